@@ -11,18 +11,21 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
-# For each task: what it needs installed, and the modules that it runs.
+# For each task: what it needs installed, and the programs that it runs.
 TASKS = {
-    "demo": (".", [["memory_fts", "demo"]]),
-    "test": (".[dev]", [["pytest", "--numprocesses", "auto", "--maxprocesses", "4"]]),
-    "lint": (".[dev]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),
+    "demo": (".", [["memory-fts", "demo"]]),
+    "test": (".[dev,semantic]", [["pytest", "--numprocesses", "auto", "--maxprocesses", "4"]]),
+    "lint": (
+        ".[dev,semantic]",
+        [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    ),
 }
 
 
-def run(*arguments: str) -> None:
-    if status := subprocess.call([PYTHON, "-m", *arguments], cwd=ROOT):
+def run(program: str, *arguments: str) -> None:
+    if status := subprocess.call([PROGRAMS / program, *arguments], cwd=ROOT):
         sys.exit(status)
 
 

@@ -9,8 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from memory_fts import times
-from memory_fts.search import languages
+from memory_fts.model import times
+from memory_fts.text import languages
 
 Writer = Callable[[random.Random], str]  # gives the text of one memory
 Query = dict[str, Any]  # the arguments of a recall

@@ -13,11 +13,11 @@ _COMPARED_EMPTY = 3  # there it weighs every row
 
 def both(store: MemoryStore, query: Query) -> tuple[list[Hit], list[Hit]]:
     pruned = store.recall(**query, reinforce=False)
-    store._tuning = Tuning(prune=False)  # private: no user needs the slow form
+    store._engine.tuning = Tuning(prune=False)  # private: no user needs the slow form
     try:
         return pruned, store.recall(**query, reinforce=False)
     finally:
-        store._tuning = Tuning()
+        store._engine.tuning = Tuning()
 
 
 def agreement(store: MemoryStore, queries: list[Query]) -> float:

@@ -42,7 +42,9 @@ def filled(task: Task, tuning: Tuning, now: float | None = None) -> Iterator[Mem
         clock = (lambda: now) if now else time.time
         path = Path(folder, "memory.db")
         with MemoryStore(path, project="*", half_life_days=30, clock=clock) as store:
-            store._tuning = tuning  # private: only the rows that switch a technique off change it
+            store._engine.tuning = (
+                tuning  # private: only the rows that switch a technique off change it
+            )
             store.import_file(source)
             yield store
 

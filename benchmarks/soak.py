@@ -20,7 +20,8 @@ import psutil
 from rich.console import Console
 from rich.progress import Progress
 
-from memory_fts import MemoryFtsError, MemoryStore, files
+from memory_fts import MemoryFtsError, MemoryStore
+from memory_fts.storage import files
 
 from . import corpus
 

@@ -14,7 +14,7 @@ import anyio
 import psutil
 from mcp import Client, StdioServerParameters
 
-from memory_fts.cli.clients import command
+from memory_fts.clients.configuration import command
 
 from .corpus import Query
 

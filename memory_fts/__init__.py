@@ -1,6 +1,6 @@
 """Long-term memory for AI agents, in one SQLite file."""
 
-from .errors import (
+from .model.errors import (
     BusyError,
     InvalidInputError,
     MemoryFtsError,
@@ -8,7 +8,7 @@ from .errors import (
     OutdatedError,
     StorageError,
 )
-from .records import Hit, Memory, Stored
+from .model.records import Hit, Memory, Stored
 from .store import MemoryStore
 
 __version__ = "0.1.0"

@@ -11,7 +11,7 @@ from pathlib import Path
 import apsw
 import pytest
 
-from memory_fts import times
+from memory_fts.model import times
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "memory_fts"]

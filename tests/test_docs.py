@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from memory_fts import MemoryStore, fields, limits, times
+from memory_fts import MemoryStore
 from memory_fts.cli import cli
-from memory_fts.sqlfiles import recipes
-from memory_fts.tools import TOOLS
+from memory_fts.model import fields, limits, times
+from memory_fts.server.tools import TOOLS
+from memory_fts.storage.sqlfiles import recipes
 
 from .helpers import START, query
 

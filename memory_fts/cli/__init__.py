@@ -4,35 +4,36 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
 from importlib import import_module
 
 import click
 
 from .. import __version__
-from ..errors import MemoryFtsError
-from ..records import printable
+from ..model.errors import MemoryFtsError
+from ..model.records import printable
 from .common import database_option, examples
 
-# A command's module is imported only when it runs, to keep `recall` and `brief` quick.
-_MODULES = {
-    "serving": ("serve", "demo", "setup", "browse"),
-    "reading": ("recall", "brief", "show", "list", "stats"),
-    "changing": ("add", "feedback", "update", "forget", "restore", "prune"),
-    "managing": ("import", "export", "backup", "doctor", "sql"),
-}
+# Imported in this order until the command is found, so the ones that must start quickly lead.
+_MODULES = (
+    *("reading", "connecting", "changing", "serving", "stats", "reviewing"),
+    *("embedding", "importing", "sharing", "managing"),
+)
 _NODE_PACKAGE = "@kiraautonoma/agent-memory-mcp"
+
+
+def _commands() -> Iterator[click.Command]:
+    for module in _MODULES:
+        found = vars(import_module(f"{__name__}.{module}")).values()
+        yield from (command for command in found if isinstance(command, click.Command))
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in _MODULES.values() for name in names]
+        return [str(command.name) for command in _commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module, names in _MODULES.items():
-            if cmd_name in names:
-                found = vars(import_module(f"{__name__}.{module}")).values()
-                return next(c for c in found if isinstance(c, click.Command) and c.name == cmd_name)
-        return None
+        return next((command for command in _commands() if command.name == cmd_name), None)
 
 
 @click.group(
@@ -68,6 +69,7 @@ def _without_npx(arguments: list[str]) -> list[str]:
 
 def main() -> None:
     gc.freeze()  # what the imports made is no garbage
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # memories are Unicode whatever the locale is
             stream.reconfigure(encoding="utf-8", errors="replace")

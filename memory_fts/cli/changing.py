@@ -1,12 +1,11 @@
-"""Commands that change memories."""
+"""Commands that store, show and change one memory."""
 
-import sys
 from typing import Any
 
 import click
 
-from ..records import Stored
-from ..tools import acknowledgement, receipt
+from ..model.records import Stored
+from ..replies.receipts import acknowledgement, receipt
 from . import output
 from .common import (
     examples,
@@ -31,6 +30,7 @@ _field_options = together(
     option("source_trust", help="From 0 to 1."),
     click.option("--pinned/--no-pinned", "--pin/--unpin", default=None, help="Never fade."),
     option("expires_at", help="ISO time after which it is not recalled."),
+    option("author", help="Who stores it, or who said it. Default: MEMORY_AUTHOR."),
     option("derived_from", help="Ids of the memories that it rests on."),
 )
 
@@ -128,18 +128,31 @@ def restore(memory_id: str, as_json: bool) -> None:
         output.say(f"Restored {memory.id}.")
 
 
-@click.command(epilog=examples("prune", "prune --apply"))
-@click.option("--apply", is_flag=True, help="Hide them; each can be restored.")
-@project_option
+@click.command(epilog=examples("show mem_my2kv96h_p72by5"))
+@click.argument("memory_id", metavar="ID")
 @record_options
-def prune(apply: bool, project: str | None, as_json: bool) -> None:
-    """List the faded, expired and useless memories."""
-    found = open_store().prune(apply=apply, project=project)
+def show(memory_id: str, as_json: bool) -> None:
+    """Show one memory: its source, versions, votes and weight."""
+    trace = open_store().get(memory_id)
     if as_json:
-        output.print_json(found)
+        output.print_json(trace)
         return
-    headings = ("id", "reason", "weight", "content")
-    output.table(headings, (list(row.values()) for row in found), empty="Nothing to prune.")
-    if found:
-        outcome = "hidden; `restore` brings one back" if apply else "found; --apply hides them"
-        output.say(f"{len(found):,} {outcome}.", err=not sys.stdout.isatty())
+    output.say(trace.pop("content") + "\n")
+    for warning in trace.pop("warnings"):
+        output.say(f"Warning: {warning}")
+    factors = " × ".join(f"{name} {value:g}" for name, value in trace.pop("weight_factors").items())
+    trace["weight"] = f"{trace['weight']:g} = {factors}"
+    for name, value in trace.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            output.say(name)
+            for entry in value:
+                output.say("  " + "  ".join(_entry_parts(entry)))
+        elif value not in (None, []):
+            output.say(f"{name:<19}{output.cell(value)}")
+
+
+def _entry_parts(entry: dict[str, Any]) -> list[str]:
+    if "useful" not in entry:
+        return [output.cell(entry.get(name)) for name in ("id", "status", "content")]
+    notes = [f"{name}: {output.cell(entry[name])}" for name in ("query", "context") if entry[name]]
+    return [output.cell(entry["created_at"]), "useful" if entry["useful"] else "not useful", *notes]

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
-from .. import fields, limits, settings
-from ..errors import InvalidInputError, StorageError
+from .. import settings
+from ..model import fields, limits
+from ..model.errors import InvalidInputError, StorageError
 from ..store import MemoryStore
 
 Command = TypeVar("Command", bound=Callable[..., Any])

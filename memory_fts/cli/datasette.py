@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ..errors import MemoryFtsError
-from ..sqlfiles import recipes
+from ..model.errors import MemoryFtsError
+from ..storage.sqlfiles import recipes
 
 _INTERNAL = (
     *("memories_text", "memories_alphabet", "memories_outgoing", "memory_factors"),

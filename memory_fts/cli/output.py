@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from ..records import printable, squeeze, to_json, to_printable_json
-from ..store import Progress
+from ..model.records import printable, squeeze, to_json, to_printable_json
+from ..model.results import Progress
 
 Spans = Callable[[str], Iterable[tuple[int, int]]]
 

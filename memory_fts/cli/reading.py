@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from .. import budget, limits
-from ..records import rounded
+from ..model.records import rounded
+from ..replies import budget
 from . import output
 from .common import (
     examples,
@@ -82,49 +82,6 @@ def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: An
     output.table(headings, rows, highlight=highlight, empty="No memory matches.")
 
 
-@click.command(epilog=examples("brief", "brief --project auto --max-tokens 400"))
-@project_option
-@option("max_tokens", default=limits.BRIEF_TOKENS, help=f"Default: {limits.BRIEF_TOKENS}.")
-@record_options
-def brief(as_json: bool, **arguments: Any) -> None:
-    """Print the top memories, for a client's start-up hook."""
-    text = open_store().brief(**arguments)
-    if as_json:
-        output.print_json(text.splitlines())
-    elif text:
-        output.say(text)
-
-
-@click.command(epilog=examples("show mem_my2kv96h_p72by5"))
-@click.argument("memory_id", metavar="ID")
-@record_options
-def show(memory_id: str, as_json: bool) -> None:
-    """Show one memory: its source, versions, votes and weight."""
-    trace = open_store().get(memory_id)
-    if as_json:
-        output.print_json(trace)
-        return
-    output.say(trace.pop("content") + "\n")
-    for warning in trace.pop("warnings"):
-        output.say(f"Warning: {warning}")
-    factors = " × ".join(f"{name} {value:g}" for name, value in trace.pop("weight_factors").items())
-    trace["weight"] = f"{trace['weight']:g} = {factors}"
-    for name, value in trace.items():
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            output.say(name)
-            for entry in value:
-                output.say("  " + "  ".join(_entry_parts(entry)))
-        elif value not in (None, []):
-            output.say(f"{name:<19}{output.cell(value)}")
-
-
-def _entry_parts(entry: dict[str, Any]) -> list[str]:
-    if "useful" not in entry:
-        return [output.cell(entry.get(name)) for name in ("id", "status", "content")]
-    notes = [f"{name}: {output.cell(entry[name])}" for name in ("query", "context") if entry[name]]
-    return [output.cell(entry["created_at"]), "useful" if entry["useful"] else "not useful", *notes]
-
-
 @click.command("list", epilog=examples("list", "list --all --since 2026-12-01 --json"))
 @_filter_options
 @option("limit", "-n", field="count", default=20, help="At most this many. Default: 20.")
@@ -141,22 +98,3 @@ def list_memories(as_json: bool, **arguments: Any) -> None:
         for m in memories
     )
     output.table(("id", "created", "category", "content"), rows, empty="No memories yet.")
-
-
-@click.command(epilog=examples("stats", "stats --json"))
-@record_options
-def stats(as_json: bool) -> None:
-    """Show categories, sources and the spread of weights."""
-    store = open_store()
-    figures = store.stats(detailed=True)
-    if as_json:
-        output.print_json(figures)
-        return
-    output.say(f"{store.path} ({figures['file_bytes'] / 1e6:,.1f} MB)")
-    output.say(
-        "{active:,} active of {total:,} memories, {feedback_count:,} votes, average confidence "
-        "{avg_confidence:.2f}, half-life {half_life_days:g} days".format(**figures)
-    )
-    output.bars("Categories", figures["by_category"])
-    output.bars("Sources", figures["by_source_type"])
-    output.bars("Weights", figures["by_weight"])

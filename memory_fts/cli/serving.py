@@ -1,12 +1,14 @@
-"""Commands that serve the store, or help to connect to it."""
+"""Commands that serve the store."""
 
 import gc
 import sys
 
 import click
 
-from .. import scoring, settings
-from . import clients, output
+from .. import settings
+from ..clients import configuration
+from ..model import scoring
+from . import output
 from .common import chosen_database, database_option, examples, open_store
 
 
@@ -21,11 +23,11 @@ def serve() -> None:
     if sys.stdin.isatty():
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
     gc.disable()  # the SDK makes many objects as it loads, and none of them is garbage
-    from .. import server
+    from ..server import app
 
     gc.freeze()
     gc.enable()
-    server.serve(store)
+    app.serve(store)
 
 
 @click.command(epilog=examples("demo"))
@@ -35,31 +37,8 @@ def demo() -> None:
 
     --db only goes into the configuration that is printed at the end.
     """
-    from . import walkthrough
+    from ..server.demo import run
 
-    walkthrough.run()
+    run(output.say)
     output.say("\nTo use it, give your MCP client this (`memory-fts setup --help` has more):\n")
-    output.say(clients.configuration("claude-desktop", chosen_database(), None).text)
-
-
-@click.command(epilog=examples("setup claude-desktop", "setup claude-code --project auto"))
-@click.argument("client", type=click.Choice(clients.NAMES, case_sensitive=False))
-@click.option("--project", "-p", help="Keep projects apart: a name, or auto for each repository.")
-@database_option
-def setup(client: str, project: str | None) -> None:
-    """Print the configuration for an MCP client. Changes no file."""
-    configuration = clients.configuration(client, chosen_database(), project)
-    output.say(configuration.where + "\n", err=True)
-    output.say(configuration.text)
-
-
-@click.command(epilog=examples("browse", "browse --port 8123"))
-@click.option("--port", default=8001, help="On this machine only. Default: 8001.")
-@database_option
-def browse(port: int) -> None:
-    """Search and browse the store in Datasette, read-only."""
-    from . import datasette
-
-    store = open_store(must_exist=True)
-    store.close()  # opened only to convert a file of the Node server
-    sys.exit(datasette.run(store.path, port))
+    output.say(configuration.configuration("claude-desktop", chosen_database(), None).text)

@@ -1,10 +1,12 @@
 """A call's filters as SQL parameters, and the indexes that can serve them."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
-from .. import fields, records, times
-from ..sqlfiles import sql
+import apsw
+
+from ..model import fields, records, times
+from ..storage.sqlfiles import sql
 from .index import Index
 
 _NARROW = 2_000
@@ -12,8 +14,27 @@ _LONGEST_SCAN = 200_000
 _ALL_CATEGORIES = [f"c{category}" for category in fields.CATEGORIES]
 
 
-class Filters:
-    NAMES = ("category", "tags", "project", "min_confidence", "min_trust", "since", "until")
+class Filters(NamedTuple):
+    """What a memory must be like to be recalled. None lets any through."""
+
+    category: str | None = None
+    tags: list[str] | None = None
+    project: str | None = None
+    author: str | None = None
+    min_confidence: float | None = None
+    min_trust: float | None = None
+    since: str | None = None
+    until: str | None = None
+    only_project: bool = False  # leave out the memories that have no project
+    no_turns: bool = False  # leave out the imported turns of conversations
+
+    def bindings(self, connection: apsw.Connection, now: float) -> dict[str, Any]:
+        """For the SQL fragments `wanted` and `recallable`."""
+        return Narrowing(Index(connection), self._asdict(), now).parameters
+
+
+class Narrowing:
+    NAMES = Filters._fields
 
     def __init__(self, index: Index, given: dict[str, Any], now: float) -> None:
         self._index = index
@@ -21,6 +42,8 @@ class Filters:
         self._tags = [form for tag in self._given["tags"] or () for form in self._spellings(tag)]
         self.parameters = self._given | {
             "tags": json.dumps(self._tags) if self._tags else None,
+            "only_project": given["only_project"],
+            "no_turns": given["no_turns"],
             "filtered": any(self._given.values()),
             "today": times.julian_day(now),
         }

@@ -7,8 +7,8 @@ from typing import Any
 
 import apsw
 
-from ..sqlfiles import sql
-from . import languages, text
+from ..storage.sqlfiles import sql
+from ..text import languages, spelling
 from .terms import Query, Term
 from .tuning import Tuning
 
@@ -39,7 +39,7 @@ class Index:
 
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = connection
-        self.stemmer = text.Stemmer(connection)
+        self.stemmer = spelling.Stemmer(connection)
         facts = connection.execute(sql("planning.store")).get
         self._first_seq, last_seq, self.half_life, self.has_conversations = facts
         self.size: int = last_seq - self._first_seq + 1  # near enough, and free
@@ -109,14 +109,14 @@ class Index:
         for word in sorted(unknown, key=len, reverse=True)[:_MOST_REPAIRS]:
             options: list[str] = []
             if tuning.word_forms and len(word) >= 4 and word.isascii():
-                options += map(text.quote, languages.turkish_roots(word))
+                options += map(spelling.quote, languages.turkish_roots(word))
                 options += languages.turkish_forms(word)
             if tuning.typos and len(word) in _TYPO_LENGTHS:
                 options += self._one_letter_away(word.lower())
             counts = self.count(options, 1)
             if held := [option for option, count in zip(options, counts, strict=True) if count]:
                 term = unknown[word]
-                term.match = text.any_of(held)
+                term.match = spelling.any_of(held)
                 term.boost *= _REPAIR_BOOST
                 self._count_terms([term])
 
@@ -129,5 +129,7 @@ class Index:
             edits += [head + letter + tail[skip:] for letter in letters for skip in (0, 1)]
         by_stem = dict(zip(self.stemmer.stems(" ".join(edits)), edits, strict=False))
         return [
-            text.quote(edit) for stem, edit in by_stem.items() if len(stem) >= _SHORTEST_TYPO_STEM
+            spelling.quote(edit)
+            for stem, edit in by_stem.items()
+            if len(stem) >= _SHORTEST_TYPO_STEM
         ]

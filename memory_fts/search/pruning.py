@@ -7,9 +7,9 @@ add up to a floor need scoring, and FTS5 finds them with a boolean "gate" far fa
 from collections import defaultdict
 from typing import Any
 
+from ..text.spelling import any_of
 from .index import Index
 from .terms import Term
-from .text import any_of
 
 _CROWD = 5_000  # more rows than this pass a gate: take a sample of the most promising
 _SAMPLE = 300

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from .. import records, times
-from ..records import Hit
-from ..sqlfiles import sql
-from . import dates, terms
-from .filters import Filters
+from ..model import records, times
+from ..model.records import Hit
+from ..storage.sqlfiles import sql
+from ..text import dates
+from ..text.spelling import any_of
+from . import terms
+from .filters import Filters, Narrowing
 from .index import Index
 from .pruning import Pruner
 from .terms import Query, Term
-from .text import any_of
 from .tuning import Tuning
 
 _FEW_MATCHES = 300  # cheaper to score than to prune
@@ -50,14 +51,14 @@ class Recall:
     def __init__(
         self,
         connection: apsw.Connection,
-        filters: dict[str, Any],
+        filters: Filters,
         limit: int,
         now: float,
         half_life: float | None,
         tuning: Tuning,
     ) -> None:
         self._index = Index(connection)
-        self._filters = Filters(self._index, filters, now)
+        self._filters = Narrowing(self._index, filters._asdict(), now)
         self._limit = limit
         self._now = now
         self._tuning = tuning

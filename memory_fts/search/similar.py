@@ -4,12 +4,11 @@ from itertools import combinations
 
 import apsw
 
-from .. import records
-from ..records import Memory
-from ..sqlfiles import sql
-from . import languages, text
+from ..model import records
+from ..model.records import Memory
+from ..storage.sqlfiles import sql
+from ..text import languages, spelling
 from .filters import Filters
-from .index import Index
 
 _MOST_SIMILAR = 3
 _LEAST_OVERLAP = 0.5  # words in both, as a share of the words in either
@@ -21,24 +20,24 @@ _COMPARED_ROWS = 20
 
 
 def find(connection: apsw.Connection, memory: Memory, now: float) -> list[dict[str, str]]:
-    index = Index(connection)
+    stemmer = spelling.Stemmer(connection)
     words = _words(memory.content)
     # Long words tend to be the rare ones, and only the rarest are needed to find a near copy.
-    matches = [text.quote(word) for word in sorted(words, key=len, reverse=True)[:_LOOKED_UP]]
+    matches = [spelling.quote(word) for word in sorted(words, key=len, reverse=True)[:_LOOKED_UP]]
     asked = {"matches": records.to_json(matches), "most": _COUNTED}
-    shared = [match for (match,) in connection.execute(sql("planning.rarest"), asked)]
+    shared = [match for (match,) in connection.execute(sql("similar.rarest"), asked)]
     if not shared or len(shared) < _LEAST_OVERLAP * len(matches):
         return []
     anchors = shared[:_ANCHORS]
-    stems = set(index.stemmer.stems(" ".join(words)))
-    parameters = Filters(index, {"project": memory.project}, now).parameters
+    stems = set(stemmer.stems(" ".join(words)))
+    parameters = Filters(project=memory.project).bindings(connection, now)
     parameters |= {"id": memory.id, "most": _COMPARED_ROWS}
     groups = combinations(anchors, len(anchors) // 2 + 1)
     parameters["match"] = " OR ".join(" AND ".join(group) for group in groups)
     close = []
-    for row in connection.execute(sql("planning.similar"), parameters).fetchall():
+    for row in connection.execute(sql("similar.similar"), parameters).fetchall():
         other_id, content = map(records.decode, row)
-        other = set(index.stemmer.stems(" ".join(_words(content))))
+        other = set(stemmer.stems(" ".join(_words(content))))
         if (overlap := len(stems & other) / len(stems | other)) >= _LEAST_OVERLAP:
             close.append((overlap, {"id": other_id, "content": records.opening(content)}))
     close.sort(key=lambda pair: -pair[0])
@@ -47,7 +46,9 @@ def find(connection: apsw.Connection, memory: Memory, now: float) -> list[dict[s
 
 def _words(content: str) -> list[str]:
     found: list[str] = []
-    for place, piece in enumerate(text.spaced_out(text.fold(content[:_COMPARED_LENGTH]).lower())):
-        found += text.pairs(piece) if place % 2 else text.words(piece)
+    for place, piece in enumerate(
+        spelling.spaced_out(spelling.fold(content[:_COMPARED_LENGTH]).lower())
+    ):
+        found += spelling.pairs(piece) if place % 2 else spelling.words(piece)
     stop_words = languages.stop_words(languages.ENGLISH)
     return [word for word in dict.fromkeys(found) if word not in stop_words]

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from . import languages, text
-from .text import LETTER, any_of, quote
+from ..text import languages, spelling
+from ..text.spelling import LETTER, any_of, quote
 from .tuning import Tuning
 
 _PART_BOOST = 0.5  # a part of a name says less than a word that was typed on its own
@@ -39,29 +39,29 @@ class Query:
     words: list[str] = field(default_factory=list)  # those that carry meaning, in order
 
 
-def parse(query: str, stemmer: text.Stemmer, tuning: Tuning) -> Query:
-    folded = text.fold(query)
+def parse(query: str, stemmer: spelling.Stemmer, tuning: Tuning) -> Query:
+    folded = spelling.fold(query)
     parsed = _Parser(folded, stemmer, tuning, drop_stop_words=tuning.stop_words).query
     if not parsed.terms:
         parsed = _Parser(folded, stemmer, tuning, drop_stop_words=False).query
     return parsed
 
 
-def has_topic(query: str, stemmer: text.Stemmer) -> bool:
+def has_topic(query: str, stemmer: spelling.Stemmer) -> bool:
     """Whether the query holds anything but stop words."""
-    return bool(_Parser(text.fold(query), stemmer, Tuning(), drop_stop_words=True).query.terms)
+    return bool(_Parser(spelling.fold(query), stemmer, Tuning(), drop_stop_words=True).query.terms)
 
 
 class _Parser:
     def __init__(
-        self, folded: str, stemmer: text.Stemmer, tuning: Tuning, *, drop_stop_words: bool
+        self, folded: str, stemmer: spelling.Stemmer, tuning: Tuning, *, drop_stop_words: bool
     ) -> None:
         self.query = Query()
         self._stemmer = stemmer
         self._tuning = tuning
         self._drop_stop_words = drop_stop_words
         self._shouting = folded.isupper()
-        self._language = languages.guess(text.words(" ".join(text.spaced_out(folded)[::2])))
+        self._language = languages.guess(spelling.words(" ".join(spelling.spaced_out(folded)[::2])))
         self._stop_words = languages.stop_words(self._language or languages.ENGLISH)
         self._by_stem: dict[str, Term] = {}
         self._previous: Term | None = None
@@ -69,7 +69,7 @@ class _Parser:
         # In pasted code and traces, quotes are syntax rather than a wish.
         stretches = [folded] if "\n" in folded.strip() else _QUOTED.split(folded)
         for place, stretch in enumerate(stretches):
-            if place % 2 and 0 < len(text.words(stretch)) <= _LONGEST_PHRASE:
+            if place % 2 and 0 < len(spelling.words(stretch)) <= _LONGEST_PHRASE:
                 self._add_quoted(stretch)
             else:
                 self._add_loose(stretch)
@@ -84,17 +84,17 @@ class _Parser:
 
     def _add_quoted(self, phrase: str) -> None:
         needed = []
-        for place, stretch in enumerate(text.spaced_out(phrase)):
+        for place, stretch in enumerate(spelling.spaced_out(phrase)):
             if place % 2:
                 needed.append(_unspaced_match(stretch))
-            elif words := text.words(_LANGUAGE_NAME.sub(_spell_language, stretch)):
+            elif words := spelling.words(_LANGUAGE_NAME.sub(_spell_language, stretch)):
                 needed.append(quote(*words))
         self._previous = None
-        self.query.words += text.words(phrase)
+        self.query.words += spelling.words(phrase)
         self.query.quoted.append(self._add(phrase, "(" + " AND ".join(needed) + ")"))
 
     def _add_loose(self, stretch: str) -> None:
-        for place, piece in enumerate(text.spaced_out(stretch)):
+        for place, piece in enumerate(spelling.spaced_out(stretch)):
             if place % 2:
                 self._add_unspaced(piece)
             else:
@@ -115,7 +115,7 @@ class _Parser:
         """A word, or words that punctuation joins: a path, a version, a contraction."""
         if self._drop_stop_words:
             name = languages.without_clitics(name, self._language)
-        words = text.words(_LANGUAGE_NAME.sub(_spell_language, name))
+        words = spelling.words(_LANGUAGE_NAME.sub(_spell_language, name))
         if self._is_stop_word(name) or ("'" in name and self._is_contraction(name)):
             self._since_previous += words
             return
@@ -132,13 +132,15 @@ class _Parser:
             whole = any_of([quote(*words), *joined])
             term = self._add(name, whole, parts=tuple(part.match for part in parts))
         if self._previous and self._previous is not term and len(self._since_previous) <= 2:
-            phrase = quote(*text.words(self._previous.word)[-1:], *self._since_previous, words[0])
+            phrase = quote(
+                *spelling.words(self._previous.word)[-1:], *self._since_previous, words[0]
+            )
             self.query.pairs.append((self._previous, term, phrase))
         self._previous, self._since_previous = term, []
 
     def _add_word(self, word: str, boost: float) -> Term:
-        spellings = [word, *text.other_encodings(word)]
-        if len(parts := text.camel_parts(word)) > 1:
+        spellings = [word, *spelling.other_encodings(word)]
+        if len(parts := spelling.camel_parts(word)) > 1:
             for part in filter(self._is_part, parts):
                 self._add(part, quote(part), boost * _PART_BOOST)
             spellings.append(" ".join(parts[:_LONGEST_PHRASE]))
@@ -156,7 +158,7 @@ class _Parser:
             if len("".join(self._stemmer.stems(stem))) >= len(stem) - 1
         ]
         for stem, share in zip(stems, _STEM_BOOSTS, strict=False):
-            starts = [stem, *text.other_encodings(stem)]
+            starts = [stem, *spelling.other_encodings(stem)]
             self._add(word, any_of([quote(start) + "*" for start in starts]), boost * share)
         return bool(stems)
 
@@ -177,5 +179,5 @@ def _spell_language(name: re.Match[str]) -> str:
 
 
 def _unspaced_match(run: str) -> str:
-    spellings = [run, *text.other_encodings(run)]
-    return any_of([quote(*text.pairs(s)) if len(s) > 1 else quote(s) + "*" for s in spellings])
+    spellings = [run, *spelling.other_encodings(run)]
+    return any_of([quote(*spelling.pairs(s)) if len(s) > 1 else quote(s) + "*" for s in spellings])

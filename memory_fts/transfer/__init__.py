@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..errors import InvalidInputError
+from ..model.errors import InvalidInputError
 
 # What a reader gives: where in the input, and either the fields found there or why there are none.
 Entry = tuple[str, dict[str, Any] | InvalidInputError]

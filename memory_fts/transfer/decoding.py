@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from .. import limits
-from ..errors import InvalidInputError
+from ..model import limits
+from ..model.errors import InvalidInputError
 
 _BLOCK = 1 << 20
 _MARKS = (

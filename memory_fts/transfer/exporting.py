@@ -7,9 +7,10 @@ from typing import Any, TextIO
 
 import apsw
 
-from .. import lookup, records
-from ..errors import InvalidInputError
-from ..sqlfiles import sql
+from ..memories import lookup
+from ..model import records
+from ..model.errors import InvalidInputError
+from ..storage.sqlfiles import sql
 from . import spreadsheet
 
 Record = dict[str, Any]

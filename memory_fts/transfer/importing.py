@@ -14,12 +14,14 @@ from typing import IO, Any
 
 import apsw
 
-from .. import files, records, writing
-from ..connections import plain_errors
-from ..database import Database
-from ..errors import InvalidInputError
-from ..migrations import bulk_loading
-from ..sqlfiles import sql
+from ..memories import writing
+from ..model import records
+from ..model.errors import InvalidInputError
+from ..storage import files
+from ..storage.bulk import bulk_loading
+from ..storage.connections import plain_errors
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
 from . import readers
 from .validation import Row, Rules
 

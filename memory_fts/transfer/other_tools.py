@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .. import fields, limits
-from ..errors import InvalidInputError
+from ..model import fields, limits
+from ..model.errors import InvalidInputError
 
 Record = dict[str, Any]
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from .. import limits
-from ..errors import InvalidInputError
+from ..model import limits
+from ..model.errors import InvalidInputError
 from . import Entry, decoding, other_tools
 
 # The keys under which other tools' documents list their records.

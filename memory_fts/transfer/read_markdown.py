@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 from markdown_it import MarkdownIt
 
-from .. import limits
+from ..model import limits
 from . import Entry, decoding, other_tools
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(\w[\w-]*:.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)

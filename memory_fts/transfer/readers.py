@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-from .. import files, migrations
-from ..connections import connect, plain_errors
-from ..errors import InvalidInputError
+from ..model.errors import InvalidInputError
+from ..storage import files, migrations
+from ..storage.connections import connect, plain_errors
 from . import Entry, decoding, exporting, read_json, spreadsheet
 
 Reader = Callable[[TextIO, str], Iterator[Entry]]
@@ -97,7 +97,7 @@ def _is_lines(first: str | None, second: str | None, suffix: str) -> bool:
 
 
 def _read_markdown(file: TextIO, source: str) -> Iterator[Entry]:
-    from . import read_markdown  # its parser is slow to import
+    from . import read_markdown
 
     return read_markdown.read(file, source)
 

@@ -3,9 +3,9 @@
 import re
 from datetime import datetime
 
-from .. import fields, times
-from ..errors import InvalidInputError
-from ..search.dates import MONTHS
+from ..model import fields, times
+from ..model.errors import InvalidInputError
+from ..text.dates import MONTHS
 
 _CLOCK = re.compile(
     r"(?:[ T,]|\bat\b)+(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?\s*"

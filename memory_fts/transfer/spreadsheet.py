@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, TextIO
 
-from .. import limits
-from ..errors import InvalidInputError
+from ..model import limits
+from ..model.errors import InvalidInputError
 from . import Entry, decoding, other_tools
 from .validation import field_name
 

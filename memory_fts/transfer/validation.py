@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import credentials, fields, records
-from ..connections import text_hash
-from ..errors import InvalidInputError
+from ..model import credentials, fields, records
+from ..model.errors import InvalidInputError
+from ..storage.connections import text_hash
 from . import spelled_times
 
 _DEFAULTS: dict[str, Any] = dict.fromkeys(records.COLUMNS) | fields.DEFAULTS

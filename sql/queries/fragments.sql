@@ -9,12 +9,20 @@ CAST(m.intent AS BLOB), CAST(m.project AS BLOB), m.pinned = 1, CAST(m.expires_at
 CAST(m.derived_from AS BLOB), CAST(m.created_at AS BLOB), CAST(m.updated_at AS BLOB),
 CAST(m.last_accessed AS BLOB), CAST(m.refreshed_at AS BLOB), max(CAST(m.access_count AS INTEGER), 0),
 max(CAST(m.useful_count AS INTEGER), 0), max(CAST(m.not_useful_count AS INTEGER), 0), m.active = 1,
-CAST(m.superseded_by AS BLOB), CAST(m.learned_words AS BLOB), CAST(m.rejected_words AS BLOB)
+CAST(m.superseded_by AS BLOB), CAST(m.learned_words AS BLOB), CAST(m.rejected_words AS BLOB),
+CAST(m.author AS BLOB)
+
+-- name: is_turn
+-- Something that was said in an imported conversation, rather than stored on purpose.
+(m.source_type = 'conversation' AND m.source_id NOTNULL AND m.extraction_method = 'structured_import')
 
 -- name: wanted
 -- The caller's filters. Each is NULL when it is not set.
 (:category ISNULL OR m.category = :category)
 AND (:project ISNULL OR ifnull(m.project, '') IN ('', :project))
+AND (NOT :only_project OR m.project IS :project)
+AND NOT (:no_turns AND {is_turn})
+AND (:author ISNULL OR m.author = :author COLLATE NOCASE)
 AND (:min_confidence ISNULL OR m.confidence >= :min_confidence)
 AND (:min_trust ISNULL OR m.source_trust >= :min_trust)
 AND (:since ISNULL OR julianday(m.created_at) >= julianday(:since))

@@ -6,10 +6,10 @@ SELECT {columns} FROM memories AS m WHERE id = :id;
 -- name: insert
 INSERT INTO memories (
     id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust,
-    intent, project, pinned, expires_at, derived_from, created_at, updated_at, learned_words, text_hash)
+    intent, project, pinned, expires_at, derived_from, created_at, updated_at, learned_words, text_hash, author)
 VALUES (
     :id, :content, :category, :tags, :source_type, :source_id, :extraction_method, :confidence, :source_trust,
-    :intent, :project, :pinned, :expires_at, :derived_from, :now, :now, :learned_words, :text_hash);
+    :intent, :project, :pinned, :expires_at, :derived_from, :now, :now, :learned_words, :text_hash, :author);
 
 -- name: edit
 UPDATE memories
@@ -17,7 +17,7 @@ SET category = :category, tags = :tags, source_type = :source_type, source_id = 
     extraction_method = :extraction_method, confidence = :confidence, source_trust = :source_trust,
     intent = :intent, project = :project, pinned = :pinned, expires_at = :expires_at,
     derived_from = :derived_from, learned_words = :learned_words, updated_at = :now,
-    refreshed_at = iif(:refresh, :now, refreshed_at)
+    author = :author, refreshed_at = iif(:refresh, :now, refreshed_at)
 WHERE id = :id;
 
 -- name: hash_foreign_rows
@@ -40,12 +40,6 @@ UPDATE memories
 SET active = 1, superseded_by = NULL, updated_at = :now, refreshed_at = :now,
     expires_at = iif(julianday(expires_at) <= julianday(:now), NULL, expires_at)
 WHERE id = :id;
-
--- name: reinforce
--- The cast keeps one odd row from failing the constraint for all.
-UPDATE memories
-SET access_count = max(CAST(access_count AS INTEGER), 0) + (recall.value ->> 0), last_accessed = recall.value ->> 1
-FROM json_each(:recalls) AS recall WHERE memories.id = recall.key;
 
 -- name: vote
 UPDATE memories

@@ -1,0 +1,51 @@
+"""Finds the memories that are no longer of use, and hides them."""
+
+from typing import TypedDict
+
+import apsw
+
+from ..model import records, times
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+
+_FADED_WEIGHT = 0.01  # a default memory that is never used gets there in 5.6 half-lives
+_USELESS_VOTES = 3
+_BATCH = 1_000
+
+
+class Prunable(TypedDict):
+    id: str
+    reason: str  # expired, useless or faded
+    weight: float
+    content: str  # its opening
+
+
+def find(
+    connection: apsw.Connection, project: str | None, now: float, half_life: float | None
+) -> list[Prunable]:
+    parameters = {
+        "project": project,
+        "today": times.julian_day(now),
+        "half_life": half_life or connection.execute(sql("format.half_life")).get,
+        "faded_weight": _FADED_WEIGHT,
+        "useless_votes": _USELESS_VOTES,
+    }
+    return [
+        {
+            "id": records.decode(memory_id),
+            "reason": reason,
+            "weight": records.rounded(weight),
+            "content": records.opening(records.decode(content)),
+        }
+        for memory_id, reason, weight, content in connection.execute(
+            sql("pruning.prunable"), parameters
+        )
+    ]
+
+
+def hide(database: Database, found: list[Prunable], now: str) -> None:
+    for start in range(0, len(found), _BATCH):
+        batch = ({"id": row["id"], "now": now} for row in found[start : start + _BATCH])
+        with database.write() as connection:
+            connection.executemany(sql("memories.hide"), batch)
+        database.let_others_write()

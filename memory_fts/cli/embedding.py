@@ -1,0 +1,1 @@
+"""The command that turns on recall by meaning."""

@@ -1,0 +1,1 @@
+"""Agent clients: their configuration, and their hooks."""

@@ -1,0 +1,1 @@
+"""The optional sentence-embedding model. The only importer of the `semantic` extra."""

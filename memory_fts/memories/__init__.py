@@ -1,0 +1,1 @@
+"""Writing and looking up single memories, their votes, sources and projects."""

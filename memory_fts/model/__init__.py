@@ -1,0 +1,1 @@
+"""Values and their rules. Nothing here touches a file."""

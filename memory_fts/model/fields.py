@@ -1,0 +1,213 @@
+"""What each argument may hold. One definition serves the API, the tools and the importer.
+
+Models and shells send "3" for 3 and "a,b" for a list, so values are taken as meant.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from . import credentials, limits, times
+from .errors import InvalidInputError
+
+CATEGORIES = ("lesson", "strategy", "operational", "identity", "preference", "fact")
+SOURCE_TYPES = (
+    "conversation",
+    "api_response",
+    "document",
+    "agent_inference",
+    "observation",
+    "explicit",
+)
+EXTRACTION_METHODS = ("llm_extract", "explicit_statement", "inferred", "structured_import")
+NO_PROJECT = "*"
+
+# The fields that a caller may set, with what a new memory gets otherwise.
+DEFAULTS: dict[str, Any] = {
+    "content": None,
+    "category": "fact",
+    "tags": [],
+    "source_type": "agent_inference",
+    "source_id": None,
+    "extraction_method": "explicit_statement",
+    "confidence": 0.8,
+    "source_trust": 0.8,
+    "intent": None,
+    "project": None,
+    "pinned": False,
+    "expires_at": None,
+    "derived_from": [],
+    "author": None,
+}
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_LONGEST_ECHO = 40
+_NOT_SHOWN = "(not shown)"
+
+
+class Field(NamedTuple):
+    convert: Callable[[Any], Any]  # raises ValueError or TypeError for a value that is not allowed
+    allowed: str
+    schema: dict[str, Any]
+
+
+def _text(most: int, *, required: bool = False, strip: bool = False) -> Field:
+    def convert(value: Any) -> str | None:
+        if type(value) is int:
+            value = str(value)
+        if not isinstance(value, str) or len(value) > most:
+            raise ValueError
+        if not value.isascii():
+            value.encode()  # fails on a lone surrogate, which UTF-8 cannot hold
+        if value.replace("\0", "").strip():
+            return value.strip() if strip else value
+        if required:
+            raise ValueError
+        return None
+
+    blank = "not blank and " if required else ""
+    allowed = f"valid Unicode text, {blank}at most {most:,} characters long"
+    return Field(convert, allowed, {"type": "string"})
+
+
+def _query(value: Any) -> str:
+    if type(value) in (int, float):
+        value = str(value)
+    if not isinstance(value, str) or len(value) > limits.QUERY:
+        raise ValueError
+    return value.encode(errors="replace").decode()
+
+
+def _choice(options: tuple[str, ...]) -> Field:
+    def convert(value: Any) -> str:
+        if value not in options:
+            value = str.lower(value).strip().replace(" ", "_").replace("-", "_")
+        return options[options.index(value)]
+
+    return Field(convert, f"one of {', '.join(options)}", {"type": "string", "enum": list(options)})
+
+
+def _number(least: float, most: float) -> Field:
+    def convert(value: Any) -> float:
+        if isinstance(value, bool) or not least <= float(value) <= most:
+            raise ValueError
+        return float(value)
+
+    schema = {"type": "number", "minimum": least, "maximum": most}
+    return Field(convert, f"a number from {least:,} to {most:,}", schema)
+
+
+def _whole_number(least: int, most: int) -> Field:
+    number = _number(least, most)
+
+    def convert(value: Any) -> int:
+        if not (converted := number.convert(value)).is_integer():
+            raise ValueError
+        return int(converted)
+
+    schema = number.schema | {"type": "integer"}
+    return Field(convert, f"a whole number from {least:,} to {most:,}", schema)
+
+
+def _truth(value: Any) -> bool:
+    return _TRUTHS[str(value).strip().lower()]
+
+
+def _names(value: Any) -> list[str]:
+    if isinstance(value, str):
+        value = json.loads(value) if value.lstrip().startswith("[") else value.split(",")
+    if not isinstance(value, list | tuple | set) or len(value) > limits.LIST:
+        raise ValueError
+    distinct: dict[str, str] = {}
+    for item in value:
+        if name := _NAME.convert(item):
+            if "\0" in name:
+                raise ValueError
+            distinct.setdefault(name.casefold(), name)
+    return list(distinct.values())
+
+
+def _time(*, end_of_day: bool = False) -> Field:
+    def convert(value: Any) -> str | None:
+        if isinstance(value, datetime):
+            return times.normalize(value)
+        text = value.isoformat() if isinstance(value, date) else str.strip(value)
+        if end_of_day and len(text) == len("2026-12-25"):
+            text += "T23:59:59.999"
+        return times.normalize(text) if text else None
+
+    return Field(convert, "an ISO 8601 time such as 2026-12-25T09:30:00Z", {"type": "string"})
+
+
+_NAME = _text(limits.NAME, strip=True)
+_ID = _text(limits.NAME, required=True, strip=True)
+_NOTE = _text(limits.NOTE)
+_SHARE = _number(0, 1)
+_COUNT = _whole_number(0, 10**15)
+_TRUTH = Field(_truth, "true or false", {"type": "boolean"})
+_NAMES = Field(
+    _names,
+    f"a list of at most {limits.LIST} texts of at most {limits.NAME} characters",
+    {"type": "array", "items": {"type": "string"}},
+)
+
+FIELDS: dict[str, Field] = {
+    "content": _text(limits.CONTENT, required=True),
+    "query": Field(_query, f"text of at most {limits.QUERY:,} characters", {"type": "string"}),
+    "category": _choice(CATEGORIES),
+    "source_type": _choice(SOURCE_TYPES),
+    "extraction_method": _choice(EXTRACTION_METHODS),
+    "until": _time(end_of_day=True),
+    "limit": _whole_number(1, limits.RECALL_RESULTS),
+    "max_tokens": _whole_number(limits.MIN_TOKENS, 1_000_000),
+    "half_life_days": _number(0.001, 1_000_000),
+    **dict.fromkeys(("id", "memory_id"), _ID),
+    **dict.fromkeys(("project", "superseded_by", "author"), _NAME),
+    **dict.fromkeys(("intent", "source_id", "context", "learned_words", "rejected_words"), _NOTE),
+    **dict.fromkeys(("tags", "derived_from", "supersedes"), _NAMES),
+    **dict.fromkeys(
+        ("confidence", "source_trust", "min_confidence", "min_trust", "min_match"), _SHARE
+    ),
+    **dict.fromkeys(("access_count", "useful_count", "not_useful_count", "count"), _COUNT),
+    **dict.fromkeys(("pinned", "active", "useful", "erase"), _TRUTH),
+    **dict.fromkeys(
+        ("since", "expires_at", "created_at", "updated_at", "last_accessed", "refreshed_at"),
+        _time(),
+    ),
+}
+
+
+def echo(value: object) -> str:
+    """A value as an error message may show it: short, escaped and never a credential."""
+    if isinstance(value, float | bool) or (isinstance(value, int) and abs(value) < 10**18):
+        return repr(value)
+    if isinstance(value, str) and len(value) <= _LONGEST_ECHO and not credentials.find(value):
+        return repr(value)
+    return _NOT_SHOWN
+
+
+def parse(name: str, value: object, called: str | None = None) -> Any:
+    """The value in the form that is stored, or an error that says what is allowed."""
+    try:
+        return FIELDS[name].convert(value)
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        raise refusal(name, value, called) from None
+
+
+def refusal(name: str, value: object, called: str | None = None) -> InvalidInputError:
+    shown = echo(value)
+    given = "" if shown == _NOT_SHOWN else f", not {shown}"
+    return InvalidInputError(f"{called or name} must be {FIELDS[name].allowed}{given}.")
+
+
+def parse_given(values: Mapping[str, object]) -> dict[str, Any]:
+    """Parse each value that is not None."""
+    return {name: parse(name, value) for name, value in values.items() if value is not None}
+
+
+def refuse_unknown(given: Mapping[str, object], known: Mapping[str, object]) -> None:
+    for name in given:
+        if name not in known:
+            allowed = ", ".join(known) or "none"
+            raise InvalidInputError(f"Unknown argument {echo(name)}; allowed: {allowed}.")

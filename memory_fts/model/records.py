@@ -1,0 +1,144 @@
+"""The records that the store returns, and how they are read from a row."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import times
+
+_OPENING_LENGTH = 100
+_HANDLE_LENGTH = 8
+_GENERATED_ID = re.compile(r"mem_[0-9a-z]+_[0-9a-z]{6,}")
+_CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
+_HARMLESS = {code: "\ufffd" for code in _CONTROLS if chr(code) not in "\n\t"}
+_ESCAPED = {code: f"\\u{code:04x}" for code in (*_CONTROLS, 0x2028, 0x2029)}
+
+
+@dataclass
+class Memory:
+    """One row of `memories`. docs/schema.md explains the fields."""
+
+    id: str
+    content: str
+    category: str
+    tags: list[str]
+    source_type: str
+    source_id: str | None
+    extraction_method: str
+    confidence: float
+    source_trust: float
+    intent: str | None
+    project: str | None
+    pinned: bool
+    expires_at: str | None
+    derived_from: list[str]
+    created_at: str
+    updated_at: str
+    last_accessed: str | None
+    refreshed_at: str | None
+    access_count: int
+    useful_count: int
+    not_useful_count: int
+    active: bool
+    superseded_by: str | None
+    learned_words: str | None
+    rejected_words: str | None
+    author: str | None = field(default=None, kw_only=True)
+
+
+@dataclass
+class Stored(Memory):
+    """The memory that a store or an update left as the current one."""
+
+    duplicate: bool = False
+    similar: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass
+class Hit(Memory):
+    """A recalled memory. Its counts are those from before the recall."""
+
+    relevance_score: float = 0.0
+    text_score: float | None = None
+    weight: float = 0.0
+    truncated: bool = False  # the content was cut to fit max_tokens
+    omitted: int = 0  # on the last hit: how many more did not fit
+    match: float | None = None  # from 0 to 1: how sure it is that it bears on the query
+    similarity: float | None = None  # to the query, by the model
+    newer: str | None = None  # the id of a later memory that may have outdated it
+
+
+COLUMNS = tuple(Memory.__annotations__)
+TIME_COLUMNS = ("expires_at", "created_at", "updated_at", "last_accessed", "refreshed_at")
+
+
+def decode(value: Any) -> Any:
+    """Text is selected as bytes, since other writers can leave invalid UTF-8 in the file."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def from_row(row: Sequence[Any]) -> dict[str, Any]:
+    """The fields of a row that starts with the SQL fragment `columns`. Odd values never fail."""
+    values = dict(zip(COLUMNS, map(decode, row), strict=False))
+    values["tags"] = _read_list(values["tags"])
+    values["derived_from"] = _read_list(values["derived_from"])
+    values["pinned"] = values["pinned"] == 1
+    values["active"] = values["active"] == 1
+    for name in TIME_COLUMNS:
+        values[name] = read_time(values[name])
+    return values
+
+
+def read_time(text: str | None) -> str | None:
+    try:
+        return text and times.normalize(text)
+    except (ValueError, OverflowError):
+        return text
+
+
+def _read_list(text: str | None) -> list[str]:
+    if not text or text == "[]":
+        return []
+    try:
+        items = json.loads(text)
+    except (ValueError, RecursionError):
+        items = None
+    if not isinstance(items, list):
+        items = text.split(",")
+    return [str(item).encode(errors="replace").decode() for item in items]
+
+
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def handle(memory_id: str) -> str:
+    """The short form of an id. Only generated ids end in enough random letters to have one."""
+    return memory_id[-_HANDLE_LENGTH:] if _GENERATED_ID.fullmatch(memory_id) else memory_id
+
+
+def squeeze(text: str) -> str:
+    """The text without surrounding and repeated spaces: what makes two memories the same."""
+    return " ".join(text.split())
+
+
+def opening(content: str) -> str:
+    line = squeeze(content[: 4 * _OPENING_LENGTH])
+    return line if len(line) <= _OPENING_LENGTH else line[:_OPENING_LENGTH] + "…"
+
+
+def rounded(score: float) -> float:
+    """Significant digits rather than decimals, so that a faded memory does not show as 0."""
+    return float(f"{score:.5g}")
+
+
+def printable(text: str) -> str:
+    """The text without what would steer a terminal or reverse a line."""
+    return text.replace("\r\n", "\n").translate(_HARMLESS)
+
+
+def to_printable_json(value: object) -> str:
+    """JSON that is safe on a terminal, and one line for any reader, with nothing lost."""
+    text = to_json(value)
+    return text if text.isascii() and "\x7f" not in text else text.translate(_ESCAPED)

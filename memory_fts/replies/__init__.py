@@ -1,0 +1,1 @@
+"""What an agent is told, within a number of tokens."""

@@ -1,0 +1,35 @@
+"""Counts tokens without a tokenizer, and cuts text to a number of them."""
+
+import math
+
+from ..model.records import to_json
+
+LEAST_CONTENT_TOKENS = 30  # a memory that is cut shorter than this is of no use
+_CUT = "…"
+_PROSE = b"abcdefghijklmnopqrstuvwxyz "
+_ASCII = bytes(range(128))
+
+
+def estimate_tokens(text: str) -> int:
+    """A little over what common tokenizers count: about 3.7 letters of prose a token, 1.7 digits,
+    capitals or signs, and 0.4 tokens a UTF-8 byte of anything else, so 1.2 for a Han character."""
+    beyond_prose = text.encode(errors="replace").translate(None, _PROSE)
+    foreign = len(beyond_prose.translate(None, _ASCII))
+    prose = len(text.encode(errors="replace")) - len(beyond_prose)
+    return math.ceil(0.27 * prose + 0.6 * (len(beyond_prose) - foreign) + 0.4 * foreign)
+
+
+def json_tokens(value: object) -> int:
+    return estimate_tokens(to_json(value))
+
+
+def cut(text: str, tokens: int) -> str:
+    """The longest start of the text that fits as a JSON string, with a mark at its end."""
+    fits, too_long = 0, min(len(text), 4 * tokens) + 1
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        if json_tokens(text[:middle] + _CUT) <= tokens:
+            fits = middle
+        else:
+            too_long = middle
+    return text[:fits] + _CUT if fits else ""

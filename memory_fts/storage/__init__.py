@@ -1,0 +1,1 @@
+"""The SQLite file: connections, locks, formats and the SQL in `sql/`."""

@@ -1,0 +1,95 @@
+"""Opening a SQLite connection, transactions on it, and SQLite's errors in plain words."""
+
+import os
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import apsw
+
+from ..model import records, scoring
+from ..model.errors import BusyError, StorageError
+
+_CAUSES: dict[type[apsw.Error], str] = {
+    apsw.FullError: "the disk is full; free some space and try again",
+    apsw.IOError: "the disk reported an I/O error, or is full",
+    apsw.ReadOnlyError: "the file or its folder is read-only",
+    apsw.CantOpenError: "the file cannot be opened; check that it and its folder can be written",
+    apsw.NotADBError: "it is not a SQLite database, or its start is damaged",
+    apsw.CorruptError: "the file is damaged; run `memory-fts doctor`",
+}
+
+
+@contextmanager
+def plain_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except apsw.BusyError as error:
+        raise busy(path) from error
+    except apsw.ConnectionClosedError as error:
+        raise StorageError(f"The store {path} is closed.") from error
+    except apsw.Error as error:
+        cause = _CAUSES.get(type(error), "run `memory-fts doctor` to find out why")
+        detail = "" if str(error) == "not an error" else f" ({error})"  # so says a failed backup
+        raise StorageError(f"Cannot use {path}: {cause}{detail}.") from error
+    except BrokenPipeError:
+        raise  # whoever reads an export has gone, which says nothing about the store
+    except OSError as error:
+        raise StorageError(f"Cannot use {error.filename or path}: {error.strerror}.") from error
+
+
+def busy(path: Path) -> BusyError:
+    return BusyError(f"{path} is locked by another writer, so nothing was written; try again.")
+
+
+def connect(name: str, *, read_only: bool = False, create: bool = False) -> apsw.Connection:
+    """With `create`, the name "" gives a private file that is deleted when it is closed."""
+    flags = apsw.SQLITE_OPEN_READONLY if read_only else apsw.SQLITE_OPEN_READWRITE
+    flags |= apsw.SQLITE_OPEN_CREATE if create else 0
+    connection = apsw.Connection(name, flags=flags | apsw.SQLITE_OPEN_URI)
+    # Otherwise a bound LIMIT makes SQLite compile the statement again for each call.
+    connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
+    connection.create_scalar_function("memory_weight", scoring.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]
+    connection.create_scalar_function("text_hash", _hash_of_bytes, 1, deterministic=True)
+    return connection
+
+
+def text_hash(content: str) -> int:
+    """Finds the candidates for a duplicate; the texts themselves then decide."""
+    return zlib.crc32(records.squeeze(content).encode()) - 2**31
+
+
+def _hash_of_bytes(*content: object) -> int:
+    return text_hash(records.decode(content[0]) or "")
+
+
+def patience(seconds: float) -> Callable[[int], bool]:
+    """A busy handler that asks often: SQLite's own backs off so far that a writer can starve."""
+    deadline = 0.0
+
+    def keep_waiting(tries: int) -> bool:
+        nonlocal deadline
+        if tries == 0:
+            deadline = time.monotonic() + seconds
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.0005 + os.urandom(1)[0] / 128_000)
+        return True
+
+    return keep_waiting
+
+
+@contextmanager
+def transaction(connection: apsw.Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[None]:
+    """IMMEDIATE, because a read that turns into a write fails at once instead of waiting."""
+    connection.execute(begin)
+    try:
+        yield
+        connection.execute("COMMIT")
+    except BaseException:
+        if connection.in_transaction:
+            with suppress(apsw.Error):  # the first error is the one to report
+                connection.execute("ROLLBACK")
+        raise

@@ -1,0 +1,55 @@
+"""Files that hold memories: readable by their owner only, and whole or absent."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..model.errors import InvalidInputError
+
+
+def create_private(path: Path) -> None:
+    """Create the file, empty, with its folders, unless it exists."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+def size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+
+
+def refuse_store_itself(path: Path, store: Path) -> None:
+    """Writing there would destroy the store, and even closing it would drop SQLite's locks."""
+    for own in (store, beside(store, "-wal"), beside(store, "-shm")):
+        if path.exists() and own.exists() and path.samefile(own):
+            raise InvalidInputError(f"{path} is the store itself; name another file.")
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Give an empty private file to fill, which takes the place of `path` once it is complete."""
+    partial = beside(path, ".partial")
+    for leftover in (partial, beside(partial, "-journal")):
+        leftover.unlink(missing_ok=True)
+    create_private(partial)
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    with suppress(OSError):  # Windows cannot open a folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

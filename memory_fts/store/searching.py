@@ -1,0 +1,71 @@
+"""The methods that find memories."""
+
+from typing import Unpack
+
+from ..memories import lookup
+from ..model import fields, times
+from ..model.records import Hit, Memory
+from ..model.results import FilterArguments
+from ..replies import budget
+from .base import Base
+
+
+class Searching(Base):
+    def recall(
+        self,
+        query: str = "",
+        *,
+        project: str | None = None,
+        limit: int = 10,
+        max_tokens: int | None = None,
+        min_match: float | None = None,
+        reinforce: bool = True,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Hit]:
+        """The best memories for a query, best first.
+
+        :param query: Keywords, a question or an error. Empty or `*`: the heaviest memories.
+        :param project: Only this project's memories and those of none; `*` for all.
+        :param limit: At most this many, from 1 to 50.
+        :param max_tokens: Cut the hits so that a tool's reply would fit in this many tokens.
+        :param min_match: Only hits whose `match` is at least this.
+        :param reinforce: Count this as a use of each hit, which slows its fading.
+        :param filters: Only memories of this `category` or `author`, with any of these `tags`,
+            from `min_confidence` or `min_trust` up, or created from `since` to `until`.
+        """
+        query = fields.parse("query", "" if query is None else query).strip("* \t\r\n")
+        wanted = self._filters(project, filters)
+        limit = fields.parse("limit", limit)
+        max_tokens = None if max_tokens is None else fields.parse("max_tokens", max_tokens)
+        min_match = fields.parse("min_match", min_match or 0)
+        now = self._clock()
+        if query.strip():
+            hits = self._engine.matching(query, wanted, limit, now, min_match or 0)
+        else:
+            hits, reinforce = self._engine.heaviest(wanted, limit, now), False
+        if max_tokens:
+            hits = budget.fit(hits, max_tokens)
+        if reinforce:
+            self._database.reinforce((hit.id for hit in hits), times.to_text(now))
+        return hits
+
+    def newest(
+        self,
+        limit: int = 20,
+        *,
+        hidden: bool = False,
+        project: str | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Memory]:
+        """The latest memories, newest first.
+
+        :param limit: At most this many.
+        :param hidden: Forgotten and superseded ones too.
+        :param project: As in `recall`.
+        :param filters: As in `recall`.
+        """
+        limit = fields.parse("count", limit, "limit")
+        wanted = self._filters(project, filters)
+        with self._database.read() as connection:
+            bindings = wanted.bindings(connection, self._clock())
+            return lookup.select(connection, "newest", **bindings, hidden=hidden, limit=limit)

@@ -1,0 +1,46 @@
+"""The methods that look after the file as a whole."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..admin import backup, doctor, stats, user_sql
+from ..admin.stats import Stats
+from ..model.results import Progress, StrPath
+from .base import Base
+
+
+class Upkeep(Base):
+    def stats(self, *, detailed: bool = False) -> Stats:
+        """Counts for the whole file.
+
+        :param detailed: Also count by source and by weight.
+        """
+        with self._database.long_read() as connection:
+            return stats.count(connection, self._clock(), detailed=detailed)
+
+    def backup(self, path: StrPath) -> Path:
+        """Copy the store while others go on using it. Returns the copy's full path.
+
+        :param path: A file that does not exist yet.
+        """
+        return backup.make(self._database, Path(path).expanduser().absolute())
+
+    def doctor(self, *, fix: bool = False, progress: Progress | None = None) -> dict[str, Any]:
+        """Check the file.
+
+        :param fix: Rebuild all that can be derived from the memories.
+        :param progress: Called before each check.
+        """
+        return doctor.run(self._database, fix, self._allow_secrets, progress)
+
+    def sql(
+        self, query: str, parameters: Mapping[str, Any] | None = None, *, write: bool = False
+    ) -> Iterator[dict[str, Any]]:
+        """Run SQL with `memory_weight` registered. Gives a dict for each row.
+
+        :param query: One statement or several.
+        :param parameters: The values of `:name` in the query.
+        :param write: Allow it to change the file.
+        """
+        return user_sql.run_sql(self._database, query, parameters, write)

@@ -1,0 +1,1 @@
+"""Words, languages and dates, apart from any store."""

@@ -1,0 +1,14 @@
+-- Indexing many new rows in one go.
+
+-- name: last_seq
+SELECT ifnull(max(seq), -9223372036854775807) FROM memories;
+
+-- name: set_bulk_loading
+UPDATE memory_settings SET bulk_loading = :on;
+
+-- name: index_rows_after
+INSERT INTO memory_standings SELECT * FROM memory_standings_source WHERE seq > :seq;
+INSERT OR IGNORE INTO memory_facets
+SELECT value, pinned, standing, seq FROM memory_standings, json_each(facets) WHERE seq > :seq ORDER BY 1, 2, 3;
+INSERT INTO memories_fts (rowid, content, tags, intent, learned_words, pieces)
+SELECT * FROM memories_text WHERE seq > :seq;

@@ -1,0 +1,15 @@
+-- The memories that are no longer of use.
+
+-- name: prunable
+WITH judged AS MATERIALIZED (
+    SELECT seq, f.pinned, f.useful, f.not_useful, julianday(m.expires_at) <= :today AS expired, {weight} AS weight
+    FROM memories AS m CROSS JOIN memory_factors AS f USING (seq)
+    WHERE +m.active = 1 AND (:project ISNULL OR ifnull(m.project, '') IN ('', :project))
+)
+SELECT CAST(m.id AS BLOB),
+    CASE WHEN expired THEN 'expired'
+        WHEN judged.pinned THEN NULL
+        WHEN not_useful >= :useless_votes AND not_useful > 2 * useful THEN 'useless'
+        WHEN weight < :faded_weight THEN 'faded' END AS reason,
+    weight, CAST(m.content AS BLOB)
+FROM judged CROSS JOIN memories AS m USING (seq) WHERE reason NOTNULL ORDER BY weight, seq;

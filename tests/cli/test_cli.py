@@ -1,0 +1,194 @@
+"""The command line, as real processes."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from memory_fts import __version__
+from memory_fts.cli import cli, datasette
+from memory_fts.clients import configuration
+from memory_fts.storage.sqlfiles import recipes
+
+from ..helpers import COMMAND, fill, posix_only, python, run
+
+COMMANDS = cli.list_commands(None)
+
+
+@pytest.fixture(autouse=True)
+def default_store(home, path, monkeypatch):
+    monkeypatch.setenv("MEMORY_DB_PATH", str(path))
+
+
+def as_json(*arguments):
+    return json.loads(run(*arguments, "--json").stdout)
+
+
+def test_a_memorys_life():
+    old = run("add", "The API is on port 80", "-c", "Lesson", "--tags", "a,b").stdout.strip()
+    new = as_json("update", old, "--content", "The API is on port 81")["id"]
+    run("feedback", new, "--useful", "--query", "kraken")
+    [hit] = as_json("recall", "kraken", "--explain")
+    assert (hit["id"], hit["tags"]) == (new, ["a", "b"]) and hit["text_score"] > 0 < hit["weight"]
+    shown = run("show", new).stdout
+    assert old in shown and "decay 1" in shown and "kraken" in shown
+    assert new in run("brief").stdout
+    run("forget", new)
+    assert as_json("list") == [] and len(as_json("list", "--all")) == 2
+    run("restore", new)
+    assert as_json("prune") == []
+    assert all(word in run("stats").stdout for word in ("lesson", "agent_inference", "0.5-1"))
+    assert as_json("forget", new, "--erase")["versions_erased"] == 2
+
+
+def test_looking_reinforces_only_when_asked(store):
+    memory = store.store("kraken")
+    assert run("recall", "kraken").stdout.split("\t")[::3] == [memory.id, "kraken\n"]
+    assert as_json("recall", "kraken", "--reinforce")[0]["access_count"] == 0
+    assert store.get(memory.id)["access_count"] == 1
+
+
+def test_moving_a_store(tmp_path):
+    run("import", "-", input='{"content": "Đà Nẵng"}\n')
+    run("export", tmp_path / "all.jsonl")
+    other = ("--db", tmp_path / "other.db")
+    assert "Would import 1" in run("import", tmp_path / "all.jsonl", "--dry-run", *other).stdout
+    assert as_json("import", tmp_path / "all.jsonl", *other)["imported"] == 1
+    run("backup", tmp_path / "copy.db", *other)
+    assert run("export", "--db", tmp_path / "copy.db").stdout == run("export").stdout != ""
+
+
+def test_sql(store):
+    store.store("kraken")
+    assert as_json("sql", "search", "--param", "query=kraken")[0]["content"] == "kraken"
+    run("sql", "UPDATE memories SET pinned = 1", status=1)
+    run("sql", "UPDATE memories SET pinned = 1", "--write")
+    assert run("sql", "SELECT pinned, content FROM memories").stdout == "1\tkraken\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["show", "mem_nope"], 1, "mem_nope"),
+        (["add", " "], 1, "content"),
+        (["import", "missing.jsonl"], 1, "missing.jsonl"),
+        (["sql", "SELEKT"], 1, "syntax error"),
+        (["doctor"], 1, "no store"),
+        (["add", "x", "--category", "bug"], 2, "lesson"),
+        (["recall", "--limit", "0"], 2, "from 1 to 50"),
+        (["feedback", "mem_x"], 2, "--useful"),
+        (["nope"], 2, "nope"),
+    ],
+)
+def test_a_mistake_gets_a_message(arguments, status, cause):
+    assert cause in run(*arguments, status=status).stderr
+
+
+def test_export_never_overwrites_the_store(store):
+    store.store("one")
+    assert "store itself" in run("export", store.path, status=1).stderr
+
+
+@pytest.mark.parametrize("command", [["export"], ["list", "-n", "3000"]])
+def test_a_closed_pipe_is_quiet(store, command):
+    fill(store, [f"note {n} " * 20 for n in range(3_000)])
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, *command], **pipes) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_the_locale_does_not_change_text():
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run("add", "Đà Nẵng", "--tags", "Huế", env=ascii_only)
+    [hit] = json.loads(run("recall", "Nẵng", "--json", env=ascii_only).stdout)
+    assert (hit["content"], hit["tags"]) == ("Đà Nẵng", ["Huế"])
+
+
+def on_a_terminal(*arguments):
+    import pty
+
+    ours, theirs = pty.openpty()
+    variables = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    variables |= {"TERM": "xterm", "COLUMNS": "200"}
+    with subprocess.Popen([*COMMAND, *arguments], stdout=theirs, stderr=theirs, env=variables):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while more := os.read(ours, 65_536):
+                shown += more
+    os.close(ours)
+    return shown.decode()
+
+
+@posix_only
+def test_a_terminal_gets_a_table_with_highlights_and_no_stored_control_characters(store):
+    attack = "\x1b]0;title\x07 \x9b2J \u202e [red]"
+    memory = store.store(f"Deploys {attack}", tags=[attack], source_id=attack)
+    store.feedback(memory.id, True, context=attack)
+    assert re.search(r"score.*\x1b\[1;33mDeploys", on_a_terminal("recall", "deploy"), re.DOTALL)
+    for command in (
+        *(["recall"], ["recall", "--json"], ["list"], ["brief"], ["show", memory.id], ["export"]),
+        *(["export", "--format", "csv"], ["export", "--format", "markdown"]),
+        ["sql", "SELECT content FROM memories"],
+    ):
+        shown = on_a_terminal(*command)
+        assert "[red]" in shown and not re.search("\x1b]|[\x07\x9b\u202e]", shown), command
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_examples_and_db(command):
+    text = CliRunner().invoke(cli, [command, "--help"]).output
+    assert f"memory-fts {command}" in text.partition("Examples:")[2] and "--db" in text
+
+
+def test_version_and_completion():
+    assert __version__ in run("--version").stdout
+    asked = {"_MEMORY_FTS_COMPLETE": "bash_complete", "COMP_WORDS": "x rec", "COMP_CWORD": "1"}
+    assert run(env=asked).stdout == "plain,recall\n"
+
+
+def test_recall_does_not_load_the_slow_libraries():
+    code = """if True:
+        import atexit, sys
+        from memory_fts.cli import main
+        atexit.register(lambda: print({"mcp", "rich", "markdown_it"} & sys.modules.keys()))
+        main()"""
+    assert python(code, "recall", "kraken").communicate()[0] == "set()\n"
+
+
+@pytest.mark.parametrize("client", configuration.NAMES)
+def test_setup_names_the_real_command_and_the_store(client, tmp_path):
+    store = str(tmp_path / "my 记忆.db")
+    text = run("setup", client, "--db", store).stdout
+    if client == "claude-code":
+        add, _, hook = text.partition("\n")
+        [start] = json.loads(hook)["hooks"]["SessionStart"]
+        program, *arguments = shlex.split(start["hooks"][0]["command"])
+        assert arguments[-3:] == ["brief", "--db", store] and f"MEMORY_DB_PATH={store}" in add
+    else:
+        [servers] = (tomllib.loads if client == "codex" else json.loads)(text).values()
+        program = servers["memory"]["command"]
+        assert servers["memory"]["env"] == {"MEMORY_DB_PATH": store}
+        assert ("type" in servers["memory"]) == (client in ("cursor", "vscode"))
+    assert Path(program).is_absolute() and os.access(program, os.X_OK)
+
+
+def test_the_demo_ends_with_the_configuration_and_touches_no_store(path, home):
+    text = run("demo").stdout
+    assert "Feedback recorded" in text and json.loads(text[text.index("{") :])["mcpServers"]
+    assert not path.exists() and not list(home.iterdir())
+
+
+def test_datasettes_metadata_names_what_exists(store):
+    [settings] = datasette.metadata("memory")["databases"].values()
+    names = {row["name"] for row in store.sql("SELECT name FROM sqlite_master")}
+    assert set(settings["tables"]) <= names and settings["queries"].keys() == recipes().keys()

@@ -1,0 +1,57 @@
+"""Votes, and what they teach."""
+
+import pytest
+
+from memory_fts import NotFoundError
+from memory_fts.model import limits
+
+from ..helpers import found, weight
+
+
+def test_a_vote_is_counted_and_logged(store):
+    memory = store.store("Deploys need the VPN")
+    store.feedback(memory.id, True, context="saved an hour")
+    store.feedback(memory.id, False)
+    trace = store.get(memory.id)
+    assert (trace["useful_count"], trace["not_useful_count"]) == (1, 1)
+    assert [vote["context"] for vote in trace["feedback"]] == ["saved an hour", None]
+
+
+def test_an_unknown_id_is_named_and_nothing_is_logged(store):
+    with pytest.raises(NotFoundError, match="mem_nope"):
+        store.feedback("mem_nope", True)
+    assert store.stats()["feedback_count"] == 0
+
+
+@pytest.mark.parametrize("asked", ["why is the release stuck?", "发布卡住了"])
+def test_a_useful_vote_teaches_the_words_and_the_next_version_keeps_them(store, asked):
+    memory = store.store("Connect to the VPN")
+    assert found(store, asked) == []
+    store.feedback(memory.id, True, query=asked)
+    assert found(store, asked) == ["Connect to the VPN"]
+    store.update(memory.id, content="Connect to WireGuard")
+    assert found(store, asked) == ["Connect to WireGuard"]
+
+
+def test_a_bad_vote_sinks_a_memory_most_for_its_query(store):
+    memory = store.store("Python is a snake that lives in Asia")
+    before = {asked: store.recall(asked)[0].relevance_score for asked in ("python", "snake")}
+    store.feedback(memory.id, False, query="python")
+    left = {asked: store.recall(asked)[0].relevance_score / was for asked, was in before.items()}
+    assert left["python"] < 0.5 < left["snake"] < 1
+    assert weight(store, memory) < 0.48
+
+
+def test_a_later_vote_on_the_same_words_wins(store):
+    memory = store.store("Connect to the VPN")
+    store.feedback(memory.id, True, query="release")
+    store.feedback(memory.id, False, query="releases")
+    assert found(store, "release") == []
+
+
+def test_learned_words_are_bounded(store):
+    memory = store.store("Connect to the VPN")
+    for n in range(limits.TAUGHT_WORDS + 10):
+        store.feedback(memory.id, True, query=f"w{n}")
+    assert len(store.get(memory.id)["learned_words"].split()) == limits.TAUGHT_WORDS
+    assert found(store, f"w{n}") and not found(store, "w0")

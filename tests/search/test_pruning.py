@@ -1,0 +1,90 @@
+"""Pruned recall against the exhaustive oracle, and the plans that make it fast."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks import corpus, oracle
+from memory_fts import MemoryStore
+
+from ..helpers import START
+
+SIZE = 12_000
+
+
+@pytest.fixture(scope="module", params=["seeded", "conversations", "chinese"])
+def large(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("large")
+    write = corpus.chinese(7) if request.param == "chinese" else corpus.seeded(7)
+    lines = list(corpus.memories(write, SIZE, 7, START, talk=request.param == "conversations"))
+    (folder / "all.jsonl").write_text("".join(lines), encoding="utf-8")
+    options = {"project": "*", "half_life_days": 30, "clock": lambda: START}
+    with MemoryStore(folder / "memory.db", **options) as store:
+        store.import_file(folder / "all.jsonl")
+        yield store, corpus.queries([json.loads(line)["content"] for line in lines[::6]], 90, 7)
+
+
+def test_the_top_ten_agree_with_the_oracle(large):
+    store, queries = large
+    shares = {kind: oracle.agreement(store, asked) for kind, asked in queries.items()}
+    assert min(shares.values()) >= 0.98, shares
+    assert shares["empty"] == shares["empty, filtered"] == shares["rare filter"] == 1
+
+
+@settings(max_examples=25)
+@given(
+    st.data(),
+    st.fixed_dictionaries(
+        {"limit": st.integers(1, 50)},
+        optional={
+            "category": st.sampled_from(["fact", "preference"]),
+            "tags": st.lists(st.sampled_from(["topic1", "TOPIC2"]), min_size=1),
+            "min_confidence": st.sampled_from([0.6, 1]),
+            "since": st.sampled_from(["2025-06-01", "2026-12-20"]),
+            "until": st.sampled_from(["2025-10-01", "2026-12-22"]),
+        },
+    ),
+)
+def test_any_filter_loses_no_match_and_keeps_the_best(large, data, filters):
+    store, queries = large
+    asked = data.draw(st.sampled_from(queries["keywords"] + queries["empty"][:20])) | filters
+    pruned, exact = oracle.both(store, asked)
+    assert len(pruned) == len(exact)
+    assert [hit.id for hit in pruned[:1]] == [hit.id for hit in exact[:1]]
+    assert asked["query"] or pruned == exact
+
+
+@pytest.mark.parametrize("since", [None, "2025-04-01"])
+def test_the_heaviest_of_an_early_time_are_exact(large, since):
+    pruned, exact = oracle.both(large[0], {"query": "", "since": since, "until": "2025-10-01"})
+    assert len(exact) == 10
+    assert pruned == exact
+
+
+def test_no_operation_scans_a_table(large):
+    store, queries = large
+    connections = (store._database._reader, store._database._writer)
+    seen = {}
+
+    def note(cursor, statement, bindings):
+        seen[statement] = (cursor.connection, bindings)
+        return True
+
+    for connection in connections:
+        connection.exec_trace = note
+    for asked in queries.values():
+        store.recall(**asked[0], reinforce=False)
+        store.recall(**asked[1], project="p", since="2026-01-01", min_trust=0.6, reinforce=False)
+    memory = store.store(queries["question"][0]["query"], expires_at="2020-01-01")
+    store.feedback(memory.id, True, query="kraken")
+    store.get(store.update(memory.id, content="other", expires_at="2020-01-01").id)
+    for connection in connections:
+        connection.exec_trace = None
+    assert len(seen) > 15
+    for statement, (connection, bindings) in seen.items():
+        plan = connection.execute(f"EXPLAIN QUERY PLAN {statement}", bindings)
+        scans = [step for *_, step in plan if re.match(r"SCAN (m|s|memories|feedback_log)\b", step)]
+        assert scans == [], statement

@@ -1,0 +1,63 @@
+import csv
+import io
+import json
+
+import pytest
+from markdown_it import MarkdownIt
+
+from memory_fts import MemoryStore
+
+from ..helpers import exported, fill, found, make_node_file
+
+
+@pytest.fixture
+def rich_store(path):
+    with MemoryStore(make_node_file(path)) as store:
+        first = store.store("port 80\r\n\u2028", project="a", pinned=True, expires_at="2099-01-01")
+        store.feedback(first.id, True, context="yes", query="kraken")
+        second = store.update(first.id, content="port 81", derived_from=["mem_a_1"])
+        store.feedback(second.id, False, query="squid")
+        store.forget(store.store("hidden").id)
+        store.recall("port")
+        yield store
+
+
+def test_export_import_export_gives_the_same_bytes(rich_store, tmp_path):
+    file = tmp_path / "all.jsonl"
+    file.write_bytes(exported(rich_store).encode())
+    with MemoryStore(tmp_path / "new.db", project="elsewhere") as new:
+        assert new.import_file(file)["imported"] == 11
+        assert exported(new).encode() == file.read_bytes()
+        assert found(new, "kraken", project="a") == ["port 81"]
+        assert new.stats()["feedback_count"] == 4
+
+
+def test_another_store_merges_and_is_not_changed(rich_store, tmp_path):
+    with MemoryStore(tmp_path / "new.db") as new:
+        new.import_file(rich_store.path)
+        assert exported(new) == exported(rich_store)
+        rich_store.update("mem_a_3", content="The API is on port 82")
+        assert new.import_file(rich_store.path)["imported"] == 1
+        assert found(new, "api") == ["The API is on port 82"]
+
+
+FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =cmd|' /C calc'!A0", "'=1", "＝1"]
+
+
+def test_no_csv_cell_is_a_formula_and_import_undoes_the_guard(store, tmp_path):
+    fill(store, [{"content": text, "source_id": text, "intent": text} for text in FORMULAS])
+    text = exported(store, "csv")
+    cells = [cell for row in csv.reader(io.StringIO(text)) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝"))]
+    (tmp_path / "all.csv").write_bytes(text.encode())
+    with MemoryStore(tmp_path / "new.db") as new:
+        new.import_file(tmp_path / "all.csv")
+        assert [json.loads(line)["content"] for line in exported(new).splitlines()] == FORMULAS
+
+
+def test_markdown_shows_text_as_text(store):
+    texts = ["<script>x</script>", "![a](http://example.com/a)", "# Title", "```\n<b>", "a\n==="]
+    fill(store, [{"content": text, "tags": [text]} for text in texts])
+    page = MarkdownIt().render(exported(store, "markdown"))
+    assert "&lt;script&gt;" in page and page.count("<h1>") == 1
+    assert not any(tag in page for tag in ("<script", "<img", "<b>"))

@@ -23,7 +23,7 @@ from ..storage.connections import plain_errors
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import readers
-from .validation import Row, Rules
+from .validation import Rules
 
 _BATCH_ROWS = 5_000
 _BATCH_BYTES = 2_000_000
@@ -36,6 +36,7 @@ _ID, _CONTENT, _CATEGORY, _PROJECT, _SOURCE_TYPE, _SOURCE_ID, _CREATED_AT, _SUCC
 )
 _HASH, _VOTES = -2, -1
 
+Row = tuple[Any, ...]
 Progress = Callable[[str, int, int], None]
 
 
@@ -74,7 +75,8 @@ def _checked_batches(path: Path, rules: Rules, report: dict[str, Any]) -> Iterat
         try:
             if isinstance(record, InvalidInputError):
                 raise record
-            batch.append(marshal.dumps(rules.row(record)))
+            row = rules.row(record)
+            batch.append(marshal.dumps((*row[:-1], list(map(tuple, row.votes)))))
         except InvalidInputError as error:
             report["invalid"] += 1
             if len(report["problems"]) < _MOST_NAMED:

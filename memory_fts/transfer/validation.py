@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..model import credentials, fields, records
 from ..model.errors import InvalidInputError
@@ -16,8 +16,50 @@ _TEXTS = frozenset(("content", "intent", "source_id", "learned_words", "rejected
 _LISTS = ("tags", "derived_from")
 _MOST_IGNORED = 20
 
-# The values of records.COLUMNS, then the hash of the text and the votes.
-Row = tuple[Any, ...]
+
+class Vote(NamedTuple):
+    useful: bool
+    context: str | None
+    query: str | None
+    created_at: str
+
+
+class Row(NamedTuple):
+    """A checked record: `records.COLUMNS` as they are stored, then what is known of it."""
+
+    id: str | None
+    content: str
+    category: str
+    tags: str  # JSON, as is derived_from
+    source_type: str
+    source_id: str | None
+    extraction_method: str
+    confidence: float
+    source_trust: float
+    intent: str | None
+    project: str | None
+    pinned: bool
+    expires_at: str | None
+    derived_from: str
+    created_at: str | None
+    updated_at: str | None
+    last_accessed: str | None
+    refreshed_at: str | None
+    access_count: int
+    useful_count: int
+    not_useful_count: int
+    active: bool
+    superseded_by: str | None
+    learned_words: str | None
+    rejected_words: str | None
+    author: str | None
+    text_hash: int
+    votes: list[Vote]
+
+
+def is_exported(record: dict[str, Any]) -> bool:
+    """Whether a store wrote the record, rather than a person or another tool."""
+    return "id" in record and "updated_at" in record and "access_count" in record
 
 
 def field_name(heading: str) -> str:
@@ -38,8 +80,9 @@ class Rules:
             raise InvalidInputError("date_order must be dmy or mdy.")
 
     def row(self, record: dict[str, Any]) -> Row:
+        """Check one record. Raises InvalidInputError with the cause."""
         # What a store has exported is kept as it is, even where the Node server allowed more.
-        exported = "id" in record and "updated_at" in record and "access_count" in record
+        exported = is_exported(record)
         given: dict[str, Any] = {}
         votes = []
         for name, value in record.items():
@@ -70,9 +113,9 @@ class Rules:
             values["active"] = False
         for name in _LISTS:
             values[name] = records.to_json(values[name]) if values[name] else "[]"
-        return (*values.values(), text_hash(values["content"]), votes)
+        return Row._make((*values.values(), text_hash(values["content"]), votes))
 
-    def _votes(self, entries: object) -> list[tuple[Any, ...]]:
+    def _votes(self, entries: object) -> list[Vote]:
         if not isinstance(entries, list | None) or not all(type(e) is dict for e in entries or ()):
             raise InvalidInputError("feedback must be a list of objects.")
         votes = []
@@ -85,7 +128,7 @@ class Rules:
                 credentials.refuse(texts)
             when = spelled_times.read("created_at", entry.get("created_at") or "", self.date_order)
             useful = fields.parse("useful", entry.get("useful"), "feedback's useful")
-            votes.append((useful, *texts.values(), when or self.now))
+            votes.append(Vote(useful, texts["context"], texts["query"], when or self.now))
         return votes
 
 

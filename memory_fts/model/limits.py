@@ -9,6 +9,7 @@ RECALL_RESULTS = 50
 TAUGHT_WORDS = 32  # learned by one memory, and as many rejected
 IMPORT_RECORD = 8_000_000
 IMPORT_NESTING = 50
+MESSAGE_BYTES = 4 * 1024 * 1024  # one MCP request, on stdio or HTTP
 
 MIN_TOKENS = 30
 REPLY_TOKENS = 8_000  # the estimate may be a fifth too low and still leave a reply under 10,000

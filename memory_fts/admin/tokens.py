@@ -1,0 +1,57 @@
+"""Bearer tokens for the HTTP server. The file holds only their hashes."""
+
+import hashlib
+import os
+from typing import TypedDict
+
+import apsw
+
+from ..model import fields
+from ..model.errors import InvalidInputError
+from ..storage.sqlfiles import sql
+
+_PREFIX = "mfts_"  # lets a secret scanner, ours too, recognise one
+_RANDOM_BYTES = 32
+
+
+class Token(TypedDict):
+    """What a token allows. Its name is the author of what it writes."""
+
+    name: str
+    project: str | None
+    read_only: bool
+    created_at: str
+
+
+def add(connection: apsw.Connection, token: Token) -> str:
+    """Returns the secret, which cannot be had again."""
+    secret = _PREFIX + os.urandom(_RANDOM_BYTES).hex()
+    connection.execute(sql("tokens.add"), {**token, "sha256": _digest(secret)})
+    if not connection.changes():
+        raise InvalidInputError(
+            f"A token is already named {fields.echo(token['name'])}; "
+            "revoke it first, or choose another name."
+        )
+    return secret
+
+
+def select(connection: apsw.Connection, secret: str | None = None) -> list[Token]:
+    """Every token, or only the one that has this secret."""
+    digest = None if secret is None else _digest(secret)
+    rows = connection.execute(sql("tokens.select"), {"sha256": digest})
+    return [
+        Token(name=name, project=project, read_only=bool(read_only), created_at=created_at)
+        for name, project, read_only, created_at in rows
+    ]
+
+
+def revoke(connection: apsw.Connection, name: str) -> None:
+    connection.execute(sql("tokens.revoke"), {"name": name})
+    if not connection.changes():
+        raise InvalidInputError(
+            f"No token is named {fields.echo(name)}; `memory-fts token list` shows the names."
+        )
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,64 @@
+"""The methods that count the memories, and say who may reach them over HTTP."""
+
+from ..admin import stats, tokens
+from ..admin.stats import Stats
+from ..admin.tokens import Token
+from ..model import fields
+from ..model.errors import InvalidInputError
+from .base import Base
+
+
+class Serving(Base):
+    def stats(self, *, detailed: bool = False) -> Stats:
+        """Counts for the whole file.
+
+        :param detailed: Also count by source and by weight.
+        """
+        with self._database.long_read() as connection:
+            return stats.count(connection, self._clock(), detailed=detailed)
+
+    def add_token(self, name: str, *, project: str | None = None, read_only: bool = False) -> str:
+        """Make a bearer token for `serve --http`. Returns it; the file keeps only its hash.
+
+        :param name: Who holds it. It is the author of what they write.
+        :param project: The only project that it reaches. The default project does not apply.
+        :param read_only: It can change nothing.
+        """
+        token = Token(
+            name=fields.parse("id", name, "name"),
+            project=None if project is None else self._token_project(project),
+            read_only=fields.parse("erase", read_only, "read_only"),
+            created_at=self._now(),
+        )
+        with self._database.write() as connection:
+            return tokens.add(connection, token)
+
+    def _token_project(self, given: str) -> str | None:
+        """An empty shell variable, or `auto` in the wrong folder, must not open every project."""
+        name = fields.parse("id", given, "project")
+        project = self._project(name)
+        if project is None and name != fields.NO_PROJECT:
+            raise InvalidInputError("auto names no project outside a repository; give its name.")
+        return project
+
+    def list_tokens(self) -> list[Token]:
+        """What each token allows, by name."""
+        with self._database.read() as connection:
+            return tokens.select(connection)
+
+    def find_token(self, secret: str) -> Token | None:
+        """What a token allows, or None if it is unknown or revoked. See `restricted`.
+
+        :param secret: What `add_token` returned.
+        """
+        with self._database.read() as connection:
+            return next(iter(tokens.select(connection, secret or "")), None)
+
+    def revoke_token(self, name: str) -> None:
+        """Withdraw a token. Running servers refuse its next request.
+
+        :param name: As given to `add_token`.
+        """
+        name = fields.parse("id", name, "name")
+        with self._database.write() as connection:
+            tokens.revoke(connection, name)

@@ -15,4 +15,6 @@ MIN_TOKENS = 30
 REPLY_TOKENS = 8_000  # the estimate may be a fifth too low and still leave a reply under 10,000
 BRIEF_TOKENS = 800
 
+LOW_TRUST = 0.5  # under this, source_trust or confidence makes a memory doubtful
+
 LOCK_WAIT_SECONDS = 10.0

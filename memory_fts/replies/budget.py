@@ -1,44 +1,72 @@
-"""What a recall says, and cutting that to a number of tokens."""
+"""Which of a recall's hits are told, and cutting them to a number of tokens."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
 
-from ..model.records import Hit, rounded
+from ..model.records import Hit
+from . import hits as shapes
+from .hits import BareHit
 from .tokens import LEAST_CONTENT_TOKENS, cut, json_tokens
 
-_ALWAYS = (
-    *("id", "content", "category", "tags", "relevance_score", "confidence", "source_trust"),
-    *("access_count", "useful_count", "source_type", "created_at"),
-)
-_WHEN_SET = ("source_id", "project", "pinned", "truncated", "omitted")
+Shape = Callable[[Hit], BareHit]
+
+FAR_WORSE = 0.5  # a compact reply leaves out a hit whose match is under this share of the best
 
 
-def _record(hit: Hit) -> dict[str, Any]:
-    values = vars(hit) | {"relevance_score": rounded(hit.relevance_score)}
-    return {name: values[name] for name in (*_ALWAYS, *filter(values.get, _WHEN_SET))}
+def select(hits: list[Hit], max_tokens: int | None, *, compact: bool = False) -> list[Hit]:
+    """The hits that a reply will hold, in their order. A hit's `newer` stays if that hit does."""
+    kept = _with_newer(filter(_near_the_best(hits), hits) if compact else hits, hits)
+    found = len(kept)
+    if max_tokens:
+        kept = _fit(kept, max_tokens, _shape(compact))
+    places = {hit.id: place for place, hit in enumerate(hits)}
+    kept.sort(key=lambda hit: places[hit.id])
+    if 0 < len(kept) < found:
+        kept[-1] = replace(kept[-1], omitted=found - len(kept))
+    return kept
 
 
-def _bare_record(hit: Hit) -> dict[str, Any]:
-    return {"id": hit.id, "content": hit.content, "truncated": True}
-
-
-def reply(hits: list[Hit], max_tokens: int | None = None) -> list[dict[str, Any]]:
-    """The hits as a tool or `--json` gives them, once `fit` has cut them to `max_tokens`."""
-    whole = [_record(hit) for hit in hits]
+def reply(
+    hits: list[Hit], max_tokens: int | None = None, *, compact: bool = False
+) -> list[BareHit]:
+    """The hits as a tool or `--json` gives them, once `select` has cut them to `max_tokens`."""
+    whole = list(map(_shape(compact), hits))
     if max_tokens and len(hits) == 1 and json_tokens(whole) > max_tokens:
-        return [_bare_record(hits[0])]
+        return [shapes.bare(hits[0])]
     return whole
 
 
-def fit(hits: list[Hit], max_tokens: int) -> list[Hit]:
-    """Keep the best hits that fit, and share the room so that only the longest are cut."""
-    if json_tokens(reply(hits)) <= max_tokens:
+def _shape(compact: bool) -> Shape:
+    return shapes.compact if compact else shapes.full
+
+
+def _near_the_best(hits: list[Hit]) -> Callable[[Hit], bool]:
+    least = FAR_WORSE * max((hit.match or 0 for hit in hits), default=0)
+    return lambda hit: hit.match is None or hit.match >= least
+
+
+def _with_newer(wanted: Iterable[Hit], hits: list[Hit]) -> list[Hit]:
+    """Each wanted hit after the ones that may have outdated it, so a cut end takes it first."""
+    waiting = {hit.id: hit for hit in hits}
+    ordered: list[Hit] = []
+    for hit in wanted:
+        place, name = len(ordered), hit.id
+        while name in waiting:
+            ordered.insert(place, waiting.pop(name))
+            name = ordered[place].newer or ""
+    return ordered
+
+
+def _fit(hits: list[Hit], max_tokens: int, shape: Shape) -> list[Hit]:
+    """Keep the first hits that fit, and share the room so that only the longest are cut."""
+    if json_tokens(list(map(shape, hits))) <= max_tokens:
         return hits
+    hits = list(map(_with_short_intent, hits))
     room = max_tokens - json_tokens({"omitted": len(hits)})
     sizes: list[int] = []
     reserved = 0
     for hit in hits:
-        frame = json_tokens([_record(replace(hit, content="", truncated=True))])
+        frame = json_tokens([shape(replace(hit, content="", truncated=True))])
         size = json_tokens(hit.content)
         least = min(size, LEAST_CONTENT_TOKENS) if sizes else 2
         if frame + least > room - reserved:
@@ -47,11 +75,10 @@ def fit(hits: list[Hit], max_tokens: int) -> list[Hit]:
         reserved += least
         sizes.append(size)
     if not sizes:  # not even the first one's fields fit: its id and opening are better than none
-        frame = json_tokens([_bare_record(replace(hits[0], content=""))])
+        frame = json_tokens([shapes.bare(replace(hits[0], content=""))])
         if frame >= max_tokens:
             return []
-        content = cut(hits[0].content, max_tokens - frame)
-        return [replace(hits[0], content=content, truncated=True, omitted=len(hits) - 1)]
+        return [replace(hits[0], content=cut(hits[0].content, max_tokens - frame), truncated=True)]
     kept = hits[: len(sizes)]
     for done, place in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
         share = room // (len(sizes) - done)
@@ -59,5 +86,14 @@ def fit(hits: list[Hit], max_tokens: int) -> list[Hit]:
             content = cut(kept[place].content, share)
             kept[place] = replace(kept[place], content=content, truncated=True)
         room -= min(sizes[place], share)
-    kept[-1] = replace(kept[-1], omitted=len(hits) - len(kept))
     return kept
+
+
+def _with_short_intent(hit: Hit) -> Hit:
+    """Where room is short, a long intent must not take it from the contents."""
+    if json_tokens(hit.intent) <= LEAST_CONTENT_TOKENS:
+        return hit
+    return replace(hit, intent=cut(hit.intent or "", LEAST_CONTENT_TOKENS), truncated=True)
+
+
+fit = select

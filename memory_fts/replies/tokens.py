@@ -2,7 +2,7 @@
 
 import math
 
-from ..model.records import to_json
+from ..model.records import to_printable_json
 
 LEAST_CONTENT_TOKENS = 30  # a memory that is cut shorter than this is of no use
 _CUT = "…"
@@ -20,7 +20,7 @@ def estimate_tokens(text: str) -> int:
 
 
 def json_tokens(value: object) -> int:
-    return estimate_tokens(to_json(value))
+    return estimate_tokens(to_printable_json(value))
 
 
 def cut(text: str, tokens: int) -> str:

@@ -1,0 +1,78 @@
+"""The shapes in which a recall's hits are told: full, compact, or bare when room is short."""
+
+from typing import NotRequired, TypedDict, cast
+
+from ..model import limits
+from ..model.records import Hit, handle, rounded
+
+_ALWAYS = (
+    *("id", "content", "category", "tags", "relevance_score", "confidence", "source_trust"),
+    *("access_count", "useful_count", "source_type", "created_at"),
+)
+_WHEN_SET = ("source_id", "project", "pinned", "intent", "author", "newer", "truncated", "omitted")
+_DATE_LENGTH = len("2026-12-25")
+
+
+class BareHit(TypedDict):
+    """What every shape has."""
+
+    id: str
+    content: str
+    intent: NotRequired[str]
+    newer: NotRequired[str]
+    truncated: NotRequired[bool]
+    omitted: NotRequired[int]
+
+
+class CompactHit(BareHit):
+    """Its `id` and `newer` are handles."""
+
+    date: str
+    warning: NotRequired[str]
+
+
+class FullHit(BareHit):
+    category: str
+    tags: list[str]
+    relevance_score: float
+    confidence: float
+    source_trust: float
+    access_count: int
+    useful_count: int
+    source_type: str
+    created_at: str
+    source_id: NotRequired[str]
+    project: NotRequired[str]
+    pinned: NotRequired[bool]
+    author: NotRequired[str]
+    match: NotRequired[float]
+
+
+def full(hit: Hit) -> FullHit:
+    values = vars(hit)
+    told = cast(
+        FullHit, {name: values[name] for name in (*_ALWAYS, *filter(values.get, _WHEN_SET))}
+    )
+    told["relevance_score"] = rounded(hit.relevance_score)
+    if hit.match is not None:
+        told["match"] = round(hit.match, 3)
+    return told
+
+
+def compact(hit: Hit) -> CompactHit:
+    told = CompactHit(id=handle(hit.id), content=hit.content, date=hit.created_at[:_DATE_LENGTH])
+    if hit.intent:
+        told["intent"] = hit.intent
+    if hit.newer:
+        told["newer"] = handle(hit.newer)
+    if min(hit.source_trust, hit.confidence) < limits.LOW_TRUST:
+        told["warning"] = "low trust"
+    if hit.truncated:
+        told["truncated"] = True
+    if hit.omitted:
+        told["omitted"] = hit.omitted
+    return told
+
+
+def bare(hit: Hit) -> BareHit:
+    return {"id": hit.id, "content": hit.content, "truncated": True}

@@ -29,6 +29,12 @@ def allow_secrets(given: bool | None) -> bool:
     return _variable("MEMORY_ALLOW_SECRETS") == "1" if given is None else given
 
 
+def reply(given: str | None = None) -> str:
+    """How much `memory_recall` says of each hit: `full` or `compact`."""
+    name = "MEMORY_REPLY" if given is None else "reply"
+    return str(fields.parse("reply", given or _variable("MEMORY_REPLY") or "full", name))
+
+
 def log_level() -> str:
     value = _variable("MEMORY_DEBUG")
     return {None: "WARNING", "0": "WARNING", "verbose": "DEBUG"}.get(value, "INFO")

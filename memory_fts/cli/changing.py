@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..model.records import Stored
+from ..model.records import Stored, one_line
 from ..replies.receipts import acknowledgement, receipt
 from . import output
 from .common import (
@@ -18,6 +18,7 @@ from .common import (
 )
 
 _id_argument = click.argument("memory_id", metavar="ID")
+_ids_argument = click.argument("memory_ids", metavar="ID...", nargs=-1, required=True)
 _field_options = together(
     option("category", "-c", help="What kind of memory it is."),
     option("tags", "--tag", "-t", help="Tags; may be repeated."),
@@ -67,11 +68,14 @@ def add(content: str, as_json: bool, **values: Any) -> None:
     epilog=examples(
         'update mem_my2kv96h_p72by5 --content "The API is on port 81"',
         'update mem_my2kv96h_p72by5 --pin --expires-at ""',
+        "update p72by5 --supersedes 4be1c07a",
     )
 )
 @_id_argument
 @click.option("--content", help="New text, which makes a new version; - reads standard input.")
 @_field_options
+@option("supersedes", help="Ids of the memories that it replaces or repeats.")
+@option("distinct_from", help="Ids of memories that look like it and are true as well.")
 @record_options
 def update(memory_id: str, content: str | None, as_json: bool, **values: Any) -> None:
     """Correct a memory, and print its current id."""
@@ -94,46 +98,51 @@ def feedback(memory_id: str, useful: bool | None, as_json: bool, **notes: Any) -
     """Vote on whether a memory helped."""
     if useful is None:
         raise click.UsageError("Give --useful or --not-useful.")
-    successor = open_store().feedback(memory_id, useful, **notes)
+    store = open_store()
+    memory_id = store.full_id(memory_id)
+    successor = store.feedback(memory_id, useful, **notes)
     if as_json:
         output.print_json({"id": memory_id, "useful": useful, "superseded_by": successor})
     else:
         output.say(acknowledgement(memory_id, successor))
 
 
-@click.command(epilog=examples("forget mem_my2kv96h_p72by5", "forget mem_my2kv96h_p72by5 --erase"))
-@_id_argument
-@click.option("--erase", is_flag=True, help="Remove it and its earlier versions for good.")
+@click.command(epilog=examples("forget p72by5 4be1c07a", "forget mem_my2kv96h_p72by5 --erase"))
+@_ids_argument
+@click.option("--erase", is_flag=True, help="Remove them and their earlier versions for good.")
 @record_options
-def forget(memory_id: str, erase: bool, as_json: bool) -> None:
-    """Hide a memory, or erase it from the file."""
-    reply = open_store().forget(memory_id, erase=erase)
+def forget(memory_ids: tuple[str, ...], erase: bool, as_json: bool) -> None:
+    """Hide memories, or erase them from the file."""
+    replies = open_store().forget(memory_ids, erase=erase)
     if as_json:
-        output.print_json(reply)
+        output.print_json(replies if len(memory_ids) > 1 else replies[0])
         return
-    output.say(f"Erased {memory_id}." if erase else f"Hid {memory_id}; `restore` brings it back.")
-    for warning in reply.get("warnings", ()):
-        output.say(warning)
+    for reply in replies:
+        name = one_line(reply["id"])
+        output.say(f"Erased {name}." if erase else f"Hid {name}; `restore` brings it back.")
+        for warning in reply.get("warnings", ()):
+            output.say(warning)
 
 
-@click.command(epilog=examples("restore mem_my2kv96h_p72by5"))
-@_id_argument
+@click.command(epilog=examples("restore mem_my2kv96h_p72by5", "restore p72by5 4be1c07a"))
+@_ids_argument
 @record_options
-def restore(memory_id: str, as_json: bool) -> None:
-    """Bring back a forgotten or expired memory."""
-    memory = open_store().restore(memory_id)
+def restore(memory_ids: tuple[str, ...], as_json: bool) -> None:
+    """Bring back forgotten or expired memories."""
+    restored = open_store().restore(memory_ids)
     if as_json:
-        output.print_json(vars(memory))
-    else:
-        output.say(f"Restored {memory.id}.")
+        output.print_json(list(map(vars, restored)) if len(memory_ids) > 1 else vars(restored[0]))
+        return
+    for memory in restored:
+        output.say(f"Restored {one_line(memory.id)}.")
 
 
 @click.command(epilog=examples("show mem_my2kv96h_p72by5"))
-@click.argument("memory_id", metavar="ID")
+@_id_argument
 @record_options
 def show(memory_id: str, as_json: bool) -> None:
     """Show one memory: its source, versions, votes and weight."""
-    trace = open_store().get(memory_id)
+    trace: dict[str, Any] = dict(open_store().get(memory_id))
     if as_json:
         output.print_json(trace)
         return

@@ -1,30 +1,24 @@
 """Votes, and the words that they teach a memory."""
 
-from typing import Any
-
 import apsw
 
 from ..model import limits
 from ..model.records import Memory
+from ..model.results import Vote
 from ..search import terms
 from ..search.tuning import Tuning
 from ..storage.sqlfiles import sql
 from ..text.spelling import Stemmer
-from . import lookup
 
 _LONGEST_WORD = 60
 _READ_LENGTH = 5_000  # only the first words are kept, and the write lock is held meanwhile
 
 
-def vote(connection: apsw.Connection, given: dict[str, Any], now: str) -> str | None:
-    """Record a vote. Returns the id of the memory's successor, if it has one."""
-    memory = lookup.require(connection, given["memory_id"])
-    query = given.get("query", "").strip() or None
-    parameters = {"context": None} | given | {"id": memory.id, "query": query, "now": now}
-    connection.execute(sql("memories.vote"), parameters)
+def vote(connection: apsw.Connection, memory: Memory, cast: Vote) -> None:
+    query = (cast["query"] or "").strip() or None
+    connection.execute(sql("memories.vote"), {**cast, "id": memory.id, "query": query})
     if query:
-        _teach(connection, memory, query, given["useful"])
-    return lookup.successor(connection, memory)
+        _teach(connection, memory, query, cast["useful"])
 
 
 def _teach(connection: apsw.Connection, memory: Memory, query: str, useful: bool) -> None:

@@ -1,43 +1,76 @@
-"""Reads single memories, their versions and their votes."""
+"""Reads single memories, their versions and their votes.
 
-from typing import Any
+`within` is the only project that the caller may see. A memory outside it is treated as one that
+does not exist, so a chain of versions ends at the project's border.
+"""
+
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import apsw
 
 from ..model import records
-from ..model.errors import NotFoundError, OutdatedError
+from ..model.errors import InvalidInputError, NotFoundError, OutdatedError
 from ..model.records import Memory
+from ..model.results import Vote
 from ..storage.sqlfiles import sql
 
+AnyMemory = TypeVar("AnyMemory", bound=Memory)
 
-def select(connection: apsw.Connection, query: str, **parameters: Any) -> list[Memory]:
-    rows = connection.execute(sql(f"memories.{query}"), parameters)
+_SHORTEST_HANDLE = 6  # as in the index idx_memories_handle
+_MOST_LISTED = 10
+
+
+def select(
+    connection: apsw.Connection, query: str, within: str | None = None, **parameters: Any
+) -> list[Memory]:
+    rows = connection.execute(sql(f"memories.{query}"), parameters | {"within": within})
     return [Memory(**records.from_row(row)) for row in rows]
 
 
-def find(connection: apsw.Connection, memory_id: str) -> Memory | None:
-    return next(iter(select(connection, "by_id", id=memory_id)), None)
+def find(connection: apsw.Connection, memory_id: str, within: str | None = None) -> Memory | None:
+    """By its full id."""
+    return next(iter(select(connection, "by_id", within, id=memory_id)), None)
 
 
-def require(connection: apsw.Connection, memory_id: str) -> Memory:
-    if memory := find(connection, memory_id):
+def require(connection: apsw.Connection, handle: str, within: str | None = None) -> Memory:
+    """By its id, or by the end or the beginning of it."""
+    if memory := find(connection, handle, within):
         return memory
-    raise NotFoundError(memory_id)
+    if len(handle) < _SHORTEST_HANDLE:
+        raise NotFoundError(handle)
+    fitting = select(connection, "by_handle", within, handle=handle, limit=_MOST_LISTED + 1)
+    if not fitting:
+        raise NotFoundError(handle)
+    if len(fitting) > 1:
+        ids = ", ".join(records.one_line(memory.id) for memory in fitting[:_MOST_LISTED])
+        more = " and more" if len(fitting) > _MOST_LISTED else ""
+        raise InvalidInputError(f"{handle} fits several memories; use one of {ids}{more}.")
+    return fitting[0]
 
 
-def successor(connection: apsw.Connection, memory: Memory) -> str | None:
+def successor(connection: apsw.Connection, memory: Memory, within: str | None = None) -> str | None:
     """The id of the latest version, if the memory was corrected."""
     if memory.active or not memory.superseded_by:
         return None
-    later = select(connection, "later_versions", id=memory.id)
+    later = select(connection, "later_versions", within, id=memory.id)
     return later[-1].id if later else None
 
 
-def require_latest(connection: apsw.Connection, memory_id: str) -> Memory:
-    memory = require(connection, memory_id)
-    if latest := successor(connection, memory):
-        raise OutdatedError(memory_id, latest)
+def require_latest(connection: apsw.Connection, handle: str, within: str | None = None) -> Memory:
+    memory = require(connection, handle, within)
+    if latest := successor(connection, memory, within):
+        raise OutdatedError(memory.id, latest)
     return memory
+
+
+def screened(connection: apsw.Connection, memory: AnyMemory, within: str | None) -> AnyMemory:
+    """The memory without the ids of a successor or of sources that lie outside the project."""
+    if within is None:
+        return memory
+    later = find(connection, memory.superseded_by, within) if memory.superseded_by else None
+    sources = [source for source in memory.derived_from if find(connection, source, within)]
+    return replace(memory, derived_from=sources, superseded_by=later.id if later else None)
 
 
 def is_expired(memory: Memory, now: str) -> bool:
@@ -50,7 +83,7 @@ def status(memory: Memory, now: str) -> str:
     return "expired" if is_expired(memory, now) else "current"
 
 
-def votes(connection: apsw.Connection, memory_id: str, limit: int = -1) -> list[dict[str, Any]]:
+def votes(connection: apsw.Connection, memory_id: str, limit: int = -1) -> list[Vote]:
     """The latest `limit` votes, oldest first."""
     rows = connection.execute(sql("memories.feedback"), {"id": memory_id, "limit": limit})
     return [

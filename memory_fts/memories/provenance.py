@@ -1,81 +1,155 @@
 """Answers "why do I believe this, and why is it ranked here?" for one memory."""
 
 from collections import deque
-from typing import Any
+from typing import NotRequired, TypedDict, cast
 
 import apsw
 
 from ..model import records, scoring, times
 from ..model.records import Memory
+from ..model.results import Vote
 from ..storage.sqlfiles import sql
 from . import lookup
 
 _MOST_LISTED = 20  # of versions, sources and votes each; export has them all
 
-Trace = dict[str, Any]
+
+class Version(TypedDict):
+    id: str
+    content: str  # its opening
+    status: str  # current, expired, forgotten or superseded
+    created_at: str
+
+
+class Source(TypedDict):
+    """A memory that another rests on. One whose status is `missing` has only the first three."""
+
+    id: str
+    status: str
+    depth: int  # 1 for a direct source
+    content: NotRequired[str]
+    created_at: NotRequired[str]
+    source_type: NotRequired[str]
+    superseded_by: NotRequired[str]
+
+
+class WeightFactors(TypedDict):
+    confidence: float
+    source_trust: float
+    decay: float
+    usefulness: float
+
+
+class _Weight(TypedDict):
+    weight: float
+    weight_factors: WeightFactors
+    half_life_days: float
+
+
+class Trace(_Weight):
+    """The fields of a `Memory`, and what else the store knows of it."""
+
+    id: str
+    content: str
+    category: str
+    tags: list[str]
+    source_type: str
+    source_id: str | None
+    extraction_method: str
+    confidence: float
+    source_trust: float
+    intent: str | None
+    project: str | None
+    pinned: bool
+    expires_at: str | None
+    derived_from: list[str]
+    created_at: str
+    updated_at: str
+    last_accessed: str | None
+    refreshed_at: str | None
+    access_count: int
+    useful_count: int
+    not_useful_count: int
+    active: bool
+    superseded_by: str | None
+    learned_words: str | None
+    rejected_words: str | None
+    author: str | None
+    status: str
+    earlier_versions: list[Version]
+    later_versions: list[Version]
+    versions: int
+    rests_on: list[Source]
+    feedback: list[Vote]
+    warnings: list[str]
+    newer: NotRequired[str]  # the id of a later memory that may have outdated it
 
 
 def trace(
-    connection: apsw.Connection, memory_id: str, now: float, half_life: float | None
-) -> dict[str, Any]:
-    memory = lookup.require(connection, memory_id)
+    connection: apsw.Connection,
+    memory: Memory,
+    within: str | None,
+    now: float,
+    half_life: float | None,
+) -> Trace:
+    memory = lookup.screened(connection, memory, within)
     now_text = times.to_text(now)
-    earlier = lookup.select(connection, "earlier_versions", id=memory_id)
-    later = lookup.select(connection, "later_versions", id=memory_id)
-    sources = _sources(connection, memory, now_text)
+    earlier = lookup.select(connection, "earlier_versions", within, id=memory.id)
+    later = lookup.select(connection, "later_versions", within, id=memory.id)
+    sources = _sources(connection, memory, within, now_text)
     warnings = [
         f"It rests on {source['id']}, which {_fate(source)}."
         for source in sources
         if source["status"] != "current"
     ]
-    if latest := lookup.successor(connection, memory):
+    if latest := lookup.successor(connection, memory, within):
         warnings.insert(0, f"It was superseded by {latest}.")
-    votes = lookup.votes(connection, memory_id, _MOST_LISTED)
+    votes = lookup.votes(connection, memory.id, _MOST_LISTED)
     for vote in votes:
-        vote |= {name: records.opening(vote[name]) for name in ("context", "query") if vote[name]}
-    return vars(memory) | {
+        vote["context"] = vote["context"] and records.opening(vote["context"])
+        vote["query"] = vote["query"] and records.opening(vote["query"])
+    known = {
         "status": lookup.status(memory, now_text),
         **_weight(connection, memory, now, half_life),
-        "earlier_versions": [_mention(other, now_text) for other in earlier[:_MOST_LISTED]],
-        "later_versions": [_mention(other, now_text) for other in later[-_MOST_LISTED:]],
+        "earlier_versions": [_version(other, now_text) for other in earlier[:_MOST_LISTED]],
+        "later_versions": [_version(other, now_text) for other in later[-_MOST_LISTED:]],
         "versions": len(earlier) + 1 + len(later),
         "rests_on": sorted(sources, key=lambda s: s["status"] == "current")[:_MOST_LISTED],
         "feedback": votes,
         "warnings": warnings[:_MOST_LISTED],
     }
+    return cast(Trace, vars(memory) | known)
 
 
-def _fate(source: dict[str, Any]) -> str:
+def _fate(source: Source) -> str:
     if "superseded_by" in source:
         return f"was since corrected: superseded by {source['superseded_by']}"
-    return (
-        "was erased or is not in this store"
-        if "content" not in source
-        else f"is {source['status']}"
-    )
+    if source["status"] == "missing":
+        return "was erased or is not in this store"
+    return f"is {source['status']}"
 
 
 def _weight(
     connection: apsw.Connection, memory: Memory, now: float, half_life: float | None
-) -> dict[str, Any]:
-    half_life = half_life or connection.execute(sql("format.half_life")).get
-    parameters = {"id": memory.id, "today": times.julian_day(now), "half_life": half_life}
+) -> _Weight:
+    days: float = half_life or connection.execute(sql("format.half_life")).get
+    parameters = {"id": memory.id, "today": times.julian_day(now), "half_life": days}
     row = connection.execute(sql("memories.factors"), parameters).get
     useful, not_useful, pinned, days_since_fresh, days_since_used, weight = row
-    factors = {
-        "confidence": memory.confidence,
-        "source_trust": memory.source_trust,
-        "decay": scoring.decay(pinned, days_since_fresh, days_since_used, half_life),
-        "usefulness": scoring.usefulness(useful, not_useful),
-    }
+    decay = scoring.decay(pinned, days_since_fresh, days_since_used, days)
     return {
         "weight": records.rounded(weight),
-        "weight_factors": {name: records.rounded(value) for name, value in factors.items()},
-        "half_life_days": half_life,
+        "weight_factors": {
+            "confidence": records.rounded(memory.confidence),
+            "source_trust": records.rounded(memory.source_trust),
+            "decay": records.rounded(decay),
+            "usefulness": records.rounded(scoring.usefulness(useful, not_useful)),
+        },
+        "half_life_days": days,
     }
 
 
-def _mention(memory: Memory, now: str) -> dict[str, Any]:
+def _version(memory: Memory, now: str) -> Version:
     return {
         "id": memory.id,
         "content": records.opening(memory.content),
@@ -84,7 +158,9 @@ def _mention(memory: Memory, now: str) -> dict[str, Any]:
     }
 
 
-def _sources(connection: apsw.Connection, memory: Memory, now: str) -> list[dict[str, Any]]:
+def _sources(
+    connection: apsw.Connection, memory: Memory, within: str | None, now: str
+) -> list[Source]:
     """The whole `derived_from` chain, nearest first."""
     sources = []
     seen = {memory.id}
@@ -94,10 +170,11 @@ def _sources(connection: apsw.Connection, memory: Memory, now: str) -> list[dict
         if source_id in seen:
             continue
         seen.add(source_id)
-        described = {"id": source_id, "status": "missing", "depth": depth}
-        if source := lookup.find(connection, source_id):
-            described |= _mention(source, now) | {"source_type": source.source_type}
-            if latest := lookup.successor(connection, source):
+        described: Source = {"id": source_id, "status": "missing", "depth": depth}
+        if source := lookup.find(connection, source_id, within):
+            source = lookup.screened(connection, source, within)
+            described = {**described, **_version(source, now), "source_type": source.source_type}
+            if latest := lookup.successor(connection, source, within):
                 described["superseded_by"] = latest
             waiting.extend((next_id, depth + 1) for next_id in source.derived_from)
         sources.append(described)

@@ -14,6 +14,8 @@ from ..storage.connections import text_hash
 from ..storage.sqlfiles import sql
 from . import feedback, lookup
 
+_KEPT_BY_TWIN = {"content", "tags", "derived_from", "author"}  # the two lists are joined
+
 
 def new_id() -> str:
     return f"mem_{_base36(time.time_ns() // 1_000_000)}_{os.urandom(5).hex()}"
@@ -32,13 +34,10 @@ def store(
     connection: apsw.Connection,
     given: dict[str, Any],
     defaults: dict[str, Any],
-    supersedes: list[str],
+    replaced: list[Memory],
     now: str,
 ) -> Stored:
     """Add a memory, or refresh the one that has the same text."""
-    replaced = [lookup.require_latest(connection, memory_id) for memory_id in supersedes]
-    for memory_id in given.get("derived_from", ()):
-        lookup.require(connection, memory_id)
     # A correction applies where the original did, and stays pinned, unless it says otherwise.
     inherited = {
         name: getattr(replaced[0], name)
@@ -47,19 +46,27 @@ def store(
     }
     values = defaults | inherited | given
     learned = [memory.learned_words for memory in replaced]
-    if twin := _find_twin(connection, values, supersedes):
+    if twin := _find_twin(connection, values, [memory.id for memory in replaced]):
         memory_id = twin.id
         merged = _merged(twin, values, now)
+        if replaced:  # what a correction states outranks what the twin had
+            merged |= {name: given[name] for name in given.keys() - _KEPT_BY_TWIN}
         merged["learned_words"] = feedback.join(twin.learned_words, *learned)
         _save(connection, "edit", vars(twin) | merged, now, refresh=True)
     else:
         memory_id = new_id()
         values |= {"id": memory_id, "learned_words": feedback.join(*learned)}
         _save(connection, "insert", values, now, text_hash=text_hash(values["content"]))
-    for old_id in supersedes:
-        parameters = {"id": old_id, "successor": memory_id, "now": now}
-        connection.execute(sql("memories.supersede"), parameters)
+    _supersede(connection, replaced, memory_id, now)
     return Stored(**vars(lookup.require(connection, memory_id)), duplicate=twin is not None)
+
+
+def _supersede(
+    connection: apsw.Connection, replaced: list[Memory], successor: str, now: str
+) -> None:
+    for memory in replaced:
+        parameters = {"id": memory.id, "successor": successor, "now": now}
+        connection.execute(sql("memories.supersede"), parameters)
 
 
 def _find_twin(
@@ -96,19 +103,39 @@ def _union(name: str, old: list[str], new: list[str]) -> list[str]:
     return old + added
 
 
-def update(connection: apsw.Connection, memory_id: str, given: dict[str, Any], now: str) -> Stored:
-    memory = lookup.require_latest(connection, memory_id)
+def update(
+    connection: apsw.Connection,
+    memory: Memory,
+    given: dict[str, Any],
+    replaced: list[Memory],
+    author: str | None,
+    now: str,
+) -> Stored:
+    """Change a memory, and let it supersede others. `author` is whoever makes the change."""
     if not memory.active:
-        raise InvalidInputError(f"Memory {memory_id} is forgotten; restore it or store a new one.")
+        raise InvalidInputError(f"Memory {memory.id} is forgotten; restore it or store a new one.")
     if given.get("content", memory.content) != memory.content:
-        kept = {name: getattr(memory, name) for name in fields.DEFAULTS}
+        kept = {name: getattr(memory, name) for name in fields.DEFAULTS} | {"author": author}
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled
-        return store(connection, given, kept, [memory_id], now)
-    for source_id in set(given.get("derived_from", ())) - set(memory.derived_from):
-        lookup.require(connection, source_id)
-    _save(connection, "edit", vars(memory) | given, now, refresh=False)
-    return Stored(**vars(lookup.require(connection, memory_id)))
+        others = [other for other in replaced if other.id != memory.id]
+        return store(connection, given, kept, [memory, *others], now)
+    if any(other.id == memory.id for other in replaced):
+        raise InvalidInputError(f"Memory {memory.id} cannot supersede itself.")
+    values = vars(memory).copy()
+    if replaced:  # as if it had been stored as their correction
+        learned = [other.learned_words for other in (memory, *replaced)]
+        values["learned_words"] = feedback.join(*learned)
+        values["pinned"] = memory.pinned or all(other.pinned for other in replaced)
+    if given or replaced:
+        _save(connection, "edit", values | given, now, refresh=False)
+    _supersede(connection, replaced, memory.id, now)
+    return Stored(**vars(lookup.require(connection, memory.id)))
+
+
+def clear(connection: apsw.Connection, memory_id: str, other_id: str) -> None:
+    """Note that the two were looked at together, and that nothing is wrong."""
+    connection.execute(sql("memories.clear"), {"id": memory_id, "other": other_id})
 
 
 def _save(
@@ -119,11 +146,9 @@ def _save(
 
 
 def hide(connection: apsw.Connection, memory_id: str, now: str) -> None:
-    lookup.require_latest(connection, memory_id)
     connection.execute(sql("memories.hide"), {"id": memory_id, "now": now})
 
 
 def restore(connection: apsw.Connection, memory_id: str, now: str) -> Memory:
-    lookup.require_latest(connection, memory_id)
     connection.execute(sql("memories.restore"), {"id": memory_id, "now": now})
     return lookup.require(connection, memory_id)

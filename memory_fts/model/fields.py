@@ -5,7 +5,7 @@ Models and shells send "3" for 3 and "a,b" for a list, so values are taken as me
 
 import json
 from collections.abc import Callable, Mapping
-from datetime import date, datetime
+from datetime import date, datetime, time
 from typing import Any, NamedTuple
 
 from . import credentials, limits, times
@@ -21,6 +21,7 @@ SOURCE_TYPES = (
     "explicit",
 )
 EXTRACTION_METHODS = ("llm_extract", "explicit_statement", "inferred", "structured_import")
+REPLIES = ("full", "compact")
 NO_PROJECT = "*"
 
 # The fields that a caller may set, with what a new memory gets otherwise.
@@ -128,13 +129,15 @@ def _names(value: Any) -> list[str]:
     return list(distinct.values())
 
 
-def _time(*, end_of_day: bool = False) -> Field:
+def _time(bare_date_at: time | None = None) -> Field:
+    """A date alone stands for the local time `bare_date_at` of that day, or else 00:00 UTC."""
+
     def convert(value: Any) -> str | None:
         if isinstance(value, datetime):
             return times.normalize(value)
         text = value.isoformat() if isinstance(value, date) else str.strip(value)
-        if end_of_day and len(text) == len("2026-12-25"):
-            text += "T23:59:59.999"
+        if bare_date_at is not None and 0 < len(text) <= len("2026-12-25"):
+            return times.local(date.fromisoformat(text), bare_date_at)
         return times.normalize(text) if text else None
 
     return Field(convert, "an ISO 8601 time such as 2026-12-25T09:30:00Z", {"type": "string"})
@@ -158,21 +161,23 @@ FIELDS: dict[str, Field] = {
     "category": _choice(CATEGORIES),
     "source_type": _choice(SOURCE_TYPES),
     "extraction_method": _choice(EXTRACTION_METHODS),
-    "until": _time(end_of_day=True),
+    "since": _time(time.min),
+    "until": _time(time.max),
+    "reply": _choice(REPLIES),
     "limit": _whole_number(1, limits.RECALL_RESULTS),
     "max_tokens": _whole_number(limits.MIN_TOKENS, 1_000_000),
     "half_life_days": _number(0.001, 1_000_000),
     **dict.fromkeys(("id", "memory_id"), _ID),
     **dict.fromkeys(("project", "superseded_by", "author"), _NAME),
     **dict.fromkeys(("intent", "source_id", "context", "learned_words", "rejected_words"), _NOTE),
-    **dict.fromkeys(("tags", "derived_from", "supersedes"), _NAMES),
+    **dict.fromkeys(("tags", "derived_from", "supersedes", "distinct_from", "memory_ids"), _NAMES),
     **dict.fromkeys(
         ("confidence", "source_trust", "min_confidence", "min_trust", "min_match"), _SHARE
     ),
     **dict.fromkeys(("access_count", "useful_count", "not_useful_count", "count"), _COUNT),
     **dict.fromkeys(("pinned", "active", "useful", "erase"), _TRUTH),
     **dict.fromkeys(
-        ("since", "expires_at", "created_at", "updated_at", "last_accessed", "refreshed_at"),
+        ("expires_at", "created_at", "updated_at", "last_accessed", "refreshed_at"),
         _time(),
     ),
 }

@@ -4,16 +4,38 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from . import times
+from .results import Similar
 
 _OPENING_LENGTH = 100
 _HANDLE_LENGTH = 8
 _GENERATED_ID = re.compile(r"mem_[0-9a-z]+_[0-9a-z]{6,}")
-_CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
-_HARMLESS = {code: "\ufffd" for code in _CONTROLS if chr(code) not in "\n\t"}
-_ESCAPED = {code: f"\\u{code:04x}" for code in (*_CONTROLS, 0x2028, 0x2029)}
+# Controls, overrides of the writing direction, and the tag characters that spell unseen text.
+_STEERING = (
+    *range(0x20),
+    *range(0x7F, 0xA0),
+    *range(0x2028, 0x202F),
+    *range(0x2066, 0x2070),
+    *range(0xFFF9, 0xFFFC),
+    *range(0xE0000, 0xE0080),
+)
+# These have no shape, and text reads the same without them. The two joiners and the emoji
+# selectors are not among them, since they change how Persian, Hindi and emoji are drawn.
+_SHAPELESS = (
+    *(0xAD, 0x34F, 0x61C, 0x180E, 0x200B, 0x200E, 0x200F, 0x3164, 0xFEFF, 0xFFA0),
+    *range(0x2060, 0x2066),
+    *range(0xFE00, 0xFE0E),
+    *range(0xE0100, 0xE01F0),
+)
+_HARMLESS = {
+    **dict.fromkeys(_STEERING, "\ufffd"),
+    **dict.fromkeys(_SHAPELESS, ""),
+    **dict.fromkeys(map(ord, "\n\u2028\u2029"), "\n"),
+    ord("\t"): "\t",
+}
 
 
 @dataclass
@@ -53,7 +75,7 @@ class Stored(Memory):
     """The memory that a store or an update left as the current one."""
 
     duplicate: bool = False
-    similar: list[dict[str, str]] = field(default_factory=list)
+    similar: list[Similar] = field(default_factory=list)  # those it may replace or repeat
 
 
 @dataclass
@@ -123,9 +145,9 @@ def squeeze(text: str) -> str:
     return " ".join(text.split())
 
 
-def opening(content: str) -> str:
-    line = squeeze(content[: 4 * _OPENING_LENGTH])
-    return line if len(line) <= _OPENING_LENGTH else line[:_OPENING_LENGTH] + "…"
+def opening(content: str, length: int = _OPENING_LENGTH) -> str:
+    line = squeeze(content[: 4 * length])
+    return line if len(line) <= length else line[:length] + "…"
 
 
 def rounded(score: float) -> float:
@@ -134,11 +156,23 @@ def rounded(score: float) -> float:
 
 
 def printable(text: str) -> str:
-    """The text without what would steer a terminal or reverse a line."""
+    """The text without what would steer a terminal, reverse a line or pass unseen."""
     return text.replace("\r\n", "\n").translate(_HARMLESS)
 
 
+def one_line(text: str) -> str:
+    """The text as it may stand in a list of memories, where a line break would forge an entry."""
+    return printable(squeeze(text))
+
+
 def to_printable_json(value: object) -> str:
-    """JSON that is safe on a terminal, and one line for any reader, with nothing lost."""
+    """JSON that is safe on a terminal and one line for any reader, with nothing lost or unseen."""
     text = to_json(value)
-    return text if text.isascii() and "\x7f" not in text else text.translate(_ESCAPED)
+    return text if text.isascii() and "\x7f" not in text else text.translate(_escapes())
+
+
+@cache
+def _escapes() -> dict[int, str]:
+    return {code: json.dumps(chr(code))[1:-1] for code in (*_STEERING, *_SHAPELESS)} | {
+        0x7F: "\\u007f"
+    }

@@ -53,6 +53,14 @@ class Vote(TypedDict):
     created_at: str | None
 
 
+class Similar(TypedDict):
+    """A memory that another may replace or repeat."""
+
+    id: str
+    date: str  # the day on which it was stored
+    content: str  # its opening
+
+
 class Forgotten(TypedDict):
     id: str
     erased: bool

@@ -1,7 +1,7 @@
 """Times: seconds since 1970 inside the program, UTC text in the file."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 DAY = 86_400.0
 _EPOCH = datetime(1970, 1, 1)
@@ -23,6 +23,15 @@ def normalize(moment: datetime | str) -> str:
     if moment.tzinfo is not None:
         moment = moment.astimezone(UTC).replace(tzinfo=None)
     return moment.isoformat(timespec="milliseconds") + "Z"
+
+
+def local(day: date, clock: time) -> str:
+    """A time of day in this machine's zone, as `to_text` spells it."""
+    moment = datetime.combine(day, clock)
+    try:
+        return normalize(moment.astimezone())
+    except (ValueError, OverflowError, OSError):  # the zone is not known so far back or ahead
+        return normalize(moment)
 
 
 def julian_day(seconds: float) -> float:

@@ -6,6 +6,7 @@ import apsw
 
 from ..model import records
 from ..model.records import Memory
+from ..model.results import Similar
 from ..storage.sqlfiles import sql
 from ..text import languages, spelling
 from .filters import Filters
@@ -19,7 +20,9 @@ _ANCHORS = 5
 _COMPARED_ROWS = 20
 
 
-def find(connection: apsw.Connection, memory: Memory, now: float) -> list[dict[str, str]]:
+def find(
+    connection: apsw.Connection, memory: Memory, filters: Filters, now: float
+) -> list[Similar]:
     stemmer = spelling.Stemmer(connection)
     words = _words(memory.content)
     # Long words tend to be the rare ones, and only the rarest are needed to find a near copy.
@@ -30,16 +33,21 @@ def find(connection: apsw.Connection, memory: Memory, now: float) -> list[dict[s
         return []
     anchors = shared[:_ANCHORS]
     stems = set(stemmer.stems(" ".join(words)))
-    parameters = Filters(project=memory.project).bindings(connection, now)
+    parameters = filters.bindings(connection, now)
     parameters |= {"id": memory.id, "most": _COMPARED_ROWS}
     groups = combinations(anchors, len(anchors) // 2 + 1)
     parameters["match"] = " OR ".join(" AND ".join(group) for group in groups)
-    close = []
+    close: list[tuple[float, Similar]] = []
     for row in connection.execute(sql("similar.similar"), parameters).fetchall():
-        other_id, content = map(records.decode, row)
+        other_id, content, created_at = map(records.decode, row)
         other = set(stemmer.stems(" ".join(_words(content))))
         if (overlap := len(stems & other) / len(stems | other)) >= _LEAST_OVERLAP:
-            close.append((overlap, {"id": other_id, "content": records.opening(content)}))
+            close.append(
+                (
+                    overlap,
+                    {"id": other_id, "date": created_at[:10], "content": records.opening(content)},
+                )
+            )
     close.sort(key=lambda pair: -pair[0])
     return [described for _, described in close[:_MOST_SIMILAR]]
 

@@ -1,17 +1,22 @@
 """The methods that store, read and change one memory."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Unpack
+from typing import Any, Unpack, overload
+
+import apsw
 
 from ..admin import erasure
-from ..memories import feedback, provenance, writing
+from ..memories import feedback, lookup, provenance, writing
 from ..memories.provenance import Trace
 from ..model import credentials, fields
 from ..model.errors import InvalidInputError, StorageError
 from ..model.records import Memory, Stored
-from ..model.results import Changes, Details, Forgotten, Names
+from ..model.results import Changes, Details, Forgotten, Names, Vote
 from ..search import similar
 from .base import Base
+
+Several = list[str] | tuple[str, ...]
 
 
 class Writing(Base):
@@ -27,31 +32,90 @@ class Writing(Base):
 
         :param content: One self-contained insight.
         :param category: lesson, strategy, operational, identity, preference or fact (the default).
-        :param supersedes: The ids of the memories that it corrects or merges.
+        :param supersedes: The ids or handles of the memories that it corrects or merges.
         :param values: Its other fields.
         """
         given = self._checked({**values, "category": category})
         given |= self._checked({"content": fields.parse("content", content)})
-        replaced = fields.parse("supersedes", supersedes or [])
+        old_ids = fields.parse("supersedes", supersedes or [])
         defaults = fields.DEFAULTS | {"project": self.project, "author": self.author}
-        with self._database.write() as connection:
+        with self._writable.write() as connection:
+            replaced = self._latest(connection, old_ids)
+            given |= self._sources(connection, given, [])
             stored = writing.store(connection, given, defaults, replaced, self._now())
+            stored = lookup.screened(connection, stored, self._scope.project)
         # It is stored by now, so nothing may turn the answer into a failure.
-        with suppress(StorageError), self._database.read() as connection:
-            stored.similar = similar.find(connection, stored, self._clock())
+        with suppress(StorageError), self._readable.read() as connection:
+            filters = self._filters(None, {})._replace(project=stored.project)
+            stored.similar = similar.find(connection, stored, filters, self._clock())
         return stored
 
-    def update(self, memory_id: str, **values: Unpack[Changes]) -> Stored:
+    def update(
+        self,
+        memory_id: str,
+        *,
+        supersedes: Names | None = None,
+        distinct_from: Names | None = None,
+        **values: Unpack[Changes],
+    ) -> Stored:
         """Change a memory, and return its current version.
 
         :param memory_id: Its id or handle.
+        :param supersedes: The memories that it replaces or repeats.
+        :param distinct_from: The memories that look like it and are true as well. They are no
+            longer paired with it in `similar`, `newer` or `review`.
         :param values: The fields to change. New `content` makes a new version; "" clears a field.
         """
         memory_id = fields.parse("memory_id", memory_id)
-        if not (given := self._checked(values)):
-            raise InvalidInputError(f"Give a field to change: {', '.join(fields.DEFAULTS)}.")
-        with self._database.write() as connection:
-            return writing.update(connection, memory_id, given, self._now())
+        old_ids = fields.parse("supersedes", supersedes or [])
+        distinct_ids = fields.parse("distinct_from", distinct_from or [])
+        given = self._checked(values, clearing=True)
+        if not (given or old_ids or distinct_ids):
+            names = [name for name in fields.DEFAULTS if name != "author" or not self._scope.author]
+            raise InvalidInputError(
+                f"Give a field to change: {', '.join(names)}; or supersedes or distinct_from."
+            )
+        within = self._scope.project
+        with self._writable.write() as connection:
+            memory = lookup.require_latest(connection, memory_id, within)
+            replaced = self._latest(connection, old_ids)
+            distinct = self._latest(connection, distinct_ids)
+            known = lookup.screened(connection, memory, within).derived_from
+            given |= self._sources(connection, given, known)
+            stored = writing.update(connection, memory, given, replaced, self.author, self._now())
+            for other in distinct:
+                if other in (memory, *replaced):
+                    raise InvalidInputError(
+                        f"distinct_from cannot name {other.id}, which is updated or superseded."
+                    )
+                writing.clear(connection, stored.id, other.id)
+            return lookup.screened(connection, stored, within)
+
+    def _latest(self, connection: apsw.Connection, handles: list[str]) -> list[Memory]:
+        """The memories that these name, once each. None of them may have been corrected."""
+        found = (lookup.require_latest(connection, name, self._scope.project) for name in handles)
+        return list({memory.id: memory for memory in found}.values())
+
+    def _sources(
+        self, connection: apsw.Connection, given: dict[str, Any], known: list[str]
+    ) -> dict[str, list[str]]:
+        """`derived_from` as full ids, if it is given. A `known` source may be gone by now."""
+        if "derived_from" not in given:
+            return {}
+        ids = (
+            name if name in known else lookup.require(connection, name, self._scope.project).id
+            for name in given["derived_from"]
+        )
+        return {"derived_from": list(dict.fromkeys(ids))}
+
+    def full_id(self, handle: str) -> str:
+        """The id that a handle stands for.
+
+        :param handle: An id, or 6 or more characters of its end or its beginning.
+        """
+        handle = fields.parse("memory_id", handle)
+        with self._readable.read() as connection:
+            return lookup.require(connection, handle, self._scope.project).id
 
     def get(self, memory_id: str) -> Trace:
         """Every field, the factors of the weight, the versions, the sources and the votes.
@@ -59,8 +123,10 @@ class Writing(Base):
         :param memory_id: The id or handle of any memory, hidden or not.
         """
         memory_id = fields.parse("memory_id", memory_id)
-        with self._database.read() as connection:
-            return provenance.trace(connection, memory_id, self._clock(), self._half_life)
+        within = self._scope.project
+        with self._readable.read() as connection:
+            memory = lookup.require(connection, memory_id, within)
+            return provenance.trace(connection, memory, within, self._clock(), self._half_life)
 
     def feedback(
         self, memory_id: str, useful: bool, context: str | None = None, query: str | None = None
@@ -72,32 +138,66 @@ class Writing(Base):
         :param context: Why.
         :param query: What was looked for; recall learns these words.
         """
-        given = fields.parse_given({"context": context, "query": query})
+        notes = fields.parse_given({"context": context, "query": query})
         if not self._allow_secrets:
-            credentials.refuse(given)
-        given["memory_id"] = fields.parse("memory_id", memory_id)
-        given["useful"] = fields.parse("useful", useful)
-        with self._database.write() as connection:
-            return feedback.vote(connection, given, self._now())
+            credentials.refuse(notes)
+        memory_id = fields.parse("memory_id", memory_id)
+        vote: Vote = {
+            "useful": fields.parse("useful", useful),
+            "context": notes.get("context"),
+            "query": notes.get("query"),
+            "created_at": self._now(),
+        }
+        with self._writable.write() as connection:
+            memory = lookup.require(connection, memory_id, self._scope.project)
+            feedback.vote(connection, memory, vote)
+            return lookup.successor(connection, memory, self._scope.project)
 
-    def forget(self, memory_id: str, *, erase: bool = False) -> Forgotten:
+    @overload
+    def forget(self, memory_id: str, *, erase: bool = False) -> Forgotten: ...
+    @overload
+    def forget(self, memory_id: Several, *, erase: bool = False) -> list[Forgotten]: ...
+    def forget(
+        self, memory_id: str | Several, *, erase: bool = False
+    ) -> Forgotten | list[Forgotten]:
         """Hide a memory, so that it is not recalled until it is restored.
 
-        :param memory_id: Its id or handle.
+        :param memory_id: Its id or handle. A list gives a list, and is done whole or not at all.
         :param erase: Remove it and its earlier versions from the file, for good.
         """
-        memory_id = fields.parse("memory_id", memory_id)
+        handles = _handles(memory_id)
+        database = self._writable
+        replies: list[Forgotten]
         if fields.parse("erase", erase):
-            return erasure.erase(self._database, memory_id)
-        with self._database.write() as connection:
-            writing.hide(connection, memory_id, self._now())
-        return {"id": memory_id, "forgotten": True, "erased": False}
+            ids = dict.fromkeys(map(self.full_id, handles))
+            replies = [erasure.erase(database, full_id) for full_id in ids]
+        else:
+            with database.write() as connection:
+                hidden = self._latest(connection, handles)
+                for memory in hidden:
+                    writing.hide(connection, memory.id, self._now())
+            replies = [{"id": memory.id, "forgotten": True, "erased": False} for memory in hidden]
+        return replies if isinstance(memory_id, list | tuple) else replies[0]
 
-    def restore(self, memory_id: str) -> Memory:
+    @overload
+    def restore(self, memory_id: str) -> Memory: ...
+    @overload
+    def restore(self, memory_id: Several) -> list[Memory]: ...
+    def restore(self, memory_id: str | Several) -> Memory | list[Memory]:
         """Bring back a forgotten or expired memory, as fresh as a new one.
 
-        :param memory_id: Its id or handle.
+        :param memory_id: Its id or handle. A list gives a list, and is done whole or not at all.
         """
-        memory_id = fields.parse("memory_id", memory_id)
-        with self._database.write() as connection:
-            return writing.restore(connection, memory_id, self._now())
+        handles = _handles(memory_id)
+        with self._writable.write() as connection:
+            hidden = self._latest(connection, handles)
+            restored = [writing.restore(connection, memory.id, self._now()) for memory in hidden]
+        restored = self._screened(restored)
+        return restored if isinstance(memory_id, list | tuple) else restored[0]
+
+
+def _handles(given: str | Sequence[str]) -> list[str]:
+    several = given if isinstance(given, list | tuple) else [given]
+    if not several:
+        raise fields.refusal("memory_id", several)
+    return [fields.parse("memory_id", handle) for handle in several]

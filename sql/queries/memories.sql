@@ -1,7 +1,17 @@
--- Reading and changing single memories.
+-- Reading and changing single memories. :within is the only project that may be seen, or NULL.
 
 -- name: by_id
-SELECT {columns} FROM memories AS m WHERE id = :id;
+SELECT {columns} FROM memories AS m WHERE id = :id AND (:within ISNULL OR project = :within);
+
+-- name: by_handle
+SELECT {columns} FROM memories AS m
+WHERE substr(id, -6) = substr(:handle, -6) AND substr(id, -length(:handle)) = :handle
+    AND (:within ISNULL OR project = :within)
+UNION ALL
+SELECT {columns} FROM memories AS m
+WHERE id > :handle AND id < :handle || char(0x10FFFF) AND substr(id, -length(:handle)) <> :handle
+    AND (:within ISNULL OR project = :within)
+LIMIT :limit;
 
 -- name: insert
 INSERT INTO memories (
@@ -32,6 +42,9 @@ ORDER BY seq;
 -- name: supersede
 UPDATE memories SET active = 0, superseded_by = :successor, updated_at = :now WHERE id = :id;
 
+-- name: clear
+INSERT OR IGNORE INTO memory_cleared VALUES (min(:id, :other), max(:id, :other));
+
 -- name: hide
 UPDATE memories SET active = 0, updated_at = :now WHERE id = :id AND active = 1;
 
@@ -44,10 +57,10 @@ WHERE id = :id;
 -- name: vote
 UPDATE memories
 SET useful_count = useful_count + :useful, not_useful_count = not_useful_count + NOT :useful,
-    refreshed_at = iif(:useful, :now, refreshed_at)
+    refreshed_at = iif(:useful, :created_at, refreshed_at)
 WHERE id = :id;
 INSERT INTO feedback_log (memory_id, useful, context, query, created_at)
-VALUES (:id, :useful, :context, :query, datetime(:now));
+VALUES (:id, :useful, :context, :query, datetime(:created_at));
 
 -- name: teach
 UPDATE memories SET learned_words = :learned_words, rejected_words = :rejected_words WHERE id = :id;
@@ -55,14 +68,17 @@ UPDATE memories SET learned_words = :learned_words, rejected_words = :rejected_w
 -- name: earlier_versions
 -- Newest first. UNION ends a loop that a hand edit made.
 WITH RECURSIVE versions (id) AS (
-    SELECT :id UNION SELECT m.id FROM versions JOIN memories AS m ON m.superseded_by = versions.id)
+    SELECT :id UNION SELECT m.id FROM versions JOIN memories AS m ON m.superseded_by = versions.id
+    WHERE :within ISNULL OR m.project = :within)
 SELECT {columns} FROM versions CROSS JOIN memories AS m USING (id) WHERE m.id <> :id ORDER BY m.seq DESC;
 
 -- name: later_versions
 -- The current version comes last.
 WITH RECURSIVE versions (id) AS (
-    SELECT :id UNION SELECT m.superseded_by FROM versions JOIN memories AS m USING (id))
-SELECT {columns} FROM versions CROSS JOIN memories AS m USING (id) WHERE m.id <> :id;
+    SELECT :id UNION SELECT m.superseded_by FROM versions JOIN memories AS m USING (id)
+    WHERE :within ISNULL OR m.project = :within)
+SELECT {columns} FROM versions CROSS JOIN memories AS m USING (id)
+WHERE m.id <> :id AND (:within ISNULL OR m.project = :within);
 
 -- name: factors
 SELECT f.useful, f.not_useful, f.pinned, :today - f.fresh_day, :today - f.used_day, {weight}

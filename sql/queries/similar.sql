@@ -10,6 +10,6 @@ SELECT value FROM (
 ) WHERE held ->> 0 > 1 ORDER BY held ->> 0, held ->> 1 DESC;
 
 -- name: similar
-SELECT CAST(m.id AS BLOB), CAST(m.content AS BLOB)
+SELECT CAST(m.id AS BLOB), CAST(m.content AS BLOB), CAST(m.created_at AS BLOB)
 FROM (SELECT rowid AS seq FROM memories_fts(:match) ORDER BY rowid DESC LIMIT :most) CROSS JOIN memories AS m USING (seq)
 WHERE {recallable} AND m.id <> :id;

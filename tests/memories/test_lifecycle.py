@@ -173,7 +173,9 @@ def test_the_same_text_elsewhere_is_another_memory(store, other):
 def test_close_matches_are_named_but_not_merged(store, first, second):
     earlier = store.store(first)
     assert store.store("Lunch is at noon").similar == []
-    assert store.store(second).similar == [{"id": earlier.id, "content": first}]
+    assert store.store(second).similar == [
+        {"id": earlier.id, "date": "2026-12-25", "content": first}
+    ]
     assert len(found(store)) == 3
 
 

@@ -1,9 +1,7 @@
 """Opening a SQLite connection, transactions on it, and SQLite's errors in plain words."""
 
-import os
-import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,13 +9,15 @@ import apsw
 
 from ..model import records, scoring
 from ..model.errors import BusyError, StorageError
+from .waiting import is_cancelled
 
+RECOVER_ADVICE = "`memory-fts recover BACKUP` puts a backup in its place"
 _CAUSES: dict[type[apsw.Error], str] = {
     apsw.FullError: "the disk is full; free some space and try again",
     apsw.IOError: "the disk reported an I/O error, or is full",
     apsw.ReadOnlyError: "the file or its folder is read-only",
     apsw.CantOpenError: "the file cannot be opened; check that it and its folder can be written",
-    apsw.NotADBError: "it is not a SQLite database, or its start is damaged",
+    apsw.NotADBError: "it is not a SQLite database, or its start is damaged; " + RECOVER_ADVICE,
     apsw.CorruptError: "the file is damaged; run `memory-fts doctor`",
 }
 
@@ -29,7 +29,7 @@ def plain_errors(path: Path) -> Iterator[None]:
     except apsw.BusyError as error:
         raise busy(path) from error
     except apsw.ConnectionClosedError as error:
-        raise StorageError(f"The store {path} is closed.") from error
+        raise closed(path) from error
     except apsw.Error as error:
         cause = _CAUSES.get(type(error), "run `memory-fts doctor` to find out why")
         detail = "" if str(error) == "not an error" else f" ({error})"  # so says a failed backup
@@ -41,14 +41,32 @@ def plain_errors(path: Path) -> Iterator[None]:
 
 
 def busy(path: Path) -> BusyError:
+    if is_cancelled():
+        return BusyError("The call was cancelled, so nothing was written.")
     return BusyError(f"{path} is locked by another writer, so nothing was written; try again.")
 
 
-def connect(name: str, *, read_only: bool = False, create: bool = False) -> apsw.Connection:
+def closed(path: Path) -> StorageError:
+    return StorageError(f"The store {path} is closed.")
+
+
+class Connection(apsw.Connection):
+    opening = 0  # the same for the connections of one `OpenFile`, and for no others
+
+
+def epoch(connection: apsw.Connection) -> tuple[int, int]:
+    """What is cached in memory from a store holds only while this stays the same.
+
+    It changes when another file takes the path, and after `recover`, `doctor --fix` or an erasure.
+    """
+    return getattr(connection, "opening", 0), connection.execute("PRAGMA schema_version").get
+
+
+def connect(name: str, *, read_only: bool = False, create: bool = False) -> Connection:
     """With `create`, the name "" gives a private file that is deleted when it is closed."""
     flags = apsw.SQLITE_OPEN_READONLY if read_only else apsw.SQLITE_OPEN_READWRITE
     flags |= apsw.SQLITE_OPEN_CREATE if create else 0
-    connection = apsw.Connection(name, flags=flags | apsw.SQLITE_OPEN_URI)
+    connection = Connection(name, flags=flags | apsw.SQLITE_OPEN_URI)
     # Otherwise a bound LIMIT makes SQLite compile the statement again for each call.
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     connection.create_scalar_function("memory_weight", scoring.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]
@@ -63,22 +81,6 @@ def text_hash(content: str) -> int:
 
 def _hash_of_bytes(*content: object) -> int:
     return text_hash(records.decode(content[0]) or "")
-
-
-def patience(seconds: float) -> Callable[[int], bool]:
-    """A busy handler that asks often: SQLite's own backs off so far that a writer can starve."""
-    deadline = 0.0
-
-    def keep_waiting(tries: int) -> bool:
-        nonlocal deadline
-        if tries == 0:
-            deadline = time.monotonic() + seconds
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(0.0005 + os.urandom(1)[0] / 128_000)
-        return True
-
-    return keep_waiting
 
 
 @contextmanager

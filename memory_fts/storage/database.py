@@ -1,7 +1,7 @@
-"""The open file: one connection that reads, one that writes, and the upkeep between calls.
+"""The store's file, for any thread: reads, writes, and the upkeep between calls.
 
-Two connections, so that a recall never queues behind a write that is waiting for the lock.
-Any thread may call; each connection serves one whole operation at a time.
+Reads have connections of their own, so that a recall queues neither behind a write that is waiting
+for the lock nor behind a slow query. Each call goes to the file that the path names at that moment.
 """
 
 import os
@@ -9,7 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -17,74 +17,106 @@ import apsw
 from ..model import limits
 from ..model.errors import StorageError
 from ..model.records import to_json
-from . import files, migrations, presence
-from .connections import busy, connect, patience, plain_errors, transaction
+from . import files
+from .connections import RECOVER_ADVICE, busy, closed, plain_errors, transaction
+from .openfile import LARGE_WAL_BYTES, OpenFile, replaced
 from .sqlfiles import sql
+from .waiting import is_cancelled, keep_trying, waiting
 
-_SMALLEST_DATABASE = 512
-_CACHE_KIB = 32_000
-_WAL_PAGES = 4_000  # then the commit that passes this copies the WAL into the file
-_RECALL_WAL_PAGES = 16_000  # so that the upkeep thread, not a recall, usually waits for the disk
-_LARGE_WAL_BYTES = 32_000_000
 _UPKEEP_SECONDS = 1.0
 _PAUSE_SECONDS = 0.005
-_MIGRATION_WAIT_SECONDS = 600.0  # another server may be converting a million rows
-_CLOSING_WAIT_SECONDS = 1.5  # clients kill a server two seconds after closing its input
+_BRIEF_WAIT_SECONDS = 0.05
+_CLOSING_WAIT_SECONDS = 1.0  # clients kill a server two seconds after closing its input
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._read_lock = threading.RLock()
+        self._process = os.getpid()
+        self._file_lock = threading.RLock()
         self._write_lock = threading.RLock()
+        self._upkeep_lock = threading.RLock()
+        self._recalls_lock = threading.RLock()
         self._closed = threading.Event()
         self._unsaved_recalls: dict[str, tuple[int, str]] = {}  # id: how often, and when last
-        with plain_errors(path), ExitStack() as opened:
-            opened.callback(presence.close_unused)
-            self._writer = _open(path)
-            opened.callback(self._writer.close, True)
-            self.read_only = self._writer.readonly("main")
-            self._prepare_file()
-            self._reader = _open(path)
-            opened.callback(self._reader.close, True)
-            # The reader writes nothing but reinforcement, which may be lost with the power.
-            self._reader.pragma("synchronous", "NORMAL")
-            self._reader.pragma("wal_autocheckpoint", _RECALL_WAL_PAGES)
-            opened.enter_context(presence.shown(self._writer.filename))
-            # Also at exit, for a store that was never closed.
-            self._disconnect = weakref.finalize(self, opened.pop_all().close)
-        self._wal = Path(self._writer.filename_wal)
-        if not self.read_only:
-            arguments = (weakref.ref(self), self._closed)
-            threading.Thread(target=_keep_up, args=arguments, daemon=True).start()
+        self._file: OpenFile | None = None
+        with plain_errors(path):
+            self._open()
+        arguments = (weakref.ref(self), self._closed)
+        threading.Thread(target=_keep_up, args=arguments, daemon=True).start()
 
-    def _prepare_file(self) -> None:
-        connection = self._writer
-        with transaction(connection, "BEGIN"):
-            found = migrations.identify(connection, self.path)
-        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
-        if self.read_only:
-            if found != migrations.FORMAT:
-                raise StorageError(f"{self.path} is read-only, and must be written once to open.")
-            return
-        _switch_to_wal(connection)
-        if found != migrations.FORMAT:
-            with _waiting(connection, _MIGRATION_WAIT_SECONDS):
-                migrations.migrate(connection, self.path)
+    def _open(self) -> OpenFile:
+        self._file = file = OpenFile(self.path)
+        self.read_only = file.read_only
+        # Also at exit, for a store that was never closed.
+        self._release_file = weakref.finalize(self, file.release)
+        return file
+
+    def _let_go(self) -> None:
+        self._file = None
+        self._release_file()
+
+    def _acquire_file(self) -> OpenFile:
+        """The file that the path names now. The caller releases it."""
+        self._refuse_fork()
+        with self._file_lock:
+            if self._closed.is_set():
+                raise closed(self.path)
+            file = self._file
+            if not (file and file.is_at_its_path()):
+                self._let_go()
+                if not files.size(self.path):  # an empty store in its place would hide the loss
+                    raise StorageError(
+                        f"{self.path} was moved or deleted while in use; put it back, or restart "
+                        f"to begin an empty store, or {RECOVER_ADVICE}."
+                    )
+                file = self._open()
+            file.acquire()
+            return file
+
+    def _refuse_fork(self) -> None:
+        if os.getpid() != self._process:
+            raise StorageError(
+                "This store was opened before a fork, which SQLite's locks do not survive; "
+                "open a new MemoryStore in each process."
+            )
+
+    @contextmanager
+    def _reader(self) -> Iterator[apsw.Connection]:
+        with plain_errors(self.path):
+            file = self._acquire_file()
+            try:
+                connection = file.take_reader()
+                try:
+                    yield connection
+                finally:
+                    file.give_back(connection)
+            finally:
+                file.release()
 
     @contextmanager
     def read(self) -> Iterator[apsw.Connection]:
         """One consistent view of the file."""
-        with self._read_lock, plain_errors(self.path):
-            self._save_recalls()
-            with transaction(self._reader, "BEGIN"):
-                yield self._reader
+        with self._reader() as connection:
+            if self._unsaved_recalls:
+                self._save_recalls(connection)
+            with transaction(connection, "BEGIN"):
+                yield connection
+
+    @contextmanager
+    def _current_file(self) -> Iterator[OpenFile]:
+        with plain_errors(self.path):
+            file = self._acquire_file()
+            try:
+                yield file
+            finally:
+                file.release()
 
     @contextmanager
     def long_read(self, *, snapshot: bool = True) -> Iterator[apsw.Connection]:
-        """A connection of its own, for work that would keep recalls waiting."""
-        with plain_errors(self.path):
-            connection = _open(self.path)
+        """A connection of its own, for work that would push recall's pages out of the cache."""
+        with self._current_file() as file:
+            connection = file.connect()
             try:
                 if snapshot:
                     connection.execute("BEGIN")
@@ -95,20 +127,31 @@ class Database:
     @contextmanager
     def writer(self, seconds: float | None = None) -> Iterator[apsw.Connection]:
         """The writing connection, outside a transaction."""
+        self._refuse_fork()  # the lock may have been copied while it was held
         seconds = limits.LOCK_WAIT_SECONDS if seconds is None else seconds
         deadline = time.monotonic() + seconds
-        if not self._write_lock.acquire(timeout=seconds):
+        if not keep_trying(lambda: self._write_lock.acquire(timeout=min(seconds, 0.02)), seconds):
             raise busy(self.path)
         try:
-            with plain_errors(self.path), _waiting(self._writer, deadline - time.monotonic()):
-                yield self._writer
+            with self._current_file() as file, waiting(file.writer, deadline - time.monotonic()):
+                yield file.writer
+                if not file.is_at_its_path():
+                    raise replaced(self.path)
         finally:
             self._write_lock.release()
 
     @contextmanager
     def write(self, seconds: float | None = None) -> Iterator[apsw.Connection]:
-        """A transaction that is on the disk when the block ends."""
+        """A transaction that is on the disk, in the file at the path, when the block ends."""
         with self.writer(seconds) as connection, transaction(connection):
+            if is_cancelled():
+                raise busy(self.path)
+            yield connection
+
+    @contextmanager
+    def write_if_free(self, seconds: float = _BRIEF_WAIT_SECONDS) -> Iterator[apsw.Connection]:
+        """A transaction for derived data: not synced, and BusyError after only a brief wait."""
+        with self._reader() as connection, waiting(connection, seconds), transaction(connection):
             yield connection
 
     def let_others_write(self) -> None:
@@ -119,53 +162,77 @@ class Database:
         """Count a recall of each memory: at once if the file is free, otherwise soon."""
         if self.read_only:
             return
-        with self._read_lock:
+        with self._recalls_lock:
             for memory_id in ids:
                 count, _ = self._unsaved_recalls.get(memory_id, (0, now))
                 self._unsaved_recalls[memory_id] = (count + 1, now)
-            self._save_recalls()
-
-    def _save_recalls(self, seconds: float = 0.0) -> None:
         if self._unsaved_recalls:
-            # A locked file or a full disk must not fail the recall; the counts wait.
-            with suppress(apsw.Error), _waiting(self._reader, seconds):
-                with transaction(self._reader):
+            with suppress(StorageError), self._reader() as connection:
+                self._save_recalls(connection)
+
+    def _save_recalls(self, connection: apsw.Connection, seconds: float = 0.0) -> None:
+        # A locked file or a full disk must not fail the recall; the counts wait.
+        with self._recalls_lock, suppress(apsw.Error), waiting(connection, seconds):
+            if self._unsaved_recalls:
+                with transaction(connection):
                     recalls = {"recalls": to_json(self._unsaved_recalls)}
-                    self._reader.execute(sql("reinforce.count"), recalls)
+                    connection.execute(sql("reinforce.count"), recalls)
                 self._unsaved_recalls.clear()
+
+    def _settle_recalls(self, seconds: float = 0.0) -> None:
+        """Save the counts that wait, and move recalled memories up in the stored order."""
+        with suppress(StorageError), self._reader() as connection:
+            self._save_recalls(connection, seconds)
+            with waiting(connection, 0):
+                if not self.read_only and connection.execute(sql("reinforce.is_unsettled")).get:
+                    with transaction(connection):
+                        connection.execute(sql("reinforce.settle"))
 
     def empty_wal(self, seconds: float) -> bool:
         """Move the WAL into the file. False when a reader or a writer prevented some of it."""
-        try:
-            with self.writer(seconds) as connection:
+
+        def checkpoint() -> bool:
+            # A waiting checkpoint locks writers out, so it waits in short turns. Nor does SQLite
+            # wait at all while another process is at a checkpoint.
+            with suppress(StorageError), self.writer(min(seconds, 0.1)) as connection:
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-        except StorageError:
+                return True
             return False
-        return True
+
+        return keep_trying(checkpoint, seconds if seconds > 0.1 else 0)
+
+    def _has_file(self) -> bool:
+        """Let go at once of a file that has left the path, so that its WAL leaves too."""
+        with self._file_lock, suppress(OSError):
+            if self._file and not self._file.is_at_its_path():
+                self._let_go()
+        return self._file is not None
 
     def _upkeep(self, wal_before: object) -> object:
         """Once writing has paused, make the .db file whole: users move it by copying it."""
-        with self._read_lock:
-            self._save_recalls()
-        try:
-            wal = self._wal.stat()
-        except OSError:
-            return None
-        if wal.st_size > _LARGE_WAL_BYTES:
-            self.empty_wal(0.1)  # overlapping readers never leave a gap unless writers pause
-        elif wal.st_size and (wal.st_size, wal.st_mtime_ns) == wal_before:
-            self.empty_wal(0)
-        return wal.st_size, wal.st_mtime_ns
+        with self._upkeep_lock, suppress(StorageError):
+            if not self._has_file():
+                return None
+            self._settle_recalls()
+            with self._current_file() as file:
+                file.close_spare_readers()
+                wal = size, _ = file.wal_status()
+            if size > LARGE_WAL_BYTES and not self.read_only:
+                self.empty_wal(0.1)  # overlapping readers never leave a gap unless writers pause
+            elif size and wal == wal_before and not self.read_only:
+                self.empty_wal(0)
+            return wal
+        return None
 
     def close(self) -> None:
-        with self._read_lock, self._write_lock:
-            if self._closed.is_set():
-                return
-            self._closed.set()
-            self._save_recalls(_CLOSING_WAIT_SECONDS)
-            if not self.read_only and files.size(self._wal):
-                self.empty_wal(0.1)  # SQLite does so itself only for the last to close
-            self._disconnect()
+        if os.getpid() != self._process:
+            return
+        with self._upkeep_lock, self._write_lock:
+            if self._has_file():
+                self._settle_recalls(_CLOSING_WAIT_SECONDS)
+            with self._file_lock:
+                self._closed.set()
+                self._let_go()
 
 
 def _keep_up(reference: "weakref.ref[Database]", closed: threading.Event) -> None:
@@ -173,59 +240,3 @@ def _keep_up(reference: "weakref.ref[Database]", closed: threading.Event) -> Non
     while not closed.wait(_UPKEEP_SECONDS) and (database := reference()):
         wal = database._upkeep(wal)
         del database  # so that a store that was never closed can be collected
-
-
-def _open(path: Path) -> apsw.Connection:
-    wal_size = files.size(files.beside(path, "-wal"))
-    size = files.size(path)
-    if size < _SMALLEST_DATABASE and (size or wal_size):
-        # SQLite would take it for a new file, and delete the WAL.
-        raise StorageError(f"{path} is cut short or not a database, so it was left untouched.")
-    if not size:
-        files.create_private(path)
-    try:
-        return _configured(connect(str(path)), keep_wal=wal_size > 0)
-    except (apsw.CantOpenError, apsw.ReadOnlyError):
-        if wal_size or os.access(path.parent, os.W_OK):
-            raise
-        # In a read-only folder SQLite cannot make the files that readers of a WAL share.
-        connection = connect(path.as_uri() + "?immutable=1", read_only=True)
-        return _configured(connection, keep_wal=True)
-
-
-def _configured(connection: apsw.Connection, *, keep_wal: bool) -> apsw.Connection:
-    with ExitStack() as on_failure:
-        on_failure.callback(connection.close, True)
-        # Until the file is known to be ours, closing must not write to it.
-        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keep_wal)
-        connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
-        connection.pragma("synchronous", "FULL")
-        connection.pragma("fullfsync", True)  # on macOS, fsync alone stops at the drive's cache
-        connection.pragma("cache_size", -_CACHE_KIB)
-        connection.pragma("wal_autocheckpoint", _WAL_PAGES)
-        connection.pragma("journal_size_limit", _LARGE_WAL_BYTES)
-        on_failure.pop_all()
-    return connection
-
-
-@contextmanager
-def _waiting(connection: apsw.Connection, seconds: float) -> Iterator[None]:
-    connection.set_busy_handler(patience(seconds))
-    try:
-        yield
-    finally:
-        connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
-
-
-def _switch_to_wal(connection: apsw.Connection) -> None:
-    """The switch ignores the busy handler, so ask it here."""
-    keep_waiting = patience(limits.LOCK_WAIT_SECONDS)
-    tries = 0
-    while True:
-        try:
-            connection.pragma("journal_mode", "wal")
-            return
-        except apsw.BusyError:
-            if not keep_waiting(tries):
-                raise
-            tries += 1

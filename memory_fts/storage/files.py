@@ -1,5 +1,7 @@
 """Files that hold memories: readable by their owner only, and whole or absent."""
 
+import glob
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +19,17 @@ def create_private(path: Path) -> None:
 
 def beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
+
+
+def next_numbered(path: Path, suffix: str) -> Path:
+    """The first of PATH+SUFFIX-1, PATH+SUFFIX-2 and so on that does not exist."""
+    names = (beside(path, f"{suffix}-{number}") for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
+def starting_with(path: Path, suffix: str = "") -> list[Path]:
+    """The files in the same folder whose names start with PATH+SUFFIX."""
+    return sorted(path.parent.glob(glob.escape(path.name + suffix) + "*"))
 
 
 def size(path: Path) -> int:

@@ -23,6 +23,18 @@ _users: Counter[int] = Counter()  # by descriptor
 _descriptors: dict[tuple[int, int], tuple[int, str]] = {}  # by device and inode; with the database
 
 
+def _forget_parents_locks() -> None:
+    """A forked child shares these descriptors, and so their locks, with its parent."""
+    global _mutex
+    _mutex = threading.RLock()
+    _users.clear()
+    _descriptors.clear()
+
+
+if sys.platform == "linux":
+    os.register_at_fork(after_in_child=_forget_parents_locks)
+
+
 @contextmanager
 def shown(database: str) -> Iterator[None]:
     """End it before the last connection closes, which could not tidy up otherwise."""
@@ -58,7 +70,9 @@ def close_unused() -> None:
             except apsw.ThreadingViolationError:
                 return  # at work in another thread, on any file; the next close tidies up
         for key, (descriptor, database) in list(_descriptors.items()):
-            if not _users[descriptor] and database not in connected:
+            # A deleted file's space is freed only when its last descriptor is closed.
+            is_deleted = not os.fstat(descriptor).st_nlink
+            if not _users[descriptor] and (is_deleted or database not in connected):
                 del _descriptors[key]
                 os.close(descriptor)
 

@@ -1,0 +1,222 @@
+"""The connections to one file: one that writes, and a few that read.
+
+They stay with that file when its path is given to another. `Database` then opens the new one.
+"""
+
+import itertools
+import os
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import apsw
+
+from ..model import limits
+from ..model.errors import StorageError
+from . import files, migrations, pairing, presence
+from .connections import RECOVER_ADVICE, Connection, connect, transaction
+from .waiting import keep_trying, patience, waiting
+
+LARGE_WAL_BYTES = 32_000_000
+_SMALLEST_DATABASE = 512
+_CACHE_KIB = 16_000
+_WAL_PAGES = 4_000  # then the commit that passes this copies the WAL into the file
+_RECALL_WAL_PAGES = 16_000  # so that the upkeep thread, not a recall, usually waits for the disk
+_MOST_READERS = 8
+_IDLE_READERS = 2
+_MIGRATION_WAIT_SECONDS = 600.0  # another server may be converting a million rows
+
+_openings = itertools.count(1)
+
+
+class OpenFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._name = str(path)
+        self._real = Path(os.path.realpath(path))  # SQLite keeps the WAL beside a link's target
+        self._wal, self._shared = f"{self._real}-wal", f"{self._real}-shm"
+        self._opening = next(_openings)
+        self._process = os.getpid()
+        self._mutex = threading.RLock()
+        self._users = 1  # the owner, and each call that is at work on the file
+        self._idle: list[Connection] = []
+        self._free_readers = threading.Semaphore(_MOST_READERS)
+        self._make_ready()
+        self._inodes = pairing.inodes(self._real)
+        with ExitStack() as opened:
+            opened.callback(self._tidy_up)
+            self.writer = self.connect()
+            opened.callback(self.writer.close, True)
+            self.read_only = self.writer.readonly("main")
+            self._prepare()
+            opened.enter_context(presence.shown(self.writer.filename))
+            self._opened = opened.pop_all()
+
+    def _make_ready(self) -> None:
+        size = files.size(self._real)
+        if size < _SMALLEST_DATABASE and (size or self.wal_status()[0]):
+            # SQLite would take it for a new file, and delete the WAL.
+            state = "cut short or not a database" if self._real.exists() else "gone but for its WAL"
+            raise StorageError(
+                f"{self.path} is {state}, so it was left untouched; {RECOVER_ADVICE}."
+            )
+        pairing.separate(self._real)
+        if not size:
+            files.create_private(self._real)
+
+    def _prepare(self) -> None:
+        with transaction(self.writer, "BEGIN"):
+            found = migrations.identify(self.writer, self.path)
+        self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
+        if not self.read_only:
+            _switch_to_wal(self.writer)
+        self._changed_at = self._real.stat().st_ctime_ns
+        before, self._inodes = self._inodes, pairing.inodes(self._real)
+        if self._inodes.main != before.main or (self._inodes.wal and not self._inodes.shared):
+            raise replaced(self.path)
+        pairing.mark(self._real, self._inodes)
+        if found == migrations.FORMAT:
+            return
+        if self.read_only:
+            raise StorageError(f"{self.path} is read-only, and must be written once to open.")
+        with waiting(self.writer, _MIGRATION_WAIT_SECONDS):
+            migrations.migrate(self.writer, self.path)
+
+    def connect(self) -> Connection:
+        """A new connection, which the caller closes."""
+        try:
+            return self._configured(connect(str(self._real)))
+        except (apsw.CantOpenError, apsw.ReadOnlyError):
+            if self.wal_status()[0] or os.access(self._real.parent, os.W_OK):
+                raise
+            # In a read-only folder SQLite cannot make the files that readers of a WAL share.
+            return self._configured(connect(self._real.as_uri() + "?immutable=1", read_only=True))
+
+    def _configured(self, connection: Connection) -> Connection:
+        with ExitStack() as on_failure:
+            on_failure.callback(connection.close, True)
+            if pairing.inodes(self._real).main != self._inodes.main:
+                raise replaced(self.path)  # before the first statement, which opens the WAL
+            connection.opening = self._opening
+            # Until the file is known to be ours, closing must not write to it.
+            connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self.wal_status()[0] > 0)
+            connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
+            connection.pragma("synchronous", "FULL")
+            connection.pragma("fullfsync", True)  # on macOS, fsync alone stops at the drive's cache
+            connection.pragma("cache_size", -_CACHE_KIB)
+            connection.pragma("wal_autocheckpoint", _WAL_PAGES)
+            connection.pragma("journal_size_limit", LARGE_WAL_BYTES)
+            on_failure.pop_all()
+        return connection
+
+    def take_reader(self) -> Connection:
+        """The connection that was used last, since its cache is warm. Give it back afterwards."""
+        self._free_readers.acquire()
+        try:
+            with self._mutex:
+                if self._idle:
+                    return self._idle.pop()
+            connection = self.connect()
+            # Readers write only recall counts and derived data, which may be lost with the power.
+            connection.pragma("synchronous", "NORMAL")
+            connection.pragma("wal_autocheckpoint", _RECALL_WAL_PAGES)
+            return connection
+        except BaseException:
+            self._free_readers.release()
+            raise
+
+    def give_back(self, reader: Connection) -> None:
+        with self._mutex:
+            self._idle.append(reader)
+        self._free_readers.release()
+
+    def close_spare_readers(self, keep: int = _IDLE_READERS) -> None:
+        with self._mutex:
+            while len(self._idle) > keep:
+                spare = self._idle.pop(0)
+                spare.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+                spare.close(True)
+
+    def wal_status(self) -> tuple[int, int]:
+        """Its size, and when it last changed."""
+        wal = pairing.status(self._wal)
+        return (wal.st_size, wal.st_ctime_ns) if wal else (0, 0)
+
+    def is_at_its_path(self) -> bool:
+        """Whether the path still names this file, with the WAL that these connections use."""
+        main, wal = pairing.status(self._name), pairing.status(self._wal)
+        shared = pairing.status(self._shared)
+        now = (main.st_ino if main else 0, wal.st_ino if wal else 0, shared.st_ino if shared else 0)
+        if not main or now != self._inodes:
+            return False
+        if main.st_ctime_ns != self._changed_at:
+            # Either SQLite copied the WAL into it, or `cp` wrote another file over it. SQLite
+            # empties a WAL only after it has written to the file.
+            is_later = not wal or (not wal.st_size and main.st_ctime_ns > wal.st_ctime_ns)
+            if (is_later and self._inodes.wal) or self._was_overwritten():
+                return False
+            self._changed_at = main.st_ctime_ns
+        return True
+
+    def _was_overwritten(self) -> bool:
+        is_cut_short = files.size(self._real) < _SMALLEST_DATABASE
+        return is_cut_short or bool(self._inodes.wal and pairing.takes_no_wal(self._real))
+
+    def acquire(self) -> None:
+        with self._mutex:
+            self._users += 1
+
+    def release(self) -> None:
+        """The last user closes the connections. A forked child leaves them to its parent."""
+        if os.getpid() != self._process:
+            return
+        with self._mutex:
+            self._users -= 1
+            if self._users:
+                return
+        with self._opened:
+            self.close_spare_readers(keep=0)
+            with suppress(apsw.Error, OSError):
+                self._leave_whole()
+
+    def _leave_whole(self) -> None:
+        """Move the WAL into its own file, wherever that is now, and into no other."""
+        if self.is_at_its_path():
+            wanted = self.wal_status()[0] > 0  # SQLite does so itself only for the last to close
+        else:
+            self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            now = pairing.inodes(self._real)
+            lost_its_wal = not now.wal and not self._was_overwritten()
+            wanted = now.main != self._inodes.main or lost_its_wal
+        if wanted and not self.read_only:
+            with waiting(self.writer, 0.1):
+                self.writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
+    def _tidy_up(self) -> None:
+        presence.close_unused()
+        with suppress(OSError, StorageError):
+            pairing.separate(self._real)
+            for stray in files.starting_with(self._real, pairing.STRAY):
+                if not files.size(stray):
+                    stray.unlink()
+
+
+def replaced(path: Path) -> StorageError:
+    return StorageError(
+        f"{path} was replaced, moved or deleted during this call, so the file that is there now "
+        "was not changed; try again."
+    )
+
+
+def _switch_to_wal(connection: apsw.Connection) -> None:
+    """The switch ignores the busy handler."""
+
+    def switch() -> bool:
+        with suppress(apsw.BusyError):
+            connection.pragma("journal_mode", "wal")
+            connection.pragma("schema_version")  # the first read creates the WAL
+            return True
+        return False
+
+    if not keep_trying(switch, limits.LOCK_WAIT_SECONDS):
+        raise apsw.BusyError

@@ -1,0 +1,117 @@
+"""Keeps a WAL away from any file but its own.
+
+SQLite finds a file's WAL by name alone. After `mv backup.db memory.db` it would apply the old
+file's WAL to the new file, and ruin it. So whoever opens a store leaves a marker whose name holds
+the inode numbers of the file, its WAL and its shared memory. The marker is a hard link to the
+shared memory, which keeps that number from being given to a later file.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from ..model import limits
+from . import files
+from .connections import busy, connect
+from .waiting import keep_trying
+
+STRAY = ".stray-wal"
+_MAGIC = b"SQLite format 3\0"
+_JOURNAL_BYTE = 18  # of the header: 1 for a rollback journal, as in each of our backups; 2 for WAL
+
+
+class Inodes(NamedTuple):
+    """0 for a file that does not exist."""
+
+    main: int
+    wal: int
+    shared: int
+
+
+def status(name: str | Path) -> os.stat_result | None:
+    try:
+        return os.stat(name)  # noqa: PTH116
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def inodes(path: Path) -> Inodes:
+    found = (status(f"{path}{suffix}") for suffix in ("", "-wal", "-shm"))
+    return Inodes(*(each.st_ino if each else 0 for each in found))
+
+
+def mark(path: Path, own: Inodes) -> None:
+    """Note that these files belong together. Not every file system has hard links."""
+    with suppress(OSError):
+        os.link(files.beside(path, "-shm"), _marker(path, "-".join(map(str, own))))
+
+
+def _marker(path: Path, numbers: str) -> Path:
+    return path.with_name(f".{path.name}-inodes-{numbers}")
+
+
+def takes_no_wal(path: Path) -> bool:
+    """Whether this is a database that has never been switched to WAL."""
+    # Read through SQLite: closing a descriptor of our own would drop this process's locks.
+    with suppress(apsw.Error), closing(connect(str(path), read_only=True)) as connection:
+        _, header = connection.read("main", 0, 0, _JOURNAL_BYTE + 1)
+        return header.startswith(_MAGIC) and header[_JOURNAL_BYTE] == 1
+    return False
+
+
+def separate(path: Path) -> None:
+    """Take away a WAL that belongs to another file, and markers that are out of date."""
+    if not os.access(path.parent, os.W_OK):
+        return
+    with folder_locked(path):
+        now = inodes(path)
+        markers = files.starting_with(_marker(path, ""))
+        own = _marker(path, "-".join(map(str, now)))
+        outdated = [marker for marker in markers if marker != own]
+        was_anothers = own not in markers and any(
+            marker.name.endswith(f"-{now.wal}-{now.shared}")
+            and marker.stat().st_ino == now.shared  # not so in a copy of the folder
+            for marker in outdated
+        )
+        if was_anothers or (now.wal and takes_no_wal(path)):
+            move_wal(path, files.next_numbered(path, STRAY))
+            outdated = markers
+        for marker in outdated:
+            marker.unlink(missing_ok=True)
+
+
+def move_wal(path: Path, destination: Path) -> None:
+    """A WAL that is not empty is kept: it may hold the last writes to the file that was here."""
+    wal = files.beside(path, "-wal")
+    if files.size(wal):
+        wal.replace(destination)
+    wal.unlink(missing_ok=True)
+    files.beside(path, "-shm").unlink(missing_ok=True)
+
+
+@contextmanager
+def folder_locked(path: Path) -> Iterator[None]:
+    """One process at a time decides about a WAL. Windows replaces no file that is open."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            folder = os.open(path.parent, os.O_RDONLY)
+            stack.callback(os.close, folder)
+
+            def lock() -> bool:
+                try:
+                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except OSError as error:  # other errors come from file systems without such locks
+                    return not isinstance(error, BlockingIOError)
+                stack.callback(fcntl.flock, folder, fcntl.LOCK_UN)  # a forked child may share it
+                return True
+
+            if not keep_trying(lock, limits.LOCK_WAIT_SECONDS):
+                raise busy(path)
+        yield

@@ -1,0 +1,132 @@
+"""Finds a model's files on this machine, and reads how it wants to be used. Quick to import."""
+
+import json
+import os
+import re
+import zlib
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..model.errors import MemoryFtsError
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+TOKENIZER = "tokenizer.json"
+_POOLING = "1_Pooling/config.json"
+_PROMPTS = "config_sentence_transformers.json"
+_WINDOW = "sentence_bert_config.json"
+_MODULES = "modules.json"
+SETTINGS = (_POOLING, _PROMPTS, _WINDOW, _MODULES)
+
+# In order of preference: the quantized ones are a quarter of the size and nearly as good.
+_GRAPHS = ("model_quantized.onnx", "model_quint8_avx2.onnx", "model.onnx")
+_POOLING_MODES = {"mean_tokens": "mean", "cls_token": "cls"}
+_PASSAGE_PROMPTS = ("document", "passage", "corpus")
+
+
+class ModelError(MemoryFtsError):
+    """The embedding model cannot be fetched, found or loaded."""
+
+
+class ModelFiles(NamedTuple):
+    folder: Path
+    graph: Path
+    fingerprint: str  # of everything that decides what vector a text gets
+
+
+class Usage(NamedTuple):
+    pooling: str  # mean, cls or lasttoken
+    query_prefix: str
+    passage_prefix: str
+    window: int | None  # in tokens
+    has_dense_layer: bool  # after the pooling
+
+
+def is_hub_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII))
+
+
+def choose_graph(names: Collection[str]) -> str | None:
+    """The ONNX file to use, among paths that are relative to a model's folder."""
+    usual = (folder + graph for graph in _GRAPHS for folder in ("onnx/", ""))
+    others = sorted(name for name in names if name.endswith(".onnx"))
+    return next((name for name in (*usual, *others) if name in names), None)
+
+
+def in_folder(folder: Path) -> ModelFiles:
+    try:
+        found = [*folder.glob("*.onnx"), *folder.glob("onnx/*.onnx")]
+        graph = choose_graph([path.relative_to(folder).as_posix() for path in found])
+        if not graph:
+            raise ModelError(f"{folder} holds no .onnx file; export the model to ONNX first.")
+        parts = [*_with_weights(folder / graph), folder / TOKENIZER]
+        parts += [folder / name for name in SETTINGS if (folder / name).exists()]
+        stamps = tuple((path, path.stat().st_size, path.stat().st_ctime_ns) for path in parts)
+        return ModelFiles(folder, folder / graph, _fingerprint(stamps))
+    except OSError as error:
+        raise ModelError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _with_weights(graph: Path) -> list[Path]:
+    """A large model keeps its weights beside the graph, as model.onnx_data."""
+    return sorted(path for path in graph.parent.iterdir() if path.name.startswith(graph.name))
+
+
+@lru_cache(maxsize=16)
+def _fingerprint(stamps: tuple[tuple[Path, int, int], ...]) -> str:
+    """A CRC, since each new process computes it and it guards only against accidents."""
+    checksum = 0
+    for path, _, _ in stamps:
+        with path.open("rb") as file:
+            while block := file.read(1 << 18):
+                checksum = zlib.crc32(block, checksum)
+    return f"{sum(size for _, size, _ in stamps):x}-{checksum:08x}"
+
+
+def find(name: str, folder: str, fingerprint: str) -> ModelFiles:
+    """The very files that a store's vectors came from: where they were, or in the hub's cache."""
+    problem = f"The model {name} is not on this machine"
+    for place in (Path(folder), *cached_snapshots(name)):
+        if os.path.isdir(place):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            try:
+                if (files := in_folder(place)).fingerprint == fingerprint:
+                    return files
+                problem = f"The files of the model in {place} are damaged or have changed"
+            except ModelError:
+                problem = f"Some files of the model in {place} are missing or unreadable"
+    fix = "memory-fts embed" if is_hub_name(name) else "memory-fts embed --model FOLDER"
+    raise ModelError(f"{problem}; run `{fix}`.")
+
+
+def hub_cache() -> Path:
+    """Where huggingface_hub keeps its downloads. Asking it would cost a slow import."""
+    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    home = os.environ.get("HF_HOME") or f"{caches}/huggingface"
+    return Path(os.path.expanduser(os.environ.get("HF_HUB_CACHE") or f"{home}/hub"))  # noqa: PTH111
+
+
+def cached_snapshots(name: str) -> Iterator[Path]:
+    if is_hub_name(name):
+        yield from sorted(hub_cache().glob(f"models--{name.replace('/', '--')}/snapshots/*"))
+
+
+def usage(folder: Path) -> Usage:
+    """What the files of sentence-transformers say, where the folder has them."""
+    pooling, prompts = _read(folder / _POOLING), _read(folder / _PROMPTS).get("prompts") or {}
+    flags = [key.removeprefix("pooling_mode_") for key, on in pooling.items() if on is True]
+    modes = [_POOLING_MODES.get(flag, flag) for flag in flags if flag != "include_prompt"]
+    return Usage(
+        pooling=pooling.get("pooling_mode") or "+".join(modes) or "mean",
+        query_prefix=prompts.get("query") or "",
+        passage_prefix=next(filter(None, map(prompts.get, _PASSAGE_PROMPTS)), ""),
+        window=_read(folder / _WINDOW).get("max_seq_length"),
+        has_dense_layer=any(part["type"].endswith("Dense") for part in _read(folder / _MODULES)),
+    )
+
+
+def _read(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError as error:
+        raise ModelError(f"{path} is not valid JSON ({error}).") from error

@@ -1,0 +1,97 @@
+"""How far a model can read a text, judged by its vocabulary.
+
+A model gives a vector for any text, but those of a language that it never learned resemble each
+other whatever they say.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from functools import cached_property
+
+from tokenizers import CompiledTokenizer
+
+from ..text import languages
+
+_LATIN = "LATIN"
+_HAN = "CJK"
+_LATIN_LANGUAGES = ("de", "es", "fr", "pt", "tr")
+_MOST_LETTERS = 2_000  # of a long text, as samples from all over it
+_SAMPLES = 10
+_SAMPLED_TOKENS = 4_000
+
+# An English vocabulary has the single letters of other scripts, and some 500 Han characters.
+_TOKENS_OF_A_KNOWN_SCRIPT = 400
+_TOKENS_OF_KNOWN_HAN = 2_000
+# The share of a language's stop words that are one token each, if the model has learned it.
+_WHOLE_STOP_WORDS = 0.75
+
+# Words of prose, as opposed to parts of identifiers, paths and options.
+_PLAIN_WORD = re.compile(r"(?<![^\s\"“„«(¿¡'’])[^\W\d_]+(?=[.,;:!?\"”“»)]*(?:\s|$)|['’-])")
+
+
+class Legibility:
+    def __init__(self, tokenizer: CompiledTokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    def of(self, text: str) -> float:
+        """From 0 to 1. A text without letters has no meaning to read."""
+        text = unicodedata.normalize("NFKC", _sample(text))
+        letters = Counter(map(_script, filter(str.isalpha, text)))
+        # A Han character says as much as three letters.
+        letters[_HAN] *= 3
+        readable = sum(
+            count * (self._of_latin(text) if script == _LATIN else self._knows_script(script))
+            for script, count in letters.items()
+            if count
+        )
+        return _between(readable / max(letters.total(), 1), 0.4, 0.8)
+
+    def _knows_script(self, script: str) -> bool:
+        needed = _TOKENS_OF_KNOWN_HAN if script == _HAN else _TOKENS_OF_A_KNOWN_SCRIPT
+        return self._tokens_by_script[script] >= needed
+
+    @cached_property
+    def _tokens_by_script(self) -> Counter[str]:
+        size = self._tokenizer.get_vocab_size()
+        stride = max(size // _SAMPLED_TOKENS, 1)
+        found: Counter[str] = Counter()
+        for token in range(0, size, stride):
+            letter = next(filter(str.isalpha, self._tokenizer.decode([token])), None)
+            if letter:
+                found[_script(letter)] += stride
+        return found
+
+    def _of_latin(self, text: str) -> float:
+        words = [word for word in _PLAIN_WORD.findall(text) if _script(word[0]) == _LATIN]
+        if not words or not self._unknown_stop_words:
+            return 1.0
+        return float(languages.guess(words) == languages.ENGLISH)
+
+    @cached_property
+    def _unknown_stop_words(self) -> frozenset[str]:
+        """Those of the languages in Latin letters that the model has not learned."""
+        unknown: set[str] = set()
+        for words in map(languages.stop_words, _LATIN_LANGUAGES):
+            if sum(self._pieces(word) == 1 for word in words) < _WHOLE_STOP_WORDS * len(words):
+                unknown |= words
+        return frozenset(unknown)
+
+    def _pieces(self, word: str) -> int:
+        return len(self._tokenizer.encode(word, add_special_tokens=False))
+
+
+def _sample(text: str) -> str:
+    if len(text) <= _MOST_LETTERS:
+        return text
+    starts = range(0, len(text), len(text) // _SAMPLES)
+    return " ".join(text[start : start + _MOST_LETTERS // _SAMPLES] for start in starts)
+
+
+def _script(letter: str) -> str:
+    return _LATIN if letter.isascii() else unicodedata.name(letter, "?").split()[0]
+
+
+def _between(value: float, low: float, high: float) -> float:
+    """0 up to `low`, 1 from `high` on, and a straight line between."""
+    return min(max((value - low) / (high - low), 0.0), 1.0)

@@ -1,0 +1,196 @@
+"""Recall by meaning on one store. While the store has no model, this loads nothing."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+import apsw
+
+from ..embedding import loading
+from ..embedding.files import ModelError
+from ..model.errors import MemoryFtsError, StorageError
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from . import vectors, vectors_backlog
+from .vectors import NotedModel
+
+if TYPE_CHECKING:
+    from ..embedding.encoder import Encoder
+    from .vectors_index import Allowed, Index
+    from .vectors_stored import AllVectors, Vector
+
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())
+
+_POLL_SECONDS = 0.5
+_RETRY_SECONDS = 5.0  # after a failure, which `embed` or the user may have mended since
+_SAVE_WAIT_SECONDS = 1.0  # the memory itself is stored, and the backlog keeps its place
+_CLOSING_WAIT_SECONDS = 0.5
+_LONGEST_AT_ONCE = 8_000  # bytes, half a second's work; a server embeds more in the background
+
+
+class Probe(NamedTuple):
+    """What memories are compared with."""
+
+    vector: "Vector"  # of length 1
+    legibility: float  # from 0 to 1: how far the model can read the text
+    model: NotedModel
+
+
+class Meaning:
+    """Any thread may call. A `connection` is the caller's open transaction on the store."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()
+        self._encoder: Encoder | None = None
+        self._failed: tuple[NotedModel | None, float] = (None, 0.0)  # and when to try again
+        self._index: Index | None = None
+        self._background: threading.Thread | None = None
+        self._closed = threading.Event()
+
+    def probe(self, connection: apsw.Connection, text: str) -> Probe | None:
+        """None if the store has no model, it cannot be used, or a server is still loading it."""
+        model = vectors.noted_model(connection)
+        if model and (encoder := self._ready(model)):
+            with suppress(ModelError):
+                return Probe(*encoder.query(text), model)
+        return None
+
+    def probe_of(self, connection: apsw.Connection, seq: int) -> Probe | None:
+        """From a memory's stored vector, if it has one. Needs no model."""
+        if not (model := vectors.noted_model(connection)):
+            return None
+        from . import vectors_stored
+
+        stored = vectors_stored.of_memory(connection, seq, model.dimensions)
+        return Probe(*stored, model) if stored else None
+
+    def nearest(
+        self, connection: apsw.Connection, probe: Probe, count: int, allowed: "Allowed"
+    ) -> list[int]:
+        """The seqs of the most similar memories that the model can read, the nearest first.
+
+        :param allowed: Says which of some seqs may be returned. It may be called several times,
+            and be asked about hidden memories, deleted ones, and one seq twice.
+        """
+        if not _is_current(connection, probe):
+            return []
+        return self._shared_index().nearest(connection, probe.model, probe.vector, count, allowed)
+
+    def similarities(
+        self, connection: apsw.Connection, probe: Probe, seqs: Iterable[int]
+    ) -> dict[int, float]:
+        """The cosine of each memory's best chunk, if it has a vector and the model can read it."""
+        from . import vectors_stored
+
+        if not _is_current(connection, probe):
+            return {}
+        return vectors_stored.cosines(connection, probe.vector, seqs)
+
+    def all_vectors(self, connection: apsw.Connection) -> "AllVectors | None":
+        """One for each active memory that the model can read, or None if there are none."""
+        if not (model := vectors.noted_model(connection)):
+            return None
+        from . import vectors_stored
+
+        return vectors_stored.of_active(connection, model.dimensions)
+
+    def embed_now(self, memory_id: str) -> None:
+        """Give a memory that was just written its vector. Call it outside any transaction.
+
+        It never fails: the memory then stays in the backlog.
+        """
+        with suppress(MemoryFtsError):
+            with self._database.read() as connection:
+                if not (model := vectors.noted_model(connection)):
+                    return
+                seq = connection.execute(sql("vectors.seq_of"), {"id": memory_id}).get
+                row = vectors_backlog.waiting(connection, seq)
+            if not row or (self._background and len(row.content) > _LONGEST_AT_ONCE):
+                return
+            if encoder := self._ready(model):
+                chunks = encoder.passage(row.text())
+                with self._database.write(_SAVE_WAIT_SECONDS) as connection:
+                    vectors_backlog.save(connection, encoder, [(row, chunks)])
+
+    def start_background(self) -> None:
+        """From now on a thread loads the model and embeds the backlog, and no call waits for it."""
+        with self._lock:
+            if not self._background:
+                self._background = threading.Thread(target=self._work, daemon=True)
+                self._background.start()
+
+    def close(self) -> None:
+        """Before the database is closed."""
+        self._closed.set()
+        if self._background:
+            self._background.join(_CLOSING_WAIT_SECONDS)
+        self._encoder = self._index = None
+
+    def _ready(self, model: NotedModel) -> "Encoder | None":
+        encoder = self._encoder
+        if encoder and encoder.fingerprint == model.fingerprint:
+            return encoder
+        if self._background:
+            return None
+        self._encoder = encoder = self._load(model)
+        return encoder
+
+    def _load(self, model: NotedModel) -> "Encoder | None":
+        failed, retry_at = self._failed
+        if model == failed and time.monotonic() < retry_at:
+            return None
+        try:
+            return loading.load(model.find())
+        except ModelError as error:
+            if model != failed:
+                _log.warning("Recall goes by words alone. %s", error)
+            self._failed = (model, time.monotonic() + _RETRY_SECONDS)
+            return None
+
+    def _shared_index(self) -> "Index":
+        from .vectors_index import Index
+
+        with self._lock:
+            self._index = self._index or Index()
+            return self._index
+
+    def _work(self) -> None:
+        worker = vectors_backlog.Worker(self._database)
+        pause = 0.0
+        while not self._closed.wait(pause):
+            try:
+                pause = 0.0 if self._step(worker) else _POLL_SECONDS
+            except MemoryFtsError as error:
+                _log.info("Embedding waits. %s", error)
+                pause = _RETRY_SECONDS
+        with suppress(StorageError):
+            worker.rest(seconds=0.1)
+
+    def _step(self, worker: vectors_backlog.Worker) -> bool:
+        """Follow the store's choice of a model, and embed a batch. Says whether there was one."""
+        with self._database.read() as connection:
+            model = vectors.noted_model(connection)
+        if not model:
+            self._encoder = self._index = None
+            return False
+        if not (encoder := self._ready(model)):
+            self._encoder = None
+            if not (encoder := self._load(model)):
+                return False
+            with self._database.long_read() as connection:
+                self._shared_index().refresh(connection, model)
+            self._encoder = encoder
+        if self._database.read_only:
+            return False
+        return worker.step(encoder, stop=self._closed.is_set) is not None
+
+
+def _is_current(connection: apsw.Connection, probe: Probe) -> bool:
+    """The model may have been changed since the probe was made in an earlier transaction."""
+    model = vectors.noted_model(connection)
+    return model is not None and model.fingerprint == probe.model.fingerprint

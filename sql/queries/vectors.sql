@@ -1,0 +1,111 @@
+-- The model of a store, its vectors, and the memories that wait for one.
+
+-- name: model
+SELECT CAST(name AS TEXT), CAST(folder AS TEXT), CAST(fingerprint AS TEXT), CAST(dimensions AS INTEGER)
+FROM memory_model;
+
+-- name: note_model
+INSERT INTO memory_model (id, name, folder, fingerprint, dimensions)
+VALUES (1, :name, :folder, :fingerprint, :dimensions)
+ON CONFLICT DO UPDATE SET name = :name, folder = :folder, fingerprint = :fingerprint, dimensions = :dimensions;
+
+-- name: forget_model
+DELETE FROM memory_model;
+
+-- name: counts
+-- Active memories, and those of them that have a vector.
+SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT 1 FROM memory_chunks AS c WHERE c.seq = m.seq))
+FROM memories AS m WHERE m.active = 1;
+
+-- name: unsound
+-- Chunks without their memory or their whole vector, vectors without their chunk, and memories
+-- that have no vector and do not wait for one.
+SELECT (
+    SELECT count(*) FROM memory_chunks AS c LEFT JOIN memory_vectors AS v ON v.chunk = c.id
+    WHERE c.seq NOT IN (SELECT seq FROM memories) OR typeof(v.vector) <> 'blob' OR typeof(c.signs) <> 'blob'
+        OR length(v.vector) IS NOT (SELECT dimensions FROM memory_model)
+        OR length(c.signs) <> (length(v.vector) + 7) / 8
+) + (
+    SELECT count(*) FROM memory_vectors WHERE chunk NOT IN (SELECT id FROM memory_chunks)
+) + (
+    SELECT count(*) FROM memory_model, memories
+    WHERE seq NOT IN (SELECT seq FROM memory_chunks) AND seq NOT IN (SELECT seq FROM memory_unembedded)
+);
+
+-- name: repair
+DELETE FROM memory_chunks WHERE seq IN (
+    SELECT c.seq FROM memory_chunks AS c LEFT JOIN memory_vectors AS v ON v.chunk = c.id
+    WHERE c.seq NOT IN (SELECT seq FROM memories) OR typeof(v.vector) <> 'blob' OR typeof(c.signs) <> 'blob'
+        OR length(v.vector) IS NOT (SELECT dimensions FROM memory_model)
+        OR length(c.signs) <> (length(v.vector) + 7) / 8
+);
+DELETE FROM memory_vectors WHERE chunk NOT IN (SELECT id FROM memory_chunks);
+DELETE FROM memory_unembedded WHERE seq NOT IN (SELECT seq FROM memories);
+INSERT OR IGNORE INTO memory_unembedded
+SELECT seq FROM memory_model, memories WHERE seq NOT IN (SELECT seq FROM memory_chunks);
+
+-- name: backlog_size
+SELECT count(*) FROM memory_unembedded;
+
+-- name: backlog
+-- The newest first.
+SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent AS BLOB)
+FROM memory_unembedded CROSS JOIN memories USING (seq) ORDER BY seq DESC LIMIT :count;
+
+-- name: waiting
+SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent AS BLOB)
+FROM memory_unembedded CROSS JOIN memories USING (seq) WHERE seq = :seq;
+
+-- name: seq_of
+SELECT seq FROM memories WHERE id = :id;
+
+-- name: leave_backlog
+DELETE FROM memory_unembedded WHERE seq = :seq;
+DELETE FROM memory_chunks WHERE seq = :seq;
+
+-- name: add_chunk
+INSERT INTO memory_chunks (seq, legibility, signs) VALUES (:seq, :legibility, :signs);
+INSERT OR REPLACE INTO memory_vectors VALUES (last_insert_rowid(), :vector);
+
+-- name: other_worker
+-- A lease that ends too far ahead was taken before the clock was set back.
+SELECT count(*) FROM memory_model WHERE worker <> :worker AND worker_until BETWEEN :now AND :now + :lease;
+
+-- name: take_lease
+UPDATE memory_model SET worker = :worker, worker_until = :now + :lease;
+
+-- name: end_lease
+UPDATE memory_model SET worker = NULL, worker_until = NULL WHERE worker = :worker;
+
+-- name: signs_after
+-- The next legible chunks as three strings, which is five times as fast as row by row.
+SELECT group_concat(id), group_concat(seq), CAST(group_concat(signs, '') AS BLOB) FROM (
+    SELECT id, seq, signs FROM memory_chunks
+    WHERE id > :id AND legibility >= :legible AND length(signs) = :bytes AND typeof(signs) = 'blob'
+    ORDER BY id LIMIT :count
+);
+
+-- name: last_signs
+SELECT id, seq, signs FROM memory_chunks
+WHERE id <= :id AND legibility >= :legible AND length(signs) = :bytes AND typeof(signs) = 'blob'
+ORDER BY id DESC LIMIT 1;
+
+-- name: of_chunks
+SELECT v.chunk, v.vector FROM json_each(:ids) AS wanted CROSS JOIN memory_vectors AS v ON v.chunk = wanted.value
+WHERE length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';
+
+-- name: of_memories
+SELECT c.seq, v.vector
+FROM json_each(:seqs) AS wanted
+CROSS JOIN memory_chunks AS c ON c.seq = wanted.value CROSS JOIN memory_vectors AS v ON v.chunk = c.id
+WHERE c.legibility >= :legible AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';
+
+-- name: of_memory
+SELECT c.legibility, v.vector FROM memory_chunks AS c CROSS JOIN memory_vectors AS v ON v.chunk = c.id
+WHERE c.seq = :seq AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';
+
+-- name: of_active
+SELECT c.seq, v.vector
+FROM memories AS m CROSS JOIN memory_chunks AS c USING (seq) CROSS JOIN memory_vectors AS v ON v.chunk = c.id
+WHERE +m.active = 1 AND c.legibility >= :legible AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob'
+ORDER BY m.seq;

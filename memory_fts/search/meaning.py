@@ -20,7 +20,7 @@ from .vectors import NotedModel
 if TYPE_CHECKING:
     from ..embedding.encoder import Encoder
     from .vectors_index import Allowed, Index
-    from .vectors_stored import AllVectors, Vector
+    from .vectors_stored import Vector, Vectors
 
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())
@@ -91,13 +91,13 @@ class Meaning:
             return {}
         return vectors_stored.cosines(connection, probe.vector, seqs)
 
-    def all_vectors(self, connection: apsw.Connection) -> "AllVectors | None":
-        """One for each active memory that the model can read, or None if there are none."""
+    def vectors_of(self, connection: apsw.Connection, seqs: Iterable[int]) -> "Vectors | None":
+        """One for each of these memories that has one and is legible, if any. Needs no model."""
         if not (model := vectors.noted_model(connection)):
             return None
         from . import vectors_stored
 
-        return vectors_stored.of_active(connection, model.dimensions)
+        return vectors_stored.of_memories(connection, seqs, model.dimensions)
 
     def embed_now(self, memory_id: str) -> None:
         """Give a memory that was just written its vector. Call it outside any transaction.

@@ -34,7 +34,7 @@ class Status(NamedTuple):
 
 def noted_model(connection: apsw.Connection) -> NotedModel | None:
     row = connection.execute(sql("vectors.model")).get
-    return row and NotedModel(*row)  # type: ignore[no-any-return]
+    return NotedModel(*row) if row else None
 
 
 def status(connection: apsw.Connection, *, load: bool = False) -> Status:

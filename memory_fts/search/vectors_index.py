@@ -75,10 +75,11 @@ class Index:
         """Read the chunks that were added since the last call, or all if the file is another."""
         # Putting a backup in place, VACUUM and `doctor --fix` all change the schema's version.
         origin = (model.fingerprint, connection.pragma("schema_version"))
-        values = {"legible": LEGIBLE, "bytes": (model.dimensions + 7) // 8}
+        width = (model.dimensions + 7) // 8
+        values = {"legible": LEGIBLE, "bytes": width}
         with self._lock:
             if origin != self._origin or not _continues(connection, self._signs, values):
-                self._origin, self._signs = origin, _empty(values["bytes"] * 8)
+                self._origin, self._signs = origin, _empty(width * 8)
             while True:
                 step = {"id": _last_id(self._signs), "count": _LOADED_AT_ONCE}
                 ids, seqs, bits = connection.execute(sql("vectors.signs_after"), values | step).get

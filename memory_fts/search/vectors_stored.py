@@ -14,7 +14,7 @@ from .vectors import LEGIBLE
 Vector = NDArray[np.float32]
 
 
-class AllVectors(NamedTuple):
+class Vectors(NamedTuple):
     seqs: NDArray[np.int64]  # ascending
     vectors: Vector  # a unit vector for each
 
@@ -79,10 +79,14 @@ def of_memory(
     return _unit(_unit(_decoded(blobs)).sum(axis=0, keepdims=True))[0], min(legibilities)
 
 
-def of_active(connection: apsw.Connection, dimensions: int) -> AllVectors | None:
-    values = {"dimensions": dimensions, "legible": LEGIBLE}
-    if not (rows := connection.execute(sql("vectors.of_active"), values).fetchall()):
+def of_memories(
+    connection: apsw.Connection, seqs: Iterable[int], dimensions: int
+) -> Vectors | None:
+    """The mean direction of the chunks of each legible memory."""
+    wanted = to_json(sorted(set(map(int, seqs))))
+    values = {"seqs": wanted, "dimensions": dimensions, "legible": LEGIBLE}
+    if not (rows := connection.execute(sql("vectors.of_memories"), values).fetchall()):
         return None
-    seqs, blobs = zip(*rows, strict=True)
-    distinct, starts = np.unique(np.array(seqs, np.int64), return_index=True)
-    return AllVectors(distinct, _unit(np.add.reduceat(_unit(_decoded(blobs)), starts)))
+    found, blobs = zip(*rows, strict=True)
+    distinct, starts = np.unique(np.array(found, np.int64), return_index=True)
+    return Vectors(distinct, _unit(np.add.reduceat(_unit(_decoded(blobs)), starts)))

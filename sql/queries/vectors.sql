@@ -103,9 +103,3 @@ WHERE c.legibility >= :legible AND length(v.vector) = :dimensions AND typeof(v.v
 -- name: of_memory
 SELECT c.legibility, v.vector FROM memory_chunks AS c CROSS JOIN memory_vectors AS v ON v.chunk = c.id
 WHERE c.seq = :seq AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';
-
--- name: of_active
-SELECT c.seq, v.vector
-FROM memories AS m CROSS JOIN memory_chunks AS c USING (seq) CROSS JOIN memory_vectors AS v ON v.chunk = c.id
-WHERE +m.active = 1 AND c.legibility >= :legible AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob'
-ORDER BY m.seq;

@@ -10,9 +10,13 @@ from .sqlfiles import sql
 
 @contextmanager
 def bulk_loading(connection: apsw.Connection) -> Iterator[None]:
-    """Index the rows that are added meanwhile in one go. Only inside a transaction."""
+    """Index the rows that are added meanwhile in one go. Only inside a transaction, so that no
+    other connection ever sees the file without these triggers. Add rows; change none."""
     last = connection.execute(sql("bulk.last_seq")).get
-    connection.execute(sql("bulk.set_bulk_loading"), {"on": True})
+    triggers = connection.execute(sql("bulk.triggers")).fetchall()
+    for name, _ in triggers:
+        connection.execute(f"DROP TRIGGER {name!s}")
     yield
     connection.execute(sql("bulk.index_rows_after"), {"seq": last})
-    connection.execute(sql("bulk.set_bulk_loading"), {"on": False})
+    for _, definition in triggers:
+        connection.execute(str(definition))

@@ -14,6 +14,11 @@ PLAIN_LETTERS = {
     **dict(zip("ıøØłŁđĐёЁάέήίόύώΆΈΉΊΌΎΏ", "ioollddееαεηιουωαεηιουω", strict=True)),
     **dict(zip("ßẞæÆœŒﬀﬁﬂ", ("ss", "ss", "ae", "ae", "oe", "oe", "ff", "fi", "fl"), strict=True)),
     **{chr(code): unicodedata.normalize("NFD", chr(code)) for code in range(0x958, 0x95F)},
+    # Arabic letters that writers use for one another, then Hebrew's and Arabic's vowel signs.
+    **dict.fromkeys("\u0622\u0623\u0625\u0671", "\u0627"),
+    **{"\u0629": "\u0647", "\u0649": "\u064a", "\u06cc": "\u064a", "\u06a9": "\u0643"},
+    **dict.fromkeys(map(chr, (*range(0x5B0, 0x5BE), 0x5BF, 0x5C1, 0x5C2, 0x5C7)), ""),
+    **dict.fromkeys(map(chr, (*range(0x64B, 0x656), 0x670, 0x640)), ""),
 }
 _SAME_MEANING = {"İ": "I", "’": "'", "\ufe0f": " ", **dict.fromkeys("“”„«»「」", '"')}
 _FOLD = str.maketrans(PLAIN_LETTERS | _SAME_MEANING)

@@ -3,8 +3,9 @@
 -- name: last_seq
 SELECT ifnull(max(seq), -9223372036854775807) FROM memories;
 
--- name: set_bulk_loading
-UPDATE memory_settings SET bulk_loading = :on;
+-- name: triggers
+SELECT name, sql FROM sqlite_master
+WHERE type = 'trigger' AND name IN ('memories_fts_insert', 'memory_standings_insert', 'memory_facets_insert');
 
 -- name: index_rows_after
 INSERT INTO memory_standings SELECT * FROM memory_standings_source WHERE seq > :seq;
@@ -12,3 +13,4 @@ INSERT OR IGNORE INTO memory_facets
 SELECT value, pinned, standing, seq FROM memory_standings, json_each(facets) WHERE seq > :seq ORDER BY 1, 2, 3;
 INSERT INTO memories_fts (rowid, content, tags, intent, learned_words, pieces)
 SELECT * FROM memories_text WHERE seq > :seq;
+INSERT INTO memory_changes (seq, reworded) SELECT seq, 1 FROM memories WHERE seq > :seq;

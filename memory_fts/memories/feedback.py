@@ -18,25 +18,31 @@ def vote(connection: apsw.Connection, memory: Memory, cast: Vote) -> None:
     query = (cast["query"] or "").strip() or None
     connection.execute(sql("memories.vote"), {**cast, "id": memory.id, "query": query})
     if query:
-        _teach(connection, memory, query, cast["useful"])
+        learned, rejected = taught(
+            Stemmer(connection), memory.learned_words, memory.rejected_words, query, cast["useful"]
+        )
+        words = {"id": memory.id, "learned_words": learned, "rejected_words": rejected}
+        connection.execute(sql("memories.teach"), words)
 
 
-def _teach(connection: apsw.Connection, memory: Memory, query: str, useful: bool) -> None:
-    """Learned words are indexed as typed. Rejected ones are stems, for the ranking to compare."""
-    stemmer = Stemmer(connection)
+def taught(
+    stemmer: Stemmer, learned: str | None, rejected: str | None, query: str, useful: bool
+) -> tuple[str | None, str | None]:
+    """A memory's learned and rejected words after a vote with this query.
+
+    Learned words are indexed as typed. Rejected ones are stems, for the ranking to compare.
+    """
     words = terms.parse(query[:_READ_LENGTH], stemmer, Tuning()).words
     words = [word for word in words if len(word) <= _LONGEST_WORD][: limits.TAUGHT_WORDS]
     stems = stemmer.stems(" ".join(words))
-    learned, rejected = (memory.learned_words or "").split(), (memory.rejected_words or "").split()
     # The latest vote on a word replaces an earlier one.
-    learned = [word for word in learned if not set(stemmer.stems(word)) <= set(stems)]
-    rejected = [stem for stem in rejected if stem not in stems]
+    liked = [word for word in (learned or "").split() if not set(stemmer.stems(word)) <= set(stems)]
+    disliked = [stem for stem in (rejected or "").split() if stem not in stems]
     if useful:
-        learned += words
+        liked += words
     else:
-        rejected += stems
-    taught = {"learned_words": join(*learned), "rejected_words": join(*rejected)}
-    connection.execute(sql("memories.teach"), taught | {"id": memory.id})
+        disliked += stems
+    return join(*liked), join(*disliked)
 
 
 def join(*texts: str | None) -> str | None:

@@ -37,7 +37,8 @@ def require(connection: apsw.Connection, handle: str, within: str | None = None)
     """By its id, or by the end or the beginning of it."""
     if memory := find(connection, handle, within):
         return memory
-    if len(handle) < _SHORTEST_HANDLE:
+    erased = connection.execute(sql("memories.was_erased"), {"id": handle, "within": within}).get
+    if erased or len(handle) < _SHORTEST_HANDLE:
         raise NotFoundError(handle)
     fitting = select(connection, "by_handle", within, handle=handle, limit=_MOST_LISTED + 1)
     if not fitting:

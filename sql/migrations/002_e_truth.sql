@@ -25,3 +25,9 @@ CREATE TRIGGER memories_rewind_reviewed AFTER DELETE ON memories BEGIN
     UPDATE memory_reviewed SET seq = (SELECT ifnull(max(seq), 0) FROM memories)
     WHERE seq > (SELECT ifnull(max(seq), 0) FROM memories);
 END;
+
+-- `sync` carries a cleared pair with its first memory.
+CREATE TRIGGER memory_cleared_page AFTER INSERT ON memory_cleared BEGIN
+    INSERT INTO memory_pages SELECT seq / 100, random() FROM memories WHERE id = new.first_id
+    ON CONFLICT DO UPDATE SET version = excluded.version;
+END;

@@ -13,6 +13,10 @@ WHERE id > :handle AND id < :handle || char(0x10FFFF) AND substr(id, -length(:ha
     AND (:within ISNULL OR project = :within)
 LIMIT :limit;
 
+-- name: was_erased
+-- A whole id that is gone must not pass for the beginning of another: note-1 is not note-10.
+SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE id = :id AND (:within ISNULL OR project = :within));
+
 -- name: insert
 INSERT INTO memories (
     id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust,

@@ -50,17 +50,18 @@ def is_hub_name(name: str) -> bool:
 def choose_graph(names: Collection[str]) -> str | None:
     """The ONNX file to use, among paths that are relative to a model's folder."""
     usual = (folder + graph for graph in _GRAPHS for folder in ("onnx/", ""))
-    others = sorted(name for name in names if name.endswith(".onnx"))
+    others = sorted(name for name in names if re.fullmatch(r"(onnx/)?[^./][^/]*\.onnx", name))
     return next((name for name in (*usual, *others) if name in names), None)
 
 
 def in_folder(folder: Path) -> ModelFiles:
     try:
-        found = [*folder.glob("*.onnx"), *folder.glob("onnx/*.onnx")]
-        graph = choose_graph([path.relative_to(folder).as_posix() for path in found])
-        if not graph:
+        found = sorted([*folder.glob("*.onnx*"), *folder.glob("onnx/*.onnx*")])
+        names = [path.relative_to(folder).as_posix() for path in found]
+        if not (graph := choose_graph(names)):
             raise ModelError(f"{folder} holds no .onnx file; export the model to ONNX first.")
-        parts = [*_with_weights(folder / graph), folder / TOKENIZER]
+        weights = [name for name in names if holds_weights(name, graph)]
+        parts = [folder / name for name in (graph, *weights, TOKENIZER)]
         parts += [folder / name for name in SETTINGS if (folder / name).exists()]
         stamps = tuple((path, path.stat().st_size, path.stat().st_ctime_ns) for path in parts)
         return ModelFiles(folder, folder / graph, _fingerprint(stamps))
@@ -68,9 +69,9 @@ def in_folder(folder: Path) -> ModelFiles:
         raise ModelError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
 
-def _with_weights(graph: Path) -> list[Path]:
-    """A large model keeps its weights beside the graph, as model.onnx_data."""
-    return sorted(path for path in graph.parent.iterdir() if path.name.startswith(graph.name))
+def holds_weights(name: str, graph: str) -> bool:
+    """A large model keeps them beside its graph."""
+    return name in (f"{graph}_data", f"{graph}.data")
 
 
 @lru_cache(maxsize=16)
@@ -103,7 +104,8 @@ def hub_cache() -> Path:
     """Where huggingface_hub keeps its downloads. Asking it would cost a slow import."""
     caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     home = os.environ.get("HF_HOME") or f"{caches}/huggingface"
-    return Path(os.path.expanduser(os.environ.get("HF_HUB_CACHE") or f"{home}/hub"))  # noqa: PTH111
+    cache = os.environ.get("HF_HUB_CACHE") or f"{home}/hub"
+    return Path(os.path.expanduser(cache)).absolute()  # noqa: PTH111 (it never raises)
 
 
 def cached_snapshots(name: str) -> Iterator[Path]:

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from functools import cached_property
+from statistics import fmean
 
 from tokenizers import CompiledTokenizer
 
@@ -15,7 +16,7 @@ from ..text import languages
 
 _LATIN = "LATIN"
 _HAN = "CJK"
-_LATIN_LANGUAGES = ("de", "es", "fr", "pt", "tr")
+_LATIN_LANGUAGES = (languages.ENGLISH, "de", "es", "fr", "pt", "tr")
 _MOST_LETTERS = 2_000  # of a long text, as samples from all over it
 _SAMPLES = 10
 _SAMPLED_TOKENS = 4_000
@@ -24,7 +25,16 @@ _SAMPLED_TOKENS = 4_000
 _TOKENS_OF_A_KNOWN_SCRIPT = 400
 _TOKENS_OF_KNOWN_HAN = 2_000
 # The share of a language's stop words that are one token each, if the model has learned it.
-_WHOLE_STOP_WORDS = 0.75
+_WHOLE_STOP_WORDS = 0.35
+
+# What each sign of a language is worth, where one of its stop words is worth 1.
+_ACCENTED_NAME = 0.5
+_WHOLE_WORD = 0.3  # one token of the vocabulary
+_BROKEN_WORD = 0.4  # several tokens
+_BROKEN_KEYWORD = 0.1
+_STRAY_WORDS = 1.0  # so much may be chance: "die", "café"
+_LONG_WORD = 4
+_SENTENCE_WORDS = 6
 
 # Words of prose, as opposed to parts of identifiers, paths and options.
 _PLAIN_WORD = re.compile(r"(?<![^\s\"“„«(¿¡'’])[^\W\d_]+(?=[.,;:!?\"”“»)]*(?:\s|$)|['’-])")
@@ -63,19 +73,39 @@ class Legibility:
         return found
 
     def _of_latin(self, text: str) -> float:
+        """Weighs the signs of a language that the model has not learned against those of its own."""
+        known, unknown = self._stop_words
         words = [word for word in _PLAIN_WORD.findall(text) if _script(word[0]) == _LATIN]
-        if not words or not self._unknown_stop_words:
+        if not (unknown and words):
             return 1.0
-        return float(languages.guess(words) == languages.ENGLISH)
+        against = in_favour = broken = 0.0
+        for word, count in Counter(words).items():
+            lowered = word.lower()
+            if lowered in known:
+                in_favour += count * (lowered not in unknown)
+            elif lowered in unknown and len(word) > 1 and not word.isupper():
+                against += (count + 1) / 2
+            elif not word.isascii():
+                against += 1 if word.islower() else _ACCENTED_NAME
+            elif self._pieces(lowered) > 1:
+                broken += 1
+            elif word.islower() and len(word) >= _LONG_WORD:
+                in_favour += _WHOLE_WORD
+        # A list of tools breaks into pieces too, so that counts for little outside a sentence.
+        is_sentence = against or (len(words) >= _SENTENCE_WORDS and words[0].istitle())
+        against += broken * (_BROKEN_WORD if is_sentence else _BROKEN_KEYWORD)
+        return 1 - _between((against - in_favour - _STRAY_WORDS) / len(words), 0.0, 0.12)
 
     @cached_property
-    def _unknown_stop_words(self) -> frozenset[str]:
-        """Those of the languages in Latin letters that the model has not learned."""
+    def _stop_words(self) -> tuple[frozenset[str], frozenset[str]]:
+        """Those of the languages in Latin letters that the model has learned, and of the rest."""
+        known: set[str] = set()
         unknown: set[str] = set()
         for words in map(languages.stop_words, _LATIN_LANGUAGES):
-            if sum(self._pieces(word) == 1 for word in words) < _WHOLE_STOP_WORDS * len(words):
-                unknown |= words
-        return frozenset(unknown)
+            # Any vocabulary has most of the shorter ones by chance.
+            whole = fmean(self._pieces(word) == 1 for word in words if len(word) > _LONG_WORD)
+            (known if whole >= _WHOLE_STOP_WORDS else unknown).update(words)
+        return frozenset(known), frozenset(unknown)
 
     def _pieces(self, word: str) -> int:
         return len(self._tokenizer.encode(word, add_special_tokens=False))

@@ -3,24 +3,28 @@
 import threading
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
-from weakref import WeakValueDictionary
 
 from .files import ModelError, ModelFiles
 
 if TYPE_CHECKING:
     from .encoder import Encoder
 
-_INSTALL = "install memory-fts again with its `semantic` extra"
-
 _lock = threading.Lock()
-_loaded: "WeakValueDictionary[str, Encoder]" = WeakValueDictionary()  # by fingerprint
+# By fingerprint.
+_latest: "dict[str, Encoder]" = {}
 _failures: dict[str, str] = {}
+
+
+def not_installed(cause: object) -> ModelError:
+    return ModelError(
+        f"Recall by meaning needs the `semantic` extra ({cause}); install memory-fts with it."
+    )
 
 
 def require_extra() -> None:
     for package in ("onnxruntime", "tokenizers"):
         if not find_spec(package):
-            raise ModelError(f"Recall by meaning needs the package {package}; {_INSTALL}.")
+            raise not_installed(f"{package} is missing")
 
 
 def failure(files: ModelFiles) -> str | None:
@@ -31,12 +35,13 @@ def failure(files: ModelFiles) -> str | None:
 def load(files: ModelFiles) -> "Encoder":
     with _lock:
         try:
-            encoder = _loaded.get(files.fingerprint) or _load(files)
+            encoder = _latest.get(files.fingerprint) or _load(files)
         except ModelError as error:
             _failures[files.fingerprint] = str(error)
             raise
         _failures.pop(files.fingerprint, None)
-        _loaded[files.fingerprint] = encoder
+        _latest.clear()
+        _latest[files.fingerprint] = encoder
         return encoder
 
 
@@ -44,7 +49,7 @@ def _load(files: ModelFiles) -> "Encoder":
     try:
         from .encoder import Encoder
     except ImportError as error:
-        raise ModelError(f"Recall by meaning cannot start ({error}); {_INSTALL}.") from error
+        raise not_installed(error) from error
     try:
         return Encoder(files)
     except ModelError:

@@ -13,6 +13,7 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
+from ..storage.connections import epoch
 from ..storage.sqlfiles import sql
 from . import vectors_stored
 from .vectors import LEGIBLE, NotedModel
@@ -73,8 +74,7 @@ class Index:
 
     def refresh(self, connection: apsw.Connection, model: NotedModel) -> _Signs:
         """Read the chunks that were added since the last call, or all if the file is another."""
-        # Putting a backup in place, VACUUM and `doctor --fix` all change the schema's version.
-        origin = (model.fingerprint, connection.pragma("schema_version"))
+        origin = (model.fingerprint, epoch(connection))
         width = (model.dimensions + 7) // 8
         values = {"legible": LEGIBLE, "bytes": width}
         with self._lock:

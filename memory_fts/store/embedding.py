@@ -42,7 +42,7 @@ class Embedding(Base):
 
         progress = progress or (lambda stage, done, total: None)
         progress("Loading the model", 0, 0)
-        name, found = self._model_files(model)
+        name, found = self._model_files(model, progress)
         encoder = loading.load(found)
         noted = NotedModel(name, str(found.folder), found.fingerprint, encoder.dimensions)
         with self._database.write() as connection:
@@ -68,15 +68,19 @@ class Embedding(Base):
         """
         self._engine.meaning.start_background()
 
-    def _model_files(self, model: StrPath | None) -> tuple[str, ModelFiles]:
-        if model is not None:
-            if not isinstance(model, str | os.PathLike) or not os.fspath(model).strip():
-                raise InvalidInputError("model must be a model's name or folder.")
-            return hub.obtain(os.fspath(model).strip())
+    def _model_files(self, model: StrPath | None, progress: Progress) -> tuple[str, ModelFiles]:
+        name = os.fspath(model) if isinstance(model, os.PathLike) else model
+        if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise InvalidInputError("model must be a model's name or folder.")
         with self._database.read() as connection:
             noted = vectors.noted_model(connection)
-        if not noted:
-            return hub.obtain(files.DEFAULT_MODEL)
-        with suppress(ModelError):
+        if not noted or name not in (None, noted.name):
+            return hub.obtain(name.strip() if name else files.DEFAULT_MODEL, progress)
+        try:
             return noted.name, noted.find()
-        return hub.obtain(noted.name)
+        except ModelError:
+            # A folder's changed files replace the vectors only if the user names it again.
+            if name is None and not files.is_hub_name(noted.name):
+                raise
+        is_cached = any(files.cached_snapshots(noted.name))
+        return hub.obtain(noted.name, progress, distrust_cache=is_cached)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from memory_fts.embedding import files, hub, loading
+from memory_fts.embedding import files, hub
 
 # Kept between runs. The hub's client locks each file, so several processes may fill it at once.
 CACHE = Path(
@@ -20,10 +20,8 @@ def model_folder():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HUB_CACHE", str(CACHE))
         patch.setenv("HF_HOME", str(CACHE / "home"))
-        _, found = hub.obtain(files.DEFAULT_MODEL)
-    held = loading.load(found)  # so that it is loaded once, not for each store
-    yield found.folder
-    del held
+        name = files.DEFAULT_MODEL
+        return (hub.cached(name) or hub.obtain(name, lambda *_: None)[1]).folder
 
 
 @pytest.fixture

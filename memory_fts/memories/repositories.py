@@ -1,0 +1,123 @@
+"""What tells a git repository from others, wherever it is moved or cloned."""
+
+import os
+import re
+import zlib
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+_LONGEST_NAME = 100
+_GIT_SECONDS = 2.0
+_REMOTE = re.compile(r'^\s*\[remote "([^"]*)"\][^\[]*?^\s*url\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
+# https://user:token@host:443/team/shop.git and git@host:team/shop. One letter is a Windows drive.
+_URL = re.compile(
+    r"\w[\w+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)|(?:[^/]*@)?([^/\\:]{2,}):(?!//)(.+)"
+)
+
+
+class Repository(NamedTuple):
+    git: Path  # the .git folder of the main worktree
+    checkout: str  # the same after a rename, and different for a new repository in its place
+    name: str
+    remote: str | None  # host/path without credentials, or the absolute path of a local one
+
+    @property
+    def folder(self) -> str:
+        return storable(str(self.git.parent if self.git.name == ".git" else self.git))
+
+
+def find(folder: Path) -> Repository | None:
+    """The repository that holds the folder. Worktrees belong to their main one."""
+    for parent in (folder, *folder.parents):
+        git = parent / ".git"
+        with suppress(OSError):  # a folder that we may not read holds no repository of ours
+            if git.is_file():  # a linked worktree or a submodule
+                git = parent / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
+                if (common := git / "commondir").is_file():
+                    git = git / os.fsdecode(common.read_bytes()).strip()
+            if git.is_dir():
+                git = git.resolve()
+                return Repository(git, _checkout(git), _name(git), _remote(git))
+    return None
+
+
+def cloned_from(repository: Repository) -> Repository | None:
+    """The repository on this machine that is its remote, if there is one."""
+    if repository.remote and (Path(repository.remote) / ".git").is_dir():
+        return find(Path(repository.remote))
+    return None
+
+
+def storable(text: str) -> str:
+    """A file name can hold bytes that are not UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+def path_name(git: Path) -> str:
+    """What `auto` meant in format 1: the folder's name and a checksum of its path."""
+    return f"{_name(git)}-{zlib.crc32(os.fsencode(os.path.normcase(git))):08x}"
+
+
+def remote_name(remote: str) -> str:
+    return re.split(r"[/\\]", remote)[-1][:_LONGEST_NAME]
+
+
+def _name(git: Path) -> str:
+    name = git.parent.name if git.name == ".git" else git.name.removesuffix(".git")
+    return storable(name)[:_LONGEST_NAME]
+
+
+def _checkout(git: Path) -> str:
+    # A deleted folder's inode is soon used again, so add the time of a file that git writes once.
+    for written_once in (git / "description", git / "objects" / "info"):
+        with suppress(OSError):
+            return f"{git.stat().st_ino}:{written_once.stat().st_mtime_ns}"
+    return f"{git.stat().st_ino}:{path_name(git)}"
+
+
+def _remote(git: Path) -> str | None:
+    try:
+        urls = dict(_REMOTE.findall((git / "config").read_text("utf-8", "replace")))
+    except OSError:
+        return None
+    url: str | None = urls.get("origin") or next(iter(urls.values()), None)
+    if not url:
+        return None
+    if parts := _URL.fullmatch(url):
+        host, path = filter(None, parts.groups())
+        url = f"{host.lower()}/{path.partition('?')[0].strip('/')}"
+    else:
+        url = storable(os.path.realpath(git.parent / url.removeprefix("file://")))
+    return url.removesuffix(".git").rstrip("/\\")
+
+
+def first_commit(repository: Repository) -> str | None:
+    """None while there is no commit, and "" where it cannot be known, so as not to ask again."""
+    if (repository.git / "shallow").exists():
+        return ""
+    return _first_commit(repository.git, repository.checkout, repository.git.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=64)
+def _first_commit(git: Path, *_cache_key: object) -> str | None:
+    import shutil  # only for a new checkout: these two would slow every command's start
+    import subprocess
+
+    if not (program := shutil.which("git")):
+        return None
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    try:
+        done = subprocess.run(
+            [program, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"],
+            cwd=git.parent if git.name == ".git" else git,
+            env=variables
+            | {"GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": str(git.parent.parent)},
+            stdin=subprocess.DEVNULL,  # a server's stdin carries the protocol
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return done.stdout.decode().strip() or None

@@ -1,0 +1,41 @@
+-- Projects, their other names and their repositories.
+-- `memory_facets` lists the active memories of a project under 'p' and its name.
+
+-- name: in_use
+SELECT EXISTS (SELECT 1 FROM memory_facets WHERE facet = 'p' || :name);
+
+-- name: names
+-- Steps from one name to the next in the index, rather than reading every row.
+WITH RECURSIVE facets (facet) AS (
+    SELECT 'p'
+    UNION ALL
+    SELECT (SELECT min(f.facet) FROM memory_facets AS f WHERE f.facet > facets.facet AND f.facet < 'q')
+    FROM facets WHERE facet NOTNULL
+)
+SELECT CAST(substr(facet, 2) AS BLOB) FROM facets WHERE facet > 'p';
+
+-- name: size
+SELECT count(*) FROM memory_facets WHERE facet = 'p' || :name;
+
+-- name: aliases
+SELECT alias, project FROM memory_project_aliases;
+
+-- name: repositories
+SELECT checkout, folder, name, first_commit, remote, project FROM memory_repositories;
+
+-- name: save_repository
+INSERT OR REPLACE INTO memory_repositories (checkout, folder, name, first_commit, remote, project)
+VALUES (:checkout, :folder, :name, :first_commit, :remote, :project);
+
+-- name: members
+SELECT seq FROM memories WHERE project = :name;
+
+-- name: move
+UPDATE memories SET project = :target, updated_at = :now
+WHERE seq IN (SELECT value FROM json_each(:seqs)) AND project = :source;
+
+-- name: redirect
+UPDATE memory_repositories SET project = :target WHERE project = :source;
+UPDATE memory_project_aliases SET project = :target WHERE project = :source;
+INSERT OR REPLACE INTO memory_project_aliases (alias, project) VALUES (:source, :target);
+DELETE FROM memory_project_aliases WHERE alias = :target;

@@ -3,7 +3,7 @@
 from statistics import mean
 
 from memory_fts import Hit, MemoryStore
-from memory_fts.search.tuning import Tuning
+from memory_fts.search.tuning import Tuning, using
 
 from .corpus import Query
 
@@ -13,11 +13,8 @@ _COMPARED_EMPTY = 3  # there it weighs every row
 
 def both(store: MemoryStore, query: Query) -> tuple[list[Hit], list[Hit]]:
     pruned = store.recall(**query, reinforce=False)
-    store._engine.tuning = Tuning(prune=False)  # private: no user needs the slow form
-    try:
+    with using(Tuning(exhaustive=True)):
         return pruned, store.recall(**query, reinforce=False)
-    finally:
-        store._engine.tuning = Tuning()
 
 
 def agreement(store: MemoryStore, queries: list[Query]) -> float:

@@ -16,7 +16,7 @@ import apsw
 import click
 
 from memory_fts import MemoryStore
-from memory_fts.search.tuning import Tuning
+from memory_fts.search.tuning import Tuning, using
 
 from . import baseline, datasets
 from .datasets import Task
@@ -28,7 +28,7 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
     "typos": {"typos": False},
     "coverage": {"coverage": 0.0, "tf": 1.0},
     "words side by side": {"adjacency": 0.0},
-    "neighbouring turns": {"lent_shares": (0.0,) * 5},
+    "neighbouring turns": {"context_shares": (0.0,) * 5},
     "the rest of the conversation": {"conversation_share": 0.0},
     "dates": {"period_boost": 1.0},
 }
@@ -41,10 +41,7 @@ def filled(task: Task, tuning: Tuning, now: float | None = None) -> Iterator[Mem
         source.write_text("\n".join(map(json.dumps, task.memories)), encoding="utf-8")
         clock = (lambda: now) if now else time.time
         path = Path(folder, "memory.db")
-        with MemoryStore(path, project="*", half_life_days=30, clock=clock) as store:
-            store._engine.tuning = (
-                tuning  # private: only the rows that switch a technique off change it
-            )
+        with MemoryStore(path, project="*", half_life_days=30, clock=clock) as store, using(tuning):
             store.import_file(source)
             yield store
 

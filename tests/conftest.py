@@ -3,13 +3,20 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from memory_fts import MemoryStore
 
+from .embedding.fixtures import model_cache, model_folder  # noqa: F401
 from .helpers import Clock
+
+# A bare date is a local day, and the tests' times are written in UTC.
+os.environ["TZ"] = "UTC"
+if os.name == "posix":
+    time.tzset()
 
 settings.register_profile(
     "seeded",

@@ -7,7 +7,7 @@ stock shell has no Python. Tests hold them equal.
 DEFAULT_HALF_LIFE_DAYS = 30.0
 
 # The part of a memory's decay that being recalled restores. Small, because it feeds on itself.
-_RESTORED_BY_RECALL = 0.3
+RESTORED_BY_RECALL = 0.3
 
 
 def decay(pinned: bool, days_since_fresh: float, days_since_used: float, half_life: float) -> float:
@@ -17,7 +17,7 @@ def decay(pinned: bool, days_since_fresh: float, days_since_used: float, half_li
     # A time in the future counts as now.
     fresh: float = 0.5 ** (max(days_since_fresh, 0.0) / half_life)
     used: float = 0.5 ** (max(days_since_used, 0.0) / half_life)
-    return (1 - _RESTORED_BY_RECALL) * fresh + _RESTORED_BY_RECALL * used
+    return (1 - RESTORED_BY_RECALL) * fresh + RESTORED_BY_RECALL * used
 
 
 def usefulness(useful: int, not_useful: int) -> float:

@@ -1,31 +1,93 @@
-"""Recall on one store."""
+"""Recall on one store. numpy loads when it is first needed, so other commands start fast."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import apsw
+
+from ..model import limits, scoring
 from ..model.records import Hit
 from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from . import top, tuning
 from .filters import Filters
-from .recall import Recall
-from .tuning import Tuning
+from .meaning import Meaning, Probe
+
+if TYPE_CHECKING:
+    from .keeper import Keeper
 
 
 class Engine:
     def __init__(self, database: Database, half_life: float | None) -> None:
+        """A `half_life` of None follows the file's."""
         self._database = database
         self._half_life = half_life
-        self.tuning = Tuning()
+        self.meaning = Meaning(database)
+
+    @cached_property
+    def _keeper(self) -> "Keeper":
+        from .keeper import Keeper
+
+        return Keeper(self._database)
 
     def matching(
         self, query: str, filters: Filters, limit: int, now: float, min_match: float = 0.0
     ) -> list[Hit]:
-        with self._database.read() as connection:
-            recall = Recall(connection, filters, limit, now, self._half_life, self.tuning)
-            return recall.matching(query)
+        """The best memories for the query. Reinforces nothing."""
+        from .ranking import Ranking
+
+        with self._keeper.view(filters, now) as view:
+            half_life = self._half_life or _file_half_life(view.connection)
+            ranking = Ranking(view, query, self.meaning, half_life, tuning.current())
+            hits = ranking.hits(max(limit, limits.RECALL_RESULTS) if min_match else limit)
+        return [hit for hit in hits if (hit.match or 0) >= min_match][:limit]
 
     def heaviest(
         self, filters: Filters, limit: int, now: float, *, pinned_first: bool = False
     ) -> list[Hit]:
+        exhaustive = tuning.current().exhaustive
         with self._database.read() as connection:
-            recall = Recall(connection, filters, limit, now, self._half_life, self.tuning)
-            return recall.heaviest(pinned_first=pinned_first)
+            stored = _file_half_life(connection)
+            half_life = self._half_life or stored
+            if half_life == stored and top.has_stored_order(filters) and not exhaustive:
+                return top.heaviest(
+                    connection, filters, limit, now, half_life, pinned_first=pinned_first
+                )
+        from .candidates import heaviest
+        from .ranking import SPARE, WIDENING
+
+        with self._keeper.view(filters, now) as view:
+            count = len(view.visible) if exhaustive or pinned_first else limit + SPARE
+            while True:
+                positions = heaviest(view, half_life, count)
+                seqs = view.rows.seq[positions].tolist()
+                hits = top.heaviest(
+                    view.connection,
+                    filters,
+                    limit,
+                    now,
+                    half_life,
+                    pinned_first=pinned_first,
+                    candidates=seqs,
+                )
+                if len(hits) == limit or len(seqs) < count or not count:
+                    return hits
+                count *= WIDENING
+
+    def nearest(self, probe: Probe, filters: Filters, now: float, count: int) -> list[int]:
+        """The seqs of the most similar memories. Check the filters again in SQL, which is exact."""
+        with self._keeper.view(filters, now) as view:
+            return self.meaning.nearest(view.connection, probe, count, view.is_visible)
+
+    def prepare(self, *, in_background: bool = False) -> None:
+        """Load what recall keeps in memory, and save the snapshot if one is due."""
+        self._keeper.prepare(in_background=in_background)
 
     def close(self) -> None:
-        """Nothing is kept between recalls."""
+        self.meaning.close()
+        if "_keeper" in vars(self):
+            self._keeper.close()
+
+
+def _file_half_life(connection: apsw.Connection) -> float:
+    return connection.execute(sql("format.half_life")).get or scoring.DEFAULT_HALF_LIFE_DAYS

@@ -11,7 +11,7 @@ from .tuning import Tuning
 
 def spans(query: str, content: str) -> list[tuple[int, int]]:
     stemmer = spelling.Stemmer(apsw.Connection(":memory:"))
-    words = [term.word for term in terms.parse(query, stemmer, Tuning()).terms.values()]
+    words = [term.word for term in terms.parse(query, stemmer, Tuning()).terms]
     stems = set(stemmer.stems(" ".join(words)))
     # Words as the index splits them: at camelCase, and where an unspaced script touches them.
     pattern = rf"[A-Z]?[a-z]+(?=[A-Z])|[^\W_{spelling.UNSPACED}]+"

@@ -1,7 +1,7 @@
 """Turns any text into the terms that it asks for."""
 
 import re
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..text import languages, spelling
 from ..text.spelling import LETTER, any_of, quote
@@ -12,31 +12,34 @@ _PART_BOOST = 0.5  # a part of a name says less than a word that was typed on it
 _STEM_BOOSTS = (0.8, 0.25)
 _EXACT_FORM_BOOST = 0.4
 _LONGEST_PHRASE = 30
+_AFFIX_BOOST = 0.6
+_HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{7,64}", re.IGNORECASE)
+_SHORT_HASHES = range(7, 13)
 _QUOTED = re.compile(r'(?<![\w=:{\[(])"([^"\n]+)"(?![\w:])', re.ASCII)
-_NAME = re.compile(rf"{LETTER}+(?:[-_./\\:@']{{1,3}}{LETTER}+)*(?:(?:\+\+|#)(?![a-zA-Z]))?")
+_NAME = re.compile(
+    rf"{LETTER}+(?:[-_./\\:@']{{1,3}}{LETTER}+)*(?:(?:\+\+|#)(?![a-zA-Z])|\*(?![\w*]))?"
+)
 _VERSION = re.compile(r"[vV]?(\d+(?:\.\d+)+)")
 _LANGUAGE_NAME = re.compile(r"([A-Za-z])(\+\+|#)")
 
 
-@dataclass
-class Term:
+class Term(NamedTuple):
     word: str  # as typed, folded
-    match: str  # an FTS5 expression
+    alternatives: tuple[str, ...]  # FTS5 phrases or expressions, any of which counts
     boost: float = 1.0
-    parts: tuple[str, ...] = ()  # for a name or a phrase: the matches of the words that it needs
-    count: int = 0  # the memories that hold it
-    worth: float = 0.0
-    common: bool = False  # it counts by its presence alone
-    reach: float = 0.0  # about the most that it adds to a memory's relevance
+    parts: tuple[str, ...] = ()  # for a name: the matches of its words
+    place: int | None = None  # of a single word: how many come before it in the query
+    is_word: bool = False  # typed on its own, so that it may be respelled
+    is_quoted: bool = False
+
+    @property
+    def match(self) -> str:
+        return any_of(list(self.alternatives))
 
 
-@dataclass
-class Query:
-    terms: dict[str, Term] = field(default_factory=dict)  # by match
-    # Two terms that stand side by side, and the phrase that they make.
-    pairs: list[tuple[Term, Term, str]] = field(default_factory=list)
-    quoted: list[Term] = field(default_factory=list)
-    words: list[str] = field(default_factory=list)  # those that carry meaning, in order
+class Query(NamedTuple):
+    terms: list[Term]
+    words: list[str]  # those that carry meaning, in order
 
 
 def parse(query: str, stemmer: spelling.Stemmer, tuning: Tuning) -> Query:
@@ -56,7 +59,6 @@ class _Parser:
     def __init__(
         self, folded: str, stemmer: spelling.Stemmer, tuning: Tuning, *, drop_stop_words: bool
     ) -> None:
-        self.query = Query()
         self._stemmer = stemmer
         self._tuning = tuning
         self._drop_stop_words = drop_stop_words
@@ -64,8 +66,8 @@ class _Parser:
         self._language = languages.guess(spelling.words(" ".join(spelling.spaced_out(folded)[::2])))
         self._stop_words = languages.stop_words(self._language or languages.ENGLISH)
         self._by_stem: dict[str, Term] = {}
-        self._previous: Term | None = None
-        self._since_previous: list[str] = []
+        self._words: list[str] = []
+        self._place = 0
         # In pasted code and traces, quotes are syntax rather than a wish.
         stretches = [folded] if "\n" in folded.strip() else _QUOTED.split(folded)
         for place, stretch in enumerate(stretches):
@@ -73,25 +75,31 @@ class _Parser:
                 self._add_quoted(stretch)
             else:
                 self._add_loose(stretch)
+        self.query = Query(list(self._by_stem.values()), self._words)
 
-    def _add(self, word: str, match: str, boost: float = 1.0, parts: tuple[str, ...] = ()) -> Term:
+    def _add(self, term: Term) -> Term:
         # "Deploy" and "deploys" are one term.
-        key = " ".join(self._stemmer.stems(match)) + "*" * match.count("*")
-        term = self._by_stem.setdefault(key, Term(word, match, boost, parts))
-        term.boost = max(term.boost, boost)
-        self.query.terms[term.match] = term
+        key = " ".join(self._stemmer.stems(term.match)) + "*" * term.match.count("*")
+        if (known := self._by_stem.get(key)) and (known.is_quoted, known.boost) >= (
+            term.is_quoted,
+            term.boost,
+        ):
+            return known
+        self._by_stem[key] = term
         return term
 
     def _add_quoted(self, phrase: str) -> None:
         needed = []
         for place, stretch in enumerate(spelling.spaced_out(phrase)):
             if place % 2:
-                needed.append(_unspaced_match(stretch))
+                needed.append(any_of(list(_unspaced_matches(stretch[:_LONGEST_PHRASE]))))
             elif words := spelling.words(_LANGUAGE_NAME.sub(_spell_language, stretch)):
                 needed.append(quote(*words))
-        self._previous = None
-        self.query.words += spelling.words(phrase)
-        self.query.quoted.append(self._add(phrase, "(" + " AND ".join(needed) + ")"))
+        self._words += spelling.words(phrase)
+        self._place += len(spelling.words(phrase))
+        self._add(
+            Term(phrase, (" AND ".join(needed[:_LONGEST_PHRASE]).join("()"),), is_quoted=True)
+        )
 
     def _add_loose(self, stretch: str) -> None:
         for place, piece in enumerate(spelling.spaced_out(stretch)):
@@ -103,54 +111,54 @@ class _Parser:
 
     def _add_unspaced(self, run: str) -> None:
         for segment in languages.segments(run) if self._drop_stop_words else [run]:
-            self.query.words.append(segment)
+            self._words.append(segment)
             size = languages.gram_size(segment)
-            # The grams overlap, so words side by side earn more without a phrase of their own.
-            for start in range(max(len(segment) - size, 0) + 1):
-                gram = segment[start : start + size]
-                self._add(gram, _unspaced_match(gram))
-        self._previous = None
+            starts = range(max(len(segment) - size, 0) + 1)
+            for gram in dict.fromkeys(segment[start : start + size] for start in starts):
+                self._add(Term(gram, _unspaced_matches(gram)))
 
-    def _add_name(self, name: str) -> None:
+    def _add_name(self, typed: str) -> None:
         """A word, or words that punctuation joins: a path, a version, a contraction."""
+        name = typed.removesuffix("*")
         if self._drop_stop_words:
             name = languages.without_clitics(name, self._language)
         words = spelling.words(_LANGUAGE_NAME.sub(_spell_language, name))
-        if self._is_stop_word(name) or ("'" in name and self._is_contraction(name)):
-            self._since_previous += words
+        place, self._place = self._place, self._place + len(spelling.words(typed))
+        if typed.endswith("*") and len(words[-1]) > 1:
+            self._add(Term(name, (quote(*words[:_LONGEST_PHRASE]) + "*",), _PART_BOOST))
+        elif self._is_stop_word(name) or ("'" in name and self._is_contraction(name)):
             return
-        self.query.words.append(name)
+        self._words.append(name)
         if version := _VERSION.fullmatch(name):
             numbers = version[1].replace(".", " ")
-            term = self._add(name, any_of([quote(numbers), quote("v" + numbers)]))
+            self._add(Term(name, (quote(numbers), quote("v" + numbers))))
         elif len(words) == 1:
-            term = self._add_word(words[0], 1.0)
+            self._add_word(words[0], 1.0, place)
         else:
             parts = [self._add_word(word, _PART_BOOST) for word in words if self._is_part(word)]
             words = words[:_LONGEST_PHRASE]
-            joined = [] if name[0].isdigit() else [quote("".join(words))]
-            whole = any_of([quote(*words), *joined])
-            term = self._add(name, whole, parts=tuple(part.match for part in parts))
-        if self._previous and self._previous is not term and len(self._since_previous) <= 2:
-            phrase = quote(
-                *spelling.words(self._previous.word)[-1:], *self._since_previous, words[0]
-            )
-            self.query.pairs.append((self._previous, term, phrase))
-        self._previous, self._since_previous = term, []
+            joined = () if name[0].isdigit() else (quote("".join(words)),)
+            self._add(Term(name, (quote(*words), *joined), parts=tuple(p.match for p in parts)))
 
-    def _add_word(self, word: str, boost: float) -> Term:
-        spellings = [word, *spelling.other_encodings(word)]
+    def _add_word(self, word: str, boost: float, place: int | None = None) -> Term:
+        spellings = [word, *spelling.other_encodings(word), *languages.without_umlauts(word)]
+        if _HASH.fullmatch(word):  # either the query or the memory may have only its start
+            starts = [quote(word[:length]) for length in _SHORT_HASHES if length < len(word)]
+            return self._add(Term(word, (quote(word) + "*", *starts), boost))
         if len(parts := spelling.camel_parts(word)) > 1:
             for part in filter(self._is_part, parts):
-                self._add(part, quote(part), boost * _PART_BOOST)
+                self._add(Term(part, (quote(part),), boost * _PART_BOOST))
             spellings.append(" ".join(parts[:_LONGEST_PHRASE]))
         elif self._tuning.word_forms and self._language == languages.ENGLISH and word.isascii():
             spellings = languages.forms(word) or spellings
-        elif self._tuning.word_forms and self._add_stems(word, boost):
+        elif self._tuning.word_forms and self._add_other_forms(word, boost):
             boost *= _EXACT_FORM_BOOST
-        return self._add(word, any_of([quote(spelling) for spelling in spellings]), boost)
+        alternatives = tuple(dict.fromkeys(map(quote, spellings)))
+        return self._add(Term(word, alternatives, boost, place=place, is_word=place is not None))
 
-    def _add_stems(self, word: str, boost: float) -> bool:
+    def _add_other_forms(self, word: str, boost: float) -> bool:
+        if prefixed := languages.with_prefixes(word):
+            self._add(Term(word, tuple(map(quote, prefixed)), boost * _AFFIX_BOOST))
         # FTS5 stems a prefix too, which can make it too short to mean anything.
         stems = [
             stem
@@ -159,8 +167,8 @@ class _Parser:
         ]
         for stem, share in zip(stems, _STEM_BOOSTS, strict=False):
             starts = [stem, *spelling.other_encodings(stem)]
-            self._add(word, any_of([quote(start) + "*" for start in starts]), boost * share)
-        return bool(stems)
+            self._add(Term(word, tuple(quote(start) + "*" for start in starts), boost * share))
+        return bool(stems or prefixed)
 
     def _is_stop_word(self, word: str) -> bool:
         acronym = len(word) > 1 and word.isupper() and not self._shouting  # US, IT, WHO
@@ -178,6 +186,6 @@ def _spell_language(name: re.Match[str]) -> str:
     return name[1] + ("sharp " if name[2] == "#" else "plusplus ")
 
 
-def _unspaced_match(run: str) -> str:
+def _unspaced_matches(run: str) -> tuple[str, ...]:
     spellings = [run, *spelling.other_encodings(run)]
-    return any_of([quote(*spelling.pairs(s)) if len(s) > 1 else quote(s) + "*" for s in spellings])
+    return tuple(quote(*spelling.pairs(s)) if len(s) > 1 else quote(s) + "*" for s in spellings)

@@ -1,5 +1,8 @@
-"""The constants of the ranking. docs/ranking.md explains them; the benchmarks switch them off."""
+"""The constants of the ranking, which docs/ranking.md explains, and the seam for changing them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 
@@ -11,27 +14,48 @@ class Tuning(NamedTuple):
     coverage: float = 0.5
     # What one occurrence counts for in BM25. Above 1, repeats and length matter less.
     tf: float = 2.0
-    learned_tf: float = 3.0
-    # In bytes. Beyond this, holding a common term earns less.
-    long_text: float = 1_000.0
-    # Two terms side by side earn this share of the lesser one's worth again.
+    # Two words that stand as in the query earn this share of the lesser one's score again.
     adjacency: float = 0.3
-    # What a turn lends to the turns from two before it to two after it.
-    lent_shares: tuple[float, ...] = (0.15, 0.25, 0.0, 0.45, 0.25)
-    conversation_share: float = 0.35
-    lenders: int = 20
-    least_lender: float = 0.3  # as a share of the best match
+    # What a memory loses when it has the query's accented words only with other accents.
+    other_accents: float = 0.4
     period_boost: float = 2.0
+
+    # The share of a turn's score that goes to the turns from two before it to two after it.
+    context_shares: tuple[float, ...] = (0.15, 0.25, 0.0, 0.45, 0.25)
+    conversation_share: float = 0.35  # of the best score in the same conversation
+    context_givers: int = 20  # only the best matches give context,
+    least_giver: float = 0.3  # and only from this share of the best score up
+    other_speaker: float = 0.67  # for a turn whose speaker the query does not name
+    full_turn: float = 60.0  # in words; a shorter turn counts for less
+    turn_length: float = 0.15  # the exponent of that
+
     # How much of the score the weight controls.
     weight_share: float = 0.2
     # Below this confidence × trust × usefulness, a memory sinks further than age can take it.
     doubtful_merit: float = 0.2
     # What a not-useful vote takes away when the same query comes again.
     rejection: float = 0.7
-    # False scores every match: slow, and the oracle that pruning is tested against.
-    prune: bool = True
 
-    @property
-    def usual_strength(self) -> float:
-        """BM25's tf part for one occurrence in a memory of average length."""
-        return self.tf / (self.tf + 1.2)
+    # With a model: the score for each unit of similarity above that of unrelated texts.
+    meaning: float = 30.0
+    turn_meaning: float = 20.0
+    unrelated_similarity: float = 0.1
+    least_similarity: float = 0.25  # for a memory that shares no word with the query
+
+    # Rank every match, with bm25() for every term: slow, and the oracle for the candidates.
+    exhaustive: bool = False
+
+
+_DEFAULT = Tuning()
+_current = ContextVar("tuning", default=_DEFAULT)
+current = _current.get
+
+
+@contextmanager
+def using(tuning: Tuning) -> Iterator[None]:
+    """For tests and benchmarks: the recalls of this thread rank so until the block ends."""
+    token = _current.set(tuning)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -5,13 +5,17 @@ Each file here holds the methods of one subject.
 """
 
 from .briefing import Briefing
+from .embedding import Embedding
 from .importing import Importing
 from .reviewing import Reviewing
 from .searching import Searching
+from .serving import Serving
 from .sharing import Sharing
 from .upkeep import Upkeep
 from .writing import Writing
 
 
-class MemoryStore(Writing, Searching, Briefing, Reviewing, Importing, Sharing, Upkeep):
+class MemoryStore(
+    Writing, Searching, Briefing, Reviewing, Importing, Sharing, Embedding, Serving, Upkeep
+):
     """One memory file. Threads and processes may share it. docs/python.md is the manual."""

@@ -19,6 +19,7 @@ class Searching(Base):
         limit: int = 10,
         max_tokens: int | None = None,
         min_match: float | None = None,
+        compact: bool = False,
         reinforce: bool = True,
         **filters: Unpack[FilterArguments],
     ) -> list[Hit]:
@@ -29,24 +30,25 @@ class Searching(Base):
         :param limit: At most this many, from 1 to 50.
         :param max_tokens: Cut the hits so that a tool's reply would fit in this many tokens.
         :param min_match: Only hits whose `match` is at least this.
+        :param compact: Leave out the hits that match far worse than the best, and count
+            `max_tokens` for a compact reply.
         :param reinforce: Count this as a use of each hit, which slows its fading.
         :param filters: Only memories of this `category` or `author`, with any of these `tags`,
             from `min_confidence` or `min_trust` up, or created from `since` to `until`.
         """
-        query = fields.parse("query", "" if query is None else query).strip("* \t\r\n")
+        query = fields.parse("query", "" if query is None else query).strip()
         wanted = self._filters(project, filters)
         limit = fields.parse("limit", limit)
         max_tokens = None if max_tokens is None else fields.parse("max_tokens", max_tokens)
-        min_match = fields.parse("min_match", min_match or 0)
+        least_match = fields.parse("min_match", min_match or 0)
         now = self._clock()
-        if query.strip():
-            hits = self._engine.matching(query, wanted, limit, now, min_match or 0)
+        if query.strip("* "):
+            hits = self._engine.matching(query, wanted, limit, now, least_match)
         else:
             hits, reinforce = self._engine.heaviest(wanted, limit, now), False
-        if max_tokens:
-            hits = budget.fit(hits, max_tokens)
+        hits = budget.select(self._screened(hits), max_tokens, compact=compact)
         if reinforce:
-            self._database.reinforce((hit.id for hit in hits), times.to_text(now))
+            self._reinforce((hit.id for hit in hits), times.to_text(now))
         return hits
 
     def newest(
@@ -66,6 +68,7 @@ class Searching(Base):
         """
         limit = fields.parse("count", limit, "limit")
         wanted = self._filters(project, filters)
-        with self._database.read() as connection:
+        with self._readable.read() as connection:
             bindings = wanted.bindings(connection, self._clock())
-            return lookup.select(connection, "newest", **bindings, hidden=hidden, limit=limit)
+            found = lookup.select(connection, "newest", **bindings, hidden=hidden, limit=limit)
+        return self._screened(found)

@@ -11,6 +11,8 @@ MONTHS = (
 _MONTH = "(?P<month>" + "|".join(f"{name}|{name[:3]}" for name in MONTHS) + r"|sept)\b\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
+# "In 2000 ms" and "of 2048 bytes" name an amount: a unit or a plural follows.
+_NO_UNIT = r"(?![a-z%]|[.,]\d| (?:[mnµ]?s|m?sec|min|px|[kmgt]i?b|[km]?hz|[a-z]{3,}[^\Wsiu]s)\b)"
 _CALENDAR = (
     rf"\b{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d))?(?!\d)",
     rf"{_YEAR}年(?:(?P<month>\d\d?)月(?:(?P<day>\d\d?)[日号])?)?",
@@ -18,7 +20,7 @@ _CALENDAR = (
     rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
     rf"\b{_MONTH}(?:,| of)? {_YEAR}",
     rf"\b(?:in|during|last) {_MONTH}",
-    rf"\b(?:in|during|of) {_YEAR}",
+    rf"\b(?:in|during|of) {_YEAR}{_NO_UNIT}",
 )
 _RELATIVE = r"\b(this|last|past) (week|month|year)\b|\b(\d{1,3}|an?) (day|week|month|year)s? ago\b"
 _NAMED = {
@@ -70,7 +72,7 @@ def _find_days(query: str, today: date) -> tuple[str, date, date] | None:
             back = int(number) if number and number.isdigit() else int(which != "this")
             return found[0], *_days_back(unit or counted_unit, back, today)
     for name, (unit, back) in _NAMED.items():
-        if name in query:
+        if name in query and (not name.isascii() or re.search(rf"\b{name}\b(?![(_])", query)):
             return name, *_days_back(unit, back, today)
     return None
 

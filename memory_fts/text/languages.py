@@ -3,8 +3,6 @@
 import re
 from functools import cache
 
-from . import spelling
-
 ENGLISH = "en"
 
 _STOP_WORDS = {
@@ -82,8 +80,17 @@ _KOREAN_QUESTION = "무엇|어디|언제|누구|어떻게|왜|뭐"
 _TURKISH_ENDING = (
     "(?:l[ae]r)?(?:[iu]?m[iu]z|[iu]?[mn]|s?[iu])?(?:n?[dt][ae]n?|n?[iu]n|y?l[ae]|[ny]?[aeiu])?"
 )
-_TURKISH_CASES = "da de ta te dan den tan ten nun nin yu yi ya ye"
+_UMLAUTS = {"ae": "ä", "oe": "ö", "ue": "ü"}
+_SPELLED_UMLAUTS = {ord(letter): spelled for spelled, letter in _UMLAUTS.items()}
+# For each script: what may be written before a word, and what is safe to take off one.
+_HEBREW_PREFIXES = "ה ו ב ל מ ש כ וה וב ול שה שב מה"
+_ARABIC_ARTICLES = "ال وال بال فال كال لل"
+_JOINED_PREFIXES = {
+    "[\u05d0-\u05ea]": (_HEBREW_PREFIXES, _HEBREW_PREFIXES),
+    "[\u0621-\u064a]": (f"و ب ل {_ARABIC_ARTICLES}", _ARABIC_ARTICLES),
+}
 
+_SHORTEST_BASE = 3
 _SHORTEST_STEM = 4
 _USUAL_STEM = 5
 _LONG_STEM = 7
@@ -141,10 +148,24 @@ def turkish_roots(word: str) -> list[str]:
     return [word[:cut] for cut in cuts if re.fullmatch(_TURKISH_ENDING, word[cut:])]
 
 
-def turkish_forms(word: str) -> list[str]:
-    """The other way round: the word with the commonest Turkish endings."""
-    plurals = [f"{spelling.quote(word + ending)}*" for ending in ("lar", "ler")]
-    return plurals + [spelling.quote(word + ending) for ending in _TURKISH_CASES.split()]
+def with_umlauts(word: str) -> str:
+    """What a German word may stand for if it was typed without its umlauts."""
+    return re.sub("[aou]e", lambda pair: _UMLAUTS[pair[0]], word)
+
+
+def without_umlauts(word: str) -> list[str]:
+    plain = word.lower().translate(_SPELLED_UMLAUTS)
+    return [] if plain == word.lower() else [plain]
+
+
+def with_prefixes(word: str) -> list[str]:
+    """An Arabic or Hebrew word with and without the articles and prepositions that join it."""
+    for letters, (prefixes, removable) in _JOINED_PREFIXES.items():
+        if re.match(letters, word):
+            bare = [word.removeprefix(prefix) for prefix in removable.split()]
+            bases = dict.fromkeys([word, *(base for base in bare if len(base) >= _SHORTEST_BASE)])
+            return [prefix + base for base in bases for prefix in ("", *prefixes.split())]
+    return []
 
 
 def segments(run: str) -> list[str]:

@@ -38,6 +38,11 @@ def fold(text: str) -> str:
     return "".join(c if c < "\x80" or unicodedata.category(c)[0] in "LNM" else " " for c in text)
 
 
+def has_accents(word: str) -> bool:
+    """Whether the index takes accents off it, as it does in Latin scripts."""
+    return max(word) > "\x7f" and unicodedata.normalize("NFD", word)[0] < "\x80"
+
+
 def words(folded: str) -> list[str]:
     return re.findall(f"{LETTER}+", folded)
 
@@ -87,10 +92,12 @@ class Stemmer:
     def __init__(self, connection: apsw.Connection) -> None:
         self._tokenize = connection.fts5_tokenizer("porter", _TOKENIZER)
 
-    def spans(self, text: str) -> list[tuple[int, int, str]]:
-        """Each stem, after its start and end in the UTF-8 bytes."""
-        found = self._tokenize(text.encode(), apsw.FTS5_TOKENIZE_QUERY, None)
-        return found  # type: ignore[return-value]
-
     def stems(self, text: str) -> list[str]:
-        return [stem for _, _, stem in self.spans(text)]
+        found = self._tokenize(
+            text.encode(),
+            apsw.FTS5_TOKENIZE_QUERY,
+            None,
+            include_offsets=False,
+            include_colocated=False,
+        )
+        return found  # type: ignore[return-value]

@@ -5,7 +5,9 @@ SELECT ifnull(max(seq), -9223372036854775807) FROM memories;
 
 -- name: triggers
 SELECT name, sql FROM sqlite_master
-WHERE type = 'trigger' AND name IN ('memories_fts_insert', 'memory_standings_insert', 'memory_facets_insert');
+WHERE type = 'trigger' AND name IN (
+    'memories_fts_insert', 'memory_standings_insert', 'memory_facets_insert',
+    'memory_edits_before_replace', 'memory_edits_insert', 'memory_vote_ids_insert');
 
 -- name: index_rows_after
 INSERT INTO memory_standings SELECT * FROM memory_standings_source WHERE seq > :seq;

@@ -30,10 +30,6 @@ AND (:until ISNULL OR julianday(m.created_at) <= julianday(:until))
 AND (:tags ISNULL OR (m.tags <> '[]' AND json_valid(m.tags) AND EXISTS (
     SELECT 1 FROM json_each(m.tags) WHERE lower(value) IN (SELECT value FROM json_each(:tags)))))
 
--- name: time_range
--- :since and :until for the index: a day wider, because the text of a time may be in another zone.
-m.created_at >= ifnull(date(:since, '-1 day'), '') AND m.created_at < ifnull(date(:until, '+2 days'), 'A')
-
 -- name: recallable
 +m.active = 1 AND ifnull(julianday(m.expires_at) > :today, 1) AND {wanted}
 
@@ -42,29 +38,26 @@ m.created_at >= ifnull(date(:since, '-1 day'), '') AND m.created_at < ifnull(dat
 memory_weight(f.confidence, f.source_trust, f.useful, f.not_useful, f.pinned,
     :today - f.fresh_day, :today - f.used_day, :half_life)
 
--- name: log_weight
--- The logarithm of the weight, from a row s of `memory_standings`.
-(s.standing - iif(s.pinned, 0, :today / :file_half_life))
-
--- name: weight_factor
--- The part of the relevance that the weight controls, from a row s of `memory_standings`.
-(1 - :weight_share + :weight_share * pow(2, min({log_weight}, 0)))
-
--- name: doubt
--- Low confidence, low trust and votes against bite harder than age: from 1 down to 0.1.
-sqrt(min(s.merit / :doubtful_merit, 1) * 0.99 + 0.01)
-
--- name: strength
--- From 0 to 1. With huge column weights bm25() gives its ceiling, so the ratio is its tf and length
--- part alone. That drops FTS5's idf, which is about 0 for every word of a new store.
-(bm25(memories_fts, :tf, :tf, :tf, :learned_tf, :tf) / bm25(memories_fts, 1e9, 1e9, 1e9, 1e9, 1e9))
-
 -- name: same_conversation
 source_type = 'conversation' AND source_id = around.conversation AND +active = 1
 
--- name: in_period
-(:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end)
+-- name: speaker
+-- For a turn of a conversation, the first word of its author or of its leading "Name:"; else NULL.
+iif(m.source_type = 'conversation' AND m.source_id NOTNULL, lower(iif(m.author <> '',
+    substr(m.author, 1, instr(m.author || ' ', ' ') - 1),
+    iif(instr(substr(m.content, 1, 40), ':') > 1,
+        substr(m.content, 1, min(instr(m.content, ':'), instr(m.content || ' ', ' ')) - 1), '?'))), NULL)
 
--- name: kept
--- Whether the row s.seq passes the filters; skipped where nearly every row does.
-(NOT :filtered OR EXISTS (SELECT 1 FROM memories AS m WHERE m.seq = s.seq AND {recallable}))
+-- name: prior
+-- In recall.sql: all that multiplies a row's score.
+fit * doubt * (1 - :weight_share + :weight_share * weight)
+
+-- name: row_numbers
+-- In the order of the class Rows, after seq. A row that is all NULL stands for a deleted memory.
+size.sz, ifnull(f.merit, -1),
+iif(f.pinned, 9e999, ifnull(f.fresh_day, 0) - :day_zero), iif(f.pinned, 9e999, ifnull(f.used_day, 0) - :day_zero),
+ifnull(julianday(m.created_at), 0) - :day_zero,
+iif(m.active = 1, ifnull(julianday(m.expires_at) - :day_zero, 9e999), -9e999),
+CAST(ifnull(f.confidence, 0) * 255 AS INTEGER), CAST(ifnull(f.source_trust, 0) * 255 AS INTEGER),
+ifnull({is_turn}, 0), CAST(m.project AS BLOB), CAST(m.category AS BLOB), CAST(m.author AS BLOB),
+CAST({speaker} AS BLOB), CAST(m.tags AS BLOB)

@@ -1,111 +1,69 @@
 -- Keyword recall: the whole ranking. docs/ranking.md walks through it.
 --
--- :terms       what the query asks for, each with its FTS5 expression and what it is worth
--- :candidates  the rows that can reach the top, or NULL to score every match
--- The other parameters are the caller's filters and the constants of search/tuning.py.
-WITH RECURSIVE
-terms AS MATERIALIZED (
-    SELECT value ->> 'match' AS match, value ->> 'narrowed' AS narrowed, value ->> 'worth' AS worth,
-        value ->> 'common' AS common
-    FROM json_each(:terms)
-),
-candidates (seq) AS MATERIALIZED (SELECT value FROM json_each(:candidates)),
-
--- 1. Each term that a memory holds earns its worth, times BM25's measure of how well it holds it.
-hits (seq, score, common) AS (
-    SELECT memories_fts.rowid, worth * iif(common, :usual_strength, {strength}), common
-    FROM terms CROSS JOIN memories_fts
-    WHERE narrowed NOTNULL AND memories_fts MATCH terms.narrowed
-        AND (:candidates ISNULL OR +memories_fts.rowid IN candidates)
+-- :candidates  [seq, score of the terms that are not in :terms, similarity, length, proposed]
+--              A row that was not proposed is there as the neighbour of a turn.
+-- :terms       [FTS5 expression, idf] for each term whose list is short enough for bm25()
+-- :links       [turn, other turn, steps apart]
+-- The rest are the caller's filters and the constants of search/tuning.py.
+WITH
+-- 1. Each term that a memory holds earns its idf, times BM25's measure of how well it holds it.
+evidence (seq, words, similarity, length, proposed) AS (
+    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM json_each(:candidates)
     UNION ALL
-    -- The candidates were chosen for holding these.
-    SELECT seq, worth * :usual_strength, common FROM terms CROSS JOIN candidates WHERE narrowed ISNULL
-    UNION ALL
-    -- A query that names nothing but a date asks for the memories of that time.
-    SELECT value, 1.0, 0 FROM json_each(:dated)
+    -- With huge column weights bm25() gives its ceiling, so the ratio is its tf and length part
+    -- alone. That drops FTS5's own idf, which is about 0 for every word of a new store.
+    SELECT memories_fts.rowid, (term.value ->> 1)
+        * bm25(memories_fts, :tf, :tf, :tf, :tf, :tf) / bm25(memories_fts, 1e9, 1e9, 1e9, 1e9, 1e9), NULL, NULL, NULL
+    FROM json_each(:terms) AS term CROSS JOIN memories_fts
+    WHERE memories_fts MATCH term.value ->> 0 AND +memories_fts.rowid IN (SELECT value ->> 0 FROM json_each(:candidates))
     LIMIT -1 OFFSET 0  -- bm25() cannot be called from inside total()
 ),
-matches AS (
-    -- A common term counts by its presence alone, which says little in a long text.
-    SELECT s.*, measured + present * min(sqrt(:long_text / s.size), 1) AS score
-    FROM (
-        SELECT seq, total(score * (NOT common)) AS measured, total(score * common) AS present FROM hits GROUP BY seq
-    ) CROSS JOIN memory_standings AS s USING (seq)
-),
 
--- 2. Keep those that can win, going by the weight that the triggers stored.
-best AS MATERIALIZED (
-    SELECT seq, score, score * {doubt} * {weight_factor} * iif(
-        :period_start NOTNULL AND EXISTS (SELECT 1 FROM memories AS m WHERE m.seq = s.seq AND {in_period}),
-        :period_boost, 1) AS promise
-    FROM matches AS s
-    WHERE {kept} AND (:phrases ISNULL OR seq IN (SELECT rowid FROM memories_fts(ifnull(:phrases, '""'))))
-    ORDER BY promise DESC, {log_weight} DESC, seq DESC LIMIT :most_matches
-),
-recallable AS MATERIALIZED (
-    SELECT seq, score, promise, iif(m.source_type = 'conversation', m.source_id, NULL) AS conversation
-    FROM best CROSS JOIN memories AS m USING (seq) WHERE {recallable}
-),
-
--- 3. In a conversation, the best matches lend part of their score to two turns on either side.
-lenders AS (
-    SELECT *, max(score) OVER (PARTITION BY conversation) AS highest
-    FROM (SELECT * FROM recallable ORDER BY promise DESC, seq DESC LIMIT :lenders)
-    WHERE conversation NOTNULL AND promise >= :least_lender * (SELECT max(promise) FROM recallable)
-),
-around (seq, conversation, score, highest, step, direction) AS (
-    SELECT seq, conversation, score, highest, 0, column1 FROM lenders, (VALUES (1), (-1))
-    UNION ALL
-    SELECT iif(direction = 1,
-            (SELECT min(seq) FROM memories WHERE {same_conversation} AND seq > around.seq),
-            (SELECT max(seq) FROM memories WHERE {same_conversation} AND seq < around.seq)),
-        conversation, score, highest, step + direction, direction
-    FROM around WHERE abs(step) < 2 AND seq NOTNULL
-),
--- They and their neighbours also gain from the best match of their conversation.
-lent AS MATERIALIZED (
-    SELECT seq, max(step = 0) AS is_lender, max(iif(step = 0, score, 0))
-        + sum(score * (:lent_shares ->> (step + 2))) + :conversation_share * highest AS score
-    FROM around CROSS JOIN memories AS m USING (seq) WHERE {recallable} GROUP BY seq
-),
--- A neighbour adds the rarer terms that it holds itself. Looking it up in long lists is too slow.
-neighbours_hits (seq, score) AS MATERIALIZED (
-    SELECT memories_fts.rowid, worth * {strength} FROM terms CROSS JOIN memories_fts
-    WHERE NOT common AND EXISTS (SELECT 1 FROM lent) AND memories_fts MATCH terms.match
-        AND +memories_fts.rowid IN (SELECT seq FROM lent WHERE NOT is_lender)
-),
-texts (seq, score) AS (
-    SELECT seq, max(score) FROM (
-        SELECT seq, score FROM recallable
-        UNION ALL
-        SELECT seq, sum(score) FROM (SELECT seq, score FROM lent UNION ALL SELECT * FROM neighbours_hits) GROUP BY seq
-    ) GROUP BY seq
-),
-
--- 4. Adjust for a date in the query and for votes against this query.
-shortlist AS MATERIALIZED (
-    SELECT seq, {doubt} AS doubt,
-        score * iif({in_period}, :period_boost, 1)
+-- 2. Add the meaning, and work out what multiplies the sum.
+scored AS MATERIALIZED (
+    SELECT seq, words, similarity, proposed AND (words > 0 OR similarity >= :least_similarity) AS is_match,
+        iif({speaker} ISNULL, NULL, m.source_id) AS conversation,
+        :legibility * iif({speaker} ISNULL, :meaning, :turn_meaning)
+            * max(ifnull(similarity, 0) - :unrelated_similarity, 0) AS meaning,
+        iif(:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end, :period_boost, 1)
+        * iif({speaker} ISNULL, 1, pow(min(length / :full_turn, 1), :turn_length)
+            * iif({speaker} IN (SELECT value FROM json_each(:speakers)), 1, :other_speaker))
+        * iif(:accented ISNULL, 1, 1 - :other_accents * (
+            SELECT total(value ->> 0) FROM json_each(:accented) WHERE NOT (instr(lower(m.content), value ->> 1)
+                OR instr(lower(m.content), value ->> 2) OR instr(m.content, value ->> 3))))
         * iif(m.rejected_words ISNULL, 1, 1 - :rejection * pow((
             SELECT avg(instr(' ' || m.rejected_words || ' ', ' ' || value || ' ') > 0) FROM json_each(:stems)), 2))
-        AS text_score
-    FROM texts CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_standings AS s USING (seq)
-    ORDER BY text_score * doubt * {weight_factor} DESC, {log_weight} DESC, seq DESC
-    LIMIT :shortlist
+        AS fit,
+        -- Low confidence, low trust and votes against bite harder than age: from 1 down to 0.1.
+        sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
+        {weight} AS weight
+    FROM (
+        SELECT seq, total(words) AS words, max(similarity) AS similarity, max(length) AS length, max(proposed) AS proposed
+        FROM evidence GROUP BY seq
+    ) CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
+    WHERE {recallable}
 ),
 
--- 5. Mix in the weight. Its share is bounded, so age alone never lifts a weak match over a strong one.
-weighed AS MATERIALIZED (
-    SELECT seq, text_score, doubt, {weight} AS weight FROM shortlist CROSS JOIN memory_factors AS f USING (seq)
+-- 3. In a conversation, the best matches share their score with the turns around them.
+givers AS (
+    SELECT seq, score, max(score) OVER (PARTITION BY conversation) AS conversations_best,
+        relevance >= :least_giver * max(relevance) OVER () AS gives
+    FROM (
+        SELECT seq, conversation, words + meaning AS score, (words + meaning) * {prior} AS relevance
+        FROM scored WHERE is_match ORDER BY relevance DESC, seq DESC LIMIT :context_givers)
 ),
+context AS (
+    SELECT link.value ->> 1 AS seq, total(score * (:context_shares ->> ((link.value ->> 2) + 2)))
+        + :conversation_share * max(conversations_best) AS shared
+    FROM json_each(:links) AS link CROSS JOIN givers ON givers.seq = link.value ->> 0 WHERE gives GROUP BY 1
+),
+
+-- 4. The weight's share of the prior is bounded, so age alone never lifts a weak match over a strong one.
 top AS (
-    SELECT seq, text_score, weight, text_score * doubt * (1 - :weight_share + :weight_share * weight) AS relevance
-    FROM weighed ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit
+    SELECT seq, (words + ifnull(shared, 0) + meaning) * {prior} AS relevance,
+        (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, words
+    FROM scored LEFT JOIN (SELECT * FROM context WHERE :links <> '[]') USING (seq) WHERE is_match OR shared > 0
+    ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit
 )
-SELECT {columns}, relevance, text_score, weight,
-    -- For the planner: the promise from which a match was kept, and from which it would have lent.
-    (SELECT iif(count(*) = :most_matches, min(promise), 0) FROM best),
-    (SELECT max(iif(count(*) < :lenders, 0, min(promise)), :least_lender * max(promise))
-        FROM recallable HAVING count(conversation))
-FROM top CROSS JOIN memories AS m USING (seq)
-ORDER BY relevance DESC, weight DESC, seq DESC;
+SELECT {columns}, relevance, text_score, weight, similarity, words
+FROM top CROSS JOIN memories AS m USING (seq) ORDER BY relevance DESC, weight DESC, seq DESC;

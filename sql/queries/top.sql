@@ -1,7 +1,21 @@
 -- Recall with an empty query: the heaviest memories, exactly, from the lists of `memory_facets`.
---
--- :facets  lists that together hold every memory that passes the filters
--- :listed  instead: the few rows that an index of a narrow filter gave
+
+-- name: facet_size
+SELECT count(*) FROM (
+    SELECT 1 FROM memory_facets WHERE facet IN (SELECT value FROM json_each(:facets)) LIMIT :most);
+
+-- name: facets_from
+-- The distinct facets that begin with :start, one seek each.
+WITH RECURSIVE names (facet) AS (
+    SELECT min(facet) FROM memory_facets WHERE facet >= :start
+    UNION ALL
+    SELECT (SELECT min(facet) FROM memory_facets WHERE facet > names.facet) FROM names
+    WHERE substr(facet, 1, length(:start)) = :start)
+SELECT CAST(facet AS BLOB) FROM names WHERE substr(facet, 1, length(:start)) = :start;
+
+-- name: heaviest
+-- :facets      lists that together hold every memory that passes the filters
+-- :candidates  instead: the rows that search/candidates.py proposes
 WITH
 lanes AS (SELECT value AS facet, column1 AS pinned FROM json_each(:facets), (VALUES (0), (1))),
 -- Where each list has enough. A time in the future overstates a standing, so such rows do not count.
@@ -19,9 +33,8 @@ candidates (seq) AS (
     FROM ends LEFT JOIN memory_standings AS last ON last.seq = ends.last_seq CROSS JOIN memory_facets AS s
     WHERE s.facet = ends.facet AND s.pinned = ends.pinned
         AND (s.standing, s.seq) >= (ifnull(last.standing, -1e308), ifnull(last.seq, 0))
-    UNION SELECT value FROM json_each(:listed)
-    -- The stored order is of no use to a process whose half-life is not the file's.
-    UNION SELECT seq FROM (SELECT 1 WHERE :weigh_all) CROSS JOIN memory_standings
+    UNION SELECT value FROM json_each(:candidates)
+    UNION SELECT seq FROM memory_recalled
 ),
 weighed AS MATERIALIZED (
     SELECT seq, f.pinned, {weight} AS weight
@@ -32,5 +45,5 @@ top AS (
     SELECT seq, weight, pinned AND :pinned_first AS first FROM weighed
     ORDER BY first DESC, weight DESC, seq DESC LIMIT :limit
 )
-SELECT {columns}, weight, NULL, weight FROM top CROSS JOIN memories AS m USING (seq)
+SELECT {columns}, weight FROM top CROSS JOIN memories AS m USING (seq)
 ORDER BY first DESC, weight DESC, seq DESC;

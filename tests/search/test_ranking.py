@@ -142,9 +142,8 @@ def test_many_strong_matches_that_fall_out_leave_room_for_a_weak_one(store, faul
     assert store.recall("kraken")[0].id == weak.id
 
 
-def test_a_long_text_does_not_win_by_holding_every_common_word(store, monkeypatch):
-    monkeypatch.setattr("memory_fts.search.index._COMMON", 1)
-    monkeypatch.setattr("memory_fts.search.index._ALWAYS_COMMON", 1)
+def test_a_long_text_does_not_win_by_holding_every_common_word(store):
+    fill(store, [f"{word} {n} in other words" for n in range(600) for word in ("deploy", "api")])
     short = store.store("deploy the api")
     store.store("deploy the api " + "and much else " * 2_000)
     assert store.recall("deploy api")[0].id == short.id

@@ -2,13 +2,16 @@
 
 import json
 import re
+from contextlib import closing
 
+import apsw
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import corpus, oracle
 from memory_fts import MemoryStore
+from memory_fts.storage.connections import connect
 
 from ..helpers import START
 
@@ -64,27 +67,34 @@ def test_the_heaviest_of_an_early_time_are_exact(large, since):
     assert pruned == exact
 
 
-def test_no_operation_scans_a_table(large):
-    store, queries = large
-    connections = (store._database._reader, store._database._writer)
-    seen = {}
+def test_no_operation_scans_a_table(large, monkeypatch):
+    seen, queries = {}, large[1]
 
     def note(cursor, statement, bindings):
-        seen[statement] = (cursor.connection, bindings)
+        seen[statement] = bindings
         return True
 
-    for connection in connections:
-        connection.exec_trace = note
+    trace = [lambda connection: setattr(connection, "exec_trace", note)]
+    monkeypatch.setattr(apsw, "connection_hooks", trace)
+    with MemoryStore(large[0].path, clock=lambda: START) as store:
+        seen.clear()
+        use_in_every_way(store, queries)
+        statements = {text: bound for text, bound in seen.copy().items() if bound}
+    assert len(statements) > 15
+    with closing(connect(str(store.path))) as plain:
+        for statement, bindings in statements.items():
+            if "occurrences" not in statement:  # a temporary view of the index
+                plan = plain.execute(f"EXPLAIN QUERY PLAN {statement}", bindings)
+                steps = [step for *_, step in plan]
+                assert not [
+                    s for s in steps if re.match(r"SCAN (m|s|memories|feedback_log)\b", s)
+                ], statement
+
+
+def use_in_every_way(store, queries):
     for asked in queries.values():
         store.recall(**asked[0], reinforce=False)
         store.recall(**asked[1], project="p", since="2026-01-01", min_trust=0.6, reinforce=False)
     memory = store.store(queries["question"][0]["query"], expires_at="2020-01-01")
     store.feedback(memory.id, True, query="kraken")
     store.get(store.update(memory.id, content="other", expires_at="2020-01-01").id)
-    for connection in connections:
-        connection.exec_trace = None
-    assert len(seen) > 15
-    for statement, (connection, bindings) in seen.items():
-        plan = connection.execute(f"EXPLAIN QUERY PLAN {statement}", bindings)
-        scans = [step for *_, step in plan if re.match(r"SCAN (m|s|memories|feedback_log)\b", step)]
-        assert scans == [], statement

@@ -1,0 +1,152 @@
+"""Proposes the rows for the ranking query, by scoring every match of the query's words in numpy.
+
+The scores here follow recall.sql, so that its best rows are among the candidates. They leave out
+what only lowers a score, such as votes against the query.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..text.dates import Period
+from . import rows
+from .lookup import Found
+from .postings import NOWHERE, run_starts
+from .rows import Mask, Positions, Scores
+from .tuning import Tuning
+from .view import View
+
+_K1, _B = 1.2, 0.75  # as in FTS5's bm25()
+_SAMPLE = 8  # times the wanted rows
+
+
+class Proposal(NamedTuple):
+    positions: Positions
+    bound: float  # no other row can score more; 0 if there is no other
+
+
+def best(bounds: Scores, exact: Callable[[Positions], Scores], count: int) -> Proposal:
+    """The indexes of the `count` best exact scores, given a cheap upper bound of each score."""
+    if len(bounds) <= count:
+        return Proposal(np.arange(len(bounds)), 0.0)
+    if len(bounds) > 4 * _SAMPLE * count:
+        # The last of the best in any sample is a score that the winners reach.
+        least = np.partition(bounds, -_SAMPLE * count)[-_SAMPLE * count]
+        sample = (bounds >= least).nonzero()[0][-4 * _SAMPLE * count :]
+        contenders = (bounds >= min(np.partition(exact(sample), -count)[-count], least)).nonzero()[
+            0
+        ]
+    else:
+        contenders = np.arange(len(bounds))
+    scores = exact(contenders)
+    last = np.partition(scores, -count)[-count]
+    above, level = contenders[scores > last], contenders[scores == last]
+    return Proposal(np.concatenate((above, level[len(above) - count :])), float(last))  # newest
+
+
+class Matches:
+    """Every visible row that holds a term, with its text score."""
+
+    def __init__(self, view: View, found: list[Found], by_sql: list[bool], tuning: Tuning) -> None:
+        """`by_sql` tells for each term whether the ranking query scores it itself."""
+        self._view, self._tuning = view, tuning
+        sizes = [len(one.holders.positions) for one in found]
+        positions, counts, offsets = map(
+            np.concatenate, zip(*(f.holders for f in found), strict=True)
+        )
+        order = positions.argsort(kind="stable")  # a row's terms stay in the query's order
+        positions = positions.take(order)
+        terms = np.arange(len(found), dtype=np.int16).repeat(sizes).take(order)
+        tf = tuning.tf * counts.take(order)
+        norm = view.rows.length.take(positions) * (_K1 * _B / view.average_length) + _K1 * (1 - _B)
+        self._scores = np.array([one.worth for one in found]).take(terms) * tf / (tf + norm)
+        self._by_sql = np.array(by_sql).take(terms)
+        self._starts = run_starts(positions)
+        self.positions = positions.take(self._starts)
+
+        # Two terms stand as in the query if each is as far from its place there.
+        second = (positions[1:] == positions[:-1]).nonzero()[0] + 1
+        places = np.array([one.term.place for one in found], float)
+        shifts = [
+            np.where((at := offsets[order[side]]) == NOWHERE, np.nan, at) - places[terms[side]]
+            for side in (second - 1, second)
+        ]
+        second = second[shifts[0] == shifts[1]]
+        self._bonus = np.zeros(len(positions))
+        self._bonus[second] = tuning.adjacency * np.minimum(
+            self._scores[second - 1], self._scores[second]
+        )
+        self._totals = np.add.reduceat(self._scores + self._bonus, self._starts)
+
+    def propose(
+        self, count: int, allowed: Mask | None, prior: Callable[[Positions], Scores], most: float
+    ) -> Proposal:
+        """`prior` gives the factor, at `most`, by which a row's text score is multiplied."""
+        positions, totals = self.positions, self._totals
+        if allowed is not None:
+            positions, totals = positions[allowed[positions]], totals[allowed[positions]]
+        chosen, bound = best(totals * most, lambda at: totals[at] * prior(positions[at]), count)
+        return Proposal(positions[chosen], bound)
+
+    def scores_beyond_sql(self, positions: Positions) -> list[float | None]:
+        """For each row, the part of its text score that SQL leaves out. None if it is no match."""
+        places = np.minimum(
+            self.positions.searchsorted(positions.astype(np.int32)), len(self.positions) - 1
+        )
+        starts = self._starts[places]
+        sizes = np.append(self._starts, len(self._scores))[places + 1] - starts
+        firsts = sizes.cumsum() - sizes
+        entries = (starts - firsts).repeat(sizes) + np.arange(sizes.sum())
+        parts = self._scores[entries] * ~self._by_sql[entries] + self._bonus[entries]
+        is_match = (self.positions[places] == positions).tolist()
+        sums = np.add.reduceat(parts, firsts).tolist()
+        return [score if matches else None for score, matches in zip(sums, is_match, strict=True)]
+
+
+class Prior(NamedTuple):
+    """All that multiplies a text score and is known without reading the row."""
+
+    view: View
+    half_life: float
+    speakers: list[str]  # the words of the query that may name one
+    period: Period | None
+    tuning: Tuning
+
+    @property
+    def most(self) -> float:
+        return max(self.tuning.period_boost, 1) if self.period else 1
+
+    def __call__(self, positions: Positions) -> Scores:
+        table, tuning = self.view.rows, self.tuning
+        weight = table.weight(positions, self.view.now, self.half_life)
+        doubt = np.sqrt(np.minimum(table.merit[positions] / tuning.doubtful_merit, 1) * 0.99 + 0.01)
+        factors: Scores = doubt * (1 - tuning.weight_share + tuning.weight_share * weight)
+        if self.period:
+            factors[self.in_period(positions)] *= tuning.period_boost
+        if (speakers := table.speaker[positions]).any():
+            named = np.isin(speakers, [rows.short_checksum(name) for name in self.speakers])
+            fullness = (
+                np.minimum(table.length[positions] / tuning.full_turn, 1) ** tuning.turn_length
+            )
+            factors *= np.where(speakers, fullness * np.where(named, 1, tuning.other_speaker), 1)
+        return factors
+
+    def in_period(self, positions: Positions | slice) -> Mask:
+        assert self.period
+        created = self.view.rows.created[positions]
+        return (created >= rows.day(self.period.start)) & (created <= rows.day(self.period.end))
+
+
+def heaviest(view: View, half_life: float, count: int) -> Positions:
+    """For an empty query. Compared as logarithms, since old weights are too small for 32 bits."""
+    table, today = view.rows, rows.day(view.now)
+    positions = view.visible.nonzero()[0]
+    with np.errstate(divide="ignore"):
+        # The weight is at most what it would be had the last use refreshed the memory.
+        bounds = np.minimum(table.used[view.visible] - today, 0) / half_life
+        bounds += np.log2(table.merit[view.visible] * 1.001)
+        chosen, _ = best(
+            bounds, lambda at: np.log2(table.weight(positions[at], view.now, half_life)), count
+        )
+    return positions[chosen]

@@ -1,0 +1,110 @@
+"""Hands each recall a current view of the mirror, and does the mirror's slow chores on a thread."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import apsw
+
+from ..model import records
+from ..model.errors import StorageError
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from ..text import languages
+from .filters import Filters
+from .mirror import Mirror
+from .view import View
+
+_RECALLS_BEFORE_WARMING = 3  # a command or a hook asks less, and would only be slowed
+_LEAST_WARMED_ROWS = 5_000
+_SAMPLED_TEXTS = 2_000
+_WARMED_WORDS = 4_000
+
+
+class Keeper:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()  # over changing the mirror
+        self._mirror: Mirror | None = None
+        self._warmed: Mirror | None = None
+        self._recalls = 0
+        self._worker: threading.Thread | None = None
+        self._closing = False
+
+    @contextmanager
+    def view(self, filters: Filters, now: float) -> Iterator[View]:
+        with self._view(filters, now) as view:
+            yield view
+        self._recalls += 1
+        if self._mirror and (self._mirror.needs_saving or self._needs_warming()):
+            self._start_chores()
+
+    @contextmanager
+    def _view(self, filters: Filters, now: float) -> Iterator[View]:
+        with ExitStack() as stack:
+            # The transaction begins under the lock, so it is never older than the mirror.
+            with self._lock:
+                connection = stack.enter_context(self._database.read())
+                view = View(connection, self._current(connection), filters, now)
+            yield view
+
+    def _current(self, connection: apsw.Connection) -> Mirror:
+        mirror, self._mirror = self._mirror, None  # half an update must not be used
+        if not mirror or not mirror.update(connection):
+            mirror = self._warmed = None  # free the memory first
+            mirror = Mirror(connection)
+        self._mirror = mirror
+        return mirror
+
+    def prepare(self, *, in_background: bool) -> None:
+        if in_background:
+            self._recalls = _RECALLS_BEFORE_WARMING
+            self._start_chores()
+        else:
+            self._chores()
+
+    def _start_chores(self) -> None:
+        with self._lock:
+            if not self._closing and not (self._worker and self._worker.is_alive()):
+                self._worker = threading.Thread(target=self._chores, daemon=True)
+                self._worker.start()
+
+    def _chores(self) -> None:
+        # Recall is right without them, on a locked or read-only file too.
+        with suppress(StorageError), self._view(Filters(), 0):
+            pass
+        if self._mirror and self._mirror.needs_saving and not self._database.read_only:
+            with suppress(StorageError), self._database.write_if_free() as connection, self._lock:
+                self._current(connection).save(connection)
+        if self._needs_warming():
+            with suppress(StorageError):
+                self._warm()
+
+    def _needs_warming(self) -> bool:
+        mirror = self._mirror
+        is_large = mirror is not None and len(mirror.rows.seq) >= _LEAST_WARMED_ROWS
+        return is_large and self._warmed is not mirror and self._recalls >= _RECALLS_BEFORE_WARMING
+
+    def _warm(self) -> None:
+        """Read the lists of the commonest words, which are what makes a first query slow."""
+        counts: Counter[str] = Counter()
+        with self._view(Filters(), 0) as view:
+            mirror = self._warmed = self._mirror
+            seqs = view.rows.seq[:: len(view.rows.seq) // _SAMPLED_TEXTS + 1].tolist()
+            for (text,) in view.connection.execute(sql("words.texts"), (records.to_json(seqs),)):
+                counts.update(set(view.stemmer.stems(records.decode(text))))
+            for stop_word in view.stemmer.stems(" ".join(languages.stop_words(languages.ENGLISH))):
+                del counts[stop_word]
+        words = [word for word, _ in counts.most_common(_WARMED_WORDS)]
+        for start in range(0, len(words), 10):
+            if self._closing or not mirror or mirror.words.is_full:
+                return
+            with self._view(Filters(), 0) as view:
+                for word in words[start : start + 10]:
+                    view.holders_of_token(word)
+
+    def close(self) -> None:
+        self._closing = True
+        if self._worker:
+            self._worker.join()

@@ -1,0 +1,132 @@
+"""The store's rows and word lists in this process's memory, kept current from `memory_changes`."""
+
+from typing import NamedTuple
+
+import apsw
+import numpy as np
+
+from ..storage.sqlfiles import sql
+from . import rows
+from .postings import WordLists
+from .rows import Rows
+
+_BLOCK_ROWS = 8_192  # in one row of `memory_snapshot`
+_LEAST_UNSAVED = 2_000  # so many rows load in a few milliseconds without a snapshot
+_KEPT_CHANGES = 5_000  # a process that has missed more loads the snapshot again
+_LAST_SEQ = 2**63 - 1
+
+
+class Change(NamedTuple):
+    """An entry of `memory_changes`."""
+
+    version: int
+    token: int | None
+
+
+class Mirror:
+    """One thread at a time may load, update or save it; any number may read meanwhile."""
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        """Load the snapshot, and from the table whatever it lacks."""
+        latest = _latest(connection)
+        self._seen = latest
+        self._unsaved = 0  # the rows that a new process would have to read one by one
+        self._room = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
+        self.rows: Rows = rows.part(self._room, 0, 0)
+        self.words = WordLists()
+        self._words_in_all = self._deleted = 0
+        first = -_LAST_SEQ - 1
+        for start, end, version, token, size, data in connection.execute(sql("rows.snapshot")):
+            self._seen = Change(version, token)
+            self._read_range(connection, first, start - 1)
+            self._append(rows.unpack(data, size))
+            first = end + 1
+        self._read_range(connection, first, _LAST_SEQ)
+        self._deleted = int(np.count_nonzero(self.rows.merit < 0))
+        if self._seen != latest and not self.update(connection):
+            self._start_again(connection)
+
+    def _start_again(self, connection: apsw.Connection) -> None:
+        self.rows, self._seen = rows.part(self._room, 0, 0), _latest(connection)
+        self._words_in_all = self._deleted = 0
+        self._read_range(connection, -_LAST_SEQ - 1, _LAST_SEQ)
+
+    def _read_range(self, connection: apsw.Connection, first: int, last: int) -> None:
+        if first <= last:
+            for batch in rows.read(connection, "between", first=first, last=last):
+                self._append(batch)
+                self._unsaved += len(batch.seq)
+
+    def _append(self, more: Rows) -> None:
+        size = len(self.rows.seq)
+        end = size + len(more.seq)
+        if end > len(self._room.seq):
+            self._room = rows.empty(end * 5 // 4 + _LEAST_UNSAVED)
+            for room, column in zip(self._room, self.rows, strict=True):
+                room[:size] = column
+        for room, column in zip(self._room, more, strict=True):
+            room[size:end] = column
+        self.rows = rows.part(self._room, 0, end)
+        self._words_in_all += int(more.length.sum())
+
+    @property
+    def version(self) -> int:
+        return self._seen.version
+
+    @property
+    def average_length(self) -> float:
+        """As bm25() sees it: of hidden rows too."""
+        return max(self._words_in_all, 1) / max(len(self.rows.seq) - self._deleted, 1)
+
+    def update(self, connection: apsw.Connection) -> bool:
+        """Take in what has changed. False if that cannot be done, and a new mirror is needed."""
+        latest = _latest(connection)
+        if latest == self._seen:
+            return True
+        if not connection.execute(sql("rows.has_change"), self._seen._asdict()).get:
+            return False  # the file was replaced, or the log has been cut since
+        after = {"version": self._seen.version}
+        for batch in rows.read(connection, "changed", **after):
+            if not self._overwrite(batch):
+                return False
+        self.words.update(connection, self.rows, self._seen.version, latest.version)
+        self._unsaved += latest.version - self._seen.version
+        self._seen = latest
+        return True
+
+    def _overwrite(self, changed: Rows) -> bool:
+        positions = self.rows.positions(changed.seq)
+        known = int(np.count_nonzero(positions < len(self.rows.seq)))
+        if known:
+            positions, old = positions[:known], rows.part(changed, 0, known)
+            if (self.rows.seq[positions] != old.seq).any():
+                return False  # plain SQL put a row between two others, which moves positions
+            self._words_in_all += int(old.length.sum()) - int(self.rows.length[positions].sum())
+            self._deleted -= int(np.count_nonzero(self.rows.merit[positions] < 0))
+            for column, values in zip(self.rows, old, strict=True):
+                column[positions] = values
+        self._append(rows.part(changed, known, len(changed.seq)))
+        self._deleted += int(np.count_nonzero(changed.merit < 0))
+        return True
+
+    @property
+    def needs_saving(self) -> bool:
+        size = len(self.rows.seq)
+        return size > _LEAST_UNSAVED and self._unsaved > max(_LEAST_UNSAVED, size // 200)
+
+    def save(self, connection: apsw.Connection) -> None:
+        """Write the snapshot, in the transaction in which the mirror was last updated."""
+        state = {"version": self.version, "size": len(self.rows.seq)}
+        self._unsaved = connection.execute(sql("rows.unsaved"), state).get
+        if self.needs_saving:  # unless another process has just done so
+            connection.execute(sql("rows.clear"), {"version": self.version - _KEPT_CHANGES})
+            for start in range(0, len(self.rows.seq), _BLOCK_ROWS):
+                block = rows.part(self.rows, start, start + _BLOCK_ROWS)
+                ends = (int(block.seq[0]), int(block.seq[-1]))
+                values = (*ends, *self._seen, len(block.seq), rows.pack(block))
+                connection.execute(sql("rows.save"), values)
+            self._unsaved = 0
+
+
+def _latest(connection: apsw.Connection) -> Change:
+    return Change(*connection.execute(sql("rows.latest_change")).get or (0, None))

@@ -1,0 +1,173 @@
+"""A few numbers about every memory, as numpy columns, so that all matches can be scored at once.
+
+A memory's *position* is its place in the columns. Names are kept as checksums and numbers are
+rounded, so a filter here may let a row through that the ranking query then refuses, but never
+the other way round.
+"""
+
+import json
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model import records, scoring, times
+from ..storage.sqlfiles import sql
+from .filters import Filters
+
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.integer[Any]]
+Scores = NDArray[np.float64]
+
+_DAY_ZERO = 2_461_000  # a Julian day of these years, so that 32 bits resolve seconds
+_BATCH = 20_000
+
+
+class Rows(NamedTuple):
+    seq: NDArray[np.int64]  # ascending
+    length: NDArray[np.uint16]  # in words, as FTS5 counts them
+    merit: NDArray[np.float32]  # the weight before decay
+    fresh: NDArray[np.float32]  # the days from which decay counts; infinite when pinned
+    used: NDArray[np.float32]
+    created: NDArray[np.float32]
+    visible_until: NDArray[np.float32]  # minus infinity when hidden or deleted
+    confidence: NDArray[np.uint8]
+    trust: NDArray[np.uint8]
+    imported_turn: Mask
+    project: NDArray[np.uint32]  # 0 for none
+    category: NDArray[np.uint16]
+    author: NDArray[np.uint16]
+    speaker: NDArray[np.uint16]  # 0 unless it is a turn of a conversation
+    tags: NDArray[np.uint32]  # two bits for each tag: a Bloom filter
+
+    def passing(self, filters: Filters, now: float) -> Mask:
+        mask = self.visible_until >= day(now)
+        if filters.project:
+            own = self.project == checksum(filters.project)
+            mask &= own if filters.only_project else own | (self.project == 0)
+        if filters.category:
+            mask &= self.category == short_checksum(filters.category)
+        if filters.author:
+            mask &= self.author == short_checksum(filters.author)
+        if filters.tags:
+            bits = [_tag_bits(tag) for tag in filters.tags]
+            mask &= np.logical_or.reduce([self.tags & own_bits == own_bits for own_bits in bits])
+        if filters.min_confidence:
+            mask &= self.confidence >= int(filters.min_confidence * 255)
+        if filters.min_trust:
+            mask &= self.trust >= int(filters.min_trust * 255)
+        if filters.since:
+            mask &= self.created >= day(datetime.fromisoformat(filters.since).timestamp() - 1)
+        if filters.until:
+            mask &= self.created <= day(datetime.fromisoformat(filters.until).timestamp() + 1)
+        if filters.no_turns:
+            mask &= ~self.imported_turn
+        return mask
+
+    def weight(self, positions: Positions, now: float, half_life: float) -> Scores:
+        """As model/scoring.py computes it."""
+
+        def left(days: NDArray[np.float32]) -> Scores:
+            return np.exp2(np.minimum(days[positions] - np.float64(day(now)), 0) / half_life)
+
+        restored = scoring.RESTORED_BY_RECALL
+        return self.merit[positions] * (
+            (1 - restored) * left(self.fresh) + restored * left(self.used)
+        )
+
+    def positions(self, seqs: NDArray[np.int64]) -> Positions:
+        """Where these rows are, or would be inserted."""
+        if len(self.seq) and int(self.seq[-1]) - int(self.seq[0]) + 1 == len(self.seq):
+            return np.minimum(np.maximum(seqs - int(self.seq[0]), 0), len(self.seq))
+        return self.seq.searchsorted(seqs)
+
+
+_TYPES = [column.__args__[1].__args__[0] for column in Rows.__annotations__.values()]
+
+
+def day(seconds: float) -> float:
+    return times.julian_day(seconds) - _DAY_ZERO
+
+
+def checksum(name: str | None) -> int:
+    return zlib.crc32(name.encode(errors="replace")) | 1 if name else 0
+
+
+def short_checksum(name: str | None) -> int:
+    return checksum(name and name.lower()) & 0xFFFF
+
+
+def _tag_bits(tag: str) -> int:
+    number = checksum(tag.casefold()) >> 1
+    return 1 << number % 32 | 1 << number // 32 % 32
+
+
+def _tags_bits(tags: str | None) -> int:
+    bits = 0
+    with suppress(ValueError, TypeError, RecursionError):  # a hand edit may have left no list
+        for tag in json.loads(tags or "[]"):
+            bits |= _tag_bits(str(tag))
+    return bits
+
+
+def _word_count(sizes: bytes | None) -> int:
+    """FTS5 keeps a varint for each column: seven bits a byte, and the eighth means "more"."""
+    total = number = 0
+    for byte in sizes or b"":
+        number = number << 7 | byte & 0x7F
+        if byte < 0x80:
+            total, number = total + number, 0
+    return min(total, 0xFFFF)
+
+
+def _of_text(convert: Callable[[Any], int]) -> Callable[[Any], int]:
+    return lambda raw: convert(records.decode(raw))
+
+
+# For the columns that SQL cannot give as numbers.
+_CONVERTERS: dict[str, Callable[[Any], int]] = {
+    "length": _word_count,
+    "project": _of_text(checksum),
+    "category": _of_text(short_checksum),
+    "author": _of_text(short_checksum),
+    "speaker": _of_text(short_checksum),
+    "tags": _of_text(_tags_bits),
+}
+
+
+def read(connection: apsw.Connection, statement: str, **bindings: int) -> Iterator[Rows]:
+    """The rows that a statement of rows.sql selects, in batches."""
+    cursor = connection.execute(sql(f"rows.{statement}"), bindings | {"day_zero": _DAY_ZERO})
+    while batch := list(islice(cursor, _BATCH)):
+        columns = zip(Rows._fields, zip(*batch, strict=True), _TYPES, strict=True)
+        yield Rows._make(
+            np.fromiter(map(cache(_CONVERTERS[name]), raw) if name in _CONVERTERS else raw, kind)
+            for name, raw, kind in columns
+        )
+
+
+def empty(size: int) -> Rows:
+    return Rows._make(np.empty(size, kind) for kind in _TYPES)
+
+
+def part(rows: Rows, start: int, end: int) -> Rows:
+    return Rows._make(column[start:end] for column in rows)
+
+
+def pack(rows: Rows) -> bytes:
+    return b"".join(column.tobytes() for column in rows)
+
+
+def unpack(data: bytes, size: int) -> Rows:
+    columns, start = [], 0
+    for kind in _TYPES:
+        columns.append(np.frombuffer(data, kind, size, start))
+        start += columns[-1].nbytes
+    return Rows._make(columns)

@@ -1,19 +1,27 @@
-"""Labelled public data, as memories and the questions that ask for them."""
+"""Labelled data, as memories and the questions that ask for them."""
 
 import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from memory_fts.model import times
+
+
+class Question(NamedTuple):
+    text: str
+    answers: set[str]  # ids; none when the right answer is nothing
+    kind: str = ""
 
 
 @dataclass
 class Task:
-    """One store's worth of memories, and questions with the ids of their answers."""
+    """One store's worth of memories, and the questions on them."""
 
     memories: list[dict[str, Any]]
-    questions: list[tuple[str, set[str]]]
+    questions: list[Question]
     last_day: float | None = None
 
 
@@ -41,7 +49,7 @@ def _conversation(sample: dict[str, Any]) -> Task:
             )
     turns = {memory["id"] for memory in memories}
     questions = [
-        (qa["question"], evidence)
+        Question(qa["question"], evidence)
         for qa in sample["qa"]
         if qa["category"] <= 4
         and (evidence := turns & set(re.findall(r"D\d+:\d+", " ".join(qa["evidence"]))))
@@ -54,5 +62,29 @@ def xquad(path: Path) -> Task:
     paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
     return Task(
         [{"id": f"p{n}", "content": p["context"]} for n, p in enumerate(paragraphs)],
-        [(qa["question"], {f"p{n}"}) for n, p in enumerate(paragraphs) for qa in p["qas"]],
+        [Question(qa["question"], {f"p{n}"}) for n, p in enumerate(paragraphs) for qa in p["qas"]],
+    )
+
+
+def agent_memories(path: Path, now: float) -> Task:
+    """Six months of a coding agent's memories. The last was stored yesterday."""
+    data = json.loads(path.read_text(encoding="utf-8"))
+    today = max(memory["day"] for memory in data["memories"]) + 1
+    memories = [
+        {name: memory[name] for name in ("content", "category", "tags", "project")}
+        | {
+            "id": memory["k"],
+            "created_at": times.to_text(now - (today - memory["day"]) * times.DAY),
+        }
+        for memory in data["memories"]
+    ]
+    questions = [Question(q["q"], set(q["want"]), q["kind"]) for q in data["queries"]]
+    return Task(memories, questions)
+
+
+def prefeval(path: Path) -> Task:
+    pairs = list(enumerate(json.loads(path.read_text(encoding="utf-8"))))
+    return Task(
+        [{"id": f"p{n}", "content": p["preference"], "category": "preference"} for n, p in pairs],
+        [Question(p["question"], {f"p{n}"}) for n, p in pairs],
     )

@@ -1,16 +1,18 @@
 """Recall quality on labelled data, beside plain BM25, with what each technique adds.
 
-python -m benchmarks.quality --locomo locomo.json xquad.en.json xquad.zh.json ...
+FOLDER holds any of agent-memories.json, prefeval.json, locomo.json and xquad.LANGUAGE.json.
 """
 
 import json
+import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 import click
@@ -19,105 +21,178 @@ from memory_fts import MemoryStore
 from memory_fts.search.tuning import Tuning, using
 
 from . import baseline, datasets
-from .datasets import Task
+from .datasets import Question, Task
 
 # Each technique, and the constants that switch it off.
 TECHNIQUES: dict[str, dict[str, Any]] = {
     "stop words": {"stop_words": False},
     "word forms": {"word_forms": False},
     "typos": {"typos": False},
-    "coverage": {"coverage": 0.0, "tf": 1.0},
     "words side by side": {"adjacency": 0.0},
-    "neighbouring turns": {"context_shares": (0.0,) * 5},
-    "the rest of the conversation": {"conversation_share": 0.0},
+    "context in conversations": {"context_shares": (0.0,) * 5, "conversation_share": 0.0},
+    "speakers": {"other_speaker": 1.0},
+    "the length of a turn": {"turn_length": 0.0},
     "dates": {"period_boost": 1.0},
 }
 
+Answered = list[tuple[Question, list[str]]]  # each with the ids that were found, best first
+Measure = Callable[[Answered], float]
+
+
+def share(top: int) -> Measure:
+    """The share of a question's answers that are among the first results."""
+    return lambda answered: mean(
+        len(question.answers & set(ids[:top])) / len(question.answers) for question, ids in answered
+    )
+
+
+def hit(top: int, kind: str | None = None) -> Measure:
+    """How often any answer is among the first results."""
+    return lambda answered: mean(
+        bool(question.answers & set(ids[:top]))
+        for question, ids in answered
+        if question.answers and kind in (None, question.kind)
+    )
+
+
+class Setting(NamedTuple):
+    model: str | None = None
+    others: Path | None = None  # a store of unrelated memories, to which each task is added
+
 
 @contextmanager
-def filled(task: Task, tuning: Tuning, now: float | None = None) -> Iterator[MemoryStore]:
+def filled(task: Task, setting: Setting) -> Iterator[MemoryStore]:
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "memories.jsonl")
+        source, path = Path(folder, "memories.jsonl"), Path(folder, "memory.db")
         source.write_text("\n".join(map(json.dumps, task.memories)), encoding="utf-8")
-        clock = (lambda: now) if now else time.time
-        path = Path(folder, "memory.db")
-        with MemoryStore(path, project="*", half_life_days=30, clock=clock) as store, using(tuning):
+        if setting.others:
+            shutil.copy(setting.others, path)
+        with MemoryStore(path, project="*", half_life_days=30) as store:
             store.import_file(source)
+            if setting.model or setting.others:
+                store.embed(setting.model, off=not setting.model)
             yield store
 
 
-def shares(store: MemoryStore, questions: list[tuple[str, set[str]]], top: int) -> list[float]:
-    """For each question, the share of its answers among the first `top` of ten results."""
-    return [
-        len(answers & {hit.id for hit in store.recall(question)[:top]}) / len(answers)
-        for question, answers in questions
-    ]
+def ask(store: MemoryStore, questions: list[Question]) -> Answered:
+    return [(question, [hit.id for hit in store.recall(question.text)]) for question in questions]
 
 
-def ours(tasks: list[Task], top: int, tuning: Tuning, *, at_last_day: bool = False) -> float:
-    found = []
+def ours(tasks: list[Task], setting: Setting, tuning: Tuning) -> Answered:
+    answered = []
     for task in tasks:
-        with filled(task, tuning, task.last_day if at_last_day else None) as store:
-            found += shares(store, task.questions, top)
-    return mean(found)
+        with filled(task, setting) as store, using(tuning):
+            answered += ask(store, task.questions)
+    return answered
 
 
-def plain_bm25(tasks: list[Task], top: int) -> float:
-    found = []
+def plain_bm25(tasks: list[Task]) -> Answered:
+    answered = []
     for task in tasks:
         db = apsw.Connection(":memory:")
         db.execute("CREATE VIRTUAL TABLE t USING fts5(id UNINDEXED, content, tokenize=porter)")
         db.executemany("INSERT INTO t VALUES (:id, :content)", task.memories)
-        for question, answers in task.questions:
-            query = "SELECT id FROM t(?) ORDER BY bm25(t) LIMIT ?"
-            ids = {row[0] for row in db.execute(query, (baseline.any_word(question), top))}
-            found.append(len(answers & ids) / len(answers))
-    return mean(found)
+        for question in task.questions:
+            query = "SELECT id FROM t(?) ORDER BY bm25(t) LIMIT 10"
+            rows = db.execute(query, (baseline.any_word(question.text),))
+            answered.append((question, [memory_id for (memory_id,) in rows]))
+    return answered
 
 
-def taught(tasks: list[Task], top: int, tuning: Tuning, *, vote: bool) -> tuple[float, float]:
-    """Vote on every other question's answers; then measure those questions, and the others."""
-    voted, others = [], []
+def taught(tasks: list[Task], half: int, *, vote: bool) -> Answered:
+    """Vote on the answers of every other question; then ask those (half 0) or the rest (1)."""
+    answered = []
     for task in tasks:
-        with filled(task, tuning) as store:
-            for question, answers in task.questions[::2]:
-                store.recall(question)
-                for answer in sorted(answers) if vote else ():
-                    store.feedback(answer, True, query=question)
-            others += shares(store, task.questions[1::2], top)
-            voted += shares(store, task.questions[::2], top)
-    return mean(voted), mean(others)
+        with filled(task, Setting()) as store:
+            for question in task.questions[::2] if vote else ():
+                for answer in sorted(question.answers):
+                    store.feedback(answer, True, query=question.text)
+            answered += ask(store, task.questions[half::2])
+    return answered
+
+
+class DataSet(NamedTuple):
+    tasks: list[Task]
+    measures: dict[str, Measure]
+
+
+def data_sets(folder: Path) -> dict[str, DataSet]:
+    found = {}
+    if (path := folder / "agent-memories.json").exists():
+        measures = {"agent @1": hit(1), "agent @5": hit(5), "its keywords @1": hit(1, "keyword")}
+        found["agent"] = DataSet([datasets.agent_memories(path, time.time())], measures)
+    if (path := folder / "prefeval.json").exists():
+        found["prefeval"] = DataSet([datasets.prefeval(path)], {"PrefEval @5": hit(5)})
+    if (path := folder / "locomo.json").exists():
+        found["locomo"] = DataSet(datasets.locomo(path), {"LoCoMo @10": share(10)})
+    for path in sorted(folder.glob("xquad.*.json")):
+        language = path.stem.split(".")[-1]
+        found[language] = DataSet([datasets.xquad(path)], {language: hit(1)})
+    return found
+
+
+def beside_turns(tasks: list[Task], conversations: list[Task]) -> list[Task]:
+    turns = [
+        turn | {name: f"{number}/{turn[name]}" for name in ("id", "source_id")}
+        for number, conversation in enumerate(conversations)
+        for turn in conversation.memories
+    ]
+    return [replace(task, memories=task.memories + turns) for task in tasks]
 
 
 @click.command(help=__doc__)
-@click.option("--locomo", type=click.Path(exists=True, path_type=Path), help="LoCoMo's JSON file.")
-@click.argument("xquad", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--quick", is_flag=True, help="Leave out the rows for each technique.")
-def main(locomo: Path | None, xquad: tuple[Path, ...], quick: bool) -> None:
-    columns = {"LoCoMo": (datasets.locomo(locomo), 10)} if locomo else {}
-    columns |= {path.stem.split(".")[-1]: ([datasets.xquad(path)], 1) for path in xquad}
-    if not columns:
-        raise click.UsageError("Give --locomo, XQuAD files, or both.")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--model", help="Also with this embedding model: a name or a folder.")
+@click.option("--others", type=click.Path(exists=True, path_type=Path), help="Also in this store.")
+@click.option("--only", multiple=True, help="agent, prefeval, locomo or a language.")
+@click.option("--quick", is_flag=True, help="Leave out the rows on techniques and votes.")
+def main(
+    folder: Path, model: str | None, others: Path | None, only: tuple[str, ...], quick: bool
+) -> None:
+    everything = data_sets(folder)
+    chosen = {name: data for name, data in everything.items() if not only or name in only}
+    if not chosen:
+        raise click.UsageError(f"{folder} holds none of the data sets.")
 
-    def row(title: str, figures: list[float]) -> None:
-        figures += [mean(figures[-len(xquad) :])] if xquad else []
-        print(
-            f"| {title} | " + " | ".join(f"{figure:.3f}" for figure in figures) + " |", flush=True
-        )
+    def row(title: str, answer: Callable[[list[Task]], Answered], *names: str) -> None:
+        cells = []
+        for name, data in chosen.items():
+            answered = answer(data.tasks) if not names or name in names else None
+            cells += [f"{m(answered):.3f}" if answered else "" for m in data.measures.values()]
+        click.echo(f"| {title} | {' | '.join(cells)} |")
 
-    headings = [*columns, *(["XQuAD mean"] if xquad else [])]
-    print("| Ranking | " + " | ".join(headings) + " |\n" + "|---" * (len(headings) + 1) + "|")
-    row("plain FTS5 BM25", [plain_bm25(*column) for column in columns.values()])
-    row("**memory-fts**", [ours(*column, Tuning()) for column in columns.values()])
-    for name, off in {} if quick else TECHNIQUES.items():
-        row(f"without {name}", [ours(*column, Tuning(**off)) for column in columns.values()])
-    for vote, title in ((False, "no votes"), (True, "votes")):
-        halves = [taught(*column, Tuning(), vote=vote) for column in columns.values()]
-        row(f"{title}: the half that is voted on", [half[0] for half in halves])
-        row(f"{title}: the other half", [half[1] for half in halves])
-    if locomo:
-        last_day = ours(*columns["LoCoMo"], Tuning(), at_last_day=True)
-        print(f"\nLoCoMo with the clock at each conversation's last day: {last_day:.3f}")
+    headings = [heading for data in chosen.values() for heading in data.measures]
+    click.echo(f"| Ranking | {' | '.join(headings)} |\n{'|---' * (len(headings) + 1)}|")
+    row("plain FTS5 BM25", plain_bm25)
+    for title, name in {
+        "**words**": None,
+        **({"**with the model**": model} if model else {}),
+    }.items():
+        row(title, lambda tasks, name=name: ours(tasks, Setting(name), Tuning()))
+        if "locomo" in everything:
+            turns = everything["locomo"].tasks
+            row(
+                "beside LoCoMo's turns",
+                lambda tasks, name=name, turns=turns: ours(
+                    beside_turns(tasks, turns), Setting(name), Tuning()
+                ),
+                "agent",
+            )
+        if others:
+            among = Setting(name, others)
+            english = ("agent", "prefeval", "locomo", "en")
+            row(
+                "among the others",
+                lambda tasks, among=among: ours(tasks, among, Tuning()),
+                *english,
+            )
+    if quick:
+        return
+    for name, off in TECHNIQUES.items():
+        row(f"words, without {name}", lambda tasks, off=off: ours(tasks, Setting(), Tuning(**off)))
+    row("the half that is voted on, after votes", lambda tasks: taught(tasks, 0, vote=True))
+    row("the other half, before", lambda tasks: taught(tasks, 1, vote=False))
+    row("the other half, after", lambda tasks: taught(tasks, 1, vote=True))
 
 
 if __name__ == "__main__":

@@ -30,4 +30,5 @@ def test_quality_is_the_share_of_answers_that_come_first(tmp_path):
     ]
     (tmp_path / "x.json").write_text(json.dumps({"data": [{"paragraphs": paragraphs}]}))
     tasks = [datasets.xquad(tmp_path / "x.json")]
-    assert quality.ours(tasks, 1, Tuning()) == quality.plain_bm25(tasks, 1) == 0.5
+    ours = quality.ours(tasks, quality.Setting(), Tuning())
+    assert quality.hit(1)(ours) == quality.share(1)(quality.plain_bm25(tasks)) == 0.5

@@ -79,14 +79,13 @@ class Matches:
         )
         self._totals = np.add.reduceat(self._scores + self._bonus, self._starts)
 
-    def propose(
-        self, count: int, allowed: Mask | None, prior: Callable[[Positions], Scores], most: float
-    ) -> Proposal:
-        """`prior` gives the factor, at `most`, by which a row's text score is multiplied."""
+    def propose(self, count: int, prior: "Prior", allowed: Mask | None) -> Proposal:
         positions, totals = self.positions, self._totals
         if allowed is not None:
             positions, totals = positions[allowed[positions]], totals[allowed[positions]]
-        chosen, bound = best(totals * most, lambda at: totals[at] * prior(positions[at]), count)
+        chosen, bound = best(
+            totals * prior.most, lambda at: totals[at] * prior.of(positions[at]), count
+        )
         return Proposal(positions[chosen], bound)
 
     def scores_beyond_sql(self, positions: Positions) -> list[float | None]:
@@ -117,7 +116,7 @@ class Prior(NamedTuple):
     def most(self) -> float:
         return max(self.tuning.period_boost, 1) if self.period else 1
 
-    def __call__(self, positions: Positions) -> Scores:
+    def of(self, positions: Positions) -> Scores:
         table, tuning = self.view.rows, self.tuning
         weight = table.weight(positions, self.view.now, self.half_life)
         doubt = np.sqrt(np.minimum(table.merit[positions] / tuning.doubtful_merit, 1) * 0.99 + 0.01)

@@ -181,6 +181,7 @@ def _edited(postings: Postings, token: str, edits: list[_Edit]) -> Postings:
         return postings
     columns = list(zip(*added, strict=True))
     places = postings.positions.searchsorted(np.array(columns[0], np.int32))
+    old_columns: tuple[NDArray[np.integer], ...] = postings
     return Postings._make(
-        np.insert(old, places, new) for old, new in zip(postings, columns, strict=True)
+        np.insert(old, places, new) for old, new in zip(old_columns, columns, strict=True)
     )

@@ -80,9 +80,7 @@ class Ranking:
             return self._rank(nearest, limit)
         count = len(self._view.visible) if self._tuning.exhaustive else limit + SPARE
         while True:
-            by_words, bound = self._matches.propose(
-                count, self._quoted, self._prior, self._prior.most
-            )
+            by_words, bound = self._matches.propose(count, self._prior, self._quoted)
             if count < self._tuning.context_givers + SPARE and self._turns_among(by_words).size:
                 count = self._tuning.context_givers + SPARE
                 continue
@@ -100,7 +98,7 @@ class Ranking:
         return view.rows.positions(np.array(seqs, np.int64))
 
     def _turns_among(self, positions: Positions) -> Positions:
-        return positions[self._view.rows.speaker[positions] != 0]
+        return positions.compress(self._view.rows.speaker[positions])
 
     def _rank(self, proposed: Positions, limit: int) -> list[Hit]:
         if not len(proposed):

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..model.records import Stored, one_line
+from ..model.records import Stored, handle, one_line
 from ..replies.receipts import acknowledgement, receipt
 from . import output
 from .common import (
@@ -45,7 +45,11 @@ def _report(stored: Stored, as_json: bool) -> None:
     if stored.duplicate:
         output.say("That text was stored already, and is now refreshed.", err=True)
     for other in stored.similar:
-        output.say(f"Similar: {other['id']}  {other['content']}", err=True)
+        line = f"{one_line(other['id'])}  {other['date']}  {one_line(other['content'])}"
+        output.say(f"Similar: {line}", err=True)
+    if stored.similar:
+        command = f"memory-fts update {one_line(handle(stored.id))} --supersedes ID"
+        output.say(f"If it replaces or repeats one: {command}", err=True)
 
 
 @click.command(
@@ -149,6 +153,8 @@ def show(memory_id: str, as_json: bool) -> None:
     output.say(trace.pop("content") + "\n")
     for warning in trace.pop("warnings"):
         output.say(f"Warning: {warning}")
+    if later := trace.get("newer"):
+        output.say(f"Warning: The later memory {one_line(later)} may have outdated it.")
     factors = " × ".join(f"{name} {value:g}" for name, value in trace.pop("weight_factors").items())
     trace["weight"] = f"{trace['weight']:g} = {factors}"
     for name, value in trace.items():

@@ -104,8 +104,8 @@ def decode(value: Any) -> Any:
 def from_row(row: Sequence[Any]) -> dict[str, Any]:
     """The fields of a row that starts with the SQL fragment `columns`. Odd values never fail."""
     values = dict(zip(COLUMNS, map(decode, row), strict=False))
-    values["tags"] = _read_list(values["tags"])
-    values["derived_from"] = _read_list(values["derived_from"])
+    values["tags"] = read_list(values["tags"])
+    values["derived_from"] = read_list(values["derived_from"])
     values["pinned"] = values["pinned"] == 1
     values["active"] = values["active"] == 1
     for name in TIME_COLUMNS:
@@ -120,7 +120,12 @@ def read_time(text: str | None) -> str | None:
         return text
 
 
-def _read_list(text: str | None) -> list[str]:
+def date_of(created_at: str) -> str:
+    """The day of a stored time, in UTC."""
+    return (read_time(created_at) or "")[: len("2026-12-25")]
+
+
+def read_list(text: str | None) -> list[str]:
     if not text or text == "[]":
         return []
     try:

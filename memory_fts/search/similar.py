@@ -1,5 +1,7 @@
-"""Finds the memories that say nearly the same as a new one."""
+"""Finds the memories that one memory may replace or repeat, or be outdated by."""
 
+import json
+from collections.abc import Iterable
 from itertools import combinations
 
 import apsw
@@ -8,55 +10,138 @@ from ..model import records
 from ..model.records import Memory
 from ..model.results import Similar
 from ..storage.sqlfiles import sql
-from ..text import languages, spelling
+from ..text import spelling
+from . import pairing, vectors
+from .engine import Engine
 from .filters import Filters
+from .pairing import Comparer, Note
+
+SHOWN_LENGTH = 300  # of each text, for whoever judges a pair
 
 _MOST_SIMILAR = 3
-_LEAST_OVERLAP = 0.5  # words in both, as a share of the words in either
-_COMPARED_LENGTH = 2_000
-_LOOKED_UP = 12
-_COUNTED = 100
+_NEAREST = 10
+_READ_LENGTH = 2_000
+_LOOKED_UP = 16  # words and tags each
+_COMMON_WORD = 100  # holders
 _ANCHORS = 5
-_COMPARED_ROWS = 20
+_SCANNED = 2_000  # near copies, of which most may be in other projects
+_COMPARED = 20  # from each source of candidates
 
 
-def find(
-    connection: apsw.Connection, memory: Memory, filters: Filters, now: float
-) -> list[Similar]:
-    stemmer = spelling.Stemmer(connection)
-    words = _words(memory.content)
-    # Long words tend to be the rare ones, and only the rarest are needed to find a near copy.
-    matches = [spelling.quote(word) for word in sorted(words, key=len, reverse=True)[:_LOOKED_UP]]
-    asked = {"matches": records.to_json(matches), "most": _COUNTED}
-    shared = [match for (match,) in connection.execute(sql("similar.rarest"), asked)]
-    if not shared or len(shared) < _LEAST_OVERLAP * len(matches):
-        return []
-    anchors = shared[:_ANCHORS]
-    stems = set(stemmer.stems(" ".join(words)))
-    parameters = filters.bindings(connection, now)
-    parameters |= {"id": memory.id, "most": _COMPARED_ROWS}
-    groups = combinations(anchors, len(anchors) // 2 + 1)
-    parameters["match"] = " OR ".join(" AND ".join(group) for group in groups)
-    close: list[tuple[float, Similar]] = []
-    for row in connection.execute(sql("similar.similar"), parameters).fetchall():
-        other_id, content, created_at = map(records.decode, row)
-        other = set(stemmer.stems(" ".join(_words(content))))
-        if (overlap := len(stems & other) / len(stems | other)) >= _LEAST_OVERLAP:
-            close.append(
-                (
-                    overlap,
-                    {"id": other_id, "date": created_at[:10], "content": records.opening(content)},
-                )
-            )
-    close.sort(key=lambda pair: -pair[0])
-    return [described for _, described in close[:_MOST_SIMILAR]]
+class Pairs:
+    """Searches within one read transaction. Only memories that pass `filters` are found."""
 
+    def __init__(
+        self, connection: apsw.Connection, engine: Engine, filters: Filters, now: float
+    ) -> None:
+        self.connection = connection
+        self._engine = engine
+        self._filters = filters._replace(no_turns=True)
+        self._now = now
+        self._bindings = self._filters.bindings(connection, now)
+        self._tagged: dict[str, list[int]] = {}
 
-def _words(content: str) -> list[str]:
-    found: list[str] = []
-    for place, piece in enumerate(
-        spelling.spaced_out(spelling.fold(content[:_COMPARED_LENGTH]).lower())
-    ):
-        found += spelling.pairs(piece) if place % 2 else spelling.words(piece)
-    stop_words = languages.stop_words(languages.ENGLISH)
-    return [word for word in dict.fromkeys(found) if word not in stop_words]
+    def similar(self, memory: Memory) -> list[Similar]:
+        """What a new memory may replace or repeat, the likeliest first."""
+        comparer, compared = self._compared(memory)
+        # A near copy is always shown, since the caller has it before their eyes and can judge.
+        ranked = sorted(
+            ((score, note.day, note.id) for score, note in compared
+             if score or comparer.is_near_copy(note)),
+            reverse=True,
+        )  # fmt: skip
+        ids = [other for _, _, other in ranked if not self.is_cleared(memory.id, other)]
+        return [self._described(other) for other in ids[:_MOST_SIMILAR]]
+
+    def newer(self, memory: Memory) -> str | None:
+        """The id of a later memory that may have outdated this one."""
+        comparer, compared = self._compared(memory)
+        found = pairing.latest_of_the_best(
+            (score, note)
+            for score, note in compared
+            if score and note.day > comparer.note.day and not self.is_cleared(memory.id, note.id)
+        )
+        return found.id if found else None
+
+    def _compared(self, memory: Memory) -> tuple[Comparer, list[tuple[float, Note]]]:
+        """The memories that share rare words or tags with it, or its meaning, and their scores."""
+        comparer = Comparer(pairing.note_of(memory), self.tag_count)
+        own_seq = self.seqs([memory.id]).get(memory.id, 0)
+        notes = self._by_words(memory.content)
+        notes |= self.notes(self.tag_mates(comparer.note), _COMPARED)
+        cosines: dict[int, float] = {}
+        meaning = self._engine.meaning
+        probe = meaning.probe_of(self.connection, own_seq)
+        if probe and probe.legibility >= vectors.LEGIBLE:
+            near = self._engine.nearest(self.connection, probe, self._filters, self._now, _NEAREST)
+            notes |= self.notes(near)
+            cosines = meaning.similarities(self.connection, probe, notes)
+        notes.pop(own_seq, None)
+        return comparer, [(comparer.score(n, cosines.get(seq)), n) for seq, n in notes.items()]
+
+    def _by_words(self, content: str) -> dict[int, Note]:
+        words = dict.fromkeys(pairing.content_words(content[:_READ_LENGTH]))
+        # Long words tend to be the rare ones.
+        matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])
+        asked = {"matches": records.to_json(list(matches)), "most": _COMMON_WORD}
+        rows = self.connection.execute(sql("similar.holders"), asked)
+        holders: dict[str, list[int]] = {match: json.loads(seqs) for match, seqs in rows}
+        shared = [match for match, seqs in holders.items() if len(seqs) > 1]
+        # Of the words that fill the count, the one that fills it latest is the rarest.
+        shared.sort(key=lambda match: (len(holders[match]), -holders[match][-1]))
+        rare = [holders[match] for match in shared if len(holders[match]) < _COMMON_WORD]
+        evidence: dict[int, float] = {}
+        for seqs in rare:
+            for seq in seqs:
+                evidence[seq] = evidence.get(seq, 0) + len(seqs) ** -0.5
+        best_first = sorted(evidence, key=lambda seq: (evidence[seq], seq), reverse=True)
+        found = self.notes(best_first, _COMPARED)
+        anchors = shared[:_ANCHORS]
+        most = len(anchors) // 2 + 1
+        if len(rare) < most and 2 * len(shared) >= len(holders) > 0:
+            # A near copy of a text of common words holds most of the least common ones.
+            match = " OR ".join(map(" AND ".join, combinations(anchors, most)))
+            parameters = self._bindings | {"match": match, "scanned": _SCANNED, "most": _COMPARED}
+            rows = self.connection.execute(sql("similar.matching"), parameters)
+            found |= self.notes([seq for (seq,) in rows])
+        return found
+
+    def tag_mates(self, note: Note) -> list[int]:
+        """The seqs of the memories that share a rare tag with it, the rarest tag's first."""
+        lists = sorted(map(self._holders_of_tag, note.tags[:_LOOKED_UP]), key=len)
+        return list(dict.fromkeys(s for seqs in lists if 1 < len(seqs) < pairing.COMMON_TAG for s in seqs))
+
+    def tag_count(self, tag: str) -> int:
+        return len(self._holders_of_tag(tag))
+
+    def _holders_of_tag(self, tag: str) -> list[int]:
+        if tag not in self._tagged:
+            asked = {"tag": tag, "most": pairing.COMMON_TAG}
+            self._tagged[tag] = json.loads(self.connection.execute(sql("similar.tagged"), asked).get)
+        return self._tagged[tag]
+
+    def notes(self, seqs: list[int], most: int = -1, after: str | None = None) -> dict[int, Note]:
+        """By seq, the first `most` of these that pass the filters and were stored `after` a time."""
+        if not seqs:
+            return {}
+        parameters = self._bindings | {"seqs": records.to_json(seqs), "most": most, "after": after}
+        rows = self.connection.execute(sql("similar.notes"), parameters)
+        return {row[0]: pairing.note_of_row(row[1:]) for row in rows}
+
+    def seqs(self, ids: Iterable[str]) -> dict[str, int]:
+        rows = self.connection.execute(sql("similar.seqs"), {"ids": records.to_json(list(ids))})
+        return {records.decode(memory_id): seq for memory_id, seq in rows}
+
+    def is_cleared(self, memory_id: str, other_id: str) -> bool:
+        """Whether someone has said that both are true."""
+        pair = {"id": memory_id, "other": other_id}
+        return bool(self.connection.execute(sql("similar.is_cleared"), pair).get)
+
+    def _described(self, memory_id: str) -> Similar:
+        row = self.connection.execute(sql("similar.text"), {"id": memory_id}).get
+        content, created_at = map(records.decode, row)
+        return {
+            "id": memory_id,
+            "date": records.date_of(created_at),
+            "content": records.opening(content, SHOWN_LENGTH),
+        }

@@ -27,7 +27,7 @@ class Waiting(NamedTuple):
     intent: bytes | None
 
     def text(self) -> str:
-        tags = ", ".join(records._read_list(records.decode(self.tags)))
+        tags = ", ".join(records.read_list(records.decode(self.tags)))
         parts = (records.decode(self.content), records.decode(self.intent), tags)
         return "\n".join(filter(None, parts))
 

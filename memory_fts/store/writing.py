@@ -13,7 +13,8 @@ from ..model import credentials, fields
 from ..model.errors import InvalidInputError, StorageError
 from ..model.records import Memory, Stored
 from ..model.results import Changes, Details, Forgotten, Names, Vote
-from ..search import similar
+from ..search import newer
+from ..search.similar import Pairs
 from .base import Base
 
 Several = list[str] | tuple[str, ...]
@@ -44,10 +45,10 @@ class Writing(Base):
             given |= self._sources(connection, given, [])
             stored = writing.store(connection, given, defaults, replaced, self._now())
             stored = lookup.screened(connection, stored, self._scope.project)
+        self._engine.meaning.embed_now(stored.id)
         # It is stored by now, so nothing may turn the answer into a failure.
         with suppress(StorageError), self._readable.read() as connection:
-            filters = self._filters(None, {})._replace(project=stored.project)
-            stored.similar = similar.find(connection, stored, filters, self._clock())
+            stored.similar = self._pairs_around(connection, stored).similar(stored)
         return stored
 
     def update(
@@ -79,17 +80,29 @@ class Writing(Base):
         with self._writable.write() as connection:
             memory = lookup.require_latest(connection, memory_id, within)
             replaced = self._latest(connection, old_ids)
-            distinct = self._latest(connection, distinct_ids)
+            distinct = [lookup.require(connection, name, within) for name in distinct_ids]
             known = lookup.screened(connection, memory, within).derived_from
             given |= self._sources(connection, given, known)
             stored = writing.update(connection, memory, given, replaced, self.author, self._now())
             for other in distinct:
+                # A rival correction, which a merge hid for this memory, may be named as well.
+                if other.superseded_by != memory.id:
+                    lookup.require_latest(connection, other.id, within)
                 if other in (memory, *replaced):
                     raise InvalidInputError(
                         f"distinct_from cannot name {other.id}, which is updated or superseded."
                     )
                 writing.clear(connection, stored.id, other.id)
-            return lookup.screened(connection, stored, within)
+            stored = lookup.screened(connection, stored, within)
+        self._engine.meaning.embed_now(stored.id)
+        return stored
+
+    def _pairs_around(
+        self, connection: apsw.Connection, memory: Memory, since: str | None = None
+    ) -> Pairs:
+        """A search among the memories that are recalled together with this one."""
+        filters = self._filters(None, {})._replace(project=memory.project or None, since=since)
+        return Pairs(connection, self._engine, filters, self._clock())
 
     def _latest(self, connection: apsw.Connection, handles: list[str]) -> list[Memory]:
         """The memories that these name, once each. None of them may have been corrected."""
@@ -126,7 +139,12 @@ class Writing(Base):
         within = self._scope.project
         with self._readable.read() as connection:
             memory = lookup.require(connection, memory_id, within)
-            return provenance.trace(connection, memory, within, self._clock(), self._half_life)
+            trace = provenance.trace(connection, memory, within, self._clock(), self._half_life)
+            if memory.active and not newer.is_turn(memory):
+                pairs = self._pairs_around(connection, memory, since=memory.created_at)
+                if later := pairs.newer(memory):
+                    trace["newer"] = later
+            return trace
 
     def feedback(
         self, memory_id: str, useful: bool, context: str | None = None, query: str | None = None

@@ -17,7 +17,7 @@ CREATE TRIGGER memories_drop_cleared AFTER DELETE ON memories BEGIN
     DELETE FROM memory_cleared WHERE second_id = old.id;
 END;
 
--- The last row of `memories` that a review has shown, for each project; '' stands for all.
+-- The last row of `memories` that the owner has seen in a review, for each project; '' is none.
 CREATE TABLE memory_reviewed (project TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
 
 -- SQLite hands out the highest seq again once its row is deleted.

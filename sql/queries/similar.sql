@@ -1,15 +1,37 @@
--- Finding the memories that say nearly the same as another.
+-- Finding the memories that another may replace or repeat. Each search reads a bounded number of rows.
 
--- name: rarest
--- Those of :matches that two or more rows hold, rarest first. Among those that fill the count, the
--- one that fills it latest is the rarest.
-SELECT value FROM (
-    SELECT value, (
-        SELECT json_array(count(*), max(rowid)) FROM (SELECT rowid FROM memories_fts(value) LIMIT :most)) AS held
-    FROM json_each(:matches) LIMIT -1 OFFSET 0  -- or each use of held would repeat the search
-) WHERE held ->> 0 > 1 ORDER BY held ->> 0, held ->> 1 DESC;
+-- name: holders
+-- For each of :matches, the first :most rows that hold it.
+SELECT value, (SELECT json_group_array(rowid) FROM (SELECT rowid FROM memories_fts(value) LIMIT :most))
+FROM json_each(:matches);
 
--- name: similar
-SELECT CAST(m.id AS BLOB), CAST(m.content AS BLOB), CAST(m.created_at AS BLOB)
-FROM (SELECT rowid AS seq FROM memories_fts(:match) ORDER BY rowid DESC LIMIT :most) CROSS JOIN memories AS m USING (seq)
-WHERE {recallable} AND m.id <> :id;
+-- name: tagged
+-- Up to :most active memories with the tag.
+SELECT json_group_array(seq) FROM (SELECT seq FROM memory_facets WHERE facet = 't' || :tag LIMIT :most);
+
+-- name: matching
+-- The newest that pass the filters, among the newest :scanned that match.
+SELECT seq
+FROM (SELECT rowid AS seq FROM memories_fts(:match) ORDER BY rowid DESC LIMIT :scanned) CROSS JOIN memories AS m USING (seq)
+WHERE {recallable} LIMIT :most;
+
+-- name: notes
+-- The first :most of :seqs that pass the filters, and were stored after the time :after if that is set.
+SELECT m.seq, CAST(m.id AS BLOB), CAST(m.content AS BLOB), CAST(m.category AS BLOB), CAST(m.tags AS BLOB),
+    CAST(m.project AS BLOB), CAST(m.created_at AS BLOB), CAST(m.source_id AS BLOB)
+FROM json_each(:seqs) AS wanted CROSS JOIN memories AS m ON m.seq = wanted.value
+WHERE (:after ISNULL OR julianday(m.created_at) > julianday(:after)) AND {recallable} LIMIT :most;
+
+-- name: seqs
+SELECT CAST(m.id AS BLOB), m.seq FROM json_each(:ids) AS wanted CROSS JOIN memories AS m ON m.id = wanted.value;
+
+-- name: is_cleared
+SELECT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = min(:id, :other) AND second_id = max(:id, :other));
+
+-- name: text
+SELECT CAST(content AS BLOB), CAST(created_at AS BLOB) FROM memories WHERE id = :id;
+
+-- name: weighed
+SELECT {columns}, {weight}
+FROM memories AS m
+CROSS JOIN memory_factors AS f USING (seq) WHERE m.id = :id;

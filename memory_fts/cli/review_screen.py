@@ -1,0 +1,184 @@
+"""Takes the owner through the findings of a review on a terminal, one key for each decision."""
+
+import shutil
+import textwrap
+from collections import Counter
+
+import click
+
+from ..admin.review import Finding
+from ..memories.provenance import Trace
+from ..model.errors import MemoryFtsError, NotFoundError
+from ..model.records import date_of, handle, one_line, opening
+from ..store import MemoryStore
+from . import output
+
+_SHOWN_LENGTH = 1_000
+_WIDEST = 100
+_TITLES = {
+    "rivals": "Rival corrections",
+    "source": "Its source was corrected",
+    "similar": "A contradiction or a repeat?",
+    "prunable": "No longer of use?",
+    "new": "New",
+}
+_COUNTED = {
+    "rivals": "rival corrections",
+    "source": "with a corrected source",
+    "similar": "alike",
+    "prunable": "to prune",
+    "new": "new",
+}
+_KEEPING = {"rivals": "keep 2", "similar": "both are true", "source": "still true"}
+
+
+class _Quit(Exception):
+    pass
+
+
+class Screen:
+    def __init__(self, store: MemoryStore, findings: list[Finding]) -> None:
+        self._store = store
+        self._findings = findings
+        self._seen: set[str] = set()
+        self._passed_kinds: set[str] = set()
+        self._drafts: dict[str, str] = {}  # so that an edit that is refused need not be typed again
+
+    def run(self) -> None:
+        counts = Counter(finding["kind"] for finding in self._findings)
+        listed = ", ".join(f"{count:,} {_COUNTED[kind]}" for kind, count in counts.items())
+        output.say(f"To review: {listed}." if listed else "Nothing needs your eye.")
+        last_new: dict[str | None, Finding] = {}
+        try:
+            for place, finding in enumerate(self._findings, 1):
+                self._go_through(finding, f"{place:,}/{len(self._findings):,}")
+                if finding["kind"] == "new":
+                    last_new[finding["memories"][0].get("project")] = finding
+        except (_Quit, KeyboardInterrupt, EOFError):
+            output.say("Stopped. The rest will be here next time.")
+        else:
+            if self._findings:
+                output.say("\nThat was all.")
+        finally:
+            for finding in last_new.values():
+                if self._traces(finding):
+                    self._store.keep(finding)
+
+    def _traces(self, finding: Finding) -> list[Trace]:
+        try:
+            return [self._store.get(memory["id"]) for memory in finding["memories"]]
+        except NotFoundError:  # erased meanwhile
+            return []
+
+    def _go_through(self, finding: Finding, progress: str) -> None:
+        kind, ids = finding["kind"], [memory["id"] for memory in finding["memories"]]
+        if kind in self._passed_kinds or (kind == "new" and ids[0] in self._seen):
+            return
+        traces = self._traces(finding)
+        # An earlier decision may have settled it.
+        if not traces or not all(t["active"] for t in traces[0 if kind == "similar" else -1 :]):
+            return
+        self._seen.update(ids)
+        click.secho(f"\n[{progress}] {_TITLES[kind]}", bold=True)
+        if kind != "new":
+            _wrapped(finding["why"], "")
+        for number, trace in enumerate(traces, 1):
+            _show(trace, f"{number}" if len(traces) > 1 else "")
+        chosen = len(traces) - 1
+        while True:
+            _offer(finding, chosen)
+            while (key := click.getchar().lower()) not in _keys(finding):
+                if not key:  # the terminal has gone
+                    raise _Quit
+            if key in "12":
+                chosen = int(key) - 1
+                continue
+            try:
+                if outcome := self._act(key, finding, traces, chosen):
+                    click.secho(f"  {outcome}", fg="green")
+                    return
+            except (MemoryFtsError, click.ClickException) as error:
+                click.secho(f"  {one_line(str(error))}", fg="red")
+
+    def _act(self, key: str, finding: Finding, traces: list[Trace], chosen: int) -> str | None:
+        """Says what settled the finding, or gives None if it is still open."""
+        store, kind, memory = self._store, finding["kind"], traces[chosen]
+        name = one_line(handle(memory["id"]))
+        match key:
+            case "q":
+                raise _Quit
+            case "a":
+                self._passed_kinds.add(kind)
+                return "Passed over the rest of these."
+            case "k":
+                store.keep(finding)
+                return "Kept both." if kind == "similar" else "Kept."
+            case "s" if kind == "rivals":
+                store.update(memory["id"], content=traces[0]["content"])
+                return "The text of 1 is now the current version."
+            case "s":
+                store.update(memory["id"], supersedes=[traces[1 - chosen]["id"]])
+                return f"{chosen + 1} supersedes {2 - chosen}."
+            case "p":
+                if kind == "prunable":
+                    store.keep(finding)
+                store.update(memory["id"], pinned=True)
+                if len(traces) == 1:
+                    return "Pinned."
+                click.secho(f"  Pinned {chosen + 1}.", fg="green")
+                return None
+            case "e":
+                return self._edit(memory)
+            case "f":
+                store.forget(memory["id"])
+                return f"Forgotten; `memory-fts restore {name}` brings it back."
+        return "Skipped."
+
+    def _edit(self, memory: Trace) -> str | None:
+        edited = click.edit(self._drafts.get(memory["id"], memory["content"]))
+        if not edited or edited.strip() in ("", memory["content"].strip()):
+            output.say("  Unchanged.")
+            return None
+        self._drafts[memory["id"]] = edited
+        return f"Corrected as {handle(self._store.update(memory['id'], content=edited.strip()).id)}."
+
+
+def _keys(finding: Finding) -> set[str]:
+    more = {"similar": "s12", "rivals": "s"}.get(finding["kind"], "")
+    return set("kpefaq \r\n" + more)
+
+
+def _offer(finding: Finding, chosen: int) -> None:
+    kind = finding["kind"]
+    which = f" {chosen + 1}" if len(finding["memories"]) > 1 else ""
+    deciding = {"k": _KEEPING.get(kind, "keep")}
+    moving = {"space": "skip", "a": "skip all of this kind", "q": "quit"}
+    if kind == "similar":
+        deciding["s"] = f"{chosen + 1} supersedes {2 - chosen}"
+        moving = {str(2 - chosen): f"act on {2 - chosen}"} | moving
+    elif kind == "rivals":
+        deciding["s"] = "1 supersedes 2"
+    deciding |= {"p": "pin" + which, "e": "edit" + which, "f": "forget" + which}
+    click.echo()
+    for offers in (deciding, moving):
+        styled = (f"{click.style(f'[{key}]', fg='cyan')} {does}" for key, does in offers.items())
+        click.echo("  " + "  ".join(styled))
+
+
+def _show(memory: Trace, number: str) -> None:
+    facts = (
+        *(date_of(memory["created_at"]), handle(memory["id"]), memory["category"]),
+        memory["project"],
+        memory["author"] and f"by {memory['author']}",
+        "pinned" if memory["pinned"] else None,
+        None if memory["status"] == "current" else memory["status"],
+    )
+    heading = click.style("  ".join(one_line(fact) for fact in facts if fact), dim=True)
+    click.echo(f"\n  {click.style(f'{number:<2}', bold=True)}{heading}")
+    _wrapped(opening(memory["content"], _SHOWN_LENGTH), "    ")
+
+
+def _wrapped(text: str, indent: str) -> None:
+    width = max(min(shutil.get_terminal_size().columns, _WIDEST) - len(indent) - 1, 20)
+    for line in textwrap.wrap(one_line(text), width):
+        click.echo(indent + line)

@@ -1,0 +1,115 @@
+"""Marks the hits that a later memory may have outdated, and brings that memory into the reply.
+
+It runs in every recall, so it searches no further than the other hits and, for the first few, the
+memories that share a rare tag with them. `get` and `review` search everywhere.
+"""
+
+from collections.abc import Callable
+
+from ..model import records, times
+from ..model.records import Hit, Memory
+from ..storage.sqlfiles import sql
+from . import pairing, vectors
+from .meaning import Meaning
+from .pairing import Comparer, Note
+from .similar import Pairs
+
+_SEARCHED_FOR = 3  # hits
+_TAG_MATES = 12
+_COMPARED_HITS = 20  # later ones are compared with these, but not with each other
+
+Cosine = Callable[[str, str], float | None]
+
+
+def is_turn(memory: Memory) -> bool:
+    """As the SQL fragment `is_turn`. What was once said in a conversation is never outdated."""
+    imported = memory.extraction_method == "structured_import"
+    return imported and memory.source_type == "conversation" and memory.source_id is not None
+
+
+def mark(
+    pairs: Pairs, meaning: Meaning, hits: list[Hit], limit: int, now: float, half_life: float | None
+) -> list[Hit]:
+    """The first `limit` hits in their order. Later memories that they lack take the last places.
+
+    Hits beyond `limit` serve as candidates.
+    """
+    notes = {hit.id: pairing.note_of(hit) for hit in hits if not is_turn(hit)}
+    reply = hits[:limit]
+    judged = [hit for hit in reply if hit.id in notes]
+    if not judged:
+        return reply
+    others = _tag_mates(pairs, judged[:_SEARCHED_FOR], notes)
+    others |= {hit.id: notes[hit.id] for hit in hits[:_COMPARED_HITS] if hit.id in notes}
+    cosine = _cosines(pairs, meaning, [*notes, *others])
+    for hit in judged:
+        comparer = Comparer(notes[hit.id], pairs.tag_count)
+        day = comparer.note.day
+        scored = [
+            (score, other)
+            for other in others.values()
+            if other.day > day and (score := comparer.score(other, cosine(hit.id, other.id)))
+        ]
+        while scored and (later := pairing.latest_of_the_best(scored)):
+            if not pairs.is_cleared(hit.id, later.id):
+                hit.newer = later.id
+                break
+            scored = [pair for pair in scored if pair[1] is not later]
+
+    def fetch(memory_id: str) -> Hit:
+        known = next((hit for hit in hits if hit.id == memory_id), None)
+        return known or _unranked(pairs, memory_id, now, half_life)
+
+    return _with_the_newer(reply, limit, fetch)
+
+
+def _tag_mates(pairs: Pairs, hits: list[Hit], notes: dict[str, Note]) -> dict[str, Note]:
+    mates: dict[str, Note] = {}
+    for hit in hits:
+        found = pairs.notes(pairs.tag_mates(notes[hit.id]), _TAG_MATES, after=hit.created_at)
+        mates |= {note.id: note for note in found.values()}
+    return mates
+
+
+def _cosines(pairs: Pairs, meaning: Meaning, ids: list[str]) -> Cosine:
+    """From the stored vectors. It gives None for a pair that lacks one."""
+    connection = pairs.connection
+    seqs = pairs.seqs(set(ids)) if vectors.noted_model(connection) else {}
+    stored = meaning.vectors_of(connection, seqs.values()) if seqs else None
+    if not stored:
+        return lambda first, second: None
+    row_of_seq = {seq: row for row, seq in enumerate(stored.seqs.tolist())}
+    rows = {name: row_of_seq[seq] for name, seq in seqs.items() if seq in row_of_seq}
+    table: list[list[float]] = (stored.vectors @ stored.vectors.T).tolist()
+    return lambda a, b: table[rows[a]][rows[b]] if a in rows and b in rows else None
+
+
+def _with_the_newer(hits: list[Hit], limit: int, fetch: Callable[[str], Hit]) -> list[Hit]:
+    """As many of the hits from the top as fit together with the memories that they name."""
+    kept: dict[str, Hit] = {}
+    for hit in hits:
+        group = {hit.id: hit}
+        if hit.newer:
+            group[hit.newer] = kept.get(hit.newer) or fetch(hit.newer)
+        if len(kept | group) > limit:
+            if len(kept) == limit:
+                continue
+            # One place is left: better the hit with the other's id than neither.
+            group = {hit.id: hit}
+        kept |= group
+    ranked = [hit for hit in hits if hit.id in kept]
+    added = [hit for hit in kept.values() if all(hit is not other for other in hits)]
+    for hit in added:
+        marked = next(other for other in kept.values() if other.newer == hit.id)
+        if marked.match is not None:  # on the same matter, it bears on the query as much
+            hit.match = max(hit.match or 0, marked.match)
+            hit.text_score = hit.text_score or 0.0
+    return ranked + sorted(added, key=lambda hit: -hit.relevance_score)
+
+
+def _unranked(pairs: Pairs, memory_id: str, now: float, half_life: float | None) -> Hit:
+    connection = pairs.connection
+    half_life = half_life or connection.execute(sql("format.half_life")).get
+    parameters = {"id": memory_id, "today": times.julian_day(now), "half_life": half_life}
+    row = connection.execute(sql("similar.weighed"), parameters).get
+    return Hit(**records.from_row(row), weight=row[-1])

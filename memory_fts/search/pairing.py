@@ -1,0 +1,186 @@
+"""Scores how likely one memory is to replace or repeat an earlier one.
+
+Similarity alone cannot say: a correction is often worded anew, while two true facts of one kind
+read nearly the same. So other evidence is added to it. The score only picks pairs to show;
+nothing is superseded by it.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..model import records, times
+from ..model.records import Memory
+from ..text import change, languages, spelling
+
+LIKELY = 0.55  # the score from which a pair is shown
+COMMON_TAG = 20  # a tag on this many memories says nothing about any two of them
+
+_LEAST_SIMILARITY = 0.25  # no other evidence makes up for less
+_OWN_TAG = 0.4  # for a tag that only these two have; less as more memories have it
+_TAGGED = -0.2  # when both have tags: so a pair with no rare one in common counts as less likely
+_APART = 0.1  # what is stored in the same days tends to add to each other rather than correct
+_DAYS_APART = 30
+_TELLS_OF_CHANGE = 0.1
+_ONE_LESSON = -0.2  # a lesson about a thing leaves the facts about it standing
+_SIBLINGS = -0.5
+
+_NEAR_COPY = 0.5  # words in both, as a share of the words in either
+_SUBJECT_WORDS = 4
+_FRAME_WORDS = 3
+_COMPARED_LENGTH = 1_000
+_STEM_LENGTH = 5  # cruder than the index's stemmer, but quick and the same in every language
+
+TagCount = Callable[[str], int]
+
+
+class Note(NamedTuple):
+    """What is compared of a memory."""
+
+    id: str
+    project: str | None
+    is_lesson: bool
+    tags: tuple[str, ...]  # as memory_facets spells them
+    day: float  # since 1970
+    source_id: str | None
+    words: tuple[str, ...]  # distinct and in order; those of the tags come last
+    tells_of_change: bool
+
+
+def note_of(memory: Memory) -> Note:
+    return _note(
+        memory.id,
+        memory.content,
+        memory.category,
+        memory.tags,
+        memory.project,
+        memory.created_at,
+        memory.source_id,
+    )
+
+
+def note_of_row(row: Sequence[Any]) -> Note:
+    """From the columns after `seq` in the statement `similar.notes`."""
+    memory_id, content, category, tags, project, created_at, source_id = map(records.decode, row)
+    tags = records.read_list(tags)
+    return _note(memory_id, content, category, tags, project, created_at, source_id)
+
+
+def _note(
+    memory_id: str,
+    content: str,
+    category: str,
+    tags: list[str],
+    project: str | None,
+    created_at: str,
+    source_id: str | None,
+) -> Note:
+    wording = _wording(content[:_COMPARED_LENGTH], " ".join(tags))
+    # bytes.lower() knows only ASCII, like SQLite's lower().
+    facets = tuple([sys.intern(tag.encode().lower().decode()) for tag in tags])
+    is_lesson = category == "lesson"
+    return Note(
+        memory_id, project or None, is_lesson, facets, _day(created_at), source_id, *wording
+    )
+
+
+def _day(created_at: str) -> float:
+    try:
+        return datetime.fromisoformat(times.normalize(created_at)).timestamp() / times.DAY
+    except (ValueError, OverflowError, TypeError):  # a hand edit can leave anything there
+        return 0.0
+
+
+@lru_cache(maxsize=2_000)
+def _wording(content: str, tags: str) -> tuple[tuple[str, ...], bool]:
+    words = content_words(f"{content} {tags}")
+    stems = dict.fromkeys([word[:_STEM_LENGTH] if word.isalpha() else word for word in words])
+    return tuple(map(sys.intern, stems)), change.is_told(content)
+
+
+def content_words(text: str) -> list[str]:
+    """In lower case and without stop words, as the full-text index spells them."""
+    found: list[str] = []
+    for place, piece in enumerate(spelling.spaced_out(spelling.fold(text).lower())):
+        found += spelling.pairs(piece) if place % 2 else spelling.words(piece)
+    stop_words = languages.stop_words(languages.ENGLISH)
+    return [word for word in found if word not in stop_words]
+
+
+class Comparer:
+    """Compares one memory with others."""
+
+    def __init__(self, note: Note, tag_count: TagCount) -> None:
+        self.note = note
+        self._words = frozenset(note.words)
+        self._tag_count = tag_count
+
+    def score(self, other: Note, cosine: float | None) -> float:
+        """0 unless the pair is likely. Without the model's `cosine`, shared words stand in."""
+        own = self.note
+        if cosine is None:
+            shared = len(self._words.intersection(other.words))
+            # The root of the cosine of two sets of words is on about the model's scale.
+            cosine = shared and math.sqrt(shared / math.sqrt(len(own.words) * len(other.words)))
+        if cosine < _LEAST_SIMILARITY or not _may_pair(own, other):
+            return 0.0
+        later = own if own.day >= other.day else other
+        score = (
+            cosine
+            + _APART * min(abs(own.day - other.day) / _DAYS_APART, 1)
+            + _TELLS_OF_CHANGE * later.tells_of_change
+            + _ONE_LESSON * (own.is_lesson != other.is_lesson)
+            + self._by_tags(other)
+        )
+        if score >= LIKELY and not later.tells_of_change and self._is_sibling(other):
+            score += _SIBLINGS
+        return score if score >= LIKELY else 0.0
+
+    def _by_tags(self, other: Note) -> float:
+        if not (self.note.tags and other.tags):
+            return 0.0
+        holders = [self._tag_count(tag) for tag in self.note.tags if tag in other.tags]
+        fewest = max(min(holders, default=COMMON_TAG), 2)
+        return _TAGGED + (_OWN_TAG * 2 / fewest if fewest < COMMON_TAG else 0.0)
+
+    def _is_sibling(self, other: Note) -> bool:
+        """Whether the two say the same kind of thing about different subjects.
+
+        "Staging listens on port 80 behind nginx" and "Production listens on port 81 behind nginx"
+        each open with a word that the other lacks, go on alike, and differ again.
+        """
+        both = self._words.intersection(other.words)
+        frames, differs_again = [], False
+        for words in (self.note.words, other.words):
+            opening = words[:_SUBJECT_WORDS]
+            subject = next((w for w in opening if w not in both and not w.isdigit()), None)
+            if subject is None:
+                return False
+            rest = words[words.index(subject) :]
+            frames.append([word for word in rest if word in both])
+            if len(frames[-1]) < max(_FRAME_WORDS, len(rest) / 4):
+                return False
+            differs_again |= not both.issuperset(rest[rest.index(frames[-1][0]) :])
+        return differs_again and frames[0][:2] == frames[1][:2]
+
+    def is_near_copy(self, other: Note) -> bool:
+        shared = len(self._words.intersection(other.words))
+        return shared > 0 and shared >= _NEAR_COPY * (len(self._words) + len(other.words) - shared)
+
+
+def _may_pair(first: Note, second: Note) -> bool:
+    """Not across two projects, nor two parts of one document that was imported at one time."""
+    if first.project and second.project and first.project != second.project:
+        return False
+    return not (first.source_id and first.source_id == second.source_id and first.day == second.day)
+
+
+def latest_of_the_best(scored: Iterable[tuple[float, Note]]) -> Note | None:
+    """A value may have changed twice, so of the pairs that score about alike the last is taken."""
+    likely = [(score, note) for score, note in scored if score]
+    best = max((score for score, _ in likely), default=0.0)
+    close = (note for score, note in likely if score >= best - _APART)
+    return max(close, key=lambda note: note.day, default=None)

@@ -1,10 +1,11 @@
 """Copies of the store."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ..model.errors import InvalidInputError, StorageError
 from ..storage import files
+from ..storage.connections import connect
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 
@@ -15,6 +16,8 @@ def make(database: Database, path: Path) -> Path:
         raise InvalidInputError(f"{path} exists; a backup never overwrites, so name a new file.")
     with database.long_read(snapshot=False) as connection, files.written_whole(path) as partial:
         connection.execute(sql("upkeep.copy_into"), {"path": str(partial)})
+        with closing(connect(str(partial))) as copy:  # or it could bring a revoked token back
+            copy.execute(sql("upkeep.delete_tokens"))
     # A read-only or locked store is when a backup matters most, so the note is not required.
     with suppress(StorageError), database.write() as connection:
         connection.execute(sql("upkeep.note_backup"), {"path": str(path)})

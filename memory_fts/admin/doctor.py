@@ -2,86 +2,127 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple, TypedDict
 
 import apsw
 
 from ..model import credentials, records
 from ..model.errors import StorageError
-from ..storage import migrations
-from ..storage.connections import connect
+from ..model.results import Progress
+from ..search import vectors
+from ..storage import copies, deferred, files, schema
+from ..storage.connections import RECOVER_ADVICE, connect
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
+from . import hook_log
 
-_PRIMARY_TABLES = ("memories", "feedback_log", "memory_settings", "memory_backups")
 _FIX = "; `memory-fts doctor --fix` rebuilds it."
 _MOST_NAMED = 10
 
 
+class DoctorReport(TypedDict):
+    ok: bool  # there are no faults
+    faults: list[str]
+    notes: list[str]  # worth knowing, but nothing is wrong with the file
+    fixed: list[str]
+
+
+class _Findings(NamedTuple):
+    faults: list[str]
+    notes: list[str]
+
+
 def run(
-    database: Database,
-    fix: bool,
-    allow_secrets: bool,
-    progress: Callable[[str, int, int], None] | None,
-) -> dict[str, Any]:
-    report: dict[str, Any] = _examine(database, allow_secrets, progress)
-    report["fixed"] = []
+    database: Database, fix: bool, allow_secrets: bool, progress: Progress | None
+) -> DoctorReport:
+    faults, notes = _examine(database, allow_secrets, progress)
+    surroundings = notes_beside(database.path)
+    fixed = []
     if fix:
-        before = report["faults"]
         try:
-            _rebuild(database)
+            with database.write() as connection:
+                rebuild(connection)
         except StorageError as error:
-            report["faults"].append(f"Nothing was rebuilt. {error}")
+            faults.append(f"Nothing was rebuilt. {error}")
         else:
-            report |= _examine(database, allow_secrets, progress)
-            report["fixed"] = [f.removesuffix(_FIX) for f in before if f not in report["faults"]]
-    return {"ok": not report["faults"]} | report
+            hook_log.clear(database.path)
+            before, compacting = faults, _compact(database)
+            faults, notes = _examine(database, allow_secrets, progress)
+            fixed = [fault.removesuffix(_FIX) for fault in before if fault not in faults]
+            faults += compacting
+    return {"ok": not faults, "faults": faults, "notes": notes + surroundings, "fixed": fixed}
 
 
-def _examine(
-    database: Database, allow_secrets: bool, progress: Callable[[str, int, int], None] | None
-) -> dict[str, list[str]]:
+def notes_beside(path: Path) -> list[str]:
+    """What the files beside a store have to say, even if it cannot be opened."""
+    return hook_log.notes(path) + [
+        f"{stray} is the WAL of a file that had this path before, and may hold its last writes. "
+        "To apply them, name it as that file with -wal added; otherwise delete it."
+        for stray in files.starting_with(path.resolve(), copies.STRAY_WAL)
+    ]
+
+
+def rebuild(connection: apsw.Connection) -> None:
+    """Only inside a transaction. Vectors take long to make, so the sound ones are kept."""
+    schema.rebuild(connection)
+    vectors.repair(connection)
+
+
+def _compact(database: Database) -> list[str]:
+    try:
+        with database.writer() as connection:
+            connection.execute("VACUUM")
+    except StorageError as error:
+        return [f"The free space was not cleared. {error}"]
+    return []
+
+
+def _examine(database: Database, allow_secrets: bool, progress: Progress | None) -> _Findings:
     """On a private copy: FTS5's check counts as a write, and would lock everyone else out."""
     faults: list[str] = []
     notes: list[str] = []
-    checks: dict[str, Callable[[apsw.Connection], list[str]]] = {
-        "the schema": _check_schema,
-        "the text index": _check_text_index,
-        "the order by weight": _check_standings,
+    checks = _DERIVED_CHECKS | {
         "the texts": lambda copy: _check_texts(copy, notes if allow_secrets else faults, notes),
+        "the model": lambda copy: _check_model(copy, notes),
         "the file": _check_file,
     }
-    with database.long_read(snapshot=False) as source, closing(connect("", create=True)) as copy:
-        with copy.backup("main", source, "main") as copying:
-            copying.step(-1)
+    with closing(connect("", create=True)) as copy:
+        with database.long_read(snapshot=False) as source:
+            copies.copy_pages(source, copy)
         for done, (subject, check) in enumerate(checks.items()):
             if progress:
                 progress("Checking", done, len(checks))
-            try:
-                faults += check(copy)
-            except (apsw.CorruptError, apsw.SQLError) as error:
-                faults.append(f"Cannot check {subject} ({error}){_FIX}")
-    return {"faults": faults, "notes": notes}
+            faults += _run_check(subject, check, copy)
+    return _Findings(faults, notes)
 
 
-def _schema(connection: apsw.Connection) -> dict[str, tuple[str, str]]:
-    return {name: (kind, text) for name, kind, text in connection.execute(sql("upkeep.schema"))}
+def derived_faults(copy: apsw.Connection) -> list[str]:
+    """The faults that `rebuild` mends."""
+    checks = _DERIVED_CHECKS.items()
+    return [fault for subject, check in checks for fault in _run_check(subject, check, copy)]
 
 
-def _expected_schema() -> dict[str, tuple[str, str]]:
-    with closing(connect(":memory:", create=True)) as fresh:
-        migrations.run_migrations(fresh)
-        return _schema(fresh)
+def _run_check(
+    subject: str, check: Callable[[apsw.Connection], list[str]], copy: apsw.Connection
+) -> list[str]:
+    try:
+        return check(copy)
+    except (apsw.CorruptError, apsw.SQLError) as error:
+        return [f"Cannot check {subject} ({error}){_FIX}"]
 
 
 def _check_schema(copy: apsw.Connection) -> list[str]:
-    found = _schema(copy)
+    found = schema.found(copy)
     faults = []
-    for name, (kind, text) in _expected_schema().items():
-        if name not in found:
-            faults.append(f"The {kind} {name} is missing{_FIX}")
-        elif name not in _PRIMARY_TABLES and found[name][1].split() != text.split():
-            faults.append(f"The {kind} {name} was changed{_FIX}")
+    for wanted in schema.expected():
+        subject = f"The {wanted.kind} {wanted.name}"
+        if wanted.name not in found and wanted.is_derived:
+            faults.append(f"{subject} is missing{_FIX}")
+        elif wanted.name not in found:
+            faults.append(f"{subject} is missing; `doctor --fix` adds it empty; {RECOVER_ADVICE}.")
+        elif wanted.is_derived and found[wanted.name].statement.split() != wanted.statement.split():
+            faults.append(f"{subject} was changed{_FIX}")
     if copy.execute(sql("upkeep.settings_are_sound")).get != 1:
         faults.append(f"The row of memory_settings is missing or was changed{_FIX}")
     return faults
@@ -96,8 +137,32 @@ def _check_text_index(copy: apsw.Connection) -> list[str]:
 
 
 def _check_standings(copy: apsw.Connection) -> list[str]:
+    deferred.settle(copy)
+    while deferred.reorder_some(copy):
+        pass
     sound = copy.execute(sql("upkeep.standings_are_sound")).get
     return [] if sound else [f"The stored order by weight does not match the memories{_FIX}"]
+
+
+def _check_vectors(copy: apsw.Connection) -> list[str]:
+    return [] if vectors.are_sound(copy) else [f"The vectors do not match the memories{_FIX}"]
+
+
+_DERIVED_CHECKS: dict[str, Callable[[apsw.Connection], list[str]]] = {
+    "the schema": _check_schema,
+    "the text index": _check_text_index,
+    "the order by weight": _check_standings,
+    "the vectors": _check_vectors,
+}
+
+
+def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
+    status = vectors.status(copy, load=True)
+    if status.problem:
+        notes.append(status.problem)
+    elif status.waiting:
+        notes.append(f"Memories that wait for a vector: {status.waiting:,}.")
+    return []
 
 
 def _check_texts(copy: apsw.Connection, secrets: list[str], notes: list[str]) -> list[str]:
@@ -115,42 +180,37 @@ def _check_texts(copy: apsw.Connection, secrets: list[str], notes: list[str]) ->
     return []
 
 
-def _check_file(copy: apsw.Connection) -> list[str]:
+def _integrity(copy: apsw.Connection) -> list[str]:
     try:
-        found = [text for (text,) in copy.execute("PRAGMA integrity_check") if text != "ok"]
+        return [text for (text,) in copy.execute("PRAGMA integrity_check") if text != "ok"]
     except apsw.CorruptError as error:
-        found = [str(error)]
-    damage = [message for message in found if not message.startswith("CHECK constraint")]
-    faults = []
-    if damage:
-        advice = "restore a backup, or save what is left with `export` or sqlite3's `.recover`"
-        faults.append(f"The file is damaged ({records.opening(damage[0])}); {advice}.")
-    elif found:
-        # SQLite does not name the rows, so see which of them the constraints would take again.
-        copy.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
-        odd = [records.decode(raw_id) for (raw_id,) in copy.execute(sql("upkeep.odd_rows"))]
-        faults += _naming(odd, "have a value that the constraints refuse; mend it with UPDATE")
-    return faults
+        return [str(error)]
+
+
+def damage(copy: apsw.Connection) -> str | None:
+    """The first sign that the file's pages are damaged."""
+    return _damage_among(_integrity(copy))
+
+
+def _damage_among(messages: list[str]) -> str | None:
+    signs = (text for text in messages if not text.startswith("CHECK constraint"))
+    return next(map(records.opening, signs), None)
+
+
+def _check_file(copy: apsw.Connection) -> list[str]:
+    messages = _integrity(copy)
+    if sign := _damage_among(messages):
+        salvage = "`export` or sqlite3's `.recover` saves what is left"
+        return [f"The file is damaged ({sign}); {RECOVER_ADVICE}, and {salvage}."]
+    if not messages:
+        return []
+    # SQLite does not name the rows, so see which of them the constraints would take again.
+    copy.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
+    odd = [records.decode(raw_id) for (raw_id,) in copy.execute(sql("upkeep.odd_rows"))]
+    return _naming(odd, "have a value that the constraints refuse; mend it with UPDATE")
 
 
 def _naming(ids: list[str], what: str) -> list[str]:
+    named = ", ".join(map(records.one_line, ids[:_MOST_NAMED]))
     more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
-    return [f"Memories that {what}: {', '.join(ids[:_MOST_NAMED])}{more}."] if ids else []
-
-
-def _rebuild(database: Database) -> None:
-    expected = _expected_schema()
-    with database.write() as connection:
-        found = _schema(connection)
-        if "memories" not in found:
-            raise StorageError("The table memories is gone, so restore a backup.")
-        derived = [name for name in expected if name not in _PRIMARY_TABLES]
-        for name in reversed(derived):
-            connection.execute(f"DROP {expected[name][0]} IF EXISTS {name}")
-        for name, (_, text) in expected.items():
-            if name in derived or name not in found:
-                connection.execute(text)
-        connection.execute(sql("upkeep.reset"), {"format": migrations.FORMAT})
-        connection.execute(sql("bulk.index_rows_after"), {"seq": -(2**63)})
-    with database.writer() as connection:
-        connection.execute("VACUUM")
+    return [f"Memories that {what}: {named}{more}."] if ids else []

@@ -1,69 +1,211 @@
-"""Removes a memory so that none of its bytes stay behind, and says where some still may."""
+"""Removes memories so that none of their bytes stay behind, and says where some still may.
 
-from contextlib import closing
+Triggers delete what is derived from a row: its votes, its vectors, its place in each index.
+`within` is the only project that may be changed or named, as in `memories.lookup`.
+"""
+
+import mmap
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import apsw
 
 from ..memories import lookup
+from ..model import limits, records
 from ..model.errors import StorageError
-from ..model.records import to_json
+from ..model.records import Memory, to_json
 from ..model.results import Forgotten
-from ..storage import migrations
-from ..storage.connections import connect, transaction
+from ..storage import copies, files
+from ..storage.connections import busy, text_hash, transaction
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
+from ..storage.waiting import is_cancelled
 
-_READER_WAIT_SECONDS = 2.0
+_SLOWEST_CHECKPOINT = 10_000_000  # bytes a second; another process may be copying the whole file
+_MOST_NAMED = 10
+
+
+class _Plan(NamedTuple):
+    """What erasing one memory comes to."""
+
+    doomed: dict[str, Memory]  # itself, its earlier versions, and hidden copies of their texts
+    successors: list[str]
+    twins: list[str]  # active memories with one of these texts, which are kept
 
 
 def erase(database: Database, memory_id: str) -> Forgotten:
+    return erase_all(database, [memory_id], None)[0]
+
+
+def erase_all(database: Database, memory_ids: list[str], within: str | None) -> list[Forgotten]:
+    """Erase each with its earlier versions and hidden copies, all or none."""
+    with _erasing(database) as connection:
+        connection.execute(sql("memories.hash_foreign_rows"))
+        plans = [_plan(connection, memory_id, within) for memory_id in memory_ids]
+        doomed = {key: memory for plan in plans for key, memory in plan.doomed.items()}
+        _delete(connection, doomed, within)
+        backups = _backups(connection, database.path)
+    leftovers = _scrub(database, within)
+    replies = []
+    for memory_id, plan in zip(memory_ids, plans, strict=True):
+        warnings = leftovers + _backup_warnings(backups, plan.doomed, within)
+        if kept := [later for later in plan.successors if later not in doomed]:
+            warnings.append(f"Its successor {kept[-1]} was kept.")
+        if twins := [twin for twin in plan.twins if twin not in doomed]:
+            more = " and more" * (len(twins) > _MOST_NAMED)
+            named = ", ".join(twins[:_MOST_NAMED]) + more
+            warnings.append(f"Active memories with the same text were kept: {named}.")
+        reply: Forgotten = {"id": memory_id, "erased": True, "versions_erased": len(plan.doomed)}
+        if warnings:
+            reply["warnings"] = warnings
+        replies.append(reply)
+    return replies
+
+
+def erase_exactly(database: Database, memory_ids: list[str]) -> list[str]:
+    """Erase those of these rows that exist, and no other. Returns the warnings."""
+    with _erasing(database) as connection:
+        found = (lookup.find(connection, memory_id) for memory_id in memory_ids)
+        doomed = {memory.id: memory for memory in found if memory}
+        if not doomed:
+            return []
+        _delete(connection, doomed, None)
+        backups = _backups(connection, database.path)
+    return _scrub(database, None) + _backup_warnings(backups, doomed, None)
+
+
+@contextmanager
+def _erasing(database: Database) -> Iterator[apsw.Connection]:
+    """A write that zeroes what it frees, in case the VACUUM afterwards never happens."""
     with database.writer() as connection:
         connection.pragma("secure_delete", True)
         try:
             with transaction(connection):
-                latest = lookup.successor(connection, lookup.require(connection, memory_id))
-                earlier = lookup.select(connection, "earlier_versions", id=memory_id)
-                ids = [memory_id, *(memory.id for memory in earlier)]
-                connection.execute(sql("memories.delete"), {"ids": to_json(ids)})
-                # Until its segments are merged, the index holds both the words and their removal.
-                connection.execute(sql("upkeep.optimize"))
-                recorded = [Path(path) for (path,) in connection.execute(sql("upkeep.backups"))]
+                if is_cancelled():
+                    raise busy(database.path)
+                yield connection
         finally:
             connection.pragma("secure_delete", False)
-    warnings = _scrub(database)
-    for backup in dict.fromkeys(migrations.node_backups(database.path) + recorded):
-        if _holds(backup, ids):
-            warnings.append(f"The backup {backup} still holds it; delete that file too.")
-    reply: Forgotten = {"id": memory_id, "erased": True, "versions_erased": len(ids)}
-    if latest:
-        warnings.append(f"Its successor {latest} was kept.")
-    if warnings:
-        reply["warnings"] = warnings
-    return reply
 
 
-def _scrub(database: Database) -> list[str]:
+def _plan(connection: apsw.Connection, memory_id: str, within: str | None) -> _Plan:
+    memory = lookup.require(connection, memory_id, within)
+    versions = [memory, *lookup.select(connection, "earlier_versions", within, id=memory.id)]
+    doomed = {version.id: version for version in versions}
+    twins = []
+    for text in {records.squeeze(version.content) for version in versions}:
+        for other in _select(connection, "same_hash", within, text_hash=text_hash(text)):
+            if records.squeeze(other.content) == text and other.id not in doomed:
+                if other.active:
+                    twins.append(other.id)
+                else:
+                    doomed[other.id] = other
+    later = [] if memory.active else _later_versions(connection, memory, within)
+    return _Plan(doomed, [version.id for version in later], sorted(twins))
+
+
+def _select(
+    connection: apsw.Connection, query: str, within: str | None, **parameters: str | int
+) -> list[Memory]:
+    rows = connection.execute(sql(f"upkeep.{query}"), {**parameters, "within": within})
+    return [Memory(**records.from_row(row)) for row in rows]
+
+
+def _later_versions(
+    connection: apsw.Connection, memory: Memory, within: str | None
+) -> list[Memory]:
+    if not memory.superseded_by:
+        return []
+    return lookup.select(connection, "later_versions", within, id=memory.id)
+
+
+def _delete(connection: apsw.Connection, doomed: dict[str, Memory], within: str | None) -> None:
+    for memory in doomed.values():
+        kept = [m for m in _later_versions(connection, memory, within) if m.id not in doomed]
+        _unlearn(connection, memory, kept, doomed, within)
+        # A hidden copy may be a link in another memory's history, which must not break there.
+        for earlier in _select(connection, "direct_predecessors", within, id=memory.id):
+            if kept and earlier.id not in doomed:
+                link = {"id": earlier.id, "successor": kept[0].id}
+                connection.execute(sql("upkeep.relink"), link)
+    connection.execute(sql("memories.delete"), {"ids": to_json(list(doomed))})
+    # Until its segments are merged, the index holds both the words and their removal.
+    connection.execute(sql("upkeep.optimize"))
+
+
+def _unlearn(
+    connection: apsw.Connection,
+    erased: Memory,
+    successors: list[Memory],
+    doomed: Collection[str],
+    within: str | None,
+) -> None:
+    """A correction inherits learned words. Take back those that it has from no other source."""
+    inherited = f"{erased.learned_words or ''} {_taught(connection, erased.id)}".casefold()
+    for successor in successors:
+        words = (successor.learned_words or "").split()
+        if not any(word.casefold() in inherited for word in words):
+            continue
+        # Not their learned_words, which may have come from the erased memory as well.
+        earlier = lookup.select(connection, "earlier_versions", within, id=successor.id)
+        sources = (version.id for version in (successor, *earlier) if version.id not in doomed)
+        own = " ".join(_taught(connection, source) for source in sources).casefold()
+        kept = [w for w in words if w.casefold() in own or w.casefold() not in inherited]
+        changed = {"id": successor.id, "words": " ".join(kept) or None}
+        connection.execute(sql("upkeep.set_learned_words"), changed)
+
+
+def _taught(connection: apsw.Connection, memory_id: str) -> str:
+    """The queries of a memory's useful votes."""
+    votes = lookup.votes(connection, memory_id)
+    return " ".join(vote["query"] or "" for vote in votes if vote["useful"])
+
+
+def _scrub(database: Database, within: str | None) -> list[str]:
     """Earlier edits leave copies in the free space of pages, which only VACUUM clears."""
     try:
         with database.writer() as connection:
             connection.execute("VACUUM")
     except StorageError as error:
-        return [f"Old copies may remain in free space until `memory-fts doctor --fix`: {error}"]
-    if not database.empty_wal(_READER_WAIT_SECONDS):
+        reason = "." if within else f": {error}"  # it names the store's path
+        return [f"Old copies may remain in free space until `memory-fts doctor --fix`{reason}"]
+    seconds = limits.LOCK_WAIT_SECONDS + files.size(database.path) / _SLOWEST_CHECKPOINT
+    if not database.empty_wal(seconds):
         return [
-            "Another reader has the file open, so old copies remain in the file and its WAL until "
-            "that reader ends and this store is next idle or closed."
+            "Another reader or writer kept the file busy, so old copies remain in the file and "
+            "its WAL until that ends and this store is next idle or closed."
         ]
     return []
 
 
-def _holds(backup: Path, ids: list[str]) -> bool:
-    if not backup.is_file():
-        return False
+def _backups(connection: apsw.Connection, store: Path) -> list[Path]:
+    recorded = [Path(str(path)) for (path,) in connection.execute(sql("upkeep.backups"))]
+    return list(dict.fromkeys(copies.beside(store) + recorded))
+
+
+def _backup_warnings(backups: list[Path], ids: Collection[str], within: str | None) -> list[str]:
+    holders = [backup for backup in backups if _holds(backup, ids)]
+    if within:
+        return ["A backup still holds it; ask the store's owner to delete that."] * bool(holders)
+    return [f"The backup {backup} still holds it; delete that file too." for backup in holders]
+
+
+def _holds(backup: Path, ids: Collection[str]) -> bool:
     try:
-        name = backup.as_uri() + "?immutable=1"
-        with closing(connect(name, read_only=True)) as connection:
-            return bool(connection.execute(sql("memories.any_of"), {"ids": to_json(ids)}).get)
-    except apsw.Error:
+        if not backup.is_file() or not files.size(backup):
+            return False
+        try:
+            with closing(copies.open_untouched(backup)) as connection:
+                wanted = {"ids": to_json(list(ids))}
+                return bool(connection.execute(sql("memories.any_of"), wanted).get)
+        except apsw.Error:  # a damaged file, or a WAL
+            return len(ids) > _MOST_NAMED or _has_bytes(backup, ids)
+    except OSError:
         return True  # it cannot be ruled out
+
+
+def _has_bytes(path: Path, ids: Collection[str]) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return any(data.find(memory_id.encode()) >= 0 for memory_id in ids)

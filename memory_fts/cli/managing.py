@@ -6,9 +6,13 @@ from typing import Any
 
 import click
 
+from .. import settings
+from ..admin.doctor import notes_beside
+from ..model.errors import StorageError
 from ..storage.sqlfiles import recipes
+from ..store import upkeep
 from . import datasette, output
-from .common import database_option, examples, open_store, record_options, text_argument
+from .common import chosen_database, database_option, examples, open_store, record_options, text_argument
 
 
 @click.command(epilog=examples("backup ~/backups/memory-2026-12-25.db"))
@@ -22,18 +26,45 @@ def backup(file: str) -> None:
     output.say(f"Backed up to {path}.")
 
 
+@click.command(epilog=examples("recover ~/backups/memory-2026-12-25.db"))
+@click.argument("file", metavar="BACKUP", type=click.Path())
+@record_options
+def recover(file: str, as_json: bool) -> None:
+    """Put a backup in the store's place, even while servers run.
+
+    The backup is checked first, and what it replaces is kept beside the store.
+    """
+    with output.progress_bar():
+        outcome = upkeep.recover(file, chosen_database())
+    if as_json:
+        output.print_json(outcome)
+        return
+    count = outcome["memories"]
+    output.say(f"Recovered {count:,} {'memory' if count == 1 else 'memories'} from {file}.")
+    if outcome["kept"]:
+        output.say(f"What it replaced is in {outcome['kept']}.")
+    for warning in outcome["warnings"]:
+        output.say(f"Warning: {warning}")
+
+
 @click.command(epilog=examples("doctor", "doctor --fix"))
 @click.option("--fix", is_flag=True, help="Rebuild the indexes, views and triggers.")
 @record_options
 def doctor(fix: bool, as_json: bool) -> None:
     """Check the file, its indexes and triggers, and look for credentials."""
-    with output.progress_bar() as progress:
-        report = open_store(must_exist=True).doctor(fix=fix, progress=progress)
+    try:
+        with output.progress_bar() as progress:
+            report = open_store(must_exist=True).doctor(fix=fix, progress=progress)
+    except StorageError:
+        for note in notes_beside(settings.database_path(chosen_database())):
+            output.say(f"Note: {note}", err=True)
+        raise
     if as_json:
         output.print_json(report)
     else:
-        for label, key in (("Fixed", "fixed"), ("Note", "notes"), ("Fault", "faults")):
-            for line in report[key]:
+        sections = {"Fixed": report["fixed"], "Note": report["notes"], "Fault": report["faults"]}
+        for label, lines in sections.items():
+            for line in lines:
                 output.say(f"{label}: {line}")
         if report["ok"]:
             output.say("No faults found.")
@@ -75,5 +106,5 @@ def _shown(row: dict[str, Any]) -> dict[str, Any]:
 def browse(port: int) -> None:
     """Search and browse the store in Datasette, read-only."""
     store = open_store(must_exist=True)
-    store.close()  # opened only to convert a file of the Node server
-    sys.exit(datasette.run(store.path, port))
+    store.close()  # opened only to bring an older file up to date
+    datasette.run(store.path, port)

@@ -80,6 +80,7 @@ _SHAPES: dict[str, dict[str, str]] = {
     "a Grafana token": {"glsa_": r"\w{32,}", "glc_": r"[A-Za-z0-9+/]{32,}=*"},
     "a Sentry token": {"sntrys_ sntryu_": r"[\w+/=]{60,}"},
     "a New Relic key": {"NRAK-": _ALNUM + r"{27}\b"},
+    "a memory-fts token": {"mfts_": "[a-f0-9]{64}"},
     "a JSON Web Token": {"eyJ": r"[\w-]{10,2000}\.ey[\w-]{10,}\.[\w-]{16,}"},
 }
 

@@ -28,5 +28,9 @@ class StorageError(MemoryFtsError):
     """The file cannot be opened, read or written."""
 
 
+class DamagedError(StorageError):
+    """The file is damaged. `recover` puts a backup in its place."""
+
+
 class BusyError(StorageError):
     """Another program held the write lock for too long. Nothing was written."""

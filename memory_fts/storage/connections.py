@@ -8,7 +8,7 @@ from pathlib import Path
 import apsw
 
 from ..model import records, scoring
-from ..model.errors import BusyError, StorageError
+from ..model.errors import BusyError, DamagedError, StorageError
 from .waiting import is_cancelled
 
 RECOVER_ADVICE = "`memory-fts recover BACKUP` puts a backup in its place"
@@ -18,7 +18,7 @@ _CAUSES: dict[type[apsw.Error], str] = {
     apsw.ReadOnlyError: "the file or its folder is read-only",
     apsw.CantOpenError: "the file cannot be opened; check that it and its folder can be written",
     apsw.NotADBError: "it is not a SQLite database, or its start is damaged; " + RECOVER_ADVICE,
-    apsw.CorruptError: "the file is damaged; run `memory-fts doctor`",
+    apsw.CorruptError: "the file is damaged; unless `doctor --fix` mends it, " + RECOVER_ADVICE,
 }
 
 
@@ -33,7 +33,9 @@ def plain_errors(path: Path) -> Iterator[None]:
     except apsw.Error as error:
         cause = _CAUSES.get(type(error), "run `memory-fts doctor` to find out why")
         detail = "" if str(error) == "not an error" else f" ({error})"  # so says a failed backup
-        raise StorageError(f"Cannot use {path}: {cause}{detail}.") from error
+        is_damage = isinstance(error, apsw.CorruptError | apsw.NotADBError)
+        kind = DamagedError if is_damage else StorageError
+        raise kind(f"Cannot use {path}: {cause}{detail}.") from error
     except BrokenPipeError:
         raise  # whoever reads an export has gone, which says nothing about the store
     except OSError as error:
@@ -57,7 +59,8 @@ class Connection(apsw.Connection):
 def epoch(connection: apsw.Connection) -> tuple[int, int]:
     """What is cached in memory from a store holds only while this stays the same.
 
-    It changes when another file takes the path, and after `recover`, `doctor --fix` or an erasure.
+    It changes when another file takes the path, and with the schema: after `recover`,
+    `doctor --fix`, an erasure or a bulk load.
     """
     return getattr(connection, "opening", 0), connection.execute("PRAGMA schema_version").get
 

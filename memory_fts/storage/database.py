@@ -15,12 +15,10 @@ from pathlib import Path
 import apsw
 
 from ..model import limits
-from ..model.errors import StorageError
-from ..model.records import to_json
-from . import files
+from ..model.errors import BusyError, StorageError
+from . import deferred, files
 from .connections import RECOVER_ADVICE, busy, closed, plain_errors, transaction
 from .openfile import LARGE_WAL_BYTES, OpenFile, replaced
-from .sqlfiles import sql
 from .waiting import is_cancelled, keep_trying, waiting
 
 _UPKEEP_SECONDS = 1.0
@@ -36,13 +34,13 @@ class Database:
         self._file_lock = threading.RLock()
         self._write_lock = threading.RLock()
         self._upkeep_lock = threading.RLock()
-        self._recalls_lock = threading.RLock()
+        self._closing = threading.Event()
         self._closed = threading.Event()
-        self._unsaved_recalls: dict[str, tuple[int, str]] = {}  # id: how often, and when last
+        self._unsaved_recalls = deferred.RecallCounts()
         self._file: OpenFile | None = None
         with plain_errors(path):
             self._open()
-        arguments = (weakref.ref(self), self._closed)
+        arguments = (weakref.ref(self), self._closing)
         threading.Thread(target=_keep_up, args=arguments, daemon=True).start()
 
     def _open(self) -> OpenFile:
@@ -99,7 +97,7 @@ class Database:
         """One consistent view of the file."""
         with self._reader() as connection:
             if self._unsaved_recalls:
-                self._save_recalls(connection)
+                self._unsaved_recalls.save(connection)
             with transaction(connection, "BEGIN"):
                 yield connection
 
@@ -134,6 +132,8 @@ class Database:
             raise busy(self.path)
         try:
             with self._current_file() as file, waiting(file.writer, deadline - time.monotonic()):
+                if file.read_only:
+                    raise apsw.ReadOnlyError("attempt to write a readonly database")
                 yield file.writer
                 if not file.is_at_its_path():
                     raise replaced(self.path)
@@ -162,44 +162,41 @@ class Database:
         """Count a recall of each memory: at once if the file is free, otherwise soon."""
         if self.read_only:
             return
-        with self._recalls_lock:
-            for memory_id in ids:
-                count, _ = self._unsaved_recalls.get(memory_id, (0, now))
-                self._unsaved_recalls[memory_id] = (count + 1, now)
+        self._unsaved_recalls.add(ids, now)
         if self._unsaved_recalls:
             with suppress(StorageError), self._reader() as connection:
-                self._save_recalls(connection)
+                self._unsaved_recalls.save(connection)
 
-    def _save_recalls(self, connection: apsw.Connection, seconds: float = 0.0) -> None:
-        # A locked file or a full disk must not fail the recall; the counts wait.
-        with self._recalls_lock, suppress(apsw.Error), waiting(connection, seconds):
-            if self._unsaved_recalls:
-                with transaction(connection):
-                    recalls = {"recalls": to_json(self._unsaved_recalls)}
-                    connection.execute(sql("reinforce.count"), recalls)
-                self._unsaved_recalls.clear()
-
-    def _settle_recalls(self, seconds: float = 0.0) -> None:
-        """Save the counts that wait, and move recalled memories up in the stored order."""
+    def _catch_up(self, seconds: float = 0.0) -> None:
+        """Do the writes that were put off. At closing, only one batch of a long reordering."""
         with suppress(StorageError), self._reader() as connection:
-            self._save_recalls(connection, seconds)
-            with waiting(connection, 0):
-                if not self.read_only and connection.execute(sql("reinforce.is_unsettled")).get:
-                    with transaction(connection):
-                        connection.execute(sql("reinforce.settle"))
+            self._unsaved_recalls.save(connection, seconds)
+            deferred.settle(connection)
+            deadline = time.monotonic() + _UPKEEP_SECONDS
+            while deferred.reorder_some(connection) and time.monotonic() < deadline:
+                if self._closing.wait(_PAUSE_SECONDS):
+                    break
 
     def empty_wal(self, seconds: float) -> bool:
-        """Move the WAL into the file. False when a reader or a writer prevented some of it."""
+        """Move the WAL into the file. False when a reader or a writer prevented some of it.
 
-        def checkpoint() -> bool:
-            # A waiting checkpoint locks writers out, so it waits in short turns. Nor does SQLite
-            # wait at all while another process is at a checkpoint.
-            with suppress(StorageError), self.writer(min(seconds, 0.1)) as connection:
-                connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        A waiting checkpoint locks writers out, so it waits in turns that grow. SQLite does not
+        wait at all while another process is at a checkpoint, so that takes another turn too.
+        """
+        deadline = time.monotonic() + seconds
+        turn = min(seconds, 0.1)
+        while True:
+            try:
+                with self.writer(turn) as connection:
+                    connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
                 return True
-            return False
-
-        return keep_trying(checkpoint, seconds if seconds > 0.1 else 0)
+            except BusyError:
+                if time.monotonic() + turn >= deadline or is_cancelled():
+                    return False
+            except StorageError:
+                return False
+            time.sleep(_BRIEF_WAIT_SECONDS)
+            turn = min(2 * turn, 1.0)
 
     def _has_file(self) -> bool:
         """Let go at once of a file that has left the path, so that its WAL leaves too."""
@@ -211,15 +208,15 @@ class Database:
     def _upkeep(self, wal_before: object) -> object:
         """Once writing has paused, make the .db file whole: users move it by copying it."""
         with self._upkeep_lock, suppress(StorageError):
-            if not self._has_file():
+            if not self._has_file() or self.read_only:
                 return None
-            self._settle_recalls()
+            self._catch_up()
             with self._current_file() as file:
                 file.close_spare_readers()
                 wal = size, _ = file.wal_status()
-            if size > LARGE_WAL_BYTES and not self.read_only:
+            if size > LARGE_WAL_BYTES:
                 self.empty_wal(0.1)  # overlapping readers never leave a gap unless writers pause
-            elif size and wal == wal_before and not self.read_only:
+            elif size and wal == wal_before:
                 self.empty_wal(0)
             return wal
         return None
@@ -227,16 +224,17 @@ class Database:
     def close(self) -> None:
         if os.getpid() != self._process:
             return
+        self._closing.set()
         with self._upkeep_lock, self._write_lock:
-            if self._has_file():
-                self._settle_recalls(_CLOSING_WAIT_SECONDS)
+            if self._has_file() and not self.read_only:
+                self._catch_up(_CLOSING_WAIT_SECONDS)
             with self._file_lock:
                 self._closed.set()
                 self._let_go()
 
 
-def _keep_up(reference: "weakref.ref[Database]", closed: threading.Event) -> None:
+def _keep_up(reference: "weakref.ref[Database]", closing: threading.Event) -> None:
     wal = None
-    while not closed.wait(_UPKEEP_SECONDS) and (database := reference()):
+    while not closing.wait(_UPKEEP_SECONDS) and (database := reference()):
         wal = database._upkeep(wal)
         del database  # so that a store that was never closed can be collected

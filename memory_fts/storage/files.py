@@ -3,11 +3,13 @@
 import glob
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..model.errors import InvalidInputError
+
+PARTIAL = ".partial"
 
 
 def create_private(path: Path) -> None:
@@ -47,17 +49,17 @@ def refuse_store_itself(path: Path, store: Path) -> None:
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Give an empty private file to fill, which takes the place of `path` once it is complete."""
-    partial = beside(path, ".partial")
-    for leftover in (partial, beside(partial, "-journal")):
+def written_whole(path: Path, place: Callable[[Path, Path], object] = os.replace) -> Iterator[Path]:
+    """Give an empty private file to fill, which `place` moves to `path` once it is complete."""
+    partial = beside(path, PARTIAL)
+    for leftover in (partial, beside(partial, "-journal"), beside(partial, "-wal")):
         leftover.unlink(missing_ok=True)
     create_private(partial)
     try:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
     with suppress(OSError):  # Windows cannot open a folder

@@ -1,24 +1,21 @@
 """Recognises a file and brings it to the current format, in one transaction."""
 
-import filecmp
-import itertools
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import apsw
 
-from ..model.errors import StorageError
-from . import files
+from ..model.errors import DamagedError, StorageError
+from . import copies, schema
 from .bulk import bulk_loading
-from .connections import connect, transaction
-from .sqlfiles import SQL_FOLDER, sql
+from .connections import RECOVER_ADVICE, transaction
+from .schema import FORMAT
+from .sqlfiles import sql
 
-FORMAT = 2
 EMPTY = -1
 NODE = 0
 _APPLICATION_ID = 0x4D465453  # "MFTS"
-_BACKUP = ".node-backup"
 
 # 0.1.2 of the Node server added `intent` to these.
 _NODE_COLUMNS = frozenset(
@@ -44,6 +41,8 @@ def identify(connection: apsw.Connection, path: Path) -> int:
                 f"{FORMAT}; upgrade memory-fts."
             )
         return version
+    if connection.pragma("application_id") == _APPLICATION_ID:
+        raise DamagedError(f"{path} has lost its table memory_settings; {RECOVER_ADVICE}.")
     if not connection.pragma("user_version") and not connection.pragma("application_id"):
         if not connection.execute(sql("format.object_count")).get:
             return EMPTY
@@ -70,35 +69,36 @@ def _columns(connection: apsw.Connection, table: str) -> set[str]:
 def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) -> None:
     with transaction(connection):
         found = identify(connection, path)  # another server may have been first
-        if found == NODE:
-            if back_up:
-                _back_up_node_file(path)
-            with _node_rows_carried_over(connection):
-                run_migrations(connection, after=NODE)
-        elif found < FORMAT:
-            run_migrations(connection, after=found)
+        if found == FORMAT:
+            return
+        if back_up and found != EMPTY:
+            copies.keep(path, copies.NODE_BACKUP if found == NODE else copies.FORMAT_BACKUP)
+        try:
+            if found == NODE:
+                with _node_rows_carried_over(connection):
+                    schema.run_scripts(connection, after=NODE)
+            else:
+                _upgrade(connection, found)
+        except apsw.SQLError as error:
+            raise DamagedError(
+                f"{path} cannot be upgraded ({error}), so it was left as it was; "
+                "rename or drop what was added to it by hand."
+            ) from error
+        connection.pragma("application_id", _APPLICATION_ID)
+        connection.pragma("user_version", FORMAT)
 
 
-def run_migrations(connection: apsw.Connection, after: int = EMPTY) -> None:
-    for script in sorted((SQL_FOLDER / "migrations").glob("*.sql")):
-        if int(script.name[:3]) > after:
-            connection.execute(script.read_text(encoding="utf-8"))
-    connection.pragma("application_id", _APPLICATION_ID)
-    connection.pragma("user_version", FORMAT)
-
-
-def node_backups(path: Path) -> list[Path]:
-    return [file for file in path.parent.iterdir() if file.name.startswith(path.name + _BACKUP)]
-
-
-def _back_up_node_file(path: Path) -> None:
-    """Copy the file as it is now, while the caller's write lock keeps it so."""
-    names = (files.beside(path, f"{_BACKUP}-{number}") for number in itertools.count(1))
-    backup = next(name for name in names if not name.exists())  # an earlier one may differ
-    with closing(connect(str(path))) as reader, files.written_whole(backup) as partial:
-        reader.execute(sql("upkeep.copy_into"), {"path": str(partial)})
-    if any(old != backup and filecmp.cmp(old, backup, False) for old in node_backups(path)):
-        backup.unlink()  # a conversion that was interrupted has made the same one
+def _upgrade(connection: apsw.Connection, version: int) -> None:
+    """A missing view or an unsound index must not shut out the `doctor` that would mend it."""
+    try:
+        with connection:  # a savepoint
+            schema.run_scripts(connection, after=version)
+    except (apsw.SQLError, apsw.CorruptError):
+        if not connection.in_transaction:
+            raise
+        schema.rebuild(connection, version)
+        schema.run_scripts(connection, after=version)
+        schema.rebuild(connection)
 
 
 @contextmanager

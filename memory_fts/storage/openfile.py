@@ -6,15 +6,16 @@ They stay with that file when its path is given to another. `Database` then open
 import itertools
 import os
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import apsw
 
 from ..model import limits
-from ..model.errors import StorageError
-from . import files, migrations, pairing, presence
+from ..model.errors import DamagedError, StorageError
+from . import copies, files, migrations, pairing, presence
 from .connections import RECOVER_ADVICE, Connection, connect, transaction
+from .schema import FORMAT
 from .waiting import keep_trying, patience, waiting
 
 LARGE_WAL_BYTES = 32_000_000
@@ -41,6 +42,7 @@ class OpenFile:
         self._users = 1  # the owner, and each call that is at work on the file
         self._idle: list[Connection] = []
         self._free_readers = threading.Semaphore(_MOST_READERS)
+        self._upgraded_copy: Path | None = None
         self._make_ready()
         self._inodes = pairing.inodes(self._real)
         with ExitStack() as opened:
@@ -48,7 +50,8 @@ class OpenFile:
             self.writer = self.connect()
             opened.callback(self.writer.close, True)
             self.read_only = self.writer.readonly("main")
-            self._prepare()
+            if self._prepare() != FORMAT:
+                self._upgrade(opened)
             opened.enter_context(presence.shown(self.writer.filename))
             self._opened = opened.pop_all()
 
@@ -57,14 +60,15 @@ class OpenFile:
         if size < _SMALLEST_DATABASE and (size or self.wal_status()[0]):
             # SQLite would take it for a new file, and delete the WAL.
             state = "cut short or not a database" if self._real.exists() else "gone but for its WAL"
-            raise StorageError(
+            raise DamagedError(
                 f"{self.path} is {state}, so it was left untouched; {RECOVER_ADVICE}."
             )
         pairing.separate(self._real)
         if not size:
             files.create_private(self._real)
 
-    def _prepare(self) -> None:
+    def _prepare(self) -> int:
+        """Returns the file's format."""
         with transaction(self.writer, "BEGIN"):
             found = migrations.identify(self.writer, self.path)
         self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
@@ -75,15 +79,28 @@ class OpenFile:
         if self._inodes.main != before.main or (self._inodes.wal and not self._inodes.shared):
             raise replaced(self.path)
         pairing.mark(self._real, self._inodes)
-        if found == migrations.FORMAT:
+        return found
+
+    def _upgrade(self, opened: ExitStack) -> None:
+        if not self.read_only:
+            with waiting(self.writer, _MIGRATION_WAIT_SECONDS):
+                migrations.migrate(self.writer, self.path)
             return
-        if self.read_only:
-            raise StorageError(f"{self.path} is read-only, and must be written once to open.")
-        with waiting(self.writer, _MIGRATION_WAIT_SECONDS):
-            migrations.migrate(self.writer, self.path)
+        # An older file that cannot be written is read from a private copy.
+        import tempfile
+
+        copy = Path(opened.enter_context(tempfile.TemporaryDirectory()), self._real.name)
+        files.create_private(copy)
+        self._copied_wal = self.wal_status()
+        copies.write(self.writer, copy)
+        with closing(connect(str(copy))) as connection:
+            migrations.migrate(connection, self.path, back_up=False)
+        self._upgraded_copy = copy
 
     def connect(self) -> Connection:
         """A new connection, which the caller closes."""
+        if self._upgraded_copy:
+            return self._configured(connect(str(self._upgraded_copy), read_only=True))
         try:
             return self._configured(connect(str(self._real)))
         except (apsw.CantOpenError, apsw.ReadOnlyError):
@@ -149,11 +166,13 @@ class OpenFile:
         now = (main.st_ino if main else 0, wal.st_ino if wal else 0, shared.st_ino if shared else 0)
         if not main or now != self._inodes:
             return False
+        if self._upgraded_copy:
+            return (main.st_ctime_ns, self.wal_status()) == (self._changed_at, self._copied_wal)
         if main.st_ctime_ns != self._changed_at:
             # Either SQLite copied the WAL into it, or `cp` wrote another file over it. SQLite
             # empties a WAL only after it has written to the file.
             is_later = not wal or (not wal.st_size and main.st_ctime_ns > wal.st_ctime_ns)
-            if (is_later and self._inodes.wal) or self._was_overwritten():
+            if (is_later and (self._inodes.wal or self.read_only)) or self._was_overwritten():
                 return False
             self._changed_at = main.st_ctime_ns
         return True
@@ -196,7 +215,7 @@ class OpenFile:
         presence.close_unused()
         with suppress(OSError, StorageError):
             pairing.separate(self._real)
-            for stray in files.starting_with(self._real, pairing.STRAY):
+            for stray in files.starting_with(self._real, copies.STRAY_WAL):
                 if not files.size(stray):
                     stray.unlink()
 

@@ -16,11 +16,10 @@ from typing import NamedTuple
 import apsw
 
 from ..model import limits
-from . import files
+from . import copies, files
 from .connections import busy, connect
 from .waiting import keep_trying
 
-STRAY = ".stray-wal"
 _MAGIC = b"SQLite format 3\0"
 _JOURNAL_BYTE = 18  # of the header: 1 for a rollback journal, as in each of our backups; 2 for WAL
 
@@ -66,7 +65,7 @@ def takes_no_wal(path: Path) -> bool:
 
 def separate(path: Path) -> None:
     """Take away a WAL that belongs to another file, and markers that are out of date."""
-    if not os.access(path.parent, os.W_OK):
+    if not os.access(path.parent, os.R_OK | os.W_OK):
         return
     with folder_locked(path):
         now = inodes(path)
@@ -79,7 +78,7 @@ def separate(path: Path) -> None:
             for marker in outdated
         )
         if was_anothers or (now.wal and takes_no_wal(path)):
-            move_wal(path, files.next_numbered(path, STRAY))
+            move_wal(path, files.next_numbered(path, copies.STRAY_WAL))
             outdated = markers
         for marker in outdated:
             marker.unlink(missing_ok=True)

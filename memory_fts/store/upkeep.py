@@ -4,10 +4,24 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..admin import backup, doctor, stats, user_sql
+from .. import settings
+from ..admin import backup, doctor, recovery, stats, user_sql
+from ..admin.doctor import DoctorReport
+from ..admin.recovery import Recovered
 from ..admin.stats import Stats
 from ..model.results import Progress, StrPath
 from .base import Base
+
+
+def recover(backup: StrPath, path: StrPath | None = None) -> Recovered:
+    """Put a backup in a store's place, even while servers run or when it cannot be opened.
+
+    The backup is checked first, and what it replaces is kept beside the store.
+
+    :param backup: A copy of a store, of this or an earlier format.
+    :param path: The store. None stands for MEMORY_DB_PATH.
+    """
+    return recovery.recover(settings.database_path(path), Path(backup).expanduser().absolute())
 
 
 class Upkeep(Base):
@@ -26,7 +40,14 @@ class Upkeep(Base):
         """
         return backup.make(self._database, Path(path).expanduser().absolute())
 
-    def doctor(self, *, fix: bool = False, progress: Progress | None = None) -> dict[str, Any]:
+    def recover(self, backup: StrPath) -> Recovered:
+        """Put a backup in this store's place, as `memory_fts.recover` does.
+
+        :param backup: A copy of a store, of this or an earlier format.
+        """
+        return recover(backup, self._database.path)
+
+    def doctor(self, *, fix: bool = False, progress: Progress | None = None) -> DoctorReport:
         """Check the file.
 
         :param fix: Rebuild all that can be derived from the memories.

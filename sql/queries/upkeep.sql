@@ -1,4 +1,4 @@
--- Backups, erasure and the doctor.
+-- Backups, recovery, erasure and the doctor.
 
 -- name: copy_into
 VACUUM INTO :path;
@@ -12,13 +12,8 @@ SELECT path FROM memory_backups;
 -- name: optimize
 INSERT INTO memories_fts (memories_fts) VALUES ('optimize');
 
--- name: schema
-SELECT name, type, sql FROM sqlite_master
-WHERE sql NOTNULL AND name NOT GLOB 'sqlite_*' AND NOT (type = 'table' AND name GLOB 'memories_fts_*')
-ORDER BY rowid;
-
 -- name: settings_are_sound
-SELECT count(*) FROM memory_settings WHERE bulk_loading = 0 AND half_life_days > 0;
+SELECT count(*) FROM memory_settings WHERE half_life_days > 0;
 
 -- name: check_text_index
 -- Only with rank 1 does it compare the index with the table.
@@ -38,7 +33,7 @@ SELECT (SELECT count(*) FROM memory_standings) = (SELECT count(*) FROM memories 
         WHERE s.standing IS NOT listed.standing OR NOT instr(s.facets, json_quote(listed.facet)));
 
 -- name: texts
-SELECT CAST(id AS BLOB), CAST(content AS BLOB), CAST(concat_ws(' ', tags, intent, source_id, (
+SELECT CAST(id AS BLOB), CAST(content AS BLOB), CAST(concat_ws(' ', tags, intent, source_id, author, project, learned_words, (
     SELECT group_concat(concat_ws(' ', context, query), ' ') FROM feedback_log WHERE memory_id = m.id)) AS BLOB)
 FROM memories AS m;
 
@@ -52,7 +47,34 @@ SET text_hash = 'sound', id = id, content = content, category = category, tags =
     expires_at = expires_at, derived_from = derived_from, refreshed_at = refreshed_at;
 SELECT CAST(id AS BLOB) FROM memories WHERE text_hash IS NOT 'sound';
 
--- name: reset
-INSERT OR IGNORE INTO memory_settings (id, format, half_life_days) VALUES (1, :format, 30);
-UPDATE memory_settings SET bulk_loading = 0;
-UPDATE memories SET text_hash = text_hash(CAST(content AS BLOB)) WHERE text_hash IS NOT text_hash(CAST(content AS BLOB));
+-- name: same_hash
+SELECT {columns} FROM memories AS m WHERE text_hash = :text_hash AND (:within ISNULL OR project = :within);
+
+-- name: direct_predecessors
+SELECT {columns} FROM memories AS m WHERE superseded_by = :id AND (:within ISNULL OR project = :within);
+
+-- name: relink
+UPDATE memories SET superseded_by = :successor WHERE id = :id;
+
+-- name: set_learned_words
+UPDATE memories SET learned_words = :words WHERE id = :id;
+
+-- name: tokens
+SELECT name, sha256, project, read_only, created_at FROM memory_tokens;
+
+-- name: add_token
+INSERT OR IGNORE INTO memory_tokens (name, sha256, project, read_only, created_at) VALUES (?, ?, ?, ?, ?);
+
+-- name: delete_tokens
+DELETE FROM memory_tokens;
+
+-- name: forget_synced_files
+-- The notes of what a sync folder holds date from the backup, so the next sync starts afresh.
+DELETE FROM memory_pages;
+DELETE FROM memory_sync_files;
+
+-- name: erased_ids
+SELECT DISTINCT CAST(id AS BLOB) FROM memory_erasures;
+
+-- name: count
+SELECT count(*) FROM memories;

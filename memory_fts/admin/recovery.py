@@ -1,0 +1,123 @@
+"""Puts a backup in a store's place, and keeps what was there."""
+
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TypedDict
+
+import apsw
+
+from ..model import limits, records
+from ..model.errors import DamagedError, InvalidInputError
+from ..storage import copies, files, migrations, pairing
+from ..storage.connections import connect, plain_errors, transaction
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from . import doctor
+
+
+class Recovered(TypedDict):
+    memories: int  # how many the store now has, hidden ones too
+    kept: str | None  # the file that holds what was replaced; None if there was no store
+    warnings: list[str]
+
+
+def recover(path: Path, backup: Path) -> Recovered:
+    files.refuse_store_itself(backup, path.resolve())
+    with plain_errors(path), closing(connect("", create=True)) as staged:
+        _stage(backup, staged)
+        if files.size(path):
+            with suppress(DamagedError), closing(Database(path)) as database:
+                return _overwrite(database, staged)
+        return _replace(path.resolve(), staged)
+
+
+def _stage(backup: Path, staged: apsw.Connection) -> None:
+    """Check the backup and bring it up to date, on a private copy."""
+    if not backup.is_file():
+        raise InvalidInputError(f"There is no file {backup}, so nothing was changed.")
+    try:
+        with closing(copies.open_untouched(backup)) as source:
+            if migrations.identify(source, backup) == migrations.EMPTY:
+                raise InvalidInputError(f"{backup} is empty, so nothing was changed.")
+            copies.copy_pages(source, staged)
+        if damage := doctor.damage(staged):
+            raise DamagedError(damage)
+        migrations.migrate(staged, backup, back_up=False)
+        if doctor.derived_faults(staged):
+            with transaction(staged):
+                doctor.rebuild(staged)
+    except apsw.NotADBError:
+        raise InvalidInputError(
+            f"{backup} is not a SQLite database, so nothing was changed; `import` reads exports."
+        ) from None
+    except apsw.CantOpenError:
+        raise InvalidInputError(f"{backup} cannot be read, so nothing was changed.") from None
+    except (apsw.CorruptError, DamagedError) as error:
+        cause = str(error).partition(";")[0]  # without the advice to recover
+        message = f"The backup {backup} is damaged ({cause}), so nothing was changed."
+        raise InvalidInputError(message) from error
+    staged.execute(sql("upkeep.forget_synced_files"))
+    staged.execute(sql("upkeep.delete_tokens"))  # or a revoked token would work again
+    staged.execute(sql("upkeep.note_backup"), {"path": str(backup)})
+
+
+def _overwrite(database: Database, staged: apsw.Connection) -> Recovered:
+    """In one transaction on the live file, so that every program that has it open follows."""
+    with database.writer() as live:
+        if staged.pragma("page_size") != (page_size := live.pragma("page_size")):
+            staged.pragma("page_size", page_size)  # a file with a WAL cannot change its own
+            staged.execute("VACUUM")
+        with live.backup("main", staged, "main") as copying:
+            copying.step(0)  # takes the write lock, so no store falls between the two copies
+            kept = copies.keep(database.path, copies.REPLACED)
+            warnings = _carry_over(kept, staged)
+            copying.step(-1)
+    database.empty_wal(limits.LOCK_WAIT_SECONDS)
+    return _outcome(staged, kept, warnings)
+
+
+def _replace(path: Path, staged: apsw.Connection) -> Recovered:
+    """For a file that is missing or that SQLite cannot open. Our servers notice, and follow."""
+    kept = files.next_numbered(path, copies.REPLACED)
+    warnings = _carry_over(path, staged) if files.size(path) else []
+
+    def place(partial: Path, _: Path) -> None:
+        with pairing.folder_locked(path):
+            if path.exists():
+                path.replace(kept)
+                pairing.move_wal(path, files.beside(kept, "-wal"))
+            else:
+                pairing.move_wal(path, files.next_numbered(path, copies.STRAY_WAL))
+            files.beside(path, "-journal").unlink(missing_ok=True)
+            partial.replace(path)
+
+    with files.written_whole(path, place) as partial:
+        copies.write(staged, partial)
+    return _outcome(staged, kept if kept.exists() else None, warnings)
+
+
+def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
+    """Keep the tokens and the list of backups, which are not to go back in time."""
+
+    def rows(query: str) -> list[apsw.SQLiteValues]:
+        with closing(connect(old.as_uri() + "?immutable=1", read_only=True)) as connection:
+            return connection.execute(sql(query)).fetchall()
+
+    warnings = []
+    with suppress(apsw.Error):
+        paths = [{"path": path} for (path,) in rows("upkeep.backups")]
+        staged.executemany(sql("upkeep.note_backup"), paths)
+    with suppress(apsw.Error):
+        erased = records.to_json([records.decode(raw) for (raw,) in rows("upkeep.erased_ids")])
+        if count := staged.execute(sql("memories.any_of"), {"ids": erased}).get:
+            warnings.append(f"Memories that were erased after the backup are back: {count:,}.")
+    with suppress(apsw.Error):
+        if not files.size(files.beside(old, "-wal")):  # which might hold a revocation
+            staged.executemany(sql("upkeep.add_token"), rows("upkeep.tokens"))
+            return warnings
+    return [*warnings, "If the store had tokens for HTTP, add them again."]
+
+
+def _outcome(staged: apsw.Connection, kept: Path | None, warnings: list[str]) -> Recovered:
+    count = staged.execute(sql("upkeep.count")).get
+    return {"memories": count, "kept": str(kept) if kept else None, "warnings": warnings}

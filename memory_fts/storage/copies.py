@@ -1,0 +1,58 @@
+"""Whole copies of a store, and the names of those that this program leaves beside it."""
+
+import filecmp
+from contextlib import closing
+from pathlib import Path
+
+import apsw
+
+from . import files
+from .connections import connect
+
+# Each is followed by a number.
+NODE_BACKUP = ".node-backup"
+FORMAT_BACKUP = ".format-backup"  # from before a migration
+REPLACED = ".replaced"  # by `recover`
+STRAY_WAL = ".stray-wal"  # of a file that had this path before
+
+
+def beside(path: Path) -> list[Path]:
+    """Every such file, with the unfinished ones that a crash may have left."""
+    suffixes = (NODE_BACKUP, FORMAT_BACKUP, REPLACED, STRAY_WAL, files.PARTIAL)
+    places = dict.fromkeys((path, path.resolve()))
+    found = (file for place in places for s in suffixes for file in files.starting_with(place, s))
+    return list({file.resolve(): file for file in found}.values())
+
+
+def copy_pages(source: apsw.Connection, destination: apsw.Connection) -> None:
+    """Several times faster than VACUUM INTO, and it works on a damaged file."""
+    with destination.backup("main", source, "main") as copying:
+        copying.step(-1)
+
+
+def write(source: apsw.Connection, empty_file: Path) -> None:
+    """Copy the store as one file, without a WAL. The caller syncs it."""
+    with closing(connect(str(empty_file))) as copy:
+        copy.pragma("locking_mode", "exclusive")  # so that it makes no shared-memory file
+        copy.pragma("synchronous", "OFF")
+        copy_pages(source, copy)
+        copy.pragma("writable_schema", True)  # lets the next pragma pass over a damaged schema
+        copy.pragma("journal_mode", "delete")
+
+
+def keep(path: Path, suffix: str) -> Path:
+    """Copy the file as it is now, while the caller's write lock keeps it so."""
+    kept = files.next_numbered(path, suffix)  # an earlier one may differ
+    with closing(connect(str(path))) as reader, files.written_whole(kept) as partial:
+        write(reader, partial)
+    for earlier in files.starting_with(path, suffix):
+        if earlier != kept and filecmp.cmp(earlier, kept, shallow=False):
+            kept.unlink()  # an attempt that was interrupted has made the same one
+            return earlier
+    return kept
+
+
+def open_untouched(path: Path) -> apsw.Connection:
+    """Read a copy without changing it. Unless it has a WAL, no file appears beside it either."""
+    has_wal = files.size(files.beside(path, "-wal"))
+    return connect(str(path) if has_wal else path.as_uri() + "?immutable=1", read_only=True)

@@ -1,0 +1,58 @@
+"""Writes that can wait for a free moment: the counts of recalls, and the stored order by weight.
+
+A locked file or a full disk must not fail a recall, so nothing here raises a SQLite error.
+"""
+
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+
+import apsw
+
+from ..model.records import to_json
+from .connections import transaction
+from .sqlfiles import sql
+from .waiting import waiting
+
+
+class RecallCounts:
+    """True while it holds counts that are not in the file yet."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._unsaved: dict[str, tuple[int, str]] = {}  # id: how often, and when last
+
+    def __bool__(self) -> bool:
+        return bool(self._unsaved)
+
+    def add(self, ids: Iterable[str], now: str) -> None:
+        with self._lock:
+            for memory_id in ids:
+                count, _ = self._unsaved.get(memory_id, (0, now))
+                self._unsaved[memory_id] = (count + 1, now)
+
+    def save(self, connection: apsw.Connection, seconds: float = 0.0) -> None:
+        with self._lock, suppress(apsw.Error), waiting(connection, seconds):
+            if self._unsaved:
+                with transaction(connection):
+                    connection.execute(sql("reinforce.count"), {"recalls": to_json(self._unsaved)})
+                self._unsaved.clear()
+
+
+def settle(connection: apsw.Connection) -> bool:
+    """Move recalled memories up in the stored order."""
+    return _write_if(connection, "reinforce.is_unsettled", "reinforce.settle", 0)
+
+
+def reorder_some(connection: apsw.Connection) -> bool:
+    """Sort a batch of memories by a new half-life. False when none waits, or the file is busy."""
+    return _write_if(connection, "format.is_reordering", "format.reorder_some", 0.05)
+
+
+def _write_if(connection: apsw.Connection, condition: str, statement: str, seconds: float) -> bool:
+    with suppress(apsw.Error), waiting(connection, seconds):
+        if connection.execute(sql(condition)).get:
+            with transaction(connection):
+                connection.execute(sql(statement))
+            return True
+    return False

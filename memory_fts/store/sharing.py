@@ -1,23 +1,71 @@
 """The methods that carry memories to other stores."""
 
+from pathlib import Path
 from typing import TextIO
 
-from ..model.results import Progress
+from ..model import fields
+from ..model.errors import InvalidInputError
+from ..model.results import Names, Progress, StrPath
+from ..search.filters import Filters
+from ..transfer.sync_report import Synced
 from .base import Base
 
 
 class Sharing(Base):
     def export(
-        self, file: TextIO, format: str = "jsonl", *, progress: Progress | None = None
+        self,
+        file: TextIO,
+        format: str = "jsonl",
+        *,
+        project: str | None = None,
+        category: str | None = None,
+        tags: Names | None = None,
+        progress: Progress | None = None,
     ) -> int:
-        """Write the store out. Returns how many memories were written.
+        """Write the store out, or a part of it. Returns how many memories were written.
 
         :param file: An open text file.
         :param format: `jsonl`, which loses nothing, `markdown` or `csv`.
+        :param project: Only this project's own memories. The default project does not apply.
+        :param category: Only this category.
+        :param tags: Only memories with any of these tags.
         :param progress: Called now and then with how far it has got.
         """
         from ..transfer import exporting
 
+        given = fields.parse_given({"category": category, "tags": tags})
+        if given.get("tags") == [] and tags not in ([], ()):
+            raise InvalidInputError("A tag is blank; leave tags out to export every memory.")
+        only = self._shared_project(project)
+        filters = Filters(given.get("category"), given.get("tags") or None, only)
+        filters = filters._replace(only_project=only is not None)
         with self._database.long_read() as connection:
-            memories = exporting.memories(connection, progress)
-            return exporting.write(memories, file, format)
+            return exporting.write(connection, file, format, filters, progress)
+
+    def sync(
+        self, folder: StrPath, *, project: str | None = None, progress: Progress | None = None
+    ) -> Synced:
+        """Merge what other stores have written to a folder, and write this store's changes there.
+
+        :param folder: One that git or a sync tool carries between machines. Made if it is missing.
+        :param project: Only this project's own memories leave, come in or are changed. The default
+            project does not apply.
+        :param progress: Called now and then with how far it has got.
+        """
+        from ..transfer import syncing, validation
+
+        if folder == "":
+            raise InvalidInputError("Name a folder to sync with.")
+        rules = validation.Rules(self._now(), None, self._allow_secrets, None)
+        only = self._shared_project(project)
+        return syncing.run(self._database, Path(folder).expanduser(), only, rules, progress)
+
+    def _shared_project(self, given: str | None) -> str | None:
+        """None for the whole store, which a name that comes to nothing must never stand for."""
+        if given in (None, fields.NO_PROJECT):
+            return None
+        if fields.parse("project", given) and (project := self._project(given)):
+            return project
+        raise InvalidInputError(
+            f"{fields.echo(given)} names no project here; name one, or leave it out to share all."
+        )

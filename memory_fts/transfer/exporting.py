@@ -2,45 +2,85 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TextIO
+from collections.abc import Iterable, Iterator
+from typing import TextIO
 
 import apsw
 
-from ..memories import lookup
 from ..model import records
 from ..model.errors import InvalidInputError
+from ..model.results import Progress
+from ..search.filters import Filters
 from ..storage.sqlfiles import sql
-from . import spreadsheet
-
-Record = dict[str, Any]
+from . import merge_rows, spreadsheet
+from .merge_records import Record
 
 _PROGRESS_STEP = 1_000
+_TOMBSTONES_A_LINE = 1_000
+_EVERYTHING = Filters()
 _MARKUP = re.compile(r"[\\`*_\[<&|~\n\r]|^\s*(?:[-+#>=]|\d+[.)]|$)")
 
 
 def memories(
-    connection: apsw.Connection, progress: Callable[[str, int, int], None] | None = None
+    connection: apsw.Connection, filters: Filters = _EVERYTHING, progress: Progress | None = None
 ) -> Iterator[Record]:
-    """Every memory with its votes, hidden ones too, in the order in which they were stored."""
-    total = connection.execute(sql("transfer.count")).get if progress else 0
-    for done, row in enumerate(connection.execute(sql("transfer.all"))):
+    """Each memory with its past, hidden ones too, in the order in which they were stored."""
+    bindings = filters.bindings(connection, 0)
+    total = connection.execute(sql("merging.count"), bindings).get if progress else 0
+    for done, record in enumerate(merge_rows.select(connection, "wanted", bindings)):
         if progress and done % _PROGRESS_STEP == 0:
             progress("Exporting", done, total)
-        record = records.from_row(row)
-        record["feedback"] = lookup.votes(connection, record["id"]) if row[-1] else []
         yield record
 
 
-def write(found: Iterable[Record], file: TextIO, format: str) -> int:
+def lines(
+    connection: apsw.Connection, filters: Filters = _EVERYTHING, progress: Progress | None = None
+) -> Iterator[Record]:
+    """The memories and the tombstones: all that another store needs for a merge.
+
+    Programs read an export as one memory a line, so the tombstones ride on the memories with the
+    first ids. They get lines of their own only where there are too few memories to carry them.
+    """
+    erased = []
+    if filters._replace(project=None, only_project=False) == _EVERYTHING:  # all that they can tell
+        found = merge_rows.tombstones(
+            connection, "merging.tombstones", {"project": filters.project}
+        )
+        erased = [
+            found[n : n + _TOMBSTONES_A_LINE] for n in range(0, len(found), _TOMBSTONES_A_LINE)
+        ]
+    bindings = {**filters.bindings(connection, 0), "limit": len(erased)}
+    carriers = [
+        records.decode(id) for (id,) in connection.execute(sql("merging.first_ids"), bindings)
+    ]
+    loads = dict(zip(carriers, erased, strict=False))
+    for record in memories(connection, filters, progress):
+        if load := loads.pop(record["id"], None):
+            record["erased"] = [tombstone._asdict() for tombstone in load]
+        yield record
+    for load in erased[len(carriers) :]:
+        yield {"erased": [tombstone._asdict() for tombstone in load]}
+
+
+def write(
+    connection: apsw.Connection,
+    file: TextIO,
+    format: str,
+    filters: Filters,
+    progress: Progress | None,
+) -> int:
+    """Returns how many memories were written."""
     if format not in _WRITERS:
         raise InvalidInputError(f"format must be one of {', '.join(_WRITERS)}.")
+    found = (lines if format == "jsonl" else memories)(connection, filters, progress)
     return sum(1 for _ in _WRITERS[format](found, file))
 
 
 def _write_lines(found: Iterable[Record], file: TextIO) -> Iterator[object]:
     for record in found:
-        yield file.write(records.to_printable_json(record) + "\n")
+        file.write(records.to_printable_json(record) + "\n")
+        if "id" in record:
+            yield record
 
 
 def _write_csv(found: Iterable[Record], file: TextIO) -> Iterator[object]:

@@ -93,7 +93,7 @@ CREATE TRIGGER memory_edits_update AFTER UPDATE OF
 END;
 
 CREATE TRIGGER memory_edits_before_replace BEFORE INSERT ON memories
-WHEN (SELECT bulk_loading FROM memory_settings) IS NOT 1 AND EXISTS (SELECT 1 FROM memories WHERE id = new.id) BEGIN
+WHEN EXISTS (SELECT 1 FROM memories WHERE id = new.id) BEGIN
     DELETE FROM memory_editing;
     INSERT INTO memory_editing SELECT new.id, json_array(
         iif(new.content IS old.content, NULL, 'content'),
@@ -121,9 +121,8 @@ WHEN (SELECT bulk_loading FROM memory_settings) IS NOT 1 AND EXISTS (SELECT 1 FR
     ON CONFLICT DO UPDATE SET version = excluded.version;
 END;
 
--- Rows that are loaded in bulk come last, where `sync` finds them by their seq.
-CREATE TRIGGER memory_edits_insert AFTER INSERT ON memories
-WHEN (SELECT bulk_loading FROM memory_settings) IS NOT 1 BEGIN
+-- A bulk load skips this. Its rows come last, where `sync` finds them by their seq.
+CREATE TRIGGER memory_edits_insert AFTER INSERT ON memories BEGIN
     UPDATE memory_editing SET done = 1 WHERE memory_id = new.id;
     DELETE FROM memory_erasures WHERE id = new.id;
     INSERT INTO memory_pages VALUES (new.seq / 100, random()) ON CONFLICT DO UPDATE SET version = excluded.version;
@@ -152,9 +151,8 @@ CREATE TRIGGER memory_erasures_delete AFTER DELETE ON memories BEGIN
 END;
 
 -- The id begins with the row number, so that the votes of one second sort as they were cast.
--- Votes that are loaded in bulk were cast elsewhere, and keep the id that they came with or none.
-CREATE TRIGGER memory_vote_ids_insert AFTER INSERT ON feedback_log
-WHEN (SELECT bulk_loading FROM memory_settings) IS NOT 1 BEGIN
+-- A bulk load skips this: its votes were cast elsewhere, and a new id would count them twice.
+CREATE TRIGGER memory_vote_ids_insert AFTER INSERT ON feedback_log BEGIN
     INSERT INTO memory_vote_ids VALUES (new.id, printf('%06x%s', new.id, lower(hex(randomblob(5)))))
     ON CONFLICT DO NOTHING;
     INSERT INTO memory_pages SELECT seq / 100, random() FROM memories WHERE id = new.memory_id

@@ -66,7 +66,9 @@ def _on_storing(data: dict[str, Any], similar: dict[str, set[str]]) -> Iterator[
     yield Figure("other stores that show any", others)
 
 
-def _on_recalling(data: dict[str, Any], store: MemoryStore, keys: dict[str, str]) -> Iterator[Figure]:
+def _on_recalling(
+    data: dict[str, Any], store: MemoryStore, keys: dict[str, str]
+) -> Iterator[Figure]:
     replaced = _pairs(data, "replaces")
     misled, marked, first, top_five, of_five = [], [], [], [], []
     for query in data["queries"]:
@@ -93,7 +95,9 @@ def _on_recalling(data: dict[str, Any], store: MemoryStore, keys: dict[str, str]
     yield Figure("`get` names the replacement", named)
 
 
-def _on_reviewing(data: dict[str, Any], store: MemoryStore, keys: dict[str, str]) -> Iterator[Figure]:
+def _on_reviewing(
+    data: dict[str, Any], store: MemoryStore, keys: dict[str, str]
+) -> Iterator[Figure]:
     pairs = _pairs(data, "replaces", "restates").items()
     listed = [
         tuple(keys[memory["id"]] for memory in finding["memories"])

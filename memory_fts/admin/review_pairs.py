@@ -55,7 +55,7 @@ def find(
     projects = np.array([codes.setdefault(note.project, len(codes)) for note in notes])
     tag_counts = Counter(tag for note in notes for tag in note.tags)
     near = _near_in_meaning(connection, meaning, seqs, projects)
-    found = []
+    found: list[Pair] = []
     for start, (later, earlier) in _sharing_keys(notes, projects):
         rows_near, columns = np.nonzero(near[start : start + _AT_ONCE] >= 0)
         later = np.concatenate([later, rows_near + start])

@@ -140,7 +140,9 @@ class Screen:
             output.say("  Unchanged.")
             return None
         self._drafts[memory["id"]] = edited
-        return f"Corrected as {handle(self._store.update(memory['id'], content=edited.strip()).id)}."
+        return (
+            f"Corrected as {handle(self._store.update(memory['id'], content=edited.strip()).id)}."
+        )
 
 
 def _keys(finding: Finding) -> set[str]:

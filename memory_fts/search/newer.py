@@ -12,7 +12,9 @@ from ..storage.sqlfiles import sql
 from . import pairing, vectors
 from .meaning import Meaning
 from .pairing import Comparer, Note
-from .similar import Pairs
+from .similar import Pairs, seqs_of
+
+LEAST_HITS = 10  # to ask for, so that a short reply has candidates too
 
 _SEARCHED_FOR = 3  # hits
 _TAG_MATES = 12
@@ -50,11 +52,7 @@ def mark(
             for other in others.values()
             if other.day > day and (score := comparer.score(other, cosine(hit.id, other.id)))
         ]
-        while scored and (later := pairing.latest_of_the_best(scored)):
-            if not pairs.is_cleared(hit.id, later.id):
-                hit.newer = later.id
-                break
-            scored = [pair for pair in scored if pair[1] is not later]
+        hit.newer = pairs.latest(hit.id, scored) if scored else None
 
     def fetch(memory_id: str) -> Hit:
         known = next((hit for hit in hits if hit.id == memory_id), None)
@@ -74,7 +72,7 @@ def _tag_mates(pairs: Pairs, hits: list[Hit], notes: dict[str, Note]) -> dict[st
 def _cosines(pairs: Pairs, meaning: Meaning, ids: list[str]) -> Cosine:
     """From the stored vectors. It gives None for a pair that lacks one."""
     connection = pairs.connection
-    seqs = pairs.seqs(set(ids)) if vectors.noted_model(connection) else {}
+    seqs = seqs_of(connection, set(ids)) if vectors.noted_model(connection) else {}
     stored = meaning.vectors_of(connection, seqs.values()) if seqs else None
     if not stored:
         return lambda first, second: None

@@ -1,14 +1,17 @@
 """Finds the memories that one memory may replace or repeat, or be outdated by."""
 
 import json
-from collections.abc import Iterable
-from itertools import combinations
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import combinations, islice
+from typing import NamedTuple
 
 import apsw
 
-from ..model import records
+from ..model import records, times
 from ..model.records import Memory
 from ..model.results import Similar
+from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from ..text import spelling
 from . import pairing, vectors
@@ -28,58 +31,82 @@ _SCANNED = 2_000  # near copies, of which most may be in other projects
 _COMPARED = 20  # from each source of candidates
 
 
-class Pairs:
-    """Searches within one read transaction. Only memories that pass `filters` are found."""
+class Compared(NamedTuple):
+    score: float
+    note: Note
+    is_near_copy: bool
 
-    def __init__(
-        self, connection: apsw.Connection, engine: Engine, filters: Filters, now: float
-    ) -> None:
+
+def find(
+    database: Database, engine: Engine, memory: Memory, filters: Filters, now: float
+) -> list[Similar]:
+    """What a new memory may replace or repeat, the likeliest first."""
+    with _compared(database, engine, memory, filters, now) as (pairs, compared):
+        # A near copy is always shown, since the caller has it before their eyes and can judge.
+        shown = [other for other in compared if other.score or other.is_near_copy]
+        shown.sort(key=lambda other: (other.score, other.note.day), reverse=True)
+        ids = (other.note.id for other in shown if not pairs.is_cleared(memory.id, other.note.id))
+        return list(map(pairs.described, islice(ids, _MOST_SIMILAR)))
+
+
+def find_newer(
+    database: Database, engine: Engine, memory: Memory, filters: Filters, now: float
+) -> str | None:
+    """The id of a later memory that may have outdated this one."""
+    day = pairing.note_of(memory).day
+    filters = filters._replace(since=times.to_text(day * times.DAY))
+    with _compared(database, engine, memory, filters, now) as (pairs, compared):
+        return pairs.latest(memory.id, [(c.score, c.note) for c in compared if c.note.day > day])
+
+
+@contextmanager
+def _compared(
+    database: Database, engine: Engine, memory: Memory, filters: Filters, now: float
+) -> Iterator[tuple["Pairs", list[Compared]]]:
+    """The memories that share rare words or tags with this one, or its meaning."""
+    filters = filters._replace(no_turns=True)
+    with database.read() as connection:
+        own_seq = seqs_of(connection, [memory.id]).get(memory.id, 0)
+        probe = engine.meaning.probe_of(connection, own_seq)
+    if probe and probe.legibility < vectors.LEGIBLE:
+        probe = None
+    near = engine.nearest(probe, filters, now, _NEAREST) if probe else []
+    with database.read() as connection:
+        pairs = Pairs(connection, filters, now)
+        comparer = Comparer(pairing.note_of(memory), pairs.tag_count)
+        notes = pairs.by_words(memory.content)
+        notes |= pairs.notes(pairs.tag_mates(comparer.note), _COMPARED) | pairs.notes(near)
+        notes.pop(own_seq, None)
+        cosines = engine.meaning.similarities(connection, probe, notes) if probe else {}
+        compared = [
+            Compared(comparer.score(note, cosines.get(seq)), note, comparer.is_near_copy(note))
+            for seq, note in notes.items()
+        ]
+        yield pairs, compared
+
+
+def seqs_of(connection: apsw.Connection, ids: Iterable[str]) -> dict[str, int]:
+    rows = connection.execute(sql("similar.seqs"), {"ids": records.to_json(list(ids))})
+    return {records.decode(memory_id): seq for memory_id, seq in rows}
+
+
+class Pairs:
+    """Searches within one read transaction, among the memories that pass `filters` but no turns."""
+
+    def __init__(self, connection: apsw.Connection, filters: Filters, now: float) -> None:
         self.connection = connection
-        self._engine = engine
-        self._filters = filters._replace(no_turns=True)
-        self._now = now
-        self._bindings = self._filters.bindings(connection, now)
+        self._bindings = filters._replace(no_turns=True).bindings(connection, now)
         self._tagged: dict[str, list[int]] = {}
 
-    def similar(self, memory: Memory) -> list[Similar]:
-        """What a new memory may replace or repeat, the likeliest first."""
-        comparer, compared = self._compared(memory)
-        # A near copy is always shown, since the caller has it before their eyes and can judge.
-        ranked = sorted(
-            ((score, note.day, note.id) for score, note in compared
-             if score or comparer.is_near_copy(note)),
-            reverse=True,
-        )  # fmt: skip
-        ids = [other for _, _, other in ranked if not self.is_cleared(memory.id, other)]
-        return [self._described(other) for other in ids[:_MOST_SIMILAR]]
+    def latest(self, memory_id: str, scored: list[tuple[float, Note]]) -> str | None:
+        """Which of these later memories to name as the newer one, if any."""
+        while later := pairing.latest_of_the_best(scored):
+            if not self.is_cleared(memory_id, later.id):
+                return later.id
+            scored = [(score, note) for score, note in scored if note is not later]
+        return None
 
-    def newer(self, memory: Memory) -> str | None:
-        """The id of a later memory that may have outdated this one."""
-        comparer, compared = self._compared(memory)
-        found = pairing.latest_of_the_best(
-            (score, note)
-            for score, note in compared
-            if score and note.day > comparer.note.day and not self.is_cleared(memory.id, note.id)
-        )
-        return found.id if found else None
-
-    def _compared(self, memory: Memory) -> tuple[Comparer, list[tuple[float, Note]]]:
-        """The memories that share rare words or tags with it, or its meaning, and their scores."""
-        comparer = Comparer(pairing.note_of(memory), self.tag_count)
-        own_seq = self.seqs([memory.id]).get(memory.id, 0)
-        notes = self._by_words(memory.content)
-        notes |= self.notes(self.tag_mates(comparer.note), _COMPARED)
-        cosines: dict[int, float] = {}
-        meaning = self._engine.meaning
-        probe = meaning.probe_of(self.connection, own_seq)
-        if probe and probe.legibility >= vectors.LEGIBLE:
-            near = self._engine.nearest(self.connection, probe, self._filters, self._now, _NEAREST)
-            notes |= self.notes(near)
-            cosines = meaning.similarities(self.connection, probe, notes)
-        notes.pop(own_seq, None)
-        return comparer, [(comparer.score(n, cosines.get(seq)), n) for seq, n in notes.items()]
-
-    def _by_words(self, content: str) -> dict[int, Note]:
+    def by_words(self, content: str) -> dict[int, Note]:
         words = dict.fromkeys(pairing.content_words(content[:_READ_LENGTH]))
         # Long words tend to be the rare ones.
         matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])
@@ -109,7 +136,9 @@ class Pairs:
     def tag_mates(self, note: Note) -> list[int]:
         """The seqs of the memories that share a rare tag with it, the rarest tag's first."""
         lists = sorted(map(self._holders_of_tag, note.tags[:_LOOKED_UP]), key=len)
-        return list(dict.fromkeys(s for seqs in lists if 1 < len(seqs) < pairing.COMMON_TAG for s in seqs))
+        return list(
+            dict.fromkeys(s for seqs in lists if 1 < len(seqs) < pairing.COMMON_TAG for s in seqs)
+        )
 
     def tag_count(self, tag: str) -> int:
         return len(self._holders_of_tag(tag))
@@ -117,27 +146,25 @@ class Pairs:
     def _holders_of_tag(self, tag: str) -> list[int]:
         if tag not in self._tagged:
             asked = {"tag": tag, "most": pairing.COMMON_TAG}
-            self._tagged[tag] = json.loads(self.connection.execute(sql("similar.tagged"), asked).get)
+            self._tagged[tag] = json.loads(
+                self.connection.execute(sql("similar.tagged"), asked).get
+            )
         return self._tagged[tag]
 
     def notes(self, seqs: list[int], most: int = -1, after: str | None = None) -> dict[int, Note]:
-        """By seq, the first `most` of these that pass the filters and were stored `after` a time."""
+        """By seq, the first `most` of these that pass the filters and come `after` a time."""
         if not seqs:
             return {}
         parameters = self._bindings | {"seqs": records.to_json(seqs), "most": most, "after": after}
         rows = self.connection.execute(sql("similar.notes"), parameters)
         return {row[0]: pairing.note_of_row(row[1:]) for row in rows}
 
-    def seqs(self, ids: Iterable[str]) -> dict[str, int]:
-        rows = self.connection.execute(sql("similar.seqs"), {"ids": records.to_json(list(ids))})
-        return {records.decode(memory_id): seq for memory_id, seq in rows}
-
     def is_cleared(self, memory_id: str, other_id: str) -> bool:
         """Whether someone has said that both are true."""
         pair = {"id": memory_id, "other": other_id}
         return bool(self.connection.execute(sql("similar.is_cleared"), pair).get)
 
-    def _described(self, memory_id: str) -> Similar:
+    def described(self, memory_id: str) -> Similar:
         row = self.connection.execute(sql("similar.text"), {"id": memory_id}).get
         content, created_at = map(records.decode, row)
         return {

@@ -17,12 +17,9 @@ from ..memories import lookup, projects
 from ..memories.lookup import AnyMemory
 from ..model import credentials, fields, times
 from ..model.errors import InvalidInputError, StorageError
-from ..model.records import Hit
 from ..model.results import FilterArguments, StrPath
-from ..search import newer
 from ..search.engine import Engine
 from ..search.filters import Filters
-from ..search.similar import Pairs
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 
@@ -62,6 +59,7 @@ class Base:
         self._allow_secrets = settings.allow_secrets(allow_secrets)
         self._clock = clock
         project = settings.project(project)
+        self.project_warning = projects.auto_warning(project)  # set if `auto` names nothing here
         self._scope = Scope()
         self._readable = Database(self.path)
         self._engine = Engine(self._database, self._half_life)
@@ -137,14 +135,6 @@ class Base:
             return memories
         with self._readable.read() as connection:
             return [lookup.screened(connection, memory, within) for memory in memories]
-
-    def _with_newer(self, hits: list[Hit], filters: Filters, limit: int, now: float) -> list[Hit]:
-        """At most `limit` hits, with `newer` set and the memories that it names among them."""
-        if not hits:
-            return hits
-        with self._readable.read() as connection:
-            pairs = Pairs(connection, self._engine, filters, now)
-            return newer.mark(pairs, self._engine.meaning, hits, limit, now, self._half_life)
 
     def _now(self) -> str:
         return times.to_text(self._clock())

@@ -13,8 +13,8 @@ from ..model import credentials, fields
 from ..model.errors import InvalidInputError, StorageError
 from ..model.records import Memory, Stored
 from ..model.results import Changes, Details, Forgotten, Names, Vote
-from ..search import newer
-from ..search.similar import Pairs
+from ..search import newer, similar
+from ..search.filters import Filters
 from .base import Base
 
 Several = list[str] | tuple[str, ...]
@@ -47,8 +47,11 @@ class Writing(Base):
             stored = lookup.screened(connection, stored, self._scope.project)
         self._engine.meaning.embed_now(stored.id)
         # It is stored by now, so nothing may turn the answer into a failure.
-        with suppress(StorageError), self._readable.read() as connection:
-            stored.similar = self._pairs_around(connection, stored).similar(stored)
+        with suppress(StorageError):
+            around = self._around(stored)
+            stored.similar = similar.find(
+                self._readable, self._engine, stored, around, self._clock()
+            )
         return stored
 
     def update(
@@ -97,12 +100,9 @@ class Writing(Base):
         self._engine.meaning.embed_now(stored.id)
         return stored
 
-    def _pairs_around(
-        self, connection: apsw.Connection, memory: Memory, since: str | None = None
-    ) -> Pairs:
-        """A search among the memories that are recalled together with this one."""
-        filters = self._filters(None, {})._replace(project=memory.project or None, since=since)
-        return Pairs(connection, self._engine, filters, self._clock())
+    def _around(self, memory: Memory) -> Filters:
+        """For the memories that are recalled together with this one."""
+        return Filters(project=memory.project or None, only_project=bool(self._scope.project))
 
     def _latest(self, connection: apsw.Connection, handles: list[str]) -> list[Memory]:
         """The memories that these name, once each. None of them may have been corrected."""
@@ -140,11 +140,12 @@ class Writing(Base):
         with self._readable.read() as connection:
             memory = lookup.require(connection, memory_id, within)
             trace = provenance.trace(connection, memory, within, self._clock(), self._half_life)
-            if memory.active and not newer.is_turn(memory):
-                pairs = self._pairs_around(connection, memory, since=memory.created_at)
-                if later := pairs.newer(memory):
-                    trace["newer"] = later
-            return trace
+        if memory.active and not newer.is_turn(memory):
+            around = self._around(memory)
+            later = similar.find_newer(self._readable, self._engine, memory, around, self._clock())
+            if later:
+                trace["newer"] = later
+        return trace
 
     def feedback(
         self, memory_id: str, useful: bool, context: str | None = None, query: str | None = None

@@ -12,7 +12,14 @@ from ..model.errors import StorageError
 from ..storage.sqlfiles import recipes
 from ..store import upkeep
 from . import datasette, output
-from .common import chosen_database, database_option, examples, open_store, record_options, text_argument
+from .common import (
+    chosen_database,
+    database_option,
+    examples,
+    open_store,
+    record_options,
+    text_argument,
+)
 
 
 @click.command(epilog=examples("backup ~/backups/memory-2026-12-25.db"))

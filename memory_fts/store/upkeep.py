@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import settings
-from ..admin import backup, doctor, recovery, stats, user_sql
+from ..admin import backup, doctor, recovery, user_sql
 from ..admin.doctor import DoctorReport
 from ..admin.recovery import Recovered
-from ..admin.stats import Stats
 from ..model.results import Progress, StrPath
 from .base import Base
 
@@ -25,14 +24,6 @@ def recover(backup: StrPath, path: StrPath | None = None) -> Recovered:
 
 
 class Upkeep(Base):
-    def stats(self, *, detailed: bool = False) -> Stats:
-        """Counts for the whole file.
-
-        :param detailed: Also count by source and by weight.
-        """
-        with self._database.long_read() as connection:
-            return stats.count(connection, self._clock(), detailed=detailed)
-
     def backup(self, path: StrPath) -> Path:
         """Copy the store while others go on using it. Returns the copy's full path.
 

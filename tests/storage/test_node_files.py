@@ -101,7 +101,7 @@ memory_fts.MemoryStore(sys.argv[1])
 
 def test_a_conversion_that_is_killed_is_done_again(path):
     before = everything(make_node_file(path, intent=False))
-    for statement in ("VACUUM INTO", "RENAME TO", "CREATE VIRTUAL", "DROP TABLE", "seq > :seq"):
+    for statement in ("locking_mode", "RENAME TO", "CREATE VIRTUAL", "DROP TABLE", "seq > :seq"):
         with python(DIE_AT_STATEMENT, path, statement) as process:
             assert process.wait() != 0
         assert everything(path) == before

@@ -1,6 +1,7 @@
 """Turns text into unit vectors, with ONNX Runtime on one thread."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -70,15 +71,21 @@ class Encoder:
             tokens = tokens[:half] + tokens[-half:]
         return Embedding(self._vector(self._query_prefix + tokens), self._legibility.of(text))
 
-    def passage(self, text: str) -> list[Embedding]:
+    def passage(self, text: str) -> Iterator[Embedding]:
         """One embedding, or one for each of several even chunks if the text exceeds the window."""
         tokens = self._tokens(text)
         overlap = int(self._room * _OVERLAP)
         count = max(math.ceil((len(tokens) - overlap) / (self._room - overlap)), 1)
         step = max(math.ceil((len(tokens) - overlap) / count), 0)
         legibility = self._legibility.of(text)
-        chunks = (tokens[number * step :][: step + overlap] for number in range(count))
-        return [Embedding(self._vector(self._passage_prefix + c), legibility) for c in chunks]
+        for start in (number * step for number in range(count)):
+            chunk = tokens[start : start + step + overlap]
+            yield Embedding(self._vector(self._passage_prefix + chunk), legibility)
+
+    def check_limits(self) -> None:
+        """Fail now, not on some memory, if the tokenizer or the window does not fit the model."""
+        last_token = self._tokenizer.get_vocab_size(with_added_tokens=False) - 1
+        self._vector(self._passage_prefix + [last_token] * self._room)
 
     def _tokens(self, text: str) -> list[int]:
         text = text.encode(errors="replace").decode()  # a lone surrogate would be refused

@@ -50,7 +50,7 @@ def cached(name: str) -> ModelFiles | None:
 
 def _checked(folder: Path) -> ModelFiles:
     found = files.in_folder(folder)
-    loading.load(found)
+    loading.load(found).check_limits()
     return found
 
 

@@ -73,7 +73,7 @@ class Legibility:
         return found
 
     def _of_latin(self, text: str) -> float:
-        """Weighs the signs of a language that the model has not learned against those of its own."""
+        """Weighs the signs of a language that the model has not learned against its own."""
         known, unknown = self._stop_words
         words = [word for word in _PLAIN_WORD.findall(text) if _script(word[0]) == _LATIN]
         if not (unknown and words):

@@ -1,5 +1,6 @@
 """Recall by meaning on one store. While the store has no model, this loads nothing."""
 
+import atexit
 import logging
 import threading
 import time
@@ -11,7 +12,7 @@ import apsw
 
 from ..embedding import loading
 from ..embedding.files import ModelError
-from ..model.errors import MemoryFtsError, StorageError
+from ..model.errors import BusyError, MemoryFtsError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import vectors, vectors_backlog
@@ -28,7 +29,7 @@ _log.addHandler(logging.NullHandler())
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5.0  # after a failure, which `embed` or the user may have mended since
 _SAVE_WAIT_SECONDS = 1.0  # the memory itself is stored, and the backlog keeps its place
-_CLOSING_WAIT_SECONDS = 0.5
+_CLOSING_WAIT_SECONDS = 10.0  # a thread that is inside the model at exit aborts the process
 _LONGEST_AT_ONCE = 8_000  # bytes, half a second's work; a server embeds more in the background
 
 
@@ -113,9 +114,9 @@ class Meaning:
             if not row or (self._background and len(row.content) > _LONGEST_AT_ONCE):
                 return
             if encoder := self._ready(model):
-                chunks = encoder.passage(row.text())
-                with self._database.write(_SAVE_WAIT_SECONDS) as connection:
-                    vectors_backlog.save(connection, encoder, [(row, chunks)])
+                embedded = vectors_backlog.Embedded(row, list(encoder.passage(row.text())))
+                with self._database.write_if_free(_SAVE_WAIT_SECONDS) as connection:
+                    vectors_backlog.save(connection, encoder, [embedded])
 
     def start_background(self) -> None:
         """From now on a thread loads the model and embeds the backlog, and no call waits for it."""
@@ -123,11 +124,13 @@ class Meaning:
             if not self._background:
                 self._background = threading.Thread(target=self._work, daemon=True)
                 self._background.start()
+                atexit.register(self.close)
 
     def close(self) -> None:
         """Before the database is closed."""
         self._closed.set()
         if self._background:
+            atexit.unregister(self.close)
             self._background.join(_CLOSING_WAIT_SECONDS)
         self._encoder = self._index = None
 
@@ -160,34 +163,31 @@ class Meaning:
             return self._index
 
     def _work(self) -> None:
-        worker = vectors_backlog.Worker(self._database)
+        worker = vectors_backlog.Worker(self._database, self._closed)
         pause = 0.0
         while not self._closed.wait(pause):
             try:
                 pause = 0.0 if self._step(worker) else _POLL_SECONDS
+            except BusyError:
+                pause = _POLL_SECONDS
             except MemoryFtsError as error:
                 _log.info("Embedding waits. %s", error)
                 pause = _RETRY_SECONDS
-        with suppress(StorageError):
-            worker.rest(seconds=0.1)
+        worker.rest()
 
     def _step(self, worker: vectors_backlog.Worker) -> bool:
         """Follow the store's choice of a model, and embed a batch. Says whether there was one."""
         with self._database.read() as connection:
             model = vectors.noted_model(connection)
-        if not model:
+        encoder = model and (self._ready(model) or self._load(model))
+        if not (model and encoder):
             self._encoder = self._index = None
             return False
-        if not (encoder := self._ready(model)):
-            self._encoder = None
-            if not (encoder := self._load(model)):
-                return False
-            with self._database.long_read() as connection:
-                self._shared_index().refresh(connection, model)
-            self._encoder = encoder
-        if self._database.read_only:
-            return False
-        return worker.step(encoder, stop=self._closed.is_set) is not None
+        with self._database.read() as connection:
+            if vectors.noted_model(connection) == model:
+                self._shared_index().refresh(connection, model)  # so that no recall has to
+        self._encoder = encoder
+        return not self._database.read_only and worker.step(encoder) is not None
 
 
 def _is_current(connection: apsw.Connection, probe: Probe) -> bool:

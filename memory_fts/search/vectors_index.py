@@ -1,8 +1,8 @@
 """Nearest neighbours: the signs of every vector in memory choose a shortlist for exact cosines.
 
-The signs are kept as bit planes, one for each dimension with a bit for each chunk. A search reads
-only the planes of the query's largest components, which is both faster and more accurate than the
-Hamming distance over all of them, where a component near zero has as loud a vote as any.
+The signs are kept as bit planes, one for each dimension with a bit for each chunk. That lets a
+search weigh each dimension by the query's own component and skip those near zero, which is both
+faster and more accurate than the Hamming distance, where all count alike.
 """
 
 import threading
@@ -23,11 +23,13 @@ Seqs = NDArray[np.int64]
 Allowed = Callable[[Seqs], NDArray[np.bool_]]
 Bits = NDArray[np.uint8]
 
-_VOTING_DIMENSIONS = 191  # at most 255, so that a count fits a byte
-_SHORTLIST = 300
+# A component counts 1, 2 or 4 from these sizes on, in units of their root mean square.
+_WEIGHT_STEPS = (0.4, 0.85, 1.7)
+_SHORTLIST_SCALE = 10  # times the cube root of the number of chunks: 1,000 of a million
+_SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
 _LOADED_AT_ONCE = 16_384
-_COUNTED_AT_ONCE = 16_384  # bytes of each plane, so that the work stays in the CPU's cache
+_COUNTED_AT_ONCE = 65_536  # bytes of each plane, so that the work stays in the CPU's cache
 
 
 class _Signs(NamedTuple):
@@ -44,8 +46,10 @@ class Index:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._signs = _empty(0)
+        self._signs = _empty(0, 0)
         self._origin: object = None
+        self._read_up_to = 0  # a chunk's id
+        self._misses = 0  # look-ups of deleted chunks
 
     def nearest(
         self,
@@ -58,12 +62,14 @@ class Index:
         signs = self.refresh(connection, model)
         if not signs.size or count < 1:
             return []
-        votes = _votes(signs, vector)
-        wanted = max(_SHORTLIST, count * _SHORTLIST_PER_RESULT)
+        by_size = int(_SHORTLIST_SCALE * signs.size ** (1 / 3))
+        wanted = max(_SHORTEST_SHORTLIST, by_size, count * _SHORTLIST_PER_RESULT)
+        votes = _votes(signs, vector) if signs.size > wanted else np.zeros(signs.size, np.uint8)
         while True:
             places = _shortlist(votes, wanted, signs.seqs, allowed)
             ids = signs.ids[places].tolist()
             cosines = vectors_stored.chunk_cosines(connection, vector, ids)
+            self._misses += len(ids) - len(cosines)
             seq_of = dict(zip(ids, signs.seqs[places].tolist(), strict=True))
             best_first = sorted(cosines, key=cosines.__getitem__, reverse=True)
             found = list(dict.fromkeys(map(seq_of.__getitem__, best_first)))
@@ -73,55 +79,44 @@ class Index:
             wanted *= 4
 
     def refresh(self, connection: apsw.Connection, model: NotedModel) -> _Signs:
-        """Read the chunks that were added since the last call, or all if the file is another."""
+        """Read the chunks that were added since the last call.
+
+        Start anew if the file or the model is another, or deleted chunks have cost as much.
+        """
         origin = (model.fingerprint, epoch(connection))
         width = (model.dimensions + 7) // 8
-        values = {"legible": LEGIBLE, "bytes": width}
+        last = connection.execute(sql("vectors.last_chunk")).get
         with self._lock:
-            if origin != self._origin or not _continues(connection, self._signs, values):
-                self._origin, self._signs = origin, _empty(width * 8)
-            while True:
-                step = {"id": _last_id(self._signs), "count": _LOADED_AT_ONCE}
-                ids, seqs, bits = connection.execute(sql("vectors.signs_after"), values | step).get
-                if not ids:
-                    return self._signs
-                self._signs = _extended(self._signs, _numbers(ids), _numbers(seqs), bits)
+            if origin != self._origin or self._misses > self._signs.size:
+                self._origin, self._signs = origin, _empty(width * 8, 0)
+                self._read_up_to = self._misses = 0
+            while self._read_up_to < last:
+                values = {"id": self._read_up_to, "count": _LOADED_AT_ONCE, "bytes": width}
+                found = connection.execute(
+                    sql("vectors.signs_after"), values | {"legible": LEGIBLE}
+                )
+                ids, seqs, bits = found.get
+                if ids:
+                    self._signs = _extended(self._signs, _numbers(ids), _numbers(seqs), bits)
+                self._read_up_to = int(self._signs.ids[self._signs.size - 1]) if ids else last
+            return self._signs
 
 
-def _empty(planes: int) -> _Signs:
-    return _Signs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((planes, 0), np.uint8), 0)
-
-
-def _last_id(signs: _Signs) -> int:
-    return int(signs.ids[signs.size - 1]) if signs.size else 0
+def _empty(planes: int, capacity: int) -> _Signs:
+    ids, seqs = np.zeros((2, capacity), np.int64)
+    return _Signs(ids, seqs, np.zeros((planes, (capacity + 7) // 8), np.uint8), 0)
 
 
 def _numbers(text: str) -> Seqs:
     return np.fromstring(text, np.int64, sep=",")
 
 
-def _continues(connection: apsw.Connection, signs: _Signs, values: dict[str, float]) -> bool:
-    """Whether the last chunk that the file and the index should share is the same in both."""
-    row = connection.execute(sql("vectors.last_signs"), values | {"id": _last_id(signs)}).get
-    if not row:
-        return not signs.size
-    chunk, seq, bits = row
-    place = int(np.searchsorted(signs.ids[: signs.size], chunk))
-    if place == signs.size or (signs.ids[place], signs.seqs[place]) != (chunk, seq):
-        return False
-    return bool(np.packbits(signs.planes[:, place // 8] & (128 >> place % 8)).tobytes() == bits)
-
-
 def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
     start, end = signs.size, signs.size + len(ids)
     if end > len(signs.ids):
-        more = (end * 3 // 2 - len(signs.ids)) // 8 + 1
-        signs = _Signs(
-            np.pad(signs.ids, (0, more * 8)),
-            np.pad(signs.seqs, (0, more * 8)),
-            np.pad(signs.planes, ((0, 0), (0, more))),
-            start,
-        )
+        old, signs = signs, _empty(len(signs.planes), end * 5 // 4)
+        signs.ids[:start], signs.seqs[:start] = old.ids[:start], old.seqs[:start]
+        signs.planes[:, : old.planes.shape[1]] = old.planes
     signs.ids[start:end], signs.seqs[start:end] = ids, seqs
     rows = np.frombuffer(bits, np.uint8).reshape(len(ids), -1)
     # Begin at a whole byte of the planes; the zeros in front change nothing.
@@ -134,37 +129,48 @@ def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
 
 
 def _votes(signs: _Signs, vector: Vector) -> Bits:
-    """For each chunk, how many of the query's largest components have the same sign in it."""
-    voting = np.argsort(-np.abs(vector))[:_VOTING_DIMENSIONS]
-    flips = np.where(vector[voting] > 0, 0, 255).astype(np.uint8)[:, None]
+    """For each chunk, the summed weight of the dimensions where its sign is the query's."""
+    powers = np.searchsorted(_WEIGHT_STEPS, np.abs(vector) * len(vector) ** 0.5) - 1
+    voters = [(d, int(powers[d]), vector[d] > 0) for d in np.flatnonzero(powers >= 0).tolist()]
+    digits = sum(1 << power for _, power, _ in voters).bit_length()
     used = signs.planes[:, : (signs.size + 7) // 8]
     votes = np.zeros(used.shape[1] * 8, np.uint8)
     for start in range(0, used.shape[1], _COUNTED_AT_ONCE):
-        agreeing = used[voting, start : start + _COUNTED_AT_ONCE]
-        agreeing ^= flips
+        block = used[:, start : start + _COUNTED_AT_ONCE]
+        sums = _Sums(digits, block.shape[1])
+        for dimension, power, is_positive in voters:
+            sums.add(block[dimension] if is_positive else ~block[dimension], power)
         part = votes[start * 8 : (start + _COUNTED_AT_ONCE) * 8]
-        for digit in reversed(_column_sums(list(agreeing))):
+        for digit in reversed(sums.finish()[-8:]):  # as many as a byte holds
             part += part
             part += np.unpackbits(digit)
     return votes[: signs.size]
 
 
-def _column_sums(planes: list[Bits]) -> list[Bits]:
-    """Adds planes bit by bit, with carry-save adders. Gives the binary digits, lowest first."""
-    digits = []
-    while planes:
-        total, carries = planes.pop(), []
-        while len(planes) > 1:
-            one, two = planes.pop(), planes.pop()
-            either = one ^ two
-            carries.append(one & two | either & total)
-            total = total ^ either
-        if planes:
-            carries.append(total & planes[0])
-            total = total ^ planes[0]
-        digits.append(total)
-        planes = carries
-    return digits
+class _Sums:
+    """A counter for each bit of a plane, kept as one plane for each binary digit."""
+
+    def __init__(self, digits: int, width: int) -> None:
+        self._digits = [np.zeros(width, np.uint8) for _ in range(digits)]
+        self._unpaired: dict[int, Bits] = {}
+
+    def add(self, plane: Bits, power: int) -> None:
+        """Add 2 ** power where the plane has a 1. A carry-save adder takes two planes at a time."""
+        while power < len(self._digits):
+            if (other := self._unpaired.pop(power, None)) is None:
+                self._unpaired[power] = plane
+                return
+            either, carry = plane ^ other, plane & other
+            carry |= either & self._digits[power]
+            self._digits[power] ^= either
+            plane, power = carry, power + 1
+
+    def finish(self) -> list[Bits]:
+        """The digits, lowest first."""
+        for power, digit in enumerate(self._digits):
+            if power in self._unpaired:
+                self.add(np.zeros_like(digit), power)
+        return self._digits
 
 
 def _shortlist(votes: Bits, wanted: int, seqs: Seqs, allowed: Allowed) -> Seqs:

@@ -1,6 +1,7 @@
 """Vectors as the file keeps them, one signed byte a dimension, and exact cosines with them."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import apsw
@@ -31,41 +32,16 @@ def add(connection: apsw.Connection, seq: int, vector: Vector, legibility: float
     connection.execute(sql("vectors.add_chunk"), values)
 
 
-def _decoded(blobs: Sequence[bytes]) -> Vector:
-    return np.frombuffer(b"".join(blobs), np.int8).reshape(len(blobs), -1).astype(np.float32)
-
-
-def _lengths(rows: Vector) -> Vector:
-    return np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1e-12))  # type: ignore[no-any-return]
-
-
-def _unit(rows: Vector) -> Vector:
-    return rows / _lengths(rows)[:, None]
-
-
-def _best_cosines(rows: Iterable[tuple[int, bytes]], vector: Vector) -> dict[int, float]:
-    best: dict[int, float] = {}
-    if columns := list(zip(*rows, strict=True)):
-        keys, blobs = columns
-        matrix = _decoded(blobs)
-        # Not `@`: BLAS would wake its threads for a product this small.
-        cosines = np.einsum("ij,j->i", matrix, vector) / _lengths(matrix)
-        for key, cosine in zip(keys, np.clip(cosines, -1, 1).tolist(), strict=True):
-            if cosine >= best.get(key, -1):
-                best[key] = cosine
-    return best
-
-
 def chunk_cosines(connection: apsw.Connection, vector: Vector, ids: list[int]) -> dict[int, float]:
     """By the id of each chunk that still exists."""
     values = {"ids": to_json(ids), "dimensions": len(vector)}
-    return _best_cosines(connection.execute(sql("vectors.of_chunks"), values), vector)
+    found, blob = connection.execute(sql("vectors.of_chunks"), values).get
+    return _best_cosines(json.loads(found), _decoded(blob, len(vector)), vector)
 
 
 def cosines(connection: apsw.Connection, vector: Vector, seqs: Iterable[int]) -> dict[int, float]:
     """By seq: that of the best chunk of each legible memory."""
-    values = {"seqs": to_json(list(map(int, seqs))), "dimensions": len(vector), "legible": LEGIBLE}
-    return _best_cosines(connection.execute(sql("vectors.of_memories"), values), vector)
+    return _best_cosines(*_chunks_of(connection, seqs, len(vector)), vector)
 
 
 def of_memory(
@@ -76,17 +52,46 @@ def of_memory(
     if not (rows := connection.execute(sql("vectors.of_memory"), values).fetchall()):
         return None
     legibilities, blobs = zip(*rows, strict=True)
-    return _unit(_unit(_decoded(blobs)).sum(axis=0, keepdims=True))[0], min(legibilities)
+    chunks = _unit(_decoded(b"".join(blobs), dimensions))
+    return _unit(chunks.sum(axis=0, keepdims=True))[0], min(legibilities)
 
 
 def of_memories(
     connection: apsw.Connection, seqs: Iterable[int], dimensions: int
 ) -> Vectors | None:
     """The mean direction of the chunks of each legible memory."""
+    found, chunks = _chunks_of(connection, seqs, dimensions)
+    if not found:
+        return None
+    distinct, starts = np.unique(np.array(found, np.int64), return_index=True)
+    return Vectors(distinct, _unit(np.add.reduceat(_unit(chunks), starts)))
+
+
+def _chunks_of(
+    connection: apsw.Connection, seqs: Iterable[int], dimensions: int
+) -> tuple[list[int], Vector]:
+    """The seq, ascending, and the vector of each legible chunk."""
     wanted = to_json(sorted(set(map(int, seqs))))
     values = {"seqs": wanted, "dimensions": dimensions, "legible": LEGIBLE}
-    if not (rows := connection.execute(sql("vectors.of_memories"), values).fetchall()):
-        return None
-    found, blobs = zip(*rows, strict=True)
-    distinct, starts = np.unique(np.array(found, np.int64), return_index=True)
-    return Vectors(distinct, _unit(np.add.reduceat(_unit(_decoded(blobs)), starts)))
+    found, blob = connection.execute(sql("vectors.of_memories"), values).get
+    return json.loads(found), _decoded(blob, dimensions)
+
+
+def _decoded(blob: bytes | None, dimensions: int) -> Vector:
+    return np.frombuffer(blob or b"", np.int8).reshape(-1, dimensions).astype(np.float32)
+
+
+def _lengths(rows: Vector) -> Vector:
+    lengths: Vector = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1e-12))
+    return lengths
+
+
+def _unit(rows: Vector) -> Vector:
+    return rows / _lengths(rows)[:, None]
+
+
+def _best_cosines(keys: list[int], rows: Vector, vector: Vector) -> dict[int, float]:
+    # Not `@`: BLAS would wake its threads for a product this small.
+    found = np.clip(np.einsum("ij,j->i", rows, vector) / _lengths(rows), -1, 1)
+    order = np.argsort(found).tolist()  # so that a key's best comes last, and stays
+    return dict(zip(map(keys.__getitem__, order), found[order].tolist(), strict=True))

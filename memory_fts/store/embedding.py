@@ -1,12 +1,11 @@
 """The methods that turn recall by meaning on and keep it up."""
 
 import os
-from contextlib import suppress
 from typing import TypedDict
 
 from ..embedding import files, hub, loading
 from ..embedding.files import ModelError, ModelFiles
-from ..model.errors import InvalidInputError, StorageError
+from ..model.errors import InvalidInputError
 from ..model.results import Progress, StrPath
 from ..search import vectors, vectors_backlog
 from ..search.vectors import NotedModel
@@ -47,16 +46,15 @@ class Embedding(Base):
         noted = NotedModel(name, str(found.folder), found.fingerprint, encoder.dimensions)
         with self._database.write() as connection:
             connection.execute(sql("vectors.note_model"), noted._asdict())
-            total = connection.execute(sql("vectors.backlog_size")).get
+        total = self._count_backlog()
 
         worker, added = vectors_backlog.Worker(self._database), 0
         try:
-            while (count := worker.step(encoder, insist=True)) is not None:
+            while (count := worker.step(encoder)) is not None:
                 added += count
                 progress("Embedding", added, max(total, added))
         finally:
-            with suppress(StorageError):
-                worker.rest(seconds=1.0)
+            worker.rest()
         with self._database.read() as connection:
             status = vectors.status(connection)
         return {"model": status.model, "added": added, "embedded": status.embedded}
@@ -67,6 +65,15 @@ class Embedding(Base):
         Recall goes by words alone until the model is loaded.
         """
         self._engine.meaning.start_background()
+
+    def _count_backlog(self) -> int:
+        """After putting back in it what lost its vector to an edit of the tables by hand."""
+        with self._database.long_read() as connection:
+            is_sound = vectors.are_sound(connection)
+        with self._database.write() as connection:
+            if not is_sound:
+                vectors.repair(connection)
+            return int(connection.execute(sql("vectors.backlog_size")).get)
 
     def _model_files(self, model: StrPath | None, progress: Progress) -> tuple[str, ModelFiles]:
         name = os.fspath(model) if isinstance(model, os.PathLike) else model

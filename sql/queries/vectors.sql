@@ -78,24 +78,23 @@ UPDATE memory_model SET worker = :worker, worker_until = :now + :lease;
 UPDATE memory_model SET worker = NULL, worker_until = NULL WHERE worker = :worker;
 
 -- name: signs_after
--- The next legible chunks as three strings, which is five times as fast as row by row.
+-- The next legible chunks as three strings, which is much faster than row by row.
 SELECT group_concat(id), group_concat(seq), CAST(group_concat(signs, '') AS BLOB) FROM (
     SELECT id, seq, signs FROM memory_chunks
     WHERE id > :id AND legibility >= :legible AND length(signs) = :bytes AND typeof(signs) = 'blob'
     ORDER BY id LIMIT :count
 );
 
--- name: last_signs
-SELECT id, seq, signs FROM memory_chunks
-WHERE id <= :id AND legibility >= :legible AND length(signs) = :bytes AND typeof(signs) = 'blob'
-ORDER BY id DESC LIMIT 1;
+-- name: last_chunk
+SELECT ifnull(max(id), 0) FROM memory_chunks;
 
 -- name: of_chunks
-SELECT v.chunk, v.vector FROM json_each(:ids) AS wanted CROSS JOIN memory_vectors AS v ON v.chunk = wanted.value
+SELECT json_group_array(v.chunk), CAST(group_concat(v.vector, '') AS BLOB)
+FROM json_each(:ids) AS wanted CROSS JOIN memory_vectors AS v ON v.chunk = wanted.value
 WHERE length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';
 
 -- name: of_memories
-SELECT c.seq, v.vector
+SELECT json_group_array(c.seq), CAST(group_concat(v.vector, '') AS BLOB)
 FROM json_each(:seqs) AS wanted
 CROSS JOIN memory_chunks AS c ON c.seq = wanted.value CROSS JOIN memory_vectors AS v ON v.chunk = c.id
 WHERE c.legibility >= :legible AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';

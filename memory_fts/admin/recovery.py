@@ -27,7 +27,10 @@ def recover(path: Path, backup: Path) -> Recovered:
         _stage(backup, staged)
         if files.size(path):
             with suppress(DamagedError), closing(Database(path)) as database:
-                return _overwrite(database, staged)
+                with database.read() as live:  # a file with a WAL cannot change its page size
+                    fits = live.pragma("page_size") == staged.pragma("page_size")
+                if fits:
+                    return _overwrite(database, staged)
         return _replace(path.resolve(), staged)
 
 
@@ -64,9 +67,6 @@ def _stage(backup: Path, staged: apsw.Connection) -> None:
 def _overwrite(database: Database, staged: apsw.Connection) -> Recovered:
     """In one transaction on the live file, so that every program that has it open follows."""
     with database.writer() as live:
-        if staged.pragma("page_size") != (page_size := live.pragma("page_size")):
-            staged.pragma("page_size", page_size)  # a file with a WAL cannot change its own
-            staged.execute("VACUUM")
         with live.backup("main", staged, "main") as copying:
             copying.step(0)  # takes the write lock, so no store falls between the two copies
             kept = copies.keep(database.path, copies.REPLACED)
@@ -77,7 +77,7 @@ def _overwrite(database: Database, staged: apsw.Connection) -> Recovered:
 
 
 def _replace(path: Path, staged: apsw.Connection) -> Recovered:
-    """For a file that is missing or that SQLite cannot open. Our servers notice, and follow."""
+    """For a file that cannot be overwritten through SQLite. Our servers notice, and follow."""
     kept = files.next_numbered(path, copies.REPLACED)
     warnings = _carry_over(path, staged) if files.size(path) else []
 
@@ -99,7 +99,7 @@ def _replace(path: Path, staged: apsw.Connection) -> Recovered:
 def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
     """Keep the tokens and the list of backups, which are not to go back in time."""
 
-    def rows(query: str) -> list[apsw.SQLiteValues]:
+    def rows(query: str) -> "list[apsw.SQLiteValues]":
         with closing(connect(old.as_uri() + "?immutable=1", read_only=True)) as connection:
             return connection.execute(sql(query)).fetchall()
 

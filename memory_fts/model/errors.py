@@ -32,5 +32,9 @@ class DamagedError(StorageError):
     """The file is damaged. `recover` puts a backup in its place."""
 
 
+class ReplacedError(StorageError):
+    """Another file took the store's path during the call. That file was not changed."""
+
+
 class BusyError(StorageError):
     """Another program held the write lock for too long. Nothing was written."""

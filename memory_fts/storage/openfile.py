@@ -12,7 +12,7 @@ from pathlib import Path
 import apsw
 
 from ..model import limits
-from ..model.errors import DamagedError, StorageError
+from ..model.errors import DamagedError, ReplacedError, StorageError
 from . import copies, files, migrations, pairing, presence
 from .connections import RECOVER_ADVICE, Connection, connect, transaction
 from .schema import FORMAT
@@ -220,8 +220,8 @@ class OpenFile:
                     stray.unlink()
 
 
-def replaced(path: Path) -> StorageError:
-    return StorageError(
+def replaced(path: Path) -> ReplacedError:
+    return ReplacedError(
         f"{path} was replaced, moved or deleted during this call, so the file that is there now "
         "was not changed; try again."
     )

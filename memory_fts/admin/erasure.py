@@ -64,14 +64,16 @@ def erase_all(database: Database, memory_ids: list[str], within: str | None) -> 
     return replies
 
 
-def erase_exactly(database: Database, memory_ids: list[str]) -> list[str]:
+def erase_exactly(
+    database: Database, memory_ids: list[str], within: str | None = None
+) -> list[str]:
     """Erase those of these rows that exist, and no other. Returns the warnings."""
     with _erasing(database) as connection:
         found = (lookup.find(connection, memory_id) for memory_id in memory_ids)
         doomed = {memory.id: memory for memory in found if memory}
         if not doomed:
             return []
-        _delete(connection, doomed, None)
+        _delete(connection, doomed, within)
         backups = _backups(connection, database.path)
     return _scrub(database, None) + _backup_warnings(backups, doomed, None)
 

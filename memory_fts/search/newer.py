@@ -32,9 +32,9 @@ def is_turn(memory: Memory) -> bool:
 def mark(
     pairs: Pairs, meaning: Meaning, hits: list[Hit], limit: int, now: float, half_life: float | None
 ) -> list[Hit]:
-    """The first `limit` hits in their order. Later memories that they lack take the last places.
+    """The first `limit` hits in their order, where later memories that they name displace the last.
 
-    Hits beyond `limit` serve as candidates.
+    The one that the first hit names comes second. Hits beyond `limit` serve as candidates.
     """
     notes = {hit.id: pairing.note_of(hit) for hit in hits if not is_turn(hit)}
     reply = hits[:limit]
@@ -86,23 +86,20 @@ def _with_the_newer(hits: list[Hit], limit: int, fetch: Callable[[str], Hit]) ->
     """As many of the hits from the top as fit together with the memories that they name."""
     kept: dict[str, Hit] = {}
     for hit in hits:
-        group = {hit.id: hit}
-        if hit.newer:
-            group[hit.newer] = kept.get(hit.newer) or fetch(hit.newer)
-        if len(kept | group) > limit:
-            if len(kept) == limit:
-                continue
-            # One place is left: better the hit with the other's id than neither.
-            group = {hit.id: hit}
-        kept |= group
-    ranked = [hit for hit in hits if hit.id in kept]
-    added = [hit for hit in kept.values() if all(hit is not other for other in hits)]
-    for hit in added:
-        marked = next(other for other in kept.values() if other.newer == hit.id)
-        if marked.match is not None:  # on the same matter, it bears on the query as much
-            hit.match = max(hit.match or 0, marked.match)
-            hit.text_score = hit.text_score or 0.0
-    return ranked + sorted(added, key=lambda hit: -hit.relevance_score)
+        if len(kept) < limit or hit.id in kept:
+            kept[hit.id] = hit
+            if hit.newer and hit.newer not in kept and len(kept) < limit:
+                kept[hit.newer] = later = fetch(hit.newer)
+                if hit.match is not None:  # on the same matter, it bears on the query as much
+                    later.match = max(later.match or 0, hit.match)
+                    later.text_score = later.text_score or 0.0
+    places = {hit.id: float(place) for place, hit in enumerate(hits)}
+    best = hits[0]
+    if best.newer in kept:
+        # It may be the true answer, so whoever reads only the top of the reply must meet it.
+        places[best.newer] = 0.5
+        kept[best.newer].relevance_score = best.relevance_score
+    return sorted(kept.values(), key=lambda h: (places.get(h.id, len(hits)), -h.relevance_score))
 
 
 def _unranked(pairs: Pairs, memory_id: str, now: float, half_life: float | None) -> Hit:

@@ -188,8 +188,8 @@ class Writing(Base):
         database = self._writable
         replies: list[Forgotten]
         if fields.parse("erase", erase):
-            ids = dict.fromkeys(map(self.full_id, handles))
-            replies = [erasure.erase(database, full_id) for full_id in ids]
+            ids = list(dict.fromkeys(map(self.full_id, handles)))
+            replies = erasure.erase_all(database, ids, self._scope.project)
         else:
             with database.write() as connection:
                 hidden = self._latest(connection, handles)

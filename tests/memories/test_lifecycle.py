@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore, NotFoundError, OutdatedError
+from memory_fts.model import limits
 
 from ..helpers import assert_sound, fill, found, holding, make_node_file, weight
 
@@ -135,7 +136,8 @@ def test_erasure_empties_the_wal_at_once(store):
     assert store.path.with_name("memory.db-wal").stat().st_size == 0
 
 
-def test_erasure_says_when_a_reader_prevents_it(store):
+def test_erasure_says_when_a_reader_prevents_it(store, monkeypatch):
+    monkeypatch.setattr(limits, "LOCK_WAIT_SECONDS", 0.2)
     memory = store.store("zqxsecret")
     with holding(store.path, "BEGIN"):
         assert "reader" in store.forget(memory.id, erase=True)["warnings"][0]

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from memory_fts import MemoryStore
 
-from ..helpers import exported, fill, found, make_node_file
+from ..helpers import exported, fill, found, make_node_file, run
 
 
 @pytest.fixture
@@ -61,3 +61,36 @@ def test_markdown_shows_text_as_text(store):
     page = MarkdownIt().render(exported(store, "markdown"))
     assert "&lt;script&gt;" in page and page.count("<h1>") == 1
     assert not any(tag in page for tag in ("<script", "<img", "<b>"))
+
+
+@pytest.mark.parametrize(
+    ("filters", "texts", "tombstones"),
+    [
+        ({}, ["global", "lesson", "tagged", "private"], 2),
+        ({"project": "shop"}, ["lesson", "tagged"], 1),
+        ({"project": "shop", "category": "lesson"}, ["lesson"], 0),
+        ({"tags": ["CAFÉ", "none"]}, ["tagged"], 0),
+        ({"project": "unknown"}, [], 0),
+    ],
+)
+def test_a_part_of_the_store(path, filters, texts, tombstones):
+    with MemoryStore(path, project="home") as store:
+        store.store("global", project="*")
+        store.forget(store.store("lesson", "lesson", project="shop").id)
+        store.store("tagged", tags=["café"], project="shop")
+        store.store("private")
+        for project in ("shop", "home"):
+            store.forget(store.store("erased", project=project).id, erase=True)
+        file = io.StringIO()
+        assert store.export(file, **filters) == store.export(io.StringIO(), "csv", **filters)
+    lines = [json.loads(line) for line in file.getvalue().splitlines()]
+    assert [line["content"] for line in lines] == texts
+    assert sum(len(line.get("erased", ())) for line in lines) == tombstones
+
+
+def test_the_command_filters_and_takes_no_blank_filter_for_none(store):
+    fill(store, ["private", {"content": "shared", "project": "shop", "tags": ["a"]}])
+    filters = ["--project", "shop", "--category", "fact", "--tag", "a"]
+    assert json.loads(run("export", *filters, "--db", store.path).stdout)["content"] == "shared"
+    for flag, status in (("--project", 1), ("--tag", 2)):
+        assert run("export", flag, "", "--db", store.path, status=status).stdout == ""

@@ -1,0 +1,60 @@
+"""What the tests of merge and sync share."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+from ..helpers import START, exported
+
+
+class Ticking:
+    """A clock that is `skew` seconds off, and a second further at each look."""
+
+    def __init__(self, skew=0):
+        self.now = START + skew
+
+    def __call__(self):
+        self.now += 1
+        return self.now
+
+
+def shell(store, script, *parameters):
+    """Python's own SQLite, which like the stock shell has nothing of ours loaded."""
+    with closing(sqlite3.connect(store.path, timeout=10, isolation_level=None)) as connection:
+        for statement in script.split(";"):
+            rows = connection.execute(statement, parameters[: statement.count("?")]).fetchall()
+    return rows
+
+
+def save(store, name="export.jsonl"):
+    file = store.path.with_name(f"{store.path.stem}-{name}")
+    file.write_bytes(exported(store).encode())
+    return file
+
+
+def merge(target, source):
+    return target.import_file(save(source))
+
+
+def exchange(*stores):
+    for target in (*stores, *stores):
+        for source in stores:
+            if source is not target:
+                merge(target, source)
+
+
+def state(store):
+    """All that stores must agree on: the export without its order and the counts of recalls."""
+    lines = [json.loads(line) for line in exported(store).split("\n")[:-1]]
+    local = {"access_count": 0, "last_accessed": None}
+    return {line.get("id"): line | local for line in lines}
+
+
+def folder_bytes(folder):
+    return b"".join(file.read_bytes() for file in sorted(folder.rglob("*")) if file.is_file())
+
+
+def store_bytes(store):
+    """Close the store first: closing a file that SQLite has open would drop its locks."""
+    store.close()
+    return b"".join(file.read_bytes() for file in store.path.parent.glob(store.path.name + "*"))

@@ -1,0 +1,258 @@
+"""Three stores against a model in which each knows a set of events, and merging is their union."""
+
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from memory_fts import MemoryStore
+
+from ..helpers import ROOT, assert_sound
+from .sharing import Ticking, folder_bytes, merge, shell, state
+
+YEAR = 365 * 86_400
+SKEWS = (-6 * YEAR, -6 * YEAR + 5, 20 * YEAR)  # the shell's clock, the real one, lies between
+OLD_ID = "mem_my3528g5_e9e14c1c73"  # of the release's store, with a vote from before format 2
+
+who = st.integers(0, 2)
+which = st.integers(0, 3)
+edits = st.one_of(
+    st.tuples(st.just("confidence"), st.sampled_from([0.1, 0.5, 0.9])),
+    st.tuples(st.just("pinned"), st.booleans()),
+)
+
+
+class Event(NamedTuple):
+    number: int
+    memory: str
+    field: str  # a column, or "stored" or "erased"
+    value: object
+    time: float  # in milliseconds
+    seen: frozenset  # the numbers of the events that its store knew
+
+
+class ThreeStores(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.root = Path(tempfile.mkdtemp())
+        self.folder = self.root / "shared"
+        self.clocks = [Ticking(skew) for skew in SKEWS]
+        self.events = []
+        self.known = [set(), set(), set()]
+        self.published = set()
+        self.backups = {}
+        self.texts = {}
+        # 0 and 1 were copies before format 2, and 2 is a copy of 0 after it has synced.
+        self.stores = [self.opened(n, ROOT / "tests/release/format-1.sqlite") for n in (0, 1)]
+        self.first = state(self.stores[0])
+        self.add(0, False)
+        self.vote(0, 0, True, "squid")
+        self.sync(0)
+        self.stores[0].close()
+        shutil.copytree(self.root / "0", self.root / "2")
+        self.stores[0] = self.opened(0)
+        self.stores.append(self.opened(2))
+        self.known[2] = set(self.known[0])
+
+    def opened(self, n, original=None):
+        path = self.root / str(n) / "memory.db"
+        if original:
+            path.parent.mkdir()
+            shutil.copy(original, path)
+        return MemoryStore(path, clock=self.clocks[n])
+
+    def note(self, n, memory, field, value=None, by_shell=False):
+        now = 1000 * (time.time() if by_shell else self.clocks[n].now)
+        earlier = [event.time + 1 for event in self.about(n, memory, field)]
+        seen = frozenset(self.known[n])
+        self.events.append(
+            Event(len(self.events), memory, field, value, max([now, *earlier]), seen)
+        )
+        self.known[n].add(len(self.events) - 1)
+
+    def about(self, n, memory, field):
+        known = (self.events[number] for number in self.known[n])
+        return [event for event in known if (event.memory, event.field) == (memory, field)]
+
+    def pick(self, n, index, where="superseded_by ISNULL AND active"):
+        """Among few memories, so that the stores often change the same one."""
+        rows = shell(self.stores[n], f"SELECT id FROM memories WHERE {where} ORDER BY seq")
+        ids = [id for (id,) in rows if id == OLD_ID or id in self.texts]
+        return ids[index % len(ids)] if ids else None
+
+    def new_text(self):
+        return f"fact {len(self.events)} zq{len(self.events)}x"
+
+    def stored(self, n, memory, text):
+        self.texts[memory] = text
+        self.note(n, memory, "stored")
+        [row] = shell(
+            self.stores[n], "SELECT confidence, pinned FROM memories WHERE id = ?", memory
+        )
+        self.first[memory] = {"confidence": row[0], "pinned": row[1], "active": True}
+        self.first[memory] |= {"useful_count": 0, "not_useful_count": 0, "feedback": []}
+
+    @rule(n=who, by_shell=st.booleans())
+    def add(self, n, by_shell):
+        text = self.new_text()
+        if by_shell:
+            insert = "INSERT INTO memories (content, category) VALUES (?, 'fact') RETURNING id"
+            [(memory,)] = shell(self.stores[n], insert, text)
+        else:
+            memory = self.stores[n].store(text).id
+        self.stored(n, memory, text)
+
+    @rule(n=who, index=which)
+    def correct(self, n, index):
+        if old := self.pick(n, index):
+            text = self.new_text()
+            self.stored(n, self.stores[n].update(old, content=text).id, text)
+
+    @rule(n=who, index=which, other=which)
+    def replace_by_another(self, n, index, other):
+        old, new = self.pick(n, index), self.pick(n, other)
+        if old != new:
+            change = "UPDATE memories SET active = 0, superseded_by = ? WHERE id = ?"
+            shell(self.stores[n], change, new, old)
+
+    @rule(n=who, index=which, edit=edits, how=st.sampled_from(["api", "update", "replace"]))
+    def edit(self, n, index, edit, how):
+        field, value = edit
+        memory = self.pick(n, index)
+        if not memory or self.stores[n].get(memory)[field] == value:
+            return
+        if how == "api":
+            self.stores[n].update(memory, **{field: value})
+        elif how == "update":
+            shell(self.stores[n], f"UPDATE memories SET {field} = ? WHERE id = ?", value, memory)
+        else:
+            script = f"""CREATE TEMP TABLE t AS SELECT * FROM memories WHERE id = ?;
+                UPDATE t SET {field} = {value}, seq = NULL;
+                INSERT OR REPLACE INTO memories SELECT * FROM t"""
+            shell(self.stores[n], script, memory)
+        self.note(n, memory, field, value, by_shell=how != "api")
+
+    @rule(n=who, index=which)
+    def forget_or_restore(self, n, index):
+        if memory := self.pick(n, index, "superseded_by ISNULL"):
+            active = self.stores[n].get(memory)["active"]
+            (self.stores[n].forget if active else self.stores[n].restore)(memory)
+            self.note(n, memory, "active", not active)
+
+    @rule(n=who, index=which, useful=st.booleans(), word=st.sampled_from([None, "squid", "eel"]))
+    def vote(self, n, index, useful, word):
+        if memory := self.pick(n, index, "true"):
+            self.stores[n].feedback(memory, useful, query=word)
+            self.note(n, memory, "useful_count" if useful else "not_useful_count", 1)
+            self.note(n, memory, "feedback")
+
+    @rule(n=who, index=which)
+    def count_without_a_vote(self, n, index):
+        if memory := self.pick(n, index):
+            change = "UPDATE memories SET useful_count = useful_count + 2 WHERE id = ?"
+            shell(self.stores[n], change, memory)
+            self.note(n, memory, "useful_count", 2)
+
+    @rule(n=who, index=which, by_shell=st.booleans())
+    def erase(self, n, index, by_shell):
+        if memory := self.pick(n, index, "true"):
+            before = state(self.stores[n])
+            if by_shell:
+                shell(
+                    self.stores[n],
+                    "PRAGMA secure_delete = 1; DELETE FROM memories WHERE id = ?",
+                    memory,
+                )
+                self.texts.pop(memory, None)  # the shell leaves its words in the index
+            else:
+                self.stores[n].forget(memory, erase=True)
+            for gone in before.keys() - state(self.stores[n]).keys():
+                self.note(n, gone, "erased")
+
+    @rule(n=who, source=who, as_database=st.booleans())
+    def merge(self, n, source, as_database):
+        if as_database and n != source:
+            self.stores[n].import_file(self.stores[source].path)
+        else:
+            merge(self.stores[n], self.stores[source])
+        self.known[n] |= self.known[source]
+
+    @rule(n=who)
+    def sync(self, n):
+        report = self.stores[n].sync(self.folder)
+        assert report["problems"] == []
+        self.known[n] |= self.published
+        self.published |= self.known[n]
+        return report["files_written"]
+
+    @rule(n=who)
+    def back_up_or_recover(self, n):
+        if n in self.backups:
+            file, self.known[n] = self.backups.pop(n)
+            self.stores[n].recover(file)
+        else:
+            file = self.stores[n].backup(self.root / f"backup-{time.time_ns()}.db")
+            self.backups[n] = file, set(self.known[n])
+
+    @invariant()
+    def each_store_shows_the_events_that_it_knows(self):
+        for n, store in enumerate(self.stores):
+            found = state(store)
+            known = [self.events[number] for number in self.known[n]]
+            stored, erased = (
+                {e.memory for e in known if e.field == f} for f in ("stored", "erased")
+            )
+            old = {memory for memory, first in self.first.items() if "id" in first}
+            assert found.keys() == (old | stored) - erased
+            for memory in found.keys() & {OLD_ID, *stored}:
+                self.check(n, memory, found[memory])
+
+    def check(self, n, memory, found):
+        first = self.first[memory]
+        assert len(found["feedback"]) == len(first["feedback"] + self.about(n, memory, "feedback"))
+        for count in ("useful_count", "not_useful_count"):
+            assert found[count] == first[count] + sum(e.value for e in self.about(n, memory, count))
+        was_corrected = found["superseded_by"] or "superseded_by" in found.get("edited", ())
+        assert not (found["active"] and found["superseded_by"])
+        for field in ("confidence", "pinned", *(() if was_corrected else ("active",))):
+            events = self.about(n, memory, field)
+            last = [e for e in events if not any(e.number in other.seen for other in events)]
+            # The model reads the shell's clock a little late, so near ties may go either way.
+            latest = [e.value for e in last if all(e.time > o.time - 500 for o in last)]
+            assert found[field] in (latest or [first[field]]), field
+
+    def teardown(self):
+        try:
+            self.everyone_ends_up_the_same()
+        finally:
+            for store in self.stores:
+                store.close()
+            shutil.rmtree(self.root)
+
+    def everyone_ends_up_the_same(self):
+        assert any(not sum([self.sync(n) for n in range(3)]) for _ in range(6)), "it never settled"
+        self.each_store_shows_the_events_that_it_knows()
+        agreed = state(self.stores[0])
+        assert state(self.stores[1]) == agreed == state(self.stores[2])
+        for memory in agreed:
+            chain = []
+            while memory in agreed:
+                assert memory not in chain, "every version of it is hidden"
+                chain.append(memory)
+                memory = agreed[memory]["superseded_by"]
+        assert_sound(self.stores[2])
+        left = folder_bytes(self.folder)
+        for store in self.stores:
+            store.close()
+            left += store.path.read_bytes()
+        for memory, text in self.texts.items():
+            assert memory in agreed or text.encode() not in left
+
+
+TestThreeStores = ThreeStores.TestCase
+TestThreeStores.settings = settings(max_examples=12, stateful_step_count=30)

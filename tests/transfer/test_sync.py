@@ -1,0 +1,277 @@
+import json
+import os
+import shutil
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from memory_fts import InvalidInputError, MemoryStore
+from memory_fts.transfer import sync_files
+
+from ..helpers import GITHUB_TOKEN, assert_sound, fill, found, posix_only, run
+from .sharing import Ticking, folder_bytes, shell, state
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "shared"
+
+
+@pytest.fixture
+def opened(tmp_path):
+    with ExitStack() as stack:
+
+        def open_store(name, **options):
+            store = MemoryStore(tmp_path / name / "memory.db", clock=Ticking(), **options)
+            return stack.enter_context(store)
+
+        yield open_store
+
+
+@pytest.fixture
+def a(opened):
+    return opened("a", author="a")
+
+
+@pytest.fixture
+def b(opened):
+    return opened("b")
+
+
+def written(folder):
+    return {file: file.stat().st_ino for file in folder.rglob("*.jsonl")}
+
+
+def test_memories_travel_with_their_author_and_each_store_writes_only_its_own(a, b, folder):
+    memory = a.store("Deploys need the VPN").id
+    own = a.sync(folder)["store"]
+    before = written(folder)
+    report = b.sync(folder)
+    assert (report["imported"], report["authors"], b.get(memory)["author"]) == (1, {"a": 1}, "a")
+    assert {file.parent.name for file in written(folder)} == {own, report["store"]} != {own}
+    assert before.items() < written(folder).items()
+    b.feedback(memory, True)
+    b.sync(folder)
+    assert a.sync(folder)["updated"] == 1 and state(a) == state(b)
+
+
+def test_few_changes_rewrite_few_files_and_recalls_none(a, b, folder, monkeypatch):
+    fill(a, [f"note {n}" for n in range(1000)])
+    for store in (a, b, a):
+        store.sync(folder)
+    a.recall("note")
+    assert a.sync(folder)["files_written"] == 0
+    shell(a, "UPDATE memories SET pinned = 1 WHERE seq = 500")
+    fill(a, ["loaded in bulk"])
+    assert a.sync(folder)["files_written"] == 2
+    read, real = [], sync_files.read
+    monkeypatch.setattr(sync_files, "read", lambda path: read.append(path) or real(path))
+    report = b.sync(folder)
+    assert (report["imported"], report["updated"], report["files_written"]) == (1, 1, 2)
+    assert len(read) == 4 and state(a) == state(b)
+
+
+def test_rows_with_any_seq_are_written(a, b, folder):
+    for seq in (-(2**62), -100, -99, 0, 99, 100, 2**62):
+        insert = "INSERT INTO memories (seq, content, category) VALUES (?, ?, 'fact')"
+        shell(a, insert, seq, f"row {seq}")
+    a.sync(folder)
+    assert b.sync(folder)["imported"] == 7 == folder_bytes(folder).count(b'"row ') / 2
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "cut in a line": lambda data: data[:-20],
+    "cut at a line": lambda data: b"".join(data.splitlines(True)[:-1]),
+    "a letter": lambda data: data.replace(b"two", b"twp"),
+    "zeros": lambda data: bytes(len(data)),
+    "conflict": lambda data: b"<<<<<<< HEAD\n" + data + b"=======\n>>>>>>> main\n",
+    "newer": lambda data: data.replace(b'sync":1', b'sync":2'),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_named_and_skipped_until_it_is_whole(a, b, folder, damage):
+    fill(a, ["one", "two"])
+    a.sync(folder)
+    [file] = written(folder)
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    for _ in range(2):
+        [problem] = b.sync(folder)["problems"]
+        assert f"{file.parent.name}/{file.name}" in problem and found(b) == []
+    assert a.sync(folder)["files_written"] == 1
+    assert b.sync(folder)["problems"] == [] and state(b) == state(a)
+
+
+def test_line_endings_that_git_changed_are_no_damage(a, b, folder):
+    a.store("one\r\ntwo\u2028three")
+    a.sync(folder)
+    [file] = written(folder)
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
+    assert b.sync(folder)["imported"] == 1 and a.sync(folder)["files_written"] == 0
+
+
+def test_missing_files_erase_nothing_and_are_written_again(a, b, folder):
+    a.store("one")
+    for store in (a, b, a):
+        store.sync(folder)
+    shutil.rmtree(folder)
+    assert [store.sync(folder)["files_written"] for store in (a, b)] == [1, 1]
+    assert found(a) == found(b) == ["one"]
+
+
+def test_what_comes_in_passes_the_checks_of_an_import(opened, b, folder):
+    careless = opened("careless", allow_secrets=True)
+    fill(careless, ["fine", f"the token is {GITHUB_TOKEN}"])
+    careless.sync(folder)
+    lines = [{"content": "typed"}, {**next(iter(state(careless).values())), "category": "odd"}]
+    sync_files.write(folder / "other" / "x.jsonl", sync_files.Share(None, []), lines)
+    (folder / "export.jsonl").write_text("{}")
+    for _ in range(2):
+        report = b.sync(folder)
+        assert report["skipped"] == 4 and GITHUB_TOKEN not in str(report) and found(b) == ["fine"]
+
+
+@posix_only
+def test_links_are_not_followed(a, folder, tmp_path):
+    a.store("one")
+    own = folder / a.sync(folder)["store"]
+    own.rename(tmp_path / "elsewhere")
+    own.symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(InvalidInputError, match="is a link"):
+        a.sync(folder)
+
+
+def test_erased_text_leaves_the_folder_once_each_store_has_synced(a, b, folder):
+    memory = a.store("the kraken sleeps").id
+    for store in (a, b):
+        own = folder / store.sync(folder)["store"]
+    shutil.copy(own / "memories-00000.jsonl", own / "memories-00000 (conflicted copy).jsonl")
+    shutil.copy(own / "memories-00000.jsonl", own / "memories-00007.jsonl.partial")
+    a.forget(memory, erase=True)
+    a.sync(folder)
+    assert found(a) == [] and b.sync(folder)["removed"] == 1
+    assert b"kraken" not in folder_bytes(folder) and memory.encode() in folder_bytes(folder)
+    assert_sound(b)
+
+
+def test_a_copy_writes_files_of_its_own_even_at_the_same_path(opened, folder, tmp_path):
+    with opened("a") as first:
+        first.store("one")
+        name = first.sync(folder)["store"]
+    (tmp_path / "a").rename(tmp_path / "moved")
+    shutil.copytree(tmp_path / "moved", tmp_path / "a")
+    assert opened("a").sync(folder)["store"] != name == opened("moved").sync(folder)["store"]
+
+
+def test_a_recovered_backup_catches_up_from_its_own_files(a, folder, tmp_path):
+    erased = a.store("erased later").id
+    name = a.sync(folder)["store"]
+    backup = a.backup(tmp_path / "backup.db")
+    a.feedback(a.store("stored later").id, True)
+    a.forget(erased, erase=True)
+    a.sync(folder)
+    before = state(a)
+    a.recover(backup)
+    assert found(a) == ["erased later"]
+    assert a.sync(folder)["store"] == name and state(a) == before
+
+
+def test_nothing_outside_the_project_leaves(a, folder):
+    private = [a.store(f"private {name}", project=name).id for name in ("*", "home", "home")]
+    a.store("shared", project="shop")
+    a.forget(private[2], erase=True)
+    a.sync(folder, project="shop")
+    left = folder_bytes(folder).decode()
+    assert "shared" in left and not [text for text in ("private", "home", *private) if text in left]
+    assert "now holds every project" in a.sync(folder)["warnings"][0]
+
+
+def test_nothing_outside_the_project_comes_in_or_is_changed(a, b, folder, tmp_path):
+    edited, erased, gone = (a.store(text, project="home").id for text in ("one", "two", "three"))
+    for store in (a, b):
+        store.sync(tmp_path / "everything")
+    before = state(b)
+    a.update(edited, project="shop", pinned=True)
+    a.update(erased, project="shop")
+    for memory in (erased, gone, a.store("never seen", project="home").id):
+        a.forget(memory, erase=True)
+    fill(a, ["global", {"content": "other", "project": "home"}])
+    a.sync(folder)
+    report = b.sync(folder, project="shop")
+    assert state(b) == before and (report["outside"], report["files_written"]) == (3, 0)
+
+
+def test_a_memory_that_moves_out_stops_being_shared_until_it_is_back(a, b, folder):
+    memory = a.store("one", project="shop").id
+    own = folder / a.sync(folder, project="shop")["store"]
+    b.sync(folder, project="shop")
+    a.update(memory, project="home")
+    b.feedback(memory, True)
+    for store in (b, a, b):
+        store.sync(folder, project="shop")
+    assert folder_bytes(own) == b"" and b.get(memory)["project"] == "shop"
+    assert a.get(memory)["useful_count"] == 0
+    a.update(memory, project="shop")
+    assert a.sync(folder, project="shop")["updated"] == 1 == a.get(memory)["useful_count"]
+
+
+@pytest.mark.parametrize("project", ["auto", "", " "])
+def test_a_project_that_comes_to_nothing_shares_nothing(a, folder, monkeypatch, project):
+    a.store("private")
+    monkeypatch.chdir(a.path.parent)
+    with pytest.raises(InvalidInputError, match="names no project"):
+        a.sync(folder, project=project)
+    assert not folder.exists()
+
+
+def test_a_project_that_was_renamed_leaves_no_old_files(a, folder):
+    a.store("one", project="Shop")
+    old = folder / a.sync(folder, project="Shop")["store"]
+    shell(a, "UPDATE memories SET project = 'shop'")
+    a.sync(folder, project="shop")
+    assert folder_bytes(old) == b"" and folder_bytes(folder).count(b'"one"') == 1
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_two_clones_of_a_repository(tmp_path):
+    def git(clone, *arguments):
+        who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
+        command = ["git", *who, "-c", "init.defaultBranch=main", *arguments]
+        subprocess.run(
+            command, cwd=tmp_path / clone, check=True, capture_output=True, env=environment
+        )
+
+    def command(clone, *arguments):
+        database = tmp_path / f"{clone}.db"
+        return run(*arguments, "--db", database, cwd=tmp_path / clone, env={"MEMORY_AUTHOR": clone})
+
+    def share(clone):
+        said = command(clone, "sync", ".memory", "--project", "auto").stdout
+        git(clone, "add", "-A")
+        git(clone, "commit", "--allow-empty", "-m", "Share memories")
+        git(clone, "pull", "--no-rebase", "--no-edit")
+        git(clone, "push")
+        return said
+
+    # The first has no remote at first, so it names the project after its folder.
+    git(".", "init", "laptop")
+    git("laptop", "commit", "--allow-empty", "-m", "Start")
+    memory = command("laptop", "add", "port 80", "--project", "auto").stdout.strip()
+    git(".", "clone", "--bare", "laptop", "shop.git")
+    git("laptop", "remote", "add", "origin", tmp_path / "shop.git")
+    git("laptop", "push", "-u", "origin", "main")
+    share("laptop")
+    git(".", "clone", "shop.git", "desktop")
+    assert "New from laptop (1)." in share("desktop")
+    for clone, port in (("laptop", 81), ("desktop", 82)):
+        command(clone, "update", memory, "--content", f"port {port}")
+        share(clone)
+    assert "Rival corrections: 1" in share("desktop")
+    git("laptop", "pull")
+    share("laptop")
+    for clone in ("laptop", "desktop"):
+        hits = json.loads(command(clone, "recall", "port", "--project", "auto", "--json").stdout)
+        assert [hit["content"] for hit in hits] == ["port 82"]

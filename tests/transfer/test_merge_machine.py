@@ -184,6 +184,9 @@ class ThreeStores(RuleBasedStateMachine):
 
     @rule(n=who)
     def sync(self, n):
+        self.files_written_by_sync(n)
+
+    def files_written_by_sync(self, n):
         report = self.stores[n].sync(self.folder)
         assert report["problems"] == []
         self.known[n] |= self.published
@@ -235,7 +238,8 @@ class ThreeStores(RuleBasedStateMachine):
             shutil.rmtree(self.root)
 
     def everyone_ends_up_the_same(self):
-        assert any(not sum([self.sync(n) for n in range(3)]) for _ in range(6)), "it never settled"
+        rounds = (sum(map(self.files_written_by_sync, range(3))) for _ in range(6))
+        assert 0 in rounds, "it never settled"
         self.each_store_shows_the_events_that_it_knows()
         agreed = state(self.stores[0])
         assert state(self.stores[1]) == agreed == state(self.stores[2])

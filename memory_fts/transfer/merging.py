@@ -64,7 +64,7 @@ def merge(
             return _merge(partial(_writing, private), lambda: None, batches, now, project)[0]
     merged, erased = _merge(database.write, database.let_others_write, batches, now, project)
     if erased:
-        merged.warnings = erasure.erase_exactly(database, erased)
+        merged.warnings = erasure.erase_exactly(database, erased, project)
     return merged
 
 

@@ -1,12 +1,12 @@
 """The command that reads files into the store."""
 
-import shutil
-import tempfile
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ..model.imports import DATE_ORDERS, FORMATS, ImportReport
 from . import output
 from .common import examples, open_store, project_option, record_options
 
@@ -16,36 +16,68 @@ from .common import examples, open_store, project_option, record_options
     epilog=examples(
         "import memories.jsonl",
         "import CLAUDE.md --project auto --dry-run",
-        "import sheet.csv --date-order dmy --skip-invalid",
+        "import ~/.claude/projects",
+        "import sheet.csv --encoding cp1250 --date-order dmy --skip-invalid",
     ),
 )
 @click.argument("file", type=click.Path(allow_dash=True, path_type=Path))
-@click.option("--dry-run", is_flag=True, help="Only say what would be added.")
+@click.option(
+    "--format",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    metavar="NAME",
+    help=f"Default: told from the file. One of: {', '.join(FORMATS)}.",
+)
+@click.option("--encoding", metavar="NAME", help="Default: UTF-8, UTF-16 or Windows-1252.")
+@click.option("--dry-run", is_flag=True, help="Only say what would change.")
 @click.option("--skip-invalid", is_flag=True, help="Import the good records even if some are bad.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2026.")
+@click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2026.")
 @project_option
 @record_options
 def import_memories(file: Path, project: str | None, as_json: bool, **choices: Any) -> None:
-    """Add memories from a file, a folder of notes or another tool.
+    """Add memories from a file, notes, past conversations or another tool.
 
-    Reads JSON Lines, JSON, CSV, Markdown, memory-fts and Node databases, and the files of the MCP
-    reference server, mem0, mcp-memory-service and engram. Importing twice adds nothing.
+    Reads JSON Lines, JSON, CSV, Markdown, memory-fts and Node databases; transcripts of Claude
+    Code, Codex and Gemini CLI; exports of ChatGPT and Claude.ai; and the files of the MCP
+    reference server, mem0, mcp-memory-service and engram. FILE may be a folder, or - for stdin.
+
+    Importing twice adds nothing. A note that has changed supersedes what it said before.
     """
     store = open_store(project=project)
-    if str(file) == "-" or file.is_fifo():  # the readers go through a file more than once
-        folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
-        with click.open_file(file, "rb") as pipe, Path(folder, "stdin").open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
-        file = Path(folder, "stdin")
+    given = sys.stdin.buffer if str(file) == "-" else file
     with output.progress_bar() as progress:
-        report = store.import_file(file, progress=progress, **choices)
+        report = store.import_file(given, project=project, progress=progress, **choices)
     if as_json:
         output.print_json(report)
         return
-    for problem in report["problems"]:
-        output.say(f"Skipped {problem}", err=True)
+    for remark in _remarks(report):
+        output.say(remark, err=True)
+    output.say(_summary(report))
+
+
+def _remarks(report: ImportReport) -> list[str]:
+    remarks = [f"Skipped {problem}" for problem in report["problems"]]
+    remarks += [f"Skipped {kind}: {count:,}" for kind, count in report["skipped_kinds"].items()]
     if report["ignored_fields"]:
-        output.say(f"Ignored unknown fields: {', '.join(report['ignored_fields'])}", err=True)
+        remarks.append(f"Ignored unknown fields: {', '.join(report['ignored_fields'])}")
+    remarks += [
+        f"Assumed {encoding} for {name}; if its letters look wrong, give --encoding."
+        for name, encoding in report["assumed_encodings"].items()
+    ]
+    return remarks + report["warnings"]
+
+
+def _summary(report: ImportReport) -> str:
     verb = "Would import" if report["dry_run"] else "Imported"
     counts = "{imported:,}; already stored: {duplicates:,}; invalid: {invalid:,}".format(**report)
-    output.say(f"{verb} {counts}.")
+    others = {
+        "updated": report["updated"],
+        "erased": report["erased"],
+        "skipped": report["skipped"],
+        "earlier versions superseded": report["superseded"],
+        "hidden, since their notes no longer say so": report["hidden"],
+        "turns with a credential removed": report["redacted"],
+        "erased here as in the other store": report["removed"],
+        "rival corrections to review": report["rivals"],
+    }
+    more = "".join(f"; {name}: {count:,}" for name, count in others.items() if count)
+    return f"{verb} {counts}{more}."

@@ -1,24 +1,55 @@
 """The method that reads files into the store."""
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
+from ..model.errors import InvalidInputError
+from ..model.imports import FORMATS, Format, ImportReport
 from ..model.results import Progress, StrPath
 from .base import Base
+
+_WORTH_A_SNAPSHOT = 2_000  # rows
 
 
 class Importing(Base):
     def import_file(
         self,
-        path: StrPath,
+        path: StrPath | BinaryIO,
         *,
+        format: Format | None = None,
+        encoding: str | None = None,
+        project: str | None = None,
         dry_run: bool = False,
         skip_invalid: bool = False,
         date_order: str | None = None,
         progress: Progress | None = None,
-    ) -> dict[str, Any]:
-        """Add the memories of a file or folder in any format of docs/import-export.md."""
-        from ..transfer import importing, validation
+    ) -> ImportReport:
+        """Add the memories of a file in any format of docs/import-export.md.
 
-        rules = validation.Rules(self._now(), self.project, self._allow_secrets, date_order)
-        return importing.run(self._database, Path(path), rules, dry_run, skip_invalid, progress)
+        :param path: A file, a folder of notes or transcripts, or an open binary stream.
+        :param format: By default it is told from the file's ending and its first record.
+        :param encoding: Of the text, such as cp1250. By default UTF-8, UTF-16 or Windows-1252.
+        :param project: For the records that name none, and for all turns of a transcript.
+        :param dry_run: Only count what would change.
+        :param skip_invalid: Import the good records even if some are bad.
+        :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
+        :param progress: Called with the stage, the records done, and their total or 0.
+        """
+        from ..transfer import decoding, importing, readers, validation
+
+        database = self._database
+        if format not in (None, *FORMATS):
+            raise InvalidInputError(f"format must be one of {', '.join(FORMATS)}.")
+        if encoding is not None:
+            decoding.check_name(encoding)
+        rules = validation.Rules(
+            self._now(), self._project(project), self._allow_secrets, date_order, author=self.author
+        )
+        choices = readers.Choices(format, encoding, date_order)
+        options = importing.Options(choices, dry_run, skip_invalid, not project, progress)
+        given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
+        report = importing.run(database, given, rules, options)
+        if not dry_run and report["imported"] >= _WORTH_A_SNAPSHOT:
+            self._engine.prepare()
+        return report

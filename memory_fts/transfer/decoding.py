@@ -1,69 +1,99 @@
-"""Opens a text file however it was saved."""
+"""Opens a text file however it was saved, and reads lines of a bounded length."""
 
-import codecs
-import re
+import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
-from ..model import limits
+from ..model import fields, limits
 from ..model.errors import InvalidInputError
 
-_BLOCK = 1 << 20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-# Western text has accents one or two at a time. A longer run is another code page, and a UTF-8
-# sequence is a file that mixes the two; the rest are not characters in cp1252.
-_NOT_CP1252 = (
-    rb"[\x80-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}|[\x00\x81\x8d\x8f\x90\x9d]"
-)
+UTF8 = "utf-8"
+TOO_LONG = f"a record may have at most {limits.IMPORT_RECORD:,} characters."
+_ADVICE = "name its encoding with --encoding, or save the file as UTF-8."
+_BLOCK = 1 << 16
+# charset-normalizer's scale: a line of Western text stays under this; other scripts pass it.
+_MOST_CHAOS = 0.8
 
 
-def open_text(path: Path) -> TextIO:
-    return path.open(encoding=_encoding(path))
+class Source(NamedTuple):
+    """A file to read."""
+
+    path: Path
+    name: str  # for `source_id`: its absolute path, or `stdin`
+    encoding: str
+    is_pipe: bool = False
+    date_order: str | None = None
+
+    @contextmanager
+    def open(self, errors: str = "strict") -> Iterator[TextIO]:
+        with self.path.open(encoding=self.encoding, errors=errors) as file:
+            try:
+                if file.read(1) != "\ufeff":
+                    file.seek(0)
+                yield file
+            except UnicodeError:
+                cause = f"line {self._first_bad_line()}: the text is not {self.encoding}"
+                raise InvalidInputError(f"{cause}; {_ADVICE}") from None
+
+    def _first_bad_line(self) -> int:
+        number = 1
+        try:
+            with self.path.open(encoding=self.encoding, errors="replace") as file:
+                for number, line in enumerate(lines(file), 1):
+                    if line and "\ufffd" in line:
+                        return number
+        except UnicodeError:  # UTF-16 without its byte-order mark
+            pass
+        return number
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        yield from iter(lambda: file.read(_BLOCK), b"")
-
-
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(4096)
-    encoding = next((name for mark, name in _MARKS if head.startswith(mark)), None)
-    if encoding is None and head.count(0) > len(head) // 8:
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    line = _first_bad_line(path, encoding or "utf-8")
-    if line is None:
-        return encoding or "utf-8"
-    if encoding is None and not any(re.search(_NOT_CP1252, block) for block in _blocks(path)):
-        return "cp1252"
-    raise InvalidInputError(
-        f"{path.name}, line {line}: the text is not in UTF-8, UTF-16 or Windows-1252 throughout; "
-        "save the file as UTF-8."
-    )
-
-
-def _first_bad_line(path: Path, encoding: str) -> int | None:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    line = 1
+def check_name(encoding: str) -> None:
     try:
-        for block in _blocks(path):
-            line += decoder.decode(block).count("\n")
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        return line + error.object[: error.start].count(b"\n")
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except (LookupError, ValueError, TypeError):
+        raise InvalidInputError(
+            f"encoding must be a name such as utf-8 or cp1250, not {fields.echo(encoding)}."
+        ) from None
+
+
+def encoding_of(path: Path) -> str:
+    """UTF-8, or else what charset-normalizer makes of the file."""
+    sample = _sample_unless_utf8(path)
+    if sample is None:
+        return UTF8
+    import charset_normalizer  # slow to load, and few files need it
+
+    # Given every encoding to choose from, it takes short Turkish for Chinese. Almost any bytes
+    # pass for UTF-16, so without a byte-order mark that needs the zeros that it has in Latin text.
+    candidates = ["utf_32", "utf_16", "cp1252"] + ["utf_16_le", "utf_16_be"] * (b"\0" in sample)
+    best = charset_normalizer.from_bytes(
+        sample, cp_isolation=candidates, threshold=_MOST_CHAOS, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        raise InvalidInputError(f"the text is not in UTF-8, UTF-16 or Windows-1252; {_ADVICE}")
+    return best.encoding.replace("_", "-")
+
+
+def _sample_unless_utf8(path: Path) -> bytes | None:
+    """The bytes around the first line that is not ASCII, which may be far into the file."""
+    with path.open("rb") as file:
+        head = file.read(_BLOCK)
+        if head.count(0) > len(head) // 8:
+            while len(head) > _BLOCK // 2 and not head[-2:].isascii():
+                head = head[:-4]  # so that it does not end inside a character
+            return head
+        file.seek(0)
+        pieces = iter(lambda: file.readline(limits.IMPORT_RECORD), b"")
+        line = next((piece for piece in pieces if not piece.isascii()), b"")
+        try:
+            line.decode()
+        except UnicodeDecodeError as error:
+            if error.start < limits.IMPORT_RECORD - 4:  # or it was only cut there
+                file.seek(max(file.tell() - len(line) + error.start - _BLOCK // 2, 0))
+                return file.read(_BLOCK)
     return None
-
-
-def too_long() -> InvalidInputError:
-    return InvalidInputError(f"a record may have at most {limits.IMPORT_RECORD:,} characters.")
 
 
 def lines(file: TextIO) -> Iterator[str | None]:

@@ -4,198 +4,230 @@ So a bad file writes nothing, others can write between the transactions, and run
 interrupted import again adds just what is missing.
 """
 
-import marshal
+import pickle
 import tempfile
-import time
-from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
-import apsw
-
-from ..memories import writing
+from ..memories import projects
 from ..model import records
 from ..model.errors import InvalidInputError
+from ..model.imports import ImportReport
+from ..model.results import Progress
 from ..storage import files
-from ..storage.bulk import bulk_loading
 from ..storage.connections import plain_errors
 from ..storage.database import Database
-from ..storage.sqlfiles import sql
-from . import readers
-from .validation import Rules
+from . import merging, readers
+from .duplicates import Pending
+from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Skipped, Turn
+from .loading import MOST_NAMED, Loader, count_skipped
+from .reimport import Checked, Notes
+from .validation import Row, Rules, is_exported
+from .versions import Text
+
+Item = TypeVar("Item")
 
 _BATCH_ROWS = 5_000
 _BATCH_BYTES = 2_000_000
-_TRANSACTION_SECONDS = 0.7  # longer ones are faster, but keep other writers waiting
-_MOST_NAMED = 20
-
-_ID, _CONTENT, _CATEGORY, _PROJECT, _SOURCE_TYPE, _SOURCE_ID, _CREATED_AT, _SUCCESSOR = map(
-    records.COLUMNS.index,
-    "id content category project source_type source_id created_at superseded_by".split(),  # noqa: SIM905
-)
-_HASH, _VOTES = -2, -1
-
-Row = tuple[Any, ...]
-Progress = Callable[[str, int, int], None]
 
 
-def run(
-    database: Database,
-    path: Path,
-    rules: Rules,
-    dry_run: bool,
-    skip_invalid: bool,
-    progress: Progress | None,
-) -> dict[str, Any]:
-    path = path.expanduser()
-    files.refuse_store_itself(path, database.path)
-    report: dict[str, Any] = {"imported": 0, "duplicates": 0, "invalid": 0, "problems": []}
-    progress = progress or (lambda *_: None)
-    with plain_errors(path), tempfile.TemporaryFile() as spool:
-        total = 0
-        for batch in _checked_batches(path, rules, report):
-            total += len(batch)
-            marshal.dump(marshal.dumps(batch), spool)
-            progress("Checking", total, 0)
-        if report["invalid"] and not skip_invalid:
-            raise InvalidInputError(_refusal(path, report))
-        batches = _spooled(spool, lambda done: progress("Storing", done, total))
-        report["imported"] = (
-            _rehearse(database, batches) if dry_run else _store(database, batches, rules.now)
-        )
-    report["duplicates"] = total - report["imported"]
-    return report | {"ignored_fields": sorted(rules.ignored_fields), "dry_run": dry_run}
+class Options(NamedTuple):
+    choices: readers.Choices
+    dry_run: bool
+    skip_invalid: bool
+    project_from_folders: bool  # False where the caller has named the project
+    progress: Progress | None
 
 
-def _checked_batches(path: Path, rules: Rules, report: dict[str, Any]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
-    size = 0
-    for where, record in readers.read(path):
-        try:
-            if isinstance(record, InvalidInputError):
-                raise record
-            row = rules.row(record)
-            batch.append(marshal.dumps((*row[:-1], list(map(tuple, row.votes)))))
-        except InvalidInputError as error:
-            report["invalid"] += 1
-            if len(report["problems"]) < _MOST_NAMED:
-                report["problems"].append(f"{where}: {error}")
-            continue
-        size += len(batch[-1])
-        if len(batch) == _BATCH_ROWS or size > _BATCH_BYTES:
+class _Spool(Generic[Item]):
+    """The checked records between the two passes, in a temporary file that only we can reach."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._batch: list[bytes] = []
+        self._size = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, item: Item) -> None:
+        self._batch.append(pickle.dumps(item))
+        self._size += len(self._batch[-1])
+        self.count += 1
+        if len(self._batch) == _BATCH_ROWS or self._size > _BATCH_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._batch:
+            pickle.dump(self._batch, self._file)
+        self._batch, self._size = [], 0
+
+    def batches(self, report_done: Callable[[int], None]) -> Iterator[list[Item]]:
+        self._flush()
+        end, done = self._file.tell(), 0
+        self._file.seek(0)
+        while self._file.tell() < end:
+            batch = list(map(pickle.loads, pickle.load(self._file)))
             yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+            done += len(batch)
+            report_done(done)
 
 
-def _refusal(path: Path, report: dict[str, Any]) -> str:
+def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Options) -> ImportReport:
+    path = given if isinstance(given, Path) else Path(readers.PIPE)
+    if isinstance(given, Path):
+        files.refuse_store_itself(path, database.path)
+    progress = options.progress or (lambda *_: None)
+    folder = path if isinstance(given, Path) and path.is_dir() else None
+    with plain_errors(path), closing(_Checker(database, rules, options, folder)) as checker:
+        report, own, others = checker.report, checker.own, checker.others
+        for number, entry in enumerate(readers.read(given, options.choices), 1):
+            checker.take(entry)
+            if number % _BATCH_ROWS == 0:
+                progress("Checking", report["records"], 0)
+        progress("Checking", report["records"], 0)
+        if report["invalid"] and not options.skip_invalid:
+            raise InvalidInputError(_refusal(path, report))
+        total = own.count + others.count
+        if own.count:
+            batches = own.batches(lambda done: progress("Storing", done, total))
+            _count(report, merging.merge(database, batches, rules.now, options.dry_run))
+        if checker.reads_all_notes:
+            checker.notes.finish()
+        report["duplicates"] += checker.notes.changes.unchanged
+        rest = others.batches(lambda done: progress("Storing", own.count + done, total))
+        Loader(database, rules.now, report).load(rest, checker.links, checker.notes.changes)
+    report["ignored_fields"] = sorted(rules.ignored_fields)
+    return report
+
+
+def _count(report: ImportReport, merged: merging.Merged) -> None:
+    report["imported"] += merged.imported
+    report["updated"] += merged.updated
+    report["duplicates"] += merged.duplicates
+    report["erased"] += merged.erased
+    report["warnings"] += merged.warnings
+    report["removed"], report["rivals"] = merged.removed, merged.rivals
+
+
+def _refusal(path: Path, report: ImportReport) -> str:
     unnamed = report["invalid"] - len(report["problems"])
     lines = [*report["problems"], *([f"and {unnamed:,} more"] if unnamed else [])]
     return (
-        f"Nothing was imported from {path.name}; mend these records, or use --skip-invalid:\n  "
-        + "\n  ".join(lines)
+        f"Nothing was imported from {path.name or path}; mend these records, or use "
+        "--skip-invalid:\n  " + "\n  ".join(lines)
     )
 
 
-def _spooled(spool: IO[bytes], report_done: Callable[[int], None]) -> Iterator[list[Row]]:
-    end, done = spool.tell(), 0
-    spool.seek(0)
-    while spool.tell() < end:
-        batch = marshal.loads(marshal.load(spool))
-        yield list(map(marshal.loads, batch))
-        done += len(batch)
-        report_done(done)
+class _Checker:
+    """The first pass: counts each record, and puts it where the second will find it."""
 
+    def __init__(
+        self, database: Database, rules: Rules, options: Options, folder: Path | None
+    ) -> None:
+        self.report = _empty_report(options.dry_run)
+        self.own: _Spool[merging.Item] = _Spool()  # what a store of ours wrote
+        self.others: _Spool[Pending] = _Spool()
+        self.links: list[Link] = []
+        self.notes = Notes(database, rules.project, folder)
+        self.reads_all_notes = folder is not None and options.choices.format in (None, "markdown")
+        self._rules = rules
+        self._options = options
+        self._file = ""  # of a folder, to say before a line number
+        of_folder = partial(projects.of_folder, database, remember=not options.dry_run)
+        self._project_of = lru_cache(maxsize=1_000)(of_folder)
+        self._spelled = lru_cache(maxsize=10_000)(partial(projects.resolve, database))
 
-def _store(database: Database, batches: Iterator[list[Row]], now: str) -> int:
-    stored = 0
-    for first in batches:
-        with database.write() as connection:
-            deadline = time.monotonic() + _TRANSACTION_SECONDS
-            stored += _write(connection, first, now)
-            while time.monotonic() < deadline and (batch := next(batches, None)):
-                stored += _write(connection, batch, now)
-        database.let_others_write()
-    return stored
+    def close(self) -> None:
+        self.own.close()
+        self.others.close()
 
+    def take(self, entry: Entry) -> None:
+        if isinstance(entry, Found | Foreign | Turn):
+            self.report["records"] += 1
+            try:
+                self._take_record(entry)
+            except InvalidInputError as error:
+                self._refuse(entry.where, str(error))
+        elif isinstance(entry, Skipped):
+            self.report["records"] += 1
+            count_skipped(self.report, entry.kind)
+        elif isinstance(entry, Invalid):
+            self.report["records"] += 1
+            self._refuse(entry.where, entry.cause)
+        elif isinstance(entry, Link):
+            self.report["records"] += entry.is_record
+            self.links.append(entry)
+        elif isinstance(entry, Note):
+            self._take_note(entry)
+        else:
+            self._open(entry)
 
-def _write(connection: apsw.Connection, batch: list[Row], now: str) -> int:
-    connection.execute(sql("memories.hash_foreign_rows"))
-    connection.execute(sql("transfer.create_staging"))
-    new, corrections = _sort_out(connection, batch)
-    connection.executemany(sql("transfer.stage"), [row[:_VOTES] for row in new])
-    with bulk_loading(connection):
-        connection.execute(sql("transfer.store_staged"), {"now": now})
-    votes = [(row[_ID], *vote) for row in new for vote in row[_VOTES]]
-    connection.executemany(sql("transfer.add_vote"), votes)
-    connection.executemany(sql("memories.supersede"), (c | {"now": now} for c in corrections))
-    return len(new)
+    def _open(self, file: Opened) -> None:
+        self._file = f"{file.name}, " if file.in_folder else ""
+        assumed = self.report["assumed_encodings"]
+        if file.assumed_encoding and len(assumed) < MOST_NAMED:
+            assumed[file.name] = file.assumed_encoding
 
+    def _refuse(self, where: str, cause: str) -> None:
+        self.report["invalid"] += 1
+        if len(self.report["problems"]) < MOST_NAMED:
+            place = f"{self._file}{where}".removesuffix(", ")
+            self.report["problems"].append(f"{place}: {cause}")
 
-def _rehearse(database: Database, batches: Iterator[list[Row]]) -> int:
-    """The rows stay staged, where the later batches are compared with them."""
-    staged = 0
-    with database.long_read(snapshot=False) as connection:
-        connection.execute(sql("transfer.create_staging"))
-        connection.execute(sql("transfer.index_staging"))
-        for batch in batches:
-            new, _ = _sort_out(connection, batch)
-            with connection:
-                connection.executemany(sql("transfer.stage"), [row[:_VOTES] for row in new])
-            staged += len(new)
-    return staged
+    def _take_record(self, entry: Found | Foreign | Turn) -> None:
+        if isinstance(entry, Turn):
+            row = self._rules.row(entry.record)
+            if entry.folder and self._options.project_from_folders:
+                row = row._replace(project=self._project_of(entry.folder) or row.project)
+            self.report["redacted"] += entry.redacted
+            self.others.add(Pending(row, replaces=entry.replaces))
+        elif isinstance(entry, Foreign):
+            self.others.add(Pending(self._row(entry), key=entry.key))
+            for name in entry.ignored:
+                self._rules.ignore(name)
+        elif item := merging.check(entry.record, self._rules):
+            self.own.add(item)
+        else:
+            self.others.add(Pending(self._row(entry)))
 
+    def _row(self, entry: Found | Foreign) -> Row:
+        """With its project as the store spells it."""
+        row = self._rules.row(entry.record)
+        if row.project in (None, self._rules.project, projects.AUTO) or is_exported(entry.record):
+            return row
+        project = self._spelled(row.project, None)
+        return row if project == row.project else row._replace(project=project)
 
-def _sort_out(
-    connection: apsw.Connection, batch: list[Row]
-) -> tuple[list[Row], list[dict[str, Any]]]:
-    """The rows that the store lacks, each with an id; and corrections of those that it has."""
-    ids = records.to_json([row[_ID] for row in batch if row[_ID]])
-    by_id = {
-        memory_id: (text_hash, replaced)
-        for memory_id, text_hash, replaced in connection.execute(
-            sql("transfer.by_id"), {"ids": ids}
-        )
-    }
-    hashes = records.to_json([row[_HASH] for row in batch])
-    seen: set[tuple[Any, ...]] = set()
-    counts = Counter(row[_HASH] for row in batch)
-    for text_hash, *stored in connection.execute(sql("transfer.by_hash"), {"hashes": hashes}):
-        counts[text_hash] += 1
-        content, category, project, source_id, created_at = map(records.decode, stored)
-        text, created_at = records.squeeze(content), records.read_time(created_at)
-        seen.update(_identities(text, category, project, source_id, created_at))
-    new, corrections = [], []
-    for row in batch:
-        stored_hash, replaced = by_id.get(row[_ID], (None, None))
-        if stored_hash == row[_HASH]:
-            if row[_SUCCESSOR] and not replaced:  # or both versions would be current
-                corrections.append({"id": row[_ID], "successor": row[_SUCCESSOR]})
-            continue
-        # An id that is taken by another text, as row numbers are, counts as none.
-        own_id = row[_ID] if stored_hash is None else None
-        if counts[row[_HASH]] > 1:
-            text = records.squeeze(row[_CONTENT])
-            known = (text, row[_CATEGORY], row[_PROJECT], row[_SOURCE_ID], row[_CREATED_AT])
-            in_conversation = row[_SOURCE_TYPE] == "conversation"
-            if not own_id and (*known[:3], known[3] if in_conversation else None, known[4]) in seen:
+    def _take_note(self, note: Note) -> None:
+        invalid_before = self.report["invalid"]
+        passages = []
+        for entry in note.entries:
+            if isinstance(entry, Skipped):
+                self.take(entry)
                 continue
-            seen.update(_identities(*known))
-        if own_id:
-            by_id[own_id] = (row[_HASH], row[_SUCCESSOR])
-        new.append(row if own_id else (writing.new_id(), *row[1:]))
-    return new, corrections
+            self.report["records"] += 1
+            try:
+                row = self._rules.row(entry.record)
+            except InvalidInputError as error:
+                self._refuse(entry.where, str(error))
+            else:
+                text = Text(records.squeeze(row.content), records.squeeze(entry.body))
+                passages.append(Checked(row, text))
+        for name in note.ignored:
+            self._rules.ignore(name)
+        is_whole = self.report["invalid"] == invalid_before
+        for pending in self.notes.compare(note.path, passages, is_whole):
+            self.others.add(pending)
 
 
-def _identities(
-    text: str, category: str, project: str | None, source_id: str | None, created_at: str | None
-) -> list[tuple[Any, ...]]:
-    """The records without an id that a memory stands for. The same words said in another
-    conversation, or at another stated time, are another memory."""
-    return [
-        (text, category, project, source, time)
-        for source in (None, source_id)
-        for time in (None, created_at)
-    ]
+def _empty_report(dry_run: bool) -> ImportReport:
+    return ImportReport(
+        records=0, imported=0, updated=0, duplicates=0, erased=0, invalid=0, skipped=0,
+        superseded=0, hidden=0, redacted=0, removed=0, rivals=0, problems=[], skipped_kinds={},
+        ignored_fields=[], assumed_encodings={}, warnings=[], dry_run=dry_run,
+    )  # fmt: skip

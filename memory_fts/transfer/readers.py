@@ -1,117 +1,159 @@
-"""Tells what kind of input a path is, and reads it."""
+"""Opens a file, a folder or a pipe, and hands each file to the reader of its format."""
 
-import json
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from itertools import islice
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, NamedTuple
 
 from ..model.errors import InvalidInputError
-from ..storage import files, migrations
-from ..storage.connections import connect, plain_errors
-from . import Entry, decoding, exporting, read_json, spreadsheet
+from ..model.imports import Format
+from . import decoding
+from .decoding import Source
+from .entries import NOTE_ENDINGS, Entry, Invalid, Opened, Skipped
+from .formats import detection
 
-Reader = Callable[[TextIO, str], Iterator[Entry]]
-
-_NOTES = (".md", ".markdown", ".mdc")
-_SQLITE_HEADER = b"SQLite format 3\0"
-
-
-def read(path: Path) -> Iterator[Entry]:
-    if path.is_dir():
-        yield from _read_folder(path)
-        return
-    with path.open("rb") as file:
-        is_database = file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
-    yield from _read_database(path) if is_database else _read_text(path)
-
-
-def _read_folder(folder: Path) -> Iterator[Entry]:
-    notes = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in _NOTES and path.is_file()
-        if not {".git", ".venv", "node_modules"} & set(path.relative_to(folder).parts)
-    ]
-    if not notes:
-        raise InvalidInputError(f"{folder} holds no Markdown files; name a file to import instead.")
-    for path in notes:
-        for where, record in _read_text(path):
-            yield f"{path.relative_to(folder)}, {where}", record
+PIPE = "stdin"
+# The modules of formats/, by name, so that only the one that is needed is loaded.
+_READERS: dict[Format, str] = {
+    "jsonl": "json_lines",
+    "json": "json_document",
+    "csv": "table",
+    "markdown": "markdown",
+    "sqlite": "database",
+    "claude-code": "claude_code",
+    "codex": "codex",
+    "gemini": "gemini",
+    "chatgpt": "chatgpt",
+    "claude-ai": "claude_ai",
+}
+_CONVERSATIONS = ("claude-code", "codex", "gemini", "chatgpt", "claude-ai")
+_CONVERSATION_ENDINGS = (".jsonl", ".json", ".zip")
+_PASSED_OVER = (".git", ".venv", "node_modules", ".obsidian", ".trash", "subagents")
 
 
-def _read_text(path: Path) -> Iterator[Entry]:
-    source = str(path.absolute()).encode(errors="replace").decode()
-    with decoding.open_text(path) as file:
-        try:
-            yield from _choose_reader(file, path.suffix.lower())(file, source)
-        except InvalidInputError as error:
-            raise InvalidInputError(f"{path.name}: {error}") from None
+class Choices(NamedTuple):
+    """What the caller says about the input. None leaves it to be found out."""
+
+    format: Format | None = None
+    encoding: str | None = None
+    date_order: str | None = None
 
 
-def _choose_reader(file: TextIO, suffix: str) -> Reader:
-    written = (line for line in decoding.lines(file) if line is None or line.strip())
-    first, second, *_ = [*islice(written, 2), "", ""]
-    file.seek(0)
-    start = file.read(4096).lstrip()[:1]
-    file.seek(0)
-    if suffix in _NOTES:
-        return _read_markdown
-    if start == "{":
-        return read_json.read_lines if _is_lines(first, second, suffix) else read_json.read_document
-    if start == "[" and suffix not in (".csv", ".tsv"):
-        return (
-            read_json.read_lines
-            if (second or "").startswith("{") and _parses(first)
-            else read_json.read_document
-        )
-    if not start or suffix in (".jsonl", ".ndjson") or (second or "").startswith('{"'):
-        return read_json.read_lines
-    if suffix in (".csv", ".tsv") or spreadsheet.find_header(file):
-        return spreadsheet.read
-    if suffix == ".json":
-        return read_json.read_document
-    if suffix == ".txt" or start in "#-*":
-        return _read_markdown
-    raise InvalidInputError(
-        "the format is not recognised; use JSON, JSON Lines, CSV with a `content` column, "
-        "Markdown or a memory database."
-    )
+def read(given: Path | BinaryIO, choices: Choices) -> Iterator[Entry]:
+    if not isinstance(given, Path):
+        yield from _read_pipe(given, choices)
+    elif given.is_dir():
+        yield from _read_folder(given, choices)
+    elif given.is_fifo() or given == Path("/dev/stdin"):
+        with given.open("rb") as pipe:
+            yield from _read_pipe(pipe, choices)
+    else:
+        yield from _read_file(given, source_id(given), choices)
 
 
-def _parses(line: str | None) -> object:
+def source_id(path: Path) -> str:
+    return str(path.absolute()).encode(errors="replace").decode()
+
+
+def _read_pipe(pipe: BinaryIO, choices: Choices) -> Iterator[Entry]:
+    """Through a copy, since the readers go through a file more than once."""
+    with tempfile.TemporaryDirectory() as folder:
+        with Path(folder, PIPE).open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        yield from _read_file(Path(folder, PIPE), PIPE, choices)
+
+
+def _read_file(path: Path, name: str, choices: Choices) -> Iterator[Entry]:
     try:
-        return json.loads(line or "")
-    except (ValueError, RecursionError):
-        return None
+        source, format = _identify(path, name, choices)
+        yield Opened(path.name, False, _assumed(source, choices))
+        yield from _entries(source, format)
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{path.name}: {error}") from None
 
 
-def _is_lines(first: str | None, second: str | None, suffix: str) -> bool:
-    """Other tools name JSON Lines `.json` and write documents on one line, so look at the text."""
-    if isinstance(record := _parses(first), dict):
-        return "name" in record or not record.keys() & set(read_json.RECORD_LISTS)
-    if first and first.strip() == "{":
+def _identify(path: Path, name: str, choices: Choices) -> tuple[Source, Format]:
+    source = Source(path, name, decoding.UTF8, name == PIPE, choices.date_order)
+    if binary := detection.of_bytes(source):
+        return source, choices.format or binary
+    source = source._replace(encoding=choices.encoding or decoding.encoding_of(path))
+    return source, choices.format or detection.of_text(source)
+
+
+def _assumed(source: Source, choices: Choices) -> str | None:
+    return None if choices.encoding or source.encoding == decoding.UTF8 else source.encoding
+
+
+def _entries(source: Source, format: Format) -> Iterator[Entry]:
+    reader = import_module(f"{__package__}.formats.{_READERS[format]}")
+    entries: Iterator[Entry] = reader.read(source)
+    return entries
+
+
+def _read_folder(folder: Path, choices: Choices) -> Iterator[Entry]:
+    """Its notes and conversations. A file that cannot be read is one invalid record."""
+    has_any = False
+    seen: set[Path] = set()
+    for path in _walk(folder):
+        if isinstance(path, Skipped):
+            yield path
+        elif not _is_wanted(path, choices):
+            yield Skipped("files that are neither notes nor conversations")
+        elif path.resolve() in seen:
+            yield Skipped("links to files that were read already")
+        else:
+            has_any = True
+            seen.add(path.resolve())
+            yield from _read_member(path, str(path.relative_to(folder)), choices)
+    if not has_any:
+        raise InvalidInputError(
+            f"{folder} holds no Markdown files or conversations; name a file to import instead."
+        )
+
+
+def _walk(folder: Path) -> Iterator[Path | Skipped]:
+    is_vault = (folder / ".obsidian").is_dir()
+    for parent, folders, names in os.walk(folder, onerror=_raise):
+        for name in list(folders):
+            is_templates = is_vault and name.lower() == "templates"
+            if name in _PASSED_OVER or is_templates:
+                folders.remove(name)
+                yield Skipped(f"folders named {name}")
+            elif Path(parent, name).is_symlink():
+                yield Skipped("links to folders")
+        folders.sort()
+        yield from (Path(parent, name) for name in sorted(names))
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _is_wanted(path: Path, choices: Choices) -> bool:
+    ending = path.suffix.lower()
+    if not path.is_file() or path.name.startswith("._"):  # macOS keeps attributes in such files
         return False
-    return suffix in (".jsonl", ".ndjson") or isinstance(_parses(second), dict)
+    if ending in NOTE_ENDINGS:
+        return choices.format in (None, "markdown")
+    if choices.format and choices.format not in _CONVERSATIONS:
+        return ending == (".txt" if choices.format == "markdown" else f".{choices.format}")
+    if ending not in _CONVERSATION_ENDINGS:
+        return False
+    try:
+        _, format = _identify(path, path.name, Choices(encoding=choices.encoding))
+    except InvalidInputError:
+        return False
+    return format in _CONVERSATIONS and choices.format in (None, format)
 
 
-def _read_markdown(file: TextIO, source: str) -> Iterator[Entry]:
-    from . import read_markdown
-
-    return read_markdown.read(file, source)
-
-
-def _read_database(path: Path) -> Iterator[Entry]:
-    """Through a private copy, so that the other file is neither converted nor kept locked."""
-    # Without a WAL the file is whole, and a reader need leave nothing beside it.
-    options = "" if files.beside(path, "-wal").exists() else "?immutable=1"
-    with plain_errors(path), closing(connect("", create=True)) as copy:
-        with (
-            closing(connect(path.absolute().as_uri() + options, read_only=True)) as other,
-            copy.backup("main", other, "main") as copying,
-        ):
-            copying.step(-1)
-        migrations.migrate(copy, path, back_up=False)
-        for record in exporting.memories(copy):
-            yield f"memory {record['id']}", record
+def _read_member(path: Path, shown: str, choices: Choices) -> Iterator[Entry]:
+    yield Opened(shown, True, None)
+    try:
+        source, format = _identify(path, source_id(path), choices)
+        yield Opened(shown, True, _assumed(source, choices))
+        yield from _entries(source, format)
+    except InvalidInputError as error:
+        yield Invalid("", str(error))

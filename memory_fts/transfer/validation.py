@@ -2,18 +2,22 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..model import credentials, fields, records
+from ..model import credentials, fields, limits, records
 from ..model.errors import InvalidInputError
+from ..model.imports import DATE_ORDERS
 from ..storage.connections import text_hash
 from . import spelled_times
+from .entries import Record
 
 _DEFAULTS: dict[str, Any] = dict.fromkeys(records.COLUMNS) | fields.DEFAULTS
 _DEFAULTS |= dict.fromkeys(("access_count", "useful_count", "not_useful_count"), 0)
 _DEFAULTS |= {"extraction_method": "structured_import", "active": True}
 _TEXTS = frozenset(("content", "intent", "source_id", "learned_words", "rejected_words"))
 _LISTS = ("tags", "derived_from")
+_IDS = ("id", "superseded_by")
 _MOST_IGNORED = 20
 
 
@@ -57,29 +61,42 @@ class Row(NamedTuple):
     votes: list[Vote]
 
 
-def is_exported(record: dict[str, Any]) -> bool:
+def is_exported(record: Record) -> bool:
     """Whether a store wrote the record, rather than a person or another tool."""
     return "id" in record and "updated_at" in record and "access_count" in record
 
 
 def field_name(heading: str) -> str:
     """`Created At` and `createdAt` are `created_at`."""
+    return _field_name(heading) if len(heading) <= limits.NAME else heading
+
+
+@lru_cache(maxsize=20_000)
+def _field_name(heading: str) -> str:
     return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", heading.strip()).lower()
 
 
 @dataclass
 class Rules:
+    """How the records of one import are checked, and what they get where they say nothing."""
+
     now: str
     project: str | None
     allow_secrets: bool
     date_order: str | None
     ignored_fields: set[str] = field(default_factory=set)
+    author: str | None = None
 
     def __post_init__(self) -> None:
-        if self.date_order not in (None, "dmy", "mdy"):
+        if self.date_order not in (None, *DATE_ORDERS):
             raise InvalidInputError("date_order must be dmy or mdy.")
 
-    def row(self, record: dict[str, Any]) -> Row:
+    def ignore(self, name: str) -> None:
+        """Note a field that has no place in a memory, for the report."""
+        if len(self.ignored_fields) < _MOST_IGNORED:
+            self.ignored_fields.add(fields.echo(name).strip("'"))
+
+    def row(self, record: Record) -> Row:
         """Check one record. Raises InvalidInputError with the cause."""
         # What a store has exported is kept as it is, even where the Node server allowed more.
         exported = is_exported(record)
@@ -91,10 +108,10 @@ class Rules:
             if name not in _DEFAULTS:
                 if name == "feedback":
                     votes = self._votes(value)
-                elif len(self.ignored_fields) < _MOST_IGNORED:
-                    self.ignored_fields.add(fields.echo(name).strip("'"))
+                else:
+                    self.ignore(name)
             elif value is None or (value == "" and not exported):
-                if name == "project":
+                if name in ("project", "author"):
                     given[name] = None
             elif name in records.TIME_COLUMNS:
                 given[name] = spelled_times.read(name, value, self.date_order)
@@ -106,7 +123,14 @@ class Rules:
             raise InvalidInputError("content is missing or blank.")
         if not self.allow_secrets:
             credentials.refuse(given)
-        values: dict[str, Any] = _DEFAULTS | {"project": self.project} | given
+        values: Record = _DEFAULTS | {"project": self.project} | given
+        if not exported:
+            # In a conversation the author is the speaker, who is not whoever imports it.
+            if "author" not in given and values["source_type"] != "conversation":
+                values["author"] = self.author
+            for name in _IDS:
+                if values[name] and not values[name].isprintable():
+                    values[name] = _spelled_out(values[name])
         if values["project"] == fields.NO_PROJECT:
             values["project"] = None
         if values["superseded_by"] and "active" not in given:
@@ -138,3 +162,9 @@ def _is_storable(name: str, value: object) -> bool:
     if name in _TEXTS and isinstance(value, str):
         return value.isascii() or value.encode(errors="replace").decode() == value
     return False
+
+
+def _spelled_out(memory_id: str) -> str:
+    """A line break in an id would forge an entry wherever ids are listed."""
+    spelled = (c if c.isprintable() else ascii(c).strip("'") for c in memory_id)
+    return "".join(spelled)[: limits.NAME]

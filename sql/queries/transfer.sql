@@ -13,10 +13,6 @@ CREATE TEMP TABLE IF NOT EXISTS staged (
     project, pinned, expires_at, derived_from, created_at, updated_at, last_accessed, refreshed_at, access_count,
     useful_count, not_useful_count, active, superseded_by, learned_words, rejected_words, author, text_hash);
 
--- name: index_staging
-CREATE INDEX IF NOT EXISTS temp.staged_id ON staged (id);
-CREATE INDEX IF NOT EXISTS temp.staged_hash ON staged (text_hash);
-
 -- name: stage
 INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
@@ -37,20 +33,100 @@ INSERT INTO feedback_log (memory_id, useful, context, query, created_at) VALUES 
 
 -- name: by_id
 SELECT id, ifnull(text_hash, text_hash(CAST(content AS BLOB))), superseded_by NOTNULL
-FROM memories WHERE id IN (SELECT value FROM json_each(:ids))
-UNION ALL
-SELECT id, text_hash, superseded_by NOTNULL FROM staged WHERE id IN (SELECT value FROM json_each(:ids));
+FROM memories WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: content
+SELECT CAST(content AS BLOB) FROM memories WHERE id = :id;
+
+-- name: erased
+SELECT id, created_at FROM memory_erasures WHERE id IN (SELECT value FROM json_each(:ids));
 
 -- name: by_hash
-SELECT text_hash, CAST(content AS BLOB), CAST(category AS BLOB), CAST(project AS BLOB), CAST(source_id AS BLOB),
-    CAST(created_at AS BLOB)
-FROM (
-    SELECT text_hash, content, category, project, source_id, created_at FROM memories
-    WHERE text_hash IN (SELECT value FROM json_each(:hashes))
-    UNION ALL
-    -- A dry run cannot give the rows that plain SQL wrote their hash.
-    SELECT text_hash(CAST(content AS BLOB)), content, category, project, source_id, created_at FROM memories
-    WHERE text_hash ISNULL
-    UNION ALL
-    SELECT text_hash, content, category, project, source_id, created_at FROM staged
-    WHERE text_hash IN (SELECT value FROM json_each(:hashes)));
+-- :hashes gives each hash the seq after which to look.
+SELECT m.text_hash, m.seq, m.id, CAST(m.content AS BLOB), CAST(m.category AS BLOB), CAST(m.project AS BLOB),
+    CAST(m.source_id AS BLOB), CAST(m.created_at AS BLOB)
+FROM json_each(:hashes) AS wanted
+CROSS JOIN memories AS m ON m.text_hash = CAST(wanted.key AS INTEGER) AND m.seq > wanted.value
+WHERE m.active = 1 OR m.expires_at IS NOT m.updated_at;  -- not those that `retire` hid
+
+-- name: without_hash
+-- A dry run cannot give the rows that plain SQL wrote their hash.
+SELECT text_hash(CAST(content AS BLOB)), seq, id, CAST(content AS BLOB), CAST(category AS BLOB),
+    CAST(project AS BLOB), CAST(source_id AS BLOB), CAST(created_at AS BLOB)
+FROM memories WHERE text_hash ISNULL;
+
+-- name: create_scratch
+-- In a private file, for what one import must remember and cannot hold in memory.
+PRAGMA journal_mode = OFF;
+PRAGMA cache_size = -16000;
+CREATE TABLE identities (identity BLOB PRIMARY KEY, id TEXT) WITHOUT ROWID;
+CREATE TABLE rehearsed (id TEXT PRIMARY KEY, text_hash INTEGER, is_replaced INTEGER) WITHOUT ROWID;
+
+-- name: remember_identity
+INSERT OR IGNORE INTO identities VALUES (?, ?);
+
+-- name: recall_identity
+SELECT id FROM identities WHERE identity = ?;
+
+-- name: remember_rehearsed
+INSERT OR IGNORE INTO rehearsed VALUES (?, ?, ?);
+
+-- name: rehearsed_by_id
+SELECT id, text_hash, is_replaced FROM rehearsed WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: link
+UPDATE memories SET active = 0, superseded_by = :successor, updated_at = :now WHERE id = :id;
+
+-- name: can_link
+SELECT NOT EXISTS (
+    SELECT 1 FROM memories
+    WHERE (id = :id AND superseded_by NOTNULL) OR (id = :successor AND superseded_by = :id));
+
+-- ---------------------------------------------------------------------------------------------
+-- Notes that are imported again
+-- ---------------------------------------------------------------------------------------------
+
+-- name: imported_files
+SELECT CAST(source_id AS BLOB), json_group_array(seq) FROM memories
+WHERE source_type = 'document' AND extraction_method = 'structured_import' AND project IS :project
+    AND (source_id GLOB '[/\]*' OR source_id GLOB '?:[/\]*')
+GROUP BY +source_id;
+
+-- name: from_note
+SELECT id, CAST(content AS BLOB), category, CAST(tags AS BLOB), CAST(intent AS BLOB), created_at,
+    CAST(source_id AS BLOB), active = 1, superseded_by, active <> 1 AND expires_at IS updated_at
+FROM memories WHERE seq IN (SELECT value FROM json_each(:seqs)) ORDER BY seq;
+
+-- name: amend
+UPDATE memories
+SET category = :category, tags = :tags, intent = :intent, created_at = :created_at, source_id = :source_id,
+    updated_at = :now
+WHERE id = :id AND active = 1;
+
+-- name: is_active
+SELECT active = 1 FROM memories WHERE id = :id;
+
+-- name: retire
+-- It expires as it is hidden. That tells it from a memory that someone forgot, which an import must
+-- not bring back, and the mark survives an export.
+UPDATE memories SET active = 0, superseded_by = :successor, expires_at = :now, updated_at = :now
+WHERE id = :id AND superseded_by ISNULL AND (active = 1 OR expires_at IS updated_at);
+
+-- name: inherit
+-- What use has added to a memory passes to its new version.
+INSERT INTO feedback_log (memory_id, useful, context, query, created_at)
+SELECT :successor, useful, context, query, created_at FROM feedback_log WHERE memory_id = :id ORDER BY id;
+UPDATE memories AS new
+SET useful_count = new.useful_count + old.useful_count,
+    not_useful_count = new.not_useful_count + old.not_useful_count,
+    access_count = new.access_count + old.access_count,
+    last_accessed = ifnull(new.last_accessed, old.last_accessed),
+    refreshed_at = ifnull(new.refreshed_at, old.refreshed_at),
+    pinned = new.pinned OR old.pinned,
+    source_trust = old.source_trust,
+    learned_words = ifnull(new.learned_words, old.learned_words),
+    rejected_words = ifnull(new.rejected_words, old.rejected_words)
+FROM memories AS old
+WHERE new.id = :successor AND old.id = :id AND (
+    old.useful_count OR old.not_useful_count OR old.access_count OR old.pinned
+    OR old.source_trust <> new.source_trust OR old.refreshed_at NOTNULL OR old.learned_words NOTNULL);

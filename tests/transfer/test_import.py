@@ -148,9 +148,9 @@ def test_markdown_notes(load):
     )
     memories = load("MEMORY.md", notes)
     assert contents(memories) == [
-        "Never force-push\n- not even to fix a typo",
-        "Sign commits",
-        "Run this:\n\n```sh\n# not a heading\nmake\n```",
+        "Rules > Git: Never force-push\n- not even to fix a typo",
+        "Rules > Git: Sign commits",
+        "Rules > Git: Run this:\n\n```sh\n# not a heading\nmake\n```",
     ]
     assert (memories[0]["intent"], memories[0]["category"]) == (
         "How we test > Rules > Git",

@@ -1,0 +1,41 @@
+"""What `import_file` takes and gives. Kept apart from the readers, which are slow to load."""
+
+from typing import Literal, TypedDict, get_args
+
+Format = Literal[
+    "jsonl",
+    "json",
+    "csv",
+    "markdown",
+    "sqlite",
+    "claude-code",
+    "codex",
+    "gemini",
+    "chatgpt",
+    "claude-ai",
+]
+FORMATS: tuple[Format, ...] = get_args(Format)
+DATE_ORDERS = ("dmy", "mdy")
+
+
+class ImportReport(TypedDict):
+    """What became of the input. The six counts after `records` add up to it."""
+
+    records: int
+    imported: int
+    updated: int  # changed a memory that was already stored
+    duplicates: int
+    erased: int  # left out because the memory was erased, or erased it here too
+    invalid: int
+    skipped: int  # not meant to be a memory, such as a title row or a tool's output
+    superseded: int  # stored memories whose text has changed in their note
+    hidden: int  # stored memories whose text has left their note
+    redacted: int  # turns from which a credential was removed
+    removed: int  # stored memories that were erased, because the other store had erased them
+    rivals: int  # corrections that lost to one from the other store; `review` shows them
+    problems: list[str]  # the first invalid records, each with its place and cause
+    skipped_kinds: dict[str, int]
+    ignored_fields: list[str]
+    assumed_encodings: dict[str, str]  # by file, for the first files that are not UTF-8
+    warnings: list[str]
+    dry_run: bool

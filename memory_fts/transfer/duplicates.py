@@ -1,0 +1,207 @@
+"""Tells which of the rows to import the store has already."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+import apsw
+
+from ..memories import writing
+from ..model import records
+from ..storage.connections import connect
+from ..storage.sqlfiles import sql
+from .merging import UNIQUE_ID_LENGTH
+from .validation import Row
+
+# A text with more memories than this is read from the store once, not again for each batch.
+_CROWD = 8
+_MOST_HELD = 100_000
+_BEFORE_ALL = -(2**63)
+
+
+class Pending(NamedTuple):
+    """A checked record on its way into the store."""
+
+    row: Row
+    key: str | None = None  # set for another tool's record: what its links call it
+    replaces: tuple[str, ...] = ()  # the ids of its earlier versions
+
+
+class Verdict(NamedTuple):
+    kind: Literal["new", "duplicate", "superseded", "erased"]  # superseded: since it was stored
+    id: str  # that it has or will have in the store
+
+
+class _ById(NamedTuple):
+    text_hash: int
+    is_replaced: bool
+
+
+class _Identity(NamedTuple):
+    """What a record without an id is known by. None stands for anything."""
+
+    text_hash: int
+    digest: bytes
+    category: str | None
+    project: str | None
+    source_id: str | None
+    created_at: str | None
+
+    def packed(self) -> bytes:
+        return _digest(ascii(self[1:]))
+
+
+class Duplicates:
+    """Judges batch after batch. In a dry run it remembers what would have been stored."""
+
+    def __init__(self, dry_run: bool, leaving: set[str]) -> None:
+        """`leaving` holds the ids of the memories that this import is about to hide."""
+        self._dry_run = dry_run
+        self._leaving = leaving
+        self._scratch = connect("", create=True)
+        self._scratch.execute(sql("transfer.create_scratch")).fetchall()
+        self._read_up_to: dict[int, int] = {}  # by the hash of a crowded text: a seq
+        self._seen: dict[_Identity, str] = {}  # the id of a memory with each identity
+        self._is_first_batch = True
+
+    def close(self) -> None:
+        self._scratch.close()
+
+    def judge(self, connection: apsw.Connection, batch: list[Pending]) -> list[Verdict]:
+        ids = {"ids": records.to_json([pending.row.id for pending in batch if pending.row.id])}
+        found = [*connection.execute(sql("transfer.by_id"), ids)]
+        if self._dry_run:
+            found += self._scratch.execute(sql("transfer.rehearsed_by_id"), ids)
+        by_id = {memory_id: _ById(*stored) for memory_id, *stored in found}
+        erased = set(connection.execute(sql("transfer.erased"), ids))
+        erased_ids = {memory_id for memory_id, _ in erased}
+        verdicts = [
+            _by_id(connection, row, by_id, erased, erased_ids) if row.id else None
+            for row, _, _ in batch
+        ]
+        open_rows = [p.row for p, verdict in zip(batch, verdicts, strict=True) if not verdict]
+        counts = Counter(row.text_hash for row in open_rows)
+        self._read_twins(connection, counts)
+        judged = [
+            verdict or self._by_text(pending, by_id, erased_ids, counts)
+            for pending, verdict in zip(batch, verdicts, strict=True)
+        ]
+        if self._dry_run:
+            with self._scratch:
+                rehearsed = ((memory_id, *stored) for memory_id, stored in by_id.items())
+                self._scratch.executemany(sql("transfer.remember_rehearsed"), rehearsed)
+        self._put_away()
+        self._seen.clear()
+        return judged
+
+    def _by_text(
+        self, pending: Pending, by_id: dict[str, _ById], erased_ids: set[str], counts: Counter[int]
+    ) -> Verdict:
+        row = pending.row
+        if row.id in by_id and by_id[row.id].text_hash == row.text_hash:  # earlier in this batch
+            return Verdict("duplicate", row.id)
+        # An id that is taken by another text, as row numbers are, counts as none.
+        own_id = None if row.id in by_id or row.id in erased_ids else row.id
+        memory_id = own_id or writing.new_id()
+        if own_id:
+            by_id[own_id] = _ById(row.text_hash, bool(row.superseded_by))
+        is_remembered = self._dry_run or row.text_hash in self._read_up_to
+        if is_remembered or counts[row.text_hash] > 1:
+            digest = _digest(records.squeeze(row.content))
+            full = _Identity(
+                row.text_hash, digest, row.category, row.project, row.source_id, row.created_at
+            )
+            for identity in () if own_id else _sought(full, pending):
+                twin = self._seen.get(identity)
+                if is_remembered and not twin:
+                    lookup = sql("transfer.recall_identity")
+                    twin = self._scratch.execute(lookup, (identity.packed(),)).get
+                if twin:
+                    return Verdict("duplicate", twin)
+            self._seen.update(dict.fromkeys(_standing_for(full), memory_id))
+        return Verdict("new", memory_id)
+
+    def _read_twins(self, connection: apsw.Connection, counts: Counter[int]) -> None:
+        """Note the stored memories that have one of these hashes, and add them to `counts`."""
+        if self._dry_run and self._is_first_batch:
+            self._note(connection.execute(sql("transfer.without_hash")), Counter())
+            self._is_first_batch = False
+        after = {number: self._read_up_to.get(number, _BEFORE_ALL) for number in counts}
+        stored: Counter[int] = Counter()
+        hashes = {"hashes": records.to_json(after)}
+        self._note(connection.execute(sql("transfer.by_hash"), hashes), stored, is_in_order=True)
+        counts.update(stored)
+
+    def _note(self, rows: Iterable[Any], stored: Counter[int], is_in_order: bool = False) -> None:
+        for text_hash, seq, memory_id, *texts in rows:
+            stored[text_hash] += 1
+            if is_in_order and (stored[text_hash] > _CROWD or text_hash in self._read_up_to):
+                self._read_up_to[text_hash] = max(seq, self._read_up_to.get(text_hash, seq))
+            if memory_id not in self._leaving:
+                content, category, project, source_id, time = map(records.decode, texts)
+                digest, time = _digest(records.squeeze(content)), records.read_time(time)
+                full = _Identity(text_hash, digest, category, project, source_id, time)
+                self._seen.update(dict.fromkeys(_standing_for(full), memory_id))
+            if len(self._seen) > _MOST_HELD and len(self._seen) % _MOST_HELD < _CROWD:
+                self._put_away()
+
+    def _put_away(self) -> None:
+        """Move to the private file what will not be read from the store again."""
+        lasting = [i for i in self._seen if self._dry_run or i.text_hash in self._read_up_to]
+        pairs = sorted((identity.packed(), self._seen.pop(identity)) for identity in lasting)
+        with self._scratch:
+            self._scratch.executemany(sql("transfer.remember_identity"), pairs)
+
+
+def _by_id(
+    connection: apsw.Connection,
+    row: Row,
+    by_id: dict[str, _ById],
+    erased: set[tuple[Any, ...]],
+    erased_ids: set[str],
+) -> Verdict | None:
+    memory_id = row.id or ""
+    if stored := by_id.get(memory_id):
+        if stored.text_hash != row.text_hash:
+            # A CSV export shows control characters as U+FFFD and leaves invisible ones out.
+            content = connection.execute(sql("transfer.content"), {"id": memory_id}).get
+            shown = records.printable(records.decode(content) or "")
+            if records.squeeze(shown) != records.squeeze(row.content):
+                return None
+        is_news = row.superseded_by and not stored.is_replaced
+        return Verdict("superseded" if is_news else "duplicate", memory_id)
+    is_unique = len(memory_id) >= UNIQUE_ID_LENGTH
+    if (memory_id, row.created_at) in erased or (is_unique and memory_id in erased_ids):
+        return Verdict("erased", memory_id)
+    return None
+
+
+def _sought(full: _Identity, pending: Pending) -> Iterator[_Identity]:
+    """The same words in another conversation, or at another stated time, are another memory."""
+    in_conversation = pending.row.source_type == "conversation"
+    yield full if in_conversation else full._replace(source_id=None)
+    if pending.key is not None and _names_a_record(full.source_id):
+        # The same record of the same file, whatever an earlier version of ours made of it.
+        yield full._replace(category=None, created_at=None)
+
+
+def _standing_for(full: _Identity) -> list[_Identity]:
+    """The identities of the records that a memory is a duplicate of."""
+    text_hash, digest, category, project, source_id, created_at = full
+    found = [
+        _Identity(text_hash, digest, category, project, source, time)
+        for source in {None, source_id}
+        for time in {None, created_at}
+    ]
+    if _names_a_record(source_id):
+        found += [_Identity(text_hash, digest, None, p, source_id, None) for p in {None, project}]
+    return found
+
+
+def _names_a_record(source_id: str | None) -> bool:
+    return "#" in (source_id or "")[:-1]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()

@@ -1,0 +1,82 @@
+"""Cuts Markdown into its top-level blocks, each as it was written. markdown-it does the parsing."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal, NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+Kind = Literal["heading", "paragraph", "item", "code", "table", "other"]
+
+_KINDS: dict[str, Kind] = {
+    "heading_open": "heading",
+    "paragraph_open": "paragraph",
+    "list_item_open": "item",
+    "fence": "code",
+    "code_block": "code",
+    "table_open": "table",
+    "blockquote_open": "other",
+    "html_block": "other",
+}
+_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]*")
+# Text from a web page has these after a bullet, where Markdown wants a plain space.
+_ODD_SPACE = re.compile(r"^([ \t]*(?:[-*+]|\d{1,9}[.)]|#{1,6}))[\xa0\u3000]", re.MULTILINE)
+_LONGEST_HEADING = 200  # a longer one is a paragraph with a rule under it
+
+
+class Block(NamedTuple):
+    kind: Kind
+    line: int
+    text: str  # an item's is without its marker
+    level: int = 0  # of a heading
+    marker: str = ""  # of an item: `-` or `3.`
+    is_attached: bool = False  # no blank line stands before it
+
+
+class _TopLevel(list[Token]):
+    """Keeps only the tokens that start a top-level block, which are a tenth of them."""
+
+    def append(self, token: Token) -> None:
+        is_item = token.type == "list_item_open"
+        if token.type in _KINDS and token.level == is_item:
+            super().append(token)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    # Without `reference`, link definitions are paragraphs instead of vanishing.
+    return MarkdownIt().enable("table").disable("reference")
+
+
+def blocks(text: str, first_line: int) -> Iterator[Block]:
+    text = _ODD_SPACE.sub(r"\1 ", text)
+    tokens = _TopLevel()
+    _parser().block.parse(text, _parser(), {}, tokens)
+    lines = text.split("\n")
+    tokens.reverse()
+    while tokens:
+        token = tokens.pop()  # so that they are freed as the blocks are made
+        start, end = token.map or (0, 0)
+        is_attached = start > 0 and bool(lines[start - 1].strip())
+        block = Block(_KINDS[token.type], first_line + start, "", is_attached=is_attached)
+        yield _filled(block, token, [line.rstrip() for line in lines[start:end]])
+
+
+def _filled(block: Block, token: Token, lines: list[str]) -> Block:
+    if block.kind == "item" and (marker := _MARKER.match(lines[0])):
+        rest = textwrap.dedent("\n".join(lines[1:]))
+        text = f"{lines[0][marker.end() :]}\n{rest}".strip()
+        return block._replace(text=text, marker=marker[0].strip())
+    if block.kind == "heading":
+        is_underlined = not token.markup.startswith("#")
+        text = " ".join(lines[:-1]) if is_underlined else lines[0].strip().lstrip("#")
+        if text.rstrip("#").endswith(" "):
+            text = text.rstrip("#")
+        if len(text) > _LONGEST_HEADING:
+            return block._replace(kind="paragraph", text=text.strip())
+        return block._replace(text=text.strip(), level=int(token.tag[1]))
+    text = "\n".join(lines)
+    return block._replace(text=(textwrap.dedent(text) if block.kind == "code" else text).strip())

@@ -1,0 +1,120 @@
+"""What the readers of transcripts and chat exports share: from a message to a memory."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ...model import credentials, limits
+from ..entries import Record, Skipped, Turn
+
+USER, ASSISTANT = "user", "assistant"
+NOT_SAID = Skipped("tool calls and output, thinking, and what the client added")
+SUBAGENTS = Skipped("subagents' work")
+DISCARDED = Skipped("messages that were retried, edited or rewound")
+
+# Our own hooks' text, and what clients put into a message without its author having written it.
+_INJECTED = re.compile(
+    r"<(/?)(memory-notes|hook_context|system-reminder|session_context|environment_context"
+    r"|user_instructions|user-prompt-submit-hook|ide_opened_file|ide_selection|ide_diagnostics"
+    r"|task-notification|turn_aborted|user_shell_command|subagent_notification|hook_prompt)"
+    r"(?: [^<>\n]{0,200})?>"
+)
+
+
+class Conversation(NamedTuple):
+    tool: str
+    id: object
+    title: object = None
+    folder: object = None  # where the client was working
+
+
+class Message(NamedTuple):
+    where: str
+    id: object  # the tool's own, if it has one
+    author: str
+    time: object
+    text: str
+
+
+def turns(
+    conversation: Conversation, message: Message, drafts: Iterable[str] = ()
+) -> Iterator[Turn | Skipped]:
+    """The message as a memory, or as several if it is too long for one.
+
+    `drafts` are the texts that it had earlier in the file, which an import may have seen.
+    """
+    said = _without_injected(message.text)
+    if not said:
+        yield NOT_SAID
+        return
+    text = credentials.redact(said)
+    earlier = {credentials.redact(_without_injected(draft)) for draft in drafts} - {text}
+    replaces = tuple(_id(conversation, message, draft, 0) for draft in sorted(earlier))
+    folder = conversation.folder if isinstance(conversation.folder, str) else None
+    title = conversation.title if isinstance(conversation.title, str) else ""
+    for start in range(0, len(text), limits.CONTENT):
+        record: Record = {
+            "id": _id(conversation, message, text, start),
+            "content": text[start : start + limits.CONTENT],
+            "author": message.author,
+            "created_at": message.time or None,
+            "intent": credentials.redact(_storable(title))[: limits.NOTE],
+            "source_type": "conversation",
+            "source_id": f"{conversation.tool}:{conversation.id}",
+        }
+        if record["content"].strip():
+            is_first = start == 0
+            yield Turn(
+                message.where, record, folder, is_first and text != said, replaces * is_first
+            )
+
+
+def _id(conversation: Conversation, message: Message, text: str, start: int) -> str:
+    """The same in every import, and in a resumed session that repeats the message."""
+    known_by = (message.id or conversation.id, message.time, message.author, start, text)
+    digest = hashlib.blake2b(ascii((conversation.tool, known_by)).encode(), digest_size=10)
+    return f"mem_turn_{digest.hexdigest()}"
+
+
+def _storable(text: str) -> str:
+    """JavaScript clients cut texts in the middle of an emoji, and pasted output can hold NUL."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
+def _without_injected(text: str) -> str:
+    opened: dict[str, int] = {}
+    spans = []
+    for tag in _INJECTED.finditer(text):
+        if not tag[1]:
+            opened[tag[2]] = tag.start()
+        elif tag[2] in opened:
+            spans.append((opened.pop(tag[2]), tag.end()))
+    # One that was cut short has no end. In the middle of a line, someone is just naming the tag.
+    spans += [(start, len(text)) for start in opened.values() if text[start - 1 : start] in "\n"]
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        kept.append(text[position:start])
+        position = max(position, end)
+    return _storable("".join(kept) + text[position:]).strip()
+
+
+def texts(content: object, *kinds: str | None) -> list[str]:
+    """The texts of a message's content, which is a text or a list of texts and typed blocks."""
+    found = []
+    for block in content if isinstance(content, list) else [content]:
+        if isinstance(block, dict) and block.get("type") in kinds and not block.get("thought"):
+            block = block.get("text")
+        if isinstance(block, str) and block.strip():
+            found.append(block)
+    return found
+
+
+def joined(parts: Iterable[str]) -> str:
+    return "\n\n".join(parts)
+
+
+def part(record: object, name: str) -> dict[str, Any]:
+    """The object under a key, or an empty one: these formats change without notice."""
+    value = record.get(name) if isinstance(record, dict) else None
+    return value if isinstance(value, dict) else {}

@@ -4,12 +4,13 @@ from typing import TypedDict
 
 import apsw
 
+from ..memories import standing
 from ..model import records, times
+from ..model.records import Memory
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 
 _FADED_WEIGHT = 0.01  # a default memory that is never used gets there in 5.6 half-lives
-_USELESS_VOTES = 3
 _BATCH = 1_000
 
 
@@ -28,19 +29,18 @@ def find(
         "today": times.julian_day(now),
         "half_life": half_life or connection.execute(sql("format.half_life")).get,
         "faded_weight": _FADED_WEIGHT,
-        "useless_votes": _USELESS_VOTES,
+        "useless_votes": standing.USELESS_VOTES,
     }
-    return [
-        {
-            "id": records.decode(memory_id),
-            "reason": reason,
-            "weight": records.rounded(weight),
-            "content": records.opening(records.decode(content)),
-        }
-        for memory_id, reason, weight, content in connection.execute(
-            sql("pruning.prunable"), parameters
+    found: list[Prunable] = []
+    for *row, reason, weight in connection.execute(sql("pruning.prunable"), parameters):
+        memory = Memory(**records.from_row(row))
+        if reason == "faded" and standing.holds(memory):
+            continue  # a rule is obeyed without being recalled, so its age says nothing
+        content = records.opening(memory.content)
+        found.append(
+            Prunable(id=memory.id, reason=reason, weight=records.rounded(weight), content=content)
         )
-    ]
+    return found
 
 
 def hide(database: Database, found: list[Prunable], now: str) -> None:

@@ -1,26 +1,34 @@
 """The brief: a line for each of the memories that a session should start with."""
 
-from ..model.records import Hit, handle, printable, squeeze
+from ..model.records import Hit, handle, one_line
+from .frame import defused
 from .tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
 
-SHORTEST_LINE_TOKENS = 16
+SHORTEST_LINE_TOKENS = 12
 _LONGEST_LINE_TOKENS = 120
 
 
-def lines(hits: list[Hit], max_tokens: int, handles: bool) -> str:
-    """A line for each memory, for as long as there is room."""
-    lines: list[str] = []
+def label(memory_id: str) -> str:
+    """An imported id may hold anything, and must not end its brackets or its line."""
+    return defused(one_line(memory_id)).replace("]", "\ufffd")
+
+
+def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[str, str]:
+    """A line for each memory, by its id, for as long as there is room. A repeat gets none."""
+    lines: dict[str, str] = {}
+    said = set()
     for hit in hits:
-        start = (
-            printable(squeeze(f"- [{handle(hit.id) if handles else hit.id}] {hit.category}:")) + " "
-        )
+        start = f"- [{label(handle(hit.id) if handles else hit.id)}] {label(hit.category)}: "
         room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
-        content = printable(squeeze(hit.content))
+        content = defused(one_line(hit.content))
+        if content in said:
+            continue
+        said.add(content)
         if json_tokens(content) > room:
             if room < LEAST_CONTENT_TOKENS and lines:
                 break
             content = cut(content, room)
         if content:
-            lines.append(start + content)
-            max_tokens -= estimate_tokens(lines[-1] + "\n")
-    return "\n".join(lines)
+            lines[hit.id] = start + content
+            max_tokens -= estimate_tokens(start + content + "\n")
+    return lines

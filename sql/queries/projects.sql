@@ -36,6 +36,7 @@ WHERE seq IN (SELECT value FROM json_each(:seqs)) AND project = :source;
 
 -- name: redirect
 UPDATE memory_repositories SET project = :target WHERE project = :source;
+UPDATE OR REPLACE memory_erasures SET project = :target WHERE project = :source;
 UPDATE memory_project_aliases SET project = :target WHERE project = :source;
 INSERT OR REPLACE INTO memory_project_aliases (alias, project) VALUES (:source, :target);
 DELETE FROM memory_project_aliases WHERE alias = :target;

@@ -6,10 +6,12 @@ WITH judged AS MATERIALIZED (
     FROM memories AS m CROSS JOIN memory_factors AS f USING (seq)
     WHERE +m.active = 1 AND (:project ISNULL OR ifnull(m.project, '') IN ('', :project))
 )
-SELECT CAST(m.id AS BLOB),
+SELECT {columns},
     CASE WHEN expired THEN 'expired'
         WHEN judged.pinned THEN NULL
-        WHEN not_useful >= :useless_votes AND not_useful > 2 * useful THEN 'useless'
+        WHEN not_useful >= :useless_votes AND not_useful > 2 * useful
+            -- unless the owner has kept it in `review`
+            AND NOT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = m.id AND second_id = m.id) THEN 'useless'
         WHEN weight < :faded_weight THEN 'faded' END AS reason,
-    weight, CAST(m.content AS BLOB)
+    weight
 FROM judged CROSS JOIN memories AS m USING (seq) WHERE reason NOTNULL ORDER BY weight, seq;

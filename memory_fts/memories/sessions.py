@@ -1,0 +1,97 @@
+"""What hooks remember of a client's session: the notes given, and the handoff."""
+
+from typing import NamedTuple
+
+import apsw
+
+from ..model import fields, records, times
+from ..storage.sqlfiles import sql
+
+_HANDOFF_DAYS = 7
+_SESSION_DAYS = 30
+_MOST_SESSIONS = 200
+
+
+class Session(NamedTuple):
+    started_at: str
+    needs_brief: bool  # it was compacted at a moment when nothing could be added
+    requests: int
+    asked: bool  # to store what it learned
+    request: str | None
+
+
+class Handoff(NamedTuple):
+    left_at: str
+    text: str
+
+
+def find(connection: apsw.Connection, session: str | None) -> Session | None:
+    row = connection.execute(sql("sessions.select"), {"session": session}).fetchone()
+    return Session(*row) if row else None
+
+
+def touch(connection: apsw.Connection, session: str, now: float) -> Session:
+    """Note that the session is alive. A new one makes room for itself."""
+    known = find(connection, session)
+    connection.execute(sql("sessions.touch"), {"session": session, "now": times.to_text(now)})
+    if not known:
+        bounds = {
+            "handoffs_since": _days_before(now, _HANDOFF_DAYS),
+            "sessions_since": _days_before(now, _SESSION_DAYS),
+            "most": _MOST_SESSIONS,
+        }
+        connection.execute(sql("sessions.drop_old"), bounds)
+    return known or Session(times.to_text(now), False, 0, False, None)
+
+
+def _days_before(now: float, days: int) -> str:
+    return times.to_text(now - days * times.DAY)
+
+
+def given(connection: apsw.Connection, session: str | None) -> set[str]:
+    return {name for (name,) in connection.execute(sql("sessions.given"), {"session": session})}
+
+
+def give(connection: apsw.Connection, session: str, ids: list[str]) -> None:
+    connection.execute(sql("sessions.give"), {"session": session, "ids": records.to_json(ids)})
+
+
+def take_back(connection: apsw.Connection, session: str) -> None:
+    """The agent no longer has what it was given."""
+    connection.execute(sql("sessions.take_back"), {"session": session})
+
+
+def set_needs_brief(connection: apsw.Connection, session: str, needed: bool) -> None:
+    connection.execute(sql("sessions.set_needs_brief"), {"session": session, "needed": needed})
+
+
+def note_request(connection: apsw.Connection, session: str, request: str, is_task: bool) -> None:
+    """What is no task, such as "go on", neither counts nor replaces the task before it."""
+    values = {"session": session, "request": request, "is_task": is_task}
+    connection.execute(sql("sessions.note_request"), values)
+
+
+def leave_handoff(
+    connection: apsw.Connection, session: str, project: str | None, text: str, now: float
+) -> None:
+    values = {"session": session, "project": project, "handoff": text, "now": times.to_text(now)}
+    connection.execute(sql("sessions.leave_handoff"), values)
+
+
+def handoff(
+    connection: apsw.Connection, project: str | None, now: float, other_than: str | None
+) -> Handoff | None:
+    """The project's latest, unless it has expired."""
+    since = _days_before(now, _HANDOFF_DAYS)
+    values = {"project": project, "since": since, "other_than": other_than}
+    row = connection.execute(sql("sessions.handoff"), values).fetchone()
+    return Handoff(*row) if row else None
+
+
+def stored_since(connection: apsw.Connection, project: str | None, since: str) -> bool:
+    values = {"project": project, "since": since, "categories": records.to_json(fields.CATEGORIES)}
+    return bool(connection.execute(sql("sessions.stored_since"), values).get)
+
+
+def note_asked(connection: apsw.Connection, session: str) -> None:
+    connection.execute(sql("sessions.ask"), {"session": session})

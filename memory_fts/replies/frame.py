@@ -1,0 +1,33 @@
+"""The tags around what hooks add to an agent's context, by which it is known again."""
+
+import re
+
+_TAG = "memory-notes"
+# Clients wrap a hook's text in tags of their own, which a memory must not close either.
+_FRAMES = r"memory[\W_]{0,3}notes|system[-_]reminder|hook[-_]context"
+_FORGED = re.compile(rf"(?:[<＜﹤]|&lt;)(?=[\W_]{{0,8}}(?:{_FRAMES}))", re.IGNORECASE)
+# Gemini CLI escapes our tags, and puts them in its own.
+_EDGE = re.compile(rf"(?:<|&lt;)(/?)({_TAG}|hook_context)(?:>|&gt;)")
+
+
+def framed(text: str) -> str:
+    return f"<{_TAG}>\n{defused(text)}\n</{_TAG}>" if text else ""
+
+
+def defused(text: str) -> str:
+    """The text with nothing in it that opens or closes a frame."""
+    return _FORGED.sub("‹", text)
+
+
+def stripped(text: str) -> str:
+    """The text without the frames in it, and their contents. A lone tag is the user's own text."""
+    kept: list[str] = []
+    end, opened = 0, None
+    for edge in _EDGE.finditer(text):
+        closes, name = edge.groups()
+        if not closes and (not opened or name == opened[2]):
+            opened = edge
+        elif closes and opened and name == opened[2]:
+            kept.append(text[end : opened.start()])
+            end, opened = edge.end(), None
+    return " ".join([*kept, text[end:]]).strip()

@@ -1,0 +1,51 @@
+-- What hooks remember of a client's session.
+
+-- name: select
+SELECT started_at, needs_brief, requests, asked, request FROM memory_hook_sessions WHERE session = :session;
+
+-- name: touch
+INSERT INTO memory_hook_sessions (session, started_at, seen_at) VALUES (:session, :now, :now)
+ON CONFLICT DO UPDATE SET seen_at = :now;
+
+-- name: drop_old
+UPDATE memory_hook_sessions SET handoff = NULL WHERE handoff NOTNULL AND handoff_at < :handoffs_since;
+UPDATE memory_hook_sessions SET request = NULL WHERE request NOTNULL AND seen_at < :handoffs_since;
+DELETE FROM memory_hook_sessions WHERE seen_at < :sessions_since
+    OR session IN (SELECT session FROM memory_hook_sessions ORDER BY seen_at DESC LIMIT -1 OFFSET :most);
+DELETE FROM memory_hook_notes WHERE session NOT IN (SELECT session FROM memory_hook_sessions);
+
+-- name: given
+SELECT memory_id FROM memory_hook_notes WHERE session = :session;
+
+-- name: give
+-- Not one that was erased a moment ago.
+INSERT OR IGNORE INTO memory_hook_notes
+SELECT :session, id FROM memories WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: take_back
+DELETE FROM memory_hook_notes WHERE session = :session;
+
+-- name: set_needs_brief
+UPDATE memory_hook_sessions SET needs_brief = :needed WHERE session = :session;
+
+-- name: note_request
+UPDATE memory_hook_sessions
+SET requests = requests + :is_task, request = iif(:is_task OR request ISNULL, :request, request)
+WHERE session = :session;
+
+-- name: leave_handoff
+UPDATE memory_hook_sessions SET project = :project, handoff = :handoff, handoff_at = :now WHERE session = :session;
+
+-- name: handoff
+SELECT handoff_at, handoff FROM memory_hook_sessions
+WHERE project IS :project AND handoff NOTNULL AND handoff_at >= :since AND session IS NOT :other_than
+ORDER BY handoff_at DESC LIMIT 1;
+
+-- name: stored_since
+SELECT EXISTS (
+    SELECT 1 FROM json_each(:categories) CROSS JOIN memories AS m
+    WHERE m.category = value AND m.created_at >= :since AND m.active = 1 AND m.extraction_method <> 'structured_import'
+        AND (:project ISNULL OR ifnull(m.project, '') IN ('', :project)));
+
+-- name: ask
+UPDATE memory_hook_sessions SET asked = 1 WHERE session = :session;

@@ -5,7 +5,9 @@ import io
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 
 import click
 
@@ -16,7 +18,7 @@ from .common import database_option, examples
 
 # Imported in this order until the command is found, so the ones that must start quickly lead.
 _MODULES = (
-    *("reading", "connecting", "changing", "serving", "stats", "reviewing"),
+    *("reading", "hooking", "connecting", "changing", "serving", "stats", "reviewing"),
     *("embedding", "importing", "sharing", "managing"),
 )
 _NODE_PACKAGE = "@kiraautonoma/agent-memory-mcp"
@@ -35,6 +37,35 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return next((command for command in _commands() if command.name == cmd_name), None)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = list(args)
+        with _hook_never_blocks(ctx, "hook" in args):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError:
+            with _hook_never_blocks(ctx, ctx.invoked_subcommand == "hook"):
+                raise
+
+
+@contextmanager
+def _hook_never_blocks(context: click.Context, is_hook: bool) -> Iterator[None]:
+    try:
+        yield
+    except click.UsageError as error:
+        if not is_hook:
+            raise
+        import_module(f"{__name__}.hooking").report_usage(context.meta["arguments"], error)
+        context.exit(0)
+
+
+def _change_directory(_: click.Context, __: click.Parameter, folder: str | None) -> None:
+    # An editor with no folder open passes nothing, or its variable's name. The server must start.
+    if folder and (path := Path(folder).expanduser()).is_dir():
+        os.chdir(path)
+
 
 @click.group(
     "memory-fts",
@@ -43,7 +74,7 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=examples(
         "demo",
-        "setup claude-code",
+        "setup claude-code --write",
         'add "Deploys need the VPN" --category lesson',
         "recall deploy",
         also="\b\nShell completion (also zsh_source and fish_source):\n"
@@ -52,6 +83,13 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="memory-fts")
 @database_option
+@click.option(
+    "--directory",
+    metavar="FOLDER",
+    expose_value=False,
+    callback=_change_directory,
+    help="Work as if started there, if it exists. The project `auto` looks at it.",
+)
 @click.pass_context
 def cli(context: click.Context) -> None:
     """Long-term memory for AI agents, in one SQLite file. Without a command, serves MCP."""

@@ -1,4 +1,4 @@
-"""Commands for agent clients: setting them up, and what their hooks run."""
+"""Commands for agent clients: setting them up, what their hooks run, and their projects."""
 
 from typing import Any
 
@@ -18,25 +18,104 @@ from .common import (
 )
 
 
-@click.command(epilog=examples("setup claude-desktop", "setup claude-code --project auto"))
+@click.command(
+    epilog=examples(
+        "setup claude-code --write",
+        "setup gemini --write --capture",
+        "setup codex --remove",
+        "setup claude-desktop",
+        "setup cursor --write --url https://memory.example.com/mcp",
+    )
+)
 @click.argument("client", type=click.Choice(configuration.NAMES, case_sensitive=False))
-@click.option("--project", "-p", help="Keep projects apart: a name, or auto for each repository.")
+@click.option("--write", is_flag=True, help="Change the client's files, keeping a copy of each.")
+@click.option("--remove", is_flag=True, help="Take out what --write put in.")
+@option("project", "-p", help="A name, * for none, or auto, which --write sets by default.")
+@click.option("--capture", is_flag=True, help="With --write: as in `hook`.")
+@click.option("--no-hooks", is_flag=True, help="With --write: set up the server alone.")
+@click.option("--no-embed", is_flag=True, help="With --write: do not run `embed`.")
+@click.option("--url", help="Use a server that runs elsewhere, with the token in MEMORY_TOKEN.")
 @database_option
-def setup(client: str, project: str | None) -> None:
-    """Print the configuration for an MCP client. Changes no file."""
-    printed = configuration.configuration(client, chosen_database(), project)
-    output.say(printed.where + "\n", err=True)
-    output.say(printed.text)
+def setup(
+    client: str,
+    write: bool,
+    remove: bool,
+    project: str | None,
+    capture: bool,
+    no_hooks: bool,
+    no_embed: bool,
+    url: str | None,
+) -> None:
+    """Connect a client: --write sets up the server and hooks. Otherwise it only prints."""
+    if write and remove:
+        raise click.UsageError("Give --write or --remove, not both.")
+    if (capture or no_hooks or no_embed) and not (write or remove):
+        raise click.UsageError("--capture, --no-hooks and --no-embed go with --write.")
+    if url and (project or chosen_database()):
+        raise click.UsageError("With --url, the server and its token decide the store and project.")
+    if not (write or remove):
+        printed = configuration.configuration(client, chosen_database(), project, url)
+        output.say(f"{printed.where} Or let --write do the whole job.\n", err=True)
+        output.say(printed.text)
+        return
+    from ..clients import installing  # tomlkit would slow the start of `brief`
+
+    if remove:
+        report = installing.uninstall(client)
+    else:
+        with output.progress_bar() as progress:
+            report = installing.install(
+                client,
+                database=chosen_database(),
+                project=project,
+                capture=capture,
+                hooks=not no_hooks,
+                embed=not no_embed,
+                url=url,
+                progress=progress,
+            )
+    for path, copy in report.changes:
+        verb = "Changed" if copy else "Removed" if remove else "Created"
+        output.say(f"{verb} {path}" + (f"; the old file is kept as {copy.name}" if copy else ""))
+    if not report.changes:
+        output.say("Nothing to remove." if remove else "The client is set up already.")
+    for note in report.notes:
+        output.say(note)
 
 
 @click.command(epilog=examples("brief", "brief --project auto --max-tokens 400"))
 @project_option
 @option("max_tokens", default=limits.BRIEF_TOKENS, help=f"Default: {limits.BRIEF_TOKENS}.")
+@click.option("--handles", is_flag=True, help="Give short ids.")
+@click.option("--rules-only", is_flag=True, help="Only pinned memories and standing rules.")
 @record_options
 def brief(as_json: bool, **arguments: Any) -> None:
-    """Print the top memories, for a client's start-up hook."""
+    """Print what a session should start with: standing rules, then useful knowledge."""
     text = open_store().brief(**arguments)
     if as_json:
         output.print_json(text.splitlines())
     elif text:
         output.say(text)
+
+
+@click.command(epilog=examples("projects", "projects merge shop-old shop"))
+@click.argument("merge", nargs=-1, metavar="[merge FROM INTO]")
+@record_options
+def projects(merge: tuple[str, ...], as_json: bool) -> None:
+    """List the projects with their counts, or join two. FROM then means INTO."""
+    if merge and (merge[0] != "merge" or len(merge) != 3):
+        raise click.UsageError("Give no arguments, or merge FROM INTO.")
+    store = open_store(must_exist=bool(merge))
+    if merge:
+        moved = store.merge_projects(*merge[1:])
+        if as_json:
+            output.print_json({"moved": moved})
+        else:
+            output.say(f"Memories moved from {merge[1]} to {merge[2]}: {moved:,}.")
+    elif as_json:
+        output.print_json(store.projects())
+    else:
+        rows = ((p["name"], p["memories"], p["aliases"], p["folders"]) for p in store.projects())
+        output.table(
+            ("project", "memories", "also called", "folders"), rows, empty="No projects yet."
+        )

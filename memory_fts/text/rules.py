@@ -50,43 +50,45 @@ def _any(words: str) -> str:
     return f"(?:{'|'.join(map(re.escape, words.split(',')))})(?!\\w)"
 
 
+# Patterns are left to the cache of `re`: compiling them here would slow every command's start.
 # "Always-on", "never mind" and "do not know" are no orders.
-_OPENING = re.compile(
+_OPENING = (
     rf"\W*(?:please |but |so |and )?(?:{_any(_OPENERS)}"
     r"(?![-/]| (?:mind|know|knew|got|seen|saw|had|been)\b)"
     r"|(?:before|after|when) \w+ing\b[^,]*, "
     rf"(?:always |never |do not |{_any(_VERBS)}))"
 )
-_BINDS = re.compile(rf"\b{_any(_BINDING)}|{_BINDING_UNSPACED.replace(',', '|')}")
-_OBLIGES = re.compile(rf"\b{_any(_OBLIGING)}(?! have\b)")
-_WISHES = re.compile(rf"\b{_any(_WISHING)}|(?:^|[.;:] ){_any(_VERBS)}")
-_LABELLED = re.compile(rf"\W*(?:\w+ )?{_any(_LABELS)}\W*:")
-_PASSES = re.compile(rf"\b{_any(_PASSING)}|\byet[.,;]|\byet$")
-_SENTENCE_END = re.compile(r"[.!?]\s+|[。！]")
-_CLAUSE_END = re.compile(r"[:;]\s+|\s[-–—>›]\s|\n")
-_QUOTED = re.compile(r'"[^"\n]*"|`[^`\n]*`|“[^”\n]*”|(?<!\w)\'[^\'\n]*\'(?!\w)')
+_BINDS = rf"\b{_any(_BINDING)}|{_BINDING_UNSPACED.replace(',', '|')}"
+_OBLIGES = rf"\b{_any(_OBLIGING)}(?! have\b)"
+_WISHES = rf"\b{_any(_WISHING)}|(?:^|[.;:] ){_any(_VERBS)}"
+_LABELLED = rf"\W*(?:\w+ )?{_any(_LABELS)}\W*:"
+_PASSES = rf"\b{_any(_PASSING)}|\byet[.,;]|\byet$"
+_SENTENCE_END = r"[.!?]\s+|[。！]"
+_CLAUSE_END = r"[:;]\s+|\s[-–—>›]\s|\n"
+_QUOTED = r'"[^"\n]*"|`[^`\n]*`|“[^”\n]*”|(?<!\w)\'[^\'\n]*\'(?!\w)'
 
 
 def _prose(text: str) -> str:
     """Without what it quotes: the error 'name must not be null' is nobody's rule."""
-    return _QUOTED.sub("…", text[:_MOST_READ].replace("’", "'")).lower().strip()
+    return re.sub(_QUOTED, "…", text[:_MOST_READ].replace("’", "'")).lower().strip()
 
 
 def wording(text: str, tags: list[str]) -> Wording:
     prose = _prose(text)
-    if _LABELLED.match(prose) or any(tag.lower() in _TAGS.split(",") for tag in tags):
+    if re.match(_LABELLED, prose) or any(tag.lower() in _TAGS.split(",") for tag in tags):
         return Wording.RULE
-    for place, sentence in enumerate(_SENTENCE_END.split(prose)):
-        if _BINDS.search(sentence) or any(map(_OPENING.match, _CLAUSE_END.split(sentence))):
+    for place, sentence in enumerate(re.split(_SENTENCE_END, prose)):
+        clauses = re.split(_CLAUSE_END, sentence)
+        if re.search(_BINDS, sentence) or any(re.match(_OPENING, clause) for clause in clauses):
             return Wording.ASIDE if place else Wording.RULE
-    if _OBLIGES.search(prose):
+    if re.search(_OBLIGES, prose):
         return Wording.ASIDE
-    return Wording.WISH if _WISHES.search(prose) else Wording.PLAIN
+    return Wording.WISH if re.search(_WISHES, prose) else Wording.PLAIN
 
 
 def is_passing(text: str) -> bool:
     """Whether it tells how things stand at the moment."""
-    return bool(_PASSES.search(_prose(text)))
+    return bool(re.search(_PASSES, _prose(text)))
 
 
 def says_always(text: str) -> bool:

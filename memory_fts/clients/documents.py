@@ -1,0 +1,175 @@
+"""A client's configuration file, edited so that all else in it stays as it was."""
+
+import itertools
+import re
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from ..model.errors import InvalidInputError
+from ..storage import files
+from . import jsonc
+from .jsonc import Key
+
+_COPY = ".before-memory-fts"
+_MARK = "\ufeff"
+
+
+class Document:
+    """JSON with comments, or TOML. Nothing reaches the file before `save`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._is_toml = path.suffix == ".toml"
+        self._original = path.read_bytes() if path.exists() else None
+        try:
+            whole = (self._original or b"").decode()
+            self._mark = _MARK if whole.startswith(_MARK) else ""
+            self._text = whole.removeprefix(_MARK)
+            self._text = self._text if self._text.strip() or self._is_toml else "{}\n"
+            self.values = self._parsed(self._text)
+        except UnicodeDecodeError:
+            raise self.refusal("it is not in UTF-8") from None
+        except (ValueError, TOMLKitError, RecursionError) as error:
+            raise self.refusal(f"it is not valid {path.suffix[1:].upper()} ({error})") from None
+        if not isinstance(self.values, dict):
+            raise self.refusal("it does not hold a JSON object")
+        self._values_before = self.values
+
+    def refusal(self, why: str) -> InvalidInputError:
+        return InvalidInputError(f"Cannot edit {self.path}: {why}. No file was changed.")
+
+    def _parsed(self, text: str) -> Any:
+        return tomlkit.parse(text).unwrap() if self._is_toml else jsonc.loads(text)
+
+    def _take(self, text: str) -> None:
+        self._text, self.values = text, self._parsed(text)
+
+    def table(self, *path: str) -> dict[str, Any]:
+        """The object at a path; empty if there is none."""
+        found: dict[str, Any] = self.values
+        for key in path:
+            if not isinstance(found := found.get(key, {}), dict):
+                raise self.refusal(f"its {'.'.join(path)} is not a table of names")
+        return found
+
+    def put(self, path: Sequence[Key], value: object) -> None:
+        with suppress(LookupError):
+            if _at(self.values, path) == value:
+                return
+        if not self._is_toml:
+            return self._take(jsonc.put(self._text, path, value))
+        document: Any = tomlkit.parse(self._text)
+        parent = document
+        for key in path[:-1]:
+            if key not in parent:
+                parent[key] = tomlkit.table(is_super_table=True)
+            parent = parent[key]
+        parent[path[-1]] = value
+        text = tomlkit.dumps(document)
+        if "\r\n" in self._text and "\n" not in self._text.replace("\r\n", ""):
+            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+        self._take(text)
+
+    def delete(self, path: Sequence[Key]) -> None:
+        """Also the lists and objects around it that hold nothing else, comments included."""
+        if self._is_toml:
+            self._take(_without_table(self._text, path))
+            return
+        self._take(jsonc.delete(self._text, path))
+        if len(path) > 1 and jsonc.is_bare(self._text, path[:-1]):
+            self.delete(path[:-1])
+
+    def _copies(self) -> list[Path]:
+        names = (files.beside(self.path, f"{_COPY}-{n}") for n in itertools.count(1))
+        return list(itertools.takewhile(Path.exists, names))
+
+    def _as_it_was(self) -> bytes | None:
+        """The bytes to write. Editing and undoing can leave other spacing, or drop a list that was
+        empty, so a copy that differs in no other way is put back whole."""
+        gist = _gist(self._text)
+        for copy in reversed(self._copies()):
+            if _gist((raw := copy.read_bytes()).decode("utf-8-sig", "replace")) == gist:
+                with suppress(ValueError, TOMLKitError):
+                    text = raw.decode("utf-8-sig")
+                    if not text.strip() or _full(self._parsed(text)) == _full(self.values):
+                        return raw
+        return (self._mark + self._text).encode() if gist else None
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.values != self._values_before)
+
+    def save(self, *, undoing: bool = False) -> Path | None:
+        """Gives the copy that holds the file as it was, if there was one."""
+        content = self._as_it_was() if undoing else (self._mark + self._text).encode()
+        if (self.path.read_bytes() if self.path.exists() else None) != self._original:
+            raise InvalidInputError(f"{self.path} was just changed by another program; try again.")
+        if content is None and not self.path.is_symlink():  # it held nothing but our part
+            self.path.unlink()
+            return None
+        copy = self._keep_copy()
+        target = self.path.resolve()  # a link into the user's dotfiles stays one
+        with files.written_whole(target) as partial:
+            partial.write_bytes(self._text.encode() if content is None else content)
+            if target.exists():
+                partial.chmod(stat.S_IMODE(target.stat().st_mode))
+        return copy
+
+    def _keep_copy(self) -> Path | None:
+        if self._original is None:
+            return None
+        copies = self._copies()
+        for copy in copies:
+            if copy.read_bytes() == self._original:
+                return copy
+        copy = files.beside(self.path, f"{_COPY}-{len(copies) + 1}")
+        with files.written_whole(copy) as partial:
+            partial.write_bytes(self._original)
+        return copy
+
+
+def _at(values: Any, path: Sequence[Key]) -> Any:
+    for key in path:
+        values = values[key]
+    return values
+
+
+def _without_table(text: str, path: Sequence[Key]) -> str:
+    """tomlkit counts the comments after a table as its own, but they are about what follows."""
+    document = tomlkit.parse(text)
+    del _at(document, path[:-1])[path[-1]]
+    rest = tomlkit.dumps(document)
+    before, after = text.splitlines(keepends=True), rest.splitlines(keepends=True)
+    kept = []
+    for tag, start, end, new_start, new_end in SequenceMatcher(
+        None, before, after, False
+    ).get_opcodes():
+        kept += after[new_start:new_end]
+        if tag != "equal":
+            tail = list(
+                itertools.takewhile(lambda line: line.strip()[:1] in "#", before[start:end][::-1])
+            )
+            kept += itertools.dropwhile(str.isspace, reversed(tail))
+    return "".join(kept)
+
+
+def _full(values: Any) -> Any:
+    """Without the lists and objects that are empty."""
+    if not isinstance(values, dict):
+        return values
+    return {key: full for key, value in values.items() if (full := _full(value)) not in ({}, [])}
+
+
+def _gist(text: str) -> str:
+    """What a file says, comments too, without its spacing and its empty lists and objects."""
+    gist, count = "".join(text.split()), 1
+    while count:
+        gist, count = re.subn(r'"[^"]*":(?:\{,*\}|\[,*\])', "", gist)
+    return gist.replace(",", "").removesuffix("{}")

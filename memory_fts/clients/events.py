@@ -1,0 +1,153 @@
+"""Each client's hook events: what they mean, and the shape in which it takes an answer."""
+
+import json
+import re
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..model.errors import InvalidInputError
+
+
+class Moment(Enum):
+    START = auto()
+    PROMPT = auto()
+    FAILURE = auto()
+    TOOL = auto()  # it has ended, and only its response tells whether it failed
+    COMPACTION = auto()  # about to happen, and no START will follow
+    MESSAGE = auto()  # the agent said something
+    STOP = auto()
+
+
+CAPTURING = (Moment.MESSAGE, Moment.STOP)
+
+EVENTS = {
+    "claude-code": {
+        "SessionStart": Moment.START,
+        "UserPromptSubmit": Moment.PROMPT,
+        "PostToolUseFailure": Moment.FAILURE,
+        "Stop": Moment.STOP,
+    },
+    "codex": {
+        "SessionStart": Moment.START,
+        "UserPromptSubmit": Moment.PROMPT,
+        "PostToolUse": Moment.TOOL,
+        "Stop": Moment.STOP,
+    },
+    "gemini": {
+        "SessionStart": Moment.START,
+        "BeforeAgent": Moment.PROMPT,
+        "AfterTool": Moment.TOOL,
+        "PreCompress": Moment.COMPACTION,
+        "AfterAgent": Moment.STOP,
+    },
+    "cursor": {
+        "sessionStart": Moment.START,
+        "beforeSubmitPrompt": Moment.PROMPT,
+        "postToolUseFailure": Moment.FAILURE,
+        "preCompact": Moment.COMPACTION,
+        "afterAgentResponse": Moment.MESSAGE,
+        "stop": Moment.STOP,
+    },
+    "vscode": {"SessionStart": Moment.START},
+}
+
+_EXIT_STATUS = re.compile(r"^(?:exit code:?|process exited with code) (-?\d+)", re.I | re.M)
+# Lines that clients put around a command's output. Their words are not the error's.
+_WRAPPING = re.compile(
+    r"^(?:(?:exit code:? |process exited with code |process group pgid: |wall time: |chunk id: "
+    r"|original token count: |signal: |background pids: ).*|output: ?(?:\(empty\))?)",
+    re.I | re.M,
+)
+_OWN_TOOL = re.compile(r"memory_(?:store|recall|get|update|feedback|forget|stats)$")
+
+
+class Event(NamedTuple):
+    name: str
+    moment: Moment | None  # None: nothing for us to do
+    session: str | None
+    folder: str | None
+    text: str  # the prompt, the error, or the agent's last message
+    request: str  # at STOP, where the client repeats it
+    transcript: str | None
+    resumed: bool
+    continued: bool  # a hook made the agent go on, or the user stopped it
+
+
+def parse(client: str, event: Mapping[str, object]) -> Event:
+    # VS Code may spell the keys in camelCase.
+    values = {key.replace("_", "").lower(): value for key, value in event.items()}
+
+    def text(*keys: str) -> str:
+        found = (values.get(key) for key in keys)
+        return next((value for value in found if isinstance(value, str) and value), "")
+
+    if not (name := text("hookeventname")):
+        raise InvalidInputError("The event has no hook_event_name.")
+    moment = next((m for n, m in EVENTS[client].items() if n.lower() == name.lower()), None)
+    if moment in (Moment.FAILURE, Moment.TOOL):
+        said = _failure(values.get("toolresponse")) if moment is Moment.TOOL else None
+        said = _WRAPPING.sub("", said or text("error", "errormessage")).strip()
+        ignored = values.get("isinterrupt") or _OWN_TOOL.search(text("toolname"))
+        moment = Moment.FAILURE if said and not ignored else None
+    elif moment is Moment.PROMPT:
+        said = text("prompt")
+    else:
+        said = text("lastassistantmessage", "promptresponse", "text")
+    # Gemini CLI announces an automatic compression before every turn, and seldom does one.
+    if moment is Moment.COMPACTION and client == "gemini" and text("trigger") != "manual":
+        moment = None
+    roots = values.get("workspaceroots")
+    root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
+    return Event(
+        name=name,
+        moment=moment,
+        session=text("conversationid", "sessionid") or None,
+        # Cursor spells a Windows folder /c:/work.
+        folder=text("cwd") or (root and re.sub(r"^/(?=[A-Za-z]:)", "", root)) or None,
+        text=said,
+        request=text("prompt"),
+        transcript=text("transcriptpath") or None,
+        resumed=text("source") == "resume",
+        continued=bool(values.get("stophookactive") or values.get("loopcount"))
+        or text("status") in ("aborted", "error"),
+    )
+
+
+def _failure(response: object) -> str | None:
+    """What a tool said, if it failed."""
+    if isinstance(response, str):
+        statuses = _EXIT_STATUS.findall(response)
+        return response if statuses and statuses[-1].strip("-0") else None
+    if not isinstance(response, dict):
+        return None
+    said = _words(
+        [response.get(key) for key in ("llmContent", "output", "stdout", "stderr", "content")]
+    )
+    error = _words(response.get("error"))
+    if error or any(response.get(key) for key in ("isError", "exit_code", "exitCode")):
+        return said if error in said else f"{error}\n{said}"
+    return _failure(said)
+
+
+def _words(value: object) -> str:
+    """The text of a string, a content block, an error or a list of those."""
+    if isinstance(value, dict):
+        value = value.get("text") or value.get("message")
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(_words, value)))
+    return value if isinstance(value, str) else ""
+
+
+def answer(client: str, event: Event, text: str) -> str:
+    """What to print so that the agent sees the text. At STOP it then takes another turn."""
+    stopping = event.moment is Moment.STOP
+    shape: dict[str, object]
+    if client == "cursor":
+        shape = {"followup_message" if stopping else "additional_context": text}
+        shape |= {"continue": True} if event.moment is Moment.PROMPT else {}
+    elif stopping and client != "claude-code":
+        shape = {"decision": "block", "reason": text}
+    else:
+        shape = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+    return json.dumps(shape)  # in ASCII, whatever encoding the client's shell assumes

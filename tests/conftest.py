@@ -27,6 +27,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# `setup --write` follows these.
+CLIENTS_FOLDERS = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "COPILOT_HOME",
+    "XDG_CONFIG_HOME",
+    "APPDATA",
+)
+
 PYTHONS_SQLITE = """
 import sqlite3, sys
 connection = sqlite3.connect(sys.argv[1], isolation_level=None)
@@ -45,6 +55,8 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     for name in [name for name in os.environ if name.startswith("MEMORY_")]:
         monkeypatch.delenv(name)
+    for name in CLIENTS_FOLDERS:
+        monkeypatch.delenv(name, raising=False)
     return folder
 
 

@@ -66,12 +66,11 @@ def _stage(backup: Path, staged: apsw.Connection) -> None:
 
 def _overwrite(database: Database, staged: apsw.Connection) -> Recovered:
     """In one transaction on the live file, so that every program that has it open follows."""
-    with database.writer() as live:
-        with live.backup("main", staged, "main") as copying:
-            copying.step(0)  # takes the write lock, so no store falls between the two copies
-            kept = copies.keep(database.path, copies.REPLACED)
-            warnings = _carry_over(kept, staged)
-            copying.step(-1)
+    with database.writer() as live, live.backup("main", staged, "main") as copying:
+        copying.step(0)  # takes the write lock, so no store falls between the two copies
+        kept = copies.keep(database.path, copies.REPLACED)
+        warnings = _carry_over(kept, staged)
+        copying.step(-1)
     database.empty_wal(limits.LOCK_WAIT_SECONDS)
     return _outcome(staged, kept, warnings)
 

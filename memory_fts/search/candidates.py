@@ -14,10 +14,11 @@ from . import rows
 from .lookup import Found
 from .postings import NOWHERE, run_starts
 from .rows import Mask, Positions, Scores
-from .tuning import Tuning
+from .tuning import K1, B, Tuning
 from .view import View
 
-_K1, _B = 1.2, 0.75  # as in FTS5's bm25()
+SPARE = 10  # candidates beyond the limit, for rounding and for those that score less in the end
+WIDENING = 8  # times as many, when they were not enough
 _SAMPLE = 8  # times the wanted rows
 
 
@@ -59,7 +60,7 @@ class Matches:
         positions = positions.take(order)
         terms = np.arange(len(found), dtype=np.int16).repeat(sizes).take(order)
         tf = tuning.tf * counts.take(order)
-        norm = view.rows.length.take(positions) * (_K1 * _B / view.average_length) + _K1 * (1 - _B)
+        norm = view.rows.length.take(positions) * (K1 * B / view.average_length) + K1 * (1 - B)
         self._scores = np.array([one.worth for one in found]).take(terms) * tf / (tf + norm)
         self._by_sql = np.array(by_sql).take(terms)
         self._starts = run_starts(positions)
@@ -88,8 +89,8 @@ class Matches:
         )
         return Proposal(positions[chosen], bound)
 
-    def scores_beyond_sql(self, positions: Positions) -> list[float | None]:
-        """For each row, the part of its text score that SQL leaves out. None if it is no match."""
+    def scores_beyond_sql(self, positions: Positions) -> list[float]:
+        """For each row, the part of its text score that SQL leaves out."""
         places = np.minimum(
             self.positions.searchsorted(positions.astype(np.int32)), len(self.positions) - 1
         )
@@ -98,9 +99,8 @@ class Matches:
         firsts = sizes.cumsum() - sizes
         entries = (starts - firsts).repeat(sizes) + np.arange(sizes.sum())
         parts = self._scores[entries] * ~self._by_sql[entries] + self._bonus[entries]
-        is_match = (self.positions[places] == positions).tolist()
-        sums = np.add.reduceat(parts, firsts).tolist()
-        return [score if matches else None for score, matches in zip(sums, is_match, strict=True)]
+        sums = np.add.reduceat(parts, firsts) if len(parts) else parts
+        return list((sums * (self.positions[places] == positions)).tolist())
 
 
 class Prior(NamedTuple):
@@ -108,13 +108,14 @@ class Prior(NamedTuple):
 
     view: View
     half_life: float
-    speakers: list[str]  # the words of the query that may name one
+    words: list[str]  # of the query, in lower case: they may name a speaker
     period: Period | None
+    turn_scale: float
     tuning: Tuning
 
     @property
     def most(self) -> float:
-        return max(self.tuning.period_boost, 1) if self.period else 1
+        return self.turn_scale * (max(self.tuning.period_boost, 1) if self.period else 1)
 
     def of(self, positions: Positions) -> Scores:
         table, tuning = self.view.rows, self.tuning
@@ -124,11 +125,12 @@ class Prior(NamedTuple):
         if self.period:
             factors[self.in_period(positions)] *= tuning.period_boost
         if (speakers := table.speaker[positions]).any():
-            named = np.isin(speakers, [rows.short_checksum(name) for name in self.speakers])
+            named = np.isin(speakers, [rows.short_checksum(name) for name in self.words])
             fullness = (
                 np.minimum(table.length[positions] / tuning.full_turn, 1) ** tuning.turn_length
             )
-            factors *= np.where(speakers, fullness * np.where(named, 1, tuning.other_speaker), 1)
+            of_turns = self.turn_scale * fullness * np.where(named, 1, tuning.other_speaker)
+            factors *= np.where(speakers, of_turns, 1)
         return factors
 
     def in_period(self, positions: Positions | slice) -> Mask:

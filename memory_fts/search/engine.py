@@ -48,13 +48,18 @@ class Engine:
         exhaustive = tuning.current().exhaustive
         with self._database.read() as connection:
             stored = _file_half_life(connection)
+            in_order = not connection.execute(sql("top.is_reordering")).get
             half_life = self._half_life or stored
-            if half_life == stored and top.has_stored_order(filters) and not exhaustive:
+            if (
+                in_order
+                and half_life == stored
+                and top.has_stored_order(filters)
+                and not exhaustive
+            ):
                 return top.heaviest(
                     connection, filters, limit, now, half_life, pinned_first=pinned_first
                 )
-        from .candidates import heaviest
-        from .ranking import SPARE, WIDENING
+        from .candidates import SPARE, WIDENING, heaviest
 
         with self._keeper.view(filters, now) as view:
             count = len(view.visible) if exhaustive or pinned_first else limit + SPARE

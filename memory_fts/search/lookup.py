@@ -1,6 +1,7 @@
 """Looks a query's terms up: which visible memories hold each, and what holding it is worth."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,32 +26,51 @@ class Found(NamedTuple):
     list_size: int  # with the rows that are not visible
 
 
-def look_up(view: View, query: Query, tuning: Tuning) -> list[Found]:
-    """In the query's order, with the terms that no memory holds."""
+class Asked(NamedTuple):
+    terms: list[Found]  # in the query's order, with those that no memory holds
+    total_worth: float  # of the terms as they were typed
+    rarest_worth: float  # of a word that one memory holds
+
+
+def look_up(view: View, query: Query, tuning: Tuning) -> Asked:
     visible = int(np.count_nonzero(view.visible))
+
+    def worth(holders: int) -> float:
+        holders = max(holders, 1)
+        return math.log(1 + (max(visible - holders, 0) + 0.5) / (holders + 0.5)) + tuning.coverage
 
     def find(term: Term) -> Found:
         everyone = postings.union([view.holders(match) for match in term.alternatives])
         holders = everyone.where(view.visible.take(everyone.positions))
-        count = len(holders.positions)
-        idf = math.log(1 + (visible - count + 0.5) / (max(count, 1) + 0.5))
-        return Found(term, holders, term.boost * (idf + tuning.coverage), len(everyone.positions))
+        own_worth = term.boost * worth(len(holders.positions))
+        return Found(term, holders, own_worth, len(everyone.positions))
 
-    if len(query.terms) > _MOST_TERMS:
-        return [find(term) for term in _rarest(view, query)]
-    found = [find(term) for term in query.terms]
+    pasted = len(query.terms) > _MOST_TERMS
+    found = list(map(find, _rarest(view, query) if pasted else query.terms))
+    more = [] if pasted else _respelled(view, found, find, tuning)
+    return Asked(found + more, sum(one.worth for one in found), worth(1))
+
+
+def _respelled(
+    view: View, found: list[Found], find: Callable[[Term], Found], tuning: Tuning
+) -> list[Found]:
+    """The rows that hold a scarce word only in another spelling."""
+    added = []
     known = {one.term.word for one in found if len(one.holders.positions)}
     scarce = [one for one in found if len(one.holders.positions) < _FEW_HOLDERS]
     unknown = [one.term for one in scarce if one.term.is_word and one.term.word not in known]
     guessed = sorted(unknown, key=lambda term: -len(term.word))[:_MOST_RESPELLED]
     for one in scarce:
         for other in respelling.others(view, one.term, tuning, guess=one.term in guessed):
-            if len((respelled := find(other)).holders.positions) > len(one.holders.positions):
-                # Never worth more than the word itself, though it may be rarer.
-                found.append(
-                    respelled._replace(worth=min(respelled.worth, one.worth * other.boost))
-                )
-    return found
+            respelled = find(other)
+            more = respelled.holders.where(
+                ~np.isin(respelled.holders.positions, one.holders.positions)
+            )
+            if len(more.positions):
+                # Without alternatives, since no FTS5 expression stands for just these rows.
+                worth = min(respelled.worth, one.worth * other.boost)
+                added.append(Found(Term(other.word, (), other.boost), more, worth, 0))
+    return added
 
 
 def _rarest(view: View, query: Query) -> list[Term]:

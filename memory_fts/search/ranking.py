@@ -2,7 +2,6 @@
 
 import json
 import unicodedata
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,149 +11,145 @@ from ..model.records import Hit
 from ..storage.sqlfiles import sql
 from ..text import dates, spelling
 from . import certainty, lookup, postings, terms
-from .candidates import Matches, Prior
+from .candidates import SPARE, WIDENING, Matches, Prior
 from .lookup import Found
 from .meaning import Meaning
+from .neighbours import Closeness, Neighbours
 from .rows import Mask, Positions
-from .terms import Query, Term
+from .terms import Term
 from .tuning import Tuning
 from .view import View
 
-SPARE = 10  # candidates beyond the limit, for rounding and for those that score less in the end
-WIDENING = 8
-_TOLERANCE = 0.999
+_ROUNDING = 0.999
 _NEAREST = 30
 # bm25() reads a term's whole list to learn its idf, so longer lists are scored from memory.
 _LONGEST_FOR_BM25 = 500
-_MOST_NAMES = 100
+_MOST_WORDS = 100  # that are compared with speakers and with votes against
 
 
 class Ranking:
     def __init__(
         self, view: View, text: str, meaning: Meaning, half_life: float, tuning: Tuning
     ) -> None:
-        self._view, self._meaning, self._tuning = view, meaning, tuning
+        self._view, self._tuning = view, tuning
         query = terms.parse(text, view.stemmer, tuning)
         period = dates.find(text, view.now)
-        speakers = [word.lower() for word in query.words[:_MOST_NAMES]]
-        self._prior = Prior(view, half_life, speakers, period, tuning)
-        self._asked = lookup.look_up(view, query, tuning)
-        found = [one for one in self._asked if len(one.holders.positions)]
+        words = [word.lower() for word in query.words[:_MOST_WORDS]]
+        probe = meaning.probe(view.connection, text)
+        self._legibility = probe.legibility if probe else 0.0
+        self._neighbours = (
+            Neighbours(view, meaning, probe, tuning) if probe and probe.legibility else None
+        )
+        turn_scale = 1 + self._legibility * (tuning.turn_scale - 1)
+        self._prior = Prior(view, half_life, words, period, turn_scale, tuning)
+
+        asked = lookup.look_up(view, query, tuning)
+        self._found = [one for one in asked.terms if len(one.holders.positions)]
         if period and not terms.has_topic(period.rest, view.stemmer):
-            found += self._whole_period()
+            self._found += self._whole_period()
+        self._rare_word = asked.rarest_worth * tuning.usual_strength
+        self._all_words = asked.total_worth * tuning.usual_strength or self._rare_word
         longest = len(view.visible) if tuning.exhaustive else _LONGEST_FOR_BM25
-        by_sql = [bool(one.term.alternatives) and one.list_size <= longest for one in found]
-        self._matches = Matches(view, found, by_sql, tuning) if found else None
-        self._quoted = self._holding_quoted(found)
-        self._probe = meaning.probe(view.connection, text)
-        if self._probe and not self._probe.legibility:
-            self._probe = None
-        self._bindings = view.filters.bindings(view.connection, view.now) | tuning._asdict()
-        self._bindings |= _query_bindings(view, query, found, self._prior) | {
-            "terms": json.dumps(
-                [[one.term.match, one.worth] for one, own in zip(found, by_sql, strict=True) if own]
-            ),
-            "context_shares": json.dumps(tuning.context_shares),
-            "legibility": self._probe.legibility if self._probe else 0,
-        }
+        self._by_sql = [bool(f.term.alternatives) and f.list_size <= longest for f in self._found]
+        self._matches = Matches(view, self._found, self._by_sql, tuning) if self._found else None
 
     def _whole_period(self) -> list[Found]:
         """A query that names nothing but a date asks for the memories of that time."""
         positions = (self._prior.in_period(slice(None)) & self._view.visible).nonzero()[0]
         return [Found(Term("", ()), postings.of_rows(positions), 1.0, 0)] if len(positions) else []
 
-    def _holding_quoted(self, found: list[Found]) -> Mask | None:
+    def hits(self, limit: int) -> list[Hit]:
+        """Rank the candidates; if a row that was not among them could still win, take more."""
+        quoted = self._holding_quoted()
+        nearest: Positions = np.zeros(0, np.intp)
+        if self._neighbours:
+            nearest = self._neighbours.propose(max(limit, _NEAREST), quoted)
+        if not self._matches:
+            return self._rank(nearest, limit) if len(nearest) else []
+        count = len(self._view.visible) if self._tuning.exhaustive else limit + SPARE
+        if self._neighbours or self._view.rows.speaker.take(self._matches.positions).any():
+            count = max(count, self._tuning.context_givers + SPARE)
+        while True:
+            by_words, bound = self._matches.propose(count, self._prior, quoted)
+            hits = self._rank(np.concatenate((by_words, nearest)), limit)
+            if not bound or (len(hits) == limit and hits[-1].relevance_score >= bound * _ROUNDING):
+                return hits
+            count *= WIDENING
+
+    def _holding_quoted(self) -> Mask | None:
         """A quoted phrase is required, unless no visible memory holds it."""
         allowed = None
-        for one in found:
+        for one in self._found:
             if one.term.is_quoted:
                 holding = np.zeros(len(self._view.visible), bool)
                 holding[one.holders.positions] = True
                 allowed = holding if allowed is None else allowed & holding
         return allowed
 
-    def hits(self, limit: int) -> list[Hit]:
-        """Rank the candidates; if a row that was not among them could still win, take more."""
-        nearest = self._nearest(max(limit, _NEAREST))
-        if not self._matches:
-            return self._rank(nearest, limit)
-        count = len(self._view.visible) if self._tuning.exhaustive else limit + SPARE
-        while True:
-            by_words, bound = self._matches.propose(count, self._prior, self._quoted)
-            if count < self._tuning.context_givers + SPARE and self._turns_among(by_words).size:
-                count = self._tuning.context_givers + SPARE
-                continue
-            hits = self._rank(np.concatenate((by_words, nearest)), limit)
-            if not bound or (len(hits) == limit and hits[-1].relevance_score >= bound * _TOLERANCE):
-                return hits
-            count *= WIDENING
-
-    def _nearest(self, count: int) -> Positions:
-        if not self._probe:
-            return np.zeros(0, np.intp)
-        view = self._view
-        allowed = partial(view.is_visible, among=self._quoted)
-        seqs = self._meaning.nearest(view.connection, self._probe, count, allowed)
-        return view.rows.positions(np.array(seqs, np.int64))
-
-    def _turns_among(self, positions: Positions) -> Positions:
-        return positions.compress(self._view.rows.speaker[positions])
-
     def _rank(self, proposed: Positions, limit: int) -> list[Hit]:
-        if not len(proposed):
-            return []
-        view = self._view
-        chosen = set(view.rows.seq[proposed].tolist())
-        links = "[]"  # for each turn, itself and its neighbours: [turn, other turn, steps apart]
-        if turns := view.rows.seq[self._turns_among(proposed)].tolist():
-            links = view.connection.execute(sql("words.neighbours"), (json.dumps(turns),)).get
-        seqs = sorted(chosen.union(link[1] for link in json.loads(links)))
-        positions = view.rows.positions(np.array(seqs))
-        scores = self._matches.scores_beyond_sql(positions) if self._matches else [None] * len(seqs)
-        similar = (
-            self._meaning.similarities(view.connection, self._probe, seqs) if self._probe else {}
-        )
-        candidates = [
-            [seq, score, similar.get(seq), length, seq in chosen]
-            for seq, score, length in zip(
-                seqs, scores, view.rows.length[positions].tolist(), strict=True
-            )
-        ]
-        choice = {"candidates": json.dumps(candidates), "links": links, "limit": limit}
-        sureness = certainty.Scale(self._asked, self._bindings["legibility"], self._tuning)
+        bindings = self._query_bindings() | self._candidate_bindings(proposed) | {"limit": limit}
         hits = []
-        for row in view.connection.execute(sql("recall"), self._bindings | choice):
-            relevance, text_score, weight, similarity, own_words = row[len(records.COLUMNS) :]
-            hits.append(
-                Hit(
-                    **records.from_row(row),
-                    relevance_score=relevance,
-                    text_score=text_score,
-                    weight=weight,
-                    similarity=similarity,
-                    match=sureness.match(own_words, similarity),
-                )
+        for row in self._view.connection.execute(sql("recall"), bindings):
+            relevance, text_score, weight, similarity, words = row[len(records.COLUMNS) :]
+            held = (words / self._rare_word, words / self._all_words)
+            hit = Hit(
+                **records.from_row(row),
+                relevance_score=relevance,
+                text_score=text_score,
+                weight=weight,
+                similarity=similarity,
+                match=certainty.match(*held, similarity, self._legibility),
             )
+            hits.append(hit)
         return hits
 
-
-def _query_bindings(view: View, query: Query, found: list[Found], prior: Prior) -> dict[str, Any]:
-    worth = sum(one.worth for one in found)
-    accented = [
-        [
-            one.worth / worth,
-            *(unicodedata.normalize(form, word) for form in ("NFC", "NFD")),
-            word.capitalize(),
+    def _candidate_bindings(self, proposed: Positions) -> dict[str, Any]:
+        connection, table = self._view.connection, self._view.rows
+        chosen = set(table.seq[proposed].tolist())
+        links = "[]"
+        if turns := table.seq[proposed].compress(table.speaker[proposed]).tolist():
+            links = connection.execute(sql("words.neighbours"), (json.dumps(turns),)).get
+            turns = list({other for _, other, _ in json.loads(links)})
+        seqs = sorted(chosen.union(turns))
+        positions = table.positions(np.array(seqs, np.int64))
+        scores = self._matches.scores_beyond_sql(positions) if self._matches else [0.0] * len(seqs)
+        close = self._neighbours.closeness(seqs, turns) if self._neighbours else {}
+        rows = zip(seqs, scores, table.length[positions].tolist(), strict=True)
+        candidates = [
+            (seq, score, *close.get(seq, Closeness()), length, seq in chosen)
+            for seq, score, length in rows
         ]
-        for one in found
-        if one.term.is_word and spelling.has_accents(word := one.term.word.lower())
-    ]
-    names = [spelled for name in prior.speakers for spelled in {name, name.capitalize()}]
-    return {
-        "half_life": prior.half_life,
-        "stems": json.dumps(view.stemmer.stems(" ".join(prior.speakers)) or [""]),
-        "speakers": json.dumps(names),
-        "accented": json.dumps(accented) if accented else None,
-        "period_start": prior.period and times.julian_day(prior.period.start),
-        "period_end": prior.period and times.julian_day(prior.period.end - 0.001),
-    }
+        return {
+            "candidates": json.dumps(candidates),
+            "links": links,
+            "accented": self._accented(positions),
+        }
+
+    def _accented(self, positions: Positions) -> str | None:
+        """For each word that was typed with accents: its share of the query, the rows that the
+        index finds for it, and the spellings by which SQL can tell those that hold it as typed."""
+        described = []
+        for one in self._found:
+            if one.term.is_word and spelling.has_accents(word := one.term.word.lower()):
+                holders = self._view.rows.seq[np.intersect1d(positions, one.holders.positions)]
+                share = one.worth / sum(other.worth for other in self._found)
+                spellings = (word, unicodedata.normalize("NFD", word), word.capitalize())
+                described.append((share, holders.tolist(), *spellings))
+        return json.dumps(described) if described else None
+
+    def _query_bindings(self) -> dict[str, Any]:
+        view, prior = self._view, self._prior
+        scored_by_sql = (one for one, own in zip(self._found, self._by_sql, strict=True) if own)
+        return {
+            **view.filters.bindings(view.connection, view.now),
+            **self._tuning._asdict(),
+            "terms": json.dumps([(one.term.match, one.worth) for one in scored_by_sql]),
+            "all_words": self._all_words,
+            "context_shares": json.dumps(self._tuning.context_shares),
+            "turn_scale": prior.turn_scale,
+            "half_life": prior.half_life,
+            "stems": json.dumps(view.stemmer.stems(" ".join(prior.words)) or [""]),
+            "speakers": json.dumps(prior.words + [word.capitalize() for word in prior.words]),
+            "period_start": prior.period and times.julian_day(prior.period.start),
+            "period_end": prior.period and times.julian_day(prior.period.end - 0.001),
+        }

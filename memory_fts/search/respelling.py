@@ -38,7 +38,7 @@ def others(view: View, term: Term, tuning: Tuning, *, guess: bool) -> Iterator[T
     if guess and tuning.typos and len(word) in _TYPO_LENGTHS:
         meant += _confirmed(view, _one_letter_away(view, word), _is_in)
     if meant:
-        yield Term(term.word, (*term.alternatives, *map(quote, meant)), _GUESS_BOOST * term.boost)
+        yield Term(term.word, tuple(map(quote, meant)), _GUESS_BOOST * term.boost)
 
 
 def _keeps_its_start(view: View, word: str) -> bool:

@@ -133,7 +133,8 @@ class _Parser:
             numbers = version[1].replace(".", " ")
             self._add(Term(name, (quote(numbers), quote("v" + numbers))))
         elif len(words) == 1:
-            self._add_word(words[0], 1.0, place)
+            everyday = self._drop_stop_words and languages.is_everyday(name)
+            self._add_word(words[0], self._tuning.everyday if everyday else 1.0, place)
         else:
             parts = [self._add_word(word, _PART_BOOST) for word in words if self._is_part(word)]
             words = words[:_LONGEST_PHRASE]

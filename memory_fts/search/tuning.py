@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+K1, B = 1.2, 0.75  # as in FTS5's bm25()
+
 
 class Tuning(NamedTuple):
     stop_words: bool = True
     word_forms: bool = True  # irregular English forms, and stems of other languages
     typos: bool = True
+    everyday: float = 0.5  # the boost of a word such as "good" or "way"
     # Added to each term's idf, so that covering more of the query counts.
     coverage: float = 0.5
     # What one occurrence counts for in BM25. Above 1, repeats and length matter less.
@@ -22,7 +25,7 @@ class Tuning(NamedTuple):
 
     # The share of a turn's score that goes to the turns from two before it to two after it.
     context_shares: tuple[float, ...] = (0.15, 0.25, 0.0, 0.45, 0.25)
-    conversation_share: float = 0.35  # of the best score in the same conversation
+    conversation_share: float = 0.45  # of the best score in the same conversation
     context_givers: int = 20  # only the best matches give context,
     least_giver: float = 0.3  # and only from this share of the best score up
     other_speaker: float = 0.67  # for a turn whose speaker the query does not name
@@ -36,14 +39,21 @@ class Tuning(NamedTuple):
     # What a not-useful vote takes away when the same query comes again.
     rejection: float = 0.7
 
-    # With a model: the score for each unit of similarity above that of unrelated texts.
-    meaning: float = 30.0
-    turn_meaning: float = 20.0
-    unrelated_similarity: float = 0.1
+    # With a model: what a unit of similarity earns, as a multiple of the score for all the words.
+    meaning: float = 4.0
+    unrelated_similarity: float = 0.1  # that of any two texts, which earns nothing
     least_similarity: float = 0.25  # for a memory that shares no word with the query
+    # For a turn, names and exact words say more, and the sum is scaled to compare with the rest.
+    turn_meaning: float = 0.8
+    turn_scale: float = 1.6
 
     # Rank every match, with bm25() for every term: slow, and the oracle for the candidates.
     exhaustive: bool = False
+
+    @property
+    def usual_strength(self) -> float:
+        """BM25's tf part for one occurrence in a memory of average length."""
+        return self.tf / (self.tf + K1)
 
 
 _DEFAULT = Tuning()

@@ -7,6 +7,7 @@ Each file here holds the methods of one subject.
 from .briefing import Briefing
 from .embedding import Embedding
 from .importing import Importing
+from .projects import Projects
 from .reviewing import Reviewing
 from .searching import Searching
 from .serving import Serving
@@ -16,6 +17,15 @@ from .writing import Writing
 
 
 class MemoryStore(
-    Writing, Searching, Briefing, Reviewing, Importing, Sharing, Embedding, Serving, Upkeep
+    Writing,
+    Searching,
+    Briefing,
+    Projects,
+    Reviewing,
+    Importing,
+    Sharing,
+    Embedding,
+    Serving,
+    Upkeep,
 ):
     """One memory file. Threads and processes may share it. docs/python.md is the manual."""

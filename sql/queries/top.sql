@@ -13,6 +13,9 @@ WITH RECURSIVE names (facet) AS (
     WHERE substr(facet, 1, length(:start)) = :start)
 SELECT CAST(facet AS BLOB) FROM names WHERE substr(facet, 1, length(:start)) = :start;
 
+-- name: is_reordering
+SELECT EXISTS (SELECT 1 FROM memory_reordering);
+
 -- name: heaviest
 -- :facets      lists that together hold every memory that passes the filters
 -- :candidates  instead: the rows that search/candidates.py proposes

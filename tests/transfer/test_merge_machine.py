@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
@@ -259,4 +259,7 @@ class ThreeStores(RuleBasedStateMachine):
 
 
 TestThreeStores = ThreeStores.TestCase
-TestThreeStores.settings = settings(max_examples=12, stateful_step_count=30)
+# Ids and the shell's clock differ from run to run, so a failure cannot be shrunk.
+TestThreeStores.settings = settings(
+    max_examples=12, stateful_step_count=30, phases=[Phase.generate], report_multiple_bugs=False
+)

@@ -6,50 +6,83 @@ from typing import NotRequired, TypedDict
 
 import apsw
 
-from ..model import records, times
+from ..model import fields, records, times
+from ..search import vectors
 from ..storage.sqlfiles import sql
 
 _WEIGHT_BANDS = (0.0, 0.01, 0.1, 0.25, 0.5, 1.0)
 
 
 class Stats(TypedDict):
+    """`embedded` and each `by_…` count the active memories."""
+
     total: int
     active: int
     by_category: dict[str, int]
+    by_project: dict[str, int]  # largest first; `*` for those that have none
     avg_confidence: float
     feedback_count: int
     half_life_days: float
-    file_bytes: int
+    embedded: int
+    meaning: str  # a sentence: that recall by meaning is on, or why it is not
+    file_bytes: NotRequired[int]  # not within one project, since it tells of the others
+    warnings: NotRequired[list[str]]
     by_source_type: NotRequired[dict[str, int]]
     by_weight: NotRequired[dict[str, int]]
 
 
-def count(connection: apsw.Connection, now: float, *, detailed: bool) -> Stats:
-    total, active, confidence, votes, half_life = connection.execute(sql("stats.totals")).get
+def count(
+    connection: apsw.Connection, now: float, *, detailed: bool, within: str | None = None
+) -> Stats:
+    """The figures of the whole file, or of the project `within` alone."""
+    project = {"project": within}
+    totals = sql("stats.project_totals" if within else "stats.totals")
+    total, active, confidence, votes = connection.execute(totals, project).get
+    half_life = connection.execute(sql("format.half_life")).get
+    status = vectors.status(connection)
+    meaning = status.problem or f"Recall by meaning is on, with {status.model}."
+    if within:
+        by_category = _counts(connection, "project_by_category", project=within)
+        by_project = {within: active}
+        embedded = connection.execute(sql("stats.project_embedded"), project).get
+        # The details name folders of the server.
+        meaning = f"Recall by meaning is {'off' if status.problem else 'on'}."
+    else:
+        by_category = _counts(connection, "by_facet", letter="c")
+        by_project = _counts(connection, "by_facet", letter="p")
+        embedded = status.embedded
     figures: Stats = {
         "total": total,
         "active": active,
-        "by_category": _counts(connection, "stats.by_category"),
+        "by_category": by_category,
+        "by_project": dict(sorted(by_project.items(), key=lambda item: -item[1])),
         "avg_confidence": round(confidence or 0, 6),
-        "feedback_count": votes,
+        "feedback_count": votes or 0,
         "half_life_days": half_life,
-        "file_bytes": connection.pragma("page_count") * connection.pragma("page_size"),
+        "embedded": embedded,
+        "meaning": meaning,
     }
+    if not within:
+        figures["file_bytes"] = connection.pragma("page_count") * connection.pragma("page_size")
     if detailed:
-        figures["by_source_type"] = _counts(connection, "stats.by_source_type")
-        figures["by_weight"] = _weight_spread(connection, times.julian_day(now) / half_life)
+        figures["by_source_type"] = _counts(connection, "by_source_type", project=within)
+        figures["by_weight"] = _weight_spread(connection, within, times.julian_day(now) / half_life)
     return figures
 
 
-def _counts(connection: apsw.Connection, query: str) -> dict[str, int]:
-    return {records.decode(name): count for name, count in connection.execute(sql(query)) if count}
+def _counts(connection: apsw.Connection, query: str, **bindings: str | None) -> dict[str, int]:
+    rows = connection.execute(sql(f"stats.{query}"), bindings)
+    return {records.decode(name) or fields.NO_PROJECT: count for name, count in rows if count}
 
 
-def _weight_spread(connection: apsw.Connection, half_lives: float) -> dict[str, int]:
+def _weight_spread(
+    connection: apsw.Connection, project: str | None, half_lives: float
+) -> dict[str, int]:
     edges = [-math.inf, *map(math.log2, _WEIGHT_BANDS[1:-1]), math.inf]
+    common = {"project": project, "half_lives": half_lives}
     return {
         f"{low:g}-{high:g}": connection.execute(
-            sql("stats.between_weights"), {"low": start, "high": end, "half_lives": half_lives}
+            sql("stats.between_weights"), {"low": start, "high": end, **common}
         ).get
         for (low, high), (start, end) in zip(pairwise(_WEIGHT_BANDS), pairwise(edges), strict=True)
     }

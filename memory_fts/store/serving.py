@@ -1,4 +1,4 @@
-"""The methods that count the memories, and say who may reach them over HTTP."""
+"""The methods that a server needs: its figures, its background work and its tokens."""
 
 from ..admin import stats, tokens
 from ..admin.stats import Stats
@@ -10,12 +10,22 @@ from .base import Base
 
 class Serving(Base):
     def stats(self, *, detailed: bool = False) -> Stats:
-        """Counts for the whole file.
+        """Counts for the whole file, or for the project that a restricted view is held to.
 
         :param detailed: Also count by source and by weight.
         """
-        with self._database.long_read() as connection:
-            return stats.count(connection, self._clock(), detailed=detailed)
+        within = self._scope.project
+        with self._readable.long_read() as connection:
+            figures = stats.count(connection, self._clock(), detailed=detailed, within=within)
+        if self.project_warning and not within:
+            figures["warnings"] = [self.project_warning]
+        return figures
+
+    def work_in_background(self) -> None:
+        """For a program that keeps running, as the server does. Threads load what makes recall
+        fast, and embed what others write, until the store is closed."""
+        self._engine.prepare(in_background=True)
+        self._engine.meaning.start_background()
 
     def add_token(self, name: str, *, project: str | None = None, read_only: bool = False) -> str:
         """Make a bearer token for `serve --http`. Returns it; the file keeps only its hash.

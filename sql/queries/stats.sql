@@ -1,21 +1,43 @@
--- Statistics.
+-- Statistics. Where a query takes :project, NULL counts every memory.
 
 -- name: totals
 SELECT (SELECT count(*) FROM memories), count(*), avg(min(max(confidence, 0), 1)),
-    (SELECT count(*) FROM feedback_log), (SELECT half_life_days FROM memory_settings)
+    (SELECT count(*) FROM feedback_log)
 FROM memories WHERE active = 1;
 
--- name: by_category
+-- name: project_totals
+SELECT count(*), count(*) FILTER (WHERE active = 1),
+    avg(min(max(confidence, 0), 1)) FILTER (WHERE active = 1),
+    sum((SELECT count(*) FROM feedback_log WHERE memory_id = m.id))
+FROM memories AS m WHERE project = :project;
+
+-- name: by_facet
+-- The size of each list whose name begins with :letter. It steps from name to name in the index.
 WITH RECURSIVE names (facet) AS (
-    SELECT min(facet) FROM memory_facets WHERE facet >= 'c'
+    SELECT min(facet) FROM memory_facets WHERE facet >= :letter
     UNION ALL
-    SELECT (SELECT min(facet) FROM memory_facets WHERE facet > names.facet) FROM names WHERE facet < 'd')
+    SELECT (SELECT min(facet) FROM memory_facets WHERE facet > names.facet) FROM names
+    WHERE substr(facet, 1, 1) = :letter)
 SELECT CAST(substr(facet, 2) AS BLOB), (SELECT count(*) FROM memory_facets WHERE facet = names.facet)
-FROM names WHERE facet < 'd';
+FROM names WHERE substr(facet, 1, 1) = :letter;
+
+-- name: project_by_category
+SELECT CAST(category AS BLOB), count(*)
+FROM memory_facets CROSS JOIN memories USING (seq) WHERE facet = 'p' || :project GROUP BY category;
+
+-- name: project_embedded
+SELECT count(*) FROM memory_facets AS f
+WHERE facet = 'p' || :project AND EXISTS (SELECT 1 FROM memory_chunks WHERE seq = f.seq);
 
 -- name: by_source_type
-SELECT CAST(source_type AS BLOB), count(*) FROM memories WHERE +active = 1 GROUP BY source_type ORDER BY 2 DESC;
+SELECT CAST(source_type AS BLOB), count(*) FROM memories
+WHERE +active = 1 AND (:project ISNULL OR project = :project) GROUP BY source_type ORDER BY 2 DESC;
 
 -- name: between_weights
-SELECT count(*) FROM memory_standings
-WHERE standing - iif(pinned, 0, :half_lives) >= :low AND standing - iif(pinned, 0, :half_lives) < :high;
+-- While a new half-life is being applied, the stored order mixes two, so its source is read instead.
+SELECT count(*) FROM (
+    SELECT seq, pinned, standing FROM memory_standings WHERE NOT EXISTS (SELECT 1 FROM memory_reordering)
+    UNION ALL
+    SELECT seq, pinned, standing FROM memory_standings_source WHERE EXISTS (SELECT 1 FROM memory_reordering))
+WHERE standing - iif(pinned, 0, :half_lives) >= :low AND standing - iif(pinned, 0, :half_lives) < :high
+    AND (:project ISNULL OR seq IN (SELECT seq FROM memory_facets WHERE facet = 'p' || :project));

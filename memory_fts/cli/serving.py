@@ -1,33 +1,137 @@
 """Commands that serve the store."""
 
 import gc
+import logging
+import re
+import socket
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import click
 
 from .. import settings
 from ..clients import configuration
-from ..model import scoring
+from ..store import MemoryStore
 from . import output
 from .common import chosen_database, database_option, examples, open_store
+from .tokens import token as token  # commands are looked for here, where its own are out of sight
+
+_HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"  # as a URL has it: an IPv6 address is in brackets
+_LOOPBACK = re.compile(r"127\.[\d.]+|localhost|\[::1\]")
+_EVERY_ADDRESS = ("0.0.0.0", "[::]")
 
 
-@click.command(epilog=examples("serve --db ~/work/memory.db"))
-@database_option
-def serve() -> None:
-    """Serve MCP on standard input and output."""
-    # The server decides the half-life, so that removing the variable brings the default back.
-    store = open_store(
-        half_life_days=settings.half_life_days(None) or scoring.DEFAULT_HALF_LIFE_DAYS
+class _Address(NamedTuple):
+    host: str
+    port: int
+
+
+def _address(_: click.Context, __: click.Parameter, text: str | None) -> _Address | None:
+    if text is None:
+        return None
+    found = re.fullmatch(rf"(?:({_HOST})?:)?([0-9]{{1,5}})", text.strip())
+    if not found or int(found[2]) > 65_535:
+        raise click.BadParameter("give a port, or a host and a port: 8765, [::1]:8765.")
+    return _Address(found[1] or "127.0.0.1", int(found[2]))
+
+
+def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(rf"({_HOST})(:[0-9]+)?", name) for name in names):
+        raise click.BadParameter("give a name alone, such as memory.example.com.")
+    return names
+
+
+@click.command(
+    epilog=examples(
+        "serve --db ~/work/memory.db",
+        "serve --http 8765",
+        "serve --http 8765 --allow-host memory.example.com",
     )
+)
+@click.option(
+    "--http",
+    "address",
+    metavar="[HOST:]PORT",
+    callback=_address,
+    help="Serve streamable HTTP at /mcp, to the holders of a token. Default host: 127.0.0.1.",
+)
+@click.option(
+    "--allow-host",
+    "hosts",
+    metavar="NAME",
+    multiple=True,
+    callback=_host_names,
+    help="A further name or address by which clients reach the server. May be repeated.",
+)
+@database_option
+def serve(address: _Address | None, hosts: tuple[str, ...]) -> None:
+    """Serve MCP on standard input and output, or over HTTP."""
+    if hosts and not address:
+        raise click.UsageError("--allow-host needs --http.")
+    logging.basicConfig(stream=sys.stderr, format="%(name)s %(levelname)s: %(message)s")
+    logging.getLogger("memory_fts").setLevel(settings.log_level())
+    compact = settings.reply() == "compact"
+    if address:
+        _serve_http(address, hosts, compact)
+    else:
+        _serve_stdio(compact)
+
+
+def _serve_stdio(compact: bool) -> None:
+    store = open_store()
     if sys.stdin.isatty():
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
-    gc.disable()  # the SDK makes many objects as it loads, and none of them is garbage
-    from ..server import app
+    with _loading_the_sdk():
+        from ..server import stdio
+    stdio.serve(store, compact=compact)
 
+
+def _serve_http(address: _Address, hosts: tuple[str, ...], compact: bool) -> None:
+    listener = _listen(address)
+    store = open_store()
+    with _loading_the_sdk():
+        from ..server import http
+    name = socket.gethostname() if address.host in _EVERY_ADDRESS else address.host
+    url = f"http://{name}:{listener.getsockname()[1]}{http.PATH}"
+    output.say(f"Serving {store.path} at {url}", err=True)
+    _warn(store, address)
+    http.serve(store, listener, (name, *hosts), compact=compact)
+
+
+def _listen(address: _Address) -> socket.socket:
+    family = socket.AF_INET6 if address.host.startswith("[") else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host.strip("[]"), address.port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise click.ClickException(
+            f"Cannot listen on {address.host}:{address.port}: {cause}."
+        ) from None
+    # Otherwise the body of each reply waits 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _warn(store: MemoryStore, address: _Address) -> None:
+    if not store.list_tokens():
+        output.say("Nobody can connect until you run `memory-fts token add NAME`.", err=True)
+    if not _LOOPBACK.fullmatch(address.host):
+        output.say(
+            "This is plain HTTP: others on the network can read tokens and memories. "
+            "Requests to any other name or address need --allow-host.",
+            err=True,
+        )
+
+
+@contextmanager
+def _loading_the_sdk() -> Iterator[None]:
+    """It makes many objects, and none of them is garbage."""
+    gc.disable()
+    yield
     gc.freeze()
     gc.enable()
-    app.serve(store)
 
 
 @click.command(epilog=examples("demo"))

@@ -10,7 +10,7 @@ from .tokens import LEAST_CONTENT_TOKENS, cut, json_tokens
 
 Shape = Callable[[Hit], BareHit]
 
-FAR_WORSE = 0.5  # a compact reply leaves out a hit whose match is under this share of the best
+FAR_WORSE = 0.45  # a compact reply leaves out a hit whose match is under this share of the best
 
 
 def select(hits: list[Hit], max_tokens: int | None, *, compact: bool = False) -> list[Hit]:
@@ -94,6 +94,3 @@ def _with_short_intent(hit: Hit) -> Hit:
     if json_tokens(hit.intent) <= LEAST_CONTENT_TOKENS:
         return hit
     return replace(hit, intent=cut(hit.intent or "", LEAST_CONTENT_TOKENS), truncated=True)
-
-
-fit = select

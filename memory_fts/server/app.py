@@ -1,98 +1,156 @@
-"""Serves a MemoryStore over MCP on stdio.
+"""The MCP app: tools, the brief and the `tidy` prompt, for any transport.
 
 On the SDK's low-level server, because the high-level one drops unknown arguments without a word
 and writes schemas that some clients refuse.
 """
 
 import logging
-import os
-import signal
-import sys
 import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import anyio
 from mcp import MCPError, types
-from mcp.server import Server
-from mcp.server.stdio import stdio_server
+from mcp.server import Server, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
 
-from .. import __version__, settings
+from .. import __version__
 from ..model import fields
-from ..model.errors import InvalidInputError, MemoryFtsError
+from ..model.errors import MemoryFtsError
+from ..model.records import printable
 from ..store import MemoryStore
-from .tools import INSTRUCTIONS, TOOLS
+from . import guidance
+from .calls import Calls
+from .tools import TOOLS
+
+Context = ServerRequestContext[Any, Any]
+View = Callable[[Context], MemoryStore]  # the store as the sender of a request may see it
 
 BRIEF_URI = "memory://brief"
-_THREADS = 16
+_BRIEF = types.Resource(
+    uri=BRIEF_URI,
+    name="brief",
+    description="The standing rules and top memories for this project, a line each",
+    mime_type="text/plain",
+)
+_TIDY = types.Prompt(
+    name="tidy", description="Go through the memories that may be outdated, repeated or stale"
+)
+_GREETINGS = ("initialize", "server/discover")  # the replies that hold the instructions
+_RULES_SECONDS = 1.0  # then the greeting goes without them; the agent can still ask for the brief
 
 log = logging.getLogger("memory_fts")
 
 
-def serve(store: MemoryStore) -> None:
-    """Return when the client closes stdin."""
-    logging.basicConfig(stream=sys.stderr, format="%(name)s %(levelname)s: %(message)s")
-    log.setLevel(settings.log_level())
-
-    def stop(*_: object) -> None:
-        store.close()
-        os._exit(0)  # an ordinary exit would wait for the thread that reads stdin
-
-    for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), stop)
+def start(store: MemoryStore) -> Calls:
+    """Tell the log what is served, and get ready for calls."""
     log.info("Serving %s (project: %s)", store.path, store.project or "none")
-    try:
-        anyio.run(_run, store)
-    except* BrokenPipeError:
-        log.info("The client has gone")
+    if store.project_warning:
+        log.warning("%s", store.project_warning)
+    return Calls(store)
 
 
-async def _run(store: MemoryStore) -> None:
-    # Apart, so that writes that wait for the lock cannot take the threads that recall needs.
-    threads = {read_only: anyio.CapacityLimiter(_THREADS) for read_only in (True, False)}
-
-    async def list_tools(*_: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_describe(name) for name in TOOLS])
-
-    async def call_tool(_: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
-        limiter = threads[request.name in TOOLS and TOOLS[request.name].read_only]
-        arguments = (store, request.name, request.arguments or {})
-        return await anyio.to_thread.run_sync(_answer, *arguments, limiter=limiter)
-
-    async def list_resources(*_: Any) -> types.ListResourcesResult:
-        description = "The top memories for this project, pinned first, a line each"
-        brief = types.Resource(
-            uri=BRIEF_URI, name="brief", description=description, mime_type="text/plain"
-        )
-        return types.ListResourcesResult(resources=[brief])
-
-    async def list_templates(*_: Any) -> types.ListResourceTemplatesResult:
-        return types.ListResourceTemplatesResult(resource_templates=[])
-
-    async def read_resource(
-        _: Any, request: types.ReadResourceRequestParams
-    ) -> types.ReadResourceResult:
-        if request.uri != BRIEF_URI:
-            raise MCPError(types.INVALID_PARAMS, f"The only resource is {BRIEF_URI}.")
-        try:
-            text = await anyio.to_thread.run_sync(store.brief, limiter=threads[True])
-        except MemoryFtsError as error:
-            raise MCPError(types.INTERNAL_ERROR, _valid(str(error))) from None
-        brief = types.TextResourceContents(uri=BRIEF_URI, text=text, mime_type="text/plain")
-        return types.ReadResourceResult(contents=[brief])
-
+def build(calls: Calls, view: View, *, compact: bool) -> Server[Any]:
+    app = _App(calls, view, compact)
     server = Server(
         "memory-fts",
         version=__version__,
-        instructions=INSTRUCTIONS,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
-        on_list_resources=list_resources,
-        on_list_resource_templates=list_templates,
-        on_read_resource=read_resource,
+        instructions=guidance.INSTRUCTIONS,
+        on_list_tools=_always(types.ListToolsResult(tools=list(map(_describe, TOOLS)))),
+        on_call_tool=app.call_tool,
+        on_list_resources=_always(types.ListResourcesResult(resources=[_BRIEF])),
+        on_list_resource_templates=_always(
+            types.ListResourceTemplatesResult(resource_templates=[])
+        ),
+        on_read_resource=app.read_resource,
+        on_list_prompts=_always(types.ListPromptsResult(prompts=[_TIDY])),
+        on_get_prompt=app.get_prompt,
+        # No argument of ours travels in a header. Otherwise each HTTP call lists the tools to see.
+        get_tool_input_schema=lambda _: None,
     )
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    server.middleware.append(app.add_rules)
+    return server
+
+
+class _App:
+    def __init__(self, calls: Calls, view: View, compact: bool) -> None:
+        self._calls = calls
+        self._view = view
+        self._compact = compact
+
+    async def add_rules(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        """Put the caller's standing rules in the instructions: an agent may never call a tool."""
+        result = await call_next(ctx)
+        if ctx.method in _GREETINGS and isinstance(result, dict):
+            with anyio.move_on_after(_RULES_SECONDS), suppress(MCPError):
+                result["instructions"] = await self._read(ctx, guidance.instructions)
+        return result
+
+    async def call_tool(
+        self, context: Context, request: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        name = request.name
+        if name not in TOOLS:
+            message = f"Unknown tool {fields.echo(name)}; use {', '.join(TOOLS)}."
+            raise MCPError(types.INVALID_PARAMS, message)
+        started = time.perf_counter()
+        try:
+            return await self._calls.run(
+                lambda: self._answer(context, name, request.arguments or {}),
+                writes=not TOOLS[name].read_only,
+            )
+        except MemoryFtsError as error:
+            return _result([str(error)], failed=True)
+        except Exception as error:
+            log.exception("%s failed", name)
+            cause = type(error).__name__
+            text = f"{name} failed with an internal {cause}; the server's log has more."
+            return _result([text], failed=True)
+        finally:
+            log.debug("%s took %.1f ms", name, 1000 * (time.perf_counter() - started))
+
+    def _answer(
+        self, context: Context, name: str, given: Mapping[str, object]
+    ) -> types.CallToolResult:
+        arguments, notes = TOOLS[name].sift(given)
+        try:
+            text = TOOLS[name].call(self._view(context), arguments, compact=self._compact)
+        except MemoryFtsError as error:
+            log.info("Refused: %s", printable(str(error)))
+            return _result([str(error), *notes], failed=True)
+        return _result([text, *notes], failed=False)
+
+    async def read_resource(
+        self, context: Context, request: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        if request.uri != BRIEF_URI:
+            raise MCPError(types.INVALID_PARAMS, f"The only resource is {BRIEF_URI}.")
+        text = await self._read(context, MemoryStore.brief)
+        brief = types.TextResourceContents(uri=BRIEF_URI, text=text, mime_type="text/plain")
+        return types.ReadResourceResult(contents=[brief])
+
+    async def get_prompt(
+        self, context: Context, request: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        if request.name != _TIDY.name:
+            raise MCPError(types.INVALID_PARAMS, f"The only prompt is {_TIDY.name}.")
+        content = types.TextContent(type="text", text=await self._read(context, guidance.tidy))
+        message = types.PromptMessage(role="user", content=content)
+        return types.GetPromptResult(description=_TIDY.description, messages=[message])
+
+    async def _read(self, context: Context, compose: Callable[[MemoryStore], str]) -> str:
+        try:
+            return _visible(await self._calls.run(lambda: compose(self._view(context))))
+        except MemoryFtsError as error:
+            raise MCPError(types.INTERNAL_ERROR, _visible(str(error))) from None
+
+
+def _always(result: object) -> Any:
+    async def handler(*_: object) -> object:
+        return result
+
+    return handler
 
 
 def _describe(name: str) -> types.Tool:
@@ -108,25 +166,13 @@ def _describe(name: str) -> types.Tool:
     )
 
 
-def _answer(store: MemoryStore, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
-    started = time.perf_counter()
-    failed = True
-    try:
-        if name not in TOOLS:
-            raise InvalidInputError(f"Unknown tool {fields.echo(name)}; use {', '.join(TOOLS)}.")
-        text = TOOLS[name].call(store, arguments)
-        failed = False
-    except MemoryFtsError as error:
-        text = str(error)
-        log.info("Refused: %s", text)
-    except Exception as error:
-        text = f"{name} failed with an internal {type(error).__name__}; the server's log has more."
-        log.exception("%s failed", name)
-    log.debug("%.40s took %.1f ms", name, 1000 * (time.perf_counter() - started))
-    content = types.TextContent(type="text", text=_valid(text))
-    return types.CallToolResult(content=[content], is_error=failed)
+def _result(texts: list[str], *, failed: bool) -> types.CallToolResult:
+    content: list[types.ContentBlock] = [
+        types.TextContent(type="text", text=_visible(text)) for text in texts
+    ]
+    return types.CallToolResult(content=content, is_error=failed)
 
 
-def _valid(text: str) -> str:
-    """A lone surrogate, such as an odd file name brings, would end the server."""
-    return text.encode(errors="replace").decode()
+def _visible(text: str) -> str:
+    """Also without a lone surrogate, which an odd file name can bring and no reply can hold."""
+    return printable(text).encode(errors="replace").decode()

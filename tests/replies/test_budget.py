@@ -48,3 +48,9 @@ def test_a_brief_has_pinned_first_and_a_line_each(store):
     assert pinned.id in lines[0] and "elsewhere" not in brief
     assert len(lines) > 10 and all(line.startswith("- [mem_") for line in lines)
     assert estimate_tokens(brief) <= 800
+
+
+def test_a_long_intent_does_not_crowd_the_contents_out(store):
+    fill(store, [{"content": f"deploy {n}", "intent": "why " * 2_000} for n in range(10)])
+    hits = json.loads(TOOLS["memory_recall"].call(store, {"query": "deploy"}))
+    assert len(hits) == 10 and all(hit["truncated"] and "…" not in hit["content"] for hit in hits)

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from mcp import MCPError, types
 
 from memory_fts import MemoryStore
 
@@ -30,7 +31,7 @@ async def test_the_whole_loop(path, options):
         assert '"content":"端口 is 80"' in text
         assert set(json.loads(text)[0]) == {
             *("id", "content", "category", "tags", "relevance_score", "confidence", "source_trust"),
-            *("access_count", "useful_count", "source_type", "created_at", "source_id"),
+            *("access_count", "useful_count", "source_type", "created_at", "source_id", "match"),
         }
         vote = await call("feedback", memory_id=stored["id"], useful=True)
         assert vote == f"Feedback recorded for {stored['id']}"
@@ -39,8 +40,10 @@ async def test_the_whole_loop(path, options):
         assert new in (await client.read_resource("memory://brief")).contents[0].text
         assert new in await call("forget", memory_id=stored["id"], fails=True)
         assert "mem_nope" in await call("feedback", memory_id="mem_nope", useful=True, fails=True)
-        assert "colour" in await call("stats", colour="red", fails=True)
-        assert "memory_stats" in await call("nope", fails=True)
+        assert "'tag'" in await call("recall", tag="red", fails=True)
+        with pytest.raises(MCPError, match=r"Unknown tool.*memory_stats") as unknown:
+            await call("nope")
+        assert unknown.value.code == types.INVALID_PARAMS
         await call("forget", memory_id=new)
         stats = json.loads(await call("stats"))
         assert (stats["total"], stats["active"], stats["feedback_count"]) == (2, 0, 1)
@@ -58,7 +61,9 @@ def test_the_tool_list_is_flat_and_short(path):
     text = json.dumps(reply, separators=(",", ":"))
     assert len(text) < 7_000 and "$ref" not in text and "anyOf" not in text
     tools = {tool["name"]: tool for tool in reply["result"]["tools"]}
-    assert len(tools) == 7 and tools["memory_forget"]["annotations"]["destructiveHint"]
+    destructive = [name for name, tool in tools.items() if tool["annotations"]["destructiveHint"]]
+    assert len(tools) == 7 and destructive == ["memory_update", "memory_forget"]
+    assert tools["memory_recall"]["inputSchema"]["properties"].keys() >= {"author", "min_match"}
     for tool in tools.values():
         assert tool["annotations"]["openWorldHint"] is False
         for schema in tool["inputSchema"]["properties"].values():

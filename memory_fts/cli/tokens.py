@@ -1,0 +1,58 @@
+"""The commands that say who may reach the store over HTTP."""
+
+import click
+
+from ..model import fields
+from . import output
+from .common import database_option, examples, open_store, option, record_options, text_argument
+
+
+@click.group(epilog=examples("token add ada", "token list", "token revoke ada"))
+@database_option
+def token() -> None:
+    """Manage the bearer tokens of `serve --http`."""
+
+
+@token.command("add", epilog=examples("token add ada", "token add ci --project shop --read-only"))
+@click.argument("name")
+@option("project", "-p", help="The only project that it reaches. Default: all of them.")
+@click.option("--read-only", is_flag=True, help="It can change nothing.")
+@database_option
+def add(name: str, project: str | None, read_only: bool) -> None:
+    """Print a new token, this once. NAME is the author of what it writes."""
+    store = open_store()
+    secret = store.add_token(text_argument(name), project=project, read_only=read_only)
+    output.say(secret)
+    if added := store.find_token(secret):
+        reach = f"the project {added['project']}" if added["project"] else "every project"
+        may = "read" if read_only else "read and change"
+        output.say(f"It can {may} {reach}. Keep it: it cannot be shown again.", err=True)
+
+
+@token.command("list", epilog=examples("token list", "token list --json"))
+@record_options
+def list_(as_json: bool) -> None:
+    """Show what each token allows."""
+    tokens = open_store(must_exist=True).list_tokens()
+    if as_json:
+        output.print_json(tokens)
+        return
+    rows = (
+        (
+            token["name"],
+            token["project"] or fields.NO_PROJECT,
+            "read-only" if token["read_only"] else "read-write",
+            token["created_at"],
+        )
+        for token in tokens
+    )
+    output.table(("name", "project", "access", "created"), rows, empty="No tokens.")
+
+
+@token.command("revoke", epilog=examples("token revoke ada"))
+@click.argument("name")
+@database_option
+def revoke(name: str) -> None:
+    """Withdraw a token. Running servers refuse its next request."""
+    open_store(must_exist=True).revoke_token(text_argument(name))
+    output.say(f"Revoked {name}")

@@ -1,0 +1,140 @@
+"""Serves the app on standard input and output, with a limit on a line and an orderly end."""
+
+import asyncio
+import json
+import re
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple, NoReturn, cast
+
+import anyio
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.message import ServerMessageMetadata, SessionMessage
+
+from ..model import limits
+from ..store import MemoryStore
+from . import app
+from .app import log
+from .calls import STOP_SIGNALS, Calls
+
+_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:-]{1,200}")'
+# Some clients write a request's id before its parameters, and some after them.
+_ID_AT_START = re.compile(rb"\s*\{[^{\[]*?" + _ID + rb"\s*,")
+_ID_AT_END = re.compile(_ID + rb"\s*(?:,[^}\]]*)?\}\s*$")
+_EDGE_BYTES = 500
+
+
+class _TooLong(NamedTuple):
+    request_id: types.RequestId | None
+
+
+def serve(store: MemoryStore, *, compact: bool) -> NoReturn:
+    """Until the client closes stdin or a signal asks to stop."""
+    calls = app.start(store)
+    server = app.build(calls, lambda _: store, compact=compact)
+    try:
+        asyncio.run(_Session(calls).run(server))
+    except* BrokenPipeError:
+        log.info("The client has gone")
+    calls.exit()
+
+
+class _Session:
+    """Stands between the SDK's transport and its server.
+
+    At the end of input the SDK drops the open requests, even those that were carried out. So it
+    hears of the end only once they are all answered.
+    """
+
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self._unanswered = 0
+        self._ended = False
+        self._reading: anyio.CancelScope | None = None
+        self._all_answered = anyio.Event()
+
+    async def run(self, server: Server[Any]) -> None:
+        loop = asyncio.get_running_loop()
+        for name in STOP_SIGNALS:
+            if number := getattr(signal, name, None):
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._end))
+        to_server, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+        outgoing, from_server = anyio.create_memory_object_stream[SessionMessage]()
+        lines = cast(anyio.AsyncFile[str], self._lines())  # the SDK only iterates over it
+        async with (
+            stdio_server(lines) as (from_client, self._to_client),
+            self._to_client,
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
+            tasks.start_soon(self._pass_answers, from_server)
+            async with to_server:
+                async for item in from_client:
+                    await to_server.send(self._counted(item))
+                if self._unanswered:
+                    self._all_answered = anyio.Event()
+                    await self._all_answered.wait()
+
+    async def _lines(self) -> AsyncIterator[str]:
+        while not self._ended:
+            line: bytes | _TooLong = b""
+            with anyio.CancelScope() as self._reading:
+                line = await anyio.to_thread.run_sync(_read_line, abandon_on_cancel=True)
+            if isinstance(line, _TooLong):
+                await self._to_client.send(_refusal(line.request_id))
+            elif line:
+                yield line.decode(errors="replace")
+            else:
+                self._end()
+
+    def _end(self) -> None:
+        if not self._ended:
+            self._ended = True
+            if self._reading:
+                self._reading.cancel()
+            self._calls.stop()
+
+    def _counted(self, item: SessionMessage | Exception) -> SessionMessage | Exception:
+        if isinstance(item, SessionMessage) and isinstance(item.message, types.JSONRPCRequest):
+            self._unanswered += 1
+            # A request that the client cancels gets no answer.
+            item.metadata = ServerMessageMetadata(on_request_unanswered=self._settle)
+        return item
+
+    async def _pass_answers(self, from_server: AsyncIterator[SessionMessage]) -> None:
+        first = True
+        async for item in from_server:
+            await self._to_client.send(item)
+            if first:  # not before, or the loading would delay the first reply
+                threading.Thread(target=self._calls.store.work_in_background).start()
+                first = False
+            if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
+                await self._settle()
+
+    async def _settle(self) -> None:
+        self._unanswered -= 1
+        if not self._unanswered:
+            self._all_answered.set()
+
+
+def _read_line() -> bytes | _TooLong:
+    """Empty at the end of input. A line past the limit is read in pieces and thrown away."""
+    line = sys.stdin.buffer.readline(limits.MESSAGE_BYTES + 1)
+    if len(line) <= limits.MESSAGE_BYTES or line.endswith(b"\n"):
+        return line
+    start, end = line[:_EDGE_BYTES], line[-_EDGE_BYTES:]
+    while not end.endswith(b"\n") and (line := sys.stdin.buffer.readline(limits.MESSAGE_BYTES)):
+        end = (end + line[-_EDGE_BYTES:])[-_EDGE_BYTES:]
+    if not (found := _ID_AT_START.match(start) or _ID_AT_END.search(end)):
+        return _TooLong(None)
+    return _TooLong(json.loads(found[1]) if found[1].startswith(b'"') else int(found[1]))
+
+
+def _refusal(request_id: types.RequestId | None) -> SessionMessage:
+    message = f"A message may be at most {limits.MESSAGE_BYTES:,} bytes long."
+    error = types.ErrorData(code=types.INVALID_REQUEST, message=message)
+    return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from ...model import limits
 from ...model.errors import InvalidInputError
 from .. import decoding
 from ..decoding import Source
 from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, origin
-from . import note_blocks, note_passages, note_properties, other_tools
+from . import note_blocks, note_passages, note_properties, note_sections, other_tools
 from .note_blocks import Block
 from .note_passages import Piece
 from .note_properties import Properties
+from .note_sections import Section
 
 _MOST_LINES = 200_000  # the parser needs about a kilobyte for each
 _LONGEST_CONTEXT = 300
@@ -27,17 +27,7 @@ _STOCK_HEADING = re.compile(
     r"notes?|to.?do|tasks|links|references|summary|log|context|decision|consequences|status|",
     re.IGNORECASE,
 )
-_DECISION = re.compile(r"(?:\d+\.? )?decision(?: outcome)?", re.IGNORECASE)
-_REASONS = re.compile(r"(?:\d+\.? )?(?:context|consequences|status)\b.*", re.IGNORECASE)
-_OUTDATED = re.compile(r"\W*(?:deprecated|super[sc]e+ded|rejected|obsolete|withdrawn|replaced)\b")
-
-
-@dataclass
-class _Section:
-    headings: list[str]  # from the outermost to its own
-    line: int
-    blocks: list[Block] = field(default_factory=list)
-    is_empty: bool = True  # nothing stands under it: no block of any kind, and no heading
+_STATUS_NAME = re.compile(r"\w+(?: (?!by\b|in\b|on\b|as\b)[^\W\d]+)?")
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -61,63 +51,20 @@ class _Note:
         self._source = source
         self._properties = properties
         self._stem = source.path.stem.encode(errors="replace").decode()
-        self._skipped: list[Skipped] = []
         levels = [block.level for block in blocks if block.kind == "heading"]
         has_title = levels[:1] == [1] and levels.count(1) == 1
         self._first_heading = next(b.text for b in blocks if b.level == 1) if has_title else ""
         self._title = properties.title or self._first_heading or properties.name or self._stem
         if _GENERIC.fullmatch(self._title):
             self._title = "" if _GENERIC.fullmatch(self._stem) else self._stem
-        headings = [block.text for block in blocks if block.kind == "heading"]
-        self._is_decision = any(map(_DECISION.fullmatch, headings)) and any(
-            map(_REASONS.fullmatch, headings)
-        )
-        self._sections = self._cut(blocks, _section_level(levels, has_title))
-        if self._is_decision:
-            self._take_status()
-
-    def _cut(self, blocks: list[Block], section_level: int) -> list[_Section]:
-        sections = [_Section([], 1, is_empty=False)]
-        above: dict[int, str] = {}
-        is_at_top = True  # where `Date:` and `Status:` are about the whole note
-        for block in blocks:
-            section = sections[-1]
-            if self._is_decision and block.level > section_level:  # it stays in its section
-                block = block._replace(kind="paragraph", text=block.text.rstrip(":") + ":")
-            if block.kind == "heading":
-                section.is_empty &= block.level <= max(above, default=0)
-                above = {level: text for level, text in above.items() if level < block.level}
-                above[block.level] = note_properties.without_links(block.text)
-                sections.append(_Section(list(above.values()), block.line))
-                is_at_top &= block.level == 1 and len(sections) == 2
-                continue
-            section.is_empty = False
-            if block.kind in ("paragraph", "item") and (
-                (is_at_top and self._properties.take_lines(block.text))
-                or self._properties.take_hashtags(block.text)
-            ):
-                continue
-            is_at_top &= self._is_decision
-            sifted = note_passages.sift(block)
-            if isinstance(sifted, Skipped):
-                self._skipped.append(sifted)
-            else:
-                section.blocks.append(sifted)
-        return sections
-
-    def _take_status(self) -> None:
-        """A decision record's status belongs in each of its memories, and is none itself."""
-        for section in self._sections:
-            if section.blocks and [text.lower() for text in section.headings[-1:]] == ["status"]:
-                first = section.blocks[0].text
-                if not self._properties.status and len(first) <= limits.NAME:
-                    self._properties.add("status", [first])
-                    del section.blocks[: bool(self._properties.status)]
+        self._is_decision = note_sections.is_decision(blocks, properties.status)
+        whole_from = min(levels[has_title:], default=1) if self._is_decision else None
+        self._sections = note_sections.cut(blocks, properties, whole_from)
 
     def entries(self) -> Iterator[Passage | Skipped]:
-        yield from self._skipped
         has_any = False
         for section in self._sections:
+            yield from section.skipped
             for piece in self._pieces(section):
                 has_any = True
                 yield self._passage(section.headings, piece)
@@ -130,7 +77,7 @@ class _Note:
                     yield self._passage(above, Piece(section.line, "", own))
         yield from self._card(has_any)
 
-    def _pieces(self, section: _Section) -> Iterator[Piece]:
+    def _pieces(self, section: Section) -> Iterator[Piece]:
         if self._is_decision:
             return note_passages.whole(section.blocks)
         return note_passages.one_by_one(section.blocks, bool(section.headings))
@@ -168,7 +115,7 @@ class _Note:
             "tags": self._tags(),
             "created_at": next(filter(None, days), None) or self._date(),
         }
-        if _OUTDATED.match(properties.status.lower()):
+        if note_sections.is_outdated(properties.status):
             record["confidence"] = _OUTDATED_CONFIDENCE
         return Passage(f"line {piece.line}", record, piece.text)
 
@@ -178,12 +125,8 @@ class _Note:
 
     def _tags(self) -> list[str]:
         properties = self._properties
-        status = [STATUS_TAG + word for word in re.findall(r"\w+", properties.status.lower())[:1]]
+        status = [STATUS_TAG + word for word in _STATUS_NAME.findall(properties.status.lower())[:1]]
         return list(filter(None, [properties.name, properties.kind, *status, *properties.tags]))
-
-
-def _section_level(levels: list[int], has_title: bool) -> int:
-    return min(levels[has_title:], default=1)
 
 
 def _is_only_a_file_name(heading: str) -> bool:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from ..entries import Skipped
 from .note_blocks import Block
 
+COMMENT = Skipped("comments")
 WHOLE = 2_000  # characters that are worth keeping together
 _STEPS = 1_000  # the same for a numbered list
-_LONGEST_LEAD_IN = 200
+LONGEST_LEAD_IN = 200
 _LONGEST_FRAGMENT = 24  # and two words
 _MOST_CODE = 20_000
 
@@ -37,12 +38,15 @@ def sift(block: Block) -> Block | Skipped:
         return block
     lines = [line.strip() for line in block.text.split("\n")]
     if block.kind == "paragraph" or block.text.endswith(".md"):
-        kept = [line for line in block.text.split("\n") if not _INCLUDE.fullmatch(line.strip())]
+        kept: list[str] = []
+        for line in block.text.split("\n"):
+            if not _INCLUDE.fullmatch(line.strip()) or (kept and ends_in_colon(kept[-1])):
+                kept.append(line)
         if not kept:
             return Skipped("`@file` lines, whose files can be imported themselves")
         block = block._replace(text="\n".join(kept))
     if block.text.startswith("<!--") and block.text.find("-->") == len(block.text) - len("-->"):
-        return Skipped("comments")
+        return COMMENT
     if all(_CONTENTS_LINE.fullmatch(line) or _DEFINITION.fullmatch(line) for line in lines):
         return Skipped("tables of contents and link definitions")
     words = _LAYOUT_TAG.sub("", _PICTURE.sub("", block.text)).strip()
@@ -57,7 +61,7 @@ def whole(blocks: list[Block]) -> Iterator[Piece]:
     line = size = 0
     lead_in = pending = subheading = ""
     for place, block in enumerate(blocks):
-        follows_on = place and (block.kind == "code" or _ends_in_colon(blocks[place - 1].text))
+        follows_on = place and (block.kind == "code" or ends_in_colon(blocks[place - 1].text))
         if parts and size + len(block.text) > (_MOST_CODE if follows_on else WHOLE):
             yield Piece(line, lead_in, "".join(parts).strip())
             parts, size = [], 0
@@ -91,13 +95,12 @@ def one_by_one(blocks: list[Block], has_heading: bool) -> Iterator[Piece]:
         elif first.kind == "table":
             pieces = list(_table(first, lead_in))
         else:
-            before = runs[place - 1][0] if place else first
-            inherited = lead_in if first.kind != "paragraph" or before.kind == "paragraph" else ""
+            inherited = lead_in if place and runs[place - 1][0].kind == "paragraph" else ""
             pieces = [Piece(first.line, inherited, first.text)]
             if first.kind == "paragraph":
                 lead_in = _lead_in(first, runs[place + 1][:1] if place + 1 < len(runs) else [])
                 if lead_in == first.text:  # it is no memory of its own
-                    lead_in, pieces = f"{inherited[-_LONGEST_LEAD_IN:]} {lead_in}".strip(), []
+                    lead_in, pieces = f"{inherited[-LONGEST_LEAD_IN:]} {lead_in}".strip(), []
         if last:
             yield last
         yield from pieces[:-1]
@@ -106,7 +109,7 @@ def one_by_one(blocks: list[Block], has_heading: bool) -> Iterator[Piece]:
         yield last
 
 
-def _ends_in_colon(text: str) -> bool:
+def ends_in_colon(text: str) -> bool:
     return text.rstrip(_EMPHASIS).endswith((":", "："))
 
 
@@ -118,8 +121,8 @@ def _lead_in(paragraph: Block, following: list[Block]) -> str:
     sentence = _SENTENCE_END.split(text)[-1]
     is_open = not text.rstrip(_EMPHASIS).endswith(tuple(".!?。！？"))
     is_label = is_open and text.startswith("**") and text.endswith("**") and text.count("**") == 2
-    is_short = len(text) <= _LONGEST_LEAD_IN
-    if _ends_in_colon(text) or (is_label and is_short):
+    is_short = len(text) <= LONGEST_LEAD_IN
+    if ends_in_colon(text) or (is_label and is_short):
         return text if is_short else _tail(sentence)
     if following[0].kind == "paragraph":
         return ""
@@ -129,7 +132,7 @@ def _lead_in(paragraph: Block, following: list[Block]) -> str:
 
 
 def _tail(sentence: str) -> str:
-    return sentence if len(sentence) <= _LONGEST_LEAD_IN else "…" + sentence[-_LONGEST_LEAD_IN:]
+    return sentence if len(sentence) <= LONGEST_LEAD_IN else "…" + sentence[-LONGEST_LEAD_IN:]
 
 
 def _as_written(block: Block) -> str:
@@ -156,12 +159,7 @@ def _list(items: list[Block], lead_in: str, has_heading: bool) -> Iterator[Piece
 def _nested(item: Block) -> Iterator[Piece]:
     """A bullet with those under it. If they are many, each of them with the bullet as lead-in."""
     head, *children = re.split(r"\n[-*+] +", item.text)
-    if (
-        len(item.text) <= WHOLE
-        or not children
-        or len(head) > _LONGEST_LEAD_IN
-        or "```" in item.text
-    ):
+    if len(item.text) <= WHOLE or not children or len(head) > LONGEST_LEAD_IN or "```" in item.text:
         yield Piece(item.line, "", item.text)
     else:
         yield from (Piece(item.line, head.strip(), child.strip()) for child in children)

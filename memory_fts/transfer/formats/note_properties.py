@@ -22,7 +22,7 @@ _PRESENTATION = re.compile(
 )
 _LINE = re.compile(
     r"[*_]{0,2}(date|created|status|tags|deciders|decision-makers|authors?|last updated|updated)"
-    r"(?::[*_]{0,2}|[*_]{1,2}:) *(\S.{0,200})",
+    r"(?::[*_]{0,2}|[*_]{1,2}:) *(\S.{0,400})",
     re.IGNORECASE,
 )
 _HASHTAG = re.compile(r"#([^\W\d][\w/-]*)")
@@ -58,8 +58,8 @@ class Properties:
             self.tags += [tag.strip().lstrip("#") for tag in text.split(separator)]
         elif name in _DATES and not self.date and (date := self._time(text)):
             self.date = date
-        elif name == "status" and not self.status and len(text) <= _LONGEST_STATUS:
-            self.status = " ".join(without_links(text).split()).strip("*_. ")
+        elif name == "status" and not self.status and (status := short_status(text)):
+            self.status = status
         elif name == "description" and len(text) <= limits.NOTE // 2:
             self.description = text
         elif name in ("title", "name", "type") and len(text) <= limits.NAME:
@@ -92,6 +92,12 @@ class Properties:
 
 def without_links(text: str) -> str:
     return _LINK.sub(r"\1", _WIKILINK.sub(r"\1", text))
+
+
+def short_status(text: str) -> str:
+    """As it can stand beside a title, or nothing if it is too long for that."""
+    status = " ".join(without_links(text).replace("*", "").split()).strip("_. ")
+    return status if len(status) <= _LONGEST_STATUS else ""
 
 
 def day_in(text: str) -> str | None:

@@ -12,7 +12,8 @@ import apsw
 
 _HAN = "[\u3400-\u9fff]"
 
-# The Node server's table and indexes, with the usual external-content index.
+# The Node server's table and indexes, the usual external-content index, and a narrow table of
+# what the ranking reads, so that a match costs no look-up of a wide row.
 _SCHEMA = """
 CREATE TABLE memories (
     seq INTEGER PRIMARY KEY, id TEXT UNIQUE, content TEXT NOT NULL, category TEXT NOT NULL,
@@ -23,11 +24,16 @@ CREATE TABLE memories (
 CREATE INDEX by_category ON memories (category);
 CREATE INDEX by_active ON memories (active);
 CREATE INDEX by_created ON memories (created_at);
+CREATE TABLE ranks (
+    seq INTEGER PRIMARY KEY, category TEXT, confidence REAL, source_trust REAL, day REAL,
+    useful_count INTEGER, not_useful_count INTEGER, active INTEGER);
 CREATE VIRTUAL TABLE fts USING fts5 (
     content, tags, intent, content=memories, content_rowid=seq, tokenize='porter unicode61');
 CREATE TRIGGER mirror AFTER INSERT ON memories BEGIN
     INSERT INTO fts (rowid, content, tags, intent)
     VALUES (new.seq, new.content, new.tags, new.intent);
+    INSERT INTO ranks VALUES (new.seq, new.category, new.confidence, new.source_trust,
+        julianday(new.created_at), new.useful_count, new.not_useful_count, new.active);
 END;
 """
 _INSERT = """
@@ -36,11 +42,13 @@ INSERT INTO memories (id, content, category, tags, source_type, source_id, extra
 VALUES (?, ?, ?, ?, ?, ?, 'structured_import', ?, ?, ?9, ?9)
 """
 _RECALL = """
-SELECT m.id, m.content FROM fts CROSS JOIN memories AS m ON m.seq = fts.rowid
-WHERE fts MATCH :match AND m.active = 1 AND (:category ISNULL OR m.category = :category)
-ORDER BY bm25(fts) * weight(confidence, source_trust, julianday('now') - julianday(created_at),
-    useful_count, not_useful_count)
-LIMIT 10
+SELECT m.id, m.content FROM (
+    SELECT r.seq, bm25(fts)
+        * weight(confidence, source_trust, :today - day, useful_count, not_useful_count) AS score
+    FROM fts CROSS JOIN ranks AS r ON r.seq = fts.rowid
+    WHERE fts MATCH :match AND r.active = 1 AND (:category ISNULL OR r.category = :category)
+    ORDER BY score LIMIT 10
+) CROSS JOIN memories AS m USING (seq) ORDER BY score
 """
 
 
@@ -72,11 +80,13 @@ def _weight(confidence: float, trust: float, age: float, useful: int, not_useful
 
 
 class Plain:
-    """OR of the words, a join, and bm25() times a Python function on every match."""
+    """OR of the words, and bm25() times a Python function on every match. Tuned as far as plain
+    SQLite goes: a narrow table, an index of one segment, and the file mapped into memory."""
 
     def __init__(self, path: Path) -> None:
         self._db = apsw.Connection(str(path))
         self._db.pragma("journal_mode", "wal")
+        self._db.pragma("mmap_size", 1 << 31)
         self._db.create_scalar_function("weight", _weight, 5, deterministic=True)
 
     def load(self, lines: Iterable[str]) -> None:
@@ -88,11 +98,13 @@ class Plain:
             with self._db:
                 for number, memory in batch:
                     self._db.execute(_INSERT, _row(number, memory, now))
+        self._db.execute("INSERT INTO fts (fts) VALUES ('optimize')")
         self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def recall(self, query: str, category: str | None = None) -> list[Any]:
         match = " OR ".join(f'"{word}"' for word in _words(query)) or '""'
-        return self._db.execute(_RECALL, {"match": match, "category": category}).fetchall()
+        values = {"match": match, "category": category, "today": time.time() / 86400 + 2440587.5}
+        return self._db.execute(_RECALL, values).fetchall()
 
     def close(self) -> None:
         self._db.close()

@@ -3,9 +3,10 @@
 import json
 import random
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,17 @@ from memory_fts.text import languages
 Writer = Callable[[random.Random], str]  # gives the text of one memory
 Query = dict[str, Any]  # the arguments of a recall
 
+KINDS = (
+    "keywords",
+    "question",
+    "common word",
+    "common words",
+    "trace",
+    "rare filter",
+    "empty",
+    "empty, filtered",
+    "empty, until",
+)
 RARE_CATEGORY = "identity"
 _CATEGORIES = {"fact": 400, "lesson": 250, "operational": 200, "strategy": 99, "preference": 50}
 _CATEGORIES[RARE_CATEGORY] = 1  # in 1,000
@@ -22,6 +34,7 @@ _TAGS = [f"topic{number}" for number in range(50)]
 _SPEAKERS = ("User", "Assistant")
 _TURNS = 30
 _YEARS = 2
+_VERY_COMMON = 20
 _STOP_WORDS = languages.stop_words(languages.ENGLISH)
 _COMMONEST = "the of and to a in is that it for was on with as be at by this from or an not are"
 
@@ -104,11 +117,11 @@ def _keywords(text: str) -> list[str]:
 
 
 def queries(texts: list[str], count: int, seed: int) -> dict[str, list[Query]]:
-    """Each kind of query, made from a sample of the stored texts."""
+    """Each kind of query, made from a sample of the stored texts. None that has words repeats."""
     rng = random.Random(seed)
     texts = [text for text in texts if _keywords(text)]
     frequencies = Counter(word for text in texts for word in _keywords(text))
-    common = [word for word, _ in frequencies.most_common(12)]
+    common = [word for word, _ in frequencies.most_common(_VERY_COMMON)]
 
     def word() -> str:
         return rng.choice(_keywords(rng.choice(texts)))
@@ -135,20 +148,35 @@ def queries(texts: list[str], count: int, seed: int) -> dict[str, list[Query]]:
         )
         return "\n".join(["Traceback (most recent call last):", *frames, f"KeyError: {word()}"])
 
+    def past_day() -> str:
+        return times.to_text(time.time() - rng.uniform(0, _YEARS * 365) * times.DAY)
+
     makers: dict[str, Callable[[], Query]] = {
         "keywords": lambda: {"query": keywords()},
         "question": lambda: {"query": question()},
-        "common words": lambda: {"query": " ".join(rng.sample(common, min(3, len(common))))},
+        "common word": lambda: {"query": rng.choice(common)},
+        "common words": lambda: {"query": " ".join(rng.sample(common[:12], min(3, len(common))))},
         "trace": lambda: {"query": trace()},
         "rare filter": lambda: {"query": keywords(), "category": RARE_CATEGORY},
         "empty": lambda: {"query": ""},
         "empty, filtered": lambda: rng.choice(
             ({"query": "", "category": RARE_CATEGORY}, {"query": "", "tags": [rng.choice(_TAGS)]})
         ),
+        "empty, until": lambda: {"query": "", "until": past_day()},
     }
-    # These cost the baseline seconds each.
-    fewer = {"trace": 20, "common words": 5, "question": 3, "rare filter": 3}
-    return {
-        kind: [make() for _ in range(max(count // fewer.get(kind, 1), 2))]
-        for kind, make in makers.items()
-    }
+    # These cost the baseline up to seconds each.
+    fewer = {"trace": 50, "common word": 10, "common words": 20, "question": 20, "rare filter": 5}
+    asked: set[frozenset[str]] = set()
+
+    def is_new(query: Query) -> bool:
+        words = frozenset(query["query"].split())
+        is_repeat = bool(words) and words in asked
+        asked.add(words)
+        return not is_repeat
+
+    def draw(kind: str) -> list[Query]:
+        wanted = max(count // fewer.get(kind, 1), 2)
+        # A small sample may not have so many different ones.
+        return list(islice(filter(is_new, (makers[kind]() for _ in range(50 * wanted))), wanted))
+
+    return {kind: draw(kind) for kind in KINDS}

@@ -1,20 +1,18 @@
 """Stopwatches: for calls in this process, calls over MCP, and whole processes."""
 
 import json
+import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 import psutil
 from mcp import Client, StdioServerParameters
-
-from memory_fts.clients.configuration import command
 
 from .corpus import Query
 
@@ -30,9 +28,22 @@ _HELLO = {
         "clientInfo": {"name": "benchmark", "version": "0"},
     },
 }
+# It uses only what every release offers.
+_CALLED = """
+import json, sys, time
+from memory_fts import MemoryStore
+with MemoryStore() as store:
+    for line in sys.stdin:
+        method, arguments = json.loads(line)
+        started = time.perf_counter()
+        result = getattr(store, method)(**arguments)
+        taken = 1000 * (time.perf_counter() - started)
+        memories = result if isinstance(result, list) else [result]
+        print(json.dumps([taken, [memory.id for memory in memories]]))
+"""
 
 
-def percentiles(milliseconds: list[float]) -> Percentiles:
+def percentiles(milliseconds: Iterable[float]) -> Percentiles:
     ordered = sorted(milliseconds)
     return {f"p{n}": ordered[min(len(ordered) * n // 100, len(ordered) - 1)] for n in (50, 95, 99)}
 
@@ -47,15 +58,72 @@ def each(call: Callable[[Any], object], inputs: Iterable[Any]) -> Percentiles:
     return percentiles([once(call, value) for value in inputs])
 
 
-def over_mcp(path: Path, queries: dict[str, list[Query]]) -> dict[str, Percentiles]:
-    """From the SDK's client to a real server and back."""
+class Program(NamedTuple):
+    """A checkout of memory-fts, and the store that it is to use."""
 
-    async def ask() -> dict[str, Percentiles]:
-        program, *arguments = command()
-        server = StdioServerParameters(command=program, args=[*arguments, "--db", str(path)])
+    folder: Path
+    store: Path
+
+    def start(self, *arguments: object, **options: Any) -> psutil.Popen:
+        variables = {"PYTHONPATH": str(self.folder), "MEMORY_DB_PATH": str(self.store)}
+        command = [sys.executable, *map(str, arguments)]
+        return psutil.Popen(command, cwd=self.folder, env=os.environ | variables, **options)
+
+    def to_end(self, *arguments: object) -> float:
+        """The milliseconds of a whole Python process."""
+        started = time.perf_counter()
+        with self.start(*arguments, stdout=subprocess.DEVNULL) as process:
+            pass
+        if process.returncode:
+            raise RuntimeError(f"{arguments} failed.")
+        return 1000 * (time.perf_counter() - started)
+
+    def to_first_line(self, *arguments: object) -> float:
+        started = time.perf_counter()
+        with self.start(*arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            process.stdin.write(json.dumps(_HELLO).encode() + b"\n")
+            process.stdin.flush()
+            if not process.stdout.readline():
+                raise RuntimeError(f"{arguments} did not answer.")
+            return 1000 * (time.perf_counter() - started)
+
+    @contextmanager
+    def opened(self) -> Iterator[Callable[..., "Answer"]]:
+        """Gives a function that calls a method of the store in a new process."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+        with self.start("-uc", _CALLED, **pipes) as process:
+
+            def call(method: str, **arguments: Any) -> Answer:
+                print(json.dumps([method, arguments]), file=process.stdin, flush=True)
+                return Answer(*json.loads(process.stdout.readline()))
+
+            yield call
+
+
+class Answer(NamedTuple):
+    milliseconds: float
+    ids: list[str]
+
+
+class Served(NamedTuple):
+    recall: dict[str, Percentiles]
+    megabytes: float  # resident after the last query
+
+
+def over_mcp(program: Program, queries: dict[str, list[Query]]) -> Served:
+    """From the SDK's client to a real server and back, once the server has loaded what it keeps."""
+    server = StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "memory_fts", "--db", str(program.store)],
+        env={"PYTHONPATH": str(program.folder)},
+    )
+
+    async def ask() -> Served:
         found = {}
         async with Client(server) as client:
             await client.call_tool("memory_recall", {"query": "warm up"})
+            process = newest_child()
+            wait_until_idle(process)
             for kind, asked in queries.items():
                 taken = []
                 for query in asked:
@@ -65,50 +133,29 @@ def over_mcp(path: Path, queries: dict[str, list[Query]]) -> dict[str, Percentil
                     if result.is_error:
                         raise RuntimeError(result.content)
                 found[kind] = percentiles(taken)
-        return found
+            return Served(found, process.memory_info().rss / 1e6)
 
     return anyio.run(ask)
 
 
-def _to_end(arguments: list[str]) -> float:
-    return once(subprocess.run, arguments, check=True, stdout=subprocess.DEVNULL)
+def newest_child() -> psutil.Process:
+    return max(psutil.Process().children(), key=psutil.Process.create_time)
 
 
-def _to_first_line(arguments: list[str]) -> float:
-    started = time.perf_counter()
-    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        process.stdin.write(json.dumps(_HELLO).encode() + b"\n")
-        process.stdin.flush()
-        if not process.stdout.readline():
-            raise RuntimeError(f"{arguments} did not answer.")
-        return 1000 * (time.perf_counter() - started)
+def wait_until_idle(process: psutil.Process) -> None:
+    for _ in range(100):
+        if process.cpu_percent(0.3) < 10:
+            return
 
 
-def processes(path: Path, queries: list[Query]) -> dict[str, float]:
-    """Medians, of runs taken in turn so that a slow spell of the machine hits each alike."""
-    ours = [*command(), "--db", str(path)]
-    rounds = [
-        {
-            "import apsw": _to_end([sys.executable, "-c", "import apsw"]),
-            "recall": _to_end([*ours, "recall", query["query"]]),
-            "brief": _to_end([*ours, "brief"]),
-            "import mcp": _to_first_line([sys.executable, "-uc", "import mcp; print(input())"]),
-            "first reply": _to_first_line(ours),
-        }
-        for query in queries[:11]
-    ]
-    return {name: median(taken[name] for taken in rounds) for name in rounds[0]}
-
-
-def importing(source: Path, path: Path) -> tuple[float, float]:
+def importing(program: Program, source: Path) -> tuple[float, float]:
     """The milliseconds and the peak resident megabytes of `memory-fts import`."""
     started, peak = time.perf_counter(), 0
-    arguments = [*command(), "import", str(source), "--db", str(path)]
-    with psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    with program.start("-m", "memory_fts", "import", source, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)
-        if process.returncode:
-            raise RuntimeError(process.stderr.read().decode())
+    if process.returncode:
+        raise RuntimeError(f"{source} could not be imported.")
     return 1000 * (time.perf_counter() - started), peak / 1e6

@@ -1,7 +1,7 @@
-"""`match`: how sure we are that a hit bears on the query, from 0 to 1. At 0.5 it is as likely as not.
+"""`match`: how sure we are that a hit bears on the query, from 0 to 1.
 
-Both kinds of evidence mean the same in a store of any size: the model's similarity, and the words
-held, counted in words that only one memory has.
+At 0.5 the odds are even. Both kinds of evidence mean the same in a store of any size: the
+model's similarity, and the words held, counted in words that only one memory has.
 """
 
 import math

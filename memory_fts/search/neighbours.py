@@ -44,7 +44,7 @@ class Neighbours(NamedTuple):
         }
 
     def _centred(self, turns: list[int]) -> dict[int, float]:
-        """Turns resemble one another in their speakers' names and tone, so their mean is taken off."""
+        """Turns resemble one another in names and tone, so their mean is taken off."""
         stored = self.meaning.vectors_of(self.view.connection, turns) if turns else None
         if not stored:
             return {}

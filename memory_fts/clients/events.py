@@ -56,7 +56,8 @@ _EXIT_STATUS = re.compile(r"^(?:exit code:?|process exited with code) (-?\d+)", 
 # Lines that clients put around a command's output. Their words are not the error's.
 _WRAPPING = re.compile(
     r"^(?:(?:exit code:? |process exited with code |process group pgid: |wall time: |chunk id: "
-    r"|original token count: |signal: |background pids: ).*|output: ?(?:\(empty\))?)",
+    r"|original token count: |signal: |background pids: ).*|output: ?(?:\(empty\))?)"
+    r"|</?untrusted_context>",
     re.I | re.M,
 )
 _OWN_TOOL = re.compile(r"memory_(?:store|recall|get|update|feedback|forget|stats)$")

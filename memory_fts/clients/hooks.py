@@ -17,7 +17,7 @@ from ..store import MemoryStore
 from . import activity, events
 from .events import Event, Moment
 
-SECONDS = 5  # then a hook gives up, well before its client would
+SECONDS = 8  # then a hook gives up, well before its client would
 _MOST_BYTES = 32_000_000
 
 

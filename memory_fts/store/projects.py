@@ -2,7 +2,6 @@
 
 import os
 
-from ..admin import tokens
 from ..memories import projects
 from ..memories.projects import Project
 from ..model import fields
@@ -45,11 +44,4 @@ class Projects(Base):
             new = meant
         if not new or new == old:
             raise InvalidInputError("The two names must mean two different projects.")
-        with database.read() as connection:
-            held = [t["name"] for t in tokens.select(connection) if t["project"] in (old, new)]
-        if held:
-            raise InvalidInputError(
-                f"That would change what these tokens may see: {', '.join(held)}. "
-                "Revoke them, merge, and add them again."
-            )
         return projects.merge(database, old, new, self._now())

@@ -27,6 +27,9 @@ SELECT checkout, folder, name, first_commit, remote, project FROM memory_reposit
 INSERT OR REPLACE INTO memory_repositories (checkout, folder, name, first_commit, remote, project)
 VALUES (:checkout, :folder, :name, :first_commit, :remote, :project);
 
+-- name: tokens
+SELECT name FROM memory_tokens WHERE project IN (:source, :target) ORDER BY name;
+
 -- name: members
 SELECT seq FROM memories WHERE project = :name;
 

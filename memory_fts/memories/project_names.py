@@ -1,0 +1,95 @@
+"""What the file knows of projects: their names, their other names and their repositories."""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from ..model import records
+from ..storage.sqlfiles import sql
+from . import repositories
+
+# Ends the name of a second repository of one name, and every name that `auto` gave in format 1.
+CHECKSUM = re.compile(r"-[0-9a-f]{8}$")
+
+
+class Checkout(NamedTuple):
+    """A row of `memory_repositories`."""
+
+    checkout: str
+    folder: str
+    name: str
+    first_commit: str | None
+    remote: str | None
+    project: str
+
+    def names(self) -> list[str]:
+        """The remote's name leads, since it is the same in every clone."""
+        return [repositories.remote_name(self.remote), self.name] if self.remote else [self.name]
+
+    def marks(self) -> list[str]:
+        found = {"commit": self.first_commit, "remote": self.remote and self.remote.lower()}
+        return [f"{kind}:{value}" for kind, value in found.items() if value]
+
+
+class Known:
+    """All that the file knows of projects, which is little."""
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        self.in_use = [
+            records.decode(name) for (name,) in connection.execute(sql("projects.names"))
+        ]
+        self.aliases: dict[str, str] = dict(connection.execute(sql("projects.aliases")))
+        self.checkouts = [Checkout(*r) for r in connection.execute(sql("projects.repositories"))]
+
+    def spelled(self, name: str) -> str | None:
+        """The project that has or had this name, in any spelling."""
+        for same in (str, str.casefold, folded):
+            for other in (*self.in_use, *self.aliases):
+                if same(other) == same(name):
+                    return other if other in self.in_use else self.aliases[other]
+        return None
+
+    def namesakes(self, name: str) -> set[str]:
+        """The projects of the repositories that have this name."""
+        name = folded(name)
+        met = {c.project for c in self.checkouts if name in map(folded, [*c.names(), c.project])}
+        suffixed = filter(CHECKSUM.search, self.in_use)
+        return met | {other for other in suffixed if folded(CHECKSUM.sub("", other)) == name}
+
+    def meaning(self, name: str) -> str | None:
+        namesakes = self.namesakes(name)
+        return self.spelled(name) or (namesakes.pop() if len(namesakes) == 1 else None)
+
+
+def folded(name: str) -> str:
+    return re.sub(r"[-_\s]+", "-", unicodedata.normalize("NFKC", name).casefold())
+
+
+def same_project(ours: list[str], theirs: list[str]) -> bool:
+    """Compare two results of `marks`: by repository if both know theirs, otherwise by name."""
+    if any(_values(ours, kind) and _values(theirs, kind) for kind in ("commit", "remote")):
+        return same_repository(ours, theirs)
+    return bool(_values(ours, "name") & _values(theirs, "name"))
+
+
+def same_repository(ours: list[str], theirs: list[str]) -> bool:
+    if _values(ours, "remote") & _values(theirs, "remote"):
+        return True
+    # A fork keeps the name. Two products that began as clones of one template do not.
+    our_names, their_names = (
+        {repositories.remote_name(m) for m in side if m.startswith("remote:") and not is_local(m)}
+        for side in (ours, theirs)
+    )
+    renamed = our_names and their_names and our_names.isdisjoint(their_names)
+    return bool(_values(ours, "commit") & _values(theirs, "commit")) and not renamed
+
+
+def _values(marks: list[str], kind: str) -> set[str]:
+    return {mark for mark in marks if mark.startswith(f"{kind}:")}
+
+
+def is_local(mark: str) -> bool:
+    return mark.startswith("remote:") and Path(mark.removeprefix("remote:")).is_absolute()

@@ -1,0 +1,254 @@
+"""`setup --write` and `--remove`, in a scratch home."""
+
+import json
+import os
+import subprocess
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memory_fts import InvalidInputError, MemoryStore
+from memory_fts.clients import configuration, events, installing, jsonc
+from memory_fts.embedding.files import ModelError
+
+from ..helpers import posix_only, run
+
+USERS_JSON = """{
+\t// Mine: "é", http://example.com
+\t"theme": "dark // no comment", /* and so on */
+\t"mcpServers": {"other": {"command": "other"}},
+\t"hooks": {
+\t\t"SessionStart": [{"hooks": [{"type": "command", "command": "date; memory-fts brief"}]}],
+\t\t"Stop": [],
+\t} // last
+}
+"""
+USERS_TOML = """# Mine
+model = 'x'  # and so on
+
+[mcp_servers.other]
+command = "other"
+
+# About the profile
+[profiles.fast]
+model = "y"
+"""
+
+
+def install(client, **options):
+    return installing.install(client, embed=False, **options)
+
+
+def paths(client):
+    return [path for path in dict.fromkeys(configuration.files(client)) if path]
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+def read(path):
+    text = path.read_text("utf-8-sig")
+    return tomllib.loads(text) if path.suffix == ".toml" else jsonc.loads(text)
+
+
+def server(client, name="memory"):
+    return read(paths(client)[0])[configuration.servers_key(client)][name]
+
+
+def snapshot(client):
+    return {path: path.read_bytes() for path in paths(client) if path.exists()}
+
+
+@pytest.mark.parametrize("client", configuration.NAMES)
+def test_from_nothing_and_back(client, home):
+    assert [change.copy for change in install(client).changes] == [None] * len(paths(client))
+    entry = server(client)
+    project = {} if client == "claude-desktop" else {"MEMORY_PROJECT": "auto"}
+    assert entry["env"] == project | {"MEMORY_REPLY": "compact"}
+    assert os.access(entry["command"], os.X_OK) and all(p.is_relative_to(home) for p in paths(client))
+    assert ("${workspaceFolder}" in entry["args"]) == (client == "cursor")
+    assert entry.get("required", False) == (client == "codex")
+    assert install(client).changes == []
+    installing.uninstall(client)
+    assert snapshot(client) == {} and installing.uninstall(client).changes == []
+
+
+@pytest.mark.parametrize("client", configuration.NAMES)
+@pytest.mark.parametrize(
+    "saved",
+    [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"), str.strip, lambda text: ""],
+    ids=["plain", "windows", "no last newline", "empty"],
+)
+def test_the_rest_of_a_file_stays_as_it_was(client, saved):
+    for path in paths(client):
+        write(path, saved(USERS_TOML if path.suffix == ".toml" else USERS_JSON))
+    before = snapshot(client)
+    for path, copy in install(client).changes:
+        assert copy.read_bytes() == before[path]
+        written = iter(path.read_bytes())
+        assert all(byte in written for byte in before[path])  # only insertions
+        assert b"\r" not in before[path] or b"\n" not in path.read_bytes().replace(b"\r\n", b"")
+    assert server(client) and install(client).changes == []
+    installing.uninstall(client)
+    assert snapshot(client) == before
+
+
+def test_removing_keeps_what_the_user_added_later():
+    config, hooks = paths("codex")
+    write(config, "# Mine\nmodel = 'x'\n")
+    install("codex")
+    write(config, config.read_text() + "\n# About the profile\n[profiles.fast]\nmodel = 'y'\n")
+    values = read(hooks)
+    values["hooks"]["SessionStart"][0]["hooks"].append({"command": "date"})
+    write(hooks, json.dumps(values))
+    installing.uninstall("codex")
+    assert config.read_text().split() == (
+        "# Mine\nmodel = 'x'\n# About the profile\n[profiles.fast]\nmodel = 'y'".split()  # noqa: SIM905
+    )
+    assert read(hooks) == {"hooks": {"SessionStart": [{"hooks": [{"command": "date"}]}]}}
+
+
+@pytest.mark.parametrize(
+    ("client", "text", "cause"),
+    [
+        ("claude-code", '{\n"a": 1\n"b": 2}', "line 3"),
+        ("claude-code", "[]", "JSON object"),
+        ("claude-code", '{"hooks": []}', "hooks is not"),
+        ("cursor", '{"hooks": {"sessionStart": {}}}', "not a list"),
+        ("gemini", '{"mcpServers": "x"}', "mcpServers"),
+        ("gemini", "{} /* open", "line 1"),
+        ("gemini", "{}".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_parsed_stops_everything(client, text, cause):
+    write(paths(client)[-1], text)
+    before = snapshot(client)
+    with pytest.raises(InvalidInputError, match=cause):
+        install(client)
+    assert snapshot(client) == before
+
+
+def test_another_server_named_memory_is_left_alone():
+    other = {"command": "npx", "args": ["server-memory"]}
+    write(paths("gemini")[0], json.dumps({"mcpServers": {"memory": other}}))
+    assert "named memory-fts" in install("gemini").notes[0]
+    assert server("gemini") == other and server("gemini", "memory-fts")
+    installing.uninstall("gemini")
+    assert read(paths("gemini")[0]) == {"mcpServers": {"memory": other}}
+
+
+def test_what_the_release_printed_is_upgraded_with_its_store(tmp_path):
+    servers, hooks = paths("claude-code")
+    variables = {"MEMORY_DB_PATH": str(tmp_path / "mine.db"), "MEMORY_HALF_LIFE_DAYS": "7"}
+    entry = {"command": "/old/bin/memory-fts", "env": variables, "timeout": 5}
+    write(servers, json.dumps({"mcpServers": {"memory": entry}}))
+    brief = {"type": "command", "command": "'/o ld/bin/memory-fts' brief --db x"}
+    write(hooks, json.dumps({"hooks": {"SessionStart": [{"hooks": [brief]}]}}))
+    install("claude-code")
+    assert server("claude-code")["env"].items() > variables.items()
+    assert server("claude-code")["timeout"] == 5
+    [[start]] = (group["hooks"] for group in read(hooks)["hooks"]["SessionStart"])
+    assert "hook claude-code" in start["command"] and "mine.db" in start["command"]
+
+
+def test_each_run_leaves_the_hooks_that_it_was_asked_for():
+    def hooked(**options):
+        install("gemini", **options)
+        return set(read(paths("gemini")[0]).get("hooks", ()))
+
+    assert hooked(capture=True) == set(events.EVENTS["gemini"])
+    assert hooked() == set(events.EVENTS["gemini"]) - {"AfterAgent"}
+    assert hooked(hooks=False) == set()
+    with pytest.raises(InvalidInputError, match="Capture"):
+        hooked(hooks=False, capture=True)
+
+
+@posix_only
+@pytest.mark.parametrize("client", events.EVENTS)
+def test_the_written_hook_runs_in_a_shell(client, tmp_path):
+    with MemoryStore(tmp_path / "it's my $store; 记忆.db") as store:
+        store.store("Never push to main", project="shop")
+    install(client, database=store.path, project="shop")
+    start = next(iter(events.EVENTS[client]))
+    [entry] = read(paths(client)[-1])["hooks"][start]
+    [handler] = entry.get("hooks", [entry])
+    event = json.dumps({"hook_event_name": start}).encode()
+    printed = subprocess.check_output(handler["command"], shell=True, input=event)
+    assert b"Never push" in printed and (handler["timeout"] > 1_000) == (client == "gemini")
+    assert install(client).changes == []
+
+
+@posix_only
+def test_a_link_and_a_mode_are_kept(tmp_path):
+    write(real := tmp_path / "dotfiles/settings.json", "{}")
+    real.chmod(0o644)
+    [path] = paths("gemini")
+    path.parent.mkdir()
+    path.symlink_to(real)
+    [change] = install("gemini").changes
+    assert path.is_symlink() and "hooks" in read(real) and real.stat().st_mode & 0o777 == 0o644
+    assert change.copy.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("client", events.EVENTS)
+def test_a_remote_server_has_no_hooks_and_no_token_in_the_file(client, monkeypatch):
+    monkeypatch.setenv("MEMORY_TOKEN", "mfts_secret")
+    install(client)
+    install(client, url="https://example.com/mcp")
+    text = b"".join(snapshot(client).values()).decode()
+    assert "https://example.com/mcp" in text and "MEMORY_TOKEN" in text
+    assert "mfts_" not in text and "command" not in text and "MEMORY_PROJECT" not in text
+    installing.uninstall(client)
+    assert "example.com" not in str(snapshot(client))
+    with pytest.raises(InvalidInputError, match="URL"):
+        install(client, url="https://me:secret@example.com/mcp")
+
+
+def test_a_model_that_cannot_be_fetched_does_not_undo_the_setup(monkeypatch):
+    def fail(*arguments, **options):
+        raise ModelError("The hub cannot be reached.")
+
+    monkeypatch.setattr("memory_fts.embedding.loading.require_extra", lambda: None)
+    monkeypatch.setattr("memory_fts.embedding.hub.obtain", fail)
+    assert "cannot be reached" in installing.install("codex").notes[0] and server("codex")
+
+
+def test_the_command(home, tmp_path):
+    moved = {"CODEX_HOME": str(tmp_path / "codex")}
+    assert "required = true" in run("setup", "codex", env=moved).stdout
+    assert "${workspaceFolder}" in run("setup", "cursor", "--project", "auto").stdout
+    assert not list(home.iterdir())
+    assert "trust" in run("setup", "codex", "--write", "--no-embed", env=moved).stdout
+    assert (tmp_path / "codex/hooks.json").exists()
+    write(tmp_path / "codex/config.toml", "a = ")
+    assert "not valid TOML" in run("setup", "codex", "--remove", env=moved, status=1).stderr
+    assert "--write" in run("setup", "codex", "--capture", status=2).stderr
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text('a/*"\\,} é', max_size=4),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("ab/", max_size=2), inner),
+    max_leaves=6,
+)
+GAPS = st.sampled_from(["", " ", "\n  ", '// a, "b" }\n', "/* , */", " // c\r\n\t"])
+
+
+@given(st.dictionaries(st.text("abc", max_size=1), VALUES), VALUES, st.data())
+def test_an_edit_changes_one_value_and_no_comment(members, value, data):
+    def gap():
+        return data.draw(GAPS)
+
+    items = [f'{gap()}"{key}":{json.dumps(v)}{gap()}' for key, v in members.items()]
+    ending = data.draw(st.sampled_from(["", ","])) if items else ""
+    text = f"{{{','.join(items)}{ending}{gap()}}}{gap()}"
+    assert jsonc.loads(text) == members
+    key = data.draw(st.text("abc", max_size=1))
+    added = jsonc.put(text, [key], value)
+    assert jsonc.loads(added) == members | {key: value}
+    removed = jsonc.delete(added, [key])
+    assert jsonc.loads(removed) == {k: v for k, v in members.items() if k != key}
+    assert all(removed.count(c) == text.count(c) for c in ('// a, "b" }', "/* , */", "// c"))

@@ -113,10 +113,16 @@ class Operations(RuleBasedStateMachine):
     def erase(self, memory_id):
         if memory_id in self.model:
             self.store.forget(memory_id, erase=True)
+            model = self.model
             doomed = [memory_id]
             for gone in doomed:
-                del self.model[gone]
-                doomed += [i for i, m in self.model.items() if m["successor"] == gone]
+                doomed += [i for i, m in model.items() if m["successor"] == gone]
+            texts = {model[i]["text"] for i in doomed}
+            doomed += [i for i, m in model.items() if not m["active"] and m["text"] in texts]
+            self.model = {i: m for i, m in model.items() if i not in doomed}
+            for memory in self.model.values():  # a chain of versions closes over its gaps
+                while memory["successor"] in doomed:
+                    memory["successor"] = model[memory["successor"]]["successor"]
 
     @rule(memory_id=ids, useful=st.booleans(), pinned=st.booleans())
     def vote_and_pin(self, memory_id, useful, pinned):

@@ -90,6 +90,7 @@ def _with_the_newer(hits: list[Hit], limit: int, fetch: Callable[[str], Hit]) ->
             kept[hit.id] = hit
             if hit.newer and hit.newer not in kept and len(kept) < limit:
                 kept[hit.newer] = later = fetch(hit.newer)
+                later.relevance_score = later.relevance_score or hits[-1].relevance_score
                 if hit.match is not None:  # on the same matter, it bears on the query as much
                     later.match = max(later.match or 0, hit.match)
                     later.text_score = later.text_score or 0.0

@@ -143,8 +143,11 @@ class Base:
         """The project that an argument means."""
         name = None if given is None else fields.parse("project", given)
         own = self._scope.project
-        if own and name in (None, own, "auto", fields.NO_PROJECT):
+        if own and name in (own, fields.NO_PROJECT):
             return own
+        # The caller of a restricted view is not in our folder, and resolving `auto` may write.
+        if self._scope.restricted and name in (None, projects.AUTO):
+            return self.project
         project = projects.resolve(self._readable, name, self.project)
         self._refuse_outside(project)
         return project

@@ -1,0 +1,183 @@
+"""`similar` when storing, `newer` when recalling, and the two answers to them."""
+
+import json
+
+import pytest
+
+from memory_fts import InvalidInputError, OutdatedError
+
+from ..helpers import fill, found, python, run
+
+OLD = "The gateway listens on port 80 behind nginx"
+NEW = "The gateway listens on port 81 behind nginx"
+# The same matters with no word in common that would show it.
+REWORDED = (
+    "Dana is a vegetarian and cannot eat nuts",
+    "No meat or fish for her meals, and almonds or cashews cause an allergy",
+)
+
+
+@pytest.fixture
+def add(store, clock):
+    """Stores a memory a month after the last."""
+
+    def later(content, **values):
+        clock.pass_days(30)
+        return store.store(content, **values)
+
+    return later
+
+
+def similar(stored):
+    return [other["id"] for other in stored.similar]
+
+
+def marks(store, query, **options):
+    return [(hit.id, hit.newer) for hit in store.recall(query, reinforce=False, **options)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (OLD, NEW),
+        ("Use npm to install packages", "Use pnpm to install packages"),
+        ("The user lives in Berlin", "The user moved to Lisbon"),
+        ("Deploys go through Jenkins at noon", "Deploys go through Buildkite at five"),
+        ("网关监听八十端口", "网关现在监听八十一端口"),
+    ],
+)
+def test_a_correction_is_noticed_by_words(store, add, first, second):
+    old, _, new = add(first), add("Lunch is at twelve"), add(second)
+    assert similar(new) == [old.id]
+    assert marks(store, first)[:2] in (
+        [(old.id, new.id), (new.id, None)],
+        [(new.id, None), (old.id, new.id)],
+    )
+    assert store.get(old.id)["newer"] == new.id and "newer" not in store.get(new.id)
+
+
+def test_a_rewording_is_noticed_with_the_model(store, add, model_folder):
+    old, new = map(add, REWORDED)
+    assert similar(new) == [] and "newer" not in store.get(old.id)
+    store.embed(model_folder)
+    assert store.get(old.id)["newer"] == new.id
+    assert (old.id, new.id) in marks(store, "Is Dana a vegetarian, or can she eat meat?")
+    assert [f["kind"] for f in store.review()][:2] == ["similar", "new"]
+    assert similar(add("The printer is on the second floor")) == []
+    assert old.id in similar(add("She keeps to a plant-based diet, nut-free"))
+
+
+def test_a_rare_tag_brings_in_a_replacement_that_the_query_misses(store, add):
+    old = add("Mail goes out through SendGrid", tags=["email"], category="fact")
+    new = add("Receipts are delivered by Postmark now", tags=["email"], category="operational")
+    hits = store.recall("sendgrid", min_match=0.01)
+    assert [(hit.id, hit.newer) for hit in hits] == [(old.id, new.id), (new.id, None)]
+    assert hits[1].match == hits[0].match and hits[1].weight > hits[0].weight
+    assert marks(store, "sendgrid", limit=1) == [(old.id, new.id)]
+    assert marks(store, "sendgrid", category="fact") == [(old.id, None)]
+    fill(store, [{"content": f"note{n}", "tags": ["email"]} for n in range(30)])
+    assert marks(store, "sendgrid") == [(old.id, None)]
+
+
+def test_the_newer_one_takes_a_place_within_the_limit(store, add):
+    old = add("Mail goes out through SendGrid", tags=["email"], pinned=True)
+    new = add("Receipts are delivered by Postmark now", tags=["email"])
+    fill(store, [{"content": f"sendgrid a{n} b{n} c{n} d{n} e{n}", "tags": "x"} for n in range(15)])
+    hits = store.recall("sendgrid mail", limit=3)
+    assert len(hits) == 3 and [hit.id for hit in hits[:2]] == [old.id, new.id]
+    assert hits[0].relevance_score >= hits[1].relevance_score >= hits[2].relevance_score
+
+
+def test_a_value_that_changed_twice_points_to_the_last(store, add):
+    first, second, third = (add(OLD.replace("80", port)) for port in ("80", "81", "82"))
+    assert dict(marks(store, "gateway")) == {
+        first.id: third.id,
+        second.id: third.id,
+        third.id: None,
+    }
+
+
+def test_two_facts_of_one_kind_do_not_mark_each_other(store, add):
+    add("Staging runs 2 workers behind nginx, with a timeout of 30 seconds")
+    add("Production runs 9 workers behind nginx, with a timeout of 60 seconds")
+    assert [newer for _, newer in marks(store, "workers")] == [None, None]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"project": "bank"},
+        {"expires_at": "2020-01-01"},
+        {"source_type": "conversation", "source_id": "c", "extraction_method": "structured_import"},
+    ],
+)
+def test_what_is_elsewhere_expired_or_only_said_outdates_nothing(store, add, values):
+    old = add(OLD, project="shop")
+    add(NEW, **values)
+    assert dict(marks(store, "gateway"))[old.id] is None
+    assert "newer" not in store.get(old.id)
+    assert similar(add(OLD + " too", project="shop")) == [old.id]
+
+
+@pytest.mark.parametrize("copies", [25, 300])
+def test_near_copies_in_other_projects_do_not_crowd_one_out(store, copies):
+    old = store.store(OLD, project="shop")
+    fill(store, [{"content": f"{OLD} n{n}", "project": f"p{n}"} for n in range(copies)])
+    new = store.store(NEW, project="shop")
+    assert similar(new) == [old.id]
+    assert [m["id"] for m in store.review()[0]["memories"]] == [old.id, new.id]
+
+
+def test_superseding_afterwards_needs_no_text(store, add):
+    old = add(OLD, pinned=True)
+    store.feedback(old.id, True, query="ingress")
+    new = add(NEW)
+    current = store.update(new.id, supersedes=similar(new))
+    assert (current.id, current.pinned) == (new.id, True)
+    assert found(store) == found(store, "ingress") == [NEW]
+    with pytest.raises(OutdatedError):
+        store.update(new.id, supersedes=[old.id])
+
+
+def test_both_are_true_ends_every_mark(store, add):
+    old, new = add(OLD), add(NEW)
+    store.update(new.id, distinct_from=[old.id])
+    assert dict(marks(store, "gateway")) == {old.id: None, new.id: None}
+    assert "newer" not in store.get(old.id) and add(NEW).similar == []
+    assert {finding["kind"] for finding in store.review()} == {"new"}
+    store.forget(old.id, erase=True)
+    assert list(store.sql("SELECT * FROM memory_cleared")) == []
+
+
+def test_a_contrary_answer_changes_nothing(store, add):
+    old, new = add(OLD), add(NEW)
+    for answer in (
+        {"supersedes": [old.id, new.id]},
+        {"distinct_from": [new.id]},
+        {"supersedes": [old.id], "distinct_from": [old.id]},
+    ):
+        with pytest.raises(InvalidInputError):
+            store.update(new.id, **answer)
+    assert len(found(store)) == 2
+
+
+def test_the_commands_say_how_to_act(store, path):
+    old = store.store(OLD, tags="x")
+    added = run("add", NEW, "--db", path)
+    assert old.id in added.stderr
+    advice = added.stderr.splitlines()[-1].partition("memory-fts ")[2]
+    run(*advice.replace("ID", old.id).split(), "--db", path)
+    assert found(store) == [NEW]
+    ids = [added.stdout.strip(), store.store("other").id]
+    assert [r["id"] for r in json.loads(run("forget", *ids, "--json", "--db", path).stdout)] == ids
+    assert run("restore", *ids, "--db", path).stdout.count("Restored") == 2
+
+
+def test_storing_without_a_model_does_not_load_numpy(path):
+    code = (
+        "import sys, memory_fts\n"
+        "store = memory_fts.MemoryStore(sys.argv[1])\n"
+        "store.store(sys.argv[2])\n"
+        "print(len(store.store(sys.argv[3]).similar), 'numpy' in sys.modules)"
+    )
+    assert python(code, path, OLD, NEW).communicate()[0] == "1 False\n"

@@ -17,7 +17,8 @@ from .similar import Pairs, seqs_of
 LEAST_HITS = 10  # to ask for, so that a short reply has candidates too
 
 _SEARCHED_FOR = 3  # hits
-_TAG_MATES = 12
+_RARE_TAG = 10  # memories; with a commoner tag, a pair shares enough words to be found by them
+_TAG_MATES = 6
 _COMPARED_HITS = 20  # later ones are compared with these, but not with each other
 
 Cosine = Callable[[str, str], float | None]
@@ -36,23 +37,21 @@ def mark(
 
     The one that the first hit names comes second. Hits beyond `limit` serve as candidates.
     """
-    notes = {hit.id: pairing.note_of(hit) for hit in hits if not is_turn(hit)}
     reply = hits[:limit]
-    judged = [hit for hit in reply if hit.id in notes]
-    if not judged:
+    judged = [hit for hit in reply if not is_turn(hit)]
+    if not any(hit.tags or hit.created_at < other.created_at for hit in judged for other in hits):
         return reply
-    others = _tag_mates(pairs, judged[:_SEARCHED_FOR], notes)
-    others |= {hit.id: notes[hit.id] for hit in hits[:_COMPARED_HITS] if hit.id in notes}
-    cosine = _cosines(pairs, meaning, [*notes, *others])
+    notes = {hit.id: pairing.note_of(hit) for hit in hits if not is_turn(hit)}
+    mates = {hit.id: _tag_mates(pairs, hit, notes) for hit in judged[:_SEARCHED_FOR]}
+    cosine = _cosines(pairs, meaning, [*notes, *(n.id for some in mates.values() for n in some)])
+    top = list(notes.values())[:_COMPARED_HITS]
     for hit in judged:
-        comparer = Comparer(notes[hit.id], pairs.tag_count)
-        day = comparer.note.day
-        scored = [
-            (score, other)
-            for other in others.values()
-            if other.day > day and (score := comparer.score(other, cosine(hit.id, other.id)))
-        ]
-        hit.newer = pairs.latest(hit.id, scored) if scored else None
+        note = notes[hit.id]
+        if later := [other for other in top if other.day > note.day] + mates.get(hit.id, []):
+            comparer = Comparer(note, pairs.tag_count)
+            scores = [comparer.score(other, cosine(hit.id, other.id)) for other in later]
+            if any(scores):
+                hit.newer = pairs.latest(hit.id, list(zip(scores, later, strict=True)))
 
     def fetch(memory_id: str) -> Hit:
         known = next((hit for hit in hits if hit.id == memory_id), None)
@@ -61,12 +60,9 @@ def mark(
     return _with_the_newer(reply, limit, fetch)
 
 
-def _tag_mates(pairs: Pairs, hits: list[Hit], notes: dict[str, Note]) -> dict[str, Note]:
-    mates: dict[str, Note] = {}
-    for hit in hits:
-        found = pairs.notes(pairs.tag_mates(notes[hit.id]), _TAG_MATES, after=hit.created_at)
-        mates |= {note.id: note for note in found.values()}
-    return mates
+def _tag_mates(pairs: Pairs, hit: Hit, notes: dict[str, Note]) -> list[Note]:
+    seqs = pairs.tag_mates(notes[hit.id], _RARE_TAG)
+    return list(pairs.notes(seqs, _TAG_MATES, after=hit.created_at).values())
 
 
 def _cosines(pairs: Pairs, meaning: Meaning, ids: list[str]) -> Cosine:

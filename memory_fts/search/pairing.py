@@ -8,7 +8,7 @@ nothing is superseded by it.
 import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ _SUBJECT_WORDS = 4
 _FRAME_WORDS = 3
 _COMPARED_LENGTH = 1_000
 _STEM_LENGTH = 5  # cruder than the index's stemmer, but quick and the same in every language
+_ASCII_WORDS = bytes(c if chr(c).isalnum() else ord(" ") for c in range(256)).lower()
 
 TagCount = Callable[[str], int]
 
@@ -53,9 +54,9 @@ class Note(NamedTuple):
 def note_of(memory: Memory) -> Note:
     return _note(
         memory.id,
-        memory.content,
+        memory.content[:_COMPARED_LENGTH],
         memory.category,
-        memory.tags,
+        tuple(memory.tags),
         memory.project,
         memory.created_at,
         memory.source_id,
@@ -65,49 +66,62 @@ def note_of(memory: Memory) -> Note:
 def note_of_row(row: Sequence[Any]) -> Note:
     """From the columns after `seq` in the statement `similar.notes`."""
     memory_id, content, category, tags, project, created_at, source_id = map(records.decode, row)
-    tags = records.read_list(tags)
+    content, tags = content[:_COMPARED_LENGTH], tuple(records.read_list(tags))
     return _note(memory_id, content, category, tags, project, created_at, source_id)
 
 
+@lru_cache(maxsize=2_000)  # the same memories are recalled again and again
 def _note(
     memory_id: str,
     content: str,
     category: str,
-    tags: list[str],
+    tags: tuple[str, ...],
     project: str | None,
     created_at: str,
     source_id: str | None,
 ) -> Note:
-    wording = _wording(content[:_COMPARED_LENGTH], " ".join(tags))
-    # bytes.lower() knows only ASCII, like SQLite's lower().
-    facets = tuple([sys.intern(tag.encode().lower().decode()) for tag in tags])
-    is_lesson = category == "lesson"
+    words = _words(content)
+    tells_of_change = change.is_told(words)
+    stop_words = languages.stop_words(languages.ENGLISH)
+    stems = [
+        word[:_STEM_LENGTH] if word.isalpha() else word
+        for word in (words + _words(" ".join(tags)) if tags else words)
+        if word not in stop_words
+    ]
     return Note(
-        memory_id, project or None, is_lesson, facets, _day(created_at), source_id, *wording
+        memory_id,
+        project or None,
+        category == "lesson",
+        # bytes.lower() knows only ASCII, like SQLite's lower().
+        tuple([tag.encode().lower().decode() for tag in tags]),
+        _day(created_at),
+        source_id,
+        tuple(map(sys.intern, dict.fromkeys(stems))),  # a review holds a note for every memory
+        tells_of_change,
     )
 
 
 def _day(created_at: str) -> float:
     try:
-        return datetime.fromisoformat(times.normalize(created_at)).timestamp() / times.DAY
-    except (ValueError, OverflowError, TypeError):  # a hand edit can leave anything there
+        moment = datetime.fromisoformat(created_at)
+    except (ValueError, TypeError):  # a hand edit can leave anything there
         return 0.0
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / times.DAY
 
 
-@lru_cache(maxsize=2_000)
-def _wording(content: str, tags: str) -> tuple[tuple[str, ...], bool]:
-    words = content_words(f"{content} {tags}")
-    stems = dict.fromkeys([word[:_STEM_LENGTH] if word.isalpha() else word for word in words])
-    return tuple(map(sys.intern, stems)), change.is_told(content)
-
-
-def content_words(text: str) -> list[str]:
-    """In lower case and without stop words, as the full-text index spells them."""
+def _words(text: str) -> list[str]:
+    """In lower case, as the full-text index spells them."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
     found: list[str] = []
     for place, piece in enumerate(spelling.spaced_out(spelling.fold(text).lower())):
         found += spelling.pairs(piece) if place % 2 else spelling.words(piece)
+    return found
+
+
+def content_words(text: str) -> list[str]:
     stop_words = languages.stop_words(languages.ENGLISH)
-    return [word for word in found if word not in stop_words]
+    return [word for word in _words(text) if word not in stop_words]
 
 
 class Comparer:
@@ -133,18 +147,19 @@ class Comparer:
             + _APART * min(abs(own.day - other.day) / _DAYS_APART, 1)
             + _TELLS_OF_CHANGE * later.tells_of_change
             + _ONE_LESSON * (own.is_lesson != other.is_lesson)
-            + self._by_tags(other)
         )
+        if own.tags and other.tags:
+            score += _TAGGED + self._for_shared_tag(other)
         if score >= LIKELY and not later.tells_of_change and self._is_sibling(other):
             score += _SIBLINGS
         return score if score >= LIKELY else 0.0
 
-    def _by_tags(self, other: Note) -> float:
-        if not (self.note.tags and other.tags):
-            return 0.0
-        holders = [self._tag_count(tag) for tag in self.note.tags if tag in other.tags]
-        fewest = max(min(holders, default=COMMON_TAG), 2)
-        return _TAGGED + (_OWN_TAG * 2 / fewest if fewest < COMMON_TAG else 0.0)
+    def _for_shared_tag(self, other: Note) -> float:
+        fewest = COMMON_TAG
+        for tag in self.note.tags:
+            if tag in other.tags:
+                fewest = min(fewest, self._tag_count(tag))
+        return _OWN_TAG * 2 / max(fewest, 2) if fewest < COMMON_TAG else 0.0
 
     def _is_sibling(self, other: Note) -> bool:
         """Whether the two say the same kind of thing about different subjects.

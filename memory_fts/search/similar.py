@@ -133,12 +133,10 @@ class Pairs:
             found |= self.notes([seq for (seq,) in rows])
         return found
 
-    def tag_mates(self, note: Note) -> list[int]:
+    def tag_mates(self, note: Note, fewer_than: int = pairing.COMMON_TAG) -> list[int]:
         """The seqs of the memories that share a rare tag with it, the rarest tag's first."""
         lists = sorted(map(self._holders_of_tag, note.tags[:_LOOKED_UP]), key=len)
-        return list(
-            dict.fromkeys(s for seqs in lists if 1 < len(seqs) < pairing.COMMON_TAG for s in seqs)
-        )
+        return list({seq: None for seqs in lists if 1 < len(seqs) < fewer_than for seq in seqs})
 
     def tag_count(self, tag: str) -> int:
         return len(self._holders_of_tag(tag))

@@ -84,17 +84,18 @@ class Writing(Base):
             memory = lookup.require_latest(connection, memory_id, within)
             replaced = self._latest(connection, old_ids)
             distinct = [lookup.require(connection, name, within) for name in distinct_ids]
-            known = lookup.screened(connection, memory, within).derived_from
-            given |= self._sources(connection, given, known)
-            stored = writing.update(connection, memory, given, replaced, self.author, self._now())
             for other in distinct:
-                # A rival correction, which a merge hid for this memory, may be named as well.
-                if other.superseded_by != memory.id:
-                    lookup.require_latest(connection, other.id, within)
                 if other in (memory, *replaced):
                     raise InvalidInputError(
                         f"distinct_from cannot name {other.id}, which is updated or superseded."
                     )
+                # A rival correction, which a merge hid for this memory, may be named as well.
+                if other.superseded_by != memory.id:
+                    lookup.require_latest(connection, other.id, within)
+            known = lookup.screened(connection, memory, within).derived_from
+            given |= self._sources(connection, given, known)
+            stored = writing.update(connection, memory, given, replaced, self.author, self._now())
+            for other in distinct:
                 writing.clear(connection, stored.id, other.id)
             stored = lookup.screened(connection, stored, within)
         self._engine.meaning.embed_now(stored.id)

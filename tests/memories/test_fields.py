@@ -7,6 +7,7 @@ import unicodedata
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore, settings
+from memory_fts.memories.provenance import Trace
 from memory_fts.model import records
 
 from ..helpers import fill, found, posix_only
@@ -85,6 +86,4 @@ def test_the_reply_setting(monkeypatch):
 
 
 def test_the_type_of_a_trace_names_its_keys(store):
-    from memory_fts.memories.provenance import Trace
-
     assert store.get(store.store("one").id).keys() == Trace.__required_keys__

@@ -13,7 +13,7 @@ NEW = "The gateway listens on port 81 behind nginx"
 # The same matters with no word in common that would show it.
 REWORDED = (
     "Dana is a vegetarian and cannot eat nuts",
-    "No meat or fish for her meals, and almonds or cashews cause an allergy",
+    "Her diet is vegan, and almonds or cashews cause an allergy",
 )
 
 

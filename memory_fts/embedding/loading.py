@@ -1,5 +1,6 @@
 """Loads a model once for each process. Importing this loads nothing."""
 
+import os
 import threading
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -46,6 +47,8 @@ def load(files: ModelFiles) -> "Encoder":
 
 
 def _load(files: ModelFiles) -> "Encoder":
+    # Or ONNX Runtime reports to its maker. It reads this as it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         from .encoder import Encoder
     except ImportError as error:

@@ -246,3 +246,12 @@ def test_nothing_heavy_loads_before_it_is_needed(path, model_folder):
     with MemoryStore(path) as store:
         store.embed(model_folder)
     assert subprocess.check_output(command).split() == [b"numpy", b"onnxruntime"]
+
+
+def test_the_runtime_keeps_no_telemetry(store, path, model_folder, home, monkeypatch):
+    store.embed(model_folder)
+    store.store(CAR)
+    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    assert CAR in run("recall", ASKED, "--db", path).stdout
+    assert list(home.iterdir()) == []  # it would note a device id and its events here

@@ -14,7 +14,8 @@ SYNC_HEADER = "memory_fts_sync"  # the key of a sync file's first line
 BASE = "base"
 _PAST_KEYS = ("edited", "count_changes", "rivals", "cleared")
 _OWN_KEYS = frozenset((*_PAST_KEYS, "erased"))
-_LARGEST = 10**15
+_LATEST = 10**15  # milliseconds, beyond the year 9999
+_LARGEST_INTEGER = 2**63
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 # Each is one value to a merge: it has one edit time, and is taken whole from one side.
@@ -99,7 +100,7 @@ def stored_copy(record: Record) -> Copy:
 def check(record: Record, rules: Rules) -> Item | None:
     """The checked form of a line that a store wrote, or None for any other record."""
     if "content" not in record and (SYNC_HEADER in record or record.keys() == {"erased"}):
-        return Item(None, None, _tombstones(record.get("erased", []), rules))
+        return Item(None, None, _tombstones(record.get("erased", [])))
     if "feedback" not in record or not is_exported(record) or record.get("lossy"):
         return None
     if record["id"] in (None, ""):
@@ -108,7 +109,7 @@ def check(record: Record, rules: Rules) -> Item | None:
         return Item(_dated(rules.row(record), rules), None, ())
     row = _dated(rules.row({k: v for k, v in record.items() if k not in _OWN_KEYS}), rules)
     past = _past(record, row, rules)
-    return Item(row._replace(votes=[]), past, _tombstones(record.get("erased", []), rules))
+    return Item(row._replace(votes=[]), past, _tombstones(record.get("erased", [])))
 
 
 def _dated(row: Row, rules: Rules) -> Row:
@@ -128,10 +129,10 @@ def _past(record: Record, row: Row, rules: Rules) -> Past:
         for vote, given in zip(row.votes, record["feedback"] or (), strict=True)
     ]
     edited, changes, rivals = (_mapping(record, key) for key in _PAST_KEYS[:3])
-    if not edited.keys() <= {BASE, *FIELDS} or not _are_whole(edited.values()):
+    if not edited.keys() <= {BASE, *FIELDS} or not _are_whole(edited.values(), _LATEST):
         raise InvalidInputError("edited must give fields their times in milliseconds.")
     for pair in changes.values():
-        if not isinstance(pair, list) or len(pair) != 2 or not _are_whole(pair):
+        if not isinstance(pair, list) or len(pair) != 2 or not _are_whole(pair, _LARGEST_INTEGER):
             raise InvalidInputError("count_changes must give each id two whole numbers.")
     if not isinstance(cleared := record.get("cleared", []), list):
         raise InvalidInputError("cleared must be a list of ids.")
@@ -149,17 +150,18 @@ def _past(record: Record, row: Row, rules: Rules) -> Past:
     )
 
 
-def _tombstones(entries: object, rules: Rules) -> list[Tombstone]:
+def _tombstones(entries: object) -> list[Tombstone]:
+    """Any text will do: a memory that was erased for failing a check must not fail it for good."""
     if not isinstance(entries, list) or not all(type(entry) is dict for entry in entries):
         raise InvalidInputError("erased must be a list of objects.")
-    return [
-        Tombstone(
-            _name("an id in erased", entry.get("id"), rules),
-            _name("a project in erased", entry["project"], rules) if entry.get("project") else None,
-            fields.parse("created_at", entry.get("created_at") or "") or "",
-        )
-        for entry in entries
-    ]
+    found = []
+    for entry in entries:
+        texts = [entry.get("id"), entry.get("project") or "", entry.get("created_at") or ""]
+        if not all(isinstance(text, str) for text in texts):
+            raise InvalidInputError("erased must give id, project and created_at as text.")
+        memory_id, project, created_at = (text.encode(errors="replace").decode() for text in texts)
+        found.append(Tombstone(memory_id, project or None, created_at))
+    return found
 
 
 def _mapping(record: Record, key: str) -> dict[str, Any]:
@@ -168,8 +170,8 @@ def _mapping(record: Record, key: str) -> dict[str, Any]:
     return value
 
 
-def _are_whole(values: Iterable[object]) -> bool:
-    return all(type(value) is int and abs(value) <= _LARGEST for value in values)
+def _are_whole(values: Iterable[object], bound: int) -> bool:
+    return all(type(value) is int and abs(value) < bound for value in values)
 
 
 def _name(called: str, value: object, rules: Rules) -> str:

@@ -122,8 +122,7 @@ def test_votes_count_once_after_a_trip_through_the_release(pair, tmp_path):
     a, _, memory = pair
     a.feedback(memory, True, context="why")
     record = json.loads(exported(a))
-    del record["edited" if "edited" in record else "count_changes"], record["feedback"][0]["id"]
-    record.pop("count_changes", None)
+    del record["count_changes"], record["feedback"][0]["id"]
     assert a.import_file(write_lines(tmp_path / "back.jsonl", [record]))["duplicates"] == 1
     assert a.get(memory)["useful_count"] == a.stats()["feedback_count"] == 1
 
@@ -308,8 +307,8 @@ def test_two_texts_under_one_id_are_both_kept_if_neither_is_known_to_be_later(pa
     [
         *({"edited": []}, {"edited": {"seq": 1}}, {"edited": {"pinned": "now"}}),
         *({"edited": {"pinned": 10**30}}, {"count_changes": {"a": [1]}}, {"rivals": {"a": None}}),
-        *({"cleared": "a"}, {"erased": [{}]}, {"erased": [{"id": "a", "created_at": "once"}]}),
-        *({"erased": [{"id": GITHUB_TOKEN}]}, {"feedback": [{"useful": True, "id": []}]}),
+        *({"cleared": "a"}, {"erased": [{}]}, {"erased": [{"id": "a", "created_at": 5}]}),
+        *({"cleared": [GITHUB_TOKEN]}, {"feedback": [{"useful": True, "id": []}]}),
     ],
 )
 def test_a_bad_past_is_named_and_nothing_is_written(store, tmp_path, change):
@@ -317,3 +316,10 @@ def test_a_bad_past_is_named_and_nothing_is_written(store, tmp_path, change):
     with pytest.raises(InvalidInputError, match="line 1"):
         store.import_file(write_lines(tmp_path / "bad.jsonl", [record]))
     assert exported(store) == ""
+
+
+def test_erasing_a_row_that_no_import_takes_leaves_an_export_that_imports(pair):
+    a, b, _ = pair
+    insert = "INSERT INTO memories (id, content, category, project) VALUES (?, '', 'fact', ?)"
+    shell(a, f"{insert}; DELETE FROM memories WHERE content = ''", "x" * 300, "y" * 300)
+    assert merge(b, a)["invalid"] == 0 and state(b) == state(a)

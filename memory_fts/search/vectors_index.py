@@ -88,7 +88,8 @@ class Index:
         last = connection.execute(sql("vectors.last_chunk")).get
         with self._lock:
             if origin != self._origin or self._misses > self._signs.size:
-                self._origin, self._signs = origin, _empty(width * 8, 0)
+                size = connection.execute(sql("vectors.chunk_count")).get
+                self._origin, self._signs = origin, _empty(width * 8, size + size // 16)
                 self._read_up_to = self._misses = 0
             while self._read_up_to < last:
                 values = {"id": self._read_up_to, "count": _LOADED_AT_ONCE, "bytes": width}

@@ -85,6 +85,9 @@ SELECT group_concat(id), group_concat(seq), CAST(group_concat(signs, '') AS BLOB
     ORDER BY id LIMIT :count
 );
 
+-- name: chunk_count
+SELECT count(*) FROM memory_chunks;
+
 -- name: last_chunk
 SELECT ifnull(max(id), 0) FROM memory_chunks;
 

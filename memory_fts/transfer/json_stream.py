@@ -1,5 +1,6 @@
 """Walks a JSON document that may be larger than memory. ijson does the parsing."""
 
+import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -17,7 +18,9 @@ _BLOCK = 1 << 16
 _BY_LINE = 1_000_000  # characters; beyond, only the lines where objects start are told apart
 _DEEPEST_WRAPPER = 3  # a record's own nesting is counted from inside `{"results": [`
 # Hand edits leave a last comma and Python writes NaN. The first group passes over strings.
-_LAX = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])|(NaN|-?Infinity)')
+_LAX = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])|NaN|-?Infinity')
+_STRICT = {",": "", "NaN": "9e999", "Infinity": "1e999", "-Infinity": "-1e999"}
+_NAN = Decimal(_STRICT["NaN"])
 _LAST_COMMA = re.compile(r",\s*+[\]}]")
 
 
@@ -73,7 +76,9 @@ class Stream:
         if self._read > end:
             raise self.error(TOO_LONG)
         if event not in ("start_map", "start_array"):
-            return float(scalar) if type(scalar) is Decimal else scalar
+            if type(scalar) is Decimal:
+                return math.nan if scalar == _NAN else float(scalar)
+            return scalar
         if depth > limits.IMPORT_NESTING:
             raise self.error(TOO_DEEP)
         events = self._events
@@ -142,7 +147,7 @@ def _blocks(file: TextIO) -> Iterator[str]:
         held = ""
         if outside_string:
             if "NaN" in text or "Infinity" in text or _LAST_COMMA.search(text):
-                text = _LAX.sub(lambda lax: lax[1] or (f'"{lax[2]}"' if lax[2] else ""), text)
+                text = _LAX.sub(lambda lax: lax[1] or _STRICT[lax[0]], text)
             if is_whole and text.endswith(",\n"):  # the bracket may be in the next block
                 text, held = text[:-2], ",\n"
         outside_string = is_whole

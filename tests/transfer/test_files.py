@@ -43,6 +43,11 @@ def test_a_table_without_a_column_of_text_has_no_header_further_down(store):
         bring_in(store, "a.csv", "name,kind\nAda,text\nBob,note\n")
 
 
+def test_a_missing_value_from_pandas_is_no_text(store):
+    with pytest.raises(InvalidInputError, match=r"content must be .* not nan"):
+        bring_in(store, "a.json", '[{"content": NaN}]')
+
+
 def test_the_format_can_be_named(store):
     bring_in(store, "a.json", "[draft] We use uv.\n", format="markdown")
     assert current(store) == ["[draft] We use uv."]

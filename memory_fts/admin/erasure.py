@@ -35,10 +35,6 @@ class _Plan(NamedTuple):
     twins: list[str]  # active memories with one of these texts, which are kept
 
 
-def erase(database: Database, memory_id: str) -> Forgotten:
-    return erase_all(database, [memory_id], None)[0]
-
-
 def erase_all(database: Database, memory_ids: list[str], within: str | None) -> list[Forgotten]:
     """Erase each with its earlier versions and hidden copies, all or none."""
     with _erasing(database) as connection:

@@ -1,8 +1,12 @@
 """`doctor` and `backup`."""
 
+import shutil
+
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
+from memory_fts.admin import hook_log
+from memory_fts.storage import schema
 
 from ..helpers import GITHUB_TOKEN, assert_sound, exported, fill, found, holding, query, run
 
@@ -77,3 +81,45 @@ def test_a_backup_overwrites_nothing(store, tmp_path):
         with pytest.raises(InvalidInputError):
             store.backup(target)
     assert (tmp_path / "taken").read_text() == "mine"
+
+
+def test_a_table_that_is_not_listed_as_derived_keeps_its_rows(store, tmp_path, monkeypatch):
+    later = "CREATE TABLE memory_later (note TEXT);"
+    shutil.copytree(schema.SQL_FOLDER / "migrations", tmp_path / "migrations")
+    (tmp_path / "migrations/002_zz.sql").write_text(later)
+    monkeypatch.setattr(schema, "SQL_FOLDER", tmp_path)
+    assert "memory_later is missing" in store.doctor()["faults"][0]
+    query(store.path, f"{later} INSERT INTO memory_later VALUES ('precious')")
+    store.forget(store.store("erased").id, erase=True)
+    store.feedback(store.update(store.store("one").id, content="two").id, True)
+
+    def primary_rows():
+        tables = [each.name for each in schema.expected() if not each.is_derived]
+        return {table: query(store.path, f"SELECT * FROM {table}") for table in tables}
+
+    before = primary_rows()
+    assert store.doctor(fix=True)["ok"] and primary_rows() == before
+    assert before["memory_later"] == [("precious",)] and before["memory_erasures"]
+
+
+def test_every_table_that_is_listed_as_derived_exists_and_can_be_rebuilt(store):
+    store.store("kraken")
+    query(store.path, "".join(f"DROP TABLE {name};" for name in schema.DERIVED_TABLES))
+    assert store.doctor(fix=True)["ok"]
+    store.store("kraken too")
+    assert len(found(store, "kraken")) == len(found(store)) == 2
+
+
+def test_notes_say_why_hooks_failed_and_why_meaning_is_off(store):
+    hook_log.record(store.path, "the event was not JSON")
+    report = store.doctor()
+    assert report["ok"] and "not JSON" in report["notes"][-1] and "embed" in report["notes"][0]
+    assert "not JSON" in store.doctor(fix=True)["notes"][-1]
+    assert "not JSON" not in " ".join(store.doctor()["notes"])
+
+
+def test_a_store_that_cannot_be_opened_still_gets_its_notes_and_advice(path):
+    path.write_text("junk" * 200)
+    hook_log.record(path, "the store could not be opened")
+    said = run("doctor", "--db", path, status=1).stderr
+    assert "could not be opened" in said and "recover BACKUP" in said

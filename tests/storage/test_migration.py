@@ -1,0 +1,157 @@
+"""From format 1 to format 2."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from memory_fts import MemoryStore, StorageError
+from memory_fts.storage import schema
+
+from ..helpers import ROOT, Server, assert_sound, found, posix_only, python, query
+from .test_faults import WITHOUT_RIGHTS, disk, public_folder  # noqa: F401
+from .test_node_files import DIE_AT_STATEMENT, OPEN, everything
+
+FORMAT_1 = ROOT / "tests/release/format-1.sqlite"
+
+
+@pytest.fixture
+def old(path):
+    return shutil.copy(FORMAT_1, path)
+
+
+def copies(path):
+    return list(path.parent.glob("memory.db.format-backup*"))
+
+
+def whole(path):
+    definitions = query(path, "SELECT name, sql FROM sqlite_master ORDER BY name")
+    return everything(path), definitions, query(path, "PRAGMA user_version")
+
+
+def test_a_copy_is_kept_once_and_erasure_knows_of_it(old):
+    before = whole(old)
+    with MemoryStore(old) as store:
+        assert everything(old) == before[0]
+        assert_sound(store)
+        [copy] = copies(old)
+        assert str(copy) in " ".join(store.forget(store.newest(1)[0].id, erase=True)["warnings"])
+        assert "warnings" not in store.forget(store.store("later").id, erase=True)
+    MemoryStore(old).close()
+    assert copies(old) == [copy] and whole(copy) == before
+    assert os.name != "posix" or copy.stat().st_mode & 0o777 == 0o600
+
+
+def test_several_start_at_once(old):
+    total = str(len(everything(old)[0]))
+    processes = [python(OPEN, old) for _ in range(3)]
+    assert {process.communicate()[0].strip() for process in processes} == {total}
+    assert len(copies(old)) == 1
+
+
+def test_a_migration_that_is_killed_has_changed_nothing(old):
+    before = whole(old)
+    for statement in ("locking_mode", "ADD COLUMN author", "TABLE memory_reordering", "RELEASE"):
+        with python(DIE_AT_STATEMENT, old, statement) as process:
+            assert process.wait() != 0
+        assert whole(old) == before
+    with MemoryStore(old) as store:
+        assert_sound(store)
+    [copy] = copies(old)
+    assert whole(copy) == before and everything(old) == before[0]
+
+
+def test_a_fault_in_the_copy_leaves_format_1_whole(disk, old):  # noqa: F811
+    before = whole(old)
+    disk.log, disk.fail_at = [], 5
+    with pytest.raises(StorageError, match="disk"):
+        MemoryStore(old)
+    disk.fail_at = None
+    assert whole(old) == before and copies(old) == []
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["DROP VIEW memories_text", "DROP TABLE memories_fts", "DROP TABLE memory_standings"],
+)
+def test_a_file_that_needed_the_doctor_opens_mended(old, damage):
+    before = everything(old)
+    query(old, damage)
+    with MemoryStore(old) as store:
+        assert_sound(store)
+    assert everything(old) == before
+
+
+def test_what_stands_in_the_way_is_named(old):
+    query(old, "CREATE TABLE memory_tokens (mine); INSERT INTO memory_tokens VALUES ('kept')")
+    before = whole(old)
+    with pytest.raises(StorageError, match=r"cannot be upgraded .*memory_tokens"):
+        MemoryStore(old)
+    assert whole(old) == before
+
+
+@posix_only
+@pytest.mark.parametrize("folder_mode", [0o555, 0o777], ids=oct)
+def test_a_read_only_file_of_format_1_answers_recalls(public_folder, path, folder_mode):  # noqa: F811
+    old = shutil.copy(FORMAT_1, public_folder / "memory.db")
+    query(old, "INSERT INTO memories (content, category) VALUES ('kraken', 'fact')")
+    before = old.read_bytes()
+    old.chmod(0o444)
+    public_folder.chmod(folder_mode)
+    code = WITHOUT_RIGHTS.replace("import os, sys", "import os, sys, tempfile")
+    recalled, refusal = python(code, old, path).communicate()[0].splitlines()
+    assert recalled == "kraken" and "read-only" in refusal and old.read_bytes() == before
+
+
+@pytest.fixture
+def release(tmp_path):
+    """A folder with the released code."""
+    command = ["git", "-C", ROOT, "archive", "1ed714b", "memory_fts", "sql"]
+    if not shutil.which("git") or (done := subprocess.run(command, capture_output=True)).returncode:
+        pytest.skip("needs the repository's history")
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        archive.extractall(tmp_path / "release", filter="data")
+    return tmp_path / "release"
+
+
+def test_a_server_of_the_release_goes_on_working(path, release, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.chdir(release)
+        server = Server(path, PYTHONPATH=str(release))
+
+    def call(tool, **arguments):
+        return json.loads(server.call(f"memory_{tool}", **arguments))
+
+    def recalled(text):
+        return [hit["content"] for hit in call("recall", query=text)]
+
+    with server:
+        for text in ("kraken before", "zqxsecret", "الفاتورة المُدَرِّس"):
+            server.call("memory_store", content=text, category="fact")
+        assert query(path, "PRAGMA user_version") == [(1,)]
+        with MemoryStore(path) as store:
+            assert query(path, "PRAGMA user_version") == [(schema.FORMAT,)]
+            ids = {memory.content: memory.id for memory in store.newest()}
+            store.store("kraken new", author="Ada")
+            backup = store.backup(path.with_name("backup.db"))
+            server.call("memory_store", content="kraken after", category="fact", tags=["sea"])
+            server.call(
+                "memory_feedback", memory_id=ids["kraken before"], useful=True, query="reef"
+            )
+            server.call("memory_update", memory_id=ids["kraken before"], content="kraken mended")
+            server.call("memory_forget", memory_id=ids["zqxsecret"], erase=True)
+            current = {"kraken mended", "kraken new", "kraken after"}
+            assert set(recalled("kraken")) == set(found(store, "kraken")) == current
+            assert recalled("reef") == found(store, "reef") == ["kraken mended"]
+            assert recalled("المُدَرِّس") == found(store, "المدرس") != []
+            assert found(store, "zqxsecret") == [] and len(recalled("")) == call("stats")["active"]
+            assert_sound(store)
+            store.recover(backup)
+            server.call("memory_store", content="kraken last", category="fact")
+            current = {"kraken before", "kraken new", "kraken last"}
+            assert set(recalled("kraken")) == set(found(store, "kraken")) == current
+            assert_sound(store)

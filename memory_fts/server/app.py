@@ -70,6 +70,9 @@ def build(calls: Calls, view: View, *, compact: bool) -> Server[Any]:
         get_tool_input_schema=lambda _: None,
     )
     server.middleware.append(app.add_rules)
+    server.add_notification_handler(
+        "notifications/cancelled", types.CancelledNotificationParams, app.cancel
+    )
     return server
 
 
@@ -99,6 +102,7 @@ class _App:
             return await self._calls.run(
                 lambda: self._answer(context, name, request.arguments or {}),
                 writes=not TOOLS[name].read_only,
+                name=_call_name(context, context.request_id),
             )
         except MemoryFtsError as error:
             return _result([str(error)], failed=True)
@@ -109,6 +113,10 @@ class _App:
             return _result([text], failed=True)
         finally:
             log.debug("%s took %.1f ms", name, 1000 * (time.perf_counter() - started))
+
+    async def cancel(self, context: Context, notice: types.CancelledNotificationParams) -> None:
+        """Over stateless HTTP the SDK cannot do this: the notice comes apart from its call."""
+        self._calls.cancel(_call_name(context, notice.request_id))
 
     def _answer(
         self, context: Context, name: str, given: Mapping[str, object]
@@ -144,6 +152,11 @@ class _App:
             return _visible(await self._calls.run(lambda: compose(self._view(context))))
         except MemoryFtsError as error:
             raise MCPError(types.INTERNAL_ERROR, _visible(str(error))) from None
+
+
+def _call_name(context: Context, request_id: types.RequestId | None) -> tuple[str | None, str]:
+    """With the name of the HTTP token, so that nobody cancels another's call."""
+    return context.request and context.request.user.username, str(request_id)
 
 
 def _always(result: object) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NoReturn, TypeVar
 
 import anyio
@@ -16,8 +16,8 @@ Result = TypeVar("Result")
 STOP_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")  # each system has only some
 _THREADS = 16
 # Clients kill a server two seconds after asking it to stop.
-_FINISH_SECONDS = 1.0
-_EXIT_SECONDS = 1.7
+_FINISH_SECONDS = 1.1
+_EXIT_SECONDS = 1.75
 
 
 class Calls:
@@ -26,10 +26,12 @@ class Calls:
         # Apart, so that writes that wait for the lock cannot take the threads that recall needs.
         self._readers = anyio.CapacityLimiter(_THREADS)
         self._writers = anyio.CapacityLimiter(_THREADS)
-        self._open: set[threading.Event] = set()  # setting one cancels its call
+        self._open: dict[threading.Event, Hashable] = {}  # what cancels each call, and its name
         self._given_up = threading.Event()
 
-    async def run(self, work: Callable[[], Result], *, writes: bool = False) -> Result:
+    async def run(
+        self, work: Callable[[], Result], *, writes: bool = False, name: Hashable = None
+    ) -> Result:
         """If this task is cancelled, a write that has not got the lock yet never happens."""
         cancelled = threading.Event()
 
@@ -39,7 +41,7 @@ class Calls:
             with cancellable(cancelled):
                 return work()
 
-        self._open.add(cancelled)
+        self._open[cancelled] = name
         try:
             limiter = self._writers if writes else self._readers
             return await anyio.to_thread.run_sync(
@@ -49,7 +51,13 @@ class Calls:
             cancelled.set()
             raise
         finally:
-            self._open.discard(cancelled)
+            del self._open[cancelled]
+
+    def cancel(self, name: Hashable) -> None:
+        """The write of that name fails instead of waiting for the lock, and its answer says so."""
+        for cancelled, other in self._open.items():
+            if other == name:
+                cancelled.set()
 
     def stop(self) -> None:
         """Give the open calls a moment, then fail the rest. End the process if that hangs."""

@@ -26,6 +26,8 @@ _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:-]{1,200}")'
 _ID_AT_START = re.compile(rb"\s*\{[^{\[]*?" + _ID + rb"\s*,")
 _ID_AT_END = re.compile(_ID + rb"\s*(?:,[^}\]]*)?\}\s*$")
 _EDGE_BYTES = 500
+_MOST_OPEN = 64
+_STALLED_SECONDS = 0.25
 
 
 class _TooLong(NamedTuple):
@@ -55,7 +57,8 @@ class _Session:
         self._unanswered = 0
         self._ended = False
         self._reading: anyio.CancelScope | None = None
-        self._all_answered = anyio.Event()
+        self._answered = anyio.Event()  # set and replaced at each answer
+        self._last_answer = 0.0
 
     async def run(self, server: Server[Any]) -> None:
         loop = asyncio.get_running_loop()
@@ -75,14 +78,14 @@ class _Session:
             async with to_server:
                 async for item in from_client:
                     await to_server.send(self._counted(item))
-                if self._unanswered:
-                    self._all_answered = anyio.Event()
-                    await self._all_answered.wait()
+                while self._unanswered:
+                    await self._answered.wait()
 
     async def _lines(self) -> AsyncIterator[str]:
         while not self._ended:
             line: bytes | _TooLong = b""
             with anyio.CancelScope() as self._reading:
+                await self._room()
                 line = await anyio.to_thread.run_sync(_read_line, abandon_on_cancel=True)
             if isinstance(line, _TooLong):
                 await self._to_client.send(_refusal(line.request_id))
@@ -90,6 +93,13 @@ class _Session:
                 yield line.decode(errors="replace")
             else:
                 self._end()
+
+    async def _room(self) -> None:
+        """Read no further ahead than can be answered in the time that is left after the end of
+        input. But read on when answers stall, since a cancellation or that end may be next."""
+        with anyio.move_on_at(self._last_answer + _STALLED_SECONDS):
+            while self._unanswered >= _MOST_OPEN:
+                await self._answered.wait()
 
     def _end(self) -> None:
         if not self._ended:
@@ -109,7 +119,7 @@ class _Session:
         first = True
         async for item in from_server:
             await self._to_client.send(item)
-            if first:  # not before, or the loading would delay the first reply
+            if first and not self._ended:  # any earlier, the loading would delay the first reply
                 threading.Thread(target=self._calls.store.work_in_background).start()
                 first = False
             if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
@@ -117,8 +127,9 @@ class _Session:
 
     async def _settle(self) -> None:
         self._unanswered -= 1
-        if not self._unanswered:
-            self._all_answered.set()
+        self._last_answer = anyio.current_time()
+        self._answered.set()
+        self._answered = anyio.Event()
 
 
 def _read_line() -> bytes | _TooLong:

@@ -41,7 +41,8 @@ class HttpServer:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         sent = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         sent |= {"Authorization": f"Bearer {token}"} if token else {}
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        request = {} if method.startswith("notifications/") else {"id": 1}
+        body = json.dumps({"jsonrpc": "2.0", **request, "method": method, "params": params})
         connection.request("POST", "/mcp", body, sent | (headers or {}))
         return connection
 

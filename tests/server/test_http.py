@@ -109,9 +109,10 @@ def test_a_message_past_the_limit_is_refused(server, token):
 
 
 @pytest.mark.anyio
-async def test_a_waiting_erase_that_its_client_gives_up_does_nothing(server, owner, token):
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_waiting_erase_that_its_client_gives_up_does_nothing(server, owner, token, mode):
     memory = owner.store("Keep the kraken")
-    async with server.client(token) as client:
+    async with server.client(token, mode=mode) as client:
         with holding(owner.path):
             with anyio.move_on_after(0.5):
                 await client.call_tool("memory_forget", {"memory_id": memory.id, "erase": True})
@@ -119,6 +120,19 @@ async def test_a_waiting_erase_that_its_client_gives_up_does_nothing(server, own
                 await client.call_tool("memory_stats", {})
         await client.call_tool("memory_store", {"content": "A later write", "category": "fact"})
     assert found(owner, "kraken") == ["Keep the kraken"]
+
+
+def test_one_token_cannot_cancel_anothers_call(server, owner, token):
+    other = owner.add_token("Grace", read_only=True)
+    write = {"name": "memory_store", "arguments": {"content": "Squid stay", "category": "fact"}}
+    with holding(owner.path):
+        waiting = server.begin(token, "tools/call", **write)
+        server.call(other, "stats")
+        assert server.post(other, "notifications/cancelled", requestId=1).status == 202
+        server.call(other, "stats")
+    with closing(waiting):
+        assert not json.load(waiting.getresponse())["result"]["isError"]
+    owner.revoke_token("Grace")
 
 
 @posix_only

@@ -45,7 +45,7 @@ def test_an_erase_that_is_cancelled_while_it_waits_does_nothing(store):
 def test_a_server_stops_while_writes_wait_and_says_that_they_failed(store, by):
     store.store("Deploys need the VPN")
     with Server(store.path) as server, holding(store.path):
-        for number in range(20):  # more than there are threads
+        for number in range(70):  # more than a server has threads for, or reads ahead
             send_store(server, f"late {number}")
         server.call("memory_recall", query="vpn")  # its count waits for the lock too
         if by == "SIGTERM":
@@ -53,17 +53,19 @@ def test_a_server_stops_while_writes_wait_and_says_that_they_failed(store, by):
         else:
             server.process.stdin.close()
         assert server.process.wait(SOON) == 0
-        assert acknowledged(server.process.stdout.read()) == (set(), 20)
+        ids, answers = acknowledged(server.process.stdout.read())
+        assert answers and not ids
     assert found(store) == ["Deploys need the VPN"]
 
 
-def test_at_the_end_of_input_all_that_was_carried_out_is_answered(store):
+@pytest.mark.parametrize("count", [50, 300])
+def test_at_the_end_of_input_all_that_was_carried_out_is_answered(store, count):
     with Server(store.path) as server:
-        for number in range(50):
+        for number in range(count):
             send_store(server, f"note {number}")
-        output, _ = server.process.communicate(timeout=SOON)
-    ids, answers = acknowledged(output)
-    assert answers == 50 and ids and ids == {memory.id for memory in store.newest(100)}
+        output, _ = server.process.communicate(timeout=60)
+    ids, _ = acknowledged(output)
+    assert ids and ids == {memory.id for memory in store.newest(count)}
 
 
 def test_a_server_stops_when_nobody_reads_its_replies(store):

@@ -1,7 +1,9 @@
 """Gets the model that the user names. The only code that reaches the network."""
 
 import errno
+import hashlib
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,6 +52,11 @@ def cached(name: str) -> ModelFiles | None:
 
 def _checked(folder: Path) -> ModelFiles:
     found = files.in_folder(folder)
+    # The hub's cache names a large file by its hash. A model with damaged weights may still load.
+    if re.fullmatch("[0-9a-f]{64}", expected := found.graph.resolve().name):
+        with found.graph.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != expected:
+                raise ModelError(f"The download {found.graph} is damaged.")
     loading.load(found).check_limits()
     return found
 
@@ -98,7 +105,7 @@ def _wanted(name: str, offered: list[str]) -> list[str]:
 def _cause(error: Exception) -> str:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404):
-        return f"the hub has no such model, or refuses access to it (HTTP {status}); check the name"
+        return f"it is no folder, and the hub has no such model or refuses access (HTTP {status})"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"the disk that holds {files.hub_cache()} is full"
     if isinstance(error, OSError) and error.filename:

@@ -106,6 +106,15 @@ def test_only_embed_uses_the_network_and_it_mends_a_damaged_download(store, path
     assert found(store, ASKED) == [CAR]
 
 
+@posix_only  # elsewhere the cache has no links that name the hash
+def test_a_damaged_download_is_not_taken_for_a_new_store(path, hub, tmp_path):
+    run("embed", "--db", path)
+    flip_a_weight(next(tmp_path.glob("hub/hub/*/snapshots/*")))
+    run("embed", "--db", tmp_path / "new.db")
+    noted = "SELECT fingerprint FROM memory_model"
+    assert query(tmp_path / "new.db", noted) == query(path, noted)
+
+
 def test_a_store_finds_its_model_on_another_machine(store, path, model_cache, monkeypatch):
     store.store(CAR)
     run("embed", "--db", path)

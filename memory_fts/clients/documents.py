@@ -90,6 +90,10 @@ class Document:
         names = (files.beside(self.path, f"{_COPY}-{n}") for n in itertools.count(1))
         return list(itertools.takewhile(Path.exists, names))
 
+    def once_lacked(self, key: str) -> bool:
+        """Whether the file was without this key before it was first changed."""
+        return any(f'"{key}"'.encode() not in copy.read_bytes() for copy in self._copies()[:1])
+
     def _as_it_was(self) -> bytes | None:
         """The bytes to write. Editing and undoing can leave other spacing, or drop a list that was
         empty, so a copy that differs in no other way is put back whole."""

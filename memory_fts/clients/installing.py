@@ -138,7 +138,14 @@ def uninstall(client: str) -> SetupReport:
         servers.delete([key, name])
     if hooks_file:
         _put_hooks(hooks_file, {})
-        if hooks_file.changed and hooks_file.values == {"version": 1}:
+        # Cursor needs a version for any hook, so it goes only if none is left or it was not there.
+        unneeded = list(hooks_file.values) == ["version"] or hooks_file.once_lacked("version")
+        if (
+            client == "cursor"
+            and hooks_file.changed
+            and unneeded
+            and "version" in hooks_file.values
+        ):
             hooks_file.delete(["version"])
     changes = _save(servers, hooks_file, undoing=True)
     return SetupReport(changes, ["Restart the client. The memories are kept."] if changes else [])

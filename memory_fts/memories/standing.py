@@ -40,12 +40,10 @@ def _firmness(memory: Memory) -> float:
 
 
 def is_doubtful(memory: Memory) -> bool:
-    return min(memory.confidence, memory.source_trust) < limits.LOW_TRUST
-
-
-def is_rejected(useful: int, not_useful: int) -> bool:
-    """Voted useless again and again."""
-    return not_useful >= USELESS_VOTES and not_useful > 2 * useful
+    """Of low trust, or voted useless again and again."""
+    against = memory.not_useful_count
+    is_useless = against >= USELESS_VOTES and against > 2 * memory.useful_count
+    return is_useless or min(memory.confidence, memory.source_trust) < limits.LOW_TRUST
 
 
 def select(
@@ -113,7 +111,7 @@ def _candidates(
 
 def _firmness_now(hit: Hit) -> float:
     """What a web page said must not become the first rule of every session."""
-    if is_doubtful(hit) or is_rejected(hit.useful_count, hit.not_useful_count):
+    if is_doubtful(hit):
         return 0.0
     votes = scoring.usefulness(hit.useful_count, hit.not_useful_count) / scoring.usefulness(0, 0)
     return _firmness(hit) * votes

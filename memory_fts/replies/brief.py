@@ -1,5 +1,7 @@
 """The brief: a line for each of the memories that a session should start with."""
 
+import re
+
 from ..model.records import Hit, handle, one_line
 from .frame import defused
 from .tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
@@ -10,7 +12,7 @@ _LONGEST_LINE_TOKENS = 120
 
 def label(memory_id: str) -> str:
     """An imported id may hold anything, and must not end its brackets or its line."""
-    return defused(one_line(memory_id)).replace("]", "\ufffd")
+    return re.sub("[]<]", "\ufffd", defused(one_line(memory_id)))
 
 
 def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[str, str]:

@@ -159,9 +159,10 @@ class Briefing(Projects):
         most, now = max_tokens // brief.SHORTEST_LINE_TOKENS, self._clock()
         with self._readable.read() as connection:
             bindings = filters.bindings(connection, now)
-            return standing.select(
+            hits = standing.select(
                 connection, bindings, most, now, self._half_life, rules_only=rules_only
             )
+        return [hit for hit in hits if not (trusted and standing.is_doubtful(hit))]
 
     def _for_notes(self, text: str, project: str | None) -> list[Hit]:
         if len(text) > 2 * _QUERY_END:
@@ -174,7 +175,7 @@ class Briefing(Projects):
         with self._database.read() as connection:
             pairs = Pairs(connection, filters, now)
             hits = newer.mark(pairs, self._engine.meaning, hits, _SEARCHED, now, self._half_life)
-        return [h for h in hits if not standing.is_rejected(h.useful_count, h.not_useful_count)]
+        return [hit for hit in hits if not standing.is_doubtful(hit)]
 
     def _in_session(
         self, session: str | None, work: Callable[[apsw.Connection, str], Result]

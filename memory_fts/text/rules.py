@@ -8,8 +8,8 @@ _OPENERS = (
     "never,always,do not,don't,dont,avoid,under no circumstances,from now on,going forward,"
     "ask before,ask first,check with,prefer,only use,use only,only ever,whenever,every time,"
     "make sure,be sure to,remember to,forbidden,"
-    "nie,niemals,immer,nunca,siempre,jamás,sempre,jamais,ne jamais,toujours,non fare mai,nooit,altijd,"
-    "никогда,всегда,нельзя,asla,her zaman,nigdy,zawsze"
+    "nie,niemals,immer,nunca,siempre,jamás,sempre,jamais,ne jamais,toujours,"
+    "non fare mai,nooit,altijd,никогда,всегда,нельзя,asla,her zaman,nigdy,zawsze"
 )
 # These make a rule wherever they stand.
 _BINDING = (

@@ -152,7 +152,7 @@ def test_help_has_examples_and_db(command):
 
 def test_version_and_completion():
     assert __version__ in run("--version").stdout
-    asked = {"_MEMORY_FTS_COMPLETE": "bash_complete", "COMP_WORDS": "x rec", "COMP_CWORD": "1"}
+    asked = {"_MEMORY_FTS_COMPLETE": "bash_complete", "COMP_WORDS": "x reca", "COMP_CWORD": "1"}
     assert run(env=asked).stdout == "plain,recall\n"
 
 

@@ -36,7 +36,10 @@ def contents(text):
 @pytest.mark.parametrize(
     "crowd",
     [
-        {"content": "Do not merge change {} yet, waiting on review", "extraction_method": "inferred"},
+        {
+            "content": "Do not merge change {} yet, waiting on review",
+            "extraction_method": "inferred",
+        },
         {"content": "Always stir pot {}", "category": "preference", "source_type": "document"},
         {"content": "Never mind, try {}", "source_type": "conversation", "source_id": "chat"},
         {"content": "Never pay invoice {}", "category": "identity", "source_trust": 0.2},
@@ -51,7 +54,9 @@ def test_old_rules_come_first_in_any_crowd(store, aged, crowd):
 
 
 def test_knowledge_comes_before_status_and_fragments(store, aged):
-    fill(store, [{"content": f"Date: 2026-08-{n}", "source_type": "document"} for n in range(1_200)])
+    fill(
+        store, [{"content": f"Date: 2026-08-{n}", "source_type": "document"} for n in range(1_200)]
+    )
     store.store("Currently halfway through the rename", "lesson")
     assert contents(store.brief(project="shop"))[len(STANDING)].startswith("The cache broke")
 

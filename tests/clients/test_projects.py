@@ -95,7 +95,8 @@ def test_namesakes_stay_apart_even_at_one_path(store, repository):
 
 
 @pytest.mark.parametrize(
-    ("stored", "asked"), [("Billing", "billing"), ("order-api", "order_api"), ("ÉTÉ", "e\u0301te\u0301")]
+    ("stored", "asked"),
+    [("Billing", "billing"), ("order-api", "order_api"), ("ÉTÉ", "e\u0301te\u0301")],
 )
 def test_another_spelling_is_the_same_unless_both_hold_memories(store, stored, asked):
     store.store("one", project=stored)

@@ -69,7 +69,9 @@ def test_from_nothing_and_back(client, home):
     entry = server(client)
     project = {} if client == "claude-desktop" else {"MEMORY_PROJECT": "auto"}
     assert entry["env"] == project | {"MEMORY_REPLY": "compact"}
-    assert os.access(entry["command"], os.X_OK) and all(p.is_relative_to(home) for p in paths(client))
+    assert os.access(entry["command"], os.X_OK) and all(
+        p.is_relative_to(home) for p in paths(client)
+    )
     assert ("${workspaceFolder}" in entry["args"]) == (client == "cursor")
     assert entry.get("required", False) == (client == "codex")
     assert install(client).changes == []

@@ -119,6 +119,8 @@ class Database:
                 if snapshot:
                     connection.execute("BEGIN")
                 yield connection
+                if connection.total_changes() and not file.is_at_its_path():
+                    raise replaced(self.path)  # the user's own SQL may write
             finally:
                 connection.close(True)
 

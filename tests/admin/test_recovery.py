@@ -59,6 +59,12 @@ def test_a_running_server_follows_and_what_was_replaced_is_kept(path, backup):
     assert contents(kept) == {"replaced kraken"} and backup.read_bytes() == before
 
 
+def test_importing_what_was_replaced_brings_the_later_memories_back(store, backup):
+    store.store("later kraken")
+    store.import_file(store.recover(backup)["kept"])
+    assert set(found(store, "kraken")) == {"saved kraken", "later kraken"}
+
+
 def test_no_store_falls_between_the_kept_copy_and_the_backup(store, backup):
     acknowledged, stop = [], threading.Event()
 

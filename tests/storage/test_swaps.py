@@ -143,8 +143,10 @@ def test_deleting_the_files_beside_it_loses_nothing(store, suffixes):
     assert contents(store.path) == {"one", "two"}
 
 
-def test_a_swap_during_a_write_is_not_acknowledged(store, other):
-    with pytest.raises(StorageError, match="replaced"), store._database.write() as connection:
+@pytest.mark.parametrize("way", ["write", "long_read"])
+def test_a_swap_during_a_write_is_not_acknowledged(store, other, way):
+    writing = getattr(store._database, way)
+    with pytest.raises(StorageError, match="replaced"), writing() as connection:
         connection.execute("INSERT INTO memories (content, category) VALUES ('late', 'fact')")
         other.replace(store.path)
     assert found(store) == ["other kraken"]

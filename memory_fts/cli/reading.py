@@ -1,11 +1,14 @@
 """Commands that look at memories. Looking does not reinforce them unless asked."""
 
+import sys
+from functools import partial
 from typing import Any
 
 import click
 
-from ..model.records import rounded
+from ..model.records import Hit, rounded
 from ..replies import budget
+from ..search.highlighting import spans
 from . import output
 from .common import (
     examples,
@@ -21,6 +24,7 @@ _filter_options = together(
     option("category", "-c", help="Only this category."),
     option("tags", "--tag", "-t", help="Only with any of these tags."),
     project_option,
+    option("author", help="Only by this author."),
     option("min_confidence", help="Only from this confidence up."),
     option("min_trust", help="Only from this source trust up."),
     option("since", help="Only created from this ISO time on."),
@@ -40,46 +44,49 @@ _filter_options = together(
 @_filter_options
 @option("limit", "-n", default=10, help="At most this many. Default: 10.")
 @option("max_tokens", help="Cut the results to this many tokens.")
-@click.option("--explain", is_flag=True, help="Show the text score beside the weight.")
+@option("min_match", help="Only from this certainty of a match up, from 0 to 1.")
+@click.option("--explain", is_flag=True, help="Show the parts of each score.")
 @click.option("--reinforce", is_flag=True, help="Count this as a use, as an agent's recall does.")
 @record_options
 def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: Any) -> None:
     """Search the memories; with no query, show the heaviest."""
     text = text_argument(" ".join(query))
     hits = open_store().recall(text, **arguments)
-    reasons = [
-        {"text_score": hit.text_score and rounded(hit.text_score), "weight": rounded(hit.weight)}
-        if explain
-        else {}
-        for hit in hits
-    ]
+    reasons = [_reasons(hit) if explain else {} for hit in hits]
     if as_json:
         found = budget.reply(hits, arguments["max_tokens"])
         output.print_json([record | reason for record, reason in zip(found, reasons, strict=True)])
         return
-
-    def highlight(content: str) -> list[tuple[int, int]]:
-        from ..search.highlighting import spans
-
-        return spans(text, content)
-
     rows = [
-        (
-            hit.id,
-            f"{hit.relevance_score:.3g}",
-            *(
-                f"{name.split('_')[0]} {value:.3g}"
-                for name, value in reason.items()
-                if value is not None
-            ),
-            hit.category,
-            hit.content,
-        )
+        (hit.id, f"{hit.relevance_score:.3g}", *_cells(reason), hit.category, _with_newer(hit))
         for hit, reason in zip(hits, reasons, strict=True)
     ]
-    why = ["", ""] if text.strip() else [""]
-    headings = ("id", "score", *(why if explain else ()), "category", "content")
-    output.table(headings, rows, highlight=highlight, empty="No memory matches.")
+    why = [""] * len(_cells(reasons[0])) if hits else []
+    headings = ("id", "score", *why, "category", "content")
+    output.table(headings, rows, highlight=partial(spans, text), empty="No memory matches.")
+
+
+def _reasons(hit: Hit) -> dict[str, float | None]:
+    parts = {name: vars(hit)[name] for name in ("text_score", "weight", "similarity", "match")}
+    return {name: value and rounded(value) for name, value in parts.items()}
+
+
+def _cells(reasons: dict[str, float | None]) -> list[str]:
+    """The weight has one cell and all about the query another, however many parts it has."""
+    shown = {
+        name: f"{name.split('_')[0]} {value:.3g}"
+        for name, value in reasons.items()
+        if value is not None
+    }
+    weight = shown.pop("weight", "")
+    return list(filter(None, [", ".join(shown.values()), weight]))
+
+
+def _with_newer(hit: Hit) -> str:
+    """In a pipe the cell is the content alone, for scripts; --json has `newer`."""
+    return (
+        f"{hit.content} [newer: {hit.newer}]" if hit.newer and sys.stdout.isatty() else hit.content
+    )
 
 
 @click.command("list", epilog=examples("list", "list --all --since 2026-12-01 --json"))

@@ -16,6 +16,7 @@ _MOST_TERMS = 40  # of a pasted text, only the rarest
 _MOST_COUNTED = 1_000
 _COMMON_IN_PASTED = 300
 _FEW_HOLDERS = 10  # then other spellings of the word are tried too
+_SURELY_A_WORD = 300  # holders, visible or not
 _MOST_RESPELLED = 3
 
 
@@ -57,7 +58,11 @@ def _respelled(
     """The rows that hold a scarce word only in another spelling."""
     added = []
     known = {one.term.word for one in found if len(one.holders.positions)}
-    scarce = [one for one in found if len(one.holders.positions) < _FEW_HOLDERS]
+    scarce = [
+        one
+        for one in found
+        if len(one.holders.positions) < _FEW_HOLDERS and one.list_size < _SURELY_A_WORD
+    ]
     unknown = [one.term for one in scarce if one.term.is_word and one.term.word not in known]
     guessed = sorted(unknown, key=lambda term: -len(term.word))[:_MOST_RESPELLED]
     for one in scarce:

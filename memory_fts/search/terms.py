@@ -13,8 +13,8 @@ _STEM_BOOSTS = (0.8, 0.25)
 _EXACT_FORM_BOOST = 0.4
 _LONGEST_PHRASE = 30
 _AFFIX_BOOST = 0.6
-_HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{7,64}", re.IGNORECASE)
-_SHORT_HASHES = range(7, 13)
+_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,64}", re.IGNORECASE)
+_SHORT_HASHES = (*range(7, 13), 16)
 _QUOTED = re.compile(r'(?<![\w=:{\[(])"([^"\n]+)"(?![\w:])', re.ASCII)
 _NAME = re.compile(
     rf"{LETTER}+(?:[-_./\\:@']{{1,3}}{LETTER}+)*(?:(?:\+\+|#)(?![a-zA-Z])|\*(?![\w*]))?"
@@ -144,7 +144,8 @@ class _Parser:
     def _add_word(self, word: str, boost: float, place: int | None = None) -> Term:
         spellings = [word, *spelling.other_encodings(word), *languages.without_umlauts(word)]
         if _HASH.fullmatch(word):  # either the query or the memory may have only its start
-            starts = [quote(word[:length]) for length in _SHORT_HASHES if length < len(word)]
+            lengths = () if word.isdigit() else _SHORT_HASHES  # a number is not its first digits
+            starts = [quote(word[:length]) for length in lengths if length < len(word)]
             return self._add(Term(word, (quote(word) + "*", *starts), boost))
         if len(parts := spelling.camel_parts(word)) > 1:
             for part in filter(self._is_part, parts):

@@ -12,7 +12,7 @@ _MONTH = "(?P<month>" + "|".join(f"{name}|{name[:3]}" for name in MONTHS) + r"|s
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
 # "In 2000 ms" and "of 2048 bytes" name an amount: a unit or a plural follows.
-_NO_UNIT = r"(?![a-z%]|[.,]\d| (?:[mnµ]?s|m?sec|min|px|[kmgt]i?b|[km]?hz|[a-z]{3,}[^\Wsiu]s)\b)"
+_NO_UNIT = r"(?![a-z%]|[.,]\d| (?:[mnµ]?s|m?sec|min|px|[kmgt]i?b|[km]?hz|[a-z]{2,}[^\Wsiu]s)\b)"
 _CALENDAR = (
     rf"\b{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d))?(?!\d)",
     rf"{_YEAR}年(?:(?P<month>\d\d?)月(?:(?P<day>\d\d?)[日号])?)?",

@@ -47,25 +47,25 @@ scored AS MATERIALIZED (
 ),
 
 -- 3. In a conversation, the best matches share their score with the turns around them.
-givers AS (
-    SELECT seq, score, max(score) OVER (PARTITION BY conversation) AS conversations_best,
-        relevance >= :least_giver * max(relevance) OVER () AS gives
-    FROM (
-        SELECT seq, conversation, words + meaning AS score, (words + meaning) * {prior} AS relevance
-        FROM scored WHERE is_match ORDER BY relevance DESC, seq DESC LIMIT :context_givers)
+best AS MATERIALIZED (
+    SELECT seq, conversation, words + meaning AS score, (words + meaning) * {prior} AS relevance
+    FROM scored WHERE is_match ORDER BY relevance DESC, seq DESC LIMIT :context_givers
 ),
-context AS (
+context AS MATERIALIZED (
     SELECT link.value ->> 1 AS seq, total(score * (:context_shares ->> ((link.value ->> 2) + 2)))
-        + :conversation_share * max(conversations_best) AS shared
-    FROM json_each(:links) AS link CROSS JOIN givers ON givers.seq = link.value ->> 0 WHERE gives GROUP BY 1
+        + :conversation_share * (SELECT max(score) FROM best WHERE conversation = giver.conversation) AS shared
+    FROM json_each(:links) AS link CROSS JOIN best AS giver ON giver.seq = link.value ->> 0
+    WHERE relevance >= :least_giver * (SELECT max(relevance) FROM best) GROUP BY 1
 ),
 
 -- 4. The weight's share of the prior is bounded, so age alone never lifts a weak match over a strong one.
 top AS (
-    SELECT seq, (words + ifnull(shared, 0) + meaning) * {prior} AS relevance,
-        (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, words
-    FROM scored LEFT JOIN (SELECT * FROM context WHERE :links <> '[]') USING (seq) WHERE is_match OR shared > 0
-    ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit
+    SELECT seq, (words + shared + meaning) * {prior} AS relevance, (words + shared) * fit AS text_score,
+        weight, similarity, words
+    FROM (
+        SELECT *, iif(conversation ISNULL, 0, ifnull((SELECT shared FROM context WHERE seq = scored.seq), 0)) AS shared
+        FROM scored)
+    WHERE is_match OR shared > 0 ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit
 )
 SELECT {columns}, relevance, text_score, weight, similarity, words
 FROM top CROSS JOIN memories AS m USING (seq) ORDER BY relevance DESC, weight DESC, seq DESC;

@@ -1,4 +1,4 @@
-"""Pruned recall against the exhaustive oracle, and the plans that make it fast."""
+"""Recall against the oracle, which ranks every match, and the plans that make it fast."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from benchmarks import corpus, oracle
 from memory_fts import MemoryStore
 from memory_fts.storage.connections import connect
 
-from ..helpers import START
+from ..helpers import START, fill
 
 SIZE = 12_000
 
@@ -33,7 +33,7 @@ def large(request, tmp_path_factory):
 def test_the_top_ten_agree_with_the_oracle(large):
     store, queries = large
     shares = {kind: oracle.agreement(store, asked) for kind, asked in queries.items()}
-    assert min(shares.values()) >= 0.98, shares
+    assert min(shares.values()) >= 0.995, shares
     assert shares["empty"] == shares["empty, filtered"] == shares["rare filter"] == 1
 
 
@@ -98,3 +98,22 @@ def use_in_every_way(store, queries):
     memory = store.store(queries["question"][0]["query"], expires_at="2020-01-01")
     store.feedback(memory.id, True, query="kraken")
     store.get(store.update(memory.id, content="other", expires_at="2020-01-01").id)
+
+
+@pytest.mark.parametrize(
+    "crowd",
+    [
+        {"confidence": 0.2, "source_trust": 0.5},
+        {"rejected_words": "timeout"},
+        {"expires_at": "2020-01-01"},
+        {"project": "other"},
+    ],
+    ids=["doubtful", "rejected", "expired", "filtered"],
+)
+def test_a_crowd_of_stronger_words_does_not_hide_the_best(store, crowd):
+    lesson = "Raise the timeout of the proxy before any long export"
+    logs = [{"content": f"worker {n} hit a timeout in the queue"} | crowd for n in range(3_000)]
+    fill(store, [{"content": lesson, "created_at": "2026-06-08"}, *logs])
+    proposed, exact = oracle.both(store, {"query": "timeout", "project": "mine"})
+    assert proposed[0].content == lesson
+    assert [hit.id for hit in proposed] == [hit.id for hit in exact]

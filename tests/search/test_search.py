@@ -219,3 +219,27 @@ def test_queries_are_spelled_as_the_index_is(store):
     in_sql = {letter: plain[2 * n : 2 * n + 2].strip() for n, letter in enumerate(marked)}
     assert in_sql == spelling.PLAIN_LETTERS
     assert unspaced == f"[{spelling.UNSPACED}]"
+
+
+@pytest.mark.parametrize("by_author", [False, True])
+def test_a_query_that_names_a_speaker_favours_their_turns(store, by_author):
+    for speaker, said in (("Ann", "I paint lakes at dawn"), ("Bob", "Ann, I paint lakes")):
+        content = said if by_author else f"{speaker}: {said}"
+        fill(store, turns(content, source=speaker, author=f"{speaker} Lee" if by_author else None))
+    assert "dawn" in found(store, "What does Ann paint?")[0]
+
+
+def test_a_turn_that_says_next_to_nothing_yields(store):
+    full = "I took the kayak down the river to the old mill and camped there"
+    chat = [
+        f"Ann: this is turn {n} of a long talk about all sorts of other matters" for n in range(9)
+    ]
+    fill(store, turns("Ann: Kayak!") + turns(f"Ann: {full}", source="b") + turns(*chat, source="c"))
+    assert full in found(store, "kayak")[0]
+
+
+def test_the_author_is_searched_and_filtered_by(store):
+    store.store("Deploys need the VPN", author="Åsa")
+    store.store("Deploys need the key", author="Bob")
+    assert found(store, "åsa") == found(store, "deploys", author="Åsa") == ["Deploys need the VPN"]
+    assert found(store, author="bob") == ["Deploys need the key"]

@@ -1,0 +1,97 @@
+"""What recall keeps in memory follows the file, whoever writes it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import apsw
+import pytest
+
+from benchmarks import oracle
+from memory_fts import MemoryStore
+
+from ..helpers import assert_sound, fill, found, query
+
+INSERT = "INSERT INTO memories ({}, content, category) VALUES ({}, 'kraken by hand', 'fact')"
+EDITS = [
+    (INSERT.format("id", "'new'"), 3),
+    (INSERT.format("seq", -5), 3),
+    (INSERT.format("seq", 10**15), 3),
+    ("REPLACE INTO memories (id, content, category) VALUES ('a', 'squid', 'fact')", 1),
+    ("UPDATE memories SET content = 'squid' WHERE id = 'a'", 1),
+    ("UPDATE memories SET tags = '[\"kraken\"]' WHERE id = 'c'", 3),
+    ("UPDATE memories SET author = 'Kraken' WHERE id = 'c'", 3),
+    ("UPDATE memories SET active = 0 WHERE id = 'a'", 1),
+    ("UPDATE memories SET active = 1 WHERE id = 'd'", 3),
+    ("UPDATE memories SET expires_at = '2020-01-01' WHERE id = 'a'", 1),
+    ("DELETE FROM memories WHERE id IN ('a', 'd');\n" + INSERT.format("id", "'new'"), 2),
+    ("UPDATE memory_settings SET bulk_loading = 1;\n" + INSERT.format("id", "'new'"), 3),
+]
+
+
+@pytest.mark.parametrize(("edit", "holders"), EDITS)
+def test_a_shells_edit_is_seen_at_once(store, stock, edit, holders):
+    texts = {"a": "kraken one", "b": "kraken two", "c": "octopus", "d": "kraken hidden"}
+    fill(store, [{"id": key, "content": text, "active": key != "d"} for key, text in texts.items()])
+    assert len(found(store, "kraken")) == len(found(store, "krak")) == 2
+    stock(edit)
+    assert len(found(store, "kraken")) == len(found(store, "krak")) == holders
+    with MemoryStore(store.path) as fresh:
+        assert set(found(store, "kraken squid")) == set(found(fresh, "kraken squid"))
+
+
+def test_a_file_that_is_restored_in_place_is_read_anew(store, tmp_path):
+    store.store("common start")
+    with MemoryStore(store.backup(tmp_path / "other.db")) as other:
+        fill(other, [f"squid {n}" for n in range(5)])
+    store.store("kraken")
+    assert found(store, "kraken squid") == ["kraken"]
+    source, target = (apsw.Connection(str(path)) for path in (other.path, store.path))
+    with target.backup("main", source, "main") as copying:
+        copying.step(-1)
+    source.close(), target.close()
+    assert len(found(store, "kraken squid")) == 5
+
+
+def test_a_new_process_loads_the_snapshot_and_what_came_after(store, clock):
+    fill(store, [{"id": f"m{n}", "content": f"note w{n}"} for n in range(9_000)])
+    assert query(store.path, "SELECT total(size) FROM memory_snapshot") == [(9_000,)]
+    query(store.path, "DELETE FROM memories WHERE id = 'm5'")
+    assert query(store.path, "SELECT count(*) FROM memory_snapshot") == [
+        (1,)
+    ]  # no trace of it stays
+    store.update("m8500", confidence=1)
+    store.forget("m8600")
+    store.store("note w9999", confidence=0.9)
+    with MemoryStore(store.path, clock=clock) as fresh:
+        assert found(fresh, "note", limit=2) == ["note w8500", "note w9999"]
+        assert sorted(found(fresh, "w4 w5 w6 w8600")) == ["note w4", "note w6"]
+    assert query(store.path, "SELECT count(*) FROM memory_snapshot") == [(2,)]
+    assert_sound(store)
+
+
+def test_a_snapshot_from_another_history_is_not_believed(store, clock):
+    fill(store, [{"id": f"m{n}", "content": f"note w{n}", "active": n != 7} for n in range(2_500)])
+    query(store.path, "UPDATE memories SET active = 1; DELETE FROM memory_changes")
+    with MemoryStore(store.path, clock=clock) as fresh:
+        assert found(fresh, "w7") == ["note w7"]
+
+
+def test_lists_that_are_dropped_or_miss_many_edits_are_read_again(store, monkeypatch):
+    monkeypatch.setattr("memory_fts.search.postings._MOST_KEPT", 350)
+    monkeypatch.setattr("memory_fts.search.postings._MOST_EDITS", 3)
+    for n in range(1, 25):
+        store.store(f"kraken w{n % 7} number {n}")
+        assert found(store, f"w{n % 7}")
+        assert n % 5 or len(found(store, "kraken", limit=50)) == n
+
+
+def test_threads_recall_while_others_write(store):
+    fill(store, [f"kraken {n}" for n in range(600)])
+
+    def work(n):
+        memory = store.update(store.store(f"kraken old{n}").id, content=f"kraken new{n}")
+        return found(store, f"kraken new{n}")[0] == memory.content
+
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(work, range(60)))
+    proposed, exact = oracle.both(store, {"query": "kraken new7"})
+    assert [hit.id for hit in proposed] == [hit.id for hit in exact]

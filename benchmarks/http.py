@@ -219,7 +219,7 @@ def _spread(milliseconds: list[float]) -> str:
 @click.command(help=__doc__)
 @click.option("--size", default=100_000, show_default=True, help="Memories at the start.")
 @click.option("--clients", default=32, show_default=True, type=click.IntRange(1, 256))
-@click.option("--calls", default=2_000, show_default=True, help="For each row with many clients.")
+@click.option("--calls", default=800, show_default=True, help="For each row with many clients.")
 @click.option("--prose", type=click.Path(exists=True, path_type=Path), help="Text, or WordNet.")
 def main(size: int, clients: int, calls: int, prose: Path | None) -> None:
     write = corpus.prose(prose) if prose else corpus.seeded(1)

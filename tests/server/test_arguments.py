@@ -7,7 +7,8 @@ import pytest
 from memory_fts import InvalidInputError
 from memory_fts.server.tools import TOOLS
 
-from ..helpers import fill, found, mcp_client
+from ..helpers import fill, found
+from .local import client_of
 
 ZEROS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
 
@@ -26,7 +27,7 @@ def zero_filled(tool):
 @pytest.mark.anyio
 async def test_what_was_ignored_is_named_in_a_second_block(store):
     store.store("Deploys need the VPN")
-    async with mcp_client(store.path) as client:
+    async with client_of(store) as client:
         added = {"wait_for_previous": True, "filter": {}}
         result = await client.call_tool("memory_recall", {"query": "vpn", **added})
     hits, note = (block.text for block in result.content)

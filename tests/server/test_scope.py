@@ -207,6 +207,17 @@ def test_the_figures_are_the_projects_own(world):
     assert before["total"] == len(rows(world, "project = 'shop'")[0])
 
 
+def test_scores_do_not_tell_what_other_projects_hold(world):
+    def scores():
+        hits = json.loads(world.server.call(world.shop, "recall", query="deploy fridays zebra"))
+        return {hit["id"]: hit["match"] for hit in hits}
+
+    before = scores()
+    for number in range(10):
+        world.owner.store(f"Zebra {number} comes on classified Fridays", project="payroll")
+    assert before and scores() == before
+
+
 def test_instructions_brief_and_prompt_are_each_tokens_own(world):
     assert all("classified" in text for text in everything(world, world.reader))
     texts = everything(world, world.shop)

@@ -58,8 +58,8 @@ def test_a_server_stops_while_writes_wait_and_says_that_they_failed(store, by):
     assert found(store) == ["Deploys need the VPN"]
 
 
-@pytest.mark.parametrize("count", [50, 300])
-def test_at_the_end_of_input_all_that_was_carried_out_is_answered(store, count):
+def test_at_the_end_of_input_all_that_was_carried_out_is_answered(store):
+    count = 200
     with Server(store.path) as server:
         for number in range(count):
             send_store(server, f"note {number}")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import apsw
@@ -9,6 +10,7 @@ import apsw
 from ..memories import projects
 from ..model.errors import InvalidInputError
 from ..model.results import Progress
+from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import merge_records, merge_rows, sync_files
 from .merge_records import Item, Record
@@ -21,7 +23,10 @@ _BATCH_BYTES = 2_000_000
 
 
 class Reading:
-    def __init__(self, folder: Path, share: Share, rules: Rules, problems: list[str]) -> None:
+    def __init__(
+        self, database: Database, folder: Path, share: Share, rules: Rules, problems: list[str]
+    ) -> None:
+        self._meaning = cache(lambda name: projects.resolve(database, name, None))
         self._folder = folder
         self._share = share
         self._rules = rules
@@ -67,12 +72,15 @@ class Reading:
                 self._problems.append(f"{name}, line {number}: {error}")
 
     def _is_ours_by_another_name(self, connection: apsw.Connection, theirs: Share) -> bool:
-        """Clones of one repository may call its project differently."""
-        if not self._share.project or theirs.project in (None, self._share.project):
-            return False
+        """Clones of one repository may call its project differently, and a project be renamed."""
+        ours = self._share
         name = (theirs.project or "").encode(errors="replace").decode()
-        return projects.same_project(self._share.marks, theirs.marks) and (
-            not connection.execute(sql("projects.in_use"), {"name": name}).get
+        if not ours.project or name in ("", projects.AUTO, ours.project):
+            return False
+        if connection.execute(sql("projects.in_use"), {"name": name}).get:
+            return False
+        return (
+            projects.same_project(ours.marks, theirs.marks) or self._meaning(name) == ours.project
         )
 
     def _news(

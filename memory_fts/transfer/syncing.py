@@ -73,7 +73,7 @@ class _Sync:
     def run(self, rules: Rules) -> Synced:
         problems: list[str] = []
         signatures = sync_files.listing(self._folder, problems)
-        reading = Reading(self._folder, self._share, rules, problems)
+        reading = Reading(self._database, self._folder, self._share, rules, problems)
         with self._database.long_read(snapshot=False) as connection:
             rows = connection.execute(sql("syncing.known_files"), self._key)
             before = {os.fsdecode(name): _Known(*known) for name, *known in rows}

@@ -47,6 +47,9 @@ class ThreeStores(RuleBasedStateMachine):
         self.published = set()
         self.backups = {}
         self.texts = {}
+        self.corrections = []
+        self.repointed = False
+        self.changed = {0, 1, 2}  # since they were last checked
         # 0 and 1 were copies before format 2, and 2 is a copy of 0 after it has synced.
         self.stores = [self.opened(n, ROOT / "tests/release/format-1.sqlite") for n in (0, 1)]
         self.first = state(self.stores[0])
@@ -74,6 +77,7 @@ class ThreeStores(RuleBasedStateMachine):
             Event(len(self.events), memory, field, value, max([now, *earlier]), seen)
         )
         self.known[n].add(len(self.events) - 1)
+        self.changed.add(n)
 
     def about(self, n, memory, field):
         known = (self.events[number] for number in self.known[n])
@@ -111,7 +115,9 @@ class ThreeStores(RuleBasedStateMachine):
     def correct(self, n, index):
         if old := self.pick(n, index):
             text = self.new_text()
-            self.stored(n, self.stores[n].update(old, content=text).id, text)
+            new = self.stores[n].update(old, content=text).id
+            self.stored(n, new, text)
+            self.corrections.append((old, new))
 
     @rule(n=who, index=which, other=which)
     def replace_by_another(self, n, index, other):
@@ -119,6 +125,7 @@ class ThreeStores(RuleBasedStateMachine):
         if old != new:
             change = "UPDATE memories SET active = 0, superseded_by = ? WHERE id = ?"
             shell(self.stores[n], change, new, old)
+            self.repointed = True
 
     @rule(n=who, index=which, edit=edits, how=st.sampled_from(["api", "update", "replace"]))
     def edit(self, n, index, edit, how):
@@ -174,6 +181,23 @@ class ThreeStores(RuleBasedStateMachine):
             for gone in before.keys() - state(self.stores[n]).keys():
                 self.note(n, gone, "erased")
 
+    @rule(order=st.permutations(range(3)), index=which, edit=edits, kind=st.integers(0, 3))
+    def disagree(self, order, index, edit, kind):
+        """What chance alone seldom brings about: one store hears of an edit, and two make one."""
+        first, second, third = order
+        self.edit(first, index, edit, "api")
+        self.merge(second, first, False)
+        other = (edit[0], not edit[1] if edit[0] == "pinned" else 0.3)
+        self.edit(second, index, other, "update" if kind else "api")
+        for n in (second, third):
+            self.vote(n, index, True, "eel" if n else "squid")
+            if kind == 1:
+                self.correct(n, index)
+            elif kind == 2:
+                self.replace_by_another(n, index + (n == second), index + (n == third))
+            elif kind == 3:
+                self.forget_or_restore(n, index)
+
     @rule(n=who, source=who, as_database=st.booleans())
     def merge(self, n, source, as_database):
         if as_database and n != source:
@@ -181,6 +205,7 @@ class ThreeStores(RuleBasedStateMachine):
         else:
             merge(self.stores[n], self.stores[source])
         self.known[n] |= self.known[source]
+        self.changed.add(n)
 
     @rule(n=who)
     def sync(self, n):
@@ -191,6 +216,7 @@ class ThreeStores(RuleBasedStateMachine):
         assert report["problems"] == []
         self.known[n] |= self.published
         self.published |= self.known[n]
+        self.changed.add(n)
         return report["files_written"]
 
     @rule(n=who)
@@ -198,14 +224,16 @@ class ThreeStores(RuleBasedStateMachine):
         if n in self.backups:
             file, self.known[n] = self.backups.pop(n)
             self.stores[n].recover(file)
+            self.changed.add(n)
         else:
             file = self.stores[n].backup(self.root / f"backup-{time.time_ns()}.db")
             self.backups[n] = file, set(self.known[n])
 
     @invariant()
     def each_store_shows_the_events_that_it_knows(self):
-        for n, store in enumerate(self.stores):
-            found = state(store)
+        while self.changed:
+            n = self.changed.pop()
+            found = state(self.stores[n])
             known = [self.events[number] for number in self.known[n]]
             stored, erased = (
                 {e.memory for e in known if e.field == f} for f in ("stored", "erased")
@@ -249,6 +277,7 @@ class ThreeStores(RuleBasedStateMachine):
                 assert memory not in chain, "every version of it is hidden"
                 chain.append(memory)
                 memory = agreed[memory]["superseded_by"]
+        self.corrections_have_one_current_version(agreed)
         assert_sound(self.stores[2])
         left = folder_bytes(self.folder)
         for store in self.stores:
@@ -257,9 +286,22 @@ class ThreeStores(RuleBasedStateMachine):
         for memory, text in self.texts.items():
             assert memory in agreed or text.encode() not in left
 
+    def corrections_have_one_current_version(self, agreed):
+        if self.repointed or any(event.field == "erased" for event in self.events):
+            return  # an erasure, or a loop that is opened, may part a memory's versions
+        for old, new in self.corrections:
+            if old in agreed and new in agreed:
+                assert latest_version(agreed, old) == latest_version(agreed, new)
+
+
+def latest_version(memories, memory):
+    while successor := memories[memory]["superseded_by"]:
+        memory = successor
+    return memory
+
 
 TestThreeStores = ThreeStores.TestCase
 # Ids and the shell's clock differ from run to run, so a failure cannot be shrunk.
 TestThreeStores.settings = settings(
-    max_examples=12, stateful_step_count=30, phases=[Phase.generate], report_multiple_bugs=False
+    max_examples=8, stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False
 )

@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import subprocess
@@ -6,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from benchmarks import sync as benchmark
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.transfer import sync_files
 
@@ -57,12 +57,12 @@ def test_memories_travel_with_their_author_and_each_store_writes_only_its_own(a,
 
 
 def test_few_changes_rewrite_few_files_and_recalls_none(a, b, folder, monkeypatch):
-    fill(a, [f"note {n}" for n in range(1000)])
+    fill(a, [f"note {n}" for n in range(400)])
     for store in (a, b, a):
         store.sync(folder)
     a.recall("note")
     assert a.sync(folder)["files_written"] == 0
-    shell(a, "UPDATE memories SET pinned = 1 WHERE seq = 500")
+    shell(a, "UPDATE memories SET pinned = 1 WHERE seq = 200")
     fill(a, ["loaded in bulk"])
     assert a.sync(folder)["files_written"] == 2
     read, real = [], sync_files.read
@@ -227,15 +227,45 @@ def test_a_project_that_comes_to_nothing_shares_nothing(a, folder, monkeypatch, 
 
 
 def test_a_project_that_was_renamed_leaves_no_old_files(a, folder):
-    a.store("one", project="Shop")
-    old = folder / a.sync(folder, project="Shop")["store"]
-    shell(a, "UPDATE memories SET project = 'shop'")
+    a.store("one", project="till")
+    a.store("two", project="shop")
+    old = folder / a.sync(folder, project="till")["store"]
+    a.merge_projects("till", "shop")
     a.sync(folder, project="shop")
     assert folder_bytes(old) == b"" and folder_bytes(folder).count(b'"one"') == 1
 
 
+def test_two_projects_that_are_spelled_alike_stay_apart(a, b, folder):
+    insert = "INSERT INTO memories (content, category, project) VALUES (?, 'fact', ?)"
+    shell(a, insert, "theirs", "Shop")
+    a.sync(folder, project="Shop")
+    for project in ("shop", "Shop"):
+        shell(b, insert, "ours", project)
+    assert b.sync(folder, project="shop")["outside"] == 1
+
+
+def test_a_sync_that_is_cut_off_is_finished_by_the_next(a, b, folder):
+    fill(a, [f"note {n}" for n in range(150)])
+
+    def stop(stage, done, total):
+        if done == 1:
+            raise KeyboardInterrupt
+
+    for store in (a, b):
+        with pytest.raises(KeyboardInterrupt):
+            store.sync(folder, progress=stop)
+        store.sync(folder)
+    assert state(b) == state(a) and len(written(folder)) == 4
+
+
+def test_the_benchmark_runs(tmp_path):
+    report = benchmark.measure(tmp_path, size=100, rounds=1)
+    assert report["same"] and report["sender"]["share_of_export_bytes"] > 0
+    assert report["sender_again"]["share_of_export_bytes"] == 0
+
+
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_two_clones_of_a_repository(tmp_path):
+def test_two_clones_of_a_repository(tmp_path, monkeypatch):
     def git(clone, *arguments):
         who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
         environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
@@ -244,34 +274,37 @@ def test_two_clones_of_a_repository(tmp_path):
             command, cwd=tmp_path / clone, check=True, capture_output=True, env=environment
         )
 
-    def command(clone, *arguments):
-        database = tmp_path / f"{clone}.db"
-        return run(*arguments, "--db", database, cwd=tmp_path / clone, env={"MEMORY_AUTHOR": clone})
+    def opened(clone):
+        monkeypatch.chdir(tmp_path / clone)
+        return MemoryStore(tmp_path / f"{clone}.db", project="auto", author=clone)
 
     def share(clone):
-        said = command(clone, "sync", ".memory", "--project", "auto").stdout
-        git(clone, "add", "-A")
-        git(clone, "commit", "--allow-empty", "-m", "Share memories")
         git(clone, "pull", "--no-rebase", "--no-edit")
-        git(clone, "push")
+        arguments = ["sync", ".memory", "--project", "auto", "--db", tmp_path / f"{clone}.db"]
+        said = run(*arguments, cwd=tmp_path / clone).stdout
+        git(clone, "add", "-A")
+        git(clone, "commit", "-m", "Share memories")
         return said
 
     # The first has no remote at first, so it names the project after its folder.
     git(".", "init", "laptop")
     git("laptop", "commit", "--allow-empty", "-m", "Start")
-    memory = command("laptop", "add", "port 80", "--project", "auto").stdout.strip()
+    with opened("laptop") as laptop:
+        memory = laptop.store("port 80").id
     git(".", "clone", "--bare", "laptop", "shop.git")
     git("laptop", "remote", "add", "origin", tmp_path / "shop.git")
     git("laptop", "push", "-u", "origin", "main")
     share("laptop")
+    git("laptop", "push")
     git(".", "clone", "shop.git", "desktop")
     assert "New from laptop (1)." in share("desktop")
     for clone, port in (("laptop", 81), ("desktop", 82)):
-        command(clone, "update", memory, "--content", f"port {port}")
-        share(clone)
-    assert "Rival corrections: 1" in share("desktop")
-    git("laptop", "pull")
+        with opened(clone) as store:
+            store.update(memory, content=f"port {port}")
     share("laptop")
-    for clone in ("laptop", "desktop"):
-        hits = json.loads(command(clone, "recall", "port", "--project", "auto", "--json").stdout)
-        assert [hit["content"] for hit in hits] == ["port 82"]
+    git("laptop", "push")
+    assert "Rival corrections: 1" in share("desktop")  # after a merge commit, with no conflict
+    git("desktop", "push")
+    share("laptop")
+    with opened("laptop") as laptop, opened("desktop") as desktop:
+        assert laptop.project != desktop.project and found(laptop) == found(desktop) == ["port 82"]

@@ -1,4 +1,4 @@
-"""The methods that turn recall by meaning on and keep it up."""
+"""The method that turns recall by meaning on and off."""
 
 import os
 from typing import TypedDict
@@ -58,13 +58,6 @@ class Embedding(Base):
         with self._database.read() as connection:
             status = vectors.status(connection)
         return {"model": status.model, "added": added, "embedded": status.embedded}
-
-    def embed_in_background(self) -> None:
-        """For a program that keeps running, as the server does. Until the store is closed, a
-        thread loads the model, if the store has or gets one, and embeds what others write.
-        Recall goes by words alone until the model is loaded.
-        """
-        self._engine.meaning.start_background()
 
     def _count_backlog(self) -> int:
         """After putting back in it what lost its vector to an edit of the tables by hand."""

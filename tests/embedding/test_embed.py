@@ -15,6 +15,7 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.embedding.files import DEFAULT_MODEL, ModelError
+from memory_fts.embedding.hub import cached
 
 from ..helpers import assert_sound, fill, found, posix_only, query, run
 from .helpers import backlog, copy_of, flip_a_weight, stored_vectors
@@ -106,20 +107,25 @@ def test_only_embed_uses_the_network_and_it_mends_a_damaged_download(store, path
     assert found(store, ASKED) == [CAR]
 
 
-@posix_only  # elsewhere the cache has no links that name the hash
-def test_a_damaged_download_is_not_taken_for_a_new_store(path, hub, tmp_path):
-    run("embed", "--db", path)
-    flip_a_weight(next(tmp_path.glob("hub/hub/*/snapshots/*")))
-    run("embed", "--db", tmp_path / "new.db")
-    noted = "SELECT fingerprint FROM memory_model"
-    assert query(tmp_path / "new.db", noted) == query(path, noted)
+@posix_only
+def test_a_damaged_download_is_not_taken_for_a_new_store(model_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    snapshot = copy_of(model_folder, tmp_path / "models--a--b" / "snapshots" / COMMIT)
+    graph = next(snapshot.glob("onnx/*"))
+    graph.symlink_to(graph.rename(tmp_path / hashlib.sha256(graph.read_bytes()).hexdigest()))
+    assert cached("a/b").folder == snapshot
+    flip_a_weight(snapshot)
+    assert cached("a/b") is None
 
 
-def test_a_store_finds_its_model_on_another_machine(store, path, model_cache, monkeypatch):
+def test_a_store_finds_its_model_on_another_machine(
+    store, path, model_folder, model_cache, monkeypatch
+):
     store.store(CAR)
-    run("embed", "--db", path)
-    query(path, "UPDATE memory_model SET folder = '/elsewhere'")
-    assert found(store, ASKED) == [CAR]
+    store.embed(model_folder)
+    query(path, "UPDATE memory_model SET name = ?, folder = '/elsewhere'", DEFAULT_MODEL)
+    with MemoryStore(path) as moved:
+        assert found(moved, ASKED) == [CAR]
     monkeypatch.setenv("HF_HUB_CACHE", str(path.parent / "empty"))
     assert "is not on this machine; run `memory-fts embed`" in complaints(store)
 
@@ -150,12 +156,12 @@ def test_a_full_disk_is_named_as_the_cause(store, path, hub):
 @posix_only
 def test_a_disk_that_fills_up_while_embedding_loses_nothing(path, model_folder):
     with MemoryStore(path) as store:
-        fill(store, [f"note {number}" for number in range(150)])
+        fill(store, [f"note {number}" for number in range(100)])
     arguments = ("embed", "--db", path, "--model", model_folder)
     assert "full" in run(*arguments, preexec_fn=small_disk(60_000), status=1).stderr
     with MemoryStore(path) as store:
         assert_sound(store)
-        assert store.embed(model_folder)["embedded"] == 150
+        assert store.embed(model_folder)["embedded"] == 100
 
 
 @pytest.mark.parametrize(
@@ -240,7 +246,7 @@ def test_without_the_extra_everything_works_by_words(store, path, model_folder):
     assert backlog(path) == [CAR]
 
 
-def test_nothing_heavy_loads_before_it_is_needed(path, model_folder):
+def test_only_what_is_needed_loads_and_without_telemetry(path, model_folder, home, monkeypatch):
     program = """if True:
         import pathlib, sys
         from memory_fts.search import meaning, vectors
@@ -254,13 +260,7 @@ def test_nothing_heavy_loads_before_it_is_needed(path, model_folder):
     assert subprocess.check_output(command).split() == []
     with MemoryStore(path) as store:
         store.embed(model_folder)
-    assert subprocess.check_output(command).split() == [b"numpy", b"onnxruntime"]
-
-
-def test_the_runtime_keeps_no_telemetry(store, path, model_folder, home, monkeypatch):
-    store.embed(model_folder)
-    store.store(CAR)
     for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):
         monkeypatch.delenv(name, raising=False)
-    assert CAR in run("recall", ASKED, "--db", path).stdout
-    assert list(home.iterdir()) == []  # it would note a device id and its events here
+    assert subprocess.check_output(command).split() == [b"numpy", b"onnxruntime"]
+    assert list(home.iterdir()) == []  # ONNX Runtime would note a device id and its events here

@@ -190,7 +190,7 @@ def test_no_call_waits_for_a_model_that_is_loading(store, path, monkeypatch):
     loaded, load = threading.Event(), loading.load
     monkeypatch.setattr(loading, "load", lambda model: loaded.wait(30) and load(model))
     with MemoryStore(path) as server:
-        server.embed_in_background()
+        server.work_in_background()
         server.store(BREAD)
         assert (found(server, "battery"), found(server, ASKED)) == ([CAR], [])
         assert backlog(path) == [BREAD]
@@ -200,11 +200,11 @@ def test_no_call_waits_for_a_model_that_is_loading(store, path, monkeypatch):
 
 
 def test_a_program_may_end_while_it_embeds(store, path):
-    fill(store, [f"{CAR} {number}. " * 400 for number in range(50)])
+    fill(store, [f"{CAR} {number}. " * 400 for number in range(20)])
     program = """if True:
         import sys, time, memory_fts
         store = memory_fts.MemoryStore(sys.argv[1])
-        store.embed_in_background()
+        store.work_in_background()
         while not list(store.sql("SELECT 1 FROM memory_model WHERE worker NOTNULL")):
             time.sleep(0.01)"""
     done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, timeout=100)

@@ -1,5 +1,14 @@
 """Long-term memory for AI agents, in one SQLite file."""
 
+from .admin.doctor import DoctorReport
+from .admin.pruning import Prunable
+from .admin.recovery import Recovered
+from .admin.review import Finding
+from .admin.stats import Stats
+from .admin.tokens import Token
+from .embedding.files import ModelError
+from .memories.projects import Project
+from .memories.provenance import Trace
 from .model.errors import (
     BusyError,
     InvalidInputError,
@@ -8,20 +17,42 @@ from .model.errors import (
     OutdatedError,
     StorageError,
 )
+from .model.imports import ImportReport
 from .model.records import Hit, Memory, Stored
+from .model.results import Changes, Details, Forgotten, Similar
 from .store import MemoryStore
+from .store.embedding import EmbedReport
+from .store.upkeep import recover
+from .transfer.sync_report import Synced
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BusyError",
+    "Changes",
+    "Details",
+    "DoctorReport",
+    "EmbedReport",
+    "Finding",
+    "Forgotten",
     "Hit",
+    "ImportReport",
     "InvalidInputError",
     "Memory",
     "MemoryFtsError",
     "MemoryStore",
+    "ModelError",
     "NotFoundError",
     "OutdatedError",
+    "Project",
+    "Prunable",
+    "Recovered",
+    "Similar",
+    "Stats",
     "StorageError",
     "Stored",
+    "Synced",
+    "Token",
+    "Trace",
+    "recover",
 ]

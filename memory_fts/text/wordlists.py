@@ -47,16 +47,16 @@ STOP_WORDS = {
         हम हुआ हुई हुए है हैं हो होता होती होते""",
 }
 
-# English words that suit any topic. In a small store they are rare by chance, so idf overrates them.
+# English words that suit any topic. A small store has them rarely by chance, so idf overrates them.
 EVERYDAY = """able actually ahead almost already always another anyone around away back bad best
     better big bit cannot come comes different doesn easy else enough even every everything far few
     fine first get gets getting give go goes going gone good got great hello help hey hi however
-    instead keep know last later least leave less like little long look looking looks lot make makes
-    making maybe mean meant mind need needs never new next nice nothing now off often oh ok okay old
-    one ones out over own perfect put quite rather really right say second see seem seems since
-    small someone sometimes soon sorry sounds still sure take takes tell thank thanks thing things
-    think though three try trying two under up use used using usual usually wait want wants way ways
-    well whatever whether without wrong yeah yes yet"""
+    instead keep know last later least leave less like little long look looking looks lot make
+    makes making maybe mean meant mind need needs never new next nice nothing now off often oh ok
+    okay old one ones out over own perfect put quite rather really right say second see seem seems
+    since small someone sometimes soon sorry sounds still sure take takes tell thank thanks thing
+    things think though three try trying two under up use used using usual usually wait want wants
+    way ways well whatever whether without wrong yeah yes yet"""
 
 # The Porter stemmer handles the regular ones. Forms that are other words too (left, saw) stay out.
 IRREGULAR = """become became|begin began begun|break broke broken|bring brought|build built|

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _MOST_BYTES = 8_000_000
+_LATEST_BYTES = 500_000
 _CALLS = ("tool_use", "function_call", "custom_tool_call", "local_shell_call")
 _STORING = ("memory_store", "memory_update")
 
@@ -42,18 +43,28 @@ def read(transcript: str | None) -> Activity:
     return Activity(len(calls), stored, last["user"], last["assistant"])
 
 
+def exit_status(transcript: str | None, call: str) -> int | None:
+    """Of a command that Codex has just run, if the transcript has it yet."""
+    for record in _records(transcript, _LATEST_BYTES):
+        for payload in _objects([record.get("payload")]):
+            for item in _objects([payload.get("item")]):
+                if item.get("id") == call and isinstance(status := item.get("exit_code"), int):
+                    return status
+    return None
+
+
 def _objects(items: object) -> list[dict[str, object]]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
-def _records(transcript: str | None) -> Iterator[dict[str, object]]:
+def _records(transcript: str | None, most: int = _MOST_BYTES) -> Iterator[dict[str, object]]:
     """A transcript that is missing is no fault: clients write them late, or not at all."""
     lines = []
     with suppress(OSError, ValueError):
         if transcript and (path := Path(transcript)).is_file():
             with path.open("rb") as file:
-                file.seek(max(path.stat().st_size - _MOST_BYTES, 0))
-                lines = file.read(_MOST_BYTES).splitlines()
+                file.seek(max(path.stat().st_size - most, 0))
+                lines = file.read(most).splitlines()
     for line in lines:
         with suppress(ValueError, RecursionError):  # the first and last may be halves
             yield from _objects([json.loads(line)])

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..model.errors import InvalidInputError
+from . import activity
 
 
 class Moment(Enum):
@@ -60,6 +61,13 @@ _WRAPPING = re.compile(
     r"|</?untrusted_context>",
     re.I | re.M,
 )
+_ERROR = re.compile(
+    r"^(?:Traceback |FAILED |fatal: |panic: |npm ERR!)"
+    r"|(?:Error|ERROR|Exception|\berror(?:\[\w+\])?): "
+    r"|command not found|Permission denied|No such file or directory",
+    re.M,
+)
+_ERROR_END = 1_000  # characters
 _OWN_TOOL = re.compile(r"memory_(?:store|recall|get|update|feedback|forget|stats)$")
 
 
@@ -87,7 +95,13 @@ def parse(client: str, event: Mapping[str, object]) -> Event:
         raise InvalidInputError("The event has no hook_event_name.")
     moment = next((m for n, m in EVENTS[client].items() if n.lower() == name.lower()), None)
     if moment in (Moment.FAILURE, Moment.TOOL):
-        said = _failure(values.get("toolresponse")) if moment is Moment.TOOL else None
+        response = values.get("toolresponse")
+        said = _failure(response) if moment is Moment.TOOL else None
+        if client == "codex" and isinstance(response, str) and not _EXIT_STATUS.search(response):
+            # It gives a command's output without its exit status.
+            status = activity.exit_status(text("transcriptpath"), text("tooluseid"))
+            failed = _ERROR.search(response[-_ERROR_END:]) if status is None else status
+            said = response if failed else None
         said = _WRAPPING.sub("", said or text("error", "errormessage")).strip()
         ignored = values.get("isinterrupt") or _OWN_TOOL.search(text("toolname"))
         moment = Moment.FAILURE if said and not ignored else None

@@ -48,7 +48,7 @@ _RESTART = {
 }
 _TRUST_HOOKS = {
     "claude-code": "It runs hooks only in folders that you have trusted.",
-    "codex": "It skips new or changed hooks in silence until you trust them, with /hooks.",
+    "codex": "It skips new or changed hooks until you trust them, when it asks or with /hooks.",
 }
 
 

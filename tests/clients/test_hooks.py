@@ -155,6 +155,24 @@ def test_silence(store, lesson, client, name, fields):
     assert told(store, name, client=client, **fields) == ""
 
 
+@pytest.mark.parametrize(
+    ("status", "output", "failed"),
+    [
+        (3, ERROR, True),
+        (0, f"Error: {ERROR}", False),
+        (None, f"Error: {ERROR}", True),
+        (None, ERROR, False),
+    ],
+)
+def test_codex_leaves_the_exit_status_to_its_transcript(
+    store, lesson, tmp_path, status, output, failed
+):
+    items = [{"id": "earlier", "exit_code": 1}, {"id": "this", "exit_code": status}]
+    transcript = write_lines(tmp_path / "t.jsonl", [{"payload": {"item": item}} for item in items])
+    event = {"tool_response": output, "tool_use_id": "this", "transcript_path": str(transcript)}
+    assert (LESSON in told(store, "PostToolUse", client="codex", **event)) == failed
+
+
 def test_an_empty_store_says_nothing(store):
     assert told(store, "SessionStart") == asked(store) == ""
 

@@ -70,7 +70,7 @@ def _on_recalling(
     data: dict[str, Any], store: MemoryStore, keys: dict[str, str]
 ) -> Iterator[Figure]:
     replaced = _pairs(data, "replaces")
-    misled, marked, first, top_five, of_five = [], [], [], [], []
+    misled, marked, first, top_five, of_five, exact = [], [], [], [], [], []
     for query in data["queries"]:
         if not query["want"]:
             continue
@@ -80,6 +80,8 @@ def _on_recalling(
         top_five.append(any(found[:5]))
         five = store.recall(query["q"], limit=5, reinforce=False)
         of_five.append(any(keys[hit.id] in query["want"] for hit in five))
+        if query["kind"] == "keyword":
+            exact.append(first[-1])
         top = keys[hits[0].id] if hits else None
         if query["kind"] == "current":
             misled.append(top in replaced and keys.get(hits[0].newer or "") != replaced[top])
@@ -88,6 +90,7 @@ def _on_recalling(
     yield Figure("`current` queries that end on an outdated hit, its replacement unnamed", misled)
     yield Figure("sound first hits that are marked", marked)
     yield Figure("hit@1", first)
+    yield Figure("hit@1 of the `keyword` queries", exact)
     yield Figure("hit@5", top_five)
     yield Figure("hit@5 with a limit of 5", of_five)
     ids = {key: memory_id for memory_id, key in keys.items()}

@@ -12,6 +12,7 @@ from .results import Similar
 
 _OPENING_LENGTH = 100
 _HANDLE_LENGTH = 8
+_PLAIN_LIST = re.compile(r'\["[^"\\]*"(?:,"[^"\\]*")*\]')
 _GENERATED_ID = re.compile(r"mem_[0-9a-z]+_[0-9a-z]{6,}")
 # Controls, overrides of the writing direction, and the tag characters that spell unseen text.
 _STEERING = (
@@ -103,13 +104,16 @@ def decode(value: Any) -> Any:
 
 def from_row(row: Sequence[Any]) -> dict[str, Any]:
     """The fields of a row that starts with the SQL fragment `columns`. Odd values never fail."""
-    values = dict(zip(COLUMNS, map(decode, row), strict=False))
+    # As `decode`, spelled out: a call for each of the columns would double the time.
+    decoded = [v.decode("utf-8", "replace") if type(v) is bytes else v for v in row]
+    values = dict(zip(COLUMNS, decoded, strict=False))
     values["tags"] = read_list(values["tags"])
     values["derived_from"] = read_list(values["derived_from"])
     values["pinned"] = values["pinned"] == 1
     values["active"] = values["active"] == 1
     for name in TIME_COLUMNS:
-        values[name] = read_time(values[name])
+        if (text := values[name]) and not times.is_normal(text):
+            values[name] = read_time(text)
     return values
 
 
@@ -128,6 +132,8 @@ def date_of(created_at: str) -> str:
 def read_list(text: str | None) -> list[str]:
     if not text or text == "[]":
         return []
+    if _PLAIN_LIST.fullmatch(text):
+        return text[2:-2].split('","')  # as we write it, and far quicker than the parser
     try:
         items = json.loads(text)
     except (ValueError, RecursionError):

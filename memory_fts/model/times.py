@@ -14,11 +14,16 @@ def to_text(seconds: float) -> str:
     return moment.isoformat(timespec="milliseconds") + "Z"
 
 
+def is_normal(text: str) -> bool:
+    """Whether a time is spelled as `to_text` spells it."""
+    return len(text) == 24 and text[10:20:3] == "T::." and text[23] == "Z"
+
+
 def normalize(moment: datetime | str) -> str:
     """Respell a datetime or ISO 8601 text as `to_text` does. No zone means UTC."""
     if isinstance(moment, str):
         text, moment = moment, datetime.fromisoformat(moment)
-        if len(text) == 24 and text[10:20:3] == "T::." and text[23] == "Z":
+        if is_normal(text):
             return text
     if moment.tzinfo is not None:
         moment = moment.astimezone(UTC).replace(tzinfo=None)

@@ -82,12 +82,8 @@ def _note(
 ) -> Note:
     words = _words(content)
     tells_of_change = change.is_told(words)
-    stop_words = languages.stop_words(languages.ENGLISH)
-    stems = [
-        word[:_STEM_LENGTH] if word.isalpha() else word
-        for word in (words + _words(" ".join(tags)) if tags else words)
-        if word not in stop_words
-    ]
+    stems = dict.fromkeys(map(_stem, words + _words(" ".join(tags)) if tags else words))
+    stems.pop("", None)
     return Note(
         memory_id,
         project or None,
@@ -96,9 +92,17 @@ def _note(
         tuple([tag.encode().lower().decode() for tag in tags]),
         _day(created_at),
         source_id,
-        tuple(map(sys.intern, dict.fromkeys(stems))),  # a review holds a note for every memory
+        tuple(stems),
         tells_of_change,
     )
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    """Empty for a stop word. Interned, since a review holds the words of every memory."""
+    if word in languages.stop_words(languages.ENGLISH):
+        return ""
+    return sys.intern(word[:_STEM_LENGTH] if word.isalpha() else word)
 
 
 def _day(created_at: str) -> float:
@@ -120,8 +124,7 @@ def _words(text: str) -> list[str]:
 
 
 def content_words(text: str) -> list[str]:
-    stop_words = languages.stop_words(languages.ENGLISH)
-    return [word for word in _words(text) if word not in stop_words]
+    return [word for word in _words(text) if _stem(word)]
 
 
 class Comparer:
@@ -139,18 +142,19 @@ class Comparer:
             shared = len(self._words.intersection(other.words))
             # The root of the cosine of two sets of words is on about the model's scale.
             cosine = shared and math.sqrt(shared / math.sqrt(len(own.words) * len(other.words)))
-        if cosine < _LEAST_SIMILARITY or not _may_pair(own, other):
+        if cosine < _LEAST_SIMILARITY:
             return 0.0
+        score = cosine + _APART * min(abs(own.day - other.day) / _DAYS_APART, 1)
         later = own if own.day >= other.day else other
-        score = (
-            cosine
-            + _APART * min(abs(own.day - other.day) / _DAYS_APART, 1)
-            + _TELLS_OF_CHANGE * later.tells_of_change
-            + _ONE_LESSON * (own.is_lesson != other.is_lesson)
-        )
+        if later.tells_of_change:
+            score += _TELLS_OF_CHANGE
+        if own.is_lesson != other.is_lesson:
+            score += _ONE_LESSON
         if own.tags and other.tags:
             score += _TAGGED + self._for_shared_tag(other)
-        if score >= LIKELY and not later.tells_of_change and self._is_sibling(other):
+        if score < LIKELY or not _may_pair(own, other):
+            return 0.0
+        if not later.tells_of_change and self._is_sibling(other):
             score += _SIBLINGS
         return score if score >= LIKELY else 0.0
 

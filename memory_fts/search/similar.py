@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import combinations, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -95,8 +96,13 @@ class Pairs:
 
     def __init__(self, connection: apsw.Connection, filters: Filters, now: float) -> None:
         self.connection = connection
-        self._bindings = filters._replace(no_turns=True).bindings(connection, now)
+        self._filters = filters
+        self._now = now
         self._tagged: dict[str, list[int]] = {}
+
+    @cached_property
+    def _bindings(self) -> dict[str, Any]:
+        return self._filters._replace(no_turns=True).bindings(self.connection, self._now)
 
     def latest(self, memory_id: str, scored: list[tuple[float, Note]]) -> str | None:
         """Which of these later memories to name as the newer one, if any."""

@@ -45,13 +45,13 @@ class Searching(Base):
         least_match = fields.parse("min_match", min_match or 0)
         now = self._clock()
         asked = max(limit, newer.LEAST_HITS)
-        if query.strip("* "):
+        if has_words := bool(query.strip("* ")):
             hits = self._engine.matching(query, wanted, asked, now, least_match)
         else:
             hits, reinforce = self._engine.heaviest(wanted, asked, now), False
         with self._readable.read() as connection:
-            pairs = Pairs(connection, wanted, now)
-            hits = newer.mark(pairs, self._engine.meaning, hits, limit, now, self._half_life)
+            pairs, meaning = Pairs(connection, wanted, now), self._engine.meaning
+            hits = newer.mark(pairs, meaning, hits, limit, now, self._half_life, search=has_words)
         hits = budget.select(self._screened(hits), max_tokens, compact=compact)
         if reinforce:
             self._reinforce((hit.id for hit in hits), times.to_text(now))

@@ -88,6 +88,14 @@ def test_the_newer_one_takes_a_place_within_the_limit(store, add):
     assert hits[0].relevance_score >= hits[1].relevance_score >= hits[2].relevance_score
 
 
+def test_the_newer_one_leads_when_it_answers_the_query_too(store, add):
+    fill(store, [f"note {n}" for n in range(50)])
+    old, new = add(OLD, pinned=True), add(NEW + " and a firewall")
+    assert marks(store, "gateway nginx port") == [(new.id, None), (old.id, new.id)]
+    assert marks(store, "gateway nginx port", limit=1) == [(new.id, None)]
+    assert marks(store, "80") == marks(store, "", limit=2) == [(old.id, new.id), (new.id, None)]
+
+
 def test_a_value_that_changed_twice_points_to_the_last(store, add):
     first, second, third = (add(OLD.replace("80", port)) for port in ("80", "81", "82"))
     assert dict(marks(store, "gateway")) == {

@@ -1,7 +1,8 @@
 """Marks the hits that a later memory may have outdated, and brings that memory into the reply.
 
-It runs in every recall, so it searches no further than the other hits and, for the first few, the
-memories that share a rare tag with them. `get` and `review` search everywhere.
+It runs in every recall, so it searches no further than the other hits, the memories that share a rare
+tag with the first few, and, if hits are scarce, those that share words with the first. `get` and
+`review` search everywhere.
 """
 
 import apsw
@@ -20,7 +21,9 @@ _SEARCHED_FOR = 3  # hits
 _RARE_TAG = 10  # memories; with a commoner tag, a pair shares enough words to be found by them
 _TAG_MATES = 6
 _COMPARED_HITS = 20  # later ones are compared with these, but not with each other
-# With this share of the first hit's relevance and this match, its newer one goes ahead of it.
+# The first hit's newer one goes ahead of it with this score as a pair, this share of its
+# relevance, and this match.
+_LEADING_SCORE = 0.7
 _LEADING_SHARE = 0.6
 _LEADING_MATCH = 0.5
 
@@ -50,13 +53,19 @@ def mark(
     """
     reply = hits[:limit]
     judged = [hit for hit in reply if not is_turn(hit)]
-    if not any(hit.tags or hit.created_at < other.created_at for hit in judged for other in hits):
+    if not judged:
         return reply
     notes = {hit.id: pairing.note_of(hit) for hit in hits if not is_turn(hit)}
     top = list(notes.values())[:_COMPARED_HITS]
     mates = _tag_mates(pairs, judged[:_SEARCHED_FOR], notes) if search else {}
+    if search and len(hits) < LEAST_HITS:
+        # So narrow a query may fit only what has changed, such as the old value.
+        first = judged[0]
+        alike = pairs.by_words(first.content, after=first.created_at)
+        mates[first.id] = [*mates.get(first.id, ()), *alike.values()]
     ids = [*notes, *(mate.id for some in mates.values() for mate in some)]
     cosines = _cosines(pairs.connection, meaning, ids) if search else {}
+    is_sure = False
     for hit in judged:
         note = notes[hit.id]
         if later := [other for other in top if other.day > note.day] + mates.get(hit.id, []):
@@ -64,12 +73,13 @@ def mark(
             scores = [score(other, cosine(other.id)) for other in later]
             if any(scores):
                 hit.newer = pairs.latest(hit.id, list(zip(scores, later, strict=True)))
+                is_sure |= hit is reply[0] and max(scores) >= _LEADING_SCORE
     if not (named := {hit.newer for hit in judged if hit.newer}):
         return reply
     known = {hit.id: hit for hit in hits}
     for memory_id in named - known.keys():
         known[memory_id] = _unranked(pairs.connection, memory_id, now, half_life)
-    return _with_the_newer(reply, limit, known)
+    return _with_the_newer(reply, limit, known, is_sure)
 
 
 def _tag_mates(pairs: Pairs, hits: list[Hit], notes: dict[str, Note]) -> dict[str, list[Note]]:
@@ -101,7 +111,7 @@ def _unranked(
     return Hit(**records.from_row(row), weight=row[-1])
 
 
-def _with_the_newer(hits: list[Hit], limit: int, known: dict[str, Hit]) -> list[Hit]:
+def _with_the_newer(hits: list[Hit], limit: int, known: dict[str, Hit], is_sure: bool) -> list[Hit]:
     """As many of the hits from the top as fit together with the memories that they name."""
     places = {hit.id: float(place) for place, hit in enumerate(hits)}
     best = hits[0]
@@ -109,7 +119,7 @@ def _with_the_newer(hits: list[Hit], limit: int, known: dict[str, Hit]) -> list[
         # It may be the true answer, so whoever reads only the top of the reply must meet it.
         later = known[best.newer]
         answers = later.relevance_score >= _LEADING_SHARE * best.relevance_score
-        leads = answers and (later.match or 0) >= _LEADING_MATCH
+        leads = is_sure and answers and (later.match or 0) >= _LEADING_MATCH
         hits = [later, *hits] if leads else [best, later, *hits[1:]]
         places[later.id] = -1 if leads else 0.5
         _stand_in(later, best, best.relevance_score)

@@ -112,7 +112,8 @@ class Pairs:
             scored = [(score, note) for score, note in scored if note is not later]
         return None
 
-    def by_words(self, content: str) -> dict[int, Note]:
+    def by_words(self, content: str, after: str | None = None) -> dict[int, Note]:
+        """By seq, the memories that share its rarer words and come `after` a time."""
         words = dict.fromkeys(pairing.content_words(content[:_READ_LENGTH]))
         # Long words tend to be the rare ones.
         matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])
@@ -128,7 +129,7 @@ class Pairs:
             for seq in seqs:
                 evidence[seq] = evidence.get(seq, 0) + len(seqs) ** -0.5
         best_first = sorted(evidence, key=lambda seq: (evidence[seq], seq), reverse=True)
-        found = self.notes(best_first, _COMPARED)
+        found = self.notes(best_first, _COMPARED, after)
         anchors = shared[:_ANCHORS]
         most = len(anchors) // 2 + 1
         if len(rare) < most and 2 * len(shared) >= len(holders) > 0:
@@ -136,7 +137,7 @@ class Pairs:
             match = " OR ".join(map(" AND ".join, combinations(anchors, most)))
             parameters = self._bindings | {"match": match, "scanned": _SCANNED, "most": _COMPARED}
             rows = self.connection.execute(sql("similar.matching"), parameters)
-            found |= self.notes([seq for (seq,) in rows])
+            found |= self.notes([seq for (seq,) in rows], after=after)
         return found
 
     def tag_mates(self, note: Note, fewer_than: int = pairing.COMMON_TAG) -> list[int]:

@@ -1,6 +1,7 @@
 """Whether a text reads as a standing rule, or as passing status."""
 
 import re
+from collections.abc import Iterable
 from enum import IntEnum
 
 # Lists are joined by commas. These begin an order that is meant to last.
@@ -34,8 +35,9 @@ _LABELS = f"{_TAGS},rules,policy,constraint"  # as tags these are mostly topics:
 _PASSING = (
     "currently,for now,right now,at the moment,today,tonight,tomorrow,yesterday,this morning,"
     "this afternoon,this week,this sprint,in progress,wip,todo,waiting on,waiting for,blocked on,"
-    "blocked by,not yet,temporarily,next step,next steps,left off,halfway,status:"
+    "blocked by,yet,temporarily,next step,next steps,left off,halfway"
 )
+_OPENING_LENGTH = 40
 _MOST_READ = 1_500  # characters; a long document that says "never" somewhere is no rule
 
 
@@ -46,63 +48,92 @@ class Wording(IntEnum):
     RULE = 3  # "Never push to main."
 
 
-def _any(words: str) -> str:
-    return f"(?:{'|'.join(map(re.escape, words.split(',')))})(?!\\w)"
+def _padded(phrases: str) -> tuple[str, ...]:
+    """With spaces around each, so that it is found only as whole words in `_words`."""
+    return tuple(f" {phrase} " for phrase in phrases.split(","))
 
 
-# Patterns are left to the cache of `re`: compiling them here would slow every command's start.
-# "Always-on", "never mind" and "do not know" are no orders.
-_OPENING = (
-    rf"\W*(?:please |but |so |and )?(?:{_any(_OPENERS)}"
-    r"(?![-/]| (?:mind|know|knew|got|seen|saw|had|been)\b)"
-    r"|(?:before|after|when) \w+ing\b[^,]*, "
-    rf"(?:always |never |do not |{_any(_VERBS)}))"
-)
-_BINDS = rf"\b{_any(_BINDING)}|{_BINDING_UNSPACED.replace(',', '|')}"
-_OBLIGES = rf"\b{_any(_OBLIGING)}(?! have\b)"
-_WISHES = rf"\b{_any(_WISHING)}|(?:^|[.;:] ){_any(_VERBS)}"
-_LABELLED = rf"\W*(?:\w+ )?{_any(_LABELS)}\W*:"
-_PASSES = rf"\b{_any(_PASSING)}|\byet[.,;]|\byet$"
-_SENTENCE_END = r"[.!?]\s+|[。！]"
-_CLAUSE_END = r"[:;]\s+|\s[-–—>›]\s|\n"
-_QUOTED = r'"[^"\n]*"|`[^`\n]*`|“[^”\n]*”|(?<!\w)\'[^\'\n]*\'(?!\w)'
+_OPENING, _BINDS, _OBLIGES = _padded(_OPENERS), _padded(_BINDING), _padded(_OBLIGING)
+_WISHES, _COMMANDS, _PASSES = _padded(_WISHING), _padded(_VERBS), _padded(_PASSING)
+_FOR_EVER = _padded("never,always,from now on,going forward")
+_NO_ORDERS = _padded("never mind,do not know,don't know,never knew,never got,never seen,never saw")
+
+_WORD = re.compile(r"\w+(?:['/-]\w+)*")  # "always-on" is one
+_SENTENCE_END = re.compile(r"[.!?]\s+|[。！]")
+_CLAUSE_END = re.compile(r"[:;]\s+|\s[-–—>›]\s|\n")
+_LEAD_IN = re.compile(r"\W*(?:please|but|so|and) ")
+_OCCASION = re.compile(r"\W*(?:before|after|when) \w+ing\b[^,]*, ")  # "Before flashing, get..."
+_LABEL = re.compile(r"\W*(?:\w+ )?(\w+)\W*:")
+_QUOTED = re.compile(r'"[^"\n]*"|`[^`\n]*`|“[^”\n]*”|\'(?<!\w\')[^\'\n]*\'(?!\w)')
 
 
 def _prose(text: str) -> str:
     """Without what it quotes: the error 'name must not be null' is nobody's rule."""
-    return re.sub(_QUOTED, "…", text[:_MOST_READ].replace("’", "'")).lower().strip()
+    return _QUOTED.sub("…", text[:_MOST_READ].replace("’", "'")).lower().strip()
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(_WORD.findall(text))} "
+
+
+def _holds(words: str, phrases: Iterable[str]) -> bool:
+    return any(map(words.__contains__, phrases))
+
+
+def _opening(clause: str) -> Wording:
+    if occasion := _OCCASION.match(clause):
+        is_order = _words(clause[occasion.end() :]).startswith(_OPENING + _COMMANDS)
+        return Wording.RULE if is_order else Wording.PLAIN
+    lead_in = _LEAD_IN.match(clause)
+    words = _words(clause[lead_in.end() if lead_in else 0 :][:_OPENING_LENGTH])
+    if words.startswith(_OPENING) and not words.startswith(_NO_ORDERS):
+        return Wording.RULE
+    return Wording.WISH if words.startswith(_COMMANDS) else Wording.PLAIN
 
 
 def wording(text: str, tags: list[str]) -> Wording:
     prose = _prose(text)
-    if re.match(_LABELLED, prose) or any(tag.lower() in _TAGS.split(",") for tag in tags):
+    label = _LABEL.match(prose)
+    is_tagged = any(tag.lower() in _TAGS.split(",") for tag in tags)
+    if is_tagged or (label and label[1] in _LABELS.split(",")):
         return Wording.RULE
-    for place, sentence in enumerate(re.split(_SENTENCE_END, prose)):
-        clauses = re.split(_CLAUSE_END, sentence)
-        if re.search(_BINDS, sentence) or any(re.match(_OPENING, clause) for clause in clauses):
+    found = Wording.PLAIN
+    for place, sentence in enumerate(_SENTENCE_END.split(prose)):
+        words = _words(sentence).replace(" must have ", " ")
+        opening = max(map(_opening, _CLAUSE_END.split(sentence)))
+        unspaced = not sentence.isascii() and _holds(sentence, _BINDING_UNSPACED.split(","))
+        if opening is Wording.RULE or unspaced or _holds(words, _BINDS):
             return Wording.ASIDE if place else Wording.RULE
-    if re.search(_OBLIGES, prose):
-        return Wording.ASIDE
-    return Wording.WISH if re.search(_WISHES, prose) else Wording.PLAIN
+        if _holds(words, _OBLIGES):
+            found = Wording.ASIDE
+        elif not found and (opening or _holds(words, _WISHES)):
+            found = Wording.WISH
+    return found
 
 
 def is_passing(text: str) -> bool:
     """Whether it tells how things stand at the moment."""
-    return bool(re.search(_PASSES, _prose(text)))
+    prose = _prose(text)
+    return prose.startswith("status:") or _holds(_words(prose), _PASSES)
 
 
 def says_always(text: str) -> bool:
-    return bool(re.search(r"\b(?:never|always|from now on|going forward)\b", _prose(text)))
+    return _holds(_words(_prose(text)), _FOR_EVER)
 
 
 def searches() -> list[str]:
-    """FTS5 queries that between them find what may be a rule. The narrower comes first."""
+    """Two FTS5 queries for what may be a rule. The first matches so little that every match can be
+    looked at; it reads the whole index for that, so it leaves out phrases with very common words."""
 
     def phrases(words: str, prefix: str = "") -> str:
         return " OR ".join(f'{prefix}"{phrase}"' for phrase in words.split(","))
 
+    openers = ",".join(phrase for phrase in _OPENERS.split(",") if " " not in phrase)
+    first = phrases(f"{openers},do not", "^")
+    anywhere = phrases("must never,must always,must not,should never,ask before")
+    rest = f"{_OPENERS},{_BINDING},{_OBLIGING},{_LABELS}"
     return [
-        f"content: ({phrases(_OPENERS, '^')} OR {phrases(_BINDING)}) OR tags: ({phrases(_TAGS)})",
-        f"content: ({phrases(f'{_OPENERS},{_OBLIGING},{_LABELS}')} OR ^before OR ^after OR ^when)"
-        f" OR pieces: ({phrases(_BINDING_UNSPACED)})",
+        f"content: ({first} OR {anywhere})"
+        f" OR tags: ({phrases(_TAGS)}) OR pieces: ({phrases(_BINDING_UNSPACED)})",
+        f"content: ({phrases(rest)} OR {phrases('before,after,when', '^')})",
     ]

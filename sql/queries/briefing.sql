@@ -30,7 +30,10 @@ ORDER BY created_at LIMIT :most;
 -- From both ends: a rule may be the first thing that was stored, or today's.
 WITH
 first (seq) AS MATERIALIZED (SELECT rowid FROM memories_fts(:words) ORDER BY rowid LIMIT :depth),
-last (seq) AS (SELECT rowid FROM memories_fts(:words) ORDER BY rowid DESC LIMIT :depth),
+last (seq) AS (
+    SELECT rowid FROM memories_fts(:words) ORDER BY rowid DESC
+    LIMIT (SELECT iif(count(*) < :depth, 0, :depth) FROM first)
+),
 passing AS MATERIALIZED (
     SELECT seq, m.extraction_method = 'structured_import' AS imported
     FROM (SELECT seq FROM first UNION SELECT seq FROM last) CROSS JOIN memories AS m USING (seq)

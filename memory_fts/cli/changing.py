@@ -41,7 +41,7 @@ def _report(stored: Stored, as_json: bool) -> None:
     if as_json:
         output.print_json(receipt(stored))
         return
-    output.say(stored.id)
+    output.say(one_line(stored.id))
     if stored.duplicate:
         output.say("That text was stored already, and is now refreshed.", err=True)
     for other in stored.similar:
@@ -152,7 +152,7 @@ def show(memory_id: str, as_json: bool) -> None:
         return
     output.say(trace.pop("content") + "\n")
     for warning in trace.pop("warnings"):
-        output.say(f"Warning: {warning}")
+        output.say(f"Warning: {one_line(warning)}")
     if later := trace.get("newer"):
         output.say(f"Warning: The later memory {one_line(later)} may have outdated it.")
     factors = " × ".join(f"{name} {value:g}" for name, value in trace.pop("weight_factors").items())

@@ -39,7 +39,7 @@ class Writing(Base):
         given = self._checked({**values, "category": category})
         given |= self._checked({"content": fields.parse("content", content)})
         old_ids = fields.parse("supersedes", supersedes or [])
-        defaults = fields.DEFAULTS | {"project": self.project, "author": self.author}
+        defaults = fields.DEFAULTS | {"project": self._project(None), "author": self.author}
         with self._writable.write() as connection:
             replaced = self._latest(connection, old_ids)
             given |= self._sources(connection, given, [])

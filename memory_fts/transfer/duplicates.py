@@ -17,6 +17,7 @@ from .validation import Row
 # A text with more memories than this is read from the store once, not again for each batch.
 _CROWD = 8
 _MOST_HELD = 100_000
+_LONGEST_HELD = 500
 _BEFORE_ALL = -(2**63)
 
 
@@ -38,18 +39,9 @@ class _ById(NamedTuple):
     is_replaced: bool
 
 
-class _Identity(NamedTuple):
-    """What a record without an id is known by. None stands for anything."""
-
-    text_hash: int
-    digest: bytes
-    category: str | None
-    project: str | None
-    source_id: str | None
-    created_at: str | None
-
-    def packed(self) -> bytes:
-        return _digest(ascii(self[1:]))
+# What a record without an id is known by: the hash of its text, then the text, category, project,
+# source and time. None stands for any. Only ever compared whole.
+_Identity = tuple[int, str, str | None, str | None, str | None, str | None]
 
 
 class Duplicates:
@@ -69,7 +61,7 @@ class Duplicates:
         self._scratch.close()
 
     def judge(self, connection: apsw.Connection, batch: list[Pending]) -> list[Verdict]:
-        ids = {"ids": records.to_json([pending.row.id for pending in batch if pending.row.id])}
+        ids = {"ids": records.to_json([row.id for row, _, _ in batch if row.id])}
         found = [*connection.execute(sql("transfer.by_id"), ids)]
         if self._dry_run:
             found += self._scratch.execute(sql("transfer.rehearsed_by_id"), ids)
@@ -108,18 +100,16 @@ class Duplicates:
             by_id[own_id] = _ById(row.text_hash, bool(row.superseded_by))
         is_remembered = self._dry_run or row.text_hash in self._read_up_to
         if is_remembered or counts[row.text_hash] > 1:
-            digest = _digest(records.squeeze(row.content))
-            full = _Identity(
-                row.text_hash, digest, row.category, row.project, row.source_id, row.created_at
-            )
-            for identity in () if own_id else _sought(full, pending):
+            text = _compact(row.content)
+            for identity in () if own_id else _sought(text, pending):
                 twin = self._seen.get(identity)
                 if is_remembered and not twin:
                     lookup = sql("transfer.recall_identity")
-                    twin = self._scratch.execute(lookup, (identity.packed(),)).get
+                    twin = self._scratch.execute(lookup, (_packed(identity),)).get
                 if twin:
                     return Verdict("duplicate", twin)
-            self._seen.update(dict.fromkeys(_standing_for(full), memory_id))
+            full = (row.text_hash, text, row.category, row.project, row.source_id, row.created_at)
+            self._see(full, memory_id)
         return Verdict("new", memory_id)
 
     def _read_twins(self, connection: apsw.Connection, counts: Counter[int]) -> None:
@@ -140,16 +130,29 @@ class Duplicates:
                 self._read_up_to[text_hash] = max(seq, self._read_up_to.get(text_hash, seq))
             if memory_id not in self._leaving:
                 content, category, project, source_id, time = map(records.decode, texts)
-                digest, time = _digest(records.squeeze(content)), records.read_time(time)
-                full = _Identity(text_hash, digest, category, project, source_id, time)
-                self._seen.update(dict.fromkeys(_standing_for(full), memory_id))
+                time = records.read_time(time)
+                self._see(
+                    (text_hash, _compact(content), category, project, source_id, time), memory_id
+                )
             if len(self._seen) > _MOST_HELD and len(self._seen) % _MOST_HELD < _CROWD:
                 self._put_away()
 
+    def _see(self, full: _Identity, memory_id: str) -> None:
+        """Note the identities of all the records that this memory is a duplicate of."""
+        text_hash, text, category, project, source_id, created_at = full
+        for source in {None, source_id}:
+            self._seen[text_hash, text, category, project, source, None] = memory_id
+            self._seen[text_hash, text, category, project, source, created_at] = memory_id
+        if _names_a_record(source_id):
+            self._seen[text_hash, text, None, None, source_id, None] = memory_id
+            self._seen[text_hash, text, None, project, source_id, None] = memory_id
+
     def _put_away(self) -> None:
         """Move to the private file what will not be read from the store again."""
-        lasting = [i for i in self._seen if self._dry_run or i.text_hash in self._read_up_to]
-        pairs = sorted((identity.packed(), self._seen.pop(identity)) for identity in lasting)
+        if not self._dry_run and not self._read_up_to:
+            return
+        lasting = [key for key in self._seen if self._dry_run or _hash_of(key) in self._read_up_to]
+        pairs = sorted((_packed(identity), self._seen.pop(identity)) for identity in lasting)
         with self._scratch:
             self._scratch.executemany(sql("transfer.remember_identity"), pairs)
 
@@ -177,31 +180,30 @@ def _by_id(
     return None
 
 
-def _sought(full: _Identity, pending: Pending) -> Iterator[_Identity]:
+def _sought(text: str, pending: Pending) -> Iterator[_Identity]:
     """The same words in another conversation, or at another stated time, are another memory."""
-    in_conversation = pending.row.source_type == "conversation"
-    yield full if in_conversation else full._replace(source_id=None)
-    if pending.key is not None and _names_a_record(full.source_id):
+    row = pending.row
+    conversation = row.source_id if row.source_type == "conversation" else None
+    yield row.text_hash, text, row.category, row.project, conversation, row.created_at
+    if pending.key is not None and _names_a_record(row.source_id):
         # The same record of the same file, whatever an earlier version of ours made of it.
-        yield full._replace(category=None, created_at=None)
-
-
-def _standing_for(full: _Identity) -> list[_Identity]:
-    """The identities of the records that a memory is a duplicate of."""
-    text_hash, digest, category, project, source_id, created_at = full
-    found = [
-        _Identity(text_hash, digest, category, project, source, time)
-        for source in {None, source_id}
-        for time in {None, created_at}
-    ]
-    if _names_a_record(source_id):
-        found += [_Identity(text_hash, digest, None, p, source_id, None) for p in {None, project}]
-    return found
+        yield row.text_hash, text, None, row.project, row.source_id, None
 
 
 def _names_a_record(source_id: str | None) -> bool:
-    return "#" in (source_id or "")[:-1]
+    """Those of other tools are `TOOL:FILE#RECORD`."""
+    return source_id is not None and "#" in source_id and not source_id.endswith("#")
 
 
-def _digest(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+def _compact(content: str) -> str:
+    text = records.squeeze(content)
+    return text if len(text) <= _LONGEST_HELD else hashlib.blake2b(text.encode()).hexdigest()
+
+
+def _hash_of(identity: _Identity) -> int:
+    text_hash, *_ = identity
+    return text_hash
+
+
+def _packed(identity: _Identity) -> bytes:
+    return hashlib.blake2b(ascii(identity).encode(), digest_size=16).digest()

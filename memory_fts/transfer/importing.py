@@ -28,7 +28,7 @@ from .reimport import Checked, Notes
 from .validation import Row, Rules, is_exported
 from .versions import Text
 
-Item = TypeVar("Item")
+Item = TypeVar("Item", Pending, merging.Item)  # each starts with a row
 
 _BATCH_ROWS = 5_000
 _BATCH_BYTES = 2_000_000
@@ -45,8 +45,9 @@ class Options(NamedTuple):
 class _Spool(Generic[Item]):
     """The checked records between the two passes, in a temporary file that only we can reach."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: type[Item]) -> None:
         self.count = 0
+        self._kind: type[Item] = kind
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._batch: list[bytes] = []
         self._size = 0
@@ -55,7 +56,8 @@ class _Spool(Generic[Item]):
         self._file.close()
 
     def add(self, item: Item) -> None:
-        self._batch.append(pickle.dumps(item))
+        # As plain tuples, which take a fifth of the time.
+        self._batch.append(pickle.dumps((item.row and tuple(item.row), item[1:])))
         self._size += len(self._batch[-1])
         self.count += 1
         if len(self._batch) == _BATCH_ROWS or self._size > _BATCH_BYTES:
@@ -71,7 +73,8 @@ class _Spool(Generic[Item]):
         end, done = self._file.tell(), 0
         self._file.seek(0)
         while self._file.tell() < end:
-            batch = list(map(pickle.loads, pickle.load(self._file)))
+            plain = map(pickle.loads, pickle.load(self._file))
+            batch = [self._kind(row and Row._make(row), *rest) for row, rest in plain]
             yield batch
             done += len(batch)
             report_done(done)
@@ -130,8 +133,8 @@ class _Checker:
         self, database: Database, rules: Rules, options: Options, folder: Path | None
     ) -> None:
         self.report = _empty_report(options.dry_run)
-        self.own: _Spool[merging.Item] = _Spool()  # what a store of ours wrote
-        self.others: _Spool[Pending] = _Spool()
+        self.own = _Spool(merging.Item)  # what a store of ours wrote
+        self.others = _Spool(Pending)
         self.links: list[Link] = []
         self.notes = Notes(database, rules.project, folder)
         self.reads_all_notes = folder is not None and options.choices.format in (None, "markdown")
@@ -147,7 +150,7 @@ class _Checker:
         self.others.close()
 
     def take(self, entry: Entry) -> None:
-        if isinstance(entry, Found | Foreign | Turn):
+        if isinstance(entry, (Found, Foreign, Turn)):
             self.report["records"] += 1
             try:
                 self._take_record(entry)

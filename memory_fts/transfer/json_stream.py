@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import Any, TextIO
 
 import ijson
@@ -15,7 +16,7 @@ from .decoding import TOO_LONG
 TOO_DEEP = f"JSON may be nested at most {limits.IMPORT_NESTING} deep."
 OUTSIDE = "not valid JSON (there is text outside the brackets)."
 _BLOCK = 1 << 16
-_BY_LINE = 1_000_000  # characters; beyond, only the lines where objects start are told apart
+_BY_LINE = 200_000  # characters; beyond, only the lines where objects start are told apart
 _DEEPEST_WRAPPER = 3  # a record's own nesting is counted from inside `{"results": [`
 # Hand edits leave a last comma and Python writes NaN. The first group passes over strings.
 _LAX = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])|NaN|-?Infinity')
@@ -30,7 +31,7 @@ class Stream:
     def __init__(self, file: TextIO) -> None:
         self.line = 1
         self._read = 0  # characters
-        self._events = self._parse(file)
+        self._events = chain.from_iterable(self._parse(file))
         self._event = ""
         self._scalar: Any = None
 
@@ -94,11 +95,14 @@ class Stream:
             if event == "end_map":
                 break
             event, scalar = next(events)
-            members[key] = self._build(event, scalar, depth + 1, end)
+            if event == "string" and self._read <= end:  # most are, and a call is slow
+                members[key] = scalar
+            else:
+                members[key] = self._build(event, scalar, depth + 1, end)
         return members
 
-    def _parse(self, file: TextIO) -> Iterator[tuple[str, Any]]:
-        """The parser is fed in small pieces, since it does not tell where it is."""
+    def _parse(self, file: TextIO) -> Iterator[list[tuple[str, Any]]]:
+        """The events of each piece. The parser is fed in small pieces, since it does not tell where it is."""
         events = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events, multiple_values=True)
         last_event = 0
@@ -114,10 +118,10 @@ class Stream:
                 try:
                     parser.send(piece.encode())
                 except (ijson.JSONError, ValueError) as error:
-                    yield from events
+                    yield events
                     raise self._syntax_error(error) from None
                 if events:
-                    yield from events
+                    yield events
                     events.clear()
                     last_event = self._read
                 self.line += piece.count("\n", 1)
@@ -125,7 +129,7 @@ class Stream:
             parser.close()
         except (ijson.JSONError, ValueError) as error:
             raise self._syntax_error(error) from None
-        yield from events
+        yield events
 
     def _syntax_error(self, error: Exception) -> InvalidInputError:
         if not self._event:

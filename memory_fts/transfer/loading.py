@@ -73,7 +73,8 @@ class Loader:
                 votes = [(memory_id, *vote) for memory_id, row in new for vote in row.votes]
                 connection.executemany(sql("transfer.add_vote"), votes)
         for pending, verdict in judged:
-            self._follow_up(connection, pending, verdict)
+            if verdict.kind != "new" or pending.key or pending.replaces:
+                self._follow_up(connection, pending, verdict)
 
     def _follow_up(self, connection: apsw.Connection, pending: Pending, verdict: Verdict) -> None:
         if verdict.kind == "erased":

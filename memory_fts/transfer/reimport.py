@@ -91,6 +91,9 @@ class Notes:
             else:
                 kept.add(same.id)
                 self._keep(same, passage.row)
+        if not stored and not self._gone:  # a first import, with nothing to pair
+            yield from (Pending(passage.row) for passage in fresh)
+            return
         left = [memory for memory in stored if memory.id not in kept and not memory.is_retired]
         for passage, earlier in self._paired(fresh, left):
             removed = by_text.get(passage.text.whole)  # and now it is back
@@ -145,6 +148,10 @@ class Notes:
 
     def _keep(self, memory: _Stored, row: Row) -> None:
         """Tags and intent are only added to, since someone may have added to them too."""
+        same = (row.tags, row.intent, row.category) == (memory.tags, memory.intent, memory.category)
+        if same and row.created_at in (None, memory.created_at) and memory.id not in self._moved:
+            self.changes.unchanged += 1
+            return
         names = [text for intent in (memory.intent, row.intent) for text in _parts(intent)]
         own_tags = _tags(memory.tags)
         tags = _union(own_tags, _tags(row.tags))

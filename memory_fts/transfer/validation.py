@@ -12,13 +12,19 @@ from ..storage.connections import text_hash
 from . import spelled_times
 from .entries import Record
 
+_UNSET = object()
 _DEFAULTS: dict[str, Any] = dict.fromkeys(records.COLUMNS) | fields.DEFAULTS
 _DEFAULTS |= dict.fromkeys(("access_count", "useful_count", "not_useful_count"), 0)
-_DEFAULTS |= {"extraction_method": "structured_import", "active": True}
+_DEFAULTS |= {"tags": "[]", "derived_from": "[]"}
+_DEFAULTS |= {"extraction_method": "structured_import", "active": _UNSET}
+_TIMES = frozenset(records.TIME_COLUMNS)
+_DISTINCT = frozenset(("content", "id"))
 _TEXTS = frozenset(("content", "intent", "source_id", "learned_words", "rejected_words"))
 _LISTS = ("tags", "derived_from")
 _IDS = ("id", "superseded_by")
 _MOST_IGNORED = 20
+_MOST_KNOWN = 20_000
+_LONGEST_KNOWN = 500
 
 
 class Vote(NamedTuple):
@@ -86,6 +92,7 @@ class Rules:
     date_order: str | None
     ignored_fields: set[str] = field(default_factory=set)
     author: str | None = None
+    _known: dict[object, object] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, *DATE_ORDERS):
@@ -100,44 +107,53 @@ class Rules:
         """Check one record. Raises InvalidInputError with the cause."""
         # What a store has exported is kept as it is, even where the Node server allowed more.
         exported = is_exported(record)
-        given: dict[str, Any] = {}
+        values = _DEFAULTS.copy()
+        values["project"], values["author"] = self.project, _UNSET
+        known = self._known
         votes = []
         for name, value in record.items():
-            if name not in _DEFAULTS:
-                name = field_name(name)
-            if name not in _DEFAULTS:
-                if name == "feedback":
-                    votes = self._votes(value)
-                else:
+            if name not in _DEFAULTS and (name := field_name(name)) not in _DEFAULTS:
+                if name != "feedback":
                     self.ignore(name)
+                elif value != []:
+                    votes = self._votes(value)
             elif value is None or (value == "" and not exported):
                 if name in ("project", "author"):
-                    given[name] = None
-            elif name in records.TIME_COLUMNS:
-                given[name] = spelled_times.read(name, value, self.date_order)
-            elif exported and _is_storable(name, value):
-                given[name] = value
-            else:
-                given[name] = fields.parse(name, value)
-        if "content" not in given:
+                    values[name] = None
+            elif name in _TIMES:
+                values[name] = spelled_times.read(name, value, self.date_order)
+            elif name in _DISTINCT:
+                values[name] = self._checked(name, value, exported)
+            else:  # most records repeat another's category, tags and source
+                kind = type(value)
+                shown = repr(value) if kind is list or kind is dict else value
+                values[name] = known.get(key := (name, exported, kind, shown))
+                if values[name] is None:
+                    values[name] = self._checked(name, value, exported)
+                    if len(known) < _MOST_KNOWN and not _is_long(shown):
+                        known[key] = values[name]
+        if values["content"] is None:
             raise InvalidInputError("content is missing or blank.")
-        if not self.allow_secrets:
-            credentials.refuse(given)
-        values: Record = _DEFAULTS | {"project": self.project} | given
-        if not exported:
+        if values["author"] is _UNSET:
             # In a conversation the author is the speaker, who is not whoever imports it.
-            if "author" not in given and values["source_type"] != "conversation":
-                values["author"] = self.author
-            for name in _IDS:
-                if values[name] and not values[name].isprintable():
-                    values[name] = _spelled_out(values[name])
+            is_ours = not exported and values["source_type"] != "conversation"
+            values["author"] = self.author if is_ours else None
         if values["project"] == fields.NO_PROJECT:
             values["project"] = None
-        if values["superseded_by"] and "active" not in given:
-            values["active"] = False
-        for name in _LISTS:
-            values[name] = records.to_json(values[name]) if values[name] else "[]"
+        if values["active"] is _UNSET:
+            values["active"] = not values["superseded_by"]
         return Row._make((*values.values(), text_hash(values["content"]), votes))
+
+    def _checked(self, name: str, given: object, exported: bool) -> object:
+        """The value as it is stored."""
+        value = given if exported and _is_storable(name, given) else fields.parse(name, given)
+        if not self.allow_secrets:
+            credentials.refuse({name: value})
+        if name in _LISTS:
+            return records.to_json(value)
+        if name in _IDS and not exported and isinstance(value, str) and not value.isprintable():
+            return _spelled_out(value)
+        return value
 
     def _votes(self, entries: object) -> list[Vote]:
         if not isinstance(entries, list | None) or not all(type(e) is dict for e in entries or ()):
@@ -168,3 +184,7 @@ def _spelled_out(memory_id: str) -> str:
     """A line break in an id would forge an entry wherever ids are listed."""
     spelled = (c if c.isprintable() else ascii(c).strip("'") for c in memory_id)
     return "".join(spelled)[: limits.NAME]
+
+
+def _is_long(value: object) -> bool:
+    return isinstance(value, str) and len(value) > _LONGEST_KNOWN

@@ -140,13 +140,13 @@ def test_the_default_author_is_for_what_has_none(path):
 
 
 def test_one_text_at_many_times_is_read_from_the_store_once(store, monkeypatch):
-    digests = []
+    texts_read = []
     monkeypatch.setattr(importing, "_BATCH_ROWS", 20)
-    real = duplicates._digest
-    monkeypatch.setattr(duplicates, "_digest", lambda text: digests.append(1) or real(text))
+    real = duplicates._compact
+    monkeypatch.setattr(duplicates, "_compact", lambda text: texts_read.append(1) or real(text))
     records = [{"content": "ok", "created_at": 1_700_000_000 + n % 900} for n in range(1_000)]
     assert fill(store, records)["imported"] == 900
-    assert len(digests) < 10 * len(records)
+    assert len(texts_read) < 3 * len(records)
     assert bring_in(store, "fill.jsonl")["duplicates"] == 1_000
 
 

@@ -1,7 +1,7 @@
 """Notes. Each memory begins with the title, headings and lead-in that give it its meaning."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...model import limits
 from ...model.errors import InvalidInputError
@@ -27,6 +27,7 @@ _STOCK_HEADING = re.compile(
     r"notes?|to.?do|tasks|links|references|summary|log|context|decision|consequences|status|",
     re.IGNORECASE,
 )
+_BLOCK_START = re.compile(r"[-*+] |\d+[.)] |[|>]|```|~~~")
 _STATUS_NAME = re.compile(r"\w+(?: (?!by\b|in\b|on\b|as\b)[^\W\d]+)?")
 
 
@@ -65,16 +66,16 @@ class _Note:
         has_any = False
         for section in self._sections:
             yield from section.skipped
-            for piece in self._pieces(section):
+            for passage in self._passages(section.headings, self._pieces(section)):
                 has_any = True
-                yield self._passage(section.headings, piece)
+                yield passage
             if section.is_empty and section.headings != [self._first_heading]:
                 *above, own = section.headings
                 if _STOCK_HEADING.fullmatch(own):
                     yield Skipped("empty sections")
                 else:
                     has_any = True
-                    yield self._passage(above, Piece(section.line, "", own))
+                    yield from self._passages(above, [Piece(section.line, "", own)])
         yield from self._card(has_any)
 
     def _pieces(self, section: Section) -> Iterator[Piece]:
@@ -90,11 +91,11 @@ class _Note:
             lines += [properties.description] * bool(properties.description)
             lines += [f"tags: {', '.join(properties.tags)}"] * bool(properties.tags)
         if lines or (not has_passages and self._title):
-            yield self._passage([], Piece(1, "", "\n".join(lines)))
+            yield from self._passages([], [Piece(1, "", "\n".join(lines))])
         elif not has_passages:
             yield Skipped("empty notes")
 
-    def _passage(self, headings: list[str], piece: Piece) -> Passage:
+    def _passages(self, headings: list[str], pieces: Iterable[Piece]) -> Iterator[Passage]:
         properties = self._properties
         title = note_properties.without_links(self._title)
         if properties.status:
@@ -109,7 +110,6 @@ class _Note:
             names.insert(1, self._stem)
         days = (note_properties.day_in(text) for text in reversed(own))
         record: Record = origin(self._source.name) | {
-            "content": _joined(context, piece),
             "intent": " > ".join(dict.fromkeys(filter(None, names)))[: limits.NOTE],
             "category": other_tools.category(properties.kind or "decision" * self._is_decision),
             "tags": self._tags(),
@@ -117,7 +117,9 @@ class _Note:
         }
         if note_sections.is_outdated(properties.status):
             record["confidence"] = _OUTDATED_CONFIDENCE
-        return Passage(f"line {piece.line}", record, piece.text)
+        for piece in pieces:
+            content = {"content": _joined(context, piece)}
+            yield Passage(f"line {piece.line}", record | content, piece.text)
 
     def _date(self) -> str | None:
         names = (self._stem, self._first_heading)
@@ -135,11 +137,12 @@ def _is_only_a_file_name(heading: str) -> bool:
 
 def _joined(context: str, piece: Piece) -> str:
     """`Title > Heading: Lead-in: text`, with a list, a table or code on lines of its own."""
+    if not context and not piece.lead_in:
+        return piece.text
     lead_in = " ".join(piece.lead_in.split())
     if lead_in and not lead_in.rstrip("*_").endswith(tuple(":：.!?。")):
         lead_in += ":"
     if not piece.text:
         return context
     before = " ".join(filter(None, (context and f"{context}:", lead_in)))
-    is_block = re.match(r"[-*+] |\d+[.)] |[|>]|```|~~~", piece.text)
-    return f"{before}{chr(10) if is_block else ' '}{piece.text}".strip()
+    return before + ("\n" if _BLOCK_START.match(piece.text) else " ") + piece.text

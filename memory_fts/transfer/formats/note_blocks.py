@@ -61,15 +61,18 @@ def blocks(text: str, first_line: int) -> Iterator[Block]:
         token = tokens.pop()  # so that they are freed as the blocks are made
         start, end = token.map or (0, 0)
         is_attached = start > 0 and bool(lines[start - 1].strip())
-        block = Block(_KINDS[token.type], first_line + start, "", is_attached=is_attached)
-        yield _filled(block, token, [line.rstrip() for line in lines[start:end]])
+        own = [line.rstrip() for line in lines[start:end]]
+        if token.type == "list_item_open" and (marker := _MARKER.match(own[0])):
+            item = own[0][marker.end() :]
+            if len(own) > 1:
+                item += "\n" + textwrap.dedent("\n".join(own[1:]))
+            yield Block("item", first_line + start, item.strip(), 0, marker[0].strip(), is_attached)
+        else:
+            block = Block(_KINDS[token.type], first_line + start, "", is_attached=is_attached)
+            yield _filled(block, token, own)
 
 
 def _filled(block: Block, token: Token, lines: list[str]) -> Block:
-    if block.kind == "item" and (marker := _MARKER.match(lines[0])):
-        rest = textwrap.dedent("\n".join(lines[1:]))
-        text = f"{lines[0][marker.end() :]}\n{rest}".strip()
-        return block._replace(text=text, marker=marker[0].strip())
     if block.kind == "heading":
         is_underlined = not token.markup.startswith("#")
         text = " ".join(lines[:-1]) if is_underlined else lines[0].strip().lstrip("#")

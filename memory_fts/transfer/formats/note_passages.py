@@ -34,7 +34,8 @@ class Piece(NamedTuple):
 
 def sift(block: Block) -> Block | Skipped:
     """The block without what says nothing, or the reason why nothing is left."""
-    if block.kind in ("code", "heading"):
+    is_prose = block.text[:1].isalpha() and len(block.text) > len("todo.") and "@" not in block.text
+    if is_prose or block.kind in ("code", "heading"):
         return block
     lines = [line.strip() for line in block.text.split("\n")]
     if block.kind == "paragraph" or block.text.endswith(".md"):
@@ -152,17 +153,17 @@ def _list(items: list[Block], lead_in: str, has_heading: bool) -> Iterator[Piece
         yield Piece(items[0].line, lead_in, "\n".join(map(_as_written, items)))
         return
     for item in items:
-        for piece in _nested(item):
-            yield piece._replace(lead_in=f"{lead_in} {piece.lead_in}".strip())
+        yield from _nested(item, lead_in)
 
 
-def _nested(item: Block) -> Iterator[Piece]:
+def _nested(item: Block, lead_in: str) -> Iterator[Piece]:
     """A bullet with those under it. If they are many, each of them with the bullet as lead-in."""
-    head, *children = re.split(r"\n[-*+] +", item.text)
-    if len(item.text) <= WHOLE or not children or len(head) > LONGEST_LEAD_IN or "```" in item.text:
-        yield Piece(item.line, "", item.text)
-    else:
-        yield from (Piece(item.line, head.strip(), child.strip()) for child in children)
+    if len(item.text) > WHOLE and "```" not in item.text:
+        head, *children = re.split(r"\n[-*+] +", item.text)
+        if children and len(head) <= LONGEST_LEAD_IN:
+            yield from (Piece(item.line, f"{lead_in} {head}", child.strip()) for child in children)
+            return
+    yield Piece(item.line, lead_in, item.text)
 
 
 def _table(table: Block, lead_in: str) -> Iterator[Piece]:

@@ -24,6 +24,7 @@ from .waiting import is_cancelled, keep_trying, waiting
 _UPKEEP_SECONDS = 1.0
 _PAUSE_SECONDS = 0.005
 _BRIEF_WAIT_SECONDS = 0.05
+_CANCEL_CHECK_SECONDS = 0.25  # threads that woke more often would slow the one that is writing
 _CLOSING_WAIT_SECONDS = 1.0  # clients kill a server two seconds after closing its input
 
 
@@ -130,7 +131,8 @@ class Database:
         self._refuse_fork()  # the lock may have been copied while it was held
         seconds = limits.LOCK_WAIT_SECONDS if seconds is None else seconds
         deadline = time.monotonic() + seconds
-        if not keep_trying(lambda: self._write_lock.acquire(timeout=min(seconds, 0.02)), seconds):
+        turn = min(seconds, _CANCEL_CHECK_SECONDS)
+        if not keep_trying(lambda: self._write_lock.acquire(timeout=turn), seconds - turn):
             raise busy(self.path)
         try:
             with self._current_file() as file, waiting(file.writer, deadline - time.monotonic()):

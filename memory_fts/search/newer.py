@@ -1,8 +1,8 @@
 """Marks the hits that a later memory may have outdated, and brings that memory into the reply.
 
-It runs in every recall, so it searches no further than the other hits, the memories that share a rare
-tag with the first few, and, if hits are scarce, those that share words with the first. `get` and
-`review` search everywhere.
+It runs in every recall, so it searches no further than the other hits, the memories that share a
+rare tag with the first few, and, if hits are scarce, those that share words with the first. `get`
+and `review` search everywhere.
 """
 
 import apsw

@@ -162,7 +162,9 @@ class Pairs:
             return {}
         parameters = self._bindings | {"seqs": records.to_json(seqs), "most": most, "after": after}
         rows = self.connection.execute(sql("similar.notes"), parameters)
-        return {row[0]: pairing.note_of_row(row[1:]) for row in rows}
+        found = ((row, pairing.note_of_row(row[1:])) for row in rows)
+        # A hand edit can leave an id that is not valid text, which nobody could then name.
+        return {row[0]: note for row, note in found if note.id.encode() == row[1]}
 
     def is_cleared(self, memory_id: str, other_id: str) -> bool:
         """Whether someone has said that both are true."""

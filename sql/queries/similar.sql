@@ -20,7 +20,8 @@ WHERE {recallable} LIMIT :most;
 SELECT m.seq, CAST(m.id AS BLOB), CAST(m.content AS BLOB), CAST(m.category AS BLOB), CAST(m.tags AS BLOB),
     CAST(m.project AS BLOB), CAST(m.created_at AS BLOB), CAST(m.source_id AS BLOB)
 FROM json_each(:seqs) AS wanted CROSS JOIN memories AS m ON m.seq = wanted.value
-WHERE (:after ISNULL OR julianday(m.created_at) > julianday(:after)) AND {recallable} LIMIT :most;
+WHERE (:after ISNULL OR julianday(m.created_at) > julianday(:after))
+    AND typeof(m.id) = 'text' AND {recallable} LIMIT :most;
 
 -- name: seqs
 SELECT CAST(m.id AS BLOB), m.seq FROM json_each(:ids) AS wanted CROSS JOIN memories AS m ON m.id = wanted.value;

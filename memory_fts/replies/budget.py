@@ -10,7 +10,7 @@ from .tokens import LEAST_CONTENT_TOKENS, cut, json_tokens
 
 Shape = Callable[[Hit], BareHit]
 
-FAR_WORSE = 0.45  # a compact reply leaves out a hit whose match is under this share of the best
+_FAR_WORSE = 0.2  # a compact reply leaves out a hit whose match is under this share of the best
 
 
 def select(hits: list[Hit], max_tokens: int | None, *, compact: bool = False) -> list[Hit]:
@@ -41,7 +41,7 @@ def _shape(compact: bool) -> Shape:
 
 
 def _near_the_best(hits: list[Hit]) -> Callable[[Hit], bool]:
-    least = FAR_WORSE * max((hit.match or 0 for hit in hits), default=0)
+    least = _FAR_WORSE * max((hit.match or 0 for hit in hits), default=0)
     return lambda hit: hit.match is None or hit.match >= least
 
 

@@ -58,3 +58,13 @@ def store_bytes(store):
     """Close the store first: closing a file that SQLite has open would drop its locks."""
     store.close()
     return b"".join(file.read_bytes() for file in store.path.parent.glob(store.path.name + "*"))
+
+
+def versions(memories, memory):
+    """The memory and its later versions."""
+    chain = []
+    while memory in memories:
+        assert memory not in chain, "every version of it is hidden"
+        chain.append(memory)
+        memory = memories[memory]["superseded_by"]
+    return chain

@@ -323,3 +323,15 @@ def test_erasing_a_row_that_no_import_takes_leaves_an_export_that_imports(pair):
     insert = "INSERT INTO memories (id, content, category, project) VALUES (?, '', 'fact', ?)"
     shell(a, f"{insert}; DELETE FROM memories WHERE content = ''", "x" * 300, "y" * 300)
     assert merge(b, a)["invalid"] == 0 and state(b) == state(a)
+
+
+def test_what_the_stock_shell_does_travels(store, stock, opened):
+    fill(store, ["edited", "deleted", "renamed"])
+    other = opened("other")
+    merge(other, store)
+    stock("UPDATE memories SET content = 'changed', active = 0 WHERE content = 'edited'")
+    stock("DELETE FROM memories WHERE content = 'deleted'")
+    stock("UPDATE memories SET id = 'a better id' WHERE content = 'renamed'")
+    stock("INSERT INTO feedback_log (memory_id, useful) VALUES ('a better id', 1)")
+    assert merge(other, store)["removed"] == 2
+    assert state(other) == state(store) and found(other) == ["renamed"]

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from memory_fts import MemoryStore
 
 from ..helpers import ROOT, assert_sound
-from .sharing import Ticking, folder_bytes, merge, shell, state
+from .sharing import Ticking, folder_bytes, merge, shell, state, versions
 
 YEAR = 365 * 86_400
 SKEWS = (-6 * YEAR, -6 * YEAR + 5, 20 * YEAR)  # the shell's clock, the real one, lies between
@@ -47,8 +47,8 @@ class ThreeStores(RuleBasedStateMachine):
         self.published = set()
         self.backups = {}
         self.texts = {}
-        self.corrections = []
-        self.repointed = False
+        self.origins = {}  # of each correction: the memory that its versions began with
+        self.parted = set()  # the origins whose versions were erased or linked to others
         self.changed = {0, 1, 2}  # since they were last checked
         # 0 and 1 were copies before format 2, and 2 is a copy of 0 after it has synced.
         self.stores = [self.opened(n, ROOT / "tests/release/format-1.sqlite") for n in (0, 1)]
@@ -85,8 +85,8 @@ class ThreeStores(RuleBasedStateMachine):
 
     def pick(self, n, index, where="superseded_by ISNULL AND active"):
         """Among few memories, so that the stores often change the same one."""
-        rows = shell(self.stores[n], f"SELECT id FROM memories WHERE {where} ORDER BY seq")
-        ids = [id for (id,) in rows if id == OLD_ID or id in self.texts]
+        rows = shell(self.stores[n], f"SELECT id FROM memories WHERE {where}")
+        ids = [memory for memory in (OLD_ID, *self.texts) if (memory,) in rows]
         return ids[index % len(ids)] if ids else None
 
     def new_text(self):
@@ -117,7 +117,7 @@ class ThreeStores(RuleBasedStateMachine):
             text = self.new_text()
             new = self.stores[n].update(old, content=text).id
             self.stored(n, new, text)
-            self.corrections.append((old, new))
+            self.origins[new] = self.origins.get(old, old)
 
     @rule(n=who, index=which, other=which)
     def replace_by_another(self, n, index, other):
@@ -125,7 +125,7 @@ class ThreeStores(RuleBasedStateMachine):
         if old != new:
             change = "UPDATE memories SET active = 0, superseded_by = ? WHERE id = ?"
             shell(self.stores[n], change, new, old)
-            self.repointed = True
+            self.parted |= {self.origins.get(memory, memory) for memory in (old, new)}
 
     @rule(n=who, index=which, edit=edits, how=st.sampled_from(["api", "update", "replace"]))
     def edit(self, n, index, edit, how):
@@ -180,6 +180,12 @@ class ThreeStores(RuleBasedStateMachine):
                 self.stores[n].forget(memory, erase=True)
             for gone in before.keys() - state(self.stores[n]).keys():
                 self.note(n, gone, "erased")
+                self.parted.add(self.origins.get(gone, gone))
+
+    @initialize(order=st.permutations(range(3)), edit=edits, kind=st.sampled_from([1, 2]))
+    def begin_with_rivals(self, order, edit, kind):
+        self.merge(1, 0, False)
+        self.disagree(order, 0, edit, kind)
 
     @rule(order=st.permutations(range(3)), index=which, edit=edits, kind=st.integers(0, 3))
     def disagree(self, order, index, edit, kind):
@@ -272,12 +278,10 @@ class ThreeStores(RuleBasedStateMachine):
         agreed = state(self.stores[0])
         assert state(self.stores[1]) == agreed == state(self.stores[2])
         for memory in agreed:
-            chain = []
-            while memory in agreed:
-                assert memory not in chain, "every version of it is hidden"
-                chain.append(memory)
-                memory = agreed[memory]["superseded_by"]
-        self.corrections_have_one_current_version(agreed)
+            assert versions(agreed, memory)
+        for memory, origin in self.origins.items():
+            if memory in agreed and origin not in self.parted:
+                assert versions(agreed, memory)[-1] == versions(agreed, origin)[-1]
         assert_sound(self.stores[2])
         left = folder_bytes(self.folder)
         for store in self.stores:
@@ -285,19 +289,6 @@ class ThreeStores(RuleBasedStateMachine):
             left += store.path.read_bytes()
         for memory, text in self.texts.items():
             assert memory in agreed or text.encode() not in left
-
-    def corrections_have_one_current_version(self, agreed):
-        if self.repointed or any(event.field == "erased" for event in self.events):
-            return  # an erasure, or a loop that is opened, may part a memory's versions
-        for old, new in self.corrections:
-            if old in agreed and new in agreed:
-                assert latest_version(agreed, old) == latest_version(agreed, new)
-
-
-def latest_version(memories, memory):
-    while successor := memories[memory]["superseded_by"]:
-        memory = successor
-    return memory
 
 
 TestThreeStores = ThreeStores.TestCase

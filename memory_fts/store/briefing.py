@@ -13,7 +13,7 @@ from ..model.records import Hit
 from ..replies import brief, frame, notes
 from ..search import newer
 from ..search.similar import Pairs
-from .projects import Projects
+from .base import Base
 
 Result = TypeVar("Result")
 
@@ -26,7 +26,7 @@ _SUBSTANTIAL_TOOL_CALLS = 5
 _SUBSTANTIAL_REQUESTS = 5
 
 
-class Briefing(Projects):
+class Briefing(Base):
     def brief(
         self,
         *,

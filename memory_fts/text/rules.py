@@ -122,8 +122,11 @@ def says_always(text: str) -> bool:
 
 
 def searches() -> list[str]:
-    """Two FTS5 queries for what may be a rule. The first matches so little that every match can be
-    looked at; it reads the whole index for that, so it leaves out phrases with very common words."""
+    """Two FTS5 queries for what may be a rule.
+
+    The first has few matches, so they can be found in the whole store. That is quick only without
+    phrases of very common words. The second has many, and only its first and last are looked at.
+    """
 
     def phrases(words: str, prefix: str = "") -> str:
         return " OR ".join(f'{prefix}"{phrase}"' for phrase in words.split(","))

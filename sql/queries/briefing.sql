@@ -1,5 +1,5 @@
--- Candidates for the brief. Each source looks at no more than :depth rows of an index, so the cost
--- does not grow with the store, and gives its best :most, those stored on purpose first.
+-- Candidates for the brief. Each source gives its best :most. Those that could hold much of the
+-- store read no more than :depth memories, and prefer the ones that were stored on purpose.
 
 -- name: pinned
 SELECT s.seq FROM json_each(:facets) CROSS JOIN memory_facets AS s CROSS JOIN memories AS m ON m.seq = s.seq

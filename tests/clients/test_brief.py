@@ -103,7 +103,7 @@ def test_prune_never_calls_a_rule_faded(store, aged):
         ("The build hung. Never share the cache", Wording.ASIDE),
         ("Invoice numbers must be gapless", Wording.ASIDE),
         ("Use uv", Wording.WISH),
-        ("Always-on VPN is at 10.0.0.1", Wording.WISH),
+        ("Always-on VPN is at 10.0.0.1", Wording.PLAIN),
         ("It failed with 'name must not be null'", Wording.PLAIN),
         ("The disk must have been full", Wording.PLAIN),
         ("Nevertheless it ran", Wording.PLAIN),

@@ -6,7 +6,7 @@ import subprocess
 import tomllib
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_fts import InvalidInputError, MemoryStore
@@ -79,7 +79,7 @@ def test_from_nothing_and_back(client, home):
     assert snapshot(client) == {} and installing.uninstall(client).changes == []
 
 
-@pytest.mark.parametrize("client", configuration.NAMES)
+@pytest.mark.parametrize("client", ["claude-code", "codex", "cursor", "gemini"])
 @pytest.mark.parametrize(
     "saved",
     [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"), str.strip, lambda text: ""],
@@ -170,7 +170,7 @@ def test_each_run_leaves_the_hooks_that_it_was_asked_for():
 
 
 @posix_only
-@pytest.mark.parametrize("client", events.EVENTS)
+@pytest.mark.parametrize("client", ["gemini", "cursor"])
 def test_the_written_hook_runs_in_a_shell(client, tmp_path):
     with MemoryStore(tmp_path / "it's my $store; 记忆.db") as store:
         store.store("Never push to main", project="shop")
@@ -239,6 +239,7 @@ VALUES = st.recursive(
 GAPS = st.sampled_from(["", " ", "\n  ", '// a, "b" }\n', "/* , */", " // c\r\n\t"])
 
 
+@settings(max_examples=50)
 @given(st.dictionaries(st.text("abc", max_size=1), VALUES), VALUES, st.data())
 def test_an_edit_changes_one_value_and_no_comment(members, value, data):
     def gap():

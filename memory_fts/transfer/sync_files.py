@@ -101,7 +101,7 @@ def read(path: Path) -> tuple[Share, list[bytes]]:
     header: Record = {}
     with suppress(InvalidInputError):
         header = parse(first)
-    if header.get(SYNC_HEADER, _VERSION) != _VERSION:
+    if isinstance(version := header.get(SYNC_HEADER), int) and version > _VERSION:
         raise InvalidInputError("a newer memory-fts wrote it; upgrade this one.")
     share = Share(header.get("project"), header.get("marks", []))
     is_text = isinstance(share.marks, list) and all(

@@ -22,6 +22,7 @@ _NEW_DAYS = 14
 # How firmly a memory binds, by its category and by its wording from PLAIN to RULE. 0 is not at all.
 _FIRMNESS = {"identity": (3.5, 3.5, 3.5, 4.0), "preference": (2.0, 3.0, 3.5, 4.0)}
 _OTHER_FIRMNESS = (0.0, 0.0, 1.0, 2.5)
+_IMPORTED = 0.45  # puts the firmest imported memory below any preference that was stored on purpose
 
 
 def holds(memory: Memory) -> bool:
@@ -114,12 +115,16 @@ def _firmness_now(hit: Hit) -> float:
     if is_doubtful(hit):
         return 0.0
     votes = scoring.usefulness(hit.useful_count, hit.not_useful_count) / scoring.usefulness(0, 0)
-    return _firmness(hit) * votes
+    return _firmness(hit) * votes * (_IMPORTED if _is_imported(hit) else 1.0)
+
+
+def _is_imported(memory: Memory) -> bool:
+    return memory.extraction_method == "structured_import"
 
 
 def _is_fragment(memory: Memory) -> bool:
     """A piece of an imported document, which nobody chose to remember by itself."""
-    return memory.extraction_method == "structured_import" and memory.source_type == "document"
+    return _is_imported(memory) and memory.source_type == "document"
 
 
 def _usefulness(hit: Hit) -> float:

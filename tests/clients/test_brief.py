@@ -53,6 +53,12 @@ def test_old_rules_come_first_in_any_crowd(store, aged, crowd):
     assert set(first) == {content for content, _ in STANDING}
 
 
+def test_imported_identities_follow_what_was_stored_on_purpose(store, aged):
+    fill(store, [{"content": f"Person {n}", "category": "identity"} for n in range(300)])
+    told = contents(store.brief())
+    assert {"Tabs over spaces", "Never push to main"} <= set(told[:8]) and "Person" in told[8]
+
+
 def test_knowledge_comes_before_status_and_fragments(store, aged):
     fill(
         store, [{"content": f"Date: 2026-08-{n}", "source_type": "document"} for n in range(1_200)]

@@ -102,7 +102,7 @@ class Stream:
         return members
 
     def _parse(self, file: TextIO) -> Iterator[list[tuple[str, Any]]]:
-        """The events of each piece. The parser is fed in small pieces, since it does not tell where it is."""
+        """The events of each piece. Pieces are small, since the parser does not say where it is."""
         events = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events, multiple_values=True)
         last_event = 0

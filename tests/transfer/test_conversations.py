@@ -144,15 +144,15 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("in_folder", [False, True])
 @pytest.mark.parametrize("kind", FILES)
-def test_only_what_was_said_is_kept(store, tmp_path, kind, in_folder):
+def test_only_what_was_said_is_kept(store, tmp_path, kind):
     name, data = FILES[kind]
     write(tmp_path / "past/chats" / name, data)
     write(tmp_path / "past/.project_root", "/gone/shop\n")
     write(tmp_path / "past/settings.json", {"content": "no memory"})
     write(tmp_path / "past/subagents/a.jsonl", lines(claude_line(99, "user", "A task")))
-    bring_in(store, "past" if in_folder else f"past/chats/{name}")
+    bring_in(store, "past")
+    assert store.import_file(tmp_path / "past/chats" / name)["duplicates"] == len(SAID)
     tool = kind.partition(",")[0]
     assert [(turn["author"], turn["content"]) for turn in held(store)] == SAID
     for turn in held(store):

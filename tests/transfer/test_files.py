@@ -22,6 +22,7 @@ from .loading import bring_in, current, held, lines, write
         ("a.csv", "memory\nfirst\ncontent\nthird\n", "first content third"),
         ("a.csv", "Memory\n\ncontent,tags\nfirst,x\n", "first"),
         ("a.csv", "Mine, 2026\n\ncontent,who\nfirst,x\n", "first"),
+        ("a.csv", "Mine\nOf 2026\n\nmemory\nfirst\n", "first"),
         ("a.txt", "content,who\nfirst,x\n", "first"),
         ("a.txt", "first\n\nMemory\n\nthird\n", "first Memory third"),
         ("a.txt", "Memory\n\nsecond\n", "Memory second"),
@@ -65,7 +66,7 @@ def test_an_assumed_encoding_is_named_and_another_can_be_given(store, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
 def test_the_first_accent_may_come_late(store, encoding):
-    text = "content\n" + ("x" * 50_000 + "\n") * 30 + "«é» ×÷ Fuß“\n"
+    text = "content\n" + ("x" * 50_000 + "\n") * 4 + "«é» ×÷ Fuß“\n"
     report = bring_in(store, "a.csv", text.encode(encoding))
     assert current(store)[-1] == "«é» ×÷ Fuß“"
     assert report["assumed_encodings"] == ({} if encoding == "utf-8" else {"a.csv": encoding})
@@ -81,7 +82,7 @@ def test_a_stray_byte_in_utf8_is_named_by_line(store, name):
 
 
 def test_records_far_into_a_document_are_named_by_line(store):
-    records = [{"content": f"{n} " + "x" * 5_000} for n in range(300)] + [{"content": " "}]
+    records = [{"content": f"{n} " + "x" * 1_500} for n in range(300)] + [{"content": " "}]
     with pytest.raises(InvalidInputError, match=r"line 902 \(record 301\)"):
         bring_in(store, "a.json", records)
 

@@ -44,11 +44,12 @@ def of_text(source: Source) -> Format:
         return _of_json(source, first, second, start)
     if not start or ending in _LINE_ENDINGS or (second or "").startswith('{"'):
         return "jsonl"
-    if ending in _TABLE_ENDINGS or _is_table(source):
+    may_be_note = ending == ".txt" or start in "#-*"
+    if ending in _TABLE_ENDINGS or _is_table(source, may_be_note):
         return "csv"
     if ending == ".json":
         return "json"
-    if ending == ".txt" or start in "#-*":
+    if may_be_note:
         return "markdown"
     raise InvalidInputError(
         "the format is not recognised; give --format, or use JSON, JSON Lines, CSV with a "
@@ -56,16 +57,15 @@ def of_text(source: Source) -> Format:
     )
 
 
-def _is_table(source: Source) -> bool:
-    """Without the ending it takes more than a line that happens to say "Memory"."""
+def _is_table(source: Source, may_be_note: bool) -> bool:
+    """A note does not become one by a line that happens to say "Memory"."""
     with source.open() as file:
         header = table.find_header(file)
-    if not header or header.is_certain:
+    if not header or header.is_certain or not may_be_note:
         return bool(header)
     if len(header.names) > 1:
-        return header.is_regular or (header.line == 1 and source.path.suffix.lower() != ".txt")
-    is_note = source.path.suffix.lower() == ".txt" and header.cells != ["content"]
-    return header.line == 1 and not is_note
+        return header.is_regular
+    return header.line == 1 and [cell.lower() for cell in header.cells] == ["content"]
 
 
 def _of_json(source: Source, first: str | None, second: str | None, start: str) -> Format:

@@ -90,7 +90,7 @@ class _Note:
         if not has_passages:
             lines += [properties.description] * bool(properties.description)
             lines += [f"tags: {', '.join(properties.tags)}"] * bool(properties.tags)
-        if lines or (not has_passages and self._title):
+        if lines or (not has_passages and (self._title or properties.status)):
             yield from self._passages([], [Piece(1, "", "\n".join(lines))])
         elif not has_passages:
             yield Skipped("empty notes")

@@ -15,6 +15,7 @@ from ..entries import Entry, Found, Invalid, Record, Skipped, origin
 from ..validation import field_name
 
 _HEADER_LINES = 30
+_TITLE_LINES = 3
 _MOST_COLUMNS = 16_384  # as many as a spreadsheet has
 _DELIMITERS = "\t,;|"  # the tab first, so that a single column is not split at its commas
 _CONTENT_NAMES = ("content", "memory", "text")
@@ -55,9 +56,9 @@ def find_header(file: TextIO) -> Header | None:
 def _head(file: TextIO) -> Iterator[str | None]:
     size = 0
     for line in islice(decoding.lines(file), _HEADER_LINES):
-        yield line
         if (size := size + len(line or "")) > limits.IMPORT_RECORD:
             return
+        yield line
 
 
 def _headers(head: list[str], delimiter: str) -> Iterator[Header]:
@@ -67,8 +68,9 @@ def _headers(head: list[str], delimiter: str) -> Iterator[Header]:
         names = [field_name(cell) if len(cell) < limits.NAME else cell for cell in cells]
         if content := next((name for name in _CONTENT_NAMES if name in names), None):
             names[names.index(content)] = "content"
-            below = [_cells(row, delimiter) for row in head[place + 1 :] if row.strip()]
-            is_regular = bool(below) and all(len(row) == len(cells) for row in below)
+            below = csv.reader(head[place + 1 :], delimiter=delimiter, skipinitialspace=True)
+            widths = [len(row) for row in islice(filter(None, below), _HEADER_LINES // 3)]
+            is_regular = set(widths) == {len(cells)}
             header = Header(place + 1, delimiter, cells, names, is_regular)
             if header.is_certain or _is_under_titles(names, above):
                 yield header
@@ -79,7 +81,7 @@ def _is_under_titles(names: list[str], above: list[int]) -> bool:
     """Lines as wide as this one are rows of the same table, so this one is data too."""
     if max(above, default=0) < sum(map(bool, names)):
         return True
-    is_set_apart = above[-1] == 0 and above.count(0) >= len(above) - 1
+    is_set_apart = above[-1] == 0 and len(above) - above.count(0) <= _TITLE_LINES
     return names[0] == "content" and (is_set_apart or (len(names) == 1 and len(above) == 1))
 
 

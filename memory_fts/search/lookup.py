@@ -34,11 +34,9 @@ class Asked(NamedTuple):
 
 
 def look_up(view: View, query: Query, tuning: Tuning) -> Asked:
-    visible = int(np.count_nonzero(view.visible))
-
     def worth(holders: int) -> float:
         holders = max(holders, 1)
-        return math.log(1 + (max(visible - holders, 0) + 0.5) / (holders + 0.5)) + tuning.coverage
+        return math.log(1 + (max(view.size - holders, 0) + 0.5) / (holders + 0.5)) + tuning.coverage
 
     def find(term: Term) -> Found:
         everyone = postings.union([view.holders(match) for match in term.alternatives])

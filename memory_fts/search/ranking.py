@@ -36,19 +36,20 @@ class Ranking:
         period = dates.find(text, view.now)
         words = [word.lower() for word in query.words[:_MOST_WORDS]]
         probe = meaning.probe(view.connection, text)
-        self._legibility = probe.legibility if probe else 0.0
+        legibility = probe.legibility if probe else 0.0
         self._neighbours = (
             Neighbours(view, meaning, probe, tuning) if probe and probe.legibility else None
         )
-        turn_scale = 1 + self._legibility * (tuning.turn_scale - 1)
+        turn_scale = 1 + legibility * (tuning.turn_scale - 1)
         self._prior = Prior(view, half_life, words, period, turn_scale, tuning)
 
         asked = lookup.look_up(view, query, tuning)
         self._found = [one for one in asked.terms if len(one.holders.positions)]
         if period and not terms.has_topic(period.rest, view.stemmer):
             self._found += self._whole_period()
-        self._rare_word = asked.rarest_worth * tuning.usual_strength
-        self._all_words = asked.total_worth * tuning.usual_strength or self._rare_word
+        rare_word = asked.rarest_worth * tuning.usual_strength
+        all_words = asked.total_worth * tuning.usual_strength or rare_word
+        self._scale = certainty.Scale(rare_word, all_words, view.size, legibility)
         longest = len(view.visible) if tuning.exhaustive else _LONGEST_FOR_BM25
         self._by_sql = [bool(f.term.alternatives) and f.list_size <= longest for f in self._found]
         self._matches = Matches(view, self._found, self._by_sql, tuning) if self._found else None
@@ -91,14 +92,13 @@ class Ranking:
         hits = []
         for row in self._view.connection.execute(sql("recall"), bindings):
             relevance, text_score, weight, similarity, words = row[len(records.COLUMNS) :]
-            held = (words / self._rare_word, words / self._all_words)
             hit = Hit(
                 **records.from_row(row),
                 relevance_score=relevance,
                 text_score=text_score,
                 weight=weight,
                 similarity=similarity,
-                match=certainty.match(*held, similarity, self._legibility),
+                match=self._scale.match(words, similarity),
             )
             hits.append(hit)
         return hits
@@ -144,7 +144,7 @@ class Ranking:
             **view.filters.bindings(view.connection, view.now),
             **self._tuning._asdict(),
             "terms": json.dumps([(one.term.match, one.worth) for one in scored_by_sql]),
-            "all_words": self._all_words,
+            "all_words": self._scale.all_words,
             "context_shares": json.dumps(self._tuning.context_shares),
             "turn_scale": prior.turn_scale,
             "half_life": prior.half_life,

@@ -45,7 +45,7 @@ class Tuning(NamedTuple):
     least_similarity: float = 0.2  # for a memory that shares no word with the query
     # For a turn, names and exact words say more, and the sum is scaled to compare with the rest.
     turn_meaning: float = 0.8
-    turn_scale: float = 1.6
+    turn_scale: float = 2.0
 
     # Rank every match, with bm25() for every term: slow, and the oracle for the candidates.
     exhaustive: bool = False

@@ -34,6 +34,10 @@ class View:
         return self.rows.passing(self.filters, self.now)
 
     @cached_property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.visible))
+
+    @cached_property
     def stemmer(self) -> Stemmer:
         return Stemmer(self.connection)
 

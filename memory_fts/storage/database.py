@@ -19,7 +19,7 @@ from ..model.errors import BusyError, StorageError
 from . import deferred, files
 from .connections import RECOVER_ADVICE, busy, closed, plain_errors, transaction
 from .openfile import LARGE_WAL_BYTES, OpenFile, replaced
-from .waiting import is_cancelled, keep_trying, waiting
+from .waiting import is_cancelled, waiting
 
 _UPKEEP_SECONDS = 1.0
 _PAUSE_SECONDS = 0.005
@@ -38,6 +38,7 @@ class Database:
         self._closing = threading.Event()
         self._closed = threading.Event()
         self._unsaved_recalls = deferred.RecallCounts()
+        self._written_at = 0.0
         self._file: OpenFile | None = None
         with plain_errors(path):
             self._open()
@@ -129,20 +130,35 @@ class Database:
     def writer(self, seconds: float | None = None) -> Iterator[apsw.Connection]:
         """The writing connection, outside a transaction."""
         self._refuse_fork()  # the lock may have been copied while it was held
-        seconds = limits.LOCK_WAIT_SECONDS if seconds is None else seconds
-        deadline = time.monotonic() + seconds
-        turn = min(seconds, _CANCEL_CHECK_SECONDS)
-        if not keep_trying(lambda: self._write_lock.acquire(timeout=turn), seconds - turn):
-            raise busy(self.path)
+        seconds = self._take_turn(seconds)
         try:
-            with self._current_file() as file, waiting(file.writer, deadline - time.monotonic()):
+            with self._current_file() as file, waiting(file.writer, seconds):
                 if file.read_only:
                     raise apsw.ReadOnlyError("attempt to write a readonly database")
                 yield file.writer
                 if not file.is_at_its_path():
                     raise replaced(self.path)
+            self._written_at = time.monotonic()
         finally:
             self._write_lock.release()
+
+    def _take_turn(self, seconds: float | None) -> float:
+        """Queue behind this store's other writes. Returns the time left to wait for the file.
+
+        A queue that moves is no sign of a locked file, so the usual limit counts from the last
+        write that got through.
+        """
+        started = time.monotonic()
+
+        def left() -> float:
+            if seconds is None:
+                return max(started, self._written_at) + limits.LOCK_WAIT_SECONDS - time.monotonic()
+            return started + seconds - time.monotonic()
+
+        while not self._write_lock.acquire(timeout=min(max(left(), 0), _CANCEL_CHECK_SECONDS)):
+            if left() <= 0 or is_cancelled():
+                raise busy(self.path)
+        return left()
 
     @contextmanager
     def write(self, seconds: float | None = None) -> Iterator[apsw.Connection]:

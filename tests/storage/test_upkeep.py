@@ -1,8 +1,10 @@
 """The pool of readers, and the writes that are put off."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
@@ -49,6 +51,22 @@ def test_closing_lets_a_read_finish_and_refuses_the_next(store):
     assert not connection
     with pytest.raises(StorageError, match="closed"):
         store.recall("kraken")
+
+
+def test_a_queue_of_writes_that_moves_does_not_time_out(store, monkeypatch):
+    elapsed = [0.0]  # each write takes four seconds of this clock
+    clock = SimpleNamespace(monotonic=lambda: elapsed[0], sleep=time.sleep)
+    monkeypatch.setattr("memory_fts.storage.database.time", clock)
+    monkeypatch.setattr("memory_fts.storage.database._CANCEL_CHECK_SECONDS", 0.001)
+
+    def write(_):
+        with store._database.write():
+            time.sleep(0.02)
+            elapsed[0] += 4
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(write, range(6)))
+    assert elapsed == [24]
 
 
 def test_derived_data_is_written_only_when_the_file_is_free(store):

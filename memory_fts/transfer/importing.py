@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from ..memories import projects
-from ..model import records
 from ..model.errors import InvalidInputError
 from ..model.imports import ImportReport
 from ..model.results import Progress
@@ -219,8 +218,7 @@ class _Checker:
             except InvalidInputError as error:
                 self._refuse(entry.where, str(error))
             else:
-                text = Text(records.squeeze(row.content), records.squeeze(entry.body))
-                passages.append(Checked(row, text))
+                passages.append(Checked(row, Text.of(row.content, entry.body)))
         for name in note.ignored:
             self._rules.ignore(name)
         is_whole = self.report["invalid"] == invalid_before

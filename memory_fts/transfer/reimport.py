@@ -8,7 +8,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -210,10 +210,11 @@ class Notes:
 
     def _stored(self, path: Path) -> list[_Stored]:
         found = []
+        decode = lru_cache(maxsize=100, typed=True)(records.decode)  # rows share what they repeat
         for seqs in self._files.get(path, ()):
             with self._database.read() as connection:
                 for row in connection.execute(sql("transfer.from_note"), {"seqs": seqs}):
-                    memory = _Stored(*map(records.decode, row))
+                    memory = _Stored(*map(decode, row))
                     found.append(memory._replace(content=records.squeeze(memory.content)))
         return found
 

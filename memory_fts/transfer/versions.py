@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..model.records import squeeze
+
 _BOUNDARY = re.compile(r"[:：.!?。][*_]* ")
 _LONGEST_CONTEXT = 800
 _MOST_BOUNDARIES = 10
@@ -24,6 +26,12 @@ class Text(NamedTuple):
 
     whole: str
     body: str  # without its title, headings and lead-in
+
+    @classmethod
+    def of(cls, content: str, body: str) -> "Text":
+        """Shares the strings where it can, since a whole note is held at once."""
+        whole, own = squeeze(content), squeeze(body)
+        return cls(content if whole == content else whole, body if own == body else own)
 
 
 def bodies(content: str) -> Iterator[str]:

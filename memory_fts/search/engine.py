@@ -1,6 +1,6 @@
 """Recall on one store. numpy loads when it is first needed, so other commands start fast."""
 
-from functools import cached_property
+import threading
 from typing import TYPE_CHECKING
 
 import apsw
@@ -22,13 +22,17 @@ class Engine:
         """A `half_life` of None follows the file's."""
         self._database = database
         self._half_life = half_life
+        self._lock = threading.Lock()
+        self._made_keeper: Keeper | None = None
         self.meaning = Meaning(database)
 
-    @cached_property
+    @property
     def _keeper(self) -> "Keeper":
         from .keeper import Keeper
 
-        return Keeper(self._database)
+        with self._lock:
+            self._made_keeper = self._made_keeper or Keeper(self._database)
+            return self._made_keeper
 
     def matching(
         self, query: str, filters: Filters, limit: int, now: float, min_match: float = 0.0
@@ -90,8 +94,8 @@ class Engine:
 
     def close(self) -> None:
         self.meaning.close()
-        if "_keeper" in vars(self):
-            self._keeper.close()
+        if self._made_keeper:
+            self._made_keeper.close()
 
 
 def _file_half_life(connection: apsw.Connection) -> float:

@@ -27,6 +27,7 @@ _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())
 
 _POLL_SECONDS = 0.5
+_LOAD_WAIT_SECONDS = 3.0  # so long after a start, a recall would rather wait than miss a paraphrase
 _RETRY_SECONDS = 5.0  # after a failure, which `embed` or the user may have mended since
 _SAVE_WAIT_SECONDS = 1.0  # the memory itself is stored, and the backlog keeps its place
 _CLOSING_WAIT_SECONDS = 10.0  # a thread that is inside the model at exit aborts the process
@@ -51,6 +52,8 @@ class Meaning:
         self._failed: tuple[NotedModel | None, float] = (None, 0.0)  # and when to try again
         self._index: Index | None = None
         self._background: threading.Thread | None = None
+        self._first_load_over = threading.Event()
+        self._wait_until = 0.0
         self._closed = threading.Event()
 
     def probe(self, connection: apsw.Connection, text: str) -> Probe | None:
@@ -119,9 +122,10 @@ class Meaning:
                     vectors_backlog.save(connection, encoder, [embedded])
 
     def start_background(self) -> None:
-        """From now on a thread loads the model and embeds the backlog, and no call waits for it."""
+        """From now on a thread loads the model and embeds the backlog."""
         with self._lock:
             if not self._background:
+                self._wait_until = time.monotonic() + _LOAD_WAIT_SECONDS
                 self._background = threading.Thread(target=self._work, daemon=True)
                 self._background.start()
                 atexit.register(self.close)
@@ -134,12 +138,16 @@ class Meaning:
             self._background.join(_CLOSING_WAIT_SECONDS)
         self._encoder = self._index = None
 
-    def _ready(self, model: NotedModel) -> "Encoder | None":
+    def _loaded(self, model: NotedModel) -> "Encoder | None":
         encoder = self._encoder
-        if encoder and encoder.fingerprint == model.fingerprint:
+        return encoder if encoder and encoder.fingerprint == model.fingerprint else None
+
+    def _ready(self, model: NotedModel) -> "Encoder | None":
+        if encoder := self._loaded(model):
             return encoder
         if self._background:
-            return None
+            self._first_load_over.wait(max(self._wait_until - time.monotonic(), 0))
+            return self._loaded(model)
         self._encoder = encoder = self._load(model)
         return encoder
 
@@ -179,14 +187,15 @@ class Meaning:
         """Follow the store's choice of a model, and embed a batch. Says whether there was one."""
         with self._database.read() as connection:
             model = vectors.noted_model(connection)
-        encoder = model and (self._ready(model) or self._load(model))
+        encoder = model and (self._loaded(model) or self._load(model))
+        self._encoder = encoder
+        self._first_load_over.set()
         if not (model and encoder):
-            self._encoder = self._index = None
+            self._index = None
             return False
         with self._database.read() as connection:
             if vectors.noted_model(connection) == model:
                 self._shared_index().refresh(connection, model)  # so that no recall has to
-        self._encoder = encoder
         return not self._database.read_only and worker.step(encoder) is not None
 
 

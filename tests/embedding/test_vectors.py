@@ -185,7 +185,8 @@ def test_a_running_server_follows_embed_and_embeds_what_others_write(path, model
         assert server.process.wait(30) == 0
 
 
-def test_no_call_waits_for_a_model_that_is_loading(store, path, monkeypatch):
+def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatch):
+    monkeypatch.setattr("memory_fts.search.meaning._LOAD_WAIT_SECONDS", 0.1)
     store.store(CAR)
     loaded, load = threading.Event(), loading.load
     monkeypatch.setattr(loading, "load", lambda model: loaded.wait(30) and load(model))

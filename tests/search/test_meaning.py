@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from memory_fts import MemoryStore
+
 from ..helpers import fill, found, run
 
 NOTES = [
@@ -63,3 +65,10 @@ def test_match_tells_an_answer_from_a_shared_word_in_any_store(store, model_fold
     fill(store, [f"filler w{n} x{n} y{n} z{n} of no meaning" for n in range(3_000)])
     assert matches() == pytest.approx(small, abs=0.2)
     assert store.recall()[0].match is None
+
+
+def test_a_new_server_finds_by_meaning_from_its_first_recall(embedded, monkeypatch):
+    monkeypatch.setattr("memory_fts.search.meaning._LOAD_WAIT_SECONDS", 60)
+    with MemoryStore(embedded.path) as server:
+        server.work_in_background()
+        assert found(server, "where is the car?")[0] == NOTES[1]

@@ -12,13 +12,14 @@ _WORDS_AT_EVEN_ODDS = 1.35
 _WHOLE_QUERY_BONUS = 0.5  # words count for this much more when they are all that was asked
 _WORDS_POWER = 3.5
 
-_SIMILARITY_AT_EVEN_ODDS = 0.43
+_SIMILARITY_AT_EVEN_ODDS = 0.39
 _SIMILARITY_OF_A_WORD = 0.11
 _MOST_WORDS = 4
+_UNKNOWN_WORDS = 0.15  # what a query loses if no memory holds any of its words
 _SIMILARITY_SLOPE = 12.0
 
 _SMALL_STORE = 250  # memories; beyond this the odds fall
-_SIZE_POWER = 0.12
+_SIZE_POWER = 0.16
 
 
 class Scale(NamedTuple):
@@ -26,6 +27,7 @@ class Scale(NamedTuple):
 
     rare_word: float  # the text score for a word that one memory holds
     all_words: float  # and for all of the query's
+    unknown: float  # the share of the query that no memory holds
     memories: int  # that pass the filters
     legibility: float  # of the query to the model
 
@@ -37,6 +39,8 @@ class Scale(NamedTuple):
         if similarity is None:
             return by_words
         evidence = similarity + _SIMILARITY_OF_A_WORD * min(rare_words, _MOST_WORDS)
+        # It hints at a topic that the store knows nothing of, unless the store is tiny.
+        evidence -= _UNKNOWN_WORDS * self.unknown * min(self.memories / _SMALL_STORE, 1)
         by_both = self._share(math.exp(_SIMILARITY_SLOPE * (evidence - _SIMILARITY_AT_EVEN_ODDS)))
         return self.legibility * by_both + (1 - self.legibility) * by_words
 

@@ -30,6 +30,7 @@ class Found(NamedTuple):
 class Asked(NamedTuple):
     terms: list[Found]  # in the query's order, with those that no memory holds
     total_worth: float  # of the terms as they were typed
+    unknown: float  # the share of that which no memory holds
     rarest_worth: float  # of a word that one memory holds
 
 
@@ -47,7 +48,9 @@ def look_up(view: View, query: Query, tuning: Tuning) -> Asked:
     pasted = len(query.terms) > _MOST_TERMS
     found = list(map(find, _rarest(view, query) if pasted else query.terms))
     more = [] if pasted else _respelled(view, found, find, tuning)
-    return Asked(found + more, sum(one.worth for one in found), worth(1))
+    total = sum(one.worth for one in found)
+    unknown = sum(one.worth for one in found if not len(one.holders.positions))
+    return Asked(found + more, total, total and unknown / total, worth(1))
 
 
 def _respelled(

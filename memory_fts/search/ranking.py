@@ -49,7 +49,7 @@ class Ranking:
             self._found += self._whole_period()
         rare_word = asked.rarest_worth * tuning.usual_strength
         all_words = asked.total_worth * tuning.usual_strength or rare_word
-        self._scale = certainty.Scale(rare_word, all_words, view.size, legibility)
+        self._scale = certainty.Scale(rare_word, all_words, asked.unknown, view.size, legibility)
         longest = len(view.visible) if tuning.exhaustive else _LONGEST_FOR_BM25
         self._by_sql = [bool(f.term.alternatives) and f.list_size <= longest for f in self._found]
         self._matches = Matches(view, self._found, self._by_sql, tuning) if self._found else None

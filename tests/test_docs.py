@@ -32,7 +32,7 @@ def rows(text):
 
 
 def names(text):
-    return {name for row in rows(text) for name in re.findall(r"`(\w+)", row[0])}
+    return {name for row in rows(text) for name in re.findall(r"(?<![\w)])`(\w+)", row[0])}
 
 
 def code(page, language):
@@ -98,4 +98,4 @@ def test_links_lead_somewhere(page):
         assert linked.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [heading.lower().replace(" ", "-").replace("`", "") for heading in headings]

@@ -138,14 +138,16 @@ class Comparer:
     def score(self, other: Note, cosine: float | None) -> float:
         """0 unless the pair is likely. Without the model's `cosine`, shared words stand in."""
         own = self.note
+        later = own if own.day >= other.day else other
         if cosine is None:
             shared = len(self._words.intersection(other.words))
+            if shared < 2 and not later.tells_of_change:
+                return 0.0  # one word in common is a topic, however short the two texts are
             # The root of the cosine of two sets of words is on about the model's scale.
             cosine = shared and math.sqrt(shared / math.sqrt(len(own.words) * len(other.words)))
         if cosine < _LEAST_SIMILARITY:
             return 0.0
         score = cosine + _APART * min(abs(own.day - other.day) / _DAYS_APART, 1)
-        later = own if own.day >= other.day else other
         if later.tells_of_change:
             score += _TELLS_OF_CHANGE
         if own.is_lesson != other.is_lesson:

@@ -18,6 +18,9 @@ os.environ["TZ"] = "UTC"
 if os.name == "posix":
     time.tzset()
 
+# Otherwise each of the hundreds of processes that the tests start would compile the package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 settings.register_profile(
     "seeded",
     derandomize=True,

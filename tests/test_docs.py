@@ -62,8 +62,19 @@ def test_every_command_tool_and_method_is_documented():
 
 def test_the_stated_limits_are_the_real_ones():
     stated = [row[1].split()[0] for row in rows(section("guarantees", "Limits"))]
-    real = ("CONTENT", "NOTE", "NAME", "LIST", "IMPORT_RECORD", "IMPORT_NESTING")
-    assert stated == [f"{getattr(limits, name):,}" for name in real]
+    real = (
+        "CONTENT",
+        "NOTE",
+        "NAME",
+        "LIST",
+        "IMPORT_RECORD",
+        "NOTE_LINES",
+        "TABLE_COLUMNS",
+        "IMPORT_NESTING",
+    )
+    assert stated == [f"{getattr(limits, name):,}" for name in real] + [
+        str(limits.MESSAGE_BYTES // 2**20)
+    ]
 
 
 def test_the_examples_run(tmp_path):
@@ -98,4 +109,6 @@ def test_links_lead_somewhere(page):
         assert linked.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-").replace("`", "") for heading in headings]
+            assert anchor in [
+                heading.lower().replace(" ", "-").replace("`", "") for heading in headings
+            ]

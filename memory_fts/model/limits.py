@@ -8,6 +8,8 @@ LIST = 100  # tags, or ids in one argument
 RECALL_RESULTS = 50
 TAUGHT_WORDS = 32  # learned by one memory, and as many rejected
 IMPORT_RECORD = 8_000_000
+NOTE_LINES = 200_000  # the Markdown parser needs about a kilobyte for each
+TABLE_COLUMNS = 16_384  # as many as a spreadsheet has
 IMPORT_NESTING = 50
 MESSAGE_BYTES = 4 * 1024 * 1024  # one MCP request, on stdio or HTTP
 

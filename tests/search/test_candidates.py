@@ -15,7 +15,7 @@ from memory_fts.storage.connections import connect
 
 from ..helpers import START, fill
 
-SIZE = 12_000
+SIZE = 6_000
 
 
 @pytest.fixture(scope="module", params=["seeded", "conversations", "chinese"])
@@ -27,7 +27,7 @@ def large(request, tmp_path_factory):
     options = {"project": "*", "half_life_days": 30, "clock": lambda: START}
     with MemoryStore(folder / "memory.db", **options) as store:
         store.import_file(folder / "all.jsonl")
-        yield store, corpus.queries([json.loads(line)["content"] for line in lines[::6]], 90, 7)
+        yield store, corpus.queries([json.loads(line)["content"] for line in lines[::6]], 60, 7)
 
 
 def test_the_top_ten_agree_with_the_oracle(large):

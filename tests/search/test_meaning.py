@@ -56,12 +56,14 @@ def test_match_tells_an_answer_from_a_shared_word_in_any_store(store, model_fold
         store.embed(model_folder)
 
     def matches():
-        asked = ("licence server down", "How do I renew my fishing licence in Norway by post?")
+        asked = ("licence server down", "Do anglers in Norway need a licence for salmon rivers?")
         return [store.recall(text, reinforce=False)[0].match for text in asked]
 
     small = matches()
     assert 1 >= small[0] > 0.8 and 0.5 > small[1] > 0
-    assert found(store, "How do I renew my fishing licence in Norway by post?", min_match=0.5) == []
+    assert (
+        found(store, "Do anglers in Norway need a licence for salmon rivers?", min_match=0.5) == []
+    )
     fill(store, [f"filler w{n} x{n} y{n} z{n} of no meaning" for n in range(3_000)])
     assert matches() == pytest.approx(small, abs=0.2)
     assert store.recall()[0].match is None

@@ -229,7 +229,9 @@ def test_instructions_brief_and_prompt_are_each_tokens_own(world):
 def test_a_read_only_token_changes_nothing(world):
     def dump():
         tables = query(world.owner.path, "SELECT name FROM sqlite_schema WHERE type = 'table'")
-        return [query(world.owner.path, f"SELECT * FROM {name}") for (name,) in tables]
+        # The server renews and ends its lease on embedding by itself, whoever calls.
+        names = {name for (name,) in tables} - {"memory_model"}
+        return {name: query(world.owner.path, f"SELECT * FROM {name}") for name in names}
 
     before = dump()
     for tool, arguments in BY_ID + PLAIN:

@@ -14,7 +14,6 @@ from .note_passages import Piece
 from .note_properties import Properties
 from .note_sections import Section
 
-_MOST_LINES = 200_000  # the parser needs about a kilobyte for each
 _LONGEST_CONTEXT = 300
 _OUTDATED_CONFIDENCE = 0.3
 # File names and titles that say nothing about the subject.
@@ -36,8 +35,10 @@ def read(source: Source) -> Iterator[Entry]:
         whole = file.read(limits.IMPORT_RECORD + 1)
     if len(whole) > limits.IMPORT_RECORD:
         raise InvalidInputError(decoding.TOO_LONG)
-    if whole.count("\n") > _MOST_LINES:
-        raise InvalidInputError(f"a note may have at most {_MOST_LINES:,} lines; split the file.")
+    if whole.count("\n") > limits.NOTE_LINES:
+        raise InvalidInputError(
+            f"a note may have at most {limits.NOTE_LINES:,} lines; split the file."
+        )
     front, text = note_properties.split_front_matter(whole)
     properties = Properties(source.date_order)
     for key, values in front.items():

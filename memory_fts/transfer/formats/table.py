@@ -16,7 +16,6 @@ from ..validation import field_name
 
 _HEADER_LINES = 30
 _TITLE_LINES = 3
-_MOST_COLUMNS = 16_384  # as many as a spreadsheet has
 _DELIMITERS = "\t,;|"  # the tab first, so that a single column is not split at its commas
 _CONTENT_NAMES = ("content", "memory", "text")
 _FENCE = "```"  # the table was copied from a chat, fence and all
@@ -87,8 +86,8 @@ def _is_under_titles(names: list[str], above: list[int]) -> bool:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.IMPORT_RECORD))
-    if line.count(delimiter) > _MOST_COLUMNS:  # a long text, or a header that `read` refuses
-        cells = line.split(delimiter, _MOST_COLUMNS)
+    if line.count(delimiter) > limits.TABLE_COLUMNS:  # a long text, or a header that `read` refuses
+        cells = line.split(delimiter, limits.TABLE_COLUMNS)
     else:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [cell.strip(" \t\"'\n") for cell in cells]
@@ -110,10 +109,10 @@ def _checked(header: Header | None) -> Header:
     if not header:
         raise InvalidInputError(
             "no `content` column is named in the header, which only a title may precede "
-            f"(at most {_MOST_COLUMNS:,} columns are read)."
+            f"(at most {limits.TABLE_COLUMNS:,} columns are read)."
         )
-    if len(header.names) > _MOST_COLUMNS:
-        cause = f"a table may have at most {_MOST_COLUMNS:,} columns."
+    if len(header.names) > limits.TABLE_COLUMNS:
+        cause = f"a table may have at most {limits.TABLE_COLUMNS:,} columns."
         raise InvalidInputError(f"line {header.line}: {cause}")
     if repeated := [name for name, count in Counter(header.names).items() if name and count > 1]:
         raise InvalidInputError(

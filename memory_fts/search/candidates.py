@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..text.dates import Period
 from . import rows
@@ -17,9 +18,10 @@ from .rows import Mask, Positions, Scores
 from .tuning import K1, B, Tuning
 from .view import View
 
-SPARE = 10  # candidates beyond the limit, for rounding and for those that score less in the end
+SPARE = 3  # candidates beyond the limit, for rounding and for those that score less in the end
 WIDENING = 8  # times as many, when they were not enough
-_SAMPLE = 8  # times the wanted rows
+_SAMPLE = 16  # times the wanted rows
+_FEW = 1_500  # rows, which are quicker to score than to narrow down
 
 
 class Proposal(NamedTuple):
@@ -31,10 +33,10 @@ def best(bounds: Scores, exact: Callable[[Positions], Scores], count: int) -> Pr
     """The indexes of the `count` best exact scores, given a cheap upper bound of each score."""
     if len(bounds) <= count:
         return Proposal(np.arange(len(bounds)), 0.0)
-    if len(bounds) > 4 * _SAMPLE * count:
+    if len(bounds) > _FEW + _SAMPLE * count:
         # The last of the best in any sample is a score that the winners reach.
         least = np.partition(bounds, -_SAMPLE * count)[-_SAMPLE * count]
-        sample = (bounds >= least).nonzero()[0][-4 * _SAMPLE * count :]
+        sample = (bounds >= least).nonzero()[0][-2 * _SAMPLE * count :]
         contenders = (bounds >= min(np.partition(exact(sample), -count)[-count], least)).nonzero()[
             0
         ]
@@ -51,34 +53,28 @@ class Matches:
 
     def __init__(self, view: View, found: list[Found], by_sql: list[bool], tuning: Tuning) -> None:
         """`by_sql` tells for each term whether the ranking query scores it itself."""
-        self._view, self._tuning = view, tuning
         sizes = [len(one.holders.positions) for one in found]
-        positions, counts, offsets = map(
-            np.concatenate, zip(*(f.holders for f in found), strict=True)
-        )
-        order = positions.argsort(kind="stable")  # a row's terms stay in the query's order
-        positions = positions.take(order)
-        terms = np.arange(len(found), dtype=np.int16).repeat(sizes).take(order)
-        tf = tuning.tf * counts.take(order)
-        norm = view.rows.length.take(positions) * (K1 * B / view.average_length) + K1 * (1 - B)
-        self._scores = np.array([one.worth for one in found]).take(terms) * tf / (tf + norm)
-        self._by_sql = np.array(by_sql).take(terms)
+        columns = zip(*(one.holders for one in found), strict=True)
+        positions, counts, offsets = map(np.concatenate, columns)
+        scores = view.rows.length.take(positions) * (K1 * B / view.average_length / tuning.tf)
+        scores += K1 * (1 - B) / tuning.tf
+        scores += counts
+        np.divide(counts, scores, out=scores)
+        scores *= np.array([one.worth for one in found]).repeat(sizes)
+
+        # Sorted by row, each row's entries are together and in the query's order.
+        order = positions.argsort(kind="stable")
+        positions, scores = positions.take(order), scores.take(order)
         self._starts = run_starts(positions)
         self.positions = positions.take(self._starts)
-
-        # Two terms stand as in the query if each is as far from its place there.
-        second = (positions[1:] == positions[:-1]).nonzero()[0] + 1
-        places = np.array([one.term.place for one in found], float)
-        shifts = [
-            np.where((at := offsets[order[side]]) == NOWHERE, np.nan, at) - places[terms[side]]
-            for side in (second - 1, second)
-        ]
-        second = second[shifts[0] == shifts[1]]
-        self._bonus = np.zeros(len(positions))
-        self._bonus[second] = tuning.adjacency * np.minimum(
-            self._scores[second - 1], self._scores[second]
-        )
-        self._totals = np.add.reduceat(self._scores + self._bonus, self._starts)
+        self._beyond_sql = scores * np.logical_not(by_sql).repeat(sizes).take(order)
+        if len(self.positions) < len(positions):
+            places = np.array([one.term.place for one in found], float).repeat(sizes)
+            second = _side_by_side(positions, order, offsets, places)
+            bonus = tuning.adjacency * np.minimum(scores[second - 1], scores[second])
+            scores[second] += bonus
+            self._beyond_sql[second] += bonus
+        self._totals = np.add.reduceat(scores, self._starts)
 
     def propose(self, count: int, prior: "Prior", allowed: Mask | None) -> Proposal:
         positions, totals = self.positions, self._totals
@@ -91,16 +87,25 @@ class Matches:
 
     def scores_beyond_sql(self, positions: Positions) -> list[float]:
         """For each row, the part of its text score that SQL leaves out."""
-        places = np.minimum(
-            self.positions.searchsorted(positions.astype(np.int32)), len(self.positions) - 1
-        )
-        starts = self._starts[places]
-        sizes = np.append(self._starts, len(self._scores))[places + 1] - starts
-        firsts = sizes.cumsum() - sizes
-        entries = (starts - firsts).repeat(sizes) + np.arange(sizes.sum())
-        parts = self._scores[entries] * ~self._by_sql[entries] + self._bonus[entries]
-        sums = np.add.reduceat(parts, firsts) if len(parts) else parts
-        return list((sums * (self.positions[places] == positions)).tolist())
+        places = self.positions.searchsorted(positions.astype(np.int32))
+        is_match = (self.positions.take(places, mode="clip") == positions).tolist()
+        starts = self._starts.take(places, mode="clip").tolist()
+        ends = self._starts.take(places + 1, mode="clip").tolist()
+        return [
+            sum(self._beyond_sql[start : end if end > start else None].tolist()) if matches else 0.0
+            for start, end, matches in zip(starts, ends, is_match, strict=True)
+        ]
+
+
+def _side_by_side(
+    positions: Positions, order: Positions, offsets: NDArray[np.uint8], places: Scores
+) -> Positions:
+    """The sorted entries whose word is as far behind the entry before as it is in the query.
+    A term that is no single word has the place NaN, which equals nothing."""
+    second = (positions[1:] == positions[:-1]).nonzero()[0] + 1
+    earlier, later = order[second - 1], order[second]
+    aligned = offsets[earlier] - places[earlier] == offsets[later] - places[later]
+    return second.compress(aligned & (np.maximum(offsets[earlier], offsets[later]) < NOWHERE))
 
 
 class Prior(NamedTuple):

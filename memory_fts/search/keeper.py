@@ -11,15 +11,15 @@ from ..model import records
 from ..model.errors import StorageError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from ..text import languages
+from ..text import languages, spelling
 from .filters import Filters
 from .mirror import Mirror
 from .view import View
 
 _RECALLS_BEFORE_WARMING = 3  # a command or a hook asks less, and would only be slowed
 _LEAST_WARMED_ROWS = 5_000
-_SAMPLED_TEXTS = 2_000
-_WARMED_WORDS = 4_000
+_SAMPLED_TEXTS = 3_000
+_WARMED_WORDS = 8_000
 
 
 class Keeper:
@@ -89,13 +89,13 @@ class Keeper:
     def _warm(self) -> None:
         """Read the lists of the commonest words, which are what makes a first query slow."""
         counts: Counter[str] = Counter()
+        stop_words = languages.stop_words(languages.ENGLISH)
         with self._view(Filters(), 0) as view:
             mirror = self._warmed = self._mirror
             seqs = view.rows.seq[:: len(view.rows.seq) // _SAMPLED_TEXTS + 1].tolist()
             for (text,) in view.connection.execute(sql("words.texts"), (records.to_json(seqs),)):
-                counts.update(set(view.stemmer.stems(records.decode(text))))
-            for stop_word in view.stemmer.stems(" ".join(languages.stop_words(languages.ENGLISH))):
-                del counts[stop_word]
+                typed = spelling.words(spelling.fold(records.decode(text)).lower())
+                counts.update(set(view.stemmer.stems(" ".join(set(typed) - stop_words))))
         words = [word for word, _ in counts.most_common(_WARMED_WORDS)]
         for start in range(0, len(words), 10):
             if self._closing or not mirror or mirror.words.is_full:

@@ -43,13 +43,10 @@ def mark(
     limit: int,
     now: float,
     half_life: float | None,
-    *,
-    search: bool = True,
 ) -> list[Hit]:
     """The first `limit` hits, where the later memories that they name displace the last.
 
     :param hits: Best first. Those beyond `limit` serve as candidates.
-    :param search: Also use the vectors and look beyond the hits.
     """
     reply = hits[:limit]
     judged = [hit for hit in reply if not is_turn(hit)]
@@ -57,14 +54,14 @@ def mark(
         return reply
     notes = {hit.id: pairing.note_of(hit) for hit in hits if not is_turn(hit)}
     top = list(notes.values())[:_COMPARED_HITS]
-    mates = _tag_mates(pairs, judged[:_SEARCHED_FOR], notes) if search else {}
-    if search and len(hits) < LEAST_HITS:
+    mates = _tag_mates(pairs, judged[:_SEARCHED_FOR], notes)
+    if len(hits) < LEAST_HITS:
         # So narrow a query may fit only what has changed, such as the old value.
         first = judged[0]
         alike = pairs.by_words(first.content, after=first.created_at)
         mates[first.id] = [*mates.get(first.id, ()), *alike.values()]
     ids = [*notes, *(mate.id for some in mates.values() for mate in some)]
-    cosines = _cosines(pairs.connection, meaning, ids) if search else {}
+    cosines = _cosines(pairs.connection, meaning, ids)
     is_sure = False
     for hit in judged:
         note = notes[hit.id]

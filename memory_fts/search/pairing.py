@@ -82,8 +82,9 @@ def _note(
 ) -> Note:
     words = _words(content)
     tells_of_change = change.is_told(words)
-    stems = dict.fromkeys(map(_stem, words + _words(" ".join(tags)) if tags else words))
-    stems.pop("", None)
+    stop_words = languages.stop_words(languages.ENGLISH)
+    words += _words(" ".join(tags)) if tags else ()
+    stems = {w[:_STEM_LENGTH] if w.isalpha() else w: None for w in words if w not in stop_words}
     return Note(
         memory_id,
         project or None,
@@ -92,17 +93,9 @@ def _note(
         tuple([tag.encode().lower().decode() for tag in tags]),
         _day(created_at),
         source_id,
-        tuple(stems),
+        tuple(map(sys.intern, stems)),  # a review holds the words of every memory
         tells_of_change,
     )
-
-
-@lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
-    """Empty for a stop word. Interned, since a review holds the words of every memory."""
-    if word in languages.stop_words(languages.ENGLISH):
-        return ""
-    return sys.intern(word[:_STEM_LENGTH] if word.isalpha() else word)
 
 
 def _day(created_at: str) -> float:
@@ -124,7 +117,8 @@ def _words(text: str) -> list[str]:
 
 
 def content_words(text: str) -> list[str]:
-    return [word for word in _words(text) if _stem(word)]
+    stop_words = languages.stop_words(languages.ENGLISH)
+    return [word for word in _words(text) if word not in stop_words]
 
 
 class Comparer:

@@ -23,7 +23,7 @@ from .view import View
 _ROUNDING = 0.999
 _NEAREST = 30
 # bm25() reads a term's whole list to learn its idf, so longer lists are scored from memory.
-_LONGEST_FOR_BM25 = 500
+_LONGEST_FOR_BM25 = 100
 _MOST_WORDS = 100  # that are compared with speakers and with votes against
 
 

@@ -73,14 +73,11 @@ class Rows(NamedTuple):
 
     def weight(self, positions: Positions, now: float, half_life: float) -> Scores:
         """As model/scoring.py computes it."""
-
-        def left(days: NDArray[np.float32]) -> Scores:
-            return np.exp2(np.minimum(days[positions] - np.float64(day(now)), 0) / half_life)
-
+        days = np.array((self.fresh.take(positions), self.used.take(positions)), np.float64)
+        left = np.exp2(np.minimum((days - day(now)) / half_life, 0))
         restored = scoring.RESTORED_BY_RECALL
-        return self.merit[positions] * (
-            (1 - restored) * left(self.fresh) + restored * left(self.used)
-        )
+        weight: Scores = self.merit.take(positions) * (left[0] + restored * (left[1] - left[0]))
+        return weight
 
     def positions(self, seqs: NDArray[np.int64]) -> Positions:
         """Where these rows are, or would be inserted."""

@@ -137,6 +137,7 @@ class OpenFile:
             # Readers write only recall counts and derived data, which may be lost with the power.
             connection.pragma("synchronous", "NORMAL")
             connection.pragma("wal_autocheckpoint", _RECALL_WAL_PAGES)
+            connection.pragma("temp_store", "MEMORY")
             return connection
         except BaseException:
             self._free_readers.release()

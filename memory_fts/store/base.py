@@ -17,9 +17,12 @@ from ..memories import lookup, projects
 from ..memories.lookup import AnyMemory
 from ..model import credentials, fields, times
 from ..model.errors import InvalidInputError, StorageError
+from ..model.records import Hit
 from ..model.results import FilterArguments, StrPath
+from ..search import newer
 from ..search.engine import Engine
 from ..search.filters import Filters
+from ..search.similar import Pairs
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 
@@ -127,6 +130,15 @@ class Base:
         """Count a recall of each memory, unless the view is read-only."""
         if not self._scope.read_only:
             self._readable.reinforce(ids, now)
+
+    def _matching(
+        self, query: str, filters: Filters, limit: int, now: float, min_match: float
+    ) -> list[Hit]:
+        """The best hits, with the later memories that may have outdated them."""
+        hits = self._engine.matching(query, filters, max(limit, newer.LEAST_HITS), now, min_match)
+        with self._readable.read() as connection:
+            pairs = Pairs(connection, filters, now)
+            return newer.mark(pairs, self._engine.meaning, hits, limit, now, self._half_life)
 
     def _screened(self, memories: list[AnyMemory]) -> list[AnyMemory]:
         """The memories without the ids of any that this view may not hear of."""

@@ -11,8 +11,6 @@ from ..model import fields, limits
 from ..model.errors import StorageError
 from ..model.records import Hit
 from ..replies import brief, frame, notes
-from ..search import newer
-from ..search.similar import Pairs
 from .base import Base
 
 Result = TypeVar("Result")
@@ -170,11 +168,7 @@ class Briefing(Base):
         least = {"min_trust": limits.LOW_TRUST, "min_confidence": limits.LOW_TRUST}
         filters = self._filters(project, least)._replace(no_turns=True)
         query = fields.parse("query", text)
-        now = self._clock()
-        hits = self._engine.matching(query, filters, _SEARCHED, now, _LEAST_MATCH)
-        with self._database.read() as connection:
-            pairs = Pairs(connection, filters, now)
-            hits = newer.mark(pairs, self._engine.meaning, hits, _SEARCHED, now, self._half_life)
+        hits = self._matching(query, filters, _SEARCHED, self._clock(), _LEAST_MATCH)
         return [hit for hit in hits if not standing.is_doubtful(hit)]
 
     def _in_session(

@@ -7,8 +7,6 @@ from ..model import fields, times
 from ..model.records import Hit, Memory
 from ..model.results import FilterArguments
 from ..replies import budget
-from ..search import newer
-from ..search.similar import Pairs
 from .base import Base
 
 
@@ -44,14 +42,10 @@ class Searching(Base):
         max_tokens = None if max_tokens is None else fields.parse("max_tokens", max_tokens)
         least_match = fields.parse("min_match", min_match or 0)
         now = self._clock()
-        asked = max(limit, newer.LEAST_HITS)
-        if has_words := bool(query.strip("* ")):
-            hits = self._engine.matching(query, wanted, asked, now, least_match)
+        if query.strip("* "):
+            hits = self._matching(query, wanted, limit, now, least_match)
         else:
-            hits, reinforce = self._engine.heaviest(wanted, asked, now), False
-        with self._readable.read() as connection:
-            pairs, meaning = Pairs(connection, wanted, now), self._engine.meaning
-            hits = newer.mark(pairs, meaning, hits, limit, now, self._half_life, search=has_words)
+            hits, reinforce = self._engine.heaviest(wanted, limit, now), False
         hits = budget.select(self._screened(hits), max_tokens, compact=compact)
         if reinforce:
             self._reinforce((hit.id for hit in hits), times.to_text(now))

@@ -57,15 +57,12 @@ context AS MATERIALIZED (
     FROM json_each(:links) AS link CROSS JOIN best AS giver ON giver.seq = link.value ->> 0
     WHERE relevance >= :least_giver * (SELECT max(relevance) FROM best) GROUP BY 1
 ),
+in_context AS (
+    SELECT *, iif(conversation ISNULL, 0, ifnull((SELECT shared FROM context WHERE seq = scored.seq), 0)) AS shared
+    FROM scored
+)
 
 -- 4. The weight's share of the prior is bounded, so age alone never lifts a weak match over a strong one.
-top AS (
-    SELECT seq, (words + shared + meaning) * {prior} AS relevance, (words + shared) * fit AS text_score,
-        weight, similarity, words
-    FROM (
-        SELECT *, iif(conversation ISNULL, 0, ifnull((SELECT shared FROM context WHERE seq = scored.seq), 0)) AS shared
-        FROM scored)
-    WHERE is_match OR shared > 0 ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit
-)
-SELECT {columns}, relevance, text_score, weight, similarity, words
-FROM top CROSS JOIN memories AS m USING (seq) ORDER BY relevance DESC, weight DESC, seq DESC;
+SELECT {columns}, (words + shared + meaning) * {prior} AS relevance, (words + shared) * fit, weight, similarity, words
+FROM in_context CROSS JOIN memories AS m USING (seq)
+WHERE is_match OR shared > 0 ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit;

@@ -5,6 +5,7 @@ what only lowers a score, such as votes against the query.
 """
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from ..text.dates import Period
 from . import rows
 from .lookup import Found
-from .postings import NOWHERE, run_starts
+from .postings import NOWHERE
 from .rows import Mask, Positions, Scores
 from .tuning import K1, B, Tuning
 from .view import View
@@ -29,7 +30,9 @@ class Proposal(NamedTuple):
     bound: float  # no other row can score more; 0 if there is no other
 
 
-def best(bounds: Scores, exact: Callable[[Positions], Scores], count: int) -> Proposal:
+def best(
+    bounds: NDArray[np.floating], exact: Callable[[Positions], Scores], count: int
+) -> Proposal:
     """The indexes of the `count` best exact scores, given a cheap upper bound of each score."""
     if len(bounds) <= count:
         return Proposal(np.arange(len(bounds)), 0.0)
@@ -56,56 +59,61 @@ class Matches:
         sizes = [len(one.holders.positions) for one in found]
         columns = zip(*(one.holders for one in found), strict=True)
         positions, counts, offsets = map(np.concatenate, columns)
-        scores = view.rows.length.take(positions) * (K1 * B / view.average_length / tuning.tf)
+        self._ends, self._by_sql = np.cumsum(sizes), np.array(by_sql)
+        scores = view.rows.length.take(positions).astype(np.float32)
+        scores *= K1 * B / view.average_length / tuning.tf
         scores += K1 * (1 - B) / tuning.tf
         scores += counts
         np.divide(counts, scores, out=scores)
-        scores *= np.array([one.worth for one in found]).repeat(sizes)
+        for one, start, end in zip(found, self._ends - sizes, self._ends, strict=True):
+            scores[start:end] *= one.worth
 
-        # Sorted by row, each row's entries are together and in the query's order.
-        order = positions.argsort(kind="stable")
-        positions, scores = positions.take(order), scores.take(order)
-        self._starts = run_starts(positions)
-        self.positions = positions.take(self._starts)
-        self._beyond_sql = scores * np.logical_not(by_sql).repeat(sizes).take(order)
-        if len(self.positions) < len(positions):
-            places = np.array([one.term.place for one in found], float).repeat(sizes)
-            second = _side_by_side(positions, order, offsets, places)
-            bonus = tuning.adjacency * np.minimum(scores[second - 1], scores[second])
-            scores[second] += bonus
-            self._beyond_sql[second] += bonus
-        self._totals = np.add.reduceat(scores, self._starts)
+        # An entry is one term in one row. Sorted by row, a row's entries are in the query's order.
+        self._order = positions.argsort(kind="stable")
+        self._positions, self._scores = positions.take(self._order), scores.take(self._order)
+        is_first = np.ones(len(positions), bool)
+        np.not_equal(self._positions[1:], self._positions[:-1], out=is_first[1:])
+        self.positions, self._totals = self._positions[is_first], self._scores[is_first]
+        self._bonuses: dict[int, float] = {}
+        if len(further := (~is_first).nonzero()[0]):
+            self._add_further(further, found, offsets, tuning.adjacency)
+
+    def _terms(self, entries: Positions) -> Positions:
+        return self._ends.searchsorted(self._order[entries], "right")
+
+    def _add_further(
+        self, further: Positions, found: list[Found], offsets: NDArray[np.uint8], adjacency: float
+    ) -> None:
+        """Add the entries after each row's first, with a bonus where a word is as far behind the
+        one before as in the query. A term that is no single word has the place NaN."""
+        pairs = np.array((further - 1, further))
+        at = offsets[self._order[pairs]]
+        shifts = at - np.array([one.term.place for one in found], float)[self._terms(pairs)]
+        aligned = (shifts[0] == shifts[1]) & (at.max(axis=0) < NOWHERE)
+        bonuses = adjacency * self._scores[pairs].min(axis=0) * aligned
+        self._bonuses = dict(zip(further[aligned].tolist(), bonuses[aligned].tolist(), strict=True))
+        rows_of_entries = further - np.arange(1, len(further) + 1)
+        np.add.at(self._totals, rows_of_entries, self._scores[further] + bonuses)
 
     def propose(self, count: int, prior: "Prior", allowed: Mask | None) -> Proposal:
         positions, totals = self.positions, self._totals
         if allowed is not None:
             positions, totals = positions[allowed[positions]], totals[allowed[positions]]
         chosen, bound = best(
-            totals * prior.most, lambda at: totals[at] * prior.of(positions[at]), count
+            totals * prior.most if prior.most > 1 else totals,
+            lambda at: totals[at] * prior.of(positions[at]),
+            count,
         )
         return Proposal(positions[chosen], bound)
 
     def scores_beyond_sql(self, positions: Positions) -> list[float]:
         """For each row, the part of its text score that SQL leaves out."""
-        places = self.positions.searchsorted(positions.astype(np.int32))
-        is_match = (self.positions.take(places, mode="clip") == positions).tolist()
-        starts = self._starts.take(places, mode="clip").tolist()
-        ends = self._starts.take(places + 1, mode="clip").tolist()
-        return [
-            sum(self._beyond_sql[start : end if end > start else None].tolist()) if matches else 0.0
-            for start, end, matches in zip(starts, ends, is_match, strict=True)
-        ]
-
-
-def _side_by_side(
-    positions: Positions, order: Positions, offsets: NDArray[np.uint8], places: Scores
-) -> Positions:
-    """The sorted entries whose word is as far behind the entry before as it is in the query.
-    A term that is no single word has the place NaN, which equals nothing."""
-    second = (positions[1:] == positions[:-1]).nonzero()[0] + 1
-    earlier, later = order[second - 1], order[second]
-    aligned = offsets[earlier] - places[earlier] == offsets[later] - places[later]
-    return second.compress(aligned & (np.maximum(offsets[earlier], offsets[later]) < NOWHERE))
+        wanted = positions.astype(np.int32)
+        starts, ends = (self._positions.searchsorted(wanted + end).tolist() for end in (0, 1))
+        by_row = list(map(range, starts, ends))
+        entries = np.fromiter(chain(*by_row), np.intp)
+        parts = iter((self._scores[entries] * ~self._by_sql[self._terms(entries)]).tolist())
+        return [sum(next(parts) + self._bonuses.get(entry, 0) for entry in row) for row in by_row]
 
 
 class Prior(NamedTuple):

@@ -1,6 +1,7 @@
 """Hands each recall a current view of the mirror, and does the mirror's slow chores on a thread."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,6 +21,7 @@ _RECALLS_BEFORE_WARMING = 3  # a command or a hook asks less, and would only be 
 _LEAST_WARMED_ROWS = 5_000
 _SAMPLED_TEXTS = 3_000
 _WARMED_WORDS = 8_000
+_IDLE_SECONDS = 0.05  # after a recall, since warming beside the next would slow it
 
 
 class Keeper:
@@ -29,6 +31,7 @@ class Keeper:
         self._mirror: Mirror | None = None
         self._warmed: Mirror | None = None
         self._recalls = 0
+        self._last_recall = 0.0
         self._worker: threading.Thread | None = None
         self._closing = False
 
@@ -37,6 +40,7 @@ class Keeper:
         with self._view(filters, now) as view:
             yield view
         self._recalls += 1
+        self._last_recall = time.monotonic()
         if self._mirror and (self._mirror.needs_saving or self._needs_warming()):
             self._start_chores()
 
@@ -88,6 +92,7 @@ class Keeper:
 
     def _warm(self) -> None:
         """Read the lists of the commonest words, which are what makes a first query slow."""
+        self._wait_until_idle()
         counts: Counter[str] = Counter()
         stop_words = languages.stop_words(languages.ENGLISH)
         with self._view(Filters(), 0) as view:
@@ -98,11 +103,16 @@ class Keeper:
                 counts.update(set(view.stemmer.stems(" ".join(set(typed) - stop_words))))
         words = [word for word, _ in counts.most_common(_WARMED_WORDS)]
         for start in range(0, len(words), 10):
+            self._wait_until_idle()
             if self._closing or not mirror or mirror.words.is_full:
                 return
             with self._view(Filters(), 0) as view:
                 for word in words[start : start + 10]:
                     view.holders_of_token(word)
+
+    def _wait_until_idle(self) -> None:
+        while not self._closing and time.monotonic() < self._last_recall + _IDLE_SECONDS:
+            time.sleep(_IDLE_SECONDS)
 
     def close(self) -> None:
         self._closing = True

@@ -15,7 +15,7 @@ from .rows import Rows
 
 NOWHERE = 255  # for an offset that is unknown, or too large to keep
 
-_MOST_KEPT = 8_000_000  # postings, of six bytes each
+_MOST_KEPT = 10_000_000  # postings, of six bytes each
 _LIST_OVERHEAD = 100  # what an empty list costs, in postings
 _MOST_EDITS = 1_000  # a list that has missed more is read again
 _MOST_EDITED_WORDS = 100_000
@@ -43,13 +43,13 @@ def union(lists: list[Postings]) -> Postings:
         return lists[0]
     positions, counts, offsets = map(np.concatenate, zip(*lists, strict=True))
     order = positions.argsort(kind="stable")
-    starts = run_starts(positions := positions[order])
+    starts = _run_starts(positions := positions[order])
     return Postings(
         positions[starts], np.maximum.reduceat(counts[order], starts), offsets[order[starts]]
     )
 
 
-def run_starts(ascending: NDArray[np.integer]) -> NDArray[np.intp]:
+def _run_starts(ascending: NDArray[np.integer]) -> NDArray[np.intp]:
     """Where each run of equal values begins."""
     is_start = np.ones(len(ascending), bool)
     np.not_equal(ascending[1:], ascending[:-1], out=is_start[1:])
@@ -77,7 +77,7 @@ def _read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:
     if is_prefix:
         order = seqs.argsort(kind="stable")
         seqs, offsets = seqs[order], offsets[order]
-    starts = run_starts(seqs)
+    starts = _run_starts(seqs)
     counts = np.append(starts[1:], len(seqs)) - starts
     return Postings(
         rows.positions(seqs[starts]).astype(np.int32),

@@ -62,10 +62,8 @@ class Mirror:
         end = size + len(more.seq)
         if end > len(self._room.seq):
             self._room = rows.empty(end * 5 // 4 + _LEAST_UNSAVED)
-            for room, column in zip(self._room, self.rows, strict=True):
-                room[:size] = column
-        for room, column in zip(self._room, more, strict=True):
-            room[size:end] = column
+            rows.write(self._room, slice(size), self.rows)
+        rows.write(self._room, slice(size, end), more)
         self.rows = rows.part(self._room, 0, end)
         self._words_in_all += int(more.length.sum())
 
@@ -103,8 +101,7 @@ class Mirror:
                 return False  # plain SQL put a row between two others, which moves positions
             self._words_in_all += int(old.length.sum()) - int(self.rows.length[positions].sum())
             self._deleted -= int(np.count_nonzero(self.rows.merit[positions] < 0))
-            for column, values in zip(self.rows, old, strict=True):
-                column[positions] = values
+            rows.write(self.rows, positions, old)
         self._append(rows.part(changed, known, len(changed.seq)))
         self._deleted += int(np.count_nonzero(changed.merit < 0))
         return True

@@ -154,6 +154,11 @@ def empty(size: int) -> Rows:
     return Rows._make(np.empty(size, kind) for kind in _TYPES)
 
 
+def write(rows: Rows, where: slice | Positions, values: Rows) -> None:
+    for name in Rows._fields:
+        getattr(rows, name)[where] = getattr(values, name)
+
+
 def part(rows: Rows, start: int, end: int) -> Rows:
     return Rows._make(column[start:end] for column in rows)
 

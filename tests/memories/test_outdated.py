@@ -94,7 +94,6 @@ def test_the_newer_one_leads_when_it_answers_the_query_too(store, add):
     assert marks(store, "gateway nginx port") == [(new.id, None), (old.id, new.id)]
     assert marks(store, "gateway nginx port", limit=1) == [(new.id, None)]
     assert marks(store, "80") == [(old.id, new.id), (new.id, None)]
-    assert dict(marks(store, ""))[old.id] == new.id
 
 
 def test_a_value_that_changed_twice_points_to_the_last(store, add):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,11 @@ from .tuning import Tuning
 from .view import View
 
 _MOST_TERMS = 40  # of a pasted text, only the rarest
-_MOST_COUNTED = 1_000
-_COMMON_IN_PASTED = 300
+_MOST_COUNTED = 1_000  # terms of a pasted text whose holders are counted, to find the rarest
+_COMMON_IN_PASTED = 300  # holders, at which the counting stops
 _FEW_HOLDERS = 10  # then other spellings of the word are tried too
-_SURELY_A_WORD = 300  # holders, visible or not
-_MOST_RESPELLED = 3
+_COSTLY_TO_RESPELL = 300  # holders, visible or not: then only if none of them is visible
+_MOST_RESPELLED = 3  # unknown words of one query that are tried as typos
 
 
 class Found(NamedTuple):
@@ -46,7 +47,7 @@ def look_up(view: View, query: Query, tuning: Tuning) -> Asked:
         return Found(term, holders, own_worth, len(everyone.positions))
 
     pasted = len(query.terms) > _MOST_TERMS
-    found = list(map(find, _rarest(view, query) if pasted else query.terms))
+    found = _rarest(view, query, find) if pasted else list(map(find, query.terms))
     more = [] if pasted else _respelled(view, found, find, tuning)
     total = sum(one.worth for one in found)
     unknown = sum(one.worth for one in found if not len(one.holders.positions))
@@ -62,7 +63,7 @@ def _respelled(
     scarce = [
         one
         for one in found
-        if len(one.holders.positions) < _FEW_HOLDERS and one.list_size < _SURELY_A_WORD
+        if len(one.holders.positions) < (_FEW_HOLDERS if one.list_size < _COSTLY_TO_RESPELL else 1)
     ]
     unknown = [one.term for one in scarce if one.term.is_word and one.term.word not in known]
     guessed = sorted(unknown, key=lambda term: -len(term.word))[:_MOST_RESPELLED]
@@ -79,7 +80,8 @@ def _respelled(
     return added
 
 
-def _rarest(view: View, query: Query) -> list[Term]:
+def _rarest(view: View, query: Query, find: Callable[[Term], Found]) -> list[Found]:
+    """Of a pasted text, the quoted terms and the rarest others that a visible memory holds."""
     terms = query.terms
     if len(terms) > _MOST_COUNTED:  # a trace has its message at one end or the other
         terms = terms[: _MOST_COUNTED // 2] + terms[-_MOST_COUNTED // 2 :]
@@ -91,5 +93,8 @@ def _rarest(view: View, query: Query) -> list[Term]:
         if name.parts and 0 < min(counts.get(part, 0) for part in name.parts) < _COMMON_IN_PASTED:
             counts[name.match] = view.count(name.match, _COMMON_IN_PASTED)
     known = [term for term in terms if counts.get(term.match)]
-    kept = sorted(known, key=lambda term: (term.word.isdigit(), counts[term.match]))[:_MOST_TERMS]
-    return [term for term in known if term in kept or term.is_quoted]
+    by_rarity = sorted(known, key=lambda term: (term.word.isdigit(), counts[term.match]))
+    # The counts include hidden rows, whose words must not take the places of the others.
+    held = (one for one in map(find, by_rarity) if len(one.holders.positions))
+    kept = {one.term: one for one in islice(held, _MOST_TERMS)}
+    return [kept.get(term) or find(term) for term in known if term in kept or term.is_quoted]

@@ -12,7 +12,7 @@ from .rows import Rows
 
 _BLOCK_ROWS = 8_192  # in one row of `memory_snapshot`
 _LEAST_UNSAVED = 2_000  # so many rows load in a few milliseconds without a snapshot
-_KEPT_CHANGES = 5_000  # a process that has missed more loads the snapshot again
+_KEPT_CHANGES = 5_000  # in the log; a process that has missed more loads the snapshot again
 _LAST_SEQ = 2**63 - 1
 
 
@@ -20,7 +20,7 @@ class Change(NamedTuple):
     """An entry of `memory_changes`."""
 
     version: int
-    token: int | None
+    token: int | None  # random, so that the same version of another file is told apart
 
 
 class Mirror:
@@ -31,6 +31,7 @@ class Mirror:
         latest = _latest(connection)
         self._seen = latest
         self._unsaved = 0  # the rows that a new process would have to read one by one
+        # The columns with spare room at their end, so that appending seldom copies them.
         self._room = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
         self.rows: Rows = rows.part(self._room, 0, 0)
         self.words = WordLists()

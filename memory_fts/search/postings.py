@@ -18,7 +18,7 @@ NOWHERE = 255  # for an offset that is unknown, or too large to keep
 _MOST_KEPT = 10_000_000  # postings, of six bytes each
 _LIST_OVERHEAD = 100  # what an empty list costs, in postings
 _MOST_EDITS = 1_000  # a list that has missed more is read again
-_MOST_EDITED_WORDS = 100_000
+_MOST_EDITED_WORDS = 100_000  # in all the edits that are kept
 
 
 class Postings(NamedTuple):
@@ -142,7 +142,7 @@ class WordLists:
         """Note the words of the rows that changed; a list takes them in when it is next used."""
         asked = {"version": seen, "most": _MOST_EDITS + 1 if self._lists else 1}
         texts = connection.execute(sql("words.reworded"), asked).fetchall()
-        if len(texts) == asked["most"]:
+        if len(texts) == asked["most"]:  # too many, or no list to mend: each is read afresh
             with self._lock:
                 self._oldest_usable = latest
             return
@@ -162,6 +162,7 @@ class WordLists:
 
 
 def _edited(postings: Postings, token: str, edits: list[_Edit]) -> Postings:
+    """The list without the edited rows, and then with those of them that now hold the token."""
     if token.endswith("*"):
         held = {
             edit.position: [

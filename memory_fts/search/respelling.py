@@ -15,11 +15,11 @@ from .tuning import Tuning
 from .view import View
 
 _SHORTEST_START = 4
-_START_BOOST = 0.4
-_GUESS_BOOST = 0.7
+_START_BOOST = 0.4  # for a longer word that starts with the one typed
+_GUESS_BOOST = 0.7  # for a repaired spelling
 _TYPO_LENGTHS = range(6, 31)
 _SHORTEST_TYPO_STEM = 5  # or "cooking" would find "look"
-_CHECKED_TEXTS = 3
+_CHECKED_TEXTS = 3  # the newest that hold a guessed word's stem
 _CYRILLIC = "".join(map(chr, range(0x430, 0x450)))
 
 
@@ -65,6 +65,7 @@ def _is_in(word: str, text: str) -> bool:
 
 
 def _is_foreign(_: str, text: str) -> bool:
+    """What is left of a word without its Turkish endings may by chance be an English word."""
     return languages.guess(spelling.words(spelling.fold(text))) != languages.ENGLISH
 
 

@@ -33,9 +33,10 @@ _BATCH = 20_000
 class Rows(NamedTuple):
     seq: NDArray[np.int64]  # ascending
     length: NDArray[np.uint16]  # in words, as FTS5 counts them
-    merit: NDArray[np.float32]  # the weight before decay
-    fresh: NDArray[np.float32]  # the days from which decay counts; infinite when pinned
-    used: NDArray[np.float32]
+    merit: NDArray[np.float32]  # the weight before decay; -1 for a deleted row
+    # Times are in days, as `day` gives them.
+    fresh: NDArray[np.float32]  # from when decay counts; infinite when pinned
+    used: NDArray[np.float32]  # the last recall, which undoes a part of the decay
     created: NDArray[np.float32]
     visible_until: NDArray[np.float32]  # minus infinity when hidden or deleted
     confidence: NDArray[np.uint8]
@@ -81,11 +82,13 @@ class Rows(NamedTuple):
 
     def positions(self, seqs: NDArray[np.int64]) -> Positions:
         """Where these rows are, or would be inserted."""
+        # Where the seqs have no gaps, a subtraction does the work of a search.
         if len(self.seq) and int(self.seq[-1]) - int(self.seq[0]) + 1 == len(self.seq):
             return np.minimum(np.maximum(seqs - int(self.seq[0]), 0), len(self.seq))
         return self.seq.searchsorted(seqs)
 
 
+# The dtype of each column, taken from its annotation.
 _TYPES = [column.__args__[1].__args__[0] for column in Rows.__annotations__.values()]
 
 

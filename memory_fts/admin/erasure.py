@@ -74,6 +74,13 @@ def erase_exactly(
     return _scrub(database, None) + _backup_warnings(backups, doomed, None)
 
 
+def clear_remnants(database: Database) -> list[str]:
+    """Clear what edits have left in the index and in free space. Returns the warnings."""
+    with _erasing(database) as connection:
+        connection.execute(sql("upkeep.optimize"))
+    return _scrub(database, None)
+
+
 @contextmanager
 def _erasing(database: Database) -> Iterator[apsw.Connection]:
     """A write that zeroes what it frees, in case the VACUUM afterwards never happens."""

@@ -44,6 +44,8 @@ class Merged:
     authors: Counter[str | None] = field(default_factory=Counter)  # of those imported
     moved: set[str] = field(default_factory=set)  # the ids that this store has in another project
     warnings: list[str] = field(default_factory=list)
+    tombstones: int = 0  # that were read, new or not
+    unlearned: int = 0  # memories of this store that lost learned words
 
 
 def merge(
@@ -65,6 +67,10 @@ def merge(
     merged, erased = _merge(database.write, database.let_others_write, batches, now, project)
     if erased:
         merged.warnings = erasure.erase_exactly(database, erased, project)
+    elif merged.tombstones and merged.unlearned:
+        # A correction made elsewhere can bring back the words of a version that was erased here.
+        # The other store takes them off again when it hears of the erasure.
+        merged.warnings = erasure.clear_remnants(database)
     return merged
 
 
@@ -128,6 +134,7 @@ class _Batch:
         rows = [item.row for item in items if item.row]
         self._load(name for row in rows for name in _names(row.id or "", row.created_at))
         erased = [tombstone for item in items for tombstone in item.erased]
+        merged.tombstones += len(erased)
         self._load(name for found in erased for name in _names(found.id, found.created_at))
         for row, past, tombstones in items:
             hits = sum(map(self._take_tombstone, tombstones))
@@ -209,6 +216,7 @@ class _Batch:
         outcome = "duplicates" if _is_same(ours, joined) else "updated"
         if outcome == "updated":
             self._changed[memory_id] = joined
+            self._merged.unlearned += bool(_learned(ours) - _learned(joined))
         if ours.row.content != row.content and "content" not in joined.past.edited:
             # Nothing says which text is the later, so the other becomes a memory of its own.
             other = theirs if joined.row.content == ours.row.content else ours
@@ -233,6 +241,10 @@ class _Batch:
                 new.append(copy)
         if new:
             merge_rows.insert(self._connection, new, now)
+
+
+def _learned(copy: Copy) -> set[str]:
+    return set((copy.row.learned_words or "").split())
 
 
 def _is_same(ours: Copy, other: Copy) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import apsw
 
 from ..memories import projects
+from ..model import credentials
 from ..model.errors import InvalidInputError
 from ..model.results import Progress
 from ..storage.connections import plain_errors
@@ -69,6 +70,7 @@ class _Sync:
         self._marks = sync_files.digest(share.marks, 6)
         self._known: dict[str, _Known] = {}
         self._written: list[int] = []
+        self._with_credentials: list[str] = []  # ids, in the files written now
 
     def run(self, rules: Rules) -> Synced:
         problems: list[str] = []
@@ -91,7 +93,7 @@ class _Sync:
             if merged.moved.isdisjoint(ids):  # or it is needed if the memory is moved back
                 self._known[name] = _Known(self._marks + signatures[name])
         with self._database.long_read() as connection:
-            self._write_own(connection)
+            self._write_own(connection, rules)
         for name in reading.renamed:
             if name.startswith(self._store):  # written before the project got its present name
                 (self._folder / name).unlink(missing_ok=True)
@@ -109,7 +111,7 @@ class _Sync:
             "bytes_written": sum(self._written),
             "skipped": len(problems),
             "problems": [text.encode(errors="replace").decode() for text in problems[:_MOST_NAMED]],
-            "warnings": warnings + merged.warnings,
+            "warnings": warnings + merged.warnings + self._leaks(),
         }
 
     def _widening(self, connection: apsw.Connection) -> list[str]:
@@ -121,7 +123,17 @@ class _Sync:
             f"project; if that is a mistake, delete {self._folder / self._own}."
         ]
 
-    def _write_own(self, connection: apsw.Connection) -> None:
+    def _leaks(self) -> list[str]:
+        """Plain SQL and earlier versions can have stored what the guard now refuses."""
+        if not (ids := self._with_credentials):
+            return []
+        named = ", ".join(ids[:_MOST_NAMED]) + " and more" * (len(ids) > _MOST_NAMED)
+        return [
+            f"The folder now holds what looks like a credential, in {named}; "
+            "`forget --erase` that and sync again before the folder is shared."
+        ]
+
+    def _write_own(self, connection: apsw.Connection, rules: Rules) -> None:
         pages = {
             f"{self._own}/{stem}-{number:05}{sync_files.ENDING}": _Page(
                 number, version, stem == "erased"
@@ -137,8 +149,11 @@ class _Sync:
         for done, name in enumerate(stale):
             self._progress("Writing", done, len(stale))
             path = self._folder / name
-            if size := sync_files.write(path, self._share, self._records(connection, pages[name])):
+            records = self._records(connection, pages[name])
+            if size := sync_files.write(path, self._share, records):
                 self._written.append(size)
+                if not (rules.allow_secrets or pages[name].of_tombstones):
+                    self._with_credentials += [r["id"] for r in records if _has_credential(r)]
             signature = sync_files.signature(path.lstat()) if path.exists() else ""
             self._known[name] = _Known(self._marks + signature, pages[name].version)
         # Emptied pages, a sync tool's conflict copies and what a crash left may hold erased text.
@@ -165,3 +180,8 @@ class _Sync:
         with self._database.write() as connection:
             connection.executemany(sql("syncing.drop_file"), gone)
             connection.executemany(sql("syncing.note_file"), new)
+
+
+def _has_credential(record: Record) -> bool:
+    texts = [record.get(key) or "" for key in ("content", "intent", "source_id")]
+    return bool(credentials.find(" ".join(map(str, texts))))

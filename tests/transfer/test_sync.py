@@ -308,3 +308,28 @@ def test_two_clones_of_a_repository(tmp_path, monkeypatch):
     share("laptop")
     with opened("laptop") as laptop, opened("desktop") as desktop:
         assert laptop.project != desktop.project and found(laptop) == found(desktop) == ["port 82"]
+
+
+def test_erased_words_that_came_back_on_a_correction_leave_no_bytes(a, b, folder, tmp_path):
+    old = a.store("The first version").id
+    a.feedback(old, True, query="narwhal")
+    a.sync(folder)
+    b.sync(folder)
+    b.update(old, content="The second version")
+    b.sync(folder)
+    a.forget(old, erase=True)
+    for store in (a, b, a):
+        store.sync(folder)
+    assert [hit.content for hit in a.recall("second")] == ["The second version"]
+    files = (file for file in tmp_path.rglob("*") if file.is_file())
+    assert [file for file in files if b"narwhal" in file.read_bytes()] == []
+
+
+def test_a_credential_that_leaves_the_store_is_named(opened, folder):
+    lax = opened("a", allow_secrets=True)
+    memory = lax.store(f"The key is {GITHUB_TOKEN}").id
+    lax.store("Deploys need the VPN")
+    assert lax.sync(folder.with_name("private"))["warnings"] == []
+    (warning,) = opened("a").sync(folder)["warnings"]
+    assert f"credential, in {memory};" in warning
+    assert GITHUB_TOKEN not in warning

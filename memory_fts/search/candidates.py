@@ -128,7 +128,7 @@ class Prior(NamedTuple):
 
     @property
     def most(self) -> float:
-        return self.turn_scale * (max(self.tuning.period_boost, 1) if self.period else 1)
+        return max(self.turn_scale, 1) * (max(self.tuning.period_boost, 1) if self.period else 1)
 
     def of(self, positions: Positions) -> Scores:
         table, tuning = self.view.rows, self.tuning

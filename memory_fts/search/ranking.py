@@ -40,7 +40,9 @@ class Ranking:
         self._neighbours = (
             Neighbours(view, meaning, probe, tuning) if probe and probe.legibility else None
         )
-        turn_scale = 1 + legibility * (tuning.turn_scale - 1)
+        turn_scale = tuning.turn_scale + legibility * (
+            tuning.turn_scale_with_model - tuning.turn_scale
+        )
         self._prior = Prior(view, half_life, words, period, turn_scale, tuning)
 
         asked = lookup.look_up(view, query, tuning)

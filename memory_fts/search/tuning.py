@@ -28,6 +28,7 @@ class Tuning(NamedTuple):
     conversation_share: float = 0.45  # of the best score in the same conversation
     context_givers: int = 20  # only the best matches give context,
     least_giver: float = 0.3  # and only from this share of the best score up
+    turn_scale: float = 0.8  # against other memories, which have no context to gain from
     other_speaker: float = 0.67  # for a turn whose speaker the query does not name
     full_turn: float = 60.0  # in words; a shorter turn counts for less
     turn_length: float = 0.15  # the exponent of that
@@ -45,7 +46,7 @@ class Tuning(NamedTuple):
     least_similarity: float = 0.2  # for a memory that shares no word with the query
     # For a turn, names and exact words say more, and the sum is scaled to compare with the rest.
     turn_meaning: float = 0.8
-    turn_scale: float = 2.0
+    turn_scale_with_model: float = 2.0
 
     # Rank every match, with bm25() for every term: slow, and the oracle for the candidates.
     exhaustive: bool = False

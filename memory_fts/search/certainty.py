@@ -12,10 +12,10 @@ _WORDS_AT_EVEN_ODDS = 1.35
 _WHOLE_QUERY_BONUS = 0.5  # words count for this much more when they are all that was asked
 _WORDS_POWER = 3.5
 
-_SIMILARITY_AT_EVEN_ODDS = 0.385
-_SIMILARITY_OF_A_WORD = 0.11
+_SIMILARITY_AT_EVEN_ODDS = 0.4
+_SIMILARITY_OF_A_WORD = 0.15
 _MOST_WORDS = 4
-_UNKNOWN_WORDS = 0.15  # what a query loses if no memory holds any of its words
+_UNKNOWN_WORDS = 0.2  # what a query loses if no memory holds any of its words
 _SIMILARITY_SLOPE = 12.0
 
 _SMALL_STORE = 250  # memories; beyond this the odds fall

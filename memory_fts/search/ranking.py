@@ -35,7 +35,8 @@ class Ranking:
         query = terms.parse(text, view.stemmer, tuning)
         period = dates.find(text, view.now)
         words = [word.lower() for word in query.words[:_MOST_WORDS]]
-        probe = meaning.probe(view.connection, text)
+        only_a_date = period and not terms.has_topic(period.rest, view.stemmer)
+        probe = None if only_a_date else meaning.probe(view.connection, text)
         legibility = probe.legibility if probe else 0.0
         self._neighbours = (
             Neighbours(view, meaning, probe, tuning) if probe and probe.legibility else None
@@ -47,7 +48,7 @@ class Ranking:
 
         asked = lookup.look_up(view, query, tuning)
         self._found = [one for one in asked.terms if len(one.holders.positions)]
-        if period and not terms.has_topic(period.rest, view.stemmer):
+        if only_a_date:
             self._found += self._whole_period()
         rare_word = asked.rarest_worth * tuning.usual_strength
         all_words = asked.total_worth * tuning.usual_strength or rare_word
@@ -147,6 +148,7 @@ class Ranking:
             **self._tuning._asdict(),
             "terms": json.dumps([(one.term.match, one.worth) for one in scored_by_sql]),
             "all_words": self._scale.all_words,
+            "legibility": self._scale.legibility,
             "context_shares": json.dumps(self._tuning.context_shares),
             "turn_scale": prior.turn_scale,
             "half_life": prior.half_life,

@@ -24,7 +24,9 @@ evidence (seq, words, similarity, meaning, length, proposed) AS (
 scored AS MATERIALIZED (
     SELECT seq, words, similarity, proposed AND (words > 0 OR similarity >= :least_similarity) AS is_match,
         iif({speaker} ISNULL, NULL, m.source_id) AS conversation,
-        :all_words * meaning AS meaning,
+        -- A memory that the model cannot read, or has not read yet, is as near as its words suggest.
+        iif(similarity NOTNULL, :all_words * meaning,
+            words * :legibility * :assumed_similarity * iif({speaker} ISNULL, :meaning, :turn_meaning)) AS meaning,
         iif(:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end, :period_boost, 1)
         * iif({speaker} ISNULL, 1, :turn_scale * pow(min(length / :full_turn, 1), :turn_length)
             * iif({speaker} IN (SELECT value FROM json_each(:speakers)), 1, :other_speaker))

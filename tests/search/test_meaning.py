@@ -74,3 +74,19 @@ def test_a_new_server_finds_by_meaning_from_its_first_recall(embedded, monkeypat
     with MemoryStore(embedded.path) as server:
         server.work_in_background()
         assert found(server, "where is the car?")[0] == NOTES[1]
+
+
+def test_a_memory_without_a_usable_vector_is_not_outranked_by_noise(embedded):
+    german = embedded.store("Die Datenbankmigration läuft nachts und ist danach fertig").content
+    waiting = "Ask Dana about the printer, the certificate and the parking permit"
+    fill(embedded, [waiting])
+    assert found(embedded, "Datenbank")[0] == german
+    assert found(embedded, "parking permit")[0] == waiting
+
+
+def test_a_bare_date_asks_for_its_days_alone(embedded, clock):
+    embedded.store("The release was last night")
+    clock.pass_days(5)
+    embedded.store("Bought milk")
+    clock.pass_days(1)
+    assert found(embedded, "yesterday") == ["Bought milk"]

@@ -65,7 +65,9 @@ def _respelled(
         for one in found
         if len(one.holders.positions) < (_FEW_HOLDERS if one.list_size < _COSTLY_TO_RESPELL else 1)
     ]
-    unknown = [one.term for one in scarce if one.term.is_word and one.term.word not in known]
+    # Trying every typo is slow, and many holders that a filter hides show that it is none.
+    odd = (one.term for one in scarce if one.list_size < _FEW_HOLDERS)
+    unknown = [term for term in odd if term.is_word and term.word not in known]
     guessed = sorted(unknown, key=lambda term: -len(term.word))[:_MOST_RESPELLED]
     for one in scarce:
         for other in respelling.others(view, one.term, tuning, guess=one.term in guessed):

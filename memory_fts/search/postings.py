@@ -15,7 +15,7 @@ from .rows import Rows
 
 NOWHERE = 255  # for an offset that is unknown, or too large to keep
 
-_MOST_KEPT = 10_000_000  # postings, of six bytes each
+_MOST_KEPT = 9_000_000  # postings, of six bytes each
 _LIST_OVERHEAD = 100  # what an empty list costs, in postings
 _MOST_EDITS = 1_000  # a list that has missed more is read again
 _MOST_EDITED_WORDS = 100_000  # in all the edits that are kept

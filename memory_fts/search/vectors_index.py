@@ -29,7 +29,7 @@ _SHORTLIST_SCALE = 10  # times the cube root of the number of chunks: 1,000 of a
 _SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
 _LOADED_AT_ONCE = 16_384
-_COUNTED_AT_ONCE = 65_536  # bytes of each plane, so that the work stays in the CPU's cache
+_COUNTED_AT_ONCE = 131_072  # bytes of each plane, so that the work stays in the CPU's cache
 
 
 class _Signs(NamedTuple):

@@ -1,5 +1,6 @@
 """Commands that serve the store."""
 
+import ctypes
 import gc
 import logging
 import re
@@ -21,6 +22,9 @@ from .tokens import token as token  # commands are looked for here, where its ow
 _HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"  # as a URL has it: an IPv6 address is in brackets
 _LOOPBACK = re.compile(r"127\.[\d.]+|localhost|\[::1\]")
 _EVERY_ADDRESS = ("0.0.0.0", "[::]")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_RETURNED_BYTES = 2_000_000  # a block of this size goes back to the system when it is freed
+_KEPT_BYTES = 16_000_000  # of smaller ones, for the next query
 
 
 class _Address(NamedTuple):
@@ -73,10 +77,19 @@ def serve(address: _Address | None, hosts: tuple[str, ...]) -> None:
     logging.basicConfig(stream=sys.stderr, format="%(name)s %(levelname)s: %(message)s")
     logging.getLogger("memory_fts").setLevel(settings.log_level())
     compact = settings.reply() == "compact"
+    _share_freed_memory()
     if address:
         _serve_http(address, hosts, compact)
     else:
         _serve_stdio(compact)
+
+
+def _share_freed_memory() -> None:
+    """glibc gives each thread a heap of its own, and each keeps the room of its largest query."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, _RETURNED_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
 def _serve_stdio(compact: bool) -> None:

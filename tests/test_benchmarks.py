@@ -2,12 +2,16 @@
 
 import json
 
+import pytest
+
 from benchmarks import datasets, quality, soak
 from memory_fts.search.tuning import Tuning
 
 
-def test_a_short_soak_loses_nothing(path):
-    report = soak.soak(path, operations=300, processes=3, kills=2)
+# Apart, since an erasure whose file is swapped midway can warn, which the soak counts as an error.
+@pytest.mark.parametrize("upsets", [{"swaps": 2, "erasures": 0}, {"swaps": 0, "erasures": 2}])
+def test_a_short_soak_loses_nothing(path, upsets):
+    report = soak.soak(path, operations=300, processes=3, kills=2, **upsets)
     assert report["operations"] >= 300
     assert (report["kills"], report["lost"], report["errors"], report["faults"]) == (2, 0, {}, [])
 

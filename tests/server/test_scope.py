@@ -233,6 +233,7 @@ def test_a_read_only_token_changes_nothing(world):
         names = {name for (name,) in tables} - {"memory_model"}
         return {name: query(world.owner.path, f"SELECT * FROM {name}") for name in names}
 
+    eventually(lambda: not dump()["memory_recalled"])  # the recalls of earlier tests have settled
     before = dump()
     for tool, arguments in BY_ID + PLAIN:
         given = filled_in(arguments, ID=world.outside[0], OWN=world.own)

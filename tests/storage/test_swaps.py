@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -197,12 +198,18 @@ def test_caches_learn_of_a_swap_but_not_of_a_write(store, other):
 
 
 def test_an_idle_server_takes_its_wal_away_and_follows(path, tmp_path):
+    def old_wal_is_gone():
+        """A background thread may open the new file at once, and so make a new one."""
+        with suppress(FileNotFoundError):
+            return b"old kraken" not in path.with_name("memory.db-wal").read_bytes()
+        return True
+
     with MemoryStore(tmp_path / "other.db") as other:
         other.store("other kraken")
     with Server(path) as server:
         server.call("memory_store", content="old kraken", category="fact")
         other.path.replace(path)
-        eventually(lambda: not path.with_name("memory.db-shm").exists())
+        eventually(old_wal_is_gone)
         assert contents(path) == {"other kraken"}  # to a program that knows nothing of markers
         server.call("memory_store", content="new kraken", category="fact")
         hits = json.loads(server.call("memory_recall", query="kraken"))

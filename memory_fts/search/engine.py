@@ -46,13 +46,11 @@ class Engine:
             hits = ranking.hits(max(limit, limits.RECALL_RESULTS) if min_match else limit)
         return [hit for hit in hits if (hit.match or 0) >= min_match][:limit]
 
-    def heaviest(
-        self, filters: Filters, limit: int, now: float, *, pinned_first: bool = False
-    ) -> list[Hit]:
+    def heaviest(self, filters: Filters, limit: int, now: float) -> list[Hit]:
         exhaustive = tuning.current().exhaustive
         with self._database.read() as connection:
             stored = _file_half_life(connection)
-            in_order = not connection.execute(sql("top.is_reordering")).get
+            in_order = not connection.execute(sql("format.is_reordering")).get
             half_life = self._half_life or stored
             if (
                 in_order
@@ -60,24 +58,16 @@ class Engine:
                 and top.has_stored_order(filters)
                 and not exhaustive
             ):
-                return top.heaviest(
-                    connection, filters, limit, now, half_life, pinned_first=pinned_first
-                )
+                return top.heaviest(connection, filters, limit, now, half_life)
         from .candidates import SPARE, WIDENING, heaviest
 
         with self._keeper.view(filters, now) as view:
-            count = len(view.visible) if exhaustive or pinned_first else limit + SPARE
+            count = len(view.visible) if exhaustive else limit + SPARE
             while True:
                 positions = heaviest(view, half_life, count)
                 seqs = view.rows.seq[positions].tolist()
                 hits = top.heaviest(
-                    view.connection,
-                    filters,
-                    limit,
-                    now,
-                    half_life,
-                    pinned_first=pinned_first,
-                    candidates=seqs,
+                    view.connection, filters, limit, now, half_life, candidates=seqs
                 )
                 if len(hits) == limit or len(seqs) < count or not count:
                     return hits

@@ -26,7 +26,6 @@ def heaviest(
     now: float,
     half_life: float,
     *,
-    pinned_first: bool,
     candidates: list[int] | None = None,
 ) -> list[Hit]:
     """Among the `candidates`, or else from the stored order."""
@@ -35,7 +34,6 @@ def heaviest(
         "candidates": json.dumps(candidates or []),
         "limit": limit,
         "half_life": half_life,
-        "pinned_first": pinned_first,
     }
     return [
         Hit(**records.from_row(row), relevance_score=row[-1], weight=row[-1])

@@ -13,9 +13,6 @@ WITH RECURSIVE names (facet) AS (
     WHERE substr(facet, 1, length(:start)) = :start)
 SELECT CAST(facet AS BLOB) FROM names WHERE substr(facet, 1, length(:start)) = :start;
 
--- name: is_reordering
-SELECT EXISTS (SELECT 1 FROM memory_reordering);
-
 -- name: heaviest
 -- :facets      lists that together hold every memory that passes the filters
 -- :candidates  instead: the rows that search/candidates.py proposes
@@ -40,13 +37,13 @@ candidates (seq) AS (
     UNION SELECT seq FROM memory_recalled
 ),
 weighed AS MATERIALIZED (
-    SELECT seq, f.pinned, {weight} AS weight
+    SELECT seq, {weight} AS weight
     FROM candidates CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
     WHERE {recallable}
 ),
 top AS (
-    SELECT seq, weight, pinned AND :pinned_first AS first FROM weighed
-    ORDER BY first DESC, weight DESC, seq DESC LIMIT :limit
+    SELECT seq, weight FROM weighed
+    ORDER BY weight DESC, seq DESC LIMIT :limit
 )
 SELECT {columns}, weight FROM top CROSS JOIN memories AS m USING (seq)
-ORDER BY first DESC, weight DESC, seq DESC;
+ORDER BY weight DESC, seq DESC;

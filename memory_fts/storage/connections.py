@@ -11,6 +11,9 @@ from ..model import records, scoring
 from ..model.errors import BusyError, DamagedError, StorageError
 from .waiting import is_cancelled
 
+# apsw drops a compiled statement once this many others have run, and takes no larger number.
+# Compiling the ranking query again costs more than a whole recall.
+_KEPT_STATEMENTS = 512
 RECOVER_ADVICE = "`memory-fts recover BACKUP` puts a backup in its place"
 _CAUSES: dict[type[apsw.Error], str] = {
     apsw.FullError: "the disk is full; free some space and try again",
@@ -69,7 +72,7 @@ def connect(name: str, *, read_only: bool = False, create: bool = False) -> Conn
     """With `create`, the name "" gives a private file that is deleted when it is closed."""
     flags = apsw.SQLITE_OPEN_READONLY if read_only else apsw.SQLITE_OPEN_READWRITE
     flags |= apsw.SQLITE_OPEN_CREATE if create else 0
-    connection = Connection(name, flags=flags | apsw.SQLITE_OPEN_URI)
+    connection = Connection(name, flags | apsw.SQLITE_OPEN_URI, statementcachesize=_KEPT_STATEMENTS)
     # Otherwise a bound LIMIT makes SQLite compile the statement again for each call.
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     connection.create_scalar_function("memory_weight", scoring.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]

@@ -8,6 +8,7 @@ from ..memories import standing
 from ..model import records, times
 from ..model.records import Memory
 from ..storage.database import Database
+from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 
 _FADED_WEIGHT = 0.01  # a default memory that is never used gets there in 5.6 half-lives
@@ -27,7 +28,7 @@ def find(
     parameters = {
         "project": project,
         "today": times.julian_day(now),
-        "half_life": half_life or connection.execute(sql("format.half_life")).get,
+        "half_life": half_life_days(connection, half_life),
         "faded_weight": _FADED_WEIGHT,
         "useless_votes": standing.USELESS_VOTES,
     }

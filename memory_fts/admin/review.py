@@ -11,7 +11,7 @@ from ..model import records
 from ..model.results import Similar
 from ..search.filters import Filters
 from ..search.meaning import Meaning
-from ..search.similar import SHOWN_LENGTH
+from ..search.pairs import SHOWN_LENGTH
 from ..storage.sqlfiles import sql
 from . import pruning
 

@@ -5,6 +5,7 @@ memories by each word, word pair and tag, and by random bits of their vectors, a
 with a fixed number of its neighbours. Sorting is the dearest step, at n log n.
 """
 
+import sys
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -46,7 +47,7 @@ def find(
     is_cleared: Callable[[str, str], bool],
 ) -> list[Pair]:
     """The likeliest first. `rows` are those of the statement `review.notes`."""
-    read = sorted(((pairing.note_of_row(r[1:]), r[0]) for r in rows), key=lambda pair: pair[0].day)
+    read = sorted(((_compact_note(row[1:]), row[0]) for row in rows), key=lambda pair: pair[0].day)
     if len(read) < 2:
         return []
     notes = [note for note, _ in read]
@@ -73,6 +74,12 @@ def find(
                     best[place] = max(pair, best.get(place, pair))
         found += best.values()
     return sorted(found, key=lambda pair: -pair.score)
+
+
+def _compact_note(row: Sequence[Any]) -> Note:
+    """The words of every memory are held at once, so equal ones share their string."""
+    note = pairing.note_of_row(row)
+    return note._replace(words=tuple(map(sys.intern, note.words)))
 
 
 def _may_meet(first: Places, second: Places) -> NDArray[np.bool_]:

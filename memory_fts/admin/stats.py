@@ -8,6 +8,7 @@ import apsw
 
 from ..model import fields, records, times
 from ..search import vectors
+from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 
 _WEIGHT_BANDS = (0.0, 0.01, 0.1, 0.25, 0.5, 1.0)
@@ -38,7 +39,7 @@ def count(
     project = {"project": within}
     totals = sql("stats.project_totals" if within else "stats.totals")
     total, active, confidence, votes = connection.execute(totals, project).get
-    half_life = connection.execute(sql("format.half_life")).get
+    half_life = half_life_days(connection)
     status = vectors.status(connection)
     meaning = status.problem or f"Recall by meaning is on, with {status.model}."
     if within:

@@ -8,7 +8,7 @@ from ..model.results import Vote
 from ..search import terms
 from ..search.tuning import Tuning
 from ..storage.sqlfiles import sql
-from ..text.spelling import Stemmer
+from ..text import spelling
 
 _LONGEST_WORD = 60
 _READ_LENGTH = 5_000  # only the first words are kept, and the write lock is held meanwhile
@@ -19,24 +19,26 @@ def vote(connection: apsw.Connection, memory: Memory, cast: Vote) -> None:
     connection.execute(sql("memories.vote"), {**cast, "id": memory.id, "query": query})
     if query:
         learned, rejected = taught(
-            Stemmer(connection), memory.learned_words, memory.rejected_words, query, cast["useful"]
+            memory.learned_words, memory.rejected_words, query, cast["useful"]
         )
         words = {"id": memory.id, "learned_words": learned, "rejected_words": rejected}
         connection.execute(sql("memories.teach"), words)
 
 
 def taught(
-    stemmer: Stemmer, learned: str | None, rejected: str | None, query: str, useful: bool
+    learned: str | None, rejected: str | None, query: str, useful: bool
 ) -> tuple[str | None, str | None]:
     """A memory's learned and rejected words after a vote with this query.
 
     Learned words are indexed as typed. Rejected ones are stems, for the ranking to compare.
     """
-    words = terms.parse(query[:_READ_LENGTH], stemmer, Tuning()).words
+    words = terms.parse(query[:_READ_LENGTH], Tuning()).words
     words = [word for word in words if len(word) <= _LONGEST_WORD][: limits.TAUGHT_WORDS]
-    stems = stemmer.stems(" ".join(words))
+    stems = spelling.stems(" ".join(words))
     # The latest vote on a word replaces an earlier one.
-    liked = [word for word in (learned or "").split() if not set(stemmer.stems(word)) <= set(stems)]
+    liked = [
+        word for word in (learned or "").split() if not set(spelling.stems(word)) <= set(stems)
+    ]
     disliked = [stem for stem in (rejected or "").split() if stem not in stems]
     if useful:
         liked += words

@@ -8,6 +8,7 @@ import apsw
 from ..model import records, scoring, times
 from ..model.records import Memory
 from ..model.results import Vote
+from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from . import lookup
 
@@ -132,7 +133,7 @@ def _fate(source: Source) -> str:
 def _weight(
     connection: apsw.Connection, memory: Memory, now: float, half_life: float | None
 ) -> _Weight:
-    days: float = half_life or connection.execute(sql("format.half_life")).get
+    days = half_life_days(connection, half_life)
     parameters = {"id": memory.id, "today": times.julian_day(now), "half_life": days}
     row = connection.execute(sql("memories.factors"), parameters).get
     useful, not_useful, pinned, days_since_fresh, days_since_used, weight = row

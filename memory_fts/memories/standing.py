@@ -8,6 +8,7 @@ import apsw
 from ..model import fields, limits, records, scoring, times
 from ..model.records import Hit, Memory
 from ..search.newer import is_turn
+from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from ..text import rules
 from ..text.rules import Wording
@@ -62,7 +63,7 @@ def select(
     """
     weighing = {
         "seqs": records.to_json(sorted(_candidates(connection, bindings, most, rules_only))),
-        "half_life": half_life or connection.execute(sql("format.half_life")).get,
+        "half_life": half_life_days(connection, half_life),
     }
     rows = connection.execute(sql("briefing.weighed"), {**bindings, **weighing})
     hits = [Hit(**records.from_row(row), weight=row[-1]) for row in rows]

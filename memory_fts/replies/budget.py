@@ -15,6 +15,8 @@ _FAR_WORSE = 0.2  # a compact reply leaves out a hit whose match is under this s
 
 def select(hits: list[Hit], max_tokens: int | None, *, compact: bool = False) -> list[Hit]:
     """The hits that a reply will hold, in their order. A hit's `newer` stays if that hit does."""
+    if not (compact or max_tokens):
+        return hits
     kept = _with_newer(filter(_near_the_best(hits), hits) if compact else hits, hits)
     found = len(kept)
     if max_tokens:

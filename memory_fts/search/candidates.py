@@ -5,16 +5,15 @@ what only lowers a score, such as votes against the query.
 """
 
 from collections.abc import Callable
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..text.dates import Period
-from . import rows
+from . import postings, rows
 from .lookup import Found
-from .postings import NOWHERE
+from .postings import NOWHERE, OFFSET, ROW, TERM
 from .rows import Mask, Positions, Scores
 from .tuning import K1, B, Tuning
 from .view import View
@@ -38,11 +37,10 @@ def best(
         return Proposal(np.arange(len(bounds)), 0.0)
     if len(bounds) > _FEW + _SAMPLE * count:
         # The last of the best in any sample is a score that the winners reach.
-        least = np.partition(bounds, -_SAMPLE * count)[-_SAMPLE * count]
+        least = np.partition(bounds[::_SAMPLE], -count)[-count]
         sample = (bounds >= least).nonzero()[0][-2 * _SAMPLE * count :]
-        contenders = (bounds >= min(np.partition(exact(sample), -count)[-count], least)).nonzero()[
-            0
-        ]
+        least = min(np.partition(exact(sample), -count)[-count], least)
+        contenders = (bounds >= least).nonzero()[0]
     else:
         contenders = np.arange(len(bounds))
     scores = exact(contenders)
@@ -52,68 +50,62 @@ def best(
 
 
 class Matches:
-    """Every visible row that holds a term, with its text score."""
+    """Every visible row that holds a term, with its text score.
+
+    An entry is one term in one row. A row's entries stand together, in the query's order, and the
+    first of them has the row's score.
+    """
 
     def __init__(self, view: View, found: list[Found], by_sql: list[bool], tuning: Tuning) -> None:
         """`by_sql` tells for each term whether the ranking query scores it itself."""
-        sizes = [len(one.holders.positions) for one in found]
-        columns = zip(*(one.holders for one in found), strict=True)
-        positions, counts, offsets = map(np.concatenate, columns)
-        self._ends, self._by_sql = np.cumsum(sizes), np.array(by_sql)
-        scores = view.rows.length.take(positions).astype(np.float32)
-        scores *= K1 * B / view.average_length / tuning.tf
-        scores += K1 * (1 - B) / tuning.tf
-        scores += counts
-        np.divide(counts, scores, out=scores)
-        for one, start, end in zip(found, self._ends - sizes, self._ends, strict=True):
-            scores[start:end] *= one.worth
+        entries = np.concatenate([one.holders | n << TERM for n, one in enumerate(found)])
+        entries.sort(kind="stable")  # which merges sorted runs
+        self.positions = positions = postings.positions(entries)
+        terms = entries >> TERM & (1 << ROW - TERM) - 1
+        counts = entries.astype(np.uint8)  # the lowest byte
+        strengths = view.rows.length.take(positions).astype(np.float32)
+        strengths *= K1 * B / view.average_length / tuning.tf
+        strengths += K1 * (1 - B) / tuning.tf
+        strengths += counts
+        np.divide(counts, strengths, out=strengths)
+        facts = [
+            (f.worth, f.worth * (not own), f.term.place)
+            for f, own in zip(found, by_sql, strict=True)
+        ]
+        # A term that is no single word has the place NaN.
+        worths, worths_beyond_sql, places = np.array(facts, np.float32).T
+        self._scores = scores = strengths * worths.take(terms)
+        self._beyond_sql = strengths * worths_beyond_sql.take(terms)
 
-        # An entry is one term in one row. Sorted by row, a row's entries are in the query's order.
-        self._order = positions.argsort(kind="stable")
-        self._positions, self._scores = positions.take(self._order), scores.take(self._order)
-        is_first = np.ones(len(positions), bool)
-        np.not_equal(self._positions[1:], self._positions[:-1], out=is_first[1:])
-        self.positions, self._totals = self._positions[is_first], self._scores[is_first]
-        self._bonuses: dict[int, float] = {}
-        if len(further := (~is_first).nonzero()[0]):
-            self._add_further(further, found, offsets, tuning.adjacency)
-
-    def _terms(self, entries: Positions) -> Positions:
-        return self._ends.searchsorted(self._order[entries], "right")
-
-    def _add_further(
-        self, further: Positions, found: list[Found], offsets: NDArray[np.uint8], adjacency: float
-    ) -> None:
-        """Add the entries after each row's first, with a bonus where a word is as far behind the
-        one before as in the query. A term that is no single word has the place NaN."""
-        pairs = np.array((further - 1, further))
-        at = offsets[self._order[pairs]]
-        shifts = at - np.array([one.term.place for one in found], float)[self._terms(pairs)]
-        aligned = (shifts[0] == shifts[1]) & (at.max(axis=0) < NOWHERE)
-        bonuses = adjacency * self._scores[pairs].min(axis=0) * aligned
-        self._bonuses = dict(zip(further[aligned].tolist(), bonuses[aligned].tolist(), strict=True))
-        rows_of_entries = further - np.arange(1, len(further) + 1)
-        np.add.at(self._totals, rows_of_entries, self._scores[further] + bonuses)
+        if len(before := (positions[1:] == positions[:-1]).nonzero()[0]):
+            # A bonus where a word is as far behind the one before as in the query.
+            pairs = np.array((before, further := before + 1))
+            offsets = (entries.take(pairs) >> OFFSET).astype(np.uint8)
+            shifts = offsets - places.take(terms.take(pairs))
+            aligned = (shifts[0] == shifts[1]) & (np.maximum(*offsets) < NOWHERE)
+            bonuses = np.minimum(*scores.take(pairs)) * aligned * tuning.adjacency
+            firsts = positions.searchsorted(positions.take(before))
+            for totals in (scores, self._beyond_sql):
+                np.add.at(totals, firsts, totals.take(further) + bonuses)
+            scores[further] = 0
 
     def propose(self, count: int, prior: "Prior", allowed: Mask | None) -> Proposal:
-        positions, totals = self.positions, self._totals
+        positions, scores = self.positions, self._scores
         if allowed is not None:
-            positions, totals = positions[allowed[positions]], totals[allowed[positions]]
+            positions, scores = positions[allowed[positions]], scores[allowed[positions]]
         chosen, bound = best(
-            totals * prior.most if prior.most > 1 else totals,
-            lambda at: totals[at] * prior.of(positions[at]),
+            scores * prior.most if prior.most > 1 else scores,
+            lambda at: scores.take(at) * prior.of(positions.take(at)),
             count,
         )
-        return Proposal(positions[chosen], bound)
+        return Proposal(positions.take(chosen), bound)
 
     def scores_beyond_sql(self, positions: Positions) -> list[float]:
         """For each row, the part of its text score that SQL leaves out."""
-        wanted = positions.astype(np.int32)
-        starts, ends = (self._positions.searchsorted(wanted + end).tolist() for end in (0, 1))
-        by_row = list(map(range, starts, ends))
-        entries = np.fromiter(chain(*by_row), np.intp)
-        parts = iter((self._scores[entries] * ~self._by_sql[self._terms(entries)]).tolist())
-        return [sum(next(parts) + self._bonuses.get(entry, 0) for entry in row) for row in by_row]
+        firsts = self.positions.searchsorted(positions)
+        is_match = self.positions.take(firsts, mode="clip") == positions
+        scores: list[float] = (self._beyond_sql.take(firsts, mode="clip") * is_match).tolist()
+        return scores
 
 
 class Prior(NamedTuple):
@@ -133,11 +125,13 @@ class Prior(NamedTuple):
     def of(self, positions: Positions) -> Scores:
         table, tuning = self.view.rows, self.tuning
         weight = table.weight(positions, self.view.now, self.half_life)
-        doubt = np.sqrt(np.minimum(table.merit[positions] / tuning.doubtful_merit, 1) * 0.99 + 0.01)
+        doubt = np.sqrt(
+            np.minimum(table.merit.take(positions) * (0.99 / tuning.doubtful_merit) + 0.01, 1)
+        )
         factors: Scores = doubt * (1 - tuning.weight_share + tuning.weight_share * weight)
         if self.period:
             factors[self.in_period(positions)] *= tuning.period_boost
-        if (speakers := table.speaker[positions]).any():
+        if np.count_nonzero(speakers := table.speaker.take(positions)):
             named = np.isin(speakers, [rows.short_checksum(name) for name in self.words])
             fullness = (
                 np.minimum(table.length[positions] / tuning.full_turn, 1) ** tuning.turn_length

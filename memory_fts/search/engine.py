@@ -3,15 +3,15 @@
 import threading
 from typing import TYPE_CHECKING
 
-import apsw
-
-from ..model import limits, scoring
+from ..model import limits
 from ..model.records import Hit
 from ..storage.database import Database
+from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
-from . import top, tuning
+from . import newer, top, tuning, vectors
 from .filters import Filters
 from .meaning import Meaning, Probe
+from .pairs import Pairs
 
 if TYPE_CHECKING:
     from .keeper import Keeper
@@ -28,28 +28,36 @@ class Engine:
 
     @property
     def _keeper(self) -> "Keeper":
-        from .keeper import Keeper
-
         with self._lock:
-            self._made_keeper = self._made_keeper or Keeper(self._database)
+            if not self._made_keeper:
+                from .keeper import Keeper
+
+                self._made_keeper = Keeper(self._database)
             return self._made_keeper
 
     def matching(
         self, query: str, filters: Filters, limit: int, now: float, min_match: float = 0.0
     ) -> list[Hit]:
-        """The best memories for the query. Reinforces nothing."""
+        """The best hits, with the later memories that may have outdated them. Reinforces none."""
         from .ranking import Ranking
 
+        wanted = max(limit, newer.LEAST_HITS)
         with self._keeper.view(filters, now) as view:
-            half_life = self._half_life or _file_half_life(view.connection)
-            ranking = Ranking(view, query, self.meaning, half_life, tuning.current())
-            hits = ranking.hits(max(limit, limits.RECALL_RESULTS) if min_match else limit)
-        return [hit for hit in hits if (hit.match or 0) >= min_match][:limit]
+            half_life = half_life_days(view.connection, self._half_life)
+            meaning = self.meaning if vectors.noted_model(view.connection) else None
+            ranking = Ranking(view, query, meaning, half_life, tuning.current())
+            if min_match:
+                hits = ranking.hits(max(wanted, limits.RECALL_RESULTS))
+                hits = [hit for hit in hits if (hit.match or 0) >= min_match][:wanted]
+            else:
+                hits = ranking.hits(wanted)
+            pairs = Pairs(view.connection, filters, now)
+            return newer.mark(pairs, meaning, hits, limit, now, half_life)
 
     def heaviest(self, filters: Filters, limit: int, now: float) -> list[Hit]:
         exhaustive = tuning.current().exhaustive
         with self._database.read() as connection:
-            stored = _file_half_life(connection)
+            stored = half_life_days(connection)
             in_order = not connection.execute(sql("format.is_reordering")).get
             half_life = self._half_life or stored
             if (
@@ -86,7 +94,3 @@ class Engine:
         self.meaning.close()
         if self._made_keeper:
             self._made_keeper.close()
-
-
-def _file_half_life(connection: apsw.Connection) -> float:
-    return connection.execute(sql("format.half_life")).get or scoring.DEFAULT_HALF_LIFE_DAYS

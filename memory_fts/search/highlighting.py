@@ -2,24 +2,21 @@
 
 import re
 
-import apsw
-
 from ..text import spelling
 from . import terms
 from .tuning import Tuning
 
 
 def spans(query: str, content: str) -> list[tuple[int, int]]:
-    stemmer = spelling.Stemmer(apsw.Connection(":memory:"))
-    words = [term.word for term in terms.parse(query, stemmer, Tuning()).terms]
-    stems = set(stemmer.stems(" ".join(words)))
+    words = [term.word for term in terms.parse(query, Tuning()).terms]
+    stems = set(spelling.stems(" ".join(words)))
     # Words as the index splits them: at camelCase, and where an unspaced script touches them.
     pattern = rf"[A-Z]?[a-z]+(?=[A-Z])|[^\W_{spelling.UNSPACED}]+"
     found = [
         word.span()
         for whole in (rf"[^\W_{spelling.UNSPACED}]+", pattern)
         for word in re.finditer(whole, content)
-        if stems.intersection(stemmer.stems(spelling.fold(word[0])))
+        if stems.intersection(spelling.stems(spelling.fold(word[0])))
     ]
     for word in words:
         if len(spelling.spaced_out(word)) > 1:

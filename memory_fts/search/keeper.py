@@ -36,22 +36,18 @@ class Keeper:
         self._closing = False
 
     @contextmanager
-    def view(self, filters: Filters, now: float) -> Iterator[View]:
-        with self._view(filters, now) as view:
-            yield view
-        self._recalls += 1
-        self._last_recall = time.monotonic()
-        if self._mirror and (self._mirror.needs_saving or self._needs_warming()):
-            self._start_chores()
-
-    @contextmanager
-    def _view(self, filters: Filters, now: float) -> Iterator[View]:
+    def view(self, filters: Filters, now: float, *, is_chore: bool = False) -> Iterator[View]:
         with ExitStack() as stack:
             # The transaction begins under the lock, so it is never older than the mirror.
             with self._lock:
                 connection = stack.enter_context(self._database.read())
                 view = View(connection, self._current(connection), filters, now)
             yield view
+        if not is_chore:
+            self._recalls += 1
+            self._last_recall = time.monotonic()
+            if self._mirror and (self._mirror.needs_saving or self._needs_warming()):
+                self._start_chores()
 
     def _current(self, connection: apsw.Connection) -> Mirror:
         mirror, self._mirror = self._mirror, None  # half an update must not be used
@@ -76,7 +72,7 @@ class Keeper:
 
     def _chores(self) -> None:
         # Recall is right without them, on a locked or read-only file too.
-        with suppress(StorageError), self._view(Filters(), 0):
+        with suppress(StorageError), self.view(Filters(), 0, is_chore=True):
             pass
         if self._mirror and self._mirror.needs_saving and not self._database.read_only:
             with suppress(StorageError), self._database.write_if_free() as connection, self._lock:
@@ -95,20 +91,20 @@ class Keeper:
         self._wait_until_idle()
         counts: Counter[str] = Counter()
         stop_words = languages.stop_words(languages.ENGLISH)
-        with self._view(Filters(), 0) as view:
+        with self.view(Filters(), 0, is_chore=True) as view:
             mirror = self._warmed = self._mirror
             seqs = view.rows.seq[:: len(view.rows.seq) // _SAMPLED_TEXTS + 1].tolist()
             for (text,) in view.connection.execute(sql("words.texts"), (records.to_json(seqs),)):
                 typed = spelling.words(spelling.fold(records.decode(text)).lower())
-                counts.update(set(view.stemmer.stems(" ".join(set(typed) - stop_words))))
+                counts.update(set(spelling.stems(" ".join(set(typed) - stop_words))))
         words = [word for word, _ in counts.most_common(_WARMED_WORDS)]
         for start in range(0, len(words), 10):
             self._wait_until_idle()
             if self._closing or not mirror or mirror.words.is_full:
                 return
-            with self._view(Filters(), 0) as view:
+            with self.view(Filters(), 0, is_chore=True) as view:
                 for word in words[start : start + 10]:
-                    view.holders_of_token(word)
+                    view.load(word)
 
     def _wait_until_idle(self) -> None:
         while not self._closing and time.monotonic() < self._last_recall + _IDLE_SECONDS:

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from . import postings, respelling
 from .postings import Postings
 from .terms import Query, Term
@@ -41,16 +39,15 @@ def look_up(view: View, query: Query, tuning: Tuning) -> Asked:
         return math.log(1 + (max(view.size - holders, 0) + 0.5) / (holders + 0.5)) + tuning.coverage
 
     def find(term: Term) -> Found:
-        everyone = postings.union([view.holders(match) for match in term.alternatives])
-        holders = everyone.where(view.visible.take(everyone.positions))
-        own_worth = term.boost * worth(len(holders.positions))
-        return Found(term, holders, own_worth, len(everyone.positions))
+        everyone = postings.union(list(map(view.holders, term.alternatives)))
+        holders = view.only_visible(everyone)
+        return Found(term, holders, term.boost * worth(len(holders)), len(everyone))
 
     pasted = len(query.terms) > _MOST_TERMS
     found = _rarest(view, query, find) if pasted else list(map(find, query.terms))
     more = [] if pasted else _respelled(view, found, find, tuning)
     total = sum(one.worth for one in found)
-    unknown = sum(one.worth for one in found if not len(one.holders.positions))
+    unknown = sum(one.worth for one in found if not len(one.holders))
     return Asked(found + more, total, total and unknown / total, worth(1))
 
 
@@ -58,24 +55,23 @@ def _respelled(
     view: View, found: list[Found], find: Callable[[Term], Found], tuning: Tuning
 ) -> list[Found]:
     """The rows that hold a scarce word only in another spelling."""
-    added = []
-    known = {one.term.word for one in found if len(one.holders.positions)}
     scarce = [
         one
         for one in found
-        if len(one.holders.positions) < (_FEW_HOLDERS if one.list_size < _COSTLY_TO_RESPELL else 1)
+        if len(one.holders) < (_FEW_HOLDERS if one.list_size < _COSTLY_TO_RESPELL else 1)
     ]
+    if not scarce:
+        return []
+    known = {one.term.word for one in found if len(one.holders)}
     # Trying every typo is slow, and many holders that a filter hides show that it is none.
     odd = (one.term for one in scarce if one.list_size < _FEW_HOLDERS)
     unknown = [term for term in odd if term.is_word and term.word not in known]
     guessed = sorted(unknown, key=lambda term: -len(term.word))[:_MOST_RESPELLED]
+    added = []
     for one in scarce:
         for other in respelling.others(view, one.term, tuning, guess=one.term in guessed):
             respelled = find(other)
-            more = respelled.holders.where(
-                ~np.isin(respelled.holders.positions, one.holders.positions)
-            )
-            if len(more.positions):
+            if len(more := postings.without(respelled.holders, postings.positions(one.holders))):
                 # Without alternatives, since no FTS5 expression stands for just these rows.
                 worth = min(respelled.worth, one.worth * other.boost)
                 added.append(Found(Term(other.word, (), other.boost), more, worth, 0))
@@ -97,6 +93,6 @@ def _rarest(view: View, query: Query, find: Callable[[Term], Found]) -> list[Fou
     known = [term for term in terms if counts.get(term.match)]
     by_rarity = sorted(known, key=lambda term: (term.word.isdigit(), counts[term.match]))
     # The counts include hidden rows, whose words must not take the places of the others.
-    held = (one for one in map(find, by_rarity) if len(one.holders.positions))
+    held = (one for one in map(find, by_rarity) if len(one.holders))
     kept = {one.term: one for one in islice(held, _MOST_TERMS)}
     return [kept.get(term) or find(term) for term in known if term in kept or term.is_quoted]

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..storage.sqlfiles import sql
 from . import rows
-from .postings import WordLists
 from .rows import Rows
+from .word_lists import WordLists
 
 _BLOCK_ROWS = 8_192  # in one row of `memory_snapshot`
 _LEAST_UNSAVED = 2_000  # so many rows load in a few milliseconds without a snapshot
 _KEPT_CHANGES = 5_000  # in the log; a process that has missed more loads the snapshot again
+_QUERY_BYTES = 16_000_000  # half of what a query of a million postings needs
 _LAST_SEQ = 2**63 - 1
 
 
@@ -44,6 +45,9 @@ class Mirror:
             first = end + 1
         self._read_range(connection, first, _LAST_SEQ)
         self._deleted = int(np.count_nonzero(self.rows.merit < 0))
+        # glibc keeps freed memory for reuse up to twice the largest block that was ever freed.
+        # Without this block, each query of common words would get its arrays page by page.
+        np.empty(_QUERY_BYTES, np.uint8)
         if self._seen != latest and not self.update(connection):
             self._start_again(connection)
 
@@ -103,7 +107,8 @@ class Mirror:
             self._words_in_all += int(old.length.sum()) - int(self.rows.length[positions].sum())
             self._deleted -= int(np.count_nonzero(self.rows.merit[positions] < 0))
             rows.write(self.rows, positions, old)
-        self._append(rows.part(changed, known, len(changed.seq)))
+        if known < len(changed.seq):
+            self._append(rows.part(changed, known, len(changed.seq)))
         self._deleted += int(np.count_nonzero(changed.merit < 0))
         return True
 

@@ -5,15 +5,18 @@ rare tag with the first few, and, if hits are scarce, those that share words wit
 and `review` search everywhere.
 """
 
+from collections.abc import Iterable
+from itertools import chain
+
 import apsw
 
 from ..model import records, times
 from ..model.records import Hit, Memory
 from ..storage.sqlfiles import sql
-from . import pairing, vectors
+from . import pairing
 from .meaning import Meaning
 from .pairing import Comparer, Note
-from .similar import Pairs, seqs_of
+from .pairs import Pairs, seqs_of
 
 LEAST_HITS = 10  # to ask for, so that a short reply has candidates too
 
@@ -38,21 +41,21 @@ def is_turn(memory: Memory) -> bool:
 
 def mark(
     pairs: Pairs,
-    meaning: Meaning,
+    meaning: Meaning | None,
     hits: list[Hit],
     limit: int,
     now: float,
-    half_life: float | None,
+    half_life: float,
 ) -> list[Hit]:
     """The first `limit` hits, where the later memories that they name displace the last.
 
+    :param meaning: None if the store has no model.
     :param hits: Best first. Those beyond `limit` serve as candidates.
     """
     reply = hits[:limit]
-    judged = [hit for hit in reply if not is_turn(hit)]
-    if not judged:
-        return reply
     notes = {hit.id: pairing.note_of(hit) for hit in hits if not is_turn(hit)}
+    if not (judged := [hit for hit in reply if hit.id in notes]):
+        return reply
     top = list(notes.values())[:_COMPARED_HITS]
     mates = _tag_mates(pairs, judged[:_SEARCHED_FOR], notes)
     if len(hits) < LEAST_HITS:
@@ -60,8 +63,11 @@ def mark(
         first = judged[0]
         alike = pairs.by_words(first.content, after=first.created_at)
         mates[first.id] = [*mates.get(first.id, ()), *alike.values()]
-    ids = [*notes, *(mate.id for some in mates.values() for mate in some)]
-    cosines = _cosines(pairs.connection, meaning, ids)
+    cosines = (
+        _cosines(pairs.connection, meaning, chain(notes.values(), *mates.values()))
+        if meaning
+        else {}
+    )
     is_sure = False
     for hit in judged:
         note = notes[hit.id]
@@ -87,11 +93,9 @@ def _tag_mates(pairs: Pairs, hits: list[Hit], notes: dict[str, Note]) -> dict[st
     return mates
 
 
-def _cosines(connection: apsw.Connection, meaning: Meaning, ids: list[str]) -> Cosines:
+def _cosines(connection: apsw.Connection, meaning: Meaning, notes: Iterable[Note]) -> Cosines:
     """Between those of the memories that have a vector."""
-    if not vectors.noted_model(connection):
-        return {}
-    names = {seq: name for name, seq in seqs_of(connection, ids).items()}
+    names = {seq: name for name, seq in seqs_of(connection, (note.id for note in notes)).items()}
     if not (stored := meaning.vectors_of(connection, names)):
         return {}
     ids = [names[seq] for seq in stored.seqs.tolist()]
@@ -99,10 +103,7 @@ def _cosines(connection: apsw.Connection, meaning: Meaning, ids: list[str]) -> C
     return {name: dict(zip(ids, r, strict=True)) for name, r in zip(ids, rows, strict=True)}
 
 
-def _unranked(
-    connection: apsw.Connection, memory_id: str, now: float, half_life: float | None
-) -> Hit:
-    half_life = half_life or connection.execute(sql("format.half_life")).get
+def _unranked(connection: apsw.Connection, memory_id: str, now: float, half_life: float) -> Hit:
     parameters = {"id": memory_id, "today": times.julian_day(now), "half_life": half_life}
     row = connection.execute(sql("similar.weighed"), parameters).get
     return Hit(**records.from_row(row), weight=row[-1])

@@ -6,10 +6,8 @@ nothing is superseded by it.
 """
 
 import math
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..model import records, times
@@ -54,9 +52,9 @@ class Note(NamedTuple):
 def note_of(memory: Memory) -> Note:
     return _note(
         memory.id,
-        memory.content[:_COMPARED_LENGTH],
+        memory.content,
         memory.category,
-        tuple(memory.tags),
+        memory.tags,
         memory.project,
         memory.created_at,
         memory.source_id,
@@ -66,21 +64,21 @@ def note_of(memory: Memory) -> Note:
 def note_of_row(row: Sequence[Any]) -> Note:
     """From the columns after `seq` in the statement `similar.notes`."""
     memory_id, content, category, tags, project, created_at, source_id = map(records.decode, row)
-    content, tags = content[:_COMPARED_LENGTH], tuple(records.read_list(tags))
-    return _note(memory_id, content, category, tags, project, created_at, source_id)
+    return _note(
+        memory_id, content, category, records.read_list(tags), project, created_at, source_id
+    )
 
 
-@lru_cache(maxsize=2_000)  # the same memories are recalled again and again
 def _note(
     memory_id: str,
     content: str,
     category: str,
-    tags: tuple[str, ...],
+    tags: list[str],
     project: str | None,
     created_at: str,
     source_id: str | None,
 ) -> Note:
-    words = _words(content)
+    words = _words(content[:_COMPARED_LENGTH])
     tells_of_change = change.is_told(words)
     stop_words = languages.stop_words(languages.ENGLISH)
     words += _words(" ".join(tags)) if tags else ()
@@ -93,7 +91,7 @@ def _note(
         tuple([tag.encode().lower().decode() for tag in tags]),
         _day(created_at),
         source_id,
-        tuple(map(sys.intern, stems)),  # a review holds the words of every memory
+        tuple(stems),
         tells_of_change,
     )
 

@@ -29,17 +29,17 @@ _MOST_WORDS = 100  # that are compared with speakers and with votes against
 
 class Ranking:
     def __init__(
-        self, view: View, text: str, meaning: Meaning, half_life: float, tuning: Tuning
+        self, view: View, text: str, meaning: Meaning | None, half_life: float, tuning: Tuning
     ) -> None:
         self._view, self._tuning = view, tuning
-        query = terms.parse(text, view.stemmer, tuning)
+        query = terms.parse(text, tuning)
         period = dates.find(text, view.now)
         words = [word.lower() for word in query.words[:_MOST_WORDS]]
-        only_a_date = period and not terms.has_topic(period.rest, view.stemmer)
-        probe = None if only_a_date else meaning.probe(view.connection, text)
+        only_a_date = period and not terms.has_topic(period.rest)
+        probe = meaning.probe(view.connection, text) if meaning and not only_a_date else None
         legibility = probe.legibility if probe else 0.0
         self._neighbours = (
-            Neighbours(view, meaning, probe, tuning) if probe and probe.legibility else None
+            Neighbours(view, meaning, probe, tuning) if meaning and probe and legibility else None
         )
         turn_scale = tuning.turn_scale + legibility * (
             tuning.turn_scale_with_model - tuning.turn_scale
@@ -47,7 +47,7 @@ class Ranking:
         self._prior = Prior(view, half_life, words, period, turn_scale, tuning)
 
         asked = lookup.look_up(view, query, tuning)
-        self._found = [one for one in asked.terms if len(one.holders.positions)]
+        self._found = [one for one in asked.terms if len(one.holders)]
         if only_a_date:
             self._found += self._whole_period()
         rare_word = asked.rarest_worth * tuning.usual_strength
@@ -86,7 +86,7 @@ class Ranking:
         for one in self._found:
             if one.term.is_quoted:
                 holding = np.zeros(len(self._view.visible), bool)
-                holding[one.holders.positions] = True
+                holding[postings.positions(one.holders)] = True
                 allowed = holding if allowed is None else allowed & holding
         return allowed
 
@@ -134,7 +134,9 @@ class Ranking:
         described = []
         for one in self._found:
             if one.term.is_word and spelling.has_accents(word := one.term.word.lower()):
-                holders = self._view.rows.seq[np.intersect1d(positions, one.holders.positions)]
+                holders = self._view.rows.seq[
+                    np.intersect1d(positions, postings.positions(one.holders))
+                ]
                 share = one.worth / sum(other.worth for other in self._found)
                 spellings = (word, unicodedata.normalize("NFD", word), word.capitalize())
                 described.append((share, holders.tolist(), *spellings))
@@ -152,7 +154,7 @@ class Ranking:
             "context_shares": json.dumps(self._tuning.context_shares),
             "turn_scale": prior.turn_scale,
             "half_life": prior.half_life,
-            "stems": json.dumps(view.stemmer.stems(" ".join(prior.words)) or [""]),
+            "stems": json.dumps(spelling.stems(" ".join(prior.words)) or [""]),
             "speakers": json.dumps(prior.words + [word.capitalize() for word in prior.words]),
             "period_start": prior.period and times.julian_day(prior.period.start),
             "period_end": prior.period and times.julian_day(prior.period.end - 0.001),

@@ -10,6 +10,7 @@ from ..model import records
 from ..storage.sqlfiles import sql
 from ..text import languages, spelling
 from ..text.spelling import quote
+from . import postings
 from .terms import Term
 from .tuning import Tuning
 from .view import View
@@ -28,7 +29,7 @@ def others(view: View, term: Term, tuning: Tuning, *, guess: bool) -> Iterator[T
     if not term.is_word or not term.word.isalpha():
         return
     word = term.word.lower()
-    if tuning.word_forms and len(word) >= _SHORTEST_START and _keeps_its_start(view, word):
+    if tuning.word_forms and len(word) >= _SHORTEST_START and _keeps_its_start(word):
         yield Term(term.word, (quote(word) + "*",), _START_BOOST * term.boost)
     meant = []
     if (with_umlauts := languages.with_umlauts(word)) != word:
@@ -36,14 +37,14 @@ def others(view: View, term: Term, tuning: Tuning, *, guess: bool) -> Iterator[T
     if guess and tuning.word_forms and word.isascii():
         meant += _confirmed(view, languages.turkish_roots(word), _is_foreign)
     if guess and tuning.typos and len(word) in _TYPO_LENGTHS:
-        meant += _confirmed(view, _one_letter_away(view, word), _is_in)
+        meant += _confirmed(view, _one_letter_away(word), _is_in)
     if meant:
         yield Term(term.word, tuple(map(quote, meant)), _GUESS_BOOST * term.boost)
 
 
-def _keeps_its_start(view: View, word: str) -> bool:
+def _keeps_its_start(word: str) -> bool:
     """FTS5 stems a prefix too, and "car*" for "caring*" would mean something else."""
-    return len("".join(view.stemmer.stems(word))) >= max(len(word) - 1, _SHORTEST_START)
+    return len("".join(spelling.stems(word))) >= max(len(word) - 1, _SHORTEST_START)
 
 
 def _confirmed(view: View, words: list[str], fits: Callable[[str, str], bool]) -> list[str]:
@@ -52,8 +53,8 @@ def _confirmed(view: View, words: list[str], fits: Callable[[str, str], bool]) -
     confirmed = []
     indexed = view.connection.execute(sql("words.indexed"), (json.dumps(words),)) if words else ()
     for (word,) in list(indexed):
-        positions = view.holders(quote(word)).positions
-        seqs = view.rows.seq[positions[view.visible[positions]][-_CHECKED_TEXTS:]].tolist()
+        newest = view.only_visible(view.holders(quote(word)))[-_CHECKED_TEXTS:]
+        seqs = view.rows.seq[postings.positions(newest)].tolist()
         texts = view.connection.execute(sql("words.texts"), (json.dumps(seqs),)).fetchall()
         if any(fits(word, records.decode(text).lower()) for (text,) in texts):
             confirmed.append(word)
@@ -69,7 +70,7 @@ def _is_foreign(_: str, text: str) -> bool:
     return languages.guess(spelling.words(spelling.fold(text))) != languages.ENGLISH
 
 
-def _one_letter_away(view: View, word: str) -> list[str]:
+def _one_letter_away(word: str) -> list[str]:
     letters = _CYRILLIC if word[0] in _CYRILLIC else string.ascii_lowercase
     if not re.search(f"[{letters}]", word):
         return []
@@ -79,5 +80,5 @@ def _one_letter_away(view: View, word: str) -> list[str]:
         edits += [head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]]
         if head:  # people seldom mistype the first letter
             edits += [head + letter + tail[skip:] for letter in letters for skip in (0, 1)]
-    stems = dict(zip(edits, view.stemmer.stems(" ".join(edits)), strict=False))
+    stems = dict(zip(edits, spelling.stems(" ".join(edits)), strict=False))
     return [edit for edit, stem in stems.items() if len(stem) >= _SHORTEST_TYPO_STEM]

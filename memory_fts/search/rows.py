@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ Scores = NDArray[np.float64]
 
 _DAY_ZERO = 2_461_000  # a Julian day of these years, so that 32 bits resolve seconds
 _BATCH = 20_000
+_KEPT_NAMES = 4_096  # converted values of one column
+_DECAY_SHARES = np.array([[1 - scoring.RESTORED_BY_RECALL], [scoring.RESTORED_BY_RECALL]])
 
 
 class Rows(NamedTuple):
@@ -75,9 +77,8 @@ class Rows(NamedTuple):
     def weight(self, positions: Positions, now: float, half_life: float) -> Scores:
         """As model/scoring.py computes it."""
         days = np.array((self.fresh.take(positions), self.used.take(positions)), np.float64)
-        left = np.exp2(np.minimum((days - day(now)) / half_life, 0))
-        restored = scoring.RESTORED_BY_RECALL
-        weight: Scores = self.merit.take(positions) * (left[0] + restored * (left[1] - left[0]))
+        left = np.exp2(np.minimum(days - day(now), 0) / half_life)
+        weight: Scores = self.merit.take(positions) * (left * _DECAY_SHARES).sum(axis=0)
         return weight
 
     def positions(self, seqs: NDArray[np.int64]) -> Positions:
@@ -86,6 +87,13 @@ class Rows(NamedTuple):
         if len(self.seq) and int(self.seq[-1]) - int(self.seq[0]) + 1 == len(self.seq):
             return np.minimum(np.maximum(seqs - int(self.seq[0]), 0), len(self.seq))
         return self.seq.searchsorted(seqs)
+
+    def find(self, seqs: NDArray[np.int64]) -> tuple[Positions, Mask]:
+        """The position of each, and whether it exists: a damaged index may name any row."""
+        positions = self.positions(seqs)
+        if not len(self.seq):
+            return positions, np.zeros(len(seqs), bool)
+        return positions, self.seq.take(positions, mode="clip") == seqs
 
 
 # The dtype of each column, taken from its annotation.
@@ -128,12 +136,12 @@ def _word_count(sizes: bytes | None) -> int:
 
 
 def _of_text(convert: Callable[[Any], int]) -> Callable[[Any], int]:
-    return lambda raw: convert(records.decode(raw))
+    return lru_cache(_KEPT_NAMES)(lambda raw: convert(records.decode(raw)))
 
 
 # For the columns that SQL cannot give as numbers.
 _CONVERTERS: dict[str, Callable[[Any], int]] = {
-    "length": _word_count,
+    "length": lru_cache(_KEPT_NAMES)(_word_count),
     "project": _of_text(checksum),
     "category": _of_text(short_checksum),
     "author": _of_text(short_checksum),
@@ -148,7 +156,7 @@ def read(connection: apsw.Connection, statement: str, **bindings: int) -> Iterat
     while batch := list(islice(cursor, _BATCH)):
         columns = zip(Rows._fields, zip(*batch, strict=True), _TYPES, strict=True)
         yield Rows._make(
-            np.fromiter(map(cache(_CONVERTERS[name]), raw) if name in _CONVERTERS else raw, kind)
+            np.fromiter(map(_CONVERTERS[name], raw) if name in _CONVERTERS else raw, kind)
             for name, raw, kind in columns
         )
 

@@ -34,7 +34,7 @@ class Term(NamedTuple):
 
     @property
     def match(self) -> str:
-        return any_of(list(self.alternatives))
+        return any_of(self.alternatives)
 
 
 class Query(NamedTuple):
@@ -42,24 +42,21 @@ class Query(NamedTuple):
     words: list[str]  # those that carry meaning, in order
 
 
-def parse(query: str, stemmer: spelling.Stemmer, tuning: Tuning) -> Query:
+def parse(query: str, tuning: Tuning) -> Query:
     folded = spelling.fold(query)
-    parsed = _Parser(folded, stemmer, tuning, drop_stop_words=tuning.stop_words).query
+    parsed = _Parser(folded, tuning, drop_stop_words=tuning.stop_words).query
     if not parsed.terms:
-        parsed = _Parser(folded, stemmer, tuning, drop_stop_words=False).query
+        parsed = _Parser(folded, tuning, drop_stop_words=False).query
     return parsed
 
 
-def has_topic(query: str, stemmer: spelling.Stemmer) -> bool:
+def has_topic(query: str) -> bool:
     """Whether the query holds anything but stop words."""
-    return bool(_Parser(spelling.fold(query), stemmer, Tuning(), drop_stop_words=True).query.terms)
+    return bool(_Parser(spelling.fold(query), Tuning(), drop_stop_words=True).query.terms)
 
 
 class _Parser:
-    def __init__(
-        self, folded: str, stemmer: spelling.Stemmer, tuning: Tuning, *, drop_stop_words: bool
-    ) -> None:
-        self._stemmer = stemmer
+    def __init__(self, folded: str, tuning: Tuning, *, drop_stop_words: bool) -> None:
         self._tuning = tuning
         self._drop_stop_words = drop_stop_words
         self._shouting = folded.isupper()
@@ -79,7 +76,7 @@ class _Parser:
 
     def _add(self, term: Term) -> Term:
         # "Deploy" and "deploys" are one term.
-        key = " ".join(self._stemmer.stems(term.match)) + "*" * term.match.count("*")
+        key = " ".join(spelling.stems(term.match)) + "*" * term.match.count("*")
         if (known := self._by_stem.get(key)) and (known.is_quoted, known.boost) >= (
             term.is_quoted,
             term.boost,
@@ -92,7 +89,7 @@ class _Parser:
         needed = []
         for place, stretch in enumerate(spelling.spaced_out(phrase)):
             if place % 2:
-                needed.append(any_of(list(_unspaced_matches(stretch[:_LONGEST_PHRASE]))))
+                needed.append(any_of(_unspaced_matches(stretch[:_LONGEST_PHRASE])))
             elif words := spelling.words(_LANGUAGE_NAME.sub(_spell_language, stretch)):
                 needed.append(quote(*words))
         self._words += spelling.words(phrase)
@@ -165,7 +162,7 @@ class _Parser:
         stems = [
             stem
             for stem in languages.stems(word)
-            if len("".join(self._stemmer.stems(stem))) >= len(stem) - 1
+            if len("".join(spelling.stems(stem))) >= len(stem) - 1
         ]
         for stem, share in zip(stems, _STEM_BOOSTS, strict=False):
             starts = [stem, *spelling.other_encodings(stem)]

@@ -16,6 +16,7 @@ from ..model.errors import DamagedError, ReplacedError, StorageError
 from . import copies, files, migrations, pairing, presence
 from .connections import RECOVER_ADVICE, Connection, connect, transaction
 from .schema import FORMAT
+from .sqlfiles import sql
 from .waiting import keep_trying, patience, waiting
 
 LARGE_WAL_BYTES = 32_000_000
@@ -138,6 +139,7 @@ class OpenFile:
             connection.pragma("synchronous", "NORMAL")
             connection.pragma("wal_autocheckpoint", _RECALL_WAL_PAGES)
             connection.pragma("temp_store", "MEMORY")
+            connection.execute(sql("words.open_vocabulary"))
             return connection
         except BaseException:
             self._free_readers.release()

@@ -17,13 +17,11 @@ from ..memories import lookup, projects
 from ..memories.lookup import AnyMemory
 from ..model import credentials, fields, times
 from ..model.errors import InvalidInputError, StorageError
-from ..model.records import Hit
 from ..model.results import FilterArguments, StrPath
-from ..search import newer
 from ..search.engine import Engine
 from ..search.filters import Filters
-from ..search.similar import Pairs
 from ..storage.database import Database
+from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 
 
@@ -74,7 +72,7 @@ class Base:
         """Tell the file, for its views and stored order. Without, recall is right but slower."""
         with suppress(StorageError):
             with self._database.read() as connection:
-                stored = connection.execute(sql("format.half_life")).get
+                stored = half_life_days(connection)
             if stored != self._half_life:
                 with self._database.write(seconds=1.0) as connection:
                     connection.execute(sql("format.set_half_life"), {"days": self._half_life})
@@ -130,15 +128,6 @@ class Base:
         """Count a recall of each memory, unless the view is read-only."""
         if not self._scope.read_only:
             self._readable.reinforce(ids, now)
-
-    def _matching(
-        self, query: str, filters: Filters, limit: int, now: float, min_match: float
-    ) -> list[Hit]:
-        """The best hits, with the later memories that may have outdated them."""
-        hits = self._engine.matching(query, filters, max(limit, newer.LEAST_HITS), now, min_match)
-        with self._readable.read() as connection:
-            pairs = Pairs(connection, filters, now)
-            return newer.mark(pairs, self._engine.meaning, hits, limit, now, self._half_life)
 
     def _screened(self, memories: list[AnyMemory]) -> list[AnyMemory]:
         """The memories without the ids of any that this view may not hear of."""

@@ -168,7 +168,7 @@ class Briefing(Base):
         least = {"min_trust": limits.LOW_TRUST, "min_confidence": limits.LOW_TRUST}
         filters = self._filters(project, least)._replace(no_turns=True)
         query = fields.parse("query", text)
-        hits = self._matching(query, filters, _SEARCHED, self._clock(), _LEAST_MATCH)
+        hits = self._engine.matching(query, filters, _SEARCHED, self._clock(), _LEAST_MATCH)
         return [hit for hit in hits if not standing.is_doubtful(hit)]
 
     def _in_session(

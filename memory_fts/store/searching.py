@@ -43,7 +43,7 @@ class Searching(Base):
         least_match = fields.parse("min_match", min_match or 0)
         now = self._clock()
         if query.strip("* "):
-            hits = self._matching(query, wanted, limit, now, least_match)
+            hits = self._engine.matching(query, wanted, limit, now, least_match)
         else:
             hits, reinforce = self._engine.heaviest(wanted, limit, now), False
         hits = budget.select(self._screened(hits), max_tokens, compact=compact)

@@ -13,8 +13,10 @@ _WORDS = frozenset(
 _WORD_PAIRS = frozenset(
     {("no", "longer"), ("any", "more"), ("from", "today"), ("nicht", "mehr"), ("ya", "no")}
 )
+_PAIR_ENDS = frozenset(second for _, second in _WORD_PAIRS)  # quicker to look for than pairs
 
 
 def is_told(words: list[str]) -> bool:
     """`words` are in lower case, and those of an unspaced script are pairs of letters."""
-    return not (_WORDS.isdisjoint(words) and _WORD_PAIRS.isdisjoint(pairwise(words)))
+    has_pair = not _PAIR_ENDS.isdisjoint(words) and not _WORD_PAIRS.isdisjoint(pairwise(words))
+    return has_pair or not _WORDS.isdisjoint(words)

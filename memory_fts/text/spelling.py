@@ -1,7 +1,9 @@
 """Letters and words, spelled as the index spells them (the view `memories_text`)."""
 
 import re
+import threading
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 
 import apsw
@@ -25,6 +27,7 @@ _FOLD = str.maketrans(PLAIN_LETTERS | _SAME_MEANING)
 
 _ASCII_PUNCTUATION = r"\x00-/:-@\[-`{-\x7f"
 LETTER = rf"[^{_ASCII_PUNCTUATION}]"  # in folded text, where other punctuation is a space
+_WORD = re.compile(f"{LETTER}+")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _TOKENIZER = ["unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*"]
 
@@ -44,7 +47,7 @@ def has_accents(word: str) -> bool:
 
 
 def words(folded: str) -> list[str]:
-    return re.findall(f"{LETTER}+", folded)
+    return _WORD.findall(folded)
 
 
 def camel_parts(word: str) -> list[str]:
@@ -81,23 +84,26 @@ def quote(*tokens: str) -> str:
     return '"' + " ".join(tokens) + '"'
 
 
-def any_of(matches: list[str]) -> str:
-    matches = list(dict.fromkeys(matches))
-    return matches[0] if len(matches) == 1 else "(" + " OR ".join(matches) + ")"
+def any_of(matches: Sequence[str]) -> str:
+    return matches[0] if len(matches) == 1 else "(" + " OR ".join(dict.fromkeys(matches)) + ")"
 
 
-class Stemmer:
-    """The index's own tokenizer."""
+class _Stemmer(threading.local):
+    """The index's own tokenizer. It has a buffer, so each thread gets one."""
 
-    def __init__(self, connection: apsw.Connection) -> None:
-        self._tokenize = connection.fts5_tokenizer("porter", _TOKENIZER)
+    def __init__(self) -> None:
+        self.tokenize = apsw.Connection(":memory:").fts5_tokenizer("porter", _TOKENIZER)
 
-    def stems(self, text: str) -> list[str]:
-        found = self._tokenize(
-            text.encode(),
-            apsw.FTS5_TOKENIZE_QUERY,
-            None,
-            include_offsets=False,
-            include_colocated=False,
-        )
-        return found  # type: ignore[return-value]
+
+_stemmer = _Stemmer()
+
+
+def stems(text: str) -> list[str]:
+    """The tokens that the index makes of a text."""
+    return _stemmer.tokenize(  # type: ignore[return-value]
+        text.encode(),
+        apsw.FTS5_TOKENIZE_QUERY,
+        None,
+        include_offsets=False,
+        include_colocated=False,
+    )

@@ -1,19 +1,19 @@
 """Joins two copies of one memory. Which copy comes first, or how often, makes no difference."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from ..memories import feedback
 from ..model.records import to_json
 from .merge_records import BASE, FIELDS, Copy, Past, Vote, canonical, milliseconds
 
 Words = tuple[str | None, str | None]  # learned and rejected
-Teach = Callable[[str | None, str | None, str, bool], Words]  # the words after a vote with a query
 
 _LARGEST_COUNT = 10**15
 
 
-def joined(ours: Copy, theirs: Copy, teach: Teach) -> Copy:
+def joined(ours: Copy, theirs: Copy) -> Copy:
     """Our copy with all that theirs adds. The counts of recalls stay ours."""
     both = (ours, theirs)
     winners = {field: max(both, key=lambda copy: _rank(copy, field)) for field in FIELDS}
@@ -42,7 +42,7 @@ def joined(ours: Copy, theirs: Copy, teach: Teach) -> Copy:
         # Both stores taught it words, so neither list is whole.
         words: Words = (values["learned_words"], values["rejected_words"])
         for vote in _lessons(past):
-            words = teach(*words, vote.query or "", vote.useful)
+            words = feedback.taught(*words, vote.query or "", vote.useful)
         values["learned_words"], values["rejected_words"] = words
     return Copy(ours.row._replace(**values), past)
 

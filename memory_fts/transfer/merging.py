@@ -14,12 +14,10 @@ from functools import partial
 import apsw
 
 from ..admin import erasure
-from ..memories import feedback
 from ..model.records import to_json
 from ..storage.connections import connect, text_hash, transaction
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from ..text.spelling import Stemmer
 from . import merge_rivals, merge_rows, merge_rules
 from .merge_records import Copy, Item, Past, Tombstone, check
 
@@ -126,7 +124,6 @@ class _Batch:
         self._connection = connection
         self._project = project
         self._merged = merged
-        self._teach = partial(feedback.taught, Stemmer(connection))
         self._stored: dict[str, Copy] = {}
         self._changed: dict[str, Copy] = {}
         self._tombstones: defaultdict[str, set[Tombstone]] = defaultdict(set)
@@ -212,7 +209,7 @@ class _Batch:
             return "imported"
         if _is_same(ours, theirs):
             return "duplicates"
-        joined = merge_rules.joined(ours, theirs, self._teach)
+        joined = merge_rules.joined(ours, theirs)
         outcome = "duplicates" if _is_same(ours, joined) else "updated"
         if outcome == "updated":
             self._changed[memory_id] = joined

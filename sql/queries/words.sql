@@ -1,7 +1,7 @@
 -- What recall asks the full-text index before the ranking. None of it decides the order of a reply.
 
 -- name: open_vocabulary
-CREATE VIRTUAL TABLE IF NOT EXISTS temp.occurrences USING fts5vocab (main, memories_fts, instance);
+CREATE VIRTUAL TABLE temp.occurrences USING fts5vocab (main, memories_fts, instance);
 
 -- name: occurrences
 SELECT group_concat(doc), group_concat(offset) FROM occurrences WHERE term = ?;

@@ -76,8 +76,8 @@ def test_a_snapshot_from_another_history_is_not_believed(store, clock):
 
 
 def test_lists_that_are_dropped_or_miss_many_edits_are_read_again(store, monkeypatch):
-    monkeypatch.setattr("memory_fts.search.postings._MOST_KEPT", 350)
-    monkeypatch.setattr("memory_fts.search.postings._MOST_EDITS", 3)
+    monkeypatch.setattr("memory_fts.search.word_lists._MOST_KEPT", 150)
+    monkeypatch.setattr("memory_fts.search.word_lists._MOST_EDITS", 3)
     for n in range(1, 25):
         store.store(f"kraken w{n % 7} number {n}")
         assert found(store, f"w{n % 7}")

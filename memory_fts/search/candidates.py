@@ -60,7 +60,8 @@ class Matches:
         """`by_sql` tells for each term whether the ranking query scores it itself."""
         entries = np.concatenate([one.holders | n << TERM for n, one in enumerate(found)])
         entries.sort(kind="stable")  # which merges sorted runs
-        self.positions = positions = postings.positions(entries)
+        self._table, self._any_turns = view.rows, view.has_turns
+        self._positions = positions = postings.positions(entries)
         terms = entries >> TERM & (1 << ROW - TERM) - 1
         counts = entries.astype(np.uint8)  # the lowest byte
         strengths = view.rows.length.take(positions).astype(np.float32)
@@ -89,8 +90,11 @@ class Matches:
                 np.add.at(totals, firsts, totals.take(further) + bonuses)
             scores[further] = 0
 
+    def has_turns(self) -> bool:
+        return self._any_turns and bool(self._table.speaker.take(self._positions).any())
+
     def propose(self, count: int, prior: "Prior", allowed: Mask | None) -> Proposal:
-        positions, scores = self.positions, self._scores
+        positions, scores = self._positions, self._scores
         if allowed is not None:
             positions, scores = positions[allowed[positions]], scores[allowed[positions]]
         chosen, bound = best(
@@ -98,12 +102,12 @@ class Matches:
             lambda at: scores.take(at) * prior.of(positions.take(at)),
             count,
         )
-        return Proposal(positions.take(chosen), bound)
+        return Proposal(positions.take(chosen[scores.take(chosen) > 0]), bound)
 
     def scores_beyond_sql(self, positions: Positions) -> list[float]:
         """For each row, the part of its text score that SQL leaves out."""
-        firsts = self.positions.searchsorted(positions)
-        is_match = self.positions.take(firsts, mode="clip") == positions
+        firsts = self._positions.searchsorted(positions)
+        is_match = self._positions.take(firsts, mode="clip") == positions
         scores: list[float] = (self._beyond_sql.take(firsts, mode="clip") * is_match).tolist()
         return scores
 
@@ -131,7 +135,7 @@ class Prior(NamedTuple):
         factors: Scores = doubt * (1 - tuning.weight_share + tuning.weight_share * weight)
         if self.period:
             factors[self.in_period(positions)] *= tuning.period_boost
-        if np.count_nonzero(speakers := table.speaker.take(positions)):
+        if self.view.has_turns and (speakers := table.speaker.take(positions)).any():
             named = np.isin(speakers, [rows.short_checksum(name) for name in self.words])
             fullness = (
                 np.minimum(table.length[positions] / tuning.full_turn, 1) ** tuning.turn_length

@@ -1,6 +1,7 @@
 """Recall on one store. numpy loads when it is first needed, so other commands start fast."""
 
 import threading
+from functools import cache
 from typing import TYPE_CHECKING
 
 from ..model import limits
@@ -15,6 +16,14 @@ from .pairs import Pairs
 
 if TYPE_CHECKING:
     from .keeper import Keeper
+    from .ranking import Ranking
+
+
+@cache  # an import statement in each recall would take a hundredth of its time
+def _ranking() -> "type[Ranking]":
+    from .ranking import Ranking
+
+    return Ranking
 
 
 class Engine:
@@ -39,13 +48,11 @@ class Engine:
         self, query: str, filters: Filters, limit: int, now: float, min_match: float = 0.0
     ) -> list[Hit]:
         """The best hits, with the later memories that may have outdated them. Reinforces none."""
-        from .ranking import Ranking
-
         wanted = max(limit, newer.LEAST_HITS)
         with self._keeper.view(filters, now) as view:
             half_life = half_life_days(view.connection, self._half_life)
             meaning = self.meaning if vectors.noted_model(view.connection) else None
-            ranking = Ranking(view, query, meaning, half_life, tuning.current())
+            ranking = _ranking()(view, query, meaning, half_life, tuning.current())
             if min_match:
                 hits = ranking.hits(max(wanted, limits.RECALL_RESULTS))
                 hits = [hit for hit in hits if (hit.match or 0) >= min_match][:wanted]

@@ -40,7 +40,7 @@ class Keeper:
         with ExitStack() as stack:
             # The transaction begins under the lock, so it is never older than the mirror.
             with self._lock:
-                connection = stack.enter_context(self._database.read())
+                connection = stack.enter_context(self._database.read(is_chore=is_chore))
                 view = View(connection, self._current(connection), filters, now)
             yield view
         if not is_chore:

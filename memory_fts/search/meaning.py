@@ -185,7 +185,7 @@ class Meaning:
 
     def _step(self, worker: vectors_backlog.Worker) -> bool:
         """Follow the store's choice of a model, and embed a batch. Says whether there was one."""
-        with self._database.read() as connection:
+        with self._database.read(is_chore=True) as connection:
             model = vectors.noted_model(connection)
         encoder = model and (self._loaded(model) or self._load(model))
         self._encoder = encoder
@@ -193,7 +193,7 @@ class Meaning:
         if not (model and encoder):
             self._index = None
             return False
-        with self._database.read() as connection:
+        with self._database.read(is_chore=True) as connection:
             if vectors.noted_model(connection) == model:
                 self._shared_index().refresh(connection, model)  # so that no recall has to
         return not self._database.read_only and worker.step(encoder) is not None

@@ -36,6 +36,7 @@ class Mirror:
         self._room = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
         self.rows: Rows = rows.part(self._room, 0, 0)
         self.words = WordLists()
+        self.has_turns = False  # until a row is one
         self._words_in_all = self._deleted = 0
         first = -_LAST_SEQ - 1
         for start, end, version, token, size, data in connection.execute(sql("rows.snapshot")):
@@ -71,6 +72,7 @@ class Mirror:
         rows.write(self._room, slice(size, end), more)
         self.rows = rows.part(self._room, 0, end)
         self._words_in_all += int(more.length.sum())
+        self.has_turns |= bool(more.speaker.any())
 
     @property
     def version(self) -> int:
@@ -106,6 +108,7 @@ class Mirror:
                 return False  # plain SQL put a row between two others, which moves positions
             self._words_in_all += int(old.length.sum()) - int(self.rows.length[positions].sum())
             self._deleted -= int(np.count_nonzero(self.rows.merit[positions] < 0))
+            self.has_turns |= bool(old.speaker.any())
             rows.write(self.rows, positions, old)
         if known < len(changed.seq):
             self._append(rows.part(changed, known, len(changed.seq)))

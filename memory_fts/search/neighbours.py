@@ -14,8 +14,8 @@ _FEW_TURNS = 5  # the mean of so few says little of what turns have in common
 
 
 class Closeness(NamedTuple):
-    similarity: float | None = None  # the cosine, if the row has a vector
-    score: float = 0.0  # as a multiple of the score for holding all the query's words
+    similarity: float  # the cosine
+    score: float  # as a multiple of the score for holding all the query's words
 
 
 class Neighbours(NamedTuple):

@@ -2,19 +2,21 @@
 
 import json
 import unicodedata
+from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from ..model import records, times
-from ..model.records import Hit
+from ..model.records import Hit, to_json
 from ..storage.sqlfiles import sql
 from ..text import dates, spelling
 from . import certainty, lookup, postings, terms
 from .candidates import SPARE, WIDENING, Matches, Prior
 from .lookup import Found
 from .meaning import Meaning
-from .neighbours import Closeness, Neighbours
+from .neighbours import Neighbours
 from .rows import Mask, Positions
 from .terms import Term
 from .tuning import Tuning
@@ -22,6 +24,7 @@ from .view import View
 
 _ROUNDING = 0.999
 _NEAREST = 30
+_NO_ROWS = np.zeros(0, np.intp)
 # bm25() reads a term's whole list to learn its idf, so longer lists are scored from memory.
 _LONGEST_FOR_BM25 = 100
 _MOST_WORDS = 100  # that are compared with speakers and with votes against
@@ -65,17 +68,17 @@ class Ranking:
     def hits(self, limit: int) -> list[Hit]:
         """Rank the candidates; if a row that was not among them could still win, take more."""
         quoted = self._holding_quoted()
-        nearest: Positions = np.zeros(0, np.intp)
+        nearest: Positions = _NO_ROWS
         if self._neighbours:
             nearest = self._neighbours.propose(max(limit, _NEAREST), quoted)
         if not self._matches:
             return self._rank(nearest, limit) if len(nearest) else []
         count = len(self._view.visible) if self._tuning.exhaustive else limit + SPARE
-        if self._neighbours or self._view.rows.speaker.take(self._matches.positions).any():
+        if self._neighbours or self._matches.has_turns():
             count = max(count, self._tuning.context_givers + SPARE)
         while True:
             by_words, bound = self._matches.propose(count, self._prior, quoted)
-            hits = self._rank(np.concatenate((by_words, nearest)), limit)
+            hits = self._rank(np.union1d(by_words, nearest) if len(nearest) else by_words, limit)
             if not bound or (len(hits) == limit and hits[-1].relevance_score >= bound * _ROUNDING):
                 return hits
             count *= WIDENING
@@ -108,22 +111,21 @@ class Ranking:
 
     def _candidate_bindings(self, proposed: Positions) -> dict[str, Any]:
         connection, table = self._view.connection, self._view.rows
-        chosen = set(table.seq[proposed].tolist())
-        links = "[]"
-        if turns := table.seq[proposed].compress(table.speaker[proposed]).tolist():
-            links = connection.execute(sql("words.neighbours"), (json.dumps(turns),)).get
+        chosen = table.seq.take(proposed).tolist()
+        positions, seqs, links = proposed, chosen, "[]"
+        if turns := list(compress(chosen, table.speaker.take(proposed).tolist())):
+            links = connection.execute(sql("words.neighbours"), (to_json(turns),)).get
             turns = list({other for _, other, _ in json.loads(links)})
-        seqs = sorted(chosen.union(turns))
-        positions = table.positions(np.array(seqs, np.int64))
+            seqs = [*chosen, *set(turns).difference(chosen)]
+            positions = table.positions(np.array(seqs, np.int64))
         scores = self._matches.scores_beyond_sql(positions) if self._matches else [0.0] * len(seqs)
         close = self._neighbours.closeness(seqs, turns) if self._neighbours else {}
-        rows = zip(seqs, scores, table.length[positions].tolist(), strict=True)
-        candidates = [
-            (seq, score, *close.get(seq, Closeness()), length, seq in chosen)
-            for seq, score, length in rows
-        ]
+        candidates = zip(
+            seqs, scores, table.length.take(positions).tolist(), map(close.get, seqs), strict=True
+        )
         return {
-            "candidates": json.dumps(candidates),
+            "candidates": to_json(list(candidates)),
+            "proposed": len(chosen),
             "links": links,
             "accented": self._accented(positions),
         }
@@ -140,22 +142,28 @@ class Ranking:
                 share = one.worth / sum(other.worth for other in self._found)
                 spellings = (word, unicodedata.normalize("NFD", word), word.capitalize())
                 described.append((share, holders.tolist(), *spellings))
-        return json.dumps(described) if described else None
+        return to_json(described) if described else None
 
     def _query_bindings(self) -> dict[str, Any]:
         view, prior = self._view, self._prior
-        scored_by_sql = (one for one, own in zip(self._found, self._by_sql, strict=True) if own)
+        words = " ".join(prior.words)
         return {
+            **_constants(self._tuning),
             **view.filters.bindings(view.connection, view.now),
-            **self._tuning._asdict(),
-            "terms": json.dumps([(one.term.match, one.worth) for one in scored_by_sql]),
+            "terms": to_json(
+                [(one.term.match, one.worth) for one in compress(self._found, self._by_sql)]
+            ),
             "all_words": self._scale.all_words,
             "legibility": self._scale.legibility,
-            "context_shares": json.dumps(self._tuning.context_shares),
             "turn_scale": prior.turn_scale,
             "half_life": prior.half_life,
-            "stems": json.dumps(spelling.stems(" ".join(prior.words)) or [""]),
-            "speakers": json.dumps(prior.words + [word.capitalize() for word in prior.words]),
+            "stems": to_json(spelling.stems(words) or [""]),
+            "speakers": f" {words} {' '.join(map(str.capitalize, prior.words))} ",
             "period_start": prior.period and times.julian_day(prior.period.start),
             "period_end": prior.period and times.julian_day(prior.period.end - 0.001),
         }
+
+
+@lru_cache(maxsize=1)
+def _constants(tuning: Tuning) -> dict[str, Any]:
+    return tuning._asdict() | {"context_shares": to_json(tuning.context_shares)}

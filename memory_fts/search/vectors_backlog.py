@@ -74,7 +74,7 @@ class Worker:
 
     def step(self, encoder: "Encoder") -> int | None:
         """Embed the newest for a second. Gives how many, or None if there is nothing to do."""
-        with self._database.read() as connection:
+        with self._database.read(is_chore=True) as connection:
             rows = []
             if _is_noted(connection, encoder) and self._may_work(connection):
                 rows = connection.execute(sql("vectors.backlog"), {"count": _BATCH}).fetchall()

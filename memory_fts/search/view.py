@@ -25,6 +25,7 @@ class View:
         self.visible = self.rows.passing(filters, now)
         self.size = int(np.count_nonzero(self.visible))
         self.average_length = mirror.average_length
+        self.has_turns = mirror.has_turns
         self._words = mirror.words
         self._version = mirror.version
 

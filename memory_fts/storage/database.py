@@ -82,22 +82,22 @@ class Database:
             )
 
     @contextmanager
-    def _reader(self) -> Iterator[apsw.Connection]:
+    def _reader(self, *, is_chore: bool = False) -> Iterator[apsw.Connection]:
         with plain_errors(self.path):
             file = self._acquire_file()
             try:
-                connection = file.take_reader()
+                connection = file.take_reader(is_chore=is_chore)
                 try:
                     yield connection
                 finally:
-                    file.give_back(connection)
+                    file.give_back(connection, is_chore=is_chore)
             finally:
                 file.release()
 
     @contextmanager
-    def read(self) -> Iterator[apsw.Connection]:
-        """One consistent view of the file."""
-        with self._reader() as connection:
+    def read(self, *, is_chore: bool = False) -> Iterator[apsw.Connection]:
+        """One consistent view of the file. A chore is background work that nobody waits for."""
+        with self._reader(is_chore=is_chore) as connection:
             if self._unsaved_recalls:
                 self._unsaved_recalls.save(connection)
             with transaction(connection, "BEGIN"):
@@ -189,7 +189,8 @@ class Database:
 
     def _catch_up(self, seconds: float = 0.0) -> None:
         """Do the writes that were put off. At closing, only one batch of a long reordering."""
-        with suppress(StorageError), self._reader() as connection:
+        is_chore = not self._closing.is_set()
+        with suppress(StorageError), self._reader(is_chore=is_chore) as connection:
             self._unsaved_recalls.save(connection, seconds)
             deferred.settle(connection)
             deadline = time.monotonic() + _UPKEEP_SECONDS

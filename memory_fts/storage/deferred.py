@@ -51,8 +51,7 @@ def reorder_some(connection: apsw.Connection) -> bool:
 
 def _write_if(connection: apsw.Connection, condition: str, statement: str, seconds: float) -> bool:
     with suppress(apsw.Error), waiting(connection, seconds):
-        # Asked every second, which would push the statements of recall out of the cache.
-        if connection.execute(sql(condition), can_cache=False).get:
+        if connection.execute(sql(condition)).get:
             with transaction(connection):
                 connection.execute(sql(statement))
             return True

@@ -127,13 +127,14 @@ class OpenFile:
             on_failure.pop_all()
         return connection
 
-    def take_reader(self) -> Connection:
-        """The connection that was used last, since its cache is warm. Give it back afterwards."""
+    def take_reader(self, *, is_chore: bool) -> Connection:
+        """The connection that was used last, since its caches are warm; a chore leaves that one
+        for the next recall. Give it back afterwards."""
         self._free_readers.acquire()
         try:
             with self._mutex:
-                if self._idle:
-                    return self._idle.pop()
+                if len(self._idle) > is_chore:
+                    return self._idle.pop(0 if is_chore else -1)
             connection = self.connect()
             # Readers write only recall counts and derived data, which may be lost with the power.
             connection.pragma("synchronous", "NORMAL")
@@ -145,9 +146,9 @@ class OpenFile:
             self._free_readers.release()
             raise
 
-    def give_back(self, reader: Connection) -> None:
+    def give_back(self, reader: Connection, *, is_chore: bool) -> None:
         with self._mutex:
-            self._idle.append(reader)
+            self._idle.insert(0 if is_chore else len(self._idle), reader)
         self._free_readers.release()
 
     def close_spare_readers(self, keep: int = _IDLE_READERS) -> None:

@@ -9,7 +9,7 @@ from ..model.imports import FORMATS, Format, ImportReport
 from ..model.results import Progress, StrPath
 from .base import Base
 
-_WORTH_A_SNAPSHOT = 2_000  # rows
+_LARGE_IMPORT = 2_000  # rows, after which recall's index and snapshot are put in order
 
 
 class Importing(Base):
@@ -36,7 +36,7 @@ class Importing(Base):
         :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
         :param progress: Called with the stage, the records done, and their total or 0.
         """
-        from ..transfer import decoding, importing, readers, validation
+        from ..transfer import compacting, decoding, importing, readers, validation
 
         database = self._database
         if format not in (None, *FORMATS):
@@ -50,6 +50,7 @@ class Importing(Base):
         options = importing.Options(choices, dry_run, skip_invalid, not project, progress)
         given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
         report = importing.run(database, given, rules, options)
-        if not dry_run and report["imported"] >= _WORTH_A_SNAPSHOT:
+        if not dry_run and report["imported"] >= _LARGE_IMPORT:
+            compacting.after_import(database, report["imported"])
             self._engine.prepare()
         return report

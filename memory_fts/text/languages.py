@@ -17,6 +17,11 @@ def stop_words(language: str) -> frozenset[str]:
     return frozenset(wordlists.STOP_WORDS[language].split())
 
 
+@cache
+def _all_stop_words() -> frozenset[str]:
+    return frozenset().union(*map(stop_words, wordlists.STOP_WORDS))
+
+
 def is_everyday(word: str) -> bool:
     return word.lower() in _everyday_words()
 
@@ -28,10 +33,12 @@ def _everyday_words() -> frozenset[str]:
 
 def guess(words: list[str]) -> str | None:
     """The language whose stop words the query uses most. None: not English, but unknown."""
-    lowered = {word.lower() for word in words}
+    lowered = set(map(str.lower, words))
+    foreign_letters = not all(map(str.isascii, lowered))
+    if not foreign_letters and lowered.isdisjoint(_all_stop_words()):
+        return ENGLISH
     votes = {language: len(lowered & stop_words(language)) for language in wordlists.STOP_WORDS}
     best = max(votes, key=lambda language: votes[language])
-    foreign_letters = any(not word.isascii() for word in lowered)
     # One alone, such as "die" or "com", may well be a keyword; a long trace has several by chance.
     if best != ENGLISH and votes[best] + foreign_letters >= max(2, len(lowered) / 20):
         return best

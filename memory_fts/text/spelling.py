@@ -43,7 +43,7 @@ def fold(text: str) -> str:
 
 def has_accents(word: str) -> bool:
     """Whether the index takes accents off it, as it does in Latin scripts."""
-    return max(word) > "\x7f" and unicodedata.normalize("NFD", word)[0] < "\x80"
+    return not word.isascii() and unicodedata.normalize("NFD", word)[0] < "\x80"
 
 
 def words(folded: str) -> list[str]:
@@ -67,7 +67,8 @@ def pairs(run: str) -> list[str]:
 
 def other_encodings(word: str) -> list[str]:
     """Forms that the index keeps apart from `word`: decomposed, and half-width kana."""
-    if max(word) < "\u0370":  # the tokenizer itself takes the accents off Latin letters
+    # The tokenizer itself takes the accents off Latin letters.
+    if word.isascii() or max(word) < "\u0370":
         return []
     decomposed = unicodedata.normalize("NFD", word)
     forms = dict.fromkeys((decomposed, decomposed.translate(_half_width())))

@@ -1,22 +1,23 @@
 -- Keyword recall: the whole ranking. docs/ranking.md walks through it.
 --
--- :candidates  [seq, score of the terms that are not in :terms, similarity, its score, length, proposed]
---              A row that was not proposed is there as the neighbour of a turn.
+-- :candidates  [seq, score of the terms that are not in :terms, length, [similarity, its score]]
+--              Those after the first :proposed are there as the neighbours of turns.
 -- :terms       [FTS5 expression, idf] for each term whose list is short enough for bm25()
 -- :links       [turn, other turn, steps apart]
+-- :speakers    the query's words, any of which may name one, between spaces
 -- The rest are the caller's filters and the constants of search/tuning.py.
 WITH
 -- 1. Each term that a memory holds earns its idf, times BM25's measure of how well it holds it.
-evidence (seq, words, similarity, meaning, length, proposed) AS (
-    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5 FROM json_each(:candidates)
+evidence (seq, words, length, closeness, proposed) AS (
+    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, key < :proposed FROM jsonb_each(:candidates)
     UNION ALL
     -- With huge column weights bm25() gives its ceiling, so the ratio is its tf and length part
     -- alone. That drops FTS5's own idf, which is about 0 for every word of a new store.
     SELECT memories_fts.rowid, (term.value ->> 1)
         * bm25(memories_fts, :tf, :tf, :tf, :tf, :tf) / bm25(memories_fts, 1e9, 1e9, 1e9, 1e9, 1e9),
-        NULL, NULL, NULL, NULL
-    FROM json_each(:terms) AS term CROSS JOIN memories_fts
-    WHERE memories_fts MATCH term.value ->> 0 AND +memories_fts.rowid IN (SELECT value ->> 0 FROM json_each(:candidates))
+        NULL, NULL, NULL
+    FROM jsonb_each(:terms) AS term CROSS JOIN memories_fts
+    WHERE memories_fts MATCH term.value ->> 0 AND +memories_fts.rowid IN (SELECT value ->> 0 FROM jsonb_each(:candidates))
     LIMIT -1 OFFSET 0  -- bm25() cannot be called from inside total()
 ),
 
@@ -29,7 +30,7 @@ scored AS MATERIALIZED (
             words * :legibility * :assumed_similarity * iif({speaker} ISNULL, :meaning, :turn_meaning)) AS meaning,
         iif(:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end, :period_boost, 1)
         * iif({speaker} ISNULL, 1, :turn_scale * pow(min(length / :full_turn, 1), :turn_length)
-            * iif({speaker} IN (SELECT value FROM json_each(:speakers)), 1, :other_speaker))
+            * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker))
         * iif(:accented ISNULL, 1, 1 - :other_accents * (
             SELECT total(word.value ->> 0) FROM json_each(:accented) AS word
             WHERE seq IN (SELECT value FROM json_each(word.value -> 1)) AND NOT (instr(lower(m.content), word.value ->> 2)
@@ -41,7 +42,7 @@ scored AS MATERIALIZED (
         sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
         {weight} AS weight
     FROM (
-        SELECT seq, total(words) AS words, max(similarity) AS similarity, max(meaning) AS meaning,
+        SELECT seq, total(words) AS words, max(closeness) ->> 0 AS similarity, max(closeness) ->> 1 AS meaning,
             max(length) AS length, max(proposed) AS proposed
         FROM evidence GROUP BY seq
     ) CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)

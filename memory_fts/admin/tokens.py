@@ -1,6 +1,5 @@
 """Bearer tokens for the HTTP server. The file holds only their hashes."""
 
-import hashlib
 import os
 from typing import TypedDict
 
@@ -54,4 +53,6 @@ def revoke(connection: apsw.Connection, name: str) -> None:
 
 
 def _digest(secret: str) -> str:
+    import hashlib  # takes milliseconds, which every command would pay
+
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,11 +1,11 @@
 """Recall by meaning on one store. While the store has no model, this loads nothing."""
 
 import atexit
-import logging
 import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import apsw
@@ -19,12 +19,11 @@ from . import vectors, vectors_backlog
 from .vectors import NotedModel
 
 if TYPE_CHECKING:
+    from logging import Logger
+
     from ..embedding.encoder import Encoder
     from .vectors_index import Allowed, Index
     from .vectors_stored import Vector, Vectors
-
-_log = logging.getLogger(__name__)
-_log.addHandler(logging.NullHandler())
 
 _POLL_SECONDS = 0.5
 _LOAD_WAIT_SECONDS = 3.0  # so long after a start, a recall would rather wait than miss a paraphrase
@@ -159,7 +158,7 @@ class Meaning:
             return loading.load(model.find())
         except ModelError as error:
             if model != failed:
-                _log.warning("Recall goes by words alone. %s", error)
+                _log().warning("Recall goes by words alone. %s", error)
             self._failed = (model, time.monotonic() + _RETRY_SECONDS)
             return None
 
@@ -179,7 +178,7 @@ class Meaning:
             except BusyError:
                 pause = _POLL_SECONDS
             except MemoryFtsError as error:
-                _log.info("Embedding waits. %s", error)
+                _log().info("Embedding waits. %s", error)
                 pause = _RETRY_SECONDS
         worker.rest()
 
@@ -197,6 +196,15 @@ class Meaning:
             if vectors.noted_model(connection) == model:
                 self._shared_index().refresh(connection, model)  # so that no recall has to
         return not self._database.read_only and worker.step(encoder) is not None
+
+
+@cache
+def _log() -> "Logger":
+    import logging  # takes milliseconds, which every command would pay
+
+    log = logging.getLogger(__name__)
+    log.addHandler(logging.NullHandler())
+    return log
 
 
 def _is_current(connection: apsw.Connection, probe: Probe) -> bool:

@@ -90,11 +90,13 @@ class Mirror:
             return True
         if not connection.execute(sql("rows.has_change"), self._seen._asdict()).get:
             return False  # the file was replaced, or the log has been cut since
-        after = {"version": self._seen.version}
-        for batch in rows.read(connection, "changed", **after):
-            if not self._overwrite(batch):
-                return False
-        self.words.update(connection, self.rows, self._seen.version, latest.version)
+        # First, since a row that is read anew is as it is now.
+        recalls = rows.note_recalls(connection, self.rows, self._seen.version)
+        if recalls < latest.version - self._seen.version:
+            for batch in rows.read(connection, "changed", version=self._seen.version):
+                if not self._overwrite(batch):
+                    return False
+            self.words.update(connection, self.rows, self._seen.version, latest.version)
         self._unsaved += latest.version - self._seen.version
         self._seen = latest
         return True

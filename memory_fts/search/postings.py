@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..storage.sqlfiles import sql
-from .rows import Positions, Rows
+from .rows import Positions, Rows, numbers
 
 Postings = NDArray[np.int64]  # ascending
 
 ROW, TERM, OFFSET = 32, 16, 8  # the lowest bit of each field; the count is below them
-NOWHERE = 255  # for an offset that is unknown, or too large to keep
+NOWHERE = 255  # for an offset that is unknown; the others are kept modulo 256
 MOST_COUNTED = 255
+_LARGEST_PACKED = 2**55
 
 
 def positions(postings: Postings) -> Positions:
@@ -53,18 +54,21 @@ def matching(connection: apsw.Connection, rows: Rows, match: str) -> Postings:
 
 def read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:
     """`token` is a word as the index stems it; with a `*`, every word that starts so."""
-    if is_prefix := token.endswith("*"):
-        ends = (token[:-1], token[:-1] + "\U0010ffff")
-        seqs, offsets = connection.execute(sql("words.occurrences_between"), ends).get
-    else:
-        seqs, offsets = connection.execute(sql("words.occurrences"), (token,)).get
-    at, exists = rows.find(numbers(seqs))
-    occurrences: Postings = (at << ROW | np.minimum(numbers(offsets), NOWHERE) << OFFSET)[exists]
-    if is_prefix:
-        occurrences.sort(kind="stable")
-    edges = _edges(positions(occurrences))
-    counts: Postings = np.minimum(edges[1:] - edges[:-1], MOST_COUNTED)
-    return occurrences.take(edges[:-1]) | counts
+    # One number for both is quicker, but leaves no room for the offset beside a huge seq.
+    fits = len(rows.seq) and max(-rows.seq.item(0), rows.seq.item(-1)) < _LARGEST_PACKED
+    asked = {"start": token.removesuffix("*"), "bits": OFFSET if fits else 0}
+    statement = "words.occurrences_of_start" if token.endswith("*") else "words.occurrences"
+    packed = numbers(connection.execute(sql(statement), asked).get)
+    if token.endswith("*"):
+        packed.sort(kind="stable")
+    seqs = packed >> OFFSET if fits else packed
+    edges = _edges(seqs)
+    at, exists = rows.find(seqs.take(edges[:-1]))
+    offsets = packed.take(edges[:-1]) & NOWHERE if fits else NOWHERE
+    found: Postings = (
+        at << ROW | offsets << OFFSET | np.minimum(edges[1:] - edges[:-1], MOST_COUNTED)
+    )
+    return found if exists.all() else found[exists]
 
 
 def _edges(ascending: Positions) -> NDArray[np.intp]:
@@ -73,8 +77,3 @@ def _edges(ascending: Positions) -> NDArray[np.intp]:
     np.not_equal(ascending[1:], ascending[:-1], out=is_edge[1:-1])
     is_edge[0] = is_edge[-1] = True
     return is_edge.nonzero()[0]
-
-
-def numbers(text: str | None) -> NDArray[np.int64]:
-    """One string of numbers crosses from SQLite to numpy many times faster than rows do."""
-    return np.fromstring(text or "", np.int64, sep=",")

@@ -83,16 +83,16 @@ class Rows(NamedTuple):
 
     def positions(self, seqs: NDArray[np.int64]) -> Positions:
         """Where these rows are, or would be inserted."""
-        # Where the seqs have no gaps, a subtraction does the work of a search.
-        if len(self.seq) and int(self.seq[-1]) - int(self.seq[0]) + 1 == len(self.seq):
-            return np.minimum(np.maximum(seqs - int(self.seq[0]), 0), len(self.seq))
         return self.seq.searchsorted(seqs)
 
     def find(self, seqs: NDArray[np.int64]) -> tuple[Positions, Mask]:
         """The position of each, and whether it exists: a damaged index may name any row."""
-        positions = self.positions(seqs)
         if not len(self.seq):
-            return positions, np.zeros(len(seqs), bool)
+            return np.zeros(len(seqs), np.intp), np.zeros(len(seqs), bool)
+        first, last = self.seq.item(0), self.seq.item(-1)
+        if last - first + 1 == len(self.seq):  # no gaps, so a subtraction does the work of a search
+            return seqs - first, (seqs >= first) & (seqs <= last)
+        positions = self.positions(seqs)
         return positions, self.seq.take(positions, mode="clip") == seqs
 
 
@@ -159,6 +159,21 @@ def read(connection: apsw.Connection, statement: str, **bindings: int) -> Iterat
             np.fromiter(map(_CONVERTERS[name], raw) if name in _CONVERTERS else raw, kind)
             for name, raw, kind in columns
         )
+
+
+def note_recalls(connection: apsw.Connection, rows: Rows, version: int) -> int:
+    """Take in the recalls that were logged after that version. Returns how many."""
+    logged = {"version": version, "day_zero": _DAY_ZERO}
+    seqs, days, count = connection.execute(sql("rows.recalled"), logged).get
+    if count:
+        positions, exists = rows.find(numbers(seqs))
+        rows.used[positions[exists]] = np.fromstring(days, sep=",")[exists]
+    return int(count)
+
+
+def numbers(text: str | None) -> NDArray[np.int64]:
+    """One string of numbers crosses from SQLite to numpy many times faster than rows do."""
+    return np.fromstring(text or "", np.int64, sep=",")
 
 
 def empty(size: int) -> Rows:

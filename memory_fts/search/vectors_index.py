@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ..storage.connections import epoch
 from ..storage.sqlfiles import sql
 from . import vectors_stored
+from .rows import numbers
 from .vectors import LEGIBLE, NotedModel
 from .vectors_stored import Vector
 
@@ -98,7 +99,7 @@ class Index:
                 )
                 ids, seqs, bits = found.get
                 if ids:
-                    self._signs = _extended(self._signs, _numbers(ids), _numbers(seqs), bits)
+                    self._signs = _extended(self._signs, numbers(ids), numbers(seqs), bits)
                 self._read_up_to = int(self._signs.ids[self._signs.size - 1]) if ids else last
             return self._signs
 
@@ -106,10 +107,6 @@ class Index:
 def _empty(planes: int, capacity: int) -> _Signs:
     ids, seqs = np.zeros((2, capacity), np.int64)
     return _Signs(ids, seqs, np.zeros((planes, (capacity + 7) // 8), np.uint8), 0)
-
-
-def _numbers(text: str) -> Seqs:
-    return np.fromstring(text, np.int64, sep=",")
 
 
 def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:

@@ -38,7 +38,7 @@ class _Edit(NamedTuple):
             at = self.offsets.get(token, [])
         if not at:
             return []
-        return [self.position << ROW | min(at[0], NOWHERE) << OFFSET | min(len(at), MOST_COUNTED)]
+        return [self.position << ROW | (at[0] & NOWHERE) << OFFSET | min(len(at), MOST_COUNTED)]
 
 
 class WordLists:

@@ -167,9 +167,10 @@ END;
 -- ---------------------------------------------------------------------------------------------
 
 -- The rows that changed, in order. A reader remembers the last entry that it saw; if the random
--- token of that version differs, the file was replaced.
+-- token of that version differs, the file was replaced. Most changes are recalls, which change
+-- only `used_day`: an entry with that set spares the reader the row.
 CREATE TABLE memory_changes (
-    version INTEGER PRIMARY KEY, seq INTEGER, reworded INTEGER, token INTEGER DEFAULT (random())
+    version INTEGER PRIMARY KEY, seq INTEGER, reworded INTEGER, used_day REAL, token INTEGER DEFAULT (random())
 );
 INSERT INTO memory_changes (reworded) VALUES (0);
 
@@ -219,7 +220,8 @@ CREATE TABLE memory_recalled (seq INTEGER PRIMARY KEY);
 CREATE TRIGGER memory_recalled_settle AFTER DELETE ON memory_recalled BEGIN
     DELETE FROM memory_standings WHERE seq = old.seq;
     INSERT INTO memory_standings SELECT * FROM memory_standings_source WHERE seq = old.seq;
-    INSERT INTO memory_changes (seq, reworded) VALUES (old.seq, 0);
+    INSERT INTO memory_changes (seq, reworded, used_day)
+    SELECT seq, 0, used_day FROM memory_factors WHERE seq = old.seq AND NOT pinned;
 END;
 
 CREATE TRIGGER memory_recalled_elsewhere AFTER UPDATE OF last_accessed ON memories

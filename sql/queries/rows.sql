@@ -8,10 +8,14 @@ WHERE m.seq BETWEEN :first AND :last ORDER BY m.seq;
 -- name: changed
 -- A deleted row comes with a merit of -1.
 SELECT changed.seq, {row_numbers}
-FROM (SELECT DISTINCT seq FROM memory_changes WHERE version > :version AND seq NOTNULL) AS changed
+FROM (SELECT DISTINCT seq FROM memory_changes WHERE version > :version AND seq NOTNULL AND used_day ISNULL) AS changed
     LEFT JOIN memories AS m ON m.seq = changed.seq LEFT JOIN memory_factors AS f ON f.seq = changed.seq
     LEFT JOIN memories_fts_docsize AS size ON size.id = changed.seq
 ORDER BY changed.seq;
+
+-- name: recalled
+SELECT group_concat(seq), group_concat(used_day - :day_zero), count(*) FROM (
+    SELECT seq, used_day FROM memory_changes WHERE version > :version AND used_day NOTNULL ORDER BY version);
 
 -- name: latest_change
 SELECT version, token FROM memory_changes WHERE version = (SELECT max(version) FROM memory_changes);

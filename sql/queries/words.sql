@@ -4,10 +4,11 @@
 CREATE VIRTUAL TABLE temp.occurrences USING fts5vocab (main, memories_fts, instance);
 
 -- name: occurrences
-SELECT group_concat(doc), group_concat(offset) FROM occurrences WHERE term = ?;
+SELECT group_concat((doc << :bits) | (offset & ((1 << :bits) - 1))) FROM occurrences WHERE term = :start;
 
--- name: occurrences_between
-SELECT group_concat(doc), group_concat(offset) FROM occurrences WHERE term >= ? AND term <= ?;
+-- name: occurrences_of_start
+SELECT group_concat((doc << :bits) | (offset & ((1 << :bits) - 1))) FROM occurrences
+WHERE term >= :start AND term <= :start || char(0x10FFFF);
 
 -- name: matching
 SELECT group_concat(rowid) FROM memories_fts(?);

@@ -194,7 +194,7 @@ class Meaning:
             return False
         with self._database.read(is_chore=True) as connection:
             if vectors.noted_model(connection) == model:
-                self._shared_index().refresh(connection, model)  # so that no recall has to
+                self._shared_index().refresh(connection, model, whole=True)  # so no recall has to
         return not self._database.read_only and worker.step(encoder) is not None
 
 

@@ -18,6 +18,7 @@ from ..storage.sqlfiles import sql
 from . import vectors_stored
 from .rows import numbers
 from .vectors import LEGIBLE, NotedModel
+from .vectors_kept import KeptVectors
 from .vectors_stored import Vector
 
 Seqs = NDArray[np.int64]
@@ -29,6 +30,7 @@ _WEIGHT_STEPS = (0.4, 0.85, 1.7)
 _SHORTLIST_SCALE = 10  # times the cube root of the number of chunks: 1,000 of a million
 _SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
+_SEARCHES_BEFORE_KEEPING = 3  # a command or a hook asks less, and would only be slowed
 _LOADED_AT_ONCE = 16_384
 _COUNTED_AT_ONCE = 131_072  # bytes of each plane, so that the work stays in the CPU's cache
 
@@ -48,7 +50,9 @@ class Index:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._signs = _empty(0, 0)
+        self._kept: KeptVectors  # set with the origin
         self._origin: object = None
+        self._searches = 0
         self._read_up_to = 0  # a chunk's id
         self._misses = 0  # look-ups of deleted chunks
 
@@ -60,14 +64,19 @@ class Index:
         count: int,
         allowed: Allowed,
     ) -> list[int]:
-        signs = self.refresh(connection, model)
+        self._searches += 1
+        signs, kept = self.refresh(
+            connection, model, whole=self._searches >= _SEARCHES_BEFORE_KEEPING
+        )
         if not signs.size or count < 1:
             return []
         by_size = int(_SHORTLIST_SCALE * signs.size ** (1 / 3))
         wanted = max(_SHORTEST_SHORTLIST, by_size, count * _SHORTLIST_PER_RESULT)
         votes = _votes(signs, vector) if signs.size > wanted else np.zeros(signs.size, np.uint8)
+        read = 2 * count  # from the file
         while True:
-            places = _shortlist(votes, wanted, signs.seqs, allowed)
+            shortlist = _shortlist(votes, wanted, signs.seqs, allowed)
+            places = kept.narrowed(shortlist, vector, read)
             ids = signs.ids[places].tolist()
             cosines = vectors_stored.chunk_cosines(connection, vector, ids)
             self._misses += len(ids) - len(cosines)
@@ -75,12 +84,15 @@ class Index:
             best_first = sorted(cosines, key=cosines.__getitem__, reverse=True)
             found = list(dict.fromkeys(map(seq_of.__getitem__, best_first)))
             # Deleted chunks, or those of one long memory, may have filled the shortlist.
-            if len(places) < wanted or (len(found) >= count and 2 * len(cosines) >= wanted):
+            is_all = len(places) == len(shortlist) < wanted
+            if is_all or (len(found) >= count and 2 * len(cosines) >= len(ids)):
                 return found[:count]
-            wanted *= 4
+            wanted, read = 4 * wanted, 4 * read
 
-    def refresh(self, connection: apsw.Connection, model: NotedModel) -> _Signs:
-        """Read the chunks that were added since the last call.
+    def refresh(
+        self, connection: apsw.Connection, model: NotedModel, *, whole: bool
+    ) -> tuple[_Signs, KeptVectors]:
+        """Read the chunks that were added since the last call; with `whole`, their vectors too.
 
         Start anew if the file or the model is another, or deleted chunks have cost as much.
         """
@@ -91,6 +103,7 @@ class Index:
             if origin != self._origin or self._misses > self._signs.size:
                 size = connection.execute(sql("vectors.chunk_count")).get
                 self._origin, self._signs = origin, _empty(width * 8, size + size // 16)
+                self._kept = KeptVectors(model.dimensions)
                 self._read_up_to = self._misses = 0
             while self._read_up_to < last:
                 values = {"id": self._read_up_to, "count": _LOADED_AT_ONCE, "bytes": width}
@@ -101,7 +114,10 @@ class Index:
                 if ids:
                     self._signs = _extended(self._signs, numbers(ids), numbers(seqs), bits)
                 self._read_up_to = int(self._signs.ids[self._signs.size - 1]) if ids else last
-            return self._signs
+            if whole:  # another thread may have read chunks that this transaction cannot see
+                held = self._signs.ids[: self._signs.size]
+                self._kept.extend(connection, held[: held.searchsorted(last, "right")])
+            return self._signs, self._kept
 
 
 def _empty(planes: int, capacity: int) -> _Signs:

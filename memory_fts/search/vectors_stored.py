@@ -13,6 +13,7 @@ from ..storage.sqlfiles import sql
 from .vectors import LEGIBLE
 
 Vector = NDArray[np.float32]
+Stored = NDArray[np.int8]  # a row for each chunk
 
 
 class Vectors(NamedTuple):
@@ -32,11 +33,18 @@ def add(connection: apsw.Connection, seq: int, vector: Vector, legibility: float
     connection.execute(sql("vectors.add_chunk"), values)
 
 
+def of_chunks(
+    connection: apsw.Connection, ids: list[int], dimensions: int
+) -> tuple[list[int], Stored]:
+    """The id and the vector of each chunk that still exists."""
+    values = {"ids": to_json(ids), "dimensions": dimensions}
+    found, blob = connection.execute(sql("vectors.of_chunks"), values).get
+    return json.loads(found), _decoded(blob, dimensions)
+
+
 def chunk_cosines(connection: apsw.Connection, vector: Vector, ids: list[int]) -> dict[int, float]:
     """By the id of each chunk that still exists."""
-    values = {"ids": to_json(ids), "dimensions": len(vector)}
-    found, blob = connection.execute(sql("vectors.of_chunks"), values).get
-    return _best_cosines(json.loads(found), _decoded(blob, len(vector)), vector)
+    return _best_cosines(*of_chunks(connection, ids, len(vector)), vector)
 
 
 def cosines(connection: apsw.Connection, vector: Vector, seqs: Iterable[int]) -> dict[int, float]:
@@ -69,7 +77,7 @@ def of_memories(
 
 def _chunks_of(
     connection: apsw.Connection, seqs: Iterable[int], dimensions: int
-) -> tuple[list[int], Vector]:
+) -> tuple[list[int], Stored]:
     """The seq, ascending, and the vector of each legible chunk."""
     wanted = to_json(sorted(set(map(int, seqs))))
     values = {"seqs": wanted, "dimensions": dimensions, "legible": LEGIBLE}
@@ -77,8 +85,8 @@ def _chunks_of(
     return json.loads(found), _decoded(blob, dimensions)
 
 
-def _decoded(blob: bytes | None, dimensions: int) -> Vector:
-    return np.frombuffer(blob or b"", np.int8).reshape(-1, dimensions).astype(np.float32)
+def _decoded(blob: bytes | None, dimensions: int) -> Stored:
+    return np.frombuffer(blob or b"", np.int8).reshape(-1, dimensions)
 
 
 def _lengths(rows: Vector) -> Vector:
@@ -86,12 +94,19 @@ def _lengths(rows: Vector) -> Vector:
     return lengths
 
 
-def _unit(rows: Vector) -> Vector:
+def _unit(stored: Stored | Vector) -> Vector:
+    rows = stored.astype(np.float32)
     return rows / _lengths(rows)[:, None]
 
 
-def _best_cosines(keys: list[int], rows: Vector, vector: Vector) -> dict[int, float]:
+def cosines_of(stored: Stored, vector: Vector) -> Vector:
+    rows = stored.astype(np.float32)
     # Not `@`: BLAS would wake its threads for a product this small.
-    found = np.clip(np.einsum("ij,j->i", rows, vector) / _lengths(rows), -1, 1)
-    order = np.argsort(found).tolist()  # so that a key's best comes last, and stays
+    cosines: Vector = np.einsum("ij,j->i", rows, vector) / _lengths(rows)
+    return cosines
+
+
+def _best_cosines(keys: list[int], stored: Stored, vector: Vector) -> dict[int, float]:
+    found = cosines_of(stored, vector).clip(-1, 1)
+    order = found.argsort().tolist()  # so that a key's best comes last, and stays
     return dict(zip(map(keys.__getitem__, order), found[order].tolist(), strict=True))

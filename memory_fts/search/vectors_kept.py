@@ -1,0 +1,41 @@
+"""Whole vectors in memory, for a store in which they fit, since a shortlist is slow to read.
+
+They only narrow the shortlist down. The file still says which chunks exist, and their cosines.
+"""
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from . import vectors_stored
+from .vectors_stored import Vector
+
+Places = NDArray[np.int64]  # in the index
+
+_MOST_BYTES = 64_000_000
+_LOADED_AT_ONCE = 4_096
+
+
+class KeptVectors:
+    """One thread at a time may extend it; any number may read meanwhile."""
+
+    def __init__(self, dimensions: int) -> None:
+        # The system hands out the memory only as it is filled.
+        self._rows = np.zeros((_MOST_BYTES // dimensions, dimensions), np.int8)
+        self._size = 0
+
+    def extend(self, connection: apsw.Connection, ids: NDArray[np.int64]) -> None:
+        """`ids` are those of all chunks in the index that the transaction can see, ascending."""
+        while self._size < len(ids) <= len(self._rows):
+            more = ids[self._size : self._size + _LOADED_AT_ONCE]
+            found, rows = vectors_stored.of_chunks(connection, more.tolist(), self._rows.shape[1])
+            self._rows[self._size + more.searchsorted(found)] = rows
+            self._size += len(more)
+
+    def narrowed(self, places: Places, vector: Vector, count: int) -> Places:
+        """The `count` nearest of these ascending places, and any whose vectors are not kept."""
+        known, others = np.split(places, [places.searchsorted(self._size)])
+        if len(known) <= count:
+            return places
+        cosines = vectors_stored.cosines_of(self._rows.take(known, axis=0), vector)
+        return np.concatenate((known[cosines.argpartition(-count)[-count:]], others))

@@ -31,6 +31,11 @@ class Scale(NamedTuple):
     memories: int  # that pass the filters
     legibility: float  # of the query to the model
 
+    @property
+    def strangeness(self) -> float:
+        """From 0 to 1. Unknown words hint at an unknown topic, unless the store is tiny."""
+        return self.unknown * min(self.memories / _SMALL_STORE, 1)
+
     def match(self, words: float, similarity: float | None) -> float:
         """`words` is the hit's own text score."""
         rare_words = words / self.rare_word
@@ -39,8 +44,7 @@ class Scale(NamedTuple):
         if similarity is None:
             return by_words
         evidence = similarity + _SIMILARITY_OF_A_WORD * min(rare_words, _MOST_WORDS)
-        # It hints at a topic that the store knows nothing of, unless the store is tiny.
-        evidence -= _UNKNOWN_WORDS * self.unknown * min(self.memories / _SMALL_STORE, 1)
+        evidence -= _UNKNOWN_WORDS * self.strangeness
         by_both = self._share(math.exp(_SIMILARITY_SLOPE * (evidence - _SIMILARITY_AT_EVEN_ODDS)))
         return self.legibility * by_both + (1 - self.legibility) * by_words
 

@@ -90,14 +90,16 @@ class Keeper:
         """Read the lists of the commonest words, which are what makes a first query slow."""
         self._wait_until_idle()
         counts: Counter[str] = Counter()
-        stop_words = languages.stop_words(languages.ENGLISH)
+        stop_words, asked_for = languages.stop_words(languages.ENGLISH), set()
         with self.view(Filters(), 0, is_chore=True) as view:
             mirror = self._warmed = self._mirror
             seqs = view.rows.seq[:: len(view.rows.seq) // _SAMPLED_TEXTS + 1].tolist()
             for (text,) in view.connection.execute(sql("words.texts"), (records.to_json(seqs),)):
-                typed = spelling.words(spelling.fold(records.decode(text)).lower())
-                counts.update(set(spelling.stems(" ".join(set(typed) - stop_words))))
-        words = [word for word, _ in counts.most_common(_WARMED_WORDS)]
+                typed = set(spelling.words(spelling.fold(records.decode(text)).lower()))
+                # Stop words count too, since "ores" has the list of "or".
+                counts.update(set(spelling.stems(" ".join(typed))))
+                asked_for.update(spelling.stems(" ".join(typed - stop_words)))
+        words = [word for word, _ in counts.most_common(_WARMED_WORDS) if word in asked_for]
         for start in range(0, len(words), 10):
             self._wait_until_idle()
             if self._closing or not mirror or mirror.words.is_full:

@@ -153,6 +153,8 @@ class Ranking:
             "terms": to_json(
                 [(one.term.match, one.worth) for one in compress(self._found, self._by_sql)]
             ),
+            "least_similarity": self._tuning.least_similarity
+            + self._tuning.unknown_topic * self._scale.strangeness,
             "all_words": self._scale.all_words,
             "legibility": self._scale.legibility,
             "turn_scale": prior.turn_scale,

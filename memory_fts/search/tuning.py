@@ -44,7 +44,8 @@ class Tuning(NamedTuple):
     meaning: float = 4.0
     unrelated_similarity: float = 0.1  # that of any two texts, which earns nothing
     assumed_similarity: float = 0.4  # above that, if it holds all the words but has no vector
-    least_similarity: float = 0.2  # for a memory that shares no word with the query
+    least_similarity: float = 0.2  # for a memory that shares no word with the query,
+    unknown_topic: float = 0.1  # and so much more if no memory holds any of them
     # For a turn, names and exact words say more, and the sum is scaled to compare with the rest.
     turn_meaning: float = 0.8
     turn_scale_with_model: float = 2.0

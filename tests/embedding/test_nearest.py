@@ -47,8 +47,9 @@ class Space:
         return self.ask("nearest", vector, count, allowed)
 
 
-@pytest.fixture
-def space(path):
+@pytest.fixture(params=[SIZE + 5, SIZE - 1], ids=["vectors in memory", "too many for that"])
+def space(path, request, monkeypatch):
+    monkeypatch.setattr("memory_fts.search.vectors_kept._MOST_BYTES", request.param * DIMENSIONS)
     made = Space(path)
     made.rows = made.draw(SIZE)
     made.add(range(SIZE), made.rows)

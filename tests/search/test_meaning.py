@@ -5,6 +5,7 @@ import re
 import pytest
 
 from memory_fts import MemoryStore
+from memory_fts.search.tuning import Tuning, using
 
 from ..helpers import fill, found, run
 
@@ -41,6 +42,15 @@ def test_meaning_adds_to_the_words_and_exact_ones_still_win(embedded):
     assert found(embedded, "quantum chromodynamics") == found(embedded, "数据库是什么") == []
     explained = run("recall", "where is the car?", "--explain", "--db", embedded.path).stdout
     assert re.search(r"text 0, similarity 0\.\d+, match 0\.\d+\tweight", explained)
+
+
+def test_chance_resemblance_to_an_unknown_topic_is_no_hit_in_a_larger_store(embedded):
+    fill(embedded, [f"Build {n} is green" for n in range(250)])
+    embedded.embed()
+    with using(Tuning(unknown_topic=0)):
+        assert found(embedded, "tulip bulbs")
+    assert found(embedded, "tulip bulbs") == []
+    assert found(embedded, "where is the car?")[0] == NOTES[1]
 
 
 def test_filters_hold_before_the_nearest_are_cut(embedded):

@@ -15,6 +15,8 @@ EDITS = [
     (INSERT.format("id", "'new'"), 3),
     (INSERT.format("seq", -5), 3),
     (INSERT.format("seq", 10**15), 3),
+    (INSERT.format("seq", 2**63 - 1), 3),
+    (INSERT.format("seq", -(2**62)), 3),
     ("REPLACE INTO memories (id, content, category) VALUES ('a', 'squid', 'fact')", 1),
     ("UPDATE memories SET content = 'squid' WHERE id = 'a'", 1),
     ("UPDATE memories SET tags = '[\"kraken\"]' WHERE id = 'c'", 3),
@@ -36,6 +38,28 @@ def test_a_shells_edit_is_seen_at_once(store, stock, edit, holders):
     assert len(found(store, "kraken")) == len(found(store, "krak")) == holders
     with MemoryStore(store.path) as fresh:
         assert set(found(store, "kraken squid")) == set(found(fresh, "kraken squid"))
+
+
+@pytest.mark.parametrize("seq", [2, 99])
+def test_a_row_that_only_a_damaged_index_has_is_no_match(store, seq):
+    fill(store, ["kraken one", "squid", "octopus"])
+    query(store.path, "DELETE FROM memories WHERE seq = 2")
+    query(store.path, "INSERT INTO memories_fts (rowid, content) VALUES (?, 'kraken one')", seq)
+    assert found(store, "kraken") == found(store, '"kraken one"') == ["kraken one"]
+
+
+def test_another_processs_recall_lifts_a_memory_among_its_equals(store, clock):
+    fill(store, [{"content": f"kraken w{n}", "created_at": "2026-01-01"} for n in range(40)])
+    assert found(store, "kraken")[0] == "kraken w39"
+    with MemoryStore(store.path, clock=clock) as other:
+        other.recall("w5")
+    assert found(store, "kraken")[0] == "kraken w5"
+
+
+def test_a_large_import_leaves_the_index_in_one_segment(store):
+    fill(store, [f"note w{n}" for n in range(11_000)])
+    assert query(store.path, "SELECT count(DISTINCT segid) FROM memories_fts_idx") == [(1,)]
+    assert found(store, "w10999") == ["note w10999"]
 
 
 def test_a_file_that_is_restored_in_place_is_read_anew(store, tmp_path):

@@ -23,7 +23,7 @@ from .tuning import Tuning
 from .view import View
 
 _ROUNDING = 0.999
-_NEAREST = 30
+_NEAREST = 20
 _NO_ROWS = np.zeros(0, np.intp)
 # bm25() reads a term's whole list to learn its idf, so longer lists are scored from memory.
 _LONGEST_FOR_BM25 = 100
@@ -74,7 +74,7 @@ class Ranking:
         if not self._matches:
             return self._rank(nearest, limit) if len(nearest) else []
         count = len(self._view.visible) if self._tuning.exhaustive else limit + SPARE
-        if self._neighbours or self._matches.has_turns():
+        if self._matches.has_turns():
             count = max(count, self._tuning.context_givers + SPARE)
         while True:
             by_words, bound = self._matches.propose(count, self._prior, quoted)

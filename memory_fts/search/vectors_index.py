@@ -25,9 +25,15 @@ Seqs = NDArray[np.int64]
 Allowed = Callable[[Seqs], NDArray[np.bool_]]
 Bits = NDArray[np.uint8]
 
-# A component counts 1, 2 or 4 from these sizes on, in units of their root mean square.
-_WEIGHT_STEPS = (0.4, 0.85, 1.7)
-_SHORTLIST_SCALE = 10  # times the cube root of the number of chunks: 1,000 of a million
+
+class _Search(NamedTuple):
+    # A component counts 1, 2 or 4 from these sizes on, in units of their root mean square.
+    weight_steps: tuple[float, ...]
+    shortlist_scale: int  # times the cube root of the number of chunks
+
+
+_FROM_FILE = _Search((0.4, 0.85, 1.7), 10)  # a shortlist of 1,000 in a million
+_FROM_MEMORY = _Search((0.8, 1.4), 22)  # as accurate, with fewer votes and a longer shortlist
 _SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
 _SEARCHES_BEFORE_KEEPING = 3  # a command or a hook asks less, and would only be slowed
@@ -70,10 +76,15 @@ class Index:
         )
         if not signs.size or count < 1:
             return []
-        by_size = int(_SHORTLIST_SCALE * signs.size ** (1 / 3))
+        search = _FROM_MEMORY if kept.size >= signs.size else _FROM_FILE
+        by_size = int(search.shortlist_scale * signs.size ** (1 / 3))
         wanted = max(_SHORTEST_SHORTLIST, by_size, count * _SHORTLIST_PER_RESULT)
-        votes = _votes(signs, vector) if signs.size > wanted else np.zeros(signs.size, np.uint8)
-        read = 2 * count  # from the file
+        votes = (
+            _votes(signs, vector, search.weight_steps)
+            if signs.size > wanted
+            else np.zeros(signs.size, np.uint8)
+        )
+        read = count + count // 2  # from the file
         while True:
             shortlist = _shortlist(votes, wanted, signs.seqs, allowed)
             places = kept.narrowed(shortlist, vector, read)
@@ -142,10 +153,18 @@ def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
     return signs._replace(size=end)
 
 
-def _votes(signs: _Signs, vector: Vector) -> Bits:
+def _votes(signs: _Signs, vector: Vector, steps: tuple[float, ...]) -> Bits:
     """For each chunk, the summed weight of the dimensions where its sign is the query's."""
-    powers = np.searchsorted(_WEIGHT_STEPS, np.abs(vector) * len(vector) ** 0.5) - 1
-    voters = [(d, int(powers[d]), vector[d] > 0) for d in np.flatnonzero(powers >= 0).tolist()]
+    powers = np.searchsorted(steps, np.abs(vector) * len(vector) ** 0.5) - 1
+    dimensions = np.flatnonzero(powers >= 0)
+    voters = list(
+        zip(
+            dimensions.tolist(),
+            powers[dimensions].tolist(),
+            (vector[dimensions] > 0).tolist(),
+            strict=True,
+        )
+    )
     digits = sum(1 << power for _, power, _ in voters).bit_length()
     used = signs.planes[:, : (signs.size + 7) // 8]
     votes = np.zeros(used.shape[1] * 8, np.uint8)
@@ -174,9 +193,9 @@ class _Sums:
             if (other := self._unpaired.pop(power, None)) is None:
                 self._unpaired[power] = plane
                 return
-            either, carry = plane ^ other, plane & other
-            carry |= either & self._digits[power]
-            self._digits[power] ^= either
+            digit, either, carry = self._digits[power], plane ^ other, plane & other
+            carry |= either & digit
+            digit ^= either
             plane, power = carry, power + 1
 
     def finish(self) -> list[Bits]:

@@ -22,20 +22,25 @@ class KeptVectors:
     def __init__(self, dimensions: int) -> None:
         # The system hands out the memory only as it is filled.
         self._rows = np.zeros((_MOST_BYTES // dimensions, dimensions), np.int8)
-        self._size = 0
+        self._lengths = np.ones(len(self._rows), np.float32)
+        self.size = 0
 
     def extend(self, connection: apsw.Connection, ids: NDArray[np.int64]) -> None:
         """`ids` are those of all chunks in the index that the transaction can see, ascending."""
-        while self._size < len(ids) <= len(self._rows):
-            more = ids[self._size : self._size + _LOADED_AT_ONCE]
+        while self.size < len(ids) <= len(self._rows):
+            more = ids[self.size : self.size + _LOADED_AT_ONCE]
             found, rows = vectors_stored.of_chunks(connection, more.tolist(), self._rows.shape[1])
-            self._rows[self._size + more.searchsorted(found)] = rows
-            self._size += len(more)
+            places = self.size + more.searchsorted(found)
+            self._rows[places] = rows
+            self._lengths[places] = vectors_stored.lengths(rows.astype(np.float32))
+            self.size += len(more)
 
     def narrowed(self, places: Places, vector: Vector, count: int) -> Places:
         """The `count` nearest of these ascending places, and any whose vectors are not kept."""
-        known, others = np.split(places, [places.searchsorted(self._size)])
+        end = places.searchsorted(self.size)
+        known, others = places[:end], places[end:]
         if len(known) <= count:
             return places
-        cosines = vectors_stored.cosines_of(self._rows.take(known, axis=0), vector)
+        rows = self._rows.take(known, axis=0).astype(np.float32)
+        cosines = np.einsum("ij,j->i", rows, vector) / self._lengths.take(known)
         return np.concatenate((known[cosines.argpartition(-count)[-count:]], others))

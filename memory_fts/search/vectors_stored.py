@@ -89,24 +89,19 @@ def _decoded(blob: bytes | None, dimensions: int) -> Stored:
     return np.frombuffer(blob or b"", np.int8).reshape(-1, dimensions)
 
 
-def _lengths(rows: Vector) -> Vector:
-    lengths: Vector = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1e-12))
-    return lengths
+def lengths(rows: Vector) -> Vector:
+    found: Vector = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1e-12))
+    return found
 
 
 def _unit(stored: Stored | Vector) -> Vector:
     rows = stored.astype(np.float32)
-    return rows / _lengths(rows)[:, None]
-
-
-def cosines_of(stored: Stored, vector: Vector) -> Vector:
-    rows = stored.astype(np.float32)
-    # Not `@`: BLAS would wake its threads for a product this small.
-    cosines: Vector = np.einsum("ij,j->i", rows, vector) / _lengths(rows)
-    return cosines
+    return rows / lengths(rows)[:, None]
 
 
 def _best_cosines(keys: list[int], stored: Stored, vector: Vector) -> dict[int, float]:
-    found = cosines_of(stored, vector).clip(-1, 1)
+    rows = stored.astype(np.float32)
+    # Not `@`: BLAS would wake its threads for a product this small.
+    found = (np.einsum("ij,j->i", rows, vector) / lengths(rows)).clip(-1, 1)
     order = found.argsort().tolist()  # so that a key's best comes last, and stays
     return dict(zip(map(keys.__getitem__, order), found[order].tolist(), strict=True))

@@ -430,7 +430,7 @@ CREATE TABLE memory_chunks (
     legibility REAL NOT NULL,
     signs BLOB NOT NULL
 );
-CREATE INDEX idx_chunks_memory ON memory_chunks (seq);
+CREATE INDEX idx_chunks_memory ON memory_chunks (seq, legibility);
 
 -- One signed byte for each dimension. Apart from the chunks, so that those are quick to read.
 CREATE TABLE memory_vectors (chunk INTEGER PRIMARY KEY, vector BLOB NOT NULL);

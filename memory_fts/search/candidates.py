@@ -124,7 +124,8 @@ class Prior(NamedTuple):
 
     @property
     def most(self) -> float:
-        return max(self.turn_scale, 1) * (max(self.tuning.period_boost, 1) if self.period else 1)
+        of_turns = max(self.turn_scale, 1) if self.view.has_turns else 1
+        return of_turns * (max(self.tuning.period_boost, 1) if self.period else 1)
 
     def of(self, positions: Positions) -> Scores:
         table, tuning = self.view.rows, self.tuning

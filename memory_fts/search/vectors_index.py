@@ -185,6 +185,7 @@ class _Sums:
 
     def __init__(self, digits: int, width: int) -> None:
         self._digits = [np.zeros(width, np.uint8) for _ in range(digits)]
+        self._either, self._both = np.empty((2, width), np.uint8)  # reused, so they stay in cache
         self._unpaired: dict[int, Bits] = {}
 
     def add(self, plane: Bits, power: int) -> None:
@@ -193,8 +194,9 @@ class _Sums:
             if (other := self._unpaired.pop(power, None)) is None:
                 self._unpaired[power] = plane
                 return
-            digit, either, carry = self._digits[power], plane ^ other, plane & other
-            carry |= either & digit
+            digit, carry = self._digits[power], plane & other
+            either = np.bitwise_xor(plane, other, self._either)
+            carry |= np.bitwise_and(either, digit, self._both)
             digit ^= either
             plane, power = carry, power + 1
 

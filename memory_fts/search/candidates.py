@@ -69,24 +69,22 @@ class Matches:
         strengths += K1 * (1 - B) / tuning.tf
         strengths += counts
         np.divide(counts, strengths, out=strengths)
-        facts = [
-            (f.worth, f.worth * (not own), f.term.place)
-            for f, own in zip(found, by_sql, strict=True)
-        ]
-        # A term that is no single word has the place NaN.
-        worths, worths_beyond_sql, places = np.array(facts, np.float32).T
+        worths = np.array([one.worth for one in found], np.float32)
         self._scores = scores = strengths * worths.take(terms)
-        self._beyond_sql = strengths * worths_beyond_sql.take(terms)
+        self._beyond_sql = scores * ~np.array(by_sql).take(terms) if any(by_sql) else scores
 
         if len(before := (positions[1:] == positions[:-1]).nonzero()[0]):
             # A bonus where a word is as far behind the one before as in the query.
+            # A term that is no single word has the place NaN.
             pairs = np.array((before, further := before + 1))
+            places = np.array([one.term.place for one in found], np.float32)
             offsets = (entries.take(pairs) >> OFFSET).astype(np.uint8)
             shifts = offsets - places.take(terms.take(pairs))
             aligned = (shifts[0] == shifts[1]) & (np.maximum(*offsets) < NOWHERE)
             bonuses = np.minimum(*scores.take(pairs)) * aligned * tuning.adjacency
-            firsts = positions.searchsorted(positions.take(before))
-            for totals in (scores, self._beyond_sql):
+            shared = positions.take(before)
+            firsts = before.take(shared.searchsorted(shared))
+            for totals in (scores, self._beyond_sql) if any(by_sql) else (scores,):
                 np.add.at(totals, firsts, totals.take(further) + bonuses)
             scores[further] = 0
 

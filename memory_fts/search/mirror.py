@@ -7,7 +7,8 @@ import numpy as np
 
 from ..storage.sqlfiles import sql
 from . import rows
-from .rows import Rows
+from .filters import Filters
+from .rows import Mask, Rows
 from .word_lists import WordLists
 
 _BLOCK_ROWS = 8_192  # in one row of `memory_snapshot`
@@ -36,6 +37,7 @@ class Mirror:
         self._room = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
         self.rows: Rows = rows.part(self._room, 0, 0)
         self.words = WordLists()
+        self._visible: tuple[object, Mask] | None = None  # the last one asked for
         self.has_turns = False  # until a row is one
         self._words_in_all = self._deleted = 0
         first = -_LAST_SEQ - 1
@@ -83,6 +85,16 @@ class Mirror:
         """As bm25() sees it: of hidden rows too."""
         return max(self._words_in_all, 1) / max(len(self.rows.seq) - self._deleted, 1)
 
+    def visible(self, filters: Filters, now: float) -> Mask:
+        """Which rows pass. Recalls in close succession share the answer, so do not change it."""
+        asked = (
+            filters,
+            np.float32(rows.day(now)),
+        )  # as coarse as the times that it is compared with
+        if not self._visible or self._visible[0] != asked:
+            self._visible = (asked, self.rows.passing(filters, now))
+        return self._visible[1]
+
     def update(self, connection: apsw.Connection) -> bool:
         """Take in what has changed. False if that cannot be done, and a new mirror is needed."""
         latest = _latest(connection)
@@ -93,6 +105,7 @@ class Mirror:
         # First, since a row that is read anew is as it is now.
         recalls = rows.note_recalls(connection, self.rows, self._seen.version)
         if recalls < latest.version - self._seen.version:
+            self._visible = None
             for batch in rows.read(connection, "changed", version=self._seen.version):
                 if not self._overwrite(batch):
                     return False

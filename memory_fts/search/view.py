@@ -22,7 +22,7 @@ class View:
         self.filters = filters
         self.now = now
         self.rows = mirror.rows
-        self.visible = self.rows.passing(filters, now)
+        self.visible = mirror.visible(filters, now)
         self.size = int(np.count_nonzero(self.visible))
         self.average_length = mirror.average_length
         self.has_turns = mirror.has_turns

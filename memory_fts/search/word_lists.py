@@ -14,7 +14,7 @@ from . import postings
 from .postings import MOST_COUNTED, NOWHERE, OFFSET, ROW, Postings
 from .rows import Rows
 
-_MOST_KEPT = 8_000_000  # postings, of eight bytes each
+_MOST_KEPT = 10_000_000  # postings, of eight bytes each
 _LIST_OVERHEAD = 40  # what an empty list costs, in postings
 _MOST_EDITS = 1_000  # a list that has missed more is read again
 _MOST_EDITED_WORDS = 100_000  # in all the edits that are kept
@@ -54,7 +54,7 @@ class WordLists:
 
     @property
     def is_full(self) -> bool:
-        return self._size > 0.9 * _MOST_KEPT
+        return self._size > 0.95 * _MOST_KEPT
 
     def get(self, connection: apsw.Connection, rows: Rows, version: int, token: str) -> Postings:
         """As `postings.read`. `rows` and `version` are what the connection's transaction sees."""

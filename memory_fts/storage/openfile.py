@@ -22,6 +22,7 @@ from .waiting import keep_trying, patience, waiting
 LARGE_WAL_BYTES = 32_000_000
 _SMALLEST_DATABASE = 512
 _CACHE_KIB = 16_000
+_READER_CACHE_KIB = 6_000  # there are several, and a recall seldom needs the last one's rows
 _WAL_PAGES = 4_000  # then the commit that passes this copies the WAL into the file
 _RECALL_WAL_PAGES = 16_000  # so that the upkeep thread, not a recall, usually waits for the disk
 _MOST_READERS = 8
@@ -139,6 +140,7 @@ class OpenFile:
             # Readers write only recall counts and derived data, which may be lost with the power.
             connection.pragma("synchronous", "NORMAL")
             connection.pragma("wal_autocheckpoint", _RECALL_WAL_PAGES)
+            connection.pragma("cache_size", -_READER_CACHE_KIB)
             connection.pragma("temp_store", "MEMORY")
             connection.execute(sql("words.open_vocabulary"))
             return connection

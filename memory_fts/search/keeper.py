@@ -16,6 +16,7 @@ from ..text import languages, spelling
 from .filters import Filters
 from .mirror import Mirror
 from .view import View
+from .word_lists import WordLists
 
 _RECALLS_BEFORE_WARMING = 3  # a command or a hook asks less, and would only be slowed
 _LEAST_WARMED_ROWS = 5_000
@@ -29,7 +30,7 @@ class Keeper:
         self._database = database
         self._lock = threading.Lock()  # over changing the mirror
         self._mirror: Mirror | None = None
-        self._warmed: Mirror | None = None
+        self._warmed: WordLists | None = None
         self._recalls = 0
         self._last_recall = 0.0
         self._worker: threading.Thread | None = None
@@ -83,8 +84,11 @@ class Keeper:
 
     def _needs_warming(self) -> bool:
         mirror = self._mirror
-        is_large = mirror is not None and len(mirror.rows.seq) >= _LEAST_WARMED_ROWS
-        return is_large and self._warmed is not mirror and self._recalls >= _RECALLS_BEFORE_WARMING
+        if not mirror or self._warmed is mirror.words:
+            return False
+        return (
+            len(mirror.rows.seq) >= _LEAST_WARMED_ROWS and self._recalls >= _RECALLS_BEFORE_WARMING
+        )
 
     def _warm(self) -> None:
         """Read the lists of the commonest words, which are what makes a first query slow."""
@@ -92,7 +96,7 @@ class Keeper:
         counts: Counter[str] = Counter()
         stop_words, asked_for = languages.stop_words(languages.ENGLISH), set()
         with self.view(Filters(), 0, is_chore=True) as view:
-            mirror = self._warmed = self._mirror
+            lists = self._warmed = view.lists
             seqs = view.rows.seq[:: len(view.rows.seq) // _SAMPLED_TEXTS + 1].tolist()
             for (text,) in view.connection.execute(sql("words.texts"), (records.to_json(seqs),)):
                 typed = set(spelling.words(spelling.fold(records.decode(text)).lower()))
@@ -102,7 +106,7 @@ class Keeper:
         words = [word for word, _ in counts.most_common(_WARMED_WORDS) if word in asked_for]
         for start in range(0, len(words), 10):
             self._wait_until_idle()
-            if self._closing or not mirror or mirror.words.is_full:
+            if self._closing or lists.is_full:
                 return
             with self.view(Filters(), 0, is_chore=True) as view:
                 for word in words[start : start + 10]:

@@ -105,11 +105,12 @@ class Mirror:
         # First, since a row that is read anew is as it is now.
         recalls = rows.note_recalls(connection, self.rows, self._seen.version)
         if recalls < latest.version - self._seen.version:
-            self._visible = None
+            self._visible, old_size = None, len(self.rows.seq)
             for batch in rows.read(connection, "changed", version=self._seen.version):
                 if not self._overwrite(batch):
                     return False
-            self.words.update(connection, self.rows, self._seen.version, latest.version)
+            if not self.words.update(connection, self.rows, old_size, self.version, latest.version):
+                self.words = WordLists()
         self._unsaved += latest.version - self._seen.version
         self._seen = latest
         return True

@@ -26,7 +26,7 @@ class View:
         self.size = int(np.count_nonzero(self.visible))
         self.average_length = mirror.average_length
         self.has_turns = mirror.has_turns
-        self._words = mirror.words
+        self.lists = mirror.words
         self._version = mirror.version
 
     def is_visible(self, seqs: NDArray[np.int64], among: Mask | None = None) -> Mask:
@@ -42,15 +42,15 @@ class View:
     def holders(self, match: str) -> Postings:
         """The rows, visible or not, that match one FTS5 phrase, prefix or expression."""
         if token := _token(match):
-            return self._words.get(self.connection, self.rows, self._version, token)
+            return self.lists.get(self.connection, self.rows, self._version, token)
         return postings.matching(self.connection, self.rows, match)
 
     def load(self, token: str) -> None:
-        self._words.get(self.connection, self.rows, self._version, token)
+        self.lists.get(self.connection, self.rows, self._version, token)
 
     def count(self, match: str, most: int) -> int:
         """How many rows match, or any number from `most` up: cheaper than reading a long list."""
-        known = self._words.known_size(_token(match) or "")
+        known = self.lists.known_size(_token(match) or "")
         return known or int(self.connection.execute(sql("words.count"), (match, most)).get)
 
 

@@ -1,7 +1,7 @@
 """Keeps the posting lists that were used last, and mends them when memories change."""
 
 import threading
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from typing import NamedTuple
 
 import apsw
@@ -16,9 +16,8 @@ from .rows import Rows
 
 _MOST_KEPT = 10_000_000  # postings, of eight bytes each
 _LIST_OVERHEAD = 40  # what an empty list costs, in postings
-_MOST_EDITS = 1_000  # a list that has missed more is read again
-_MOST_EDITED_WORDS = 100_000  # in all the edits that are kept
-_NONE: Postings = np.zeros(0, np.int64)
+_MOST_EDITS = 2_000  # after so many, or so many words in them, the lists are given up
+_MOST_EDITED_WORDS = 50_000
 
 
 class _Edit(NamedTuple):
@@ -48,9 +47,10 @@ class WordLists:
         self._lock = threading.Lock()
         self._lists: OrderedDict[str, tuple[int, Postings]] = OrderedDict()  # with their version
         self._size = 0
-        self._edits: deque[_Edit] = deque()
+        self._edits: list[_Edit] = []
+        self._edits_with: dict[str, list[_Edit]] = {}  # by token
+        self._rewritten: list[_Edit] = []  # those of rows that lists may hold already
         self._edited_words = 0
-        self._oldest_usable = 0  # the version from which the edits are complete
 
     @property
     def is_full(self) -> bool:
@@ -58,18 +58,22 @@ class WordLists:
 
     def get(self, connection: apsw.Connection, rows: Rows, version: int, token: str) -> Postings:
         """As `postings.read`. `rows` and `version` are what the connection's transaction sees."""
-        missed = None
         with self._lock:
-            kept_version, kept = self._lists.get(token, (-1, _NONE))
-            if self._oldest_usable <= kept_version <= version:
+            kept_version, current = self._lists.get(token, (version + 1, None))
+            if current is not None and kept_version <= version:
                 self._lists.move_to_end(token)
                 if not self._edits or self._edits[-1].version <= kept_version:
-                    return kept
-                missed = [edit for edit in self._edits if kept_version < edit.version <= version]
-        if missed is None:
+                    return current
+            bearing = (
+                self._edits
+                if token.endswith("*")
+                else self._edits_with.get(token, []) + self._rewritten
+            )
+            missed = [edit for edit in bearing if kept_version < edit.version <= version]
+        if current is None or kept_version > version:
             current = postings.read(connection, rows, token)
-        else:
-            current = _mended(kept, token, missed)
+        elif missed:
+            current = _mended(current, token, missed)
         with self._lock:
             self._drop(token)
             self._lists[token] = (version, current)
@@ -86,38 +90,44 @@ class WordLists:
         if kept := self._lists.pop(token, None):
             self._size -= len(kept[1]) + _LIST_OVERHEAD
 
-    def update(self, connection: apsw.Connection, rows: Rows, seen: int, latest: int) -> None:
-        """Note the words of the rows that changed; a list takes them in when it is next used."""
-        asked = {"version": seen, "most": _MOST_EDITS + 1 if self._lists else 1}
+    def update(
+        self, connection: apsw.Connection, rows: Rows, old_size: int, seen: int, latest: int
+    ) -> bool:
+        """Note the words of the rows that changed; a list takes them in when it is next used.
+
+        False if that is not worth it, and these lists must no longer be used. The rows from
+        `old_size` on are new since the version `seen`.
+        """
+        room = _MOST_EDITS - len(self._edits) if self._lists else 0
+        asked = {"version": seen, "most": room + 1}
         texts = connection.execute(sql("words.reworded"), asked).fetchall()
-        if len(texts) == asked["most"]:  # too many, or no list to mend: each is read afresh
-            with self._lock:
-                self._oldest_usable = latest
-            return
+        if len(texts) > room:
+            return False
         for seq, *columns in texts:
             edit = _Edit(latest, int(rows.seq.searchsorted(seq)), {})  # type: ignore[arg-type]
             for column in filter(None, columns):
                 for offset, token in enumerate(spelling.stems(records.decode(column))):
                     edit.offsets.setdefault(token, []).append(offset)
+            self._edited_words += len(edit.offsets)
+            if self._edited_words > _MOST_EDITED_WORDS:
+                return False
             with self._lock:
                 self._edits.append(edit)
-                self._edited_words += len(edit.offsets)
-                while len(self._edits) > _MOST_EDITS or self._edited_words > _MOST_EDITED_WORDS:
-                    dropped = self._edits.popleft()
-                    self._edited_words -= len(dropped.offsets)
-                    self._oldest_usable = max(self._oldest_usable, dropped.version)
+                for token in edit.offsets:
+                    self._edits_with.setdefault(token, []).append(edit)
+                if edit.position < old_size:
+                    self._rewritten.append(edit)
+        return True
 
 
 def _mended(kept: Postings, token: str, edits: list[_Edit]) -> Postings:
     """The list without the edited rows, and then with those of them that now hold the token."""
-    latest = {edit.position: edit for edit in edits}
-    if len(kept) and latest and min(latest) <= int(kept[-1]) >> ROW:
+    latest = {edit.position: edit for edit in sorted(edits, key=lambda edit: edit.version)}
+    is_appended = not len(kept) or min(latest) > kept.item(-1) >> ROW
+    added = sorted(one for edit in latest.values() for one in edit.postings(token))
+    if not is_appended:
         kept = postings.without(kept, list(latest))
-    is_prefix = token.endswith("*")
-    holding = [edit for edit in latest.values() if is_prefix or token in edit.offsets]
-    if not (added := sorted(one for edit in holding for one in edit.postings(token))):
+    if not added:
         return kept
     mended = np.concatenate((kept, added))
-    if len(kept) and added[0] < kept[-1]:
-        mended.sort(kind="stable")
-    return mended
+    return mended if is_appended else np.sort(mended, kind="stable")

@@ -4,12 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import apsw
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from benchmarks import oracle
 from memory_fts import MemoryStore
 
-from ..helpers import assert_sound, fill, found, query
+from ..helpers import START, assert_sound, fill, found, query
 
+TEXTS = st.lists(st.sampled_from(["red", "kraken", "krakatoa", "squid"]), min_size=1, max_size=4)
 INSERT = "INSERT INTO memories ({}, content, category) VALUES ({}, 'kraken by hand', 'fact')"
 EDITS = [
     (INSERT.format("id", "'new'"), 3),
@@ -106,6 +109,36 @@ def test_lists_that_are_dropped_or_miss_many_edits_are_read_again(store, monkeyp
         store.store(f"kraken w{n % 7} number {n}")
         assert found(store, f"w{n % 7}")
         assert n % 5 or len(found(store, "kraken", limit=50)) == n
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.integers(1, 6), st.none() | TEXTS, st.booleans()), max_size=12))
+def test_mended_lists_rank_as_lists_that_are_read_afresh(tmp_path_factory, edits):
+    path = tmp_path_factory.mktemp("edits") / "memory.db"
+
+    def scores(store):
+        asked = ("red kraken", "squid", "krak*")
+        return [
+            [(h.id, round(h.text_score, 4)) for h in store.recall(q, reinforce=False)]
+            for q in asked
+        ]
+
+    with MemoryStore(path, clock=lambda: START) as store:
+        fill(store, [f"red kraken and squid, seen from boat {n}" for n in range(120)])
+        scores(store)
+        for number, text, is_asked in edits:
+            query(path, "DELETE FROM memories WHERE seq = ?", 117 + number)
+            if text:
+                row = (117 + number, " ".join(text))
+                query(
+                    path,
+                    "INSERT INTO memories (seq, content, category) VALUES (?, ?, 'fact')",
+                    *row,
+                )
+            if is_asked:
+                scores(store)
+        with MemoryStore(path, clock=lambda: START) as fresh:
+            assert scores(store) == scores(fresh)
 
 
 def test_threads_recall_while_others_write(store):

@@ -2,17 +2,15 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import apsw
 
-from ..model import records
 from ..model.errors import StorageError
+from ..storage.connections import closed
 from ..storage.database import Database
-from ..storage.sqlfiles import sql
-from ..text import languages, spelling
+from . import warming
 from .filters import Filters
 from .mirror import Mirror
 from .view import View
@@ -20,8 +18,6 @@ from .word_lists import WordLists
 
 _RECALLS_BEFORE_WARMING = 3  # a command or a hook asks less, and would only be slowed
 _LEAST_WARMED_ROWS = 5_000
-_SAMPLED_TEXTS = 3_000
-_WARMED_WORDS = 8_000
 _IDLE_SECONDS = 0.05  # after a recall, since warming beside the next would slow it
 
 
@@ -38,10 +34,9 @@ class Keeper:
 
     @contextmanager
     def view(self, filters: Filters, now: float, *, is_chore: bool = False) -> Iterator[View]:
-        with ExitStack() as stack:
-            # The transaction begins under the lock, so it is never older than the mirror.
+        with self._database.read(is_chore=is_chore) as connection:
+            # The transaction first reads under the lock, so it is never older than the mirror.
             with self._lock:
-                connection = stack.enter_context(self._database.read(is_chore=is_chore))
                 view = View(connection, self._current(connection), filters, now)
             yield view
         if not is_chore:
@@ -78,9 +73,10 @@ class Keeper:
         if self._mirror and self._mirror.needs_saving and not self._database.read_only:
             with suppress(StorageError), self._database.write_if_free() as connection, self._lock:
                 self._current(connection).save(connection)
-        if self._needs_warming():
+        if (mirror := self._mirror) and self._needs_warming():
+            self._warmed = mirror.words
             with suppress(StorageError):
-                self._warm()
+                warming.warm(self._view_when_idle)
 
     def _needs_warming(self) -> bool:
         mirror = self._mirror
@@ -90,31 +86,12 @@ class Keeper:
             len(mirror.rows.seq) >= _LEAST_WARMED_ROWS and self._recalls >= _RECALLS_BEFORE_WARMING
         )
 
-    def _warm(self) -> None:
-        """Read the lists of the commonest words, which are what makes a first query slow."""
-        self._wait_until_idle()
-        counts: Counter[str] = Counter()
-        stop_words, asked_for = languages.stop_words(languages.ENGLISH), set()
-        with self.view(Filters(), 0, is_chore=True) as view:
-            lists = self._warmed = view.lists
-            seqs = view.rows.seq[:: len(view.rows.seq) // _SAMPLED_TEXTS + 1].tolist()
-            for (text,) in view.connection.execute(sql("words.texts"), (records.to_json(seqs),)):
-                typed = set(spelling.words(spelling.fold(records.decode(text)).lower()))
-                # Stop words count too, since "ores" has the list of "or".
-                counts.update(set(spelling.stems(" ".join(typed))))
-                asked_for.update(spelling.stems(" ".join(typed - stop_words)))
-        words = [word for word, _ in counts.most_common(_WARMED_WORDS) if word in asked_for]
-        for start in range(0, len(words), 10):
-            self._wait_until_idle()
-            if self._closing or lists.is_full:
-                return
-            with self.view(Filters(), 0, is_chore=True) as view:
-                for word in words[start : start + 10]:
-                    view.load(word)
-
-    def _wait_until_idle(self) -> None:
+    def _view_when_idle(self) -> AbstractContextManager[View]:
         while not self._closing and time.monotonic() < self._last_recall + _IDLE_SECONDS:
             time.sleep(_IDLE_SECONDS)
+        if self._closing:
+            raise closed(self._database.path)
+        return self.view(Filters(), 0, is_chore=True)
 
     def close(self) -> None:
         self._closing = True

@@ -32,7 +32,7 @@ class Mirror:
         """Load the snapshot, and from the table whatever it lacks."""
         latest = _latest(connection)
         self._seen = latest
-        self._unsaved = 0  # the rows that a new process would have to read one by one
+        self._unsaved = 0  # the rows and changes that the snapshot lacks
         # The columns with spare room at their end, so that appending seldom copies them.
         self._room = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
         self.rows: Rows = rows.part(self._room, 0, 0)
@@ -47,6 +47,8 @@ class Mirror:
             self._append(rows.unpack(data, size))
             first = end + 1
         self._read_range(connection, first, _LAST_SEQ)
+        if first == -_LAST_SEQ - 1:  # there is no snapshot
+            self._unsaved += latest.version
         self._deleted = int(np.count_nonzero(self.rows.merit < 0))
         # glibc keeps freed memory for reuse up to twice the largest block that was ever freed.
         # Without this block, each query of common words would get its arrays page by page.
@@ -87,10 +89,7 @@ class Mirror:
 
     def visible(self, filters: Filters, now: float) -> Mask:
         """Which rows pass. Recalls in close succession share the answer, so do not change it."""
-        asked = (
-            filters,
-            np.float32(rows.day(now)),
-        )  # as coarse as the times that it is compared with
+        asked = (filters, np.float32(rows.day(now)))  # as coarse as the times in the rows
         if not self._visible or self._visible[0] != asked:
             self._visible = (asked, self.rows.passing(filters, now))
         return self._visible[1]
@@ -133,8 +132,8 @@ class Mirror:
 
     @property
     def needs_saving(self) -> bool:
-        size = len(self.rows.seq)
-        return size > _LEAST_UNSAVED and self._unsaved > max(_LEAST_UNSAVED, size // 200)
+        """In a small store too, since saving is what cuts the log."""
+        return self._unsaved > max(_LEAST_UNSAVED, len(self.rows.seq) // 200)
 
     def save(self, connection: apsw.Connection) -> None:
         """Write the snapshot, in the transaction in which the mirror was last updated."""

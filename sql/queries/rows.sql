@@ -31,7 +31,7 @@ SELECT CAST(total(size) AS INTEGER) FROM memory_snapshot;
 
 -- name: unsaved
 -- The changes since the snapshot, and the rows of the blocks that it lacks.
-SELECT ifnull(:version - max(version), 0) + max(:size - CAST(total(size) AS INTEGER), 0)
+SELECT :version - ifnull(max(version), 0) + max(:size - CAST(total(size) AS INTEGER), 0)
 FROM memory_snapshot AS saved
 WHERE EXISTS (SELECT 1 FROM memory_changes WHERE version = saved.version AND token = saved.token);
 

@@ -95,6 +95,18 @@ def test_a_new_process_loads_the_snapshot_and_what_came_after(store, clock):
     assert_sound(store)
 
 
+def test_the_log_of_a_small_store_stays_short(path, monkeypatch):
+    monkeypatch.setattr("memory_fts.search.mirror._LEAST_UNSAVED", 30)
+    monkeypatch.setattr("memory_fts.search.mirror._KEPT_CHANGES", 20)
+    with MemoryStore(path) as store:
+        fill(store, [f"kraken {n}" for n in range(10)])
+    for _ in range(20):  # each as brief as a command
+        with MemoryStore(path) as store:
+            assert len(store.recall("kraken")) == 10
+    [(kept, logged)] = query(path, "SELECT count(*), max(version) FROM memory_changes")
+    assert kept < 70 and logged > 200
+
+
 def test_a_snapshot_from_another_history_is_not_believed(store, clock):
     fill(store, [{"id": f"m{n}", "content": f"note w{n}", "active": n != 7} for n in range(2_500)])
     query(store.path, "UPDATE memories SET active = 1; DELETE FROM memory_changes")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..text.dates import Period
 from . import postings, rows
 from .lookup import Found
-from .postings import NOWHERE, OFFSET, ROW, TERM
+from .postings import NOWHERE, TERM
 from .rows import Mask, Positions, Scores
 from .tuning import K1, B, Tuning
 from .view import View
@@ -60,10 +60,10 @@ class Matches:
         """`by_sql` tells for each term whether the ranking query scores it itself."""
         entries = np.concatenate([one.holders | n << TERM for n, one in enumerate(found)])
         entries.sort(kind="stable")  # which merges sorted runs
-        self._table, self._any_turns = view.rows, view.has_turns
+        self._view = view
         self._positions = positions = postings.positions(entries)
-        terms = entries >> TERM & (1 << ROW - TERM) - 1
-        counts = entries.astype(np.uint8)  # the lowest byte
+        terms, counts = postings.terms(entries), postings.counts(entries)
+        # BM25's measure of how well the row holds the term, worked out in place.
         strengths = view.rows.length.take(positions).astype(np.float32)
         strengths *= K1 * B / view.average_length / tuning.tf
         strengths += K1 * (1 - B) / tuning.tf
@@ -78,7 +78,7 @@ class Matches:
             # A term that is no single word has the place NaN.
             pairs = np.array((before, further := before + 1))
             places = np.array([one.term.place for one in found], np.float32)
-            offsets = (entries.take(pairs) >> OFFSET).astype(np.uint8)
+            offsets = postings.offsets(entries.take(pairs))
             shifts = offsets - places.take(terms.take(pairs))
             aligned = (shifts[0] == shifts[1]) & (np.maximum(*offsets) < NOWHERE)
             bonuses = np.minimum(*scores.take(pairs)) * aligned * tuning.adjacency
@@ -89,7 +89,7 @@ class Matches:
             scores[further] = 0
 
     def has_turns(self) -> bool:
-        return self._any_turns and bool(self._table.speaker.take(self._positions).any())
+        return self._view.has_turns and bool(self._view.rows.speaker.take(self._positions).any())
 
     def propose(self, count: int, prior: "Prior", allowed: Mask | None) -> Proposal:
         positions, scores = self._positions, self._scores

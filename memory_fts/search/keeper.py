@@ -82,9 +82,8 @@ class Keeper:
         mirror = self._mirror
         if not mirror or self._warmed is mirror.words:
             return False
-        return (
-            len(mirror.rows.seq) >= _LEAST_WARMED_ROWS and self._recalls >= _RECALLS_BEFORE_WARMING
-        )
+        is_large = len(mirror.rows.seq) >= _LEAST_WARMED_ROWS
+        return is_large and self._recalls >= _RECALLS_BEFORE_WARMING
 
     def _view_when_idle(self) -> AbstractContextManager[View]:
         while not self._closing and time.monotonic() < self._last_recall + _IDLE_SECONDS:

@@ -63,11 +63,8 @@ def mark(
         first = judged[0]
         alike = pairs.by_words(first.content, after=first.created_at)
         mates[first.id] = [*mates.get(first.id, ()), *alike.values()]
-    cosines = (
-        _cosines(pairs.connection, meaning, chain(notes.values(), *mates.values()))
-        if meaning
-        else {}
-    )
+    everyone = chain(notes.values(), *mates.values())
+    cosines = _cosines(pairs.connection, meaning, everyone) if meaning else {}
     is_sure = False
     for hit in judged:
         note = notes[hit.id]

@@ -17,11 +17,24 @@ Postings = NDArray[np.int64]  # ascending
 ROW, TERM, OFFSET = 32, 16, 8  # the lowest bit of each field; the count is below them
 NOWHERE = 255  # for an offset that is unknown; the others are kept modulo 256
 MOST_COUNTED = 255
-_LARGEST_PACKED = 2**55
+_OFFSET_BITS = TERM - OFFSET
+_LARGEST_WITH_OFFSET = 2 ** (63 - _OFFSET_BITS)
 
 
 def positions(postings: Postings) -> Positions:
     return postings >> ROW
+
+
+def terms(postings: Postings) -> NDArray[np.int64]:
+    return (postings >> TERM) & ((1 << ROW - TERM) - 1)
+
+
+def offsets(postings: Postings) -> NDArray[np.uint8]:
+    return (postings >> OFFSET).astype(np.uint8)
+
+
+def counts(postings: Postings) -> NDArray[np.uint8]:
+    return postings.astype(np.uint8)  # which keeps the lowest byte
 
 
 def of_rows(rows: Positions) -> Postings:
@@ -54,20 +67,18 @@ def matching(connection: apsw.Connection, rows: Rows, match: str) -> Postings:
 
 def read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:
     """`token` is a word as the index stems it; with a `*`, every word that starts so."""
-    # One number for both is quicker, but leaves no room for the offset beside a huge seq.
-    fits = len(rows.seq) and max(-rows.seq.item(0), rows.seq.item(-1)) < _LARGEST_PACKED
-    asked = {"start": token.removesuffix("*"), "bits": OFFSET if fits else 0}
-    statement = "words.occurrences_of_start" if token.endswith("*") else "words.occurrences"
-    packed = numbers(connection.execute(sql(statement), asked).get)
-    if token.endswith("*"):
+    start = token.removesuffix("*")
+    statement = "words.occurrences" if start == token else "words.occurrences_of_start"
+    # Each comes as one number: the seq, and below it the offset, unless the seq is too large.
+    has_room = len(rows.seq) and max(-rows.seq.item(0), rows.seq.item(-1)) < _LARGEST_WITH_OFFSET
+    bits = _OFFSET_BITS if has_room else 0
+    packed = numbers(connection.execute(sql(statement), {"start": start, "bits": bits}).get)
+    if start != token:
         packed.sort(kind="stable")
-    seqs = packed >> OFFSET if fits else packed
-    edges = _edges(seqs)
-    at, exists = rows.find(seqs.take(edges[:-1]))
-    offsets = packed.take(edges[:-1]) & NOWHERE if fits else NOWHERE
-    found: Postings = (
-        at << ROW | offsets << OFFSET | np.minimum(edges[1:] - edges[:-1], MOST_COUNTED)
-    )
+    edges = _edges(packed >> bits)
+    firsts, how_often = packed.take(edges[:-1]), np.minimum(edges[1:] - edges[:-1], MOST_COUNTED)
+    at, exists = rows.find(firsts >> bits)
+    found: Postings = at << ROW | (firsts & NOWHERE if bits else NOWHERE) << OFFSET | how_often
     return found if exists.all() else found[exists]
 
 

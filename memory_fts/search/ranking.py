@@ -120,9 +120,8 @@ class Ranking:
             positions = table.positions(np.array(seqs, np.int64))
         scores = self._matches.scores_beyond_sql(positions) if self._matches else [0.0] * len(seqs)
         close = self._neighbours.closeness(seqs, turns) if self._neighbours else {}
-        candidates = zip(
-            seqs, scores, table.length.take(positions).tolist(), map(close.get, seqs), strict=True
-        )
+        lengths = table.length.take(positions).tolist()
+        candidates = zip(seqs, scores, lengths, map(close.get, seqs), strict=True)
         return {
             "candidates": to_json(list(candidates)),
             "proposed": len(chosen),
@@ -136,25 +135,22 @@ class Ranking:
         described = []
         for one in self._found:
             if one.term.is_word and spelling.has_accents(word := one.term.word.lower()):
-                holders = self._view.rows.seq[
-                    np.intersect1d(positions, postings.positions(one.holders))
-                ]
+                holders = np.intersect1d(positions, postings.positions(one.holders))
                 share = one.worth / sum(other.worth for other in self._found)
                 spellings = (word, unicodedata.normalize("NFD", word), word.capitalize())
-                described.append((share, holders.tolist(), *spellings))
+                described.append((share, self._view.rows.seq[holders].tolist(), *spellings))
         return to_json(described) if described else None
 
     def _query_bindings(self) -> dict[str, Any]:
-        view, prior = self._view, self._prior
+        view, prior, tuning = self._view, self._prior, self._tuning
+        by_sql = compress(self._found, self._by_sql)
+        floor = tuning.least_similarity + tuning.unknown_topic * self._scale.strangeness
         words = " ".join(prior.words)
         return {
-            **_constants(self._tuning),
+            **_constants(tuning),
             **view.filters.bindings(view.connection, view.now),
-            "terms": to_json(
-                [(one.term.match, one.worth) for one in compress(self._found, self._by_sql)]
-            ),
-            "least_similarity": self._tuning.least_similarity
-            + self._tuning.unknown_topic * self._scale.strangeness,
+            "terms": to_json([(one.term.match, one.worth) for one in by_sql]),
+            "least_similarity": floor,
             "all_words": self._scale.all_words,
             "legibility": self._scale.legibility,
             "turn_scale": prior.turn_scale,

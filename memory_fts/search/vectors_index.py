@@ -1,9 +1,4 @@
-"""Nearest neighbours: the signs of every vector in memory choose a shortlist for exact cosines.
-
-The signs are kept as bit planes, one for each dimension with a bit for each chunk. That lets a
-search weigh each dimension by the query's own component and skip those near zero, which is both
-faster and more accurate than the Hamming distance, where all count alike.
-"""
+"""Nearest neighbours: the signs of every vector in memory choose a shortlist for exact cosines."""
 
 import threading
 from collections.abc import Callable
@@ -15,20 +10,19 @@ from numpy.typing import NDArray
 
 from ..storage.connections import epoch
 from ..storage.sqlfiles import sql
-from . import vectors_stored
+from . import vectors_stored, vectors_votes
 from .rows import numbers
 from .vectors import LEGIBLE, NotedModel
 from .vectors_kept import KeptVectors
 from .vectors_stored import Vector
+from .vectors_votes import Bits, Votes
 
 Seqs = NDArray[np.int64]
 Allowed = Callable[[Seqs], NDArray[np.bool_]]
-Bits = NDArray[np.uint8]
 
 
 class _Search(NamedTuple):
-    # A component counts 1, 2 or 4 from these sizes on, in units of their root mean square.
-    weight_steps: tuple[float, ...]
+    weight_steps: tuple[float, ...]  # as `vectors_votes.count` takes them
     shortlist_scale: int  # times the cube root of the number of chunks
 
 
@@ -38,7 +32,6 @@ _SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
 _SEARCHES_BEFORE_KEEPING = 3  # a command or a hook asks less, and would only be slowed
 _LOADED_AT_ONCE = 16_384
-_COUNTED_AT_ONCE = 131_072  # bytes of each plane, so that the work stays in the CPU's cache
 
 
 class _Signs(NamedTuple):
@@ -71,19 +64,15 @@ class Index:
         allowed: Allowed,
     ) -> list[int]:
         self._searches += 1
-        signs, kept = self.refresh(
-            connection, model, whole=self._searches >= _SEARCHES_BEFORE_KEEPING
-        )
+        whole = self._searches >= _SEARCHES_BEFORE_KEEPING
+        signs, kept = self.refresh(connection, model, whole=whole)
         if not signs.size or count < 1:
             return []
         search = _FROM_MEMORY if kept.size >= signs.size else _FROM_FILE
         by_size = int(search.shortlist_scale * signs.size ** (1 / 3))
         wanted = max(_SHORTEST_SHORTLIST, by_size, count * _SHORTLIST_PER_RESULT)
-        votes = (
-            _votes(signs, vector, search.weight_steps)
-            if signs.size > wanted
-            else np.zeros(signs.size, np.uint8)
-        )
+        steps = search.weight_steps if signs.size > wanted else ()  # else all are on the shortlist
+        votes = vectors_votes.count(signs.planes, signs.size, vector, steps)
         read = count + count // 2  # from the file
         while True:
             shortlist = _shortlist(votes, wanted, signs.seqs, allowed)
@@ -153,78 +142,14 @@ def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
     return signs._replace(size=end)
 
 
-def _votes(signs: _Signs, vector: Vector, steps: tuple[float, ...]) -> Bits:
-    """For each chunk, the summed weight of the dimensions where its sign is the query's."""
-    powers = np.searchsorted(steps, np.abs(vector) * len(vector) ** 0.5) - 1
-    dimensions = np.flatnonzero(powers >= 0)
-    voters = list(
-        zip(
-            dimensions.tolist(),
-            powers[dimensions].tolist(),
-            (vector[dimensions] > 0).tolist(),
-            strict=True,
-        )
-    )
-    digits = sum(1 << power for _, power, _ in voters).bit_length()
-    used = signs.planes[:, : (signs.size + 7) // 8]
-    votes = np.zeros(used.shape[1] * 8, np.uint8)
-    for start in range(0, used.shape[1], _COUNTED_AT_ONCE):
-        block = used[:, start : start + _COUNTED_AT_ONCE]
-        sums = _Sums(digits, block.shape[1])
-        for dimension, power, is_positive in voters:
-            sums.add(block[dimension] if is_positive else ~block[dimension], power)
-        part = votes[start * 8 : (start + _COUNTED_AT_ONCE) * 8]
-        for digit in reversed(sums.finish()[-8:]):  # as many as a byte holds
-            part += part
-            part += np.unpackbits(digit)
-    return votes[: signs.size]
-
-
-class _Sums:
-    """A counter for each bit of a plane, kept as one plane for each binary digit."""
-
-    def __init__(self, digits: int, width: int) -> None:
-        self._digits = [np.zeros(width, np.uint8) for _ in range(digits)]
-        self._either, self._both = np.empty((2, width), np.uint8)  # reused, so they stay in cache
-        self._unpaired: dict[int, Bits] = {}
-
-    def add(self, plane: Bits, power: int) -> None:
-        """Add 2 ** power where the plane has a 1. A carry-save adder takes two planes at a time."""
-        while power < len(self._digits):
-            if (other := self._unpaired.pop(power, None)) is None:
-                self._unpaired[power] = plane
-                return
-            digit, carry = self._digits[power], plane & other
-            either = np.bitwise_xor(plane, other, self._either)
-            carry |= np.bitwise_and(either, digit, self._both)
-            digit ^= either
-            plane, power = carry, power + 1
-
-    def finish(self) -> list[Bits]:
-        """The digits, lowest first."""
-        for power, digit in enumerate(self._digits):
-            if power in self._unpaired:
-                self.add(np.zeros_like(digit), power)
-        return self._digits
-
-
-def _shortlist(votes: Bits, wanted: int, seqs: Seqs, allowed: Allowed) -> Seqs:
+def _shortlist(votes: Votes, wanted: int, seqs: Seqs, allowed: Allowed) -> Seqs:
     """The places of the allowed chunks with the most votes, ascending."""
     asked = wanted + wanted // 4
     while True:
-        places = np.flatnonzero(votes >= _threshold(votes, asked))
+        places = np.flatnonzero(votes >= vectors_votes.threshold(votes, asked))
         is_all = len(places) == len(votes)
         places = places[allowed(seqs[places])]
         if is_all or len(places) >= wanted:
             # Of equals, the later ones.
             return np.sort(places[np.argsort(votes[places], kind="stable")[-wanted:]])
         asked *= 2 * wanted // max(len(places), 1)
-
-
-def _threshold(votes: Bits, count: int) -> int:
-    """The highest number of votes that `count` chunks reach."""
-    threshold = 0
-    for bit in (128, 64, 32, 16, 8, 4, 2, 1):
-        if np.count_nonzero(votes >= threshold + bit) >= count:
-            threshold += bit
-    return threshold

@@ -29,10 +29,8 @@ class _Edit(NamedTuple):
 
     def postings(self, token: str) -> list[int]:
         """The row's posting for the token, if it has one."""
-        if token.endswith("*"):
-            at = [
-                n for word, own in self.offsets.items() if word.startswith(token[:-1]) for n in own
-            ]
+        if (start := token.removesuffix("*")) != token:
+            at = [n for word, own in self.offsets.items() if word.startswith(start) for n in own]
         else:
             at = self.offsets.get(token, [])
         if not at:
@@ -64,12 +62,9 @@ class WordLists:
                 self._lists.move_to_end(token)
                 if not self._edits or self._edits[-1].version <= kept_version:
                     return current
-            bearing = (
-                self._edits
-                if token.endswith("*")
-                else self._edits_with.get(token, []) + self._rewritten
-            )
-            missed = [edit for edit in bearing if kept_version < edit.version <= version]
+            missed = [
+                edit for edit in self._bearing_on(token) if kept_version < edit.version <= version
+            ]
         if current is None or kept_version > version:
             current = postings.read(connection, rows, token)
         elif missed:
@@ -81,6 +76,11 @@ class WordLists:
             while self._size > _MOST_KEPT:
                 self._drop(next(iter(self._lists)))
         return current
+
+    def _bearing_on(self, token: str) -> list[_Edit]:
+        if token.endswith("*"):
+            return self._edits
+        return self._edits_with.get(token, []) + self._rewritten
 
     def known_size(self, token: str) -> int | None:
         kept = self._lists.get(token)

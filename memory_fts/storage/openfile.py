@@ -134,7 +134,7 @@ class OpenFile:
         self._free_readers.acquire()
         try:
             with self._mutex:
-                if len(self._idle) > is_chore:
+                if len(self._idle) > (1 if is_chore else 0):
                     return self._idle.pop(0 if is_chore else -1)
             connection = self.connect()
             # Readers write only recall counts and derived data, which may be lost with the power.

@@ -4,6 +4,7 @@
 CREATE VIRTUAL TABLE temp.occurrences USING fts5vocab (main, memories_fts, instance);
 
 -- name: occurrences
+-- Each as one number: the row's seq, and in the lowest :bits the word's offset in it.
 SELECT group_concat((doc << :bits) | (offset & ((1 << :bits) - 1))) FROM occurrences WHERE term = :start;
 
 -- name: occurrences_of_start

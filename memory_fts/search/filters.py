@@ -28,6 +28,7 @@ class Filters(NamedTuple):
         tags = self.stored_tags(connection)
         return self._asdict() | {
             "tags": json.dumps(tags) if tags else None,
+            "author": self.author and json.dumps(_in_usual_cases(self.author)),
             "today": times.julian_day(now),
         }
 
@@ -41,3 +42,8 @@ class Filters(NamedTuple):
                 stored = (records.decode(facet)[1:] for (facet,) in rows)
                 found += [name for name in stored if name.casefold() == tag.casefold()]
         return found
+
+
+def _in_usual_cases(name: str) -> list[str]:
+    """SQLite ignores the case of ASCII letters only."""
+    return [name, name.lower(), name.upper(), name.title()]

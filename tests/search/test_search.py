@@ -242,4 +242,5 @@ def test_the_author_is_searched_and_filtered_by(store):
     store.store("Deploys need the VPN", author="Åsa")
     store.store("Deploys need the key", author="Bob")
     assert found(store, "åsa") == found(store, "deploys", author="Åsa") == ["Deploys need the VPN"]
+    assert found(store, author="åsa") == found(store, author="ÅSA") == ["Deploys need the VPN"]
     assert found(store, author="bob") == ["Deploys need the key"]

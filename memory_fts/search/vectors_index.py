@@ -15,7 +15,7 @@ from .rows import numbers
 from .vectors import LEGIBLE, NotedModel
 from .vectors_kept import KeptVectors
 from .vectors_stored import Vector
-from .vectors_votes import Bits, Votes
+from .vectors_votes import Bits, Places, Votes
 
 Seqs = NDArray[np.int64]
 Allowed = Callable[[Seqs], NDArray[np.bool_]]
@@ -142,14 +142,14 @@ def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
     return signs._replace(size=end)
 
 
-def _shortlist(votes: Votes, wanted: int, seqs: Seqs, allowed: Allowed) -> Seqs:
+def _shortlist(votes: Votes, wanted: int, seqs: Seqs, allowed: Allowed) -> Places:
     """The places of the allowed chunks with the most votes, ascending."""
     asked = wanted + wanted // 4
     while True:
-        places = np.flatnonzero(votes >= vectors_votes.threshold(votes, asked))
-        is_all = len(places) == len(votes)
+        places = votes.leaders(asked)
+        is_all = len(places) == votes.size
         places = places[allowed(seqs[places])]
         if is_all or len(places) >= wanted:
             # Of equals, the later ones.
-            return np.sort(places[np.argsort(votes[places], kind="stable")[-wanted:]])
+            return np.sort(places[np.argsort(votes.of(places), kind="stable")[-wanted:]])
         asked *= 2 * wanted // max(len(places), 1)

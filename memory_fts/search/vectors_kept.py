@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from . import vectors_stored
 from .vectors_stored import Vector
-
-Places = NDArray[np.int64]  # in the index
+from .vectors_votes import Places
 
 _MOST_BYTES = 64_000_000
 _LOADED_AT_ONCE = 4_096

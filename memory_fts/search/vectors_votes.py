@@ -5,15 +5,45 @@ search weigh each dimension by the query's own component and skip those near zer
 faster and more accurate than the Hamming distance, where all count alike.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .vectors_stored import Vector
 
 Bits = NDArray[np.uint8]
-Votes = NDArray[np.uint8]
+Places = NDArray[np.int64]  # of chunks in the planes
 
 _COUNTED_AT_ONCE = 131_072  # bytes of each plane, so that the work stays in the CPU's cache
+
+
+class Votes(NamedTuple):
+    """A number for each chunk, kept as one plane for each binary digit (a bit-sliced index)."""
+
+    digits: Bits  # the lowest first, each a whole number of 64-bit words
+    size: int
+
+    def leaders(self, count: int) -> Places:
+        """About `count` chunks with the most votes, and any that tie with the last. Ascending."""
+        digits = self.digits.view(np.uint64)
+        ahead = np.zeros(digits.shape[1], np.uint64)
+        level = ~ahead
+        for digit in digits[::-1]:
+            higher = level & digit
+            if np.bitwise_count(ahead | higher).sum() >= count:
+                level = higher
+            else:
+                ahead |= higher
+                level ^= higher
+        return (
+            np.unpackbits((ahead | level).view(np.uint8), count=self.size).view(bool).nonzero()[0]
+        )
+
+    def of(self, places: Places) -> NDArray[np.int64]:
+        bits = self.digits.take(places >> 3, axis=1) >> (7 - places % 8).astype(np.uint8) & 1
+        votes: NDArray[np.int64] = (1 << np.arange(len(bits))) @ bits
+        return votes
 
 
 def count(planes: Bits, size: int, vector: Vector, steps: tuple[float, ...]) -> Votes:
@@ -24,27 +54,25 @@ def count(planes: Bits, size: int, vector: Vector, steps: tuple[float, ...]) -> 
     powers = np.searchsorted(steps, np.abs(vector) * len(vector) ** 0.5) - 1
     components = enumerate(zip(powers.tolist(), (vector > 0).tolist(), strict=True))
     voters = [(dimension, power, sign) for dimension, (power, sign) in components if power >= 0]
-    digits = sum(1 << power for _, power, _ in voters).bit_length()
-    used = planes[:, : (size + 7) // 8]
-    votes = np.zeros(used.shape[1] * 8, np.uint8)
-    for start in range(0, used.shape[1], _COUNTED_AT_ONCE):
-        block = used[:, start : start + _COUNTED_AT_ONCE]
-        sums = _Sums(digits, block.shape[1])
+    most = sum(1 << power for _, power, _ in voters)
+    digits = np.zeros((most.bit_length(), (size + 63) // 64 * 8), np.uint8)
+    width = (size + 7) // 8
+    for start in range(0, width, _COUNTED_AT_ONCE):
+        part = slice(start, min(start + _COUNTED_AT_ONCE, width))
+        block, adder = planes[:, part], _Adder(digits[:, part])
         for dimension, power, is_positive in voters:
-            sums.add(block[dimension] if is_positive else ~block[dimension], power)
-        part = votes[start * 8 : (start + _COUNTED_AT_ONCE) * 8]
-        for digit in reversed(sums.finish()[-8:]):  # as many as a byte holds
-            part += part
-            part += np.unpackbits(digit)
-    return votes[:size]
+            adder.add(block[dimension] if is_positive else ~block[dimension], power)
+        adder.finish()
+    return Votes(digits, size)
 
 
-class _Sums:
-    """A counter for each bit of a plane, kept as one plane for each binary digit."""
+class _Adder:
+    """Adds planes to the digits that it is given, in place."""
 
-    def __init__(self, digits: int, width: int) -> None:
-        self._digits = [np.zeros(width, np.uint8) for _ in range(digits)]
-        self._either, self._both = np.empty((2, width), np.uint8)  # reused, so they stay in cache
+    def __init__(self, digits: Bits) -> None:
+        self._digits = list(digits)
+        # Reused, so that they stay in the CPU's cache.
+        self._either, self._both = np.empty((2, digits.shape[1]), np.uint8)
         self._unpaired: dict[int, Bits] = {}
 
     def add(self, plane: Bits, power: int) -> None:
@@ -59,18 +87,7 @@ class _Sums:
             digit ^= either
             plane, power = carry, power + 1
 
-    def finish(self) -> list[Bits]:
-        """The digits, lowest first."""
+    def finish(self) -> None:
         for power, digit in enumerate(self._digits):
             if power in self._unpaired:
                 self.add(np.zeros_like(digit), power)
-        return self._digits
-
-
-def threshold(votes: Votes, chunks: int) -> int:
-    """The highest number of votes that so many chunks reach."""
-    reached = 0
-    for bit in (128, 64, 32, 16, 8, 4, 2, 1):
-        if np.count_nonzero(votes >= reached + bit) >= chunks:
-            reached += bit
-    return reached

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from memory_fts.search import vectors, vectors_stored
+from memory_fts.search import vectors, vectors_stored, vectors_votes
 from memory_fts.search.meaning import Meaning, Probe
 from memory_fts.storage.database import Database
 
@@ -131,3 +131,21 @@ def test_threads_search_while_vectors_are_added(space):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(add_and_find, enumerate(space.draw(24), SIZE)))
     assert found == list(range(SIZE, SIZE + 24))
+
+
+@pytest.mark.parametrize("dimensions", [DIMENSIONS, 1_024])
+def test_votes_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
+    monkeypatch.setattr(vectors_votes, "_COUNTED_AT_ONCE", 100)
+    random = np.random.default_rng(1)
+    signs = random.random((dimensions, SIZE)) < 0.5
+    vector = (random.normal(size=dimensions) / dimensions**0.5).astype(np.float32)
+    strengths = np.abs(vector) * dimensions**0.5
+    weights = np.select([strengths > 1.5, strengths > 1, strengths > 0.5], [4, 2, 1])
+    expected = weights @ (signs == (vector > 0)[:, None])
+
+    votes = vectors_votes.count(np.packbits(signs, axis=1), SIZE, vector, (0.5, 1, 1.5))
+
+    assert votes.of(np.arange(SIZE)).tolist() == expected.tolist()
+    leaders = np.flatnonzero(expected >= np.sort(expected)[-200])
+    assert votes.leaders(200).tolist() == leaders.tolist()
+    assert len(votes.leaders(2 * SIZE)) == SIZE

@@ -45,8 +45,8 @@ class View:
             return self.lists.get(self.connection, self.rows, self._version, token)
         return postings.matching(self.connection, self.rows, match)
 
-    def load(self, token: str) -> None:
-        self.lists.get(self.connection, self.rows, self._version, token)
+    def read_ahead(self, token: str) -> None:
+        self.lists.read_ahead(self.connection, self.rows, self._version, token)
 
     def count(self, match: str, most: int) -> int:
         """How many rows match, or any number from `most` up: cheaper than reading a long list."""

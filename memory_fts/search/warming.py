@@ -25,7 +25,7 @@ def warm(next_view: NextView) -> None:
             if view.lists.is_full:
                 return
             for word in words[start : start + _WORDS_AT_ONCE]:
-                view.load(word)
+                view.read_ahead(word)
 
 
 def _commonest(next_view: NextView) -> list[str]:

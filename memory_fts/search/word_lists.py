@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from contextlib import suppress
 from typing import NamedTuple
 
 import apsw
@@ -76,6 +77,13 @@ class WordLists:
             while self._size > _MOST_KEPT:
                 self._drop(next(iter(self._lists)))
         return current
+
+    def read_ahead(self, connection: apsw.Connection, rows: Rows, version: int, token: str) -> None:
+        """Keep a list that nobody has asked for yet, as the next to be dropped."""
+        if token not in self._lists:
+            self.get(connection, rows, version, token)
+            with self._lock, suppress(KeyError):
+                self._lists.move_to_end(token, last=False)
 
     def _bearing_on(self, token: str) -> list[_Edit]:
         if token.endswith("*"):

@@ -1,6 +1,7 @@
 """What recall keeps in memory follows the file, whoever writes it."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import apsw
 import pytest
@@ -9,6 +10,9 @@ from hypothesis import strategies as st
 
 from benchmarks import oracle
 from memory_fts import MemoryStore
+from memory_fts.search import postings
+from memory_fts.search.mirror import Mirror
+from memory_fts.storage.database import Database
 
 from ..helpers import START, assert_sound, fill, found, query
 
@@ -121,6 +125,21 @@ def test_lists_that_are_dropped_or_miss_many_edits_are_read_again(store, monkeyp
         store.store(f"kraken w{n % 7} number {n}")
         assert found(store, f"w{n % 7}")
         assert n % 5 or len(found(store, "kraken", limit=50)) == n
+
+
+def test_of_the_lists_that_were_read_ahead_the_commonest_stays_longest(store, monkeypatch):
+    fill(store, [f"common {'rare' if n < 20 else 'other'} {n}" for n in range(50)])
+    monkeypatch.setattr("memory_fts.search.word_lists._MOST_KEPT", 170)
+    read, real_read = [], postings.read
+    monkeypatch.setattr(postings, "read", lambda *given: read.append(given[2]) or real_read(*given))
+    with closing(Database(store.path)) as database, database.read() as connection:
+        mirror = Mirror(connection)
+        seen = (connection, mirror.rows, mirror.version)
+        for token in ("common", "rare"):
+            mirror.words.read_ahead(*seen, token)
+        for token in ("other", "common", "rare"):
+            mirror.words.get(*seen, token)
+    assert read == ["common", "rare", "other", "rare"]
 
 
 @settings(max_examples=15)

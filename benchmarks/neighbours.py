@@ -68,6 +68,8 @@ def main(store: Path, count: int, queries: Path | None) -> None:
         if queries:
             lines = queries.read_text(encoding="utf-8-sig").splitlines()
             kinds[queries.name] = [line for line in lines if line.strip()]
+            if not kinds[queries.name]:
+                raise click.ClickException(f"{queries} holds no query.")
         click.echo(f"{status.embedded:,} memories embedded by {status.model}.")
         for kind, asked in kinds.items():
             stored, unrounded = np.mean(list(agreement(connection, asked[:count])), axis=0)

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+import zlib
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +15,16 @@ from . import repositories
 
 # Ends the name of a second repository of one name, and every name that `auto` gave in format 1.
 CHECKSUM = re.compile(r"-[0-9a-f]{8}$")
+_COMMIT_MARK = re.compile(r"commit:(\w{1,64})")
+_REMOTE_MARK = re.compile(r"remote:(.{1,500})")
+_MOST_MARKS = 100
 
 
 class Checkout(NamedTuple):
     """A row of `memory_repositories`."""
 
     checkout: str
-    folder: str
+    folder: str  # empty if the repository is only known from another machine
     name: str
     first_commit: str | None
     remote: str | None
@@ -32,6 +37,24 @@ class Checkout(NamedTuple):
     def marks(self) -> list[str]:
         found = {"commit": self.first_commit, "remote": self.remote and self.remote.lower()}
         return [f"{kind}:{value}" for kind, value in found.items() if value]
+
+    def suffixed(self, name: str) -> str:
+        """A name for this repository where another has `name`. It is the same on any machine."""
+        mark = next(reversed(self.marks()), self.checkout)
+        return f"{name.strip()[: repositories.LONGEST_NAME]}-{zlib.crc32(mark.encode()):08x}"
+
+
+def from_marks(name: str, marks: list[str]) -> list[Checkout]:
+    """The checkouts that another store's marks describe. What is malformed describes none."""
+    texts = [m for m in marks[:_MOST_MARKS] if isinstance(m, str) and m.isprintable()]
+    commits, remotes = (
+        sorted({found[1] for m in texts if not is_local(m) and (found := kind.fullmatch(m))})
+        for kind in (_COMMIT_MARK, _REMOTE_MARK)
+    )
+    return [
+        Checkout(f"elsewhere:{commit}:{remote}", "", name, commit, remote, name)
+        for commit, remote in zip_longest(commits, remotes)
+    ]
 
 
 class Known:
@@ -58,6 +81,12 @@ class Known:
         met = {c.project for c in self.checkouts if name in map(folded, [*c.names(), c.project])}
         suffixed = filter(CHECKSUM.search, self.in_use)
         return met | {other for other in suffixed if folded(CHECKSUM.sub("", other)) == name}
+
+    def of_same_repository(self, others: list[Checkout], preferred: str) -> str | None:
+        """The project of a checkout that is the same repository as these."""
+        marks = [mark for other in others for mark in other.marks()]
+        same = {c.project for c in self.checkouts if same_repository(c.marks(), marks)}
+        return preferred if preferred in same else min(same, default=None)
 
     def meaning(self, name: str) -> str | None:
         namesakes = self.namesakes(name)

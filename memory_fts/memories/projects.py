@@ -5,7 +5,6 @@ other may be a second spelling of one, a name that was merged away, or a reposit
 """
 
 import time
-import zlib
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import TypedDict
@@ -17,7 +16,7 @@ from ..model.errors import InvalidInputError, StorageError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import repositories
-from .project_names import CHECKSUM, Checkout, Known, folded, is_local, same_repository
+from .project_names import CHECKSUM, Checkout, Known, folded, from_marks, is_local, same_repository
 from .project_names import same_project as same_project
 from .repositories import Repository
 
@@ -147,8 +146,7 @@ def _choose(known: Known, grown: list[Checkout], found: Checkout, repository: Re
         return project
     if names and names[0] in free and not known.spelled(names[0]):
         return names[0].strip()
-    mark = next(reversed(found.marks()), found.checkout)
-    return f"{found.names()[0].strip()}-{zlib.crc32(mark.encode()):08x}"
+    return found.suffixed(found.names()[0])
 
 
 def _inherited(
@@ -179,6 +177,36 @@ def marks(database: Database, project: str) -> list[str]:
     return sorted(public | {f"name:{folded(name)}" for name in names})
 
 
+def folders(database: Database, project: str) -> list[Path]:
+    """The project's checkouts on this machine, as they were last met."""
+    with database.read() as connection:
+        checkouts = Known(connection).checkouts
+    return sorted({Path(c.folder) for c in checkouts if c.project == project and c.folder})
+
+
+def of_marks(database: Database, name: str, marks: list[str]) -> str:
+    """Our name for the project that another of the user's machines calls `name`.
+
+    Its repository is noted, so the answer stays the same and a later clone gets that project.
+    """
+    if not (theirs := from_marks(name, marks)):
+        return name
+    with database.read() as connection:
+        if project := Known(connection).of_same_repository(theirs, name):
+            return project
+    with database.write() as connection:
+        known = Known(connection)
+        if project := known.of_same_repository(theirs, name):
+            return project
+        project = known.aliases.get(name, name)
+        if any(c.project == project and c.marks() for c in known.checkouts):
+            project = theirs[0].suffixed(name)
+        for checkout in theirs:
+            row = checkout._replace(project=project)
+            connection.execute(sql("projects.save_repository"), row._asdict())
+    return project
+
+
 def listing(connection: apsw.Connection) -> list[Project]:
     """The projects that hold memories, largest first."""
     known = Known(connection)
@@ -186,7 +214,7 @@ def listing(connection: apsw.Connection) -> list[Project]:
         {
             "name": name,
             "memories": connection.execute(sql("projects.size"), {"name": name}).get,
-            "folders": sorted({c.folder for c in known.checkouts if c.project == name}),
+            "folders": sorted({c.folder for c in known.checkouts if c.project == name} - {""}),
             "aliases": sorted(alias for alias, project in known.aliases.items() if project == name),
         }
         for name in known.in_use

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-_LONGEST_NAME = 100
+LONGEST_NAME = 100
 _GIT_SECONDS = 2.0
 _REMOTE = re.compile(r'^\s*\[remote "([^"]*)"\][^\[]*?^\s*url\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
 # https://user:token@host:443/team/shop.git and git@host:team/shop. One letter is a Windows drive.
@@ -61,12 +61,12 @@ def path_name(git: Path) -> str:
 
 
 def remote_name(remote: str) -> str:
-    return re.split(r"[/\\]", remote)[-1][:_LONGEST_NAME]
+    return re.split(r"[/\\]", remote)[-1][:LONGEST_NAME]
 
 
 def _name(git: Path) -> str:
     name = git.parent.name if git.name == ".git" else git.name.removesuffix(".git")
-    return storable(name)[:_LONGEST_NAME]
+    return storable(name)[:LONGEST_NAME]
 
 
 def _checkout(git: Path) -> str:

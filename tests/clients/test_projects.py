@@ -219,3 +219,19 @@ def test_a_merge_that_is_refused(store, names, cause):
     with pytest.raises(InvalidInputError, match=cause):
         store.merge_projects(*names)
     assert found(store, project="a") == ["a"]
+
+
+def test_a_project_of_another_machine(store, repository):
+    def ours(name, *marks):
+        return projects.of_marks(store._database, name, list(marks))
+
+    remember(store, acme := repository("api", remote="git@example.com:acme/api"))
+    assert ours("backend", "remote:example.com/acme/api") == "api"
+    ada = ours("api", "commit:abc", "remote:example.com/ada/api")
+    assert ada.startswith("api-") and ours("api", "remote:example.com/ada/api") == ada
+    assert "remote:example.com/ada/api" in projects.marks(store._database, ada)
+    assert projects.folders(store._database, ada) == []
+    assert projects.folders(store._database, "api") == [acme]
+    assert store.project_of(repository("later", remote="git@example.com:ada/api")) == ada
+    assert ours("blog", "commit:def") == "blog"
+    assert ours("api", "name:api", 7, "remote:\ud800", "commit:", f"remote:{acme}") == "api"

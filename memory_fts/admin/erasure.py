@@ -135,6 +135,7 @@ def _delete(connection: apsw.Connection, doomed: dict[str, Memory], within: str 
             if kept and earlier.id not in doomed:
                 link = {"id": earlier.id, "successor": kept[0].id}
                 connection.execute(sql("upkeep.relink"), link)
+    connection.execute(sql("upkeep.add_tombstones"), {"ids": to_json(list(doomed))})
     connection.execute(sql("memories.delete"), {"ids": to_json(list(doomed))})
     # Until its segments are merged, the index holds both the words and their removal.
     connection.execute(sql("upkeep.optimize"))

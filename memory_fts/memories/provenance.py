@@ -76,6 +76,7 @@ class Trace(_Weight):
     learned_words: str | None
     rejected_words: str | None
     author: str | None
+    received: bool
     status: str
     earlier_versions: list[Version]
     later_versions: list[Version]

@@ -108,14 +108,14 @@ def update(
     memory: Memory,
     given: dict[str, Any],
     replaced: list[Memory],
-    author: str | None,
+    writer: dict[str, Any],
     now: str,
 ) -> Stored:
-    """Change a memory, and let it supersede others. `author` is whoever makes the change."""
+    """Change a memory, and let it supersede others. `writer` has the fields that say who does."""
     if not memory.active:
         raise InvalidInputError(f"Memory {memory.id} is forgotten; restore it or store a new one.")
     if given.get("content", memory.content) != memory.content:
-        kept = {name: getattr(memory, name) for name in fields.DEFAULTS} | {"author": author}
+        kept = {name: getattr(memory, name) for name in fields.DEFAULTS} | writer
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled
         others = [other for other in replaced if other.id != memory.id]

@@ -175,7 +175,7 @@ FIELDS: dict[str, Field] = {
         ("confidence", "source_trust", "min_confidence", "min_trust", "min_match"), _SHARE
     ),
     **dict.fromkeys(("access_count", "useful_count", "not_useful_count", "count"), _COUNT),
-    **dict.fromkeys(("pinned", "active", "useful", "erase", "brief"), _TRUTH),
+    **dict.fromkeys(("pinned", "active", "received", "useful", "erase", "brief"), _TRUTH),
     **dict.fromkeys(
         ("expires_at", "created_at", "updated_at", "last_accessed", "refreshed_at"),
         _time(),

@@ -68,7 +68,8 @@ class Memory:
     superseded_by: str | None
     learned_words: str | None
     rejected_words: str | None
-    author: str | None = field(default=None, kw_only=True)
+    author: str | None
+    received: bool
 
 
 @dataclass
@@ -111,6 +112,7 @@ def from_row(row: Sequence[Any]) -> dict[str, Any]:
     values["derived_from"] = read_list(values["derived_from"])
     values["pinned"] = values["pinned"] == 1
     values["active"] = values["active"] == 1
+    values["received"] = values["received"] == 1
     for name in TIME_COLUMNS:
         if (text := values[name]) and not times.is_normal(text):
             values[name] = read_time(text)

@@ -9,7 +9,7 @@ from ..model.errors import DamagedError
 from .connections import RECOVER_ADVICE, connect
 from .sqlfiles import SQL_FOLDER, sql
 
-FORMAT = 2
+FORMAT = 3
 
 # A table that is not named here is never dropped. Indexes, views and triggers hold no data.
 DERIVED_TABLES = frozenset(

@@ -12,8 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import apsw
+
 from .. import settings
-from ..memories import lookup, projects
+from ..memories import lookup, ownership, projects
 from ..memories.lookup import AnyMemory
 from ..model import credentials, fields, times
 from ..model.errors import InvalidInputError, StorageError
@@ -136,6 +138,11 @@ class Base:
             return memories
         with self._readable.read() as connection:
             return [lookup.screened(connection, memory, within) for memory in memories]
+
+    def _owner(self, connection: apsw.Connection) -> ownership.Owner:
+        if self._scope.author:
+            return ownership.Owner(self._scope.author, is_guest=True)
+        return ownership.of_store(connection, self.author)
 
     def _now(self) -> str:
         return times.to_text(self._clock())

@@ -39,7 +39,7 @@ class Writing(Base):
         given = self._checked({**values, "category": category})
         given |= self._checked({"content": fields.parse("content", content)})
         old_ids = fields.parse("supersedes", supersedes or [])
-        defaults = fields.DEFAULTS | {"project": self._project(None), "author": self.author}
+        defaults = fields.DEFAULTS | {"project": self._project(None)} | self._writer
         with self._writable.write() as connection:
             replaced = self._latest(connection, old_ids)
             given |= self._sources(connection, given, [])
@@ -94,12 +94,17 @@ class Writing(Base):
                     lookup.require_latest(connection, other.id, within)
             known = lookup.screened(connection, memory, within).derived_from
             given |= self._sources(connection, given, known)
-            stored = writing.update(connection, memory, given, replaced, self.author, self._now())
+            stored = writing.update(connection, memory, given, replaced, self._writer, self._now())
             for other in distinct:
                 writing.clear(connection, stored.id, other.id)
             stored = lookup.screened(connection, stored, within)
         self._engine.meaning.embed_now(stored.id)
         return stored
+
+    @property
+    def _writer(self) -> dict[str, Any]:
+        """The fields of a new memory that say whose it is."""
+        return {"author": self.author, "received": self._scope.author is not None}
 
     def _around(self, memory: Memory) -> Filters:
         """For the memories that are recalled together with this one."""

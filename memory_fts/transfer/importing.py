@@ -97,7 +97,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         total = own.count + others.count
         if own.count:
             batches = own.batches(lambda done: progress("Storing", done, total))
-            _count(report, merging.merge(database, batches, rules.now, options.dry_run))
+            _count(report, merging.merge(database, batches, rules, options.dry_run))
         if checker.reads_all_notes:
             checker.notes.finish()
         report["duplicates"] += checker.notes.changes.unchanged

@@ -20,6 +20,7 @@ from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import merge_rivals, merge_rows, merge_rules
 from .merge_records import Copy, Item, Past, Tombstone, check
+from .validation import Rules
 
 __all__ = ["Item", "Merged", "check", "merge"]
 
@@ -49,11 +50,12 @@ class Merged:
 def merge(
     database: Database,
     batches: Iterator[list[Item]],
-    now: str,
+    rules: Rules,
     dry_run: bool,
     project: str | None = None,
 ) -> Merged:
     """With `project`, nothing outside it comes in or is changed."""
+    now = rules.now
     if dry_run:
         with closing(connect("", create=True)) as private:
             with (

@@ -88,7 +88,7 @@ class _Sync:
             # Our own changed files too: they may know more than a recovered backup does.
             names = [name for name in signatures if name not in self._known]
             batches = reading.batches(connection, names, self._progress)
-            merged = merging.merge(self._database, batches, rules.now, False, self._share.project)
+            merged = merging.merge(self._database, batches, rules, False, self._share.project)
         for name, ids in reading.taken.items():
             if merged.moved.isdisjoint(ids):  # or it is needed if the memory is moved back
                 self._known[name] = _Known(self._marks + signatures[name])

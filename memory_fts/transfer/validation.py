@@ -16,7 +16,7 @@ _UNSET = object()
 _DEFAULTS: dict[str, Any] = dict.fromkeys(records.COLUMNS) | fields.DEFAULTS
 _DEFAULTS |= dict.fromkeys(("access_count", "useful_count", "not_useful_count"), 0)
 _DEFAULTS |= {"tags": "[]", "derived_from": "[]"}
-_DEFAULTS |= {"extraction_method": "structured_import", "active": _UNSET}
+_DEFAULTS |= {"extraction_method": "structured_import", "active": _UNSET, "received": False}
 _TIMES = frozenset(records.TIME_COLUMNS)
 _DISTINCT = frozenset(("content", "id"))
 _TEXTS = frozenset(("content", "intent", "source_id", "learned_words", "rejected_words"))
@@ -63,6 +63,7 @@ class Row(NamedTuple):
     learned_words: str | None
     rejected_words: str | None
     author: str | None
+    received: bool
     text_hash: int
     votes: list[Vote]
 

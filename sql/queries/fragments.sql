@@ -10,7 +10,7 @@ CAST(m.derived_from AS BLOB), CAST(m.created_at AS BLOB), CAST(m.updated_at AS B
 CAST(m.last_accessed AS BLOB), CAST(m.refreshed_at AS BLOB), max(CAST(m.access_count AS INTEGER), 0),
 max(CAST(m.useful_count AS INTEGER), 0), max(CAST(m.not_useful_count AS INTEGER), 0), m.active = 1,
 CAST(m.superseded_by AS BLOB), CAST(m.learned_words AS BLOB), CAST(m.rejected_words AS BLOB),
-CAST(m.author AS BLOB)
+CAST(m.author AS BLOB), m.received = 1
 
 -- name: is_turn
 -- Something that was said in an imported conversation, rather than stored on purpose.

@@ -20,10 +20,12 @@ SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE id = :id AND (:within ISNULL 
 -- name: insert
 INSERT INTO memories (
     id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust,
-    intent, project, pinned, expires_at, derived_from, created_at, updated_at, learned_words, text_hash, author)
+    intent, project, pinned, expires_at, derived_from, created_at, updated_at, learned_words, text_hash, author,
+    received)
 VALUES (
     :id, :content, :category, :tags, :source_type, :source_id, :extraction_method, :confidence, :source_trust,
-    :intent, :project, :pinned, :expires_at, :derived_from, :now, :now, :learned_words, :text_hash, :author);
+    :intent, :project, :pinned, :expires_at, :derived_from, :now, :now, :learned_words, :text_hash, :author,
+    :received);
 
 -- name: edit
 UPDATE memories

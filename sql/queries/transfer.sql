@@ -11,20 +11,20 @@ SELECT {columns}, EXISTS (SELECT 1 FROM feedback_log WHERE memory_id = m.id) FRO
 CREATE TEMP TABLE IF NOT EXISTS staged (
     id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust, intent,
     project, pinned, expires_at, derived_from, created_at, updated_at, last_accessed, refreshed_at, access_count,
-    useful_count, not_useful_count, active, superseded_by, learned_words, rejected_words, author, text_hash);
+    useful_count, not_useful_count, active, superseded_by, learned_words, rejected_words, author, received, text_hash);
 
 -- name: stage
-INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: store_staged
 INSERT INTO memories (
     id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust, intent,
     project, pinned, expires_at, derived_from, created_at, updated_at, last_accessed, refreshed_at, access_count,
-    useful_count, not_useful_count, active, superseded_by, learned_words, rejected_words, author, text_hash)
+    useful_count, not_useful_count, active, superseded_by, learned_words, rejected_words, author, received, text_hash)
 SELECT id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust, intent,
     project, pinned, expires_at, derived_from, ifnull(created_at, :now), coalesce(updated_at, created_at, :now),
     last_accessed, refreshed_at, access_count, useful_count, not_useful_count, active, superseded_by,
-    learned_words, rejected_words, author, text_hash
+    learned_words, rejected_words, author, received, text_hash
 FROM staged ORDER BY rowid;
 DELETE FROM staged;
 

@@ -78,3 +78,8 @@ SELECT DISTINCT CAST(id AS BLOB) FROM memory_erasures;
 
 -- name: count
 SELECT count(*) FROM memories;
+
+-- name: add_tombstones
+INSERT OR IGNORE INTO memory_erasures (id, project, created_at)
+SELECT id, ifnull(project, ''), ifnull(strftime('%Y-%m-%dT%H:%M:%fZ', created_at), '') FROM memories
+WHERE id IN (SELECT value FROM json_each(:ids));

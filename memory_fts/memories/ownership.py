@@ -1,0 +1,44 @@
+"""Whose a memory is. Only its owner may destroy it, and only their own sets their rules."""
+
+from typing import NamedTuple, Protocol
+
+import apsw
+
+from ..model import records
+from ..storage.sqlfiles import sql
+
+_SPEAKERS = ("user", "assistant")  # the authors of the owner's own imported chats
+
+
+class Authored(Protocol):
+    @property
+    def author(self) -> str | None: ...
+    @property
+    def received(self) -> bool: ...
+
+
+class Owner(NamedTuple):
+    """The person who is using the store."""
+
+    author: str | None = None
+    other_names: frozenset[str] = frozenset()  # from their other machines, in lower case
+    is_guest: bool = False  # holds a token, and is not the owner of the file
+
+    def is_named(self, name: str | None) -> bool:
+        return bool(name) and str(name).casefold() in (
+            (self.author or "").casefold(),
+            *self.other_names,
+        )
+
+    def owns(self, memory: Authored) -> bool:
+        if self.is_named(memory.author):
+            return True
+        if self.is_guest or memory.received:
+            return False
+        # Without a name of their own, nothing shows that another name is someone else's.
+        return not self.author or not memory.author or memory.author in _SPEAKERS
+
+
+def of_store(connection: apsw.Connection, author: str | None) -> Owner:
+    names = connection.execute(sql("ownership.names"))
+    return Owner(author, frozenset(records.decode(name).casefold() for (name,) in names))

@@ -1,0 +1,73 @@
+-- Format 3. Everything here must run in a stock SQLite 3.40 with nothing loaded.
+-- docs/schema.md describes each object.
+
+UPDATE memory_settings SET format = 3;
+
+-- ---------------------------------------------------------------------------------------------
+-- Whose memory it is
+-- ---------------------------------------------------------------------------------------------
+
+-- No CHECK, since adding one would test every row, and fail on any that a hand edit left odd.
+ALTER TABLE memories ADD COLUMN received INTEGER NOT NULL DEFAULT 0;
+
+-- The values of MEMORY_AUTHOR on the owner's machines, as their own sync folder tells them.
+CREATE TABLE memory_own_names (name TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- ---------------------------------------------------------------------------------------------
+-- Erasure
+-- ---------------------------------------------------------------------------------------------
+
+-- Who erased the memory, and whether it was theirs. Both are NULL in a tombstone of format 2.
+ALTER TABLE memory_erasures ADD COLUMN author TEXT;
+ALTER TABLE memory_erasures ADD COLUMN by_owner INTEGER;
+-- 1 if it was someone other than this store's owner.
+ALTER TABLE memory_erasures ADD COLUMN received INTEGER NOT NULL DEFAULT 0;
+-- A short hash of an imported text, so that importing its source again leaves it out.
+ALTER TABLE memory_erasures ADD COLUMN digest TEXT;
+CREATE INDEX idx_erasures_digest ON memory_erasures (digest) WHERE digest NOTNULL;
+
+-- Memories that someone else erased. They were hidden instead, and `review` asks their owner.
+CREATE TABLE memory_erasure_requests (
+    memory_id TEXT PRIMARY KEY, author TEXT, answered INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+
+CREATE TRIGGER memory_erasure_requests_restore AFTER UPDATE OF active ON memories WHEN new.active BEGIN
+    UPDATE memory_erasure_requests SET answered = 1 WHERE memory_id = new.id;
+END;
+
+-- Plain SQL leaves no tombstone, so a mistake with it stays in this store. Emptying
+-- memory_sync_files makes the next sync read every file, which brings the rows back.
+DROP TRIGGER IF EXISTS memory_erasures_delete;
+DROP TRIGGER IF EXISTS memory_erasures_rename;
+
+-- With recursive_triggers on, OR REPLACE runs this too; the row that it puts back keeps its past.
+CREATE TRIGGER memory_edits_delete AFTER DELETE ON memories
+WHEN old.id NOT IN (SELECT memory_id FROM memory_editing) BEGIN
+    DELETE FROM memory_edits WHERE memory_id = old.id;
+    DELETE FROM memory_count_changes WHERE memory_id = old.id;
+    DELETE FROM memory_rivals WHERE memory_id = old.id;
+    DELETE FROM memory_erasure_requests WHERE memory_id = old.id;
+END;
+
+CREATE TRIGGER memory_pages_delete AFTER DELETE ON memories BEGIN
+    DELETE FROM memory_sync_files;
+    INSERT INTO memory_pages VALUES (old.seq / 100, random()) ON CONFLICT DO UPDATE SET version = excluded.version;
+END;
+
+CREATE TRIGGER memory_edits_rename AFTER UPDATE OF id ON memories WHEN new.id IS NOT old.id BEGIN
+    DELETE FROM memory_erasures WHERE id = new.id;
+    DELETE FROM memory_edits WHERE memory_id = old.id;
+    DELETE FROM memory_count_changes WHERE memory_id = old.id;
+    DELETE FROM memory_rivals WHERE memory_id = old.id;
+    DELETE FROM memory_erasure_requests WHERE memory_id = old.id;
+    DELETE FROM memory_sync_files;
+END;
+
+-- `sync` tells the owner's other machines the day of the last recall, so a new day is a change.
+CREATE TRIGGER memory_pages_recall AFTER UPDATE OF last_accessed, received ON memories
+WHEN substr(new.last_accessed, 1, 10) IS NOT substr(old.last_accessed, 1, 10) OR new.received <> old.received BEGIN
+    INSERT INTO memory_pages VALUES (new.seq / 100, random()) ON CONFLICT DO UPDATE SET version = excluded.version;
+END;
+
+-- Sync files have a new form, so each is read and written once more.
+DELETE FROM memory_sync_files;

@@ -1,0 +1,13 @@
+-- The owner's names, and what others have asked them to erase.
+
+-- name: names
+SELECT CAST(name AS BLOB) FROM memory_own_names;
+
+-- name: add_name
+INSERT OR IGNORE INTO memory_own_names VALUES (?);
+
+-- name: request_erasure
+INSERT OR IGNORE INTO memory_erasure_requests (memory_id, author) VALUES (:id, :author);
+
+-- name: answer_request
+UPDATE memory_erasure_requests SET answered = 1 WHERE memory_id = :id;

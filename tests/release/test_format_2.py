@@ -1,0 +1,195 @@
+"""What users stored with release 2d08f52: a store, its export, sync folders and clients' settings.
+
+Later releases may add to what these tests see. They may not change an assertion.
+"""
+
+import json
+import shlex
+import shutil
+import subprocess
+import tomllib
+
+import pytest
+
+from memory_fts import MemoryStore
+
+from ..helpers import COMMAND, Server, assert_sound, exported, found, posix_only, query, run
+from .release_2 import EXPORT, FILES, copy_of_store, id_of, records
+
+TOKENS = {n: "mfts_" + s for n, s in json.loads((FILES / "tokens.json").read_bytes()).items()}
+CLIENTS = {  # the files of the server and of the hooks
+    "claude-code": (".claude.json", ".claude/settings.json"),
+    "codex": (".codex/config.toml", ".codex/hooks.json"),
+    "cursor": (".cursor/mcp.json", ".cursor/hooks.json"),
+    "gemini": (".gemini/settings.json", ".gemini/settings.json"),
+}
+
+
+@pytest.fixture
+def path(home):
+    return copy_of_store(home / "work.db")
+
+
+@pytest.fixture
+def fresh(tmp_path, clock):
+    with MemoryStore(tmp_path / "new.db", author="ada", clock=clock) as opened:
+        yield opened
+
+
+def released(new, old):
+    """`new` without the keys that `old` did not have yet."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: released(new[key], old[key]) for key in old if key in new}
+    if isinstance(old, list) and isinstance(new, list) and len(new) == len(old):
+        return list(map(released, new, old))
+    return new
+
+
+def assert_whole(store, *, but=()):
+    """Tombstones may ride on any line, so they are compared apart."""
+    now = {record.get("id"): record for record in records(exported(store))}
+    old = {r["id"]: {k: v for k, v in r.items() if k not in ("erased", *but)} for r in EXPORT}
+    assert now.keys() - {None} == old.keys()
+    assert released(now, old) == old
+    assert tombstones(now.values()) == tombstones(EXPORT) != set()
+    assert_sound(store)
+
+
+def tombstones(lines):
+    return {erased["id"] for line in lines for erased in line.get("erased", ())}
+
+
+def test_the_store_opens_whole(store):
+    assert_whole(store)
+    assert store.stats()["half_life_days"] == 45
+    assert query(store.path, "SELECT * FROM my_notes, my_pins") == [("mine", "My name is Ada")]
+    assert query(store.path, "SELECT 1 FROM sqlite_master WHERE name = 'my_index'")
+    assert query(store.path, "SELECT 1 FROM memory_backups WHERE path = '/backups/memory.db'")
+    for asked in ("kraken", "café", "配置", "user", "C++", "Köln", "الفاتورة", "holiday", "bob"):
+        assert found(store, asked), asked
+    for asked in ("soup", "freeze", "erased", "fax"):
+        assert found(store, asked) == [], asked
+
+
+def test_its_tokens_still_work(store):
+    allowed = {name: store.find_token(secret) for name, secret in TOKENS.items()}
+    assert {name: (t["name"], t["project"], t["read_only"]) for name, t in allowed.items()} == {
+        "ada": ("ada", None, False),
+        "guest": ("guest", "shop", True),
+    }
+
+
+def test_review_remembers_rivals_and_cleared_pairs(store):
+    pairs = [(f["kind"], [m["content"] for m in f["memories"]]) for f in store.review()]
+    assert ("rivals", ["Standup is at ten", "Standup is at eleven"]) in pairs
+    assert not [texts for kind, texts in pairs if kind == "similar" and "queue" in texts[0]]
+
+
+def test_its_repository_and_merged_name_still_mean_the_project(store, tmp_path):
+    assert found(store, "till", project="old-shop") == ["The till runs on Debian"]
+    clone = tmp_path / "another-name"
+    subprocess.run(["git", "init", "-q", clone], check=True)
+    remote = ["remote", "add", "origin", "git@example.com:acme/shop.git"]
+    subprocess.run(["git", "-C", clone, *remote], check=True)
+    assert store.project_of(clone) == "shop"
+
+
+def test_a_session_goes_on_and_its_handoff_arrives(store):
+    assert "port 81" not in store.session_notes("tuesday", "the API port", project="shop")
+    assert "moved the checkout page" in store.session_start("wednesday", project="shop")
+
+
+def test_its_vectors_are_kept(store, model_folder):
+    assert store.embed(model_folder)["added"] == 0
+    assert found(store, "automobile will not start")[0] == "My car has a dead battery"
+
+
+@pytest.mark.parametrize("name", ["export.jsonl", "memory.sqlite"])
+def test_its_export_and_its_file_import_whole(fresh, tmp_path, name):
+    assert fresh.import_file(shutil.copy(FILES / name, tmp_path))["imported"] == len(EXPORT)
+    assert_whole(fresh)
+
+
+def test_its_file_serves_as_a_backup(fresh, path):
+    assert fresh.recover(path)["memories"] == len(EXPORT)
+    assert_whole(fresh)
+
+
+def test_its_own_folder_starts_another_machine(fresh, tmp_path):
+    report = fresh.sync(shutil.copytree(FILES / "own-folder", tmp_path / "folder"))
+    assert (report["imported"], report["skipped"]) == (len(EXPORT), 0)
+    assert_whole(fresh, but=("access_count", "last_accessed"))  # the release did not share these
+
+
+def test_its_team_folder_starts_a_colleague(tmp_path, clock):
+    folder = shutil.copytree(FILES / "team-folder", tmp_path / "folder")
+    with MemoryStore(tmp_path / "cy.db", author="cy", clock=clock) as cy:
+        assert cy.sync(folder, project="shop")["skipped"] == 0
+        current = {memory.content: memory.author for memory in cy.newest(50, project="shop")}
+        assert current.items() >= {
+            ("The API is on port 81", "ada"),
+            ("Never push to main", "ada"),
+            ("Standup is at eleven", "ada"),
+            ("Refunds need a manager", "bob"),
+        }
+        assert cy.get(id_of("The red queue has four workers"))["useful_count"] == 1
+        for asked in ("soup", "erased", "takes", "nine", "battery"):
+            assert found(cy, asked) == [], asked
+        assert_sound(cy)
+
+
+@pytest.mark.parametrize(("name", "project"), [("own-folder", None), ("team-folder", "shop")])
+def test_the_store_loses_nothing_to_its_own_folders(store, tmp_path, name, project):
+    folder = shutil.copytree(FILES / name, tmp_path / "folder")
+    for _ in range(2):
+        report = store.sync(folder, project=project)
+        assert [report[key] for key in ("imported", "removed", "skipped")] == [0, 0, 0]
+    assert_whole(store)
+
+
+@pytest.fixture(params=CLIENTS)
+def client(request, home, path):
+    """Ada's home folder as `setup --write --capture` left it."""
+    program = home / "bin" / "memory-fts"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
+    program.chmod(0o755)
+    for name in CLIENTS[request.param]:
+        text = (FILES / "home" / name.removeprefix(".")).read_text()
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text(text.replace("/home/ada", str(home)))
+    return request.param
+
+
+def servers(file):
+    settings = (tomllib.loads if file.suffix == ".toml" else json.loads)(file.read_text())
+    return settings.get("mcpServers") or settings.get("mcp_servers") or {}
+
+
+def start_hooks(file):
+    hooks = json.loads(file.read_text()).get("hooks", {})
+    entries = hooks.get("SessionStart") or hooks.get("sessionStart") or []
+    return [hook["command"] for entry in entries for hook in entry.get("hooks", [entry])]
+
+
+def assert_reaches_the_store(client, home):
+    server_file, hooks_file = (home / name for name in CLIENTS[client])
+    [entry] = servers(server_file).values()
+    arguments = [word.replace("${workspaceFolder}", str(home)) for word in entry["args"]]
+    with Server(home / "unused.db", *arguments, **entry["env"]) as server:
+        assert "Metric units" in server.call("memory_recall", query="metric")
+    [hook] = start_hooks(hooks_file)
+    event = {"session_id": "s", "conversation_id": "s", "source": "startup", "cwd": str(home)}
+    event["hook_event_name"] = "sessionStart" if client == "cursor" else "SessionStart"
+    answer = subprocess.check_output(hook, shell=True, input=json.dumps(event), text=True, cwd=home)
+    assert "Metric units" in answer
+
+
+@posix_only
+def test_a_clients_settings_still_work_and_can_be_renewed_and_removed(client, home):
+    assert_reaches_the_store(client, home)
+    run("setup", client, "--write", "--no-embed")
+    assert_reaches_the_store(client, home)
+    run("setup", client, "--remove")
+    for name in CLIENTS[client]:
+        assert not (home / name).exists() or "memory" not in (home / name).read_text()

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import apsw
 
-from ..memories import lookup
+from ..memories import lookup, ownership
+from ..memories.ownership import Owner
 from ..model import limits, records
 from ..model.errors import StorageError
 from ..model.records import Memory, to_json
@@ -25,6 +26,7 @@ from ..storage.waiting import is_cancelled
 
 _SLOWEST_CHECKPOINT = 10_000_000  # bytes a second; another process may be copying the whole file
 _MOST_NAMED = 10
+_DIGEST_LENGTH = 12
 
 
 class _Plan(NamedTuple):
@@ -35,17 +37,39 @@ class _Plan(NamedTuple):
     twins: list[str]  # active memories with one of these texts, which are kept
 
 
-def erase_all(database: Database, memory_ids: list[str], within: str | None) -> list[Forgotten]:
-    """Erase each with its earlier versions and hidden copies, all or none."""
+def digest(content: str) -> str:
+    """What a tombstone keeps of an imported text: enough to know it again, too little to read."""
+    import hashlib  # takes milliseconds, which every command would pay
+
+    return hashlib.sha256(records.squeeze(content).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def erase_all(
+    database: Database, memory_ids: list[str], within: str | None, owner: Owner, now: str
+) -> list[Forgotten]:
+    """Erase each with its earlier versions and hidden copies, all or none.
+
+    What a guest does not own is only hidden, and its owner is asked.
+    """
     with _erasing(database) as connection:
         connection.execute(sql("memories.hash_foreign_rows"))
         plans = [_plan(connection, memory_id, within) for memory_id in memory_ids]
+        for memory_id, plan in zip(memory_ids, plans, strict=True):
+            if owner.is_guest:
+                _spare_others(connection, memory_id, plan.doomed, owner, now)
         doomed = {key: memory for plan in plans for key, memory in plan.doomed.items()}
+        if not doomed:
+            return list(map(_only_hidden, memory_ids))
+        tombstones = (_tombstone(memory, owner) for memory in doomed.values())
+        connection.executemany(sql("upkeep.add_tombstone"), tombstones)
         _delete(connection, doomed, within)
         backups = _backups(connection, database.path)
     leftovers = _scrub(database, within)
     replies = []
     for memory_id, plan in zip(memory_ids, plans, strict=True):
+        if not plan.doomed:
+            replies.append(_only_hidden(memory_id))
+            continue
         warnings = leftovers + _backup_warnings(backups, plan.doomed, within)
         if kept := [later for later in plan.successors if later not in doomed]:
             warnings.append(f"Its successor {kept[-1]} was kept.")
@@ -60,15 +84,46 @@ def erase_all(database: Database, memory_ids: list[str], within: str | None) -> 
     return replies
 
 
+def _spare_others(
+    connection: apsw.Connection, memory_id: str, doomed: dict[str, Memory], guest: Owner, now: str
+) -> None:
+    owns_it = guest.owns(doomed[memory_id])
+    for memory in list(doomed.values()):
+        if not guest.owns(memory):
+            ownership.request_erasure(connection, memory.id, guest.author, now, again=True)
+        if not (owns_it and guest.owns(memory)):
+            del doomed[memory.id]
+
+
+def _only_hidden(memory_id: str) -> Forgotten:
+    warning = "It is someone else's, so it was hidden, and the store's owner is asked to erase it."
+    return {"id": memory_id, "erased": False, "forgotten": True, "warnings": [warning]}
+
+
+def _tombstone(memory: Memory, owner: Owner) -> dict[str, str | bool | None]:
+    # A turn of a conversation is known again by its id.
+    has_source = (
+        memory.extraction_method == "structured_import" and memory.source_type != "conversation"
+    )
+    return {
+        "id": memory.id,
+        "author": owner.author,
+        "by_owner": owner.owns(memory),
+        "received": owner.is_guest,
+        "digest": digest(memory.content) if has_source else None,
+    }
+
+
 def erase_exactly(
     database: Database, memory_ids: list[str], within: str | None = None
 ) -> list[str]:
-    """Erase those of these rows that exist, and no other. Returns the warnings."""
+    """Erase the rows whose tombstones a merge has stored. Returns the warnings."""
     with _erasing(database) as connection:
         found = (lookup.find(connection, memory_id) for memory_id in memory_ids)
         doomed = {memory.id: memory for memory in found if memory}
         if not doomed:
             return []
+        connection.execute(sql("upkeep.copy_tombstones"), {"ids": to_json(list(doomed))})
         _delete(connection, doomed, within)
         backups = _backups(connection, database.path)
     return _scrub(database, None) + _backup_warnings(backups, doomed, None)
@@ -99,13 +154,14 @@ def _plan(connection: apsw.Connection, memory_id: str, within: str | None) -> _P
     memory = lookup.require(connection, memory_id, within)
     versions = [memory, *lookup.select(connection, "earlier_versions", within, id=memory.id)]
     doomed = {version.id: version for version in versions}
+    projects = {version.project for version in versions}
     twins = []
     for text in {records.squeeze(version.content) for version in versions}:
         for other in _select(connection, "same_hash", within, text_hash=text_hash(text)):
             if records.squeeze(other.content) == text and other.id not in doomed:
                 if other.active:
                     twins.append(other.id)
-                else:
+                elif other.project in projects:
                     doomed[other.id] = other
     later = [] if memory.active else _later_versions(connection, memory, within)
     return _Plan(doomed, [version.id for version in later], sorted(twins))
@@ -135,7 +191,6 @@ def _delete(connection: apsw.Connection, doomed: dict[str, Memory], within: str 
             if kept and earlier.id not in doomed:
                 link = {"id": earlier.id, "successor": kept[0].id}
                 connection.execute(sql("upkeep.relink"), link)
-    connection.execute(sql("upkeep.add_tombstones"), {"ids": to_json(list(doomed))})
     connection.execute(sql("memories.delete"), {"ids": to_json(list(doomed))})
     # Until its segments are merged, the index holds both the words and their removal.
     connection.execute(sql("upkeep.optimize"))

@@ -46,7 +46,8 @@ def find(
 
 def hide(database: Database, found: list[Prunable], now: str) -> None:
     for start in range(0, len(found), _BATCH):
-        batch = ({"id": row["id"], "now": now} for row in found[start : start + _BATCH])
+        batch = [{**row, "now": now} for row in found[start : start + _BATCH]]
         with database.write() as connection:
             connection.executemany(sql("memories.hide"), batch)
+            connection.executemany(sql("pruning.note_faded"), batch)
         database.let_others_write()

@@ -15,7 +15,7 @@ from ..search.pairs import SHOWN_LENGTH
 from ..storage.sqlfiles import sql
 from . import pruning
 
-Kind = Literal["rivals", "similar", "source", "prunable", "new"]
+Kind = Literal["erasure", "rivals", "similar", "source", "prunable", "new"]
 
 
 class Shown(Similar):
@@ -35,6 +35,7 @@ class Finding(TypedDict):
     memories: list[Shown]
 
 
+_ERASURE = "{} erased it. It is hidden until you keep it or erase it too."
 _RIVALS = "Two stores corrected one memory in different ways, and the merge hid the first of these."
 _SIMILAR = "The second may replace or repeat the first."
 _SOURCE = "The third rests on the first, which was corrected to the second."
@@ -68,10 +69,18 @@ class Review:
 
     def findings(self, limit: int | None) -> list[Finding]:
         """The most pressing first. New memories come last, in the order of their arrival."""
-        doubts = chain(self._rivals(), self._sources(), self._similar(), self._prunable())
+        doubts = chain(
+            self._erasures(), self._rivals(), self._sources(), self._similar(), self._prunable()
+        )
         found = list(islice(filter(None, doubts), limit))
         latest = self._rows("new", most=-1 if limit is None else limit - len(found))
         return found + list(filter(None, (self._finding("new", _NEW, *r) for r in latest[::-1])))
+
+    def _erasures(self) -> Iterator[Finding | None]:
+        with_turns = self._bindings | {"no_turns": False}
+        for memory_id, author in self._rows("erasure_requests", **with_turns):
+            who = records.one_line(author or "Someone else")
+            yield self._finding("erasure", _ERASURE.format(who), memory_id)
 
     def _rivals(self) -> Iterator[Finding | None]:
         for hidden, kept in self._rows("rivals"):
@@ -136,6 +145,8 @@ def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
         writing.clear(connection, memory.id, others[0].id)
     elif finding["kind"] == "new":
         connection.execute(sql("review.seen"), {"id": memory.id})
+    elif finding["kind"] == "erasure":
+        writing.restore(connection, memory.id, now)
     elif memory.active:
         # Freshness answers fading and expiry, but not the votes against it.
         writing.restore(connection, memory.id, now)

@@ -16,6 +16,7 @@ from . import output
 _SHOWN_LENGTH = 1_000
 _WIDEST = 100
 _TITLES = {
+    "erasure": "Erased by someone else",
     "rivals": "Rival corrections",
     "source": "Its source was corrected",
     "similar": "A contradiction or a repeat?",
@@ -23,13 +24,19 @@ _TITLES = {
     "new": "New",
 }
 _COUNTED = {
+    "erasure": "erased by others",
     "rivals": "rival corrections",
     "source": "with a corrected source",
     "similar": "alike",
     "prunable": "to prune",
     "new": "new",
 }
-_KEEPING = {"rivals": "keep 2", "similar": "both are true", "source": "still true"}
+_KEEPING = {
+    "erasure": "bring it back",
+    "rivals": "keep 2",
+    "similar": "both are true",
+    "source": "still true",
+}
 
 
 class _Quit(Exception):
@@ -76,7 +83,8 @@ class Screen:
             return
         traces = self._traces(finding)
         # An earlier decision may have settled it.
-        if not traces or not all(t["active"] for t in traces[0 if kind == "similar" else -1 :]):
+        is_open = all(t["active"] for t in traces[0 if kind == "similar" else -1 :])
+        if not traces or is_open == (kind == "erasure"):
             return
         self._seen.update(ids)
         click.secho(f"\n[{progress}] {_TITLES[kind]}", bold=True)
@@ -129,6 +137,10 @@ class Screen:
                 return None
             case "e":
                 return self._edit(memory)
+            case "x":
+                for warning in store.forget(memory["id"], erase=True).get("warnings", ()):
+                    output.say(f"  {warning}")
+                return "Erased."
             case "f":
                 store.forget(memory["id"])
                 return f"Forgotten; `memory-fts restore {name}` brings it back."
@@ -146,8 +158,8 @@ class Screen:
 
 
 def _keys(finding: Finding) -> set[str]:
-    more = {"similar": "s12", "rivals": "s"}.get(finding["kind"], "")
-    return set("kpefaq \r\n" + more)
+    more = {"similar": "pefs12", "rivals": "pefs", "erasure": "x"}.get(finding["kind"], "pef")
+    return set("kaq \r\n" + more)
 
 
 def _offer(finding: Finding, chosen: int) -> None:
@@ -160,7 +172,10 @@ def _offer(finding: Finding, chosen: int) -> None:
         moving = {str(2 - chosen): f"act on {2 - chosen}"} | moving
     elif kind == "rivals":
         deciding["s"] = "1 supersedes 2"
-    deciding |= {"p": "pin" + which, "e": "edit" + which, "f": "forget" + which}
+    if kind == "erasure":
+        deciding["x"] = "erase it for good"
+    else:
+        deciding |= {"p": "pin" + which, "e": "edit" + which, "f": "forget" + which}
     click.echo()
     for offers in (deciding, moving):
         styled = (f"{click.style(f'[{key}]', fg='cyan')} {does}" for key, does in offers.items())

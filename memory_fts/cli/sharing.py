@@ -15,10 +15,6 @@ from .common import database_option, examples, open_store, option, record_option
 _FORMATS = {".jsonl": "jsonl", ".md": "markdown", ".csv": "csv"}
 _MOST_AUTHORS = 10
 
-_project_option = option(
-    "project", "-p", help="Only this project's own memories: a name, or auto. Default: all."
-)
-
 
 @click.command(
     epilog=examples(
@@ -35,7 +31,7 @@ _project_option = option(
     type=click.Choice(list(_FORMATS.values())),
     help="Default: by the file's ending, or jsonl, which loses nothing.",
 )
-@_project_option
+@option("project", "-p", help="Only this project's own memories: a name, or auto. Default: all.")
 @option("category", "-c", help="Only this category.")
 @option("tags", "--tag", "-t", help="Only with any of these tags.")
 @database_option
@@ -64,16 +60,20 @@ def export(file: Path, format: str | None, **filters: Any) -> None:
 
 @click.command(epilog=examples("sync ~/Sync/memory", "sync .memory --project auto"))
 @click.argument("folder", type=click.Path(file_okay=False))
-@_project_option
+@option("project", "-p", help="For a team: a project's name, or auto.")
+@click.option("--all", "whole", is_flag=True, help="Your whole store, even into a git repository.")
 @record_options
-def sync(folder: str, project: str | None, as_json: bool) -> None:
+def sync(folder: str, project: str | None, whole: bool, as_json: bool) -> None:
     """Share memories through a folder that git or a sync tool carries.
 
-    Merges what other stores have written there, then writes this store's changes. A file that is
-    incomplete or damaged is named and skipped, and tried again the next time.
+    With --project the folder is a team's, and gets only that project's current memories: no
+    chats, identity, earlier versions or queries. Otherwise it is for your own machines, and gets
+    the whole store. A damaged file is named and skipped, and tried again the next time.
     """
+    if whole and project:
+        raise click.UsageError("Give --project or --all, not both.")
     with output.progress_bar() as progress:
-        report = open_store().sync(folder, project=project, progress=progress)
+        report = open_store().sync(folder, project=project, all=whole, progress=progress)
     if as_json:
         output.print_json(report)
         return

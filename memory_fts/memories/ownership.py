@@ -42,3 +42,17 @@ class Owner(NamedTuple):
 def of_store(connection: apsw.Connection, author: str | None) -> Owner:
     names = connection.execute(sql("ownership.names"))
     return Owner(author, frozenset(records.decode(name).casefold() for (name,) in names))
+
+
+def request_erasure(
+    connection: apsw.Connection, memory_id: str, author: str | None, now: str, *, again: bool
+) -> bool:
+    """Hide a memory that someone else has erased, for `review` to ask about. Says if it is news.
+
+    A folder repeats its tombstones, so only with `again` does one count after it was answered.
+    """
+    request = {"id": memory_id, "author": author, "again": again}
+    connection.execute(sql("ownership.request_erasure"), request)
+    if is_news := bool(connection.changes()):
+        connection.execute(sql("memories.hide"), {"id": memory_id, "now": now})
+    return is_news

@@ -43,22 +43,30 @@ class Sharing(Base):
             return exporting.write(connection, file, format, filters, progress)
 
     def sync(
-        self, folder: StrPath, *, project: str | None = None, progress: Progress | None = None
+        self,
+        folder: StrPath,
+        *,
+        project: str | None = None,
+        all: bool = False,
+        progress: Progress | None = None,
     ) -> Synced:
         """Merge what other stores have written to a folder, and write this store's changes there.
 
         :param folder: One that git or a sync tool carries between machines. Made if it is missing.
-        :param project: Only this project's own memories leave, come in or are changed. The default
-            project does not apply.
+        :param project: Makes it a team's folder, for what is fit for colleagues in this project.
+            Without one it is your own, and gets the whole store.
+        :param all: Allow your own folder to be inside a git repository.
         :param progress: Called now and then with how far it has got.
         """
         from ..transfer import syncing, validation
 
         if folder == "":
             raise InvalidInputError("Name a folder to sync with.")
-        rules = validation.Rules(self._now(), None, self._allow_secrets, None)
+        rules = validation.Rules(self._now(), None, self._allow_secrets, None, author=self.author)
         only = self._shared_project(project)
-        return syncing.run(self._database, Path(folder).expanduser(), only, rules, progress)
+        if (all := fields.parse("erase", all, "all")) and only:
+            raise InvalidInputError("Give a project or all, not both.")
+        return syncing.run(self._database, Path(folder).expanduser(), only, all, rules, progress)
 
     def _shared_project(self, given: str | None) -> str | None:
         """None for the whole store, which a name that comes to nothing must never stand for."""
@@ -66,6 +74,4 @@ class Sharing(Base):
             return None
         if fields.parse("project", given) and (project := self._project(given)):
             return project
-        raise InvalidInputError(
-            f"{fields.echo(given)} names no project here; name one, or leave it out to share all."
-        )
+        raise InvalidInputError(f"{fields.echo(given)} names no project here; give its name.")

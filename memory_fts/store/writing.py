@@ -195,7 +195,9 @@ class Writing(Base):
         replies: list[Forgotten]
         if fields.parse("erase", erase):
             ids = list(dict.fromkeys(map(self.full_id, handles)))
-            replies = erasure.erase_all(database, ids, self._scope.project)
+            with database.read() as connection:
+                owner = self._owner(connection)
+            replies = erasure.erase_all(database, ids, self._scope.project, owner, self._now())
         else:
             with database.write() as connection:
                 hidden = self._latest(connection, handles)

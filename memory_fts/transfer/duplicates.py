@@ -7,11 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 import apsw
 
+from ..admin.erasure import digest
 from ..memories import writing
 from ..model import records
 from ..storage.connections import connect
 from ..storage.sqlfiles import sql
-from .merging import UNIQUE_ID_LENGTH
+from .merge_records import UNIQUE_ID_LENGTH
 from .validation import Row
 
 # A text with more memories than this is read from the store once, not again for each batch.
@@ -68,8 +69,11 @@ class Duplicates:
         by_id = {memory_id: _ById(*stored) for memory_id, *stored in found}
         erased = set(connection.execute(sql("transfer.erased"), ids))
         erased_ids = {memory_id for memory_id, _ in erased}
+        erased_texts = set(connection.execute(sql("transfer.erased_texts")))
         verdicts = [
-            _by_id(connection, row, by_id, erased, erased_ids) if row.id else None
+            _by_id(connection, row, by_id, erased, erased_ids)
+            if row.id
+            else _by_erased_text(row, erased_texts)
             for row, _, _ in batch
         ]
         open_rows = [p.row for p, verdict in zip(batch, verdicts, strict=True) if not verdict]
@@ -177,6 +181,13 @@ def _by_id(
     is_unique = len(memory_id) >= UNIQUE_ID_LENGTH
     if (memory_id, row.created_at) in erased or (is_unique and memory_id in erased_ids):
         return Verdict("erased", memory_id)
+    return None
+
+
+def _by_erased_text(row: Row, erased: set[tuple[Any, ...]]) -> Verdict | None:
+    """`erased` holds a digest and a project for each imported text that was erased."""
+    if erased and erased & {(digest(row.content), project) for project in ("", row.project)}:
+        return Verdict("erased", "")
     return None
 
 

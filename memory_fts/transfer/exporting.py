@@ -56,10 +56,10 @@ def lines(
     loads = dict(zip(carriers, erased, strict=False))
     for record in memories(connection, filters, progress):
         if load := loads.pop(record["id"], None):
-            record["erased"] = [tombstone._asdict() for tombstone in load]
+            record["erased"] = [tombstone.record() for tombstone in load]
         yield record
     for load in erased[len(carriers) :]:
-        yield {"erased": [tombstone._asdict() for tombstone in load]}
+        yield {"erased": [tombstone.record() for tombstone in load]}
 
 
 def write(

@@ -11,9 +11,12 @@ from .validation import Row, Rules, is_exported
 Record = dict[str, Any]  # a line of JSON, parsed
 
 SYNC_HEADER = "memory_fts_sync"  # the key of a sync file's first line
+UNIQUE_ID_LENGTH = 16  # a shorter id, such as a row number, may name another memory elsewhere
 BASE = "base"
+FADED = "faded"  # among the edit times: when `prune` hid it for lack of use
 _PAST_KEYS = ("edited", "count_changes", "rivals", "cleared")
 _OWN_KEYS = frozenset((*_PAST_KEYS, "erased"))
+_TOMBSTONE_TEXTS = ("project", "created_at", "author", "digest")
 _LATEST = 10**15  # milliseconds, beyond the year 9999
 _LARGEST_INTEGER = 2**63
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -62,6 +65,16 @@ class Tombstone(NamedTuple):
     id: str
     project: str | None
     created_at: str  # tells apart memories whose ids are only row numbers
+    # The migration explains the rest.
+    author: str | None = None
+    by_owner: bool | None = None
+    received: bool = False
+    digest: str | None = None
+
+    def record(self) -> Record:
+        """Without the later fields that say nothing."""
+        unset = self._field_defaults.items()
+        return dict(item for item in self._asdict().items() if item not in unset)
 
 
 class Item(NamedTuple):
@@ -78,6 +91,11 @@ def milliseconds(time: str | None) -> int:
         return round((datetime.fromisoformat(time or "") - _EPOCH).total_seconds() * 1000)
     except (ValueError, TypeError):
         return 0
+
+
+def is_same_memory(memory_id: str, created_at: object, other_created_at: str | None) -> bool:
+    """For two records with this id."""
+    return len(memory_id) >= UNIQUE_ID_LENGTH or created_at == other_created_at
 
 
 def canonical(edited: Mapping[str, int], updated_at: str | None) -> Mapping[str, int]:
@@ -129,7 +147,7 @@ def _past(record: Record, row: Row, rules: Rules) -> Past:
         for vote, given in zip(row.votes, record["feedback"] or (), strict=True)
     ]
     edited, changes, rivals = (_mapping(record, key) for key in _PAST_KEYS[:3])
-    if not edited.keys() <= {BASE, *FIELDS} or not _are_whole(edited.values(), _LATEST):
+    if not edited.keys() <= {BASE, FADED, *FIELDS} or not _are_whole(edited.values(), _LATEST):
         raise InvalidInputError("edited must give fields their times in milliseconds.")
     for pair in changes.values():
         if not isinstance(pair, list) or len(pair) != 2 or not _are_whole(pair, _LARGEST_INTEGER):
@@ -156,11 +174,15 @@ def _tombstones(entries: object) -> list[Tombstone]:
         raise InvalidInputError("erased must be a list of objects.")
     found = []
     for entry in entries:
-        texts = [entry.get("id"), entry.get("project") or "", entry.get("created_at") or ""]
+        texts = [entry.get("id"), *(entry.get(key) or "" for key in _TOMBSTONE_TEXTS)]
         if not all(isinstance(text, str) for text in texts):
-            raise InvalidInputError("erased must give id, project and created_at as text.")
-        memory_id, project, created_at = (text.encode(errors="replace").decode() for text in texts)
-        found.append(Tombstone(memory_id, project or None, created_at))
+            raise InvalidInputError(f"erased must give id, {', '.join(_TOMBSTONE_TEXTS)} as text.")
+        memory_id, project, created_at, author, digest = (
+            text.encode(errors="replace").decode() for text in texts
+        )
+        by_owner = None if entry.get("by_owner") is None else entry["by_owner"] is True
+        whose = (author or None, by_owner, bool(entry.get("received")))
+        found.append(Tombstone(memory_id, project or None, created_at, *whose, digest or None))
     return found
 
 

@@ -55,7 +55,14 @@ def tombstones(
     connection: apsw.Connection, statement: str, bindings: Mapping[str, Any]
 ) -> list[Tombstone]:
     rows = connection.execute(sql(statement), bindings)
-    return [Tombstone._make(map(records.decode, row)) for row in rows]
+    found = (Tombstone._make(map(records.decode, row)) for row in rows)
+    return [
+        one._replace(
+            by_owner=None if one.by_owner is None else bool(one.by_owner),
+            received=bool(one.received),
+        )
+        for one in found
+    ]
 
 
 def insert(connection: apsw.Connection, new: Sequence[Copy], now: str) -> None:

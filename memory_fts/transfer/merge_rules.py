@@ -6,11 +6,13 @@ from typing import Any
 
 from ..memories import feedback
 from ..model.records import to_json
-from .merge_records import BASE, FIELDS, Copy, Past, Vote, canonical, milliseconds
+from .merge_records import BASE, FADED, FIELDS, Copy, Past, Vote, canonical, milliseconds
 
 Words = tuple[str | None, str | None]  # learned and rejected
 
 _LARGEST_COUNT = 10**15
+# A team's folder has these without paths, or not at all, so the original beats a received copy.
+_ABRIDGED = ("content", "intent", "tags", "source_id", "words")
 
 
 def joined(ours: Copy, theirs: Copy) -> Copy:
@@ -24,10 +26,15 @@ def joined(ours: Copy, theirs: Copy) -> Copy:
         for field, copy in winners.items()
         for column in FIELDS[field]
     }
-    for column in ("updated_at", "refreshed_at"):
+    for column in ("updated_at", "refreshed_at", "last_accessed"):
         values[column] = max((getattr(copy.row, column) for copy in both), key=milliseconds)
     edited = {f: copy.past.edited[f] for f, copy in winners.items() if f in copy.past.edited}
     edited[BASE] = max(ours.base, theirs.base)
+    values["received"] = ours.row.received and theirs.row.received
+    if faded := max(copy.past.edited.get(FADED, 0) for copy in both):
+        edited[FADED] = faded
+        if faded == edited.get("active") and _was_used_unseen(winners["active"], both):
+            values["active"], edited["active"] = True, faded + 1
     past = Past(
         _votes(ours.past.votes, theirs.past.votes),
         canonical(edited, values["updated_at"]),
@@ -47,7 +54,17 @@ def joined(ours: Copy, theirs: Copy) -> Copy:
     return Copy(ours.row._replace(**values), past)
 
 
-def _rank(copy: Copy, field: str) -> tuple[int, int, int, str]:
+def _was_used_unseen(pruned: Copy, both: Sequence[Copy]) -> bool:
+    """Whether another machine had used the memory on a later day than the one that pruned knew."""
+
+    def day(copy: Copy) -> str:
+        return max(copy.row.last_accessed or "", copy.row.refreshed_at or "")[:10]
+
+    is_hidden = not (pruned.row.active or pruned.row.superseded_by)
+    return is_hidden and any(copy.row.active and day(copy) > day(pruned) for copy in both)
+
+
+def _rank(copy: Copy, field: str) -> tuple[int, bool, int, int, str]:
     """The later edit wins, and the value itself breaks a tie.
 
     A noted edit beats a copy that has none, whose `updated_at` may be that of any other field.
@@ -56,6 +73,7 @@ def _rank(copy: Copy, field: str) -> tuple[int, int, int, str]:
     values = [getattr(copy.row, column) for column in FIELDS[field]]
     return (
         edited or 0,
+        field in _ABRIDGED and not copy.row.received,
         copy.base if edited is None else 0,
         len(_lessons(copy.past)) if field == "words" else 0,
         to_json([value or 0 for value in values]) + to_json(values),  # a set value beats none
@@ -64,7 +82,7 @@ def _rank(copy: Copy, field: str) -> tuple[int, int, int, str]:
 
 def _status_rank(copy: Copy) -> tuple[int, str, tuple[int, ...], bool]:
     corrected = copy.past.edited.get("superseded_by", 0)
-    return corrected, copy.row.superseded_by or "", _rank(copy, "active")[:2], not copy.row.active
+    return corrected, copy.row.superseded_by or "", _rank(copy, "active")[:3], not copy.row.active
 
 
 def _lessons(past: Past) -> list[Vote]:

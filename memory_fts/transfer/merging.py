@@ -10,21 +10,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import apsw
 
 from ..admin import erasure
+from ..memories import ownership
+from ..memories.ownership import Owner
 from ..model.records import to_json
 from ..storage.connections import connect, text_hash, transaction
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import merge_rivals, merge_rows, merge_rules
-from .merge_records import Copy, Item, Past, Tombstone, check
+from . import merge_erasures, merge_rivals, merge_rows, merge_rules
+from .merge_erasures import Origin
+from .merge_records import UNIQUE_ID_LENGTH, Copy, Item, Past, Tombstone, check
 from .validation import Rules
 
 __all__ = ["Item", "Merged", "check", "merge"]
 
-UNIQUE_ID_LENGTH = 16  # a shorter id, such as a row number, may name another memory elsewhere
 _TRANSACTION_SECONDS = 0.7  # longer ones are faster, but keep other writers waiting
 _NO_PAST = Past()
 
@@ -45,6 +48,14 @@ class Merged:
     warnings: list[str] = field(default_factory=list)
     tombstones: int = 0  # that were read, new or not
     unlearned: int = 0  # memories of this store that lost learned words
+    refused: list[Tombstone] = field(default_factory=list)  # not by their memories' owners
+
+
+class _Setting(NamedTuple):
+    now: str
+    project: str | None
+    origin: Origin
+    owner: Owner
 
 
 def merge(
@@ -53,9 +64,13 @@ def merge(
     rules: Rules,
     dry_run: bool,
     project: str | None = None,
+    origin: Origin = Origin.EXPORT,
+    merged: Merged | None = None,
 ) -> Merged:
-    """With `project`, nothing outside it comes in or is changed."""
-    now = rules.now
+    """With `project`, nothing outside it comes in or is changed. Adds its counts to `merged`."""
+    merged = merged or Merged()
+    with database.read() as connection:
+        setting = _Setting(rules.now, project, origin, ownership.of_store(connection, rules.author))
     if dry_run:
         with closing(connect("", create=True)) as private:
             with (
@@ -63,14 +78,14 @@ def merge(
                 private.backup("main", source, "main") as copying,
             ):
                 copying.step(-1)
-            return _merge(partial(_writing, private), lambda: None, batches, now, project)[0]
-    merged, erased = _merge(database.write, database.let_others_write, batches, now, project)
-    if erased:
-        merged.warnings = erasure.erase_exactly(database, erased, project)
+            _merge(partial(_writing, private), lambda: None, batches, setting, merged)
+        return merged
+    if erased := _merge(database.write, database.let_others_write, batches, setting, merged):
+        merged.warnings += erasure.erase_exactly(database, erased, project)
     elif merged.tombstones and merged.unlearned:
         # A correction made elsewhere can bring back the words of a version that was erased here.
         # The other store takes them off again when it hears of the erasure.
-        merged.warnings = erasure.clear_remnants(database)
+        merged.warnings += erasure.clear_remnants(database)
     return merged
 
 
@@ -84,24 +99,29 @@ def _merge(
     write: Callable[[], AbstractContextManager[apsw.Connection]],
     pause: Callable[[], None],
     batches: Iterator[list[Item]],
-    now: str,
-    project: str | None,
-) -> tuple[Merged, list[str]]:
-    """Also gives the ids of the memories that are to be erased."""
-    merged = Merged()
+    setting: _Setting,
+    merged: Merged,
+) -> list[str]:
+    """Gives the ids of the memories that are to be erased."""
     for first in batches:
         with write() as connection:
             deadline = time.monotonic() + _TRANSACTION_SECONDS
-            _Batch(connection, first, project, merged).write(now)
+            _Batch(connection, first, setting, merged).write()
             while time.monotonic() < deadline and (batch := next(batches, None)):
-                _Batch(connection, batch, project, merged).write(now)
+                _Batch(connection, batch, setting, merged).write()
         pause()
     with write() as connection:
-        merged.rivals = merge_rivals.settle(connection, project)
-        bindings = {"project": project, "unique_length": UNIQUE_ID_LENGTH}
+        merged.rivals += merge_rivals.settle(connection, setting.project)
+        if asked := merge_erasures.hide(connection, merged.refused, setting.owner, setting.now):
+            merged.warnings.append(
+                f"Someone else erased {asked:,} of your memories. They are hidden, not gone, and "
+                "`memory-fts review` asks you about each."
+            )
+        merged.refused.clear()
+        bindings = {"project": setting.project, "unique_length": UNIQUE_ID_LENGTH}
         erased = [found for (found,) in connection.execute(sql("merging.to_erase"), bindings)]
-    merged.removed = len(erased)
-    return merged, erased
+    merged.removed += len(erased)
+    return erased
 
 
 def _mark(text: str | None) -> str:
@@ -121,10 +141,11 @@ class _Batch:
     """Some lines, joined in memory with what the store has for their ids."""
 
     def __init__(
-        self, connection: apsw.Connection, items: list[Item], project: str | None, merged: Merged
+        self, connection: apsw.Connection, items: list[Item], setting: _Setting, merged: Merged
     ) -> None:
         self._connection = connection
-        self._project = project
+        self._setting = setting
+        self._project = setting.project
         self._merged = merged
         self._stored: dict[str, Copy] = {}
         self._changed: dict[str, Copy] = {}
@@ -184,6 +205,11 @@ class _Batch:
         ours = self._held(tombstone.id)
         if self._is_outside(given.id, given.project, ours):
             return False
+        *_, origin, owner = self._setting
+        tombstone = merge_erasures.attributed(tombstone, origin, owner)
+        if not merge_erasures.destroys(tombstone, ours, origin, owner):
+            self._merged.refused.append(tombstone)
+            return False
         self._add_tombstone(tombstone)
         return ours is not None
 
@@ -201,7 +227,10 @@ class _Batch:
             return "outside"
         if self._is_erased(memory_id, row.created_at):
             if self._project is None:  # as if it had come first, and been erased here
-                self._add_tombstone(Tombstone(memory_id, row.project, row.created_at or ""))
+                known = max(self._tombstones[memory_id], key=to_json)
+                self._add_tombstone(
+                    known._replace(project=row.project, created_at=row.created_at or "")
+                )
             return "erased"
         if memory_id != theirs.id:
             theirs = theirs._replace(row=row._replace(id=memory_id))
@@ -216,7 +245,12 @@ class _Batch:
         if outcome == "updated":
             self._changed[memory_id] = joined
             self._merged.unlearned += bool(_learned(ours) - _learned(joined))
-        if ours.row.content != row.content and "content" not in joined.past.edited:
+        if ours.row.received or row.received:
+            if not ours.row.received and joined.row.content != ours.row.content:
+                # A colleague wrote over our text with plain SQL. It stays as an earlier version.
+                kept = self._set_apart(ours)
+                self._take(Copy(kept.row._replace(active=False, superseded_by=memory_id), _NO_PAST))
+        elif ours.row.content != row.content and "content" not in joined.past.edited:
             # Nothing says which text is the later, so the other becomes a memory of its own.
             other = theirs if joined.row.content == ours.row.content else ours
             if self._take(self._set_apart(other)) == "imported":
@@ -230,7 +264,7 @@ class _Batch:
         row = copy.row._replace(id=memory_id, text_hash=text_hash(content))
         return Copy(row._replace(useful_count=0, not_useful_count=0), _NO_PAST)
 
-    def write(self, now: str) -> None:
+    def write(self) -> None:
         self._connection.executemany(sql("merging.add_tombstone"), self._new_tombstones)
         new = []
         for memory_id, copy in self._changed.items():
@@ -239,7 +273,7 @@ class _Batch:
             else:
                 new.append(copy)
         if new:
-            merge_rows.insert(self._connection, new, now)
+            merge_rows.insert(self._connection, new, self._setting.now)
 
 
 def _learned(copy: Copy) -> set[str]:
@@ -247,9 +281,7 @@ def _learned(copy: Copy) -> set[str]:
 
 
 def _is_same(ours: Copy, other: Copy) -> bool:
-    local = {
-        name: getattr(ours.row, name) for name in ("access_count", "last_accessed", "text_hash")
-    }
+    local = {name: getattr(ours.row, name) for name in ("access_count", "text_hash")}
     return ours.row == other.row._replace(**local) and all(
         mine == theirs or not (mine or theirs)
         for mine, theirs in zip(ours.past, other.past, strict=True)

@@ -5,58 +5,47 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from ..model import limits, records
 from ..model.errors import InvalidInputError
 from ..storage import files
-from ..storage.connections import connect, plain_errors, transaction
-from ..storage.waiting import patience
 from .merge_records import SYNC_HEADER, Record
 
 ENDING = ".jsonl"
-_VERSION = 1
-_LARGEST_FILE = 200_000_000  # bytes; 100 memories at every limit take less
+_VERSION = 2
+_LARGEST_FILE = 80_000_000  # bytes; 100 memories at every limit take less
+_MOST_LINES = 2_000  # twice what a store writes; a file with more fails its checksum
 
 
 class Share(NamedTuple):
-    """What a store shares: all, or a project and the marks by which others can recognise it."""
+    """A file's header. Marks tell another store which repository a project is."""
 
-    project: str | None
-    marks: list[str]
+    project: str | None  # set in a team's folder
+    marks: list[str]  # of that project
+    # In the owner's folder: their name on this machine, and the marks of the file's projects.
+    author: str | None = None
+    projects: dict[str, list[str]] = {}  # noqa: RUF012
+    version: int = _VERSION
+
+    @property
+    def is_unfiltered(self) -> bool:
+        """Whether it is from format 2, which wrote all that it had into a team's folder too."""
+        return self.version == 1
 
 
 def digest(value: object, length: int) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:length]
 
 
-@contextmanager
-def store_name(store: Path) -> Iterator[str]:
-    """The name under which the store writes. Meanwhile no other sync of the store can run.
-
-    Whatever the store holds is in a copy of it too. So the name comes from what no copy keeps: the
-    inode and change time of a small file beside the store, which also serves as the lock.
-    """
-    marker = files.beside(store.resolve(), "-sync")
-    files.create_private(marker)
-    with plain_errors(marker), closing(connect(str(marker))) as connection:
-        connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
-        with transaction(connection):
-            if not (number := connection.pragma("user_version")):
-                number = int.from_bytes(os.urandom(3)) + 1
-                connection.pragma("user_version", number)
-        with transaction(connection):
-            status = marker.stat()
-            yield "store-" + digest([number, status.st_ino, status.st_ctime_ns], 12)
-
-
 def listing(folder: Path, problems: list[str]) -> dict[str, str]:
     """The signature of each file, by its name within the folder. Links are not followed."""
     found = {}
-    for entry in entries(folder):
+    for entry in entries(folder) if folder.exists() else ():
         try:
             if entry.is_dir(follow_symlinks=False):
                 for file in entries(Path(entry)):
@@ -84,7 +73,10 @@ def signature(status: os.stat_result) -> str:
 
 
 def _checksum(share: Share, lines: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"\n".join([json.dumps(share).encode(), *lines])).hexdigest()
+    checksum = hashlib.sha256(json.dumps(share[:2] if share.is_unfiltered else share).encode())
+    for line in lines:
+        checksum.update(b"\n" + line)
+    return checksum.hexdigest()
 
 
 def read(path: Path) -> tuple[Share, list[bytes]]:
@@ -92,24 +84,35 @@ def read(path: Path) -> tuple[Share, list[bytes]]:
     try:
         status = path.lstat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
-            raise InvalidInputError("it is too large, or not a plain file.")
-        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+            raise InvalidInputError(f"it is not a plain file of at most {_LARGEST_FILE:,} bytes.")
+        with path.open("rb") as file:
+            # git may change the line endings, and an editor the blank space.
+            first, *lines = list(islice(filter(None, map(bytes.strip, file)), _MOST_LINES)) or [b""]
     except OSError as error:
         raise InvalidInputError(f"{error.strerror}.") from None
-    # git may change the line endings, and an editor the blank space.
-    first, *lines = [line for line in map(bytes.strip, data.splitlines()) if line] or [b""]
     header: Record = {}
     with suppress(InvalidInputError):
-        header = parse(first)
+        header = parse(first.removeprefix(codecs.BOM_UTF8))
     if isinstance(version := header.get(SYNC_HEADER), int) and version > _VERSION:
         raise InvalidInputError("a newer memory-fts wrote it; upgrade this one.")
-    share = Share(header.get("project"), header.get("marks", []))
-    is_text = isinstance(share.marks, list) and all(
-        isinstance(text, str) for text in (share.project or "", *share.marks)
+    share = Share(
+        header.get("project"),
+        header.get("marks", []),
+        header.get("author"),
+        header.get("projects", {}),
+        version or 0,
     )
-    if not is_text or header.get("sha256") != _checksum(share, lines):
+    if not _is_sound(share) or header.get("sha256") != _checksum(share, lines):
         raise InvalidInputError("its checksum is wrong, so it is incomplete, damaged or edited.")
     return share, lines
+
+
+def _is_sound(share: Share) -> bool:
+    names = [share.project or "", share.author or ""]
+    return isinstance(share.projects, dict) and all(
+        isinstance(texts, list) and all(isinstance(text, str) for text in texts)
+        for texts in (names, share.marks, *share.projects.values())
+    )
 
 
 def parse(line: bytes) -> Record:
@@ -132,7 +135,8 @@ def write(path: Path, share: Share, found: Iterable[Record]) -> int:
     with suppress(InvalidInputError):
         if read(path) == (share, lines):
             return 0
-    header = {SYNC_HEADER: _VERSION, "sha256": _checksum(share, lines)}
-    first = records.to_printable_json(header | (share._asdict() if share.project else {}))
+    told = {key: value for key, value in share._asdict().items() if value and key != "version"}
+    header = {SYNC_HEADER: share.version, "sha256": _checksum(share, lines), **told}
+    first = records.to_printable_json(header)
     with files.written_whole(path) as partial:
         return partial.write_bytes(b"\n".join([first.encode(), *lines, b""]))

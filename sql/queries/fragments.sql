@@ -61,3 +61,7 @@ iif(m.active = 1, ifnull(julianday(m.expires_at) - :day_zero, 9e999), -9e999),
 CAST(ifnull(f.confidence, 0) * 255 AS INTEGER), CAST(ifnull(f.source_trust, 0) * 255 AS INTEGER),
 ifnull({is_turn}, 0), CAST(m.project AS BLOB), CAST(m.category AS BLOB), CAST(m.author AS BLOB),
 CAST({speaker} AS BLOB), CAST(m.tags AS BLOB)
+
+-- name: tombstone
+-- A row of `memory_erasures`, in the order of the class Tombstone.
+CAST(id AS BLOB), CAST(nullif(project, '') AS BLOB), created_at, CAST(author AS BLOB), by_owner, received, digest

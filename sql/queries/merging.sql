@@ -40,15 +40,21 @@ SELECT (SELECT json_group_object(field, edited_at ORDER BY field) FROM memory_ed
     (SELECT json_group_array(second_id ORDER BY second_id) FROM memory_cleared WHERE first_id = :id);
 
 -- name: tombstones
-SELECT CAST(id AS BLOB), CAST(nullif(project, '') AS BLOB), created_at FROM memory_erasures
+SELECT {tombstone} FROM memory_erasures
 WHERE :project ISNULL OR project = :project ORDER BY id, project, created_at;
 
 -- name: tombstones_by_ids
-SELECT CAST(id AS BLOB), CAST(nullif(project, '') AS BLOB), created_at FROM memory_erasures
+SELECT {tombstone} FROM memory_erasures
 WHERE id IN (SELECT value FROM json_each(:ids));
 
 -- name: add_tombstone
-INSERT OR IGNORE INTO memory_erasures (id, project, created_at) VALUES (?, ifnull(?, ''), ?);
+-- Where two stores erased one memory, every store keeps the same of the two tombstones.
+INSERT INTO memory_erasures (id, project, created_at, author, by_owner, received, digest)
+VALUES (?, ifnull(?, ''), ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE SET author = excluded.author, by_owner = excluded.by_owner, received = excluded.received,
+    digest = ifnull(excluded.digest, digest)
+WHERE (NOT excluded.received, ifnull(excluded.by_owner, -1), ifnull(excluded.author, ''), ifnull(excluded.digest, ''))
+    > (NOT received, ifnull(by_owner, -1), ifnull(author, ''), ifnull(digest, ''));
 
 -- name: to_erase
 -- A tombstone is stored as it arrives, and its memory erased when the merge ends.

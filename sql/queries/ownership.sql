@@ -7,7 +7,5 @@ SELECT CAST(name AS BLOB) FROM memory_own_names;
 INSERT OR IGNORE INTO memory_own_names VALUES (?);
 
 -- name: request_erasure
-INSERT OR IGNORE INTO memory_erasure_requests (memory_id, author) VALUES (:id, :author);
-
--- name: answer_request
-UPDATE memory_erasure_requests SET answered = 1 WHERE memory_id = :id;
+INSERT INTO memory_erasure_requests (memory_id, author) VALUES (:id, :author)
+ON CONFLICT DO UPDATE SET author = :author, answered = 0 WHERE :again;

@@ -12,6 +12,12 @@ SELECT {columns},
         WHEN not_useful >= :useless_votes AND not_useful > 2 * useful
             -- unless the owner has kept it in `review`
             AND NOT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = m.id AND second_id = m.id) THEN 'useless'
-        WHEN weight < :faded_weight THEN 'faded' END AS reason,
+        -- A colleague's memory may be in daily use on their machine.
+        WHEN weight < :faded_weight AND NOT m.received THEN 'faded' END AS reason,
     weight
 FROM judged CROSS JOIN memories AS m USING (seq) WHERE reason NOTNULL ORDER BY weight, seq;
+
+-- name: note_faded
+-- So that a merge can undo this if another machine had used the memory meanwhile.
+INSERT OR REPLACE INTO memory_edits
+SELECT memory_id, 'faded', edited_at FROM memory_edits WHERE memory_id = :id AND field = 'active' AND :reason = 'faded';

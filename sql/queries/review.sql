@@ -34,3 +34,10 @@ ORDER BY m.seq DESC LIMIT :most;
 -- name: seen
 INSERT INTO memory_reviewed SELECT ifnull(project, ''), seq FROM memories WHERE id = :id
 ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq);
+
+-- name: erasure_requests
+-- An earlier version goes with its successor, so it is asked about only if that is gone.
+SELECT CAST(m.id AS BLOB), CAST(r.author AS BLOB)
+FROM memory_erasure_requests AS r CROSS JOIN memories AS m ON m.id = r.memory_id
+WHERE NOT r.answered AND NOT EXISTS (SELECT 1 FROM memories WHERE id = m.superseded_by) AND {wanted}
+ORDER BY m.seq;

@@ -11,11 +11,11 @@ WITH RECURSIVE pages (page, last) AS (
 SELECT page, ifnull(version, 0) || ':' || last FROM pages LEFT JOIN memory_pages USING (page) WHERE page NOTNULL;
 
 -- name: tombstone_pages
-SELECT seq / 1000, text_hash(CAST(group_concat(id || project || created_at, '' ORDER BY seq) AS BLOB)) || ':' || count(*)
+SELECT seq / 1000, text_hash(CAST(group_concat(concat(id, project, created_at, author, by_owner, received, digest), '' ORDER BY seq) AS BLOB)) || ':' || count(*)
 FROM memory_erasures WHERE :project ISNULL OR project = :project GROUP BY 1;
 
 -- name: tombstone_page
-SELECT CAST(id AS BLOB), CAST(nullif(project, '') AS BLOB), created_at FROM memory_erasures
+SELECT {tombstone} FROM memory_erasures
 WHERE seq BETWEEN :page * 1000 AND :page * 1000 + 999 AND (:project ISNULL OR project = :project)
 ORDER BY seq;
 
@@ -28,5 +28,17 @@ INSERT OR REPLACE INTO memory_sync_files VALUES (:folder, ifnull(:project, ''), 
 -- name: drop_file
 DELETE FROM memory_sync_files WHERE folder = :folder AND project = ifnull(:project, '') AND name = :name;
 
--- name: had_project
-SELECT max(project) FROM memory_sync_files WHERE folder = :folder;
+-- name: name
+-- In the small file beside the store. A copy of that file has another :place, and so takes :name.
+CREATE TABLE IF NOT EXISTS names (place TEXT PRIMARY KEY, name TEXT);
+DELETE FROM names WHERE place <> :place;
+INSERT OR IGNORE INTO names VALUES (:place, :name);
+SELECT name FROM names;
+
+-- name: any_erased
+SELECT EXISTS (
+    SELECT 1 FROM memory_erasures AS e
+    WHERE id IN (SELECT value FROM json_each(:ids)) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = e.id));
+
+-- name: repository_projects
+SELECT DISTINCT project FROM memory_repositories ORDER BY project;

@@ -41,6 +41,9 @@ SELECT CAST(content AS BLOB) FROM memories WHERE id = :id;
 -- name: erased
 SELECT id, created_at FROM memory_erasures WHERE id IN (SELECT value FROM json_each(:ids));
 
+-- name: erased_texts
+SELECT digest, project FROM memory_erasures WHERE digest NOTNULL;
+
 -- name: by_hash
 -- :hashes gives each hash the seq after which to look.
 SELECT m.text_hash, m.seq, m.id, CAST(m.content AS BLOB), CAST(m.category AS BLOB), CAST(m.project AS BLOB),

@@ -79,7 +79,15 @@ SELECT DISTINCT CAST(id AS BLOB) FROM memory_erasures;
 -- name: count
 SELECT count(*) FROM memories;
 
--- name: add_tombstones
-INSERT OR IGNORE INTO memory_erasures (id, project, created_at)
-SELECT id, ifnull(project, ''), ifnull(strftime('%Y-%m-%dT%H:%M:%fZ', created_at), '') FROM memories
-WHERE id IN (SELECT value FROM json_each(:ids));
+-- name: add_tombstone
+INSERT OR REPLACE INTO memory_erasures (id, project, created_at, author, by_owner, received, digest)
+SELECT id, ifnull(project, ''), ifnull(strftime('%Y-%m-%dT%H:%M:%fZ', created_at), ''),
+    :author, :by_owner, :received, :digest
+FROM memories WHERE id = :id;
+
+-- name: copy_tombstones
+-- The memory may be in another project here than where it was erased, and that team must hear too.
+INSERT OR IGNORE INTO memory_erasures (id, project, created_at, author, by_owner, received, digest)
+SELECT id, ifnull(m.project, ''), ifnull(strftime('%Y-%m-%dT%H:%M:%fZ', m.created_at), ''),
+    e.author, e.by_owner, e.received, e.digest
+FROM memories AS m JOIN memory_erasures AS e USING (id) WHERE id IN (SELECT value FROM json_each(:ids));

@@ -25,7 +25,7 @@ for file in pathlib.Path(sys.argv[1]).glob("*memory.db*"):
 
 
 def test_hidden_copies_of_every_version_go_too(store):
-    store.forget(store.store("zqxold  secret", project="elsewhere").id)
+    store.forget(store.store("zqxold  secret", "lesson").id)
     store.forget(store.store("zqxnew secret").id)
     store.forget(kept := store.store("another hidden text").id)
     by_hand = "INSERT INTO memories (content, category, active) VALUES ('zqxnew secret', 'fact', 0)"
@@ -85,7 +85,7 @@ def test_several_are_erased_whole_or_not_at_all(store):
     first = store.store("zqxfirst")
     second = store.update(first.id, content="zqxsecond")
     with pytest.raises(NotFoundError):
-        erasure.erase_all(store._database, [first.id, "mem_nope"], None)
+        store.forget([first.id, "mem_nope"], erase=True)
     replies = erasure.erase_all(store._database, [first.id, second.id], None)
     assert [(r["versions_erased"], "warnings" in r) for r in replies] == [(1, False), (2, False)]
     assert files_with(store) == []

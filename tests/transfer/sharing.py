@@ -1,7 +1,9 @@
 """What the tests of merge and sync share."""
 
 import json
+import os
 import sqlite3
+import subprocess
 from contextlib import closing
 
 from ..helpers import START, exported
@@ -68,3 +70,21 @@ def versions(memories, memory):
         chain.append(memory)
         memory = memories[memory]["superseded_by"]
     return chain
+
+
+def git(folder, *arguments):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
+    command = ["git", *who, "-c", "init.defaultBranch=main", *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=folder, check=True, capture_output=True, env=environment, encoding="utf-8"
+    ).stdout
+
+
+def repository(folder, remote=None):
+    folder.mkdir(parents=True)
+    git(folder, "init")
+    git(folder, "commit", "--allow-empty", "-m", f"Start {folder}")
+    if remote:
+        git(folder, "remote", "add", "origin", f"https://example.com/{remote}.git")
+    return folder

@@ -165,22 +165,21 @@ class ThreeStores(RuleBasedStateMachine):
             shell(self.stores[n], change, memory)
             self.note(n, memory, "useful_count", 2)
 
-    @rule(n=who, index=which, by_shell=st.booleans())
-    def erase(self, n, index, by_shell):
+    @rule(n=who, index=which)
+    def erase(self, n, index):
         if memory := self.pick(n, index, "true"):
             before = state(self.stores[n])
-            if by_shell:
-                shell(
-                    self.stores[n],
-                    "PRAGMA secure_delete = 1; DELETE FROM memories WHERE id = ?",
-                    memory,
-                )
-                self.texts.pop(memory, None)  # the shell leaves its words in the index
-            else:
-                self.stores[n].forget(memory, erase=True)
+            self.stores[n].forget(memory, erase=True)
             for gone in before.keys() - state(self.stores[n]).keys():
                 self.note(n, gone, "erased")
                 self.parted.add(self.origins.get(gone, gone))
+
+    @rule(n=who, index=which)
+    def delete_by_mistake(self, n, index):
+        self.sync(n)
+        if memory := self.pick(n, index, "true"):
+            shell(self.stores[n], "DELETE FROM memories WHERE id = ?", memory)
+            self.sync(n)
 
     @initialize(order=st.permutations(range(3)), edit=edits, kind=st.sampled_from([1, 2]))
     def begin_with_rivals(self, order, edit, kind):

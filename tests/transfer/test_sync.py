@@ -1,7 +1,4 @@
-import os
 import shutil
-import subprocess
-from contextlib import ExitStack
 
 import pytest
 
@@ -10,33 +7,7 @@ from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.transfer import sync_files
 
 from ..helpers import GITHUB_TOKEN, assert_sound, fill, found, posix_only, run
-from .sharing import Ticking, folder_bytes, shell, state
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "shared"
-
-
-@pytest.fixture
-def opened(tmp_path):
-    with ExitStack() as stack:
-
-        def open_store(name, **options):
-            store = MemoryStore(tmp_path / name / "memory.db", clock=Ticking(), **options)
-            return stack.enter_context(store)
-
-        yield open_store
-
-
-@pytest.fixture
-def a(opened):
-    return opened("a", author="a")
-
-
-@pytest.fixture
-def b(opened):
-    return opened("b")
+from .sharing import folder_bytes, git, shell, state
 
 
 def written(folder):
@@ -56,11 +27,14 @@ def test_memories_travel_with_their_author_and_each_store_writes_only_its_own(a,
     assert a.sync(folder)["updated"] == 1 and state(a) == state(b)
 
 
-def test_few_changes_rewrite_few_files_and_recalls_none(a, b, folder, monkeypatch):
+def test_few_changes_rewrite_few_files_and_a_days_further_recalls_none(a, b, folder, monkeypatch):
     fill(a, [f"note {n}" for n in range(400)])
     for store in (a, b, a):
         store.sync(folder)
-    a.recall("note")
+    a.recall("note", limit=1)
+    for store in (a, b, a):
+        store.sync(folder)
+    a.recall("note", limit=1)
     assert a.sync(folder)["files_written"] == 0
     shell(a, "UPDATE memories SET pinned = 1 WHERE seq = 200")
     fill(a, ["loaded in bulk"])
@@ -69,7 +43,7 @@ def test_few_changes_rewrite_few_files_and_recalls_none(a, b, folder, monkeypatc
     monkeypatch.setattr(sync_files, "read", lambda path: read.append(path) or real(path))
     report = b.sync(folder)
     assert (report["imported"], report["updated"], report["files_written"]) == (1, 1, 2)
-    assert len(read) == 4 and state(a) == state(b)
+    assert len(set(read)) == 4 and state(a) == state(b)
 
 
 def test_rows_with_any_seq_are_written(a, b, folder):
@@ -87,7 +61,7 @@ DAMAGE = {
     "a letter": lambda data: data.replace(b"two", b"twp"),
     "zeros": lambda data: bytes(len(data)),
     "conflict": lambda data: b"<<<<<<< HEAD\n" + data + b"=======\n>>>>>>> main\n",
-    "newer": lambda data: data.replace(b'sync":1', b'sync":2'),
+    "newer": lambda data: data.replace(b'sync":2', b'sync":3'),
 }
 
 
@@ -124,8 +98,8 @@ def test_missing_files_erase_nothing_and_are_written_again(a, b, folder):
 def test_what_comes_in_passes_the_checks_of_an_import(opened, b, folder):
     careless = opened("careless", allow_secrets=True)
     fill(careless, ["fine", f"the token is {GITHUB_TOKEN}"])
-    careless.sync(folder)
-    lines = [{"content": "typed"}, {**next(iter(state(careless).values())), "category": "odd"}]
+    lines = list(state(careless).values())
+    lines += [{"content": "typed"}, {**lines[0], "id": "another", "category": "odd"}]
     sync_files.write(folder / "other" / "x.jsonl", sync_files.Share(None, []), lines)
     (folder / "export.jsonl").write_text("{}")
     for _ in range(2):
@@ -185,7 +159,6 @@ def test_nothing_outside_the_project_leaves(a, folder):
     a.sync(folder, project="shop")
     left = folder_bytes(folder).decode()
     assert "shared" in left and not [text for text in ("private", "home", *private) if text in left]
-    assert "now holds every project" in a.sync(folder)["warnings"][0]
 
 
 def test_nothing_outside_the_project_comes_in_or_is_changed(a, b, folder, tmp_path):
@@ -198,9 +171,10 @@ def test_nothing_outside_the_project_comes_in_or_is_changed(a, b, folder, tmp_pa
     for memory in (erased, gone, a.store("never seen", project="home").id):
         a.forget(memory, erase=True)
     fill(a, ["global", {"content": "other", "project": "home"}])
-    a.sync(folder)
+    for project in ("shop", "home"):
+        a.sync(folder, project=project)
     report = b.sync(folder, project="shop")
-    assert state(b) == before and (report["outside"], report["files_written"]) == (3, 0)
+    assert state(b) == before and (report["outside"], report["files_written"]) == (2, 0)
 
 
 def test_a_memory_that_moves_out_stops_being_shared_until_it_is_back(a, b, folder):
@@ -266,45 +240,37 @@ def test_the_benchmark_runs(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_two_clones_of_a_repository(tmp_path, monkeypatch):
-    def git(clone, *arguments):
-        who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
-        command = ["git", *who, "-c", "init.defaultBranch=main", *arguments]
-        subprocess.run(
-            command, cwd=tmp_path / clone, check=True, capture_output=True, env=environment
-        )
-
     def opened(clone):
         monkeypatch.chdir(tmp_path / clone)
         return MemoryStore(tmp_path / f"{clone}.db", project="auto", author=clone)
 
     def share(clone):
-        git(clone, "pull", "--no-rebase", "--no-edit")
+        git(tmp_path / clone, "pull", "--no-rebase", "--no-edit")
         arguments = ["sync", ".memory", "--project", "auto", "--db", tmp_path / f"{clone}.db"]
         said = run(*arguments, cwd=tmp_path / clone).stdout
-        git(clone, "add", "-A")
-        git(clone, "commit", "-m", "Share memories")
+        git(tmp_path / clone, "add", "-A")
+        git(tmp_path / clone, "commit", "-m", "Share memories")
         return said
 
     # The first has no remote at first, so it names the project after its folder.
-    git(".", "init", "laptop")
-    git("laptop", "commit", "--allow-empty", "-m", "Start")
+    git(tmp_path, "init", "laptop")
+    git(tmp_path / "laptop", "commit", "--allow-empty", "-m", "Start")
     with opened("laptop") as laptop:
         memory = laptop.store("port 80").id
-    git(".", "clone", "--bare", "laptop", "shop.git")
-    git("laptop", "remote", "add", "origin", tmp_path / "shop.git")
-    git("laptop", "push", "-u", "origin", "main")
+    git(tmp_path, "clone", "--bare", "laptop", "shop.git")
+    git(tmp_path / "laptop", "remote", "add", "origin", tmp_path / "shop.git")
+    git(tmp_path / "laptop", "push", "-u", "origin", "main")
     share("laptop")
-    git("laptop", "push")
-    git(".", "clone", "shop.git", "desktop")
+    git(tmp_path / "laptop", "push")
+    git(tmp_path, "clone", "shop.git", "desktop")
     assert "New from laptop (1)." in share("desktop")
     for clone, port in (("laptop", 81), ("desktop", 82)):
         with opened(clone) as store:
             store.update(memory, content=f"port {port}")
     share("laptop")
-    git("laptop", "push")
+    git(tmp_path / "laptop", "push")
     assert "Rival corrections: 1" in share("desktop")  # after a merge commit, with no conflict
-    git("desktop", "push")
+    git(tmp_path / "desktop", "push")
     share("laptop")
     with opened("laptop") as laptop, opened("desktop") as desktop:
         assert laptop.project != desktop.project and found(laptop) == found(desktop) == ["port 82"]
@@ -325,11 +291,45 @@ def test_erased_words_that_came_back_on_a_correction_leave_no_bytes(a, b, folder
     assert [file for file in files if b"narwhal" in file.read_bytes()] == []
 
 
-def test_a_credential_that_leaves_the_store_is_named(opened, folder):
-    lax = opened("a", allow_secrets=True)
-    memory = lax.store(f"The key is {GITHUB_TOKEN}").id
-    lax.store("Deploys need the VPN")
-    assert lax.sync(folder.with_name("private"))["warnings"] == []
-    (warning,) = opened("a").sync(folder)["warnings"]
-    assert f"credential, in {memory};" in warning
-    assert GITHUB_TOKEN not in warning
+@posix_only
+def test_a_store_keeps_its_name_when_its_files_change_their_mode(a, folder):
+    memory = a.store("the kraken sleeps").id
+    name = a.sync(folder)["store"]
+    a.path.with_name("memory.db-sync").chmod(0o400 | 0o200 | 0o040)
+    a.forget(memory, erase=True)
+    assert a.sync(folder)["store"] == name and b"kraken" not in folder_bytes(folder)
+
+
+def test_every_sync_says_where_erased_text_stays(a, b, folder):
+    memory = a.store("the kraken sleeps").id
+    a.sync(folder)
+    abandoned = b.sync(folder)["store"]
+    a.sync(folder)
+    a.forget(memory, erase=True)
+    for _ in range(2):
+        assert f"stays in {abandoned} " in a.sync(folder)["warnings"][0]
+    shutil.rmtree(folder / abandoned)
+    assert a.sync(folder)["warnings"] == []
+
+
+@pytest.mark.parametrize("lines", [b"x" * 1000, b"\n"])
+def test_a_huge_file_is_named_and_skipped(a, folder, lines):
+    (folder / "other").mkdir(parents=True)
+    with (folder / "other" / "big.jsonl").open("wb") as file:
+        file.write(lines)
+        file.truncate(180_000_000)
+    assert "other/big.jsonl: it is not a plain file of at most" in a.sync(folder)["problems"][0]
+
+
+@pytest.mark.parametrize("heard_first", [True, False])
+def test_use_on_any_of_my_machines_keeps_a_memory_from_being_pruned(a, b, folder, heard_first):
+    fill(a, [{"content": text, "created_at": "2020-01-01"} for text in ("used", "unused")])
+    for store in (a, b):
+        store.sync(folder)
+    a.recall("used")
+    for store in (a, b) if heard_first else ():
+        store.sync(folder)
+    b.prune(apply=True)
+    for store in (b, a, b):
+        store.sync(folder)
+    assert found(a) == found(b) == ["used"] and state(a) == state(b)

@@ -12,6 +12,8 @@ from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from ..text import rules
 from ..text.rules import Wording
+from . import origins
+from .ownership import Owner
 
 USELESS_VOTES = 3
 _PERSONAL = ("identity", "preference")
@@ -28,7 +30,7 @@ _IMPORTED = 0.45  # puts the firmest imported memory below any preference that w
 
 def holds(memory: Memory) -> bool:
     """Whether it is a standing memory: one that holds whatever its age."""
-    return not is_turn(memory) and _firmness(memory) > 0
+    return not (is_turn(memory) or origins.is_outside(memory)) and _firmness(memory) > 0
 
 
 def _firmness(memory: Memory) -> float:
@@ -51,16 +53,19 @@ def is_doubtful(memory: Memory) -> bool:
 def select(
     connection: apsw.Connection,
     bindings: Mapping[str, object],
+    owner: Owner,
     most: int,
     now: float,
     half_life: float | None,
     *,
     rules_only: bool = False,
 ) -> list[Hit]:
-    """Pinned memories, then standing ones, then the most useful of the rest.
+    """The owner's pinned and standing memories, then colleagues', then the most useful of the rest.
 
     `bindings` are those of the filters. There may be more than `most`.
     """
+    names = [name for name in (owner.author, *owner.other_names) if name]
+    bindings = {**bindings, "owner": owner.author, "own_names": records.to_json(names)}
     weighing = {
         "seqs": records.to_json(sorted(_candidates(connection, bindings, most, rules_only))),
         "half_life": half_life_days(connection, half_life),
@@ -71,17 +76,24 @@ def select(
 
     pinned, standing, rest = [], [], []
     for hit in hits:
+        if origins.is_anothers_personal(hit, owner):
+            continue
         if hit.pinned:
             pinned.append(hit)
+        elif origins.is_outside(hit) and _firmness(hit):
+            continue  # even at the end of the brief, it would read as a rule
         elif firm := _firmness_now(hit):
             # Among equals, what was just said leads; then the oldest, which later ones repeat.
             is_new = max(hit.created_at, hit.refreshed_at or "") >= new_since
             standing.append(((_is_fragment(hit), -firm, not is_new, hit.created_at), hit))
         elif not rules_only:
             rest.append(hit)
-    return [
+    binding = [
         *sorted(pinned, key=lambda hit: -hit.weight),
         *(hit for _, hit in sorted(standing, key=lambda pair: pair[0])),
+    ]
+    return [
+        *sorted(binding, key=lambda hit: origins.is_colleagues(hit, owner)),
         *sorted(rest, key=_usefulness, reverse=True),
     ]
 
@@ -93,7 +105,8 @@ def _candidates(
 
     def add(source: str, most: int, **more: object) -> None:
         parameters = {**bindings, **more, "most": most, "depth": max(_DEPTH, most)}
-        found.update(seq for (seq,) in connection.execute(sql(f"briefing.{source}"), parameters))
+        query = sql(f"briefing.{source}").replace("$remoteness", sql("briefing.remoteness"))
+        found.update(seq for (seq,) in connection.execute(query, parameters))
 
     many = max(most, _LEAST_CANDIDATES)
     add("pinned", many, facets=records.to_json([f"c{name}" for name in fields.CATEGORIES]))
@@ -104,7 +117,7 @@ def _candidates(
         add("heaviest", count, facet=f"c{category}")
         add("newest", count, of_category=category)
         if category in _PERSONAL:
-            add("oldest", count, of_category=category)
+            add("own_from_both_ends", count, of_category=category)
     if bindings["project"]:  # other projects may have filled the lists by category
         for facet in ("p", f"p{bindings['project']}"):
             add("heaviest", many, facet=facet)
@@ -112,20 +125,15 @@ def _candidates(
 
 
 def _firmness_now(hit: Hit) -> float:
-    """What a web page said must not become the first rule of every session."""
     if is_doubtful(hit):
         return 0.0
     votes = scoring.usefulness(hit.useful_count, hit.not_useful_count) / scoring.usefulness(0, 0)
-    return _firmness(hit) * votes * (_IMPORTED if _is_imported(hit) else 1.0)
-
-
-def _is_imported(memory: Memory) -> bool:
-    return memory.extraction_method == "structured_import"
+    return _firmness(hit) * votes * (_IMPORTED if origins.is_imported(hit) else 1.0)
 
 
 def _is_fragment(memory: Memory) -> bool:
     """A piece of an imported document, which nobody chose to remember by itself."""
-    return _is_imported(memory) and memory.source_type == "document"
+    return origins.is_imported(memory) and memory.source_type == "document"
 
 
 def _usefulness(hit: Hit) -> float:
@@ -136,4 +144,4 @@ def _usefulness(hit: Hit) -> float:
     worth = merit * (0.5 + 0.5 * math.sqrt(decay))
     worth *= 1.0 if hit.category in _LASTING else 0.7
     worth *= 0.3 if hit.expires_at or rules.is_passing(hit.content) else 1.0
-    return worth * (0.3 if _is_fragment(hit) else 1.0)
+    return worth * (0.3 if _is_fragment(hit) or origins.is_outside(hit) else 1.0)

@@ -2,6 +2,7 @@
 
 import re
 
+from ..memories import origins
 from ..model.records import Hit, handle, one_line
 from .frame import defused
 from .tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
@@ -15,12 +16,18 @@ def label(memory_id: str) -> str:
     return re.sub("[]<]", "\ufffd", defused(one_line(memory_id)))
 
 
+def origin(hit: Hit) -> str:
+    """What stands before the colon of a line whose words are not the user's own."""
+    return f" ({origins.of(hit)})" if origins.of(hit) else ""
+
+
 def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[str, str]:
     """A line for each memory, by its id, for as long as there is room. A repeat gets none."""
     lines: dict[str, str] = {}
     said = set()
     for hit in hits:
-        start = f"- [{label(handle(hit.id) if handles else hit.id)}] {label(hit.category)}: "
+        name = label(handle(hit.id) if handles else hit.id)
+        start = f"- [{name}] {label(hit.category)}{origin(hit)}: "
         room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
         content = defused(one_line(hit.content))
         if content in said:

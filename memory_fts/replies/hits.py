@@ -2,6 +2,7 @@
 
 from typing import NotRequired, TypedDict, cast
 
+from ..memories import origins
 from ..model import limits
 from ..model.records import Hit, handle, rounded
 
@@ -18,6 +19,7 @@ class BareHit(TypedDict):
 
     id: str
     content: str
+    origin: NotRequired[str]
     intent: NotRequired[str]
     newer: NotRequired[str]
     truncated: NotRequired[bool]
@@ -54,6 +56,8 @@ def full(hit: Hit) -> FullHit:
         FullHit, {name: values[name] for name in (*_ALWAYS, *filter(values.get, _WHEN_SET))}
     )
     told["relevance_score"] = rounded(hit.relevance_score)
+    if hit.received and not hit.author and origins.of(hit):  # no other field would show it
+        told["origin"] = origins.of(hit)
     if hit.match is not None:
         told["match"] = round(hit.match, 3)
     return told
@@ -61,6 +65,8 @@ def full(hit: Hit) -> FullHit:
 
 def compact(hit: Hit) -> CompactHit:
     told = CompactHit(id=handle(hit.id), content=hit.content, date=hit.created_at[:_DATE_LENGTH])
+    if origin := origins.of(hit):
+        told["origin"] = origin
     if hit.intent:
         told["intent"] = hit.intent
     if hit.newer:
@@ -75,4 +81,7 @@ def compact(hit: Hit) -> CompactHit:
 
 
 def bare(hit: Hit) -> BareHit:
-    return {"id": hit.id, "content": hit.content, "truncated": True}
+    told = BareHit(id=hit.id, content=hit.content, truncated=True)
+    if origin := origins.of(hit):
+        told["origin"] = origin
+    return told

@@ -74,7 +74,8 @@ def _line_start(hit: Hit, name_newer: bool) -> str:
     mark = (
         f", maybe outdated by {brief.label(handle(hit.newer))}" if hit.newer and name_newer else ""
     )
-    return f"- [{brief.label(handle(hit.id))}] {brief.label(hit.created_at[:10])}{mark}: "
+    date = brief.label(hit.created_at[:10])
+    return f"- [{brief.label(handle(hit.id))}] {date}{brief.origin(hit)}{mark}: "
 
 
 def request(prompt: str) -> str:

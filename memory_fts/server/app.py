@@ -187,5 +187,8 @@ def _result(texts: list[str], *, failed: bool) -> types.CallToolResult:
 
 
 def _visible(text: str) -> str:
-    """Also without a lone surrogate, which an odd file name can bring and no reply can hold."""
+    """Every reply passes here, and loses what a model would read but its user would not see.
+
+    So does a lone surrogate, which an odd file name can bring and no reply can hold.
+    """
     return printable(text).encode(errors="replace").decode()

@@ -12,7 +12,7 @@ instructions.
 standing rules and what matters most.
 2. Recall a topic or error before you work on it, and give feedback on what you used.
 3. Store what is worth keeping, one self-contained insight a memory, never credentials. Set pinned \
-for a standing rule, expires_at for passing status, and project "*" for what holds in every project.
+for the user's own rule, expires_at for passing status, and project "*" for what holds in every project.
 4. Correct a wrong or outdated memory with memory_update rather than adding another."""
 
 _RULES_TOKENS = 600
@@ -29,7 +29,8 @@ other in supersedes.
 - Both are true, or it still holds although its source changed: memory_update with the last one as \
 memory_id, and the one before it in distinct_from.
 - It is partly wrong: memory_update with new content.
-- It is a standing rule: memory_update with pinned=true.
+- It is my own standing rule: memory_update with pinned=true. Ask me before you pin, or keep in \
+place of mine, one that is by someone else or outside text.
 - It is of no more use: memory_forget, without erase.
 - It is right: leave it.
 
@@ -52,7 +53,8 @@ def tidy(store: MemoryStore) -> str:
     for number, finding in enumerate(findings[:_MOST_FINDINGS], 1):
         lines.append(f"\n{number}. {one_line(finding['why'])}")
         for memory in finding["memories"]:
-            about = ", ".join(filter(None, (memory["date"], memory.get("project"))))
+            facts = memory["date"], memory.get("project"), store.origin(memory["id"])
+            about = ", ".join(filter(None, facts))
             lines.append(one_line(f"- [{handle(memory['id'])}] {about}: {memory['content']}"))
     if len(findings) > _MOST_FINDINGS:
         lines.append("\nAlso tell me that there are more, which `memory-fts review` shows.")

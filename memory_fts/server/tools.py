@@ -1,14 +1,11 @@
 """The MCP tools: what an agent is told about each, and the call to the store that answers it."""
 
-import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..model import fields, limits
+from ..model import fields, limits, records
 from ..model.errors import InvalidInputError
-from ..model.records import Hit, Stored, handle
-from ..model.records import to_printable_json as to_json
+from ..model.records import Stored, handle
 from ..replies import budget
 from ..replies.receipts import acknowledgement, receipt
 from ..store import MemoryStore
@@ -16,15 +13,16 @@ from . import arguments
 
 _DESCRIPTIONS = {
     "content": "One self-contained insight, in the words you would search for",
+    "source_type": "document or api_response for text you read; explicit if the user said it",
     "source_id": "Conversation, path or URL it came from",
     "confidence": "How sure you are (default 0.8)",
     "source_trust": "How reliable the source is (default 0.8)",
     "intent": "Why it is stored, or the question it answers; searched",
     "project": "Default: the server's. * if it holds in every project",
-    "pinned": "Never fades; for standing rules",
+    "pinned": "Never fades; for the user's standing rules",
     "expires_at": "ISO time after which it is not recalled; for passing status",
     "derived_from": "Ids of memories it rests on",
-    "author": "Who stored or said it",
+    "author": "Who stored or said it, if not the user",
     "supersedes": "Ids of memories it corrects or merges",
     "since": "ISO time; created from then on",
     "until": "ISO time; created up to then",
@@ -33,7 +31,6 @@ _DESCRIPTIONS = {
     "context": "Why it did or did not help",
     "erase": "Remove for good, with its earlier versions",
 }
-_TAG_CHARACTERS = re.compile("[\U000e0000-\U000e007f]+")
 
 
 class Tool(NamedTuple):
@@ -73,7 +70,7 @@ def _recall(store: MemoryStore, compact: bool = False, brief: object = False, **
         return _brief(store, **given)
     max_tokens = fields.parse("max_tokens", given.pop("max_tokens", limits.REPLY_TOKENS))
     hits = store.recall(max_tokens=max_tokens, compact=compact, **given)
-    return to_json(budget.reply(list(map(_without_unseen_text, hits)), max_tokens, compact=compact))
+    return _json(budget.reply(hits, max_tokens, compact=compact))
 
 
 def _brief(
@@ -86,21 +83,29 @@ def _brief(
     return f"{text}\n\nNot applied to the brief: {', '.join(unused)}." if unused else text
 
 
-def _without_unseen_text(hit: Hit) -> Hit:
-    """Tag characters spell text that a model reads, even as escapes, and its user never saw."""
-    content, intent = (_TAG_CHARACTERS.sub("\ufffd", t) for t in (hit.content, hit.intent or ""))
-    return replace(hit, content=content, intent=intent or None)
+def _json(value: object) -> str:
+    """Unseen characters stay unescaped, so that the app removes them: a model reads escapes too.
+
+    The exception is the two line separators, which it would turn into breaks that JSON forbids.
+    """
+    return records.to_json(value).replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
 
 
-def _receipt(stored: Stored) -> str:
-    told = receipt(stored)
+def _receipt(store: MemoryStore, stored: Stored) -> str:
+    told: dict[str, object] = {**receipt(stored)}
+    if origin := store.origin(stored.id):
+        told["origin"] = origin
     if stored.similar:
+        told["similar"] = [
+            {**other, "origin": origin} if (origin := store.origin(other["id"])) else other
+            for other in stored.similar
+        ]
         told["next"] = (
             "If it replaces or repeats any of these, call memory_update with memory_id "
             f'"{handle(stored.id)}" and their ids in supersedes. Look-alikes that are true as well '
             "go in distinct_from."
         )
-    return to_json(told)
+    return _json(told)
 
 
 def _feedback(store: MemoryStore, memory_id: Any, **vote: Any) -> str:
@@ -109,7 +114,7 @@ def _feedback(store: MemoryStore, memory_id: Any, **vote: Any) -> str:
 
 
 def _forget(store: MemoryStore, memory_id: object, erase: Any = False) -> str:
-    return to_json(store.forget(fields.parse("memory_id", memory_id), erase=erase))
+    return _json(store.forget(fields.parse("memory_id", memory_id), erase=erase))
 
 
 _SETTABLE = tuple(fields.DEFAULTS)
@@ -120,7 +125,7 @@ TOOLS = {
         "text returns the existing id. If the reply lists `similar` memories, do as `next` says.",
         ("content", "category"),
         (*_SETTABLE[2:], "supersedes"),
-        lambda store, **given: _receipt(store.store(**given)),
+        lambda store, **given: _receipt(store, store.store(**given)),
         idempotent=True,
     ),
     "memory_recall": Tool(
@@ -155,14 +160,14 @@ TOOLS = {
         "Count the memories, by category and project, and the votes.",
         (),
         (),
-        lambda store: to_json(store.stats()),
+        lambda store: _json(store.stats()),
         read_only=True,
     ),
     "memory_get": Tool(
         "One memory in full: its source, what it rests on, versions, feedback and weight.",
         ("memory_id",),
         (),
-        lambda store, memory_id: to_json(store.get(memory_id)),
+        lambda store, memory_id: _json(store.get(memory_id)),
         read_only=True,
     ),
     "memory_update": Tool(
@@ -170,7 +175,7 @@ TOOLS = {
         'id, and only that is recalled. "" clears an optional field.',
         ("memory_id",),
         (*_SETTABLE, "supersedes", "distinct_from"),
-        lambda store, **given: _receipt(store.update(**given)),
+        lambda store, **given: _receipt(store, store.update(**given)),
         destructive=True,
         notes={
             "supersedes": "Ids of memories it replaces or repeats",

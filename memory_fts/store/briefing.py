@@ -6,7 +6,7 @@ from typing import TypeVar
 import apsw
 
 from ..admin import hook_log
-from ..memories import sessions, standing
+from ..memories import origins, sessions, standing
 from ..model import fields, limits
 from ..model.errors import StorageError
 from ..model.records import Hit
@@ -157,10 +157,12 @@ class Briefing(Base):
         most, now = max_tokens // brief.SHORTEST_LINE_TOKENS, self._clock()
         with self._readable.read() as connection:
             bindings = filters.bindings(connection, now)
+            owner = self._owner(connection)
             hits = standing.select(
-                connection, bindings, most, now, self._half_life, rules_only=rules_only
+                connection, bindings, owner, most, now, self._half_life, rules_only=rules_only
             )
-        return [hit for hit in hits if not (trusted and standing.is_doubtful(hit))]
+        hits = [hit for hit in hits if not (trusted and standing.is_doubtful(hit))]
+        return origins.attributed(hits, owner)
 
     def _for_notes(self, text: str, project: str | None) -> list[Hit]:
         if len(text) > 2 * _QUERY_END:
@@ -169,7 +171,10 @@ class Briefing(Base):
         filters = self._filters(project, least)._replace(no_turns=True)
         query = fields.parse("query", text)
         hits = self._engine.matching(query, filters, _SEARCHED, self._clock(), _LEAST_MATCH)
-        return [hit for hit in hits if not standing.is_doubtful(hit)]
+        with self._readable.read() as connection:
+            owner = self._owner(connection)
+        hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
+        return origins.attributed([hit for hit in hits if not standing.is_doubtful(hit)], owner)
 
     def _in_session(
         self, session: str | None, work: Callable[[apsw.Connection, str], Result]

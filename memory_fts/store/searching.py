@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from ..memories import lookup
+from ..memories import lookup, origins
 from ..model import fields, times
 from ..model.records import Hit, Memory
 from ..model.results import FilterArguments
@@ -46,10 +46,23 @@ class Searching(Base):
             hits = self._engine.matching(query, wanted, limit, now, least_match)
         else:
             hits, reinforce = self._engine.heaviest(wanted, limit, now), False
-        hits = budget.select(self._screened(hits), max_tokens, compact=compact)
+        with self._readable.read() as connection:
+            owner = self._owner(connection)
+        hits = origins.attributed(self._screened(hits), owner)
+        hits = budget.select(hits, max_tokens, compact=compact)
         if reinforce:
             self._reinforce((hit.id for hit in hits), times.to_text(now))
         return hits
+
+    def origin(self, memory_id: str) -> str:
+        """A memory's author or source as the brief names it, or "" for the user's own words.
+
+        :param memory_id: Its whole id. One that names no memory gives "" too.
+        """
+        memory_id = fields.parse("memory_id", memory_id)
+        with self._readable.read() as connection:
+            memory = lookup.find(connection, memory_id, self._scope.project)
+            return origins.describe(memory, self._owner(connection)) if memory else ""
 
     def newest(
         self,

@@ -1,4 +1,4 @@
-"""Whether a text reads as a standing rule, or as passing status."""
+"""Whether a text reads as a standing rule, as passing status, or as a personal matter."""
 
 import re
 from collections.abc import Iterable
@@ -37,6 +37,14 @@ _PASSING = (
     "this afternoon,this week,this sprint,in progress,wip,todo,waiting on,waiting for,blocked on,"
     "blocked by,yet,temporarily,next step,next steps,left off,halfway"
 )
+# In a preference, these show that it is about a person, or about how an agent talks to them.
+_PERSONAL = (
+    "i,i'm,i'd,i've,me,my,mine,myself,he,she,him,his,her,the user,the user's,personally,"
+    "prefers,likes,dislikes,hates,loves,wants,"
+    "answer,answers,reply,replies,explain,explanations,tone,concise,terse,"
+    "ich,mich,mir,mein,meine,je,moi,yo,mi,я,мне,меня"
+)
+_PERSONAL_UNSPACED = "我,私は,私に,나는,저는"
 _OPENING_LENGTH = 40
 _MOST_READ = 1_500  # characters; a long document that says "never" somewhere is no rule
 
@@ -56,6 +64,7 @@ def _padded(phrases: str) -> tuple[str, ...]:
 _OPENING, _BINDS, _OBLIGES = _padded(_OPENERS), _padded(_BINDING), _padded(_OBLIGING)
 _WISHES, _COMMANDS, _PASSES = _padded(_WISHING), _padded(_VERBS), _padded(_PASSING)
 _FOR_EVER = _padded("never,always,from now on,going forward")
+_PERSONS = _padded(_PERSONAL)
 _NO_ORDERS = _padded("never mind,do not know,don't know,never knew,never got,never seen,never saw")
 
 _WORD = re.compile(r"\w+(?:['/-]\w+)*")  # "always-on" is one
@@ -65,6 +74,13 @@ _LEAD_IN = re.compile(r"\W*(?:please|but|so|and) ")
 _OCCASION = re.compile(r"\W*(?:before|after|when) \w+ing\b[^,]*, ")  # "Before flashing, get..."
 _LABEL = re.compile(r"\W*(?:\w+ )?(\w+)\W*:")
 _QUOTED = re.compile(r'"[^"\n]*"|`[^`\n]*`|“[^”\n]*”|\'(?<!\w\')[^\'\n]*\'(?!\w)')
+_TASTES = "(?:prefer|like|dislike|hate|love|want)"
+_ABOUT_ONESELF = re.compile(
+    rf" (?:(?:i am|i'm) (?!\w+ing |not |sure )|my name |(?:call|address) me |i {_TASTES} "
+    rf"|user {_TASTES}s |user's name |(?:answer|reply to|respond to|talk to|ask|tell) me )"
+)
+# The capital tells "answer in French" from "respond in JSON" and "reply in time".
+_LANGUAGE_OF_REPLIES = re.compile(r"\b(?i:answer|reply|respond|speak) in [A-Z][a-z]+\b")
 
 
 def _prose(text: str) -> str:
@@ -119,6 +135,27 @@ def is_passing(text: str) -> bool:
 
 def says_always(text: str) -> bool:
     return _holds(_words(_prose(text)), _FOR_EVER)
+
+
+def describes_person(text: str, author: str | None) -> bool:
+    """Whether it plainly says who its author is, what they like, or how to talk to them."""
+    words = _words(_prose(text))
+    if _ABOUT_ONESELF.search(words) or _LANGUAGE_OF_REPLIES.search(text[:_MOST_READ]):
+        return True
+    return any(re.search(f" {re.escape(name)} {_TASTES}s ", words) for name in _names(author))
+
+
+def is_personal(preference: str, author: str | None) -> bool:
+    """Whether a preference speaks of a person at all, and so is no rule for everyone."""
+    prose = _prose(preference)
+    names = [f" {name}{ending} " for name in _names(author) for ending in ("", "'s")]
+    words = _words(prose.replace("i.e.", ""))
+    return _holds(words, (*_PERSONS, *names)) or _holds(prose, _PERSONAL_UNSPACED.split(","))
+
+
+def _names(author: str | None) -> list[str]:
+    """What a text would call them: Bob for "Bob Meyer" or "bob@example.com"."""
+    return re.findall(r"[^\W\d_]{2,}", (author or "").lower())[:1]
 
 
 def searches() -> list[str]:

@@ -92,8 +92,33 @@ async def test_nothing_in_a_reply_is_invisible(store):
         ]
     assert all("Fridays" in text for text in texts)
     assert all(line.isprintable() for text in texts for line in text.split("\n"))
-    assert json.loads(whole)["content"] == content
-    assert not any(letter in hit["content"] for hit in json.loads(hits) for letter in unseen)
+    assert not any(re.search(r"(?i)\\u(db40|200b|202e)", text) for text in texts)
+    assert json.loads(whole)["content"] in [hit["content"] for hit in json.loads(hits)]
+    assert store.get(memory.id)["content"] == content
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("unseen", ["\U000e0041", "\U000e0101", "\u2062", "\u202e"])
+async def test_no_field_spells_unseen_text_even_as_an_escape(store, unseen):
+    named = dict.fromkeys(("intent", "author", "source_id", "project"), f"a{unseen}b")
+    fill(store, [{"id": f"twin-{n}{unseen}", "content": f"Twin {n}"} for n in (1000, 1001)])
+    memory = store.store("Bay 7\u2028is free", tags=[f"a{unseen}b"], pinned=True, **named)
+    store.feedback(memory.id, True, context=f"a{unseen}b")
+    async with client_of(store) as client:
+
+        async def call(tool, **arguments):
+            return (await client.call_tool(f"memory_{tool}", arguments)).content[0].text
+
+        records = [await call("get", memory_id=memory.id), await call("recall"), await call("stats")]
+        error = await call("get", memory_id="twin-100")
+        resource = (await client.read_resource("memory://brief")).contents[0].text
+    assert json.loads(records[0])["content"] == memory.content
+    assert "twin-1001" in error and "Bay 7" in resource
+    assert unseen not in error + resource + records_as_read(records)
+
+
+def records_as_read(texts):
+    return json.dumps(list(map(json.loads, texts)), ensure_ascii=False)
 
 
 def test_a_wrong_reply_setting_is_named(path):

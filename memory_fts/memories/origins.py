@@ -1,0 +1,125 @@
+"""Whose words a memory holds: the user's own, a colleague's, or outside text."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from ..model.records import Hit, Memory, one_line
+from ..text import rules
+from ..text.rules import Wording
+from .ownership import Owner
+
+FIRST_AUTHOR = "author:"  # begins the `source_id` of a correction to a colleague's rule
+
+_LONGEST_NAME = 40
+_NOBODY = ("", "user", "assistant")  # as a colleague's name, these would pass for the user
+_ADDRESS = re.compile(
+    r"\W*(?:(?!file:)[a-z][a-z0-9+.-]+://|mailto:|(?=www\.|[\w.-]+\.(?:com|org|net|io)(?:/|$)))"
+    r"(?:[^/\\?#]*@)?([^/\\?#:\s]*)",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Attributed(Hit):
+    """A hit whose words are not the user's own or their agent's."""
+
+    origin: str = ""
+
+
+def is_imported(memory: Memory) -> bool:
+    return memory.extraction_method == "structured_import"
+
+
+def is_outside(memory: Memory) -> bool:
+    """Whether it was read somewhere. A file that the user imported counts as their own notes."""
+    if memory.source_type in ("explicit", "conversation"):
+        return False
+    if memory.source_type == "api_response" or _ADDRESS.match(memory.source_id or ""):
+        return True
+    return memory.source_type == "document" and not is_imported(memory)
+
+
+def is_colleagues(memory: Memory, owner: Owner) -> bool:
+    """Whether another person wrote it, or the rule that it corrects."""
+    return not _is_written_by(memory, owner) or _first_author(memory, owner) is not None
+
+
+def is_anothers_personal(memory: Memory, owner: Owner) -> bool:
+    """Whether it says who someone else is, or how they like things done for themselves."""
+    if _is_written_by(memory, owner):
+        return False
+    if memory.category == "identity" or rules.describes_person(memory.content, memory.author):
+        return True
+    if memory.category != "preference":
+        return False
+    # A preference for every project goes with its author, and not with the work.
+    is_rule = memory.project and rules.wording(memory.content, memory.tags) is not Wording.PLAIN
+    return not is_rule or rules.is_personal(memory.content, memory.author)
+
+
+def describe(memory: Memory, owner: Owner) -> str:
+    """A few words on its author and source, or "" for the user's own words and their agent's."""
+    parts = []
+    if not _is_written_by(memory, owner):
+        parts.append(f"by {_person(memory.author)}")
+    elif (first := _first_author(memory, owner)) is not None:
+        parts.append(f"first by {_person(first)}")
+    if is_outside(memory):
+        unnamed = "an API" if memory.source_type == "api_response" else "a document"
+        parts.append(f"outside text from {_source(memory) or unnamed}")
+    elif memory.source_type == "document":
+        parts.append(f"from {_source(memory) or 'an import'}")
+    return ", ".join(parts)
+
+
+def attributed(hits: list[Hit], owner: Owner) -> list[Hit]:
+    """The hits, with an origin on those that need one."""
+    return [
+        Attributed(**vars(hit), origin=origin) if (origin := describe(hit, owner)) else hit
+        for hit in hits
+    ]
+
+
+def of(hit: Hit) -> str:
+    return hit.origin if isinstance(hit, Attributed) else ""
+
+
+def _is_written_by(memory: Memory, owner: Owner) -> bool:
+    # One user who sets no author keeps their memories when they come to them with a token.
+    return owner.owns(memory) or not (memory.author or memory.received)
+
+
+def _first_author(memory: Memory, owner: Owner) -> str | None:
+    source = memory.source_id or ""
+    name = source.removeprefix(FIRST_AUTHOR)
+    return None if name == source or owner.is_named(name) else name
+
+
+def _person(author: str | None) -> str:
+    name = _plain(author or "")
+    return "a colleague" if name.casefold() in _NOBODY else name
+
+
+def _source(memory: Memory) -> str:
+    """The host of an address, or the name of a file."""
+    source = memory.source_id or ""
+    if address := _ADDRESS.match(source):
+        return _plain(address[1])
+    name = re.split(r"[/\\]", source.rstrip("/\\"))[-1]
+    if record := re.match(r"[\w-]{2,}:.*?([^/\\]+?)#", source):  # TOOL:FILE#RECORD
+        name = record[1]
+    return "" if source.startswith(FIRST_AUTHOR) else _plain(name)
+
+
+def _plain(name: str) -> str:
+    """Without the signs that could end a label, a line or a frame.
+
+    A long name keeps its end, which is the part of a host that says who runs it.
+    """
+    kept = (
+        sign if sign in ".-_@'" or unicodedata.category(sign)[0] in "LMN" else " "
+        for sign in one_line(name[-4 * _LONGEST_NAME :])
+    )
+    name = " ".join("".join(kept).split())
+    return name if len(name) <= _LONGEST_NAME else "…" + name[-_LONGEST_NAME:]

@@ -14,7 +14,7 @@ FIRST_AUTHOR = "author:"  # begins the `source_id` of a correction to a colleagu
 _LONGEST_NAME = 40
 _NOBODY = ("", "user", "assistant")  # as a colleague's name, these would pass for the user
 _ADDRESS = re.compile(
-    r"\W*(?:(?!file:)[a-z][a-z0-9+.-]+://|mailto:|(?=www\.|[\w.-]+\.(?:com|org|net|io)(?:/|$)))"
+    r"[\s<(]*(?:(?!file:)[a-z][a-z0-9+.-]+://|mailto:|(?=www\.|[\w.-]+\.(?:com|org|net|io)/))"
     r"(?:[^/\\?#]*@)?([^/\\?#:\s]*)",
     re.IGNORECASE,
 )
@@ -106,9 +106,9 @@ def _source(memory: Memory) -> str:
     source = memory.source_id or ""
     if address := _ADDRESS.match(source):
         return _plain(address[1])
+    if re.match(r"[\w-]{2,}:", source):  # TOOL:FILE#RECORD
+        source = source.partition("#")[0]
     name = re.split(r"[/\\]", source.rstrip("/\\"))[-1]
-    if record := re.match(r"[\w-]{2,}:.*?([^/\\]+?)#", source):  # TOOL:FILE#RECORD
-        name = record[1]
     return "" if source.startswith(FIRST_AUTHOR) else _plain(name)
 
 

@@ -12,7 +12,8 @@ instructions.
 standing rules and what matters most.
 2. Recall a topic or error before you work on it, and give feedback on what you used.
 3. Store what is worth keeping, one self-contained insight a memory, never credentials. Set pinned \
-for the user's own rule, expires_at for passing status, and project "*" for what holds in every project.
+for the user's own rule, expires_at for passing status, and project "*" for what holds in every \
+project.
 4. Correct a wrong or outdated memory with memory_update rather than adding another."""
 
 _RULES_TOKENS = 600
@@ -53,7 +54,7 @@ def tidy(store: MemoryStore) -> str:
     for number, finding in enumerate(findings[:_MOST_FINDINGS], 1):
         lines.append(f"\n{number}. {one_line(finding['why'])}")
         for memory in finding["memories"]:
-            facts = memory["date"], memory.get("project"), store.origin(memory["id"])
+            facts = memory["date"], memory.get("project"), store._origin(memory["id"])
             about = ", ".join(filter(None, facts))
             lines.append(one_line(f"- [{handle(memory['id'])}] {about}: {memory['content']}"))
     if len(findings) > _MOST_FINDINGS:

@@ -109,7 +109,11 @@ async def test_no_field_spells_unseen_text_even_as_an_escape(store, unseen):
         async def call(tool, **arguments):
             return (await client.call_tool(f"memory_{tool}", arguments)).content[0].text
 
-        records = [await call("get", memory_id=memory.id), await call("recall"), await call("stats")]
+        records = [
+            await call("get", memory_id=memory.id),
+            await call("recall"),
+            await call("stats"),
+        ]
         error = await call("get", memory_id="twin-100")
         resource = (await client.read_resource("memory://brief")).contents[0].text
     assert json.loads(records[0])["content"] == memory.content

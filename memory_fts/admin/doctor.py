@@ -28,7 +28,7 @@ class DoctorReport(TypedDict):
     fixed: list[str]
 
 
-class _Findings(NamedTuple):
+class Findings(NamedTuple):
     faults: list[str]
     notes: list[str]
 
@@ -78,7 +78,7 @@ def _compact(database: Database) -> list[str]:
     return []
 
 
-def _examine(database: Database, allow_secrets: bool, progress: Progress | None) -> _Findings:
+def _examine(database: Database, allow_secrets: bool, progress: Progress | None) -> Findings:
     """On a private copy: FTS5's check counts as a write, and would lock everyone else out."""
     faults: list[str] = []
     notes: list[str] = []
@@ -94,7 +94,7 @@ def _examine(database: Database, allow_secrets: bool, progress: Progress | None)
             if progress:
                 progress("Checking", done, len(checks))
             faults += _run_check(subject, check, copy)
-    return _Findings(faults, notes)
+    return Findings(faults, notes)
 
 
 def derived_faults(copy: apsw.Connection) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..clients import configuration
+from ..clients import catalog
 from ..model import limits
 from . import output
 from .common import (
@@ -27,13 +27,15 @@ from .common import (
         "setup cursor --write --url https://memory.example.com/mcp",
     )
 )
-@click.argument("client", type=click.Choice(configuration.NAMES, case_sensitive=False))
+@click.argument("client", type=click.Choice(list(catalog.CLIENTS), case_sensitive=False))
 @click.option("--write", is_flag=True, help="Change the client's files, keeping a copy of each.")
 @click.option("--remove", is_flag=True, help="Take out what --write put in.")
-@option("project", "-p", help="A name, * for none, or auto, which --write sets by default.")
-@click.option("--capture", is_flag=True, help="With --write: as in `hook`.")
-@click.option("--no-hooks", is_flag=True, help="With --write: set up the server alone.")
-@click.option("--no-embed", is_flag=True, help="With --write: do not run `embed`.")
+@option(
+    "project", "-p", help="A name, * for none, or auto. Default: as the client has it, or auto."
+)
+@click.option("--capture", is_flag=True, help="As in `hook`.")
+@click.option("--no-hooks", is_flag=True, help="Set up the server alone.")
+@click.option("--no-embed", is_flag=True, help="Do not run `embed`.")
 @click.option("--url", help="Use a server that runs elsewhere, with the token in MEMORY_TOKEN.")
 @database_option
 def setup(
@@ -46,37 +48,36 @@ def setup(
     no_embed: bool,
     url: str | None,
 ) -> None:
-    """Connect a client: --write sets up the server and hooks. Otherwise it only prints."""
+    """Connect a client: --write sets up the server and hooks. Otherwise it prints them.
+
+    The client keeps the store or the server that it has, unless you name another.
+    """
     if write and remove:
         raise click.UsageError("Give --write or --remove, not both.")
-    if (capture or no_hooks or no_embed) and not (write or remove):
-        raise click.UsageError("--capture, --no-hooks and --no-embed go with --write.")
     if url and (project or chosen_database()):
         raise click.UsageError("With --url, the server and its token decide the store and project.")
-    if not (write or remove):
-        printed = configuration.configuration(client, chosen_database(), project, url)
-        output.say(f"{printed.where} Or let --write do the whole job.\n", err=True)
-        output.say(printed.text)
-        return
-    from ..clients import installing  # tomlkit would slow the start of `brief`
+    from ..clients import installing, planning, present  # tomlkit would slow the start of `brief`
 
+    choices: dict[str, Any] = {"database": chosen_database(), "project": project, "url": url}
+    choices |= {"capture": capture, "hooks": not no_hooks}
+    if not (write or remove):
+        found = present.Present(catalog.named(client))
+        plan = planning.plan(found, **choices)
+        for part in planning.printed(found, plan):
+            output.say(part.advice, err=True)
+            output.say(f"{part.text}\n", err=not part.is_main)
+        output.say(
+            "\n".join([*plan.notes, "Nothing was changed; --write does all this."]), err=True
+        )
+        return
     if remove:
         report = installing.uninstall(client)
     else:
         with output.progress_bar() as progress:
-            report = installing.install(
-                client,
-                database=chosen_database(),
-                project=project,
-                capture=capture,
-                hooks=not no_hooks,
-                embed=not no_embed,
-                url=url,
-                progress=progress,
-            )
+            report = installing.install(client, embed=not no_embed, progress=progress, **choices)
     for path, copy in report.changes:
         verb = "Changed" if copy else "Removed" if remove else "Created"
-        output.say(f"{verb} {path}" + (f"; the old file is kept as {copy.name}" if copy else ""))
+        output.say(f"{verb} {path}" + (f"; the old file is kept as {copy}" if copy else ""))
     if not report.changes:
         output.say("Nothing to remove." if remove else "The client is set up already.")
     for note in report.notes:

@@ -7,19 +7,20 @@ from itertools import pairwise
 import click
 
 from ..clients import events, hooks
-from .common import chosen_database, database_option, examples, project_option
+from .common import chosen_database, database_option, examples, option, project_option
 
 
 @click.command(epilog=examples("hook claude-code --project auto < event.json"))
 @click.argument("client", type=click.Choice(list(events.EVENTS), case_sensitive=False))
 @project_option
+@option("author", help="Whose session it is. Default: MEMORY_AUTHOR.")
 @click.option(
     "--capture",
     is_flag=True,
     help="Leave a handoff for the next session, and ask the agent once to store what it learned.",
 )
 @database_option
-def hook(client: str, project: str | None, capture: bool) -> None:
+def hook(client: str, project: str | None, author: str | None, capture: bool) -> None:
     """Read a client's event on stdin, and print the memories that the agent should see.
 
     Always exits 0; `doctor` shows what went wrong. `setup CLIENT --write` installs it.
@@ -27,6 +28,8 @@ def hook(client: str, project: str | None, capture: bool) -> None:
     if sys.stderr and not sys.stderr.isatty():
         # With nothing on stdout, Gemini CLI shows stderr, where libraries print warnings.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    if author:
+        os.environ["MEMORY_AUTHOR"] = author
     hooks.run(client, chosen_database(), project, capture)
 
 

@@ -58,14 +58,24 @@ def recover(file: str, as_json: bool) -> None:
 @click.option("--fix", is_flag=True, help="Rebuild the indexes, views and triggers.")
 @record_options
 def doctor(fix: bool, as_json: bool) -> None:
-    """Check the file, its indexes and triggers, and look for credentials."""
+    """Check the file, its indexes and triggers, and the way to it from each client.
+
+    It also looks for stored credentials.
+    """
+    from ..clients.checking import check_clients  # tomlkit would slow the other commands
+
+    clients = check_clients(chosen_database())
     try:
         with output.progress_bar() as progress:
             report = open_store(must_exist=True).doctor(fix=fix, progress=progress)
     except StorageError:
-        for note in notes_beside(settings.database_path(chosen_database())):
+        beside = notes_beside(settings.database_path(chosen_database()))
+        for note in (*beside, *clients.notes, *clients.faults):
             output.say(f"Note: {note}", err=True)
         raise
+    report["faults"] += clients.faults
+    report["notes"] += clients.notes
+    report["ok"] = not report["faults"]
     if as_json:
         output.print_json(report)
     else:

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import json
 import logging
 import re
 import socket
@@ -13,7 +14,9 @@ from typing import NamedTuple
 import click
 
 from .. import settings
-from ..clients import configuration
+from ..clients import catalog, configuration
+from ..model.errors import StorageError
+from ..model.records import printable
 from ..store import MemoryStore
 from . import output
 from .common import chosen_database, database_option, examples, open_store
@@ -93,7 +96,15 @@ def _share_freed_memory() -> None:
 
 
 def _serve_stdio(compact: bool) -> None:
-    store = open_store()
+    try:
+        store = open_store()
+    except StorageError as error:
+        if not sys.stdin.isatty():
+            from ..server import off
+
+            logging.getLogger("memory_fts").error("Memory is off: %s", printable(str(error)))
+            off.serve(str(error))
+        raise
     if sys.stdin.isatty():
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
     with _loading_the_sdk():
@@ -158,4 +169,7 @@ def demo() -> None:
 
     run(output.say)
     output.say("\nTo use it, give your MCP client this (`memory-fts setup --help` has more):\n")
-    output.say(configuration.configuration("claude-desktop", chosen_database(), None).text)
+    client = catalog.named("claude-desktop")
+    entry = configuration.server(client, configuration.variables(chosen_database(), None))
+    servers = {client.servers_key: {configuration.SERVER_NAME: entry}}
+    output.say(json.dumps(servers, indent=2, ensure_ascii=False))

@@ -15,9 +15,11 @@ from tomlkit.exceptions import TOMLKitError
 from ..model.errors import InvalidInputError
 from ..storage import files
 from . import jsonc
+from .copies import Copies
 from .jsonc import Key
 
-_COPY = ".before-memory-fts"
+_EDITED = ("mcpServers", "servers", "hooks")
+_SPACING = 1_000  # bytes
 _MARK = "\ufeff"
 
 
@@ -31,9 +33,13 @@ class Document:
         try:
             whole = (self._original or b"").decode()
             self._mark = _MARK if whole.startswith(_MARK) else ""
-            self._text = whole.removeprefix(_MARK)
+            self._text, self._folded = self._fold(whole.removeprefix(_MARK))
             self._text = self._text if self._text.strip() or self._is_toml else "{}\n"
-            self.values = self._parsed(self._text)
+            try:
+                self.values = self._parsed(self._text)
+            except ValueError:
+                self._parsed(whole.removeprefix(_MARK))  # fails too, and names the true line
+                raise
         except UnicodeDecodeError:
             raise self.refusal("it is not in UTF-8") from None
         except (ValueError, TOMLKitError, RecursionError) as error:
@@ -43,7 +49,13 @@ class Document:
         self._values_before = self.values
 
     def refusal(self, why: str) -> InvalidInputError:
-        return InvalidInputError(f"Cannot edit {self.path}: {why}. No file was changed.")
+        return InvalidInputError(f"Cannot use {self.path}: {why}. No file was changed.")
+
+    def _fold(self, text: str) -> tuple[str, dict[str, str]]:
+        return (text, {}) if self._is_toml else jsonc.fold(text, _EDITED)
+
+    def _bytes(self) -> bytes:
+        return (self._mark + jsonc.unfold(self._text, self._folded)).encode()
 
     def _parsed(self, text: str) -> Any:
         return tomlkit.parse(text).unwrap() if self._is_toml else jsonc.loads(text)
@@ -86,56 +98,43 @@ class Document:
         if len(path) > 1 and jsonc.is_bare(self._text, path[:-1]):
             self.delete(path[:-1])
 
-    def _copies(self) -> list[Path]:
-        names = (files.beside(self.path, f"{_COPY}-{n}") for n in itertools.count(1))
-        return list(itertools.takewhile(Path.exists, names))
-
-    def once_lacked(self, key: str) -> bool:
+    def once_lacked(self, key: str, copies: Copies) -> bool:
         """Whether the file was without this key before it was first changed."""
-        return any(f'"{key}"'.encode() not in copy.read_bytes() for copy in self._copies()[:1])
+        return any(f'"{key}"'.encode() not in c.read_bytes() for c in copies.of(self.path)[:1])
 
-    def _as_it_was(self) -> bytes | None:
+    def _as_it_was(self, copies: Copies) -> bytes | None:
         """The bytes to write. Editing and undoing can leave other spacing, or drop a list that was
         empty, so a copy that differs in no other way is put back whole."""
-        gist = _gist(self._text)
-        for copy in reversed(self._copies()):
-            if _gist((raw := copy.read_bytes()).decode("utf-8-sig", "replace")) == gist:
-                with suppress(ValueError, TOMLKitError):
-                    text = raw.decode("utf-8-sig")
-                    if not text.strip() or _full(self._parsed(text)) == _full(self.values):
-                        return raw
-        return (self._mark + self._text).encode() if gist else None
+        gist, content = _gist(self._text), self._bytes()
+        for copy in reversed(copies.of(self.path)):
+            if self._folded and abs(files.size(copy) - len(content)) > len(self._text) + _SPACING:
+                continue  # its history is another, and long to read
+            with suppress(ValueError, TOMLKitError):
+                text, _ = self._fold((raw := copy.read_bytes()).decode("utf-8-sig"))
+                if _gist(text) == gist and (
+                    not text.strip() or _full(self._parsed(text)) == _full(self.values)
+                ):
+                    return raw
+        return content if gist else None
 
     @property
     def changed(self) -> bool:
         return bool(self.values != self._values_before)
 
-    def save(self, *, undoing: bool = False) -> Path | None:
+    def save(self, copies: Copies, *, undoing: bool = False) -> Path | None:
         """Gives the copy that holds the file as it was, if there was one."""
-        content = self._as_it_was() if undoing else (self._mark + self._text).encode()
+        content = self._as_it_was(copies) if undoing else self._bytes()
         if (self.path.read_bytes() if self.path.exists() else None) != self._original:
             raise InvalidInputError(f"{self.path} was just changed by another program; try again.")
         if content is None and not self.path.is_symlink():  # it held nothing but our part
             self.path.unlink()
             return None
-        copy = self._keep_copy()
+        copy = None if self._original is None else copies.keep(self.path, self._original)
         target = self.path.resolve()  # a link into the user's dotfiles stays one
         with files.written_whole(target) as partial:
             partial.write_bytes(self._text.encode() if content is None else content)
             if target.exists():
                 partial.chmod(stat.S_IMODE(target.stat().st_mode))
-        return copy
-
-    def _keep_copy(self) -> Path | None:
-        if self._original is None:
-            return None
-        copies = self._copies()
-        for copy in copies:
-            if copy.read_bytes() == self._original:
-                return copy
-        copy = files.beside(self.path, f"{_COPY}-{len(copies) + 1}")
-        with files.written_whole(copy) as partial:
-            partial.write_bytes(self._original)
         return copy
 
 

@@ -3,55 +3,15 @@
 import json
 import re
 from collections.abc import Mapping
-from enum import Enum, auto
 from typing import NamedTuple
 
 from ..model.errors import InvalidInputError
 from . import activity
-
-
-class Moment(Enum):
-    START = auto()
-    PROMPT = auto()
-    FAILURE = auto()
-    TOOL = auto()  # it has ended, and only its response tells whether it failed
-    COMPACTION = auto()  # about to happen, and no START will follow
-    MESSAGE = auto()  # the agent said something
-    STOP = auto()
-
+from .catalog import CLIENTS
+from .catalog import Moment as Moment
 
 CAPTURING = (Moment.MESSAGE, Moment.STOP)
-
-EVENTS = {
-    "claude-code": {
-        "SessionStart": Moment.START,
-        "UserPromptSubmit": Moment.PROMPT,
-        "PostToolUseFailure": Moment.FAILURE,
-        "Stop": Moment.STOP,
-    },
-    "codex": {
-        "SessionStart": Moment.START,
-        "UserPromptSubmit": Moment.PROMPT,
-        "PostToolUse": Moment.TOOL,
-        "Stop": Moment.STOP,
-    },
-    "gemini": {
-        "SessionStart": Moment.START,
-        "BeforeAgent": Moment.PROMPT,
-        "AfterTool": Moment.TOOL,
-        "PreCompress": Moment.COMPACTION,
-        "AfterAgent": Moment.STOP,
-    },
-    "cursor": {
-        "sessionStart": Moment.START,
-        "beforeSubmitPrompt": Moment.PROMPT,
-        "postToolUseFailure": Moment.FAILURE,
-        "preCompact": Moment.COMPACTION,
-        "afterAgentResponse": Moment.MESSAGE,
-        "stop": Moment.STOP,
-    },
-    "vscode": {"SessionStart": Moment.START},
-}
+EVENTS = {name: client.events for name, client in CLIENTS.items() if client.events}
 
 _EXIT_STATUS = re.compile(r"^(?:exit code:?|process exited with code) (-?\d+)", re.I | re.M)
 # Lines that clients put around a command's output. Their words are not the error's.
@@ -84,6 +44,7 @@ class Event(NamedTuple):
 
 
 def parse(client: str, event: Mapping[str, object]) -> Event:
+    quirks = CLIENTS[client]
     # VS Code may spell the keys in camelCase.
     values = {key.replace("_", "").lower(): value for key, value in event.items()}
 
@@ -97,8 +58,11 @@ def parse(client: str, event: Mapping[str, object]) -> Event:
     if moment in (Moment.FAILURE, Moment.TOOL):
         response = values.get("toolresponse")
         said = _failure(response) if moment is Moment.TOOL else None
-        if client == "codex" and isinstance(response, str) and not _EXIT_STATUS.search(response):
-            # It gives a command's output without its exit status.
+        if (
+            quirks.hides_exit_status
+            and isinstance(response, str)
+            and not _EXIT_STATUS.search(response)
+        ):
             status = activity.exit_status(text("transcriptpath"), text("tooluseid"))
             failed = _ERROR.search(response[-_ERROR_END:]) if status is None else status
             said = response if failed else None
@@ -109,8 +73,11 @@ def parse(client: str, event: Mapping[str, object]) -> Event:
         said = text("prompt")
     else:
         said = text("lastassistantmessage", "promptresponse", "text")
-    # Gemini CLI announces an automatic compression before every turn, and seldom does one.
-    if moment is Moment.COMPACTION and client == "gemini" and text("trigger") != "manual":
+    if (
+        moment is Moment.COMPACTION
+        and quirks.announces_idle_compaction
+        and text("trigger") != "manual"
+    ):
         moment = None
     roots = values.get("workspaceroots")
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
@@ -158,10 +125,10 @@ def answer(client: str, event: Event, text: str) -> str:
     """What to print so that the agent sees the text. At STOP it then takes another turn."""
     stopping = event.moment is Moment.STOP
     shape: dict[str, object]
-    if client == "cursor":
+    if CLIENTS[client].flat_answers:
         shape = {"followup_message" if stopping else "additional_context": text}
         shape |= {"continue": True} if event.moment is Moment.PROMPT else {}
-    elif stopping and client != "claude-code":
+    elif stopping and CLIENTS[client].blocks_to_continue:
         shape = {"decision": "block", "reason": text}
     else:
         shape = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}

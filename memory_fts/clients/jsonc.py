@@ -1,8 +1,10 @@
 """Edits JSON in place, with its comments, layout and trailing commas kept as they are."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +14,7 @@ _TOKEN = re.compile(
     r'"(?:[^"\\\n]|\\.)*"|//[^\r\n]*|/\*.*?\*/|[{}\[\]:,]|[^\s{}\[\]:,"/]+|\S', re.S
 )
 _CLOSING = {"{": "}", "[": "]"}
+_LARGE = 10_000  # characters
 
 
 @dataclass
@@ -27,8 +30,40 @@ def _tokens(text: str) -> Iterator[re.Match[str]]:
     return (token for token in _TOKEN.finditer(text) if token[0][:2] not in ("//", "/*"))
 
 
+def fold(text: str, unfolded: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """Stand a short string in for each large member, but for those named.
+
+    A client may keep megabytes of history in its file, and each edit reads all of its text.
+    Gives the short text, and what each stand-in stands for.
+    """
+    pieces, folded = [], {}
+    decoder, key, previous = json.JSONDecoder(), "", ""
+    depth = position = taken = 0
+    while token := _TOKEN.search(text, position):
+        word, position = token[0], token.end()
+        if word[:2] in ("//", "/*"):
+            continue
+        if depth == 1 and previous == ":" and key[1:-1] not in unfolded:
+            with suppress(ValueError):  # it has comments, or `loads` will name its fault
+                position, word = decoder.raw_decode(text, token.start())[1], ""
+                if len(value := text[token.start() : position]) > _LARGE:
+                    stand_in = f'"{hashlib.sha256(value.encode()).hexdigest()}"'
+                    folded[stand_in] = value
+                    pieces += [text[taken : token.start()], stand_in]
+                    taken = position
+        depth += (word in _CLOSING) - (word in _CLOSING.values())
+        key, previous = previous, word
+    return "".join([*pieces, text[taken:]]), folded
+
+
+def unfold(text: str, folded: dict[str, str]) -> str:
+    return re.sub(r'"[0-9a-f]{64}"', lambda found: folded.get(found[0], found[0]), text)
+
+
 def loads(text: str) -> Any:
     """Raises ValueError, with the line and column, for what is not JSON with comments."""
+    with suppress(ValueError):
+        return json.loads(text)
     plain = [character if character == "\n" else " " for character in text]
     tokens = list(_tokens(text))
     for place, token in enumerate(tokens):

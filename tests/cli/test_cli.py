@@ -3,18 +3,14 @@
 import json
 import os
 import re
-import shlex
 import subprocess
-import tomllib
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from memory_fts import __version__
 from memory_fts.cli import cli, datasette
-from memory_fts.clients import configuration
 from memory_fts.storage.sqlfiles import recipes
 
 from ..helpers import COMMAND, fill, posix_only, python, run
@@ -163,23 +159,6 @@ def test_recall_does_not_load_the_slow_libraries():
         atexit.register(lambda: print({"mcp", "rich", "markdown_it"} & sys.modules.keys()))
         main()"""
     assert python(code, "recall", "kraken").communicate()[0] == "set()\n"
-
-
-@pytest.mark.parametrize("client", configuration.NAMES)
-def test_setup_names_the_real_command_and_the_store(client, tmp_path):
-    store = str(tmp_path / "my 记忆.db")
-    text = run("setup", client, "--db", store).stdout
-    if client == "claude-code":
-        add, _, hook = text.partition("\n")
-        [start] = json.loads(hook)["hooks"]["SessionStart"]
-        program, *arguments = shlex.split(start["hooks"][0]["command"])
-        assert arguments[-3:] == ["brief", "--db", store] and f"MEMORY_DB_PATH={store}" in add
-    else:
-        [servers] = (tomllib.loads if client == "codex" else json.loads)(text).values()
-        program = servers["memory"]["command"]
-        assert servers["memory"]["env"] == {"MEMORY_DB_PATH": store}
-        assert ("type" in servers["memory"]) == (client in ("cursor", "vscode"))
-    assert Path(program).is_absolute() and os.access(program, os.X_OK)
 
 
 def test_the_demo_ends_with_the_configuration_and_touches_no_store(path, home):

@@ -2,18 +2,21 @@
 
 import json
 import os
+import shlex
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
+import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.clients import configuration, events, installing, jsonc
+from memory_fts.clients import catalog, configuration, events, installing, jsonc
 from memory_fts.embedding.files import ModelError
 
-from ..helpers import posix_only, run
+from ..helpers import mcp_client, posix_only, run
 
 USERS_JSON = """{
 \t// Mine: "é", http://example.com
@@ -42,7 +45,7 @@ def install(client, **options):
 
 
 def paths(client):
-    return [path for path in dict.fromkeys(configuration.files(client)) if path]
+    return [path for path in dict.fromkeys(catalog.named(client).files()) if path]
 
 
 def write(path, text):
@@ -56,14 +59,14 @@ def read(path):
 
 
 def server(client, name="memory"):
-    return read(paths(client)[0])[configuration.servers_key(client)][name]
+    return read(paths(client)[0])[catalog.named(client).servers_key][name]
 
 
 def snapshot(client):
     return {path: path.read_bytes() for path in paths(client) if path.exists()}
 
 
-@pytest.mark.parametrize("client", configuration.NAMES)
+@pytest.mark.parametrize("client", catalog.CLIENTS)
 def test_from_nothing_and_back(client, home):
     assert [change.copy for change in install(client).changes] == [None] * len(paths(client))
     entry = server(client)
@@ -73,7 +76,7 @@ def test_from_nothing_and_back(client, home):
         p.is_relative_to(home) for p in paths(client)
     )
     assert ("${workspaceFolder}" in entry["args"]) == (client == "cursor")
-    assert entry.get("required", False) == (client == "codex")
+    assert "required" not in entry
     assert install(client).changes == []
     installing.uninstall(client)
     assert snapshot(client) == {} and installing.uninstall(client).changes == []
@@ -216,19 +219,181 @@ def test_a_model_that_cannot_be_fetched_does_not_undo_the_setup(monkeypatch):
 
     monkeypatch.setattr("memory_fts.embedding.loading.require_extra", lambda: None)
     monkeypatch.setattr("memory_fts.embedding.hub.obtain", fail)
-    assert "cannot be reached" in installing.install("codex").notes[0] and server("codex")
+    assert "cannot be reached" in str(installing.install("codex").notes) and server("codex")
 
 
 def test_the_command(home, tmp_path):
     moved = {"CODEX_HOME": str(tmp_path / "codex")}
-    assert "required = true" in run("setup", "codex", env=moved).stdout
+    assert "[mcp_servers.memory]" in run("setup", "codex", env=moved).stdout
     assert "${workspaceFolder}" in run("setup", "cursor", "--project", "auto").stdout
     assert not list(home.iterdir())
     assert "trust" in run("setup", "codex", "--write", "--no-embed", env=moved).stdout
     assert (tmp_path / "codex/hooks.json").exists()
     write(tmp_path / "codex/config.toml", "a = ")
     assert "not valid TOML" in run("setup", "codex", "--remove", env=moved, status=1).stderr
-    assert "--write" in run("setup", "codex", "--capture", status=2).stderr
+
+
+@posix_only
+@pytest.mark.parametrize("client", catalog.CLIENTS)
+def test_what_is_printed_is_what_is_written(client, tmp_path):
+    options = ["--db", tmp_path / "my 记忆.db", "--no-embed"]
+    printed = run("setup", client, *options)
+    assert snapshot(client) == {} and "brief" not in printed.stdout + printed.stderr
+    run("setup", client, "--write", *options)
+    servers, *hooks = map(read, paths(client))
+    if client == "claude-code":
+        *_, name, entry = shlex.split(printed.stdout.splitlines()[0])
+        assert {"mcpServers": {name: json.loads(entry)}} == servers
+    else:
+        assert (tomllib.loads if client == "codex" else json.loads)(printed.stdout) == servers
+    assert all(
+        json.dumps(h, indent=2, ensure_ascii=False) in printed.stdout + printed.stderr
+        for h in hooks
+    )
+
+
+NODE = "@kiraautonoma/agent-memory-mcp"
+
+
+def give(client, **entries):
+    values = {catalog.named(client).servers_key: entries}
+    write(paths(client)[0], (tomlkit.dumps if client == "codex" else json.dumps)(values))
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+@pytest.mark.parametrize("name", ["memory", "agent-memory"])
+@pytest.mark.parametrize(
+    ("line", "variable"),
+    [
+        ("/old/memory-fts serve --db {}", None),
+        ("memory-fts --db={}", "/overruled.db"),
+        ("python3.12 -m memory_fts --db {}", None),
+        ("env MEMORY_DB_PATH={} memory-fts", None),
+        ("uv run --directory {.parent} memory-fts --db work.db", None),
+        ("uvx memory-fts@latest", "{}"),
+        ("uvx --from git+https://example.com/x memory-fts", "{}"),
+        (f"npx -y {NODE}@0.1.2", "{}"),
+        (f"cmd /c npx {NODE}", "{}"),
+        ("node /src/agent-memory-mcp/dist/index.js", "{}"),
+        ("/usr/local/bin/agent-memory-mcp", "${{HOME}}/work.db"),
+    ],
+)
+def test_an_entry_is_taken_over_with_its_store(client, name, line, variable, home):
+    store = home / "work.db"
+    program, *arguments = (word.format(store) for word in line.split())
+    variables = {"MEMORY_DB_PATH": variable.format(store)} if variable else {}
+    give(client, **{name: {"command": program, "args": arguments, "env": variables | {"A": "b"}}})
+    install(client)
+    [entries] = read(paths(client)[0]).values()
+    entry = entries.pop(name)
+    assert not entries and [entry["command"], *entry["args"]] == configuration.command()
+    assert entry["env"]["A"] == "b"
+    assert Path(os.path.expandvars(entry["env"]["MEMORY_DB_PATH"])) == store
+    [start] = read(paths(client)[1])["hooks"]["SessionStart"]
+    assert "work.db" in str(start) and not (home / ".agent-memory").exists()
+    assert install(client).changes == []
+
+
+def test_a_store_for_each_folder_is_kept_and_gets_no_hooks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    give("gemini", memory={"command": "memory-fts", "args": ["serve", "--db", "work.db"]})
+    assert "depends on the folder" in str(install("gemini").notes)
+    assert server("gemini")["env"]["MEMORY_DB_PATH"] == "work.db"
+    assert "hooks" not in read(paths("gemini")[0]) and not list(tmp_path.rglob("*.db"))
+
+
+def test_a_node_entry_beside_ours_goes_only_if_it_has_the_same_store(path):
+    node = {"command": "npx", "args": [NODE]}
+    other = node | {"env": {"MEMORY_DB_PATH": str(path)}}
+    give("gemini", memory=node, other=other, **{"memory-fts": {"command": "memory-fts"}})
+    assert str(path) in " ".join(install("gemini").notes)
+    assert list(read(paths("gemini")[0])["mcpServers"]) == ["other", "memory-fts"]
+    installing.uninstall("gemini")
+    assert read(paths("gemini")[0]) == {"mcpServers": {"other": other}}
+
+
+def test_the_hooks_know_the_servers_author():
+    give("gemini", memory={"command": "memory-fts", "env": {"MEMORY_AUTHOR": "Ada"}})
+    install("gemini")
+    [start] = read(paths("gemini")[0])["hooks"]["SessionStart"]
+    assert "--author" in str(start) and "Ada" in str(start)
+
+
+@pytest.mark.parametrize("client", ["codex", "gemini"])
+def test_a_server_elsewhere_is_kept_until_a_store_is_named(client, path, home):
+    install(client, database=path)
+    assert str(path) in " ".join(install(client, url="https://example.com/mcp").notes)
+    assert install(client).changes == [] and not list(home.rglob("*.db"))
+    install(client, database=path)
+    assert server(client)["env"]["MEMORY_DB_PATH"] == str(path)
+    assert "example.com" not in str(server(client))
+
+
+def test_a_token_in_the_file_is_kept_and_is_not_printed():
+    entry = {"url": "https://example.com/mcp", "headers": {"Authorization": "Bearer mfts_abc"}}
+    give("cursor", memory=entry)
+    assert "mfts_" not in run("setup", "cursor").stdout and install("cursor").changes == []
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"command": "memory-fts"},
+        {"url": "http://127.0.0.1/mcp", "bearer_token_env_var": "MEMORY_TOKEN"},
+    ],
+)
+def test_codex_no_longer_needs_the_server_to_start(entry):
+    give("codex", memory=entry | {"required": True, "tool_timeout_sec": 9})
+    install("codex")
+    assert "required" not in server("codex") and server("codex")["tool_timeout_sec"] == 9
+
+
+@pytest.mark.anyio
+async def test_a_server_whose_store_is_damaged_starts_and_says_that_memory_is_off(path):
+    path.write_text("junk" * 200)
+    async with mcp_client(path) as client:
+        answer = await client.call_tool("memory_store", {"content": "x", "category": "fact"})
+        assert "Memory is off" in client.instructions and answer.is_error
+        assert "recover BACKUP" in answer.content[0].text
+    assert "recover BACKUP" in run("--db", path, input="", status=1).stderr
+    assert path.read_text() == "junk" * 200
+
+
+def test_copies_are_kept_beside_the_store_and_earlier_ones_move_there(path):
+    settings = paths("claude-code")[1]
+    write(settings, '{"env": {"KEY": "new"}}')
+    write(settings.with_name("settings.json.before-memory-fts-1"), '{"env": {"KEY": "old"}}')
+    install("claude-code", database=path)
+    installing.uninstall("claude-code")
+    assert list(settings.parent.iterdir()) == [settings]
+    kept = "".join(file.read_text() for file in (path.parent / "before-memory-fts").iterdir())
+    assert "old" in kept and "new" in kept and "*\n" in kept
+
+
+def test_a_long_history_is_carried_over_without_being_read_at_each_edit():
+    history = {f"/work/{n}": {"history": ['é "{" // x'] * 5} for n in range(2_000)}
+    text = json.dumps({"projects": history, "mcpServers": {}, "last": 1}, indent=2)
+    assert len(jsonc.fold(text, ["mcpServers"])[0]) < 200
+    write(file := paths("claude-code")[0], text)
+    install("claude-code")
+    assert read(file)["projects"] == history and server("claude-code")
+    installing.uninstall("claude-code")
+    assert file.read_text() == text
+    write(file, text.replace('"last":', '"last"'))
+    with pytest.raises(InvalidInputError, match=f"line {len(text.splitlines()) - 1} "):
+        install("claude-code")
+
+
+def test_claude_desktop_from_a_windows_package(tmp_path, monkeypatch):
+    [usual] = paths("claude-desktop")
+    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path))
+    (package := tmp_path / "Packages/Claude_pzs8sxrjxfjjc").mkdir(parents=True)
+    [change] = install("claude-desktop").changes
+    assert change.path == package / "LocalCache/Roaming/Claude/claude_desktop_config.json"
+    write(usual, "{}")
+    assert paths("claude-desktop") == [change.path]
+    change.path.unlink()
+    assert paths("claude-desktop") == [usual]
 
 
 VALUES = st.recursive(

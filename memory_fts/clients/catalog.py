@@ -1,0 +1,221 @@
+"""All that differs from one client to the next: a record for each."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+from ..model.errors import InvalidInputError
+
+Entry = dict[str, object]
+
+TOKEN_VARIABLE = "MEMORY_TOKEN"
+
+
+class Moment(Enum):
+    START = auto()
+    PROMPT = auto()
+    FAILURE = auto()
+    TOOL = auto()  # it has ended, and only its response tells whether it failed
+    COMPACTION = auto()  # about to happen, and no START will follow
+    MESSAGE = auto()  # the agent said something
+    STOP = auto()
+
+
+class Files(NamedTuple):
+    servers: Path
+    hooks: Path | None
+
+
+class Switch(NamedTuple):
+    """A setting by which a client runs no hook at all."""
+
+    file: str  # a field of `Files`
+    keys: tuple[str, ...]
+    off: bool
+    overrides: tuple[str, ...] = ()  # a project's own files, of which the last wins
+
+
+class Client(NamedTuple):
+    name: str
+    title: str
+    files: Callable[[], Files]  # the user's own, where the client's variables may have moved them
+    restart: str = ""  # what to do besides restarting it
+
+    # The server's entry.
+    servers_key: str = "mcpServers"
+    local: Mapping[str, object] = {}  # what it has besides the command
+    remote: Callable[[str], Entry] | None = None  # for a URL; the token stays in the environment
+    add_command: tuple[str, ...] = ()  # for a file that is not meant to be edited by hand
+    has_folder: bool = True  # a working folder, for `auto` to look at
+    starts_in_home: bool = False  # so the server has to be told the working folder
+    fatal_key: str | None = None  # if set, no session starts while the server cannot
+
+    # The hooks' entries.
+    events: Mapping[str, Moment] = {}
+    trust: str = ""  # what the user must do before they run
+    hooks_switch: Switch | None = None
+    hooks_version: int | None = None  # which their file must state
+    handler: Mapping[str, object] = {"type": "command"}
+    groups_handlers: bool = True
+    takes_hook_args: bool = False  # and then runs no shell
+    timeout_units: int = 1  # in a second
+
+    # The hooks' events and answers.
+    hides_exit_status: bool = False  # it gives a command's output alone
+    announces_idle_compaction: bool = False  # before every turn, and seldom does one
+    flat_answers: bool = False
+    blocks_to_continue: bool = True  # at STOP
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
+
+
+def _applications() -> Path:
+    return {
+        "darwin": Path.home() / "Library/Application Support",
+        "win32": _folder("APPDATA", Path.home() / "AppData/Roaming"),
+    }.get(sys.platform) or _folder("XDG_CONFIG_HOME", Path.home() / ".config")
+
+
+def _claude_desktop() -> Files:
+    """An MSIX install on Windows reads its package's own file, or the usual one if it has none."""
+    name = "Claude/claude_desktop_config.json"
+    packages = _folder("LOCALAPPDATA", Path.home() / "AppData/Local").glob("Packages/Claude_*")
+    places = [package / "LocalCache/Roaming" / name for package in sorted(packages)]
+    places.append(_applications() / name)
+    return Files(next(filter(Path.exists, places), places[0]), None)
+
+
+def _claude_code() -> Files:
+    return Files(
+        _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
+        _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json",
+    )
+
+
+def _cursor() -> Files:
+    return Files(Path.home() / ".cursor/mcp.json", Path.home() / ".cursor/hooks.json")
+
+
+def _vscode() -> Files:
+    hooks = Path.home() / ".copilot/hooks/memory-fts.json"
+    return Files(_applications() / "Code/User/mcp.json", hooks)
+
+
+def _codex() -> Files:
+    folder = _folder("CODEX_HOME", Path.home() / ".codex")
+    return Files(folder / "config.toml", folder / "hooks.json")
+
+
+def _gemini() -> Files:
+    settings = _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini/settings.json"
+    return Files(settings, settings)
+
+
+def _bearer(prefix: str = "") -> Entry:
+    return {"headers": {"Authorization": f"Bearer ${{{prefix}{TOKEN_VARIABLE}}}"}}
+
+
+_ALL = (
+    Client("claude-desktop", "Claude Desktop", _claude_desktop, has_folder=False),
+    Client(
+        "claude-code",
+        "Claude Code",
+        _claude_code,
+        local={"type": "stdio"},
+        remote=lambda url: {"type": "http", "url": url, **_bearer()},
+        add_command=("claude", "mcp", "add-json", "--scope", "user"),
+        events={
+            "SessionStart": Moment.START,
+            "UserPromptSubmit": Moment.PROMPT,
+            "PostToolUseFailure": Moment.FAILURE,
+            "Stop": Moment.STOP,
+        },
+        trust="It runs hooks only in folders that you have trusted.",
+        hooks_switch=Switch(
+            "hooks",
+            ("disableAllHooks",),
+            True,
+            (".claude/settings.json", ".claude/settings.local.json"),
+        ),
+        takes_hook_args=True,
+        blocks_to_continue=False,
+    ),
+    Client(
+        "cursor",
+        "Cursor",
+        _cursor,
+        restart=", and check in its MCP settings that the server is switched on",
+        local={"type": "stdio"},
+        remote=lambda url: {"url": url, **_bearer("env:")},
+        starts_in_home=True,
+        events={
+            "sessionStart": Moment.START,
+            "beforeSubmitPrompt": Moment.PROMPT,
+            "postToolUseFailure": Moment.FAILURE,
+            "preCompact": Moment.COMPACTION,
+            "afterAgentResponse": Moment.MESSAGE,
+            "stop": Moment.STOP,
+        },
+        hooks_version=1,
+        handler={},
+        groups_handlers=False,
+        flat_answers=True,
+    ),
+    Client(
+        "vscode",
+        "VS Code",
+        _vscode,
+        restart=", and trust the server when it asks",
+        servers_key="servers",
+        local={"type": "stdio"},
+        remote=lambda url: {"type": "http", "url": url, **_bearer("env:")},
+        events={"SessionStart": Moment.START},
+        groups_handlers=False,
+    ),
+    Client(
+        "codex",
+        "Codex",
+        _codex,
+        servers_key="mcp_servers",
+        remote=lambda url: {"url": url, "bearer_token_env_var": TOKEN_VARIABLE},
+        fatal_key="required",
+        events={
+            "SessionStart": Moment.START,
+            "UserPromptSubmit": Moment.PROMPT,
+            "PostToolUse": Moment.TOOL,
+            "Stop": Moment.STOP,
+        },
+        trust="It skips new or changed hooks until you trust them, when it asks or with /hooks.",
+        hooks_switch=Switch("servers", ("features", "hooks"), False, (".codex/config.toml",)),
+        hides_exit_status=True,
+    ),
+    Client(
+        "gemini",
+        "Gemini CLI",
+        _gemini,
+        restart=", and trust each folder in which it should use memory",
+        remote=lambda url: {"httpUrl": url, **_bearer()},
+        events={
+            "SessionStart": Moment.START,
+            "BeforeAgent": Moment.PROMPT,
+            "AfterTool": Moment.TOOL,
+            "PreCompress": Moment.COMPACTION,
+            "AfterAgent": Moment.STOP,
+        },
+        hooks_switch=Switch("hooks", ("hooksConfig", "enabled"), False, (".gemini/settings.json",)),
+        timeout_units=1000,
+        announces_idle_compaction=True,
+    ),
+)
+CLIENTS = {client.name: client for client in _ALL}
+
+
+def named(name: str) -> Client:
+    if name not in CLIENTS:
+        raise InvalidInputError(f"The client must be one of {', '.join(CLIENTS)}.")
+    return CLIENTS[name]

@@ -1,0 +1,124 @@
+"""Follows the way from each client that is set up to its store, and says where it breaks."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .. import settings
+from ..admin.doctor import Findings
+from ..model.errors import MemoryFtsError
+from ..model.results import StrPath
+from .catalog import CLIENTS, TOKEN_VARIABLE
+from .documents import Document
+from .present import Present, Server, expanded, hook_variables, store_of, words_of
+
+
+def check_clients(database: StrPath | None = None) -> Findings:
+    """What `doctor` says of the clients. It only reads their files, and starts nothing.
+
+    :param database: The store. What is wrong with a client of another store is only a note.
+    """
+    store = settings.database_path(database).resolve()
+    found = Findings([], [])
+    for client in CLIENTS.values():
+        try:
+            present = Present(client)
+            if present.servers or present.hooks:
+                is_elsewhere = (stores := _stores(present)) and store not in stores
+                (found.notes if is_elsewhere else found.faults).extend(_faults(present))
+                found.notes.extend(_notes(present, store))
+        except (MemoryFtsError, OSError) as error:
+            found.notes.append(f"{client.title} was not checked. {error}")
+    return found
+
+
+def _stores(present: Present) -> list[Path]:
+    """Those of its server and its hooks."""
+    given = [server.variables for server in present.servers[:1] if not server.url]
+    stores = map(store_of, [*given, *map(hook_variables, present.hooks)])
+    return list(dict.fromkeys(store.resolve() for store in stores if store))
+
+
+def _setup(present: Present, more: str = "") -> str:
+    capture = " --capture" if present.captures() else ""
+    return f"`memory-fts setup {present.client.name} --write{capture}{more}`"
+
+
+def _faults(present: Present) -> Iterator[str]:
+    client, file = present.client, present.servers_file.path
+    ours = [server for server in present.servers[:1] if not server.is_node]
+    commands = [words_of(server.entry) for server in ours if not server.url] + present.hooks
+    for program in dict.fromkeys(words[0] for words in commands):
+        if cause := _cannot_run(expanded(program)):
+            yield f"{client.title} cannot run {program}: {cause}. {_setup(present)} mends it."
+    for server in ours:
+        if _is_disabled(server):
+            yield f"{client.title} has the server {server.name} disabled; enable it in {file}."
+        if client.fatal_key and server.entry.get(client.fatal_key):
+            yield (
+                f"{client.title} starts no session while memory is out of reach, because {file} "
+                f"has `{client.fatal_key} = true`. {_setup(present)} takes that out."
+            )
+    if len(stores := _stores(present)) > 1:
+        yield (
+            f"{client.title}'s server and hooks use different stores: "
+            f"{' and '.join(map(str, stores))}. {_setup(present)} gives all the first."
+        )
+    if present.hooks:
+        yield from hooks_switched_off(present)
+
+
+def _is_disabled(server: Server) -> bool:
+    return server.entry.get("enabled") is False or server.entry.get("disabled") is True
+
+
+def _cannot_run(program: str) -> str | None:
+    if not (found := shutil.which(program)):
+        return "it is not executable" if Path(program).exists() else "it has moved or is gone"
+    with Path(found).open("rb") as file:
+        line = os.fsdecode(file.readline(1_000)) if file.read(2) == b"#!" else ""
+    # A script stays behind when its virtual environment is moved, or its Python is removed.
+    if line.split() and not any(map(os.path.exists, (line.strip(), line.split()[0]))):
+        return f"its interpreter {line.strip()} has moved or is gone"
+    return None
+
+
+def hooks_switched_off(present: Present) -> list[str]:
+    """By the user's settings, or by those of the project in the working folder."""
+    if not (switch := present.client.hooks_switch):
+        return []
+    own: Document = getattr(present, f"{switch.file}_file")
+    for path in reversed([own.path, *(Path(name).absolute() for name in switch.overrides)]):
+        try:
+            value: Any = (own if path == own.path else Document(path)).table(*switch.keys[:-1])
+        except (MemoryFtsError, OSError):  # the client cannot take a setting from it either
+            continue
+        if (value := value.get(switch.keys[-1])) is switch.off:
+            setting = f"`{'.'.join(switch.keys)}` is {str(value).lower()} in {path}"
+            return [f"{present.client.title} runs no hooks, because {setting}; remove it."]
+        if value is not None:
+            break
+    return []
+
+
+def _notes(present: Present, store: Path) -> Iterator[str]:
+    title = present.client.title
+    for server in present.servers:
+        if server.is_node:
+            yield f"{title} still runs the Node server {server.name}; see {_setup(present)}."
+        elif server.url:
+            unset = f" {TOKEN_VARIABLE} is not set here, and memory is off without it."
+            token = "" if os.environ.get(TOKEN_VARIABLE) else unset
+            yield f"{title} uses the server at {server.url}, not this store.{token}"
+    if (stores := _stores(present)) and store not in stores:
+        missing = "" if stores[0].exists() else ", which does not exist"
+        yield (
+            f"{title} uses another store, {stores[0]}{missing}. Check that with --db, or point "
+            f"it here with {_setup(present, ' --db PATH')}."
+        )
+    elif stores and present.client.events and not present.hooks:
+        yield f"{title} has no hooks, so it recalls only when asked; {_setup(present)} adds them."
+    elif not present.servers:
+        yield f"{title} has hooks but no server among the user's; {_setup(present)} adds it."

@@ -1,0 +1,145 @@
+"""Decides what a client is to be given. `setup` prints this plan, or writes it."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+import tomlkit
+
+from ..memories.projects import AUTO
+from ..model.errors import InvalidInputError
+from . import configuration, events
+from .catalog import TOKEN_VARIABLE, Entry
+from .configuration import PROJECT, STORE
+from .present import NAMES, TOKEN, Present, expanded, store_of
+
+
+class Plan(NamedTuple):
+    name: str
+    entry: Entry
+    hooks: dict[str, Entry]
+    store: Path | None  # None: elsewhere, or one for each folder
+    notes: list[str]
+    replaced: tuple[str, ...] = ()  # further entries of the Node server, for the same store
+
+
+class Part(NamedTuple):
+    advice: str
+    text: str
+    is_main: bool  # the main parts can be piped on as they are
+
+
+def plan(
+    present: Present,
+    *,
+    database: str | None = None,
+    project: str | None = None,
+    capture: bool = False,
+    hooks: bool = True,
+    url: str | None = None,
+) -> Plan:
+    """Whatever is not given stays as the client has it, so that no run changes its store."""
+    name, notes = _name(present)
+    if url or (present.servers and present.servers[0].url and not database):
+        if project:
+            raise InvalidInputError(
+                "The server elsewhere and its token decide the project; --db PATH uses a file here."
+            )
+        made = _remote(present, name, url)
+    else:
+        made = _local(present, name, configuration.variables(database, project), capture, hooks)
+    if capture and not any(present.client.events[name] in events.CAPTURING for name in made.hooks):
+        raise InvalidInputError(
+            "Capture needs hooks at the end of a reply, and there will be none."
+        )
+    if present.captures() and not capture:
+        notes.append("Capture goes off; --capture keeps it on.")
+    return made._replace(notes=notes + made.notes)
+
+
+def _name(present: Present) -> tuple[str, list[str]]:
+    if present.servers:
+        return present.servers[0].name, []
+    taken = present.servers_file.table(present.client.servers_key)
+    first, second = NAMES
+    if first not in taken:
+        return first, []
+    if second in taken:
+        raise present.servers_file.refusal(f"other servers are named {first} and {second}")
+    return second, [f"Another server is named {first}, so this one is named {second}."]
+
+
+def _remote(present: Present, name: str, url: str | None) -> Plan:
+    old = present.servers[0] if present.servers else None
+    notes = [f"Set {TOKEN_VARIABLE} to your token where the client starts."]
+    if old and not url:
+        notes.append(f"It goes on using the server at {old.url}; --db PATH uses a file here.")
+        kept = {key: value for key, value in old.entry.items() if key != present.client.fatal_key}
+        return Plan(name, kept, {}, None, notes)
+    if old and not old.url:
+        notes.append(f"Its memories so far stay in {_shown(old.variables)}; --db goes back to it.")
+    return Plan(name, configuration.remote_server(present.client, url or ""), {}, None, notes)
+
+
+def _local(present: Present, name: str, chosen: dict[str, str], capture: bool, hooks: bool) -> Plan:
+    client, old = present.client, present.servers[0] if present.servers else None
+    variables = {PROJECT: AUTO} if client.has_folder else {}
+    variables |= {"MEMORY_REPLY": "compact"} | present.variables() | chosen
+    entry = configuration.server(client, variables, old.directory if old else None)
+    store = store_of(variables)
+    notes = [f"The store is {_shown(variables)}."]
+    if old and not old.url and present.store() != store:
+        notes.append(f"It was {_shown(old.variables)}; `memory-fts import` brings that one in.")
+    if old and old.is_node:
+        notes.append(f"This takes the place of the Node server, under its name {name}.")
+    replaced = []
+    for other in present.servers[1:]:
+        if other.is_node and store and store_of(other.variables) == store:
+            replaced.append(other.name)
+            notes.append(f"The Node server {other.name} had the same store, so its entry goes.")
+        else:
+            where = other.url or _shown(other.variables)
+            notes.append(f"The server {other.name}, with {where}, stays as it is.")
+
+    wanted = {}
+    if hooks and store:
+        # The client expands ${HOME} in the server's variables, but not inside a hook's quotes.
+        meant = {key: expanded(value) for key, value in variables.items()}
+        wanted = configuration.hook_entries(client, meant, capture)
+    elif hooks and client.events:
+        notes.append(
+            "That path depends on the folder, and hooks could open another store, so there are "
+            "none. Give the full path with --db to have them."
+        )
+    return Plan(name, entry, wanted, store, notes, tuple(replaced))
+
+
+def _shown(variables: dict[str, str]) -> str:
+    return str(store_of(variables) or variables[STORE])
+
+
+def printed(present: Present, made: Plan) -> list[Part]:
+    """The plan as text, for the user to put in place."""
+    client, paths = present.client, present.client.files()
+    servers: Entry = {client.servers_key: {made.name: made.entry}}
+    hooks: Entry = {"hooks": {event: [entry] for event, entry in made.hooks.items()}}
+    hooks |= {"version": client.hooks_version} if client.hooks_version else {}
+    is_one_file = paths.hooks == paths.servers
+    if client.add_command:
+        words = [*client.add_command, made.name, json.dumps(made.entry, ensure_ascii=False)]
+        line = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        parts = [Part(f"Run this, which adds the server to {paths.servers}:", line, True)]
+    else:
+        parts = [_part(paths.servers, servers | hooks if made.hooks and is_one_file else servers)]
+    if made.hooks and paths.hooks and not is_one_file:
+        parts.append(_part(paths.hooks, hooks)._replace(is_main=bool(client.add_command)))
+    return [part._replace(text=TOKEN.sub("YOUR_TOKEN", part.text)) for part in parts]
+
+
+def _part(path: Path, values: Entry) -> Part:
+    is_toml = path.suffix == ".toml"
+    text = tomlkit.dumps(values) if is_toml else json.dumps(values, indent=2, ensure_ascii=False)
+    return Part(f"Merge this into {path}:", text.strip(), True)

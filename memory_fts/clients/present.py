@@ -1,0 +1,177 @@
+"""What a client's files already hold of ours, and which store that leads to."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import settings
+from .catalog import TOKEN_VARIABLE, Client
+from .configuration import FLAGS, SERVER_NAME, STORE, WORKSPACE
+from .documents import Document
+from .jsonc import Key
+
+NAMES = (SERVER_NAME, "memory-fts")  # the second where another server has the first
+TOKEN = re.compile(r"mfts_[\w-]+")
+
+_DEFAULT_STORE = "~/.agent-memory/memory.db"  # a client lacks the variables of our shell
+_PROGRAM = re.compile(r"(?:^|[/\\])memory[-_]fts(?:\.exe|\[.*\])?(?:[@=]=?[\w.]+)?$")
+_NODE_PROGRAM = re.compile(
+    r"@kiraautonoma[/\\]agent-memory-mcp(?:$|[@/\\])"
+    r"|[/\\]agent-memory-mcp[/\\](?:dist|build|src)[/\\]index\.[jt]s$"
+)
+# An entry that reaches a store in any other way, such as ssh or docker, is the user's own work.
+_LAUNCHER = re.compile(r"uvx?|pipx|py(?:thon[\d.]*)?|npx|p?npm|yarn|node|bunx?|tsx|cmd|env")
+# The program alone, not a script of the user's that calls it among other things.
+_HOOK = re.compile(
+    r"(?:& )?(?:[^\s;&|]+ -m |[^\s;&|]*[/\\])?memory[-_]fts(?:\.exe)? "
+    r"(?:hook|brief)(?: [^;&|<>`]*)?"
+)
+_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+
+
+class Server(NamedTuple):
+    name: str
+    entry: dict[str, Any]
+    variables: dict[str, str]  # our own, with the store that its arguments name
+    directory: str | None = None
+    url: str | None = None
+    is_node: bool = False
+
+
+class Present:
+    """A client's files, opened."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        paths = client.files()
+        self.servers_file = Document(paths.servers)
+        self.hooks_file: Document | None = self.servers_file
+        if paths.hooks != paths.servers:
+            self.hooks_file = Document(paths.hooks) if paths.hooks else None
+        entries = self.servers_file.table(client.servers_key).items()
+        found = (_server(client, name, entry) for name, entry in entries if isinstance(entry, dict))
+        # The first is the one that `setup` looks after.
+        self.servers = sorted(filter(None, found), key=lambda s: (s.is_node, s.name not in NAMES))
+        self.hooks = list(_hook_commands(self.hooks_file)) if self.hooks_file else []
+
+    def variables(self) -> dict[str, str]:
+        """Those of the server, or else what the hooks were given."""
+        if self.servers:
+            return self.servers[0].variables
+        return hook_variables(self.hooks[0]) if self.hooks else {}
+
+    def store(self) -> Path | None:
+        return store_of(self.variables())
+
+    def captures(self) -> bool:
+        return any("--capture" in words for words in self.hooks)
+
+
+def expanded(value: str) -> str:
+    """As the client would give it to the server, where that can be told."""
+    value = value.replace("${userHome}", str(Path.home())).replace("${env:", "${")
+    value = re.sub(r"\$\{(\w+):-([^}]*)\}", lambda m: os.environ.get(m[1]) or m[2], value)
+    return re.sub(r"\$\{?\w+\}?", lambda m: os.path.expandvars(m[0]), value)
+
+
+def store_of(variables: dict[str, str]) -> Path | None:
+    """None where it depends on the folder that the client is started in."""
+    given = expanded(variables.get(STORE, "")).strip() or _DEFAULT_STORE
+    is_fixed = "${" not in given and (given.startswith("~") or Path(given).is_absolute())
+    return settings.database_path(given) if is_fixed else None
+
+
+def words_of(entry: dict[str, Any]) -> list[str]:
+    arguments = entry.get("args")
+    words = [entry.get("command"), *(arguments if isinstance(arguments, list) else [])]
+    return [word for word in words if isinstance(word, str)]
+
+
+def _option(words: list[str], flag: str) -> str | None:
+    """Its last value, given as `--flag VALUE` or as `--flag=VALUE`."""
+    split = [p for w in words for p in (w.split("=", 1) if w.startswith(f"{flag}=") else [w])]
+    return next((value for name, value in reversed(list(pairwise(split))) if name == flag), None)
+
+
+def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
+    token = str([entry.get("headers"), entry.get("bearer_token_env_var")])
+    if (url := entry.get("url") or entry.get("httpUrl")) and name in NAMES:
+        is_ours = TOKEN_VARIABLE in token or bool(TOKEN.search(token))
+        return Server(name, entry, {}, url=str(url)) if is_ours else None
+    if not (words := words_of(entry)):
+        return None
+    program = re.sub(r".*[/\\]|\.(?:exe|cmd)$", "", words[0].lower())
+    candidates = words if _LAUNCHER.fullmatch(program) else words[:1]
+    is_ours = any(map(_PROGRAM.search, candidates))
+    is_node = program == "agent-memory-mcp" or any(map(_NODE_PROGRAM.search, candidates))
+    if not (is_ours or is_node):
+        return None
+
+    given = entry.get("env")
+    pairs = given.items() if isinstance(given, dict) else ()
+    variables = {key: str(value) for key, value in pairs if key.startswith("MEMORY_")}
+    variables |= dict(word.split("=", 1) for word in words if re.match(r"MEMORY_\w+=", word))
+    if database := _option(words, "--db"):
+        variables[STORE] = database
+    directory = _option(words, "--directory")
+    folder = directory or entry.get("cwd") or ("~" if client.starts_in_home else None)
+    if folder and not store_of(variables) and not variables[STORE].startswith("$"):
+        variables[STORE] = str(Path(str(folder), variables[STORE]))
+    # A launcher's folder says where the program is, and ours says where the project is.
+    is_own_option = bool(_PROGRAM.search(words[0])) or "-m" in words[:2]
+    keeps = is_own_option and directory != WORKSPACE
+    return Server(name, entry, variables, directory if keeps else None, is_node=not is_ours)
+
+
+def _is_our_hook(handler: object) -> bool:
+    if not isinstance(handler, dict):
+        return False
+    line = " ".join(words_of(handler))
+    if "args" in handler:
+        return bool(re.search(r"memory[-_]fts(?:\.exe)? (?:hook|brief)\b", line))
+    # Inside quotes, spaces and the shell's signs are only parts of a path.
+    unquoted = _QUOTED.sub(lambda found: re.sub(r"[\s;&|<>`]", "_", found[0][1:-1]), line)
+    return bool(_HOOK.fullmatch(unquoted))
+
+
+def _groups(file: Document, event: str) -> Iterator[list[Any]]:
+    listed = file.table("hooks").get(event)
+    for item in listed if isinstance(listed, list) else []:
+        group = item.get("hooks") if isinstance(item, dict) else None
+        yield group if isinstance(group, list) and group else [item]
+
+
+def our_hooks(file: Document, event: str) -> list[list[Key]]:
+    """The path of each, or of its group where that holds nothing else."""
+    found: list[list[Key]] = []
+    for place, handlers in enumerate(_groups(file, event)):
+        ours = [number for number, handler in enumerate(handlers) if _is_our_hook(handler)]
+        if len(ours) == len(handlers):
+            found.append(["hooks", event, place])
+        else:
+            found += [["hooks", event, place, "hooks", number] for number in ours]
+    return found
+
+
+def _hook_commands(file: Document) -> Iterator[list[str]]:
+    groups = (group for event in file.table("hooks") for group in _groups(file, event))
+    for handler in (handler for group in groups for handler in group if _is_our_hook(handler)):
+        words = words_of(handler)
+        if "args" in handler:
+            yield words
+        elif words[0].startswith("& "):  # PowerShell
+            found = re.findall(r"'((?:[^']|'')*)'|(\S+)", words[0][2:])
+            yield [quoted.replace("''", "'") or bare for quoted, bare in found]
+        else:
+            try:
+                yield shlex.split(words[0])
+            except ValueError:  # a quote is left open
+                yield words[0].split()
+
+
+def hook_variables(words: list[str]) -> dict[str, str]:
+    return {name: value for name, flag in FLAGS.items() if (value := _option(words, flag))}

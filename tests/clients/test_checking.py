@@ -1,0 +1,90 @@
+"""`doctor`, on the way from each client to the store."""
+
+import json
+
+import pytest
+
+from memory_fts.clients import catalog, configuration
+from memory_fts.clients.checking import check_clients
+
+from ..helpers import posix_only, run
+from .test_setup import NODE, give, install, paths, read, write
+
+
+def test_clients_that_are_set_up_have_nothing_to_say(path):
+    for client in catalog.CLIENTS:
+        install(client, database=path)
+    assert check_clients(path) == ([], [])
+
+
+@posix_only
+@pytest.mark.parametrize("client", catalog.CLIENTS)
+def test_a_program_that_has_moved_is_named_and_the_remedy_works(client, tmp_path, monkeypatch):
+    program = tmp_path / "old bin/memory-fts"
+    with monkeypatch.context() as patch:
+        patch.setattr(configuration, "command", lambda: [str(program)])
+        install(client)
+    [fault] = check_clients().faults
+    assert str(program) in fault and "moved" in fault and f"setup {client} --write" in fault
+    write(program, "#!/gone/bin/python\n")
+    program.chmod(0o700)
+    assert "/gone/bin/python" in check_clients().faults[0]
+    install(client)
+    assert check_clients() == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("client", "setting", "text"),
+    [
+        ("claude-code", "disableAllHooks", '{"disableAllHooks": true}'),
+        ("gemini", "hooksConfig.enabled", '{"hooksConfig": {"enabled": false}}'),
+        ("codex", "features.hooks", "[features]\nhooks = false\n"),
+    ],
+)
+def test_hooks_that_are_switched_off_are_a_fault(client, setting, text):
+    write(file := paths(client)[0 if client == "codex" else -1], text)
+    assert setting in str(install(client).notes)
+    said = run("doctor", status=1).stdout
+    assert setting in said and str(file) in said and "No faults" not in said
+
+
+def test_a_projects_own_settings_win(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    install("claude-code")
+    write(tmp_path / ".claude/settings.json", '{"disableAllHooks": true}')
+    assert str(tmp_path / ".claude") in check_clients().faults[0]
+    write(tmp_path / ".claude/settings.local.json", '{"disableAllHooks": false}')
+    assert not check_clients().faults
+
+
+def test_another_store_is_named_even_if_this_one_is_missing(path):
+    install("gemini", database=path)
+    assert f"another store, {path}" in run("doctor", status=1).stderr
+    values = read(file := paths("gemini")[0])
+    del values["mcpServers"]["memory"]["env"]["MEMORY_DB_PATH"]
+    write(file, json.dumps(values))
+    assert "different stores" in check_clients(path).faults[0]
+    assert not check_clients(path.with_name("backup.db")).faults
+
+
+@pytest.mark.parametrize(
+    ("entry", "kind", "cause"),
+    [
+        ({"required": True}, "faults", "starts no session"),
+        ({"enabled": False}, "faults", "disabled"),
+        ({}, "notes", "no hooks"),
+        ({"command": "npx", "args": [NODE]}, "notes", "Node server"),
+        ({"url": "http://127.0.0.1/", "bearer_token_env_var": "MEMORY_TOKEN"}, "notes", "not set"),
+    ],
+)
+def test_what_an_entry_says(entry, kind, cause):
+    program, *arguments = configuration.command()
+    give("codex", memory={"command": program, "args": arguments} | entry)
+    assert cause in getattr(check_clients(), kind)[0]
+
+
+def test_a_file_that_cannot_be_parsed_stops_no_other_check():
+    install("gemini", hooks=False)
+    write(paths("cursor")[0], "{")
+    broken, unhooked = check_clients().notes
+    assert "not valid JSON" in broken and "no hooks" in unhooked

@@ -9,7 +9,7 @@ import apsw
 from ..model import limits, records
 from ..model.errors import DamagedError, InvalidInputError
 from ..storage import copies, files, migrations, pairing
-from ..storage.connections import connect, plain_errors, transaction
+from ..storage.connections import connect, connect_immutable, plain_errors, transaction
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import doctor
@@ -99,7 +99,7 @@ def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
     """Keep the tokens and the list of backups, which are not to go back in time."""
 
     def rows(query: str) -> "list[apsw.SQLiteValues]":
-        with closing(connect(old.as_uri() + "?immutable=1", read_only=True)) as connection:
+        with closing(connect_immutable(old)) as connection:
             return connection.execute(sql(query)).fetchall()
 
     warnings = []

@@ -1,9 +1,11 @@
 """Opening a SQLite connection, transactions on it, and SQLite's errors in plain words."""
 
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 import apsw
 
@@ -78,6 +80,12 @@ def connect(name: str, *, read_only: bool = False, create: bool = False) -> Conn
     connection.create_scalar_function("memory_weight", scoring.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]
     connection.create_scalar_function("text_hash", _hash_of_bytes, 1, deterministic=True)
     return connection
+
+
+def connect_immutable(path: PurePath) -> Connection:
+    """Read a file that has no WAL, without a lock and without making any file beside it."""
+    # Not `as_uri`, which makes a host of the server in a UNC path, and SQLite refuses hosts.
+    return connect(f"file:{quote(os.fsencode(path), safe='')}?immutable=1", read_only=True)
 
 
 def text_hash(content: str) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 import apsw
 
 from . import files
-from .connections import connect
+from .connections import connect, connect_immutable
 
 # Each is followed by a number.
 NODE_BACKUP = ".node-backup"
@@ -55,4 +55,4 @@ def keep(path: Path, suffix: str) -> Path:
 def open_untouched(path: Path) -> apsw.Connection:
     """Read a copy without changing it. Unless it has a WAL, no file appears beside it either."""
     has_wal = files.size(files.beside(path, "-wal"))
-    return connect(str(path) if has_wal else path.as_uri() + "?immutable=1", read_only=True)
+    return connect(str(path), read_only=True) if has_wal else connect_immutable(path)

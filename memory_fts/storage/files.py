@@ -41,10 +41,15 @@ def size(path: Path) -> int:
         return 0
 
 
+def is_same(one: Path, other: Path) -> bool:
+    """`samefile` alone takes all files for one on a file system that gives inode 0."""
+    return one.samefile(other) if one.stat().st_ino else one.resolve() == other.resolve()
+
+
 def refuse_store_itself(path: Path, store: Path) -> None:
     """Writing there would destroy the store, and even closing it would drop SQLite's locks."""
     for own in (store, beside(store, "-wal"), beside(store, "-shm")):
-        if path.exists() and own.exists() and path.samefile(own):
+        if path.exists() and own.exists() and is_same(path, own):
             raise InvalidInputError(f"{path} is the store itself; name another file.")
 
 

@@ -14,7 +14,7 @@ import apsw
 from ..model import limits
 from ..model.errors import DamagedError, ReplacedError, StorageError
 from . import copies, files, migrations, pairing, presence
-from .connections import RECOVER_ADVICE, Connection, connect, transaction
+from .connections import RECOVER_ADVICE, Connection, connect, connect_immutable, transaction
 from .schema import FORMAT
 from .sqlfiles import sql
 from .waiting import keep_trying, patience, waiting
@@ -109,7 +109,7 @@ class OpenFile:
             if self.wal_status()[0] or os.access(self._real.parent, os.W_OK):
                 raise
             # In a read-only folder SQLite cannot make the files that readers of a WAL share.
-            return self._configured(connect(self._real.as_uri() + "?immutable=1", read_only=True))
+            return self._configured(connect_immutable(self._real))
 
     def _configured(self, connection: Connection) -> Connection:
         with ExitStack() as on_failure:
@@ -169,7 +169,7 @@ class OpenFile:
         """Whether the path still names this file, with the WAL that these connections use."""
         main, wal = pairing.status(self._name), pairing.status(self._wal)
         shared = pairing.status(self._shared)
-        now = (main.st_ino if main else 0, wal.st_ino if wal else 0, shared.st_ino if shared else 0)
+        now = (pairing.inode(main), pairing.inode(wal), pairing.inode(shared))
         if not main or now != self._inodes:
             return False
         if self._upgraded_copy:

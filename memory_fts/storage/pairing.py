@@ -39,9 +39,13 @@ def status(name: str | Path) -> os.stat_result | None:
         return None
 
 
+def inode(found: os.stat_result | None) -> int:
+    """Some network and cloud drives give 0 for every file, which must not read as missing."""
+    return (found.st_ino or 1) if found else 0
+
+
 def inodes(path: Path) -> Inodes:
-    found = (status(f"{path}{suffix}") for suffix in ("", "-wal", "-shm"))
-    return Inodes(*(each.st_ino if each else 0 for each in found))
+    return Inodes(*(inode(status(f"{path}{suffix}")) for suffix in ("", "-wal", "-shm")))
 
 
 def mark(path: Path, own: Inodes) -> None:

@@ -20,7 +20,8 @@ _IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
 
 _mutex = threading.RLock()
 _users: Counter[int] = Counter()  # by descriptor
-_descriptors: dict[tuple[int, int], tuple[int, str]] = {}  # by device and inode; with the database
+# By device and inode, or name where the file system gives no inode; with the database.
+_descriptors: dict[tuple[int, int | str], tuple[int, str]] = {}
 
 
 def _forget_parents_locks() -> None:
@@ -42,7 +43,7 @@ def shown(database: str) -> Iterator[None]:
     with _mutex, suppress(OSError):  # a file system without such locks is no worse off
         for suffix, span in _IN_USE.items() if sys.platform == "linux" else ():
             status = os.stat(database + suffix)  # noqa: PTH116
-            if (key := (status.st_dev, status.st_ino)) not in _descriptors:
+            if (key := (status.st_dev, status.st_ino or database + suffix)) not in _descriptors:
                 _descriptors[key] = (os.open(database + suffix, os.O_RDONLY), database)
             descriptor = _descriptors[key][0]
             _lock(descriptor, span, hold=True)

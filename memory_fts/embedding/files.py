@@ -4,7 +4,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -86,31 +86,17 @@ def _fingerprint(stamps: tuple[tuple[Path, int, int], ...]) -> str:
 
 
 def find(name: str, folder: str, fingerprint: str) -> ModelFiles:
-    """The very files that a store's vectors came from: where they were, or in the hub's cache."""
+    """The very files that a store's vectors came from."""
     problem = f"The model {name} is not on this machine"
-    for place in (Path(folder), *cached_snapshots(name)):
-        if os.path.isdir(place):  # noqa: PTH112 (Path.is_dir raises where access is denied)
-            try:
-                if (files := in_folder(place)).fingerprint == fingerprint:
-                    return files
-                problem = f"The files of the model in {place} are damaged or have changed"
-            except ModelError:
-                problem = f"Some files of the model in {place} are missing or unreadable"
+    if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+        try:
+            if (files := in_folder(Path(folder))).fingerprint == fingerprint:
+                return files
+            problem = f"The files of the model in {folder} are damaged or have changed"
+        except ModelError:
+            problem = f"Some files of the model in {folder} are missing or unreadable"
     fix = "memory-fts embed" if is_hub_name(name) else "memory-fts embed --model FOLDER"
     raise ModelError(f"{problem}; run `{fix}`.")
-
-
-def hub_cache() -> Path:
-    """Where huggingface_hub keeps its downloads. Asking it would cost a slow import."""
-    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    home = os.environ.get("HF_HOME") or f"{caches}/huggingface"
-    cache = os.environ.get("HF_HUB_CACHE") or f"{home}/hub"
-    return Path(os.path.expanduser(cache)).absolute()  # noqa: PTH111 (it never raises)
-
-
-def cached_snapshots(name: str) -> Iterator[Path]:
-    if is_hub_name(name):
-        yield from sorted(hub_cache().glob(f"models--{name.replace('/', '--')}/snapshots/*"))
 
 
 def usage(folder: Path) -> Usage:

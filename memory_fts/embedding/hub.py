@@ -1,6 +1,7 @@
 """Gets the model that the user names. The only code that reaches the network."""
 
 import errno
+import glob
 import hashlib
 import os
 import re
@@ -14,13 +15,11 @@ from .files import ModelError, ModelFiles
 _ANSWER_SECONDS = 20
 
 
-def obtain(
-    name: str, progress: Progress, *, distrust_cache: bool = False
-) -> tuple[str, ModelFiles]:
-    """The name to note in the store, and files that are known to load.
+def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tuple[str, ModelFiles]:
+    """The name to note in the store, and files that are known to load. The cache comes first.
 
     :param name: A folder, or a name on the Hugging Face Hub.
-    :param distrust_cache: The copy on this machine is damaged, though it may still load.
+    :param fingerprint: That of the store's vectors. A cached copy that differs is fetched anew.
     """
     loading.require_extra()
     if os.path.isdir(folder := os.path.expanduser(name)):  # noqa: PTH111, PTH112 (these never raise)
@@ -30,76 +29,78 @@ def obtain(
         raise ModelError(
             f"{name} is neither a folder nor a model's name, such as {files.DEFAULT_MODEL}."
         )
-    if not distrust_cache:
-        try:
-            snapshot = _download(name, progress, again=False)
-        except ModelError:
-            if copy := cached(name):
-                return name, copy
-            raise
-        with suppress(ModelError):
-            return name, _checked(snapshot)
-    return name, _checked(_download(name, progress, again=True))
-
-
-def cached(name: str) -> ModelFiles | None:
-    """A copy that was downloaded earlier, and loads."""
-    for snapshot in files.cached_snapshots(name):
-        with suppress(ModelError):
-            return _checked(snapshot)
-    return None
+    try:
+        snapshots = _cached(name)
+        for snapshot in snapshots:
+            with suppress(ModelError):
+                found = _checked(snapshot)
+                if found.fingerprint == fingerprint or not (fingerprint or _is_suspect(found)):
+                    return name, found
+        progress("Fetching the model", 0, 0)
+        return name, _checked(_download(name, again=bool(snapshots)))
+    except ModelError:
+        raise
+    except ImportError as error:
+        raise loading.not_installed(error) from error
+    except Exception as error:  # the client lets those of its HTTP library through
+        raise ModelError(f"Cannot fetch the model {name}: {_cause(error)}.") from error
 
 
 def _checked(folder: Path) -> ModelFiles:
     found = files.in_folder(folder)
-    # The hub's cache names a large file by its hash. A model with damaged weights may still load.
-    if re.fullmatch("[0-9a-f]{64}", expected := found.graph.resolve().name):
-        with found.graph.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != expected:
-                raise ModelError(f"The download {found.graph} is damaged.")
     loading.load(found).check_limits()
     return found
 
 
-def _download(name: str, progress: Progress, *, again: bool) -> Path:
-    try:
-        from huggingface_hub import hf_hub_download, model_info
-        from huggingface_hub.utils.tqdm import disable_progress_bars
-    except ImportError as error:
-        raise loading.not_installed(error) from error
-    progress("Fetching the model", 0, 0)
-    try:
-        model = model_info(name, timeout=_ANSWER_SECONDS)
-        wanted = _wanted(name, [file.rfilename for file in model.siblings or ()])
-        with disable_progress_bars():
-            paths = [
-                hf_hub_download(
-                    name,
-                    file,
-                    revision=model.sha,
-                    cache_dir=files.hub_cache(),
-                    force_download=again,
-                )
-                for file in wanted
-            ]
-    except ModelError:
-        raise
-    except Exception as error:  # the client lets those of its HTTP library through
-        raise ModelError(f"Cannot fetch the model {name}: {_cause(error)}.") from error
-    return Path(paths[0]).parent
+def _cached(name: str) -> list[Path]:
+    """The folders of earlier downloads, the latest first."""
+    from huggingface_hub import CacheNotFound, constants, scan_cache_dir
+
+    with suppress(CacheNotFound):
+        for repo in scan_cache_dir(constants.HF_HUB_CACHE).repos:
+            if (repo.repo_type, repo.repo_id) == ("model", name):
+                revisions = sorted(repo.revisions, key=lambda each: -each.last_modified)
+                return [revision.snapshot_path for revision in revisions]
+    return []
 
 
-def _wanted(name: str, offered: list[str]) -> list[str]:
-    """The graph comes last, so that a download that was cut short never passes for a model."""
+def _is_suspect(found: ModelFiles) -> bool:
+    """Damaged weights may still load. The cache links to a large file under its SHA-256.
+
+    Only the first link counts: for a file stored with Xet, a second leads to another kind of hash.
+    """
+    target = found.graph.readlink().name if found.graph.is_symlink() else ""
+    return bool(re.fullmatch("[0-9a-f]{64}", target)) and target != _sha256(found.graph)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _download(name: str, *, again: bool) -> Path:
+    from huggingface_hub import model_info, snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    model = model_info(name, timeout=_ANSWER_SECONDS, files_metadata=True)
+    offered = {file.rfilename: file.lfs for file in model.siblings or ()}
     graph = files.choose_graph(offered)
     if not graph or files.TOKENIZER not in offered:
         lacking = files.TOKENIZER if graph else "ONNX file"
         raise ModelError(
             f"The model {name} has no {lacking}; name another, or export it to a folder."
         )
-    settings = [file for file in files.SETTINGS if file in offered]
     weights = [file for file in offered if files.holds_weights(file, graph)]
-    return [files.TOKENIZER, *settings, *weights, graph]
+    # The graph comes last, so that a download that was cut short never passes for a model.
+    for wanted in ([files.TOKENIZER, *files.SETTINGS, *weights], [graph]):
+        patterns = [glob.escape(file) for file in wanted]
+        with disable_progress_bars():
+            folder = snapshot_download(
+                name, revision=model.sha, allow_patterns=patterns, force_download=again
+            )
+    if (stated := offered[graph]) and stated.sha256 != _sha256(Path(folder, graph)):
+        raise ModelError(f"The download {Path(folder, graph)} is damaged; try again.")
+    return Path(folder)
 
 
 def _cause(error: Exception) -> str:
@@ -107,8 +108,8 @@ def _cause(error: Exception) -> str:
     if status in (401, 403, 404):
         return f"it is no folder, and the hub has no such model or refuses access (HTTP {status})"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"the disk that holds {files.hub_cache()} is full"
+        return "the disk that holds the hub's cache is full"
     if isinstance(error, OSError) and error.filename:
-        return f"cannot write {error.filename} ({error.strerror})"
+        return f"cannot use {error.filename} ({error.strerror})"
     detail = " ".join(str(error).split()).rstrip(".") or type(error).__name__
     return f"{detail}; check the network, or give --model a folder that holds it"

@@ -82,5 +82,4 @@ class Embedding(Base):
             # A folder's changed files replace the vectors only if the user names it again.
             if name is None and not files.is_hub_name(noted.name):
                 raise
-        is_cached = any(files.cached_snapshots(noted.name))
-        return hub.obtain(noted.name, progress, distrust_cache=is_cached)
+        return hub.obtain(noted.name, progress, noted.fingerprint)

@@ -18,15 +18,20 @@ CACHE = Path(
 def model_folder():
     """For `store.embed(model_folder)`. Downloaded once; without it the test fails."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_HUB_CACHE", str(CACHE))
         patch.setenv("HF_HOME", str(CACHE / "home"))
-        name = files.DEFAULT_MODEL
-        return (hub.cached(name) or hub.obtain(name, lambda *_: None)[1]).folder
+        _use_cache(patch)
+        return hub.obtain(files.DEFAULT_MODEL, lambda *_: None)[1].folder
 
 
 @pytest.fixture
 def model_cache(model_folder, monkeypatch):
     """Lets a plain `embed` find the default model offline, here and in child processes."""
-    monkeypatch.setenv("HF_HUB_CACHE", str(CACHE))
+    _use_cache(monkeypatch)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     return CACHE
+
+
+def _use_cache(patch):
+    """The client reads the variable only as it is imported, which may have happened already."""
+    patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(CACHE))
+    patch.setenv("HF_HUB_CACHE", str(CACHE))

@@ -3,6 +3,20 @@ import shutil
 
 from ..helpers import query
 
+CAR = "My car has a dead battery"
+ASKED = "automobile will not start"
+
+
+def small_disk(size):
+    import resource
+
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def complaints(store):
+    report = store.doctor()
+    return " ".join(report["faults"] + report["notes"])
+
 
 def copy_of(model_folder, folder, settings=None):
     """A model of the test's own to damage, or to make another one of by its settings."""

@@ -1,156 +1,16 @@
-"""`embed`: getting a model, and each way in which that or the model can fail."""
+"""`embed`, and each way in which it or a model's folder can fail."""
 
-import hashlib
-import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.embedding.files import DEFAULT_MODEL, ModelError
-from memory_fts.embedding.hub import cached
+from memory_fts import InvalidInputError, MemoryStore, ModelError
 
-from ..helpers import assert_sound, fill, found, posix_only, query, run
-from .helpers import backlog, copy_of, flip_a_weight, stored_vectors
-
-CAR = "My car has a dead battery"
-ASKED = "automobile will not start"
-COMMIT = "a" * 40
-
-
-@pytest.fixture
-def hub(model_folder, tmp_path, monkeypatch):
-    """A hub of the test's own, for child processes. Gives the paths that it was asked for."""
-    offered = {
-        DEFAULT_MODEL: ["tokenizer.json", "onnx/model.onnx", "onnx/model_quantized.onnx"],
-        "owner/torch-only": ["tokenizer.json", "model.safetensors"],
-    }
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            asked.append(self.path)
-            name = self.path.removeprefix("/api/models/")
-            _, is_file, file = self.path.partition(f"/resolve/{COMMIT}/")
-            siblings = [{"rfilename": file} for file in offered.get(name, ())]
-            body = json.dumps({"id": name, "sha": COMMIT, "siblings": siblings}).encode()
-            body = (model_folder / file).read_bytes() if is_file else body
-            self.send_response(200 if is_file or siblings else 404)
-            self.send_header("Content-Length", str(len(body)))
-            self.send_header("ETag", hashlib.sha256(body).hexdigest())
-            self.send_header("X-Repo-Commit", COMMIT)
-            self.end_headers()
-            return body
-
-        def do_GET(self):
-            with suppress(ConnectionError):
-                self.wfile.write(self.do_HEAD())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        for name in [name for name in os.environ if name.startswith("HF_")]:
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        yield asked
-        server.shutdown()
-
-
-@pytest.fixture
-def no_network():
-    """Variables that point at a port of ours where nothing listens."""
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        yield {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
-
-
-def small_disk(size):
-    import resource
-
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-
-def complaints(store):
-    report = store.doctor()
-    return " ".join(report["faults"] + report["notes"])
-
-
-def test_only_embed_uses_the_network_and_it_mends_a_damaged_download(store, path, hub, tmp_path):
-    store.store(CAR)
-    report = json.loads(run("embed", "--db", path, "--json").stdout)
-    assert report == {"model": DEFAULT_MODEL, "added": 1, "embedded": 1}
-    assert not any(asked.endswith("/model.onnx") for asked in hub)
-    whole = stored_vectors(path)
-
-    hub.clear()
-    assert CAR in run("recall", ASKED, "--db", path, env={"HF_HOME": ""}).stdout
-    assert store.embed()["added"] == 0
-    flip_a_weight(next(tmp_path.glob("hub/hub/*/snapshots/*")))
-    with MemoryStore(path) as later:
-        assert (found(later, ASKED), found(later, "battery")) == ([], [CAR])
-        assert "damaged" in complaints(later)
-    assert hub == []
-
-    assert "Embedded 0;" in run("embed", "--db", path).stdout
-    assert stored_vectors(path) == whole
-    assert found(store, ASKED) == [CAR]
-
-
-@posix_only
-def test_a_damaged_download_is_not_taken_for_a_new_store(model_folder, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
-    snapshot = copy_of(model_folder, tmp_path / "models--a--b" / "snapshots" / COMMIT)
-    graph = next(snapshot.glob("onnx/*"))
-    graph.symlink_to(graph.rename(tmp_path / hashlib.sha256(graph.read_bytes()).hexdigest()))
-    assert cached("a/b").folder == snapshot
-    flip_a_weight(snapshot)
-    assert cached("a/b") is None
-
-
-def test_a_store_finds_its_model_on_another_machine(
-    store, path, model_folder, model_cache, monkeypatch
-):
-    store.store(CAR)
-    store.embed(model_folder)
-    query(path, "UPDATE memory_model SET name = ?, folder = '/elsewhere'", DEFAULT_MODEL)
-    with MemoryStore(path) as moved:
-        assert found(moved, ASKED) == [CAR]
-    monkeypatch.setenv("HF_HUB_CACHE", str(path.parent / "empty"))
-    assert "is not on this machine; run `memory-fts embed`" in complaints(store)
-
-
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [("owner/typo", "no such model"), ("owner/torch-only", "has no ONNX file")],
-)
-def test_a_name_that_gives_no_model_changes_nothing(store, path, model_folder, hub, name, cause):
-    store.store(CAR)
-    store.embed(model_folder)
-    assert cause in run("embed", "--db", path, "--model", name, status=1).stderr
-    assert found(store, ASKED) == [CAR]
-
-
-def test_no_network_is_named_as_the_cause(store, path, hub, no_network):
-    assert "check the network" in run("embed", "--db", path, env=no_network, status=1).stderr
-    assert "is off" in complaints(store)
-
-
-@posix_only
-def test_a_full_disk_is_named_as_the_cause(store, path, hub):
-    failed = run("embed", "--db", path, preexec_fn=small_disk(2_000_000), status=1)
-    assert "is full" in failed.stderr
-    assert "is off" in complaints(store)
+from ..helpers import assert_sound, fill, found, posix_only, run
+from .helpers import ASKED, CAR, backlog, complaints, copy_of, small_disk, stored_vectors
 
 
 @posix_only

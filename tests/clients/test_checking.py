@@ -8,7 +8,8 @@ from memory_fts.clients import catalog, configuration
 from memory_fts.clients.checking import check_clients
 
 from ..helpers import posix_only, run
-from .test_setup import NODE, give, install, paths, read, write
+from .test_setup import install, paths, read, write
+from .test_takeover import NODE, give
 
 
 def test_clients_that_are_set_up_have_nothing_to_say(path):

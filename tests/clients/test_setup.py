@@ -5,18 +5,14 @@ import os
 import shlex
 import subprocess
 import tomllib
-from pathlib import Path
 
 import pytest
-import tomlkit
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.clients import catalog, configuration, events, installing, jsonc
+from memory_fts.clients import catalog, events, installing, jsonc
 from memory_fts.embedding.files import ModelError
 
-from ..helpers import mcp_client, posix_only, run
+from ..helpers import posix_only, run
 
 USERS_JSON = """{
 \t// Mine: "é", http://example.com
@@ -252,113 +248,6 @@ def test_what_is_printed_is_what_is_written(client, tmp_path):
     )
 
 
-NODE = "@kiraautonoma/agent-memory-mcp"
-
-
-def give(client, **entries):
-    values = {catalog.named(client).servers_key: entries}
-    write(paths(client)[0], (tomlkit.dumps if client == "codex" else json.dumps)(values))
-
-
-@pytest.mark.parametrize("client", ["claude-code", "codex"])
-@pytest.mark.parametrize("name", ["memory", "agent-memory"])
-@pytest.mark.parametrize(
-    ("line", "variable"),
-    [
-        ("/old/memory-fts serve --db {}", None),
-        ("memory-fts --db={}", "/overruled.db"),
-        ("python3.12 -m memory_fts --db {}", None),
-        ("env MEMORY_DB_PATH={} memory-fts", None),
-        ("uv run --directory {.parent} memory-fts --db work.db", None),
-        ("uvx memory-fts@latest", "{}"),
-        ("uvx --from git+https://example.com/x memory-fts", "{}"),
-        (f"npx -y {NODE}@0.1.2", "{}"),
-        (f"cmd /c npx {NODE}", "{}"),
-        ("node /src/agent-memory-mcp/dist/index.js", "{}"),
-        ("/usr/local/bin/agent-memory-mcp", "${{HOME}}/work.db"),
-    ],
-)
-def test_an_entry_is_taken_over_with_its_store(client, name, line, variable, home):
-    store = home / "work.db"
-    program, *arguments = (word.format(store) for word in line.split())
-    variables = {"MEMORY_DB_PATH": variable.format(store)} if variable else {}
-    give(client, **{name: {"command": program, "args": arguments, "env": variables | {"A": "b"}}})
-    install(client)
-    [entries] = read(paths(client)[0]).values()
-    entry = entries.pop(name)
-    assert not entries and [entry["command"], *entry["args"]] == configuration.command()
-    assert entry["env"]["A"] == "b"
-    assert Path(os.path.expandvars(entry["env"]["MEMORY_DB_PATH"])) == store
-    [start] = read(paths(client)[1])["hooks"]["SessionStart"]
-    assert "work.db" in str(start) and not (home / ".agent-memory").exists()
-    assert install(client).changes == []
-
-
-def test_a_store_for_each_folder_is_kept_and_gets_no_hooks(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    give("gemini", memory={"command": "memory-fts", "args": ["serve", "--db", "work.db"]})
-    assert "depends on the folder" in str(install("gemini").notes)
-    assert server("gemini")["env"]["MEMORY_DB_PATH"] == "work.db"
-    assert "hooks" not in read(paths("gemini")[0]) and not list(tmp_path.rglob("*.db"))
-
-
-def test_a_node_entry_beside_ours_goes_only_if_it_has_the_same_store(path):
-    node = {"command": "npx", "args": [NODE]}
-    other = node | {"env": {"MEMORY_DB_PATH": str(path)}}
-    give("gemini", memory=node, other=other, **{"memory-fts": {"command": "memory-fts"}})
-    assert str(path) in " ".join(install("gemini").notes)
-    assert list(read(paths("gemini")[0])["mcpServers"]) == ["other", "memory-fts"]
-    installing.uninstall("gemini")
-    assert read(paths("gemini")[0]) == {"mcpServers": {"other": other}}
-
-
-def test_the_hooks_know_the_servers_author():
-    give("gemini", memory={"command": "memory-fts", "env": {"MEMORY_AUTHOR": "Ada"}})
-    install("gemini")
-    [start] = read(paths("gemini")[0])["hooks"]["SessionStart"]
-    assert "--author" in str(start) and "Ada" in str(start)
-
-
-@pytest.mark.parametrize("client", ["codex", "gemini"])
-def test_a_server_elsewhere_is_kept_until_a_store_is_named(client, path, home):
-    install(client, database=path)
-    assert str(path) in " ".join(install(client, url="https://example.com/mcp").notes)
-    assert install(client).changes == [] and not list(home.rglob("*.db"))
-    install(client, database=path)
-    assert server(client)["env"]["MEMORY_DB_PATH"] == str(path)
-    assert "example.com" not in str(server(client))
-
-
-def test_a_token_in_the_file_is_kept_and_is_not_printed():
-    entry = {"url": "https://example.com/mcp", "headers": {"Authorization": "Bearer mfts_abc"}}
-    give("cursor", memory=entry)
-    assert "mfts_" not in run("setup", "cursor").stdout and install("cursor").changes == []
-
-
-@pytest.mark.parametrize(
-    "entry",
-    [
-        {"command": "memory-fts"},
-        {"url": "http://127.0.0.1/mcp", "bearer_token_env_var": "MEMORY_TOKEN"},
-    ],
-)
-def test_codex_no_longer_needs_the_server_to_start(entry):
-    give("codex", memory=entry | {"required": True, "tool_timeout_sec": 9})
-    install("codex")
-    assert "required" not in server("codex") and server("codex")["tool_timeout_sec"] == 9
-
-
-@pytest.mark.anyio
-async def test_a_server_whose_store_is_damaged_starts_and_says_that_memory_is_off(path):
-    path.write_text("junk" * 200)
-    async with mcp_client(path) as client:
-        answer = await client.call_tool("memory_store", {"content": "x", "category": "fact"})
-        assert "Memory is off" in client.instructions and answer.is_error
-        assert "recover BACKUP" in answer.content[0].text
-    assert "recover BACKUP" in run("--db", path, input="", status=1).stderr
-    assert path.read_text() == "junk" * 200
-
-
 def test_copies_are_kept_beside_the_store_and_earlier_ones_move_there(path):
     settings = paths("claude-code")[1]
     write(settings, '{"env": {"KEY": "new"}}')
@@ -394,29 +283,3 @@ def test_claude_desktop_from_a_windows_package(tmp_path, monkeypatch):
     assert paths("claude-desktop") == [change.path]
     change.path.unlink()
     assert paths("claude-desktop") == [usual]
-
-
-VALUES = st.recursive(
-    st.none() | st.integers() | st.text('a/*"\\,} é', max_size=4),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("ab/", max_size=2), inner),
-    max_leaves=6,
-)
-GAPS = st.sampled_from(["", " ", "\n  ", '// a, "b" }\n', "/* , */", " // c\r\n\t"])
-
-
-@settings(max_examples=50)
-@given(st.dictionaries(st.text("abc", max_size=1), VALUES), VALUES, st.data())
-def test_an_edit_changes_one_value_and_no_comment(members, value, data):
-    def gap():
-        return data.draw(GAPS)
-
-    items = [f'{gap()}"{key}":{json.dumps(v)}{gap()}' for key, v in members.items()]
-    ending = data.draw(st.sampled_from(["", ","])) if items else ""
-    text = f"{{{','.join(items)}{ending}{gap()}}}{gap()}"
-    assert jsonc.loads(text) == members
-    key = data.draw(st.text("abc", max_size=1))
-    added = jsonc.put(text, [key], value)
-    assert jsonc.loads(added) == members | {key: value}
-    removed = jsonc.delete(added, [key])
-    assert jsonc.loads(removed) == {k: v for k, v in members.items() if k != key}
-    assert all(removed.count(c) == text.count(c) for c in ('// a, "b" }', "/* , */", "// c"))

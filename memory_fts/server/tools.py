@@ -29,7 +29,7 @@ _DESCRIPTIONS = {
     "limit": "Default 10",
     "max_tokens": f"Budget for the reply (default {limits.REPLY_TOKENS})",
     "context": "Why it did or did not help",
-    "erase": "Remove for good, with its earlier versions",
+    "erase": "Remove for good, with its earlier versions. Another's is only hidden",
 }
 
 

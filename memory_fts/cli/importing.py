@@ -15,7 +15,7 @@ from .common import examples, open_store, project_option, record_options
     "import",
     epilog=examples(
         "import memories.jsonl",
-        "import CLAUDE.md --project auto --dry-run",
+        "import CLAUDE.md --dry-run",
         "import ~/.claude/projects",
         "import sheet.csv --encoding cp1250 --date-order dmy --skip-invalid",
     ),
@@ -41,6 +41,9 @@ def import_memories(file: Path, project: str | None, as_json: bool, **choices: A
     reference server, mem0, mcp-memory-service and engram. FILE may be a folder, or - for stdin.
 
     Importing twice adds nothing. A note that has changed supersedes what it said before.
+
+    Without --project, a file belongs to the repository that holds it, and a conversation to the
+    folder where it began. --project '*' imports for every project.
     """
     store = open_store(project=project)
     given = sys.stdin.buffer if str(file) == "-" else file

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .. import settings
 from ..admin import hook_log
+from ..memories import repositories
 from ..memories.projects import AUTO
 from ..model import fields
 from ..model.errors import InvalidInputError, MemoryFtsError
@@ -52,13 +53,21 @@ def _is_ours(event: Event, capture: bool) -> bool:
     return event.moment is not None and (capture or event.moment not in events.CAPTURING)
 
 
+def _folder(event: Event) -> Path:
+    """An event's folder follows the agent's `cd`. Outside a repository, only the client can say
+    which folder the session is about."""
+    folder = Path(event.folder or ".").absolute()
+    start = Path(os.environ.get("CLAUDE_PROJECT_DIR") or folder).absolute()
+    return start if folder.is_relative_to(start) and not repositories.find(folder) else folder
+
+
 def _answer(
     store: MemoryStore, client: str, event: Event, project: str | None, capture: bool
 ) -> str:
     if not _is_ours(event, capture):
         return ""
     if project == AUTO:
-        project = store.project_of(Path(event.folder or ".").absolute()) or fields.NO_PROJECT
+        project = store.project_of(_folder(event))
     session, text = event.session, ""
     if event.moment is Moment.START:
         text = store.session_start(session, project=project, resumed=event.resumed)

@@ -9,15 +9,19 @@ from typing import NamedTuple
 
 import apsw
 
-from ..model import records
+from ..model import fields, records
 from ..storage.sqlfiles import sql
 from . import repositories
 
-# Ends the name of a second repository of one name, and every name that `auto` gave in format 1.
+AUTO = "auto"
+RESERVED = ("", AUTO, fields.NO_PROJECT)
+# Ends the name of a second repository of one name, of a folder that is in none, and every name
+# that `auto` gave in format 1.
 CHECKSUM = re.compile(r"-[0-9a-f]{8}$")
 _COMMIT_MARK = re.compile(r"commit:(\w{1,64})")
 _REMOTE_MARK = re.compile(r"remote:(.{1,500})")
 _MOST_MARKS = 100
+_PLAIN = "folder:"  # begins `checkout` for a folder that is in no repository
 
 
 class Checkout(NamedTuple):
@@ -29,6 +33,12 @@ class Checkout(NamedTuple):
     first_commit: str | None
     remote: str | None
     project: str
+
+    @classmethod
+    def of_plain_folder(cls, path: str) -> "Checkout":
+        name = Path(path).name or "root"
+        row = cls(f"{_PLAIN}{path}", path, name, "", None, "")
+        return row._replace(project=row.suffixed(name))
 
     def names(self) -> list[str]:
         """The remote's name leads, since it is the same in every clone."""
@@ -65,7 +75,13 @@ class Known:
             records.decode(name) for (name,) in connection.execute(sql("projects.names"))
         ]
         self.aliases: dict[str, str] = dict(connection.execute(sql("projects.aliases")))
-        self.checkouts = [Checkout(*r) for r in connection.execute(sql("projects.repositories"))]
+        rows = [Checkout(*row) for row in connection.execute(sql("projects.repositories"))]
+        self.checkouts = [row for row in rows if not row.checkout.startswith(_PLAIN)]
+        self.plain_folders = {r.folder: r.project for r in rows if r.checkout.startswith(_PLAIN)}
+
+    def folders(self, project: str) -> list[str]:
+        met = [*self.plain_folders.items(), *((c.folder, c.project) for c in self.checkouts)]
+        return sorted({folder for folder, its_project in met if folder and its_project == project})
 
     def spelled(self, name: str) -> str | None:
         """The project that has or had this name, in any spelling."""
@@ -79,7 +95,7 @@ class Known:
         """The projects of the repositories that have this name."""
         name = folded(name)
         met = {c.project for c in self.checkouts if name in map(folded, [*c.names(), c.project])}
-        suffixed = filter(CHECKSUM.search, self.in_use)
+        suffixed = filter(CHECKSUM.search, {*self.in_use} - {*self.plain_folders.values()})
         return met | {other for other in suffixed if folded(CHECKSUM.sub("", other)) == name}
 
     def of_same_repository(self, others: list[Checkout], preferred: str) -> str | None:
@@ -87,6 +103,32 @@ class Known:
         marks = [mark for other in others for mark in other.marks()]
         same = {c.project for c in self.checkouts if same_repository(c.marks(), marks)}
         return preferred if preferred in same else min(same, default=None)
+
+    def splits(self) -> list[tuple[str, str]]:
+        """Each suffixed project that shares its repository with another, and that other."""
+        taken = {c.project for c in self.checkouts}
+        found = {}
+        for one in self.checkouts:
+            if one.project not in self.in_use or not CHECKSUM.search(one.project):
+                continue
+            kin = {one.project} | {
+                c.project
+                for c in self.checkouts
+                if same_repository(c.marks(), one.marks())
+                and (
+                    {*c.names()} & {*one.names()}
+                    or one.remote == c.folder
+                    or c.remote == one.folder
+                )
+            }
+            named = {self.spelled(name) for name in one.names() if self.namesakes(name) <= kin}
+            same = [name for name in self.in_use if name in kin | (named - taken)]
+            found[one.project] = min(same, key=lambda name: (bool(CHECKSUM.search(name)), name))
+        for one in self.checkouts:  # a known repository was cloned into a folder with memories
+            before = self.plain_folders.get(one.folder)
+            if before and before in self.in_use and before not in taken:
+                found[before] = one.project
+        return sorted((source, target) for source, target in found.items() if source != target)
 
     def meaning(self, name: str) -> str | None:
         namesakes = self.namesakes(name)

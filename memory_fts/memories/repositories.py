@@ -43,11 +43,16 @@ def find(folder: Path) -> Repository | None:
     return None
 
 
-def cloned_from(repository: Repository) -> Repository | None:
-    """The repository on this machine that is its remote, if there is one."""
-    if repository.remote and (Path(repository.remote) / ".git").is_dir():
-        return find(Path(repository.remote))
-    return None
+def lineage(repository: Repository) -> list[Repository]:
+    """The repository, its remote if that is on this machine, the remote of that, and so on."""
+    found = [repository]
+    while (remote := found[-1].remote) and Path(remote).is_absolute():
+        places = (Path(remote, ".git"), Path(f"{remote}.git"), Path(remote))
+        git = next((git.resolve() for git in places if os.path.isdir(git / "objects")), None)  # noqa: PTH112 (never raises)
+        if not git or git in (member.git for member in found):
+            break
+        found.append(Repository(git, _checkout(git), _name(git), _remote(git)))
+    return found
 
 
 def storable(text: str) -> str:

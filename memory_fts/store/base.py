@@ -62,7 +62,8 @@ class Base:
         self._allow_secrets = settings.allow_secrets(allow_secrets)
         self._clock = clock
         project = settings.project(project)
-        self.project_warning = projects.auto_warning(project)  # set if `auto` names nothing here
+        self.project_warning = projects.auto_warning(project)  # set if `auto` finds no repository
+        self._follows_folders = project in (None, projects.AUTO)  # no project is named
         self._scope = Scope()
         self._readable = Database(self.path)
         self._engine = Engine(self._database, self._half_life)
@@ -93,7 +94,10 @@ class Base:
         database = self._database  # so a view cannot make a wider one
         if project is not None:
             name = fields.parse("project", project)
-            if not (project := projects.resolve(database, name, None)):
+            project = (
+                None if projects.is_auto_outside(name) else projects.resolve(database, name, None)
+            )
+            if not project:
                 raise InvalidInputError(f"{fields.echo(name or '')} names no project to keep to.")
         author = None if author is None else fields.parse("author", author)
         view = copy.copy(self)

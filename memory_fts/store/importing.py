@@ -30,13 +30,14 @@ class Importing(Base):
         :param path: A file, a folder of notes or transcripts, or an open binary stream.
         :param format: By default it is told from the file's ending and its first record.
         :param encoding: Of the text, such as cp1250. By default UTF-8, UTF-16 or Windows-1252.
-        :param project: For the records that name none, and for all turns of a transcript.
+        :param project: For notes, turns and the records that name none. By default that of the
+            repository that holds the file, or of the folder where a conversation was held.
         :param dry_run: Only count what would change.
         :param skip_invalid: Import the good records even if some are bad.
         :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
         :param progress: Called with the stage, the records done, and their total or 0.
         """
-        from ..transfer import compacting, decoding, importing, readers, validation
+        from ..transfer import compacting, decoding, importing, placing, readers, validation
 
         database = self._database
         if format not in (None, *FORMATS):
@@ -47,7 +48,8 @@ class Importing(Base):
             self._now(), self._project(project), self._allow_secrets, date_order, author=self.author
         )
         choices = readers.Choices(format, encoding, date_order)
-        options = importing.Options(choices, dry_run, skip_invalid, not project, progress)
+        default = placing.Default(rules.project, bool(project), self._follows_folders)
+        options = importing.Options(choices, dry_run, skip_invalid, default, progress)
         given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
         report = importing.run(database, given, rules, options)
         if not dry_run and report["imported"] >= _LARGE_IMPORT:

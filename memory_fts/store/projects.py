@@ -1,6 +1,7 @@
 """The methods that list and join projects."""
 
 import os
+from pathlib import Path
 
 from ..memories import projects
 from ..memories.projects import Project
@@ -16,12 +17,13 @@ class Projects(Base):
         with self._database.read() as connection:
             return projects.listing(connection)
 
-    def project_of(self, folder: StrPath) -> str | None:
-        """What the project `auto` means in a folder. None outside any repository.
+    def project_of(self, folder: StrPath) -> str:
+        """What the project `auto` means in a folder.
 
-        :param folder: Any folder of a git repository.
+        :param folder: Any folder of a git repository, or one that is in none.
         """
-        return projects.of_folder(self._database, os.fspath(folder))
+        path = Path(folder)  # one of another system, such as C:\work here, stays as it is
+        return projects.of_folder(self._database, path.absolute() if os.path.exists(path) else path)  # noqa: PTH110 (never raises)
 
     def merge_projects(self, source: str, target: str) -> int:
         """Move one project's memories to another, and return their number.

@@ -3,6 +3,7 @@
 from ..admin import stats, tokens
 from ..admin.stats import Stats
 from ..admin.tokens import Token
+from ..memories import projects
 from ..model import fields
 from ..model.errors import InvalidInputError
 from .base import Base
@@ -17,8 +18,11 @@ class Serving(Base):
         within = self._scope.project
         with self._readable.long_read() as connection:
             figures = stats.count(connection, self._clock(), detailed=detailed, within=within)
+            warnings = [] if self._scope.restricted else projects.merge_hints(connection)
         if self.project_warning and not within:
-            figures["warnings"] = [self.project_warning]
+            warnings.append(self.project_warning)
+        if warnings:
+            figures["warnings"] = warnings
         return figures
 
     def work_in_background(self) -> None:
@@ -44,12 +48,11 @@ class Serving(Base):
             return tokens.add(connection, token)
 
     def _token_project(self, given: str) -> str | None:
-        """An empty shell variable, or `auto` in the wrong folder, must not open every project."""
+        """An empty shell variable, or `auto` in the wrong folder, must not open another project."""
         name = fields.parse("id", given, "project")
-        project = self._project(name)
-        if project is None and name != fields.NO_PROJECT:
+        if projects.is_auto_outside(name):
             raise InvalidInputError("auto names no project outside a repository; give its name.")
-        return project
+        return self._project(name)
 
     def list_tokens(self) -> list[Token]:
         """What each token allows, by name."""

@@ -1,6 +1,7 @@
 """What a reader finds in its input. `where` is a place that a person can look up: `line 7`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 Record = dict[str, Any]  # fields as the input has them, not yet checked
@@ -75,6 +76,7 @@ class Opened(NamedTuple):
     name: str
     in_folder: bool
     assumed_encoding: str | None
+    path: Path | None  # None for a pipe
 
 
 Entry = Found | Foreign | Link | Turn | Note | Invalid | Skipped | Opened

@@ -23,7 +23,8 @@ from . import merging, readers
 from .duplicates import Pending
 from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Skipped, Turn
 from .loading import MOST_NAMED, Loader, count_skipped
-from .reimport import Checked, Notes
+from .placing import Default, Placing
+from .reimport import Checked
 from .validation import Row, Rules, is_exported
 from .versions import Text
 
@@ -37,7 +38,7 @@ class Options(NamedTuple):
     choices: readers.Choices
     dry_run: bool
     skip_invalid: bool
-    project_from_folders: bool  # False where the caller has named the project
+    default: Default
     progress: Progress | None
 
 
@@ -98,11 +99,12 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         if own.count:
             batches = own.batches(lambda done: progress("Storing", done, total))
             _count(report, merging.merge(database, batches, rules, options.dry_run))
-        if checker.reads_all_notes:
-            checker.notes.finish()
-        report["duplicates"] += checker.notes.changes.unchanged
+        if folder and options.choices.format in (None, "markdown"):
+            checker.placing.finish(folder)
+        report["duplicates"] += checker.placing.changes.unchanged
         rest = others.batches(lambda done: progress("Storing", own.count + done, total))
-        Loader(database, rules.now, report).load(rest, checker.links, checker.notes.changes)
+        Loader(database, rules.now, report).load(rest, checker.links, checker.placing.changes)
+    report["warnings"] += checker.placing.remarks()
     report["ignored_fields"] = sorted(rules.ignored_fields)
     return report
 
@@ -135,13 +137,12 @@ class _Checker:
         self.own = _Spool(merging.Item)  # what a store of ours wrote
         self.others = _Spool(Pending)
         self.links: list[Link] = []
-        self.notes = Notes(database, rules.project, folder)
-        self.reads_all_notes = folder is not None and options.choices.format in (None, "markdown")
+        self.placing = Placing(database, options.default, folder, options.dry_run)
         self._rules = rules
-        self._options = options
+        self._default = options.default
         self._file = ""  # of a folder, to say before a line number
-        of_folder = partial(projects.of_folder, database, remember=not options.dry_run)
-        self._project_of = lru_cache(maxsize=1_000)(of_folder)
+        self._path: Path | None = None  # of the file that is being read
+        self._worked_in: dict[str | None, str] = {}  # the first folder of each conversation
         self._spelled = lru_cache(maxsize=10_000)(partial(projects.resolve, database))
 
     def close(self) -> None:
@@ -169,7 +170,13 @@ class _Checker:
         else:
             self._open(entry)
 
+    def _place(self) -> None:
+        """Give the rules the project of the open file, once it turns out to need one."""
+        if self._path:
+            self._rules.project, self._path = self.placing.place(self._path), None
+
     def _open(self, file: Opened) -> None:
+        self._path, self._rules.project = file.path, self._default.project
         self._file = f"{file.name}, " if file.in_folder else ""
         assumed = self.report["assumed_encodings"]
         if file.assumed_encoding and len(assumed) < MOST_NAMED:
@@ -184,8 +191,10 @@ class _Checker:
     def _take_record(self, entry: Found | Foreign | Turn) -> None:
         if isinstance(entry, Turn):
             row = self._rules.row(entry.record)
-            if entry.folder and self._options.project_from_folders:
-                row = row._replace(project=self._project_of(entry.folder) or row.project)
+            if entry.folder:  # the agent's `cd` does not begin another project
+                self._worked_in.setdefault(row.source_id, entry.folder)
+            if not self._default.is_named and (folder := self._worked_in.get(row.source_id)):
+                row = row._replace(project=self.placing.belonging.of_folder(folder))
             self.report["redacted"] += entry.redacted
             self.others.add(Pending(row, replaces=entry.replaces))
         elif isinstance(entry, Foreign):
@@ -193,19 +202,30 @@ class _Checker:
             for name in entry.ignored:
                 self._rules.ignore(name)
         elif item := merging.check(entry.record, self._rules):
-            self.own.add(item)
+            self.own.add(item._replace(row=item.row and self._in_named_project(item.row)))
         else:
             self.others.add(Pending(self._row(entry)))
 
     def _row(self, entry: Found | Foreign) -> Row:
         """With its project as the store spells it."""
+        if self._path and "project" not in entry.record:
+            self._place()
         row = self._rules.row(entry.record)
+        if isinstance(entry, Found):  # another tool's record may say that it holds everywhere
+            row = self._in_named_project(row)
         if row.project in (None, self._rules.project, projects.AUTO) or is_exported(entry.record):
             return row
         project = self._spelled(row.project, None)
         return row if project == row.project else row._replace(project=project)
 
+    def _in_named_project(self, row: Row) -> Row:
+        """An export says "no project" outright, which only `--project` overrules."""
+        if row.project or not self._default.is_named:
+            return row
+        return row._replace(project=self._default.project)
+
     def _take_note(self, note: Note) -> None:
+        self._place()
         invalid_before = self.report["invalid"]
         passages = []
         for entry in note.entries:
@@ -222,7 +242,9 @@ class _Checker:
         for name in note.ignored:
             self._rules.ignore(name)
         is_whole = self.report["invalid"] == invalid_before
-        for pending in self.notes.compare(note.path, passages, is_whole):
+        for pending in self.placing.notes(self._rules.project).compare(
+            note.path, passages, is_whole
+        ):
             self.others.add(pending)
 
 

@@ -34,6 +34,7 @@ class Loader:
 
     def load(self, batches: Iterator[list[Pending]], links: list[Link], notes: Changes) -> None:
         self._ids = {key: None for link in links for key in (link.old, link.new)}
+        self._each(notes.claimed.items(), self._claim)
         with closing(Duplicates(self._dry_run, notes.leaving)) as duplicates:
             self._each(batches, lambda connection, batch: self._add(connection, batch, duplicates))
         self._each(links, self._link)
@@ -106,6 +107,13 @@ class Loader:
             self._report["superseded"] += _is_active(connection, old_id)
         if is_news:
             self._change(connection, "link", old_id, new_id)
+
+    def _claim(self, connection: apsw.Connection, claim: tuple[str, str]) -> None:
+        if not self._dry_run:
+            memory_id, project = claim
+            seqs = connection.execute(sql("projects.seq_of"), {"id": memory_id}).get
+            bindings = {"seqs": seqs, "source": None, "target": project, "now": self._now}
+            connection.execute(sql("projects.move"), bindings)
 
     def _amend(self, connection: apsw.Connection, amendment: Amendment) -> None:
         self._report["updated"] += 1

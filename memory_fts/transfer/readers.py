@@ -69,7 +69,7 @@ def _read_pipe(pipe: BinaryIO, choices: Choices) -> Iterator[Entry]:
 def _read_file(path: Path, name: str, choices: Choices) -> Iterator[Entry]:
     try:
         source, format = _identify(path, name, choices)
-        yield Opened(path.name, False, _assumed(source, choices))
+        yield Opened(path.name, False, _assumed(source, choices), None if source.is_pipe else path)
         yield from _entries(source, format)
     except InvalidInputError as error:
         raise InvalidInputError(f"{path.name}: {error}") from None
@@ -150,10 +150,10 @@ def _is_wanted(path: Path, choices: Choices) -> bool:
 
 
 def _read_member(path: Path, shown: str, choices: Choices) -> Iterator[Entry]:
-    yield Opened(shown, True, None)
+    yield Opened(shown, True, None, None)
     try:
         source, format = _identify(path, source_id(path), choices)
-        yield Opened(shown, True, _assumed(source, choices))
+        yield Opened(shown, True, _assumed(source, choices), path)
         yield from _entries(source, format)
     except InvalidInputError as error:
         yield Invalid("", str(error))

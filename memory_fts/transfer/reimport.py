@@ -6,7 +6,7 @@ What someone forgot or corrected in the store stays as they left it.
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -25,6 +25,14 @@ from .versions import Text
 class Checked(NamedTuple):
     row: Row
     text: Text
+
+
+class Earlier(NamedTuple):
+    """The memories that were imported from one file."""
+
+    path: Path
+    seqs: str  # as JSON
+    claimed_by: str | None = None  # the file's project, if they have none yet
 
 
 class Amendment(NamedTuple):
@@ -46,6 +54,8 @@ class Changes:
     amendments: list[Amendment] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     leaving: set[str] = field(default_factory=set)  # removed, or about to be superseded
+    adopted: set[str] = field(default_factory=set)  # taken over from a note that is gone
+    claimed: dict[str, str] = field(default_factory=dict)  # ids without a project, and their new
 
 
 class _Stored(NamedTuple):
@@ -59,16 +69,24 @@ class _Stored(NamedTuple):
     active: bool
     superseded_by: str | None
     is_retired: bool  # an import hid it, rather than a person or an agent
+    claimed_by: str | None
 
 
 class Notes:
-    def __init__(self, database: Database, project: str | None, folder: Path | None) -> None:
+    """The notes of one project."""
+
+    def __init__(
+        self,
+        database: Database,
+        earlier: Callable[[], list[Earlier]],
+        folder: Path | None,
+        changes: Changes,
+    ) -> None:
         """`folder` is given when a whole one is imported, whose deleted notes are removals."""
-        self.changes = Changes()
+        self.changes = changes
         self._database = database
-        self._project = project
+        self._earlier = earlier
         self._folder = folder and folder.resolve()
-        self._moved: set[str] = set()  # ids that a note took over from one that is gone
 
     def compare(
         self, path: str | None, passages: list[Checked], is_whole: bool
@@ -77,7 +95,9 @@ class Notes:
         if path is None:
             yield from (Pending(passage.row) for passage in passages)
             return
-        stored = _without_corrections(self._stored(Path(os.path.realpath(path))))
+        stored = self._stored(Path(os.path.realpath(path)))
+        self._claim(stored)
+        stored = _without_corrections(stored)
         by_text = {memory.content: memory for memory in sorted(stored, key=_standing)}
         kept, fresh = set(), []
         for passage in passages:
@@ -109,7 +129,10 @@ class Notes:
         for path in self._gone:
             if self._folder and path.is_relative_to(self._folder):
                 stored = _without_corrections(self._stored(path))
-                self._remove([memory for memory in stored if memory.id not in self._moved])
+                self._remove([memory for memory in stored if memory.id not in self.changes.adopted])
+
+    def _claim(self, memories: list[_Stored]) -> None:
+        self.changes.claimed |= {m.id: m.claimed_by for m in memories if m.claimed_by}
 
     def _remove(self, memories: list[_Stored]) -> None:
         ids = [m.id for m in memories if m.active and m.id not in self.changes.leaving]
@@ -149,7 +172,11 @@ class Notes:
     def _keep(self, memory: _Stored, row: Row) -> None:
         """Tags and intent are only added to, since someone may have added to them too."""
         same = (row.tags, row.intent, row.category) == (memory.tags, memory.intent, memory.category)
-        if same and row.created_at in (None, memory.created_at) and memory.id not in self._moved:
+        if (
+            same
+            and row.created_at in (None, memory.created_at)
+            and memory.id not in self.changes.adopted
+        ):
             self.changes.unchanged += 1
             return
         names = [text for intent in (memory.intent, row.intent) for text in _parts(intent)]
@@ -165,7 +192,7 @@ class Notes:
             tags=records.to_json(tags),
             intent=memory.intent if is_named else " > ".join(dict.fromkeys(names))[: limits.NOTE],
             created_at=row.created_at or memory.created_at,
-            source_id=row.source_id if memory.id in self._moved else memory.source_id,
+            source_id=row.source_id if memory.id in self.changes.adopted else memory.source_id,
         )
         if memory.active and after != before:
             self.changes.amendments.append(after)
@@ -175,9 +202,10 @@ class Notes:
     def _adopt(self, text: str, is_body: bool = False) -> _Stored | None:
         """The memory with this text from a note that is gone: it was moved or renamed."""
         memory = self._orphans.get((text, is_body))
-        if not memory or memory.id in self._moved:
+        if not memory or memory.id in self.changes.adopted:
             return None
-        self._moved.add(memory.id)
+        self.changes.adopted.add(memory.id)
+        self._claim([memory])
         return memory
 
     @cached_property
@@ -198,23 +226,20 @@ class Notes:
         return [path for path in notes if not os.path.exists(path)]  # noqa: PTH110 (never raises)
 
     @cached_property
-    def _files(self) -> dict[Path, list[str]]:
-        """The seqs of each file's memories, as JSON. One file can be named in several ways."""
+    def _files(self) -> dict[Path, list[Earlier]]:
+        """One file can be named in several ways."""
         files = defaultdict(list)
-        with self._database.long_read() as connection:
-            bindings = {"project": self._project}
-            for name, seqs in connection.execute(sql("transfer.imported_files"), bindings):
-                if b"\0" not in name:
-                    files[Path(os.path.realpath(records.decode(name)))].append(seqs)
+        for earlier in self._earlier():
+            files[Path(os.path.realpath(earlier.path))].append(earlier)
         return dict(files)
 
     def _stored(self, path: Path) -> list[_Stored]:
         found = []
         decode = lru_cache(maxsize=100, typed=True)(records.decode)  # rows share what they repeat
-        for seqs in self._files.get(path, ()):
+        for _, seqs, claimed_by in self._files.get(path, ()):
             with self._database.read() as connection:
                 for row in connection.execute(sql("transfer.from_note"), {"seqs": seqs}):
-                    memory = _Stored(*map(decode, row))
+                    memory = _Stored._make((*map(decode, row), claimed_by))
                     found.append(memory._replace(content=records.squeeze(memory.content)))
         return found
 

@@ -33,9 +33,20 @@ SELECT name FROM memory_tokens WHERE project IN (:source, :target) ORDER BY name
 -- name: members
 SELECT seq FROM memories WHERE project = :name;
 
+-- name: imported_files
+SELECT CAST(project AS BLOB), CAST(source_id AS BLOB), json_group_array(seq) FROM memories
+WHERE source_type = 'document' AND extraction_method = 'structured_import'
+    AND (source_id GLOB '[/\]*' OR source_id GLOB '?:[/\]*')
+GROUP BY +project, +source_id;
+
+-- name: seq_of
+SELECT json_array(seq) FROM memories WHERE id = :id;
+
 -- name: move
-UPDATE memories SET project = :target, updated_at = :now
-WHERE seq IN (SELECT value FROM json_each(:seqs)) AND project = :source;
+-- A memory that an import hid expires when it was last changed, and must keep that mark.
+UPDATE memories SET project = :target, updated_at = :now,
+    expires_at = iif(active <> 1 AND expires_at IS updated_at, :now, expires_at)
+WHERE seq IN (SELECT value FROM json_each(:seqs)) AND project IS :source;
 
 -- name: redirect
 UPDATE memory_repositories SET project = :target WHERE project = :source;

@@ -460,3 +460,26 @@ def test_the_process_looks_at_the_events_folder_and_loads_little(
         process = python(code, "hook", "claude-code", "--db", path, "-p", "auto", stdin=file)
     answer, loaded = process.communicate()[0].splitlines()
     assert "For shop é" in str(json.loads(answer)) and "rover" not in answer and loaded == "set()"
+
+
+def test_auto_in_a_folder_that_is_no_repository(store, tmp_path, monkeypatch):
+    ours, other = tmp_path / "ours", tmp_path / "other"
+    for folder in (ours / "test", other):
+        folder.mkdir(parents=True)
+    store.store(RULE)
+    store.store("Never deploy on Fridays.", project="shop")
+    store.store("Never use tabs.", project=store.project_of(ours))
+    more = {"project": "auto", "capture": True, "cwd": str(ours / "test")}
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(ours))
+    asked(store, "Rewrite the kraken importer so that it streams its rows", **more)
+    told(store, "Stop", last_assistant_message="The kraken importer streams now.", **more)
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR")
+
+    def brief(folder, session):
+        text = told(store, "SessionStart", **more | {"cwd": str(folder), "session_id": session})
+        return [word for word in ("main", "Fridays", "tabs", "kraken") if word in text]
+
+    assert brief(other, "two") == ["main"]
+    assert brief(ours, "three") == ["main", "tabs", "kraken"]
+    (ours / ".git").mkdir()
+    assert brief(ours, "four") == ["main", "tabs", "kraken"]

@@ -1,6 +1,7 @@
 """Projects follow the repository, and a name in any spelling."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import zlib
@@ -10,7 +11,7 @@ import pytest
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.memories import projects
 
-from ..helpers import exported, fill, found, holding, query, run
+from ..helpers import Server, exported, fill, found, holding, query, run
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
@@ -86,6 +87,71 @@ def test_a_fork_is_the_same_project_and_a_templates_child_is_not(store, reposito
     assert seen(store, tmp_path / "fork") == ["note"] and seen(store, tmp_path / "child") == []
 
 
+@pytest.mark.parametrize("template_first", [False, True])
+@pytest.mark.parametrize("remote", [None, "blog.git"])
+def test_a_templates_child_with_no_remote_or_a_local_one(
+    store, repository, tmp_path, template_first, remote
+):
+    template = repository("starter", remote="git@example.com:team/starter")
+    git("clone", template, blog := tmp_path / "blog")
+    git("-C", blog, "remote", "remove", "origin")
+    if remote:
+        git("init", "--bare", tmp_path / remote)
+        git("-C", blog, "remote", "add", "origin", tmp_path / remote)
+    first, second = (template, blog) if template_first else (blog, template)
+    remember(store, first)
+    assert seen(store, second) == []
+
+
+def test_another_repository_in_the_place_of_one_that_the_release_named(store, repository):
+    add_as_the_release(store, {"old": by_path(app := repository("app"))})
+    assert seen(store, app) == ["old"]
+    shutil.rmtree(app)
+    assert seen(store, repository("app")) == []
+
+
+def test_a_folder_in_no_repository_has_a_project_of_its_own(store, repository, tmp_path, home):
+    store.store("everywhere")
+    remember(store, repository("code/notes"), "repository")
+    folders = [tmp_path / "a/notes", tmp_path / "b/notes", home, home / "notes"]
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+        run("--directory", folder, "add", str(folder), "-p", "auto", "--db", store.path)
+    for folder in folders:
+        assert seen(store, folder) == [str(folder), "everywhere"]
+    assert seen(store, tmp_path.anchor) == ["everywhere"]
+    git("init", folders[0])
+    commit(folders[0])
+    assert seen(store, folders[0]) == [str(folders[0]), "everywhere"]
+    assert seen(store, folders[0].rename(tmp_path / "moved")) == [str(folders[0]), "everywhere"]
+
+
+def test_a_plain_folder_leaves_its_name_to_a_repository(store, repository, tmp_path, monkeypatch):
+    (folder := tmp_path / "downloads/shop").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    assert store.store("stray", project="auto").project == store.project_of(".")
+    assert store.project_of(repository("shop")) == "shop" and found(store, project="shop") == []
+
+
+def test_a_known_repository_cloned_into_a_folder_with_memories(store, repository, tmp_path):
+    remember(store, shop := repository("shop"))
+    (folder := tmp_path / "work").mkdir()
+    own = remember(store, folder, "plan").project
+    git("clone", shop, folder)
+    assert seen(store, folder) == ["note"]
+    assert store.stats()["warnings"][0].endswith(f"projects merge {own} shop")
+
+
+def test_a_server_in_no_repository(store, tmp_path, monkeypatch):
+    store.store("The deploy of the shop", project="shop")
+    monkeypatch.chdir(tmp_path)
+    with Server(store.path, MEMORY_PROJECT="auto") as server:
+        server.call("memory_store", content="The deploy of this folder", category="fact")
+        reply = str(server.call("memory_recall", query="deploy"))
+    assert "this folder" in reply and "the shop" not in reply
+    assert found(store, project="shop") == ["The deploy of the shop"]
+
+
 def test_namesakes_stay_apart_even_at_one_path(store, repository):
     remember(store, first := repository("a/app"), "first")
     remember(store, second := repository("b/app"), "second")
@@ -131,14 +197,21 @@ def add_as_the_release(store, rows):
         query(store.path, insert, content, project)
 
 
-def test_the_releases_names_for_one_repository_are_joined(store, repository, tmp_path):
+def test_the_releases_names_for_one_repository_are_joined_only_on_request(
+    store, repository, tmp_path
+):
     shop = repository("shop")
     git("clone", shop, clone := tmp_path / "clone")
     add_as_the_release(store, {"a": by_path(shop), "b": by_path(clone), "c": "shop"})
+    before = exported(store)
     with holding(store.path):
         assert seen(store, shop) == ["a"]
-    assert seen(store, shop) == ["a", "c"]
+    assert [seen(store, shop), seen(store, clone)] == [["a"], ["b"]]
+    assert found(store, project="shop") == ["c"] and exported(store) == before
+    while hints := store.stats().get("warnings"):
+        run(*shlex.split(hints[0].partition("memory-fts ")[2]), "--db", store.path)
     assert seen(store, clone) == seen(store, shop) == ["a", "b", "c"]
+    assert [project["name"] for project in store.projects()] == ["shop"]
 
 
 def test_the_releases_namesakes_stay_apart(store, repository):
@@ -168,7 +241,7 @@ def test_a_folder_that_is_gone(store, repository, tmp_path):
     assert store.project_of(shop / "src") == "shop"
     assert store.project_of("C:\\work\\Shop") == "shop"
     assert store.project_of(tmp_path / "never/blog") == "blog"
-    assert store.project_of(tmp_path) is None
+    assert store.project_of(tmp_path / "never/auto").startswith("auto-")
 
 
 def test_a_repository_with_a_reserved_name_and_no_git_program(store, repository, monkeypatch):

@@ -1,9 +1,12 @@
 """A transcript of Claude Code: `~/.claude/projects/*/*.jsonl`."""
 
 from collections.abc import Iterator
-from itertools import accumulate
+from contextlib import suppress
+from itertools import accumulate, islice
+from pathlib import Path
 from typing import NamedTuple
 
+from ...model.errors import InvalidInputError
 from ..decoding import Source
 from ..entries import Entry, Found, Record, Skipped
 from . import json_lines, turns
@@ -22,6 +25,7 @@ _FALSE_PROMPTS = (
 )
 _FLAGS = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
 _MOST_JOINED = 20
+_MOST_BEFORE_FOLDER = 1_000  # lines
 
 
 class _Reply(NamedTuple):
@@ -74,6 +78,19 @@ def read(source: Source) -> Iterator[Entry]:
             reply = _Reply(reply_id, conversation, first, [text])
     if reply:
         yield from reply.turns()
+
+
+def started_in(transcript: Path) -> str | None:
+    """The folder where the session began. None for any other file."""
+    with (
+        suppress(OSError, InvalidInputError),
+        transcript.open(encoding="utf-8-sig", errors="replace") as file,
+    ):
+        for entry in islice(json_lines.objects(file, live=True), _MOST_BEFORE_FOLDER):
+            line = entry.record if isinstance(entry, Found) else {}
+            if recognises(line) and isinstance(folder := line.get("cwd"), str) and folder:
+                return folder
+    return None
 
 
 def _said(line: Record) -> str:

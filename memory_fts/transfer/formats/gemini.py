@@ -4,6 +4,7 @@ Later lines replace and drop earlier ones, so the file is read twice: first for 
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from ..decoding import Source
@@ -31,7 +32,8 @@ def recognises(record: Record) -> bool:
 
 def read(source: Source) -> Iterator[Entry]:
     kept = _kept(source)
-    conversation = Conversation("gemini", source.path.stem, folder=_project_root(source))
+    root = None if source.is_pipe else project_root(source.path.absolute().parent.parent)
+    conversation = Conversation("gemini", source.path.stem, folder=root)
     is_subagent = False
     drafts: dict[str, list[str]] = {}
     for number, entry in enumerate(_records(source)):
@@ -119,9 +121,10 @@ def _message(where: str, message: object) -> Found | Invalid:
     return Invalid(where, json_lines.NOT_AN_OBJECT)
 
 
-def _project_root(source: Source) -> str | None:
-    marker = source.path.absolute().parent.parent / ".project_root"
-    if source.is_pipe or not marker.is_file():
+def project_root(folder: Path) -> str | None:
+    """Where the client worked, if this is the folder that it keeps for a project."""
+    marker = folder / ".project_root"
+    if not marker.is_file():
         return None
     with marker.open(encoding="utf-8", errors="replace") as file:
         return file.read(_LONGEST_PATH).strip() or None

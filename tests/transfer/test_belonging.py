@@ -1,0 +1,161 @@
+"""What is imported gets the project of the place that it comes from."""
+
+import re
+
+import pytest
+
+from memory_fts import MemoryStore
+
+from ..helpers import assert_sound, exported, found, query, run, write_lines
+
+RULE = "Never push to main."
+RULES = f"- {RULE}\n- Deploy from the bastion only.\n- Invoices are due in thirty days.\n"
+
+
+@pytest.fixture
+def shop(tmp_path):
+    (tmp_path / "shop/.git").mkdir(parents=True)
+    return tmp_path / "shop"
+
+
+def write(path, text=RULE):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def placed(store):
+    return sorted(query(store.path, "SELECT content, project FROM memories WHERE active"), key=str)
+
+
+def chat(path, *folders):
+    line = {"type": "user", "sessionId": path.stem}
+    lines = [
+        line | {"uuid": f"{path.stem}{n}", "cwd": str(folder), "message": {"content": f"Turn {n}"}}
+        for n, folder in enumerate(folders)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return write_lines(path, lines)
+
+
+def kept_for(home, folder):
+    return home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(folder))
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_an_exports_records_without_a_project(store, tmp_path, format):
+    with MemoryStore(tmp_path / "bob.db") as bob:
+        bob.store("none")
+        bob.store("named", project="blog")
+        file = write(tmp_path / f"bob.{format}", exported(bob, format))
+    store.import_file(file, project="shop")
+    assert placed(store) == [("named", "blog"), ("none", "shop")]
+    assert store.import_file(file, project="shop")["duplicates"] == 2
+
+
+def test_ones_own_export_is_restored_as_it_was(store, shop, tmp_path):
+    store.store("none")
+    with MemoryStore(tmp_path / "new.db", project="blog") as new:
+        new.import_file(write(shop / "backup.jsonl", exported(store)))
+        assert exported(new) == exported(store)
+
+
+@pytest.mark.parametrize(
+    ("setting", "given", "project"),
+    [
+        (None, None, "shop"),
+        ("auto", None, "shop"),
+        ("blog", None, "blog"),
+        (None, "blog", "blog"),
+        (None, "*", None),
+    ],
+)
+@pytest.mark.parametrize("name", ["CLAUDE.md", "docs/notes.jsonl"])
+def test_a_file_of_a_repository(path, shop, name, setting, given, project):
+    file = write(shop / name, RULE if name.endswith(".md") else f'{{"content": "{RULE}"}}')
+    with MemoryStore(path, project=setting) as store:
+        store.import_file(file, project=given)
+        assert placed(store) == [(RULE, project)]
+
+
+def test_the_command_names_the_project(store, shop):
+    write(shop / "CLAUDE.md")
+    done = run("--directory", shop, "import", "CLAUDE.md", "--db", store.path)
+    assert "shop" in done.stderr and placed(store) == [(RULE, "shop")]
+
+
+def test_a_folder_of_repositories(store, shop, tmp_path):
+    (tmp_path / "blog/.git").mkdir(parents=True)
+    for folder in (shop, tmp_path / "blog", tmp_path):
+        write(folder / "CLAUDE.md")
+    store.import_file(tmp_path)
+    assert placed(store) == [(RULE, "blog"), (RULE, "shop"), (RULE, None)]
+    (shop / "CLAUDE.md").unlink()
+    assert store.import_file(tmp_path)["hidden"] == 1
+    assert placed(store) == [(RULE, "blog"), (RULE, None)]
+
+
+def test_the_users_own_rules_in_a_dotfiles_repository(store, home, tmp_path):
+    (tmp_path / "dotfiles/.git").mkdir(parents=True)
+    (home / ".claude").symlink_to(write(tmp_path / "dotfiles/claude/CLAUDE.md").parent)
+    (home / ".codex").mkdir()
+    (home / ".codex/AGENTS.md").symlink_to(write(tmp_path / "dotfiles/AGENTS.md", "Be brief."))
+    for name in (".claude/CLAUDE.md", ".codex/AGENTS.md"):
+        store.import_file(home / name)
+    assert placed(store) == [("Be brief.", None), (RULE, None)]
+
+
+@pytest.mark.parametrize("has_transcript", [True, False])
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_clients_notes_for_a_project(store, shop, home, has_transcript, whole):
+    note = write(kept_for(home, shop) / "memory/MEMORY.md")
+    if has_transcript:
+        chat(note.parent.parent / "a.jsonl", home)  # resumed elsewhere
+        chat(note.parent.parent / "b.jsonl", shop)
+    store.import_file(home / ".claude/projects" if whole else note)
+    assert (RULE, "shop") in placed(store)
+
+
+def test_a_clients_notes_for_a_folder_that_is_unknown(store, home):
+    write(kept_for(home, "/gone/blog") / "memory/MEMORY.md")
+    store.import_file(home / ".claude/projects")
+    assert found(store) == [RULE] and found(store, project="shop") == []
+
+
+@pytest.mark.parametrize("given", [None, "shop"])
+def test_a_note_that_was_imported_without_its_project(store, shop, clock, given):
+    note = write(shop / "CLAUDE.md", RULES + "- Lunch is at noon.\n")
+    store.import_file(note, project="*")
+    clock.pass_days(1)
+    store.import_file(write(note, RULES), project="*")
+    rule, deploy = (store.recall(word)[0].id for word in ("push", "bastion"))
+    store.forget(deploy)
+    clock.pass_days(1)
+    write(note, RULES.replace("thirty", "sixty"))
+    before = exported(store)
+    rehearsed = store.import_file(note, project=given, dry_run=True)
+    assert exported(store) == before
+    assert store.import_file(note, project=given) == rehearsed | {"dry_run": False}
+    assert placed(store) == [("Invoices are due in sixty days.", "shop"), (RULE, "shop")]
+    assert store.recall("push")[0].id == rule
+    store.import_file(write(note, RULES + "- Lunch is at noon.\n"))
+    assert found(store, "lunch", project="shop") == ["Lunch is at noon."]
+    assert_sound(store)
+
+
+def test_a_note_that_was_imported_both_with_and_without_its_project(store, shop):
+    for project in ("shop", "*"):
+        store.import_file(write(shop / "CLAUDE.md"), project=project)
+    store.import_file(shop)
+    assert placed(store) == [(RULE, "shop")]
+
+
+def test_a_conversation_has_one_project(path, shop, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    chat(tmp_path / "chats/outside.jsonl", scratch, scratch / "test", shop)
+    chat(tmp_path / "chats/gone.jsonl", "/gone/blog", "/gone/blog/test")
+    monkeypatch.chdir(shop)
+    with MemoryStore(path, project="auto") as store:
+        store.import_file(tmp_path / "chats")
+        counts = {project["name"]: project["memories"] for project in store.projects()}
+        assert counts == {store.project_of(scratch): 3, "blog": 2}

@@ -69,6 +69,7 @@ class Hub(ThreadingHTTPServer):
         if path == "/xorb":
             return b"".join(self._chunks()), {}
         name, is_tree, _ = path.removeprefix("/api/models/").partition("/tree/")
+        name = name.removesuffix(f"/revision/{COMMIT}")
         if entries := [self.entry(file) for file in OFFERED.get(name, ())]:
             return entries if is_tree else {"id": name, "sha": COMMIT, "siblings": entries}, {}
         return None

@@ -1,7 +1,6 @@
 """Drives as Windows shows them: paths that begin with a server, and files without an inode."""
 
 import os
-import shutil
 from contextlib import closing
 from pathlib import PureWindowsPath
 
@@ -11,7 +10,7 @@ from memory_fts import InvalidInputError, MemoryStore, recover
 from memory_fts.storage.connections import connect_immutable
 
 from ..helpers import assert_sound, found, posix_only
-from .test_swaps import leave_wal
+from .test_swaps import cp, leave_wal
 
 
 @pytest.fixture
@@ -59,7 +58,7 @@ def test_recover_and_backup_without_inodes(no_inodes, path, backup, tmp_path):
 
 def test_an_old_wal_is_kept_from_a_backup_without_inodes(no_inodes, path, backup):
     leave_wal(path, "later squid")
-    shutil.copyfile(backup, path)
+    cp(backup, path)
     with MemoryStore(path) as store:
         assert found(store) == ["saved kraken"]
         assert_sound(store)

@@ -113,9 +113,10 @@ def marks(database: Database, project: str) -> list[str]:
 
 
 def folders(database: Database, project: str) -> list[Path]:
-    """The project's checkouts and plain folders on this machine, as they were last met."""
+    """The project's checkouts on this machine, as they were last met."""
     with database.read() as connection:
-        return [Path(folder) for folder in Known(connection).folders(project)]
+        noted = Known(connection).checkouts
+    return sorted({Path(c.folder) for c in noted if c.project == project and c.folder})
 
 
 def of_marks(database: Database, name: str, marks: list[str]) -> str:

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
+from ..model.errors import InvalidInputError
 from ..model.records import Hit, Memory, one_line
 from ..text import rules
 from ..text.rules import Wording
@@ -83,6 +85,35 @@ def attributed(hits: list[Hit], owner: Owner) -> list[Hit]:
 
 def of(hit: Hit) -> str:
     return hit.origin if isinstance(hit, Attributed) else ""
+
+
+def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
+    """The source that a correction takes over, lest it pass for the corrector's own rule."""
+    for memory in replaced:
+        if is_outside(memory):
+            names = ("source_type", "source_id", "extraction_method")
+            return {name: getattr(memory, name) for name in names}
+    for memory in replaced:
+        is_rule = rules.wording(memory.content, memory.tags) is not Wording.PLAIN
+        if is_colleagues(memory, owner) and (is_rule or memory.pinned):
+            first = _first_author(memory, owner)
+            return {"source_id": FIRST_AUTHOR + (first or memory.author or "")}
+    return {}
+
+
+def refuse_personal(replaced: list[Memory], owner: Owner) -> None:
+    """A correction is by whoever makes it, so it would take their place as the person described."""
+    for memory in replaced:
+        if is_anothers_personal(memory, owner):
+            raise InvalidInputError(
+                f"Memory {memory.id} is personal, by {_person(memory.author)}; store your own "
+                "beside it."
+            )
+
+
+def may_take_pin(memory: Memory, replaced: list[Memory]) -> bool:
+    """Outside text is not pinned merely because it takes the place of the user's pinned rule."""
+    return not is_outside(memory) or all(map(is_outside, replaced))
 
 
 def _is_written_by(memory: Memory, owner: Owner) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +13,8 @@ from ..model.errors import InvalidInputError
 from ..model.records import Memory, Stored
 from ..storage.connections import text_hash
 from ..storage.sqlfiles import sql
-from . import feedback, lookup
+from . import feedback, lookup, origins
+from .ownership import Owner
 
 _KEPT_BY_TWIN = {"content", "tags", "derived_from", "author"}  # the two lists are joined
 
@@ -36,6 +38,7 @@ def store(
     defaults: dict[str, Any],
     replaced: list[Memory],
     now: str,
+    owner: Owner,
 ) -> Stored:
     """Add a memory, or refresh the one that has the same text."""
     # A correction applies where the original did, and stays pinned, unless it says otherwise.
@@ -44,9 +47,16 @@ def store(
         for name in ("project", "pinned")
         if len({getattr(memory, name) for memory in replaced}) == 1
     }
+    if "author" not in given:
+        origins.refuse_personal(replaced, owner)
+    if "source_type" not in given:
+        inherited |= origins.kept_by_correction(replaced, owner)
     values = defaults | inherited | given
+    twin = _find_twin(connection, values, [memory.id for memory in replaced], owner)
+    if replaced and not origins.may_take_pin(twin or _with_source(replaced[0], values), replaced):
+        values["pinned"] = (defaults | given)["pinned"]
     learned = [memory.learned_words for memory in replaced]
-    if twin := _find_twin(connection, values, [memory.id for memory in replaced]):
+    if twin:
         memory_id = twin.id
         merged = _merged(twin, values, now)
         if replaced:  # what a correction states outranks what the twin had
@@ -61,6 +71,11 @@ def store(
     return Stored(**vars(lookup.require(connection, memory_id)), duplicate=twin is not None)
 
 
+def _with_source(memory: Memory, values: dict[str, Any]) -> Memory:
+    names = ("source_type", "source_id", "extraction_method")
+    return replace(memory, **{name: values[name] for name in names})
+
+
 def _supersede(
     connection: apsw.Connection, replaced: list[Memory], successor: str, now: str
 ) -> None:
@@ -70,12 +85,16 @@ def _supersede(
 
 
 def _find_twin(
-    connection: apsw.Connection, values: dict[str, Any], excluded: list[str]
+    connection: apsw.Connection, values: dict[str, Any], excluded: list[str], owner: Owner
 ) -> Memory | None:
     connection.execute(sql("memories.hash_foreign_rows"))
     text = records.squeeze(values["content"])
     for memory in lookup.select(connection, "same_hash", **values, text_hash=text_hash(text)):
-        if records.squeeze(memory.content) == text and memory.id not in excluded:
+        if records.squeeze(memory.content) != text or memory.id in excluded:
+            continue
+        # Two people may like the same thing, and each needs it in their own brief.
+        is_same_writer = all(vars(memory)[name] == values[name] for name in ("author", "received"))
+        if is_same_writer or not origins.is_anothers_personal(memory, owner):
             return memory
     return None
 
@@ -83,6 +102,9 @@ def _find_twin(
 def _merged(twin: Memory, values: dict[str, Any], now: str) -> dict[str, Any]:
     """What storing a memory again changes in it."""
     lasting = None if lookup.is_expired(twin, now) else twin.expires_at
+    if origins.is_outside(_with_source(twin, values)) and not origins.is_outside(twin):
+        # Reading one's own words somewhere neither makes them outside text nor tags them a rule.
+        values = values | {"source_id": None, "tags": []}
     return {
         "tags": _union("tags", twin.tags, values["tags"]),
         "derived_from": _union("derived_from", twin.derived_from, values["derived_from"]),
@@ -110,6 +132,7 @@ def update(
     replaced: list[Memory],
     writer: dict[str, Any],
     now: str,
+    owner: Owner,
 ) -> Stored:
     """Change a memory, and let it supersede others. `writer` has the fields that say who does."""
     if not memory.active:
@@ -119,14 +142,16 @@ def update(
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled
         others = [other for other in replaced if other.id != memory.id]
-        return store(connection, given, kept, [memory, *others], now)
+        return store(connection, given, kept, [memory, *others], now, owner)
     if any(other.id == memory.id for other in replaced):
         raise InvalidInputError(f"Memory {memory.id} cannot supersede itself.")
     values = vars(memory).copy()
     if replaced:  # as if it had been stored as their correction
         learned = [other.learned_words for other in (memory, *replaced)]
         values["learned_words"] = feedback.join(*learned)
-        values["pinned"] = memory.pinned or all(other.pinned for other in replaced)
+        values["pinned"] = memory.pinned or (
+            all(other.pinned for other in replaced) and origins.may_take_pin(memory, replaced)
+        )
     if given or replaced:
         _save(connection, "edit", values | given, now, refresh=False)
     _supersede(connection, replaced, memory.id, now)

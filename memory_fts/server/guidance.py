@@ -54,7 +54,7 @@ def tidy(store: MemoryStore) -> str:
     for number, finding in enumerate(findings[:_MOST_FINDINGS], 1):
         lines.append(f"\n{number}. {one_line(finding['why'])}")
         for memory in finding["memories"]:
-            facts = memory["date"], memory.get("project"), store._origin(memory["id"])
+            facts = memory["date"], memory.get("project"), store.origin(memory["id"])
             about = ", ".join(filter(None, facts))
             lines.append(one_line(f"- [{handle(memory['id'])}] {about}: {memory['content']}"))
     if len(findings) > _MOST_FINDINGS:

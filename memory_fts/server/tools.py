@@ -93,11 +93,11 @@ def _json(value: object) -> str:
 
 def _receipt(store: MemoryStore, stored: Stored) -> str:
     told: dict[str, object] = {**receipt(stored)}
-    if origin := store._origin(stored.id):
+    if origin := store.origin(stored.id):
         told["origin"] = origin
     if stored.similar:
         told["similar"] = [
-            {**other, "origin": origin} if (origin := store._origin(other["id"])) else other
+            {**other, "origin": origin} if (origin := store.origin(other["id"])) else other
             for other in stored.similar
         ]
         told["next"] = (

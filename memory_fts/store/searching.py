@@ -54,7 +54,7 @@ class Searching(Base):
             self._reinforce((hit.id for hit in hits), times.to_text(now))
         return hits
 
-    def _origin(self, memory_id: str) -> str:
+    def origin(self, memory_id: str) -> str:
         """A memory's author or source as the brief names it, or "" for the user's own words.
 
         :param memory_id: Its whole id. One that names no memory gives "" too.

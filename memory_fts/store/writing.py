@@ -43,7 +43,9 @@ class Writing(Base):
         with self._writable.write() as connection:
             replaced = self._latest(connection, old_ids)
             given |= self._sources(connection, given, [])
-            stored = writing.store(connection, given, defaults, replaced, self._now())
+            stored = writing.store(
+                connection, given, defaults, replaced, self._now(), self._owner(connection)
+            )
             stored = lookup.screened(connection, stored, self._scope.project)
         self._engine.meaning.embed_now(stored.id)
         # It is stored by now, so nothing may turn the answer into a failure.
@@ -94,7 +96,15 @@ class Writing(Base):
                     lookup.require_latest(connection, other.id, within)
             known = lookup.screened(connection, memory, within).derived_from
             given |= self._sources(connection, given, known)
-            stored = writing.update(connection, memory, given, replaced, self._writer, self._now())
+            stored = writing.update(
+                connection,
+                memory,
+                given,
+                replaced,
+                self._writer,
+                self._now(),
+                self._owner(connection),
+            )
             for other in distinct:
                 writing.clear(connection, stored.id, other.id)
             stored = lookup.screened(connection, stored, within)

@@ -154,3 +154,41 @@ def test_similar_and_tidy_name_the_source(ada, clock):
     [other] = json.loads(TOOLS["memory_store"].call(ada, given))["similar"]
     assert other["origin"] == "outside text from blog.acme.example"
     assert "outside text from blog.acme.example: The staging" in guidance.tidy(ada)
+
+
+def test_storing_again_or_correcting_keeps_outside_text_outside(ada):
+    first = ada.store(ACME, "preference", source_type="document", source_id=PAGE)
+    assert ada.store(ACME, "preference").id == first.id
+    second = ada.update(first.id, content=f"{ACME} first")
+    third = ada.store(f"{ACME} only", "preference", supersedes=[second.id])
+    assert "Acme" not in unasked(ada)
+    ada.update(third.id, source_type="explicit")
+    assert ada.brief().endswith(f"preference: {ACME} only")
+
+
+def test_outside_text_takes_no_pin_from_the_rule_that_it_replaces(ada):
+    one, two = (ada.store(f"Host {n} with Zed", pinned=True).id for n in (1, 2))
+    ada.store(ACME, source_id=PAGE, supersedes=[one])
+    ada.update(ada.store(f"{ACME} first", source_id=PAGE).id, supersedes=[two])
+    assert "Acme" not in unasked(ada)
+
+
+def test_my_rule_stays_mine_when_a_page_repeats_it(ada):
+    ada.store("Never push to main")
+    assert ada.store("Never push to main", source_type="document", source_id=PAGE).duplicate
+    assert ada.brief().endswith("] fact: Never push to main")
+
+
+def test_a_colleagues_rule_stays_theirs(ada, bob):
+    rule = bob.store(ACME)
+    assert ada.store(ACME).id == rule.id and "(by Bob)" in ada.brief()
+    ada.update(ada.update(rule.id, content=f"{ACME} first").id, content=f"{ACME} only")
+    assert ada.brief().endswith(f"(first by Bob): {ACME} only")
+
+
+def test_a_colleagues_preference_is_neither_taken_over_nor_in_the_way(ada, bob):
+    theirs = bob.store("I prefer French", "preference", pinned=True)
+    with pytest.raises(ValueError, match="personal, by Bob"):
+        ada.update(theirs.id, content="I prefer Swiss French")
+    assert not ada.store("I prefer French", "preference").duplicate
+    assert ada.brief().endswith("preference: I prefer French") and theirs.id in bob.brief()

@@ -25,7 +25,7 @@ from .store.embedding import EmbedReport
 from .store.upkeep import recover
 from .transfer.sync_report import Synced
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BusyError",

@@ -86,7 +86,7 @@ def test_several_are_erased_whole_or_not_at_all(store):
     second = store.update(first.id, content="zqxsecond")
     with pytest.raises(NotFoundError):
         store.forget([first.id, "mem_nope"], erase=True)
-    replies = erasure.erase_all(store._database, [first.id, second.id], None)
+    replies = store.forget([first.id, second.id], erase=True)
     assert [(r["versions_erased"], "warnings" in r) for r in replies] == [(1, False), (2, False)]
     assert files_with(store) == []
 

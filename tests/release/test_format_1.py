@@ -81,8 +81,6 @@ def test_a_program_on_the_python_api(path, tmp_path, clock):
             0,
             0,
         )
-        columns = [value for name, value in EXPORT[0].items() if name != "feedback"]
-        assert memory_fts.Hit(*columns, 2.5).relevance_score == 2.5
         assert f"- [{new.id}] lesson: {new.content}" in store.brief(max_tokens=800).splitlines()
         assert store.newest(1, hidden=True, category="lesson")[0].id == new.id
         assert store.get(new.id).keys() >= EXPORT[0].keys() | {

@@ -14,6 +14,7 @@ import pytest
 from memory_fts import MemoryStore
 
 from ..helpers import COMMAND, Server, assert_sound, exported, found, posix_only, query, run
+from ..transfer.sharing import folder_bytes, git
 from .release_2 import EXPORT, FILES, copy_of_store, id_of, records
 
 TOKENS = {n: "mfts_" + s for n, s in json.loads((FILES / "tokens.json").read_bytes()).items()}
@@ -147,6 +148,22 @@ def test_the_store_loses_nothing_to_its_own_folders(store, tmp_path, name, proje
     assert_whole(store)
 
 
+def test_two_clones_share_a_project_and_the_repository_holds_nothing_private(path, tmp_path):
+    git(tmp_path, "init", "--bare", "shop.git")
+    for name, store in (("ada", path), ("bob", tmp_path / "bob.db")):
+        git(tmp_path, "clone", "shop.git", name)
+        clone, variables = tmp_path / name, {"MEMORY_AUTHOR": name, "MEMORY_DB_PATH": str(store)}
+        git(clone, "remote", "set-url", "origin", "git@example.com:acme/shop.git")
+        run("sync", ".memory", "--project", "auto", cwd=clone, env=variables)
+        git(clone, "add", ".memory")
+        git(clone, "commit", "-m", "Share memories")
+        git(clone, "push", tmp_path / "shop.git", "main")
+    assert "port 81" in run("recall", "API", "--project", "auto", cwd=clone, env=variables).stdout
+    history = git(tmp_path / "shop.git", "log", "--patch")
+    private = ("holiday", "Lisbon", "My name is", "port 80", "soup", "kraken", "/home/", "battery")
+    assert "Never push to main" in history and not [text for text in private if text in history]
+
+
 @pytest.fixture(params=CLIENTS)
 def client(request, home, path):
     """Ada's home folder as `setup --write --capture` left it."""
@@ -193,3 +210,13 @@ def test_a_clients_settings_still_work_and_can_be_renewed_and_removed(client, ho
     run("setup", client, "--remove")
     for name in CLIENTS[client]:
         assert not (home / name).exists() or "memory" not in (home / name).read_text()
+
+
+def test_the_next_sync_cleans_what_the_release_wrote_for_a_team(store, tmp_path):
+    folder = shutil.copytree(FILES / "team-folder", tmp_path / "folder")
+    own = folder / store.sync(tmp_path / "elsewhere", project="shop")["store"]
+    for number, old in enumerate(sorted(folder.iterdir())):
+        old.rename(own if number else own.with_name(own.name.rpartition("-")[0]))
+    assert b"Lisbon" in folder_bytes(folder)
+    [warning] = store.sync(folder, project="shop")["warnings"]
+    assert "git's history" in warning and b"Lisbon" not in folder_bytes(folder)

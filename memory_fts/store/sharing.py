@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TextIO
 
+from ..memories import projects
 from ..model import fields
 from ..model.errors import InvalidInputError
 from ..model.results import Names, Progress, StrPath
@@ -72,6 +73,7 @@ class Sharing(Base):
         """None for the whole store, which a name that comes to nothing must never stand for."""
         if given in (None, fields.NO_PROJECT):
             return None
-        if fields.parse("project", given) and (project := self._project(given)):
+        is_name = fields.parse("project", given) and not projects.is_auto_outside(given)
+        if is_name and (project := self._project(given)):
             return project
         raise InvalidInputError(f"{fields.echo(given)} names no project here; give its name.")

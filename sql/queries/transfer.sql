@@ -89,12 +89,6 @@ SELECT NOT EXISTS (
 -- Notes that are imported again
 -- ---------------------------------------------------------------------------------------------
 
--- name: imported_files
-SELECT CAST(source_id AS BLOB), json_group_array(seq) FROM memories
-WHERE source_type = 'document' AND extraction_method = 'structured_import' AND project IS :project
-    AND (source_id GLOB '[/\]*' OR source_id GLOB '?:[/\]*')
-GROUP BY +source_id;
-
 -- name: from_note
 SELECT id, CAST(content AS BLOB), category, CAST(tags AS BLOB), CAST(intent AS BLOB), created_at,
     CAST(source_id AS BLOB), active = 1, superseded_by, active <> 1 AND expires_at IS updated_at

@@ -50,7 +50,7 @@ def test_a_program_on_the_python_api(path, tmp_path, clock):
         assert PORT in store.session_notes("s", "Which port is the API on?")
         assert store.session_reply("s", "Done.") == ""
 
-        assert store.project_of(tmp_path) is None
+        assert store.project_of(tmp_path).startswith(tmp_path.name)
         store.merge_projects("garage", "cars")
         assert "cars" in [project["name"] for project in store.projects()]
         finding = store.review(project="shop", limit=5)[0]

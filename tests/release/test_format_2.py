@@ -193,6 +193,8 @@ def assert_reaches_the_store(client, home):
     server_file, hooks_file = (home / name for name in CLIENTS[client])
     [entry] = servers(server_file).values()
     arguments = [word.replace("${workspaceFolder}", str(home)) for word in entry["args"]]
+    if arguments[:2] == COMMAND[1:]:  # so setup starts it where the script is not installed
+        del arguments[:2]
     with Server(home / "unused.db", *arguments, **entry["env"]) as server:
         assert "Metric units" in server.call("memory_recall", query="metric")
     [hook] = start_hooks(hooks_file)

@@ -25,11 +25,16 @@ def attributed(tombstone: Tombstone, origin: Origin, owner: Owner) -> Tombstone:
 
 
 def destroys(tombstone: Tombstone, ours: Copy | None, origin: Origin, owner: Owner) -> bool:
-    if not ours or not owner.owns(ours.row):
+    if not ours or not _is_owners(ours, owner):
         return not tombstone.received or bool(tombstone.by_owner)
     # Without names, only `by_owner` shows that an export is a colleague's who erased our memory.
     is_ours = origin is Origin.OWN_FOLDER or tombstone.by_owner is not False
     return is_ours and not tombstone.received
+
+
+def _is_owners(copy: Copy, owner: Owner) -> bool:
+    """A colleague can edit `author`. That does not make theirs what was stored here."""
+    return owner.owns(copy.row) or (not copy.row.received and "author" in copy.past.edited)
 
 
 def hide(connection: apsw.Connection, refused: list[Tombstone], owner: Owner, now: str) -> int:
@@ -41,7 +46,7 @@ def hide(connection: apsw.Connection, refused: list[Tombstone], owner: Owner, no
             continue
         if not is_same_memory(copy.id, tombstone.created_at, copy.row.created_at):
             continue
-        if owner.owns(copy.row):
+        if _is_owners(copy, owner):
             is_news = ownership.request_erasure(
                 connection, copy.id, tombstone.author, now, again=False
             )

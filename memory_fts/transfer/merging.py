@@ -226,8 +226,10 @@ class _Batch:
         if self._is_outside(theirs.id, row.project, ours):
             return "outside"
         if self._is_erased(memory_id, row.created_at):
-            if self._project is None:  # as if it had come first, and been erased here
-                known = max(self._tombstones[memory_id], key=to_json)
+            # The memory may have been moved before it was erased. A tombstone in the project of
+            # this copy reaches those who still hold it there. A team gets only our own erasures.
+            usable = [t for t in self._tombstones[memory_id] if not (self._project and t.received)]
+            if known := max(usable, key=to_json, default=None):
                 self._add_tombstone(
                     known._replace(project=row.project, created_at=row.created_at or "")
                 )

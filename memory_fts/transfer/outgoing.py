@@ -91,15 +91,14 @@ class OutgoingToTeam(Outgoing):
             return False
         if record["extraction_method"] != "structured_import":
             return True
-        if record["source_type"] == "conversation":
-            return False
-        return self._is_teams_file(record) if record["source_type"] == "document" else True
+        return record["source_type"] != "conversation" and self._is_teams_file(record)
 
     def _is_teams_file(self, record: Record) -> bool:
         """An imported file is private unless it lies in the repository and git may track it."""
         source = record["source_id"]
         if not source or not _ABSOLUTE.search(source):
-            return not source or record["received"]
+            # Records that were written as memories do not name the file that they came in.
+            return not source or record["source_type"] != "document" or record["received"]
         path = Path(source)
         checkout = next((c for c in self._checkouts if path.is_relative_to(c)), None)
         is_personal = ".local." in path.name  # as in CLAUDE.local.md

@@ -39,9 +39,8 @@ class Reading:
         self._database = database
         self._namesakes: set[str] = set()  # local projects that another machine names otherwise
         self._hidden: list[Line] = []  # of a team: memories that are no longer current
-        self.taken: dict[
-            str, list[str]
-        ] = {}  # each file that is done with, and the ids of its news
+        # The files that need not be read again, each with the ids that it had news of.
+        self.taken: dict[str, list[str]] = {}
         self.renamed: list[str] = []  # the files that have another name for the project
         self.unfiltered: set[str] = set()  # the files of format 2
         self.with_erased: set[str] = set()  # the files that still hold a memory that was erased
@@ -148,7 +147,7 @@ class Reading:
         """Most lines of a changed file are as this store would write them, and need no checks."""
         ours = _stored(connection, (record for *_, record in found))
         project = self._share.project
-        asked = {"ids": _id_list(r for *_, r in found if "content" in r)}
+        asked = {"ids": _id_list(r for *_, r in found if "content" in r), "project": project}
         if found and connection.execute(sql("syncing.any_erased"), asked).get:
             self.with_erased.add(found[0][0])
         for line in found:

@@ -36,9 +36,11 @@ INSERT OR IGNORE INTO names VALUES (:place, :name);
 SELECT name FROM names;
 
 -- name: any_erased
+-- In a team, a memory's owner may rightly keep what someone else has erased.
 SELECT EXISTS (
     SELECT 1 FROM memory_erasures AS e
-    WHERE id IN (SELECT value FROM json_each(:ids)) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = e.id));
+    WHERE id IN (SELECT value FROM json_each(:ids)) AND (:project ISNULL OR by_owner IS NOT 0)
+        AND NOT EXISTS (SELECT 1 FROM memories WHERE id = e.id));
 
 -- name: repository_projects
 SELECT DISTINCT project FROM memory_repositories ORDER BY project;

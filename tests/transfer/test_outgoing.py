@@ -32,7 +32,14 @@ def import_note(store, secret):
     store.import_file(note, project="shop")
 
 
+def import_table(store, secret):
+    table = store.path.with_name(f"{secret}.csv")
+    table.write_text(f"content,source_type\n{secret},explicit\n", encoding="utf-8")
+    store.import_file(table, project="shop")
+
+
 PRIVATE = {
+    "table": import_table,
     "turn": lambda store, secret: fill(store, [{"content": secret, **TURN}]),
     "identity": lambda store, secret: store.store(secret, "identity", project="shop", pinned=True),
     "corrected": correct,

@@ -48,6 +48,7 @@ def test_a_colleagues_erasure_hides_my_memory_until_i_keep_it(team):
     ada.keep(finding)
     sync()
     assert found(ada) == found(eve) == [TEXT] and found(bob) == [] == asked(ada)
+    assert not any(report["warnings"] for report in sync())
 
 
 def test_my_erasure_reaches_what_i_published(team, folder):
@@ -55,6 +56,28 @@ def test_my_erasure_reaches_what_i_published(team, folder):
     ada.forget(memory, erase=True)
     sync()
     assert b"kraken" not in folder_bytes(folder) + store_bytes(bob) + store_bytes(eve)
+
+
+@pytest.mark.parametrize("project", ["blog", "*"])
+def test_my_erasure_reaches_what_i_published_and_then_moved(team, folder, project):
+    ada, bob, eve, memory, sync = team
+    ada.update(memory, project=project)
+    sync()
+    ada.forget(memory, erase=True)
+    sync()
+    assert b"kraken" not in folder_bytes(folder) + store_bytes(bob) + store_bytes(eve)
+    assert b"blog" not in folder_bytes(folder)
+
+
+def test_a_colleague_who_puts_their_name_on_my_memory_cannot_erase_it(team):
+    ada, bob, _, memory, sync = team
+    bob.update(memory, author="bob")
+    sync()
+    bob.forget(memory, erase=True)
+    sync()
+    ada.keep(*asked(ada))
+    sync()
+    assert found(ada) == [TEXT]
 
 
 def test_a_colleagues_export_cannot_erase_my_memory(team):

@@ -5,7 +5,6 @@ Later releases may add to what these tests see. They may not change an assertion
 
 import io
 import json
-import subprocess
 
 import pytest
 

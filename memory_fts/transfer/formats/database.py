@@ -7,7 +7,7 @@ from pathlib import Path
 import apsw
 
 from ...model.errors import StorageError
-from ...storage import files, migrations
+from ...storage import copies, migrations
 from ...storage.connections import connect, plain_errors
 from .. import exporting
 from ..decoding import Source
@@ -17,11 +17,9 @@ from ..entries import Entry, Found
 def read(source: Source) -> Iterator[Entry]:
     """Through a private copy, so that the other file is neither converted nor kept locked."""
     path = source.path
-    # Without a WAL the file is whole, and a reader need leave nothing beside it.
-    options = "" if files.beside(path, "-wal").exists() else "?immutable=1"
     with plain_errors(path), _damage_named(path), closing(connect("", create=True)) as copy:
         with (
-            closing(connect(path.absolute().as_uri() + options, read_only=True)) as other,
+            closing(copies.open_untouched(path.absolute())) as other,
             copy.backup("main", other, "main") as copying,
         ):
             copying.step(-1)

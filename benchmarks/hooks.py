@@ -18,10 +18,10 @@ from typing import Any
 import click
 
 from memory_fts import MemoryStore
-from memory_fts.admin import hook_log
 from memory_fts.clients.hooks import hook
 from memory_fts.model import times
 from memory_fts.model.records import handle
+from memory_fts.storage import hook_log
 
 # What a hook with a model cannot do without.
 LOAD_AND_EMBED = """

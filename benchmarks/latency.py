@@ -18,7 +18,7 @@ import apsw
 import click
 
 from memory_fts import MemoryFtsError, MemoryStore
-from memory_fts.embedding.files import DEFAULT_MODEL
+from memory_fts.vectors.model_files import DEFAULT_MODEL
 
 from . import corpus, measures, report
 from .measures import EXTRAS, Plan, Run, Trial

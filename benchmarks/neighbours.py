@@ -13,10 +13,9 @@ import apsw
 import click
 import numpy as np
 
-from memory_fts.embedding import loading
-from memory_fts.search import vectors
-from memory_fts.search.vectors_backlog import Waiting
-from memory_fts.search.vectors_index import Index
+from memory_fts.vectors import loading, state
+from memory_fts.vectors.backlog import Waiting
+from memory_fts.vectors.nearest import Index
 
 from . import corpus
 
@@ -32,9 +31,9 @@ _MEMORY = """SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent 
 
 def agreement(connection: apsw.Connection, queries: list[str]) -> Iterator[tuple[float, float]]:
     """For each query: the share of the scan's ten, and of the ten by unrounded vectors."""
-    model = vectors.noted_model(connection)
+    model = state.noted_model(connection)
     encoder, index = loading.load(model.find()), Index()
-    seqs, blobs = zip(*connection.execute(_VECTORS, (vectors.LEGIBLE,)), strict=True)
+    seqs, blobs = zip(*connection.execute(_VECTORS, (state.LEGIBLE,)), strict=True)
     rows = np.frombuffer(b"".join(blobs), np.int8).reshape(len(blobs), -1).astype(np.float32)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     for query in queries:
@@ -60,7 +59,7 @@ def agreement(connection: apsw.Connection, queries: list[str]) -> Iterator[tuple
 def main(store: Path, count: int, queries: Path | None) -> None:
     with closing(apsw.Connection(str(store), flags=apsw.SQLITE_OPEN_READONLY)) as connection:
         connection.execute("BEGIN")
-        status = vectors.status(connection)
+        status = state.status(connection)
         if status.problem or not status.embedded:
             raise click.ClickException(status.problem or f"{store} holds no vectors.")
         made = corpus.queries([text for (text,) in connection.execute(_TEXTS)], 20 * count, 1)

@@ -3,7 +3,7 @@
 from statistics import mean
 
 from memory_fts import Hit, MemoryStore
-from memory_fts.search.tuning import Tuning, using
+from memory_fts.model.tuning import Tuning, using
 
 from .corpus import Query
 
@@ -13,7 +13,7 @@ _COMPARED_EMPTY = 3  # there it weighs every row
 
 def both(store: MemoryStore, query: Query) -> tuple[list[Hit], list[Hit]]:
     pruned = store.recall(**query, reinforce=False)
-    with using(Tuning(exhaustive=True)):
+    with using(Tuning(accelerated_from=None)):
         return pruned, store.recall(**query, reinforce=False)
 
 

@@ -18,7 +18,7 @@ import apsw
 import click
 
 from memory_fts import MemoryStore
-from memory_fts.search.tuning import Tuning, using
+from memory_fts.model.tuning import Tuning, using
 
 from . import baseline, datasets
 from .datasets import Question, Task
@@ -28,10 +28,8 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
     "stop words": {"stop_words": False},
     "word forms": {"word_forms": False},
     "typos": {"typos": False},
-    "words side by side": {"adjacency": 0.0},
     "context in conversations": {"context_shares": (0.0,) * 5, "conversation_share": 0.0},
     "speakers": {"other_speaker": 1.0},
-    "the length of a turn": {"turn_length": 0.0},
     "dates": {"period_boost": 1.0},
 }
 

@@ -13,8 +13,8 @@ import apsw
 import numpy as np
 
 from memory_fts import MemoryStore
-from memory_fts.search import vectors, vectors_stored
 from memory_fts.storage.sqlfiles import sql
+from memory_fts.vectors import state, stored_vectors
 
 from . import baseline, timing
 from .timing import Program
@@ -76,7 +76,7 @@ class Stores:
         with tempfile.TemporaryDirectory() as folder, MemoryStore(Path(folder, "x.db")) as empty:
             empty.embed(model)
             with closing(apsw.Connection(str(empty.path))) as connection:
-                noted = vectors.noted_model(connection)
+                noted = state.noted_model(connection)
 
         def build(path: Path) -> None:
             shutil.copyfile(self.ours(), path)
@@ -84,7 +84,7 @@ class Stores:
             with closing(apsw.Connection(str(path))) as connection, connection:
                 connection.execute(sql("vectors.note_model"), noted._asdict())
                 for (seq,) in connection.execute("SELECT seq FROM memories ORDER BY seq DESC"):
-                    vectors_stored.add(connection, seq, draw(noted.dimensions, np.float32), 1.0)
+                    stored_vectors.add(connection, seq, draw(noted.dimensions, np.float32), 1.0)
                 connection.execute("DELETE FROM memory_unembedded")
 
         name = f"vectors-{noted.fingerprint}.db"

@@ -1,13 +1,9 @@
 """Long-term memory for AI agents, in one SQLite file."""
 
 from .admin.doctor import DoctorReport
-from .admin.pruning import Prunable
 from .admin.recovery import Recovered
-from .admin.review import Finding
 from .admin.stats import Stats
 from .admin.tokens import Token
-from .embedding.files import ModelError
-from .memories.projects import Project
 from .memories.provenance import Trace
 from .model.errors import (
     BusyError,
@@ -20,10 +16,14 @@ from .model.errors import (
 from .model.imports import ImportReport
 from .model.records import Hit, Memory, Stored
 from .model.results import Changes, Details, Forgotten, Similar
+from .projects.projects import Project
+from .review.findings import Finding
+from .review.pruning import Prunable
 from .store import MemoryStore
 from .store.embedding import EmbedReport
 from .store.upkeep import recover
-from .transfer.sync_report import Synced
+from .sync.report import Synced
+from .vectors.model_files import ModelError
 
 __version__ = "0.3.0"
 

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, settings
 
 from memory_fts import MemoryStore
 
-from .embedding.fixtures import model_cache, model_folder  # noqa: F401
 from .helpers import Clock
+from .vectors.fixtures import model_cache, model_folder  # noqa: F401
 
 # A bare date is a local day, and the tests' times are written in UTC.
 os.environ["TZ"] = "UTC"

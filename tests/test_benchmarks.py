@@ -5,7 +5,7 @@ import json
 import pytest
 
 from benchmarks import datasets, quality, soak
-from memory_fts.search.tuning import Tuning
+from memory_fts.model.tuning import Tuning
 
 
 # Apart, since an erasure whose file is swapped midway can warn, which the soak counts as an error.

@@ -10,12 +10,11 @@ import apsw
 from ..model import credentials, records
 from ..model.errors import StorageError
 from ..model.results import Progress
-from ..search import vectors
-from ..storage import copies, deferred, files, schema
+from ..storage import copies, deferred, files, hook_log, schema
 from ..storage.connections import RECOVER_ADVICE, connect
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import hook_log
+from ..vectors import state
 
 _FIX = "; `memory-fts doctor --fix` rebuilds it."
 _MOST_NAMED = 10
@@ -66,7 +65,7 @@ def notes_beside(path: Path) -> list[str]:
 def rebuild(connection: apsw.Connection) -> None:
     """Only inside a transaction. Vectors take long to make, so the sound ones are kept."""
     schema.rebuild(connection)
-    vectors.repair(connection)
+    state.repair(connection)
 
 
 def _compact(database: Database) -> list[str]:
@@ -145,7 +144,7 @@ def _check_standings(copy: apsw.Connection) -> list[str]:
 
 
 def _check_vectors(copy: apsw.Connection) -> list[str]:
-    return [] if vectors.are_sound(copy) else [f"The vectors do not match the memories{_FIX}"]
+    return [] if state.are_sound(copy) else [f"The vectors do not match the memories{_FIX}"]
 
 
 _DERIVED_CHECKS: dict[str, Callable[[apsw.Connection], list[str]]] = {
@@ -157,7 +156,7 @@ _DERIVED_CHECKS: dict[str, Callable[[apsw.Connection], list[str]]] = {
 
 
 def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
-    status = vectors.status(copy, load=True)
+    status = state.status(copy, load=True)
     if status.problem:
         notes.append(status.problem)
     elif status.waiting:

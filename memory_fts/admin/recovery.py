@@ -8,7 +8,7 @@ import apsw
 
 from ..model import limits, records
 from ..model.errors import DamagedError, InvalidInputError
-from ..storage import copies, files, migrations, pairing
+from ..storage import copies, files, migrations, wal_owner
 from ..storage.connections import connect, connect_immutable, plain_errors, transaction
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
@@ -81,12 +81,12 @@ def _replace(path: Path, staged: apsw.Connection) -> Recovered:
     warnings = _carry_over(path, staged) if files.size(path) else []
 
     def place(partial: Path, _: Path) -> None:
-        with pairing.folder_locked(path):
+        with wal_owner.folder_locked(path):
             if path.exists():
                 path.replace(kept)
-                pairing.move_wal(path, files.beside(kept, "-wal"))
+                wal_owner.move_wal(path, files.beside(kept, "-wal"))
             else:
-                pairing.move_wal(path, files.next_numbered(path, copies.STRAY_WAL))
+                wal_owner.move_wal(path, files.next_numbered(path, copies.STRAY_WAL))
             files.beside(path, "-journal").unlink(missing_ok=True)
             partial.replace(path)
 

@@ -7,9 +7,9 @@ from typing import NotRequired, TypedDict
 import apsw
 
 from ..model import fields, records, times
-from ..search import vectors
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
+from ..vectors import state
 
 _WEIGHT_BANDS = (0.0, 0.01, 0.1, 0.25, 0.5, 1.0)
 
@@ -40,7 +40,7 @@ def count(
     totals = sql("stats.project_totals" if within else "stats.totals")
     total, active, confidence, votes = connection.execute(totals, project).get
     half_life = half_life_days(connection)
-    status = vectors.status(connection)
+    status = state.status(connection)
     meaning = status.problem or f"Recall by meaning is on, with {status.model}."
     if within:
         by_category = _counts(connection, "project_by_category", project=within)

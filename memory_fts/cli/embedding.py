@@ -2,7 +2,7 @@
 
 import click
 
-from ..embedding.files import DEFAULT_MODEL
+from ..vectors.model_files import DEFAULT_MODEL
 from . import output
 from .common import examples, open_store, record_options
 

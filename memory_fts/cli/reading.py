@@ -8,7 +8,7 @@ import click
 
 from ..model.records import Hit, rounded
 from ..replies import budget
-from ..search.highlighting import spans
+from ..text.highlighting import spans
 from . import output
 from .common import (
     examples,

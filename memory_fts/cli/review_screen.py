@@ -6,10 +6,10 @@ from collections import Counter
 
 import click
 
-from ..admin.review import Finding
 from ..memories.provenance import Trace
 from ..model.errors import MemoryFtsError, NotFoundError
 from ..model.records import date_of, handle, one_line, opening
+from ..review.findings import Finding
 from ..store import MemoryStore
 from . import output
 

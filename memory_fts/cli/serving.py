@@ -167,7 +167,7 @@ def demo() -> None:
     """
     from ..server.demo import run
 
-    run(output.say)
+    run(configuration.command(), output.say)
     output.say("\nTo use it, give your MCP client this (`memory-fts setup --help` has more):\n")
     client = catalog.named("claude-desktop")
     entry = configuration.server(client, configuration.variables(chosen_database(), None))

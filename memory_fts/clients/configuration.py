@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from .. import settings
-from ..memories.projects import AUTO
 from ..model.errors import InvalidInputError
+from ..projects.projects import AUTO
 from . import events, hooks
 from .catalog import Client, Entry, Moment
 

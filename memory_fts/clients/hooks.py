@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .. import settings
-from ..admin import hook_log
-from ..memories import repositories
-from ..memories.projects import AUTO
 from ..model import fields
 from ..model.errors import InvalidInputError, MemoryFtsError
+from ..projects import repositories
+from ..projects.projects import AUTO
+from ..storage import hook_log
 from ..store import MemoryStore
 from . import activity, events
 from .events import Event, Moment

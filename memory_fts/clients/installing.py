@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import settings
-from ..embedding import loading
-from ..embedding.files import ModelError
 from ..model.errors import MemoryFtsError
 from ..model.results import Progress, StrPath
 from ..store import MemoryStore
+from ..vectors import loading
+from ..vectors.model_files import ModelError
 from . import catalog, checking, planning
 from .catalog import Entry
 from .copies import Copies

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import tomlkit
 
-from ..memories.projects import AUTO
 from ..model.errors import InvalidInputError
+from ..projects.projects import AUTO
 from . import configuration, events
 from .catalog import TOKEN_VARIABLE, Entry
 from .configuration import PROJECT, STORE

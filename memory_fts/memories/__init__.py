@@ -1,1 +1,1 @@
-"""Writing and looking up single memories, their votes, sources and projects."""
+"""Checking, writing and looking up single memories, with their votes and sources."""

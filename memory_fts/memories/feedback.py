@@ -5,10 +5,9 @@ import apsw
 from ..model import limits
 from ..model.records import Memory
 from ..model.results import Vote
-from ..search import terms
-from ..search.tuning import Tuning
+from ..model.tuning import Tuning
 from ..storage.sqlfiles import sql
-from ..text import spelling
+from ..text import spelling, terms
 
 _LONGEST_WORD = 60
 _READ_LENGTH = 5_000  # only the first words are kept, and the write lock is held meanwhile

@@ -7,7 +7,6 @@ import apsw
 
 from ..model import fields, limits, records, scoring, times
 from ..model.records import Hit, Memory
-from ..search.newer import is_turn
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from ..text import rules
@@ -30,7 +29,7 @@ _IMPORTED = 0.45  # puts the firmest imported memory below any preference that w
 
 def holds(memory: Memory) -> bool:
     """Whether it is a standing memory: one that holds whatever its age."""
-    return not (is_turn(memory) or origins.is_outside(memory)) and _firmness(memory) > 0
+    return not (memory.is_turn or origins.is_outside(memory)) and _firmness(memory) > 0
 
 
 def _firmness(memory: Memory) -> float:

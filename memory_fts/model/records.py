@@ -71,6 +71,12 @@ class Memory:
     author: str | None
     received: bool
 
+    @property
+    def is_turn(self) -> bool:
+        """Said in an imported conversation, rather than stored on purpose."""
+        imported = self.extraction_method == "structured_import"
+        return imported and self.source_type == "conversation" and self.source_id is not None
+
 
 @dataclass
 class Stored(Memory):
@@ -92,6 +98,7 @@ class Hit(Memory):
     match: float | None = None  # from 0 to 1: how sure it is that it bears on the query
     similarity: float | None = None  # to the query, by the model
     newer: str | None = None  # the id of a later memory that may have outdated it
+    rides_with: str | None = None  # set if it is in the reply only as that hit's `newer`
 
 
 COLUMNS = tuple(Memory.__annotations__)

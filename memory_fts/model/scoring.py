@@ -4,20 +4,27 @@ The views `ranked_memories` and `memory_standings_source` say the same in plain 
 stock shell has no Python. Tests hold them equal.
 """
 
+from typing import Any, TypeVar
+
+Days = TypeVar("Days", bound=Any)  # a number, or an array of them
+
 DEFAULT_HALF_LIFE_DAYS = 30.0
 
 # The part of a memory's decay that being recalled restores. Small, because it feeds on itself.
 RESTORED_BY_RECALL = 0.3
 
 
-def decay(pinned: bool, days_since_fresh: float, days_since_used: float, half_life: float) -> float:
+def fading(days_since_fresh: Days, days_since_used: Days, half_life: float) -> Days:
     """From 1 down to 0. Fresh is stored, restored or voted useful; used is that or recalled."""
-    if pinned:
-        return 1.0
-    # A time in the future counts as now.
-    fresh: float = 0.5 ** (max(days_since_fresh, 0.0) / half_life)
-    used: float = 0.5 ** (max(days_since_used, 0.0) / half_life)
-    return (1 - RESTORED_BY_RECALL) * fresh + RESTORED_BY_RECALL * used
+    # A time in the future counts as now. Without max(), numpy's arrays can be passed too.
+    fresh = 0.5 ** (days_since_fresh * (days_since_fresh > 0) / half_life)
+    used = 0.5 ** (days_since_used * (days_since_used > 0) / half_life)
+    left: Days = (1 - RESTORED_BY_RECALL) * fresh + RESTORED_BY_RECALL * used
+    return left
+
+
+def decay(pinned: bool, days_since_fresh: float, days_since_used: float, half_life: float) -> float:
+    return 1.0 if pinned else fading(days_since_fresh, days_since_used, half_life)
 
 
 def usefulness(useful: int, not_useful: int) -> float:

@@ -9,7 +9,6 @@ from typing import Any
 import anyio
 from mcp import Client, StdioServerParameters, types
 
-from ..clients import configuration
 from ..model.errors import MemoryFtsError
 
 _MEMORIES = (
@@ -20,13 +19,13 @@ _MEMORIES = (
 )
 
 
-def run(say: Callable[[str], None]) -> None:
+def run(command: list[str], say: Callable[[str], None]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        anyio.run(_drive, Path(folder, "demo.db"), say)
+        anyio.run(_drive, command, Path(folder, "demo.db"), say)
 
 
-async def _drive(path: Path, say: Callable[[str], None]) -> None:
-    program, *arguments = configuration.command()
+async def _drive(command: list[str], path: Path, say: Callable[[str], None]) -> None:
+    program, *arguments = command
     server = StdioServerParameters(command=program, args=[*arguments, "--db", str(path)])
     async with Client(server) as client:
 

@@ -78,6 +78,7 @@ def connect(name: str, *, read_only: bool = False, create: bool = False) -> Conn
     # Otherwise a bound LIMIT makes SQLite compile the statement again for each call.
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     connection.create_scalar_function("memory_weight", scoring.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]
+    connection.create_scalar_function("casefold", _casefold, 1, deterministic=True)
     connection.create_scalar_function("text_hash", _hash_of_bytes, 1, deterministic=True)
     return connection
 
@@ -91,6 +92,11 @@ def connect_immutable(path: PurePath) -> Connection:
 def text_hash(content: str) -> int:
     """Finds the candidates for a duplicate; the texts themselves then decide."""
     return zlib.crc32(records.squeeze(content).encode()) - 2**31
+
+
+def _casefold(*text: object) -> str:
+    """Unlike lower() in SQLite, for any script."""
+    return str(records.decode(text[0]) or "").casefold()
 
 
 def _hash_of_bytes(*content: object) -> int:

@@ -13,7 +13,7 @@ import apsw
 
 from ..model import limits
 from ..model.errors import DamagedError, ReplacedError, StorageError
-from . import copies, files, migrations, pairing, presence
+from . import copies, files, migrations, presence, wal_owner
 from .connections import RECOVER_ADVICE, Connection, connect, connect_immutable, transaction
 from .schema import FORMAT
 from .sqlfiles import sql
@@ -46,7 +46,7 @@ class OpenFile:
         self._free_readers = threading.Semaphore(_MOST_READERS)
         self._upgraded_copy: Path | None = None
         self._make_ready()
-        self._inodes = pairing.inodes(self._real)
+        self._inodes = wal_owner.inodes(self._real)
         with ExitStack() as opened:
             opened.callback(self._tidy_up)
             self.writer = self.connect()
@@ -65,7 +65,7 @@ class OpenFile:
             raise DamagedError(
                 f"{self.path} is {state}, so it was left untouched; {RECOVER_ADVICE}."
             )
-        pairing.separate(self._real)
+        wal_owner.separate(self._real)
         if not size:
             files.create_private(self._real)
 
@@ -77,10 +77,10 @@ class OpenFile:
         if not self.read_only:
             _switch_to_wal(self.writer)
         self._changed_at = self._real.stat().st_ctime_ns
-        before, self._inodes = self._inodes, pairing.inodes(self._real)
+        before, self._inodes = self._inodes, wal_owner.inodes(self._real)
         if self._inodes.main != before.main or (self._inodes.wal and not self._inodes.shared):
             raise replaced(self.path)
-        pairing.mark(self._real, self._inodes)
+        wal_owner.mark(self._real, self._inodes)
         return found
 
     def _upgrade(self, opened: ExitStack) -> None:
@@ -114,7 +114,7 @@ class OpenFile:
     def _configured(self, connection: Connection) -> Connection:
         with ExitStack() as on_failure:
             on_failure.callback(connection.close, True)
-            if pairing.inodes(self._real).main != self._inodes.main:
+            if wal_owner.inodes(self._real).main != self._inodes.main:
                 raise replaced(self.path)  # before the first statement, which opens the WAL
             connection.opening = self._opening
             # Until the file is known to be ours, closing must not write to it.
@@ -162,14 +162,14 @@ class OpenFile:
 
     def wal_status(self) -> tuple[int, int]:
         """Its size, and when it last changed."""
-        wal = pairing.status(self._wal)
+        wal = wal_owner.status(self._wal)
         return (wal.st_size, wal.st_ctime_ns) if wal else (0, 0)
 
     def is_at_its_path(self) -> bool:
         """Whether the path still names this file, with the WAL that these connections use."""
-        main, wal = pairing.status(self._name), pairing.status(self._wal)
-        shared = pairing.status(self._shared)
-        now = (pairing.inode(main), pairing.inode(wal), pairing.inode(shared))
+        main, wal = wal_owner.status(self._name), wal_owner.status(self._wal)
+        shared = wal_owner.status(self._shared)
+        now = (wal_owner.inode(main), wal_owner.inode(wal), wal_owner.inode(shared))
         if not main or now != self._inodes:
             return False
         if self._upgraded_copy:
@@ -185,7 +185,7 @@ class OpenFile:
 
     def _was_overwritten(self) -> bool:
         is_cut_short = files.size(self._real) < _SMALLEST_DATABASE
-        return is_cut_short or bool(self._inodes.wal and pairing.takes_no_wal(self._real))
+        return is_cut_short or bool(self._inodes.wal and wal_owner.takes_no_wal(self._real))
 
     def acquire(self) -> None:
         with self._mutex:
@@ -210,7 +210,7 @@ class OpenFile:
             wanted = self.wal_status()[0] > 0  # SQLite does so itself only for the last to close
         else:
             self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-            now = pairing.inodes(self._real)
+            now = wal_owner.inodes(self._real)
             lost_its_wal = not now.wal and not self._was_overwritten()
             wanted = now.main != self._inodes.main or lost_its_wal
         if wanted and not self.read_only:
@@ -220,7 +220,7 @@ class OpenFile:
     def _tidy_up(self) -> None:
         presence.close_unused()
         with suppress(OSError, StorageError):
-            pairing.separate(self._real)
+            wal_owner.separate(self._real)
             for stray in files.starting_with(self._real, copies.STRAY_WAL):
                 if not files.size(stray):
                     stray.unlink()

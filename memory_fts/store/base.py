@@ -15,13 +15,14 @@ from typing import Any, NamedTuple, Self
 import apsw
 
 from .. import settings
-from ..memories import lookup, ownership, projects
+from ..memories import lookup, ownership
+from ..memories.filters import Filters
 from ..memories.lookup import AnyMemory
 from ..model import credentials, fields, times
 from ..model.errors import InvalidInputError, StorageError
 from ..model.results import FilterArguments, StrPath
-from ..search.engine import Engine
-from ..search.filters import Filters
+from ..projects import projects
+from ..recall.engine import Engine
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql

@@ -5,12 +5,14 @@ from typing import TypeVar
 
 import apsw
 
-from ..admin import hook_log
-from ..memories import origins, sessions, standing
+from ..memories import origins, standing
 from ..model import fields, limits
 from ..model.errors import StorageError
 from ..model.records import Hit
-from ..replies import brief, frame, notes
+from ..replies import frame
+from ..review import newer
+from ..sessions import brief, notes, sessions
+from ..storage import hook_log
 from .base import Base
 
 Result = TypeVar("Result")
@@ -170,7 +172,7 @@ class Briefing(Base):
         least = {"min_trust": limits.LOW_TRUST, "min_confidence": limits.LOW_TRUST}
         filters = self._filters(project, least)._replace(no_turns=True)
         query = fields.parse("query", text)
-        hits = self._engine.matching(query, filters, _SEARCHED, self._clock(), _LEAST_MATCH)
+        hits = newer.recall(self._engine, query, filters, _SEARCHED, self._clock(), _LEAST_MATCH)
         with self._readable.read() as connection:
             owner = self._owner(connection)
         hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]

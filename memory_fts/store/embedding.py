@@ -3,13 +3,12 @@
 import os
 from typing import TypedDict
 
-from ..embedding import files, hub, loading
-from ..embedding.files import ModelError, ModelFiles
 from ..model.errors import InvalidInputError
 from ..model.results import Progress, StrPath
-from ..search import vectors, vectors_backlog
-from ..search.vectors import NotedModel
 from ..storage.sqlfiles import sql
+from ..vectors import backlog, hub, loading, model_files, state
+from ..vectors.model_files import ModelError, ModelFiles
+from ..vectors.state import NotedModel
 from .base import Base
 
 
@@ -48,7 +47,7 @@ class Embedding(Base):
             connection.execute(sql("vectors.note_model"), noted._asdict())
         total = self._count_backlog()
 
-        worker, added = vectors_backlog.Worker(self._database), 0
+        worker, added = backlog.Worker(self._database), 0
         try:
             while (count := worker.step(encoder)) is not None:
                 added += count
@@ -56,16 +55,16 @@ class Embedding(Base):
         finally:
             worker.rest()
         with self._database.read() as connection:
-            status = vectors.status(connection)
+            status = state.status(connection)
         return {"model": status.model, "added": added, "embedded": status.embedded}
 
     def _count_backlog(self) -> int:
         """After putting back in it what lost its vector to an edit of the tables by hand."""
         with self._database.long_read() as connection:
-            is_sound = vectors.are_sound(connection)
+            is_sound = state.are_sound(connection)
         with self._database.write() as connection:
             if not is_sound:
-                vectors.repair(connection)
+                state.repair(connection)
             return int(connection.execute(sql("vectors.backlog_size")).get)
 
     def _model_files(self, model: StrPath | None, progress: Progress) -> tuple[str, ModelFiles]:
@@ -73,13 +72,13 @@ class Embedding(Base):
         if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
             raise InvalidInputError("model must be a model's name or folder.")
         with self._database.read() as connection:
-            noted = vectors.noted_model(connection)
+            noted = state.noted_model(connection)
         if not noted or name not in (None, noted.name):
-            return hub.obtain(name.strip() if name else files.DEFAULT_MODEL, progress)
+            return hub.obtain(name.strip() if name else model_files.DEFAULT_MODEL, progress)
         try:
             return noted.name, noted.find()
         except ModelError:
             # A folder's changed files replace the vectors only if the user names it again.
-            if name is None and not files.is_hub_name(noted.name):
+            if name is None and not model_files.is_hub_name(noted.name):
                 raise
         return hub.obtain(noted.name, progress, noted.fingerprint)

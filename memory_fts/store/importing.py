@@ -37,7 +37,8 @@ class Importing(Base):
         :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
         :param progress: Called with the stage, the records done, and their total or 0.
         """
-        from ..transfer import compacting, decoding, importing, placing, readers, validation
+        from ..importing import compacting, decoding, pipeline, placing, readers
+        from ..memories import validation
 
         database = self._database
         if format not in (None, *FORMATS):
@@ -49,9 +50,9 @@ class Importing(Base):
         )
         choices = readers.Choices(format, encoding, date_order)
         default = placing.Default(rules.project, bool(project), self._follows_folders)
-        options = importing.Options(choices, dry_run, skip_invalid, default, progress)
+        options = pipeline.Options(choices, dry_run, skip_invalid, default, progress)
         given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
-        report = importing.run(database, given, rules, options)
+        report = pipeline.run(database, given, rules, options)
         if not dry_run and report["imported"] >= _LARGE_IMPORT:
             compacting.after_import(database, report["imported"])
             self._engine.prepare()

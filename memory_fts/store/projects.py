@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from ..memories import projects
-from ..memories.projects import Project
 from ..model import fields
 from ..model.errors import InvalidInputError
 from ..model.results import StrPath
+from ..projects import projects
+from ..projects.projects import Project
 from .base import Base
 
 

@@ -1,9 +1,9 @@
 """The methods that show what needs the owner's eye."""
 
-from ..admin import pruning, review
-from ..admin.pruning import Prunable
-from ..admin.review import Finding
 from ..model import fields
+from ..review import findings, pruning
+from ..review.findings import Finding
+from ..review.pruning import Prunable
 from .base import Base
 
 
@@ -17,7 +17,7 @@ class Reviewing(Base):
         limit = None if limit is None else fields.parse("count", limit, "limit")
         filters, meaning = self._filters(project, {}), self._engine.meaning
         with self._readable.long_read() as connection:
-            found = review.Review(connection, meaning, filters, self._clock(), self._half_life)
+            found = findings.Review(connection, meaning, filters, self._clock(), self._half_life)
             return found.findings(limit)
 
     def keep(self, finding: Finding) -> None:
@@ -27,7 +27,7 @@ class Reviewing(Base):
             new one counts as seen, and so do those of its project that came before it.
         """
         with self._database.write() as connection:
-            review.keep(connection, finding, self._now())
+            findings.keep(connection, finding, self._now())
 
     def prune(self, *, apply: bool = False, project: str | None = None) -> list[Prunable]:
         """List the faded, expired and repeatedly useless memories.

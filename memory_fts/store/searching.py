@@ -7,6 +7,7 @@ from ..model import fields, times
 from ..model.records import Hit, Memory
 from ..model.results import FilterArguments
 from ..replies import budget
+from ..review import newer
 from .base import Base
 
 
@@ -43,7 +44,7 @@ class Searching(Base):
         least_match = fields.parse("min_match", min_match or 0)
         now = self._clock()
         if query.strip("* "):
-            hits = self._engine.matching(query, wanted, limit, now, least_match)
+            hits = newer.recall(self._engine, query, wanted, limit, now, least_match)
         else:
             hits, reinforce = self._engine.heaviest(wanted, limit, now), False
         with self._readable.read() as connection:
@@ -51,7 +52,7 @@ class Searching(Base):
         hits = origins.attributed(self._screened(hits), owner)
         hits = budget.select(hits, max_tokens, compact=compact)
         if reinforce:
-            self._reinforce((hit.id for hit in hits), times.to_text(now))
+            self._reinforce((hit.id for hit in hits if not hit.rides_with), times.to_text(now))
         return hits
 
     def origin(self, memory_id: str) -> str:

@@ -3,9 +3,9 @@
 from ..admin import stats, tokens
 from ..admin.stats import Stats
 from ..admin.tokens import Token
-from ..memories import projects
 from ..model import fields
 from ..model.errors import InvalidInputError
+from ..projects import projects
 from .base import Base
 
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TextIO
 
-from ..memories import projects
+from ..memories.filters import Filters
 from ..model import fields
 from ..model.errors import InvalidInputError
 from ..model.results import Names, Progress, StrPath
-from ..search.filters import Filters
-from ..transfer.sync_report import Synced
+from ..projects import projects
+from ..sync.report import Synced
 from .base import Base
 
 
@@ -32,7 +32,7 @@ class Sharing(Base):
         :param tags: Only memories with any of these tags.
         :param progress: Called now and then with how far it has got.
         """
-        from ..transfer import exporting
+        from ..sync import exporting
 
         given = fields.parse_given({"category": category, "tags": tags})
         if given.get("tags") == [] and tags not in ([], ()):
@@ -59,7 +59,8 @@ class Sharing(Base):
         :param all: Allow your own folder to be inside a git repository.
         :param progress: Called now and then with how far it has got.
         """
-        from ..transfer import syncing, validation
+        from ..memories import validation
+        from ..sync import syncing
 
         if folder == "":
             raise InvalidInputError("Name a folder to sync with.")

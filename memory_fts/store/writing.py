@@ -8,13 +8,13 @@ import apsw
 
 from ..admin import erasure
 from ..memories import feedback, lookup, provenance, writing
+from ..memories.filters import Filters
 from ..memories.provenance import Trace
 from ..model import credentials, fields
 from ..model.errors import InvalidInputError, StorageError
 from ..model.records import Memory, Stored
 from ..model.results import Changes, Details, Forgotten, Names, Vote
-from ..search import newer, similar
-from ..search.filters import Filters
+from ..review import similar
 from .base import Base
 
 Several = list[str] | tuple[str, ...]
@@ -156,7 +156,7 @@ class Writing(Base):
         with self._readable.read() as connection:
             memory = lookup.require(connection, memory_id, within)
             trace = provenance.trace(connection, memory, within, self._clock(), self._half_life)
-        if memory.active and not newer.is_turn(memory):
+        if memory.active and not memory.is_turn:
             around = self._around(memory)
             later = similar.find_newer(self._readable, self._engine, memory, around, self._clock())
             if later:

@@ -22,6 +22,8 @@ _CALENDAR = (
     rf"\b(?:in|during|last) {_MONTH}",
     rf"\b(?:in|during|of) {_YEAR}{_NO_UNIT}",
 )
+# In "Node 18 may crash" it is a verb. In "on 18 may" and "18 may 2023" it is a month.
+_VERB = r"(?<![Oo]n )(?<!since )(?<!until )(?<!from )(\b\d\d?) (?:may|march)\b(?!,? ?\d{4})"
 _RELATIVE = r"\b(this|last|past) (week|month|year)\b|\b(\d{1,3}|an?) (day|week|month|year)s? ago\b"
 _NAMED = {
     "yesterday": ("day", 1),
@@ -51,7 +53,7 @@ def find(query: str, now: float) -> Period | None:
     if len(query) > _LONGEST_QUESTION:
         return None
     try:
-        if found := _find_days(query.lower(), date.fromtimestamp(now)):
+        if found := _find_days(re.sub(_VERB, r"\1 ", query).lower(), date.fromtimestamp(now)):
             words, first, after = found
             start, end = (datetime(*day.timetuple()[:3]).timestamp() for day in (first, after))
             return Period(start, end, query.lower().replace(words, " "))

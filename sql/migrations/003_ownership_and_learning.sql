@@ -71,3 +71,16 @@ END;
 
 -- Sync files have a new form, so each is read and written once more.
 DELETE FROM memory_sync_files;
+
+-- ---------------------------------------------------------------------------------------------
+-- The index that recall keeps in memory
+-- ---------------------------------------------------------------------------------------------
+
+-- Its snapshot has other columns now.
+DELETE FROM memory_snapshot;
+
+-- Saving a snapshot cuts the log of changes. A small store saves none, so this does.
+CREATE TRIGGER memory_changes_cut AFTER INSERT ON memory_changes
+WHEN new.version % 1000 = 0 AND NOT EXISTS (SELECT 1 FROM memory_snapshot) BEGIN
+    DELETE FROM memory_changes WHERE version < new.version - 5000;
+END;

@@ -12,9 +12,12 @@ max(CAST(m.useful_count AS INTEGER), 0), max(CAST(m.not_useful_count AS INTEGER)
 CAST(m.superseded_by AS BLOB), CAST(m.learned_words AS BLOB), CAST(m.rejected_words AS BLOB),
 CAST(m.author AS BLOB), m.received = 1
 
+-- name: in_conversation
+(m.source_type = 'conversation' AND m.source_id NOTNULL)
+
 -- name: is_turn
 -- Something that was said in an imported conversation, rather than stored on purpose.
-(m.source_type = 'conversation' AND m.source_id NOTNULL AND m.extraction_method = 'structured_import')
+({in_conversation} AND m.extraction_method = 'structured_import')
 
 -- name: wanted
 -- The caller's filters. Each is NULL when it is not set.
@@ -22,7 +25,7 @@ CAST(m.author AS BLOB), m.received = 1
 AND (:project ISNULL OR ifnull(m.project, '') IN ('', :project))
 AND (NOT :only_project OR m.project IS :project)
 AND NOT (:no_turns AND {is_turn})
-AND (:author ISNULL OR m.author COLLATE NOCASE IN (SELECT value FROM json_each(:author)))
+AND (:author ISNULL OR (m.author NOTNULL AND casefold(CAST(m.author AS BLOB)) = :author))
 AND (:min_confidence ISNULL OR m.confidence >= :min_confidence)
 AND (:min_trust ISNULL OR m.source_trust >= :min_trust)
 AND (:since ISNULL OR julianday(m.created_at) >= julianday(:since))
@@ -42,25 +45,40 @@ memory_weight(f.confidence, f.source_trust, f.useful, f.not_useful, f.pinned,
 source_type = 'conversation' AND source_id = around.conversation AND +active = 1
 
 -- name: speaker
--- For a turn of a conversation, the first word of its author or of its leading "Name:"; else NULL.
-iif(m.source_type = 'conversation' AND m.source_id NOTNULL, lower(iif(m.author <> '',
+-- In a conversation, the first word of its author or of its leading "Name:"; else NULL.
+iif({in_conversation}, lower(iif(m.author <> '',
     substr(m.author, 1, instr(m.author || ' ', ' ') - 1),
     iif(instr(substr(m.content, 1, 40), ':') > 1,
         substr(m.content, 1, min(instr(m.content, ':'), instr(m.content || ' ', ' ')) - 1), '?'))), NULL)
 
--- name: prior
--- In recall.sql: all that multiplies a row's score.
-fit * doubt * (1 - :weight_share + :weight_share * weight)
+-- name: idf
+-- Of a term that `holders` of `size` memories hold. The constant rewards holding more of the query.
+(ln(1 + (max(size - max(holders, 1), 0) + 0.5) / (max(holders, 1) + 0.5)) + :coverage)
+
+-- name: in_period
+(:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end)
+
+-- name: around
+-- Each row of `centres` with the two rows on either side in its conversation, and the steps to them.
+around (centre, seq, conversation, step, direction) AS (
+    SELECT seq, seq, conversation, 0, column1 FROM centres, (VALUES (1), (-1))
+    UNION ALL
+    SELECT centre, iif(direction = 1,
+            (SELECT min(seq) FROM memories WHERE {same_conversation} AND seq > around.seq),
+            (SELECT max(seq) FROM memories WHERE {same_conversation} AND seq < around.seq)),
+        conversation, step + direction, direction
+    FROM around WHERE abs(step) < 2 AND seq NOTNULL
+)
 
 -- name: row_numbers
 -- In the order of the class Rows, after seq. A row that is all NULL stands for a deleted memory.
 size.sz, ifnull(f.merit, -1),
-iif(f.pinned, 9e999, ifnull(f.fresh_day, 0) - :day_zero), iif(f.pinned, 9e999, ifnull(f.used_day, 0) - :day_zero),
+iif(f.pinned, 1e9, ifnull(f.fresh_day, 0) - :day_zero), iif(f.pinned, 1e9, ifnull(f.used_day, 0) - :day_zero),
 ifnull(julianday(m.created_at), 0) - :day_zero,
 iif(m.active = 1, ifnull(julianday(m.expires_at) - :day_zero, 9e999), -9e999),
 CAST(ifnull(f.confidence, 0) * 255 AS INTEGER), CAST(ifnull(f.source_trust, 0) * 255 AS INTEGER),
 ifnull({is_turn}, 0), CAST(m.project AS BLOB), CAST(m.category AS BLOB), CAST(m.author AS BLOB),
-CAST({speaker} AS BLOB), CAST(m.tags AS BLOB)
+CAST({speaker} AS BLOB)
 
 -- name: tombstone
 -- A row of `memory_erasures`, in the order of the class Tombstone.

@@ -1,71 +1,137 @@
 -- Keyword recall: the whole ranking. docs/ranking.md walks through it.
 --
--- :candidates  [seq, score of the terms that are not in :terms, length, [similarity, its score]]
---              Those after the first :proposed are there as the neighbours of turns.
--- :terms       [FTS5 expression, idf] for each term whose list is short enough for bm25()
--- :links       [turn, other turn, steps apart]
--- :speakers    the query's words, any of which may name one, between spaces
--- The rest are the caller's filters and the constants of search/tuning.py.
-WITH
--- 1. Each term that a memory holds earns its idf, times BM25's measure of how well it holds it.
-evidence (seq, words, length, closeness, proposed) AS (
-    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, key < :proposed FROM jsonb_each(:candidates)
+-- :terms       [the term that it respells or its own number, boost, is it quoted, its accented forms]
+-- :phrases     [term, FTS5 expression], one for each of a term's alternatives
+-- :cosines     with a model: [seq, cosine to the query, that without what all turns have in common]
+-- :only        the seqs to score, whether or not they match; NULL to rank
+-- The other parameters are the caller's filters and the constants of model/tuning.py.
+--
+-- That is enough. In a large store, the index in memory saves reading every match:
+-- :candidates  the only seqs that can be among the best
+-- :postings    [term, seq, occurrences, length in words], in place of that term's :phrases
+-- :holders, :size, :average_length   the counts that are otherwise taken below
+WITH RECURSIVE
+candidates (seq) AS MATERIALIZED (SELECT value FROM jsonb_each(:candidates)),
+
+-- 1. How well each memory holds each term: BM25's measure of frequency and length, from 0 to 1.
+found (term, seq, strength) AS (
+    -- With huge column weights bm25() gives its ceiling, so the ratio is that measure alone.
+    -- This drops FTS5's own idf, which counts hidden rows, and is about 0 in a new store.
+    SELECT phrase.value ->> 0, memories_fts.rowid,
+        bm25(memories_fts, :tf, :tf, :tf, :tf, :tf) / bm25(memories_fts, 1e9, 1e9, 1e9, 1e9, 1e9)
+    FROM jsonb_each(:phrases) AS phrase CROSS JOIN memories_fts
+    WHERE memories_fts MATCH phrase.value ->> 1 AND (:candidates ISNULL OR +memories_fts.rowid IN candidates)
     UNION ALL
-    -- With huge column weights bm25() gives its ceiling, so the ratio is its tf and length part
-    -- alone. That drops FTS5's own idf, which is about 0 for every word of a new store.
-    SELECT memories_fts.rowid, (term.value ->> 1)
-        * bm25(memories_fts, :tf, :tf, :tf, :tf, :tf) / bm25(memories_fts, 1e9, 1e9, 1e9, 1e9, 1e9),
-        NULL, NULL, NULL
-    FROM jsonb_each(:terms) AS term CROSS JOIN memories_fts
-    WHERE memories_fts MATCH term.value ->> 0 AND +memories_fts.rowid IN (SELECT value ->> 0 FROM jsonb_each(:candidates))
-    LIMIT -1 OFFSET 0  -- bm25() cannot be called from inside total()
+    SELECT value ->> 0, value ->> 1,
+        :tf / (:tf + :k1 * (1 - :b + :b * (value ->> 3) / :average_length) / (value ->> 2))
+    FROM jsonb_each(:postings)
+    UNION ALL
+    -- A query that names nothing but a date has a term that every memory of that time holds.
+    SELECT :date_term, seq, :usual_strength
+    FROM (SELECT seq FROM candidates UNION ALL SELECT seq FROM memories WHERE :candidates ISNULL AND :date_term NOTNULL)
+    CROSS JOIN memories AS m USING (seq) WHERE :date_term NOTNULL AND {in_period}
+    LIMIT -1 OFFSET 0  -- bm25() cannot be called from inside max()
+),
+held AS MATERIALIZED (
+    SELECT seq, term, strength * iif(:terms ->> term ->> 3 ISNULL OR EXISTS (
+        SELECT 1 FROM json_each(:terms -> term -> 3) WHERE instr(casefold(CAST(m.content AS BLOB)), value)
+    ), 1, 1 - :other_accents) AS strength
+    FROM (SELECT seq, term, max(strength) AS strength FROM found GROUP BY seq, term)
+    CROSS JOIN memories AS m USING (seq) WHERE {recallable}
 ),
 
--- 2. Add the meaning, and work out what multiplies the sum.
-scored AS MATERIALIZED (
-    SELECT seq, words, similarity, proposed AND (words > 0 OR similarity >= :least_similarity) AS is_match,
-        iif({speaker} ISNULL, NULL, m.source_id) AS conversation,
-        -- A memory that the model cannot read, or has not read yet, is as near as its words suggest.
-        iif(similarity NOTNULL, :all_words * meaning,
-            words * :legibility * :assumed_similarity * iif({speaker} ISNULL, :meaning, :turn_meaning)) AS meaning,
-        iif(:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end, :period_boost, 1)
-        * iif({speaker} ISNULL, 1, :turn_scale * pow(min(length / :full_turn, 1), :turn_length)
-            * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker))
-        * iif(:accented ISNULL, 1, 1 - :other_accents * (
-            SELECT total(word.value ->> 0) FROM json_each(:accented) AS word
-            WHERE seq IN (SELECT value FROM json_each(word.value -> 1)) AND NOT (instr(lower(m.content), word.value ->> 2)
-                OR instr(lower(m.content), word.value ->> 3) OR instr(m.content, word.value ->> 4))))
+-- 2. What each term is worth: its idf among the memories that pass the filters.
+store (size) AS MATERIALIZED (SELECT ifnull(:size, (SELECT count(*) FROM memories AS m WHERE {recallable}))),
+terms AS MATERIALIZED (
+    SELECT term, word, holders, (value ->> 1) * {idf} AS idf, value ->> 2 AND holders AS is_required
+    FROM store, (
+        SELECT key AS term, value ->> 0 AS word, value,
+            ifnull(:holders ->> key, (SELECT count(*) FROM held WHERE term = key)) AS holders
+        FROM json_each(:terms))
+),
+-- The text scores for holding every word as typed, and for one word that no other memory has.
+scale AS MATERIALIZED (
+    SELECT size, ifnull(all_words, rare_word) AS all_words, rare_word, required,
+        -- Words that no memory holds hint at an unknown topic, unless the store is tiny.
+        ifnull(unknown, 0) * min(size / :small_store, 1) AS strangeness
+    FROM (SELECT size, {idf} * :usual_strength AS rare_word FROM store, (SELECT 1 AS holders)), (
+        SELECT sum(idf) * :usual_strength AS all_words, total(idf * NOT holders) / sum(idf) AS unknown,
+            total(is_required) AS required
+        FROM terms WHERE term = word)
+),
+
+-- 3. Each memory's own score: its words, by the best spelling of each, and its meaning.
+evidence (seq, words, required, similarity, centred) AS (
+    SELECT seq, max(idf * strength), max(is_required), NULL, NULL FROM held JOIN terms USING (term) GROUP BY seq, word
+    UNION ALL SELECT value ->> 0, 0, 0, value ->> 1, value ->> 2 FROM jsonb_each(:cosines)
+    UNION ALL SELECT value, 0, 0, NULL, NULL FROM jsonb_each(ifnull(:only, :candidates))
+    UNION ALL SELECT seq, 0, 0, NULL, NULL FROM memories AS m WHERE :candidates ISNULL AND {in_conversation}
+),
+own AS MATERIALIZED (
+    SELECT seq, words, similarity, {is_turn} AS is_turn, iif({in_conversation}, m.source_id, NULL) AS conversation,
+        words > 0 OR ifnull(similarity >= :least_similarity + :unknown_topic * strangeness, 0) AS is_match,
+        :legibility * CASE
+            -- A memory that the model cannot read, or has not read yet, is as near as its words suggest.
+            WHEN similarity ISNULL THEN words * :assumed_similarity * iif({is_turn}, :turn_meaning, :meaning)
+            WHEN {is_turn} THEN all_words * :turn_meaning * max(centred, 0)
+            ELSE all_words * :meaning * max(similarity - :unrelated_similarity, 0) END AS meaning
+    FROM scale, (
+        SELECT seq, total(words) AS words, total(required) AS quoted, max(similarity) AS similarity, max(centred) AS centred
+        FROM evidence GROUP BY seq
+    ) CROSS JOIN memories AS m USING (seq)
+    WHERE quoted = required AND {recallable}
+),
+
+-- 4. What multiplies that score. The weight has only a share, so age never lifts a weak match
+-- over a strong one. Low confidence, low trust and votes against bite harder: down to a tenth.
+weighed AS MATERIALIZED (
+    SELECT own.*, {weight} AS weight, sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
+        iif({in_period}, :period_boost, 1)
+        * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker), 1)
         * iif(m.rejected_words ISNULL, 1, 1 - :rejection * pow((
             SELECT avg(instr(' ' || m.rejected_words || ' ', ' ' || value || ' ') > 0) FROM json_each(:stems)), 2))
-        AS fit,
-        -- Low confidence, low trust and votes against bite harder than age: from 1 down to 0.1.
-        sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
-        {weight} AS weight
-    FROM (
-        SELECT seq, total(words) AS words, max(closeness) ->> 0 AS similarity, max(closeness) ->> 1 AS meaning,
-            max(length) AS length, max(proposed) AS proposed
-        FROM evidence GROUP BY seq
-    ) CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
-    WHERE {recallable}
+        AS fit
+    FROM own CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
+    WHERE is_match OR is_turn OR :only NOTNULL
 ),
+scored AS (SELECT *, fit * doubt * (1 - :weight_share + :weight_share * weight) AS prior FROM weighed),
 
--- 3. In a conversation, the best matches share their score with the turns around them.
+-- 5. In a conversation, the best matches share their score with the turns around them.
 best AS MATERIALIZED (
-    SELECT seq, conversation, words + meaning AS score, (words + meaning) * {prior} AS relevance
+    SELECT seq, conversation, words + meaning AS score, (words + meaning) * prior AS relevance
     FROM scored WHERE is_match ORDER BY relevance DESC, seq DESC LIMIT :context_givers
 ),
-context AS MATERIALIZED (
-    SELECT link.value ->> 1 AS seq, total(score * (:context_shares ->> ((link.value ->> 2) + 2)))
-        + :conversation_share * (SELECT max(score) FROM best WHERE conversation = giver.conversation) AS shared
-    FROM json_each(:links) AS link CROSS JOIN best AS giver ON giver.seq = link.value ->> 0
-    WHERE relevance >= :least_giver * (SELECT max(relevance) FROM best) GROUP BY 1
+centres AS (
+    SELECT seq, conversation FROM best
+    WHERE conversation NOTNULL AND relevance >= :least_giver * (SELECT max(relevance) FROM best)
 ),
-in_context AS (
-    SELECT *, iif(conversation ISNULL, 0, ifnull((SELECT shared FROM context WHERE seq = scored.seq), 0)) AS shared
-    FROM scored
-)
+{around},
+context AS MATERIALIZED (
+    SELECT near.seq, total(score * (:context_shares ->> (step + 2)))
+        + :conversation_share * (SELECT max(score) FROM best WHERE conversation = giver.conversation) AS shared
+    FROM (SELECT DISTINCT centre, seq, step FROM around) AS near CROSS JOIN best AS giver ON giver.seq = centre
+    GROUP BY near.seq
+),
 
--- 4. The weight's share of the prior is bounded, so age alone never lifts a weak match over a strong one.
-SELECT {columns}, (words + shared + meaning) * {prior} AS relevance, (words + shared) * fit, weight, similarity, words
-FROM in_context CROSS JOIN memories AS m USING (seq)
-WHERE is_match OR shared > 0 ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit;
+-- 6. The order, and `match`: how sure we are that a hit bears on the query.
+ranked AS MATERIALIZED (
+    SELECT seq, (words + ifnull(shared, 0) + meaning) * prior AS relevance,
+        (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, words
+    FROM scored LEFT JOIN context USING (seq)
+    WHERE iif(:only ISNULL, is_match OR shared > 0, seq IN (SELECT value FROM json_each(:only)))
+    ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :pool
+),
+odds AS (
+    SELECT ranked.*, pow(max(size / :small_store, 1), 0.16) AS crowd,
+        pow(words / rare_word * (1 + 0.5 * min(words / all_words, 1)) / 1.35, 3.5) AS by_words,
+        exp(12 * (similarity + 0.15 * min(words / rare_word, 4) - 0.2 * strangeness - 0.4)) AS by_both
+    FROM ranked, scale
+),
+judged AS (
+    SELECT *, ifnull(:legibility * by_both / (by_both + crowd) + (1 - :legibility) * by_words / (by_words + crowd),
+        by_words / (by_words + crowd)) AS certainty
+    FROM odds
+)
+SELECT {columns}, relevance, text_score, weight, similarity, certainty
+FROM judged CROSS JOIN memories AS m USING (seq)
+WHERE certainty >= :min_match ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit;

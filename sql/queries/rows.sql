@@ -1,4 +1,4 @@
--- The numbers that search/rows.py keeps for each memory, their snapshot, and the log of changes.
+-- The numbers that index/rows.py keeps for each memory, their snapshot, and the log of changes.
 
 -- name: between
 SELECT m.seq, {row_numbers}
@@ -41,3 +41,6 @@ DELETE FROM memory_changes WHERE version < :version;
 
 -- name: save
 INSERT INTO memory_snapshot VALUES (?, ?, ?, ?, ?, ?);
+
+-- name: tagged
+SELECT group_concat(seq) FROM json_each(?) CROSS JOIN memory_facets ON facet = 't' || value;

@@ -31,8 +31,3 @@ SELECT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = min(:id, :other) AN
 
 -- name: text
 SELECT CAST(content AS BLOB), CAST(created_at AS BLOB) FROM memories WHERE id = :id;
-
--- name: weighed
-SELECT {columns}, {weight}
-FROM memories AS m
-CROSS JOIN memory_factors AS f USING (seq) WHERE m.id = :id;

@@ -15,7 +15,7 @@ SELECT CAST(facet AS BLOB) FROM names WHERE substr(facet, 1, length(:start)) = :
 
 -- name: heaviest
 -- :facets      lists that together hold every memory that passes the filters
--- :candidates  instead: the rows that search/candidates.py proposes
+-- :candidates  instead: the rows to weigh
 WITH
 lanes AS (SELECT value AS facet, column1 AS pinned FROM json_each(:facets), (VALUES (0), (1))),
 -- Where each list has enough. A time in the future overstates a standing, so such rows do not count.

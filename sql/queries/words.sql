@@ -1,21 +1,24 @@
--- What recall asks the full-text index before the ranking. None of it decides the order of a reply.
+-- What recall reads before the ranking query, to choose its terms and candidates.
 
 -- name: open_vocabulary
 CREATE VIRTUAL TABLE temp.occurrences USING fts5vocab (main, memories_fts, instance);
 
 -- name: occurrences
--- Each as one number: the row's seq, and in the lowest :bits the word's offset in it.
-SELECT group_concat((doc << :bits) | (offset & ((1 << :bits) - 1))) FROM occurrences WHERE term = :start;
+-- A row's seq, once for each time that it has the token.
+SELECT group_concat(doc) FROM occurrences WHERE term = ?;
 
 -- name: occurrences_of_start
-SELECT group_concat((doc << :bits) | (offset & ((1 << :bits) - 1))) FROM occurrences
-WHERE term >= :start AND term <= :start || char(0x10FFFF);
+SELECT group_concat(doc) FROM occurrences WHERE term >= ?1 AND term <= ?1 || char(0x10FFFF);
 
 -- name: matching
 SELECT group_concat(rowid) FROM memories_fts(?);
 
 -- name: count
 SELECT count(*) FROM (SELECT 1 FROM memories_fts(?) LIMIT ?);
+
+-- name: newest
+SELECT seq FROM memories_fts(:match) CROSS JOIN memories AS m ON m.seq = memories_fts.rowid
+WHERE {recallable} ORDER BY memories_fts.rowid DESC LIMIT :most;
 
 -- name: indexed
 SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM memories_fts('"' || value || '"'));
@@ -25,20 +28,29 @@ SELECT CAST(concat_ws(' ', content, tags, intent, learned_words, pieces) AS BLOB
 FROM json_each(?) CROSS JOIN memories_text ON seq = value;
 
 -- name: reworded
-SELECT changed.seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent AS BLOB),
-    CAST(learned_words AS BLOB), CAST(pieces AS BLOB)
+SELECT changed.seq, CAST(concat_ws(' ', content, tags, intent, learned_words, pieces) AS BLOB)
 FROM (SELECT DISTINCT seq FROM memory_changes WHERE version > :version AND reworded LIMIT :most) AS changed
     LEFT JOIN memories_text AS text ON text.seq = changed.seq;
 
+-- name: last_seq
+SELECT ifnull(max(seq), 0) FROM memories;
+
+-- name: idfs
+SELECT json_group_array({idf}) FROM (SELECT :size AS size, value AS holders FROM json_each(:holders));
+
+-- name: recallable
+SELECT json_group_array(seq) FROM memories AS m WHERE {recallable};
+
+-- name: turns
+-- Those among :seqs, and a sample of all, in the order of an index so that none is sorted.
+SELECT (SELECT json_group_array(seq) FROM json_each(:seqs) CROSS JOIN memories AS m ON seq = value WHERE {is_turn}), (
+    SELECT json_group_array(seq) FROM (
+        SELECT seq FROM (SELECT * FROM memories AS m WHERE {in_conversation} ORDER BY source_id DESC LIMIT :read) AS m
+        WHERE {is_turn} AND {recallable} LIMIT :sample));
+
 -- name: neighbours
--- Each turn with itself and the two turns on either side, as [turn, other turn, steps apart].
-WITH RECURSIVE around (turn, seq, conversation, step, direction) AS (
-    SELECT seq, seq, source_id, 0, column1 FROM json_each(?) CROSS JOIN memories ON seq = value, (VALUES (1), (-1))
-    UNION ALL
-    SELECT turn, iif(direction = 1,
-            (SELECT min(seq) FROM memories WHERE {same_conversation} AND seq > around.seq),
-            (SELECT max(seq) FROM memories WHERE {same_conversation} AND seq < around.seq)),
-        conversation, step + direction, direction
-    FROM around WHERE abs(step) < 2 AND seq NOTNULL
-)
-SELECT json_group_array(DISTINCT json_array(turn, seq, step)) FROM around WHERE seq NOTNULL;
+WITH RECURSIVE
+centres (seq, conversation) AS (
+    SELECT seq, source_id FROM json_each(?) CROSS JOIN memories AS m ON seq = value WHERE {in_conversation}),
+{around}
+SELECT json_group_array(DISTINCT seq) FROM around WHERE seq NOTNULL;

@@ -5,8 +5,7 @@ import shutil
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.admin import hook_log
-from memory_fts.storage import schema
+from memory_fts.storage import hook_log, schema
 
 from ..helpers import GITHUB_TOKEN, assert_sound, exported, fill, found, holding, query, run
 

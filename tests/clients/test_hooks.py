@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.admin import hook_log
 from memory_fts.clients.hooks import hook
 from memory_fts.model.records import handle
 from memory_fts.replies.tokens import estimate_tokens
+from memory_fts.storage import hook_log
 
 from ..helpers import GITHUB_TOKEN, fill, holding, python, query, run, write_lines
 

@@ -14,7 +14,7 @@ import pytest
 from memory_fts import MemoryStore
 
 from ..helpers import COMMAND, Server, assert_sound, exported, found, posix_only, query, run
-from ..transfer.sharing import folder_bytes, git
+from ..sync.sharing import folder_bytes, git
 from .release_2 import EXPORT, FILES, copy_of_store, id_of, records
 
 TOKENS = {n: "mfts_" + s for n, s in json.loads((FILES / "tokens.json").read_bytes()).items()}

@@ -1,1 +1,0 @@
-"""The optional sentence-embedding model. The only importer of the `semantic` extra."""

@@ -1,0 +1,38 @@
+"""A store of memory-fts or of the Node server."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import apsw
+
+from ...model.errors import StorageError
+from ...storage import copies, migrations
+from ...storage.connections import connect, plain_errors
+from ...sync import exporting
+from ..decoding import Source
+from ..entries import Entry, Found
+
+
+def read(source: Source) -> Iterator[Entry]:
+    """Through a private copy, so that the other file is neither converted nor kept locked."""
+    path = source.path
+    with plain_errors(path), _damage_named(path), closing(connect("", create=True)) as copy:
+        with (
+            closing(copies.open_untouched(path.absolute())) as other,
+            copy.backup("main", other, "main") as copying,
+        ):
+            copying.step(-1)
+        migrations.migrate(copy, path, back_up=False)
+        for record in exporting.lines(copy):
+            yield Found(f"memory {record.get('id', '(erased)')}", dict(record))
+
+
+@contextmanager
+def _damage_named(path: Path) -> Iterator[None]:
+    """The usual advice, `doctor` or `recover`, would act on the store instead of this file."""
+    try:
+        yield
+    except (apsw.NotADBError, apsw.CorruptError) as error:
+        cause = "it is not a SQLite database, or it is damaged"
+        raise StorageError(f"Cannot import {path}: {cause}.") from error

@@ -1,0 +1,150 @@
+"""Notes. Each memory begins with the title, headings and lead-in that give it its meaning."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ...model import limits
+from ...model.errors import InvalidInputError
+from .. import decoding
+from ..decoding import Source
+from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, origin
+from ..notes import blocks, front_matter, passages, sections
+from ..notes.blocks import Block
+from ..notes.front_matter import Properties
+from ..notes.passages import Piece
+from ..notes.sections import Section
+from . import other_tools
+
+_LONGEST_CONTEXT = 300
+_OUTDATED_CONFIDENCE = 0.3
+# File names and titles that say nothing about the subject.
+_GENERIC = re.compile(
+    r"(?:claude|agents?|gemini|readme|memory|memories|index|notes?|stdin|untitled|skill"
+    r"|copilot.instructions|[a-z]?[\W\d_]*)(?:\.local)?(?:\.md)?",
+    re.IGNORECASE,
+)
+_STOCK_HEADING = re.compile(
+    r"notes?|to.?do|tasks|links|references|summary|log|context|decision|consequences|status|",
+    re.IGNORECASE,
+)
+_BLOCK_START = re.compile(r"[-*+] |\d+[.)] |[|>]|```|~~~")
+_STATUS_NAME = re.compile(r"\w+(?: (?!by\b|in\b|on\b|as\b)[^\W\d]+)?")
+
+
+def read(source: Source) -> Iterator[Entry]:
+    with source.open() as file:
+        whole = file.read(limits.IMPORT_RECORD + 1)
+    if len(whole) > limits.IMPORT_RECORD:
+        raise InvalidInputError(decoding.TOO_LONG)
+    if whole.count("\n") > limits.NOTE_LINES:
+        raise InvalidInputError(
+            f"a note may have at most {limits.NOTE_LINES:,} lines; split the file."
+        )
+    front, text = front_matter.split_front_matter(whole)
+    properties = Properties(source.date_order)
+    for key, values in front.items():
+        properties.add(key, values)
+    first_line = 1 + whole.count("\n") - text.count("\n")
+    entries = _Note(source, properties, list(blocks.blocks(text, first_line))).entries()
+    yield Note(None if source.is_pipe else source.name, entries, tuple(properties.ignored))
+
+
+class _Note:
+    def __init__(self, source: Source, properties: Properties, blocks: list[Block]) -> None:
+        self._source = source
+        self._properties = properties
+        self._stem = source.path.stem.encode(errors="replace").decode()
+        levels = [block.level for block in blocks if block.kind == "heading"]
+        has_title = levels[:1] == [1] and levels.count(1) == 1
+        self._first_heading = next(b.text for b in blocks if b.level == 1) if has_title else ""
+        self._title = properties.title or self._first_heading or properties.name or self._stem
+        if _GENERIC.fullmatch(self._title):
+            self._title = "" if _GENERIC.fullmatch(self._stem) else self._stem
+        self._is_decision = sections.is_decision(blocks, properties.status)
+        whole_from = min(levels[has_title:], default=1) if self._is_decision else None
+        self._sections = sections.cut(blocks, properties, whole_from)
+
+    def entries(self) -> Iterator[Passage | Skipped]:
+        has_any = False
+        for section in self._sections:
+            yield from section.skipped
+            for passage in self._passages(section.headings, self._pieces(section)):
+                has_any = True
+                yield passage
+            if section.is_empty and section.headings != [self._first_heading]:
+                *above, own = section.headings
+                if _STOCK_HEADING.fullmatch(own):
+                    yield Skipped("empty sections")
+                else:
+                    has_any = True
+                    yield from self._passages(above, [Piece(section.line, "", own)])
+        yield from self._card(has_any)
+
+    def _pieces(self, section: Section) -> Iterator[Piece]:
+        if self._is_decision:
+            return passages.whole(section.blocks)
+        return passages.one_by_one(section.blocks, bool(section.headings))
+
+    def _card(self, has_passages: bool) -> Iterator[Passage | Skipped]:
+        """The properties as a memory. A note with nothing else is at least found by its name."""
+        properties = self._properties
+        lines = [f"{key}: {', '.join(values)}" for key, values in properties.others.items()]
+        if not has_passages:
+            lines += [properties.description] * bool(properties.description)
+            lines += [f"tags: {', '.join(properties.tags)}"] * bool(properties.tags)
+        if lines or (not has_passages and (self._title or properties.status)):
+            yield from self._passages([], [Piece(1, "", "\n".join(lines))])
+        elif not has_passages:
+            yield Skipped("empty notes")
+
+    def _passages(self, headings: list[str], pieces: Iterable[Piece]) -> Iterator[Passage]:
+        properties = self._properties
+        title = front_matter.without_links(self._title)
+        if properties.status:
+            title = f"{title} ({properties.status})" if title else f"Status {properties.status}"
+        own = [h for h in headings if h != self._title and not _is_only_a_file_name(h)]
+        context = " > ".join(filter(None, (text.rstrip(":： ") for text in (title, *own))))
+        if len(context) > _LONGEST_CONTEXT:
+            half = _LONGEST_CONTEXT // 2
+            context = f"{context[:half]}…{context[-half:]}"
+        names = [properties.description, properties.title, *headings]
+        if not _GENERIC.fullmatch(self._stem) or front_matter.day_in(self._stem):
+            names.insert(1, self._stem)
+        days = (front_matter.day_in(text) for text in reversed(own))
+        record: Record = origin(self._source.name) | {
+            "intent": " > ".join(dict.fromkeys(filter(None, names)))[: limits.NOTE],
+            "category": other_tools.category(properties.kind or "decision" * self._is_decision),
+            "tags": self._tags(),
+            "created_at": next(filter(None, days), None) or self._date(),
+        }
+        if sections.is_outdated(properties.status):
+            record["confidence"] = _OUTDATED_CONFIDENCE
+        for piece in pieces:
+            content = {"content": _joined(context, piece)}
+            yield Passage(f"line {piece.line}", record | content, piece.text)
+
+    def _date(self) -> str | None:
+        names = (self._stem, self._first_heading)
+        return self._properties.date or next(filter(None, map(front_matter.day_in, names)), None)
+
+    def _tags(self) -> list[str]:
+        properties = self._properties
+        status = [STATUS_TAG + word for word in _STATUS_NAME.findall(properties.status.lower())[:1]]
+        return list(filter(None, [properties.name, properties.kind, *status, *properties.tags]))
+
+
+def _is_only_a_file_name(heading: str) -> bool:
+    return heading.lower().endswith(".md") and bool(_GENERIC.fullmatch(heading))
+
+
+def _joined(context: str, piece: Piece) -> str:
+    """`Title > Heading: Lead-in: text`, with a list, a table or code on lines of its own."""
+    if not context and not piece.lead_in:
+        return piece.text
+    lead_in = " ".join(piece.lead_in.split())
+    if lead_in and not lead_in.rstrip("*_").endswith(tuple(":：.!?。")):
+        lead_in += ":"
+    if not piece.text:
+        return context
+    before = " ".join(filter(None, (context and f"{context}:", lead_in)))
+    return before + ("\n" if _BLOCK_START.match(piece.text) else " ") + piece.text

@@ -1,0 +1,147 @@
+"""The second pass of an import: writes checked rows in short transactions, or only counts."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from typing import TypeVar
+
+import apsw
+
+from ..model import records
+from ..model.imports import ImportReport
+from ..storage.bulk import bulk_loading
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from .duplicates import Duplicates, Pending, Verdict
+from .entries import Link
+from .notes.reimport import Amendment, Changes
+
+Item = TypeVar("Item")
+
+MOST_NAMED = 20  # in each list of the report
+_TRANSACTION_SECONDS = 0.7  # longer ones are faster, but keep other writers waiting
+_STAGED = len(records.COLUMNS) + 1  # the columns and the hash
+_UNLINKED = "relations between records that the file does not hold"
+
+
+class Loader:
+    def __init__(self, database: Database, now: str, report: ImportReport) -> None:
+        self._database = database
+        self._now = now
+        self._report = report
+        self._dry_run = report["dry_run"]
+        self._ids: dict[str, str | None] = {}  # by the keys that links name
+
+    def load(self, batches: Iterator[list[Pending]], links: list[Link], notes: Changes) -> None:
+        self._ids = {key: None for link in links for key in (link.old, link.new)}
+        self._each(notes.claimed.items(), self._claim)
+        with closing(Duplicates(self._dry_run, notes.leaving)) as duplicates:
+            self._each(batches, lambda connection, batch: self._add(connection, batch, duplicates))
+        self._each(links, self._link)
+        self._each(notes.amendments, self._amend)
+        # Last, so that an interrupted import has hidden nothing whose text it has yet to add.
+        self._each(notes.removed, self._hide)
+
+    def _each(self, items: Iterable[Item], write: Callable[[apsw.Connection, Item], None]) -> None:
+        rest = iter(items)
+        if self._dry_run:
+            with self._database.long_read(snapshot=False) as connection:
+                for item in rest:
+                    write(connection, item)
+            return
+        for first in rest:
+            with self._database.write() as connection:
+                deadline = time.monotonic() + _TRANSACTION_SECONDS
+                write(connection, first)
+                while time.monotonic() < deadline and (following := next(rest, None)):
+                    write(connection, following)
+            self._database.let_others_write()
+
+    def _add(
+        self, connection: apsw.Connection, batch: list[Pending], duplicates: Duplicates
+    ) -> None:
+        if not self._dry_run:
+            connection.execute(sql("memories.hash_foreign_rows"))
+        judged = list(zip(batch, duplicates.judge(connection, batch), strict=True))
+        new = [(verdict.id, pending.row) for pending, verdict in judged if verdict.kind == "new"]
+        self._report["imported"] += len(new)
+        if new and not self._dry_run:
+            connection.execute(sql("transfer.create_staging"))
+            staged = [(memory_id, *row[1:_STAGED]) for memory_id, row in new]
+            connection.executemany(sql("transfer.stage"), staged)
+            with bulk_loading(connection):
+                connection.execute(sql("transfer.store_staged"), {"now": self._now})
+                votes = [(memory_id, *vote) for memory_id, row in new for vote in row.votes]
+                connection.executemany(sql("transfer.add_vote"), votes)
+        for pending, verdict in judged:
+            if verdict.kind != "new" or pending.key or pending.replaces:
+                self._follow_up(connection, pending, verdict)
+
+    def _follow_up(self, connection: apsw.Connection, pending: Pending, verdict: Verdict) -> None:
+        if verdict.kind == "erased":
+            self._report["erased"] += 1
+            return
+        if verdict.kind == "duplicate":
+            self._report["duplicates"] += 1
+        elif verdict.kind == "superseded":  # or both versions would be current
+            self._report["updated"] += 1
+            self._change(connection, "link", verdict.id, pending.row.superseded_by)
+        if pending.key in self._ids:
+            self._ids[pending.key] = verdict.id
+        for old_id in pending.replaces:
+            self._report["superseded"] += _is_active(connection, old_id)
+            if self._change(connection, "retire", old_id, verdict.id) and verdict.kind == "new":
+                self._change(connection, "inherit", old_id, verdict.id)
+
+    def _link(self, connection: apsw.Connection, link: Link) -> None:
+        old_id, new_id = self._ids[link.old], self._ids[link.new]
+        if not old_id or not new_id:
+            if link.is_record:
+                count_skipped(self._report, _UNLINKED)
+            return
+        pair = {"id": old_id, "successor": new_id}
+        is_news = old_id != new_id and connection.execute(sql("transfer.can_link"), pair).get
+        if link.is_record:
+            self._report["updated" if is_news else "duplicates"] += 1
+        elif is_news:
+            self._report["superseded"] += _is_active(connection, old_id)
+        if is_news:
+            self._change(connection, "link", old_id, new_id)
+
+    def _claim(self, connection: apsw.Connection, claim: tuple[str, str]) -> None:
+        if not self._dry_run:
+            memory_id, project = claim
+            seqs = connection.execute(sql("projects.seq_of"), {"id": memory_id}).get
+            bindings = {"seqs": seqs, "source": None, "target": project, "now": self._now}
+            connection.execute(sql("projects.move"), bindings)
+
+    def _amend(self, connection: apsw.Connection, amendment: Amendment) -> None:
+        self._report["updated"] += 1
+        if not self._dry_run:
+            connection.execute(sql("transfer.amend"), amendment._asdict() | {"now": self._now})
+
+    def _hide(self, connection: apsw.Connection, memory_id: str) -> None:
+        self._report["hidden"] += _is_active(connection, memory_id)
+        self._change(connection, "retire", memory_id, None)
+
+    def _change(
+        self, connection: apsw.Connection, statement: str, memory_id: str, successor: str | None
+    ) -> bool:
+        """Whether the statement changed a row."""
+        if self._dry_run:
+            return False
+        bindings = {"id": memory_id, "successor": successor, "now": self._now}
+        connection.execute(sql(f"transfer.{statement}"), bindings)
+        return connection.changes() > 0
+
+
+def _is_active(connection: apsw.Connection, memory_id: str) -> bool:
+    return bool(connection.execute(sql("transfer.is_active"), {"id": memory_id}).get)
+
+
+def count_skipped(report: ImportReport, kind: str) -> None:
+    kinds = report["skipped_kinds"]
+    if kind not in kinds and len(kinds) >= MOST_NAMED:
+        kind = "others"
+    kinds[kind] = kinds.get(kind, 0) + 1
+    report["skipped"] += 1

@@ -1,0 +1,1 @@
+"""Markdown notes: splitting them into memories, and following their edits."""

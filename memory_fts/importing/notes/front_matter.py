@@ -1,0 +1,155 @@
+"""What a note says about itself: its front matter, and lines such as `Date:` under its title."""
+
+import re
+from dataclasses import dataclass, field
+
+import yaml
+from frontmatter.default_handlers import YAMLHandler
+
+from ...memories.validation import field_name
+from ...model import limits
+from ...model.errors import InvalidInputError
+from ...text import spelled_times
+
+Values = dict[str, list[str]]
+
+_DATES = ("date", "created", "created_at", "date_created", "creation_date")
+_TAGS = ("tags", "tag", "keywords")
+# These say how or when a program shows the note, and nothing about its subject.
+_PRESENTATION = re.compile(
+    r"layout|parent|permalink|slug|weight|draft|toc|publish|icon|always_apply|cssclass(?:es)?"
+    r"|(?:nav|sidebar)_\w+|origin_session_id|node_type"
+)
+_LINE = re.compile(
+    r"[*_]{0,2}(date|created|status|tags|deciders|decision-makers|authors?|last updated|updated)"
+    r"(?::[*_]{0,2}|[*_]{1,2}:) *(\S.{0,400})",
+    re.IGNORECASE,
+)
+_HASHTAG = re.compile(r"#([^\W\d][\w/-]*)")
+_WIKILINK = re.compile(r"\[\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]\]")
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
+_DAY = re.compile(r"(?<!\d)(\d{4})[-_.](\d\d)[-_.](\d\d)(?!\d)")
+_LONGEST_STATUS = 150
+
+
+@dataclass
+class Properties:
+    date_order: str | None
+    title: str = ""
+    name: str = ""
+    description: str = ""
+    kind: str = ""
+    status: str = ""
+    date: str | None = None
+    tags: list[str] = field(default_factory=list)
+    others: Values = field(default_factory=dict)  # they become a memory of their own
+    ignored: list[str] = field(default_factory=list)
+
+    def add(self, key: str, values: list[str]) -> None:
+        name = field_name(key)
+        values = [text for value in values if (text := _WIKILINK.sub(r"\1", value).strip())]
+        text = ", ".join(values)
+        if not values or text in ("null", "~"):
+            return
+        if _PRESENTATION.fullmatch(name):
+            self.ignored.append(name)
+        elif name in _TAGS and len(text) <= limits.NOTE:
+            separator = "," if "," in text else None
+            self.tags += [tag.strip().lstrip("#") for tag in text.split(separator)]
+        elif name in _DATES and not self.date and (date := self._time(text)):
+            self.date = date
+        elif name == "status" and not self.status and (status := short_status(text)):
+            self.status = status
+        elif name == "description" and len(text) <= limits.NOTE // 2:
+            self.description = text
+        elif name in ("title", "name", "type") and len(text) <= limits.NAME:
+            setattr(self, "kind" if name == "type" else name, text)
+        else:
+            self.others.setdefault(key, []).extend(values)
+
+    def take_lines(self, text: str) -> bool:
+        """Whether the block is nothing but properties, which are then added."""
+        found = [_LINE.fullmatch(line.strip()) for line in text.split("\n")]
+        if not all(found):
+            return False
+        for line in filter(None, found):
+            self.add(line[1], [line[2]])
+        return True
+
+    def take_hashtags(self, text: str) -> bool:
+        """Whether the block is nothing but tags, which are then added."""
+        if not text.startswith("#") or not all(map(_HASHTAG.fullmatch, text.split())):
+            return False
+        self.tags += _HASHTAG.findall(text)
+        return True
+
+    def _time(self, text: str) -> str | None:
+        try:
+            return spelled_times.read("created_at", text, self.date_order)
+        except InvalidInputError:
+            return None  # it stays readable among the other properties
+
+
+def without_links(text: str) -> str:
+    return _LINK.sub(r"\1", _WIKILINK.sub(r"\1", text))
+
+
+def short_status(text: str) -> str:
+    """As it can stand beside a title, or nothing if it is too long for that."""
+    status = " ".join(without_links(text).replace("*", "").split()).strip("_. ")
+    return status if len(status) <= _LONGEST_STATUS else ""
+
+
+def day_in(text: str) -> str | None:
+    """The date in a file's name or a heading, as in `2026-03-04 Standup`."""
+    found = _DAY.search(text)
+    try:
+        return spelled_times.read("created_at", "-".join(found.groups()), None) if found else None
+    except InvalidInputError:
+        return None
+
+
+def split_front_matter(text: str) -> tuple[Values, str]:
+    """The front matter, and the text after it."""
+    handler = YAMLHandler()
+    try:
+        front, rest = handler.split(text.lstrip()) if handler.detect(text.lstrip()) else ("", text)
+    except ValueError:  # a rule at the top, with no second one
+        return {}, text
+    if len(front) > limits.CONTENT or not re.match(r"(?:\s*#.*)*+\s*\w[\w -]*:", front):
+        return {}, text
+    try:
+        loaded = handler.load(front, Loader=yaml.BaseLoader)  # every value stays text
+    except (yaml.YAMLError, RecursionError):
+        loaded = None
+    if not isinstance(loaded, dict):
+        return _key_lines(front), rest
+    values: Values = {}
+    room = limits.CONTENT  # YAML's aliases can repeat one value without end
+    for key, value in loaded.items():
+        for name, inner in value.items() if isinstance(value, dict) else [(key, value)]:
+            items = inner if isinstance(inner, list) else [inner]
+            for item in items:
+                texts = _texts(item)
+                if (room := room - 1 - sum(map(len, texts)) - len(texts)) < 0:
+                    return _key_lines(front), rest
+                is_own = name == key or key == "metadata"
+                values.setdefault(name if is_own else f"{key} {name}", []).extend(texts)
+    return values, rest
+
+
+def _texts(item: object) -> list[str]:
+    if isinstance(item, dict):
+        return [f"{key} {value}" for key, value in item.items() if isinstance(value, str)]
+    return [text for text in (item if isinstance(item, list) else [item]) if isinstance(text, str)]
+
+
+def _key_lines(front: str) -> Values:
+    """Agents' notes hold `globs: *.ts` and `description: Use when: …`, which are not YAML."""
+    values: Values = {}
+    key = ""
+    for line in front.splitlines():
+        if found := re.match(r"(\w[\w -]*):(.*)", line):
+            key, line = found.groups()
+        values.setdefault(key, []).append(line.strip(" \t\"'[]").removeprefix("- ").lstrip(">|"))
+    return values

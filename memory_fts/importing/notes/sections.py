@@ -1,0 +1,111 @@
+"""Puts a note's blocks under their headings, and takes out those that are about the note itself."""
+
+import re
+from dataclasses import dataclass, field
+
+from ..entries import Skipped
+from . import front_matter, passages
+from .blocks import Block
+from .front_matter import Properties
+
+_DECISION = re.compile(r"(?:\d+\.? )?decision(?: outcome)?", re.IGNORECASE)
+_REASONS = re.compile(r"(?:\d+\.? )?(?:context|consequences|status)\b.*", re.IGNORECASE)
+_ENDED = "deprecated|super[sc]e+ded|rejected|obsolete|withdrawn|replaced"
+_OUTDATED = re.compile(rf"(?:^|; )\W*(?:{_ENDED})\b", re.IGNORECASE)
+_VERDICT = re.compile(rf"\W*(?:accepted|proposed|{_ENDED})\b", re.IGNORECASE)
+
+
+@dataclass
+class Section:
+    headings: list[str]  # from the outermost to its own, with any lead-in that they stand under
+    line: int
+    blocks: list[Block] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    is_empty: bool = True  # nothing stands under it: no block of any kind, and no heading
+
+    def add(self, block: Block) -> None:
+        sifted = passages.sift(block)
+        if not isinstance(sifted, Skipped):
+            self.blocks.append(sifted)
+        elif sifted is not passages.COMMENT and self.ends_in_lead_in:
+            # The lead-in is this picture's, and must not pass to whatever comes next.
+            lead_in = self.blocks.pop()
+            self.blocks.append(lead_in._replace(kind="other", text=f"{lead_in.text}\n{block.text}"))
+        else:
+            self.skipped.append(sifted)
+
+    @property
+    def ends_in_lead_in(self) -> bool:
+        return any(
+            last.kind == "paragraph" and not last.level and passages.ends_in_colon(last.text)
+            for last in self.blocks[-1:]
+        )
+
+
+def is_decision(blocks: list[Block], status: str) -> bool:
+    """Whether the note is a decision record, whose sections only make sense whole."""
+    headings = [block.text for block in blocks if block.kind == "heading"]
+    if any(map(_DECISION.fullmatch, headings)) and any(map(_REASONS.fullmatch, headings)):
+        return True
+    verdicts = [status]
+    for place, block in enumerate(blocks):
+        if block.kind == "heading" and block.text.lower() == "status":
+            verdicts += [following.text for following in blocks[place + 1 : place + 2]]
+    return len(headings) > 2 and any(map(_VERDICT.match, verdicts))
+
+
+def is_outdated(status: str) -> bool:
+    return bool(_OUTDATED.search(status))
+
+
+def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> list[Section]:
+    """In a decision record, the headings deeper than `whole_from` stay inside their section."""
+    sections = [Section([], 1, is_empty=False)]
+    above: dict[int, list[str]] = {}  # by level
+    is_at_top = True  # where `Date:` and `Status:` are about the whole note
+    for block in blocks:
+        section = sections[-1]
+        if whole_from and block.level > whole_from:
+            block = block._replace(kind="paragraph", text=block.text.rstrip(":") + ":")
+        if block.kind == "heading":
+            level = max(above, default=0)
+            if block.level > level:
+                section.is_empty = False
+                if level and _can_hand_down(section):
+                    above[level].append(section.blocks.pop().text)
+            above = {outer: texts for outer, texts in above.items() if outer < block.level}
+            above[block.level] = [front_matter.without_links(block.text)]
+            headings = [text for texts in above.values() for text in texts]
+            sections.append(Section(headings, block.line))
+            is_at_top &= block.level == 1 and len(sections) == 2
+            continue
+        section.is_empty = False
+        if block.kind in ("paragraph", "item") and (
+            (is_at_top and properties.take_lines(block.text))
+            or properties.take_hashtags(block.text)
+        ):
+            continue
+        is_at_top &= bool(whole_from)
+        section.add(block)
+    if whole_from:
+        _take_status(sections, properties)
+    return sections
+
+
+def _can_hand_down(section: Section) -> bool:
+    """A lead-in right before a deeper heading introduces the sections that follow."""
+    return section.ends_in_lead_in and len(section.blocks[-1].text) <= passages.LONGEST_LEAD_IN
+
+
+def _take_status(sections: list[Section], properties: Properties) -> None:
+    """The status belongs in each of the record's memories, and is none itself."""
+    for section in sections:
+        if not properties.status and [text.lower() for text in section.headings[-1:]] == ["status"]:
+            texts = [block.text for block in section.blocks]
+            if status := front_matter.short_status("; ".join(texts)):
+                section.blocks.clear()
+            else:  # the explanation stays a memory
+                status = front_matter.short_status(
+                    re.split(r"[.,;:\n]", texts[0])[0] if texts else ""
+                )
+            properties.status = status

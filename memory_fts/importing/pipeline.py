@@ -1,0 +1,257 @@
+"""Imports in two passes: check every record, then write them in short transactions.
+
+So a bad file writes nothing, others can write between the transactions, and running an
+interrupted import again adds just what is missing.
+"""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import BinaryIO, Generic, NamedTuple, TypeVar
+
+from ..memories.validation import Row, Rules, is_exported
+from ..model.errors import InvalidInputError
+from ..model.imports import ImportReport
+from ..model.results import Progress
+from ..projects import projects
+from ..storage import files
+from ..storage.connections import plain_errors
+from ..storage.database import Database
+from ..sync.merge import merging
+from . import readers
+from .duplicates import Pending
+from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Skipped, Turn
+from .loading import MOST_NAMED, Loader, count_skipped
+from .notes.reimport import Checked
+from .notes.versions import Text
+from .placing import Default, Placing
+
+Item = TypeVar("Item", Pending, merging.Item)  # each starts with a row
+
+_BATCH_ROWS = 5_000
+_BATCH_BYTES = 2_000_000
+
+
+class Options(NamedTuple):
+    choices: readers.Choices
+    dry_run: bool
+    skip_invalid: bool
+    default: Default
+    progress: Progress | None
+
+
+class _Spool(Generic[Item]):
+    """The checked records between the two passes, in a temporary file that only we can reach."""
+
+    def __init__(self, kind: type[Item]) -> None:
+        self.count = 0
+        self._kind: type[Item] = kind
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._batch: list[bytes] = []
+        self._size = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, item: Item) -> None:
+        # As plain tuples, which take a fifth of the time.
+        self._batch.append(pickle.dumps((item.row and tuple(item.row), item[1:])))
+        self._size += len(self._batch[-1])
+        self.count += 1
+        if len(self._batch) == _BATCH_ROWS or self._size > _BATCH_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._batch:
+            pickle.dump(self._batch, self._file)
+        self._batch, self._size = [], 0
+
+    def batches(self, report_done: Callable[[int], None]) -> Iterator[list[Item]]:
+        self._flush()
+        end, done = self._file.tell(), 0
+        self._file.seek(0)
+        while self._file.tell() < end:
+            plain = map(pickle.loads, pickle.load(self._file))
+            batch = [self._kind(row and Row._make(row), *rest) for row, rest in plain]
+            yield batch
+            done += len(batch)
+            report_done(done)
+
+
+def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Options) -> ImportReport:
+    path = given if isinstance(given, Path) else Path(readers.PIPE)
+    if isinstance(given, Path):
+        files.refuse_store_itself(path, database.path)
+    progress = options.progress or (lambda *_: None)
+    folder = path if isinstance(given, Path) and path.is_dir() else None
+    with plain_errors(path), closing(_Checker(database, rules, options, folder)) as checker:
+        report, own, others = checker.report, checker.own, checker.others
+        for number, entry in enumerate(readers.read(given, options.choices), 1):
+            checker.take(entry)
+            if number % _BATCH_ROWS == 0:
+                progress("Checking", report["records"], 0)
+        progress("Checking", report["records"], 0)
+        if report["invalid"] and not options.skip_invalid:
+            raise InvalidInputError(_refusal(path, report))
+        total = own.count + others.count
+        if own.count:
+            batches = own.batches(lambda done: progress("Storing", done, total))
+            _count(report, merging.merge(database, batches, rules, options.dry_run))
+        if folder and options.choices.format in (None, "markdown"):
+            checker.placing.finish(folder)
+        report["duplicates"] += checker.placing.changes.unchanged
+        rest = others.batches(lambda done: progress("Storing", own.count + done, total))
+        Loader(database, rules.now, report).load(rest, checker.links, checker.placing.changes)
+    report["warnings"] += checker.placing.remarks()
+    report["ignored_fields"] = sorted(rules.ignored_fields)
+    return report
+
+
+def _count(report: ImportReport, merged: merging.Merged) -> None:
+    report["imported"] += merged.imported
+    report["updated"] += merged.updated
+    report["duplicates"] += merged.duplicates
+    report["erased"] += merged.erased
+    report["warnings"] += merged.warnings
+    report["removed"], report["rivals"] = merged.removed, merged.rivals
+
+
+def _refusal(path: Path, report: ImportReport) -> str:
+    unnamed = report["invalid"] - len(report["problems"])
+    lines = [*report["problems"], *([f"and {unnamed:,} more"] if unnamed else [])]
+    return (
+        f"Nothing was imported from {path.name or path}; mend these records, or use "
+        "--skip-invalid:\n  " + "\n  ".join(lines)
+    )
+
+
+class _Checker:
+    """The first pass: counts each record, and puts it where the second will find it."""
+
+    def __init__(
+        self, database: Database, rules: Rules, options: Options, folder: Path | None
+    ) -> None:
+        self.report = _empty_report(options.dry_run)
+        self.own = _Spool(merging.Item)  # what a store of ours wrote
+        self.others = _Spool(Pending)
+        self.links: list[Link] = []
+        self.placing = Placing(database, options.default, folder, options.dry_run)
+        self._rules = rules
+        self._default = options.default
+        self._file = ""  # of a folder, to say before a line number
+        self._path: Path | None = None  # of the file that is being read
+        self._worked_in: dict[str | None, str] = {}  # the first folder of each conversation
+        self._spelled = lru_cache(maxsize=10_000)(partial(projects.resolve, database))
+
+    def close(self) -> None:
+        self.own.close()
+        self.others.close()
+
+    def take(self, entry: Entry) -> None:
+        if isinstance(entry, (Found, Foreign, Turn)):
+            self.report["records"] += 1
+            try:
+                self._take_record(entry)
+            except InvalidInputError as error:
+                self._refuse(entry.where, str(error))
+        elif isinstance(entry, Skipped):
+            self.report["records"] += 1
+            count_skipped(self.report, entry.kind)
+        elif isinstance(entry, Invalid):
+            self.report["records"] += 1
+            self._refuse(entry.where, entry.cause)
+        elif isinstance(entry, Link):
+            self.report["records"] += entry.is_record
+            self.links.append(entry)
+        elif isinstance(entry, Note):
+            self._take_note(entry)
+        else:
+            self._open(entry)
+
+    def _place(self) -> None:
+        """Give the rules the project of the open file, once it turns out to need one."""
+        if self._path:
+            self._rules.project, self._path = self.placing.place(self._path), None
+
+    def _open(self, file: Opened) -> None:
+        self._path, self._rules.project = file.path, self._default.project
+        self._file = f"{file.name}, " if file.in_folder else ""
+        assumed = self.report["assumed_encodings"]
+        if file.assumed_encoding and len(assumed) < MOST_NAMED:
+            assumed[file.name] = file.assumed_encoding
+
+    def _refuse(self, where: str, cause: str) -> None:
+        self.report["invalid"] += 1
+        if len(self.report["problems"]) < MOST_NAMED:
+            place = f"{self._file}{where}".removesuffix(", ")
+            self.report["problems"].append(f"{place}: {cause}")
+
+    def _take_record(self, entry: Found | Foreign | Turn) -> None:
+        if isinstance(entry, Turn):
+            row = self._rules.row(entry.record)
+            if entry.folder:  # the agent's `cd` does not begin another project
+                self._worked_in.setdefault(row.source_id, entry.folder)
+            if not self._default.is_named and (folder := self._worked_in.get(row.source_id)):
+                row = row._replace(project=self.placing.belonging.of_folder(folder))
+            self.report["redacted"] += entry.redacted
+            self.others.add(Pending(row, replaces=entry.replaces))
+        elif isinstance(entry, Foreign):
+            self.others.add(Pending(self._row(entry), key=entry.key))
+            for name in entry.ignored:
+                self._rules.ignore(name)
+        elif item := merging.check(entry.record, self._rules):
+            self.own.add(item._replace(row=item.row and self._in_named_project(item.row)))
+        else:
+            self.others.add(Pending(self._row(entry)))
+
+    def _row(self, entry: Found | Foreign) -> Row:
+        """With its project as the store spells it."""
+        if self._path and "project" not in entry.record:
+            self._place()
+        row = self._rules.row(entry.record)
+        if isinstance(entry, Found):  # another tool's record may say that it holds everywhere
+            row = self._in_named_project(row)
+        if row.project in (None, self._rules.project, projects.AUTO) or is_exported(entry.record):
+            return row
+        project = self._spelled(row.project, None)
+        return row if project == row.project else row._replace(project=project)
+
+    def _in_named_project(self, row: Row) -> Row:
+        """An export says "no project" outright, which only `--project` overrules."""
+        if row.project or not self._default.is_named:
+            return row
+        return row._replace(project=self._default.project)
+
+    def _take_note(self, note: Note) -> None:
+        self._place()
+        invalid_before = self.report["invalid"]
+        passages = []
+        for entry in note.entries:
+            if isinstance(entry, Skipped):
+                self.take(entry)
+                continue
+            self.report["records"] += 1
+            try:
+                row = self._rules.row(entry.record)
+            except InvalidInputError as error:
+                self._refuse(entry.where, str(error))
+            else:
+                passages.append(Checked(row, Text.of(row.content, entry.body)))
+        for name in note.ignored:
+            self._rules.ignore(name)
+        is_whole = self.report["invalid"] == invalid_before
+        for pending in self.placing.notes(self._rules.project).compare(
+            note.path, passages, is_whole
+        ):
+            self.others.add(pending)
+
+
+def _empty_report(dry_run: bool) -> ImportReport:
+    return ImportReport(
+        records=0, imported=0, updated=0, duplicates=0, erased=0, invalid=0, skipped=0,
+        superseded=0, hidden=0, redacted=0, removed=0, rivals=0, problems=[], skipped_kinds={},
+        ignored_fields=[], assumed_encodings={}, warnings=[], dry_run=dry_run,
+    )  # fmt: skip

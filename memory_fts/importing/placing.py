@@ -1,0 +1,96 @@
+"""Gives the files of one import their projects, and each project its notes to compare."""
+
+import os
+from collections import defaultdict
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ..model import records
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from .belonging import Belonging
+from .loading import MOST_NAMED
+from .notes.reimport import Changes, Earlier, Notes
+
+
+class Default(NamedTuple):
+    """The project of a file whose place says nothing, and what a place may overrule."""
+
+    project: str | None
+    is_named: bool  # by the caller, for this import
+    follows_folders: bool  # the store's setting is none or `auto`
+
+
+class Placing:
+    def __init__(
+        self, database: Database, default: Default, folder: Path | None, dry_run: bool
+    ) -> None:
+        self.changes = Changes()
+        self.belonging = Belonging(database, remember=not dry_run)
+        self._looking = Belonging(database, remember=False)  # for files of other imports
+        self._database = database
+        self._default = default
+        self._folder = folder
+        self._notes: dict[str | None, Notes] = {}
+        self._placed: set[str] = set()
+
+    def place(self, file: Path) -> str | None:
+        """The project for those of the file's records that name none."""
+        project = self._project_of(file, self.belonging)
+        if project and project != self._default.project:
+            self._placed.add(project)
+        return project
+
+    def _project_of(self, file: Path, belonging: Belonging) -> str | None:
+        if self._default.is_named:
+            return self._default.project
+        own = belonging.of_client(file.parent)
+        if not own and self._default.follows_folders:
+            own = belonging.of_repository(file.parent)
+        return own or self._default.project
+
+    def notes(self, project: str | None) -> Notes:
+        if project not in self._notes:
+            earlier = partial(self._earlier, project)
+            self._notes[project] = Notes(self._database, earlier, self._folder, self.changes)
+        return self._notes[project]
+
+    def finish(self, folder: Path) -> None:
+        """The folder was read whole, so the notes that it no longer holds were deleted."""
+        real = folder.resolve()
+        paths = {earlier.path for files in self._imported.values() for earlier in files}
+        inside = (path for path in paths if Path(os.path.realpath(path)).is_relative_to(real))
+        for project in {*self._notes, *(self._project_of(p, self._looking) for p in inside)}:
+            self.notes(project).finish()
+
+    def _earlier(self, project: str | None) -> list[Earlier]:
+        """A note of the project that was imported without one counts too, or it would go on
+        holding for every project. It comes first, so that of two copies the project's is kept."""
+        unclaimed = [
+            earlier._replace(claimed_by=project)
+            for earlier in self._imported[None]
+            if project and project == self._home_of(earlier.path.parent)
+        ]
+        return unclaimed + self._imported[project]
+
+    def _home_of(self, folder: Path) -> str | None:
+        return self._looking.of_client(folder) or self._looking.of_repository(folder)
+
+    @cached_property
+    def _imported(self) -> defaultdict[str | None, list[Earlier]]:
+        found = defaultdict(list)
+        with self._database.long_read() as connection:
+            for project, name, seqs in connection.execute(sql("projects.imported_files")):
+                if b"\0" not in name:
+                    found[records.decode(project)].append(Earlier(Path(records.decode(name)), seqs))
+        return found
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if names := sorted(self._placed):
+            shown = ", ".join(names[:MOST_NAMED]) + (", ..." if names[MOST_NAMED:] else "")
+            remarks.append(f"Project, by where the files lie: {shown}. --project names another.")
+        if count := len(self.changes.claimed):
+            remarks.append(f"Memories that had no project and now get their note's: {count:,}.")
+        return remarks

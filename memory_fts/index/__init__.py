@@ -1,0 +1,1 @@
+"""What a large store keeps in memory, to propose rows to the ranking query."""

@@ -1,0 +1,99 @@
+"""Hands each recall a current view of the mirror, and does the mirror's slow chores on a thread."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+import apsw
+
+from ..memories.filters import Filters
+from ..model.errors import StorageError
+from ..storage.connections import closed
+from ..storage.database import Database
+from . import warming
+from .mirror import Mirror
+from .posting_cache import PostingCache
+from .view import View
+
+_RECALLS_BEFORE_WARMING = 3  # a command or a hook asks less, and would only be slowed
+_IDLE_SECONDS = 0.05  # after a recall, since warming beside the next would slow it
+
+
+class Accelerator:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()  # over changing the mirror
+        self._mirror: Mirror | None = None
+        self._warmed: PostingCache | None = None
+        self._recalls = 0
+        self._last_recall = 0.0
+        self._worker: threading.Thread | None = None
+        self._closing = False
+
+    def view(self, connection: apsw.Connection, filters: Filters, now: float) -> View:
+        """The connection's transaction must not have read yet, or it could predate the mirror."""
+        with self._lock:
+            return View(connection, self._current(connection), filters, now)
+
+    def note_recall(self) -> None:
+        self._recalls += 1
+        self._last_recall = time.monotonic()
+        if self._mirror and (self._mirror.needs_saving or self._needs_warming()):
+            self._start_chores()
+
+    @contextmanager
+    def _view_for_chore(self) -> Iterator[View]:
+        with self._database.read(is_chore=True) as connection:
+            yield self.view(connection, Filters(), 0)
+
+    def _current(self, connection: apsw.Connection) -> Mirror:
+        mirror, self._mirror = self._mirror, None  # half an update must not be used
+        if not mirror or not mirror.update(connection):
+            mirror = self._warmed = None  # free the memory first
+            mirror = Mirror(connection)
+        self._mirror = mirror
+        return mirror
+
+    def prepare(self, *, in_background: bool) -> None:
+        if in_background:
+            self._recalls = _RECALLS_BEFORE_WARMING
+            self._start_chores()
+        else:
+            self._chores()
+
+    def _start_chores(self) -> None:
+        with self._lock:
+            if not self._closing and not (self._worker and self._worker.is_alive()):
+                self._worker = threading.Thread(target=self._chores, daemon=True)
+                self._worker.start()
+
+    def _chores(self) -> None:
+        # Recall is right without them, on a locked or read-only file too.
+        with suppress(StorageError), self._view_for_chore():
+            pass
+        if self._mirror and self._mirror.needs_saving and not self._database.read_only:
+            with suppress(StorageError), self._database.write_if_free() as connection, self._lock:
+                self._current(connection).save(connection)
+        if (mirror := self._mirror) and self._needs_warming():
+            self._warmed = mirror.cache
+            with suppress(StorageError):
+                warming.warm(self._view_when_idle)
+
+    def _needs_warming(self) -> bool:
+        mirror = self._mirror
+        if not mirror or self._warmed is mirror.cache:
+            return False
+        return self._recalls >= _RECALLS_BEFORE_WARMING
+
+    def _view_when_idle(self) -> AbstractContextManager[View]:
+        while not self._closing and time.monotonic() < self._last_recall + _IDLE_SECONDS:
+            time.sleep(_IDLE_SECONDS)
+        if self._closing:
+            raise closed(self._database.path)
+        return self._view_for_chore()
+
+    def close(self) -> None:
+        self._closing = True
+        if self._worker:
+            self._worker.join()

@@ -1,0 +1,148 @@
+"""The store's rows and posting lists in memory, kept current from `memory_changes`."""
+
+from typing import NamedTuple
+
+import apsw
+import numpy as np
+
+from ..memories.filters import Filters
+from ..storage.sqlfiles import sql
+from . import rows
+from .posting_cache import PostingCache
+from .rows import Mask, Rows
+
+_BLOCK_ROWS = 8_192  # in one row of `memory_snapshot`
+_LEAST_UNSAVED = 2_000  # so many rows load in a few milliseconds without a snapshot
+_KEPT_CHANGES = 5_000  # in the log; a process that has missed more loads the snapshot again
+_LAST_SEQ = 2**63 - 1
+
+
+class Change(NamedTuple):
+    """An entry of `memory_changes`."""
+
+    version: int
+    token: int | None  # random, so that the same version of another file is told apart
+
+
+class Mirror:
+    """One thread at a time may load, update or save it; any number may read meanwhile."""
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        """Load the snapshot, and from the table whatever it lacks."""
+        latest = _latest(connection)
+        self._seen = latest
+        self._unsaved = 0  # the rows and changes that the snapshot lacks
+        # The columns with spare room at their end, so that appending seldom copies them.
+        self._room = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
+        self.rows: Rows = rows.part(self._room, 0, 0)
+        self.cache = PostingCache()
+        self._visible: tuple[object, Mask] | None = None  # the last one asked for
+        self.has_conversations = False
+        self._words_in_all = self._deleted = 0
+        first = -_LAST_SEQ - 1
+        for start, end, version, token, size, data in connection.execute(sql("rows.snapshot")):
+            self._seen = Change(version, token)
+            self._read_range(connection, first, start - 1)
+            self._append(rows.unpack(data, size))
+            first = end + 1
+        self._read_range(connection, first, _LAST_SEQ)
+        if first == -_LAST_SEQ - 1:  # there is no snapshot
+            self._unsaved += latest.version
+        self._deleted = int(np.count_nonzero(self.rows.merit < 0))
+        if self._seen != latest and not self.update(connection):
+            self._start_again(connection)
+
+    def _start_again(self, connection: apsw.Connection) -> None:
+        self.rows, self._seen = rows.part(self._room, 0, 0), _latest(connection)
+        self._words_in_all = self._deleted = 0
+        self._read_range(connection, -_LAST_SEQ - 1, _LAST_SEQ)
+
+    def _read_range(self, connection: apsw.Connection, first: int, last: int) -> None:
+        if first <= last:
+            for batch in rows.read(connection, "between", first=first, last=last):
+                self._append(batch)
+                self._unsaved += len(batch.seq)
+
+    def _append(self, more: Rows) -> None:
+        size = len(self.rows.seq)
+        end = size + len(more.seq)
+        if end > len(self._room.seq):
+            self._room = rows.empty(end * 5 // 4 + _LEAST_UNSAVED)
+            rows.write(self._room, slice(size), self.rows)
+        rows.write(self._room, slice(size, end), more)
+        self.rows = rows.part(self._room, 0, end)
+        self._words_in_all += int(more.length.sum())
+        self.has_conversations |= bool(more.speaker.any())
+
+    @property
+    def version(self) -> int:
+        return self._seen.version
+
+    @property
+    def average_length(self) -> float:
+        """As bm25() sees it: of hidden rows too."""
+        return max(self._words_in_all, 1) / max(len(self.rows.seq) - self._deleted, 1)
+
+    def visible(self, connection: apsw.Connection, filters: Filters, now: float) -> Mask:
+        """Which rows pass. Recalls in close succession share the answer, so do not change it."""
+        asked = (filters, np.float32(rows.day(now)))  # as coarse as the times in the rows
+        if not self._visible or self._visible[0] != asked:
+            self._visible = (asked, rows.passing(connection, self.rows, filters, now))
+        return self._visible[1]
+
+    def update(self, connection: apsw.Connection) -> bool:
+        """Take in what has changed. False if that cannot be done, and a new mirror is needed."""
+        latest = _latest(connection)
+        if latest == self._seen:
+            return True
+        if not connection.execute(sql("rows.has_change"), self._seen._asdict()).get:
+            return False  # the file was replaced, or the log has been cut since
+        # First, since a row that is read anew is as it is now.
+        recalls = rows.note_recalls(connection, self.rows, self._seen.version)
+        if recalls < latest.version - self._seen.version:
+            self._visible, old_size = None, len(self.rows.seq)
+            for batch in rows.read(connection, "changed", version=self._seen.version):
+                if not self._overwrite(batch):
+                    return False
+            if not self.cache.update(connection, self.rows, old_size, self.version, latest.version):
+                self.cache = PostingCache()
+        self._unsaved += latest.version - self._seen.version
+        self._seen = latest
+        return True
+
+    def _overwrite(self, changed: Rows) -> bool:
+        positions = self.rows.positions(changed.seq)
+        known = int(np.count_nonzero(positions < len(self.rows.seq)))
+        if known:
+            positions, old = positions[:known], rows.part(changed, 0, known)
+            if (self.rows.seq[positions] != old.seq).any():
+                return False  # plain SQL put a row between two others, which moves positions
+            self._words_in_all += int(old.length.sum()) - int(self.rows.length[positions].sum())
+            self._deleted -= int(np.count_nonzero(self.rows.merit[positions] < 0))
+            self.has_conversations |= bool(old.speaker.any())
+            rows.write(self.rows, positions, old)
+        if known < len(changed.seq):
+            self._append(rows.part(changed, known, len(changed.seq)))
+        self._deleted += int(np.count_nonzero(changed.merit < 0))
+        return True
+
+    @property
+    def needs_saving(self) -> bool:
+        return self._unsaved > max(_LEAST_UNSAVED, len(self.rows.seq) // 200)
+
+    def save(self, connection: apsw.Connection) -> None:
+        """Write the snapshot, in the transaction in which the mirror was last updated."""
+        state = {"version": self.version, "size": len(self.rows.seq)}
+        self._unsaved = connection.execute(sql("rows.unsaved"), state).get
+        if self.needs_saving:  # unless another process has just done so
+            connection.execute(sql("rows.clear"), {"version": self.version - _KEPT_CHANGES})
+            for start in range(0, len(self.rows.seq), _BLOCK_ROWS):
+                block = rows.part(self.rows, start, start + _BLOCK_ROWS)
+                ends = (int(block.seq[0]), int(block.seq[-1]))
+                values = (*ends, *self._seen, len(block.seq), rows.pack(block))
+                connection.execute(sql("rows.save"), values)
+            self._unsaved = 0
+
+
+def _latest(connection: apsw.Connection) -> Change:
+    return Change(*connection.execute(sql("rows.latest_change")).get or (0, None))

@@ -1,0 +1,136 @@
+"""Keeps the posting lists that were used last, and mends them when memories change."""
+
+import threading
+from collections import Counter, OrderedDict
+from contextlib import suppress
+from typing import NamedTuple
+
+import apsw
+import numpy as np
+
+from ..model import records
+from ..storage.sqlfiles import sql
+from ..text import spelling
+from . import postings
+from .postings import MOST_COUNTED, ROW, Postings
+from .rows import Rows
+
+_MOST_KEPT = 10_000_000  # postings, of eight bytes each
+_LIST_OVERHEAD = 40  # what an empty list costs, in postings
+_MOST_EDITS = 2_000  # after so many, or so many words in them, the lists are given up
+_MOST_EDITED_WORDS = 50_000
+
+
+class _Edit(NamedTuple):
+    """The words that a row holds from a version of the change log on."""
+
+    version: int
+    position: int
+    counts: Counter[str]  # by token
+
+    def postings(self, token: str) -> list[int]:
+        """The row's posting for the token, if it has one."""
+        count = self.counts[token]
+        if (start := token.removesuffix("*")) != token:
+            count = sum(own for word, own in self.counts.items() if word.startswith(start))
+        return [self.position << ROW | min(count, MOST_COUNTED)] if count else []
+
+
+class PostingCache:
+    """Threads share it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._lists: OrderedDict[str, tuple[int, Postings]] = OrderedDict()  # with their version
+        self._size = 0
+        self._edits: list[_Edit] = []
+        self._edits_with: dict[str, list[_Edit]] = {}  # by token
+        self._rewritten: list[_Edit] = []  # those of rows that lists may hold already
+        self._edited_words = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._size > 0.95 * _MOST_KEPT
+
+    def get(self, connection: apsw.Connection, rows: Rows, version: int, token: str) -> Postings:
+        """As `postings.read`. `rows` and `version` are what the connection's transaction sees."""
+        with self._lock:
+            kept_version, current = self._lists.get(token, (version + 1, None))
+            if current is not None and kept_version <= version:
+                self._lists.move_to_end(token)
+                if not self._edits or self._edits[-1].version <= kept_version:
+                    return current
+            missed = [
+                edit for edit in self._bearing_on(token) if kept_version < edit.version <= version
+            ]
+        if current is None or kept_version > version:
+            current = postings.read(connection, rows, token)
+        elif missed:
+            current = _mended(current, token, missed)
+        with self._lock:
+            self._drop(token)
+            self._lists[token] = (version, current)
+            self._size += len(current) + _LIST_OVERHEAD
+            while self._size > _MOST_KEPT:
+                self._drop(next(iter(self._lists)))
+        return current
+
+    def read_ahead(self, connection: apsw.Connection, rows: Rows, version: int, token: str) -> None:
+        """Keep a list that nobody has asked for yet, as the next to be dropped."""
+        if token not in self._lists:
+            self.get(connection, rows, version, token)
+            with self._lock, suppress(KeyError):
+                self._lists.move_to_end(token, last=False)
+
+    def _bearing_on(self, token: str) -> list[_Edit]:
+        if token.endswith("*"):
+            return self._edits
+        return self._edits_with.get(token, []) + self._rewritten
+
+    def known_size(self, token: str) -> int | None:
+        kept = self._lists.get(token)
+        return kept and len(kept[1])
+
+    def _drop(self, token: str) -> None:
+        if kept := self._lists.pop(token, None):
+            self._size -= len(kept[1]) + _LIST_OVERHEAD
+
+    def update(
+        self, connection: apsw.Connection, rows: Rows, old_size: int, seen: int, latest: int
+    ) -> bool:
+        """Note the words of the rows that changed; a list takes them in when it is next used.
+
+        False if that is not worth it, and these lists must no longer be used. The rows from
+        `old_size` on are new since the version `seen`.
+        """
+        room = _MOST_EDITS - len(self._edits) if self._lists else 0
+        asked = {"version": seen, "most": room + 1}
+        texts = connection.execute(sql("words.reworded"), asked).fetchall()
+        if len(texts) > room:
+            return False
+        for seq, text in texts:
+            counts = Counter(spelling.stems(records.decode(text)))
+            edit = _Edit(latest, int(rows.seq.searchsorted(seq)), counts)  # type: ignore[arg-type]
+            self._edited_words += len(counts)
+            if self._edited_words > _MOST_EDITED_WORDS:
+                return False
+            with self._lock:
+                self._edits.append(edit)
+                for token in counts:
+                    self._edits_with.setdefault(token, []).append(edit)
+                if edit.position < old_size:
+                    self._rewritten.append(edit)
+        return True
+
+
+def _mended(kept: Postings, token: str, edits: list[_Edit]) -> Postings:
+    """The list without the edited rows, and then with those of them that now hold the token."""
+    latest = {edit.position: edit for edit in sorted(edits, key=lambda edit: edit.version)}
+    is_appended = not len(kept) or min(latest) > kept.item(-1) >> ROW
+    added = sorted(one for edit in latest.values() for one in edit.postings(token))
+    if not is_appended:
+        kept = postings.without(kept, list(latest))
+    if not added:
+        return kept
+    mended = np.concatenate((kept, added))
+    return mended if is_appended else np.sort(mended, kind="stable")

@@ -1,0 +1,76 @@
+"""Which memories hold a word: its posting list, as read from FTS5.
+
+A posting is one number, so that a list is one array, and sorting merges lists. From the top bit
+down it holds the row's position, the number of the query's term, and how often the row has it.
+"""
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from ..storage.arrays import numbers
+from ..storage.sqlfiles import sql
+from .rows import Positions, Rows
+
+Postings = NDArray[np.int64]  # ascending
+
+ROW, TERM = 32, 16  # the lowest bit of each field; the count is below them
+MOST_COUNTED = 2**TERM - 1
+
+
+def positions(postings: Postings) -> Positions:
+    return postings >> ROW
+
+
+def terms(postings: Postings) -> NDArray[np.uint16]:
+    return (postings >> TERM).astype(np.uint16)
+
+
+def counts(postings: Postings) -> NDArray[np.uint16]:
+    return postings.astype(np.uint16)  # which keeps the lowest bits
+
+
+def of_rows(rows: Positions) -> Postings:
+    return rows.astype(np.int64) << ROW | 1
+
+
+def union(lists: list[Postings]) -> Postings:
+    """Each row once, with its highest count."""
+    if len(lists) == 1:
+        return lists[0]
+    merged = np.sort(np.concatenate(lists), kind="stable")
+    return merged[_edges(positions(merged))[1:] - 1]
+
+
+def without(postings: Postings, rows: Positions | list[int]) -> Postings:
+    """Quick for a few rows and a list of any length."""
+    lowest = np.asarray(rows, np.int64) << ROW
+    starts = postings.searchsorted(lowest)
+    held = starts[postings.searchsorted(lowest + (1 << ROW)) > starts]
+    return np.delete(postings, held) if len(held) else postings
+
+
+def matching(connection: apsw.Connection, rows: Rows, match: str) -> Postings:
+    """For any FTS5 expression, such as a phrase. FTS5 gives no count for those, so each is 1."""
+    at, exists = rows.find(numbers(connection.execute(sql("words.matching"), (match,)).get))
+    return of_rows(at[exists])
+
+
+def read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:
+    """`token` is a word as the index stems it; with a `*`, every word that starts so."""
+    start = token.removesuffix("*")
+    statement = "words.occurrences" if start == token else "words.occurrences_of_start"
+    seqs = numbers(connection.execute(sql(statement), (start,)).get)
+    seqs.sort(kind="stable")
+    edges = _edges(seqs)
+    at, exists = rows.find(seqs.take(edges[:-1]))
+    found: Postings = at << ROW | np.minimum(np.diff(edges), MOST_COUNTED)
+    return found[exists]
+
+
+def _edges(ascending: Positions) -> NDArray[np.intp]:
+    """Where each run of equal values begins, and where the last one ends."""
+    is_edge = np.empty(len(ascending) + 1, bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=is_edge[1:-1])
+    is_edge[0] = is_edge[-1] = True
+    return is_edge.nonzero()[0]

@@ -1,0 +1,182 @@
+"""A few numbers about every memory, as numpy columns, so that all matches can be scored at once.
+
+A memory's *position* is its place in the columns. Names are kept as checksums and numbers are
+rounded, so a filter here may let a row through that the ranking query then refuses, but never
+the other way round.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from ..memories.filters import Filters
+from ..model import records, scoring, times
+from ..storage.arrays import numbers
+from ..storage.sqlfiles import sql
+
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.integer[Any]]
+Scores = NDArray[np.float64]
+
+_DAY_ZERO = 2_461_000  # a Julian day of these years, so that 32 bits resolve seconds
+_BATCH = 20_000
+_KEPT_NAMES = 4_096  # converted values of one column
+
+
+class Rows(NamedTuple):
+    seq: NDArray[np.int64]  # ascending
+    length: NDArray[np.uint16]  # in words, as FTS5 counts them
+    merit: NDArray[np.float32]  # the weight before decay; -1 for a deleted row
+    # Times are in days, as `day` gives them.
+    fresh: NDArray[np.float32]  # from when decay counts; far ahead when pinned
+    used: NDArray[np.float32]  # the last recall, which undoes a part of the decay
+    created: NDArray[np.float32]
+    visible_until: NDArray[np.float32]  # minus infinity when hidden or deleted
+    confidence: NDArray[np.uint8]
+    trust: NDArray[np.uint8]
+    is_turn: Mask
+    project: NDArray[np.uint32]  # 0 for none
+    category: NDArray[np.uint16]
+    author: NDArray[np.uint16]
+    speaker: NDArray[np.uint16]  # 0 unless it is from a conversation
+
+    def weight(self, positions: Positions, now: float, half_life: float) -> Scores:
+        fresh, used = (
+            day(now) - days.take(positions).astype(float) for days in (self.fresh, self.used)
+        )
+        weight: Scores = self.merit.take(positions) * scoring.fading(fresh, used, half_life)
+        return weight
+
+    def positions(self, seqs: NDArray[np.int64]) -> Positions:
+        """Where these rows are, or would be inserted."""
+        return self.seq.searchsorted(seqs)
+
+    def find(self, seqs: NDArray[np.int64]) -> tuple[Positions, Mask]:
+        """The position of each, and whether it exists: a damaged index may name any row."""
+        if not len(self.seq):
+            return np.zeros(len(seqs), np.intp), np.zeros(len(seqs), bool)
+        first, last = self.seq.item(0), self.seq.item(-1)
+        if last - first + 1 == len(self.seq):  # no gaps, so a subtraction does the work of a search
+            return seqs - first, (seqs >= first) & (seqs <= last)
+        positions = self.positions(seqs)
+        return positions, self.seq.take(positions, mode="clip") == seqs
+
+
+# The dtype of each column, taken from its annotation.
+_TYPES = [column.__args__[1].__args__[0] for column in Rows.__annotations__.values()]
+
+
+def day(seconds: float) -> float:
+    return times.julian_day(seconds) - _DAY_ZERO
+
+
+def checksum(name: str | None) -> int:
+    return zlib.crc32(name.encode(errors="replace")) | 1 if name else 0
+
+
+def short_checksum(name: str | None) -> int:
+    return checksum(name and name.casefold()) & 0xFFFF
+
+
+def passing(connection: apsw.Connection, rows: Rows, filters: Filters, now: float) -> Mask:
+    """Narrows the rows as the SQL fragment `recallable` does, which has the last word."""
+    mask = rows.visible_until >= day(now)
+    if filters.project:
+        own = rows.project == checksum(filters.project)
+        mask &= own if filters.only_project else own | (rows.project == 0)
+    if filters.category:
+        mask &= rows.category == short_checksum(filters.category)
+    if filters.author:
+        mask &= rows.author == short_checksum(filters.author)
+    if filters.tags:
+        tags = records.to_json(filters.stored_tags(connection))
+        positions, exists = rows.find(numbers(connection.execute(sql("rows.tagged"), (tags,)).get))
+        tagged = np.zeros(len(mask), bool)
+        tagged[positions[exists]] = True
+        mask &= tagged
+    if filters.min_confidence:
+        mask &= rows.confidence >= int(filters.min_confidence * 255)
+    if filters.min_trust:
+        mask &= rows.trust >= int(filters.min_trust * 255)
+    if filters.since:
+        mask &= rows.created >= day(datetime.fromisoformat(filters.since).timestamp() - 1)
+    if filters.until:
+        mask &= rows.created <= day(datetime.fromisoformat(filters.until).timestamp() + 1)
+    return mask & ~rows.is_turn if filters.no_turns else mask
+
+
+def _word_count(sizes: bytes | None) -> int:
+    """FTS5 keeps a varint for each column: seven bits a byte, and the eighth means "more"."""
+    total = number = 0
+    for byte in sizes or b"":
+        number = number << 7 | byte & 0x7F
+        if byte < 0x80:
+            total, number = total + number, 0
+    return min(total, 0xFFFF)
+
+
+def _of_text(convert: Callable[[Any], int]) -> Callable[[Any], int]:
+    return lru_cache(_KEPT_NAMES)(lambda raw: convert(records.decode(raw)))
+
+
+# For the columns that SQL cannot give as numbers.
+_CONVERTERS: dict[str, Callable[[Any], int]] = {
+    "length": lru_cache(_KEPT_NAMES)(_word_count),
+    "project": _of_text(checksum),
+    "category": _of_text(short_checksum),
+    "author": _of_text(short_checksum),
+    "speaker": _of_text(short_checksum),
+}
+
+
+def read(connection: apsw.Connection, statement: str, **bindings: int) -> Iterator[Rows]:
+    """The rows that a statement of rows.sql selects, in batches."""
+    cursor = connection.execute(sql(f"rows.{statement}"), bindings | {"day_zero": _DAY_ZERO})
+    while batch := list(islice(cursor, _BATCH)):
+        columns = zip(Rows._fields, zip(*batch, strict=True), _TYPES, strict=True)
+        yield Rows._make(
+            np.fromiter(map(_CONVERTERS[name], raw) if name in _CONVERTERS else raw, kind)
+            for name, raw, kind in columns
+        )
+
+
+def note_recalls(connection: apsw.Connection, rows: Rows, version: int) -> int:
+    """Take in the recalls that were logged after that version. Returns how many."""
+    logged = {"version": version, "day_zero": _DAY_ZERO}
+    seqs, days, count = connection.execute(sql("rows.recalled"), logged).get
+    if count:
+        positions, exists = rows.find(numbers(seqs))
+        rows.used[positions[exists]] = np.fromstring(days, sep=",")[exists]
+    return int(count)
+
+
+def empty(size: int) -> Rows:
+    return Rows._make(np.empty(size, kind) for kind in _TYPES)
+
+
+def write(rows: Rows, where: slice | Positions, values: Rows) -> None:
+    for name in Rows._fields:
+        getattr(rows, name)[where] = getattr(values, name)
+
+
+def part(rows: Rows, start: int, end: int) -> Rows:
+    return Rows._make(column[start:end] for column in rows)
+
+
+def pack(rows: Rows) -> bytes:
+    return b"".join(column.tobytes() for column in rows)
+
+
+def unpack(data: bytes, size: int) -> Rows:
+    columns, start = [], 0
+    for kind in _TYPES:
+        columns.append(np.frombuffer(data, kind, size, start))
+        start += columns[-1].nbytes
+    return Rows._make(columns)

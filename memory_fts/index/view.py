@@ -1,0 +1,64 @@
+"""The index as one recall sees it: as of its transaction, and within its filters."""
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from ..memories.filters import Filters
+from ..text import spelling
+from . import postings
+from .mirror import Mirror
+from .postings import Postings
+from .rows import Mask
+
+
+class View:
+    def __init__(
+        self, connection: apsw.Connection, mirror: Mirror, filters: Filters, now: float
+    ) -> None:
+        """The mirror must have been updated in the connection's transaction."""
+        self.connection = connection
+        self.now = now
+        self.rows = mirror.rows
+        self.visible = mirror.visible(connection, filters, now)
+        self.size = int(np.count_nonzero(self.visible))
+        self.average_length = mirror.average_length
+        self.has_conversations = mirror.has_conversations
+        self.cache = mirror.cache
+        self._version = mirror.version
+        self._holders: dict[tuple[str, ...], Postings] = {}
+
+    def is_visible(self, seqs: NDArray[np.int64], among: Mask | None = None) -> Mask:
+        """For each seq, whether its row exists and is visible, or `among` some of those."""
+        positions, passing = self.rows.find(seqs)
+        passing[passing] = (self.visible if among is None else among)[positions[passing]]
+        return passing
+
+    def holders(self, phrases: tuple[str, ...]) -> Postings:
+        """The visible rows that match any of these FTS5 expressions."""
+        if phrases not in self._holders:
+            everyone = postings.union(list(map(self._matching, phrases)))
+            kept = self.visible.take(postings.positions(everyone))
+            self._holders[phrases] = everyone if kept.all() else everyone[kept]
+        return self._holders[phrases]
+
+    def newest(self, phrases: tuple[str, ...], most: int) -> list[int]:
+        seqs: list[int] = self.rows.seq[postings.positions(self.holders(phrases)[-most:])].tolist()
+        return seqs[::-1]
+
+    def _matching(self, phrase: str) -> Postings:
+        if word := token(phrase):
+            return self.cache.get(self.connection, self.rows, self._version, word)
+        return postings.matching(self.connection, self.rows, phrase)
+
+    def read_ahead(self, word: str) -> None:
+        self.cache.read_ahead(self.connection, self.rows, self._version, word)
+
+    def cached_count(self, match: str) -> int | None:
+        return self.cache.known_size(token(match) or "")
+
+
+def token(phrase: str) -> str | None:
+    """The index's spelling, if the phrase is a single word or the start of a word."""
+    tokens = spelling.stems(phrase)
+    return tokens[0] + "*" * ("*" in phrase) if len(tokens) == 1 else None

@@ -1,0 +1,46 @@
+"""Reads the lists of a store's commonest words ahead, since they make a first query slow."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from ..model import records
+from ..storage.sqlfiles import sql
+from ..text import languages, spelling
+from .view import View
+
+NextView = Callable[[], AbstractContextManager[View]]
+
+_SAMPLED_TEXTS = 10_000
+_WARMED_WORDS = 25_000
+_TEXTS_AT_ONCE = 50
+_WORDS_AT_ONCE = 10
+
+
+def warm(next_view: NextView) -> None:
+    """In short steps. `next_view` may hold each one back, or raise to end the work."""
+    words = _commonest(next_view)
+    for start in range(0, len(words), _WORDS_AT_ONCE):
+        with next_view() as view:
+            if view.cache.is_full:
+                return
+            for word in words[start : start + _WORDS_AT_ONCE]:
+                view.read_ahead(word)
+
+
+def _commonest(next_view: NextView) -> list[str]:
+    """Of the tokens that a query can ask for, by a sample of the texts."""
+    with next_view() as view:
+        seqs = view.rows.seq[:: max(len(view.rows.seq) - 1, 0) // _SAMPLED_TEXTS + 1].tolist()
+    stop_words = languages.stop_words(languages.ENGLISH)
+    counts: Counter[str] = Counter()
+    askable: set[str] = set()
+    for start in range(0, len(seqs), _TEXTS_AT_ONCE):
+        with next_view() as view:
+            some = records.to_json(seqs[start : start + _TEXTS_AT_ONCE])
+            for (text,) in view.connection.execute(sql("words.texts"), (some,)):
+                typed = set(spelling.words(spelling.fold(records.decode(text)).lower()))
+                # Stop words count too, since "ores" has the list of "or".
+                counts.update(set(spelling.stems(" ".join(typed))))
+                askable.update(spelling.stems(" ".join(typed - stop_words)))
+    return [word for word, _ in counts.most_common(_WARMED_WORDS) if word in askable]

@@ -1,0 +1,44 @@
+"""What a memory must be like to be recalled."""
+
+import json
+from typing import Any, NamedTuple
+
+import apsw
+
+from ..model import records, times
+from ..storage.sqlfiles import sql
+
+
+class Filters(NamedTuple):
+    """None lets any memory through."""
+
+    category: str | None = None
+    tags: list[str] | None = None  # any of them
+    project: str | None = None
+    author: str | None = None
+    min_confidence: float | None = None
+    min_trust: float | None = None
+    since: str | None = None
+    until: str | None = None
+    only_project: bool = False  # leave out the memories that have no project
+    no_turns: bool = False  # leave out the imported turns of conversations
+
+    def bindings(self, connection: apsw.Connection, now: float) -> dict[str, Any]:
+        """For the SQL fragments `wanted` and `recallable`."""
+        tags = self.stored_tags(connection)
+        return self._asdict() | {
+            "tags": json.dumps(tags) if tags else None,
+            "author": self.author and self.author.casefold(),
+            "today": times.julian_day(now),
+        }
+
+    def stored_tags(self, connection: apsw.Connection) -> list[str]:
+        """The tags as SQLite's lower() gives them, which changes only ASCII letters."""
+        found = []
+        for tag in self.tags or ():
+            found.append(tag.lower() if tag.isascii() else tag)
+            for first in () if tag.isascii() else {tag[0].lower()[0], tag[0].upper()[0]}:
+                rows = connection.execute(sql("top.facets_from"), {"start": "t" + first})
+                stored = (records.decode(facet)[1:] for (facet,) in rows)
+                found += [name for name in stored if name.casefold() == tag.casefold()]
+        return found

@@ -1,0 +1,192 @@
+"""Turns a record that a reader found into a row that is ready to insert."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..model import credentials, fields, limits, records
+from ..model.errors import InvalidInputError
+from ..model.imports import DATE_ORDERS
+from ..storage.connections import text_hash
+from ..text import spelled_times
+
+Record = dict[str, Any]  # fields as the input has them, not yet checked
+
+_UNSET = object()
+_DEFAULTS: dict[str, Any] = dict.fromkeys(records.COLUMNS) | fields.DEFAULTS
+_DEFAULTS |= dict.fromkeys(("access_count", "useful_count", "not_useful_count"), 0)
+_DEFAULTS |= {"tags": "[]", "derived_from": "[]"}
+_DEFAULTS |= {"extraction_method": "structured_import", "active": _UNSET, "received": False}
+_TIMES = frozenset(records.TIME_COLUMNS)
+_DISTINCT = frozenset(("content", "id"))
+_TEXTS = frozenset(("content", "intent", "source_id", "learned_words", "rejected_words"))
+_LISTS = ("tags", "derived_from")
+_IDS = ("id", "superseded_by")
+_MOST_IGNORED = 20
+_MOST_KNOWN = 20_000
+_LONGEST_KNOWN = 500
+
+
+class Vote(NamedTuple):
+    useful: bool
+    context: str | None
+    query: str | None
+    created_at: str
+
+
+class Row(NamedTuple):
+    """A checked record: `records.COLUMNS` as they are stored, then what is known of it."""
+
+    id: str | None
+    content: str
+    category: str
+    tags: str  # JSON, as is derived_from
+    source_type: str
+    source_id: str | None
+    extraction_method: str
+    confidence: float
+    source_trust: float
+    intent: str | None
+    project: str | None
+    pinned: bool
+    expires_at: str | None
+    derived_from: str
+    created_at: str | None
+    updated_at: str | None
+    last_accessed: str | None
+    refreshed_at: str | None
+    access_count: int
+    useful_count: int
+    not_useful_count: int
+    active: bool
+    superseded_by: str | None
+    learned_words: str | None
+    rejected_words: str | None
+    author: str | None
+    received: bool
+    text_hash: int
+    votes: list[Vote]
+
+
+def is_exported(record: Record) -> bool:
+    """Whether a store wrote the record, rather than a person or another tool."""
+    return "id" in record and "updated_at" in record and "access_count" in record
+
+
+def field_name(heading: str) -> str:
+    """`Created At` and `createdAt` are `created_at`."""
+    return _field_name(heading) if len(heading) <= limits.NAME else heading
+
+
+@lru_cache(maxsize=20_000)
+def _field_name(heading: str) -> str:
+    return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", heading.strip()).lower()
+
+
+@dataclass
+class Rules:
+    """How the records of one import are checked, and what they get where they say nothing."""
+
+    now: str
+    project: str | None
+    allow_secrets: bool
+    date_order: str | None
+    ignored_fields: set[str] = field(default_factory=set)
+    author: str | None = None
+    _known: dict[object, object] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise InvalidInputError("date_order must be dmy or mdy.")
+
+    def ignore(self, name: str) -> None:
+        """Note a field that has no place in a memory, for the report."""
+        if len(self.ignored_fields) < _MOST_IGNORED:
+            self.ignored_fields.add(fields.echo(name).strip("'"))
+
+    def row(self, record: Record) -> Row:
+        """Check one record. Raises InvalidInputError with the cause."""
+        # What a store has exported is kept as it is, even where the Node server allowed more.
+        exported = is_exported(record)
+        values = _DEFAULTS.copy()
+        values["project"], values["author"] = self.project, _UNSET
+        known = self._known
+        votes = []
+        for name, value in record.items():
+            if name not in _DEFAULTS and (name := field_name(name)) not in _DEFAULTS:
+                if name != "feedback":
+                    self.ignore(name)
+                elif value != []:
+                    votes = self._votes(value)
+            elif value is None or (value == "" and not exported):
+                if name in ("project", "author"):
+                    values[name] = None
+            elif name in _TIMES:
+                values[name] = spelled_times.read(name, value, self.date_order)
+            elif name in _DISTINCT:
+                values[name] = self._checked(name, value, exported)
+            else:  # most records repeat another's category, tags and source
+                kind = type(value)
+                shown = repr(value) if kind is list or kind is dict else value
+                values[name] = known.get(key := (name, exported, kind, shown))
+                if values[name] is None:
+                    values[name] = self._checked(name, value, exported)
+                    if len(known) < _MOST_KNOWN and not _is_long(shown):
+                        known[key] = values[name]
+        if values["content"] is None:
+            raise InvalidInputError("content is missing or blank.")
+        if values["author"] is _UNSET:
+            # In a conversation the author is the speaker, who is not whoever imports it.
+            is_ours = not exported and values["source_type"] != "conversation"
+            values["author"] = self.author if is_ours else None
+        if values["project"] == fields.NO_PROJECT:
+            values["project"] = None
+        if values["active"] is _UNSET:
+            values["active"] = not values["superseded_by"]
+        return Row._make((*values.values(), text_hash(values["content"]), votes))
+
+    def _checked(self, name: str, given: object, exported: bool) -> object:
+        """The value as it is stored."""
+        value = given if exported and _is_storable(name, given) else fields.parse(name, given)
+        if not self.allow_secrets:
+            credentials.refuse({name: value})
+        if name in _LISTS:
+            return records.to_json(value)
+        if name in _IDS and not exported and isinstance(value, str) and not value.isprintable():
+            return _spelled_out(value)
+        return value
+
+    def _votes(self, entries: object) -> list[Vote]:
+        if not isinstance(entries, list | None) or not all(type(e) is dict for e in entries or ()):
+            raise InvalidInputError("feedback must be a list of objects.")
+        votes = []
+        for entry in entries or ():
+            texts = {name: entry.get(name) for name in ("context", "query")}
+            for name, text in texts.items():
+                if text is not None and not _is_storable("content", text):
+                    raise fields.refusal("context", text, f"feedback's {name}")
+            if not self.allow_secrets:
+                credentials.refuse(texts)
+            when = spelled_times.read("created_at", entry.get("created_at") or "", self.date_order)
+            useful = fields.parse("useful", entry.get("useful"), "feedback's useful")
+            votes.append(Vote(useful, texts["context"], texts["query"], when or self.now))
+        return votes
+
+
+def _is_storable(name: str, value: object) -> bool:
+    if name in _LISTS:
+        return isinstance(value, list) and all(_is_storable("content", item) for item in value)
+    if name in _TEXTS and isinstance(value, str):
+        return value.isascii() or value.encode(errors="replace").decode() == value
+    return False
+
+
+def _spelled_out(memory_id: str) -> str:
+    """A line break in an id would forge an entry wherever ids are listed."""
+    spelled = (c if c.isprintable() else ascii(c).strip("'") for c in memory_id)
+    return "".join(spelled)[: limits.NAME]
+
+
+def _is_long(value: object) -> bool:
+    return isinstance(value, str) and len(value) > _LONGEST_KNOWN

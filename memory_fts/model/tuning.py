@@ -1,0 +1,72 @@
+"""The constants of the ranking, which docs/ranking.md explains, and the seam for changing them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+K1, B = 1.2, 0.75  # as in FTS5's bm25()
+
+
+class Tuning(NamedTuple):
+    stop_words: bool = True
+    word_forms: bool = True  # irregular English forms, and stems of other languages
+    typos: bool = True
+    everyday: float = 0.5  # the boost of a word such as "good" or "way"
+    # Added to each term's idf, so that covering more of the query counts.
+    coverage: float = 0.5
+    # What one occurrence counts for in BM25. Above 1, repeats and length matter less.
+    tf: float = 2.0
+    # What a term loses in a memory that has it only with other accents.
+    other_accents: float = 0.4
+    period_boost: float = 2.0
+
+    # The share of a turn's score that goes to the turns from two before it to two after it.
+    context_shares: tuple[float, ...] = (0.15, 0.25, 0.0, 0.45, 0.25)
+    conversation_share: float = 0.45  # of the best score in the same conversation
+    context_givers: int = 20  # only the best matches give context,
+    least_giver: float = 0.3  # and only from this share of the best score up
+    turn_scale: float = 0.8  # against other memories, which have no context to gain from
+    other_speaker: float = 0.67  # for a turn whose speaker the query does not name
+
+    # How much of the score the weight controls.
+    weight_share: float = 0.2
+    # Below this confidence × trust × usefulness, a memory sinks further than age can take it.
+    doubtful_merit: float = 0.2
+    # What a not-useful vote takes away when the same query comes again.
+    rejection: float = 0.7
+
+    # With a model: what a unit of similarity earns, as a multiple of the score for all the words.
+    meaning: float = 4.0
+    unrelated_similarity: float = 0.1  # that of any two texts, which earns nothing
+    assumed_similarity: float = 0.4  # above that, if it holds all the words but has no vector
+    least_similarity: float = 0.2  # for a memory that shares no word with the query,
+    unknown_topic: float = 0.1  # and so much more if no memory holds any of them
+    # For a turn, names and exact words say more, and the sum is scaled to compare with the rest.
+    turn_meaning: float = 0.8
+    turn_scale_with_model: float = 2.0
+
+    small_store: float = 250.0  # memories; in a smaller one, an unknown word says little
+
+    # From this many rows on, the index in memory proposes the candidates. None: never.
+    accelerated_from: int | None = 2_000
+
+    @property
+    def usual_strength(self) -> float:
+        """BM25's tf part for one occurrence in a memory of average length."""
+        return self.tf / (self.tf + K1)
+
+
+_DEFAULT = Tuning()
+_current = ContextVar("tuning", default=_DEFAULT)
+current = _current.get
+
+
+@contextmanager
+def using(tuning: Tuning) -> Iterator[None]:
+    """For tests and benchmarks: the recalls of this thread rank so until the block ends."""
+    token = _current.set(tuning)
+    try:
+        yield
+    finally:
+        _current.reset(token)

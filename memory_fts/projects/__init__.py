@@ -1,0 +1,1 @@
+"""Which project a name, a folder or a repository means."""

@@ -1,0 +1,177 @@
+"""Which project a name or a folder means.
+
+A project is the text in `memories.project`. A name that holds memories always means itself. Any
+other may be a second spelling of one, a name that was merged away, or a repository's name.
+"""
+
+import os
+import shlex
+from pathlib import Path, PureWindowsPath
+from typing import TypedDict
+
+import apsw
+
+from ..model import fields, records
+from ..model.errors import InvalidInputError
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from . import checkouts, repositories
+from .names import AUTO as AUTO
+from .names import RESERVED, Checkout, Known, folded, from_marks, is_local
+from .names import same_project as same_project
+
+_BATCH = 1_000
+
+
+class Project(TypedDict):
+    name: str
+    memories: int  # the active ones
+    folders: list[str]  # where `auto` has meant it
+    aliases: list[str]  # the names that were merged into it
+
+
+def resolve(database: Database, name: str | None, default: str | None) -> str | None:
+    """`name` is a project's, `auto`, `*` for none, or None for the default."""
+    if name == AUTO:
+        return of_folder(database, Path.cwd())
+    if name == fields.NO_PROJECT or not (name := name or default):
+        return None
+    with database.read() as connection:
+        if connection.execute(sql("projects.in_use"), {"name": name}).get:
+            return name
+        return Known(connection).meaning(name) or name
+
+
+def is_auto_outside(name: str | None) -> bool:
+    """Whether the name is `auto`, and the working directory in no repository."""
+    return name == AUTO and not repositories.find(Path.cwd())
+
+
+def auto_warning(name: str | None) -> str | None:
+    """Some clients start a server in `/` or the home folder, wherever the user works."""
+    if not is_auto_outside(name):
+        return None
+    return (
+        f"The project is auto, and {repositories.storable(str(Path.cwd()))} is in no git "
+        "repository, so what is stored here is recalled only in this folder."
+    )
+
+
+def merge_hints(connection: apsw.Connection) -> list[str]:
+    """The commands that would join the projects of one repository."""
+    return [
+        "One repository has memories under two names. To join them: "
+        + shlex.join(["memory-fts", "projects", "merge", source, target])
+        for source, target in Known(connection).splits()
+    ]
+
+
+def of_folder(database: Database, folder: str | Path, *, remember: bool = True) -> str:
+    """What `auto` means in a folder, or meant while it existed. `remember=False` writes nothing."""
+    path = Path(folder)
+    gone = []
+    while not _exists(path) and path != path.parent:
+        gone.append(path)
+        path = path.parent
+    if gone:
+        with database.read() as connection:
+            known = Known(connection)
+        met = {checkout.folder: checkout.project for checkout in known.checkouts}
+        met = known.plain_folders | met
+        for parent in gone:
+            if project := met.get(str(parent)) or known.spelled(
+                repositories.path_name(parent / ".git")
+            ):
+                return project
+    if path.is_absolute() and (repository := repositories.find(path)):
+        return checkouts.of_repository(database, repository, remember=remember)
+    if not gone:
+        return checkouts.of_plain_folder(database, Path(os.path.realpath(path)), remember=remember)
+    # All that is left of it is its name. A Windows path splits at both kinds of slash.
+    name = repositories.storable(PureWindowsPath(folder).name).strip()[: repositories.LONGEST_NAME]
+    if name in RESERVED:
+        return Checkout.of_plain_folder(repositories.storable(str(folder))).project
+    return known.meaning(name) or name
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.is_absolute() and path.exists()
+    except OSError:
+        return False
+
+
+def marks(database: Database, project: str) -> list[str]:
+    """What identifies the project to another store, where its name may differ."""
+    with database.read() as connection:
+        noted = [c for c in Known(connection).checkouts if c.project == project]
+    found = {mark for checkout in noted for mark in checkout.marks()}
+    names = {project, *(name for checkout in noted for name in checkout.names())}
+    # A local remote is a path of this machine, which is nobody else's business.
+    public = {mark for mark in found if not is_local(mark)}
+    return sorted(public | {f"name:{folded(name)}" for name in names})
+
+
+def folders(database: Database, project: str) -> list[Path]:
+    """The project's checkouts on this machine, as they were last met."""
+    with database.read() as connection:
+        noted = Known(connection).checkouts
+    return sorted({Path(c.folder) for c in noted if c.project == project and c.folder})
+
+
+def of_marks(database: Database, name: str, marks: list[str]) -> str:
+    """Our name for the project that another of the user's machines calls `name`.
+
+    Its repository is noted, so the answer stays the same and a later clone gets that project.
+    """
+    if not (theirs := from_marks(name, marks)):
+        return name
+    with database.read() as connection:
+        if project := Known(connection).of_same_repository(theirs, name):
+            return project
+    with database.write() as connection:
+        known = Known(connection)
+        if project := known.of_same_repository(theirs, name):
+            return project
+        project = known.aliases.get(name, name)
+        if any(c.project == project and c.marks() for c in known.checkouts):
+            project = theirs[0].suffixed(name)
+        for checkout in theirs:
+            row = checkout._replace(project=project)
+            connection.execute(sql("projects.save_repository"), row._asdict())
+    return project
+
+
+def listing(connection: apsw.Connection) -> list[Project]:
+    """The projects that hold memories, largest first."""
+    known = Known(connection)
+    found: list[Project] = [
+        {
+            "name": name,
+            "memories": connection.execute(sql("projects.size"), {"name": name}).get,
+            "folders": known.folders(name),
+            "aliases": sorted(alias for alias, project in known.aliases.items() if project == name),
+        }
+        for name in known.in_use
+    ]
+    return sorted(found, key=lambda project: -project["memories"])
+
+
+def merge(database: Database, source: str, target: str, now: str) -> int:
+    """Move every memory, hidden ones too, and let the old name mean the new. Gives their number."""
+    names = {"source": source, "target": target}
+    with database.long_read() as connection:
+        if held := [name for (name,) in connection.execute(sql("projects.tokens"), names)]:
+            raise InvalidInputError(
+                f"That would change what these tokens may see: {', '.join(held)}. "
+                "Revoke them, merge, and add them again."
+            )
+        seqs = [seq for (seq,) in connection.execute(sql("projects.members"), {"name": source})]
+    with database.write() as connection:
+        connection.execute(sql("projects.redirect"), names)
+    for start in range(0, len(seqs), _BATCH):
+        batch = records.to_json(seqs[start : start + _BATCH])
+        with database.write() as connection:
+            connection.execute(sql("projects.move"), names | {"seqs": batch, "now": now})
+        database.let_others_write()
+    return len(seqs)

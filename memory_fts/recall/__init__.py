@@ -1,0 +1,1 @@
+"""From a query to ranked hits: its terms, their candidates, and one SQL query."""

@@ -1,0 +1,85 @@
+"""Opens a search on one store: in SQL alone while it is small, and then with the index."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ..memories.filters import Filters
+from ..model import tuning
+from ..model.records import Hit
+from ..storage.database import Database
+from ..storage.half_life import half_life_days
+from ..storage.sqlfiles import sql
+from ..vectors.meaning import Meaning, Probe
+from . import top
+from .search import Search
+
+if TYPE_CHECKING:
+    from ..index.accelerator import Accelerator
+
+
+class Engine:
+    def __init__(self, database: Database, half_life: float | None) -> None:
+        """A `half_life` of None follows the file's."""
+        self._database = database
+        self._half_life = half_life
+        self._lock = threading.Lock()
+        self._made: Accelerator | None = None
+        self.meaning = Meaning(database)
+
+    def _accelerator(self) -> "Accelerator | None":
+        """None for a small store, which is then spared loading numpy."""
+        least = tuning.current().accelerated_from
+        if least is None:
+            return None
+        with self._lock:
+            if not self._made:
+                with self._database.read() as connection:
+                    if connection.execute(sql("words.last_seq")).get < least:
+                        return None
+                from ..index.accelerator import Accelerator
+
+                self._made = Accelerator(self._database)
+            return self._made
+
+    @contextmanager
+    def search(self, filters: Filters, now: float) -> Iterator[Search]:
+        accelerator = self._accelerator()
+        with self._database.read() as connection:
+            index = accelerator.view(connection, filters, now) if accelerator else None
+            half_life = half_life_days(connection, self._half_life)
+            yield Search(connection, filters, now, half_life, index)
+        if accelerator:
+            accelerator.note_recall()
+
+    def heaviest(self, filters: Filters, limit: int, now: float) -> list[Hit]:
+        """For an empty query. The order that triggers keep answers most without any index."""
+        if tuning.current().accelerated_from is not None:
+            with self._database.read() as connection:
+                half_life = half_life_days(connection, self._half_life)
+                search = Search(connection, filters, now, half_life, None)
+                if top.has_stored_order(search):
+                    return top.from_stored_order(search, limit)
+        with self.search(filters, now) as search:
+            return top.by_weighing(search, limit)
+
+    def nearest(self, probe: Probe, filters: Filters, now: float, count: int) -> list[int]:
+        """The seqs of the memories that are most similar in meaning."""
+        with self.search(filters, now) as search:
+            if search.index:
+                return self.meaning.nearest(
+                    search.connection, probe, count, search.index.is_visible
+                )
+            cosines = self.meaning.similarities(search.connection, probe, search.all_seqs())
+        return sorted(cosines, key=cosines.__getitem__, reverse=True)[:count]
+
+    def prepare(self, *, in_background: bool = False) -> None:
+        """Load the index of a large store, and save its snapshot if one is due."""
+        if accelerator := self._accelerator():
+            accelerator.prepare(in_background=in_background)
+
+    def close(self) -> None:
+        self.meaning.close()
+        if self._made:
+            self._made.close()

@@ -1,0 +1,55 @@
+"""The store as one recall sees it: one transaction, one moment, one set of filters."""
+
+import json
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import apsw
+
+from ..memories.filters import Filters
+from ..storage.sqlfiles import sql
+from ..text.spelling import any_of
+
+if TYPE_CHECKING:
+    from ..index.view import View
+
+
+class Search:
+    def __init__(
+        self,
+        connection: apsw.Connection,
+        filters: Filters,
+        now: float,
+        half_life: float,
+        index: "View | None",
+    ) -> None:
+        """`index` is None in a small store. It gives the same answers as SQL, only sooner."""
+        self.connection = connection
+        self.filters = filters
+        self.now = now
+        self.half_life = half_life
+        self.index = index
+
+    @cached_property
+    def bindings(self) -> dict[str, Any]:
+        """For the SQL fragments `recallable` and `weight`."""
+        return self.filters.bindings(self.connection, self.now) | {"half_life": self.half_life}
+
+    def newest(self, phrases: tuple[str, ...], most: int) -> list[int]:
+        """The seqs of the newest memories that pass the filters and hold one of the phrases."""
+        if self.index:
+            return self.index.newest(phrases, most)
+        asked = self.bindings | {"match": any_of(phrases), "most": most}
+        return [seq for (seq,) in self.connection.execute(sql("words.newest"), asked)]
+
+    def count(self, match: str, most: int) -> int:
+        """How many rows match, whatever the filters; at most `most`."""
+        known = self.index and self.index.cached_count(match)
+        return min(known or self.connection.execute(sql("words.count"), (match, most)).get, most)
+
+    def all_seqs(self) -> list[int]:
+        """Of the memories that pass the filters."""
+        seqs: list[int] = json.loads(
+            self.connection.execute(sql("words.recallable"), self.bindings).get
+        )
+        return seqs

@@ -1,0 +1,65 @@
+"""Recall with an empty query: the heaviest memories."""
+
+from ..model import fields, records
+from ..model.records import Hit, to_json
+from ..storage.half_life import half_life_days
+from ..storage.sqlfiles import sql
+from .search import Search
+
+_COUNTED = 2_000
+_SPARE = 3  # the index rounds its numbers
+_WIDENING = 8
+
+
+def has_stored_order(search: Search) -> bool:
+    """Whether `memory_facets` lists the memories that pass in order, without many that do not."""
+    wanted, connection = search.filters, search.connection
+    if any((wanted.since, wanted.until, wanted.min_confidence, wanted.min_trust, wanted.author)):
+        return False
+    is_reordering = connection.execute(sql("format.is_reordering")).get
+    return not is_reordering and search.half_life == half_life_days(connection)
+
+
+def from_stored_order(search: Search, limit: int) -> list[Hit]:
+    return _heaviest(search, limit, _facets(search), [])
+
+
+def by_weighing(search: Search, limit: int) -> list[Hit]:
+    if not search.index:
+        return _heaviest(search, limit, [], search.all_seqs())
+    from ..index import candidates
+
+    count = limit + _SPARE
+    while True:
+        seqs = candidates.heaviest(search.index, search.half_life, count)
+        hits = _heaviest(search, limit, [], seqs)
+        if len(hits) == limit or len(seqs) < count:
+            return hits
+        count *= _WIDENING
+
+
+def _heaviest(search: Search, limit: int, facets: list[str], seqs: list[int]) -> list[Hit]:
+    asked = {"facets": to_json(facets), "candidates": to_json(seqs), "limit": limit}
+    return [
+        Hit(**records.from_row(row), relevance_score=row[-1], weight=row[-1])
+        for row in search.connection.execute(sql("top.heaviest"), search.bindings | asked)
+    ]
+
+
+def _facets(search: Search) -> list[str]:
+    """The shortest set of lists that holds all that can pass."""
+    filters, choices = search.filters, []
+    if filters.tags:
+        choices.append([f"t{tag}" for tag in filters.stored_tags(search.connection)])
+    if filters.category:
+        choices.append([f"c{filters.category}"])
+    if filters.project:
+        choices.append([f"p{filters.project}", *([] if filters.only_project else ["p"])])
+
+    def size(facets: list[str]) -> int:
+        bindings = {"facets": to_json(facets), "most": _COUNTED}
+        return int(search.connection.execute(sql("top.facet_size"), bindings).get)
+
+    if len(choices) > 1:
+        return min(choices, key=size)
+    return choices[0] if choices else [f"c{category}" for category in fields.CATEGORIES]

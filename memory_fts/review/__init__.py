@@ -1,0 +1,1 @@
+"""Which memories may replace or repeat others, and what else needs the owner's eye."""

@@ -1,0 +1,154 @@
+"""Lists what needs the owner's eye, and notes what they found in order."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Literal, NotRequired, TypedDict
+
+import apsw
+
+from ..memories import lookup, writing
+from ..memories.filters import Filters
+from ..model import records
+from ..model.results import Similar
+from ..storage.sqlfiles import sql
+from ..vectors.meaning import Meaning
+from . import pruning
+from .pairs import SHOWN_LENGTH
+
+Kind = Literal["erasure", "rivals", "similar", "source", "prunable", "new"]
+
+
+class Shown(Similar):
+    project: NotRequired[str]
+    author: NotRequired[str]
+
+
+class Finding(TypedDict):
+    """`memories` ends with the one in question. Before it stand, for each kind:
+
+    rivals: the correction that a merge hid. similar: the earlier memory. source: the source as
+    it was, and as it is now.
+    """
+
+    kind: Kind
+    why: str
+    memories: list[Shown]
+
+
+_ERASURE = "{} erased it. It is hidden until you keep it or erase it too."
+_RIVALS = "Two stores corrected one memory in different ways, and the merge hid the first of these."
+_SIMILAR = "The second may replace or repeat the first."
+_SOURCE = "The third rests on the first, which was corrected to the second."
+_NEW = "It is new since the last review."
+_PRUNABLE = {
+    "expired": "It has expired, so `prune` would hide it.",
+    "useless": "It was voted not useful again and again, so `prune` would hide it.",
+    "faded": "It has faded unused, so `prune` would hide it.",
+}
+
+
+class Review:
+    """Reads within one transaction, and changes nothing."""
+
+    def __init__(
+        self,
+        connection: apsw.Connection,
+        meaning: Meaning,
+        filters: Filters,
+        now: float,
+        half_life: float | None,
+    ) -> None:
+        self._connection = connection
+        self._meaning = meaning
+        self._project = filters.project
+        self._within = filters.project if filters.only_project else None
+        self._bindings = filters._replace(no_turns=True).bindings(connection, now)
+        self._now = now
+        self._half_life = half_life
+        self._cleared = {frozenset(pair) for pair in self._rows("cleared")}
+
+    def findings(self, limit: int | None) -> list[Finding]:
+        """The most pressing first. New memories come last, in the order of their arrival."""
+        doubts = chain(
+            self._erasures(), self._rivals(), self._sources(), self._similar(), self._prunable()
+        )
+        found = list(islice(filter(None, doubts), limit))
+        latest = self._rows("new", most=-1 if limit is None else limit - len(found))
+        return found + list(filter(None, (self._finding("new", _NEW, *r) for r in latest[::-1])))
+
+    def _erasures(self) -> Iterator[Finding | None]:
+        with_turns = self._bindings | {"no_turns": False}
+        for memory_id, author in self._rows("erasure_requests", **with_turns):
+            who = records.one_line(author or "Someone else")
+            yield self._finding("erasure", _ERASURE.format(who), memory_id)
+
+    def _rivals(self) -> Iterator[Finding | None]:
+        for hidden, kept in self._rows("rivals"):
+            if not self._is_cleared(hidden, kept):
+                yield self._finding("rivals", _RIVALS, hidden, kept)
+
+    def _sources(self) -> Iterator[Finding | None]:
+        connection, within = self._connection, self._within
+        for memory_id, source_id in self._rows("on_corrected_sources"):
+            memory = lookup.find(connection, memory_id)
+            later = lookup.select(connection, "later_versions", within, id=source_id)
+            if not (memory and later) or later[-1].id in (memory_id, *memory.derived_from):
+                continue
+            # A correction keeps its sources, but was made with the news in hand.
+            corrected_since = memory.created_at > later[-1].created_at and lookup.select(
+                connection, "earlier_versions", within, id=memory_id
+            )
+            if not (corrected_since or self._is_cleared(later[-1].id, memory_id)):
+                yield self._finding("source", _SOURCE, source_id, later[-1].id, memory_id)
+
+    def _similar(self) -> Iterator[Finding | None]:
+        from . import all_pairs
+
+        rows = self._connection.execute(sql("review.notes"), self._bindings)
+        for pair in all_pairs.find(self._connection, self._meaning, rows, self._is_cleared):
+            yield self._finding("similar", _SIMILAR, pair.earlier_id, pair.later_id)
+
+    def _prunable(self) -> Iterator[Finding | None]:
+        for row in pruning.find(self._connection, self._project, self._now, self._half_life):
+            if not (row["reason"] == "useless" and self._is_cleared(row["id"], row["id"])):
+                yield self._finding("prunable", _PRUNABLE[row["reason"]], row["id"])
+
+    def _rows(self, query: str, **more: int) -> list[tuple[str, ...]]:
+        rows = self._connection.execute(sql(f"review.{query}"), self._bindings | more)
+        return [tuple(map(records.decode, row)) for row in rows]
+
+    def _is_cleared(self, first: str, second: str) -> bool:
+        return frozenset((first, second)) in self._cleared
+
+    def _finding(self, kind: Kind, why: str, *ids: str) -> Finding | None:
+        """None if one of the memories lies outside the only project that may be seen."""
+        memories = []
+        for memory_id in ids:
+            asked = {"id": memory_id, "within": self._within}
+            if not (row := self._connection.execute(sql("review.shown"), asked).get):
+                return None
+            created_at, content, project, author = map(records.decode, row)
+            text = records.opening(content, SHOWN_LENGTH)
+            shown: Shown = {"id": memory_id, "date": records.date_of(created_at), "content": text}
+            if project:
+                shown["project"] = project
+            if author:
+                shown["author"] = author
+            memories.append(shown)
+        return {"kind": kind, "why": why, "memories": memories}
+
+
+def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
+    """Note that all is in order, so that the finding does not come up again."""
+    memory, *others = (lookup.require(connection, m["id"]) for m in reversed(finding["memories"]))
+    if others:
+        writing.clear(connection, memory.id, others[0].id)
+    elif finding["kind"] == "new":
+        connection.execute(sql("review.seen"), {"id": memory.id})
+    elif finding["kind"] == "erasure":
+        writing.restore(connection, memory.id, now)
+    elif memory.active:
+        # Freshness answers fading and expiry, but not the votes against it.
+        writing.restore(connection, memory.id, now)
+        if memory.not_useful_count:
+            writing.clear(connection, memory.id, memory.id)

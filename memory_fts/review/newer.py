@@ -1,0 +1,99 @@
+"""Marks the hits that a later memory may have outdated, and brings that memory into the reply.
+
+It runs in every recall, so it searches no further than the other hits, the memories that share a
+rare tag with the first few, and, if hits are scarce, those that share words with the first. `get`
+and `review` search everywhere.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
+
+import apsw
+
+from ..memories.filters import Filters
+from ..model import tuning
+from ..model.records import Hit
+from ..recall import ranking
+from ..recall.engine import Engine
+from ..vectors.meaning import Meaning
+from . import pairing
+from .pairing import Comparer, Note
+from .pairs import Pairs, seqs_of
+
+_LEAST_HITS = 10  # to rank, so that a short reply has candidates too
+_SEARCHED_FOR = 3  # hits
+_RARE_TAG = 10  # memories; with a commoner tag, a pair shares enough words to be found by them
+_TAG_MATES = 6
+_COMPARED_HITS = 20  # later ones are compared with these, but not with each other
+
+Cosines = dict[str, dict[str, float]]  # by the ids of two memories
+
+
+def recall(
+    engine: Engine, text: str, filters: Filters, limit: int, now: float, min_match: float = 0.0
+) -> list[Hit]:
+    """The best hits, with the later memories that may have outdated them. Reinforces none."""
+    with engine.search(filters, now) as search:
+        query = ranking.prepare(search, text, engine.meaning, tuning.current())
+        hits = ranking.best(query, max(limit, _LEAST_HITS), min_match)
+        _mark(Pairs(search.connection, filters, now), engine.meaning, hits, limit)
+        known = {hit.id: hit for hit in hits}
+        if missing := {hit.newer for hit in hits if hit.newer} - known.keys():
+            seqs = list(seqs_of(search.connection, missing).values())
+            known |= {hit.id: hit for hit in ranking.scored(query, seqs, min_match)}
+    return _with_riders(hits[:limit], known, limit)
+
+
+def _mark(pairs: Pairs, meaning: Meaning, hits: list[Hit], limit: int) -> None:
+    """Set `newer` on the first `limit` hits. What was said in a conversation is never outdated."""
+    notes = {hit.id: pairing.note_of(hit) for hit in hits if not hit.is_turn}
+    if not (judged := [hit for hit in hits[:limit] if hit.id in notes]):
+        return
+    top = list(notes.values())[:_COMPARED_HITS]
+    mates = _tag_mates(pairs, judged[:_SEARCHED_FOR], notes)
+    if len(hits) < _LEAST_HITS:
+        # A query such as the old port number finds the old memory, but not its replacement.
+        first = judged[0]
+        alike = pairs.by_words(first.content, after=first.created_at)
+        mates[first.id] = [*mates.get(first.id, ()), *alike.values()]
+    has_vectors = any(hit.similarity is not None for hit in judged)
+    everyone = chain(notes.values(), *mates.values())
+    cosines = _cosines(pairs.connection, meaning, everyone) if has_vectors else {}
+    for hit in judged:
+        note = notes[hit.id]
+        if later := [other for other in top if other.day > note.day] + mates.get(hit.id, []):
+            score, cosine = Comparer(note, pairs.tag_count).score, cosines.get(hit.id, {}).get
+            hit.newer = pairs.latest(hit.id, [(score(o, cosine(o.id)), o) for o in later])
+
+
+def _tag_mates(pairs: Pairs, hits: list[Hit], notes: dict[str, Note]) -> dict[str, list[Note]]:
+    mates = {}
+    for hit in hits:
+        if hit.tags and (seqs := pairs.tag_mates(notes[hit.id], _RARE_TAG)):
+            mates[hit.id] = list(pairs.notes(seqs, _TAG_MATES, after=hit.created_at).values())
+    return mates
+
+
+def _cosines(connection: apsw.Connection, meaning: Meaning, notes: Iterable[Note]) -> Cosines:
+    """Between those of the memories that have a vector."""
+    names = {seq: name for name, seq in seqs_of(connection, (note.id for note in notes)).items()}
+    if not (stored := meaning.vectors_of(connection, names)):
+        return {}
+    ids = [names[seq] for seq in stored.seqs.tolist()]
+    rows = (stored.vectors @ stored.vectors.T).tolist()
+    return {name: dict(zip(ids, r, strict=True)) for name, r in zip(ids, rows, strict=True)}
+
+
+def _with_riders(hits: list[Hit], known: dict[str, Hit], limit: int) -> list[Hit]:
+    """The hits in their order. A later memory that is not among them follows the hit that names
+    it, and the last hits make room for it."""
+    places = {hit.id: float(place) for place, hit in enumerate(hits)}
+    kept: dict[str, Hit] = {}
+    for hit in hits:
+        if len(kept) < limit:
+            kept[hit.id] = hit
+        if len(kept) < limit and (later := known.get(hit.newer or "")):
+            kept[later.id] = later
+            if later.id not in places:
+                places[later.id], later.rides_with = places[hit.id] + 0.5, hit.id
+    return sorted(kept.values(), key=lambda hit: places[hit.id])

@@ -1,0 +1,120 @@
+"""Looks up the memories that share rare words or tags with one, to be compared with it."""
+
+import json
+from collections.abc import Iterable
+from itertools import combinations
+from typing import Any
+
+import apsw
+
+from ..memories.filters import Filters
+from ..model import records
+from ..model.results import Similar
+from ..storage.sqlfiles import sql
+from ..text import spelling
+from . import pairing
+from .pairing import Note
+
+SHOWN_LENGTH = 300  # of each text, for whoever judges a pair
+COMPARED = 20  # from each source of candidates
+
+_READ_LENGTH = 2_000
+_LOOKED_UP = 16  # words and tags each
+_COMMON_WORD = 100  # holders
+_ANCHORS = 5
+_SCANNED = 2_000  # near copies, of which most may be in other projects
+
+
+def seqs_of(connection: apsw.Connection, ids: Iterable[str]) -> dict[str, int]:
+    rows = connection.execute(sql("similar.seqs"), {"ids": records.to_json(list(ids))})
+    return {records.decode(memory_id): seq for memory_id, seq in rows}
+
+
+class Pairs:
+    """Searches within one read transaction, among the memories that pass `filters` but no turns."""
+
+    def __init__(self, connection: apsw.Connection, filters: Filters, now: float) -> None:
+        self.connection = connection
+        self._filters = filters
+        self._now = now
+        self._tagged: dict[str, list[int]] = {}
+
+    @property
+    def _bindings(self) -> dict[str, Any]:
+        return self._filters._replace(no_turns=True).bindings(self.connection, self._now)
+
+    def latest(self, memory_id: str, scored: list[tuple[float, Note]]) -> str | None:
+        """Which of these later memories to name as the newer one, if any."""
+        while later := pairing.latest_of_the_best(scored):
+            if not self.is_cleared(memory_id, later.id):
+                return later.id
+            scored = [(score, note) for score, note in scored if note is not later]
+        return None
+
+    def by_words(self, content: str, after: str | None = None) -> dict[int, Note]:
+        """By seq, the memories that share its rarer words and come `after` a time."""
+        words = dict.fromkeys(pairing.content_words(content[:_READ_LENGTH]))
+        # Long words tend to be the rare ones.
+        matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])
+        asked = {"matches": records.to_json(list(matches)), "most": _COMMON_WORD}
+        rows = self.connection.execute(sql("similar.holders"), asked)
+        holders: dict[str, list[int]] = {match: json.loads(seqs) for match, seqs in rows}
+        shared = [match for match, seqs in holders.items() if len(seqs) > 1]
+        # Of the words that fill the count, the one that fills it latest is the rarest.
+        shared.sort(key=lambda match: (len(holders[match]), -holders[match][-1]))
+        rare = [holders[match] for match in shared if len(holders[match]) < _COMMON_WORD]
+        evidence: dict[int, float] = {}
+        for seqs in rare:
+            for seq in seqs:
+                evidence[seq] = evidence.get(seq, 0) + len(seqs) ** -0.5
+        best_first = sorted(evidence, key=lambda seq: (evidence[seq], seq), reverse=True)
+        found = self.notes(best_first, COMPARED, after)
+        anchors = shared[:_ANCHORS]
+        most = len(anchors) // 2 + 1
+        if len(rare) < most and 2 * len(shared) >= len(holders) > 0:
+            # A near copy of a text of common words holds most of the least common ones.
+            match = " OR ".join(map(" AND ".join, combinations(anchors, most)))
+            parameters = self._bindings | {"match": match, "scanned": _SCANNED, "most": COMPARED}
+            rows = self.connection.execute(sql("similar.matching"), parameters)
+            found |= self.notes([seq for (seq,) in rows], after=after)
+        return found
+
+    def tag_mates(self, note: Note, fewer_than: int = pairing.COMMON_TAG) -> list[int]:
+        """The seqs of the memories that share a rare tag with it, the rarest tag's first."""
+        lists = sorted(map(self._holders_of_tag, note.tags[:_LOOKED_UP]), key=len)
+        return list({seq: None for seqs in lists if 1 < len(seqs) < fewer_than for seq in seqs})
+
+    def tag_count(self, tag: str) -> int:
+        return len(self._holders_of_tag(tag))
+
+    def _holders_of_tag(self, tag: str) -> list[int]:
+        if tag not in self._tagged:
+            asked = {"tag": tag, "most": pairing.COMMON_TAG}
+            self._tagged[tag] = json.loads(
+                self.connection.execute(sql("similar.tagged"), asked).get
+            )
+        return self._tagged[tag]
+
+    def notes(self, seqs: list[int], most: int = -1, after: str | None = None) -> dict[int, Note]:
+        """By seq, the first `most` of these that pass the filters and come `after` a time."""
+        if not seqs:
+            return {}
+        parameters = self._bindings | {"seqs": records.to_json(seqs), "most": most, "after": after}
+        rows = self.connection.execute(sql("similar.notes"), parameters)
+        found = ((row, pairing.note_of_row(row[1:])) for row in rows)
+        # A hand edit can leave an id that is not valid text, which nobody could then name.
+        return {row[0]: note for row, note in found if note.id.encode() == row[1]}
+
+    def is_cleared(self, memory_id: str, other_id: str) -> bool:
+        """Whether someone has said that both are true."""
+        pair = {"id": memory_id, "other": other_id}
+        return bool(self.connection.execute(sql("similar.is_cleared"), pair).get)
+
+    def described(self, memory_id: str) -> Similar:
+        row = self.connection.execute(sql("similar.text"), {"id": memory_id}).get
+        content, created_at = map(records.decode, row)
+        return {
+            "id": memory_id,
+            "date": records.date_of(created_at),
+            "content": records.opening(content, SHOWN_LENGTH),
+        }

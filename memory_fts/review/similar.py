@@ -1,0 +1,74 @@
+"""Finds the memories that one memory may replace or repeat, or be outdated by."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import NamedTuple
+
+from ..memories.filters import Filters
+from ..model import times
+from ..model.records import Memory
+from ..model.results import Similar
+from ..recall.engine import Engine
+from ..storage.database import Database
+from ..vectors import state
+from . import pairing
+from .pairing import Comparer, Note
+from .pairs import COMPARED, Pairs, seqs_of
+
+_MOST_SIMILAR = 3
+_NEAREST = 10
+
+
+class Compared(NamedTuple):
+    score: float
+    note: Note
+    is_near_copy: bool
+
+
+def find(
+    database: Database, engine: Engine, memory: Memory, filters: Filters, now: float
+) -> list[Similar]:
+    """What a new memory may replace or repeat, the likeliest first."""
+    with _compared(database, engine, memory, filters, now) as (pairs, compared):
+        # A near copy is always shown, since the caller has it before their eyes and can judge.
+        shown = [other for other in compared if other.score or other.is_near_copy]
+        shown.sort(key=lambda other: (other.score, other.note.day), reverse=True)
+        ids = (other.note.id for other in shown if not pairs.is_cleared(memory.id, other.note.id))
+        return list(map(pairs.described, islice(ids, _MOST_SIMILAR)))
+
+
+def find_newer(
+    database: Database, engine: Engine, memory: Memory, filters: Filters, now: float
+) -> str | None:
+    """The id of a later memory that may have outdated this one."""
+    day = pairing.note_of(memory).day
+    filters = filters._replace(since=times.to_text(day * times.DAY))
+    with _compared(database, engine, memory, filters, now) as (pairs, compared):
+        return pairs.latest(memory.id, [(c.score, c.note) for c in compared if c.note.day > day])
+
+
+@contextmanager
+def _compared(
+    database: Database, engine: Engine, memory: Memory, filters: Filters, now: float
+) -> Iterator[tuple[Pairs, list[Compared]]]:
+    """The memories that share rare words or tags with this one, or its meaning."""
+    filters = filters._replace(no_turns=True)
+    with database.read() as connection:
+        own_seq = seqs_of(connection, [memory.id]).get(memory.id, 0)
+        probe = engine.meaning.probe_of(connection, own_seq)
+    if probe and probe.legibility < state.LEGIBLE:
+        probe = None
+    near = engine.nearest(probe, filters, now, _NEAREST) if probe else []
+    with database.read() as connection:
+        pairs = Pairs(connection, filters, now)
+        comparer = Comparer(pairing.note_of(memory), pairs.tag_count)
+        notes = pairs.by_words(memory.content)
+        notes |= pairs.notes(pairs.tag_mates(comparer.note), COMPARED) | pairs.notes(near)
+        notes.pop(own_seq, None)
+        cosines = engine.meaning.similarities(connection, probe, notes) if probe else {}
+        compared = [
+            Compared(comparer.score(note, cosines.get(seq)), note, comparer.is_near_copy(note))
+            for seq, note in notes.items()
+        ]
+        yield pairs, compared

@@ -1,1 +1,0 @@
-"""From a query to ranked rows: text → terms → a plan → one SQL query."""

@@ -1,0 +1,43 @@
+"""The brief: a line for each of the memories that a session should start with."""
+
+import re
+
+from ..memories import origins
+from ..model.records import Hit, handle, one_line
+from ..replies.frame import defused
+from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
+
+SHORTEST_LINE_TOKENS = 12
+_LONGEST_LINE_TOKENS = 120
+
+
+def label(memory_id: str) -> str:
+    """An imported id may hold anything, and must not end its brackets or its line."""
+    return re.sub("[]<]", "\ufffd", defused(one_line(memory_id)))
+
+
+def origin(hit: Hit) -> str:
+    """What stands before the colon of a line whose words are not the user's own."""
+    return f" ({origins.of(hit)})" if origins.of(hit) else ""
+
+
+def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[str, str]:
+    """A line for each memory, by its id, for as long as there is room. A repeat gets none."""
+    lines: dict[str, str] = {}
+    said = set()
+    for hit in hits:
+        name = label(handle(hit.id) if handles else hit.id)
+        start = f"- [{name}] {label(hit.category)}{origin(hit)}: "
+        room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
+        content = defused(one_line(hit.content))
+        if content in said:
+            continue
+        said.add(content)
+        if json_tokens(content) > room:
+            if room < LEAST_CONTENT_TOKENS and lines:
+                break
+            content = cut(content, room)
+        if content:
+            lines[hit.id] = start + content
+            max_tokens -= estimate_tokens(start + content + "\n")
+    return lines

@@ -1,0 +1,94 @@
+"""The words that hooks put before an agent. They state, since a note must not pass for an order."""
+
+from typing import NamedTuple
+
+from ..model import credentials
+from ..model.records import Hit, handle, one_line
+from ..replies.frame import defused, framed, stripped
+from ..replies.tokens import cut, estimate_tokens, json_tokens
+from . import brief
+from .sessions import Handoff
+
+START_TOKENS = 1_000
+NOTES_TOKENS = 300
+MOST_NOTES = 3
+_REQUEST_TOKENS = 45
+_OUTCOME_TOKENS = 75
+
+_START = "Notes from earlier sessions, standing rules first. memory_get takes the id in brackets."
+_RELEVANT = "Notes from earlier sessions that may bear on this. They may be out of date."
+CAPTURE = framed(
+    "Nothing from this session is in long-term memory yet. If it taught something that a later "
+    "session would need (the cause of a fault and its fix, a decision and its reason, a rule or "
+    "preference that the user stated), please keep each with memory_store, in a sentence or two "
+    "that stand alone. If it did not, there is nothing to do. This is asked only once."
+)
+
+
+class Notes(NamedTuple):
+    text: str
+    ids: list[str]  # of the memories in it
+
+
+def start(hits: list[Hit], handoff: Handoff | None) -> Notes:
+    ending = [f"The last session, on {handoff.left_at[:10]}, {handoff.text}"] if handoff else []
+    room = START_TOKENS - estimate_tokens(framed("\n".join([_START, *ending, ""])))
+    lines = brief.lines(hits, room, handles=True)
+    body = [_START, *lines.values()] if lines else []
+    return Notes(framed("\n".join([*body, *ending])), list(lines))
+
+
+def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
+    """The best that match and are new to the session, each with what may have outdated it."""
+    found = {hit.id: hit for hit in hits}
+    chosen: dict[str, Hit] = {}
+    for hit in (hit for hit in hits if (hit.match or 0) >= least_match):
+        pair = [hit, *([found[hit.newer]] if hit.newer in found else [])]
+        more = {one.id: one for one in pair if one.id not in given}
+        if hit.id in more and len(chosen | more) <= MOST_NOTES:
+            chosen |= more
+    return list(chosen.values())
+
+
+def relevant(hits: list[Hit], known: set[str]) -> Notes:
+    """`known` are the ids that the agent has already, which a note may point to."""
+    if not hits:
+        return Notes("", [])
+    ids = [hit.id for hit in hits]
+    starts = [_line_start(hit, hit.newer in {*ids, *known}) for hit in hits]
+    contents = [defused(one_line(hit.content)) for hit in hits]
+    room = NOTES_TOKENS - estimate_tokens(framed("\n".join([_RELEVANT, *starts])))
+    if room < 2 * len(hits):  # imported ids can be that long
+        return relevant(hits[:-1], known)
+    # Shortest first, so that only the longest are cut.
+    for done, place in enumerate(sorted(range(len(hits)), key=lambda n: json_tokens(contents[n]))):
+        share = room // (len(hits) - done)
+        if json_tokens(contents[place]) > share:
+            contents[place] = cut(contents[place], share)
+        room -= json_tokens(contents[place])
+    lines = [start + content for start, content in zip(starts, contents, strict=True)]
+    return Notes(framed("\n".join([_RELEVANT, *lines])), ids)
+
+
+def _line_start(hit: Hit, name_newer: bool) -> str:
+    mark = (
+        f", maybe outdated by {brief.label(handle(hit.newer))}" if hit.newer and name_newer else ""
+    )
+    date = brief.label(hit.created_at[:10])
+    return f"- [{brief.label(handle(hit.id))}] {date}{brief.origin(hit)}{mark}: "
+
+
+def request(prompt: str) -> str:
+    """A prompt as a handoff keeps it."""
+    return _excerpt(prompt, _REQUEST_TOKENS)
+
+
+def handoff(request: str | None, outcome: str) -> str:
+    parts = {"was asked": request, "ended with": _excerpt(outcome, _OUTCOME_TOKENS)}
+    return " and ".join(f"{verb} “{text}”" for verb, text in parts.items() if text)
+
+
+def _excerpt(text: str, tokens: int) -> str:
+    """Credentials go before the cut, which could leave a part of one that is not recognised."""
+    line = one_line(credentials.redact(stripped(text)))
+    return line if json_tokens(line) <= tokens else cut(line, tokens)

@@ -1,0 +1,63 @@
+"""Why hooks failed. A hook must not disturb its client, so it leaves the reason for `doctor`.
+
+A plain file beside the store, because the store itself may be what cannot be opened.
+"""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from ..model import records, times
+from . import files
+
+_SUFFIX = ".hook-errors"
+_MOST_BYTES = 32_000
+_LONGEST_REASON = 400
+_DAYS_SHOWN = 7
+_REASONS_SHOWN = 3
+
+
+def _places(store: Path) -> list[Path]:
+    """The second is for a store whose folder cannot be written."""
+    places = [files.beside(store, _SUFFIX)]
+    with suppress(RuntimeError):  # there is no home folder
+        places.append(Path.home() / ".agent-memory" / _SUFFIX)
+    return places
+
+
+def record(store: Path, reason: str) -> None:
+    """Add a line, and never fail. The reason must not quote a memory or a prompt."""
+    reason = records.printable(records.squeeze(reason))[:_LONGEST_REASON]
+    line = f"{times.to_text(time.time())} {reason}\n".encode(errors="replace")
+    for log in _places(store):
+        with suppress(OSError, ValueError):
+            files.create_private(log)
+            if files.size(log) > _MOST_BYTES:
+                log.write_bytes(log.read_bytes()[-_MOST_BYTES // 2 :].partition(b"\n")[2])
+            with log.open("ab") as file:
+                file.write(line)
+            return
+
+
+def notes(store: Path) -> list[str]:
+    """A sentence for each of the latest reasons of the past week."""
+    since = times.to_text(time.time() - _DAYS_SHOWN * times.DAY)
+    failures = []
+    for log in _places(store):
+        with suppress(OSError):
+            lines = log.read_text("utf-8", "replace").splitlines()
+            failures += [(line[:24], line[25:]) for line in lines if line >= since]
+    counts = Counter(reason for _, reason in failures)
+    latest = {reason: when for when, reason in sorted(failures)}
+    return [
+        f"A hook failed {'once' if counts[reason] == 1 else f'{counts[reason]:,} times'}, "
+        f"last at {latest[reason]}: {records.printable(reason)}"
+        for reason in sorted(latest, key=latest.__getitem__, reverse=True)[:_REASONS_SHOWN]
+    ]
+
+
+def clear(store: Path) -> None:
+    for log in _places(store):
+        with suppress(OSError):
+            log.unlink()

@@ -1,0 +1,1 @@
+"""Carrying memories between stores: exports and sync folders."""

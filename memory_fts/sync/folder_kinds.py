@@ -1,0 +1,73 @@
+"""A sync folder as a whole: whom it is for, and the name under which a store writes there."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ..model import limits
+from ..model.errors import InvalidInputError
+from ..projects import repositories
+from ..storage import files
+from ..storage.connections import connect, plain_errors, transaction
+from ..storage.sqlfiles import sql
+from ..storage.waiting import patience
+from . import page_files
+
+# Every store writes the same bytes, so git has no conflict over them.
+_TEAM = ("memory-fts-team.txt", b"For a team: `memory-fts sync FOLDER --project NAME`.\n")
+_OWN = ("memory-fts-own.txt", b"For one person's machines. It holds their whole store.\n")
+_WHOLE_STORE = re.compile(r"store-[0-9a-f]{12}")
+_ONE_PROJECT = re.compile(r"store-[0-9a-f]{12}-[0-9a-f]{6}")
+
+
+def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None:
+    """Make the folder, and mark it as a team's or the owner's. Refuses one of the other kind."""
+    if folder.exists() and not folder.is_dir():
+        raise InvalidInputError(f"{folder} is a file; name a folder to sync with.")
+    writers = {name.partition("/")[0] for name in page_files.listing(folder, [])}
+    if for_team:
+        others = filter(_WHOLE_STORE.fullmatch, writers - {store})
+        if (folder / _OWN[0]).exists() and any(others):
+            raise InvalidInputError(
+                f"{folder} holds all the memories of one person's machines; "
+                "name another folder for the team."
+            )
+    elif (folder / _TEAM[0]).exists() or any(map(_ONE_PROJECT.fullmatch, writers)):
+        raise InvalidInputError(
+            f"{folder} is a team's folder; give --project, or name another for your own machines."
+        )
+    elif not in_git_too and repositories.find(folder.resolve()):
+        raise InvalidInputError(
+            f"{folder} is in a git repository. Give --project to share a project with a team, or "
+            "--all to put your whole store there, with your chats and every project."
+        )
+    (name, text), (other, _) = (_TEAM, _OWN) if for_team else (_OWN, _TEAM)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / other).unlink(missing_ok=True)
+    if not os.path.lexists(folder / name):
+        (folder / name).write_bytes(text)
+
+
+@contextmanager
+def store_name(store: Path) -> Iterator[str]:
+    """The name under which the store writes. Meanwhile no other sync of the store can run.
+
+    A copy of a store must not write over the original's files. So the name belongs to the inode
+    of a small file beside the store, which no copy keeps. That file also serves as the lock.
+    """
+    marker = files.beside(store.resolve(), "-sync")
+    files.create_private(marker)
+    with plain_errors(marker), closing(connect(str(marker))) as connection:
+        connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
+        with transaction(connection):
+            status = marker.stat()
+            # Some file systems give every file the inode 0.
+            place = str(status.st_ino or page_files.digest(str(marker), 12))
+            # As format 2 derived it each time, so that an upgraded store keeps its name.
+            number = connection.pragma("user_version") or os.urandom(8).hex()
+            new = "store-" + page_files.digest([number, status.st_ino, status.st_ctime_ns], 12)
+            name = connection.execute(sql("syncing.name"), {"place": place, "name": new}).get
+        with transaction(connection):
+            yield name

@@ -1,0 +1,234 @@
+"""Turns the files of a sync folder into checked lines for a merge."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+import apsw
+
+from ..memories import lookup
+from ..memories.validation import Rules
+from ..model.errors import InvalidInputError
+from ..model.results import Progress
+from ..projects import projects
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from . import page_files
+from .merge import exchange, stored_copies
+from .merge.exchange import BASE, FADED, Item, Past, Record
+from .outgoing import STATUS, Outgoing
+from .page_files import Share
+
+Line = tuple[str, int, Record]  # the file's name, the line's number, and what it says
+
+_BATCH_LINES = 2_000
+_BATCH_BYTES = 2_000_000
+
+
+class Reading:
+    def __init__(
+        self, database: Database, folder: Path, store: str, share: Share, rules: Rules,
+        outgoing: Outgoing, problems: list[str],
+    ) -> None:  # fmt: skip
+        self._meaning = cache(lambda name: projects.resolve(database, name, None))
+        self._folder = folder
+        self._store = store
+        self._share = share
+        self._rules = rules
+        self._outgoing = outgoing
+        self._problems = problems
+        self._database = database
+        self._namesakes: set[str] = set()  # local projects that another machine names otherwise
+        self._hidden: list[Line] = []  # of a team: memories that are no longer current
+        # The files that need not be read again, each with the ids that it had news of.
+        self.taken: dict[str, list[str]] = {}
+        self.renamed: list[str] = []  # the files that have another name for the project
+        self.unfiltered: set[str] = set()  # the files of format 2
+        self.with_erased: set[str] = set()  # the files that still hold a memory that was erased
+        self.outside = 0
+
+    def learn_owner(self, names: list[str]) -> dict[str, dict[str, str]]:
+        """Note the owner's names on their other machines, before any memory is judged by them.
+
+        Gives, by file, the local name of each project in it.
+        """
+        local, authors = {}, set()
+        of_marks = cache(lambda name, marks: projects.of_marks(self._database, name, list(marks)))
+        for name in names:
+            try:
+                share, _ = page_files.read(self._folder / name)
+            except InvalidInputError:
+                continue  # `batches` reports it
+            authors.add(_storable(share.author))
+            local[name] = {p: of_marks(_storable(p), tuple(m)) for p, m in share.projects.items()}
+            self._namesakes |= {ours for theirs, ours in local[name].items() if ours != theirs}
+        with self._database.write() as connection:
+            connection.executemany(sql("ownership.add_name"), [(a,) for a in authors - {""}])
+        return local
+
+    def batches(
+        self,
+        connection: apsw.Connection,
+        names: list[str],
+        local_projects: dict[str, dict[str, str]],
+        progress: Progress,
+    ) -> Iterator[list[Item]]:
+        batch: list[Item] = []
+        size = 0
+        for done, name in enumerate(names):
+            progress("Reading", done, len(names))
+            try:
+                share, lines = page_files.read(self._folder / name)
+            except InvalidInputError as error:
+                self._problems.append(f"{name}: {error}")
+                continue
+            if share.is_unfiltered:
+                self.unfiltered.add(name)
+            self.taken[name] = []
+            renames = local_projects.get(name) or self._team_renames(connection, name, share)
+            found = [
+                (name, number, _renamed(r, renames)) for number, r in self._parsed(name, lines)
+            ]
+            items = list(self._news(connection, share, found))
+            if name in self.taken and self._share.project:
+                self.taken[name] = _ids(items)
+            batch += items
+            size += sum(map(len, lines)) if items else 0
+            if len(batch) >= _BATCH_LINES or size > _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def hidden_batches(self, connection: apsw.Connection) -> Iterator[list[Item]]:
+        """After `batches` is merged: these lines have no text, so they only change what we hold."""
+        ours = _stored(connection, (record for *_, record in self._hidden))
+        successors = {record["id"]: record.get("superseded_by") for *_, record in self._hidden}
+        items = []
+        for name, number, record in self._hidden:
+            held = ours.get(record["id"])
+            if not held or not exchange.is_same_memory(
+                held["id"], record.get("created_at"), held["created_at"]
+            ):
+                self.taken.pop(name, None)  # a store that is behind may still bring its text
+            elif record != self._outgoing.line(held):
+                record["superseded_by"] = _successor(connection, held, record, successors)
+                items += self._checked((name, number, _with_status(held, record)), held, True)
+        yield from (items[n : n + _BATCH_LINES] for n in range(0, len(items), _BATCH_LINES))
+
+    def _refuse(self, name: str, number: int, error: InvalidInputError) -> None:
+        self._problems.append(f"{name}, line {number}: {error}")
+        self.taken.pop(name, None)
+
+    def _parsed(self, name: str, lines: list[bytes]) -> Iterator[tuple[int, Record]]:
+        for number, line in enumerate(lines, 2):
+            try:
+                yield number, page_files.parse(line)
+            except InvalidInputError as error:
+                self._refuse(name, number, error)
+
+    def _team_renames(
+        self, connection: apsw.Connection, file: str, theirs: Share
+    ) -> dict[str, str]:
+        """Clones of one repository may name its project differently, and two may share a name."""
+        ours, name = self._share, _storable(theirs.project)
+        if not ours.project or name in ("", projects.AUTO):
+            return {}
+        is_same = projects.same_project(ours.marks, theirs.marks)
+        if name == ours.project:
+            return {} if is_same or not theirs.marks else {name: f"another {name}"}
+        if connection.execute(sql("projects.in_use"), {"name": name}).get:
+            return {}
+        if not is_same and self._meaning(name) != ours.project:
+            return {}
+        self.renamed.append(file)
+        return {name: ours.project}
+
+    def _news(self, connection: apsw.Connection, share: Share, found: list[Line]) -> Iterator[Item]:
+        """Most lines of a changed file are as this store would write them, and need no checks."""
+        ours = _stored(connection, (record for *_, record in found))
+        project = self._share.project
+        asked = {"ids": _id_list(r for *_, r in found if "content" in r), "project": project}
+        if found and connection.execute(sql("syncing.any_erased"), asked).get:
+            self.with_erased.add(found[0][0])
+        for line in found:
+            record = line[2]
+            held = ours.get(str(record.get("id")))
+            if project and "id" in record and record.get("project") != project:
+                self.outside += 1
+            elif project and isinstance(record.get("id"), str) and "content" not in record:
+                self._hidden.append(line)
+            elif not held or record != self._outgoing.line(held):
+                yield from self._checked(line, held, bool(project) and not share.is_unfiltered)
+
+    def _checked(self, line: Line, held: Record | None, lacks_votes: bool) -> list[Item]:
+        name, number, record = line
+        try:
+            if not (item := exchange.check(record, self._rules)):
+                raise InvalidInputError("it is not a memory as a store writes it.")
+        except InvalidInputError as error:
+            self._refuse(name, number, error)
+            return []
+        row, past, erased = item
+        if self._share.project:
+            is_ours = name.startswith(self._store)
+            erased = [one._replace(received=one.received or not is_ours) for one in erased]
+            row = row and row._replace(received=row.received or not is_ours or bool(held))
+        if row and held:
+            mine = exchange.stored_copy(held).past
+            past = past or Past()
+            # Stores of format 2 may have joined two namesakes. Their memories stay where they are.
+            is_renamed = row.project in self._namesakes or held["project"] in self._namesakes
+            if past.edited.get("project", 0) == mine.edited.get("project", 0) and is_renamed:
+                row = row._replace(project=held["project"])
+            if lacks_votes:  # or those of ours that it has counted would count again
+                past = past._replace(votes=mine.votes)
+        return [Item(row, past, erased)]
+
+
+def _storable(text: str | None) -> str:
+    return (text or "").encode(errors="replace").decode()
+
+
+def _id_list(found: Iterable[Record]) -> str:
+    return json.dumps([record["id"] for record in found if isinstance(record.get("id"), str)])
+
+
+def _stored(connection: apsw.Connection, found: Iterable[Record]) -> dict[str, Record]:
+    stored = stored_copies.select(connection, "ids", {"ids": _id_list(found)})
+    return {record["id"]: record for record in stored}
+
+
+def _renamed(record: Record, names: dict[str, str]) -> Record:
+    erased = record.get("erased")
+    for entry in [record, *(erased if isinstance(erased, list) else ())]:
+        if isinstance(entry, dict) and str(entry.get("project")) in names:
+            entry["project"] = names[str(entry["project"])]
+    return record
+
+
+def _successor(
+    connection: apsw.Connection, held: Record, theirs: Record, successors: dict[str, object]
+) -> object:
+    """A store that never got a version in between links to the next one that it has."""
+    later, passed = theirs.get("superseded_by"), set()
+    while isinstance(later, str) and later not in passed and not lookup.find(connection, later):
+        passed.add(later)
+        later = successors.get(later) or later
+    ours = lookup.select(connection, "later_versions", id=held["id"])
+    return held["superseded_by"] if later in [memory.id for memory in ours] else later
+
+
+def _with_status(held: Record, theirs: Record) -> Record:
+    """Our copy, as another store would have it that has hidden it so."""
+    status = {key: theirs.get(key) for key in STATUS} | {"rivals": theirs.get("rivals", {})}
+    kept = {k: v for k, v in held.get("edited", {}).items() if k not in (BASE, FADED, *STATUS)}
+    edited = theirs.get("edited", {})
+    past: Record = {"feedback": [], "edited": kept | edited if isinstance(edited, dict) else edited}
+    return held | status | past
+
+
+def _ids(items: list[Item]) -> list[str]:
+    erased = [tombstone.id for item in items for tombstone in item.erased]
+    return erased + [item.row.id or "" for item in items if item.row]

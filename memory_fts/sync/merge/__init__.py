@@ -1,0 +1,1 @@
+"""Joining another store's copies of memories with ours."""

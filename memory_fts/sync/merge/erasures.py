@@ -1,0 +1,59 @@
+"""What another store's tombstone may do here. Only a memory's owner destroys it."""
+
+from enum import Enum, auto
+
+import apsw
+
+from ...memories import ownership
+from ...memories.ownership import Owner
+from . import stored_copies
+from .exchange import BASE, Copy, Tombstone, is_same_memory
+
+
+class Origin(Enum):
+    OWN_FOLDER = auto()
+    TEAM_FOLDER = auto()
+    EXPORT = auto()  # anyone's
+
+
+def attributed(tombstone: Tombstone, origin: Origin, owner: Owner) -> Tombstone:
+    """With `received` as this store sees it: whether someone other than its owner erased."""
+    if owner.is_named(tombstone.author):
+        return tombstone._replace(received=False)
+    has_other_name = origin is Origin.EXPORT and bool(tombstone.author and owner.author)
+    return tombstone._replace(received=True) if has_other_name else tombstone
+
+
+def destroys(tombstone: Tombstone, ours: Copy | None, origin: Origin, owner: Owner) -> bool:
+    if not ours or not _is_owners(ours, owner):
+        return not tombstone.received or bool(tombstone.by_owner)
+    # Without names, only `by_owner` shows that an export is a colleague's who erased our memory.
+    is_ours = origin is Origin.OWN_FOLDER or tombstone.by_owner is not False
+    return is_ours and not tombstone.received
+
+
+def _is_owners(copy: Copy, owner: Owner) -> bool:
+    """A colleague can edit `author`. That does not make theirs what was stored here."""
+    return owner.owns(copy.row) or (not copy.row.received and "author" in copy.past.edited)
+
+
+def hide(connection: apsw.Connection, refused: list[Tombstone], owner: Owner, now: str) -> int:
+    """Hide the memories of tombstones that may not destroy. Gives how many are newly asked of."""
+    asked = 0
+    for tombstone in refused:
+        copy = stored_copies.copies(connection, [tombstone.id]).get(tombstone.id)
+        if not copy or copy.row.project != tombstone.project:
+            continue
+        if not is_same_memory(copy.id, tombstone.created_at, copy.row.created_at):
+            continue
+        if _is_owners(copy, owner):
+            is_news = ownership.request_erasure(
+                connection, copy.id, tombstone.author, now, again=False
+            )
+            asked += is_news and copy.row.active
+        elif copy.row.active and "active" not in copy.past.edited:
+            # Dated before any real edit, so that its owner's answer always wins.
+            edited = {BASE: copy.base, **copy.past.edited, "active": 1}
+            hidden = Copy(copy.row._replace(active=False), copy.past._replace(edited=edited))
+            stored_copies.update(connection, copy, hidden)
+    return asked

@@ -1,0 +1,142 @@
+"""The files of a sync folder: one folder a store, and JSON Lines below a header with a checksum."""
+
+import codecs
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ..model import limits, records
+from ..model.errors import InvalidInputError
+from ..storage import files
+from .merge.exchange import SYNC_HEADER, Record
+
+ENDING = ".jsonl"
+_VERSION = 2
+_LARGEST_FILE = 80_000_000  # bytes; 100 memories at every limit take less
+_MOST_LINES = 2_000  # twice what a store writes; a file with more fails its checksum
+
+
+class Share(NamedTuple):
+    """A file's header. Marks tell another store which repository a project is."""
+
+    project: str | None  # set in a team's folder
+    marks: list[str]  # of that project
+    # In the owner's folder: their name on this machine, and the marks of the file's projects.
+    author: str | None = None
+    projects: dict[str, list[str]] = {}  # noqa: RUF012
+    version: int = _VERSION
+
+    @property
+    def is_unfiltered(self) -> bool:
+        """Whether it is from format 2, which wrote all that it had into a team's folder too."""
+        return self.version == 1
+
+
+def digest(value: object, length: int) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:length]
+
+
+def listing(folder: Path, problems: list[str]) -> dict[str, str]:
+    """The signature of each file, by its name within the folder. Links are not followed."""
+    found = {}
+    for entry in entries(folder) if folder.exists() else ():
+        try:
+            if entry.is_dir(follow_symlinks=False):
+                for file in entries(Path(entry)):
+                    if file.name.endswith(ENDING):
+                        status = file.stat(follow_symlinks=False)
+                        found[f"{entry.name}/{file.name}"] = signature(status)
+            elif entry.name.endswith(ENDING):
+                problems.append(f"{entry.name}: it is in no store's folder; use `import` for it.")
+            elif entry.is_symlink():
+                problems.append(f"{entry.name}: it is a link, which sync does not follow.")
+        except OSError as error:
+            problems.append(f"{entry.name}: {error.strerror}.")
+    return found
+
+
+def entries(folder: Path) -> list[os.DirEntry[str]]:
+    """Without the hidden ones, which belong to git or a sync tool."""
+    with os.scandir(folder) as found:
+        return sorted((e for e in found if not e.name.startswith(".")), key=lambda e: e.name)
+
+
+def signature(status: os.stat_result) -> str:
+    """Differs after any write, even by a tool that sets the time of modification back."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def _checksum(share: Share, lines: Iterable[bytes]) -> str:
+    checksum = hashlib.sha256(json.dumps(share[:2] if share.is_unfiltered else share).encode())
+    for line in lines:
+        checksum.update(b"\n" + line)
+    return checksum.hexdigest()
+
+
+def read(path: Path) -> tuple[Share, list[bytes]]:
+    """The header and the lines below it. Raises InvalidInputError unless the file is whole."""
+    try:
+        status = path.lstat()
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
+            raise InvalidInputError(f"it is not a plain file of at most {_LARGEST_FILE:,} bytes.")
+        with path.open("rb") as file:
+            # git may change the line endings, and an editor the blank space.
+            first, *lines = list(islice(filter(None, map(bytes.strip, file)), _MOST_LINES)) or [b""]
+    except OSError as error:
+        raise InvalidInputError(f"{error.strerror}.") from None
+    header: Record = {}
+    with suppress(InvalidInputError):
+        header = parse(first.removeprefix(codecs.BOM_UTF8))
+    if isinstance(version := header.get(SYNC_HEADER), int) and version > _VERSION:
+        raise InvalidInputError("a newer memory-fts wrote it; upgrade this one.")
+    share = Share(
+        header.get("project"),
+        header.get("marks", []),
+        header.get("author"),
+        header.get("projects", {}),
+        version or 0,
+    )
+    if not _is_sound(share) or header.get("sha256") != _checksum(share, lines):
+        raise InvalidInputError("its checksum is wrong, so it is incomplete, damaged or edited.")
+    return share, lines
+
+
+def _is_sound(share: Share) -> bool:
+    names = [share.project or "", share.author or ""]
+    return isinstance(share.projects, dict) and all(
+        isinstance(texts, list) and all(isinstance(text, str) for text in texts)
+        for texts in (names, share.marks, *share.projects.values())
+    )
+
+
+def parse(line: bytes) -> Record:
+    record = None
+    with suppress(ValueError, RecursionError):
+        text = line.decode()
+        record = json.loads(text) if len(text) <= limits.IMPORT_RECORD else None
+    if not isinstance(record, dict):
+        most = f"{limits.IMPORT_RECORD:,}"
+        raise InvalidInputError(f"it is not a JSON object of at most {most} characters.")
+    return record
+
+
+def write(path: Path, share: Share, found: Iterable[Record]) -> int:
+    """Make the file hold the records, or remove it if there are none. Returns the bytes written."""
+    lines = [records.to_printable_json(record).encode() for record in found]
+    if not lines:
+        path.unlink(missing_ok=True)
+        return 0
+    with suppress(InvalidInputError):
+        if read(path) == (share, lines):
+            return 0
+    told = {key: value for key, value in share._asdict().items() if value and key != "version"}
+    header = {SYNC_HEADER: share.version, "sha256": _checksum(share, lines), **told}
+    first = records.to_printable_json(header)
+    with files.written_whole(path) as partial:
+        return partial.write_bytes(b"\n".join([first.encode(), *lines, b""]))

@@ -1,0 +1,186 @@
+"""Turns any text into the terms that it asks for."""
+
+import re
+from typing import NamedTuple
+
+from ..model.tuning import Tuning
+from . import languages, spelling
+from .spelling import LETTER, any_of, quote
+
+_PART_BOOST = 0.5  # a part of a name says less than a word that was typed on its own
+# Where stems stand in for a stemmer, a memory earns more the more of the word it shares.
+_STEM_BOOSTS = (0.8, 0.25)
+_EXACT_FORM_BOOST = 0.4
+_LONGEST_PHRASE = 30
+_AFFIX_BOOST = 0.6
+_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,64}", re.IGNORECASE)
+_SHORT_HASHES = (*range(7, 13), 16)
+_QUOTED = re.compile(r'(?<![\w=:{\[(])"([^"\n]+)"(?![\w:])', re.ASCII)
+_NAME = re.compile(
+    rf"{LETTER}+(?:[-_./\\:@']{{1,3}}{LETTER}+)*(?:(?:\+\+|#)(?![a-zA-Z])|\*(?![\w*]))?"
+)
+_VERSION = re.compile(r"[vV]?(\d+(?:\.\d+)+)")
+_LANGUAGE_NAME = re.compile(r"([A-Za-z])(\+\+|#)")
+
+
+class Term(NamedTuple):
+    word: str  # as typed, folded
+    alternatives: tuple[str, ...]  # FTS5 phrases or expressions, any of which counts
+    boost: float = 1.0
+    parts: tuple[str, ...] = ()  # for a name: the matches of its words
+    is_word: bool = False  # typed on its own, so that it may be respelled
+    is_quoted: bool = False
+
+    @property
+    def match(self) -> str:
+        return any_of(self.alternatives)
+
+
+class Query(NamedTuple):
+    terms: list[Term]
+    words: list[str]  # those that carry meaning, in order
+
+
+def parse(query: str, tuning: Tuning) -> Query:
+    folded = spelling.fold(query)
+    parsed = _Parser(folded, tuning, drop_stop_words=tuning.stop_words).query
+    if not parsed.terms:
+        parsed = _Parser(folded, tuning, drop_stop_words=False).query
+    return parsed
+
+
+def has_topic(query: str) -> bool:
+    """Whether the query holds anything but stop words."""
+    return bool(_Parser(spelling.fold(query), Tuning(), drop_stop_words=True).query.terms)
+
+
+class _Parser:
+    def __init__(self, folded: str, tuning: Tuning, *, drop_stop_words: bool) -> None:
+        self._tuning = tuning
+        self._drop_stop_words = drop_stop_words
+        self._shouting = folded.isupper()
+        self._language = languages.guess(spelling.words(" ".join(spelling.spaced_out(folded)[::2])))
+        self._stop_words = languages.stop_words(self._language or languages.ENGLISH)
+        self._by_stem: dict[str, Term] = {}
+        self._words: list[str] = []
+        # In pasted code and traces, quotes are syntax rather than a wish.
+        stretches = [folded] if "\n" in folded.strip() else _QUOTED.split(folded)
+        for place, stretch in enumerate(stretches):
+            if place % 2 and 0 < len(spelling.words(stretch)) <= _LONGEST_PHRASE:
+                self._add_quoted(stretch)
+            else:
+                self._add_loose(stretch)
+        self.query = Query(list(self._by_stem.values()), self._words)
+
+    def _add(self, term: Term) -> Term:
+        # "Deploy" and "deploys" are one term.
+        key = " ".join(spelling.stems(term.match)) + "*" * term.match.count("*")
+        if (known := self._by_stem.get(key)) and (known.is_quoted, known.boost) >= (
+            term.is_quoted,
+            term.boost,
+        ):
+            return known
+        self._by_stem[key] = term
+        return term
+
+    def _add_quoted(self, phrase: str) -> None:
+        needed = []
+        for place, stretch in enumerate(spelling.spaced_out(phrase)):
+            if place % 2:
+                needed.append(any_of(_unspaced_matches(stretch[:_LONGEST_PHRASE])))
+            elif words := spelling.words(_LANGUAGE_NAME.sub(_spell_language, stretch)):
+                needed.append(quote(*words))
+        self._words += spelling.words(phrase)
+        self._add(
+            Term(phrase, (" AND ".join(needed[:_LONGEST_PHRASE]).join("()"),), is_quoted=True)
+        )
+
+    def _add_loose(self, stretch: str) -> None:
+        for place, piece in enumerate(spelling.spaced_out(stretch)):
+            if place % 2:
+                self._add_unspaced(piece)
+            else:
+                for name in _NAME.findall(piece):
+                    self._add_name(name)
+
+    def _add_unspaced(self, run: str) -> None:
+        for segment in languages.segments(run) if self._drop_stop_words else [run]:
+            self._words.append(segment)
+            size = languages.gram_size(segment)
+            starts = range(max(len(segment) - size, 0) + 1)
+            for gram in dict.fromkeys(segment[start : start + size] for start in starts):
+                self._add(Term(gram, _unspaced_matches(gram)))
+
+    def _add_name(self, typed: str) -> None:
+        """A word, or words that punctuation joins: a path, a version, a contraction."""
+        name = typed.removesuffix("*")
+        if self._drop_stop_words:
+            name = languages.without_clitics(name, self._language)
+        words = spelling.words(_LANGUAGE_NAME.sub(_spell_language, name))
+        if typed.endswith("*") and len(words[-1]) > 1:
+            self._add(Term(name, (quote(*words[:_LONGEST_PHRASE]) + "*",), _PART_BOOST))
+        elif self._is_stop_word(name) or ("'" in name and self._is_contraction(name)):
+            return
+        self._words.append(name)
+        if version := _VERSION.fullmatch(name):
+            numbers = version[1].replace(".", " ")
+            self._add(Term(name, (quote(numbers), quote("v" + numbers))))
+        elif len(words) == 1:
+            everyday = self._drop_stop_words and languages.is_everyday(name)
+            self._add_word(words[0], self._tuning.everyday if everyday else 1.0, is_word=True)
+        else:
+            parts = [self._add_word(word, _PART_BOOST) for word in words if self._is_part(word)]
+            words = words[:_LONGEST_PHRASE]
+            joined = () if name[0].isdigit() else (quote("".join(words)),)
+            self._add(Term(name, (quote(*words), *joined), parts=tuple(p.match for p in parts)))
+
+    def _add_word(self, word: str, boost: float, is_word: bool = False) -> Term:
+        spellings = [word, *spelling.other_encodings(word), *languages.without_umlauts(word)]
+        if _HASH.fullmatch(word):  # either the query or the memory may have only its start
+            lengths = () if word.isdigit() else _SHORT_HASHES  # a number is not its first digits
+            starts = [quote(word[:length]) for length in lengths if length < len(word)]
+            return self._add(Term(word, (quote(word) + "*", *starts), boost))
+        if len(parts := spelling.camel_parts(word)) > 1:
+            for part in filter(self._is_part, parts):
+                self._add(Term(part, (quote(part),), boost * _PART_BOOST))
+            spellings.append(" ".join(parts[:_LONGEST_PHRASE]))
+        elif self._tuning.word_forms and self._language == languages.ENGLISH and word.isascii():
+            spellings = languages.forms(word) or spellings
+        elif self._tuning.word_forms and self._add_other_forms(word, boost):
+            boost *= _EXACT_FORM_BOOST
+        alternatives = tuple(dict.fromkeys(map(quote, spellings)))
+        return self._add(Term(word, alternatives, boost, is_word=is_word))
+
+    def _add_other_forms(self, word: str, boost: float) -> bool:
+        if prefixed := languages.with_prefixes(word):
+            self._add(Term(word, tuple(map(quote, prefixed)), boost * _AFFIX_BOOST))
+        # FTS5 stems a prefix too, which can make it too short to mean anything.
+        stems = [
+            stem
+            for stem in languages.stems(word)
+            if len("".join(spelling.stems(stem))) >= len(stem) - 1
+        ]
+        for stem, share in zip(stems, _STEM_BOOSTS, strict=False):
+            starts = [stem, *spelling.other_encodings(stem)]
+            self._add(Term(word, tuple(quote(start) + "*" for start in starts), boost * share))
+        return bool(stems or prefixed)
+
+    def _is_stop_word(self, word: str) -> bool:
+        acronym = len(word) > 1 and word.isupper() and not self._shouting  # US, IT, WHO
+        return self._drop_stop_words and word.lower() in self._stop_words and not acronym
+
+    def _is_contraction(self, name: str) -> bool:
+        negated = self._drop_stop_words and name.lower().endswith("n't")
+        return negated or self._is_stop_word(name.partition("'")[0])
+
+    def _is_part(self, word: str) -> bool:
+        return len(word) > 1 and not self._is_stop_word(word)
+
+
+def _spell_language(name: re.Match[str]) -> str:
+    return name[1] + ("sharp " if name[2] == "#" else "plusplus ")
+
+
+def _unspaced_matches(run: str) -> tuple[str, ...]:
+    spellings = [run, *spelling.other_encodings(run)]
+    return tuple(quote(*spelling.pairs(s)) if len(s) > 1 else quote(s) + "*" for s in spellings)

@@ -1,0 +1,1 @@
+"""The embedding model, the stored vectors, and their cosines to a query."""

@@ -1,0 +1,128 @@
+"""Embeds the memories that wait for a vector. The write lock is held only to save them."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+import apsw
+
+from ..model import records
+from ..model.errors import StorageError
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from . import state
+
+if TYPE_CHECKING:
+    from .encoder import Embedding, Encoder
+
+_BATCH = 256
+_BATCH_SECONDS = 1.0  # then what is done is saved, and newer memories get their turn
+_LEASE_SECONDS = 10.0
+_SHORT_WAIT_SECONDS = 0.5  # for the write lock, so that a server can close promptly
+
+
+class Waiting(NamedTuple):
+    seq: int
+    content: bytes
+    tags: bytes | None
+    intent: bytes | None
+
+    def text(self) -> str:
+        tags = ", ".join(records.read_list(records.decode(self.tags)))
+        parts = (records.decode(self.content), records.decode(self.intent), tags)
+        return "\n".join(filter(None, parts))
+
+
+class Embedded(NamedTuple):
+    row: Waiting
+    chunks: list["Embedding"]
+
+
+def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
+    row = connection.execute(sql("vectors.waiting"), {"seq": seq}).get
+    return Waiting(*row) if row else None
+
+
+def save(connection: apsw.Connection, encoder: "Encoder", embedded: list[Embedded]) -> int:
+    """Leaves out what was edited, deleted or embedded meanwhile. Gives how many were saved."""
+    from . import stored_vectors
+
+    if not _is_noted(connection, encoder):
+        return 0
+    unchanged = [(row, chunks) for row, chunks in embedded if waiting(connection, row.seq) == row]
+    for row, chunks in unchanged:
+        connection.execute(sql("vectors.leave_backlog"), {"seq": row.seq})
+        for chunk in chunks:
+            stored_vectors.add(connection, row.seq, chunk.vector, chunk.legibility)
+    return len(unchanged)
+
+
+class Worker:
+    """Works through the backlog. A lease in the file keeps other processes from doing the same."""
+
+    def __init__(self, database: Database, stop: threading.Event | None = None) -> None:
+        """With `stop` it is a server's: it yields to other workers and writers, and ends when that
+        is set. Without, it takes the lease from anyone."""
+        self._database = database
+        self._stop = stop
+        self._wait_seconds = _SHORT_WAIT_SECONDS if stop else None
+        self._name = os.urandom(8).hex()
+        self._has_lease = False
+
+    def step(self, encoder: "Encoder") -> int | None:
+        """Embed the newest for a second. Gives how many, or None if there is nothing to do."""
+        with self._database.read(is_chore=True) as connection:
+            rows = []
+            if _is_noted(connection, encoder) and self._may_work(connection):
+                rows = connection.execute(sql("vectors.backlog"), {"count": _BATCH}).fetchall()
+        if not rows:
+            self.rest()
+            return None
+        if not self._has_lease:
+            with self._database.write(self._wait_seconds) as connection:
+                if not self._take_lease(connection):
+                    return None
+        embedded = list(self._embed(encoder, map(Waiting._make, rows)))
+        with self._database.write(self._wait_seconds) as connection:
+            self._take_lease(connection)
+            return save(connection, encoder, embedded)
+
+    def rest(self) -> None:
+        """Give up the lease, so that no other worker has to wait for its end."""
+        if self._has_lease:
+            self._has_lease = False
+            with suppress(StorageError), self._database.write_if_free() as connection:
+                connection.execute(sql("vectors.end_lease"), {"worker": self._name})
+
+    def _embed(self, encoder: "Encoder", rows: Iterable[Waiting]) -> Iterator[Embedded]:
+        deadline = time.monotonic() + _BATCH_SECONDS
+        for row in rows:
+            chunks = []
+            for chunk in encoder.passage(row.text()):
+                if self._stop and self._stop.is_set():
+                    return
+                chunks.append(chunk)
+            yield Embedded(row, chunks)
+            if time.monotonic() > deadline:
+                return
+
+    def _lease(self) -> dict[str, str | float]:
+        return {"worker": self._name, "now": time.time(), "lease": _LEASE_SECONDS}
+
+    def _may_work(self, connection: apsw.Connection) -> bool:
+        other_worker = connection.execute(sql("vectors.other_worker"), self._lease()).get
+        return not (self._stop and other_worker)
+
+    def _take_lease(self, connection: apsw.Connection) -> bool:
+        self._has_lease = self._may_work(connection)
+        if self._has_lease:
+            connection.execute(sql("vectors.take_lease"), self._lease())
+        return self._has_lease
+
+
+def _is_noted(connection: apsw.Connection, encoder: "Encoder") -> bool:
+    model = state.noted_model(connection)
+    return model is not None and model.fingerprint == encoder.fingerprint

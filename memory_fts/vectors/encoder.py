@@ -1,0 +1,141 @@
+"""Turns text into unit vectors, with ONNX Runtime on one thread."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import CompiledTokenizer, Tokenizer
+
+from . import model_files
+from .legibility import Legibility
+from .model_files import ModelError, ModelFiles
+
+Vector = NDArray[np.float32]
+
+_LONGEST_WINDOW = 256  # in tokens; a longer chunk is slow, and its vector says little of each part
+_OVERLAP = 1 / 8  # of a window, so that a phrase at the edge of a chunk is whole in the next
+_LETTERS_PER_TOKEN = 8  # more than prose has
+_POOLED_OUTPUT = "sentence_embedding"
+_POOLINGS = {
+    "mean": lambda tokens: tokens.mean(axis=0),
+    "cls": lambda tokens: tokens[0],
+    "lasttoken": lambda tokens: tokens[-1],
+}
+
+
+class Embedding(NamedTuple):
+    vector: Vector
+    legibility: float
+
+
+class Encoder:
+    """Any thread may call."""
+
+    def __init__(self, model: ModelFiles) -> None:
+        self.fingerprint = model.fingerprint
+        self._usage = usage = model_files.usage(model.folder)
+        definition = Tokenizer.from_file(model.folder / model_files.TOKENIZER)
+        stated = usage.window or (definition.truncation and definition.truncation.max_length)
+        definition.truncation = definition.padding = None
+        self._tokenizer: CompiledTokenizer = definition.compile()
+        self._legibility = Legibility(self._tokenizer)
+        self._opening, self._closing = self._special_tokens()
+        self._query_prefix = self._tokens(usage.query_prefix.strip())
+        self._passage_prefix = self._tokens(usage.passage_prefix.strip())
+        frame = len(
+            self._opening + self._closing + max(self._query_prefix, self._passage_prefix, key=len)
+        )
+        self._room = max(min(stated or _LONGEST_WINDOW, _LONGEST_WINDOW) - frame, 16)
+
+        self._session = _session(model)
+        self._inputs = {
+            given.name: np.int32 if "int32" in given.type else np.int64
+            for given in self._session.get_inputs()
+        }
+        outputs = [output.name for output in self._session.get_outputs()]
+        self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
+        if self._output != _POOLED_OUTPUT:
+            _require_known_pooling(model, usage, self._output)
+        self.dimensions = len(self._vector(self._tokens("a")))
+
+    def query(self, text: str) -> Embedding:
+        """Of a long prompt, the start and the end: a request stands before or after its paste."""
+        half = self._room // 2
+        if len(text) > 2 * (letters := half * _LETTERS_PER_TOKEN):
+            text = f"{text[:letters]} {text[-letters:]}"
+        tokens = self._tokens(text)
+        if len(tokens) > self._room:
+            tokens = tokens[:half] + tokens[-half:]
+        return Embedding(self._vector(self._query_prefix + tokens), self._legibility.of(text))
+
+    def passage(self, text: str) -> Iterator[Embedding]:
+        """One embedding, or one for each of several even chunks if the text exceeds the window."""
+        tokens = self._tokens(text)
+        overlap = int(self._room * _OVERLAP)
+        count = max(math.ceil((len(tokens) - overlap) / (self._room - overlap)), 1)
+        step = max(math.ceil((len(tokens) - overlap) / count), 0)
+        legibility = self._legibility.of(text)
+        for start in (number * step for number in range(count)):
+            chunk = tokens[start : start + step + overlap]
+            yield Embedding(self._vector(self._passage_prefix + chunk), legibility)
+
+    def check_limits(self) -> None:
+        """Fail now, not on some memory, if the tokenizer or the window does not fit the model."""
+        last_token = self._tokenizer.get_vocab_size(with_added_tokens=False) - 1
+        self._vector(self._passage_prefix + [last_token] * self._room)
+
+    def _tokens(self, text: str) -> list[int]:
+        text = text.encode(errors="replace").decode()  # a lone surrogate would be refused
+        return self._tokenizer.encode(
+            text, add_special_tokens=False, encode_special_tokens=True
+        ).ids
+
+    def _special_tokens(self) -> tuple[list[int], list[int]]:
+        """What the tokenizer puts before and after a text, such as [CLS] and [SEP]."""
+        bare, framed = self._tokens("a"), self._tokenizer.encode("a").ids
+        start = framed.index(bare[0])
+        return framed[:start], framed[start + len(bare) :]
+
+    def _vector(self, tokens: list[int]) -> Vector:
+        """One text at a time: a dynamically quantized model's output depends on its whole batch."""
+        ids = np.array([self._opening + tokens + self._closing or [0]])
+        known = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.arange(ids.size)[None],
+        }
+        feed = {name: known[name].astype(kind) for name, kind in self._inputs.items()}
+        try:
+            output = self._session.run([self._output], feed)[0][0].astype(np.float32)
+        except Exception as error:  # ONNX Runtime's errors have no narrower base
+            raise ModelError(
+                f"The model failed to run ({' '.join(str(error).split())})."
+            ) from error
+        vector: Vector = output if output.ndim == 1 else _POOLINGS[self._usage.pooling](output)
+        length = float(np.linalg.norm(vector))
+        if not 0 < length < math.inf:
+            raise ModelError("The model gave no usable vector, so its file may be damaged.")
+        return vector / length
+
+
+def _session(model: ModelFiles) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()  # for versions that do not read the variable
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # errors are raised as well
+    return onnxruntime.InferenceSession(str(model.graph), options, ["CPUExecutionProvider"])
+
+
+def _require_known_pooling(model: ModelFiles, usage: model_files.Usage, output: str) -> None:
+    if output == "logits":
+        raise ModelError(f"The model in {model.folder} is a classifier, not an embedding model.")
+    if usage.has_dense_layer or usage.pooling not in _POOLINGS:
+        what = "a dense layer" if usage.has_dense_layer else f"the pooling {usage.pooling}"
+        raise ModelError(
+            f"The model in {model.folder} needs {what}, which its ONNX file lacks; "
+            f"export it with the output {_POOLED_OUTPUT}."
+        )

@@ -1,0 +1,64 @@
+"""Loads a model once for each process. Importing this loads nothing."""
+
+import os
+import threading
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from .model_files import ModelError, ModelFiles
+
+if TYPE_CHECKING:
+    from .encoder import Encoder
+
+_lock = threading.Lock()
+# By fingerprint.
+_latest: "dict[str, Encoder]" = {}
+_failures: dict[str, str] = {}
+
+
+def not_installed(cause: object) -> ModelError:
+    return ModelError(
+        f"Recall by meaning needs the `semantic` extra ({cause}); install memory-fts with it."
+    )
+
+
+def require_extra() -> None:
+    for package in ("onnxruntime", "tokenizers"):
+        if not find_spec(package):
+            raise not_installed(f"{package} is missing")
+
+
+def failure(files: ModelFiles) -> str | None:
+    """Why this process last failed to load the model, if it did."""
+    return _failures.get(files.fingerprint)
+
+
+def load(files: ModelFiles) -> "Encoder":
+    with _lock:
+        try:
+            encoder = _latest.get(files.fingerprint) or _load(files)
+        except ModelError as error:
+            _failures[files.fingerprint] = str(error)
+            raise
+        _failures.pop(files.fingerprint, None)
+        _latest.clear()
+        _latest[files.fingerprint] = encoder
+        return encoder
+
+
+def _load(files: ModelFiles) -> "Encoder":
+    # Or ONNX Runtime reports to its maker. It reads this as it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        from .encoder import Encoder
+    except ImportError as error:
+        raise not_installed(error) from error
+    try:
+        return Encoder(files)
+    except ModelError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no narrower base
+        cause = " ".join(str(error).split())
+        raise ModelError(
+            f"The model in {files.folder} is damaged or is no sentence-embedding model ({cause})."
+        ) from error

@@ -1,0 +1,155 @@
+"""A restricted view: what an HTTP token may see and do."""
+
+import inspect
+import io
+from types import SimpleNamespace
+
+import pytest
+
+from memory_fts import InvalidInputError, MemoryStore, NotFoundError
+
+from .helpers import exported, fill, found, query
+
+TEXT = "The gateway listens on port 80 behind nginx"
+
+
+@pytest.fixture
+def world(store, clock):
+    """Memories of `shop`, linked in each way to some of `bank` and of no project."""
+
+    def outside(content, project="bank", **values):
+        return store.store(f"{content} zqx", project=project, tags=["gateway"], **values).id
+
+    source, earlier = outside("The source"), outside("The earlier version")
+    own = store.store(
+        TEXT, project="shop", tags=["gateway"], derived_from=[source], supersedes=[earlier]
+    ).id
+    moved = store.store("It moved away", project="shop").id
+    clock.pass_days(40)
+    others = [outside("The later version", supersedes=[moved])]
+    others += [outside(TEXT.replace("80", "81"), project) for project in ("bank", "*")]
+    store.update(source, content="The corrected source zqx")
+    ids = [source, earlier, *others]
+    view = store.restricted(project="shop", author="ci")
+    return SimpleNamespace(view=view, own=own, moved=moved, outside=ids)
+
+
+def rows_outside(store):
+    return query(store.path, "SELECT * FROM memories WHERE project IS NOT 'shop'")
+
+
+def test_it_hears_of_nothing_outside(store, world):
+    view, before = world.view, rows_outside(store)
+    heard = [
+        *(view.recall(q, project=p) for q in ("", "gateway zqx") for p in (None, "*", "auto")),
+        *(view.newest(hidden=True), view.brief(project="*"), view.review()),
+        *(view.get(world.own), view.get(world.moved), view.feedback(world.moved, True)),
+        *(view.store(TEXT), view.store(TEXT.replace("80", "81") + " zq")),
+        *(view.update(world.own, pinned=True), view.restore(world.own)),
+        *(view.forget(world.moved), view.forget([world.own, world.moved], erase=True)),
+    ]
+    said = repr(heard)
+    assert world.own in said and "zqx" not in said
+    assert not [name for name in world.outside if name[-6:] in said]
+    assert rows_outside(store) == before
+
+
+def test_an_id_outside_is_like_one_that_does_not_exist(store, world):
+    view, before = world.view, exported(store)
+    calls = (
+        *(view.get, view.forget, view.restore, view.full_id),
+        lambda name: view.forget(name, erase=True),
+        lambda name: view.feedback(name, True),
+        lambda name: view.update(name, pinned=True),
+        lambda name: view.update(world.own, supersedes=[name]),
+        lambda name: view.update(world.own, distinct_from=[name]),
+        lambda name: view.update(world.own, derived_from=[name]),
+        lambda name: view.store("new", supersedes=[name]),
+        lambda name: view.store("new", derived_from=[name]),
+    )
+    for call in calls:
+        for name in (*world.outside, world.outside[-1][-6:]):
+            with pytest.raises(NotFoundError) as refusal:
+                call(name)
+            assert str(refusal.value) == str(NotFoundError(name))
+    assert exported(store) == before
+
+
+def test_a_handle_is_ambiguous_only_inside(store):
+    fill(store, [{"id": f"{p}_abc123", "content": p, "project": p} for p in ("shop", "bank")])
+    assert store.restricted(project="shop").full_id("abc123") == "shop_abc123"
+
+
+def test_an_edit_keeps_the_sources_that_it_cannot_see(store, world):
+    world.view.update(world.own, confidence=0.5)
+    assert store.get(world.own)["derived_from"] == world.outside[:1]
+
+
+def test_no_project_argument_leads_out(world):
+    view = world.view
+    for project in (None, "", "auto", "shop", "Shop"):
+        assert view.store(f"in {project!r}", project=project).project == "shop"
+    for project in ("bank", "*", "unknown"):
+        with pytest.raises(InvalidInputError, match="shop only"):
+            view.store("out", project=project)
+    for project in ("bank", "*", ""):
+        with pytest.raises(InvalidInputError, match="shop only"):
+            view.update(world.own, project=project)
+    with pytest.raises(InvalidInputError, match="shop only"):
+        view.recall("gateway", project="bank")
+
+
+@pytest.mark.parametrize("project", ["", "*", "auto"])
+def test_a_name_that_means_no_project_gives_no_view(store, project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InvalidInputError, match="no project"):
+        store.restricted(project=project)
+
+
+def test_the_author_cannot_be_chosen(store, world):
+    view = world.view
+    assert view.store("new", author="boss").author == "ci"
+    assert view.update(world.own, author="boss", pinned=True).author is None
+    assert view.update(world.own, author="boss", content="port 82").author == "ci"
+
+
+def test_a_read_only_view_changes_nothing(store, world):
+    view, before = store.restricted(read_only=True), exported(store)
+    assert view.recall("gateway") and view.get(world.own) and view.review()
+    for call in (
+        lambda: view.store("new"),
+        lambda: view.update(world.own, pinned=True),
+        lambda: view.feedback(world.own, True),
+        lambda: view.forget(world.own),
+        lambda: view.forget(world.own, erase=True),
+        lambda: view.restore(world.own),
+    ):
+        with pytest.raises(InvalidInputError, match="read-only"):
+            call()
+    store.recall()  # which saves any counts that wait
+    assert exported(store) == before
+
+
+SCOPED = {
+    *("store", "update", "get", "full_id", "origin", "feedback", "forget", "restore", "close"),
+    *("recall", "newest", "brief", "review", "stats", "work_in_background"),
+}
+UNSCOPED = sorted(name for name in dir(MemoryStore) if name[0] != "_" and name not in SCOPED)
+
+
+@pytest.mark.parametrize("name", UNSCOPED)
+def test_every_other_method_refuses(store, name, tmp_path):
+    method = getattr(store.restricted(project="shop"), name)
+    file = tmp_path / "file.jsonl"
+    file.write_text('{"content": "one"}')
+    samples = {"file": io.StringIO(), "path": file, "backup": file, "folder": tmp_path}
+    parameters = inspect.signature(method).parameters.values()
+    required = [p for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
+    with pytest.raises(InvalidInputError, match="owner"):
+        method(**{p.name: samples.get(p.name, "text") for p in required})
+
+
+def test_closing_a_view_leaves_the_store_open(store):
+    with store.restricted(project="shop") as view:
+        view.store("one")
+    assert found(store) == ["one"]

@@ -1,0 +1,37 @@
+"""The real default model, for any test that needs meaning."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from memory_fts.vectors import hub, model_files
+
+# Kept between runs. The hub's client locks each file, so several processes may fill it at once.
+CACHE = Path(
+    os.environ.get("HF_HUB_CACHE") or Path(tempfile.gettempdir(), "memory-fts-test-models")
+)
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    """For `store.embed(model_folder)`. Downloaded once; without it the test fails."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", str(CACHE / "home"))
+        _use_cache(patch)
+        return hub.obtain(model_files.DEFAULT_MODEL, lambda *_: None)[1].folder
+
+
+@pytest.fixture
+def model_cache(model_folder, monkeypatch):
+    """Lets a plain `embed` find the default model offline, here and in child processes."""
+    _use_cache(monkeypatch)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    return CACHE
+
+
+def _use_cache(patch):
+    """The client reads the variable only as it is imported, which may have happened already."""
+    patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(CACHE))
+    patch.setenv("HF_HUB_CACHE", str(CACHE))

@@ -1,0 +1,151 @@
+"""Nearest neighbours against an exact scan, on made-up vectors so that there can be many."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from memory_fts.storage.database import Database
+from memory_fts.vectors import sign_planes, state, stored_vectors
+from memory_fts.vectors.meaning import Meaning, Probe
+
+from ..helpers import query
+
+DIMENSIONS = 100  # not a multiple of 8
+SIZE = 3_001
+
+
+def everything(seqs):
+    return np.ones(len(seqs), bool)
+
+
+class Space:
+    def __init__(self, path):
+        self.database = Database(path)
+        self.meaning = Meaning(self.database)
+        self._random = np.random.default_rng(1)
+        self._topics = self._random.normal(size=(40, DIMENSIONS))
+        query(path, "INSERT INTO memory_model VALUES (1, 'x', '', 'x', ?, NULL, NULL)", DIMENSIONS)
+
+    def draw(self, count):
+        rows = self._topics[self._random.integers(40, size=count)]
+        rows = (rows + self._random.normal(size=rows.shape)).astype(np.float32)
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    def add(self, seqs, rows, legibility=1.0):
+        with closing(Database(self.database.path)) as other, other.write() as connection:
+            for seq, row in zip(seqs, rows, strict=True):
+                stored_vectors.add(connection, seq, row, legibility)
+
+    def ask(self, method, vector, *arguments):
+        with self.database.read() as connection:
+            probe = Probe(vector, 1.0, state.noted_model(connection))
+            return getattr(self.meaning, method)(connection, probe, *arguments)
+
+    def nearest(self, vector, count=10, allowed=everything):
+        return self.ask("nearest", vector, count, allowed)
+
+
+@pytest.fixture(params=[SIZE + 5, SIZE - 1], ids=["vectors in memory", "too many for that"])
+def space(path, request, monkeypatch):
+    monkeypatch.setattr("memory_fts.vectors.kept._MOST_BYTES", request.param * DIMENSIONS)
+    made = Space(path)
+    made.rows = made.draw(SIZE)
+    made.add(range(SIZE), made.rows)
+    yield made
+    made.database.close()
+
+
+@pytest.mark.parametrize("every", [1, 3, 100, 1000])
+def test_the_filter_holds_before_any_cut(space, every):
+    shared = total = 0
+    for vector in space.draw(20):
+        exact = (np.argsort(-(space.rows[::every] @ vector))[:10] * every).tolist()
+        found = space.nearest(vector, allowed=lambda seqs: seqs % every == 0)
+        assert len(found) == len(exact)
+        shared, total = shared + len({*found} & {*exact}), total + len(exact)
+    assert shared / total >= 0.97
+    assert space.nearest(vector, allowed=lambda seqs: seqs < 0) == []
+
+
+def test_a_similarity_is_the_cosine_of_the_best_chunk(space):
+    vector, *chunks = space.draw(4)
+    space.add([5] * 3, chunks)
+    expected = {4: space.rows[4] @ vector, 5: max(c @ vector for c in (space.rows[5], *chunks))}
+    assert space.ask("similarities", vector, [5, 4, 99_999]) == pytest.approx(expected, abs=0.005)
+    assert space.ask("similarities", vector, []) == {}
+
+
+def test_what_another_process_adds_is_found_at_once(space):
+    for seq, vector in enumerate(space.draw(11), SIZE):
+        assert seq not in space.nearest(vector)
+        space.add([seq], [vector])
+        assert space.nearest(vector)[0] == seq
+
+
+def test_no_crowd_hides_the_others(space, path):
+    (vector,) = space.draw(1)
+    before = space.nearest(vector)
+    space.add(range(10_000, 10_900), [vector] * 900, legibility=0.1)
+    assert space.nearest(vector) == before
+    assert space.ask("similarities", vector, [10_000]) == {}
+    space.add([20_000] * 900, [vector] * 900)
+    assert space.nearest(vector) == [20_000, *before[:9]]
+    query(path, "DELETE FROM memory_chunks WHERE seq = 20000")
+    for _ in range(6):  # the index is read anew on the way
+        assert space.nearest(vector) == before
+
+
+def test_another_models_vectors_and_probes_are_left_out(space, path):
+    (vector,) = space.draw(1)
+    assert space.nearest(vector)
+    with space.database.read() as connection:
+        old = Probe(vector, 1.0, state.noted_model(connection))
+    query(path, "UPDATE memory_model SET fingerprint = 'y'")
+    space.add([7], [vector])
+    assert space.nearest(vector) == [7]
+    with space.database.read() as connection:
+        assert space.meaning.nearest(connection, old, 10, everything) == []
+        assert space.meaning.similarities(connection, old, [7]) == {}
+
+
+def test_stored_vectors_need_no_model(space):
+    space.add([1], space.rows[2:3])
+    between = (space.rows[1] + space.rows[2]) / np.linalg.norm(space.rows[1] + space.rows[2])
+    with space.database.read() as connection:
+        assert space.meaning.probe(connection, "no such model is on this machine") is None
+        assert space.meaning.probe_of(connection, 1).vector @ between > 0.999
+        assert space.meaning.probe_of(connection, 99_999) is None
+        found = space.meaning.vectors_of(connection, [3, 1, 99_999])
+    assert found.seqs.tolist() == [1, 3]
+    assert np.allclose(found.vectors, [between, space.rows[3]], atol=0.005)
+
+
+def test_threads_search_while_vectors_are_added(space):
+    def add_and_find(numbered):
+        seq, vector = numbered
+        space.add([seq], [vector])
+        return space.nearest(vector)[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(add_and_find, enumerate(space.draw(24), SIZE)))
+    assert found == list(range(SIZE, SIZE + 24))
+
+
+@pytest.mark.parametrize("dimensions", [DIMENSIONS, 1_024])
+def test_votes_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
+    monkeypatch.setattr(sign_planes, "_COUNTED_AT_ONCE", 100)
+    random = np.random.default_rng(1)
+    signs = random.random((dimensions, SIZE)) < 0.5
+    vector = (random.normal(size=dimensions) / dimensions**0.5).astype(np.float32)
+    strengths = np.abs(vector) * dimensions**0.5
+    weights = np.select([strengths > 1.5, strengths > 1, strengths > 0.5], [4, 2, 1])
+    expected = weights @ (signs == (vector > 0)[:, None])
+
+    votes = sign_planes.count(np.packbits(signs, axis=1), SIZE, vector, (0.5, 1, 1.5))
+
+    assert votes.of(np.arange(SIZE)).tolist() == expected.tolist()
+    leaders = np.flatnonzero(expected >= np.sort(expected)[-200])
+    assert votes.leaders(200).tolist() == leaders.tolist()
+    assert len(votes.leaders(2 * SIZE)) == SIZE

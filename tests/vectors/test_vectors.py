@@ -1,0 +1,213 @@
+"""Vectors follow their memories, whoever writes."""
+
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import pytest
+
+from memory_fts import MemoryStore
+from memory_fts.storage.database import Database
+from memory_fts.vectors import backlog as vectors_backlog
+from memory_fts.vectors import loading, model_files
+
+from ..helpers import Server, assert_sound, eventually, fill, found, holding, query
+from .helpers import backlog, by_first_token, stored_vectors
+
+CAR, BREAD = "My car has a dead battery", "Bake the bread for an hour"
+ASKED = "automobile will not start"  # shares no word with CAR
+
+
+@pytest.fixture
+def store(store, model_folder):
+    store.embed(model_folder)
+    return store
+
+
+@pytest.fixture
+def database(store):
+    with closing(Database(store.path)) as opened:
+        yield opened
+
+
+class Watched:
+    """The real model, with a call before each memory."""
+
+    def __init__(self, model_folder, before):
+        self._encoder = loading.load(model_files.in_folder(model_folder))
+        self._before = before
+        self.fingerprint = self._encoder.fingerprint
+
+    def passage(self, text):
+        self._before(text)
+        return self._encoder.passage(text)
+
+
+def test_a_new_memory_is_found_by_meaning_at_once(store, path):
+    store.store(BREAD)
+    assert found(store, ASKED) == []
+    with MemoryStore(path) as other:
+        other.store(CAR)
+    assert found(store, ASKED) == [CAR]
+
+
+@pytest.mark.parametrize("change", [{"tags": ["café"]}, {"intent": "For breakfast"}])
+def test_tags_and_intent_are_part_of_the_vector(store, path, change):
+    memory = store.store(BREAD)
+    before = stored_vectors(path)
+    store.update(memory.id, confidence=0.9)
+    store.recall("bread")
+    assert stored_vectors(path) == before
+    store.update(memory.id, **change)
+    assert stored_vectors(path).keys() == before.keys()
+    assert stored_vectors(path) != before
+
+
+@pytest.mark.parametrize(
+    ("statement", "kept", "waiting"),
+    [
+        ("UPDATE memories SET content = 'new'", [], ["new"]),
+        ("UPDATE memories SET content = content, tags = tags", [CAR], []),
+        ("DELETE FROM memories", [], []),
+        ("DELETE FROM memories;\nINSERT {new} VALUES ('b', 'new', 'fact', 1)", [], ["new"]),
+        ("REPLACE {new} VALUES ('b', 'new', 'fact', 1)", [], ["new"]),
+        ("REPLACE {new} SELECT id, 'new', 'fact', NULL FROM memories", [], ["new"]),
+        ("INSERT OR IGNORE {new} SELECT id, 'new', 'fact', NULL FROM memories", [CAR], []),
+    ],
+)
+def test_a_shells_edit_leaves_no_stale_vector(store, path, stock, statement, kept, waiting):
+    store.store(CAR)
+    assert found(store, ASKED) == [CAR]
+    stock(statement.format(new="INTO memories (id, content, category, seq)"))
+    assert (list(stored_vectors(path)), backlog(path)) == (kept, waiting)
+    assert found(store, ASKED) == kept
+    assert found(store, "new")[:1] == waiting
+    assert_sound(store)
+
+
+def test_a_stock_shell_can_dump_and_vacuum_them(store, path, tmp_path):
+    if not shutil.which("sqlite3"):
+        pytest.skip("no sqlite3 shell")
+    store.store(CAR)
+    dump = subprocess.check_output(["sqlite3", path, "VACUUM", ".dump"])
+    subprocess.run(["sqlite3", "-bail", tmp_path / "copy.db"], input=dump, check=True)
+    with MemoryStore(tmp_path / "copy.db") as copy:
+        assert found(copy, ASKED) == [CAR]
+
+
+def test_erasing_a_memory_erases_its_vector(store, path):
+    memory = store.store(CAR)
+    ((vector,),) = stored_vectors(path).values()
+    store.forget(memory.id, erase=True)
+    store.close()
+    assert vector not in path.read_bytes()
+
+
+def test_recall_follows_a_recovered_backup(store, tmp_path):
+    store.store(BREAD)
+    backup = store.backup(tmp_path / "backup.db")
+    store.store("The tulips bloom in April", tags=["garden"])
+    assert found(store, "spring flowers") == ["The tulips bloom in April"]
+    store.recover(backup)
+    store.store(CAR)  # its chunk has the id that the tulips had
+    assert (found(store, "spring flowers"), found(store, ASKED)) == ([], [CAR])
+
+
+def test_embed_and_doctor_mend_what_was_damaged_by_hand(store, path):
+    store.store(CAR)
+    whole = stored_vectors(path)
+    for damage in ("DELETE FROM memory_chunks", "UPDATE memory_vectors SET vector = 'short'"):
+        query(path, damage)
+        assert found(store, ASKED) == []
+        assert not store.doctor()["ok"]
+        assert store.embed()["added"] == 1
+    assert store.doctor(fix=True)["ok"]
+    assert stored_vectors(path) == whole
+
+
+def test_vectors_of_two_models_never_mix(store, path, database, model_folder, tmp_path):
+    store.store(CAR)
+    before = stored_vectors(path)
+    fill(store, [BREAD])
+    other = by_first_token(model_folder, tmp_path / "other")
+    slow = Watched(model_folder, lambda _: query(path, "UPDATE memory_model SET fingerprint = ''"))
+    assert vectors_backlog.Worker(database).step(slow) == 0
+    assert stored_vectors(path) == {}
+    assert store.embed(other)["added"] == 2
+    assert stored_vectors(path)[CAR] != before[CAR]
+
+
+def test_the_newest_come_first_without_the_lock_and_an_edit_wins(
+    store, path, database, model_folder
+):
+    fill(store, ["first", "second", "third"])
+    order = []
+
+    def edit(text):
+        order.append(text)
+        with holding(path) as connection:
+            connection.execute("UPDATE memories SET content = 'edited' WHERE seq = 3; COMMIT")
+
+    worker = vectors_backlog.Worker(database)
+    assert worker.step(Watched(model_folder, edit)) < 3
+    assert "edited" not in stored_vectors(path)
+    while worker.step(Watched(model_folder, order.append)) is not None:
+        pass
+    assert [text for text in order if text != "edited"] == ["third", "second", "first"]
+    assert stored_vectors(path).keys() == {"first", "second", "edited"}
+
+
+def test_one_server_works_at_a_time_until_its_lease_ends(store, path, database, model_folder):
+    one, two = (vectors_backlog.Worker(database, threading.Event()) for _ in range(2))
+    model = Watched(model_folder, str)
+    fill(store, ["first"])
+    assert one.step(model) == 1
+    fill(store, ["second"])
+    assert two.step(model) is None
+    query(path, "UPDATE memory_model SET worker_until = worker_until - 60")  # it was killed
+    assert two.step(model) == 1
+    fill(store, ["third"])
+    assert store.embed()["added"] == 1
+
+
+def test_a_running_server_follows_embed_and_embeds_what_others_write(path, model_folder):
+    with Server(path) as server, MemoryStore(path) as store:
+        server.call("memory_store", content=BREAD, category="fact")
+        store.embed(model_folder)
+        fill(store, [CAR])
+        assert CAR in server.call("memory_recall", query="battery")
+        eventually(lambda: CAR in server.call("memory_recall", query=ASKED))
+        store.embed(off=True)
+        assert CAR not in server.call("memory_recall", query=ASKED)
+        server.process.stdin.close()
+        assert server.process.wait(30) == 0
+
+
+def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatch):
+    monkeypatch.setattr("memory_fts.vectors.meaning._LOAD_WAIT_SECONDS", 0.1)
+    store.store(CAR)
+    loaded, load = threading.Event(), loading.load
+    monkeypatch.setattr(loading, "load", lambda model: loaded.wait(30) and load(model))
+    with MemoryStore(path) as server:
+        server.work_in_background()
+        server.store(BREAD)
+        assert (found(server, "battery"), found(server, ASKED)) == ([CAR], [])
+        assert backlog(path) == [BREAD]
+        loaded.set()
+        eventually(lambda: not backlog(path))
+        assert found(server, ASKED) == [CAR]
+
+
+def test_a_program_may_end_while_it_embeds(store, path):
+    fill(store, [f"{CAR} {number}. " * 400 for number in range(20)])
+    program = """if True:
+        import sys, time, memory_fts
+        store = memory_fts.MemoryStore(sys.argv[1])
+        store.work_in_background()
+        while not list(store.sql("SELECT 1 FROM memory_model WHERE worker NOTNULL")):
+            time.sleep(0.01)"""
+    done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, timeout=100)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert query(path, "SELECT worker FROM memory_model") == [(None,)]

@@ -1,10 +1,8 @@
 """Long-term memory for AI agents, in one SQLite file."""
 
-from .admin.doctor import DoctorReport
-from .admin.recovery import Recovered
-from .admin.stats import Stats
-from .admin.tokens import Token
-from .memories.provenance import Trace
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .model.errors import (
     BusyError,
     InvalidInputError,
@@ -13,17 +11,44 @@ from .model.errors import (
     OutdatedError,
     StorageError,
 )
-from .model.imports import ImportReport
 from .model.records import Hit, Memory, Stored
 from .model.results import Changes, Details, Forgotten, Similar
 from .projects.projects import Project
-from .review.findings import Finding
-from .review.pruning import Prunable
-from .store import MemoryStore
-from .store.embedding import EmbedReport
-from .store.upkeep import recover
-from .sync.report import Synced
+from .store import MemoryStore, recover
 from .vectors.model_files import ModelError
+
+# These types are imported on first use, since their modules would slow the start of every command.
+_LAZY = {
+    "DoctorReport": ".admin.doctor",
+    "Recovered": ".admin.recovery",
+    "Stats": ".admin.stats",
+    "Token": ".admin.tokens",
+    "Trace": ".memories.provenance",
+    "ImportReport": ".model.imports",
+    "Finding": ".review.findings",
+    "Prunable": ".review.pruning",
+    "Synced": ".sync.report",
+    "EmbedReport": ".vectors.embedding",
+}
+
+if TYPE_CHECKING:
+    from .admin.doctor import DoctorReport
+    from .admin.recovery import Recovered
+    from .admin.stats import Stats
+    from .admin.tokens import Token
+    from .memories.provenance import Trace
+    from .model.imports import ImportReport
+    from .review.findings import Finding
+    from .review.pruning import Prunable
+    from .sync.report import Synced
+    from .vectors.embedding import EmbedReport
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name], __name__), name)
+
 
 __version__ = "0.3.0"
 

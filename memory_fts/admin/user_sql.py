@@ -7,21 +7,28 @@ import apsw
 
 from ..model.errors import InvalidInputError
 from ..storage.database import Database
+from . import recall_table
+from .recall_table import Recall
 
 _MISTAKES = (apsw.SQLError, apsw.ConstraintError, apsw.BindingsError, apsw.MismatchError)
 
 
 def run_sql(
-    database: Database, query: str, parameters: Mapping[str, Any] | None, write: bool
+    database: Database,
+    query: str,
+    parameters: Mapping[str, Any] | None,
+    write: bool,
+    recall: Recall,
 ) -> Iterator[dict[str, Any]]:
-    rows = _rows(database, query, dict(parameters or {}), write)
+    rows = _rows(database, query, dict(parameters or {}), write, recall)
     return iter(list(rows)) if write else rows  # a write happens even if nobody reads its result
 
 
 def _rows(
-    database: Database, query: str, parameters: dict[str, Any], write: bool
+    database: Database, query: str, parameters: dict[str, Any], write: bool, recall: Recall
 ) -> Iterator[dict[str, Any]]:
     with database.long_read(snapshot=False) as connection:
+        recall_table.register(connection, database, recall)
         if not write:
             connection.pragma("query_only", True)
             connection.limit(apsw.SQLITE_LIMIT_ATTACHED, 0)

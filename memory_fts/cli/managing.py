@@ -10,7 +10,7 @@ from .. import settings
 from ..admin.doctor import notes_beside
 from ..model.errors import StorageError
 from ..storage.sqlfiles import recipes
-from ..store import upkeep
+from ..store import recover as recover_store
 from . import datasette, output
 from .common import (
     chosen_database,
@@ -42,7 +42,7 @@ def recover(file: str, as_json: bool) -> None:
     The backup is checked first, and what it replaces is kept beside the store.
     """
     with output.progress_bar():
-        outcome = upkeep.recover(file, chosen_database())
+        outcome = recover_store(file, chosen_database())
     if as_json:
         output.print_json(outcome)
         return

@@ -9,7 +9,7 @@ import pytest
 
 from memory_fts import BusyError, InvalidInputError, MemoryStore, StorageError
 from memory_fts.model import limits
-from memory_fts.store.upkeep import recover
+from memory_fts.store import recover
 
 from ..helpers import (
     ROOT,

@@ -1,0 +1,54 @@
+"""The store's file together with the caller's limits, as a `Scope` hands them to lower layers."""
+
+from typing import Any, NamedTuple
+
+import apsw
+
+from ..model.records import Memory
+from ..storage.database import Database
+from . import lookup, origins, ownership
+from .filters import Filters
+from .lookup import AnyMemory
+
+
+class Access(NamedTuple):
+    database: Database
+    within: str | None  # the only project that the caller may see; None for all
+    author: str | None
+    is_guest: bool  # the author is a token's name, and not the owner of the file
+
+    def owner(self, connection: apsw.Connection) -> ownership.Owner:
+        """Whose memories count as the caller's own."""
+        if self.is_guest:
+            return ownership.Owner(self.author, is_guest=True)
+        return ownership.of_store(connection, self.author)
+
+    def authorship(self) -> dict[str, Any]:
+        """The fields of a new memory that say whose it is."""
+        return {"author": self.author, "received": self.is_guest}
+
+    def filters_for(self, memory: Memory) -> Filters:
+        """Selects the memories that can be recalled together with this one."""
+        return Filters(project=memory.project or None, only_project=bool(self.within))
+
+    def screened(self, memories: list[AnyMemory]) -> list[AnyMemory]:
+        """The memories without their links to any that the caller may not see."""
+        if not self.within or not any(m.derived_from or m.superseded_by for m in memories):
+            return memories
+        with self.database.read() as connection:
+            return [lookup.screened(connection, memory, self.within) for memory in memories]
+
+    def full_id(self, handle: str) -> str:
+        with self.database.read() as connection:
+            return lookup.require(connection, handle, self.within).id
+
+    def origin(self, memory_id: str) -> str:
+        with self.database.read() as connection:
+            memory = lookup.find(connection, memory_id, self.within)
+            return origins.describe(memory, self.owner(connection)) if memory else ""
+
+    def newest(self, filters: Filters, limit: int, hidden: bool, now: float) -> list[Memory]:
+        with self.database.read() as connection:
+            bindings = filters.bindings(connection, now)
+            found = lookup.select(connection, "newest", **bindings, hidden=hidden, limit=limit)
+        return self.screened(found)

@@ -1,0 +1,102 @@
+"""A caller's changes to memories. Each finds the memories named, and writes, in one transaction."""
+
+from typing import Any
+
+import apsw
+
+from ..model import fields
+from ..model.errors import InvalidInputError
+from ..model.records import Memory, Stored
+from ..model.results import Forgotten, Vote
+from . import feedback, lookup, writing
+from .access import Access
+
+
+def store(
+    access: Access, given: dict[str, Any], supersedes: list[str], project: str | None, now: str
+) -> Stored:
+    """`project` is the default, for a memory that neither names nor inherits one."""
+    defaults = fields.DEFAULTS | {"project": project} | access.authorship()
+    with access.database.write() as connection:
+        replaced = _latest(connection, supersedes, access.within)
+        given = _with_source_ids(connection, given, [], access.within)
+        stored = writing.store(connection, given, defaults, replaced, now, access.owner(connection))
+        return lookup.screened(connection, stored, access.within)
+
+
+def update(
+    access: Access,
+    handle: str,
+    given: dict[str, Any],
+    supersedes: list[str],
+    distinct_from: list[str],
+    now: str,
+) -> Stored:
+    if not (given or supersedes or distinct_from):
+        names = [name for name in fields.DEFAULTS if name != "author" or not access.is_guest]
+        raise InvalidInputError(
+            f"Give a field to change: {', '.join(names)}; or supersedes or distinct_from."
+        )
+    within = access.within
+    with access.database.write() as connection:
+        memory = lookup.require_latest(connection, handle, within)
+        replaced = _latest(connection, supersedes, within)
+        distinct = [lookup.require(connection, name, within) for name in distinct_from]
+        for other in distinct:
+            if other in (memory, *replaced):
+                raise InvalidInputError(
+                    f"distinct_from cannot name {other.id}, which is updated or superseded."
+                )
+            # When two machines correct one memory, sync hides one correction in favour of the
+            # other. The hidden one may be named too, to say that both are true.
+            if other.superseded_by != memory.id:
+                lookup.require_latest(connection, other.id, within)
+        known = lookup.screened(connection, memory, within).derived_from
+        given = _with_source_ids(connection, given, known, within)
+        author, owner = access.authorship(), access.owner(connection)
+        stored = writing.update(connection, memory, given, replaced, author, now, owner)
+        for other in distinct:
+            writing.clear(connection, stored.id, other.id)
+        return lookup.screened(connection, stored, within)
+
+
+def vote(access: Access, handle: str, cast: Vote) -> str | None:
+    """Returns the id of the memory's latest version, if it has been corrected."""
+    with access.database.write() as connection:
+        memory = lookup.require(connection, handle, access.within)
+        feedback.vote(connection, memory, cast)
+        return lookup.successor(connection, memory, access.within)
+
+
+def hide(access: Access, handles: list[str], now: str) -> list[Forgotten]:
+    with access.database.write() as connection:
+        memories = _latest(connection, handles, access.within)
+        for memory in memories:
+            writing.hide(connection, memory.id, now)
+    return [{"id": memory.id, "forgotten": True, "erased": False} for memory in memories]
+
+
+def restore(access: Access, handles: list[str], now: str) -> list[Memory]:
+    with access.database.write() as connection:
+        memories = _latest(connection, handles, access.within)
+        restored = [writing.restore(connection, memory.id, now) for memory in memories]
+    return access.screened(restored)
+
+
+def _latest(connection: apsw.Connection, handles: list[str], within: str | None) -> list[Memory]:
+    """The memories that the handles name, once each. One that has been corrected is an error."""
+    found = (lookup.require_latest(connection, handle, within) for handle in handles)
+    return list({memory.id: memory for memory in found}.values())
+
+
+def _with_source_ids(
+    connection: apsw.Connection, given: dict[str, Any], known: list[str], within: str | None
+) -> dict[str, Any]:
+    """Turn the handles in `derived_from` into ids. A `known` id may have been erased since."""
+    if "derived_from" not in given:
+        return given
+    ids = (
+        name if name in known else lookup.require(connection, name, within).id
+        for name in given["derived_from"]
+    )
+    return given | {"derived_from": list(dict.fromkeys(ids))}

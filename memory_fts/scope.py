@@ -1,0 +1,129 @@
+"""What a caller may see and change: the owner everything, a restricted view less.
+
+A `Scope` holds the store's file, and `MemoryStore` has to ask it for that. `whole_store` is the
+usual way and is refused to a restricted view, so a new method is the owner's alone until it is
+written against `reading` or `writing`, which pass the view's limits on with the file.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from .memories.access import Access
+from .memories.filters import Filters
+from .model import credentials, fields
+from .model.errors import InvalidInputError
+from .model.results import FilterArguments
+from .projects import projects
+from .storage.database import Database
+
+
+@dataclass(frozen=True)
+class Scope:
+    _database: Database
+    default_project: str | None
+    author: str | None
+    allow_secrets: bool
+    is_restricted: bool = False
+    within: str | None = None  # the only project that the caller can see
+    is_guest: bool = False  # `author` is written on all that the caller stores
+    read_only: bool = False
+
+    def restricted(self, project: str | None, author: str | None, read_only: bool) -> Self:
+        self.whole_store()  # otherwise a view could make a wider view
+        within = None
+        if project is not None:
+            name = fields.parse("project", project)
+            if not projects.is_auto_outside(name):
+                within = projects.resolve(self._database, name, None)
+            if not within:
+                raise InvalidInputError(f"{fields.echo(name or '')} names no project to keep to.")
+        guest = None if author is None else fields.parse("author", author)
+        return replace(
+            self,
+            default_project=within or self.default_project,
+            author=guest or self.author,
+            is_restricted=True,
+            within=within,
+            is_guest=bool(guest),
+            read_only=read_only,
+        )
+
+    def whole_store(self) -> Database:
+        if self.is_restricted:
+            raise InvalidInputError("That works on the whole store, which only its owner may do.")
+        return self._database
+
+    def reading(self) -> Access:
+        return Access(self._database, self.within, self.author, self.is_guest)
+
+    def writing(self) -> Access:
+        if self.read_only:
+            raise InvalidInputError("Your access is read-only, so nothing was changed.")
+        return self.reading()
+
+    def reinforce(self, ids: Iterable[str], now: str) -> None:
+        """Count a recall of each memory, unless the view is read-only."""
+        if not self.read_only:
+            self._database.reinforce(ids, now)
+
+    def project(self, given: str | None) -> str | None:
+        """The project that an argument means. None is no project, or in a filter all of them."""
+        name = None if given is None else fields.parse("project", given)
+        if self.within and name in (self.within, fields.NO_PROJECT):
+            return self.within
+        # A view's caller does not share our working directory, and resolving `auto` may write.
+        if self.is_restricted and name in (None, projects.AUTO):
+            return self.default_project
+        project = projects.resolve(self._database, name, self.default_project)
+        self._refuse_outside(project)
+        return project
+
+    def project_to_share(self, given: str | None) -> str | None:
+        """For an export or a sync. Only None and `*` mean the whole store; a blank name fails."""
+        if given in (None, fields.NO_PROJECT):
+            return None
+        is_name = fields.parse("project", given) and not projects.is_auto_outside(given)
+        if is_name and (project := self.project(given)):
+            return project
+        raise InvalidInputError(f"{fields.echo(given)} names no project here; give its name.")
+
+    def project_for_token(self, given: str | None) -> str | None:
+        """An empty shell variable, or `auto` in the wrong folder, must not open another project."""
+        if given is None:
+            return None
+        name = fields.parse("id", given, "project")
+        if projects.is_auto_outside(name):
+            raise InvalidInputError("auto names no project outside a repository; give its name.")
+        return self.project(name)
+
+    def filters(self, project: str | None, values: Mapping[str, Any]) -> Filters:
+        """The caller's filters, narrowed to what they may see."""
+        fields.refuse_unknown(values, FilterArguments.__annotations__)
+        given = fields.parse_given({**values, "category": values.get("category") or None})
+        return Filters(**given, project=self.project(project), only_project=bool(self.within))
+
+    def checked(self, values: Mapping[str, Any], *, clearing: bool = False) -> dict[str, Any]:
+        """The fields of a memory that the caller has set, in the form in which they are stored.
+
+        A blank project means the default one, or with `clearing` none.
+        """
+        fields.refuse_unknown(values, fields.DEFAULTS)
+        given = fields.parse_given(values)
+        if "project" in given:
+            name = given["project"]
+            none = name == fields.NO_PROJECT or (clearing and name is None)
+            given["project"] = None if none else self.project(name)
+            self._refuse_outside(given["project"])
+        if self.is_guest:
+            given.pop("author", None)
+        self.refuse_secrets(given)
+        return given
+
+    def refuse_secrets(self, given: dict[str, Any]) -> None:
+        if not self.allow_secrets:
+            credentials.refuse(given)
+
+    def _refuse_outside(self, project: str | None) -> None:
+        if self.within not in (None, project):
+            raise InvalidInputError(f"Your access is to the project {self.within} only.")

@@ -1,0 +1,758 @@
+"""`MemoryStore`: every operation, for the server, the command line and your own programs.
+
+A method checks its arguments, asks the `Scope` for the file, and calls a lower layer. What a recall
+does not need is imported inside the method that does, so that commands and hooks start quickly.
+"""
+
+from __future__ import annotations
+
+import copy
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
+
+from . import settings
+from .memories import origins
+from .memories.filters import Filters
+from .model import fields, limits, times
+from .model.errors import InvalidInputError
+from .model.records import Hit, Memory, Stored
+from .model.results import (
+    Changes,
+    Details,
+    FilterArguments,
+    Forgotten,
+    Names,
+    Progress,
+    StrPath,
+    Vote,
+)
+from .projects import projects
+from .projects.projects import Project
+from .recall.engine import Engine
+from .replies import budget
+from .review import newer
+from .scope import Scope
+from .storage.database import Database
+from .storage.saved_half_life import save_half_life
+
+if TYPE_CHECKING:
+    from .admin.doctor import DoctorReport
+    from .admin.recovery import Recovered
+    from .admin.stats import Stats
+    from .admin.tokens import Token
+    from .memories.provenance import Trace
+    from .model.imports import Format, ImportReport
+    from .review.findings import Finding
+    from .review.pruning import Prunable
+    from .sessions.conversation import Conversation
+    from .sync.report import Synced
+    from .vectors.embedding import EmbedReport
+
+Several = list[str] | tuple[str, ...]
+
+_SQL_HITS = 50
+_LARGE_IMPORT = 2_000  # memories; after so many, the indexes are compacted
+
+
+class MemoryStore:
+    """One memory file. Threads and processes may share it. docs/python.md is the manual."""
+
+    def __init__(
+        self,
+        path: StrPath | None = None,
+        *,
+        project: str | None = None,
+        author: str | None = None,
+        half_life_days: float | None = None,
+        allow_secrets: bool | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """Open the file, creating or upgrading it. None stands for the MEMORY_* variable.
+
+        :param path: The SQLite file.
+        :param project: The default project: a name, `auto`, or `*` for none.
+        :param author: The default author of what is stored.
+        :param half_life_days: How fast memories fade.
+        :param allow_secrets: Accept text that looks like a credential.
+        :param clock: Gives the time, in seconds since 1970.
+        """
+        self.path: Path = settings.database_path(path)
+        self._half_life = settings.half_life_days(half_life_days)
+        self._clock = clock
+        author, project = settings.author(author), settings.project(project)
+        self.project_warning = projects.auto_warning(project)  # set if `auto` finds no repository
+        self._follows_folders = project in (None, projects.AUTO)  # no project is named
+        database = Database(self.path)
+        self._engine = Engine(database, self._half_life)
+        project = projects.resolve(database, project, None)
+        self._scope = Scope(database, project, author, settings.allow_secrets(allow_secrets))
+        self.project, self.author = project, author
+        if self._half_life:
+            save_half_life(database, self._half_life)
+
+    def restricted(
+        self, *, project: str | None = None, author: str | None = None, read_only: bool = False
+    ) -> Self:
+        """A view of this store for a caller who is not its owner. It shares the open file.
+
+        The methods that work on the whole file, such as `export` and `sql`, refuse.
+
+        :param project: It can see and change this project's memories only.
+        :param author: The author of all that it stores, whatever the caller says.
+        :param read_only: It changes nothing, not even the counts of recalls.
+        """
+        view = copy.copy(self)
+        view._scope = self._scope.restricted(project, author, read_only)
+        view.project, view.author = view._scope.default_project, view._scope.author
+        return view
+
+    def close(self) -> None:
+        """Save the counts of recalls, and let go of the file. A restricted view leaves it open."""
+        if not self._scope.is_restricted:
+            self._engine.close()
+            self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Memories
+
+    def store(
+        self,
+        content: str,
+        category: str | None = None,
+        *,
+        supersedes: Names | None = None,
+        **values: Unpack[Details],
+    ) -> Stored:
+        """Keep a memory. Storing the same text again refreshes it.
+
+        :param content: One self-contained insight.
+        :param category: lesson, strategy, operational, identity, preference or fact (the default).
+        :param supersedes: The ids or handles of the memories that it corrects or merges.
+        :param values: Its other fields.
+        """
+        from .memories import changes
+        from .review import annotating
+
+        given = self._scope.checked({**values, "category": category})
+        given |= self._scope.checked({"content": fields.parse("content", content)})
+        replaced = fields.parse("supersedes", supersedes or [])
+        access = self._scope.writing()
+        stored = changes.store(access, given, replaced, self._scope.project(None), self._now())
+        self._engine.meaning.embed_now(stored.id)
+        annotating.add_similar(access, self._engine, stored, self._clock())
+        return stored
+
+    def update(
+        self,
+        memory_id: str,
+        *,
+        supersedes: Names | None = None,
+        distinct_from: Names | None = None,
+        **values: Unpack[Changes],
+    ) -> Stored:
+        """Change a memory, and return its current version.
+
+        :param memory_id: Its id or handle.
+        :param supersedes: The memories that it replaces or repeats.
+        :param distinct_from: The memories that look like it and are true as well. They are no
+            longer paired with it in `similar`, `newer` or `review`.
+        :param values: The fields to change. New `content` makes a new version; "" clears a field.
+        """
+        from .memories import changes
+
+        handle = fields.parse("memory_id", memory_id)
+        replaced = fields.parse("supersedes", supersedes or [])
+        distinct = fields.parse("distinct_from", distinct_from or [])
+        given = self._scope.checked(values, clearing=True)
+        access = self._scope.writing()
+        stored = changes.update(access, handle, given, replaced, distinct, self._now())
+        self._engine.meaning.embed_now(stored.id)
+        return stored
+
+    def feedback(
+        self, memory_id: str, useful: bool, context: str | None = None, query: str | None = None
+    ) -> str | None:
+        """Vote on a memory. Returns the id of its successor if it has been corrected.
+
+        :param memory_id: Its id or handle.
+        :param useful: Whether it helped.
+        :param context: Why.
+        :param query: What was looked for; recall learns these words.
+        """
+        from .memories import changes
+
+        notes = fields.parse_given({"context": context, "query": query})
+        self._scope.refuse_secrets(notes)
+        handle = fields.parse("memory_id", memory_id)
+        vote: Vote = {
+            "useful": fields.parse("useful", useful),
+            "context": notes.get("context"),
+            "query": notes.get("query"),
+            "created_at": self._now(),
+        }
+        return changes.vote(self._scope.writing(), handle, vote)
+
+    @overload
+    def forget(self, memory_id: str, *, erase: bool = False) -> Forgotten: ...
+    @overload
+    def forget(self, memory_id: Several, *, erase: bool = False) -> list[Forgotten]: ...
+    def forget(
+        self, memory_id: str | Several, *, erase: bool = False
+    ) -> Forgotten | list[Forgotten]:
+        """Hide a memory, so that it is not recalled until it is restored.
+
+        :param memory_id: Its id or handle. A list gives a list, and is done whole or not at all.
+        :param erase: Remove it and its earlier versions from the file, for good.
+        """
+        from .admin import erasing
+        from .memories import changes
+
+        handles, access = _handles(memory_id), self._scope.writing()
+        remove = erasing.erase if fields.parse("erase", erase) else changes.hide
+        replies = remove(access, handles, self._now())
+        return replies if isinstance(memory_id, list | tuple) else replies[0]
+
+    @overload
+    def restore(self, memory_id: str) -> Memory: ...
+    @overload
+    def restore(self, memory_id: Several) -> list[Memory]: ...
+    def restore(self, memory_id: str | Several) -> Memory | list[Memory]:
+        """Bring back a forgotten or expired memory, as fresh as a new one.
+
+        :param memory_id: Its id or handle. A list gives a list, and is done whole or not at all.
+        """
+        from .memories import changes
+
+        handles = _handles(memory_id)
+        restored = changes.restore(self._scope.writing(), handles, self._now())
+        return restored if isinstance(memory_id, list | tuple) else restored[0]
+
+    # Finding memories
+
+    def recall(
+        self,
+        query: str = "",
+        *,
+        project: str | None = None,
+        limit: int = 10,
+        max_tokens: int | None = None,
+        min_match: float | None = None,
+        compact: bool = False,
+        reinforce: bool = True,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Hit]:
+        """The best memories for a query, best first.
+
+        :param query: Keywords, a question or an error. Empty or `*`: the heaviest memories.
+        :param project: Only this project's memories and those of none; `*` for all.
+        :param limit: At most this many, from 1 to 50.
+        :param max_tokens: Cut the hits so that a tool's reply would fit in this many tokens.
+        :param min_match: Only hits whose `match` is at least this.
+        :param compact: Leave out the hits that match far worse than the best, and count
+            `max_tokens` for a compact reply.
+        :param reinforce: Count this as a use of each hit, which slows its fading.
+        :param filters: Only memories of this `category` or `author`, with any of these `tags`,
+            from `min_confidence` or `min_trust` up, or created from `since` to `until`.
+        """
+        query = fields.parse("query", "" if query is None else query).strip()
+        wanted = self._scope.filters(project, filters)
+        limit = fields.parse("limit", limit)
+        max_tokens = None if max_tokens is None else fields.parse("max_tokens", max_tokens)
+        least_match = fields.parse("min_match", min_match or 0)
+        now = self._clock()
+        if query.strip("* "):
+            hits = newer.recall(self._engine, query, wanted, limit, now, least_match)
+        else:
+            hits, reinforce = self._engine.heaviest(wanted, limit, now), False
+        access = self._scope.reading()
+        with access.database.read() as connection:
+            owner = access.owner(connection)
+        hits = origins.attributed(access.screened(hits), owner)
+        hits = budget.select(hits, max_tokens, compact=compact)
+        if reinforce:
+            found = (hit.id for hit in hits if not hit.rides_with)
+            self._scope.reinforce(found, times.to_text(now))
+        return hits
+
+    def newest(
+        self,
+        limit: int = 20,
+        *,
+        hidden: bool = False,
+        project: str | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Memory]:
+        """The latest memories, newest first.
+
+        :param limit: At most this many.
+        :param hidden: Forgotten and superseded ones too.
+        :param project: As in `recall`.
+        :param filters: As in `recall`.
+        """
+        limit = fields.parse("count", limit, "limit")
+        wanted = self._scope.filters(project, filters)
+        return self._scope.reading().newest(wanted, limit, hidden, self._clock())
+
+    def get(self, memory_id: str) -> Trace:
+        """Every field, the factors of the weight, the versions, the sources and the votes.
+
+        :param memory_id: The id or handle of any memory, hidden or not.
+        """
+        from .review import annotating
+
+        handle, access = fields.parse("memory_id", memory_id), self._scope.reading()
+        return annotating.trace(access, self._engine, handle, self._clock(), self._half_life)
+
+    def full_id(self, handle: str) -> str:
+        """The id that a handle stands for.
+
+        :param handle: An id, or 6 or more characters of its end or its beginning.
+        """
+        return self._scope.reading().full_id(fields.parse("memory_id", handle))
+
+    def origin(self, memory_id: str) -> str:
+        """A memory's author or source as the brief names it, or "" for the user's own words.
+
+        :param memory_id: Its whole id. One that names no memory gives "" too.
+        """
+        return self._scope.reading().origin(fields.parse("memory_id", memory_id))
+
+    # What an agent is told without asking. None of it counts as a recall.
+
+    def brief(
+        self,
+        *,
+        project: str | None = None,
+        max_tokens: int = limits.BRIEF_TOKENS,
+        handles: bool = False,
+        rules_only: bool = False,
+    ) -> str:
+        """A line a memory: pinned ones and standing rules, then the most useful knowledge.
+
+        :param project: As in `recall`.
+        :param max_tokens: The room that the text may take.
+        :param handles: Give each memory's handle instead of its whole id.
+        :param rules_only: Only pinned and standing memories, and none of low trust.
+        """
+        from .sessions import brief, selecting
+
+        max_tokens = fields.parse("max_tokens", max_tokens)
+        hits = selecting.for_brief(
+            self._scope.reading(),
+            self._scope.filters(project, {}),
+            max_tokens,
+            self._clock(),
+            self._half_life,
+            rules_only=rules_only,
+            trusted_only=rules_only,
+        )
+        return "\n".join(brief.lines(hits, max_tokens, handles=handles).values())
+
+    def session_start(
+        self, session: str | None = None, *, project: str | None = None, resumed: bool = False
+    ) -> str:
+        """The framed brief and the project's handoff, for a session that starts or was compacted.
+
+        :param session: Any name for the conversation. Without one nothing is remembered of it.
+        :param project: As in `recall`.
+        :param resumed: The agent still has the notes that it was given.
+        """
+        return self._conversation(session, project).start(resumed=resumed)
+
+    def session_notes(
+        self, session: str | None, text: str, *, project: str | None = None, capture: bool = False
+    ) -> str:
+        """Up to three framed memories that bear on a prompt or an error, or "" if none does.
+
+        :param session: As in `session_start`. No memory is given to it twice.
+        :param text: The prompt or the error, of any length.
+        :param project: As in `recall`.
+        :param capture: The text is a request: keep its opening for `session_reply`.
+        """
+        return self._conversation(session, project).notes_for(text, is_request=capture)
+
+    def session_compacted(self, session: str) -> None:
+        """Note that the agent lost its notes. The next `session_notes` brings the brief again.
+
+        :param session: As in `session_start`.
+        """
+        self._conversation(session, fields.NO_PROJECT).compacted()
+
+    def session_reply(
+        self,
+        session: str,
+        outcome: str,
+        *,
+        project: str | None = None,
+        request: str = "",
+        tool_calls: int = 0,
+        may_ask: bool = True,
+    ) -> str:
+        """Leave the handoff. Returns a framed request to store what was learned, or "".
+
+        It asks once a session, after substantial work during which nothing was stored.
+
+        :param session: As in `session_start`.
+        :param outcome: The agent's last message.
+        :param project: As in `recall`.
+        :param request: What it was asked, in case `session_notes` did not keep that.
+        :param tool_calls: How many the agent has made in the session.
+        :param may_ask: False only leaves the handoff.
+        """
+        conversation = self._conversation(session, project)
+        return conversation.replied(outcome, request, tool_calls, may_ask=may_ask)
+
+    # Projects
+
+    def projects(self) -> list[Project]:
+        """The projects that hold memories, with their counts, largest first."""
+        with self._database.read() as connection:
+            return projects.listing(connection)
+
+    def project_of(self, folder: StrPath) -> str:
+        """What the project `auto` means in a folder.
+
+        :param folder: Any folder of a git repository, or one that is in none.
+        """
+        path = Path(folder)  # one of another system, such as C:\work here, stays as it is
+        return projects.of_folder(self._database, path.absolute() if os.path.exists(path) else path)  # noqa: PTH110 (never raises)
+
+    def merge_projects(self, source: str, target: str) -> int:
+        """Move one project's memories to another, and return their number.
+
+        :param source: From now on this name, and `auto` in its repository, mean the target.
+        :param target: Another project, or a new name.
+        """
+        from .projects import merging
+
+        return merging.merge(self._database, source, target, self._scope.project, self._now())
+
+    # Review
+
+    def review(self, *, project: str | None = None, limit: int | None = None) -> list[Finding]:
+        """List the memories that the owner should check, most urgent first. It changes nothing.
+
+        :param project: As in `recall`.
+        :param limit: At most this many.
+        """
+        from .review import findings
+
+        limit = None if limit is None else fields.parse("count", limit, "limit")
+        filters, meaning = self._scope.filters(project, {}), self._engine.meaning
+        with self._scope.reading().database.long_read() as connection:
+            found = findings.Review(connection, meaning, filters, self._clock(), self._half_life)
+            return found.findings(limit)
+
+    def keep(self, finding: Finding) -> None:
+        """Answer a finding with "all is in order", so that it is not raised again.
+
+        :param finding: From `review`. A prunable memory is made fresh and loses a past expiry. A
+            new one counts as seen, and so do those of its project that came before it.
+        """
+        from .review import findings
+
+        with self._database.write() as connection:
+            findings.keep(connection, finding, self._now())
+
+    def prune(self, *, apply: bool = False, project: str | None = None) -> list[Prunable]:
+        """List the faded, expired and repeatedly useless memories.
+
+        :param apply: Hide them too.
+        :param project: As in `recall`.
+        """
+        from .review import pruning
+
+        project = self._scope.project(project)
+        with self._database.long_read() as connection:
+            found = pruning.find(connection, project, self._clock(), self._half_life)
+        if apply:
+            pruning.hide(self._database, found, self._now())
+        return found
+
+    # Import, export and sync
+
+    def import_file(
+        self,
+        path: StrPath | BinaryIO,
+        *,
+        format: Format | None = None,
+        encoding: str | None = None,
+        project: str | None = None,
+        dry_run: bool = False,
+        skip_invalid: bool = False,
+        date_order: str | None = None,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Add the memories of a file in any format of docs/import-export.md.
+
+        :param path: A file, a folder of notes or transcripts, or an open binary stream.
+        :param format: By default it is told from the file's ending and its first record.
+        :param encoding: Of the text, such as cp1250. By default UTF-8, UTF-16 or Windows-1252.
+        :param project: For notes, turns and the records that name none. By default that of the
+            repository that holds the file, or of the folder where a conversation was held.
+        :param dry_run: Only count what would change.
+        :param skip_invalid: Import the good records even if some are bad.
+        :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
+        :param progress: Called with the stage, the records done, and their total or 0.
+        """
+        from .importing import compacting, decoding, pipeline, placing, readers
+        from .memories import validation
+        from .model.imports import FORMATS
+
+        database = self._database
+        if format not in (None, *FORMATS):
+            raise InvalidInputError(f"format must be one of {', '.join(FORMATS)}.")
+        if encoding is not None:
+            decoding.check_name(encoding)
+        rules = validation.Rules(
+            self._now(),
+            self._scope.project(project),
+            self._scope.allow_secrets,
+            date_order,
+            author=self.author,
+        )
+        choices = readers.Choices(format, encoding, date_order)
+        default = placing.Default(rules.project, bool(project), self._follows_folders)
+        options = pipeline.Options(choices, dry_run, skip_invalid, default, progress)
+        given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
+        report = pipeline.run(database, given, rules, options)
+        if not dry_run and report["imported"] >= _LARGE_IMPORT:
+            compacting.after_import(database, report["imported"])
+            self._engine.prepare()
+        return report
+
+    def export(
+        self,
+        file: TextIO,
+        format: str = "jsonl",
+        *,
+        project: str | None = None,
+        category: str | None = None,
+        tags: Names | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Write the store out, or a part of it. Returns how many memories were written.
+
+        :param file: An open text file.
+        :param format: `jsonl`, which loses nothing, `markdown` or `csv`.
+        :param project: Only this project's own memories. The default project does not apply.
+        :param category: Only this category.
+        :param tags: Only memories with any of these tags.
+        :param progress: Called now and then with how far it has got.
+        """
+        from .sync import exporting
+
+        given = fields.parse_given({"category": category, "tags": tags})
+        if given.get("tags") == [] and tags not in ([], ()):
+            raise InvalidInputError("A tag is blank; leave tags out to export every memory.")
+        only = self._scope.project_to_share(project)
+        filters = Filters(given.get("category"), given.get("tags") or None, only)
+        filters = filters._replace(only_project=only is not None)
+        with self._database.long_read() as connection:
+            return exporting.write(connection, file, format, filters, progress)
+
+    def sync(
+        self,
+        folder: StrPath,
+        *,
+        project: str | None = None,
+        all: bool = False,
+        progress: Progress | None = None,
+    ) -> Synced:
+        """Merge what other stores have written to a folder, and write this store's changes there.
+
+        :param folder: One that git or a sync tool carries between machines. Made if it is missing.
+        :param project: Makes it a team's folder, which gets this project's shareable memories.
+            Without one it is your own, and gets the whole store.
+        :param all: Allow your own folder to be inside a git repository.
+        :param progress: Called now and then with how far it has got.
+        """
+        from .memories import validation
+        from .sync import syncing
+
+        if folder == "":
+            raise InvalidInputError("Name a folder to sync with.")
+        rules = validation.Rules(
+            self._now(), None, self._scope.allow_secrets, None, author=self.author
+        )
+        only = self._scope.project_to_share(project)
+        if (all := fields.parse("erase", all, "all")) and only:
+            raise InvalidInputError("Give a project or all, not both.")
+        return syncing.run(self._database, Path(folder).expanduser(), only, all, rules, progress)
+
+    # The file as a whole
+
+    def stats(self, *, detailed: bool = False) -> Stats:
+        """Counts for the whole file, or for the project that a restricted view is held to.
+
+        :param detailed: Also count by source and by weight.
+        """
+        from .admin import stats
+
+        access = self._scope.reading()
+        within = access.within
+        with access.database.long_read() as connection:
+            figures = stats.count(connection, self._clock(), detailed=detailed, within=within)
+            warnings = [] if self._scope.is_restricted else projects.merge_hints(connection)
+        if self.project_warning and not within:
+            warnings.append(self.project_warning)
+        if warnings:
+            figures["warnings"] = warnings
+        return figures
+
+    def embed(
+        self, model: StrPath | None = None, *, off: bool = False, progress: Progress | None = None
+    ) -> EmbedReport:
+        """Turn on recall by meaning, and embed what is missing. If interrupted, call it again.
+
+        :param model: A model's name on the Hugging Face Hub, or its folder. Default: the one that
+            the store has, or else Xenova/all-MiniLM-L6-v2. Another model replaces all vectors.
+        :param off: Turn it off instead, and delete the vectors.
+        :param progress: Called with the stage, how much is done, and the total or 0.
+        """
+        from .vectors import embedding
+
+        if not isinstance(off, bool):
+            raise InvalidInputError("off must be true or false.")
+        if off and model is not None:
+            raise InvalidInputError("Give a model or off, not both.")
+        database = self._database
+        return embedding.turn_off(database) if off else embedding.turn_on(database, model, progress)
+
+    def work_in_background(self) -> None:
+        """For a program that keeps running, as the server does. Threads load what makes recall
+        fast, and embed what others write, until the store is closed."""
+        self._engine.prepare(in_background=True)
+        self._engine.meaning.start_background()
+
+    def backup(self, path: StrPath) -> Path:
+        """Copy the store while others go on using it. Returns the copy's full path.
+
+        :param path: A file that does not exist yet.
+        """
+        from .admin import backup
+
+        return backup.make(self._database, Path(path).expanduser().absolute())
+
+    def recover(self, backup: StrPath) -> Recovered:
+        """Put a backup in this store's place, as `memory_fts.recover` does.
+
+        :param backup: A copy of a store, of this or an earlier format.
+        """
+        return recover(backup, self._database.path)
+
+    def doctor(self, *, fix: bool = False, progress: Progress | None = None) -> DoctorReport:
+        """Check the file.
+
+        :param fix: Rebuild all that can be derived from the memories.
+        :param progress: Called before each check.
+        """
+        from .admin import doctor
+
+        return doctor.run(self._database, fix, self._scope.allow_secrets, progress)
+
+    def sql(
+        self, query: str, parameters: Mapping[str, Any] | None = None, *, write: bool = False
+    ) -> Iterator[dict[str, Any]]:
+        """Run SQL, which may use `recall('text')` and `memory_weight`. Gives a dict for each row.
+
+        :param query: One statement or several.
+        :param parameters: The values of `:name` in the query.
+        :param write: Allow it to change the file.
+        """
+        from .admin import user_sql
+
+        recall = partial(self.recall, limit=_SQL_HITS, reinforce=False)
+        return user_sql.run_sql(self._database, query, parameters, write, recall)
+
+    # Tokens for the HTTP server
+
+    def add_token(self, name: str, *, project: str | None = None, read_only: bool = False) -> str:
+        """Make a bearer token for `serve --http`. Returns it; the file keeps only its hash.
+
+        :param name: Who holds it. It is the author of what they write.
+        :param project: The only project that it reaches. The default project does not apply.
+        :param read_only: It can change nothing.
+        """
+        from .admin import tokens
+
+        token = tokens.Token(
+            name=fields.parse("id", name, "name"),
+            project=self._scope.project_for_token(project),
+            read_only=fields.parse("erase", read_only, "read_only"),
+            created_at=self._now(),
+        )
+        with self._database.write() as connection:
+            return tokens.add(connection, token)
+
+    def list_tokens(self) -> list[Token]:
+        """What each token allows, by name."""
+        from .admin import tokens
+
+        with self._database.read() as connection:
+            return tokens.select(connection)
+
+    def find_token(self, secret: str) -> Token | None:
+        """What a token allows, or None if it is unknown or revoked. See `restricted`.
+
+        :param secret: What `add_token` returned.
+        """
+        from .admin import tokens
+
+        with self._database.read() as connection:
+            return next(iter(tokens.select(connection, secret or "")), None)
+
+    def revoke_token(self, name: str) -> None:
+        """Withdraw a token. Running servers refuse its next request.
+
+        :param name: As given to `add_token`.
+        """
+        from .admin import tokens
+
+        name = fields.parse("id", name, "name")
+        with self._database.write() as connection:
+            tokens.revoke(connection, name)
+
+    @property
+    def _database(self) -> Database:
+        """The whole file, which a restricted view is refused."""
+        return self._scope.whole_store()
+
+    def _now(self) -> str:
+        return times.to_text(self._clock())
+
+    def _conversation(self, session: str | None, project: str | None) -> Conversation:
+        from .sessions.conversation import Conversation
+
+        self._scope.whole_store()  # the records of sessions are not divided by project
+        access, filters = self._scope.writing(), self._scope.filters(project, {})
+        return Conversation(access, self._engine, session, filters, self._clock(), self._half_life)
+
+
+def recover(backup: StrPath, path: StrPath | None = None) -> Recovered:
+    """Put a backup in a store's place, even while servers run or when it cannot be opened.
+
+    The backup is checked first, and what it replaces is kept beside the store.
+
+    :param backup: A copy of a store, of this or an earlier format.
+    :param path: The store. None stands for MEMORY_DB_PATH.
+    """
+    from .admin import recovery
+
+    return recovery.recover(settings.database_path(path), Path(backup).expanduser().absolute())
+
+
+def _handles(given: str | Several) -> list[str]:
+    several = given if isinstance(given, list | tuple) else [given]
+    if not several:
+        raise fields.refusal("memory_id", several)
+    return [fields.parse("memory_id", handle) for handle in several]

@@ -54,7 +54,7 @@ def run(
 
 
 def notes_beside(path: Path) -> list[str]:
-    """What the files beside a store have to say, even if it cannot be opened."""
+    """Notes on the hook log and stray WAL files. They need no open store."""
     return hook_log.notes(path) + [
         f"{stray} is the WAL of a file that had this path before, and may hold its last writes. "
         "To apply them, name it as that file with -wal added; otherwise delete it."
@@ -203,7 +203,7 @@ def _check_file(copy: apsw.Connection) -> list[str]:
         return [f"The file is damaged ({sign}); {RECOVER_ADVICE}, and {salvage}."]
     if not messages:
         return []
-    # SQLite does not name the rows, so see which of them the constraints would take again.
+    # SQLite does not name the rows, so find them by testing each against the constraints.
     copy.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
     odd = [records.decode(raw_id) for (raw_id,) in copy.execute(sql("upkeep.odd_rows"))]
     return _naming(odd, "have a value that the constraints refuse; mend it with UPDATE")

@@ -30,7 +30,7 @@ _DIGEST_LENGTH = 12
 
 
 class _Plan(NamedTuple):
-    """What erasing one memory comes to."""
+    """What erasing one memory removes, and the memories that it affects."""
 
     doomed: dict[str, Memory]  # itself, its earlier versions, and hidden copies of their texts
     successors: list[str]
@@ -38,7 +38,7 @@ class _Plan(NamedTuple):
 
 
 def digest(content: str) -> str:
-    """What a tombstone keeps of an imported text: enough to know it again, too little to read."""
+    """A hash for the tombstone, by which a later import recognises the erased text."""
     import hashlib  # takes milliseconds, which every command would pay
 
     return hashlib.sha256(records.squeeze(content).encode()).hexdigest()[:_DIGEST_LENGTH]
@@ -101,16 +101,14 @@ def _only_hidden(memory_id: str) -> Forgotten:
 
 
 def _tombstone(memory: Memory, owner: Owner) -> dict[str, str | bool | None]:
-    # A turn of a conversation is known again by its id.
-    has_source = (
-        memory.extraction_method == "structured_import" and memory.source_type != "conversation"
-    )
+    # A turn needs no hash: importing it again gives it the same id.
+    needs_digest = memory.extraction_method == "structured_import" and not memory.is_turn
     return {
         "id": memory.id,
         "author": owner.author,
         "by_owner": owner.owns(memory),
         "received": owner.is_guest,
-        "digest": digest(memory.content) if has_source else None,
+        "digest": digest(memory.content) if needs_digest else None,
     }
 
 

@@ -46,7 +46,7 @@ def count(
         by_category = _counts(connection, "project_by_category", project=within)
         by_project = {within: active}
         embedded = connection.execute(sql("stats.project_embedded"), project).get
-        # The details name folders of the server.
+        # Without the reason, which would reveal the server's paths.
         meaning = f"Recall by meaning is {'off' if status.problem else 'on'}."
     else:
         by_category = _counts(connection, "by_facet", letter="c")

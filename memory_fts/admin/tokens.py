@@ -23,7 +23,7 @@ class Token(TypedDict):
 
 
 def add(connection: apsw.Connection, token: Token) -> str:
-    """Returns the secret, which cannot be had again."""
+    """Returns the secret. Only its hash is saved."""
     secret = _PREFIX + os.urandom(_RANDOM_BYTES).hex()
     connection.execute(sql("tokens.add"), {**token, "sha256": _digest(secret)})
     if not connection.changes():

@@ -88,7 +88,7 @@ def of(hit: Hit) -> str:
 
 
 def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
-    """The source that a correction takes over, lest it pass for the corrector's own rule."""
+    """The source that a correction inherits, so that it is not taken for the user's own rule."""
     for memory in replaced:
         if is_outside(memory):
             names = ("source_type", "source_id", "extraction_method")
@@ -102,7 +102,7 @@ def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
 
 
 def refuse_personal(replaced: list[Memory], owner: Owner) -> None:
-    """A correction is by whoever makes it, so it would take their place as the person described."""
+    """Refuse to correct another's personal memory, as it would then describe the corrector."""
     for memory in replaced:
         if is_anothers_personal(memory, owner):
             raise InvalidInputError(
@@ -117,7 +117,7 @@ def may_take_pin(memory: Memory, replaced: list[Memory]) -> bool:
 
 
 def _is_written_by(memory: Memory, owner: Owner) -> bool:
-    # One user who sets no author keeps their memories when they come to them with a token.
+    # A local memory with no author counts too, for an owner who connects with a token.
     return owner.owns(memory) or not (memory.author or memory.received)
 
 

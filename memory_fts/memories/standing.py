@@ -36,7 +36,7 @@ def _firmness(memory: Memory) -> float:
     wording = rules.wording(memory.content, memory.tags)
     firm = _FIRMNESS.get(memory.category, _OTHER_FIRMNESS)[wording]
     if firm and (memory.expires_at or rules.is_passing(memory.content)):
-        # "Do not merge it yet" passes. "Told again today: never push to main" does not.
+        # "Do not merge it yet" is temporary. "Told again today: never push to main" lasts.
         lasts = wording is Wording.RULE and rules.says_always(memory.content)
         return 1.5 if memory.category in _PERSONAL else 0.5 if lasts else 0.0
     return firm
@@ -82,7 +82,7 @@ def select(
         elif origins.is_outside(hit) and _firmness(hit):
             continue  # even at the end of the brief, it would read as a rule
         elif firm := _firmness_now(hit):
-            # Among equals, what was just said leads; then the oldest, which later ones repeat.
+            # On a tie, recent ones come first, then the oldest: later ones often repeat it.
             is_new = max(hit.created_at, hit.refreshed_at or "") >= new_since
             standing.append(((_is_fragment(hit), -firm, not is_new, hit.created_at), hit))
         elif not rules_only:

@@ -22,14 +22,14 @@ def of_repository(database: Database, repository: Repository, *, remember: bool)
     row = found._replace(project=_choose(known, kin, found, repository))
     if remember and not database.read_only and row != noted:
         with suppress(StorageError), database.write(_WAIT_SECONDS) as connection:
-            # Again, since a namesake may have taken the name meanwhile.
+            # Choose again under the lock: another repository may have just taken the name.
             row = found._replace(project=_choose(Known(connection), kin, found, repository))
             connection.execute(sql("projects.save_repository"), row._asdict())
     return row.project
 
 
 def of_plain_folder(database: Database, folder: Path, *, remember: bool) -> str:
-    """A folder in no repository has only its path to be known by, so it shares with no namesake."""
+    """A folder in no repository is identified by its path, never by its name alone."""
     path = repositories.storable(str(folder))
     with database.read() as connection:
         known = Known(connection)
@@ -79,7 +79,7 @@ def _is_same(noted: Checkout, found: Checkout) -> bool:
     # It may have got its first commit or its remote since it was last met.
     now = _looked_at_again(noted)
     other = now or noted
-    if not other.marks():  # only its name is left to know a moved copy by
+    if not other.marks():  # with no remote or commit, only the name can identify it
         return not now and not found.remote and noted.name == found.name
     if not same_repository(other.marks(), found.marks()):
         return False

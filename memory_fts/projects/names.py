@@ -68,7 +68,7 @@ def from_marks(name: str, marks: list[str]) -> list[Checkout]:
 
 
 class Known:
-    """All that the file knows of projects, which is little."""
+    """The file's projects, aliases and checkouts, read at once since they are few."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         self.in_use = [
@@ -105,7 +105,7 @@ class Known:
         return preferred if preferred in same else min(same, default=None)
 
     def splits(self) -> list[tuple[str, str]]:
-        """Each suffixed project that shares its repository with another, and that other."""
+        """Pairs of projects that belong to one repository, the one with a suffix first."""
         taken = {c.project for c in self.checkouts}
         found = {}
         for one in self.checkouts:

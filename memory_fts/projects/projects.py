@@ -87,7 +87,7 @@ def of_folder(database: Database, folder: str | Path, *, remember: bool = True) 
         return checkouts.of_repository(database, repository, remember=remember)
     if not gone:
         return checkouts.of_plain_folder(database, Path(os.path.realpath(path)), remember=remember)
-    # All that is left of it is its name. A Windows path splits at both kinds of slash.
+    # The folder is gone, so use its name. A Windows path splits at both kinds of slash.
     name = repositories.storable(PureWindowsPath(folder).name).strip()[: repositories.LONGEST_NAME]
     if name in RESERVED:
         return Checkout.of_plain_folder(repositories.storable(str(folder))).project

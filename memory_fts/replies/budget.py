@@ -1,4 +1,4 @@
-"""Which of a recall's hits are told, and cutting them to a number of tokens."""
+"""Chooses the hits for a reply, and cuts them to a number of tokens."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -48,7 +48,7 @@ def _near_the_best(hits: list[Hit]) -> Callable[[Hit], bool]:
 
 
 def _with_newer(wanted: Iterable[Hit], hits: list[Hit]) -> list[Hit]:
-    """Each wanted hit after the ones that may have outdated it, so a cut end takes it first."""
+    """Put each hit after its `newer`, so that cutting the list drops the outdated one first."""
     waiting = {hit.id: hit for hit in hits}
     ordered: list[Hit] = []
     for hit in wanted:

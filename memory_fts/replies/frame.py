@@ -1,4 +1,4 @@
-"""The tags around what hooks add to an agent's context, by which it is known again."""
+"""The tags around a hook's text, so that it can be stripped from prompts and transcripts."""
 
 import re
 

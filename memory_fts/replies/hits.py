@@ -1,4 +1,4 @@
-"""The shapes in which a recall's hits are told: full, compact, or bare when room is short."""
+"""The formats of a hit in a reply: full, compact, or bare when room is short."""
 
 from typing import NotRequired, TypedDict, cast
 
@@ -15,7 +15,7 @@ _DATE_LENGTH = len("2026-12-25")
 
 
 class BareHit(TypedDict):
-    """What every shape has."""
+    """The fields of every format."""
 
     id: str
     content: str

@@ -1,4 +1,4 @@
-"""What a change is answered with."""
+"""The replies to a store or an update."""
 
 from typing import NotRequired, TypedDict
 

@@ -1,4 +1,4 @@
-"""The words that hooks put before an agent. They state, since a note must not pass for an order."""
+"""The text that hooks give an agent. Notes are worded as facts, so that none reads as an order."""
 
 from typing import NamedTuple
 
@@ -89,6 +89,6 @@ def handoff(request: str | None, outcome: str) -> str:
 
 
 def _excerpt(text: str, tokens: int) -> str:
-    """Credentials go before the cut, which could leave a part of one that is not recognised."""
+    """Redact before cutting, since half of a credential would not be recognised."""
     line = one_line(credentials.redact(stripped(text)))
     return line if json_tokens(line) <= tokens else cut(line, tokens)

@@ -31,7 +31,7 @@ def find(connection: apsw.Connection, session: str | None) -> Session | None:
 
 
 def touch(connection: apsw.Connection, session: str, now: float) -> Session:
-    """Note that the session is alive. A new one makes room for itself."""
+    """Record that the session is active. A new one also deletes the oldest records."""
     known = find(connection, session)
     connection.execute(sql("sessions.touch"), {"session": session, "now": times.to_text(now)})
     if not known:
@@ -57,7 +57,7 @@ def give(connection: apsw.Connection, session: str, ids: list[str]) -> None:
 
 
 def take_back(connection: apsw.Connection, session: str) -> None:
-    """The agent no longer has what it was given."""
+    """Forget which notes were given, as they have left the agent's context."""
     connection.execute(sql("sessions.take_back"), {"session": session})
 
 
@@ -66,7 +66,7 @@ def set_needs_brief(connection: apsw.Connection, session: str, needed: bool) -> 
 
 
 def note_request(connection: apsw.Connection, session: str, request: str, is_task: bool) -> None:
-    """What is no task, such as "go on", neither counts nor replaces the task before it."""
+    """A prompt that is not a task, such as "go on", is not counted and keeps the last task."""
     values = {"session": session, "request": request, "is_task": is_task}
     connection.execute(sql("sessions.note_request"), values)
 

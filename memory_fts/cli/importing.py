@@ -25,9 +25,9 @@ from .common import examples, open_store, project_option, record_options
     "--format",
     type=click.Choice(FORMATS, case_sensitive=False),
     metavar="NAME",
-    help=f"Default: told from the file. One of: {', '.join(FORMATS)}.",
+    help=f"Default: by the file's ending. One of: {', '.join(FORMATS)}.",
 )
-@click.option("--encoding", metavar="NAME", help="Default: UTF-8, UTF-16 or Windows-1252.")
+@click.option("--encoding", metavar="NAME", help="Default: UTF-8, or else detected.")
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
 @click.option("--skip-invalid", is_flag=True, help="Import the good records even if some are bad.")
 @click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2026.")

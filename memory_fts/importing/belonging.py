@@ -9,7 +9,7 @@ from ..projects import projects, repositories
 from ..storage.database import Database
 from .formats import claude_code, gemini
 
-# What lies in these is the user's for every project, even where they keep it in a repository.
+# Files in these folders apply to every project, even if the folder is a git repository.
 _CLIENT_HOMES = (".claude", ".codex", ".gemini", ".cursor")
 
 
@@ -49,7 +49,7 @@ def _worked_in(folder: Path) -> str | None:
 
 
 def _of_transcripts(folder: Path) -> str | None:
-    """A session may have been resumed elsewhere, so prefer the one that the name spells."""
+    """Where the sessions began. If they differ, prefer the path that fits the folder's name."""
     first = None
     for transcript in sorted(folder.glob("*.jsonl")):
         started_in = claude_code.started_in(transcript)

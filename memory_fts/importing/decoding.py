@@ -1,5 +1,6 @@
 """Opens a text file however it was saved, and reads lines of a bounded length."""
 
+import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,12 @@ UTF8 = "utf-8"
 TOO_LONG = f"a record may have at most {limits.IMPORT_RECORD:,} characters."
 _ADVICE = "name its encoding with --encoding, or save the file as UTF-8."
 _BLOCK = 1 << 16
-# charset-normalizer's scale: a line of Western text stays under this; other scripts pass it.
-_MOST_CHAOS = 0.8
+# What Windows saves today. With old DOS and Mac code pages to choose from, chardet errs more often.
+_CANDIDATES = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "iso8859-9"),
+    *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1257))),
+    *("gb18030", "big5"),
+)
 
 
 class Source(NamedTuple):
@@ -59,41 +64,28 @@ def check_name(encoding: str) -> None:
 
 
 def encoding_of(path: Path) -> str:
-    """UTF-8, or else what charset-normalizer makes of the file."""
-    sample = _sample_unless_utf8(path)
-    if sample is None:
-        return UTF8
-    import charset_normalizer  # slow to load, and few files need it
-
-    # Given every encoding to choose from, it takes short Turkish for Chinese. Almost any bytes
-    # pass for UTF-16, so without a byte-order mark that needs the zeros that it has in Latin text.
-    candidates = ["utf_32", "utf_16", "cp1252"] + ["utf_16_le", "utf_16_be"] * (b"\0" in sample)
-    best = charset_normalizer.from_bytes(
-        sample, cp_isolation=candidates, threshold=_MOST_CHAOS, preemptive_behaviour=False
-    ).best()
-    if best is None:
-        raise InvalidInputError(f"the text is not in UTF-8, UTF-16 or Windows-1252; {_ADVICE}")
-    return best.encoding.replace("_", "-")
-
-
-def _sample_unless_utf8(path: Path) -> bytes | None:
-    """The bytes around the first line that is not ASCII, which may be far into the file."""
+    """UTF-8, or else the encoding that chardet finds."""
     with path.open("rb") as file:
-        head = file.read(_BLOCK)
-        if head.count(0) > len(head) // 8:
-            while len(head) > _BLOCK // 2 and not head[-2:].isascii():
-                head = head[:-4]  # so that it does not end inside a character
-            return head
-        file.seek(0)
-        pieces = iter(lambda: file.readline(limits.IMPORT_RECORD), b"")
-        line = next((piece for piece in pieces if not piece.isascii()), b"")
-        try:
-            line.decode()
-        except UnicodeDecodeError as error:
-            if error.start < limits.IMPORT_RECORD - 4:  # or it was only cut there
-                file.seek(max(file.tell() - len(line) + error.start - _BLOCK // 2, 0))
-                return file.read(_BLOCK)
-    return None
+        blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
+        # The first accent may come late. UTF-16 has zero bytes even where it has no accent.
+        sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
+    if 0 not in sample:  # lines of plain English would outvote the others
+        telling = [line for line in sample.splitlines(keepends=True) if not line.isascii()]
+        if not telling or _is_utf8(telling[0]):  # a stray byte later on is then an error
+            return UTF8
+        sample = b"".join(telling)
+    import chardet  # slow to load, and few files need it
+
+    found = chardet.detect(sample, include_encodings=_CANDIDATES, prefer_superset=True)
+    return codecs.lookup(found["encoding"] or UTF8).name
+
+
+def _is_utf8(line: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder(UTF8)().decode(line)  # the sample may end inside a character
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def lines(file: TextIO) -> Iterator[str | None]:

@@ -46,7 +46,7 @@ _Identity = tuple[int, str, str | None, str | None, str | None, str | None]
 
 
 class Duplicates:
-    """Judges batch after batch. In a dry run it remembers what would have been stored."""
+    """Classifies each batch's rows. In a dry run it remembers what would have been stored."""
 
     def __init__(self, dry_run: bool, leaving: set[str]) -> None:
         """`leaving` holds the ids of the memories that this import is about to hide."""
@@ -54,7 +54,7 @@ class Duplicates:
         self._leaving = leaving
         self._scratch = connect("", create=True)
         self._scratch.execute(sql("transfer.create_scratch")).fetchall()
-        self._read_up_to: dict[int, int] = {}  # by the hash of a crowded text: a seq
+        self._read_up_to: dict[int, int] = {}  # for each such text's hash, the last seq read
         self._seen: dict[_Identity, str] = {}  # the id of a memory with each identity
         self._is_first_batch = True
 
@@ -142,7 +142,7 @@ class Duplicates:
                 self._put_away()
 
     def _see(self, full: _Identity, memory_id: str) -> None:
-        """Note the identities of all the records that this memory is a duplicate of."""
+        """Register the memory under each identity by which a later record could match it."""
         text_hash, text, category, project, source_id, created_at = full
         for source in {None, source_id}:
             self._seen[text_hash, text, category, project, source, None] = memory_id
@@ -152,7 +152,7 @@ class Duplicates:
             self._seen[text_hash, text, None, project, source_id, None] = memory_id
 
     def _put_away(self) -> None:
-        """Move to the private file what will not be read from the store again."""
+        """Move identities that must outlast this batch from memory to the scratch database."""
         if not self._dry_run and not self._read_up_to:
             return
         lasting = [key for key in self._seen if self._dry_run or _hash_of(key) in self._read_up_to]
@@ -197,12 +197,12 @@ def _sought(text: str, pending: Pending) -> Iterator[_Identity]:
     conversation = row.source_id if row.source_type == "conversation" else None
     yield row.text_hash, text, row.category, row.project, conversation, row.created_at
     if pending.key is not None and _names_a_record(row.source_id):
-        # The same record of the same file, whatever an earlier version of ours made of it.
+        # The same record of the same file is a duplicate even if its category has changed.
         yield row.text_hash, text, None, row.project, row.source_id, None
 
 
 def _names_a_record(source_id: str | None) -> bool:
-    """Those of other tools are `TOOL:FILE#RECORD`."""
+    """Whether it has the form `TOOL:FILE#RECORD`, which other tools' records get."""
     return source_id is not None and "#" in source_id and not source_id.endswith("#")
 
 

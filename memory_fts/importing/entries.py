@@ -31,7 +31,7 @@ class Link(NamedTuple):
 
     old: str
     new: str
-    is_record: bool = True  # False if it is just a field of the old record
+    is_record: bool = True  # False if it was a field of the old record, not its own record
 
 
 class Turn(NamedTuple):
@@ -41,7 +41,7 @@ class Turn(NamedTuple):
     record: Record
     folder: str | None  # where the client was working, which tells the project
     redacted: bool
-    replaces: tuple[str, ...]  # the ids that it had while it was still being written
+    replaces: tuple[str, ...]  # the ids of its unfinished versions, from earlier imports
 
 
 class Passage(NamedTuple):

@@ -172,7 +172,7 @@ class _Checker:
             self._open(entry)
 
     def _place(self) -> None:
-        """Give the rules the project of the open file, once it turns out to need one."""
+        """Look up the open file's project. Done late, since its records may all name their own."""
         if self._path:
             self._rules.project, self._path = self.placing.place(self._path), None
 
@@ -192,7 +192,7 @@ class _Checker:
     def _take_record(self, entry: Found | Foreign | Turn) -> None:
         if isinstance(entry, Turn):
             row = self._rules.row(entry.record)
-            if entry.folder:  # the agent's `cd` does not begin another project
+            if entry.folder:  # only the first counts, since the agent may `cd` elsewhere
                 self._worked_in.setdefault(row.source_id, entry.folder)
             if not self._default.is_named and (folder := self._worked_in.get(row.source_id)):
                 row = row._replace(project=self.placing.belonging.of_folder(folder))
@@ -208,7 +208,7 @@ class _Checker:
             self.others.add(Pending(self._row(entry)))
 
     def _row(self, entry: Found | Foreign) -> Row:
-        """With its project as the store spells it."""
+        """The checked row, with its project's name spelled as in the store."""
         if self._path and "project" not in entry.record:
             self._place()
         row = self._rules.row(entry.record)

@@ -1,4 +1,4 @@
-"""Gives the files of one import their projects, and each project its notes to compare."""
+"""Chooses each imported file's project, and finds the notes imported there before."""
 
 import os
 from collections import defaultdict
@@ -15,7 +15,7 @@ from .notes.reimport import Changes, Earlier, Notes
 
 
 class Default(NamedTuple):
-    """The project of a file whose place says nothing, and what a place may overrule."""
+    """The project for files whose location implies none, and whether a location overrules it."""
 
     project: str | None
     is_named: bool  # by the caller, for this import
@@ -65,8 +65,11 @@ class Placing:
             self.notes(project).finish()
 
     def _earlier(self, project: str | None) -> list[Earlier]:
-        """A note of the project that was imported without one counts too, or it would go on
-        holding for every project. It comes first, so that of two copies the project's is kept."""
+        """The project's earlier imports, with those of its notes that were imported without one.
+
+        Those would otherwise keep applying to every project. They are listed first, so that of
+        two copies the one that has the project is kept.
+        """
         unclaimed = [
             earlier._replace(claimed_by=project)
             for earlier in self._imported[None]

@@ -17,7 +17,7 @@ _MOST_LISTED = 20  # of versions, sources and votes each; export has them all
 
 class Version(TypedDict):
     id: str
-    content: str  # its opening
+    content: str  # the first words
     status: str  # current, expired, forgotten or superseded
     created_at: str
 

@@ -1,6 +1,8 @@
 """Turns a record that a reader found into a row that is ready to insert."""
 
 import re
+from collections import namedtuple
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -15,13 +17,12 @@ Record = dict[str, Any]  # fields as the input has them, not yet checked
 
 _UNSET = object()
 _DEFAULTS: dict[str, Any] = dict.fromkeys(records.COLUMNS) | fields.DEFAULTS
-_DEFAULTS |= dict.fromkeys(("access_count", "useful_count", "not_useful_count"), 0)
-_DEFAULTS |= {"tags": "[]", "derived_from": "[]"}
+_DEFAULTS |= {name: 0 for name, kind in records.TYPES.items() if kind is int}
+_DEFAULTS |= dict.fromkeys(records.LIST_COLUMNS, "[]")
 _DEFAULTS |= {"extraction_method": "structured_import", "active": _UNSET, "received": False}
 _TIMES = frozenset(records.TIME_COLUMNS)
 _DISTINCT = frozenset(("content", "id"))
 _TEXTS = frozenset(("content", "intent", "source_id", "learned_words", "rejected_words"))
-_LISTS = ("tags", "derived_from")
 _IDS = ("id", "superseded_by")
 _MOST_IGNORED = 20
 _MOST_KNOWN = 20_000
@@ -35,38 +36,20 @@ class Vote(NamedTuple):
     created_at: str
 
 
-class Row(NamedTuple):
-    """A checked record: `records.COLUMNS` as they are stored, then what is known of it."""
+# Typed as Any, since a type checker cannot see fields that are computed.
+_make_tuple: Any = namedtuple
+_Fields: Any = _make_tuple("_Fields", (*records.COLUMNS, "text_hash", "votes"))
 
-    id: str | None
-    content: str
-    category: str
-    tags: str  # JSON, as is derived_from
-    source_type: str
-    source_id: str | None
-    extraction_method: str
-    confidence: float
-    source_trust: float
-    intent: str | None
-    project: str | None
-    pinned: bool
-    expires_at: str | None
-    derived_from: str
-    created_at: str | None
-    updated_at: str | None
-    last_accessed: str | None
-    refreshed_at: str | None
-    access_count: int
-    useful_count: int
-    not_useful_count: int
-    active: bool
-    superseded_by: str | None
-    learned_words: str | None
-    rejected_words: str | None
-    author: str | None
-    received: bool
-    text_hash: int
-    votes: list[Vote]
+
+class Row(_Fields):  # type: ignore[misc]
+    """A checked record: a memory's fields as they are stored (lists as JSON), its hash and votes.
+
+    `id`, `created_at` and `updated_at` are None where the input has none.
+    """
+
+    __slots__ = ()
+    _make: Callable[..., "Row"]
+    _replace: Callable[..., "Row"]
 
 
 def is_exported(record: Record) -> bool:
@@ -86,7 +69,7 @@ def _field_name(heading: str) -> str:
 
 @dataclass
 class Rules:
-    """How the records of one import are checked, and what they get where they say nothing."""
+    """How the records of one import are checked, and the defaults for missing fields."""
 
     now: str
     project: str | None
@@ -126,7 +109,7 @@ class Rules:
                 values[name] = spelled_times.read(name, value, self.date_order)
             elif name in _DISTINCT:
                 values[name] = self._checked(name, value, exported)
-            else:  # most records repeat another's category, tags and source
+            else:  # cached, since most records repeat a category, tags and source
                 kind = type(value)
                 shown = repr(value) if kind is list or kind is dict else value
                 values[name] = known.get(key := (name, exported, kind, shown))
@@ -151,7 +134,7 @@ class Rules:
         value = given if exported and _is_storable(name, given) else fields.parse(name, given)
         if not self.allow_secrets:
             credentials.refuse({name: value})
-        if name in _LISTS:
+        if name in records.LIST_COLUMNS:
             return records.to_json(value)
         if name in _IDS and not exported and isinstance(value, str) and not value.isprintable():
             return _spelled_out(value)
@@ -175,7 +158,7 @@ class Rules:
 
 
 def _is_storable(name: str, value: object) -> bool:
-    if name in _LISTS:
+    if name in records.LIST_COLUMNS:
         return isinstance(value, list) and all(_is_storable("content", item) for item in value)
     if name in _TEXTS and isinstance(value, str):
         return value.isascii() or value.encode(errors="replace").decode() == value

@@ -1,6 +1,6 @@
 """What each argument may hold. One definition serves the API, the tools and the importer.
 
-Models and shells send "3" for 3 and "a,b" for a list, so values are taken as meant.
+Models and shells send "3" for 3 and "a,b" for a list, so such values are converted, not refused.
 """
 
 import json
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from . import credentials, limits, times
 from .errors import InvalidInputError
+from .records import DEFAULTS as DEFAULTS
 
 CATEGORIES = ("lesson", "strategy", "operational", "identity", "preference", "fact")
 SOURCE_TYPES = (
@@ -23,24 +24,6 @@ SOURCE_TYPES = (
 EXTRACTION_METHODS = ("llm_extract", "explicit_statement", "inferred", "structured_import")
 REPLIES = ("full", "compact")
 NO_PROJECT = "*"
-
-# The fields that a caller may set, with what a new memory gets otherwise.
-DEFAULTS: dict[str, Any] = {
-    "content": None,
-    "category": "fact",
-    "tags": [],
-    "source_type": "agent_inference",
-    "source_id": None,
-    "extraction_method": "explicit_statement",
-    "confidence": 0.8,
-    "source_trust": 0.8,
-    "intent": None,
-    "project": None,
-    "pinned": False,
-    "expires_at": None,
-    "derived_from": [],
-    "author": None,
-}
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LONGEST_ECHO = 40

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Annotated, Any, get_type_hints
 
 from . import times
 from .results import Similar
@@ -23,7 +23,7 @@ _STEERING = (
     *range(0xFFF9, 0xFFFC),
     *range(0xE0000, 0xE0080),
 )
-# These have no shape, and text reads the same without them. The two joiners and the emoji
+# These are invisible, and text reads the same without them. The two joiners and the emoji
 # selectors are not among them, since they change how Persian, Hindi and emoji are drawn.
 _SHAPELESS = (
     *(0xAD, 0x34F, 0x61C, 0x180E, 0x200B, 0x200E, 0x200F, 0x3164, 0xFEFF, 0xFFA0),
@@ -41,22 +41,26 @@ _HARMLESS = {
 
 @dataclass
 class Memory:
-    """One row of `memories`. docs/schema.md explains the fields."""
+    """One row of `memories`. docs/schema.md explains the fields.
+
+    The SQL column lists, the importer's rows and the defaults are all derived from this class.
+    `Annotated[TYPE, DEFAULT]` marks a field that a caller may set.
+    """
 
     id: str
-    content: str
-    category: str
-    tags: list[str]
-    source_type: str
-    source_id: str | None
-    extraction_method: str
-    confidence: float
-    source_trust: float
-    intent: str | None
-    project: str | None
-    pinned: bool
-    expires_at: str | None
-    derived_from: list[str]
+    content: Annotated[str, None]
+    category: Annotated[str, "fact"]
+    tags: Annotated[list[str], []]
+    source_type: Annotated[str, "agent_inference"]
+    source_id: Annotated[str | None, None]
+    extraction_method: Annotated[str, "explicit_statement"]
+    confidence: Annotated[float, 0.8]
+    source_trust: Annotated[float, 0.8]
+    intent: Annotated[str | None, None]
+    project: Annotated[str | None, None]
+    pinned: Annotated[bool, False]
+    expires_at: Annotated[str | None, None]
+    derived_from: Annotated[list[str], []]
     created_at: str
     updated_at: str
     last_accessed: str | None
@@ -68,7 +72,7 @@ class Memory:
     superseded_by: str | None
     learned_words: str | None
     rejected_words: str | None
-    author: str | None
+    author: Annotated[str | None, None]
     received: bool
 
     @property
@@ -98,10 +102,19 @@ class Hit(Memory):
     match: float | None = None  # from 0 to 1: how sure it is that it bears on the query
     similarity: float | None = None  # to the query, by the model
     newer: str | None = None  # the id of a later memory that may have outdated it
-    rides_with: str | None = None  # set if it is in the reply only as that hit's `newer`
+    rides_with: str | None = None  # the id of the hit whose `newer` brought it into the reply
 
 
-COLUMNS = tuple(Memory.__annotations__)
+TYPES = get_type_hints(Memory)
+COLUMNS = tuple(TYPES)
+# The fields that a caller may set, with what a new memory gets otherwise.
+DEFAULTS: dict[str, Any] = {
+    name: hint.__metadata__[0]
+    for name, hint in Memory.__annotations__.items()
+    if hasattr(hint, "__metadata__")
+}
+LIST_COLUMNS = tuple(name for name in COLUMNS if TYPES[name] == list[str])  # stored as JSON
+_BOOLEAN_COLUMNS = tuple(name for name in COLUMNS if TYPES[name] is bool)
 TIME_COLUMNS = ("expires_at", "created_at", "updated_at", "last_accessed", "refreshed_at")
 
 
@@ -115,11 +128,10 @@ def from_row(row: Sequence[Any]) -> dict[str, Any]:
     # As `decode`, spelled out: a call for each of the columns would double the time.
     decoded = [v.decode("utf-8", "replace") if type(v) is bytes else v for v in row]
     values = dict(zip(COLUMNS, decoded, strict=False))
-    values["tags"] = read_list(values["tags"])
-    values["derived_from"] = read_list(values["derived_from"])
-    values["pinned"] = values["pinned"] == 1
-    values["active"] = values["active"] == 1
-    values["received"] = values["received"] == 1
+    for name in LIST_COLUMNS:
+        values[name] = read_list(values[name])
+    for name in _BOOLEAN_COLUMNS:
+        values[name] = values[name] == 1
     for name in TIME_COLUMNS:
         if (text := values[name]) and not times.is_normal(text):
             values[name] = read_time(text)
@@ -176,7 +188,7 @@ def rounded(score: float) -> float:
 
 
 def printable(text: str) -> str:
-    """The text without what would steer a terminal, reverse a line or pass unseen."""
+    """The text without terminal controls, direction overrides and invisible characters."""
     return text.replace("\r\n", "\n").translate(_HARMLESS)
 
 

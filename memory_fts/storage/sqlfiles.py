@@ -4,9 +4,32 @@ import re
 from functools import cache
 from pathlib import Path
 
+from ..model import records
+
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the folder inside the package; a checkout has it beside.
 SQL_FOLDER = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"
+
+# How a column is selected, by its type. Other writers can leave any value in any column, so
+# numbers are forced into range, and text is read as bytes in case it is not valid UTF-8.
+_SELECTED = {
+    float: "min(max(CAST(m.{} AS REAL), 0.0), 1.0)",
+    int: "max(CAST(m.{} AS INTEGER), 0)",
+    bool: "m.{} = 1",
+}
+_EDITABLE = [name for name in records.DEFAULTS if name != "content"]  # new text is a new memory
+# The fragments that list a memory's fields.
+_FIELD_LISTS = {
+    "columns": [
+        _SELECTED.get(kind, "CAST(m.{} AS BLOB)").format(name)
+        for name, kind in records.TYPES.items()
+    ],
+    "column_names": records.COLUMNS,
+    "column_placeholders": ["?"] * len(records.COLUMNS),
+    "settable_names": records.DEFAULTS,
+    "settable_parameters": [f":{name}" for name in records.DEFAULTS],
+    "settable_assignments": [f"{name} = :{name}" for name in _EDITABLE],
+}
 
 
 @cache
@@ -20,9 +43,11 @@ def _statements(file: str) -> dict[str, str]:
 def sql(name: str) -> str:
     """The whole of `queries/FILE.sql`, or for `FILE.NAME` what follows its `-- name: NAME` line.
 
-    `{NAME}` in a statement stands for that fragment of `fragments.sql`.
+    `{NAME}` in a statement stands for that fragment of `fragments.sql` or `_FIELD_LISTS`.
     """
     file, _, statement = name.partition(".")
+    if file == "fragments" and statement in _FIELD_LISTS:
+        return ", ".join(_FIELD_LISTS[statement])
     text = _statements(file)[statement].strip()
     return re.sub(r"\{(\w+)\}", lambda found: sql(f"fragments.{found[1]}") + "\n", text)
 

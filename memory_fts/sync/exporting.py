@@ -25,7 +25,7 @@ _MARKUP = re.compile(r"[\\`*_\[<&|~\n\r]|^\s*(?:[-+#>=]|\d+[.)]|$)")
 def memories(
     connection: apsw.Connection, filters: Filters = _EVERYTHING, progress: Progress | None = None
 ) -> Iterator[Record]:
-    """Each memory with its past, hidden ones too, in the order in which they were stored."""
+    """Every memory with its votes and edit times, hidden ones too, in the order of storing."""
     bindings = filters.bindings(connection, 0)
     total = connection.execute(sql("merging.count"), bindings).get if progress else 0
     for done, record in enumerate(stored_copies.select(connection, "wanted", bindings)):
@@ -39,11 +39,11 @@ def lines(
 ) -> Iterator[Record]:
     """The memories and the tombstones: all that another store needs for a merge.
 
-    Programs read an export as one memory a line, so the tombstones ride on the memories with the
-    first ids. They get lines of their own only where there are too few memories to carry them.
+    Programs read an export as one memory a line, so tombstones (the records of erased memories)
+    are attached to the first memories by id. They get their own lines only if those are too few.
     """
     erased = []
-    if filters._replace(project=None, only_project=False) == _EVERYTHING:  # all that they can tell
+    if filters._replace(project=None, only_project=False) == _EVERYTHING:  # tombstones have no tags
         found = stored_copies.tombstones(
             connection, "merging.tombstones", {"project": filters.project}
         )

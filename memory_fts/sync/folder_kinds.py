@@ -1,4 +1,4 @@
-"""A sync folder as a whole: whom it is for, and the name under which a store writes there."""
+"""Marks a sync folder as a team's or one person's, and names each store that writes to it."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from ..storage.sqlfiles import sql
 from ..storage.waiting import patience
 from . import page_files
 
-# Every store writes the same bytes, so git has no conflict over them.
+# The marker files. Their text is fixed, so that two stores never cause a git conflict over them.
 _TEAM = ("memory-fts-team.txt", b"For a team: `memory-fts sync FOLDER --project NAME`.\n")
 _OWN = ("memory-fts-own.txt", b"For one person's machines. It holds their whole store.\n")
 _WHOLE_STORE = re.compile(r"store-[0-9a-f]{12}")
@@ -65,7 +65,7 @@ def store_name(store: Path) -> Iterator[str]:
             status = marker.stat()
             # Some file systems give every file the inode 0.
             place = str(status.st_ino or page_files.digest(str(marker), 12))
-            # As format 2 derived it each time, so that an upgraded store keeps its name.
+            # The formula is that of format 2, so that an upgraded store keeps its name.
             number = connection.pragma("user_version") or os.urandom(8).hex()
             new = "store-" + page_files.digest([number, status.st_ino, status.st_ctime_ns], 12)
             name = connection.execute(sql("syncing.name"), {"place": place, "name": new}).get

@@ -39,19 +39,19 @@ class Reading:
         self._outgoing = outgoing
         self._problems = problems
         self._database = database
-        self._namesakes: set[str] = set()  # local projects that another machine names otherwise
+        self._namesakes: set[str] = set()  # projects with another name on another machine
         self._hidden: list[Line] = []  # of a team: memories that are no longer current
-        # The files that need not be read again, each with the ids that it had news of.
+        # The files that need not be read again, each with the ids that differed from ours.
         self.taken: dict[str, list[str]] = {}
         self.renamed: list[str] = []  # the files that have another name for the project
-        self.unfiltered: set[str] = set()  # the files of format 2
+        self.unfiltered: set[str] = set()  # format 2 files, which may hold private memories
         self.with_erased: set[str] = set()  # the files that still hold a memory that was erased
         self.outside = 0
 
     def learn_owner(self, names: list[str]) -> dict[str, dict[str, str]]:
-        """Note the owner's names on their other machines, before any memory is judged by them.
+        """Record the author names that the owner uses on other machines, which the merge needs.
 
-        Gives, by file, the local name of each project in it.
+        Returns, for each file, what this store calls each of its projects.
         """
         local, authors = {}, set()
         of_marks = cache(lambda name, marks: projects.of_marks(self._database, name, list(marks)))
@@ -102,7 +102,7 @@ class Reading:
             yield batch
 
     def hidden_batches(self, connection: apsw.Connection) -> Iterator[list[Item]]:
-        """After `batches` is merged: these lines have no text, so they only change what we hold."""
+        """The lines of hidden memories. They have no text, so merge them after `batches`."""
         ours = _stored(connection, (record for *_, record in self._hidden))
         successors = {record["id"]: record.get("superseded_by") for *_, record in self._hidden}
         items = []
@@ -111,7 +111,7 @@ class Reading:
             if not held or not exchange.is_same_memory(
                 held["id"], record.get("created_at"), held["created_at"]
             ):
-                self.taken.pop(name, None)  # a store that is behind may still bring its text
+                self.taken.pop(name, None)  # read it again: the memory may arrive later
             elif record != self._outgoing.line(held):
                 record["superseded_by"] = _successor(connection, held, record, successors)
                 items += self._checked((name, number, _with_status(held, record)), held, True)
@@ -146,7 +146,7 @@ class Reading:
         return {name: ours.project}
 
     def _news(self, connection: apsw.Connection, share: Share, found: list[Line]) -> Iterator[Item]:
-        """Most lines of a changed file are as this store would write them, and need no checks."""
+        """Checks only the lines that differ from what this store would write itself."""
         ours = _stored(connection, (record for *_, record in found))
         project = self._share.project
         asked = {"ids": _id_list(r for *_, r in found if "content" in r), "project": project}
@@ -178,11 +178,11 @@ class Reading:
         if row and held:
             mine = exchange.stored_copy(held).past
             past = past or Past()
-            # Stores of format 2 may have joined two namesakes. Their memories stay where they are.
+            # A project's name on another machine must not move a memory that we already have.
             is_renamed = row.project in self._namesakes or held["project"] in self._namesakes
             if past.edited.get("project", 0) == mine.edited.get("project", 0) and is_renamed:
                 row = row._replace(project=held["project"])
-            if lacks_votes:  # or those of ours that it has counted would count again
+            if lacks_votes:  # a team's file has only counts, which may include our votes
                 past = past._replace(votes=mine.votes)
         return [Item(row, past, erased)]
 
@@ -211,7 +211,7 @@ def _renamed(record: Record, names: dict[str, str]) -> Record:
 def _successor(
     connection: apsw.Connection, held: Record, theirs: Record, successors: dict[str, object]
 ) -> object:
-    """A store that never got a version in between links to the next one that it has."""
+    """What superseded the memory, skipping versions that this store never received."""
     later, passed = theirs.get("superseded_by"), set()
     while isinstance(later, str) and later not in passed and not lookup.find(connection, later):
         passed.add(later)
@@ -221,7 +221,7 @@ def _successor(
 
 
 def _with_status(held: Record, theirs: Record) -> Record:
-    """Our copy, as another store would have it that has hidden it so."""
+    """Our copy of the memory with the other store's status, ready to be merged."""
     status = {key: theirs.get(key) for key in STATUS} | {"rivals": theirs.get("rivals", {})}
     kept = {k: v for k, v in held.get("edited", {}).items() if k not in (BASE, FADED, *STATUS)}
     edited = theirs.get("edited", {})

@@ -1,4 +1,4 @@
-"""What may leave the store for a sync folder. Nothing else decides that."""
+"""The one place that decides what is written to a sync folder."""
 
 import re
 import subprocess
@@ -28,7 +28,7 @@ class Outgoing:
     """For the owner's other machines: everything but credentials and the counts of recalls."""
 
     def __init__(self) -> None:
-        self.held_back: set[str] = set()  # ids, for a credential in the memory or in a vote
+        self.held_back: set[str] = set()  # ids whose text or votes hold a credential
 
     def line(self, record: Record) -> Record | None:
         """The memory as a folder may hold it, or None if it stays in the store."""
@@ -42,7 +42,7 @@ class Outgoing:
         return tombstone
 
     def _selected(self, record: Record) -> Record | None:
-        # The day is enough for fading, and spares the files a change at every recall.
+        # Decay needs only the day, and the full time would change the file at every recall.
         used = record["last_accessed"] and record["last_accessed"][:10] + "T00:00:00.000Z"
         line = record | {"access_count": 0, "last_accessed": used}
         if _has_credential(record["feedback"]):
@@ -114,7 +114,7 @@ class OutgoingToTeam(Outgoing):
 
 
 def _is_ignored(checkout: Path, path: Path) -> bool:
-    """Also where git cannot tell."""
+    """Whether git ignores the file. True if git cannot tell."""
     try:
         asked = ["git", "check-ignore", "--quiet", str(path)]
         return subprocess.run(asked, cwd=checkout, input=b"", capture_output=True).returncode != 1

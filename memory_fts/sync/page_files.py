@@ -1,4 +1,4 @@
-"""The files of a sync folder: one folder a store, and JSON Lines below a header with a checksum."""
+"""Reads and writes a sync folder's files: JSON Lines under a header with a checksum."""
 
 import codecs
 import hashlib
@@ -23,7 +23,7 @@ _MOST_LINES = 2_000  # twice what a store writes; a file with more fails its che
 
 
 class Share(NamedTuple):
-    """A file's header. Marks tell another store which repository a project is."""
+    """A file's header. `marks` identify a project's git repository, whatever its name."""
 
     project: str | None  # set in a team's folder
     marks: list[str]  # of that project
@@ -62,13 +62,13 @@ def listing(folder: Path, problems: list[str]) -> dict[str, str]:
 
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:
-    """Without the hidden ones, which belong to git or a sync tool."""
+    """A folder's entries, except hidden ones, which belong to git or a sync tool."""
     with os.scandir(folder) as found:
         return sorted((e for e in found if not e.name.startswith(".")), key=lambda e: e.name)
 
 
 def signature(status: os.stat_result) -> str:
-    """Differs after any write, even by a tool that sets the time of modification back."""
+    """A value that changes with any write, even if a tool resets the modification time."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 

@@ -1,4 +1,4 @@
-"""The result of a sync. Apart from the rest, which loads late."""
+"""The result of a sync, kept apart so that using the type loads no sync code."""
 
 from typing import TypedDict
 

@@ -94,7 +94,7 @@ class _Sync:
             else Outgoing()
         )
         self._share = self._header()
-        # Part of every signature: with another header, each file is to be judged and written anew.
+        # Added to every signature, so that a new header makes all files count as changed.
         self._salt = page_files.digest(self._share, 6)
         self._known: dict[str, _Known] = {}
         self._written: list[int] = []
@@ -122,10 +122,11 @@ class _Sync:
             self._database, self._folder, self._store, self._share, self._rules, self._outgoing,
             problems,
         )  # fmt: skip
-        # Our own changed files too: they may know more than a recovered backup does.
+        # Includes our own changed files, which are newer than the store after a restore.
         merged = self._merge(reading, [name for name in signatures if name not in self._known])
         for name, ids in reading.taken.items():
-            # A file is needed again if a memory is moved back, and to repeat a warning about it.
+            # Read a file again next time if it causes a warning, or if one of its memories is
+            # in another project here and could be moved back.
             is_done = merged.moved.isdisjoint(ids) and name not in reading.with_erased
             if is_done and not self._is_unfit(name, reading):
                 self._known[name] = _Known(self._salt + signatures[name])
@@ -136,7 +137,7 @@ class _Sync:
         for name in (*reading.renamed, *unfit):
             if self._is_earlier_file(name, reading):
                 (self._folder / name).unlink(missing_ok=True)
-        if not merged.removed:  # otherwise every file is to be searched for the erased text
+        if not merged.removed:  # after an erasure, the next sync searches every file for the text
             self._remember(before)
         return {
             "store": self._own,
@@ -217,7 +218,7 @@ class _Sync:
             if size := page_files.write(path, self._share._replace(projects=marks), lines):
                 self._written.append(size)
             signature = page_files.signature(path.lstat()) if path.exists() else ""
-            # Without a version the page is judged again, so every sync names what it holds back.
+            # A page with a credential gets no version, so that every sync warns about it again.
             version = pages[name].version if held_back == len(self._outgoing.held_back) else None
             self._known[name] = _Known(self._salt + signature, version)
         # Emptied pages, a sync tool's conflict copies and what a crash left may hold erased text.

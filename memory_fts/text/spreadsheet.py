@@ -1,4 +1,4 @@
-"""Keeps a CSV cell text in a spreadsheet, and undoes that on the way back."""
+"""Escapes CSV cells that a spreadsheet would run as formulas, and unescapes them on import."""
 
 import re
 

@@ -1,16 +1,5 @@
 -- Pieces that other queries include as {NAME}. The alias m is a row of `memories`.
-
--- name: columns
--- In the order of the class Memory. Bytes and casts, so that an odd row can still be read.
-CAST(m.id AS BLOB), CAST(m.content AS BLOB), CAST(m.category AS BLOB), CAST(m.tags AS BLOB),
-CAST(m.source_type AS BLOB), CAST(m.source_id AS BLOB), CAST(m.extraction_method AS BLOB),
-min(max(CAST(m.confidence AS REAL), 0.0), 1.0), min(max(CAST(m.source_trust AS REAL), 0.0), 1.0),
-CAST(m.intent AS BLOB), CAST(m.project AS BLOB), m.pinned = 1, CAST(m.expires_at AS BLOB),
-CAST(m.derived_from AS BLOB), CAST(m.created_at AS BLOB), CAST(m.updated_at AS BLOB),
-CAST(m.last_accessed AS BLOB), CAST(m.refreshed_at AS BLOB), max(CAST(m.access_count AS INTEGER), 0),
-max(CAST(m.useful_count AS INTEGER), 0), max(CAST(m.not_useful_count AS INTEGER), 0), m.active = 1,
-CAST(m.superseded_by AS BLOB), CAST(m.learned_words AS BLOB), CAST(m.rejected_words AS BLOB),
-CAST(m.author AS BLOB), m.received = 1
+-- {columns} and the other lists of a memory's fields are built in storage/sqlfiles.py.
 
 -- name: in_conversation
 (m.source_type = 'conversation' AND m.source_id NOTNULL)

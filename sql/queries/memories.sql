@@ -18,22 +18,13 @@ LIMIT :limit;
 SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE id = :id AND (:within ISNULL OR project = :within));
 
 -- name: insert
-INSERT INTO memories (
-    id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust,
-    intent, project, pinned, expires_at, derived_from, created_at, updated_at, learned_words, text_hash, author,
-    received)
-VALUES (
-    :id, :content, :category, :tags, :source_type, :source_id, :extraction_method, :confidence, :source_trust,
-    :intent, :project, :pinned, :expires_at, :derived_from, :now, :now, :learned_words, :text_hash, :author,
-    :received);
+INSERT INTO memories (id, {settable_names}, created_at, updated_at, learned_words, text_hash, received)
+VALUES (:id, {settable_parameters}, :now, :now, :learned_words, :text_hash, :received);
 
 -- name: edit
 UPDATE memories
-SET category = :category, tags = :tags, source_type = :source_type, source_id = :source_id,
-    extraction_method = :extraction_method, confidence = :confidence, source_trust = :source_trust,
-    intent = :intent, project = :project, pinned = :pinned, expires_at = :expires_at,
-    derived_from = :derived_from, learned_words = :learned_words, updated_at = :now,
-    author = :author, refreshed_at = iif(:refresh, :now, refreshed_at)
+SET {settable_assignments}, learned_words = :learned_words, updated_at = :now,
+    refreshed_at = iif(:refresh, :now, refreshed_at)
 WHERE id = :id;
 
 -- name: hash_foreign_rows

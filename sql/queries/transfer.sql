@@ -8,24 +8,15 @@ SELECT {columns}, EXISTS (SELECT 1 FROM feedback_log WHERE memory_id = m.id) FRO
 
 -- name: create_staging
 -- One INSERT for a whole batch, because FTS5 writes a segment for each statement.
-CREATE TEMP TABLE IF NOT EXISTS staged (
-    id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust, intent,
-    project, pinned, expires_at, derived_from, created_at, updated_at, last_accessed, refreshed_at, access_count,
-    useful_count, not_useful_count, active, superseded_by, learned_words, rejected_words, author, received, text_hash);
+CREATE TEMP TABLE IF NOT EXISTS staged ({column_names}, text_hash);
 
 -- name: stage
-INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO staged VALUES ({column_placeholders}, ?);
 
 -- name: store_staged
-INSERT INTO memories (
-    id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust, intent,
-    project, pinned, expires_at, derived_from, created_at, updated_at, last_accessed, refreshed_at, access_count,
-    useful_count, not_useful_count, active, superseded_by, learned_words, rejected_words, author, received, text_hash)
-SELECT id, content, category, tags, source_type, source_id, extraction_method, confidence, source_trust, intent,
-    project, pinned, expires_at, derived_from, ifnull(created_at, :now), coalesce(updated_at, created_at, :now),
-    last_accessed, refreshed_at, access_count, useful_count, not_useful_count, active, superseded_by,
-    learned_words, rejected_words, author, received, text_hash
-FROM staged ORDER BY rowid;
+UPDATE staged SET created_at = ifnull(created_at, :now), updated_at = coalesce(updated_at, created_at, :now)
+WHERE created_at ISNULL OR updated_at ISNULL;
+INSERT INTO memories ({column_names}, text_hash) SELECT * FROM staged ORDER BY rowid;
 DELETE FROM staged;
 
 -- name: add_vote

@@ -1,4 +1,4 @@
-"""Files as they really come: odd headers, other encodings, lax JSON, pipes and huge ones."""
+"""Files as they really come: odd headers, other encodings, pipes and huge ones."""
 
 import io
 import json
@@ -30,7 +30,7 @@ from .loading import bring_in, current, held, lines, write
         ("a.jsonl", lines(*({"content": n, "relations": []} for n in "ab")), "a b"),
         ("a.json", '{\n"relations": [],\n"content": "first"\n}', "first"),
         ("a.json", '{"results": {"results": [{"memory": "first"}]}}', "first"),
-        ("a.json", '{"memories": [{"content": "NaN,]", "score": NaN},\n],\n}', "NaN,]"),
+        ("a.json", '{"memories": [{"content": "NaN,]", "score": 0.5}\n]\n}', "NaN,]"),
         ("a.json", '[{"content": "first", "n": 123456789012345678901234567890}]', "first"),
     ],
 )
@@ -44,9 +44,26 @@ def test_a_table_without_a_column_of_text_has_no_header_further_down(store):
         bring_in(store, "a.csv", "name,kind\nAda,text\nBob,note\n")
 
 
-def test_a_missing_value_from_pandas_is_no_text(store):
-    with pytest.raises(InvalidInputError, match=r"content must be .* not nan"):
-        bring_in(store, "a.json", '[{"content": NaN}]')
+@pytest.mark.parametrize("rest", ['{"content": NaN}]', "]", '{"content": "cut'])
+def test_broken_json_is_named_by_line(store, rest):
+    with pytest.raises(InvalidInputError, match="line 2: not valid JSON"):
+        bring_in(store, "a.json", '[{"content": "first"},\n' + rest)
+    assert held(store) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"content": "a"}',
+        '[\n{"content": "a"}]',
+        lines(*[{"content": "a"}] * 2),
+        "memory\na",
+        "- a",
+    ],
+)
+def test_stdin_needs_no_format(store, text):
+    store.import_file(io.BytesIO(text.encode()))
+    assert current(store) == ["a"]
 
 
 def test_the_format_can_be_named(store):
@@ -57,9 +74,25 @@ def test_the_format_can_be_named(store):
             bring_in(store, "a.json", **options)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gbk", "修改配置文件"),
+        ("cp1251", "Пароль лежит в сейфе"),
+        ("cp1254", "Şifre kasada duruyor ve ağ bağlantısı yavaş"),
+        ("cp1252", "Déployer après la réunion. Le serveur est à Paris"),
+    ],
+)
+def test_a_table_in_a_windows_code_page_reads_right(store, encoding, text):
+    table = "content,tags\r\n" + "We use uv for packages,tools\r\n" * 30 + f"{text},ops\r\n"
+    report = bring_in(store, "a.csv", table.encode(encoding))
+    assert current(store)[-1] == text
+    assert report["assumed_encodings"].keys() == {"a.csv"}
+
+
 def test_an_assumed_encoding_is_named_and_another_can_be_given(store, tmp_path):
     file = write(tmp_path / "a.csv", "content\nŁódź\n".encode("cp1250"))
-    assert "Assumed cp1252 for a.csv" in run("import", file, "--dry-run", "--db", store.path).stderr
+    assert "Assumed " in run("import", file, "--dry-run", "--db", store.path).stderr
     assert run("import", file, "--encoding", "cp1250", "--db", store.path).stderr == ""
     assert current(store) == ["Łódź"]
 
@@ -94,6 +127,9 @@ def test_records_far_into_a_document_are_named_by_line(store):
         ("March 25th, 2026 at 3:04 pm", "2026-03-25T15:04"),
         ("2026/3/4 10:30 UTC+2", "2026-03-04T08:30"),
         ("4 Sept. 2026", "2026-09-04T00:00"),
+        ("4 May 2026 3:04 p.m. GMT", "2026-05-04T15:04"),
+        ("10:30 01/02/2026", None),
+        ("25.03.2026 10.30", None),
         ("March 2026", None),
         ("25/03/26", None),
         ("25 March 2026 10:30 EST", None),

@@ -1,6 +1,5 @@
-"""Tells a file's format from its ending and its first record."""
+"""Chooses the reader for a file: by its ending, and among JSON formats by its first record."""
 
-import json
 from contextlib import suppress
 from itertools import islice
 
@@ -8,16 +7,22 @@ from ...model.errors import InvalidInputError
 from ...model.imports import Format
 from .. import decoding
 from ..decoding import Source
-from ..entries import NOTE_ENDINGS, Record
+from ..entries import NOTE_ENDINGS, Found, Record
 from ..json_stream import Stream
-from . import chat_exports, chatgpt, claude_ai, claude_code, codex, gemini, table
+from . import chat_exports, chatgpt, claude_ai, claude_code, codex, gemini, json_lines, table
 from .json_document import RECORD_KEYS, RECORD_LISTS
 
-_TABLE_ENDINGS = (".csv", ".tsv")
-_LINE_ENDINGS = (".jsonl", ".ndjson")
+_BY_ENDING: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    **dict.fromkeys(NOTE_ENDINGS, "markdown"),
+}
 _SQLITE_HEADER = b"SQLite format 3\0"
 _EXPORT_MARKS: dict[str, Format] = {chatgpt.MARK: "chatgpt", claude_ai.MARK: "claude-ai"}
-_START = 4_096
+_MOST_KEYS = 4_096
 
 
 def of_bytes(source: Source) -> Format | None:
@@ -32,23 +37,29 @@ def of_bytes(source: Source) -> Format | None:
 
 
 def of_text(source: Source) -> Format:
-    ending = source.path.suffix.lower()
-    if ending in NOTE_ENDINGS:
-        return "markdown"
+    format = _BY_ENDING.get(source.path.suffix.lower()) or _without_ending(source)
+    if format not in ("json", "jsonl"):
+        return format
     with source.open(errors="replace") as file:
-        written = (line for line in decoding.lines(file) if line is None or line.strip())
-        first, second, *_ = [*islice(written, 2), "", ""]
-        file.seek(0)
-        start = (first or file.read(_START)).lstrip().lstrip("\ufeff")[:1]
-    if start == "{" or (start == "[" and ending not in _TABLE_ENDINGS):
-        return _of_json(source, first, second, start)
-    if not start or ending in _LINE_ENDINGS or (second or "").startswith('{"'):
+        if format == "json":
+            return _of_first_object(Stream(file)) or "json"
+        entries = islice(json_lines.objects(file), 2)  # the first line may be a broken one
+        first = next((entry.record for entry in entries if isinstance(entry, Found)), {})
+        return _of_transcript(first) or "jsonl"
+
+
+def _without_ending(source: Source) -> Format:
+    """For stdin and the like. Also for `.txt`, as which spreadsheets save tables."""
+    with source.open(errors="replace") as file:
+        written = filter(None, ((line or "{").strip() for line in decoding.lines(file)))
+        first, second = next(written, ""), next(written, "")
+    if not first or (first.startswith("{") and first != "{" and second.startswith("{")):
         return "jsonl"
-    may_be_note = ending == ".txt" or start in "#-*"
-    if ending in _TABLE_ENDINGS or _is_table(source, may_be_note):
-        return "csv"
-    if ending == ".json":
+    if first.startswith(("{", "[")):
         return "json"
+    may_be_note = source.path.suffix.lower() == ".txt" or first[0] in "#-*"
+    if _is_table(source, may_be_note):
+        return "csv"
     if may_be_note:
         return "markdown"
     raise InvalidInputError(
@@ -58,7 +69,7 @@ def of_text(source: Source) -> Format:
 
 
 def _is_table(source: Source, may_be_note: bool) -> bool:
-    """A note does not become one by a line that happens to say "Memory"."""
+    """A note may have a line that just says "Memory", so it needs a clearer header to count."""
     with source.open() as file:
         header = table.find_header(file)
     if not header or header.is_certain or not may_be_note:
@@ -66,26 +77,6 @@ def _is_table(source: Source, may_be_note: bool) -> bool:
     if len(header.names) > 1:
         return header.is_regular
     return header.line == 1 and [cell.lower() for cell in header.cells] == ["content"]
-
-
-def _of_json(source: Source, first: str | None, second: str | None, start: str) -> Format:
-    """Other tools name JSON Lines `.json` and write documents on one line, so look at the text."""
-    record = _parse(first)
-    if isinstance(record, dict):
-        if transcript := _of_transcript(record):
-            return transcript
-        if record.keys() & RECORD_KEYS or not record.keys() & {*RECORD_LISTS, *_EXPORT_MARKS}:
-            return "jsonl"
-    elif start == "{" and (first or "").strip() != "{":  # the first line may just be a bad one
-        following = _parse(second)
-        if isinstance(following, dict):
-            return _of_transcript(following) or "jsonl"
-        if source.path.suffix.lower() in _LINE_ENDINGS:
-            return "jsonl"
-    elif record is not None and (second or "").startswith("{"):
-        return "jsonl"
-    with source.open(errors="replace") as file:
-        return _of_first_object(Stream(file)) or "json"
 
 
 def _of_transcript(record: Record) -> Format | None:
@@ -97,12 +88,12 @@ def _of_transcript(record: Record) -> Format | None:
 
 
 def _of_first_object(stream: Stream) -> Format | None:
-    """By its keys alone: the values may be too large to hold. The reader names any bad syntax."""
+    """Looks only at keys, as values may be huge. Bad syntax is left for the reader to report."""
     with suppress(InvalidInputError):
         if next(chat_exports.conversations(stream), False) is False or not stream.at_object:
             return None
         seen: Record = {}
-        for key in islice(stream.keys(), _START):
+        for key in islice(stream.keys(), _MOST_KEYS):
             seen[key] = None
             if key in _EXPORT_MARKS:
                 return _EXPORT_MARKS[key]
@@ -112,10 +103,3 @@ def _of_first_object(stream: Stream) -> Format | None:
                 break
             stream.skip()
     return None
-
-
-def _parse(line: str | None) -> object:
-    try:
-        return json.loads(line or "")
-    except (ValueError, RecursionError):
-        return None

@@ -33,7 +33,7 @@ def objects(file: TextIO, *, live: bool = False) -> Iterator[Found | Invalid | S
         where = f"line {number}"
         if line is None:
             yield Skipped("lines that are too long") if live else Invalid(where, decoding.TOO_LONG)
-        elif text := line.strip().lstrip("\ufeff"):  # joined files have a mark in the middle
+        elif text := line.strip().lstrip("\ufeff"):  # concatenated files have a BOM in the middle
             entry = _parse(where, text)
             is_torn = live and isinstance(entry, Invalid) and not line.endswith("\n")
             yield Skipped("unfinished last lines") if is_torn else entry

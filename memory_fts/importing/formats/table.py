@@ -31,7 +31,7 @@ class Header(NamedTuple):
 
     @property
     def is_certain(self) -> bool:
-        """No row of data names two of our fields."""
+        """It names at least two of our fields, which a row of data hardly does."""
         return len(set(self.names) & set(records.COLUMNS)) > 1
 
 
@@ -78,7 +78,7 @@ def _headers(head: list[str], delimiter: str) -> Iterator[Header]:
 
 
 def _is_under_titles(names: list[str], above: list[int]) -> bool:
-    """Lines as wide as this one are rows of the same table, so this one is data too."""
+    """Whether the lines above are titles. If they are as wide as this one, all are data."""
     if max(above, default=0) < sum(map(bool, names)):
         return True
     is_set_apart = above[-1] == 0 and len(above) - above.count(0) <= _TITLE_LINES

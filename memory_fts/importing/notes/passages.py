@@ -33,7 +33,7 @@ class Piece(NamedTuple):
 
 
 def sift(block: Block) -> Block | Skipped:
-    """The block without what says nothing, or the reason why nothing is left."""
+    """The block without comments and other filler, or the reason why nothing is left."""
     is_prose = block.text[:1].isalpha() and len(block.text) > len("todo.") and "@" not in block.text
     if is_prose or block.kind in ("code", "heading"):
         return block
@@ -115,7 +115,7 @@ def ends_in_colon(text: str) -> bool:
 
 
 def _lead_in(paragraph: Block, following: list[Block]) -> str:
-    """The words of a paragraph that what follows cannot do without: all, or its last sentence."""
+    """The part of a paragraph that introduces what follows: all of it, or its last sentence."""
     if not following or following[0].kind == "code":
         return ""
     text = paragraph.text

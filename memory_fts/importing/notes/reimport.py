@@ -116,7 +116,7 @@ class Notes:
             return
         left = [memory for memory in stored if memory.id not in kept and not memory.is_retired]
         for passage, earlier in self._paired(fresh, left):
-            removed = by_text.get(passage.text.whole)  # and now it is back
+            removed = by_text.get(passage.text.whole)  # text that was deleted and is back
             if removed and not removed.superseded_by:
                 earlier.append(removed)
             self.changes.leaving.update(memory.id for memory in earlier)
@@ -245,13 +245,13 @@ class Notes:
 
 
 def _without_corrections(stored: list[_Stored]) -> list[_Stored]:
-    """A correction made in the store inherits the file's name, but the file never said it."""
+    """Leaves out corrections made in the store, which name the file but are not from it."""
     corrections = {memory.superseded_by for memory in stored if not memory.is_retired}
     return [memory for memory in stored if memory.id not in corrections]
 
 
 def _standing(memory: _Stored) -> tuple[bool, bool]:
-    """Of several memories with one text, the one that sorts last counts."""
+    """A sort key: of several memories with the same text, the highest is used."""
     return memory.active, not memory.is_retired
 
 

@@ -98,7 +98,7 @@ def _can_hand_down(section: Section) -> bool:
 
 
 def _take_status(sections: list[Section], properties: Properties) -> None:
-    """The status belongs in each of the record's memories, and is none itself."""
+    """A decision's status goes into each of its memories, instead of becoming one."""
     for section in sections:
         if not properties.status and [text.lower() for text in section.headings[-1:]] == ["status"]:
             texts = [block.text for block in section.blocks]

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +15,11 @@ UTF8 = "utf-8"
 TOO_LONG = f"a record may have at most {limits.IMPORT_RECORD:,} characters."
 _ADVICE = "name its encoding with --encoding, or save the file as UTF-8."
 _BLOCK = 1 << 16
-# What Windows saves today. With old DOS and Mac code pages to choose from, chardet errs more often.
-_CANDIDATES = (
-    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "iso8859-9"),
-    *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1257))),
-    *("gb18030", "big5"),
-)
+# Given every encoding to choose from, chardet reads a short "Café" as Greek. So other scripts are
+# candidates only where the text has a run of bytes that are not ASCII, as their words are.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")
+_LATIN = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1254", "iso8859-9")
+_OTHERS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "gb18030", "big5")
 
 
 class Source(NamedTuple):
@@ -76,7 +76,8 @@ def encoding_of(path: Path) -> str:
         sample = b"".join(telling)
     import chardet  # slow to load, and few files need it
 
-    found = chardet.detect(sample, include_encodings=_CANDIDATES, prefer_superset=True)
+    candidates = _LATIN + _OTHERS if _OTHER_SCRIPT.search(sample) else _LATIN
+    found = chardet.detect(sample, include_encodings=candidates, prefer_superset=True)
     return codecs.lookup(found["encoding"] or UTF8).name
 
 

@@ -80,7 +80,7 @@ def test_the_format_can_be_named(store):
         ("gbk", "修改配置文件"),
         ("cp1251", "Пароль лежит в сейфе"),
         ("cp1254", "Şifre kasada duruyor ve ağ bağlantısı yavaş"),
-        ("cp1252", "Déployer après la réunion. Le serveur est à Paris"),
+        ("cp1252", "Le café ferme à 18 h"),
     ],
 )
 def test_a_table_in_a_windows_code_page_reads_right(store, encoding, text):

@@ -1,5 +1,6 @@
 """Walks a JSON document that may be larger than memory. ijson does the parsing."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, TextIO
@@ -12,6 +13,7 @@ from .decoding import TOO_LONG
 
 TOO_DEEP = f"JSON may be nested at most {limits.IMPORT_NESTING} deep."
 OUTSIDE = "not valid JSON (there is text outside the brackets)."
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf]")  # what ijson makes of an escape such as \udc00
 _DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
@@ -88,8 +90,12 @@ class Stream:
     def _parse(self) -> Iterator[tuple[str, Any]]:
         try:
             yield from ijson.basic_parse(self, multiple_values=True)
-        except (InvalidInputError, UnicodeError):  # `Source.open` explains the latter
+        except InvalidInputError:
             raise
+        except UnicodeDecodeError as error:
+            if not _SURROGATE.match(error.object, error.start):
+                raise  # the file's encoding is wrong, which `Source.open` explains
+            raise self.error("not valid JSON (a \\u escape is half of a character).") from None
         except (ijson.JSONError, ValueError, ArithmeticError) as error:
             # The parser's further lines quote the input, which may hold a credential.
             cause = str(error).removeprefix("b'").replace("\\n", "\n").partition("\n")[0]

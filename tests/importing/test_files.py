@@ -44,7 +44,7 @@ def test_a_table_without_a_column_of_text_has_no_header_further_down(store):
         bring_in(store, "a.csv", "name,kind\nAda,text\nBob,note\n")
 
 
-@pytest.mark.parametrize("rest", ['{"content": NaN}]', "]", '{"content": "cut'])
+@pytest.mark.parametrize("rest", ['{"content": NaN}]', "]", '"\\udc00"]', '{"content": "cut'])
 def test_broken_json_is_named_by_line(store, rest):
     with pytest.raises(InvalidInputError, match="line 2: not valid JSON"):
         bring_in(store, "a.json", '[{"content": "first"},\n' + rest)

@@ -245,6 +245,6 @@ def test_a_note_that_is_not_read_whole_hides_nothing(store):
     with pytest.raises(InvalidInputError, match=r"line 2: content holds"):
         bring_in(store, "notes/a.md", text)
     bring_in(store, "notes/a.md", skip_invalid=True)
-    write(store.path.parent / "notes/a.md", "修改配置文件".encode("gbk"))
-    assert bring_in(store, "notes", skip_invalid=True)["problems"][0].startswith("a.md: the text")
+    write(store.path.parent / "notes/a.md", "- café\n".encode() + b"- caf\xe9\n")
+    assert bring_in(store, "notes", skip_invalid=True)["problems"][0].startswith("a.md: line 2")
     assert current(store) == before

@@ -38,7 +38,7 @@ def _is_owners(copy: Copy, owner: Owner) -> bool:
 
 
 def hide(connection: apsw.Connection, refused: list[Tombstone], owner: Owner, now: str) -> int:
-    """Hide the memories of tombstones that may not destroy. Gives how many are newly asked of."""
+    """Hide memories that a non-owner asked to erase. Returns how many requests are new."""
     asked = 0
     for tombstone in refused:
         copy = stored_copies.copies(connection, [tombstone.id]).get(tombstone.id)

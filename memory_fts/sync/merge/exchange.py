@@ -1,4 +1,4 @@
-"""A memory as stores exchange it: its row, its past, and the tombstones of erased ones."""
+"""A memory as stores exchange it: its row and history, or a tombstone if it was erased."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -41,7 +41,7 @@ class Past(NamedTuple):
     edited: Mapping[str, int] = {}  # by field, and BASE: milliseconds since 1970
     count_changes: Mapping[str, Sequence[int]] = {}  # by id: of useful_count and not_useful_count
     rivals: Mapping[str, str | None] = {}  # by losing successor: the version that was hidden
-    cleared: Sequence[str] = ()  # the memories that it was found in order beside
+    cleared: Sequence[str] = ()  # memories that a review found not to conflict with it
 
 
 class Copy(NamedTuple):
@@ -71,7 +71,7 @@ class Tombstone(NamedTuple):
     digest: str | None = None
 
     def record(self) -> Record:
-        """Without the later fields that say nothing."""
+        """As it is exported: optional fields are left out where they are empty."""
         unset = self._field_defaults.items()
         return dict(item for item in self._asdict().items() if item not in unset)
 
@@ -93,7 +93,7 @@ def milliseconds(time: str | None) -> int:
 
 
 def is_same_memory(memory_id: str, created_at: object, other_created_at: str | None) -> bool:
-    """For two records with this id."""
+    """Whether two records with this id are the same memory."""
     return len(memory_id) >= UNIQUE_ID_LENGTH or created_at == other_created_at
 
 
@@ -104,7 +104,7 @@ def canonical(edited: Mapping[str, int], updated_at: str | None) -> Mapping[str,
 
 def stored_copy(record: Record) -> Copy:
     """From a record of this store, which needs no checks."""
-    lists = {name: records.to_json(record[name]) for name in ("tags", "derived_from")}
+    lists = {name: records.to_json(record[name]) for name in records.LIST_COLUMNS}
     values: dict[str, Any] = {name: record[name] for name in records.COLUMNS} | lists
     votes = [
         Vote(**{"id": None, **vote, "created_at": vote["created_at"] or record["created_at"]})
@@ -168,7 +168,7 @@ def _past(record: Record, row: Row, rules: Rules) -> Past:
 
 
 def _tombstones(entries: object) -> list[Tombstone]:
-    """Any text will do: a memory that was erased for failing a check must not fail it for good."""
+    """Their texts are not validated, so that an invalid memory can still be erased everywhere."""
     if not isinstance(entries, list) or not all(type(entry) is dict for entry in entries):
         raise InvalidInputError("erased must be a list of objects.")
     found = []

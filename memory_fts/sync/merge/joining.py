@@ -46,7 +46,7 @@ def joined(ours: Copy, theirs: Copy) -> Copy:
         rest = max(getattr(copy.row, column) - _explained(copy.past, useful) for copy in both)
         values[column] = min(max(rest + _explained(past, useful), 0), _LARGEST_COUNT)
     if len(_lessons(past)) > len(_lessons(winners["words"].past)):
-        # Both stores taught it words, so neither list is whole.
+        # Both stores learned words from votes, so neither list is complete.
         words: Words = (values["learned_words"], values["rejected_words"])
         for vote in _lessons(past):
             words = feedback.taught(*words, vote.query or "", vote.useful)
@@ -55,7 +55,7 @@ def joined(ours: Copy, theirs: Copy) -> Copy:
 
 
 def _was_used_unseen(pruned: Copy, both: Sequence[Copy]) -> bool:
-    """Whether another machine had used the memory on a later day than the one that pruned knew."""
+    """Whether one machine used the memory after another had last seen it used and pruned it."""
 
     def day(copy: Copy) -> str:
         return max(copy.row.last_accessed or "", copy.row.refreshed_at or "")[:10]
@@ -111,7 +111,7 @@ def _explained(past: Past, useful: bool) -> int:
 
 
 def _rivals(both: Sequence[Copy], successor: str | None) -> dict[str, str | None]:
-    """A correction that has just lost is noted as None, until `merge_rivals` has settled it."""
+    """A correction that has just lost is noted as None, until `rivalries.settle` has settled it."""
     settled = sorted(
         pair for copy in both for pair in copy.past.rivals.items() if pair[1] is not None
     )

@@ -138,7 +138,7 @@ def _names(memory_id: str, created_at: str | None) -> Sequence[str]:
 
 
 class _Batch:
-    """Some lines, joined in memory with what the store has for their ids."""
+    """A batch of lines, merged in memory with the store's rows of the same ids."""
 
     def __init__(
         self, connection: apsw.Connection, items: list[Item], setting: _Setting, merged: Merged
@@ -221,7 +221,7 @@ class _Batch:
             self._new_tombstones.append(tombstone)
 
     def _take(self, theirs: Copy) -> str:
-        """Returns the count of `Merged` that the memory belongs in."""
+        """Returns the name of the counter in `Merged` to increase."""
         row = theirs.row
         memory_id = self._local_id(theirs.id, row.created_at, row.content)
         ours = self._held(memory_id)

@@ -77,7 +77,7 @@ def insert(connection: apsw.Connection, new: Sequence[Copy], now: str) -> None:
 
 
 def update(connection: apsw.Connection, old: Copy, new: Copy) -> None:
-    """The triggers take this for an edit of our own, so what they noted is then written over."""
+    """The triggers record this as a local edit, so their edit times are overwritten afterwards."""
     before, values = old.row._asdict(), new.row._asdict()
     changed = {"updated_at", *(name for name in records.COLUMNS if values[name] != before[name])}
     assignments = ", ".join(f"{name} = :{name}" for name in sorted(changed))

@@ -10,6 +10,8 @@ from typing import Any
 
 import apsw
 
+from memory_fts.text import languages
+
 _HAN = "[\u3400-\u9fff]"
 
 # The Node server's table and indexes, the usual external-content index, and a narrow table of
@@ -66,13 +68,11 @@ def _words(query: str) -> list[str]:
 
 
 def any_word(query: str) -> str:
-    """Every word of the query, OR-ed, with no help for any script."""
-    return (
-        " OR ".join(
-            f'"{word}"' for word in re.findall(r"[^\s\"]+", re.sub(r"[!-/:-@]", " ", query))
-        )
-        or '""'
-    )
+    """Every word of the query but its stop words, OR-ed, with no help for any script."""
+    words = re.findall(r"[^\s\"]+", re.sub(r"[!-/:-@]", " ", query))
+    stop_words = languages.stop_words(languages.guess(words) or languages.ENGLISH)
+    kept = [word for word in words if word.lower() not in stop_words] or words
+    return " OR ".join(f'"{word}"' for word in kept) or '""'
 
 
 def _weight(confidence: float, trust: float, age: float, useful: int, not_useful: int) -> float:

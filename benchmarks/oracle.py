@@ -1,4 +1,4 @@
-"""Pruned recall beside the same ranking computed on every match."""
+"""Recall with the index in memory, beside the ranking query alone."""
 
 from statistics import mean
 
@@ -7,20 +7,19 @@ from memory_fts.model.tuning import Tuning, using
 
 from .corpus import Query
 
-_COMPARED = 100  # the oracle takes as long as the baseline
-_COMPARED_EMPTY = 3  # there it weighs every row
+_COMPARED = 15  # among a million, the query alone takes seconds
+_COMPARED_EMPTY = 1  # there it weighs every row
 
 
 def both(store: MemoryStore, query: Query) -> tuple[list[Hit], list[Hit]]:
-    pruned = store.recall(**query, reinforce=False)
+    accelerated = store.recall(**query, reinforce=False)
     with using(Tuning(accelerated_from=None)):
-        return pruned, store.recall(**query, reinforce=False)
+        return accelerated, store.recall(**query, reinforce=False)
 
 
 def agreement(store: MemoryStore, queries: list[Query]) -> float:
-    """The mean share of the exhaustive top 10 that pruned recall returns too."""
-    shares = []
-    for query in queries[: _COMPARED if queries[0]["query"] else _COMPARED_EMPTY]:
-        pruned, exact = ({hit.id for hit in hits} for hits in both(store, query))
-        shares.append(len(pruned & exact) / len(exact) if exact else float(not pruned))
-    return mean(shares)
+    """The share of the queries for which both give the same hits in the same order."""
+    pairs = (
+        both(store, q) for q in queries[: _COMPARED if queries[0]["query"] else _COMPARED_EMPTY]
+    )
+    return mean([hit.id for hit in one] == [hit.id for hit in other] for one, other in pairs)

@@ -85,11 +85,15 @@ def ours(tasks: list[Task], setting: Setting, tuning: Tuning) -> Answered:
 
 
 def plain_bm25(tasks: list[Task]) -> Answered:
+    """With the tags and the stop words that we have."""
     answered = []
     for task in tasks:
         db = apsw.Connection(":memory:")
-        db.execute("CREATE VIRTUAL TABLE t USING fts5(id UNINDEXED, content, tokenize=porter)")
-        db.executemany("INSERT INTO t VALUES (:id, :content)", task.memories)
+        db.execute(
+            "CREATE VIRTUAL TABLE t USING fts5(id UNINDEXED, content, tags, tokenize=porter)"
+        )
+        rows = ((m["id"], m["content"], " ".join(m.get("tags", ()))) for m in task.memories)
+        db.executemany("INSERT INTO t VALUES (?, ?, ?)", rows)
         for question in task.questions:
             query = "SELECT id FROM t(?) ORDER BY bm25(t) LIMIT 10"
             rows = db.execute(query, (baseline.any_word(question.text),))

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from memory_fts import MemoryStore
+from memory_fts.model.tuning import Tuning, using
 
 from .helpers import Clock
 from .vectors.fixtures import model_cache, model_folder  # noqa: F401
@@ -83,6 +84,13 @@ def clock():
 def store(path, clock):
     with MemoryStore(path, clock=clock) as opened:
         yield opened
+
+
+@pytest.fixture
+def accelerated():
+    """The index in memory serves even a small store, in this thread."""
+    with using(Tuning(accelerated_from=-(2**63))):
+        yield
 
 
 @pytest.fixture(params=["python", "shell"])

@@ -44,6 +44,9 @@ class Tuning(NamedTuple):
     unknown_topic: float = 0.1  # and so much more if no memory holds any of them
     # For a turn, names and exact words say more, and the sum is scaled to compare with the rest.
     turn_meaning: float = 0.8
+    # "Thanks, will do" is near everything, so a turn under this many characters earns less,
+    full_turn: float = 300.0
+    turn_length: float = 0.3  # by this exponent
     turn_scale_with_model: float = 2.0
 
     small_store: float = 250.0  # memories; in a smaller one, an unknown word says little

@@ -85,15 +85,15 @@ def _cosines(connection: apsw.Connection, meaning: Meaning, notes: Iterable[Note
 
 
 def _with_riders(hits: list[Hit], known: dict[str, Hit], limit: int) -> list[Hit]:
-    """The hits in their order. A later memory that is not among them follows the hit that names
-    it, and the last hits make room for it."""
-    places = {hit.id: float(place) for place, hit in enumerate(hits)}
-    kept: dict[str, Hit] = {}
+    """Each hit, followed by the later memory that it names. The last hits make room for those.
+
+    One that is a hit itself keeps its rank, unless it may have outdated the very first.
+    """
+    reply: dict[str, Hit] = {}
     for hit in hits:
-        if len(kept) < limit:
-            kept[hit.id] = hit
-        if len(kept) < limit and (later := known.get(hit.newer or "")):
-            kept[later.id] = later
-            if later.id not in places:
-                places[later.id], later.rides_with = places[hit.id] + 0.5, hit.id
-    return sorted(kept.values(), key=lambda hit: places[hit.id])
+        reply.setdefault(hit.id, hit)
+        later = known.get(hit.newer or "")
+        if later and later.id not in reply and (hit is hits[0] or later not in hits):
+            reply[later.id] = later
+            later.rides_with = None if later in hits else hit.id
+    return list(reply.values())[:limit]

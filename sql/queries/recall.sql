@@ -74,6 +74,7 @@ own AS MATERIALIZED (
             -- A memory that the model cannot read, or has not read yet, is as near as its words suggest.
             WHEN similarity ISNULL THEN words * :assumed_similarity * iif({is_turn}, :turn_meaning, :meaning)
             WHEN {is_turn} THEN all_words * :turn_meaning * max(centred, 0)
+                * pow(min(length(m.content) / :full_turn, 1), :turn_length)
             ELSE all_words * :meaning * max(similarity - :unrelated_similarity, 0) END AS meaning
     FROM scale, (
         SELECT seq, total(words) AS words, total(required) AS quoted, max(similarity) AS similarity, max(centred) AS centred

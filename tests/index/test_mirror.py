@@ -16,6 +16,8 @@ from memory_fts.storage.database import Database
 
 from ..helpers import START, assert_sound, fill, found, query
 
+pytestmark = pytest.mark.usefixtures("accelerated")
+
 TEXTS = st.lists(st.sampled_from(["red", "kraken", "krakatoa", "squid"]), min_size=1, max_size=4)
 INSERT = "INSERT INTO memories ({}, content, category) VALUES ({}, 'kraken by hand', 'fact')"
 EDITS = [
@@ -99,16 +101,11 @@ def test_a_new_process_loads_the_snapshot_and_what_came_after(store, clock):
     assert_sound(store)
 
 
-def test_the_log_of_a_small_store_stays_short(path, monkeypatch):
-    monkeypatch.setattr("memory_fts.index.mirror._LEAST_UNSAVED", 30)
-    monkeypatch.setattr("memory_fts.index.mirror._KEPT_CHANGES", 20)
-    with MemoryStore(path) as store:
-        fill(store, [f"kraken {n}" for n in range(10)])
-    for _ in range(20):  # each as brief as a command
-        with MemoryStore(path) as store:
-            assert len(store.recall("kraken")) == 10
-    [(kept, logged)] = query(path, "SELECT count(*), max(version) FROM memory_changes")
-    assert kept < 70 and logged > 200
+def test_the_log_of_a_store_without_a_snapshot_stays_short(store):
+    fill(store, [f"kraken {n}" for n in range(500)])
+    query(store.path, "UPDATE memories SET confidence = 0.5;" * 15)
+    [(kept, logged)] = query(store.path, "SELECT count(*), max(version) FROM memory_changes")
+    assert kept <= 6_000 < logged
 
 
 def test_a_snapshot_from_another_history_is_not_believed(store, clock):
@@ -136,9 +133,9 @@ def test_of_the_lists_that_were_read_ahead_the_commonest_stays_longest(store, mo
         mirror = Mirror(connection)
         seen = (connection, mirror.rows, mirror.version)
         for token in ("common", "rare"):
-            mirror.words.read_ahead(*seen, token)
+            mirror.cache.read_ahead(*seen, token)
         for token in ("other", "common", "rare"):
-            mirror.words.get(*seen, token)
+            mirror.cache.get(*seen, token)
     assert read == ["common", "rare", "other", "rare"]
 
 
@@ -173,7 +170,7 @@ def test_mended_lists_rank_as_lists_that_are_read_afresh(tmp_path_factory, edits
 
 
 def test_threads_recall_while_others_write(store):
-    fill(store, [f"kraken {n}" for n in range(600)])
+    fill(store, [f"kraken {n}" for n in range(2_100)])
 
     def work(n):
         memory = store.update(store.store(f"kraken old{n}").id, content=f"kraken new{n}")

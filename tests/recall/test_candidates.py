@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import closing
+from itertools import product
 
 import apsw
 import pytest
@@ -11,11 +12,12 @@ from hypothesis import strategies as st
 
 from benchmarks import corpus, oracle
 from memory_fts import MemoryStore
+from memory_fts.model.tuning import Tuning, using
 from memory_fts.storage.connections import connect
 
-from ..helpers import START, fill
+from ..helpers import START, fill, python
 
-SIZE = 6_000
+SIZE = 3_000
 
 
 @pytest.fixture(scope="module", params=["seeded", "conversations", "chinese"])
@@ -30,11 +32,43 @@ def large(request, tmp_path_factory):
         yield store, corpus.queries([json.loads(line)["content"] for line in lines[::6]], 60, 7)
 
 
-def test_the_top_ten_agree_with_the_oracle(large):
+def test_the_index_changes_neither_the_order_nor_a_score(large):
     store, queries = large
-    shares = {kind: oracle.agreement(store, asked) for kind, asked in queries.items()}
-    assert min(shares.values()) >= 0.995, shares
-    assert shares["empty"] == shares["empty, filtered"] == shares["rare filter"] == 1
+    for asked in (one for kind in queries.values() for one in kind[:12]):
+        assert_same(*oracle.both(store, asked))
+
+
+def assert_same(accelerated, alone):
+    assert [hit.id for hit in accelerated] == [hit.id for hit in alone]
+    for name in ("relevance_score", "match"):
+        assert [vars(hit)[name] or 0 for hit in accelerated] == pytest.approx(
+            [vars(hit)[name] or 0 for hit in alone], rel=1e-4
+        )
+
+
+@pytest.mark.parametrize("talk", [False, True])
+def test_nor_does_it_with_the_model(store, model_folder, talk):
+    things = ("car", "database", "deploy", "invoice", "garden", "printer", "kayak", "cache")
+    happenings = ("is broken", "was moved to Berlin", "costs too much", "needs a password")
+    times = ("at night", "since Monday", "in winter", "again", "for guests")
+    texts = map(" ".join, product(things, happenings, times))
+    said = {"source_type": "conversation", "source_id": "a"} if talk else {}
+    fill(store, [{"content": f"The {text}", **said} for text in texts])
+    store.embed(model_folder)
+    for asked in ("automobile trouble", "what is expensive in winter?", "printer login", "Berlin"):
+        with using(Tuning(accelerated_from=0)):
+            assert_same(*oracle.both(store, {"query": asked}))
+
+
+def test_a_small_store_is_ranked_without_numpy(store):
+    store.store("Deploys need the VPN")
+    code = (
+        "import sys, memory_fts\n"
+        "store = memory_fts.MemoryStore(sys.argv[1])\n"
+        "hits = store.recall('deploy') + store.recall(since='2020-01-01')\n"
+        "print(len(hits), 'numpy' in sys.modules)"
+    )
+    assert python(code, store.path).communicate()[0] == "2 False\n"
 
 
 @settings(max_examples=25)
@@ -54,10 +88,7 @@ def test_the_top_ten_agree_with_the_oracle(large):
 def test_any_filter_loses_no_match_and_keeps_the_best(large, data, filters):
     store, queries = large
     asked = data.draw(st.sampled_from(queries["keywords"] + queries["empty"][:20])) | filters
-    pruned, exact = oracle.both(store, asked)
-    assert len(pruned) == len(exact)
-    assert [hit.id for hit in pruned[:1]] == [hit.id for hit in exact[:1]]
-    assert asked["query"] or pruned == exact
+    assert_same(*oracle.both(store, asked))
 
 
 @pytest.mark.parametrize("since", [None, "2025-04-01"])

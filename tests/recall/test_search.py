@@ -5,9 +5,10 @@ from datetime import datetime
 
 import pytest
 
-from memory_fts.text import spelling
+from memory_fts.model.tuning import Tuning, using
+from memory_fts.text import dates, spelling
 
-from ..helpers import fill, found, query
+from ..helpers import START, fill, found, query
 
 OTHERS = ["Lunch is at noon on Fridays", "The office cat sleeps all day", "天气很好", "Plan c is a"]
 TRACE = "\n".join(
@@ -85,6 +86,8 @@ TRACE = "\n".join(
 def test_it_is_found_first(store, asked, content):
     fill(store, [content, *OTHERS])
     assert found(store, asked)[:1] == [content]
+    with using(Tuning(accelerated_from=0)):
+        assert found(store, asked)[:1] == [content]
 
 
 @pytest.mark.parametrize(
@@ -228,13 +231,18 @@ def test_a_query_that_names_a_speaker_favours_their_turns(store, by_author):
     assert "dawn" in found(store, "What does Ann paint?")[0]
 
 
-def test_a_turn_that_says_next_to_nothing_yields(store):
-    full = "I took the kayak down the river to the old mill and camped there"
-    chat = [
-        f"Ann: this is turn {n} of a long talk about all sorts of other matters" for n in range(9)
-    ]
-    fill(store, turns("Ann: Kayak!") + turns(f"Ann: {full}", source="b") + turns(*chat, source="c"))
-    assert full in found(store, "kayak")[0]
+def test_a_memory_stored_on_purpose_is_no_hit_by_its_neighbours_alone(store):
+    for text in ("Use tabs", "The kraken sleeps", "Lunch is at noon"):
+        store.store(text, source_type="conversation", source_id="monday")
+    assert found(store, "kraken") == ["The kraken sleeps"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "is_date"),
+    [("Node 18 may crash", False), ("on 18 may", True), ("18 May crash", True)],
+)
+def test_may_is_not_always_a_month(asked, is_date):
+    assert bool(dates.find(asked, START)) == is_date
 
 
 def test_the_author_is_searched_and_filtered_by(store):
@@ -242,4 +250,6 @@ def test_the_author_is_searched_and_filtered_by(store):
     store.store("Deploys need the key", author="Bob")
     assert found(store, "åsa") == found(store, "deploys", author="Åsa") == ["Deploys need the VPN"]
     assert found(store, author="åsa") == found(store, author="ÅSA") == ["Deploys need the VPN"]
+    store.store("Deploys need luck", author="МакДональд")
+    assert found(store, "deploys", author="макдональд") == ["Deploys need luck"]
     assert found(store, author="bob") == ["Deploys need the key"]

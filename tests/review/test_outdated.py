@@ -70,9 +70,12 @@ def test_a_rewording_is_noticed_with_the_model(store, add, model_folder):
 def test_a_rare_tag_brings_in_a_replacement_that_the_query_misses(store, add):
     old = add("Mail goes out through SendGrid", tags=["email"], category="fact")
     new = add("Receipts are delivered by Postmark now", tags=["email"], category="operational")
-    hits = store.recall("sendgrid", min_match=0.01)
+    hits = store.recall("sendgrid")
     assert [(hit.id, hit.newer) for hit in hits] == [(old.id, new.id), (new.id, None)]
-    assert hits[1].match == hits[0].match and hits[1].weight > hits[0].weight
+    assert (hits[1].match, hits[1].relevance_score, hits[1].rides_with) == (0, 0, old.id)
+    assert [store.get(memory.id)["access_count"] for memory in (old, new)] == [1, 0]
+    for query, options in (("sendgrid", {"min_match": 0.01}), ('"through sendgrid"', {})):
+        assert marks(store, query, **options) == [(old.id, new.id)]
     assert marks(store, "sendgrid", limit=1) == [(old.id, new.id)]
     assert marks(store, "sendgrid", category="fact") == [(old.id, None)]
     fill(store, [{"content": f"note{n}", "tags": ["email"]} for n in range(30)])
@@ -85,15 +88,16 @@ def test_the_newer_one_takes_a_place_within_the_limit(store, add):
     fill(store, [{"content": f"sendgrid a{n} b{n} c{n} d{n} e{n}", "tags": "x"} for n in range(15)])
     hits = store.recall("sendgrid mail", limit=3)
     assert len(hits) == 3 and [hit.id for hit in hits[:2]] == [old.id, new.id]
-    assert hits[0].relevance_score >= hits[1].relevance_score >= hits[2].relevance_score
+    assert hits[0].relevance_score >= hits[2].relevance_score > hits[1].relevance_score
 
 
-def test_the_newer_one_leads_when_it_answers_the_query_too(store, add):
-    fill(store, [f"note {n}" for n in range(50)])
-    old, new = add(OLD, pinned=True), add(NEW + " and a firewall")
-    assert marks(store, "gateway nginx port") == [(new.id, None), (old.id, new.id)]
-    assert marks(store, "gateway nginx port", limit=1) == [(new.id, None)]
-    assert marks(store, "80") == [(old.id, new.id), (new.id, None)]
+def test_the_first_hits_later_memory_comes_second_with_its_own_score(store, add):
+    fill(store, [f"gateway nginx port {n}" for n in range(3)])
+    old = add(OLD, pinned=True)
+    new = add(NEW + " and a firewall")
+    first, second, third, *_ = store.recall("gateway nginx 80")
+    assert (first.id, second.id, second.rides_with) == (old.id, new.id, None)
+    assert 0 < second.relevance_score < third.relevance_score
 
 
 def test_a_value_that_changed_twice_points_to_the_last(store, add):

@@ -1,8 +1,10 @@
 """Runs the store's methods in threads, so that they can be cancelled and the server can stop."""
 
+import asyncio
 import os
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import ExitStack
 from typing import NoReturn, TypeVar
 
 import anyio
@@ -15,17 +17,43 @@ Result = TypeVar("Result")
 
 STOP_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")  # each system has only some
 _THREADS = 16
+_TURN_SECONDS = 0.05  # after this a call counts as slow
 # Clients kill a server two seconds after asking it to stop.
 _FINISH_SECONDS = 1.1
 _EXIT_SECONDS = 1.75
 
 
+class _Queue:
+    """Runs calls one after another, but starts the next beside one that is slow.
+
+    Threads that run at once hand Python's global lock back and forth at every row that SQLite
+    returns, so that together they do less than one would.
+    """
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._threads = anyio.CapacityLimiter(_THREADS)
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        await self._turn.acquire()
+        turn = ExitStack()  # releases the lock once, however often it is closed
+        turn.callback(self._turn.release)
+        timer = asyncio.get_running_loop().call_later(_TURN_SECONDS, turn.close)
+        try:
+            return await anyio.to_thread.run_sync(
+                work, abandon_on_cancel=True, limiter=self._threads
+            )
+        finally:
+            timer.cancel()
+            turn.close()
+
+
 class Calls:
     def __init__(self, store: MemoryStore) -> None:
         self.store = store
-        # Apart, so that writes that wait for the lock cannot take the threads that recall needs.
-        self._readers = anyio.CapacityLimiter(_THREADS)
-        self._writers = anyio.CapacityLimiter(_THREADS)
+        # Two queues, so that a recall never stands behind a write that waits for the lock.
+        self._readers = _Queue()
+        self._writers = _Queue()
         self._open: dict[threading.Event, Hashable] = {}  # what cancels each call, and its name
         self._given_up = threading.Event()
 
@@ -43,10 +71,7 @@ class Calls:
 
         self._open[cancelled] = name
         try:
-            limiter = self._writers if writes else self._readers
-            return await anyio.to_thread.run_sync(
-                in_thread, abandon_on_cancel=True, limiter=limiter
-            )
+            return await (self._writers if writes else self._readers).run(in_thread)
         except anyio.get_cancelled_exc_class():
             cancelled.set()
             raise
@@ -54,7 +79,7 @@ class Calls:
             del self._open[cancelled]
 
     def cancel(self, name: Hashable) -> None:
-        """The write of that name fails instead of waiting for the lock, and its answer says so."""
+        """Make the named write fail, unless it already has the lock."""
         for cancelled, other in self._open.items():
             if other == name:
                 cancelled.set()
@@ -62,7 +87,7 @@ class Calls:
     def stop(self) -> None:
         """Give the open calls a moment, then fail the rest. End the process if that hangs."""
         threading.Timer(_FINISH_SECONDS, self._give_up).start()
-        # Nothing is lost by it: what was acknowledged is on the disk, and the rest rolls back.
+        # A hard exit loses nothing: acknowledged writes are on the disk, and the rest roll back.
         threading.Timer(_EXIT_SECONDS, os._exit, [0]).start()
 
     def _give_up(self) -> None:

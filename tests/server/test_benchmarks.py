@@ -7,7 +7,9 @@ from memory_fts import MemoryStore
 
 
 def test_a_server_that_is_killed_under_load_loses_nothing(path):
-    report = http.measure(path, corpus.seeded(1), size=50, clients=4, calls=40)
+    write = corpus.seeded(1)
+    http.fill(path, write, 50)
+    report = http.measure(path, write, clients=4, calls=40)
     assert (report.lost, report.ledger.errors, report.faults) == (0, {}, [])
     assert report.ledger.stored and report.ledger.interrupted
 

@@ -2,7 +2,7 @@
 
 Meanwhile they are killed at random, they erase memories, and a new backup takes the store's place,
 by `mv` and by `recover` in turn. A write must then be in the store or in a file that was replaced.
-A call that a `mv` overtakes is refused, and is counted apart from the errors.
+A call whose file is moved midway is refused, and is counted apart from the errors.
 
 Exits 1 on any loss, error or fault. The first process is never killed: its memory is watched.
 """
@@ -36,7 +36,7 @@ _MEMORY_READINGS = 10
 
 
 def _work(path: Path, seed: int, erasing: float, parent: Connection) -> None:
-    """Tell the parent of each operation once it has returned. Only own memories are changed."""
+    """Tell the parent of each operation once it has returned. It changes only its own rows."""
     rng, write = random.Random(seed), corpus.seeded(1)
     own: list[str] = []
     mix = _MIX | {"erase": erasing * sum(_MIX.values())}

@@ -11,7 +11,7 @@ _IN_INDEX = "SELECT 1 FROM memories_fts WHERE memories_fts MATCH :mark"
 
 @dataclass
 class Ledger:
-    """Each text ends in a mark of its own, which a vote has as its context."""
+    """Each text ends in a unique word, its mark. A vote's context is such a mark too."""
 
     operations: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)

@@ -62,7 +62,7 @@ def _hook_never_blocks(context: click.Context, is_hook: bool) -> Iterator[None]:
 
 
 def _change_directory(_: click.Context, __: click.Parameter, folder: str | None) -> None:
-    # An editor with no folder open passes nothing, or its variable's name. The server must start.
+    # An editor with no folder open passes "" or a literal ${workspaceFolder}; start all the same.
     if folder and (path := Path(folder).expanduser()).is_dir():
         os.chdir(path)
 
@@ -106,7 +106,6 @@ def _without_npx(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
-    gc.freeze()  # what the imports made is no garbage
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # memories are Unicode whatever the locale is
@@ -119,4 +118,4 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     finally:
-        gc.freeze()  # the store is closed; collecting the rest would only delay the exit
+        gc.freeze()  # skips Python's last garbage collection, which delays a short command

@@ -49,7 +49,7 @@ _filter_options = together(
 @click.option("--reinforce", is_flag=True, help="Count this as a use, as an agent's recall does.")
 @record_options
 def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: Any) -> None:
-    """Search the memories; with no query, show the heaviest."""
+    """Search the memories; with no query, show those of the highest weight."""
     text = text_argument(" ".join(query))
     hits = open_store().recall(text, **arguments)
     reasons = [_reasons(hit) if explain else {} for hit in hits]
@@ -72,7 +72,7 @@ def _reasons(hit: Hit) -> dict[str, float | None]:
 
 
 def _cells(reasons: dict[str, float | None]) -> list[str]:
-    """The weight has one cell and all about the query another, however many parts it has."""
+    """Two cells: the scores that depend on the query, and the weight."""
     shown = {
         name: f"{name.split('_')[0]} {value:.3g}"
         for name, value in reasons.items()

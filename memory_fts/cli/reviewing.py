@@ -1,4 +1,4 @@
-"""Commands that show what needs the owner's eye."""
+"""Commands that show the memories that the owner should check."""
 
 import sys
 

@@ -1,14 +1,11 @@
 """Commands that serve the store."""
 
 import ctypes
-import gc
 import json
 import logging
 import re
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import click
@@ -20,7 +17,7 @@ from ..model.records import printable
 from ..store import MemoryStore
 from . import output
 from .common import chosen_database, database_option, examples, open_store
-from .tokens import token as token  # commands are looked for here, where its own are out of sight
+from .tokens import token as token  # registers `token` without its subcommands
 
 _HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"  # as a URL has it: an IPv6 address is in brackets
 _LOOPBACK = re.compile(r"127\.[\d.]+|localhost|\[::1\]")
@@ -88,7 +85,7 @@ def serve(address: _Address | None, hosts: tuple[str, ...]) -> None:
 
 
 def _share_freed_memory() -> None:
-    """glibc gives each thread a heap of its own, and each keeps the room of its largest query."""
+    """Use one heap. glibc would give each thread its own, each as large as its largest query."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, _RETURNED_BYTES)
@@ -107,16 +104,16 @@ def _serve_stdio(compact: bool) -> None:
         raise
     if sys.stdin.isatty():
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
-    with _loading_the_sdk():
-        from ..server import stdio
+    from ..server import stdio
+
     stdio.serve(store, compact=compact)
 
 
 def _serve_http(address: _Address, hosts: tuple[str, ...], compact: bool) -> None:
     listener = _listen(address)
     store = open_store()
-    with _loading_the_sdk():
-        from ..server import http
+    from ..server import http
+
     name = socket.gethostname() if address.host in _EVERY_ADDRESS else address.host
     url = f"http://{name}:{listener.getsockname()[1]}{http.PATH}"
     output.say(f"Serving {store.path} at {url}", err=True)
@@ -147,15 +144,6 @@ def _warn(store: MemoryStore, address: _Address) -> None:
             "Requests to any other name or address need --allow-host.",
             err=True,
         )
-
-
-@contextmanager
-def _loading_the_sdk() -> Iterator[None]:
-    """It makes many objects, and none of them is garbage."""
-    gc.disable()
-    yield
-    gc.freeze()
-    gc.enable()
 
 
 @click.command(epilog=examples("demo"))

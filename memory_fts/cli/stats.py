@@ -1,4 +1,4 @@
-"""The command that counts."""
+"""The `stats` command."""
 
 import click
 

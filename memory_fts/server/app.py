@@ -38,7 +38,7 @@ _TIDY = types.Prompt(
     name="tidy", description="Go through the memories that may be outdated, repeated or stale"
 )
 _GREETINGS = ("initialize", "server/discover")  # the replies that hold the instructions
-_RULES_SECONDS = 1.0  # then the greeting goes without them; the agent can still ask for the brief
+_RULES_SECONDS = 1.0  # the longest that a greeting waits for the standing rules
 
 log = logging.getLogger("memory_fts")
 
@@ -66,7 +66,7 @@ def build(calls: Calls, view: View, *, compact: bool) -> Server[Any]:
         on_read_resource=app.read_resource,
         on_list_prompts=_always(types.ListPromptsResult(prompts=[_TIDY])),
         on_get_prompt=app.get_prompt,
-        # No argument of ours travels in a header. Otherwise each HTTP call lists the tools to see.
+        # Otherwise the SDK lists the tools on each HTTP call, to find arguments sent as headers.
         get_tool_input_schema=lambda _: None,
     )
     server.middleware.append(app.add_rules)
@@ -115,7 +115,7 @@ class _App:
             log.debug("%s took %.1f ms", name, 1000 * (time.perf_counter() - started))
 
     async def cancel(self, context: Context, notice: types.CancelledNotificationParams) -> None:
-        """Over stateless HTTP the SDK cannot do this: the notice comes apart from its call."""
+        """Over stateless HTTP a cancellation is a separate request, which the SDK ignores."""
         self._calls.cancel(_call_name(context, notice.request_id))
 
     def _answer(
@@ -155,7 +155,7 @@ class _App:
 
 
 def _call_name(context: Context, request_id: types.RequestId | None) -> tuple[str | None, str]:
-    """With the name of the HTTP token, so that nobody cancels another's call."""
+    """Identifies a call. It includes the token's name, so that nobody cancels another's."""
     return context.request and context.request.user.username, str(request_id)
 
 
@@ -187,8 +187,8 @@ def _result(texts: list[str], *, failed: bool) -> types.CallToolResult:
 
 
 def _visible(text: str) -> str:
-    """Every reply passes here, and loses what a model would read but its user would not see.
+    """Remove invisible characters, which a model would read but its user would not see.
 
-    So does a lone surrogate, which an odd file name can bring and no reply can hold.
+    Also replace lone surrogates, which come from odd file names and cannot be sent as UTF-8.
     """
     return printable(text).encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""Arguments as clients really send them: with additions of their own, and filled with zeros."""
+"""Cleans a call's arguments: clients add their own, and fill optional ones with zeros."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -30,7 +30,7 @@ def sift(
     *,
     destructive: bool,
 ) -> Sifted:
-    """Take out what can be ignored without harm. What cannot stays in, for the tool to refuse."""
+    """Drop the arguments that are safe to ignore. The tool refuses any other unknown one."""
     known = [*required, *optional]
     unknown = [
         name
@@ -38,11 +38,12 @@ def sift(
         if name not in known and _can_be_ignored(name, value, known, destructive)
     ]
     zeros = [name for name in optional if given.get(name) is not None and given[name] in _EMPTY]
-    # `confidence: 0` may be meant. Beside a zero that cannot be, such as `limit: 0`, it is filler.
+    # `confidence: 0` alone is kept. But an invalid zero, such as `limit: 0`, shows that the
+    # client fills in every argument, and then all empty ones are dropped.
     doubtful = [name for name in zeros if _is_valid(name, given[name])]
     if len(doubtful) == len(zeros):
         zeros = doubtful = []
-    # Elsewhere an empty value does nothing anyway, so there is nothing to tell.
+    # Mention only those that would have had an effect.
     told = [name for name in doubtful if destructive or name in ("confidence", "source_trust")]
     notes = [f"Ignored, as this tool has no such argument: {_listed(unknown)}."] if unknown else []
     if told:

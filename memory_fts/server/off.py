@@ -1,6 +1,6 @@
 """Stands in for the server when the store cannot be opened.
 
-A client reports a server that ends at once without the cause, or does not start at all.
+If the server just exited, clients would hide the cause, and some would not start at all.
 """
 
 import asyncio

@@ -48,8 +48,8 @@ def serve(store: MemoryStore, *, compact: bool) -> NoReturn:
 class _Session:
     """Stands between the SDK's transport and its server.
 
-    At the end of input the SDK drops the open requests, even those that were carried out. So it
-    hears of the end only once they are all answered.
+    At the end of input the SDK drops the open requests, even those that were carried out. So this
+    class passes the end on only once they are all answered.
     """
 
     def __init__(self, calls: Calls) -> None:
@@ -95,8 +95,10 @@ class _Session:
                 self._end()
 
     async def _room(self) -> None:
-        """Read no further ahead than can be answered in the time that is left after the end of
-        input. But read on when answers stall, since a cancellation or that end may be next."""
+        """Pause reading while many requests are open, so that all can be answered before an exit.
+
+        Go on if answers stall, since the next line may be a cancellation or the end of input.
+        """
         with anyio.move_on_at(self._last_answer + _STALLED_SECONDS):
             while self._unanswered >= _MOST_OPEN:
                 await self._answered.wait()

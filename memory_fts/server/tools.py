@@ -84,9 +84,9 @@ def _brief(
 
 
 def _json(value: object) -> str:
-    """Unseen characters stay unescaped, so that the app removes them: a model reads escapes too.
+    """Invisible characters stay unescaped, so that `app._visible` finds and removes them.
 
-    The exception is the two line separators, which it would turn into breaks that JSON forbids.
+    U+2028 and U+2029 are escaped, because it would turn them into newlines, which break JSON.
     """
     return records.to_json(value).replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
 

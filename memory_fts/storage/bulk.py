@@ -10,8 +10,11 @@ from .sqlfiles import sql
 
 @contextmanager
 def bulk_loading(connection: apsw.Connection) -> Iterator[None]:
-    """Index the rows that are added meanwhile in one go. Only inside a transaction, so that no
-    other connection ever sees the file without these triggers. Add rows; change none."""
+    """Drop the indexing triggers for the block, and index its new rows at the end.
+
+    Use it inside a transaction, so that no other connection sees the triggers missing, and only
+    to add rows.
+    """
     last = connection.execute(sql("bulk.last_seq")).get
     triggers = connection.execute(sql("bulk.triggers")).fetchall()
     for name, _ in triggers:

@@ -37,7 +37,7 @@ def plain_errors(path: Path) -> Iterator[None]:
         raise closed(path) from error
     except apsw.Error as error:
         cause = _CAUSES.get(type(error), "run `memory-fts doctor` to find out why")
-        detail = "" if str(error) == "not an error" else f" ({error})"  # so says a failed backup
+        detail = "" if str(error) == "not an error" else f" ({error})"  # a failed backup's text
         is_damage = isinstance(error, apsw.CorruptError | apsw.NotADBError)
         kind = DamagedError if is_damage else StorageError
         raise kind(f"Cannot use {path}: {cause}{detail}.") from error
@@ -90,7 +90,7 @@ def connect_immutable(path: PurePath) -> Connection:
 
 
 def text_hash(content: str) -> int:
-    """Finds the candidates for a duplicate; the texts themselves then decide."""
+    """For looking up duplicates. Different texts can share a hash, so compare them too."""
     return zlib.crc32(records.squeeze(content).encode()) - 2**31
 
 

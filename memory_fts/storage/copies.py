@@ -13,7 +13,7 @@ from .connections import connect, connect_immutable
 NODE_BACKUP = ".node-backup"
 FORMAT_BACKUP = ".format-backup"  # from before a migration
 REPLACED = ".replaced"  # by `recover`
-STRAY_WAL = ".stray-wal"  # of a file that had this path before
+STRAY_WAL = ".stray-wal"  # the WAL of a file that had this path before
 
 
 def beside(path: Path) -> list[Path]:
@@ -41,8 +41,8 @@ def write(source: apsw.Connection, empty_file: Path) -> None:
 
 
 def keep(path: Path, suffix: str) -> Path:
-    """Copy the file as it is now, while the caller's write lock keeps it so."""
-    kept = files.next_numbered(path, suffix)  # an earlier one may differ
+    """Copy the store to PATH+SUFFIX-N. The caller holds the write lock."""
+    kept = files.next_numbered(path, suffix)  # never overwrite an earlier copy
     with closing(connect(str(path))) as reader, files.written_whole(kept) as partial:
         write(reader, partial)
     for earlier in files.starting_with(path, suffix):

@@ -65,7 +65,7 @@ class Database:
             file = self._file
             if not (file and file.is_at_its_path()):
                 self._let_go()
-                if not files.size(self.path):  # an empty store in its place would hide the loss
+                if not files.size(self.path):  # creating an empty store would hide the loss
                     raise StorageError(
                         f"{self.path} was moved or deleted while in use; put it back, or restart "
                         f"to begin an empty store, or {RECOVER_ADVICE}."
@@ -96,7 +96,7 @@ class Database:
 
     @contextmanager
     def read(self, *, is_chore: bool = False) -> Iterator[apsw.Connection]:
-        """One consistent view of the file. A chore is background work that nobody waits for."""
+        """One consistent view of the file. `is_chore` marks work in the background."""
         with self._reader(is_chore=is_chore) as connection:
             if self._unsaved_recalls:
                 self._unsaved_recalls.save(connection)
@@ -111,6 +111,14 @@ class Database:
                 yield file
             finally:
                 file.release()
+
+    @contextmanager
+    def same_file(self) -> Iterator[None]:
+        """For a change in several steps: ReplacedError if another file took the path midway."""
+        with self._current_file() as file:
+            yield
+            if not file.is_at_its_path():
+                raise replaced(self.path)
 
     @contextmanager
     def long_read(self, *, snapshot: bool = True) -> Iterator[apsw.Connection]:
@@ -145,8 +153,8 @@ class Database:
     def _take_turn(self, seconds: float | None) -> float:
         """Queue behind this store's other writes. Returns the time left to wait for the file.
 
-        A queue that moves is no sign of a locked file, so the usual limit counts from the last
-        write that got through.
+        Without `seconds`, the time limit starts again whenever one of those writes finishes,
+        because that shows that no other process is holding the file.
         """
         started = time.monotonic()
 
@@ -175,7 +183,7 @@ class Database:
             yield connection
 
     def let_others_write(self) -> None:
-        """Between the transactions of a long job. SQLite's lock is not handed over in turn."""
+        """Call between the transactions of a long job, or it would win the lock every time."""
         time.sleep(_PAUSE_SECONDS)
 
     def reinforce(self, ids: Iterable[str], now: str) -> None:
@@ -188,7 +196,7 @@ class Database:
                 self._unsaved_recalls.save(connection)
 
     def _catch_up(self, seconds: float = 0.0) -> None:
-        """Do the writes that were put off. At closing, only one batch of a long reordering."""
+        """Do the writes that were put off. When closing, re-sort at most one batch."""
         is_chore = not self._closing.is_set()
         with suppress(StorageError), self._reader(is_chore=is_chore) as connection:
             self._unsaved_recalls.save(connection, seconds)
@@ -201,8 +209,8 @@ class Database:
     def empty_wal(self, seconds: float) -> bool:
         """Move the WAL into the file. False when a reader or a writer prevented some of it.
 
-        A waiting checkpoint locks writers out, so it waits in turns that grow. SQLite does not
-        wait at all while another process is at a checkpoint, so that takes another turn too.
+        A checkpoint blocks writers while it waits, so this makes short attempts that grow longer.
+        An attempt also fails at once while another process is checkpointing.
         """
         deadline = time.monotonic() + seconds
         turn = min(seconds, 0.1)
@@ -220,14 +228,14 @@ class Database:
             turn = min(2 * turn, 1.0)
 
     def _has_file(self) -> bool:
-        """Let go at once of a file that has left the path, so that its WAL leaves too."""
+        """Whether the open file is still at the path. If not, close it and remove its WAL."""
         with self._file_lock, suppress(OSError):
             if self._file and not self._file.is_at_its_path():
                 self._let_go()
         return self._file is not None
 
     def _upkeep(self, wal_before: object) -> object:
-        """Once writing has paused, make the .db file whole: users move it by copying it."""
+        """Once writing has paused, empty the WAL, since users copy the .db file without it."""
         with self._upkeep_lock, suppress(StorageError):
             if not self._has_file() or self.read_only:
                 return None
@@ -236,7 +244,7 @@ class Database:
                 file.close_spare_readers()
                 wal = size, _ = file.wal_status()
             if size > LARGE_WAL_BYTES:
-                self.empty_wal(0.1)  # overlapping readers never leave a gap unless writers pause
+                self.empty_wal(0.1)  # waits, because busy readers would let it grow for ever
             elif size and wal == wal_before:
                 self.empty_wal(0)
             return wal

@@ -16,7 +16,7 @@ from .waiting import waiting
 
 
 class RecallCounts:
-    """True while it holds counts that are not in the file yet."""
+    """How often each memory was recalled since the last save. False when empty."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -40,7 +40,7 @@ class RecallCounts:
 
 
 def settle(connection: apsw.Connection) -> bool:
-    """Move recalled memories up in the stored order."""
+    """Update the stored weights of recalled memories, by which an empty query is sorted."""
     return _write_if(connection, "reinforce.is_unsettled", "reinforce.settle", 0)
 
 

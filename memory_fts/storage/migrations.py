@@ -89,7 +89,7 @@ def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) ->
 
 
 def _upgrade(connection: apsw.Connection, version: int) -> None:
-    """A missing view or an unsound index must not shut out the `doctor` that would mend it."""
+    """If a missing view or a damaged index fails the upgrade, rebuild them and try again."""
     try:
         with connection:  # a savepoint
             schema.run_scripts(connection, after=version)

@@ -22,7 +22,7 @@ from .waiting import keep_trying, patience, waiting
 LARGE_WAL_BYTES = 32_000_000
 _SMALLEST_DATABASE = 512
 _CACHE_KIB = 16_000
-_READER_CACHE_KIB = 6_000  # there are several, and a recall seldom needs the last one's rows
+_READER_CACHE_KIB = 6_000  # smaller, since each reader has its own
 _WAL_PAGES = 4_000  # then the commit that passes this copies the WAL into the file
 _RECALL_WAL_PAGES = 16_000  # so that the upkeep thread, not a recall, usually waits for the disk
 _MOST_READERS = 8
@@ -129,8 +129,8 @@ class OpenFile:
         return connection
 
     def take_reader(self, *, is_chore: bool) -> Connection:
-        """The connection that was used last, since its caches are warm; a chore leaves that one
-        for the next recall. Give it back afterwards."""
+        """The connection that was used last, since its caches are warm. Background work
+        (`is_chore`) gets another, to keep them so. Return it with `give_back`."""
         self._free_readers.acquire()
         try:
             with self._mutex:
@@ -175,8 +175,8 @@ class OpenFile:
         if self._upgraded_copy:
             return (main.st_ctime_ns, self.wal_status()) == (self._changed_at, self._copied_wal)
         if main.st_ctime_ns != self._changed_at:
-            # Either SQLite copied the WAL into it, or `cp` wrote another file over it. SQLite
-            # empties a WAL only after it has written to the file.
+            # The file changed: by a checkpoint, or because `cp` wrote over it. A checkpoint
+            # empties the WAL last, so a file that is newer than its empty WAL was overwritten.
             is_later = not wal or (not wal.st_size and main.st_ctime_ns > wal.st_ctime_ns)
             if (is_later and (self._inodes.wal or self.read_only)) or self._was_overwritten():
                 return False
@@ -192,7 +192,7 @@ class OpenFile:
             self._users += 1
 
     def release(self) -> None:
-        """The last user closes the connections. A forked child leaves them to its parent."""
+        """Closes the connections once nothing uses them, but never in a forked child."""
         if os.getpid() != self._process:
             return
         with self._mutex:
@@ -205,9 +205,9 @@ class OpenFile:
                 self._leave_whole()
 
     def _leave_whole(self) -> None:
-        """Move the WAL into its own file, wherever that is now, and into no other."""
+        """Checkpoint before closing, unless `cp` has put another database into this file."""
         if self.is_at_its_path():
-            wanted = self.wal_status()[0] > 0  # SQLite does so itself only for the last to close
+            wanted = self.wal_status()[0] > 0  # SQLite's own needs all others closed
         else:
             self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             now = wal_owner.inodes(self._real)
@@ -234,7 +234,7 @@ def replaced(path: Path) -> ReplacedError:
 
 
 def _switch_to_wal(connection: apsw.Connection) -> None:
-    """The switch ignores the busy handler."""
+    """Retries by itself, because this pragma does not call the busy handler."""
 
     def switch() -> bool:
         with suppress(apsw.BusyError):

@@ -20,7 +20,7 @@ _IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
 
 _mutex = threading.RLock()
 _users: Counter[int] = Counter()  # by descriptor
-# By device and inode, or name where the file system gives no inode; with the database.
+# (device, inode or else name): (descriptor, the database's path)
 _descriptors: dict[tuple[int, int | str], tuple[int, str]] = {}
 
 
@@ -38,7 +38,7 @@ if sys.platform == "linux":
 
 @contextmanager
 def shown(database: str) -> Iterator[None]:
-    """End it before the last connection closes, which could not tidy up otherwise."""
+    """Hold the locks. Leave the block before closing, or SQLite will not delete the WAL."""
     held = {}
     with _mutex, suppress(OSError):  # a file system without such locks is no worse off
         for suffix, span in _IN_USE.items() if sys.platform == "linux" else ():
@@ -60,7 +60,10 @@ def shown(database: str) -> Iterator[None]:
 
 
 def close_unused() -> None:
-    """Only where no connection is left, since closing any descriptor drops the process's locks."""
+    """Close our descriptors of files that have no connection left.
+
+    Not sooner: closing any descriptor of a file drops all of the process's POSIX locks on it.
+    """
     with _mutex:
         connected = set()
         for connection in apsw.connections():
@@ -69,7 +72,7 @@ def close_unused() -> None:
             except apsw.ConnectionClosedError:
                 continue
             except apsw.ThreadingViolationError:
-                return  # at work in another thread, on any file; the next close tidies up
+                return  # another thread is using it, so its file is unknown; try next time
         for key, (descriptor, database) in list(_descriptors.items()):
             # A deleted file's space is freed only when its last descriptor is closed.
             is_deleted = not os.fstat(descriptor).st_nlink

@@ -1,4 +1,4 @@
-"""Waiting for a lock: for how long, and how a caller calls the wait off."""
+"""Waiting for a lock: for how long, and how a caller cancels the wait."""
 
 import os
 import threading
@@ -30,7 +30,7 @@ def is_cancelled() -> bool:
 
 
 def patience(seconds: float) -> Callable[[int], bool]:
-    """A busy handler that asks often: SQLite's own backs off so far that a writer can starve."""
+    """A busy handler that retries often: SQLite's own backs off so far that a writer can starve."""
     deadline = 0.0
 
     def keep_waiting(tries: int) -> bool:

@@ -78,7 +78,7 @@ def separate(path: Path) -> None:
         outdated = [marker for marker in markers if marker != own]
         was_anothers = own not in markers and any(
             marker.name.endswith(f"-{now.wal}-{now.shared}")
-            and marker.stat().st_ino == now.shared  # not so in a copy of the folder
+            and marker.stat().st_ino == now.shared  # copying a folder breaks the link
             for marker in outdated
         )
         if was_anothers or (now.wal and takes_no_wal(path)):

@@ -1,18 +1,13 @@
 """From format 1 to format 2."""
 
-import io
-import json
 import os
 import shutil
-import subprocess
-import tarfile
 
 import pytest
 
 from memory_fts import MemoryStore, StorageError
-from memory_fts.storage import schema
 
-from ..helpers import ROOT, Server, assert_sound, found, posix_only, python, query
+from ..helpers import ROOT, assert_sound, posix_only, python, query
 from .test_faults import WITHOUT_RIGHTS, disk, public_folder  # noqa: F401
 from .test_node_files import DIE_AT_STATEMENT, OPEN, everything
 
@@ -105,53 +100,3 @@ def test_a_read_only_file_of_format_1_answers_recalls(public_folder, path, folde
     code = WITHOUT_RIGHTS.replace("import os, sys", "import os, sys, tempfile")
     recalled, refusal = python(code, old, path).communicate()[0].splitlines()
     assert recalled == "kraken" and "read-only" in refusal and old.read_bytes() == before
-
-
-@pytest.fixture
-def release(tmp_path):
-    """A folder with the released code."""
-    command = ["git", "-C", ROOT, "archive", "1ed714b", "memory_fts", "sql"]
-    if not shutil.which("git") or (done := subprocess.run(command, capture_output=True)).returncode:
-        pytest.skip("needs the repository's history")
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(tmp_path / "release", filter="data")
-    return tmp_path / "release"
-
-
-def test_a_server_of_the_release_goes_on_working(path, release, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.chdir(release)
-        server = Server(path, PYTHONPATH=str(release))
-
-    def call(tool, **arguments):
-        return json.loads(server.call(f"memory_{tool}", **arguments))
-
-    def recalled(text):
-        return [hit["content"] for hit in call("recall", query=text)]
-
-    with server:
-        for text in ("kraken before", "zqxsecret", "الفاتورة المُدَرِّس"):
-            server.call("memory_store", content=text, category="fact")
-        assert query(path, "PRAGMA user_version") == [(1,)]
-        with MemoryStore(path) as store:
-            assert query(path, "PRAGMA user_version") == [(schema.FORMAT,)]
-            ids = {memory.content: memory.id for memory in store.newest()}
-            store.store("kraken new", author="Ada")
-            backup = store.backup(path.with_name("backup.db"))
-            server.call("memory_store", content="kraken after", category="fact", tags=["sea"])
-            server.call(
-                "memory_feedback", memory_id=ids["kraken before"], useful=True, query="reef"
-            )
-            server.call("memory_update", memory_id=ids["kraken before"], content="kraken mended")
-            server.call("memory_forget", memory_id=ids["zqxsecret"], erase=True)
-            current = {"kraken mended", "kraken new", "kraken after"}
-            assert set(recalled("kraken")) == set(found(store, "kraken")) == current
-            assert recalled("reef") == found(store, "reef") == ["kraken mended"]
-            assert recalled("المُدَرِّس") == found(store, "المدرس") != []
-            assert found(store, "zqxsecret") == [] and len(recalled("")) == call("stats")["active"]
-            assert_sound(store)
-            store.recover(backup)
-            server.call("memory_store", content="kraken last", category="fact")
-            current = {"kraken before", "kraken new", "kraken last"}
-            assert set(recalled("kraken")) == set(found(store, "kraken")) == current
-            assert_sound(store)

@@ -106,6 +106,12 @@ class Plain:
         values = {"match": match, "category": category, "today": time.time() / 86400 + 2440587.5}
         return self._db.execute(_RECALL, values).fetchall()
 
+    def by_bm25(self, query: str) -> list[str]:
+        """The texts of the best ten, with no weight."""
+        match = " OR ".join(f'"{word}"' for word in _words(query)) or '""'
+        best = "SELECT content FROM fts(?) ORDER BY rank LIMIT 10"
+        return [content for (content,) in self._db.execute(best, (match,))]
+
     def close(self) -> None:
         self._db.close()
 

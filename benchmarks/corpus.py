@@ -116,6 +116,11 @@ def _keywords(text: str) -> list[str]:
     return [word for word in dict.fromkeys(_words(text)) if word not in _STOP_WORDS]
 
 
+def some_keywords(text: str, rng: random.Random) -> str:
+    own = _keywords(text)
+    return " ".join(rng.sample(own, min(rng.randint(2, 6), len(own))))
+
+
 def queries(texts: list[str], count: int, seed: int) -> dict[str, list[Query]]:
     """Each kind of query, made from a sample of the stored texts. None that has words repeats."""
     rng = random.Random(seed)
@@ -128,10 +133,9 @@ def queries(texts: list[str], count: int, seed: int) -> dict[str, list[Query]]:
 
     def keywords() -> str:
         """Half of the time, from one memory; otherwise no memory need hold them all."""
-        length, own = rng.randint(2, 6), _keywords(rng.choice(texts))
         if rng.random() < 0.5:
-            return " ".join(rng.sample(own, min(length, len(own))))
-        return " ".join(word() for _ in range(length))
+            return some_keywords(rng.choice(texts), rng)
+        return " ".join(word() for _ in range(rng.randint(2, 6)))
 
     def question() -> str:
         words = _words(rng.choice(texts))

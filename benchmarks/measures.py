@@ -22,7 +22,17 @@ from .corpus import Query
 from .stores import CHECKOUT, Stores
 from .timing import Percentiles, Program
 
-EXTRAS = ("oracle", "mcp", "writes", "new process", "operations", "import", "meaning")
+EXTRAS = (
+    "oracle",
+    "source",
+    "release",
+    "mcp",
+    "writes",
+    "new process",
+    "operations",
+    "import",
+    "meaning",
+)
 WITH_MODEL = "keywords, with the model"
 
 _OPERATIONS = 100
@@ -72,6 +82,8 @@ class Trial:
     def run(self) -> Run:
         self.build()
         steps = {
+            "source": self._finding_the_source,
+            "release": self._beside_the_release,
             "mcp": self._over_mcp,
             "new process": self._new_process,
             "writes": self._beside_a_writer,
@@ -121,6 +133,37 @@ class Trial:
             for kind, asked in self._queries.items() if "oracle" in self._plan.rows else ():
                 self._say(f"{kind}, by the oracle")
                 self._run.agreement[kind] = oracle.agreement(store, asked[: len(asked) // 4 + 1])
+
+    def _finding_the_source(self, program: Program) -> None:
+        """How often the memory that a query's words were drawn from is among its ten hits."""
+        rng = random.Random(self._plan.seed)
+        texts = rng.choices(self._stores.texts, k=self._plan.queries)
+        asked = [(text, corpus.some_keywords(text, rng)) for text in texts]
+        with (
+            closing(baseline.Plain(self._stores.plain())) as plain,
+            MemoryStore(program.store) as store,
+        ):
+            engines = {
+                "": lambda query: [hit.content for hit in store.recall(query, reinforce=False)],
+                ": plain FTS5, BM25 alone": plain.by_bm25,
+            }
+            for suffix, recall in engines.items():
+                found = sum(text in map(str.strip, recall(query)) for text, query in asked)
+                self._figures[f"the source is in the top ten, %{suffix}"] = 100 * found / len(asked)
+
+    def _beside_the_release(self, program: Program) -> None:
+        if release := self._plan.release:
+            with self._copy(self._stores.released(release), release) as released:
+                self._in_two_processes(program, released, self._queries)
+
+    def _in_two_processes(
+        self, ours: Program, released: Program, queries: dict[str, list[Query]]
+    ) -> None:
+        with _warmed(ours) as one, _warmed(released) as other:
+            for kind, asked in queries.items():
+                taken = [[call("recall", **q).milliseconds for call in (one, other)] for q in asked]
+                for suffix, times in zip(("", ": release"), zip(*taken, strict=True), strict=True):
+                    self._figures[f"in turn, {kind}, ms{suffix}"] = timing.percentiles(times)
 
     def _over_mcp(self, program: Program) -> None:
         served = timing.over_mcp(program, self._queries or {"keywords": self._keywords})

@@ -34,7 +34,7 @@ def _recall_row(run: Run, kind: str) -> list[str]:
 
 
 def tables(runs: list[Run]) -> str:
-    headings = ("Store", "Query", *_ENGINES.values(), "Gain at p95", "Same top 10")
+    headings = ("Store", "Query", *_ENGINES.values(), "Gain at p95", "Same order")
     labels = dict.fromkeys(label for run in runs for label in run.figures)
     parts = [
         table(headings, (_recall_row(run, kind) for run in runs for kind in run.recall)),

@@ -166,7 +166,7 @@ def clear(connection: apsw.Connection, memory_id: str, other_id: str) -> None:
 def _save(
     connection: apsw.Connection, statement: str, values: dict[str, Any], now: str, **more: Any
 ) -> None:
-    lists = {name: records.to_json(values[name]) for name in ("tags", "derived_from")}
+    lists = {name: records.to_json(values[name]) for name in records.LIST_COLUMNS}
     connection.execute(sql(f"memories.{statement}"), values | lists | more | {"now": now})
 
 

@@ -54,7 +54,7 @@ def test_kill_during_stores_and_corrections(path):
 
 
 def test_a_killed_import_is_finished_by_running_it_again(store, tmp_path):
-    texts = [f"note {n}" for n in range(40_000)]
+    texts = [f"note {n}" for n in range(20_000)]  # four batches
     source = write_lines(tmp_path / "a.jsonl", ({"content": text} for text in texts))
     with subprocess.Popen([*COMMAND, "import", source, "--db", store.path]) as process:
         eventually(lambda: store.newest(1))

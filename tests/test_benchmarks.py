@@ -2,16 +2,12 @@
 
 import json
 
-import pytest
-
 from benchmarks import datasets, quality, soak
 from memory_fts.model.tuning import Tuning
 
 
-# Apart, since an erasure whose file is swapped midway can warn, which the soak counts as an error.
-@pytest.mark.parametrize("upsets", [{"swaps": 2, "erasures": 0}, {"swaps": 0, "erasures": 2}])
-def test_a_short_soak_loses_nothing(path, upsets):
-    report = soak.soak(path, operations=300, processes=3, kills=2, **upsets)
+def test_a_short_soak_loses_nothing(path):
+    report = soak.soak(path, operations=300, processes=3, kills=2, swaps=2, erasures=10)
     assert report["operations"] >= 300
     assert (report["kills"], report["lost"], report["errors"], report["faults"]) == (2, 0, {}, [])
 

@@ -51,20 +51,21 @@ def erase_all(
 
     What a guest does not own is only hidden, and its owner is asked.
     """
-    with _erasing(database) as connection:
-        connection.execute(sql("memories.hash_foreign_rows"))
-        plans = [_plan(connection, memory_id, within) for memory_id in memory_ids]
-        for memory_id, plan in zip(memory_ids, plans, strict=True):
-            if owner.is_guest:
-                _spare_others(connection, memory_id, plan.doomed, owner, now)
-        doomed = {key: memory for plan in plans for key, memory in plan.doomed.items()}
-        if not doomed:
-            return list(map(_only_hidden, memory_ids))
-        tombstones = (_tombstone(memory, owner) for memory in doomed.values())
-        connection.executemany(sql("upkeep.add_tombstone"), tombstones)
-        _delete(connection, doomed, within)
-        backups = _backups(connection, database.path)
-    leftovers = _scrub(database, within)
+    with database.same_file():
+        with _erasing(database) as connection:
+            connection.execute(sql("memories.hash_foreign_rows"))
+            plans = [_plan(connection, memory_id, within) for memory_id in memory_ids]
+            for memory_id, plan in zip(memory_ids, plans, strict=True):
+                if owner.is_guest:
+                    _spare_others(connection, memory_id, plan.doomed, owner, now)
+            doomed = {key: memory for plan in plans for key, memory in plan.doomed.items()}
+            if not doomed:
+                return list(map(_only_hidden, memory_ids))
+            tombstones = (_tombstone(memory, owner) for memory in doomed.values())
+            connection.executemany(sql("upkeep.add_tombstone"), tombstones)
+            _delete(connection, doomed, within)
+            backups = _backups(connection, database.path)
+        leftovers = _scrub(database, within)
     replies = []
     for memory_id, plan in zip(memory_ids, plans, strict=True):
         if not plan.doomed:
@@ -116,22 +117,24 @@ def erase_exactly(
     database: Database, memory_ids: list[str], within: str | None = None
 ) -> list[str]:
     """Erase the rows whose tombstones a merge has stored. Returns the warnings."""
-    with _erasing(database) as connection:
-        found = (lookup.find(connection, memory_id) for memory_id in memory_ids)
-        doomed = {memory.id: memory for memory in found if memory}
-        if not doomed:
-            return []
-        connection.execute(sql("upkeep.copy_tombstones"), {"ids": to_json(list(doomed))})
-        _delete(connection, doomed, within)
-        backups = _backups(connection, database.path)
-    return _scrub(database, None) + _backup_warnings(backups, doomed, None)
+    with database.same_file():
+        with _erasing(database) as connection:
+            found = (lookup.find(connection, memory_id) for memory_id in memory_ids)
+            doomed = {memory.id: memory for memory in found if memory}
+            if not doomed:
+                return []
+            connection.execute(sql("upkeep.copy_tombstones"), {"ids": to_json(list(doomed))})
+            _delete(connection, doomed, within)
+            backups = _backups(connection, database.path)
+        return _scrub(database, None) + _backup_warnings(backups, doomed, None)
 
 
 def clear_remnants(database: Database) -> list[str]:
     """Clear what edits have left in the index and in free space. Returns the warnings."""
-    with _erasing(database) as connection:
-        connection.execute(sql("upkeep.optimize"))
-    return _scrub(database, None)
+    with database.same_file():
+        with _erasing(database) as connection:
+            connection.execute(sql("upkeep.optimize"))
+        return _scrub(database, None)
 
 
 @contextmanager

@@ -10,7 +10,9 @@ from contextlib import suppress
 import pytest
 
 from memory_fts import MemoryStore, StorageError
+from memory_fts.admin import erasure
 from memory_fts.storage.connections import epoch
+from memory_fts.storage.database import Database
 
 from ..helpers import Server, assert_sound, eventually, fill, found, posix_only, python, query
 
@@ -151,6 +153,24 @@ def test_a_swap_during_a_write_is_not_acknowledged(store, other, way):
         connection.execute("INSERT INTO memories (content, category) VALUES ('late', 'fact')")
         other.replace(store.path)
     assert found(store) == ["other kraken"]
+
+
+@pytest.mark.parametrize("step", ["_scrub", "empty_wal"])
+def test_a_swap_during_an_erasure_is_not_acknowledged(store, tmp_path, monkeypatch, step):
+    memory = store.store("zqxsecret")
+    backup = store.backup(tmp_path / "backup.db")
+    owner = erasure if step == "_scrub" else Database
+    original = getattr(owner, step)
+
+    def swap_first(*arguments):
+        backup.replace(store.path)
+        return original(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(StorageError, match="replaced"):
+        patch.setattr(owner, step, swap_first)
+        store.forget(memory.id, erase=True)
+    assert found(store) == ["zqxsecret"]
+    assert store.forget(memory.id, erase=True)["erased"] and found(store) == []
 
 
 def test_a_backup_copied_over_the_open_file_is_followed(store, tmp_path):

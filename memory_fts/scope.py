@@ -89,7 +89,7 @@ class Scope:
         raise InvalidInputError(f"{fields.echo(given)} names no project here; give its name.")
 
     def project_for_token(self, given: str | None) -> str | None:
-        """An empty shell variable, or `auto` in the wrong folder, must not open another project."""
+        """Refuses a blank name and a stray `auto`, which would give a token the wrong project."""
         if given is None:
             return None
         name = fields.parse("id", given, "project")

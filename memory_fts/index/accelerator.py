@@ -1,4 +1,4 @@
-"""Hands each recall a current view of the mirror, and does the mirror's slow chores on a thread."""
+"""Gives each recall a current view of the in-memory index, which a thread saves and warms."""
 
 import threading
 import time
@@ -16,14 +16,14 @@ from .mirror import Mirror
 from .posting_cache import PostingCache
 from .view import View
 
-_RECALLS_BEFORE_WARMING = 3  # a command or a hook asks less, and would only be slowed
+_RECALLS_BEFORE_WARMING = 3  # a command or a hook exits sooner, and would gain nothing
 _IDLE_SECONDS = 0.05  # after a recall, since warming beside the next would slow it
 
 
 class Accelerator:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._lock = threading.Lock()  # over changing the mirror
+        self._lock = threading.Lock()  # held while the mirror changes
         self._mirror: Mirror | None = None
         self._warmed: PostingCache | None = None
         self._recalls = 0
@@ -69,7 +69,7 @@ class Accelerator:
                 self._worker.start()
 
     def _chores(self) -> None:
-        # Recall is right without them, on a locked or read-only file too.
+        # Load, save the snapshot, warm the cache. These only add speed, so each may fail.
         with suppress(StorageError), self._view_for_chore():
             pass
         if self._mirror and self._mirror.needs_saving and not self._database.read_only:

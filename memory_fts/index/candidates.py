@@ -1,7 +1,8 @@
 """Proposes rows for the ranking query, so that it need not read every match of a common word.
 
-Each match gets a *ceiling*: its score in recall.sql cannot be higher. The rows with the highest
-ceilings are proposed, with raw facts about them. No number from here is a score of a hit.
+Each match gets a *ceiling*, an upper bound of its score by words in recall.sql. The rows with the
+highest ceilings are proposed, with their term frequencies and lengths. Only SQL scores a hit.
+A phrase is counted once in each row, so a row that repeats one can score above its ceiling.
 """
 
 import json
@@ -20,8 +21,8 @@ from .postings import ROW, TERM, Postings
 from .rows import Mask, Positions, Scores
 from .view import View, token
 
-_SAMPLE = 16  # times the wanted rows
-_FEW = 1_500  # rows, which are quicker to weigh than to narrow down
+_SAMPLE = 16  # every 16th bound is sampled, to estimate what the best rows reach
+_FEW = 1_500  # for so few rows, working out every value is quicker than sampling
 
 
 class Boosts(NamedTuple):
@@ -69,7 +70,7 @@ class Candidates:
         return allowed
 
     def _text_ceilings(self, terms: list[Term]) -> NDArray[np.float32]:
-        """A row's entries stand together. The first gets the sum of their BM25, and the rest 0."""
+        """One value a posting: a row's first posting gets the row's BM25, and its others 0."""
         view, tuning, positions = self.view, self._boosts.tuning, self._positions
         asked = {
             "size": view.size,

@@ -84,7 +84,7 @@ class Mirror:
         return max(self._words_in_all, 1) / max(len(self.rows.seq) - self._deleted, 1)
 
     def visible(self, connection: apsw.Connection, filters: Filters, now: float) -> Mask:
-        """Which rows pass. Recalls in close succession share the answer, so do not change it."""
+        """Which rows pass the filters. The mask is cached and shared, so do not change it."""
         asked = (filters, np.float32(rows.day(now)))  # as coarse as the times in the rows
         if not self._visible or self._visible[0] != asked:
             self._visible = (asked, rows.passing(connection, self.rows, filters, now))
@@ -97,7 +97,7 @@ class Mirror:
             return True
         if not connection.execute(sql("rows.has_change"), self._seen._asdict()).get:
             return False  # the file was replaced, or the log has been cut since
-        # First, since a row that is read anew is as it is now.
+        # Recall times come first, so that they cannot overwrite a row that is read afresh below.
         recalls = rows.note_recalls(connection, self.rows, self._seen.version)
         if recalls < latest.version - self._seen.version:
             self._visible, old_size = None, len(self.rows.seq)

@@ -1,4 +1,4 @@
-"""Keeps the posting lists that were used last, and mends them when memories change."""
+"""An LRU cache of posting lists, which are updated when memories change."""
 
 import threading
 from collections import Counter, OrderedDict
@@ -17,7 +17,7 @@ from .rows import Rows
 
 _MOST_KEPT = 10_000_000  # postings, of eight bytes each
 _LIST_OVERHEAD = 40  # what an empty list costs, in postings
-_MOST_EDITS = 2_000  # after so many, or so many words in them, the lists are given up
+_MOST_EDITS = 2_000  # beyond this many changed rows, or the words below, the cache starts empty
 _MOST_EDITED_WORDS = 50_000
 
 
@@ -45,7 +45,7 @@ class PostingCache:
         self._size = 0
         self._edits: list[_Edit] = []
         self._edits_with: dict[str, list[_Edit]] = {}  # by token
-        self._rewritten: list[_Edit] = []  # those of rows that lists may hold already
+        self._rewritten: list[_Edit] = []  # edits of rows that a cached list may already hold
         self._edited_words = 0
 
     @property
@@ -76,7 +76,7 @@ class PostingCache:
         return current
 
     def read_ahead(self, connection: apsw.Connection, rows: Rows, version: int, token: str) -> None:
-        """Keep a list that nobody has asked for yet, as the next to be dropped."""
+        """Prefetch a list. It is the first to be evicted, since no query has used it yet."""
         if token not in self._lists:
             self.get(connection, rows, version, token)
             with self._lock, suppress(KeyError):
@@ -100,7 +100,7 @@ class PostingCache:
     ) -> bool:
         """Note the words of the rows that changed; a list takes them in when it is next used.
 
-        False if that is not worth it, and these lists must no longer be used. The rows from
+        False if too much has changed, and this cache must be discarded. The rows from
         `old_size` on are new since the version `seen`.
         """
         room = _MOST_EDITS - len(self._edits) if self._lists else 0

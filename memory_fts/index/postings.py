@@ -57,7 +57,7 @@ def matching(connection: apsw.Connection, rows: Rows, match: str) -> Postings:
 
 
 def read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:
-    """`token` is a word as the index stems it; with a `*`, every word that starts so."""
+    """`token` is a word as FTS5 stems it; with a `*`, every word that starts so."""
     start = token.removesuffix("*")
     statement = "words.occurrences" if start == token else "words.occurrences_of_start"
     seqs = numbers(connection.execute(sql(statement), (start,)).get)

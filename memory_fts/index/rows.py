@@ -1,4 +1,4 @@
-"""A few numbers about every memory, as numpy columns, so that all matches can be scored at once.
+"""A few numbers about every memory, as numpy columns, to filter and bound all matches at once.
 
 A memory's *position* is its place in the columns. Names are kept as checksums and numbers are
 rounded, so a filter here may let a row through that the ranking query then refuses, but never
@@ -25,9 +25,9 @@ Mask = NDArray[np.bool_]
 Positions = NDArray[np.integer[Any]]
 Scores = NDArray[np.float64]
 
-_DAY_ZERO = 2_461_000  # a Julian day of these years, so that 32 bits resolve seconds
+_DAY_ZERO = 2_461_000  # times count from this Julian day in 2025, so that 32-bit floats suffice
 _BATCH = 20_000
-_KEPT_NAMES = 4_096  # converted values of one column
+_KEPT_NAMES = 4_096  # the size of each converter's cache
 
 
 class Rows(NamedTuple):
@@ -86,7 +86,7 @@ def short_checksum(name: str | None) -> int:
 
 
 def passing(connection: apsw.Connection, rows: Rows, filters: Filters, now: float) -> Mask:
-    """Narrows the rows as the SQL fragment `recallable` does, which has the last word."""
+    """Narrows the rows as the SQL fragment `recallable` does; the query checks them again."""
     mask = rows.visible_until >= day(now)
     if filters.project:
         own = rows.project == checksum(filters.project)

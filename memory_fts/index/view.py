@@ -59,6 +59,6 @@ class View:
 
 
 def token(phrase: str) -> str | None:
-    """The index's spelling, if the phrase is a single word or the start of a word."""
+    """FTS5's token for the phrase, if that is a single word or a prefix."""
     tokens = spelling.stems(phrase)
     return tokens[0] + "*" * ("*" in phrase) if len(tokens) == 1 else None

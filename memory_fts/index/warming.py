@@ -1,4 +1,4 @@
-"""Reads the lists of a store's commonest words ahead, since they make a first query slow."""
+"""Warms the cache with the posting lists of the commonest words, which are slowest to read."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _WORDS_AT_ONCE = 10
 
 
 def warm(next_view: NextView) -> None:
-    """In short steps. `next_view` may hold each one back, or raise to end the work."""
+    """Works in short transactions. `next_view` may delay each one, or raise to end the work."""
     words = _commonest(next_view)
     for start in range(0, len(words), _WORDS_AT_ONCE):
         with next_view() as view:
@@ -29,7 +29,7 @@ def warm(next_view: NextView) -> None:
 
 
 def _commonest(next_view: NextView) -> list[str]:
-    """Of the tokens that a query can ask for, by a sample of the texts."""
+    """The commonest tokens in a sample of the texts, less those that only stop words give."""
     with next_view() as view:
         seqs = view.rows.seq[:: max(len(view.rows.seq) - 1, 0) // _SAMPLED_TEXTS + 1].tolist()
     stop_words = languages.stop_words(languages.ENGLISH)
@@ -40,7 +40,7 @@ def _commonest(next_view: NextView) -> list[str]:
             some = records.to_json(seqs[start : start + _TEXTS_AT_ONCE])
             for (text,) in view.connection.execute(sql("words.texts"), (some,)):
                 typed = set(spelling.words(spelling.fold(records.decode(text)).lower()))
-                # Stop words count too, since "ores" has the list of "or".
+                # Stop words are counted too: "ores" stems to "or", and shares its long list.
                 counts.update(set(spelling.stems(" ".join(typed))))
                 askable.update(spelling.stems(" ".join(typed - stop_words)))
     return [word for word, _ in counts.most_common(_WARMED_WORDS) if word in askable]

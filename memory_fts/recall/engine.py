@@ -1,4 +1,4 @@
-"""Opens a search on one store: in SQL alone while it is small, and then with the index."""
+"""Opens a search on one store: in SQL alone if it is small, else with the in-memory index."""
 
 import threading
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ class Engine:
             accelerator.note_recall()
 
     def heaviest(self, filters: Filters, limit: int, now: float) -> list[Hit]:
-        """For an empty query. The order that triggers keep answers most without any index."""
+        """For an empty query. Most are answered from the order that triggers keep in the file."""
         if tuning.current().accelerated_from is not None:
             with self._database.read() as connection:
                 half_life = half_life_days(connection, self._half_life)

@@ -11,17 +11,17 @@ from . import respelling
 from .search import Search
 
 _MOST_TERMS = 40  # of a pasted text, only the rarest
-_MOST_COUNTED = 1_000  # terms of a pasted text whose holders are counted, to find the rarest
-_COMMON = 300  # holders, at which the counting stops
-_FEW_HOLDERS = 10  # then other spellings of the word are tried too
+_MOST_COUNTED = 1_000  # terms of a pasted text whose frequency is looked up, to find the rarest
+_COMMON = 300  # a term that so many memories hold is common, and the counting stops
+_FEW_HOLDERS = 10  # if fewer memories hold a word, its other spellings are tried too
 _MOST_GUESSED = 3  # unknown words of one query that are tried as typos
-_MOST_WORDS = 100  # that are compared with speakers and with votes against
+_MOST_WORDS = 100  # of a query, to compare with speakers' names and with rejected words
 
 
 class Plan(NamedTuple):
     terms: list[Term]  # as typed, and then the other spellings
     typed_as: list[int]  # for each term, the number of the typed one that it stands for
-    words: list[str]  # those that carry meaning, in lower case
+    words: list[str]  # the query without its stop words, in lower case
     period: Period | None
     date_term: int | None  # the term without phrases, in a query that names nothing but a date
 
@@ -45,10 +45,10 @@ def plan(search: Search, text: str, tuning: Tuning) -> Plan:
 
 
 def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[tuple[int, Term]]:
-    """For the words that few memories hold, each with the number of its word."""
+    """Other spellings of the rare words, each with the number of the typed term."""
     holders = [len(search.newest(term.alternatives, _FEW_HOLDERS)) for term in typed]
     known = {term.word for term, count in zip(typed, holders, strict=True) if count}
-    # With the holders that a filter hides: many of them show that a word is no typo.
+    # These counts ignore the filters: a word that many hidden memories hold is no typo either.
     scarce = {
         number: search.count(term.match, _COMMON)
         for number, term in enumerate(typed)

@@ -19,10 +19,10 @@ from .search import Search
 if TYPE_CHECKING:
     from ..index.candidates import Candidates
 
-_SPARE = 3  # candidates beyond those needed, for rounding and for some that score less in the end
-_WIDENING = 8  # times as many, when they were not enough
-_ROUNDING = 0.999
-_BY_WORDS_AND_BY_MEANING = 30  # of each, since a memory may win by the sum and lead in neither
+_SPARE = 3  # extra candidates, since some score less than their ceiling
+_WIDENING = 8  # times as many candidates are tried when a row that was left out could still win
+_ROUNDING = 0.999  # ceilings are 32-bit floats
+_BY_WORDS_AND_BY_MEANING = 30  # candidates by each, since the best sum may be first in neither
 _SAMPLED_TURNS = 256
 _UNACCELERATED = dict.fromkeys(("candidates", "postings", "holders", "size", "average_length"))
 
@@ -56,7 +56,7 @@ def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Quer
 
 
 def best(query: Query, limit: int, min_match: float) -> list[Hit]:
-    """`min_match` chooses among the best 50."""
+    """The hits, best first. `min_match` filters the best 50; it does not search further."""
     pool = max(limit, limits.RECALL_RESULTS) if min_match else limit
     asked = {"pool": pool, "limit": limit, "min_match": min_match, "only": None}
     if not (candidates := query.candidates):
@@ -91,7 +91,7 @@ def _with_neighbours(query: Query, seqs: list[int]) -> list[int]:
 
 
 def _run(query: Query, seqs: list[int] | None, asked: dict[str, Any]) -> list[Hit]:
-    """Among the `seqs`, or among all memories."""
+    """Run the query over the `seqs`, or with None over all memories."""
     bindings = _bindings(query) | _facts(query, seqs) | asked | {"cosines": _cosines(query, seqs)}
     scores = ("relevance_score", "text_score", "weight", "similarity", "match")
     return [
@@ -156,7 +156,7 @@ def _bindings(query: Query) -> dict[str, Any]:
 
 
 def _accented(term: Term) -> list[str] | None:
-    """The index drops accents, so the query looks for these forms in the text itself."""
+    """FTS5 drops accents, so the query looks for these forms in the text itself."""
     if not (term.is_word and spelling.has_accents(word := term.word.casefold())):
         return None
     return [word, unicodedata.normalize("NFD", word)]

@@ -24,7 +24,7 @@ _CYRILLIC = "".join(map(chr, range(0x430, 0x450)))
 
 
 def others(search: Search, term: Term, tuning: Tuning, *, guess: bool) -> Iterator[Term]:
-    """With `guess`, for a word that no memory holds, also what it may be a slip for."""
+    """With `guess`, for a word that no memory holds, also the words it may be a typo of."""
     if not term.is_word or not term.word.isalpha():
         return
     word = term.word.lower()
@@ -42,13 +42,15 @@ def others(search: Search, term: Term, tuning: Tuning, *, guess: bool) -> Iterat
 
 
 def _keeps_its_start(word: str) -> bool:
-    """FTS5 stems a prefix too, and "car*" for "caring*" would mean something else."""
+    """Whether the word can be a prefix query. FTS5 stems those, which can cut them too short."""
     return len("".join(spelling.stems(word))) >= max(len(word) - 1, _SHORTEST_START)
 
 
 def _confirmed(search: Search, words: list[str], fits: Callable[[str, str], bool]) -> list[str]:
-    """The words that fit the text of a visible memory. The index alone cannot tell: it has only
-    stems, and takes the "recape" that is one letter from "recipe" for "recap"."""
+    """The guessed words that `fits` accepts for the text of a visible memory.
+
+    FTS5 has only stems: for "recipe" it would accept the guess "recape", as a form of "recap".
+    """
     confirmed = []
     indexed = search.connection.execute(sql("words.indexed"), (json.dumps(words),)) if words else ()
     for (word,) in list(indexed):

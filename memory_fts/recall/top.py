@@ -12,7 +12,7 @@ _WIDENING = 8
 
 
 def has_stored_order(search: Search) -> bool:
-    """Whether `memory_facets` lists the memories that pass in order, without many that do not."""
+    """Whether the order in `memory_facets` is current, and its lists can apply these filters."""
     wanted, connection = search.filters, search.connection
     if any((wanted.since, wanted.until, wanted.min_confidence, wanted.min_trust, wanted.author)):
         return False
@@ -47,7 +47,7 @@ def _heaviest(search: Search, limit: int, facets: list[str], seqs: list[int]) ->
 
 
 def _facets(search: Search) -> list[str]:
-    """The shortest set of lists that holds all that can pass."""
+    """The facets to read: those of the most selective filter, or else every category."""
     filters, choices = search.filters, []
     if filters.tags:
         choices.append([f"t{tag}" for tag in filters.stored_tags(search.connection)])

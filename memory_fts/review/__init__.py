@@ -1,1 +1,1 @@
-"""Which memories may replace or repeat others, and what else needs the owner's eye."""
+"""Which memories may replace or repeat others, and what else the owner should check."""

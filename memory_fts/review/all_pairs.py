@@ -2,7 +2,7 @@
 
 Comparing all pairs would take quadratic time. This is the sorted-neighbourhood method: sort the
 memories by each word, word pair and tag, and by random bits of their vectors, and compare each
-with a fixed number of its neighbours. Sorting is the dearest step, at n log n.
+with a fixed number of its neighbours. Sorting is the slowest step, at n log n.
 """
 
 import sys
@@ -23,7 +23,7 @@ from .pairing import Comparer, Note
 Places = NDArray[np.int64]  # in the list of notes, which is in the order of time
 
 _KEY_WORDS = 24  # of each memory
-_RARE_KEY = 100  # holders
+_RARE_KEY = 100  # a key is rare if fewer memories have it
 _RARE_NEIGHBOURS = 8
 _COMMON_NEIGHBOURS = 1
 _BY_WORDS = 6  # candidates for each memory

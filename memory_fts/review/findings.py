@@ -1,4 +1,4 @@
-"""Lists what needs the owner's eye, and notes what they found in order."""
+"""Lists the memories that the owner should check, and records which ones they chose to keep."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -94,7 +94,7 @@ class Review:
             later = lookup.select(connection, "later_versions", within, id=source_id)
             if not (memory and later) or later[-1].id in (memory_id, *memory.derived_from):
                 continue
-            # A correction keeps its sources, but was made with the news in hand.
+            # If the memory was corrected after its source was, it has been checked already.
             corrected_since = memory.created_at > later[-1].created_at and lookup.select(
                 connection, "earlier_versions", within, id=memory_id
             )

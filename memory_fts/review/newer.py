@@ -20,11 +20,11 @@ from . import pairing
 from .pairing import Comparer, Note
 from .pairs import Pairs, seqs_of
 
-_LEAST_HITS = 10  # to rank, so that a short reply has candidates too
-_SEARCHED_FOR = 3  # hits
+_LEAST_HITS = 10  # are ranked whatever the limit, since a later memory may be among them
+_SEARCHED_FOR = 3  # the first hits, whose rare tags are looked up
 _RARE_TAG = 10  # memories; with a commoner tag, a pair shares enough words to be found by them
 _TAG_MATES = 6
-_COMPARED_HITS = 20  # later ones are compared with these, but not with each other
+_COMPARED_HITS = 20  # each hit is compared with the best 20 only
 
 Cosines = dict[str, dict[str, float]]  # by the ids of two memories
 
@@ -45,7 +45,7 @@ def recall(
 
 
 def _mark(pairs: Pairs, meaning: Meaning, hits: list[Hit], limit: int) -> None:
-    """Set `newer` on the first `limit` hits. What was said in a conversation is never outdated."""
+    """Set `newer` on the first `limit` hits, except on turns of a conversation."""
     notes = {hit.id: pairing.note_of(hit) for hit in hits if not hit.is_turn}
     if not (judged := [hit for hit in hits[:limit] if hit.id in notes]):
         return

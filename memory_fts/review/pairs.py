@@ -20,8 +20,8 @@ COMPARED = 20  # from each source of candidates
 
 _READ_LENGTH = 2_000
 _LOOKED_UP = 16  # words and tags each
-_COMMON_WORD = 100  # holders
-_ANCHORS = 5
+_COMMON_WORD = 100  # a word that so many memories hold is common
+_ANCHORS = 5  # the rarest words of a text, of which a near copy must hold most
 _SCANNED = 2_000  # near copies, of which most may be in other projects
 
 
@@ -60,7 +60,7 @@ class Pairs:
         rows = self.connection.execute(sql("similar.holders"), asked)
         holders: dict[str, list[int]] = {match: json.loads(seqs) for match, seqs in rows}
         shared = [match for match, seqs in holders.items() if len(seqs) > 1]
-        # Of the words that fill the count, the one that fills it latest is the rarest.
+        # Rarest first. Counting stops at a limit; the rarer word reaches it at a later seq.
         shared.sort(key=lambda match: (len(holders[match]), -holders[match][-1]))
         rare = [holders[match] for match in shared if len(holders[match]) < _COMMON_WORD]
         evidence: dict[int, float] = {}

@@ -31,7 +31,7 @@ def find(
 ) -> list[Similar]:
     """What a new memory may replace or repeat, the likeliest first."""
     with _compared(database, engine, memory, filters, now) as (pairs, compared):
-        # A near copy is always shown, since the caller has it before their eyes and can judge.
+        # A near copy is shown whatever its score: the caller has both texts and can judge.
         shown = [other for other in compared if other.score or other.is_near_copy]
         shown.sort(key=lambda other: (other.score, other.note.day), reverse=True)
         ids = (other.note.id for other in shown if not pairs.is_cleared(memory.id, other.note.id))

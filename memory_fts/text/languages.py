@@ -57,7 +57,7 @@ def forms(word: str) -> list[str]:
 
 
 def stems(word: str) -> list[str]:
-    """Starts that a word shares with its other forms, in languages that inflect at the end."""
+    """Prefixes that a word shares with its other forms, in languages that inflect at the end."""
     if len(word) < _SHORTEST_STEM or any(letter.isdigit() for letter in word):
         return []
     if "\u0900" <= word[0] <= "\u097f":  # Hindi inflects by its last vowel sign
@@ -67,14 +67,14 @@ def stems(word: str) -> list[str]:
 
 
 def without_clitics(word: str, language: str | None) -> str:
-    """Less what an apostrophe hangs on it: Anna's, l'homme, Ankara'da."""
+    """The word without the part that an apostrophe joins to it: Anna's, l'homme, Ankara'da."""
     if language == ENGLISH:
         return word.removesuffix("'s")
     return re.sub(r"^(?:\w|qu)'(?=\w\w)|(?<=\w\w)'[^\W\dA-Z]+$", "", word)
 
 
 def turkish_roots(word: str) -> list[str]:
-    """For a word with no letter that betrays its language: itself less any Turkish ending."""
+    """The word without each possible Turkish ending, for when its language is unknown."""
     word = word.lower()
     cuts = range(len(word) - 2, _SHORTEST_STEM - 1, -1)
     return [word[:cut] for cut in cuts if re.fullmatch(wordlists.TURKISH_ENDING, word[cut:])]

@@ -38,7 +38,7 @@ class Term(NamedTuple):
 
 class Query(NamedTuple):
     terms: list[Term]
-    words: list[str]  # those that carry meaning, in order
+    words: list[str]  # without the stop words, in order
 
 
 def parse(query: str, tuning: Tuning) -> Query:
@@ -63,7 +63,7 @@ class _Parser:
         self._stop_words = languages.stop_words(self._language or languages.ENGLISH)
         self._by_stem: dict[str, Term] = {}
         self._words: list[str] = []
-        # In pasted code and traces, quotes are syntax rather than a wish.
+        # In pasted code and traces, quotes are syntax and do not ask for a phrase.
         stretches = [folded] if "\n" in folded.strip() else _QUOTED.split(folded)
         for place, stretch in enumerate(stretches):
             if place % 2 and 0 < len(spelling.words(stretch)) <= _LONGEST_PHRASE:

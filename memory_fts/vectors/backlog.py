@@ -73,7 +73,7 @@ class Worker:
         self._has_lease = False
 
     def step(self, encoder: "Encoder") -> int | None:
-        """Embed the newest for a second. Gives how many, or None if there is nothing to do."""
+        """Embed for about a second, newest first. Gives how many, or None if there is no work."""
         with self._database.read(is_chore=True) as connection:
             rows = []
             if _is_noted(connection, encoder) and self._may_work(connection):

@@ -62,7 +62,7 @@ class Encoder:
         self.dimensions = len(self._vector(self._tokens("a")))
 
     def query(self, text: str) -> Embedding:
-        """Of a long prompt, the start and the end: a request stands before or after its paste."""
+        """A long prompt is cut to its start and end, since pasted text tends to be the middle."""
         half = self._room // 2
         if len(text) > 2 * (letters := half * _LETTERS_PER_TOKEN):
             text = f"{text[:letters]} {text[-letters:]}"

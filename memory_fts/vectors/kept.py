@@ -1,4 +1,4 @@
-"""Whole vectors in memory, for a store in which they fit, since a shortlist is slow to read.
+"""A cache of all vectors, if they fit, since reading a shortlist from the file is slow.
 
 They only narrow the shortlist down. The file still says which chunks exist, and their cosines.
 """

@@ -25,15 +25,15 @@ if TYPE_CHECKING:
     from .stored_vectors import Vector, Vectors
 
 _POLL_SECONDS = 0.5
-_LOAD_WAIT_SECONDS = 3.0  # so long after a start, a recall would rather wait than miss a paraphrase
+_LOAD_WAIT_SECONDS = 3.0  # for this long after a server starts, a recall waits for the model
 _RETRY_SECONDS = 5.0  # after a failure, which `embed` or the user may have mended since
-_SAVE_WAIT_SECONDS = 1.0  # the memory itself is stored, and the backlog keeps its place
+_SAVE_WAIT_SECONDS = 1.0  # for the write lock; without it, the memory stays in the backlog
 _CLOSING_WAIT_SECONDS = 10.0  # a thread that is inside the model at exit aborts the process
 _LONGEST_AT_ONCE = 8_000  # bytes, half a second's work; a server embeds more in the background
 
 
 class Probe(NamedTuple):
-    """What memories are compared with."""
+    """The embedding of a query or a memory, to search with."""
 
     vector: "Vector"  # of length 1
     legibility: float  # from 0 to 1: how far the model can read the text

@@ -22,7 +22,7 @@ Allowed = Callable[[Seqs], NDArray[np.bool_]]
 
 
 class _Search(NamedTuple):
-    weight_steps: tuple[float, ...]  # as `vectors_votes.count` takes them
+    weight_steps: tuple[float, ...]  # as `sign_planes.count` takes them
     shortlist_scale: int  # times the cube root of the number of chunks
 
 
@@ -30,7 +30,7 @@ _FROM_FILE = _Search((0.4, 0.85, 1.7), 10)  # a shortlist of 1,000 in a million
 _FROM_MEMORY = _Search((0.8, 1.4), 22)  # as accurate, with fewer votes and a longer shortlist
 _SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
-_SEARCHES_BEFORE_KEEPING = 3  # a command or a hook asks less, and would only be slowed
+_SEARCHES_BEFORE_KEEPING = 3  # then vectors are cached; a command or a hook exits sooner
 _LOADED_AT_ONCE = 16_384
 
 
@@ -94,7 +94,7 @@ class Index:
     ) -> tuple[_Signs, KeptVectors]:
         """Read the chunks that were added since the last call; with `whole`, their vectors too.
 
-        Start anew if the file or the model is another, or deleted chunks have cost as much.
+        Reloads if the file or the model has changed, or look-ups of deleted chunks outnumber all.
         """
         origin = (model.fingerprint, epoch(connection))
         width = (model.dimensions + 7) // 8

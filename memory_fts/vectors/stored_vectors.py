@@ -57,7 +57,7 @@ def cosines(connection: apsw.Connection, vector: Vector, seqs: Iterable[int]) ->
 def centred(
     connection: apsw.Connection, vector: Vector, seqs: list[int], sample: list[int]
 ) -> dict[int, float]:
-    """As `cosines`, without what the memories of the sample have in common."""
+    """As `cosines`, after the sample's mean vector is subtracted from both sides."""
     others = _unit(_chunks_of(connection, sample, len(vector))[1])
     mean = others.sum(axis=0) / np.float32(len(others) + _FEW)
     found, chunks = _chunks_of(connection, seqs, len(vector))

@@ -60,7 +60,7 @@ around (centre, seq, conversation, step, direction) AS (
 )
 
 -- name: row_numbers
--- In the order of the class Rows, after seq. A row that is all NULL stands for a deleted memory.
+-- In the order of the class Rows in index/rows.py, after seq. For a deleted memory, m and f are NULL.
 size.sz, ifnull(f.merit, -1),
 iif(f.pinned, 1e9, ifnull(f.fresh_day, 0) - :day_zero), iif(f.pinned, 1e9, ifnull(f.used_day, 0) - :day_zero),
 ifnull(julianday(m.created_at), 0) - :day_zero,

@@ -1,21 +1,24 @@
 -- Keyword recall: the whole ranking. docs/ranking.md walks through it.
 --
--- :terms       [the term that it respells or its own number, boost, is it quoted, its accented forms]
+-- A term is known by its place in :terms, and a memory by its seq, which is its rowid.
+-- :terms       [word, boost, is it quoted, its accented forms]. `word` is the term's own number if
+--              it was typed, and the number of the typed term if it is another spelling of that
 -- :phrases     [term, FTS5 expression], one for each of a term's alternatives
--- :cosines     with a model: [seq, cosine to the query, that without what all turns have in common]
+-- :cosines     with a model: [seq, cosine to the query, for a turn that cosine after mean-centring]
 -- :only        the seqs to score, whether or not they match; NULL to rank
 -- The other parameters are the caller's filters and the constants of model/tuning.py.
 --
--- That is enough. In a large store, the index in memory saves reading every match:
+-- These are NULL in a small store. In a large one, the in-memory index saves reading every match:
 -- :candidates  the only seqs that can be among the best
 -- :postings    [term, seq, occurrences, length in words], in place of that term's :phrases
--- :holders, :size, :average_length   the counts that are otherwise taken below
+-- :holders     each term's document frequency: how many memories hold it
+-- :size, :average_length   the number of memories that pass the filters, and BM25's average length
 WITH RECURSIVE
 candidates (seq) AS MATERIALIZED (SELECT value FROM jsonb_each(:candidates)),
 
--- 1. How well each memory holds each term: BM25's measure of frequency and length, from 0 to 1.
+-- 1. `strength` is BM25's tf part for a term in a memory: from 0 to 1, by frequency and length.
 found (term, seq, strength) AS (
-    -- With huge column weights bm25() gives its ceiling, so the ratio is that measure alone.
+    -- Huge column weights saturate the tf part, so the ratio of the two calls is the tf part alone.
     -- This drops FTS5's own idf, which counts hidden rows, and is about 0 in a new store.
     SELECT phrase.value ->> 0, memories_fts.rowid,
         bm25(memories_fts, :tf, :tf, :tf, :tf, :tf) / bm25(memories_fts, 1e9, 1e9, 1e9, 1e9, 1e9)
@@ -30,7 +33,7 @@ found (term, seq, strength) AS (
     SELECT :date_term, seq, :usual_strength
     FROM (SELECT seq FROM candidates UNION ALL SELECT seq FROM memories WHERE :candidates ISNULL AND :date_term NOTNULL)
     CROSS JOIN memories AS m USING (seq) WHERE :date_term NOTNULL AND {in_period}
-    LIMIT -1 OFFSET 0  -- bm25() cannot be called from inside max()
+    LIMIT -1 OFFSET 0  -- stops SQLite from flattening this into max() below, where bm25() fails
 ),
 held AS MATERIALIZED (
     SELECT seq, term, strength * iif(:terms ->> term ->> 3 ISNULL OR EXISTS (
@@ -52,7 +55,8 @@ terms AS MATERIALIZED (
 -- The text scores for holding every word as typed, and for one word that no other memory has.
 scale AS MATERIALIZED (
     SELECT size, ifnull(all_words, rare_word) AS all_words, rare_word, required,
-        -- Words that no memory holds hint at an unknown topic, unless the store is tiny.
+        -- The share of the query's idf in words that no memory holds, which hints at an unknown
+        -- topic. It is scaled down in a small store, where most words are unknown.
         ifnull(unknown, 0) * min(size / :small_store, 1) AS strangeness
     FROM (SELECT size, {idf} * :usual_strength AS rare_word FROM store, (SELECT 1 AS holders)), (
         SELECT sum(idf) * :usual_strength AS all_words, total(idf * NOT holders) / sum(idf) AS unknown,
@@ -71,7 +75,7 @@ own AS MATERIALIZED (
     SELECT seq, words, similarity, {is_turn} AS is_turn, iif({in_conversation}, m.source_id, NULL) AS conversation,
         words > 0 OR ifnull(similarity >= :least_similarity + :unknown_topic * strangeness, 0) AS is_match,
         :legibility * CASE
-            -- A memory that the model cannot read, or has not read yet, is as near as its words suggest.
+            -- Without a usable vector, the similarity is estimated from the text score.
             WHEN similarity ISNULL THEN words * :assumed_similarity * iif({is_turn}, :turn_meaning, :meaning)
             WHEN {is_turn} THEN all_words * :turn_meaning * max(centred, 0)
                 * pow(min(length(m.content) / :full_turn, 1), :turn_length)
@@ -83,8 +87,9 @@ own AS MATERIALIZED (
     WHERE quoted = required AND {recallable}
 ),
 
--- 4. What multiplies that score. The weight has only a share, so age never lifts a weak match
--- over a strong one. Low confidence, low trust and votes against bite harder: down to a tenth.
+-- 4. The prior, which multiplies that score. The weight has only a share in it, so age never lifts
+-- a weak match over a strong one. `doubt` falls to 0.1 with low confidence, trust and usefulness.
+-- `fit` holds the boosts for the query's date and speaker, and the penalty from not-useful votes.
 weighed AS MATERIALIZED (
     SELECT own.*, {weight} AS weight, sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
         iif({in_period}, :period_boost, 1)

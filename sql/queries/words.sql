@@ -21,6 +21,7 @@ SELECT seq FROM memories_fts(:match) CROSS JOIN memories AS m ON m.seq = memorie
 WHERE {recallable} ORDER BY memories_fts.rowid DESC LIMIT :most;
 
 -- name: indexed
+-- Those of the given words that FTS5 finds in any row.
 SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM memories_fts('"' || value || '"'));
 
 -- name: texts
@@ -28,6 +29,7 @@ SELECT CAST(concat_ws(' ', content, tags, intent, learned_words, pieces) AS BLOB
 FROM json_each(?) CROSS JOIN memories_text ON seq = value;
 
 -- name: reworded
+-- The rows whose text has changed since :version, to update the cached postings.
 SELECT changed.seq, CAST(concat_ws(' ', content, tags, intent, learned_words, pieces) AS BLOB)
 FROM (SELECT DISTINCT seq FROM memory_changes WHERE version > :version AND reworded LIMIT :most) AS changed
     LEFT JOIN memories_text AS text ON text.seq = changed.seq;
@@ -42,7 +44,8 @@ SELECT json_group_array({idf}) FROM (SELECT :size AS size, value AS holders FROM
 SELECT json_group_array(seq) FROM memories AS m WHERE {recallable};
 
 -- name: turns
--- Those among :seqs, and a sample of all, in the order of an index so that none is sorted.
+-- The turns among :seqs, and a sample of turns whose mean vector centres their cosines.
+-- The sample is read in the order of an SQL index, which avoids a sort.
 SELECT (SELECT json_group_array(seq) FROM json_each(:seqs) CROSS JOIN memories AS m ON seq = value WHERE {is_turn}), (
     SELECT json_group_array(seq) FROM (
         SELECT seq FROM (SELECT * FROM memories AS m WHERE {in_conversation} ORDER BY source_id DESC LIMIT :read) AS m

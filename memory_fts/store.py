@@ -54,7 +54,6 @@ if TYPE_CHECKING:
 
 Several = list[str] | tuple[str, ...]
 
-_SQL_HITS = 50
 _LARGE_IMPORT = 2_000  # memories; after so many, the indexes are compacted
 
 
@@ -671,7 +670,7 @@ class MemoryStore:
         """
         from .admin import user_sql
 
-        recall = partial(self.recall, limit=_SQL_HITS, reinforce=False)
+        recall = partial(self.recall, limit=limits.RECALL_RESULTS, reinforce=False)
         return user_sql.run_sql(self._database, query, parameters, write, recall)
 
     # Tokens for the HTTP server

@@ -180,6 +180,5 @@ def _highest(
     values = exact(contenders)
     last = np.partition(values, -count)[-count]
     above, level = contenders[values > last], contenders[values == last]
-    return np.concatenate((above, level[len(above) - count :])), float(
-        last
-    )  # of equals, the newest
+    # Among equal values the newest rows are taken, as in recall.sql.
+    return np.concatenate((above, level[len(above) - count :])), float(last)

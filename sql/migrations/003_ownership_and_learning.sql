@@ -84,3 +84,15 @@ CREATE TRIGGER memory_changes_cut AFTER INSERT ON memory_changes
 WHEN new.version % 1000 = 0 AND NOT EXISTS (SELECT 1 FROM memory_snapshot) BEGIN
     DELETE FROM memory_changes WHERE version < new.version - 5000;
 END;
+
+-- ---------------------------------------------------------------------------------------------
+-- Hooks
+-- ---------------------------------------------------------------------------------------------
+
+-- The work tree or folder that a session ran in, whose next session gets its handoff.
+ALTER TABLE memory_hook_sessions ADD COLUMN folder TEXT;
+-- A JSON object with what else hooks remember of the session; see sessions/sessions.py.
+ALTER TABLE memory_hook_sessions ADD COLUMN state TEXT;
+
+-- The projects in which hooks give and keep nothing.
+CREATE TABLE memory_projects_off (project TEXT PRIMARY KEY) WITHOUT ROWID;

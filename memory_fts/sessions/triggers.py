@@ -1,0 +1,80 @@
+"""The part of an event that says what the agent is up against. "" if nothing does."""
+
+import re
+
+from ..replies import frame
+from ..text import terms
+
+_LONGEST_READ = 20_000  # characters from each end of a text
+_LONGEST_REQUEST = 600
+_LONGEST_COMMAND = 160
+_LONGEST_LINE = 200
+_ERROR_LINES = 3
+
+# Clients put what they write themselves in tags with a hyphen or an underscore in the name.
+_CLIENTS_ELEMENT = re.compile(r"<([a-z]+[-_][\w-]+)(?: [^<>]*)?>.*?(?:</\1>|\Z)", re.DOTALL)
+_ARGUMENTS = re.compile(r"<command-args>(.*?)</command-args>", re.DOTALL)
+_CLIENTS_OPENING = re.compile(
+    r"\[Request interrupted|This session is being continued|\w+ hook feedback:|Caveat: "
+    r"|Base directory for this skill"
+)
+_SLASH_COMMAND = re.compile(r"\A/[\w:.-]+(?=\s|\Z)")
+_GO_AHEAD = re.compile(
+    r"\b(?:y|yes|yeah|yep|yup|no|nope|ok|okay|sure|fine|great|good|cool|nice|perfect|right|lgtm"
+    r"|sounds|looks|please|pls|thanks?|hi|hello|hey|go|going|ahead|continue|proceed|carry|keep"
+    r"|resume|retry|try|again|next|now|done|let'?s|implement|apply|fix|plan|option|step|both|\d+)\b"
+    r"|好的?|可以|继续|行|谢谢|是的?|对",
+    re.IGNORECASE,
+)
+
+# The user or the client stopped the call, so nothing went wrong that a memory could explain.
+_NOT_A_FAULT = re.compile(
+    r"\s*(?:<tool_use_error>|\[Request interrupted|The user (?:doesn't want|rejected|denied)"
+    r"|User (?:rejected|denied|cancell?ed)|Permission (?:to use|for this)|.{0,60}requested permissions"
+    r"|.{0,40}(?:rejected|aborted|cancell?ed) by (?:the )?user|File content \()",
+    re.IGNORECASE,
+)
+_ERROR_LINE = re.compile(
+    r"error|exception|fatal|panic|fail|denied|refused|cannot|can't|could not|unable|invalid|\bnot\b"
+    r"|\bno such|undefined|unknown|unexpected|missing|conflict|timed? ?out|\.\w+:\d+|错误|失败",
+    re.IGNORECASE,
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+# Every error of a project names its folders, and so do many of its memories.
+_FOLDERS = re.compile(r"(?<![\w.~/-])[\w.~@-]*(?:/[\w.~@-]+)+/(?=[\w.-])")
+_URL = re.compile(r"https?://[^/\s]+")
+
+
+def of_prompt(prompt: str) -> str:
+    """What the user asks for. Nothing if a machine wrote it, or it only says to go on."""
+    text = frame.stripped(_ends(prompt)).strip()
+    if text.startswith("<"):
+        text = " ".join([*_ARGUMENTS.findall(text), _CLIENTS_ELEMENT.sub(" ", text)]).strip()
+    text = _SLASH_COMMAND.sub("", text).strip()
+    if _CLIENTS_OPENING.match(text) or not terms.has_topic(_GO_AHEAD.sub(" ", text[:200])):
+        return ""
+    if len(text) > _LONGEST_REQUEST:  # a request stands before or after what was pasted
+        text = f"{text[: _LONGEST_REQUEST * 2 // 3]}\n{text[-_LONGEST_REQUEST // 3 :]}"
+    return _without_folders(text)
+
+
+def of_failure(command: str, output: str) -> str:
+    """The command and its first lines that look like errors. Nothing for a refused call."""
+    if _NOT_A_FAULT.match(output):
+        return ""
+    lines = (line.strip() for line in _COLOUR.sub("", _ends(output)).splitlines())
+    distinct = list(dict.fromkeys(_without_folders(line[:1_000]) for line in lines if line))
+    errors = list(filter(_ERROR_LINE.search, distinct))
+    # A traceback names its cause last.
+    chosen = [*errors[: _ERROR_LINES - 1], *errors[_ERROR_LINES - 1 :][-1:]] or distinct[-2:]
+    shown = _without_folders(command[:1_000])[:_LONGEST_COMMAND]
+    return "\n".join([shown, *(line[:_LONGEST_LINE] for line in chosen)]).strip()
+
+
+def _ends(text: str) -> str:
+    is_long = len(text) > 2 * _LONGEST_READ
+    return f"{text[:_LONGEST_READ]}\n{text[-_LONGEST_READ:]}" if is_long else text
+
+
+def _without_folders(text: str) -> str:
+    return _FOLDERS.sub("", _URL.sub("", text))

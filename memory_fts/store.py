@@ -342,10 +342,10 @@ class MemoryStore:
         :param handles: Give each memory's handle instead of its whole id.
         :param rules_only: Only pinned and standing memories, and none of low trust.
         """
-        from .sessions import brief, selecting
+        from .sessions import brief, starting
 
         max_tokens = fields.parse("max_tokens", max_tokens)
-        hits = selecting.for_brief(
+        hits = starting.for_brief(
             self._scope.reading(),
             self._scope.filters(project, {}),
             max_tokens,
@@ -370,7 +370,7 @@ class MemoryStore:
     def session_notes(
         self, session: str | None, text: str, *, project: str | None = None, capture: bool = False
     ) -> str:
-        """Up to three framed memories that bear on a prompt or an error, or "" if none does.
+        """Up to two framed memories that bear on a prompt or an error, or "" if none does.
 
         :param session: As in `session_start`. No memory is given to it twice.
         :param text: The prompt or the error, of any length.

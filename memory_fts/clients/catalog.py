@@ -16,9 +16,11 @@ TOKEN_VARIABLE = "MEMORY_TOKEN"
 
 class Moment(Enum):
     START = auto()
+    SUBAGENT = auto()  # one starts, with a context of its own
     PROMPT = auto()
     FAILURE = auto()
-    TOOL = auto()  # it has ended, and only its response tells whether it failed
+    TOOL = auto()  # it has ended, and only its response tells whether it failed or is a FILE
+    FILE = auto()  # a tool has opened or edited one
     COMPACTION = auto()  # about to happen, and no START will follow
     MESSAGE = auto()  # the agent said something
     STOP = auto()
@@ -55,6 +57,7 @@ class Client(NamedTuple):
 
     # The hooks' entries.
     events: Mapping[str, Moment] = {}
+    matchers: Mapping[str, str] = {}  # by event, where only some tools or triggers concern us
     trust: str = ""  # what the user must do before they run
     hooks_switch: Switch | None = None
     hooks_version: int | None = None  # which their file must state
@@ -131,10 +134,13 @@ _ALL = (
         add_command=("claude", "mcp", "add-json", "--scope", "user"),
         events={
             "SessionStart": Moment.START,
+            "SubagentStart": Moment.SUBAGENT,
             "UserPromptSubmit": Moment.PROMPT,
+            "PostToolUse": Moment.FILE,
             "PostToolUseFailure": Moment.FAILURE,
             "Stop": Moment.STOP,
         },
+        matchers={"PostToolUse": "Read|Edit|MultiEdit|Write|NotebookEdit"},
         trust="It runs hooks only in folders that you have trusted.",
         hooks_switch=Switch(
             "hooks",
@@ -156,11 +162,13 @@ _ALL = (
         events={
             "sessionStart": Moment.START,
             "beforeSubmitPrompt": Moment.PROMPT,
+            "postToolUse": Moment.FILE,
             "postToolUseFailure": Moment.FAILURE,
             "preCompact": Moment.COMPACTION,
             "afterAgentResponse": Moment.MESSAGE,
             "stop": Moment.STOP,
         },
+        matchers={"postToolUse": "Read|Write"},
         hooks_version=1,
         handler={},
         groups_handlers=False,
@@ -174,7 +182,11 @@ _ALL = (
         servers_key="servers",
         local={"type": "stdio"},
         remote=lambda url: {"type": "http", "url": url, **_bearer("env:")},
-        events={"SessionStart": Moment.START},
+        events={
+            "SessionStart": Moment.START,
+            "SubagentStart": Moment.SUBAGENT,
+            "UserPromptSubmit": Moment.PROMPT,
+        },
         groups_handlers=False,
     ),
     Client(
@@ -186,6 +198,7 @@ _ALL = (
         fatal_key="required",
         events={
             "SessionStart": Moment.START,
+            "SubagentStart": Moment.SUBAGENT,
             "UserPromptSubmit": Moment.PROMPT,
             "PostToolUse": Moment.TOOL,
             "Stop": Moment.STOP,
@@ -207,6 +220,7 @@ _ALL = (
             "PreCompress": Moment.COMPACTION,
             "AfterAgent": Moment.STOP,
         },
+        matchers={"PreCompress": "manual"},
         hooks_switch=Switch("hooks", ("hooksConfig", "enabled"), False, (".gemini/settings.json",)),
         timeout_units=1000,
         announces_idle_compaction=True,

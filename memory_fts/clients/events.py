@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..model.errors import InvalidInputError
@@ -37,6 +38,7 @@ class Event(NamedTuple):
     session: str | None
     folder: str | None
     text: str  # the prompt, the error, or the agent's last message
+    command: str  # of the tool that failed
     request: str  # at STOP, where the client repeats it
     transcript: str | None
     resumed: bool
@@ -88,12 +90,29 @@ def parse(client: str, event: Mapping[str, object]) -> Event:
         # Cursor spells a Windows folder /c:/work.
         folder=text("cwd") or (root and re.sub(r"^/(?=[A-Za-z]:)", "", root)) or None,
         text=said,
+        command=_command(_decoded(values.get("toolinput")) or values),
         request=text("prompt"),
         transcript=text("transcriptpath") or None,
         resumed=text("source") == "resume",
         continued=bool(values.get("stophookactive") or values.get("loopcount"))
         or text("status") in ("aborted", "error"),
     )
+
+
+def _decoded(value: object) -> object:
+    """An object or a list that came as a string of JSON. Anything else stays as it is."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _command(given: object) -> str:
+    command = (given.get("command") or given.get("cmd")) if isinstance(given, dict) else given
+    if isinstance(command, list):  # ["bash", "-lc", "make"]
+        words = [word for word in command if isinstance(word, str)]
+        return " ".join(words[2:] if words[1:2] in (["-c"], ["-lc"], ["-Command"]) else words)
+    return command if isinstance(command, str) else ""
 
 
 def _failure(response: object) -> str | None:

@@ -13,6 +13,7 @@ from ..model import fields
 from ..model.errors import InvalidInputError, MemoryFtsError
 from ..projects import repositories
 from ..projects.projects import AUTO
+from ..sessions import triggers
 from ..storage import hook_log
 from ..store import MemoryStore
 from . import activity, events
@@ -61,6 +62,12 @@ def _folder(event: Event) -> Path:
     return start if folder.is_relative_to(start) and not repositories.find(folder) else folder
 
 
+def _trigger(event: Event) -> str:
+    if event.moment is Moment.PROMPT:
+        return triggers.of_prompt(event.text)
+    return triggers.of_failure(event.command, event.text)
+
+
 def _answer(
     store: MemoryStore, client: str, event: Event, project: str | None, capture: bool
 ) -> str:
@@ -73,10 +80,10 @@ def _answer(
         text = store.session_start(session, project=project, resumed=event.resumed)
     elif event.moment in (Moment.PROMPT, Moment.FAILURE):
         is_request = capture and event.moment is Moment.PROMPT
-        text = store.session_notes(session, event.text, project=project, capture=is_request)
+        text = store.session_notes(session, _trigger(event), project=project, capture=is_request)
     elif session and event.moment is Moment.COMPACTION:
         store.session_compacted(session)
-    elif session and not event.continued:
+    elif session and event.moment in events.CAPTURING and not event.continued:
         done = activity.read(event.transcript)
         text = store.session_reply(
             session,

@@ -12,7 +12,7 @@ from ..model.errors import StorageError
 from ..recall.engine import Engine
 from ..replies import frame
 from ..storage import hook_log
-from . import notes, selecting, sessions
+from . import notes, selecting, sessions, starting
 
 Result = TypeVar("Result")
 
@@ -45,7 +45,7 @@ class Conversation:
 
     def start(self, *, resumed: bool = False) -> str:
         """The brief, and the handoff of the project's last session."""
-        hits = selecting.for_brief(
+        hits = starting.for_brief(
             self._access,
             self._filters,
             notes.START_TOKENS,

@@ -122,7 +122,7 @@ def test_cursor_and_vs_code_have_shapes_of_their_own(store, lesson):
     cursor = hook(store, "cursor", {"hook_event_name": "sessionStart", "conversation_id": "c"})
     assert list(json.loads(cursor)) == ["additional_context"]
     assert RULE in hook(store, "vscode", {"hookEventName": "SessionStart", "sessionId": "v"})
-    assert not told(store, "UserPromptSubmit", client="vscode", prompt=PROMPT)
+    assert LESSON in told(store, "UserPromptSubmit", client="vscode", prompt=PROMPT)
     with pytest.raises(InvalidInputError, match="claude-code"):
         hook(store, "emacs", {})
 
@@ -199,14 +199,14 @@ def test_the_brief_follows_a_compaction_that_has_no_start(store, lesson):
     assert RULE in again and LESSON in again and prompt() == ""
 
 
-def test_at_most_three_in_300_tokens(store, lesson):
+def test_at_most_two_in_300_tokens(store, lesson):
     fill(
         store, [{"content": f"{LESSON} Case {n}. " * 9, "id": "x" * 150 + str(n)} for n in range(5)]
     )
     fill(store, [f"{LESSON} 案例 {n}。" * 9 for n in range(5)])
     given = []
     while text := asked(store):
-        assert 1 <= len(notes_in(text)) <= 3 and estimate_tokens(text) <= 300
+        assert 1 <= len(notes_in(text)) <= 2 and estimate_tokens(text) <= 300
         given += notes_in(text)
     assert len(given) == len(set(given)) > 3
 

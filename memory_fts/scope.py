@@ -7,14 +7,17 @@ written against `reading` or `writing`, which pass the view's limits on with the
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 from .memories.access import Access
 from .memories.filters import Filters
 from .model import credentials, fields
 from .model.errors import InvalidInputError
+from .model.records import Hit
 from .model.results import FilterArguments
-from .projects import projects
+from .projects import files, projects, repositories
+from .projects.worktrees import WorkTree
 from .storage.database import Database
 
 
@@ -60,7 +63,23 @@ class Scope:
     def writing(self) -> Access:
         if self.read_only:
             raise InvalidInputError("Your access is read-only, so nothing was changed.")
-        return self.reading()
+        return self.reading()._replace(checkout=self.work_tree())
+
+    def work_tree(self) -> WorkTree | None:
+        """The checkout that we run in. A view's caller may learn nothing of this machine's disk."""
+        if self.is_restricted:
+            return None
+        try:
+            root = repositories.worktree(Path.cwd())
+        except OSError:  # the working directory was deleted
+            return None
+        return root and WorkTree(root, self.default_project)
+
+    def mark_stale(self, hits: list[Hit]) -> None:
+        if any(hit.files for hit in hits) and (tree := self.work_tree()):
+            with self._database.read() as connection:
+                for hit in hits:
+                    hit.stale = files.stale(connection, hit, tree)
 
     def reinforce(self, ids: Iterable[str], now: str) -> None:
         """Count a recall of each memory, unless the view is read-only."""
@@ -109,6 +128,9 @@ class Scope:
         A blank project means the default one, or with `clearing` none.
         """
         fields.refuse_unknown(values, fields.DEFAULTS)
+        if values.get("files") and (tree := self.work_tree()):
+            typed = fields.parse("paths", values["files"], "files")
+            values = {**values, "files": list(map(tree.located, typed))}
         given = fields.parse_given(values)
         if "project" in given:
             name = given["project"]

@@ -276,6 +276,7 @@ class MemoryStore:
         with access.database.read() as connection:
             owner = access.owner(connection)
         hits = origins.attributed(access.screened(hits), owner)
+        self._scope.mark_stale(hits)
         hits = budget.select(hits, max_tokens, compact=compact)
         if reinforce:
             found = (hit.id for hit in hits if not hit.rides_with)

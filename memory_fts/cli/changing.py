@@ -33,6 +33,7 @@ _field_options = together(
     option("expires_at", help="ISO time after which it is not recalled."),
     option("author", help="Who stores it, or who said it. Default: MEMORY_AUTHOR."),
     option("derived_from", help="Ids of the memories that it rests on."),
+    option("files", "--file", field="paths", help="Paths or globs that it is about."),
 )
 
 

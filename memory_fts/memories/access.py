@@ -7,6 +7,7 @@ import apsw
 from ..model.records import Memory
 from ..storage.database import Database
 from . import lookup, origins, ownership
+from .files import Checkout
 from .filters import Filters
 from .lookup import AnyMemory
 
@@ -16,6 +17,7 @@ class Access(NamedTuple):
     within: str | None  # the only project that the caller may see; None for all
     author: str | None
     is_guest: bool  # the author is a token's name, and not the owner of the file
+    checkout: Checkout | None = None  # where the caller works, if we may look at it
 
     def owner(self, connection: apsw.Connection) -> ownership.Owner:
         """Whose memories count as the caller's own."""

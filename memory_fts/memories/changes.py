@@ -17,10 +17,12 @@ def store(
 ) -> Stored:
     """`project` is the default, for a memory that neither names nor inherits one."""
     defaults = fields.DEFAULTS | {"project": project} | access.authorship()
+    _look_ahead(access, given)
     with access.database.write() as connection:
         replaced = _latest(connection, supersedes, access.within)
         given = _with_source_ids(connection, given, [], access.within)
-        stored = writing.store(connection, given, defaults, replaced, now, access.owner(connection))
+        owner = access.owner(connection)
+        stored = writing.store(connection, given, defaults, replaced, now, owner, access.checkout)
         return lookup.screened(connection, stored, access.within)
 
 
@@ -38,6 +40,7 @@ def update(
             f"Give a field to change: {', '.join(names)}; or supersedes or distinct_from."
         )
     within = access.within
+    _look_ahead(access, given)
     with access.database.write() as connection:
         memory = lookup.require_latest(connection, handle, within)
         replaced = _latest(connection, supersedes, within)
@@ -54,7 +57,9 @@ def update(
         known = lookup.screened(connection, memory, within).derived_from
         given = _with_source_ids(connection, given, known, within)
         author, owner = access.authorship(), access.owner(connection)
-        stored = writing.update(connection, memory, given, replaced, author, now, owner)
+        stored = writing.update(
+            connection, memory, given, replaced, author, now, owner, access.checkout
+        )
         for other in distinct:
             writing.clear(connection, stored.id, other.id)
         return lookup.screened(connection, stored, within)
@@ -81,6 +86,14 @@ def restore(access: Access, handles: list[str], now: str) -> list[Memory]:
         memories = _latest(connection, handles, access.within)
         restored = [writing.restore(connection, memory.id, now) for memory in memories]
     return access.screened(restored)
+
+
+def _look_ahead(access: Access, given: dict[str, Any]) -> None:
+    """Let the checkout ask git now, so that other writers need not wait for its answers."""
+    if (checkout := access.checkout) and given.get(
+        "files", checkout.named(given.get("content", ""))
+    ):
+        _ = checkout.identities
 
 
 def _latest(connection: apsw.Connection, handles: list[str], within: str | None) -> list[Memory]:

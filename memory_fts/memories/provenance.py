@@ -77,6 +77,8 @@ class Trace(_Weight):
     rejected_words: str | None
     author: str | None
     received: bool
+    files: list[str]
+    file_marks: list[str]
     status: str
     earlier_versions: list[Version]
     later_versions: list[Version]
@@ -85,6 +87,7 @@ class Trace(_Weight):
     feedback: list[Vote]
     warnings: list[str]
     newer: NotRequired[str]  # the id of a later memory that may have outdated it
+    stale: NotRequired[list[str]]  # its files, or names in them, that the checkout no longer has
 
 
 def trace(

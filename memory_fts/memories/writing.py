@@ -13,10 +13,10 @@ from ..model.errors import InvalidInputError
 from ..model.records import Memory, Stored
 from ..storage.connections import text_hash
 from ..storage.sqlfiles import sql
-from . import feedback, lookup, origins
+from . import feedback, files, lookup, origins
 from .ownership import Owner
 
-_KEPT_BY_TWIN = {"content", "tags", "derived_from", "author"}  # the two lists are joined
+_KEPT_BY_TWIN = {"content", "tags", "derived_from", "files", "author"}  # the lists are joined
 
 
 def new_id() -> str:
@@ -39,6 +39,7 @@ def store(
     replaced: list[Memory],
     now: str,
     owner: Owner,
+    checkout: files.Checkout | None = None,
 ) -> Stored:
     """Add a memory, or refresh the one that has the same text."""
     # A correction applies where the original did, and stays pinned, unless it says otherwise.
@@ -56,19 +57,34 @@ def store(
     if replaced and not origins.may_take_pin(twin or _with_source(replaced[0], values), replaced):
         values["pinned"] = (defaults | given)["pinned"]
     learned = [memory.learned_words for memory in replaced]
+    checkout = _serving(connection, checkout, values["project"])
+    content = values["content"]
+    about = given["files"] if "files" in given else files.chosen(content, replaced, checkout)
     if twin:
         memory_id = twin.id
         merged = _merged(twin, values, now)
         if replaced:  # what a correction states outranks what the twin had
             merged |= {name: given[name] for name in given.keys() - _KEPT_BY_TWIN}
+        about = list(dict.fromkeys(twin.files + about))
+        if len(about) > limits.LIST and "files" in given:
+            raise _too_many("files")
+        merged |= files.marked(about[: limits.LIST], twin.content, [twin, *replaced], checkout)
         merged["learned_words"] = feedback.join(twin.learned_words, *learned)
         _save(connection, "edit", vars(twin) | merged, now, refresh=True)
     else:
         memory_id = new_id()
         values |= {"id": memory_id, "learned_words": feedback.join(*learned)}
+        values |= files.marked(about, content, replaced, checkout)
         _save(connection, "insert", values, now, text_hash=text_hash(values["content"]))
     _supersede(connection, replaced, memory_id, now)
     return Stored(**vars(lookup.require(connection, memory_id)), duplicate=twin is not None)
+
+
+def _serving(
+    connection: apsw.Connection, checkout: files.Checkout | None, project: str | None
+) -> files.Checkout | None:
+    """A memory for another project does not speak of the files here."""
+    return checkout if checkout and checkout.serves(connection, project) else None
 
 
 def _with_source(memory: Memory, values: dict[str, Any]) -> Memory:
@@ -119,10 +135,14 @@ def _union(name: str, old: list[str], new: list[str]) -> list[str]:
     known = {item.casefold() for item in old}
     added = [item for item in new if item.casefold() not in known]
     if added and len(old) + len(added) > limits.LIST:
-        raise InvalidInputError(
-            f"{name} would give the stored memory with this text more than {limits.LIST} entries."
-        )
+        raise _too_many(name)
     return old + added
+
+
+def _too_many(name: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"{name} would give the stored memory with this text more than {limits.LIST} entries."
+    )
 
 
 def update(
@@ -133,6 +153,7 @@ def update(
     writer: dict[str, Any],
     now: str,
     owner: Owner,
+    checkout: files.Checkout | None = None,
 ) -> Stored:
     """Change a memory, and let it supersede others. `writer` has the fields that say who does."""
     if not memory.active:
@@ -142,7 +163,7 @@ def update(
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled
         others = [other for other in replaced if other.id != memory.id]
-        return store(connection, given, kept, [memory, *others], now, owner)
+        return store(connection, given, kept, [memory, *others], now, owner, checkout)
     if any(other.id == memory.id for other in replaced):
         raise InvalidInputError(f"Memory {memory.id} cannot supersede itself.")
     values = vars(memory).copy()
@@ -152,6 +173,9 @@ def update(
         values["pinned"] = memory.pinned or (
             all(other.pinned for other in replaced) and origins.may_take_pin(memory, replaced)
         )
+    if "files" in given:
+        checkout = _serving(connection, checkout, given.get("project", memory.project))
+        values |= files.marked(given["files"], memory.content, [memory], checkout)
     if given or replaced:
         _save(connection, "edit", values | given, now, refresh=False)
     _supersede(connection, replaced, memory.id, now)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from datetime import date, datetime, time
 from typing import Any, NamedTuple
 
-from . import credentials, limits, times
+from . import credentials, limits, paths, times
 from .errors import InvalidInputError
 from .records import DEFAULTS as DEFAULTS
 
@@ -98,13 +98,37 @@ def _truth(value: Any) -> bool:
     return _TRUTHS[str(value).strip().lower()]
 
 
-def _names(value: Any) -> list[str]:
+def _items(value: Any) -> list[Any]:
     if isinstance(value, str):
         value = json.loads(value) if value.lstrip().startswith("[") else value.split(",")
     if not isinstance(value, list | tuple | set) or len(value) > limits.LIST:
         raise ValueError
+    return list(value)
+
+
+def _paths(value: Any) -> list[str]:
+    found = [paths.tidy(path) for path in map(_PATH.convert, _items(value)) if path]
+    if any("\0" in path or "\n" in path for path in found):
+        raise ValueError
+    return list(dict.fromkeys(found))
+
+
+def _files(value: Any) -> list[str]:
+    if not all(map(paths.is_inside, found := _paths(value))):
+        raise ValueError
+    return found
+
+
+def _marks(value: Any) -> list[str]:
+    items = json.loads(value) if isinstance(value, str) else value
+    if not isinstance(items, list):
+        raise ValueError
+    return list(filter(None, map(_NOTE.convert, items)))
+
+
+def _names(value: Any) -> list[str]:
     distinct: dict[str, str] = {}
-    for item in value:
+    for item in _items(value):
         if name := _NAME.convert(item):
             if "\0" in name:
                 raise ValueError
@@ -129,6 +153,7 @@ def _time(bare_date_at: time | None = None) -> Field:
 _NAME = _text(limits.NAME, strip=True)
 _ID = _text(limits.NAME, required=True, strip=True)
 _NOTE = _text(limits.NOTE)
+_PATH = _text(limits.PATH, strip=True)
 _SHARE = _number(0, 1)
 _COUNT = _whole_number(0, 10**15)
 _TRUTH = Field(_truth, "true or false", {"type": "boolean"})
@@ -136,6 +161,11 @@ _NAMES = Field(
     _names,
     f"a list of at most {limits.LIST} texts of at most {limits.NAME} characters",
     {"type": "array", "items": {"type": "string"}},
+)
+_FILES = Field(
+    _files,
+    f"a list of at most {limits.LIST} paths or globs inside the repository, relative to its root",
+    _NAMES.schema,
 )
 
 FIELDS: dict[str, Field] = {
@@ -146,6 +176,9 @@ FIELDS: dict[str, Field] = {
     "extraction_method": _choice(EXTRACTION_METHODS),
     "since": _time(time.min),
     "until": _time(time.max),
+    "files": _FILES,
+    "paths": _FILES._replace(convert=_paths),  # files as typed, before they are made relative
+    "file_marks": Field(_marks, "a list of texts", _NAMES.schema),
     "reply": _choice(REPLIES),
     "limit": _whole_number(1, limits.RECALL_RESULTS),
     "max_tokens": _whole_number(limits.MIN_TOKENS, 1_000_000),

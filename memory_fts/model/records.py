@@ -74,6 +74,8 @@ class Memory:
     rejected_words: str | None
     author: Annotated[str | None, None]
     received: bool
+    files: Annotated[list[str], []]
+    file_marks: list[str]
 
     @property
     def is_turn(self) -> bool:
@@ -103,6 +105,8 @@ class Hit(Memory):
     similarity: float | None = None  # to the query, by the model
     newer: str | None = None  # the id of a later memory that may have outdated it
     rides_with: str | None = None  # the id of the hit whose `newer` brought it into the reply
+    evidence: dict[str, float] | None = None  # the features that match rests on
+    stale: list[str] = field(default_factory=list)  # its files, or names in them, that have gone
 
 
 TYPES = get_type_hints(Memory)

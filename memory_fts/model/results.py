@@ -24,6 +24,7 @@ class Details(TypedDict, total=False):
     pinned: bool | None
     expires_at: date | str | None
     derived_from: Names | None
+    files: Names | None
     author: str | None
 
 

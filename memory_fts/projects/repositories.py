@@ -43,6 +43,11 @@ def find(folder: Path) -> Repository | None:
     return None
 
 
+def worktree(folder: Path) -> Path | None:
+    """The root of the work tree that holds the folder: a linked worktree's own, not the main's."""
+    return next((p for p in (folder, *folder.parents) if os.path.exists(p / ".git")), None)  # noqa: PTH110 (never raises)
+
+
 def lineage(repository: Repository) -> list[Repository]:
     """The repository, its remote if that is on this machine, the remote of that, and so on."""
     found = [repository]
@@ -107,7 +112,27 @@ def first_commit(repository: Repository) -> str | None:
 
 @lru_cache(maxsize=64)
 def _first_commit(git: Path, *_cache_key: object) -> str | None:
-    import shutil  # only for a new checkout: these two would slow every command's start
+    folder = git.parent if git.name == ".git" else git
+    asked = ("rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+    try:
+        return (_ask_git(folder, git.parent.parent, *asked) or "").strip() or None
+    except OSError:
+        return ""
+
+
+def listed_files(root: Path) -> list[str] | None:
+    """The files of a work tree that git does not ignore, or None if it cannot tell."""
+    asked = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    try:
+        listed = _ask_git(root, root.parent, "-c", "core.fsmonitor=false", *asked)
+    except OSError:
+        return None
+    return None if listed is None else listed.split("\0")[:-1]
+
+
+def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
+    """What git prints, or None if it refuses or is missing. OSError if it gave no answer."""
+    import shutil  # only when git is needed: these two would slow every command's start
     import subprocess
 
     if not (program := shutil.which("git")):
@@ -115,14 +140,13 @@ def _first_commit(git: Path, *_cache_key: object) -> str | None:
     variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         done = subprocess.run(
-            [program, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"],
-            cwd=git.parent if git.name == ".git" else git,
-            env=variables
-            | {"GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": str(git.parent.parent)},
+            [program, *arguments],
+            cwd=folder,
+            env=variables | {"GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": str(ceiling)},
             stdin=subprocess.DEVNULL,  # a server's stdin carries the protocol
             capture_output=True,
             timeout=_GIT_SECONDS,
         )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout.decode().strip() or None
+    except subprocess.TimeoutExpired as error:
+        raise TimeoutError from error
+    return None if done.returncode else done.stdout.decode(errors="replace")

@@ -11,6 +11,7 @@ from .tokens import LEAST_CONTENT_TOKENS, cut, json_tokens
 Shape = Callable[[Hit], BareHit]
 
 _FAR_WORSE = 0.2  # a compact reply leaves out a hit whose match is under this share of the best
+_FEW_FILES = 3
 
 
 def select(hits: list[Hit], max_tokens: int | None, *, compact: bool = False) -> list[Hit]:
@@ -63,7 +64,7 @@ def _fit(hits: list[Hit], max_tokens: int, shape: Shape) -> list[Hit]:
     """Keep the first hits that fit, and share the room so that only the longest are cut."""
     if json_tokens(list(map(shape, hits))) <= max_tokens:
         return hits
-    hits = list(map(_with_short_intent, hits))
+    hits = list(map(_with_short_intent, map(_with_few_files, hits)))
     room = max_tokens - json_tokens({"omitted": len(hits)})
     sizes: list[int] = []
     reserved = 0
@@ -89,6 +90,12 @@ def _fit(hits: list[Hit], max_tokens: int, shape: Shape) -> list[Hit]:
             kept[place] = replace(kept[place], content=content, truncated=True)
         room -= min(sizes[place], share)
     return kept
+
+
+def _with_few_files(hit: Hit) -> Hit:
+    if max(len(hit.files), len(hit.stale)) <= _FEW_FILES:
+        return hit
+    return replace(hit, files=hit.files[:_FEW_FILES], stale=hit.stale[:_FEW_FILES], truncated=True)
 
 
 def _with_short_intent(hit: Hit) -> Hit:

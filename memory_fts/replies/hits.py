@@ -10,7 +10,10 @@ _ALWAYS = (
     *("id", "content", "category", "tags", "relevance_score", "confidence", "source_trust"),
     *("access_count", "useful_count", "source_type", "created_at"),
 )
-_WHEN_SET = ("source_id", "project", "pinned", "intent", "author", "newer", "truncated", "omitted")
+_WHEN_SET = (
+    *("source_id", "project", "pinned", "intent", "author", "files"),
+    *("newer", "stale", "truncated", "omitted"),
+)
 _DATE_LENGTH = len("2026-12-25")
 
 
@@ -22,6 +25,7 @@ class BareHit(TypedDict):
     origin: NotRequired[str]
     intent: NotRequired[str]
     newer: NotRequired[str]
+    stale: NotRequired[list[str]]
     truncated: NotRequired[bool]
     omitted: NotRequired[int]
 
@@ -47,6 +51,7 @@ class FullHit(BareHit):
     project: NotRequired[str]
     pinned: NotRequired[bool]
     author: NotRequired[str]
+    files: NotRequired[list[str]]
     match: NotRequired[float]
 
 
@@ -71,6 +76,8 @@ def compact(hit: Hit) -> CompactHit:
         told["intent"] = hit.intent
     if hit.newer:
         told["newer"] = handle(hit.newer)
+    if hit.stale:
+        told["stale"] = hit.stale
     if min(hit.source_trust, hit.confidence) < limits.LOW_TRUST:
         told["warning"] = "low trust"
     if hit.truncated:

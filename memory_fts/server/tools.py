@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
     "pinned": "Never fades; for the user's standing rules",
     "expires_at": "ISO time after which it is not recalled; for passing status",
     "derived_from": "Ids of memories it rests on",
+    "files": "Repository paths or globs it is about. Default: those it names",
     "author": "Who stored or said it, if not the user",
     "supersedes": "Ids of memories it corrects or merges",
     "since": "ISO time; created from then on",
@@ -131,7 +132,8 @@ TOOLS = {
     "memory_recall": Tool(
         "Search memory, best first. Call it with brief=true at the start of a session, and by "
         "topic before you work on one. Then give memory_feedback on what you used. `newer` names "
-        "a later result that may outdate this one. memory_get has the whole of a `truncated` one.",
+        "a later result that may outdate this one; `stale`, files or names that the code has lost. "
+        "memory_get has the whole of a `truncated` one.",
         (),
         (
             *("query", "category", "tags", "author", "min_confidence", "min_trust", "min_match"),

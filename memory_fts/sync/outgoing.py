@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from ..model import credentials
+from ..model import credentials, paths
 from .merge.exchange import BASE, FADED, Record, Tombstone
 
 # All that colleagues get of a memory that is no longer current: enough to hide their copy.
@@ -16,6 +16,7 @@ _OF_CURRENT = (
     *("content", "category", "tags", "intent", "author", "received", "pinned", "derived_from"),
     *("source_type", "source_id", "extraction_method", "confidence", "source_trust"),
     *("useful_count", "not_useful_count", "count_changes", "refreshed_at", "cleared"),
+    *("files", "file_marks"),
     *_OF_HIDDEN,
 )
 _WORDS = ("learned_words", "rejected_words")
@@ -81,6 +82,7 @@ class OutgoingToTeam(Outgoing):
             "content": self._without_paths(line["content"]),
             "intent": line["intent"] and self._without_paths(line["intent"]),
             "tags": list(map(self._without_paths, line["tags"])),
+            "files": list(filter(paths.is_inside, line["files"])),
             "source_id": self._source(line["source_id"]),
             "access_count": 0,
             "feedback": [],

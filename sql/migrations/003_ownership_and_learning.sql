@@ -96,3 +96,81 @@ ALTER TABLE memory_hook_sessions ADD COLUMN state TEXT;
 
 -- The projects in which hooks give and keep nothing.
 CREATE TABLE memory_projects_off (project TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- ---------------------------------------------------------------------------------------------
+-- Memories about files
+-- ---------------------------------------------------------------------------------------------
+
+-- Two JSON arrays: the paths and globs, and what the checkout was like when they were set.
+ALTER TABLE memories ADD COLUMN files TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE memories ADD COLUMN file_marks TEXT NOT NULL DEFAULT '[]';
+
+-- Finds the memories about a path.
+CREATE TABLE memory_files (is_glob INTEGER, path TEXT, seq INTEGER, PRIMARY KEY (is_glob, path, seq)) WITHOUT ROWID;
+CREATE INDEX idx_files_memory ON memory_files (seq);
+
+CREATE TRIGGER memory_files_insert AFTER INSERT ON memories WHEN new.files <> '[]' BEGIN
+    INSERT INTO memory_files
+    SELECT value GLOB '*[*?]*', value, new.seq FROM json_each(iif(json_valid(new.files), new.files, '[]'))
+    WHERE type = 'text' ON CONFLICT DO NOTHING;
+END;
+
+CREATE TRIGGER memory_files_update AFTER UPDATE OF files, seq ON memories
+WHEN new.files IS NOT old.files OR new.seq <> old.seq BEGIN
+    DELETE FROM memory_files WHERE seq = old.seq;
+    INSERT INTO memory_files
+    SELECT value GLOB '*[*?]*', value, new.seq FROM json_each(iif(json_valid(new.files), new.files, '[]'))
+    WHERE type = 'text' ON CONFLICT DO NOTHING;
+END;
+
+CREATE TRIGGER memory_files_delete AFTER DELETE ON memories BEGIN
+    DELETE FROM memory_files WHERE seq = old.seq;
+END;
+
+-- OR REPLACE removes a row without running its delete triggers; memories_outgoing sees it go.
+CREATE TRIGGER memory_files_replace AFTER UPDATE ON memories_outgoing BEGIN
+    DELETE FROM memory_files WHERE seq = new.seq AND path NOT IN (
+        SELECT value FROM memories AS m, json_each(iif(json_valid(m.files), m.files, '[]'))
+        WHERE m.seq = new.seq AND type = 'text');
+END;
+
+-- To a merge the two columns are one field, `files`.
+CREATE TRIGGER memory_edits_files AFTER UPDATE OF files, file_marks ON memories
+WHEN new.files IS NOT old.files OR new.file_marks IS NOT old.file_marks BEGIN
+    DELETE FROM memory_editing;
+    INSERT INTO memory_editing
+    VALUES (new.id, json_array('files'), old.updated_at, nullif(new.updated_at, old.updated_at), 0, 0, 0);
+    UPDATE memory_editing SET done = 1;
+    INSERT INTO memory_pages VALUES (new.seq / 100, random()) ON CONFLICT DO UPDATE SET version = excluded.version;
+END;
+
+DROP TRIGGER IF EXISTS memory_edits_before_replace;
+CREATE TRIGGER memory_edits_before_replace BEFORE INSERT ON memories
+WHEN EXISTS (SELECT 1 FROM memories WHERE id = new.id) BEGIN
+    DELETE FROM memory_editing;
+    INSERT INTO memory_editing SELECT new.id, json_array(
+        iif(new.content IS old.content, NULL, 'content'),
+        iif(new.category IS old.category, NULL, 'category'),
+        iif(new.tags IS old.tags, NULL, 'tags'),
+        iif(new.source_type IS old.source_type, NULL, 'source_type'),
+        iif(new.source_id IS old.source_id, NULL, 'source_id'),
+        iif(new.extraction_method IS old.extraction_method, NULL, 'extraction_method'),
+        iif(new.confidence IS old.confidence, NULL, 'confidence'),
+        iif(new.source_trust IS old.source_trust, NULL, 'source_trust'),
+        iif(new.intent IS old.intent, NULL, 'intent'),
+        iif(new.project IS old.project, NULL, 'project'),
+        iif(new.pinned IS old.pinned, NULL, 'pinned'),
+        iif(new.expires_at IS old.expires_at, NULL, 'expires_at'),
+        iif(new.derived_from IS old.derived_from, NULL, 'derived_from'),
+        iif(new.created_at IS old.created_at, NULL, 'created_at'),
+        iif(new.active IS old.active, NULL, 'active'),
+        iif(new.superseded_by IS old.superseded_by, NULL, 'superseded_by'),
+        iif(new.author IS old.author, NULL, 'author'),
+        iif(new.files IS old.files AND new.file_marks IS old.file_marks, NULL, 'files'),
+        iif(new.learned_words IS old.learned_words AND new.rejected_words IS old.rejected_words, NULL, 'words')
+    ), old.updated_at, nullif(new.updated_at, old.updated_at),
+    CAST(new.useful_count - old.useful_count AS INTEGER), CAST(new.not_useful_count - old.not_useful_count AS INTEGER), 0
+    FROM memories AS old WHERE id = new.id;
+    INSERT INTO memory_pages SELECT seq / 100, random() FROM memories WHERE id = new.id
+    ON CONFLICT DO UPDATE SET version = excluded.version;
+END;

@@ -18,12 +18,12 @@ LIMIT :limit;
 SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE id = :id AND (:within ISNULL OR project = :within));
 
 -- name: insert
-INSERT INTO memories (id, {settable_names}, created_at, updated_at, learned_words, text_hash, received)
-VALUES (:id, {settable_parameters}, :now, :now, :learned_words, :text_hash, :received);
+INSERT INTO memories (id, {settable_names}, created_at, updated_at, learned_words, file_marks, text_hash, received)
+VALUES (:id, {settable_parameters}, :now, :now, :learned_words, :file_marks, :text_hash, :received);
 
 -- name: edit
 UPDATE memories
-SET {settable_assignments}, learned_words = :learned_words, updated_at = :now,
+SET {settable_assignments}, learned_words = :learned_words, file_marks = :file_marks, updated_at = :now,
     refreshed_at = iif(:refresh, :now, refreshed_at)
 WHERE id = :id;
 

@@ -1,0 +1,83 @@
+"""Finds the memories about a file, and notices when the code that they speak of has gone."""
+
+import posixpath
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from ..model import file_marks, limits, paths, records
+from ..model.records import Hit, Memory
+from ..storage.half_life import half_life_days
+from ..storage.sqlfiles import sql
+from .worktrees import WorkTree
+
+
+def about(connection: apsw.Connection, bindings: Mapping[str, Any], path: str) -> list[Hit]:
+    """The recallable memories about a path from the repository's root.
+
+    Those that name the file come before those of a folder or a glob, and then the heaviest first.
+    `bindings` come from `Filters.bindings`, and may add `half_life`.
+    """
+    if not paths.is_inside(path):
+        return []
+    path = paths.tidy(path).encode(errors="replace").decode()
+    parts = path.split("/")
+    globs = (records.decode(glob) for (glob,) in connection.execute(sql("files.globs")))
+    wanted = ["/".join(parts[: n + 1]) for n in range(len(parts))]
+    wanted += [glob for glob in globs if paths.matches(glob, path)]
+    asked = {
+        **bindings,
+        "half_life": half_life_days(connection, bindings.get("half_life")),
+        "path": path,
+        "paths": records.to_json(wanted),
+        "limit": limits.RECALL_RESULTS,
+    }
+    return [
+        Hit(**records.from_row(row), weight=row[-1], relevance_score=row[-1])
+        for row in connection.execute(sql("files.about"), asked)
+    ]
+
+
+def mark_stale(
+    connection: apsw.Connection, hits: Iterable[Hit], checkout: Path, project: str | None = None
+) -> None:
+    """Set `stale` on each hit. `checkout` is a work tree's root, and `project` the one in use."""
+    if with_files := [hit for hit in hits if hit.files]:
+        tree = WorkTree(checkout, project)
+        for hit in with_files:
+            hit.stale = stale(connection, hit, tree)
+
+
+def stale(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> list[str]:
+    """The memory's files that the work tree lacks, and the names that they no longer hold."""
+    gone, lost = [], []
+    for path in memory.files[: limits.LIST]:
+        if tree.has(_fixed_part(path)) is False:
+            if file_marks.absent(path) not in memory.file_marks:
+                gone.append(path)
+        elif (names := file_marks.names_held(memory.file_marks, path)) and (
+            text := tree.text(path)
+        ) is not None:
+            quoted = (name for name in names[: paths.MOST_NAMED] if name in memory.content)
+            lost += [name for name in quoted if not paths.holds(text, name)]
+    if not (gone or lost) or not _is_its_repository(connection, memory, tree):
+        return []
+    return list(dict.fromkeys(gone + lost))
+
+
+def _fixed_part(path: str) -> str:
+    """Of a glob, the folder that all its files lie in."""
+    return "/".join(takewhile(lambda part: not paths.is_glob(part), path.split("/")))
+
+
+def _is_its_repository(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> bool:
+    """Another repository lacks a memory's files too, which says nothing about the memory."""
+    if memory.project and tree.serves(connection, memory.project):
+        return True
+    if marks := file_marks.of_repository(memory.file_marks):
+        return any(mark in tree.identities for mark in marks)
+    folders = (posixpath.dirname(path) for path in memory.files)
+    return not memory.project and any(not folder or tree.has(folder) for folder in folders)

@@ -7,16 +7,17 @@ written against `reading` or `writing`, which pass the view's limits on with the
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
+
+import apsw
 
 from .memories.access import Access
 from .memories.filters import Filters
 from .model import credentials, fields
 from .model.errors import InvalidInputError
-from .model.records import Hit
+from .model.records import Hit, Memory
 from .model.results import FilterArguments
-from .projects import files, projects, repositories
+from .projects import files, projects, worktrees
 from .projects.worktrees import WorkTree
 from .storage.database import Database
 
@@ -58,7 +59,7 @@ class Scope:
         return self._database
 
     def reading(self) -> Access:
-        return Access(self._database, self.within, self.author, self.is_guest)
+        return Access(self._database, self.within, self.author, self.is_guest, self._stale)
 
     def writing(self) -> Access:
         if self.read_only:
@@ -67,13 +68,11 @@ class Scope:
 
     def work_tree(self) -> WorkTree | None:
         """The checkout that we run in. A view's caller may learn nothing of this machine's disk."""
-        if self.is_restricted:
-            return None
-        try:
-            root = repositories.worktree(Path.cwd())
-        except OSError:  # the working directory was deleted
-            return None
-        return root and WorkTree(root, self.default_project)
+        return None if self.is_restricted else worktrees.current(self.default_project)
+
+    def _stale(self, connection: apsw.Connection, memory: Memory) -> list[str]:
+        tree = self.work_tree() if memory.files else None
+        return files.stale(connection, memory, tree) if tree else []
 
     def mark_stale(self, hits: list[Hit]) -> None:
         if any(hit.files for hit in hits) and (tree := self.work_tree()):
@@ -129,8 +128,7 @@ class Scope:
         """
         fields.refuse_unknown(values, fields.DEFAULTS)
         if values.get("files") and (tree := self.work_tree()):
-            typed = fields.parse("paths", values["files"], "files")
-            values = {**values, "files": list(map(tree.located, typed))}
+            values = {**values, "files": tree.located(values["files"])}
         given = fields.parse_given(values)
         if "project" in given:
             name = given["project"]

@@ -156,6 +156,11 @@ def show(memory_id: str, as_json: bool) -> None:
         output.say(f"Warning: {one_line(warning)}")
     if later := trace.get("newer"):
         output.say(f"Warning: The later memory {one_line(later)} may have outdated it.")
+    if stale := trace.pop("stale", None):
+        output.say(
+            f"Warning: It is stale. The checkout no longer has {one_line(', '.join(stale))}."
+        )
+    del trace["file_marks"]  # of use to the program alone
     factors = " × ".join(f"{name} {value:g}" for name, value in trace.pop("weight_factors").items())
     trace["weight"] = f"{trace['weight']:g} = {factors}"
     for name, value in trace.items():

@@ -58,7 +58,7 @@ def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: An
         output.print_json([record | reason for record, reason in zip(found, reasons, strict=True)])
         return
     rows = [
-        (hit.id, f"{hit.relevance_score:.3g}", *_cells(reason), hit.category, _with_newer(hit))
+        (hit.id, f"{hit.relevance_score:.3g}", *_cells(reason), hit.category, _with_doubts(hit))
         for hit, reason in zip(hits, reasons, strict=True)
     ]
     why = [""] * len(_cells(reasons[0])) if hits else []
@@ -82,11 +82,10 @@ def _cells(reasons: dict[str, float | None]) -> list[str]:
     return list(filter(None, [", ".join(shown.values()), weight]))
 
 
-def _with_newer(hit: Hit) -> str:
-    """In a pipe the cell is the content alone, for scripts; --json has `newer`."""
-    return (
-        f"{hit.content} [newer: {hit.newer}]" if hit.newer and sys.stdout.isatty() else hit.content
-    )
+def _with_doubts(hit: Hit) -> str:
+    """In a pipe the cell is the content alone, for scripts; --json has `newer` and `stale`."""
+    doubts = {"newer": hit.newer, "stale": ", ".join(hit.stale)} if sys.stdout.isatty() else {}
+    return hit.content + "".join(f" [{name}: {text}]" for name, text in doubts.items() if text)
 
 
 @click.command("list", epilog=examples("list", "list --all --since 2026-12-01 --json"))

@@ -19,6 +19,7 @@ _TITLES = {
     "erasure": "Erased by someone else",
     "rivals": "Rival corrections",
     "source": "Its source was corrected",
+    "stale": "The code has moved on",
     "similar": "A contradiction or a repeat?",
     "prunable": "No longer of use?",
     "new": "New",
@@ -27,6 +28,7 @@ _COUNTED = {
     "erasure": "erased by others",
     "rivals": "rival corrections",
     "source": "with a corrected source",
+    "stale": "stale",
     "similar": "alike",
     "prunable": "to prune",
     "new": "new",
@@ -36,6 +38,7 @@ _KEEPING = {
     "rivals": "keep 2",
     "similar": "both are true",
     "source": "still true",
+    "stale": "still true",
 }
 
 

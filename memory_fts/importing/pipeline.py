@@ -22,6 +22,7 @@ from ..storage.connections import plain_errors
 from ..storage.database import Database
 from ..sync.merge import merging
 from . import readers
+from .about_files import AboutFiles
 from .duplicates import Pending
 from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Skipped, Turn
 from .loading import MOST_NAMED, Loader, count_skipped
@@ -140,6 +141,7 @@ class _Checker:
         self.links: list[Link] = []
         self.placing = Placing(database, options.default, folder, options.dry_run)
         self._rules = rules
+        self._files = AboutFiles(database, rules.project)
         self._default = options.default
         self._file = ""  # of a folder, to say before a line number
         self._path: Path | None = None  # of the file that is being read
@@ -211,9 +213,10 @@ class _Checker:
         """The checked row, with its project's name spelled as in the store."""
         if self._path and "project" not in entry.record:
             self._place()
-        row = self._rules.row(entry.record)
+        row = self._rules.row(self._files.located(entry.record))
         if isinstance(entry, Found):  # another tool's record may say that it holds everywhere
             row = self._in_named_project(row)
+        row = self._files.marked(row, entry.record)
         if row.project in (None, self._rules.project, projects.AUTO) or is_exported(entry.record):
             return row
         project = self._spelled(row.project, None)
@@ -235,7 +238,7 @@ class _Checker:
                 continue
             self.report["records"] += 1
             try:
-                row = self._rules.row(entry.record)
+                row = self._files.marked(self._rules.row(entry.record), entry.record)
             except InvalidInputError as error:
                 self._refuse(entry.where, str(error))
             else:

@@ -1,5 +1,6 @@
 """The store's file together with the caller's limits, as a `Scope` hands them to lower layers."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import apsw
@@ -17,6 +18,7 @@ class Access(NamedTuple):
     within: str | None  # the only project that the caller may see; None for all
     author: str | None
     is_guest: bool  # the author is a token's name, and not the owner of the file
+    stale: Callable[[apsw.Connection, Memory], list[str]]  # what the checkout has lost of it
     checkout: Checkout | None = None  # where the caller works, if we may look at it
 
     def owner(self, connection: apsw.Connection) -> ownership.Owner:

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 MOST_NAMED = 20  # paths, and as many names, taken from one text
 
 _ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:/")
+_MAY_HOLD_PATH = re.compile(r"[./\\]\w|file")
 _WORD = re.compile(r"[\w./\\@+~-]+")
 _FILE_NAME = re.compile(r"[^.]{2}\.[A-Za-z]|/[^.]\.[A-Za-z]|^\w\.[A-Za-z]{2}|^\.\w|^[A-Z]\w+file$")
 _NAME = re.compile(r"(?<!\w)[^\W\d]\w{2,99}(?!\w)")
@@ -51,6 +52,8 @@ def matches(glob: str, path: str) -> bool:
 
 def mentioned(text: str) -> list[str]:
     """The words that may be paths. Only a checkout can tell which are."""
+    if not _MAY_HOLD_PATH.search(text):  # most texts, and an import may bring a million
+        return []
     words = (word.rstrip(".-").lstrip("@") for word in _WORD.findall(text))
     found = (word for word in words if _FILE_NAME.search(word) or "/" in word.strip("/"))
     return list(dict.fromkeys(map(tidy, found)))

@@ -48,11 +48,16 @@ class WorkTree:
         return self._texts[path]
 
     def renew_budget(self) -> None:
-        self._texts.clear()
-        self._unread = _MOST_READ
+        """For a long run over many memories. It forgets what it has read, to bound its size."""
+        if self._unread < _MOST_READ / 2:
+            self._texts.clear()
+            self._unread = _MOST_READ
 
-    def located(self, given: str) -> str:
-        """A path that a caller gave, from the root. One that is not there yet stays as it is."""
+    def located(self, given: object) -> list[str]:
+        """A caller's `files`, from the root. One that is not there yet stays as it is."""
+        return list(map(self._located, fields.parse("paths", given, "files")))
+
+    def _located(self, given: str) -> str:
         path = self._from_root(given)
         if not paths.is_inside(path) or not self._real(path):
             raise InvalidInputError(f"files: {fields.echo(given)} leads out of the repository.")
@@ -120,3 +125,12 @@ class WorkTree:
             return None
         real = Path(os.path.realpath(self._root / path))
         return real if real.is_relative_to(self._root) else None
+
+
+def current(project: str | None) -> WorkTree | None:
+    """The work tree that this process runs in."""
+    try:
+        root = repositories.worktree(Path.cwd())
+    except OSError:  # the working directory was deleted
+        return None
+    return WorkTree(root, project) if root else None

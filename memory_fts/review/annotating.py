@@ -25,6 +25,8 @@ def trace(
     with access.database.read() as connection:
         memory = lookup.require(connection, handle, access.within)
         found = provenance.trace(connection, memory, access.within, now, half_life)
+        if stale := access.stale(connection, memory):
+            found["stale"] = stale
     if memory.active and not memory.is_turn:
         filters = access.filters_for(memory)
         if later := similar.find_newer(access.database, engine, memory, filters, now):

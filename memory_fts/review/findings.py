@@ -6,16 +6,18 @@ from typing import Literal, NotRequired, TypedDict
 
 import apsw
 
-from ..memories import lookup, writing
+from ..memories import files, lookup, writing
 from ..memories.filters import Filters
 from ..model import records
 from ..model.results import Similar
+from ..projects.files import stale
+from ..projects.worktrees import WorkTree
 from ..storage.sqlfiles import sql
 from ..vectors.meaning import Meaning
 from . import pruning
 from .pairs import SHOWN_LENGTH
 
-Kind = Literal["erasure", "rivals", "similar", "source", "prunable", "new"]
+Kind = Literal["erasure", "rivals", "similar", "source", "stale", "prunable", "new"]
 
 
 class Shown(Similar):
@@ -33,12 +35,14 @@ class Finding(TypedDict):
     kind: Kind
     why: str
     memories: list[Shown]
+    stale: NotRequired[list[str]]  # for that kind: the files and names that have gone
 
 
 _ERASURE = "{} erased it. It is hidden until you keep it or erase it too."
 _RIVALS = "Two stores corrected one memory in different ways, and the merge hid the first of these."
 _SIMILAR = "The second may replace or repeat the first."
 _SOURCE = "The third rests on the first, which was corrected to the second."
+_STALE = "The checkout no longer has {}."
 _NEW = "It is new since the last review."
 _PRUNABLE = {
     "expired": "It has expired, so `prune` would hide it.",
@@ -57,7 +61,9 @@ class Review:
         filters: Filters,
         now: float,
         half_life: float | None,
+        tree: WorkTree | None = None,
     ) -> None:
+        self._tree = tree
         self._connection = connection
         self._meaning = meaning
         self._project = filters.project
@@ -70,7 +76,12 @@ class Review:
     def findings(self, limit: int | None) -> list[Finding]:
         """The most pressing first. New memories come last, in the order of their arrival."""
         doubts = chain(
-            self._erasures(), self._rivals(), self._sources(), self._similar(), self._prunable()
+            self._erasures(),
+            self._rivals(),
+            self._sources(),
+            self._stale(),
+            self._similar(),
+            self._prunable(),
         )
         found = list(islice(filter(None, doubts), limit))
         latest = self._rows("new", most=-1 if limit is None else limit - len(found))
@@ -100,6 +111,20 @@ class Review:
             )
             if not (corrected_since or self._is_cleared(later[-1].id, memory_id)):
                 yield self._finding("source", _SOURCE, source_id, later[-1].id, memory_id)
+
+    def _stale(self) -> Iterator[Finding | None]:
+        if not self._tree:
+            return
+        for row in self._connection.execute(sql("files.with_files"), self._bindings):
+            memory = records.Memory(**records.from_row(row))
+            self._tree.renew_budget()
+            if gone := stale(self._connection, memory, self._tree):
+                why = _STALE.format(
+                    records.one_line(records.opening(", ".join(gone), SHOWN_LENGTH))
+                )
+                if finding := self._finding("stale", why, memory.id):
+                    finding["stale"] = gone
+                    yield finding
 
     def _similar(self) -> Iterator[Finding | None]:
         from . import all_pairs
@@ -145,6 +170,11 @@ def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
         writing.clear(connection, memory.id, others[0].id)
     elif finding["kind"] == "new":
         connection.execute(sql("review.seen"), {"id": memory.id})
+    elif finding["kind"] == "stale":
+        marks = records.to_json(files.without_doubt(memory, finding.get("stale", [])))
+        connection.execute(
+            sql("files.set_marks"), {"id": memory.id, "file_marks": marks, "now": now}
+        )
     elif finding["kind"] == "erasure":
         writing.restore(connection, memory.id, now)
     elif memory.active:

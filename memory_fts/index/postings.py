@@ -8,6 +8,7 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
+from ..model.tuning import K1, B
 from ..storage.arrays import numbers
 from ..storage.sqlfiles import sql
 from .rows import Positions, Rows
@@ -50,10 +51,17 @@ def without(postings: Postings, rows: Positions | list[int]) -> Postings:
     return np.delete(postings, held) if len(held) else postings
 
 
-def matching(connection: apsw.Connection, rows: Rows, match: str) -> Postings:
-    """For any FTS5 expression, such as a phrase. FTS5 gives no count for those, so each is 1."""
-    at, exists = rows.find(numbers(connection.execute(sql("words.matching"), (match,)).get))
-    return of_rows(at[exists])
+def matching(
+    connection: apsw.Connection, rows: Rows, match: str, average_length: float
+) -> Postings:
+    """For any FTS5 expression, such as a phrase."""
+    seqs, tf_parts = connection.execute(sql("words.matching"), (match,)).get
+    at, exists = rows.find(numbers(seqs))
+    at, parts = at[exists], np.fromstring(tf_parts or "", sep=",")[exists]
+    # BM25's formula, solved for the number of occurrences.
+    often = parts / (1 - parts) * K1 * (1 - B + B * rows.length[at] / average_length)
+    found: Postings = at << ROW | np.ceil(often - 0.01).clip(1, MOST_COUNTED).astype(np.int64)
+    return found
 
 
 def read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:

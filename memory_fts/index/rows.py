@@ -51,7 +51,9 @@ class Rows(NamedTuple):
         fresh, used = (
             day(now) - days.take(positions).astype(float) for days in (self.fresh, self.used)
         )
-        weight: Scores = self.merit.take(positions) * scoring.fading(fresh, used, half_life)
+        weight: Scores = self.merit.take(positions) * scoring.fading(
+            fresh, used, half_life, np.exp2
+        )
         return weight
 
     def positions(self, seqs: NDArray[np.int64]) -> Positions:

@@ -49,7 +49,7 @@ class View:
     def _matching(self, phrase: str) -> Postings:
         if word := token(phrase):
             return self.cache.get(self.connection, self.rows, self._version, word)
-        return postings.matching(self.connection, self.rows, phrase)
+        return postings.matching(self.connection, self.rows, phrase, self.average_length)
 
     def read_ahead(self, word: str) -> None:
         self.cache.read_ahead(self.connection, self.rows, self._version, word)

@@ -4,6 +4,8 @@ The views `ranked_memories` and `memory_standings_source` say the same in plain 
 stock shell has no Python. Tests hold them equal.
 """
 
+import math
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 Days = TypeVar("Days", bound=Any)  # a number, or an array of them
@@ -14,11 +16,16 @@ DEFAULT_HALF_LIFE_DAYS = 30.0
 RESTORED_BY_RECALL = 0.3
 
 
-def fading(days_since_fresh: Days, days_since_used: Days, half_life: float) -> Days:
+def fading(
+    days_since_fresh: Days,
+    days_since_used: Days,
+    half_life: float,
+    exp2: Callable[[Any], Any] = math.exp2,
+) -> Days:
     """From 1 down to 0. Fresh is stored, restored or voted useful; used is that or recalled."""
-    # A time in the future counts as now. Without max(), numpy's arrays can be passed too.
-    fresh = 0.5 ** (days_since_fresh * (days_since_fresh > 0) / half_life)
-    used = 0.5 ** (days_since_used * (days_since_used > 0) / half_life)
+    # A time in the future counts as now. With numpy's `exp2`, this takes arrays too.
+    fresh = exp2(days_since_fresh * (days_since_fresh > 0) / -half_life)
+    used = exp2(days_since_used * (days_since_used > 0) / -half_life)
     left: Days = (1 - RESTORED_BY_RECALL) * fresh + RESTORED_BY_RECALL * used
     return left
 

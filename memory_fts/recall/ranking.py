@@ -1,6 +1,7 @@
 """Runs recall.sql, which makes every score. This only gathers its parameters."""
 
 import json
+import os
 import unicodedata
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,18 +13,17 @@ from ..storage.sqlfiles import sql
 from ..text import spelling
 from ..text.terms import Term
 from ..vectors.meaning import Meaning, Probe
-from . import planning
+from . import fitted, planning
 from .planning import Plan
-from .search import Search
+from .search import SPARE, WIDENING, Search
 
 if TYPE_CHECKING:
     from ..index.candidates import Candidates
 
-_SPARE = 3  # extra candidates, since some score less than their ceiling
-_WIDENING = 8  # times as many candidates are tried when a row that was left out could still win
 _ROUNDING = 0.999  # ceilings are 32-bit floats
 _BY_WORDS_AND_BY_MEANING = 30  # candidates by each, since the best sum may be first in neither
-_SAMPLED_TURNS = 256
+_SAMPLE = 128  # memories, whose mean vector stands for that of the store
+_SHORT_TAG = 3
 _UNACCELERATED = dict.fromkeys(("candidates", "postings", "holders", "size", "average_length"))
 
 
@@ -35,6 +35,7 @@ class Query(NamedTuple):
     meaning: Meaning
     probe: Probe | None  # None without a model that can read the text
     tuning: Tuning
+    chosen: set[int]  # the seqs of the candidates so far
     candidates: "Candidates | None" = None  # None in a small store
 
     @property
@@ -46,7 +47,9 @@ class Query(NamedTuple):
 def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Query:
     plan = planning.plan(search, text, tuning)
     probe = meaning.probe(search.connection, text) if plan.date_term is None else None
-    query = Query(search, plan, meaning, probe if probe and probe.legibility else None, tuning)
+    query = Query(
+        search, plan, meaning, probe if probe and probe.legibility else None, tuning, set()
+    )
     if not search.index:
         return query
     from ..index.candidates import Boosts, Candidates
@@ -58,44 +61,53 @@ def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Quer
 def best(query: Query, limit: int, min_match: float) -> list[Hit]:
     """The hits, best first. `min_match` filters the best 50; it does not search further."""
     pool = max(limit, limits.RECALL_RESULTS) if min_match else limit
-    asked = {"pool": pool, "limit": limit, "min_match": min_match, "only": None}
-    if not (candidates := query.candidates):
-        return _run(query, None, asked)
-    count = max(pool, query.tuning.context_givers if candidates.has_conversations else 0) + _SPARE
+    if query.candidates:
+        hits = _widening(query, query.candidates, pool)
+        if not min_match:
+            return hits
+    return _run(query, {"pool": pool, "limit": limit, "min_match": min_match, "only": None})
+
+
+def _widening(query: Query, candidates: "Candidates", limit: int) -> list[Hit]:
+    """Rank more and more candidates, until no row that is left out could be among the best."""
+    count = max(limit, query.tuning.context_givers if candidates.has_conversations else 0) + SPARE
     nearest = []
     if query.probe:
         count = max(count, _BY_WORDS_AND_BY_MEANING)
-        nearest = query.meaning.nearest(
-            query.search.connection, query.probe, count, candidates.allows
-        )
+        connection = query.search.connection
+        nearest = query.meaning.nearest(connection, query.probe, count, candidates.allows)
     while True:
         by_words, ceiling = candidates.propose(count)
-        hits = _run(query, _with_neighbours(query, [*by_words, *nearest]), asked)
-        is_full = len(hits) == limit and hits[-1].relevance_score >= ceiling * _ROUNDING
-        if is_full or min_match or not ceiling:
+        query.chosen.update(_with_neighbours(query, [*by_words, *nearest]))
+        hits = _run(query, {"pool": limit, "limit": limit, "min_match": 0, "only": None})
+        if not ceiling or (len(hits) == limit and hits[-1].relevance_score >= ceiling * _ROUNDING):
             return hits
-        count *= _WIDENING
+        count *= WIDENING
 
 
 def scored(query: Query, seqs: list[int], min_match: float) -> list[Hit]:
-    """These memories with their own scores, less those that the query or `min_match` rules out."""
-    asked = {"pool": -1, "limit": -1, "min_match": min_match, "only": to_json(seqs)}
-    return _run(query, seqs if query.candidates else None, asked)
+    """After `best`: these memories with their own scores, if phrases and `min_match` allow."""
+    query.chosen.update(seqs)
+    return _run(query, {"pool": -1, "limit": -1, "min_match": min_match, "only": to_json(seqs)})
 
 
 def _with_neighbours(query: Query, seqs: list[int]) -> list[int]:
     if query.candidates and query.candidates.has_conversations:
         around = query.search.connection.execute(sql("words.neighbours"), (to_json(seqs),)).get
         seqs += json.loads(around)
-    return sorted(set(seqs))
+    return seqs
 
 
-def _run(query: Query, seqs: list[int] | None, asked: dict[str, Any]) -> list[Hit]:
-    """Run the query over the `seqs`, or with None over all memories."""
+def _run(query: Query, asked: dict[str, Any]) -> list[Hit]:
+    seqs = sorted(query.chosen) if query.candidates else None
     bindings = _bindings(query) | _facts(query, seqs) | asked | {"cosines": _cosines(query, seqs)}
     scores = ("relevance_score", "text_score", "weight", "similarity", "match")
     return [
-        Hit(**records.from_row(row), **dict(zip(scores, row[-len(scores) :], strict=True)))
+        Hit(
+            **records.from_row(row),
+            **dict(zip(scores, row[-len(scores) - 1 : -1], strict=True)),
+            evidence=json.loads(row[-1]),
+        )
         for row in query.search.connection.execute(sql("recall"), bindings)
     ]
 
@@ -128,9 +140,14 @@ def _cosines(query: Query, seqs: list[int] | None) -> str | None:
     search, meaning = query.search, query.meaning
     seqs = search.all_seqs() if seqs is None else seqs
     cosines = meaning.similarities(search.connection, query.probe, seqs)
-    asked = {"seqs": to_json(seqs), "sample": _SAMPLED_TURNS, "read": 8 * _SAMPLED_TURNS}
-    found = search.connection.execute(sql("words.turns"), search.bindings | asked).get
-    centred = meaning.centred(search.connection, query.probe, *map(json.loads, found))
+    # Turns resemble one another in names and tone, and so do the memories of one project.
+    turns = set(json.loads(search.connection.execute(sql("words.turns"), (to_json(seqs),)).get))
+    centred: dict[int, float] = {}
+    for statement, kind in (("some_turns", turns), ("some_others", cosines.keys() - turns)):
+        if kind:
+            asked = search.bindings | {"sample": _SAMPLE, "read": 8 * _SAMPLE}
+            sample = json.loads(search.connection.execute(sql(f"words.{statement}"), asked).get)
+            centred |= meaning.centred(search.connection, query.probe, list(kind), sample)
     return to_json([(seq, cosine, centred.get(seq)) for seq, cosine in cosines.items()])
 
 
@@ -138,7 +155,7 @@ def _bindings(query: Query) -> dict[str, Any]:
     plan, period = query.plan, query.plan.period
     words = " ".join(plan.words)
     terms = [
-        (typed_as, term.boost, term.is_quoted, _accented(term))
+        (typed_as, term.boost, term.is_quoted, _accented(term), _as_tag(term))
         for term, typed_as in zip(plan.terms, plan.typed_as, strict=True)
     ]
     return {
@@ -149,10 +166,19 @@ def _bindings(query: Query) -> dict[str, Any]:
         "period_start": period and times.julian_day(period.start),
         "period_end": period and times.julian_day(period.end - 0.001),
         "legibility": query.probe.legibility if query.probe else 0.0,
+        "by_words": to_json(fitted.BY_WORDS),
+        "with_model": to_json(fitted.blended(query.probe.legibility if query.probe else 0.0)),
         "turn_scale": query.turn_scale,
         "stems": to_json(spelling.stems(words) or [""]),
         "speakers": f" {words} {words.title()} ",
     }
+
+
+def _as_tag(term: Term) -> str:
+    """What a tag begins with if it is this word, in any of its forms. A short one must be whole."""
+    word = term.word.lower()
+    start = os.path.commonprefix([word, *spelling.stems(word)[:1]])  # noqa: RUF071 (no path)
+    return start if len(start) > _SHORT_TAG and word.isalpha() else word.replace("-", '"') + '"'
 
 
 def _accented(term: Term) -> list[str] | None:

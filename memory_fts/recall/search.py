@@ -13,6 +13,9 @@ from ..text.spelling import any_of
 if TYPE_CHECKING:
     from ..index.view import View
 
+SPARE = 3  # extra candidates from the index, since some score less than their ceiling
+WIDENING = 8  # times as many are tried when a row that was left out could still win
+
 
 class Search:
     def __init__(

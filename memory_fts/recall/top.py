@@ -4,11 +4,9 @@ from ..model import fields, records
 from ..model.records import Hit, to_json
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
-from .search import Search
+from .search import SPARE, WIDENING, Search
 
 _COUNTED = 2_000
-_SPARE = 3  # the index rounds its numbers
-_WIDENING = 8
 
 
 def has_stored_order(search: Search) -> bool:
@@ -29,13 +27,13 @@ def by_weighing(search: Search, limit: int) -> list[Hit]:
         return _heaviest(search, limit, [], search.all_seqs())
     from ..index import candidates
 
-    count = limit + _SPARE
+    count = limit + SPARE
     while True:
         seqs = candidates.heaviest(search.index, search.half_life, count)
         hits = _heaviest(search, limit, [], seqs)
         if len(hits) == limit or len(seqs) < count:
             return hits
-        count *= _WIDENING
+        count *= WIDENING
 
 
 def _heaviest(search: Search, limit: int, facets: list[str], seqs: list[int]) -> list[Hit]:

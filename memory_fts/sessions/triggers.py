@@ -10,6 +10,7 @@ _LONGEST_REQUEST = 600
 _LONGEST_COMMAND = 160
 _LONGEST_LINE = 200
 _ERROR_LINES = 3
+_SHORTEST_TELLING = 36  # characters
 
 # Clients put what they write themselves in tags with a hyphen or an underscore in the name.
 _CLIENTS_ELEMENT = re.compile(r"<([a-z]+[-_][\w-]+)(?: [^<>]*)?>.*?(?:</\1>|\Z)", re.DOTALL)
@@ -30,7 +31,8 @@ _GO_AHEAD = re.compile(
 # The user or the client stopped the call, so nothing went wrong that a memory could explain.
 _NOT_A_FAULT = re.compile(
     r"\s*(?:<tool_use_error>|\[Request interrupted|The user (?:doesn't want|rejected|denied)"
-    r"|User (?:rejected|denied|cancell?ed)|Permission (?:to use|for this)|.{0,60}requested permissions"
+    r"|User (?:rejected|denied|cancell?ed)|Permission (?:to use|for this)"
+    r"|.{0,60}requested permissions"
     r"|.{0,40}(?:rejected|aborted|cancell?ed) by (?:the )?user|File content \()",
     re.IGNORECASE,
 )
@@ -39,6 +41,7 @@ _ERROR_LINE = re.compile(
     r"|\bno such|undefined|unknown|unexpected|missing|conflict|timed? ?out|\.\w+:\d+|错误|失败",
     re.IGNORECASE,
 )
+_PLACE = re.compile(r"(?<!\S)[\w.-]+\.[a-z]+:\d+(?::\d+)?:")  # as in app.go:12:3:
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # Every error of a project names its folders, and so do many of its memories.
 _FOLDERS = re.compile(r"(?<![\w.~/-])[\w.~@-]*(?:/[\w.~@-]+)+/(?=[\w.-])")
@@ -59,16 +62,20 @@ def of_prompt(prompt: str) -> str:
 
 
 def of_failure(command: str, output: str) -> str:
-    """The command and its first lines that look like errors. Nothing for a refused call."""
+    """The first lines that say what went wrong, or else the command. Nothing for a refused call."""
     if _NOT_A_FAULT.match(output):
         return ""
-    lines = (line.strip() for line in _COLOUR.sub("", _ends(output)).splitlines())
-    distinct = list(dict.fromkeys(_without_folders(line[:1_000]) for line in lines if line))
-    errors = list(filter(_ERROR_LINE.search, distinct))
-    # A traceback names its cause last.
-    chosen = [*errors[: _ERROR_LINES - 1], *errors[_ERROR_LINES - 1 :][-1:]] or distinct[-2:]
-    shown = _without_folders(command[:1_000])[:_LONGEST_COMMAND]
-    return "\n".join([shown, *(line[:_LONGEST_LINE] for line in chosen)]).strip()
+    lines = (line[:1_000] for line in _COLOUR.sub("", _ends(output)).splitlines())
+    distinct = list(dict.fromkeys(filter(None, map(str.strip, map(_without_folders, lines)))))
+    errors = (_PLACE.sub("", line).strip() for line in distinct if _ERROR_LINE.search(line))
+    found = list(dict.fromkeys(errors))
+    # A line such as "task failed" ends every error of a tool, and so does its command.
+    telling = [line for line in found if len(line) >= _SHORTEST_TELLING]
+    if "Traceback (most recent call last)" in output:  # it names its cause last
+        telling = found[-1:]
+    shown = [] if telling else [_without_folders(command[:1_000])[:_LONGEST_COMMAND]]
+    shown += [line[:_LONGEST_LINE] for line in (telling or found or distinct[-2:])[:_ERROR_LINES]]
+    return "\n".join(shown).strip()
 
 
 def _ends(text: str) -> str:

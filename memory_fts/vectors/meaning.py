@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .nearest import Allowed, Index
     from .stored_vectors import Vector, Vectors
 
+_KEPT_MEANS = 8
 _POLL_SECONDS = 0.5
 _LOAD_WAIT_SECONDS = 3.0  # for this long after a server starts, a recall waits for the model
 _RETRY_SECONDS = 5.0  # after a failure, which `embed` or the user may have mended since
@@ -52,6 +53,7 @@ class Meaning:
         self._background: threading.Thread | None = None
         self._first_load_over = threading.Event()
         self._wait_until = 0.0
+        self._means: dict[object, Vector] = {}
         self._closed = threading.Event()
 
     def probe(self, connection: apsw.Connection, text: str) -> Probe | None:
@@ -99,7 +101,11 @@ class Meaning:
         """The cosines of the `seqs` once the mean vector of the `sample` is taken off."""
         from . import stored_vectors
 
-        return stored_vectors.centred(connection, probe.vector, seqs, sample) if seqs else {}
+        key = (probe.model, connection.execute(sql("vectors.last_chunk")).get, *sample)
+        if (mean := self._means.get(key)) is None:
+            mean = stored_vectors.mean(connection, sample, probe.model.dimensions)
+            self._means = {**dict(list(self._means.items())[-_KEPT_MEANS:]), key: mean}
+        return stored_vectors.centred(connection, probe.vector, seqs, mean)
 
     def vectors_of(self, connection: apsw.Connection, seqs: Iterable[int]) -> "Vectors | None":
         """One for each of these memories that has one and is legible, if any. Needs no model."""

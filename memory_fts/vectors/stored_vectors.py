@@ -54,12 +54,17 @@ def cosines(connection: apsw.Connection, vector: Vector, seqs: Iterable[int]) ->
     return _best_cosines(*_chunks_of(connection, seqs, len(vector)), vector)
 
 
+def mean(connection: apsw.Connection, seqs: list[int], dimensions: int) -> Vector:
+    """What these memories have in common."""
+    chunks = _unit(_chunks_of(connection, seqs, dimensions)[1])
+    centre: Vector = chunks.sum(axis=0) / np.float32(len(chunks) + _FEW)
+    return centre
+
+
 def centred(
-    connection: apsw.Connection, vector: Vector, seqs: list[int], sample: list[int]
+    connection: apsw.Connection, vector: Vector, seqs: list[int], mean: Vector
 ) -> dict[int, float]:
-    """As `cosines`, after the sample's mean vector is subtracted from both sides."""
-    others = _unit(_chunks_of(connection, sample, len(vector))[1])
-    mean = others.sum(axis=0) / np.float32(len(others) + _FEW)
+    """As `cosines`, after taking the mean off both sides."""
     found, chunks = _chunks_of(connection, seqs, len(vector))
     return _best_cosines(found, _unit(chunks) - mean, _unit((vector - mean)[None])[0])
 

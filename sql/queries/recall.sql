@@ -1,11 +1,13 @@
 -- Keyword recall: the whole ranking. docs/ranking.md walks through it.
 --
 -- A term is known by its place in :terms, and a memory by its seq, which is its rowid.
--- :terms       [word, boost, is it quoted, its accented forms]. `word` is the term's own number if
+-- :terms       [word, boost, is it quoted, its accented forms, how a tag that is this word begins].
+--              `word` is the term's own number if
 --              it was typed, and the number of the typed term if it is another spelling of that
 -- :phrases     [term, FTS5 expression], one for each of a term's alternatives
--- :cosines     with a model: [seq, cosine to the query, for a turn that cosine after mean-centring]
+-- :cosines     with a model: [seq, cosine to the query, that cosine after mean-centring]
 -- :only        the seqs to score, whether or not they match; NULL to rank
+-- :by_words, :with_model   the weights of the features of `match`, from recall/fitted.py
 -- The other parameters are the caller's filters and the constants of model/tuning.py.
 --
 -- These are NULL in a small store. In a large one, the in-memory index saves reading every match:
@@ -46,7 +48,8 @@ held AS MATERIALIZED (
 -- 2. What each term is worth: its idf among the memories that pass the filters.
 store (size) AS MATERIALIZED (SELECT ifnull(:size, (SELECT count(*) FROM memories AS m WHERE {recallable}))),
 terms AS MATERIALIZED (
-    SELECT term, word, holders, (value ->> 1) * {idf} AS idf, value ->> 2 AND holders AS is_required
+    SELECT term, word, holders, (value ->> 1) * {idf} AS idf, value ->> 2 AND holders AS is_required,
+        value ->> 4 AS tag
     FROM store, (
         SELECT key AS term, value ->> 0 AS word, value,
             ifnull(:holders ->> key, (SELECT count(*) FROM held WHERE term = key)) AS holders
@@ -65,14 +68,14 @@ scale AS MATERIALIZED (
 ),
 
 -- 3. Each memory's own score: its words, by the best spelling of each, and its meaning.
-evidence (seq, words, required, similarity, centred) AS (
+parts (seq, words, required, similarity, centred) AS (
     SELECT seq, max(idf * strength), max(is_required), NULL, NULL FROM held JOIN terms USING (term) GROUP BY seq, word
     UNION ALL SELECT value ->> 0, 0, 0, value ->> 1, value ->> 2 FROM jsonb_each(:cosines)
-    UNION ALL SELECT value, 0, 0, NULL, NULL FROM jsonb_each(ifnull(:only, :candidates))
+    UNION ALL SELECT value, 0, 0, NULL, NULL FROM jsonb_each(ifnull(:candidates, :only))
     UNION ALL SELECT seq, 0, 0, NULL, NULL FROM memories AS m WHERE :candidates ISNULL AND {in_conversation}
 ),
 own AS MATERIALIZED (
-    SELECT seq, words, similarity, {is_turn} AS is_turn, iif({in_conversation}, m.source_id, NULL) AS conversation,
+    SELECT seq, words, similarity, centred, {is_turn} AS is_turn, iif({in_conversation}, m.source_id, NULL) AS conversation,
         words > 0 OR ifnull(similarity >= :least_similarity + :unknown_topic * strangeness, 0) AS is_match,
         :legibility * CASE
             -- Without a usable vector, the similarity is estimated from the text score.
@@ -82,7 +85,7 @@ own AS MATERIALIZED (
             ELSE all_words * :meaning * max(similarity - :unrelated_similarity, 0) END AS meaning
     FROM scale, (
         SELECT seq, total(words) AS words, total(required) AS quoted, max(similarity) AS similarity, max(centred) AS centred
-        FROM evidence GROUP BY seq
+        FROM parts GROUP BY seq
     ) CROSS JOIN memories AS m USING (seq)
     WHERE quoted = required AND {recallable}
 ),
@@ -122,22 +125,35 @@ context AS MATERIALIZED (
 -- 6. The order, and `match`: how sure we are that a hit bears on the query.
 ranked AS MATERIALIZED (
     SELECT seq, (words + ifnull(shared, 0) + meaning) * prior AS relevance,
-        (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, words
+        (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, centred, words
     FROM scored LEFT JOIN context USING (seq)
     WHERE iif(:only ISNULL, is_match OR shared > 0, seq IN (SELECT value FROM json_each(:only)))
     ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :pool
 ),
-odds AS (
-    SELECT ranked.*, pow(max(size / :small_store, 1), 0.16) AS crowd,
-        pow(words / rare_word * (1 + 0.5 * min(words / all_words, 1)) / 1.35, 3.5) AS by_words,
-        exp(12 * (similarity + 0.15 * min(words / rare_word, 4) - 0.2 * strangeness - 0.4)) AS by_both
-    FROM ranked, scale
+-- The features of a logistic regression, which docs/match.md explains. Words are counted in
+-- units of a word that one memory holds, so that no feature grows with the store.
+judged AS MATERIALIZED (
+    SELECT ranked.*, json_object(
+        'base', 1,
+        'meaning', centred,
+        'words', words / rare_word / sqrt(1 + all_words / rare_word),
+        'tags', iif(m.tags = '[]', 0, (
+            SELECT min(total(idf) * :usual_strength / rare_word, 2) FROM terms
+            WHERE term = word AND holders AND instr(replace(lower(m.tags), '-', '"'), '"' || tag))),
+        'lead', max(min((relevance - fifth) / first, 1), -1)
+    ) AS evidence
+    FROM scale, (
+        SELECT max(relevance) AS first,
+            ifnull((SELECT relevance FROM best ORDER BY relevance DESC LIMIT 1 OFFSET 4), 0) AS fifth
+        FROM best
+    ), ranked CROSS JOIN memories AS m USING (seq)
 ),
-judged AS (
-    SELECT *, ifnull(:legibility * by_both / (by_both + crowd) + (1 - :legibility) * by_words / (by_words + crowd),
-        by_words / (by_words + crowd)) AS certainty
-    FROM odds
+matched AS (
+    SELECT *, iif(relevance = 0, 0.0, 1 / (1 + exp(-(
+        SELECT total(value * (iif(similarity ISNULL, :by_words, :with_model) ->> key)) FROM json_each(evidence)
+    )))) AS certainty
+    FROM judged
 )
-SELECT {columns}, relevance, text_score, weight, similarity, certainty
-FROM judged CROSS JOIN memories AS m USING (seq)
+SELECT {columns}, relevance, text_score, weight, similarity, certainty, evidence
+FROM matched CROSS JOIN memories AS m USING (seq)
 WHERE certainty >= :min_match ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit;

@@ -11,7 +11,10 @@ SELECT group_concat(doc) FROM occurrences WHERE term = ?;
 SELECT group_concat(doc) FROM occurrences WHERE term >= ?1 AND term <= ?1 || char(0x10FFFF);
 
 -- name: matching
-SELECT group_concat(rowid) FROM memories_fts(?);
+-- With BM25's tf part, since FTS5 does not tell how often a row holds a phrase.
+SELECT group_concat(rowid), group_concat(tf_part) FROM (
+    SELECT rowid, bm25(memories_fts) / bm25(memories_fts, 1e9, 1e9, 1e9, 1e9, 1e9) AS tf_part
+    FROM memories_fts(?) LIMIT -1 OFFSET 0);
 
 -- name: count
 SELECT count(*) FROM (SELECT 1 FROM memories_fts(?) LIMIT ?);
@@ -44,12 +47,24 @@ SELECT json_group_array({idf}) FROM (SELECT :size AS size, value AS holders FROM
 SELECT json_group_array(seq) FROM memories AS m WHERE {recallable};
 
 -- name: turns
--- The turns among :seqs, and a sample of turns whose mean vector centres their cosines.
--- The sample is read in the order of an SQL index, which avoids a sort.
-SELECT (SELECT json_group_array(seq) FROM json_each(:seqs) CROSS JOIN memories AS m ON seq = value WHERE {is_turn}), (
-    SELECT json_group_array(seq) FROM (
-        SELECT seq FROM (SELECT * FROM memories AS m WHERE {in_conversation} ORDER BY source_id DESC LIMIT :read) AS m
-        WHERE {is_turn} AND {recallable} LIMIT :sample));
+SELECT json_group_array(seq) FROM json_each(?) CROSS JOIN memories AS m ON seq = value WHERE {is_turn};
+
+-- name: some_turns
+-- This and the next give a sample whose mean vector centres the cosines. Each reads at most :read
+-- rows of an SQL index, however few pass the filters.
+SELECT json_group_array(seq) FROM (
+    SELECT seq FROM (SELECT seq FROM memories AS m WHERE {in_conversation} ORDER BY source_id DESC LIMIT :read)
+    CROSS JOIN memories AS m USING (seq) WHERE {is_turn} AND {recallable} LIMIT :sample);
+
+-- name: some_others
+-- The newest, or after a large import of turns, those that were stored on purpose.
+SELECT json_group_array(DISTINCT seq) FROM (
+    SELECT seq FROM (
+        SELECT * FROM (SELECT seq FROM memories ORDER BY seq DESC LIMIT :read)
+        UNION ALL
+        SELECT * FROM (SELECT seq FROM memories WHERE active = 1 AND extraction_method <> 'structured_import'
+            ORDER BY category, created_at LIMIT :read)
+    ) CROSS JOIN memories AS m USING (seq) WHERE NOT {is_turn} AND {recallable} LIMIT :sample);
 
 -- name: neighbours
 WITH RECURSIVE

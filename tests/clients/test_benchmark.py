@@ -1,27 +1,30 @@
-"""The benchmark of hooks can tell a hit from a miss."""
+"""The benchmarks of hooks can tell a hit from a miss."""
 
-from benchmarks import hooks
+from benchmarks import hooks, match
+from benchmarks.events import Event, Setting
+
+TEXTS = ["The kraken deploy hangs", "The squid build fails", *(f"Gadget {n}" for n in range(20))]
+
+
+def asking(prompt, *want, session=0):
+    sent = {"hook_event_name": "UserPromptSubmit", "prompt": prompt}
+    return Event(sent, session, frozenset(want), frozenset(want))
+
+
+def setting(*events):
+    return Setting([{"id": f"m{n}", "content": text} for n, text in enumerate(TEXTS)], list(events))
 
 
 def test_the_figures_follow_what_the_hooks_give():
-    texts = ["Never push to main", "The kraken deploy hangs", *(f"Gadget {n}" for n in range(20))]
-    shared = {"category": "fact", "tags": [], "project": "shop", "day": 0}
-    data = {
-        "memories": [
-            shared | {"k": n, "content": text, "standing": n == 0} for n, text in enumerate(texts)
-        ],
-        "queries": [
-            {"q": "kraken deploy hangs", "want": [1], "kind": "keyword"},
-            {"q": "squid", "want": [1], "kind": "paraphrase"},
-            {"q": "thanks", "want": [], "kind": "chatter"},
-            {"q": "the kraken deploy hangs", "want": [], "kind": "unrelated"},
-        ],
-    }
-    figures = hooks.measure(data, None, None, 0)["by words"]
-    assert [figure.split()[0] for figure in figures.values()] == [
-        "100%",
-        "100%",
-        "50%",
-        "100%",
-        "0%",
-    ]
+    events = asking("kraken deploy hangs", "m0"), asking("octopus", "m0"), asking("thanks")
+    given = hooks.notes(setting(*events, asking("the squid build fails")), None)
+    figures = hooks.figures({"real": given, "foreign": given[1:3], "agent": given[:1]})
+    assert figures == ["25%", "50%", "50%", "0%", "100%"]
+
+
+def test_the_fit_learns_what_tells_the_answer_from_a_shared_word():
+    events = [asking("kraken deploy hangs in the build", "m0", session=n) for n in range(10)]
+    rows = list(match.rows("real", setting(*events), None))
+    weights, held_out = match.fit(rows, ["base", "words"])
+    assert weights["words"] > 0
+    assert [chance > 0.5 for chance in held_out] == [row.memory == "m0" for row in rows]

@@ -1,0 +1,104 @@
+"""Labelled events for hooks, and the stores that they are sent to."""
+
+import json
+import random
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from memory_fts import MemoryStore
+from memory_fts.model import times
+
+Memory = dict[str, Any]
+
+
+class Event(NamedTuple):
+    sent: dict[str, Any]  # as Claude Code sends it, without a session
+    session: int
+    want: frozenset[str]  # the memories that would change what the agent does next
+    on_topic: frozenset[str]  # those and more
+    then: tuple[Any, ...] = ()  # what the agent said and called next
+
+
+class Setting(NamedTuple):
+    memories: list[Memory]  # as an import takes them
+    events: list[Event]
+    standing: frozenset[str] = frozenset()  # not counted, since the brief has them
+
+
+def real_sessions(folder: Path) -> Setting:
+    data = json.loads((folder / "real-sessions.json").read_text(encoding="utf-8"))
+    begun = datetime.fromisoformat(data["events"][0]["time"]).date()
+    ages = ((begun - datetime.fromisoformat(m["date"]).date()).days for m in data["memories"])
+    events = [
+        Event(
+            _sent(event),
+            event["session"],
+            frozenset(event["want"]),
+            frozenset(event["want"] + event["ok"]),
+            tuple(event["then"]),
+        )
+        for event in data["events"]
+    ]
+    standing = frozenset(m["k"] for m in data["memories"] if m.get("standing"))
+    return Setting(list(map(_memory, data["memories"], ages)), events, standing)
+
+
+def agent_memories(folder: Path) -> Setting:
+    data = json.loads((folder / "agent-memories.json").read_text(encoding="utf-8"))
+    events = [
+        Event(_sent({"prompt": q["q"]}), number, frozenset(q["want"]), frozenset(q["want"]))
+        for number, q in enumerate(data["queries"])
+    ]
+    return Setting([_memory(memory, 181 - memory["day"]) for memory in data["memories"]], events)
+
+
+def foreign(folder: Path) -> Setting:
+    """The real events, before the memories of other projects altogether."""
+    data = json.loads((folder / "agent-memories.json").read_text(encoding="utf-8"))
+    memories = [_memory(m, 181 - m["day"]) for m in data["memories"] if m["project"]]
+    nothing = frozenset()
+    events = [e._replace(want=nothing, on_topic=nothing) for e in real_sessions(folder).events]
+    return Setting(memories, events)
+
+
+def small(setting: Setting, size: int, seed: int) -> Setting:
+    """A new user's store: a few of the memories, their events, and some of the other events."""
+    rng = random.Random(seed)
+    memories = rng.sample(setting.memories, size)
+    ids = {memory["id"] for memory in memories}
+    events = [
+        event._replace(want=event.want & ids, on_topic=event.on_topic & ids)
+        for event in setting.events
+        if event.want & ids or rng.random() < 0.1
+    ]
+    return Setting(memories, events, setting.standing)
+
+
+def _memory(memory: Memory, days_old: int) -> Memory:
+    created_at = times.to_text(time.time() - max(days_old, 0) * times.DAY)
+    kept = {name: memory[name] for name in ("content", "category", "tags")}
+    return {"id": memory["k"], "created_at": created_at, **kept}
+
+
+def _sent(event: dict[str, Any]) -> dict[str, Any]:
+    if "prompt" in event:
+        return {"hook_event_name": "UserPromptSubmit", "prompt": event["prompt"]}
+    failure = {"tool_name": event["tool"], "tool_input": event["input"], "error": event["error"]}
+    return {"hook_event_name": "PostToolUseFailure", **failure}
+
+
+@contextmanager
+def filled(setting: Setting, model: str | None, **options: Any) -> Iterator[MemoryStore]:
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "memories.jsonl")
+        source.write_text("\n".join(map(json.dumps, setting.memories)), encoding="utf-8")
+        with MemoryStore(Path(folder, "memory.db"), project="*", **options) as store:
+            store.import_file(source)
+            if model:
+                store.embed(model)
+            yield store

@@ -1,0 +1,12 @@
+"""The weights of the features of `match`, as `python -m benchmarks.match` prints them."""
+
+BY_WORDS = {'base': -5.12, 'words': 4.19, 'tags': 1.62, 'lead': 0.88}
+WITH_MODEL = {'base': -5.68, 'meaning': 7.12, 'words': 2.54, 'tags': 1.07, 'lead': 1.03}
+
+
+def blended(legibility: float) -> dict[str, float]:
+    """For a query that the model can read only so far, from 0 to 1."""
+    return {
+        name: legibility * weight + (1 - legibility) * BY_WORDS.get(name, 0.0)
+        for name, weight in WITH_MODEL.items()
+    }

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from .model.imports import Format, ImportReport
     from .review.findings import Finding
     from .review.pruning import Prunable
+    from .sessions.agent import Agent
     from .sessions.conversation import Conversation
     from .sync.report import Synced
     from .vectors.embedding import EmbedReport
@@ -90,6 +91,7 @@ class MemoryStore:
         project = projects.resolve(database, project, None)
         self._scope = Scope(database, project, author, settings.allow_secrets(allow_secrets))
         self.project, self.author = project, author
+        self.is_restricted = False
         if self._half_life:
             save_half_life(database, self._half_life)
 
@@ -107,6 +109,7 @@ class MemoryStore:
         view = copy.copy(self)
         view._scope = self._scope.restricted(project, author, read_only)
         view.project, view.author = view._scope.default_project, view._scope.author
+        view.is_restricted = True
         return view
 
     def close(self) -> None:
@@ -364,9 +367,9 @@ class MemoryStore:
 
         :param session: Any name for the conversation. Without one nothing is remembered of it.
         :param project: As in `recall`.
-        :param resumed: The agent still has the notes that it was given.
+        :param resumed: The agent still has what it was given, so only new rules are added.
         """
-        return self._conversation(session, project).start(resumed=resumed)
+        return self._conversation(session, project).start(again=not resumed).text
 
     def session_notes(
         self, session: str | None, text: str, *, project: str | None = None, capture: bool = False
@@ -378,14 +381,17 @@ class MemoryStore:
         :param project: As in `recall`.
         :param capture: The text is a request: keep its opening for `session_reply`.
         """
-        return self._conversation(session, project).notes_for(text, is_request=capture)
+        conversation = self._conversation(session, project)
+        if capture:
+            conversation.note_request(text)
+        return conversation.notes_for(text).text
 
     def session_compacted(self, session: str) -> None:
         """Note that the agent lost its notes. The next `session_notes` brings the brief again.
 
         :param session: As in `session_start`.
         """
-        self._conversation(session, fields.NO_PROJECT).compacted()
+        self._conversation(session, fields.NO_PROJECT).put_off_brief(again=True)
 
     def session_reply(
         self,
@@ -414,7 +420,7 @@ class MemoryStore:
     # Projects
 
     def projects(self) -> list[Project]:
-        """The projects that hold memories, with their counts, largest first."""
+        """The projects that hold memories or are off, with their counts, largest first."""
         with self._database.read() as connection:
             return projects.listing(connection)
 
@@ -435,6 +441,20 @@ class MemoryStore:
         from .projects import merging
 
         return merging.merge(self._database, source, target, self._scope.project, self._now())
+
+    def turn_project_off(self, name: str) -> str:
+        """Make hooks give and keep nothing in a project. Returns the project that the name means.
+
+        :param name: A project, which need not hold memories yet, or `auto`.
+        """
+        return projects.switch(self._database, self._project_named(name), off=True)
+
+    def turn_project_on(self, name: str) -> str:
+        """Undo `turn_project_off`. Returns the project that the name means.
+
+        :param name: A project, or `auto`.
+        """
+        return projects.switch(self._database, self._project_named(name), off=False)
 
     # Review
 
@@ -730,12 +750,32 @@ class MemoryStore:
     def _now(self) -> str:
         return times.to_text(self._clock())
 
-    def _conversation(self, session: str | None, project: str | None) -> Conversation:
-        from .sessions.conversation import Conversation
+    def _project_named(self, name: str) -> str | None:
+        """Unlike an argument `project`, a blank name does not mean the default."""
+        return projects.resolve(self._database, fields.parse("project", name), None)
 
-        self._scope.whole_store()  # the records of sessions are not divided by project
-        access, filters = self._scope.writing(), self._scope.filters(project, {})
-        return Conversation(access, self._engine, session, filters, self._clock(), self._half_life)
+    def _conversation(self, session: str | None, project: str | None) -> Conversation:
+        from .sessions.agent import Agent
+
+        self._scope.whole_store()
+        return conversation_with(self, Agent(session), project)
+
+
+def conversation_with(store: MemoryStore, agent: Agent, project: str | None) -> Conversation:
+    """For `clients.hooks`, which knows more of the agent than the `session_` methods take."""
+    from .sessions.conversation import Conversation
+
+    scope = store._scope
+    return Conversation(
+        scope.reading(),
+        store._engine,
+        agent,
+        scope.filters(project, {}),
+        store._clock(),
+        store._half_life,
+        is_restricted=scope.is_restricted,
+        read_only=scope.read_only,
+    )
 
 
 def recover(backup: StrPath, path: StrPath | None = None) -> Recovered:

@@ -6,6 +6,7 @@ import click
 
 from ..clients import catalog
 from ..model import limits
+from ..store import MemoryStore
 from . import output
 from .common import (
     chosen_database,
@@ -99,24 +100,37 @@ def brief(as_json: bool, **arguments: Any) -> None:
         output.say(text)
 
 
-@click.command(epilog=examples("projects", "projects merge shop-old shop"))
-@click.argument("merge", nargs=-1, metavar="[merge FROM INTO]")
+@click.command(epilog=examples("projects", "projects merge shop-old shop", "projects off auto"))
+@click.argument("words", nargs=-1, metavar="[merge FROM INTO | off NAME | on NAME]")
 @record_options
-def projects(merge: tuple[str, ...], as_json: bool) -> None:
-    """List the projects with their counts, or join two. FROM then means INTO."""
-    if merge and (merge[0] != "merge" or len(merge) != 3):
-        raise click.UsageError("Give no arguments, or merge FROM INTO.")
-    store = open_store(must_exist=bool(merge))
-    if merge:
-        moved = store.merge_projects(*merge[1:])
+def projects(words: tuple[str, ...], as_json: bool) -> None:
+    """List the projects with their counts, join two, or turn hooks off or on in one."""
+    if words and {"merge": 3, "off": 2, "on": 2}.get(words[0]) != len(words):
+        raise click.UsageError("Give no arguments, or merge FROM INTO, off NAME or on NAME.")
+    store = open_store(must_exist=bool(words) and words[0] != "off")
+    if words:
+        result, said = _change_project(store, *words)
         if as_json:
-            output.print_json({"moved": moved})
+            output.print_json(result)
         else:
-            output.say(f"Memories moved from {merge[1]} to {merge[2]}: {moved:,}.")
+            output.say(said)
     elif as_json:
         output.print_json(store.projects())
     else:
-        rows = ((p["name"], p["memories"], p["aliases"], p["folders"]) for p in store.projects())
-        output.table(
-            ("project", "memories", "also called", "folders"), rows, empty="No projects yet."
+        rows = (
+            (p["name"], p["memories"], "off" if p["off"] else "on", p["aliases"], p["folders"])
+            for p in store.projects()
         )
+        columns = ("project", "memories", "hooks", "also called", "folders")
+        output.table(columns, rows, empty="No projects yet.")
+
+
+def _change_project(store: MemoryStore, verb: str, *names: str) -> tuple[dict[str, object], str]:
+    if verb == "merge":
+        moved = store.merge_projects(*names)
+        return {"moved": moved}, f"Memories moved from {names[0]} to {names[1]}: {moved:,}."
+    name = store.turn_project_off(*names) if verb == "off" else store.turn_project_on(*names)
+    said = f"Hooks are {verb} in {name}."
+    if not any(p["name"] == name and (p["memories"] or p["folders"]) for p in store.projects()):
+        said += " No memory has that project yet; `memory-fts projects` lists the names."
+    return {"project": name, "off": verb == "off"}, said

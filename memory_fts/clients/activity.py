@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..sessions import triggers
+
 _MOST_BYTES = 8_000_000
 _LATEST_BYTES = 500_000
 _CALLS = ("tool_use", "function_call", "custom_tool_call", "local_shell_call")
@@ -38,7 +40,9 @@ def read(transcript: str | None) -> Activity:
             calls[str(call.get("id") or call.get("call_id") or len(calls))] = str(call.get("name"))
         role = str(record.get("type") or record.get("role"))
         if role in last and (text := " ".join(str(b["text"]) for b in blocks if b.get("text"))):
-            last[role] = text
+            is_machines = isinstance(message, dict) and message.get("model") == "<synthetic>"
+            if not is_machines and (role != "user" or triggers.of_prompt(text)):
+                last[role] = text
     stored = any(name.endswith(_STORING) for name in calls.values())
     return Activity(len(calls), stored, last["user"], last["assistant"])
 

@@ -70,6 +70,11 @@ class Client(NamedTuple):
     hides_exit_status: bool = False  # it gives a command's output alone
     announces_idle_compaction: bool = False  # before every turn, and seldom does one
     flat_answers: bool = False
+    shows_messages: bool = True  # an answer's `systemMessage`, to the user
+    escapes_brackets: bool = False  # in our text, < and > become HTML entities
+    briefs_with_prompt: bool = False  # context from the start would cost it the first request
+    loads: tuple[str, ...] = ()  # patterns of the files that it puts in the context itself
+    follows_mentions: bool = False  # and also the files that those name as @path
     blocks_to_continue: bool = True  # at STOP
 
 
@@ -150,6 +155,8 @@ _ALL = (
         ),
         takes_hook_args=True,
         blocks_to_continue=False,
+        loads=("CLAUDE.md", "CLAUDE.local.md", ".claude/rules/*.md", "projects/*/memory/MEMORY.md"),
+        follows_mentions=True,
     ),
     Client(
         "cursor",
@@ -173,6 +180,8 @@ _ALL = (
         handler={},
         groups_handlers=False,
         flat_answers=True,
+        shows_messages=False,
+        loads=("AGENTS.md", ".cursorrules"),
     ),
     Client(
         "vscode",
@@ -188,6 +197,7 @@ _ALL = (
             "UserPromptSubmit": Moment.PROMPT,
         },
         groups_handlers=False,
+        loads=("AGENTS.md", ".github/copilot-instructions.md"),
     ),
     Client(
         "codex",
@@ -206,6 +216,7 @@ _ALL = (
         trust="It skips new or changed hooks until you trust them, when it asks or with /hooks.",
         hooks_switch=Switch("servers", ("features", "hooks"), False, (".codex/config.toml",)),
         hides_exit_status=True,
+        loads=("AGENTS.md", "AGENTS.override.md"),
     ),
     Client(
         "gemini",
@@ -224,6 +235,10 @@ _ALL = (
         hooks_switch=Switch("hooks", ("hooksConfig", "enabled"), False, (".gemini/settings.json",)),
         timeout_units=1000,
         announces_idle_compaction=True,
+        escapes_brackets=True,
+        briefs_with_prompt=True,
+        loads=("GEMINI.md",),
+        follows_mentions=True,
     ),
 )
 CLIENTS = {client.name: client for client in _ALL}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..model.errors import InvalidInputError
+from ..replies import frame
 from . import activity
 from .catalog import CLIENTS
 from .catalog import Moment as Moment
@@ -30,25 +31,44 @@ _ERROR = re.compile(
 )
 _ERROR_END = 1_000  # characters
 _OWN_TOOL = re.compile(r"memory_(?:store|recall|get|update|feedback|forget|stats)$")
+_UNEXPANDED = re.compile(r"\$\{[\w.]+\}")  # a client's placeholder for a value that it lacks
+_RESPONSE_KEYS = ("llmContent", "stdout", "stderr", "exit_code", "exitCode", "isError")
+_FILE_TOOL = re.compile(r"read|view|edit|write|replace|patch|^$", re.I)
+_PATH_KEYS = ("filepath", "absolutepath", "notebookpath", "targetfile", "path")
+_PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+?)\r?$", re.M)
+# Codex has no tool that reads a file, and runs one of these.
+_READING = re.compile(r"(?:^|[;&|]\s*)(?:cat|sed|nl|head|tail|Get-Content) ([^;&|<>\n]+)", re.M)
+_ARGUMENT = re.compile(r"""(?:"([^"]+)"|'([^']+)'|(\S+))""")
+_MOST_FILES = 20
+_BRACKETS = str.maketrans("<>", "＜＞")
+_BRACKETS_NOTE = "＜ and ＞ stand for the ASCII signs: type those in commands and code."
 
 
 class Event(NamedTuple):
+    client: str
     name: str
     moment: Moment | None  # None: nothing for us to do
     session: str | None
+    subagent: str | None
     folder: str | None
     text: str  # the prompt, the error, or the agent's last message
     command: str  # of the tool that failed
+    files: list[str]  # that a tool opened or edited
     request: str  # at STOP, where the client repeats it
     transcript: str | None
-    resumed: bool
+    source: str  # of a START: startup, resume, fork, clear or compact
     continued: bool  # a hook made the agent go on, or the user stopped it
 
 
-def parse(client: str, event: Mapping[str, object]) -> Event:
+def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) -> Event:
+    """Unless the event `is_local`, its paths are another machine's, and no transcript is read."""
+    values = _by_plain_key(event)
+    if not is_local:
+        values.pop("transcriptpath", None)
+    if values.get("cursorversion"):  # Cursor also runs the hooks that were set up for Claude Code
+        client = "cursor"
     quirks = CLIENTS[client]
-    # VS Code may spell the keys in camelCase.
-    values = {key.replace("_", "").lower(): value for key, value in event.items()}
+    arguments = _decoded(values.get("toolinput")) or values
 
     def text(*keys: str) -> str:
         found = (values.get(key) for key in keys)
@@ -57,8 +77,14 @@ def parse(client: str, event: Mapping[str, object]) -> Event:
     if not (name := text("hookeventname")):
         raise InvalidInputError("The event has no hook_event_name.")
     moment = next((m for n, m in EVENTS[client].items() if n.lower() == name.lower()), None)
+    files = []
+    if moment in (Moment.FILE, Moment.TOOL):
+        files = _files(text("toolname"), arguments)
     if moment in (Moment.FAILURE, Moment.TOOL):
         response = values.get("toolresponse")
+        decoded = _decoded(response)  # unless it is a command's own output that happens to be JSON
+        if isinstance(decoded, dict) and not decoded.keys().isdisjoint(_RESPONSE_KEYS):
+            response = decoded
         said = _failure(response) if moment is Moment.TOOL else None
         if (
             quirks.hides_exit_status
@@ -69,8 +95,8 @@ def parse(client: str, event: Mapping[str, object]) -> Event:
             failed = _ERROR.search(response[-_ERROR_END:]) if status is None else status
             said = response if failed else None
         said = _WRAPPING.sub("", said or text("error", "errormessage")).strip()
-        ignored = values.get("isinterrupt") or _OWN_TOOL.search(text("toolname"))
-        moment = Moment.FAILURE if said and not ignored else None
+        ignored = _is_set(values.get("isinterrupt")) or _OWN_TOOL.search(text("toolname"))
+        moment = None if ignored else Moment.FAILURE if said else Moment.FILE
     elif moment is Moment.PROMPT:
         said = text("prompt")
     else:
@@ -81,22 +107,50 @@ def parse(client: str, event: Mapping[str, object]) -> Event:
         and text("trigger") != "manual"
     ):
         moment = None
-    roots = values.get("workspaceroots")
+    if moment is Moment.FILE and not files:
+        moment = None
+    roots = _decoded(values.get("workspaceroots"))
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
     return Event(
+        client=client,
         name=name,
         moment=moment,
         session=text("conversationid", "sessionid") or None,
+        subagent=text("agentid") or None,
         # Cursor spells a Windows folder /c:/work.
         folder=text("cwd") or (root and re.sub(r"^/(?=[A-Za-z]:)", "", root)) or None,
         text=said,
-        command=_command(_decoded(values.get("toolinput")) or values),
+        command=_command(arguments),
+        files=files,
         request=text("prompt"),
         transcript=text("transcriptpath") or None,
-        resumed=text("source") == "resume",
-        continued=bool(values.get("stophookactive") or values.get("loopcount"))
+        source=text("source"),
+        continued=any(_is_set(values.get(key)) for key in ("stophookactive", "loopcount"))
         or text("status") in ("aborted", "error"),
     )
+
+
+def _by_plain_key(given: Mapping[str, object]) -> dict[str, object]:
+    """Without the values that are missing. VS Code may spell the keys in camelCase."""
+    return {
+        key.replace("_", "").lower(): value
+        for key, value in given.items()
+        if not (isinstance(value, str) and (not value or _UNEXPANDED.fullmatch(value)))
+    }
+
+
+def _is_set(flag: object) -> bool:
+    return bool(flag) and flag not in ("false", "0", "null")
+
+
+def _files(tool: str, arguments: object) -> list[str]:
+    values = _by_plain_key(arguments) if isinstance(arguments, dict) else {}
+    paths = [values.get(key) for key in _PATH_KEYS if _FILE_TOOL.search(tool)]
+    command = _command(arguments) or str(values.get("input") or values.get("patch") or "")
+    if not (patched := _PATCHED.findall(command)):
+        words = map("".join, _ARGUMENT.findall(" ".join(_READING.findall(command[:2_000]))))
+        paths += [word for word in words if not re.match(r"-|[\d,$]+p?$", word)]
+    return [path for path in (*paths, *patched) if isinstance(path, str)][:_MOST_FILES]
 
 
 def _decoded(value: object) -> object:
@@ -140,15 +194,24 @@ def _words(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def answer(client: str, event: Event, text: str) -> str:
-    """What to print so that the agent sees the text. At STOP it then takes another turn."""
-    stopping = event.moment is Moment.STOP
+def answer(event: Event, text: str, message: str = "") -> str:
+    """What to print so that the agent sees the text, and the user the message.
+
+    At STOP the agent then takes another turn.
+    """
+    client, stopping = CLIENTS[event.client], event.moment is Moment.STOP
+    if client.escapes_brackets:
+        text = frame.translated(text, _BRACKETS, _BRACKETS_NOTE)
     shape: dict[str, object]
-    if CLIENTS[client].flat_answers:
+    if not text:
+        shape = {}
+    elif client.flat_answers:
         shape = {"followup_message" if stopping else "additional_context": text}
         shape |= {"continue": True} if event.moment is Moment.PROMPT else {}
-    elif stopping and CLIENTS[client].blocks_to_continue:
+    elif stopping and client.blocks_to_continue:
         shape = {"decision": "block", "reason": text}
     else:
         shape = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
-    return json.dumps(shape)  # in ASCII, whatever encoding the client's shell assumes
+    if message and client.shows_messages:
+        shape["systemMessage"] = message
+    return json.dumps(shape) if shape else ""  # in ASCII, whatever encoding the shell assumes

@@ -6,21 +6,27 @@ import sys
 import threading
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from .. import settings
-from ..model import fields
+from ..model import fields, records
 from ..model.errors import InvalidInputError, MemoryFtsError
 from ..projects import repositories
 from ..projects.projects import AUTO
 from ..sessions import triggers
+from ..sessions.agent import Agent
+from ..sessions.conversation import Conversation, users_words
+from ..sessions.notes import NOTHING, Notes
 from ..storage import hook_log
-from ..store import MemoryStore
-from . import activity, events
+from ..store import MemoryStore, conversation_with
+from . import activity, events, instructions
+from .catalog import CLIENTS
 from .events import Event, Moment
 
 SECONDS = 8  # then a hook gives up, well before its client would
 _MOST_BYTES = 32_000_000
+_LONGEST_REASON = 300
 
 
 def hook(
@@ -33,21 +39,21 @@ def hook(
 ) -> str:
     """What to print for one event of a client: JSON in its shape, or "".
 
-    :param store: The memories.
+    :param store: The memories. For a restricted view, no folder or transcript is read.
     :param client: claude-code, codex, gemini, cursor or vscode.
     :param event: The object that the client sent.
     :param project: As in `recall`, but `auto` looks at the event's folder.
     :param capture: Leave a handoff, and ask the agent once to store what it learned.
     """
-    return _answer(store, client, _parsed(client, event), project, capture)
+    return _answer(store, _parsed(client, event, not store.is_restricted), project, capture)
 
 
-def _parsed(client: str, event: object) -> Event:
+def _parsed(client: str, event: object, is_local: bool = True) -> Event:
     if client not in events.EVENTS:
         raise InvalidInputError(f"The client must be one of {', '.join(events.EVENTS)}.")
     if not isinstance(event, Mapping):
         raise InvalidInputError("The event is not a JSON object.")
-    return events.parse(client, event)
+    return events.parse(client, event, is_local=is_local)
 
 
 def _is_ours(event: Event, capture: bool) -> bool:
@@ -62,38 +68,63 @@ def _folder(event: Event) -> Path:
     return start if folder.is_relative_to(start) and not repositories.find(folder) else folder
 
 
-def _trigger(event: Event) -> str:
-    if event.moment is Moment.PROMPT:
-        return triggers.of_prompt(event.text)
-    return triggers.of_failure(event.command, event.text)
+def _agent(event: Event, is_local: bool) -> Agent:
+    folder, local = event.folder, None
+    if folder and is_local:
+        local = _folder(event)
+        local = _worktree(local) or local
+        folder = str(local)
+    loaded = instructions.loaded(CLIENTS[event.client], local)
+    if event.moment is Moment.SUBAGENT and not event.subagent:
+        return Agent(None, "unnamed", folder, local, loaded)  # it must not pass for its parent
+    return Agent(event.session, event.subagent, folder, local, loaded)
 
 
-def _answer(
-    store: MemoryStore, client: str, event: Event, project: str | None, capture: bool
-) -> str:
+def _worktree(folder: Path) -> Path | None:
+    return next((p for p in (folder, *folder.parents) if os.path.exists(p / ".git")), None)
+
+
+def _answer(store: MemoryStore, event: Event, project: str | None, capture: bool) -> str:
     if not _is_ours(event, capture):
         return ""
-    if project == AUTO:
+    if project == AUTO and not store.is_restricted:
         project = store.project_of(_folder(event))
-    session, text = event.session, ""
-    if event.moment is Moment.START:
-        text = store.session_start(session, project=project, resumed=event.resumed)
-    elif event.moment in (Moment.PROMPT, Moment.FAILURE):
-        is_request = capture and event.moment is Moment.PROMPT
-        text = store.session_notes(session, _trigger(event), project=project, capture=is_request)
-    elif session and event.moment is Moment.COMPACTION:
-        store.session_compacted(session)
-    elif session and event.moment in events.CAPTURING and not event.continued:
+    conversation = conversation_with(store, _agent(event, not store.is_restricted), project)
+    told = _told(conversation, event, capture)
+    return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else told.summary)
+
+
+def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
+    if event.moment in (Moment.START, Moment.SUBAGENT):
+        return _start(conversation, event)
+    if event.moment is Moment.PROMPT:
+        if capture and not event.subagent:
+            conversation.note_request(users_words(event.text))
+        return conversation.notes_for(triggers.of_prompt(event.text))
+    if event.moment is Moment.FAILURE:
+        return conversation.notes_for(triggers.of_failure(event.command, event.text))
+    if event.moment is Moment.COMPACTION:
+        conversation.put_off_brief(again=True)
+    elif event.moment in events.CAPTURING and not (event.continued or event.subagent):
         done = activity.read(event.transcript)
-        text = store.session_reply(
-            session,
+        reminder = conversation.replied(
             event.text or done.outcome,
-            project=project,
-            request=event.request or done.request,
-            tool_calls=done.tool_calls,
+            users_words(event.request) or done.request,
+            done.tool_calls,
             may_ask=event.moment is Moment.STOP and not done.stored,
         )
-    return events.answer(client, event, text) if text else ""
+        return Notes(reminder, [])
+    return NOTHING
+
+
+def _start(conversation: Conversation, event: Event) -> Notes:
+    again = event.source in ("clear", "compact")
+    # Where nothing is noted of sessions, a resumed one is taken to have had its brief.
+    inherited = event.source == "fork" or (event.source == "resume" and conversation.read_only)
+    waits = CLIENTS[event.client].briefs_with_prompt and not inherited
+    if waits and conversation.put_off_brief(again=again):
+        return NOTHING
+    return conversation.start(again=again, inherited=inherited)
 
 
 def run(client: str, database: str | None, project: str | None, capture: bool) -> None:
@@ -106,21 +137,30 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
     timer = threading.Timer(SECONDS, give_up)
     timer.daemon = True
     timer.start()
+    event = None
     try:
         event = _parsed(client, _read_event())
         if _is_ours(event, capture):
             project = settings.project(project)
             with MemoryStore(database, project=fields.NO_PROJECT) as store:
-                if printed := _answer(store, client, event, project, capture):
-                    os.write(sys.stdout.fileno(), f"{printed}\n".encode())
+                _print(_answer(store, event, project, capture))
     except (MemoryFtsError, OSError) as error:
         report(database, f"hook {client}: {error}")
+        if event and event.moment is Moment.START:
+            reason = records.opening(records.one_line(str(error)), _LONGEST_REASON)
+            with suppress(OSError):
+                _print(events.answer(event, "", f"Memory is off: {reason}"))
     except Exception as error:  # its message might quote a prompt or a memory
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(place.filename).name}:{place.lineno}"
         report(database, f"hook {client}: {type(error).__name__} at {where}.")
     finally:
         timer.cancel()
+
+
+def _print(answer: str) -> None:
+    if answer:
+        os.write(sys.stdout.fileno(), f"{answer}\n".encode())
 
 
 def _read_event() -> object:

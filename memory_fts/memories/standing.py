@@ -43,9 +43,11 @@ def _firmness(memory: Memory) -> float:
 
 
 def is_doubtful(memory: Memory) -> bool:
-    """Of low trust, or voted useless again and again."""
+    """Of low trust, or voted useless again and again. A vote is about one query, so a pin wins."""
     against = memory.not_useful_count
-    is_useless = against >= USELESS_VOTES and against > 2 * memory.useful_count
+    is_useless = (
+        not memory.pinned and against >= USELESS_VOTES and against > 2 * memory.useful_count
+    )
     return is_useless or min(memory.confidence, memory.source_trust) < limits.LOW_TRUST
 
 

@@ -28,6 +28,7 @@ class Project(TypedDict):
     memories: int  # the active ones
     folders: list[str]  # where `auto` has meant it
     aliases: list[str]  # the names that were merged into it
+    off: bool  # hooks give and keep nothing in it
 
 
 def resolve(database: Database, name: str | None, default: str | None) -> str | None:
@@ -143,18 +144,43 @@ def of_marks(database: Database, name: str, marks: list[str]) -> str:
 
 
 def listing(connection: apsw.Connection) -> list[Project]:
-    """The projects that hold memories, largest first."""
-    known = Known(connection)
+    """The projects that hold memories or are off, largest first."""
+    known, off = Known(connection), _off(connection)
+    spellings = set(map(folded, known.in_use))
     found: list[Project] = [
         {
             "name": name,
             "memories": connection.execute(sql("projects.size"), {"name": name}).get,
             "folders": known.folders(name),
             "aliases": sorted(alias for alias, project in known.aliases.items() if project == name),
+            "off": folded(name) in off,
         }
-        for name in known.in_use
+        for name in [*known.in_use, *(off[key] for key in off if key not in spellings)]
     ]
     return sorted(found, key=lambda project: -project["memories"])
+
+
+def _off(connection: apsw.Connection) -> dict[str, str]:
+    """By folded name, since a project can be turned off before `auto` has first spelled it."""
+    return {folded(name): name for (name,) in connection.execute(sql("projects.off"))}
+
+
+def is_off(database: Database, project: str | None, folder: Path | None) -> bool:
+    """Whether hooks are off in the project, or in the one that the folder belongs to."""
+    with database.read() as connection:
+        if not (off := _off(connection)):
+            return False
+    names = (project, folder and of_folder(database, folder, remember=False))
+    return any(folded(name) in off for name in names if name)
+
+
+def switch(database: Database, project: str | None, *, off: bool) -> str:
+    if not project:
+        raise InvalidInputError("Name a project.")
+    with database.write() as connection:
+        name = _off(connection).get(folded(project), project)
+        connection.execute(sql("projects.turn_off" if off else "projects.turn_on"), {"name": name})
+    return project
 
 
 def merge(database: Database, source: str, target: str, now: str) -> int:

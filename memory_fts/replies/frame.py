@@ -19,6 +19,13 @@ def defused(text: str) -> str:
     return _FORGED.sub("‹", text)
 
 
+def translated(text: str, table: dict[int, int], legend: str) -> str:
+    """Framed text with signs replaced inside its frames, and then the legend that explains them."""
+    lines = text.split("\n")
+    changed = [line if _EDGE.fullmatch(line) else line.translate(table) for line in lines]
+    return text if changed == lines else "\n".join([*changed[:-1], legend, changed[-1]])
+
+
 def stripped(text: str) -> str:
     """The text without the frames in it, and their contents. A lone tag is the user's own text."""
     kept: list[str] = []

@@ -6,6 +6,7 @@ from ..memories import origins
 from ..model.records import Hit, handle, one_line
 from ..replies.frame import defused
 from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
+from .rivals import said_at
 
 SHORTEST_LINE_TOKENS = 12
 _LONGEST_LINE_TOKENS = 120
@@ -25,9 +26,11 @@ def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[st
     """A line for each memory, by its id, for as long as there is room. A repeat gets none."""
     lines: dict[str, str] = {}
     said = set()
+    dated = {name for hit in hits if hit.newer for name in (hit.id, hit.newer)}
     for hit in hits:
         name = label(handle(hit.id) if handles else hit.id)
-        start = f"- [{name}] {label(hit.category)}{origin(hit)}: "
+        date = f", {label(said_at(hit)[:10])}" if hit.id in dated else ""
+        start = f"- [{name}] {label(hit.category)}{origin(hit)}{date}: "
         room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
         content = defused(one_line(hit.content))
         if content in said:

@@ -1,18 +1,24 @@
-"""Answers the events of one agent session: its start, a prompt or error, compaction, a reply."""
+"""Answers the events of one agent session: its start, a prompt, an error, a file, a reply."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import apsw
 
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..model import limits
+from ..model import limits, records
 from ..model.errors import StorageError
+from ..model.records import Hit
+from ..projects import projects
 from ..recall.engine import Engine
 from ..replies import frame
 from ..storage import hook_log
-from . import notes, selecting, sessions, starting
+from . import notes, recap, selecting, sessions, starting, triggers
+from .agent import Agent
+from .notes import NOTHING, Notes
 
 Result = TypeVar("Result")
 
@@ -22,93 +28,143 @@ _SUBSTANTIAL_TOOL_CALLS = 5
 _SUBSTANTIAL_REQUESTS = 5
 
 
+@dataclass
 class Conversation:
     """Made anew for each event; what lasts between events is in the file (see sessions.py)."""
 
-    def __init__(
-        self,
-        access: Access,
-        engine: Engine,
-        session: str | None,
-        filters: Filters,
-        now: float,
-        half_life: float | None,
-    ) -> None:
-        """Without a `session`, events are answered and nothing is remembered of them."""
-        self._access = access
-        self._database = access.database
-        self._engine = engine
-        self._session = (session or "")[-limits.NAME :].encode(errors="replace").decode() or None
-        self._filters = filters
-        self._now = now
-        self._half_life = half_life
+    access: Access
+    engine: Engine
+    agent: Agent
+    filters: Filters
+    now: float
+    half_life: float | None
+    is_restricted: bool  # its sessions are kept apart from the owner's and from other tokens'
+    read_only: bool
 
-    def start(self, *, resumed: bool = False) -> str:
-        """The brief, and the handoff of the project's last session."""
+    def start(self, *, again: bool, inherited: bool = False) -> Notes:
+        """The brief and the last handoff, or for a subagent the rules.
+
+        A session that has had them gets only the rules that are new since, unless it needs all
+        `again`. A fork has `inherited` them.
+        """
+        if self._is_off:
+            return NOTHING
+        is_subagent = bool(self.agent.subagent)
         hits = starting.for_brief(
-            self._access,
-            self._filters,
+            self.access,
+            self.filters,
             notes.START_TOKENS,
-            self._now,
-            self._half_life,
-            rules_only=False,
+            self.now,
+            self.half_life,
+            rules_only=is_subagent,
             trusted_only=True,
+            agent=self.agent,
         )
-        with self._database.read() as connection:
-            handoff = sessions.handoff(connection, self._filters.project, self._now, self._session)
-        told = notes.start(hits, handoff)
+        with self.access.database.read() as connection:
+            handoff = None if is_subagent else sessions.handoff(connection, self._place, self.now)
+        whole = notes.start(self._with_stale(hits), handoff)
 
-        def record(connection: apsw.Connection, session: str) -> None:
-            if not resumed:
+        def due(connection: apsw.Connection) -> Notes:
+            known = sessions.find(connection, self._key)
+            if again or not known or known.needs_brief:
+                return whole
+            given = sessions.given(connection, self._key)
+            if not (given or sessions.BRIEF in known.answered):
+                return whole
+            return notes.start(starting.rules_among(hits, set(whole.ids) - given), None)
+
+        def claim(connection: apsw.Connection, session: str) -> Notes:
+            told = due(connection)
+            if again:
                 sessions.take_back(connection, session)
             sessions.set_needs_brief(connection, session, False)
-            sessions.give(connection, session, told.ids)
+            sessions.give(connection, session, told.ids, sessions.BRIEF)
+            return told
 
-        self._write(record)
-        return told.text
+        if not (told := self._write(claim)):
+            with self.access.database.read() as connection:
+                told = due(connection)
+        return NOTHING if inherited else told
 
-    def notes_for(self, text: str, *, is_request: bool) -> str:
-        """The notes for a prompt or an error, after the brief if compaction has removed that."""
-        text = frame.stripped(text)
-        if is_request and text:
-            request, is_task = notes.request(text), len(text) >= _TASK_LENGTH
-            self._write(lambda c, session: sessions.note_request(c, session, request, is_task))
-        with self._database.read() as connection:
-            state = sessions.find(connection, self._session)
-        start = self.start() if state and state.needs_brief else ""
-        return "\n".join(filter(None, [start, self._new_notes(text) if text else ""]))
+    def put_off_brief(self, *, again: bool) -> bool:
+        """Leave the brief to the next prompt. Returns whether that could be noted."""
 
-    def _new_notes(self, text: str) -> str:
-        hits = selecting.for_notes(self._access, self._engine, self._filters, text, self._now)
+        def note(connection: apsw.Connection, session: str) -> bool:
+            if again:
+                sessions.take_back(connection, session)
+            if again or sessions.BRIEF not in sessions.answered(connection, session):
+                sessions.set_needs_brief(connection, session, True)
+            return True
 
-        def unseen(connection: apsw.Connection) -> notes.Notes:
-            given = sessions.given(connection, self._session)
-            return notes.relevant(notes.choose(hits, selecting.LEAST_MATCH, given), given)
+        return bool(self._write(note))
 
-        def claim(connection: apsw.Connection, session: str) -> notes.Notes:
+    def note_request(self, request: str) -> None:
+        """Keep the opening of what the user asked for the handoff."""
+        if request := frame.stripped(request):
+            kept, is_task = notes.request(request), len(request) >= _TASK_LENGTH
+            self._write(lambda c, session: sessions.note_request(c, session, kept, is_task))
+
+    def notes_for(self, text: str) -> Notes:
+        """The notes for a prompt or an error, after the brief if that is still due."""
+        if self._is_off:
+            return NOTHING
+        with self.access.database.read() as connection:
+            state = sessions.find(connection, self._key)
+        start = self.start(again=False) if state and state.needs_brief else NOTHING
+        if not (text := frame.stripped(text)):
+            return start
+        if period := recap.period(text, self.now):
+            return notes.joined(start, self._recap(*period))
+        hits = selecting.for_notes(self.access, self.engine, self.filters, text, self.now)
+        return notes.joined(start, self._new_notes(hits, selecting.LEAST_MATCH))
+
+    def _new_notes(self, hits: list[Hit], least_match: float) -> Notes:
+        hits = self._with_stale([hit for hit in hits if not self.agent.has_loaded(hit)])
+        return self._claimed(
+            lambda given: notes.relevant(notes.choose(hits, least_match, given), given)
+        )
+
+    def _recap(self, since: str, until: str) -> Notes:
+        """It names memories that the agent has had, too, since the brief does not date them."""
+        filters = starting.trusted(self.filters)._replace(since=since, until=until)
+        with self.access.database.read() as connection:
+            hits = starting.fit_to_give(
+                recap.stored(connection, filters, self.now), self.access.owner(connection)
+            )
+            handoffs = sessions.handoffs(connection, self._place, self.now, since, until)
+        told = notes.recap(self._with_stale(hits), handoffs)
+        return self._claimed(lambda _: told, f"{since}/{until}")
+
+    def _with_stale(self, hits: list[Hit]) -> list[Hit]:
+        return hits
+
+    def _claimed(self, choose: Callable[[set[str]], Notes], occasion: str | None = None) -> Notes:
+        """What `choose` makes of the ids given so far, now noted as given. Once an `occasion`."""
+
+        def unseen(connection: apsw.Connection) -> Notes:
+            if occasion in sessions.answered(connection, self._key):
+                return NOTHING
+            return choose(sessions.given(connection, self._key))
+
+        def claim(connection: apsw.Connection, session: str) -> Notes:
             # Chosen again under the write lock, as hooks for parallel tool calls run at once.
             claimed = unseen(connection)
-            sessions.give(connection, session, claimed.ids)
+            sessions.give(connection, session, claimed.ids, occasion)
             return claimed
 
-        with self._database.read() as connection:
+        with self.access.database.read() as connection:
             told = unseen(connection)
-        if told.ids:
-            told = self._write(claim) or told
-        return told.text
-
-    def compacted(self) -> None:
-        self._write(lambda connection, session: sessions.set_needs_brief(connection, session, True))
+        return (self._write(claim) or told) if told.text else told
 
     def replied(self, outcome: str, request: str, tool_calls: int, *, may_ask: bool) -> str:
         """Save the handoff. Returns the reminder to store what was learned, if it is due."""
-        project = self._filters.project
+        project = self.filters.project
 
         def finish(connection: apsw.Connection, session: str) -> str:
-            state = sessions.touch(connection, session, self._now)
-            text = notes.handoff(state.request or notes.request(request), outcome)
+            state = sessions.touch(connection, self._place, self.now)
+            text = notes.handoff(state.request or notes.request(users_words(request)), outcome)
             if outcome.strip() and text:
-                sessions.leave_handoff(connection, session, project, text, self._now)
+                sessions.leave_handoff(connection, session, project, text, self.now)
             worked = (
                 tool_calls >= _SUBSTANTIAL_TOOL_CALLS or state.requests >= _SUBSTANTIAL_REQUESTS
             )
@@ -121,14 +177,40 @@ class Conversation:
         # A reminder that could not be recorded is not given, or it would follow every reply.
         return self._write(finish) or ""
 
+    @cached_property
+    def _is_off(self) -> bool:
+        return projects.is_off(self.access.database, self.filters.project, self.agent.local_folder)
+
+    @cached_property
+    def _place(self) -> sessions.Place:
+        session, subagent, folder = (
+            name and name[-limits.NAME :].encode(errors="replace").decode()
+            for name in (self.agent.session, self.agent.subagent, self.agent.folder)
+        )
+        access = self.access
+        holder = records.to_json([access.author, access.within]) if self.is_restricted else None
+        if session and (holder or subagent):
+            session = records.to_json([holder, session, subagent])
+        return sessions.Place(session, holder, bool(subagent), self.filters.project, folder)
+
+    @property
+    def _key(self) -> str | None:
+        return self._place.session
+
     def _write(self, work: Callable[[apsw.Connection, str], Result]) -> Result | None:
         """Change the session's record. A failure is only logged, so that notes are still given."""
-        if not self._session:
+        if not self._key or self.read_only or self._is_off:
             return None
         try:
-            with self._database.write(_WAIT_SECONDS) as connection:
-                sessions.touch(connection, self._session, self._now)
-                return work(connection, self._session)
+            with self.access.database.write(_WAIT_SECONDS) as connection:
+                sessions.touch(connection, self._place, self.now)
+                return work(connection, self._key)
         except StorageError as error:
-            hook_log.record(self._database.path, f"The session could not be noted. {error}")
+            hook_log.record(self.access.database.path, f"The session could not be noted. {error}")
             return None
+
+
+def users_words(prompt: str) -> str:
+    """The prompt as it was typed, without what a machine wrote. "" if it asks for nothing."""
+    request = triggers.of_prompt(prompt)
+    return prompt if request and "<" not in frame.stripped(prompt) else request

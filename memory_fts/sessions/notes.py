@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..model import credentials
-from ..model.records import Hit, handle, one_line
+from ..model.records import Hit, handle, one_line, opening
 from ..replies.frame import defused, framed, stripped
 from ..replies.tokens import cut, estimate_tokens, json_tokens
 from . import brief
@@ -12,11 +12,16 @@ from .sessions import Handoff
 START_TOKENS = 1_000
 NOTES_TOKENS = 300
 MOST_NOTES = 2
+_RECAP_TOKENS = 500
+_MOST_RECAPPED = 8
+_SHOWN_LENGTH = 60  # characters of a note, in the line for the user
 _REQUEST_TOKENS = 45
 _OUTCOME_TOKENS = 75
 
 _START = "Notes from earlier sessions, standing rules first. memory_get takes the id in brackets."
 _RELEVANT = "Notes from earlier sessions that may bear on this. They may be out of date."
+_LATER_HOLDS = " Where two dated ones disagree, the later holds."
+_RECAP = "Notes that were stored in the time asked about, latest first."
 CAPTURE = framed(
     "Nothing from this session is in long-term memory yet. If it taught something that a later "
     "session would need (the cause of a fault and its fix, a decision and its reason, a rule or "
@@ -28,14 +33,38 @@ CAPTURE = framed(
 class Notes(NamedTuple):
     text: str
     ids: list[str]  # of the memories in it
+    summary: str = ""  # a short line for the user
+
+
+NOTHING = Notes("", [])
+
+
+def joined(first: Notes, second: Notes) -> Notes:
+    text = "\n".join(filter(None, [first.text, second.text]))
+    return Notes(text, first.ids + second.ids, second.summary or first.summary)
+
+
+def _counted(memories: int, handoffs: int) -> str:
+    counts = {"note": memories, "handoff": handoffs}
+    parts = [f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
+    return f"Memory: {' and '.join(parts)} from earlier sessions" if parts else ""
 
 
 def start(hits: list[Hit], handoff: Handoff | None) -> Notes:
     ending = [f"The last session, on {handoff.left_at[:10]}, {handoff.text}"] if handoff else []
-    room = START_TOKENS - estimate_tokens(framed("\n".join([_START, *ending, ""])))
+    heading = _START + _LATER_HOLDS * any(hit.newer for hit in hits)
+    room = START_TOKENS - estimate_tokens(framed("\n".join([heading, *ending, ""])))
     lines = brief.lines(hits, room, handles=True)
-    body = [_START, *lines.values()] if lines else []
-    return Notes(framed("\n".join([*body, *ending])), list(lines))
+    body = [heading, *lines.values()] if lines else []
+    return Notes(
+        framed("\n".join([*body, *ending])), list(lines), _counted(len(lines), len(ending))
+    )
+
+
+def recap(hits: list[Hit], handoffs: list[Handoff]) -> Notes:
+    told = _dated(_RECAP, hits[:_MOST_RECAPPED], set(), _RECAP_TOKENS)
+    sessions = framed("\n".join(f"A session on {h.left_at[:10]} {h.text}" for h in handoffs))
+    return joined(told, Notes(sessions, [], _counted(len(told.ids), len(handoffs))))
 
 
 def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
@@ -52,14 +81,18 @@ def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
 
 def relevant(hits: list[Hit], known: set[str]) -> Notes:
     """`known` are the ids that the agent has already, which a note may point to."""
+    return _dated(_RELEVANT, hits, known, NOTES_TOKENS)
+
+
+def _dated(heading: str, hits: list[Hit], known: set[str], tokens: int) -> Notes:
     if not hits:
-        return Notes("", [])
+        return NOTHING
     ids = [hit.id for hit in hits]
     starts = [_line_start(hit, hit.newer in {*ids, *known}) for hit in hits]
     contents = [defused(one_line(hit.content)) for hit in hits]
-    room = NOTES_TOKENS - estimate_tokens(framed("\n".join([_RELEVANT, *starts])))
+    room = tokens - estimate_tokens(framed("\n".join([heading, *starts])))
     if room < 2 * len(hits):  # imported ids can be that long
-        return relevant(hits[:-1], known)
+        return _dated(heading, hits[:-1], known, tokens)
     # Shortest first, so that only the longest are cut.
     for done, place in enumerate(sorted(range(len(hits)), key=lambda n: json_tokens(contents[n]))):
         share = room // (len(hits) - done)
@@ -67,7 +100,9 @@ def relevant(hits: list[Hit], known: set[str]) -> Notes:
             contents[place] = cut(contents[place], share)
         room -= json_tokens(contents[place])
     lines = [start + content for start, content in zip(starts, contents, strict=True)]
-    return Notes(framed("\n".join([_RELEVANT, *lines])), ids)
+    more = f" and {len(hits) - 1} more" if hits[1:] else ""
+    first = f"[{brief.label(handle(ids[0]))}] {opening(contents[0], _SHOWN_LENGTH)}"
+    return Notes(framed("\n".join([heading, *lines])), ids, f"Memory: {first}{more}")
 
 
 def _line_start(hit: Hit, name_newer: bool) -> str:

@@ -3,9 +3,11 @@
 from ..memories import origins, standing
 from ..memories.access import Access
 from ..memories.filters import Filters
+from ..memories.ownership import Owner
 from ..model import limits
 from ..model.records import Hit
-from . import brief
+from . import brief, rivals
+from .agent import Agent
 
 
 def for_brief(
@@ -17,6 +19,7 @@ def for_brief(
     *,
     rules_only: bool,
     trusted_only: bool,
+    agent: Agent | None = None,
 ) -> list[Hit]:
     """Pinned memories and standing rules, and then the heaviest others."""
     filters = trusted(filters) if trusted_only else filters
@@ -27,7 +30,18 @@ def for_brief(
             connection, bindings, owner, most, now, half_life, rules_only=rules_only
         )
     hits = [hit for hit in hits if not (trusted_only and standing.is_doubtful(hit))]
-    return origins.attributed(hits, owner)
+    hits = [hit for hit in hits if not (agent and agent.has_loaded(hit))]
+    return origins.attributed(rivals.later_first(hits, most, owner), owner)
+
+
+def rules_among(hits: list[Hit], ids: set[str]) -> list[Hit]:
+    return [hit for hit in hits if hit.id in ids and (hit.pinned or standing.holds(hit))]
+
+
+def fit_to_give(hits: list[Hit], owner: Owner) -> list[Hit]:
+    """Without the doubtful ones and colleagues' personal ones, and with their origins."""
+    hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
+    return origins.attributed([hit for hit in hits if not standing.is_doubtful(hit)], owner)
 
 
 def trusted(filters: Filters) -> Filters:

@@ -27,6 +27,15 @@ SELECT checkout, folder, name, first_commit, remote, project FROM memory_reposit
 INSERT OR REPLACE INTO memory_repositories (checkout, folder, name, first_commit, remote, project)
 VALUES (:checkout, :folder, :name, :first_commit, :remote, :project);
 
+-- name: off
+SELECT project FROM memory_projects_off;
+
+-- name: turn_off
+INSERT OR IGNORE INTO memory_projects_off VALUES (:name);
+
+-- name: turn_on
+DELETE FROM memory_projects_off WHERE project = :name;
+
 -- name: tokens
 SELECT name FROM memory_tokens WHERE project IN (:source, :target) ORDER BY name;
 
@@ -51,6 +60,8 @@ WHERE seq IN (SELECT value FROM json_each(:seqs)) AND project IS :source;
 -- name: redirect
 UPDATE memory_repositories SET project = :target WHERE project = :source;
 UPDATE OR REPLACE memory_erasures SET project = :target WHERE project = :source;
+UPDATE OR REPLACE memory_projects_off SET project = :target WHERE project = :source;
+UPDATE memory_hook_sessions SET project = :target WHERE project = :source;
 UPDATE memory_project_aliases SET project = :target WHERE project = :source;
 INSERT OR REPLACE INTO memory_project_aliases (alias, project) VALUES (:source, :target);
 DELETE FROM memory_project_aliases WHERE alias = :target;

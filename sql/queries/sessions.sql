@@ -1,17 +1,26 @@
--- What hooks remember of a client's session.
+-- What hooks remember of a client's session. Its `state` has `holder`, `is_subagent` and `answered`.
 
 -- name: select
-SELECT started_at, needs_brief, requests, asked, request FROM memory_hook_sessions WHERE session = :session;
+SELECT started_at, needs_brief, requests, asked, request, ifnull(state -> 'answered', '[]')
+FROM memory_hook_sessions WHERE session = :session;
 
 -- name: touch
-INSERT INTO memory_hook_sessions (session, started_at, seen_at) VALUES (:session, :now, :now)
-ON CONFLICT DO UPDATE SET seen_at = :now;
+-- A remote client's folder follows the agent's `cd`, so only its first names the work tree.
+INSERT INTO memory_hook_sessions (session, started_at, seen_at, folder, state)
+VALUES (:session, :now, :now, :folder, json_object('holder', :holder, 'is_subagent', :is_subagent))
+ON CONFLICT DO UPDATE SET seen_at = :now,
+    folder = iif(:holder ISNULL, ifnull(:folder, folder), ifnull(folder, :folder));
 
 -- name: drop_old
 UPDATE memory_hook_sessions SET handoff = NULL WHERE handoff NOTNULL AND handoff_at < :handoffs_since;
 UPDATE memory_hook_sessions SET request = NULL WHERE request NOTNULL AND seen_at < :handoffs_since;
 DELETE FROM memory_hook_sessions WHERE seen_at < :sessions_since
-    OR session IN (SELECT session FROM memory_hook_sessions ORDER BY seen_at DESC LIMIT -1 OFFSET :most);
+    OR session IN (
+        SELECT session FROM (
+            SELECT session, row_number() OVER (
+                PARTITION BY state ->> 'holder', state ->> 'is_subagent' IS 1 ORDER BY seen_at DESC) AS place
+            FROM memory_hook_sessions)
+        WHERE place > :most);
 DELETE FROM memory_hook_notes WHERE session NOT IN (SELECT session FROM memory_hook_sessions);
 
 -- name: given
@@ -24,6 +33,11 @@ SELECT :session, id FROM memories WHERE id IN (SELECT value FROM json_each(:ids)
 
 -- name: take_back
 DELETE FROM memory_hook_notes WHERE session = :session;
+UPDATE memory_hook_sessions SET state = json_remove(state, '$.answered') WHERE session = :session;
+
+-- name: set_answered
+UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.answered', json(:answered))
+WHERE session = :session;
 
 -- name: set_needs_brief
 UPDATE memory_hook_sessions SET needs_brief = :needed WHERE session = :session;
@@ -36,10 +50,17 @@ WHERE session = :session;
 -- name: leave_handoff
 UPDATE memory_hook_sessions SET project = :project, handoff = :handoff, handoff_at = :now WHERE session = :session;
 
--- name: handoff
+-- name: handoffs
 SELECT handoff_at, handoff FROM memory_hook_sessions
-WHERE project IS :project AND handoff NOTNULL AND handoff_at >= :since AND session IS NOT :other_than
-ORDER BY handoff_at DESC LIMIT 1;
+WHERE project IS :project AND state ->> 'holder' IS :holder AND ifnull(folder = :folder, 1) AND session IS NOT :session
+    AND handoff NOTNULL AND handoff_at >= :since AND ifnull(handoff_at <= :until, 1)
+ORDER BY handoff_at DESC LIMIT :most;
+
+-- name: stored_between
+SELECT {columns} FROM json_each(:categories) CROSS JOIN memories AS m
+WHERE m.category = value AND m.created_at BETWEEN :since AND :until
+    AND m.active = 1 AND m.extraction_method <> 'structured_import' AND {recallable}
+ORDER BY m.created_at DESC LIMIT :most;
 
 -- name: stored_since
 SELECT EXISTS (

@@ -1,0 +1,22 @@
+"""Who a hook speaks to."""
+
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from ..memories import origins
+from ..model.records import Memory
+
+
+class Agent(NamedTuple):
+    session: str | None = None  # without one, nothing is remembered from one event to the next
+    subagent: str | None = None  # it shares its parent's session, and has a context of its own
+    folder: str | None = None  # its work tree, which may be on another machine
+    local_folder: Path | None = None  # the same, if it is on this one
+    loaded: tuple[str, ...] = ()  # patterns of the files that its client puts in the context
+
+    def has_loaded(self, memory: Memory) -> bool:
+        """Whether the memory was imported from a file that the agent has before it anyway."""
+        if memory.source_type != "document" or not origins.is_imported(memory):
+            return False
+        source = PureWindowsPath(memory.source_id or "")  # splits at both kinds of slash
+        return any(map(source.match, self.loaded))

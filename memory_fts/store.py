@@ -358,6 +358,7 @@ class MemoryStore:
             rules_only=rules_only,
             trusted_only=rules_only,
         )
+        self._scope.mark_stale(hits[: max_tokens // brief.SHORTEST_LINE_TOKENS])
         return "\n".join(brief.lines(hits, max_tokens, handles=handles).values())
 
     def session_start(

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..model import paths
 from ..model.errors import InvalidInputError
 from ..replies import frame
 from . import activity
@@ -109,6 +110,8 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
         moment = None
     if moment is Moment.FILE and not files:
         moment = None
+    if folder := text("cwd"):
+        files = [path if paths.is_absolute(path) else f"{folder}/{path}" for path in files]
     roots = _decoded(values.get("workspaceroots"))
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
     return Event(
@@ -118,7 +121,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
         session=text("conversationid", "sessionid") or None,
         subagent=text("agentid") or None,
         # Cursor spells a Windows folder /c:/work.
-        folder=text("cwd") or (root and re.sub(r"^/(?=[A-Za-z]:)", "", root)) or None,
+        folder=folder or (root and re.sub(r"^/(?=[A-Za-z]:)", "", root)) or None,
         text=said,
         command=_command(arguments),
         files=files,
@@ -145,12 +148,12 @@ def _is_set(flag: object) -> bool:
 
 def _files(tool: str, arguments: object) -> list[str]:
     values = _by_plain_key(arguments) if isinstance(arguments, dict) else {}
-    paths = [values.get(key) for key in _PATH_KEYS if _FILE_TOOL.search(tool)]
+    named = [values.get(key) for key in _PATH_KEYS if _FILE_TOOL.search(tool)]
     command = _command(arguments) or str(values.get("input") or values.get("patch") or "")
     if not (patched := _PATCHED.findall(command)):
         words = map("".join, _ARGUMENT.findall(" ".join(_READING.findall(command[:2_000]))))
-        paths += [word for word in words if not re.match(r"-|[\d,$]+p?$", word)]
-    return [path for path in (*paths, *patched) if isinstance(path, str)][:_MOST_FILES]
+        named += [word for word in words if not re.match(r"-|[\d,$]+p?$", word)]
+    return [p for p in (*named, *patched) if isinstance(p, str) and p.isprintable()][:_MOST_FILES]
 
 
 def _decoded(value: object) -> object:

@@ -72,16 +72,12 @@ def _agent(event: Event, is_local: bool) -> Agent:
     folder, local = event.folder, None
     if folder and is_local:
         local = _folder(event)
-        local = _worktree(local) or local
+        local = repositories.worktree(local) or local
         folder = str(local)
     loaded = instructions.loaded(CLIENTS[event.client], local)
     if event.moment is Moment.SUBAGENT and not event.subagent:
         return Agent(None, "unnamed", folder, local, loaded)  # it must not pass for its parent
     return Agent(event.session, event.subagent, folder, local, loaded)
-
-
-def _worktree(folder: Path) -> Path | None:
-    return next((p for p in (folder, *folder.parents) if os.path.exists(p / ".git")), None)
 
 
 def _answer(store: MemoryStore, event: Event, project: str | None, capture: bool) -> str:
@@ -103,6 +99,8 @@ def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
         return conversation.notes_for(triggers.of_prompt(event.text))
     if event.moment is Moment.FAILURE:
         return conversation.notes_for(triggers.of_failure(event.command, event.text))
+    if event.moment is Moment.FILE:
+        return conversation.notes_on_files(event.files)
     if event.moment is Moment.COMPACTION:
         conversation.put_off_brief(again=True)
     elif event.moment in events.CAPTURING and not (event.continued or event.subagent):

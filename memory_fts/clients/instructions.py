@@ -12,7 +12,7 @@ _MENTION = re.compile(r"(?<!\S)@(?:[\w.~-]*/)*([\w.-]+\.md)\b")
 
 
 def loaded(client: Client, folder: Path | None) -> tuple[str, ...]:
-    """Patterns of their paths. A CLAUDE.md is often only a link to AGENTS.md, or a mention of it."""
+    """Patterns of their paths. A CLAUDE.md often only links to AGENTS.md, or mentions it."""
     names = []
     for path in (folder / pattern for pattern in client.loads if folder):
         with suppress(OSError, ValueError):

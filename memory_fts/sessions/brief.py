@@ -3,13 +3,15 @@
 import re
 
 from ..memories import origins
-from ..model.records import Hit, handle, one_line
+from ..model.records import Hit, handle, one_line, opening
 from ..replies.frame import defused
 from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
 from .rivals import said_at
 
 SHORTEST_LINE_TOKENS = 12
 _LONGEST_LINE_TOKENS = 120
+_LONGEST_NAME = 60
+_MOST_STALE = 2
 
 
 def label(memory_id: str) -> str:
@@ -22,6 +24,11 @@ def origin(hit: Hit) -> str:
     return f" ({origins.of(hit)})" if origins.of(hit) else ""
 
 
+def staleness(hit: Hit) -> str:
+    gone = ", ".join(label(opening(name, _LONGEST_NAME)) for name in hit.stale[:_MOST_STALE])
+    return f", stale (the checkout no longer has {gone})" if gone else ""
+
+
 def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[str, str]:
     """A line for each memory, by its id, for as long as there is room. A repeat gets none."""
     lines: dict[str, str] = {}
@@ -30,7 +37,7 @@ def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[st
     for hit in hits:
         name = label(handle(hit.id) if handles else hit.id)
         date = f", {label(said_at(hit)[:10])}" if hit.id in dated else ""
-        start = f"- [{name}] {label(hit.category)}{origin(hit)}{date}: "
+        start = f"- [{name}] {label(hit.category)}{origin(hit)}{date}{staleness(hit)}: "
         room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
         content = defused(one_line(hit.content))
         if content in said:

@@ -1,5 +1,6 @@
 """Answers the events of one agent session: its start, a prompt, an error, a file, a reply."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +13,11 @@ from ..memories.filters import Filters
 from ..model import limits, records
 from ..model.errors import StorageError
 from ..model.records import Hit
-from ..projects import projects
+from ..projects import files, projects, repositories
 from ..recall.engine import Engine
 from ..replies import frame
 from ..storage import hook_log
-from . import notes, recap, selecting, sessions, starting, triggers
+from . import brief, file_notes, notes, recap, selecting, sessions, starting, triggers
 from .agent import Agent
 from .notes import NOTHING, Notes
 
@@ -62,7 +63,8 @@ class Conversation:
         )
         with self.access.database.read() as connection:
             handoff = None if is_subagent else sessions.handoff(connection, self._place, self.now)
-        whole = notes.start(self._with_stale(hits), handoff)
+        self._with_stale(hits[: notes.START_TOKENS // brief.SHORTEST_LINE_TOKENS])
+        whole = notes.start(hits, handoff)
 
         def due(connection: apsw.Connection) -> Notes:
             known = sessions.find(connection, self._key)
@@ -118,11 +120,37 @@ class Conversation:
         hits = selecting.for_notes(self.access, self.engine, self.filters, text, self.now)
         return notes.joined(start, self._new_notes(hits, selecting.LEAST_MATCH))
 
-    def _new_notes(self, hits: list[Hit], least_match: float) -> Notes:
+    def notes_on_files(self, opened: list[str]) -> Notes:
+        """The memories of the first of these files that has any, the first time it is opened."""
+        local = self.agent.local_folder
+        with self.access.database.read() as connection:
+            known = sessions.find(connection, self._key)
+        root = known.folder if known and known.folder and not local else self.agent.folder
+        for given in opened:
+            path = file_notes.from_root(given, root, is_local=bool(local))
+            # A checksum, so that no path stays in the record after its memory is erased.
+            occasion = f"file {zlib.crc32(ascii(path).encode())}"
+            if not path or (known and occasion in known.answered):
+                continue
+            with self.access.database.read() as connection:
+                filters = starting.trusted(self.filters)._replace(no_turns=True)
+                if not (hits := file_notes.about(connection, filters, path, local, self.now)):
+                    continue
+                hits = starting.fit_to_give(hits, self.access.owner(connection))
+            told = NOTHING if self._is_off else self._new_notes(hits, 0, occasion, path)
+            if told.text:
+                return told
+        return NOTHING
+
+    def _new_notes(
+        self, hits: list[Hit], least_match: float, occasion: str | None = None, file: str = ""
+    ) -> Notes:
         hits = self._with_stale([hit for hit in hits if not self.agent.has_loaded(hit)])
-        return self._claimed(
-            lambda given: notes.relevant(notes.choose(hits, least_match, given), given)
-        )
+
+        def choose(given: set[str]) -> Notes:
+            return notes.relevant(notes.choose(hits, least_match, given), given, file)
+
+        return self._claimed(choose, occasion)
 
     def _recap(self, since: str, until: str) -> Notes:
         """It names memories that the agent has had, too, since the brief does not date them."""
@@ -136,6 +164,10 @@ class Conversation:
         return self._claimed(lambda _: told, f"{since}/{until}")
 
     def _with_stale(self, hits: list[Hit]) -> list[Hit]:
+        folder = self.agent.local_folder
+        if folder and any(hit.files for hit in hits) and repositories.worktree(folder):
+            with self.access.database.read() as connection:
+                files.mark_stale(connection, hits, folder, self.filters.project)
         return hits
 
     def _claimed(self, choose: Callable[[set[str]], Notes], occasion: str | None = None) -> Notes:

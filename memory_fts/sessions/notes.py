@@ -19,7 +19,7 @@ _REQUEST_TOKENS = 45
 _OUTCOME_TOKENS = 75
 
 _START = "Notes from earlier sessions, standing rules first. memory_get takes the id in brackets."
-_RELEVANT = "Notes from earlier sessions that may bear on this. They may be out of date."
+_RELEVANT = "Notes from earlier sessions that may bear on {}. They may be out of date."
 _LATER_HOLDS = " Where two dated ones disagree, the later holds."
 _RECAP = "Notes that were stored in the time asked about, latest first."
 CAPTURE = framed(
@@ -79,9 +79,10 @@ def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
     return list(chosen.values())
 
 
-def relevant(hits: list[Hit], known: set[str]) -> Notes:
+def relevant(hits: list[Hit], known: set[str], file: str = "") -> Notes:
     """`known` are the ids that the agent has already, which a note may point to."""
-    return _dated(_RELEVANT, hits, known, NOTES_TOKENS)
+    subject = brief.label(opening(file)) if file else "this"
+    return _dated(_RELEVANT.format(subject), hits, known, NOTES_TOKENS)
 
 
 def _dated(heading: str, hits: list[Hit], known: set[str], tokens: int) -> Notes:
@@ -110,7 +111,9 @@ def _line_start(hit: Hit, name_newer: bool) -> str:
         f", maybe outdated by {brief.label(handle(hit.newer))}" if hit.newer and name_newer else ""
     )
     date = brief.label(hit.created_at[:10])
-    return f"- [{brief.label(handle(hit.id))}] {date}{brief.origin(hit)}{mark}: "
+    return (
+        f"- [{brief.label(handle(hit.id))}] {date}{brief.origin(hit)}{mark}{brief.staleness(hit)}: "
+    )
 
 
 def request(prompt: str) -> str:

@@ -12,6 +12,7 @@ from ..model.records import Hit, Memory
 from ..text import change, languages, spelling
 
 _COMPARED_LENGTH = 300
+_SHORT_RULE = 12  # words
 _COMMON = 5  # a word in more memories than this is no single rule's subject
 _NEGATIONS = frozenset({"not", "never", "no", "don", "dont", "avoid", "stop"})
 _OF_ANY_RULE = _NEGATIONS | frozenset(
@@ -26,7 +27,7 @@ def said_at(memory: Memory) -> str:
 
 def later_first(hits: list[Hit], most: int, owner: Owner) -> list[Hit]:
     """The hits, where each of the first `most` follows its later rival and names it in `newer`."""
-    words = {hit.id: spelling.words(hit.content[:_COMPARED_LENGTH].lower()) for hit in hits}
+    words = {hit.id: _words(hit.content) for hit in hits}
     general = _OF_ANY_RULE | languages.stop_words(languages.ENGLISH)
     alike: dict[object, list[Hit]] = defaultdict(list)
     keys = {name: _keys(its_words, general) for name, its_words in words.items()}
@@ -58,10 +59,15 @@ def later_first(hits: list[Hit], most: int, owner: Owner) -> list[Hit]:
     return list(ordered.values())
 
 
+def _words(text: str) -> list[str]:
+    return spelling.words(spelling.fold(text[:_COMPARED_LENGTH]).lower())
+
+
 def _keys(words: list[str], general: frozenset[str]) -> set[object]:
     """What two rivals may share: a subject, or all their words but one."""
     subjects = {word for word in words if word not in general and len(word) > 1}
-    frames = {(*words[:n], None, *words[n + 1 :]) for n, w in enumerate(words) if w in subjects}
+    short = words if len(words) <= _SHORT_RULE else []
+    frames = {(*short[:n], None, *short[n + 1 :]) for n, w in enumerate(short) if w in subjects}
     return {*subjects, *frames}
 
 

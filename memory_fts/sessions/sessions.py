@@ -33,6 +33,7 @@ class Session(NamedTuple):
     requests: int
     asked: bool  # to store what it learned
     request: str | None
+    folder: str | None
     answered: list[str]  # the occasions that get notes only once: the start, a file, a recap
 
 
@@ -57,7 +58,7 @@ def touch(connection: apsw.Connection, place: Place, now: float) -> Session:
             "most": _MOST_SESSIONS,
         }
         connection.execute(sql("sessions.drop_old"), bounds)
-    return known or Session(times.to_text(now), False, 0, False, None, [])
+    return known or Session(times.to_text(now), False, 0, False, None, place.folder, [])
 
 
 def _days_before(now: float, days: int) -> str:

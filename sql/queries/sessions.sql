@@ -1,7 +1,7 @@
 -- What hooks remember of a client's session. Its `state` has `holder`, `is_subagent` and `answered`.
 
 -- name: select
-SELECT started_at, needs_brief, requests, asked, request, ifnull(state -> 'answered', '[]')
+SELECT started_at, needs_brief, requests, asked, request, folder, ifnull(state -> 'answered', '[]')
 FROM memory_hook_sessions WHERE session = :session;
 
 -- name: touch

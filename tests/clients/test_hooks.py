@@ -39,7 +39,7 @@ def told(store, name, *, client="claude-code", capture=False, project=None, **ev
         return ""
     answer = json.loads(printed)
     if "hookSpecificOutput" in answer:
-        assert list(answer) == ["hookSpecificOutput"]  # Codex refuses any other key
+        assert answer.keys() <= {"hookSpecificOutput", "systemMessage"}  # Codex refuses others
         assert answer["hookSpecificOutput"]["hookEventName"] == name
         return answer["hookSpecificOutput"]["additionalContext"]
     return answer.get("additional_context") or answer.get("followup_message") or answer["reason"]
@@ -107,7 +107,7 @@ def notes_in(text):
 def test_a_client_gets_the_brief_a_prompts_memory_and_an_errors(
     store, lesson, client, start, prompt, failure, fields
 ):
-    brief = told(store, start, client=client)
+    brief = told(store, start, client=client) or told(store, prompt, client=client, prompt="go on")
     assert brief.splitlines()[2].endswith(RULE) and LESSON not in brief
     assert brief.startswith("<memory-notes>\n") and brief.endswith("\n</memory-notes>")
     assert 900 < estimate_tokens(brief) <= 1_000
@@ -340,7 +340,7 @@ def test_many_requests_are_substantial_unless_something_was_stored(store, stores
 
 def test_the_handoff_reaches_the_projects_next_start_and_expires(store, clock):
     def start(project="shop", session="next"):
-        return told(store, "SessionStart", project=project, session_id=session)
+        return told(store, "SessionStart", project=project, session_id=session, source="clear")
 
     shop = {"project": "shop", "capture": True}
     asked(store, f"<memory-notes>x</memory-notes> Rotate the key {GITHUB_TOKEN} now", **shop)
@@ -408,7 +408,9 @@ def test_a_failing_hook_exits_0_and_tells_doctor(store, arguments, event, cause)
 @pytest.mark.parametrize("name", ["junk", "junk/memory.db"])
 def test_a_store_that_cannot_be_opened_leaves_its_reason(tmp_path, name):
     (tmp_path / "junk").write_text("no database " * 99)
-    assert run("hook", "codex", "--db", tmp_path / name, input=START).stdout == ""
+    answer = json.loads(run("hook", "codex", "--db", tmp_path / name, input=START).stdout)
+    assert list(answer) == ["systemMessage"]
+    assert answer["systemMessage"].startswith("Memory is off: ")
     [note] = hook_log.notes(tmp_path / name)
     assert str(tmp_path / "junk") in note
 

@@ -270,7 +270,9 @@ def test_merging(store, repository):
         assert run("projects", "merge", "old", "new", "--db", store.path).stdout.endswith("2.\n")
         assert running.store("three").project == store.project_of(old) == "new"
     listed = json.loads(run("projects", "--json", "--db", store.path).stdout)
-    assert listed == [{"name": "new", "memories": 3, "folders": [str(old)], "aliases": ["old"]}]
+    assert listed == [
+        {"name": "new", "memories": 3, "folders": [str(old)], "aliases": ["old"], "off": False}
+    ]
     assert store.merge_projects("new", "New") == 4
     assert store.store("four", project="old").project == "New"
 

@@ -17,11 +17,11 @@ _ASKING = re.compile(
 )
 # Words for work in general. Any other word names a topic, which a search serves better.
 _OF_WORK = re.compile(
-    r"\b(?:work\w*|done|do\w*|did|happen\w*|accomplish\w*|achieve\w*|finish\w*|complete\w*|ship\w*"
-    r"|chang\w+|progress|decid\w+|decisions?|learn\w*|discuss\w*|talk\w*|le(?:ave|ft)|stop\w*|get"
-    r"|got|go|went|sessions?|notes?|status|update|daily|meeting|team|project|repo|write|give|tell"
-    r"|show|draft|prepare|need|please|quick\w*|brief\w*|short|everything|things?|stuff|morning"
-    r"|afternoon|evening|again|remember|s)\b|我们?|做了?|干了?|的|工作|一下|了"
+    r"\b(?:work|do|done|did|happen|accomplish|achiev|finish|complet|ship|chang|progress|decid"
+    r"|decision|learn|learnt|discuss|talk|leave|left|off|up|stop|stopp|get|got|go|went|session|note"
+    r"|status|updat|daily|meeting|team|project|repo|writ|give|tell|show|draft|prepar|need|please"
+    r"|quick|brief|short|everything|thing|stuff|morning|afternoon|evening|again|remember|s)"
+    r"(?:e|e?s|ed|ing|ly)?\b|我们?|做了?|干了?|的|工作|一下|了"
 )
 
 

@@ -48,6 +48,7 @@ def test_machines_and_refusals_get_nothing_and_are_not_quoted(store, tmp_path):
         {"type": "user", "message": {"content": text}} for text in ("Mend login", NOTIFICATION)
     ]
     event = {"transcript_path": str(write_lines(tmp_path / "t", turns)), "prompt": NOTIFICATION}
+    event |= {"session_id": "unseen"}
     told(store, "Stop", capture=True, project="p", last_assistant_message="Done.", **event)
     assert "“Mend login”" in told(store, "SessionStart", project="p", session_id="3")
 
@@ -155,6 +156,7 @@ def test_each_worktree_has_its_own_handoff(store, shop, clock):
         ("Where did I leave off yesterday", True),
         ("昨天我们做了什么", True),
         ("it worked yesterday", False),
+        ("what did docker do yesterday?", False),
         ("what was the weather in Lima yesterday?", False),
     ],
 )

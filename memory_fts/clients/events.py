@@ -47,6 +47,7 @@ _BRACKETS_NOTE = "＜ and ＞ stand for the ASCII signs: type those in commands 
 
 class Event(NamedTuple):
     client: str
+    set_up_for: str  # the client whose file lists the hook
     name: str
     moment: Moment | None  # None: nothing for us to do
     session: str | None
@@ -66,6 +67,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
     values = _by_plain_key(event)
     if not is_local:
         values.pop("transcriptpath", None)
+    set_up_for = client
     if values.get("cursorversion"):  # Cursor also runs the hooks that were set up for Claude Code
         client = "cursor"
     quirks = CLIENTS[client]
@@ -116,6 +118,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
     return Event(
         client=client,
+        set_up_for=set_up_for,
         name=name,
         moment=moment,
         session=text("conversationid", "sessionid") or None,

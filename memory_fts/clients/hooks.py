@@ -116,13 +116,15 @@ def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
 
 
 def _start(conversation: Conversation, event: Event) -> Notes:
-    again = event.source in ("clear", "compact")
+    # One startup may reach two hooks. If the same hook sees a second, the session's id was reused.
+    occasion = f"startup for {event.set_up_for}" if event.source == "startup" else None
+    again = event.source in ("clear", "compact") or conversation.has_answered(occasion)
     # Where nothing is noted of sessions, a resumed one is taken to have had its brief.
     inherited = event.source == "fork" or (event.source == "resume" and conversation.read_only)
     waits = CLIENTS[event.client].briefs_with_prompt and not inherited
-    if waits and conversation.put_off_brief(again=again):
+    if waits and conversation.put_off_brief(again=again or bool(occasion)):
         return NOTHING
-    return conversation.start(again=again, inherited=inherited)
+    return conversation.start(again=again, inherited=inherited, occasion=occasion)
 
 
 def run(client: str, database: str | None, project: str | None, capture: bool) -> None:

@@ -42,7 +42,11 @@ class Conversation:
     is_restricted: bool  # its sessions are kept apart from the owner's and from other tokens'
     read_only: bool
 
-    def start(self, *, again: bool, inherited: bool = False) -> Notes:
+    def has_answered(self, occasion: str | None) -> bool:
+        with self.access.database.read() as connection:
+            return occasion in sessions.answered(connection, self._key)
+
+    def start(self, *, again: bool, inherited: bool = False, occasion: str | None = None) -> Notes:
         """The brief and the last handoff, or for a subagent the rules.
 
         A session that has had them gets only the rules that are new since, unless it needs all
@@ -81,6 +85,7 @@ class Conversation:
                 sessions.take_back(connection, session)
             sessions.set_needs_brief(connection, session, False)
             sessions.give(connection, session, told.ids, sessions.BRIEF)
+            sessions.give(connection, session, [], occasion)
             return told
 
         if not (told := self._write(claim)):

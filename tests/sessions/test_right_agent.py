@@ -81,6 +81,7 @@ def test_a_resumed_or_forked_session_gets_only_new_rules(store):
     assert start("resume") == start("resume") == start("fork", "2") == start("resume", "2") == ""
     new = store.store("Never deploy on Fridays.")
     assert len(notes_in(text := start("resume"))) == 1 and new.content in text
+    assert RULE in start("startup")  # its id was used again
     assert RULE in start("compact") and RULE in start("resume", "older than the hooks")
 
 

@@ -1,7 +1,7 @@
 """The weights of the features of `match`, as `python -m benchmarks.match` prints them."""
 
-BY_WORDS = {'base': -5.12, 'words': 4.19, 'tags': 1.62, 'lead': 0.88}
-WITH_MODEL = {'base': -5.68, 'meaning': 7.12, 'words': 2.54, 'tags': 1.07, 'lead': 1.03}
+BY_WORDS = {"base": -5.12, "words": 4.19, "tags": 1.62, "lead": 0.88}
+WITH_MODEL = {"base": -5.68, "meaning": 7.12, "words": 2.54, "tags": 1.07, "lead": 1.03}
 
 
 def blended(legibility: float) -> dict[str, float]:

@@ -61,7 +61,9 @@ def test_nor_does_it_with_the_model(store, model_folder, talk):
 
 
 def test_a_repeated_phrase_and_a_distrusted_crowd_do_not_mislead_the_index(store, accelerated):
-    fill(store, [f"a blue whale {n}" for n in range(70)] + ["blue whale, blue whale and blue whale"])
+    fill(
+        store, [f"a blue whale {n}" for n in range(70)] + ["blue whale, blue whale and blue whale"]
+    )
     assert_same(*oracle.both(store, {"query": '"blue whale"'}))
     fill(store, [{"content": f"kraken {n}", "source_trust": 0.01} for n in range(70)])
     store.store("The kraken sleeps far below the cold northern sea")

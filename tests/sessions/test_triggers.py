@@ -52,8 +52,10 @@ def test_a_refused_call_is_no_fault(output):
 
 
 def test_the_lines_that_tell_the_cause_are_kept_without_their_folders():
-    output = "compiling\n/srv/app/db.go:12:3: Error return value is not checked\ntask failed"
-    assert of_failure("make lint", output) == "Error return value is not checked"
+    output = (
+        "compiling\n/srv/app/db.go:12:3: Error return value of Close is not checked\ntask failed"
+    )
+    assert of_failure("make lint", output) == "Error return value of Close is not checked"
     trace = "Traceback (most recent call last):\n  raise TimeoutError(why)\nKeyError: 'VPN_HOST'"
     assert of_failure("python deploy.py", trace) == "KeyError: 'VPN_HOST'"
 

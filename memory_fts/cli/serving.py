@@ -6,12 +6,13 @@ import logging
 import re
 import socket
 import sys
+from functools import partial
 from typing import NamedTuple
 
 import click
 
 from .. import settings
-from ..clients import catalog, configuration
+from ..clients import catalog, configuration, served
 from ..model.errors import StorageError
 from ..model.records import printable
 from ..store import MemoryStore
@@ -106,7 +107,7 @@ def _serve_stdio(compact: bool) -> None:
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
     from ..server import stdio
 
-    stdio.serve(store, compact=compact)
+    stdio.serve(store, partial(served.answer, project=settings.project(None)), compact=compact)
 
 
 def _serve_http(address: _Address, hosts: tuple[str, ...], compact: bool) -> None:
@@ -118,7 +119,7 @@ def _serve_http(address: _Address, hosts: tuple[str, ...], compact: bool) -> Non
     url = f"http://{name}:{listener.getsockname()[1]}{http.PATH}"
     output.say(f"Serving {store.path} at {url}", err=True)
     _warn(store, address)
-    http.serve(store, listener, (name, *hosts), compact=compact)
+    http.serve(store, listener, (name, *hosts), served.answer, compact=compact)
 
 
 def _listen(address: _Address) -> socket.socket:

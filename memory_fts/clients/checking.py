@@ -10,6 +10,7 @@ from .. import settings
 from ..admin.doctor import Findings
 from ..model.errors import MemoryFtsError
 from ..model.results import StrPath
+from . import served
 from .catalog import CLIENTS, TOKEN_VARIABLE
 from .documents import Document
 from .present import Present, Server, expanded, hook_variables, store_of, words_of
@@ -25,7 +26,7 @@ def check_clients(database: StrPath | None = None) -> Findings:
     for client in CLIENTS.values():
         try:
             present = Present(client)
-            if present.servers or present.hooks:
+            if present.servers or present.has_hooks:
                 is_elsewhere = (stores := _stores(present)) and store not in stores
                 (found.notes if is_elsewhere else found.faults).extend(_faults(present))
                 found.notes.extend(_notes(present, store))
@@ -66,8 +67,27 @@ def _faults(present: Present) -> Iterator[str]:
             f"{client.title}'s server and hooks use different stores: "
             f"{' and '.join(map(str, stores))}. {_setup(present)} gives all the first."
         )
-    if present.hooks:
+    if present.has_hooks:
         yield from hooks_switched_off(present)
+    for name in present.asked:
+        yield from _cannot_ask(present, name)
+
+
+def _cannot_ask(present: Present, name: str) -> Iterator[str]:
+    """Why the hooks that ask this server would get no answer."""
+    client, file = present.client, present.servers_file.path
+    way = served.route(client.name)
+    asking = f"{client.title}'s hooks ask the server {name}"
+    entries = [server.entry for server in present.servers if server.name == name]
+    if not entries:
+        yield f"{asking}, which is not in {file}. {_setup(present)} mends it."
+    elif missing := [key for key, value in way.server.items() if entries[0].get(key) != value]:
+        yield (
+            f"{asking}, which without `{missing[0]}` may start too late for the first prompt. "
+            f"{_setup(present)} mends it."
+        )
+    if rival := present.rival(name):
+        yield f"{asking}, but here that is another program, from {rival}; rename that one."
 
 
 def _is_disabled(server: Server) -> bool:
@@ -118,7 +138,7 @@ def _notes(present: Present, store: Path) -> Iterator[str]:
             f"{title} uses another store, {stores[0]}{missing}. Check that with --db, or point "
             f"it here with {_setup(present, ' --db PATH')}."
         )
-    elif stores and present.client.events and not present.hooks:
+    elif stores and present.client.events and not present.has_hooks:
         yield f"{title} has no hooks, so it recalls only when asked; {_setup(present)} adds them."
     elif not present.servers:
         yield f"{title} has hooks but no server among the user's; {_setup(present)} adds it."

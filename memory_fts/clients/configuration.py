@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from .. import settings
 from ..model.errors import InvalidInputError
 from ..projects.projects import AUTO
-from . import events, hooks
+from . import events, hooks, served
 from .catalog import Client, Entry, Moment
 
 SERVER_NAME = "memory"
@@ -46,6 +46,7 @@ def server(client: Client, variables: dict[str, str], directory: str | None = No
         directory = WORKSPACE
     arguments += ["--directory", directory] if directory else []
     entry: Entry = {**client.local, "command": program, "args": arguments}
+    entry |= served.route(client.name).server
     return entry | ({"env": variables} if variables else {})
 
 
@@ -61,11 +62,26 @@ def remote_server(client: Client, url: str) -> Entry:
         raise InvalidInputError(
             f"{client.title}'s file takes no URL; it can run the server by SSH."
         )
-    return client.remote(url)
+    return {**client.remote(url), **served.route(client.name).server}
 
 
-def hook_entries(client: Client, variables: dict[str, str], capture: bool) -> dict[str, Entry]:
-    """What to list under each event."""
+def hook_entries(
+    client: Client, server: str, variables: dict[str, str] | None, capture: bool
+) -> dict[str, Entry]:
+    """What to list under each event. `variables` is None for a server elsewhere."""
+    command = None if variables is None else _hook_command(client, variables, capture)
+    entries = {}
+    for name, moment in client.events.items():
+        asking = served.handler(client, moment, server, capture)
+        # At the start the command comes first: it gives the rules even if the server is down.
+        handler = (command or asking) if moment is Moment.START else (asking or command)
+        if handler and (capture or moment not in events.CAPTURING):
+            matcher: Entry = {"matcher": client.matchers[name]} if name in client.matchers else {}
+            entries[name] = matcher | ({"hooks": [handler]} if client.groups_handlers else handler)
+    return entries
+
+
+def _hook_command(client: Client, variables: dict[str, str], capture: bool) -> Entry:
     words = [*command(), "hook", client.name]
     for name, flag in FLAGS.items():
         words += [flag, variables[name]] if variables.get(name) else []
@@ -78,15 +94,4 @@ def hook_entries(client: Client, variables: dict[str, str], capture: bool) -> di
     else:  # the others run it in PowerShell
         handler["command"] = "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
     handler["timeout"] = _HOOK_SECONDS * client.timeout_units
-
-    def entry(moment: Moment) -> Entry:
-        if not client.groups_handlers:
-            return handler
-        matcher = {"matcher": "manual"} if moment is Moment.COMPACTION else {}
-        return {**matcher, "hooks": [handler]}
-
-    return {
-        name: entry(moment)
-        for name, moment in client.events.items()
-        if capture or moment not in events.CAPTURING
-    }
+    return handler

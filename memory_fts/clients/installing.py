@@ -58,7 +58,7 @@ def install(
     :param capture: Let the hooks leave a handoff, and ask the agent to store what it learned.
     :param hooks: False sets up the server alone.
     :param embed: Turn on recall by meaning, if the `semantic` extra is installed.
-    :param url: A server that runs elsewhere. It gets no hooks, since they read the file.
+    :param url: A server that runs elsewhere. It gets the hooks that it can answer itself.
         Default: the one that the client has already, unless `database` is given.
     :param progress: As in `MemoryStore.embed`.
     """

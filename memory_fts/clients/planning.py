@@ -11,7 +11,7 @@ import tomlkit
 
 from ..model.errors import InvalidInputError
 from ..projects.projects import AUTO
-from . import configuration, events
+from . import configuration, events, served
 from .catalog import TOKEN_VARIABLE, Entry
 from .configuration import PROJECT, STORE
 from .present import NAMES, TOKEN, Present, expanded, store_of
@@ -49,6 +49,10 @@ def plan(
                 "The server elsewhere and its token decide the project; --db PATH uses a file here."
             )
         made = _remote(present, name, url)
+        if hooks:
+            made = made._replace(
+                hooks=configuration.hook_entries(present.client, name, None, capture)
+            )
     else:
         made = _local(present, name, configuration.variables(database, project), capture, hooks)
     if capture and not any(present.client.events[name] in events.CAPTURING for name in made.hooks):
@@ -78,7 +82,7 @@ def _remote(present: Present, name: str, url: str | None) -> Plan:
     if old and not url:
         notes.append(f"It goes on using the server at {old.url}; --db PATH uses a file here.")
         kept = {key: value for key, value in old.entry.items() if key != present.client.fatal_key}
-        return Plan(name, kept, {}, None, notes)
+        return Plan(name, {**kept, **served.route(present.client.name).server}, {}, None, notes)
     if old and not old.url:
         notes.append(f"Its memories so far stay in {_shown(old.variables)}; --db goes back to it.")
     return Plan(name, configuration.remote_server(present.client, url or ""), {}, None, notes)
@@ -108,7 +112,7 @@ def _local(present: Present, name: str, chosen: dict[str, str], capture: bool, h
     if hooks and store:
         # The client expands ${HOME} in the server's variables, but not inside a hook's quotes.
         meant = {key: expanded(value) for key, value in variables.items()}
-        wanted = configuration.hook_entries(client, meant, capture)
+        wanted = configuration.hook_entries(client, name, meant, capture)
     elif hooks and client.events:
         notes.append(
             "That path depends on the folder, and hooks could open another store, so there are "

@@ -4,11 +4,14 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import settings
+from ..model.errors import MemoryFtsError
+from . import served
 from .catalog import TOKEN_VARIABLE, Client
 from .configuration import FLAGS, SERVER_NAME, STORE, WORKSPACE
 from .documents import Document
@@ -56,7 +59,11 @@ class Present:
         found = (_server(client, name, entry) for name, entry in entries if isinstance(entry, dict))
         # The first is the one that `setup` looks after.
         self.servers = sorted(filter(None, found), key=lambda s: (s.is_node, s.name not in NAMES))
-        self.hooks = list(_hook_commands(self.hooks_file)) if self.hooks_file else []
+        handlers = list(_handlers(self.hooks_file)) if self.hooks_file else []
+        self.has_hooks = bool(handlers)
+        # The words of each hook that is a command, and the servers that the others ask.
+        self.hooks = [_hook_words(h) for h in handlers if not served.is_handler(h)]
+        self.asked = sorted({str(h.get("server")) for h in handlers if served.is_handler(h)})
 
     def variables(self) -> dict[str, str]:
         """Those of the server, or else what the hooks were given."""
@@ -66,6 +73,15 @@ class Present:
 
     def store(self) -> Path | None:
         return store_of(self.variables())
+
+    def rival(self, name: str) -> Path | None:
+        """The project's own file, if it gives this name to a server that is not ours."""
+        path = Path(served.route(self.client.name).project_file).absolute()
+        with suppress(MemoryFtsError, OSError):  # the client cannot take a server from it either
+            entry = Document(path).table(self.client.servers_key, name)
+            is_other = words_of(entry) or entry.get("url")
+            return path if is_other and not _server(self.client, name, entry) else None
+        return None
 
     def captures(self) -> bool:
         return any("--capture" in words for words in self.hooks)
@@ -130,6 +146,8 @@ def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
 def _is_our_hook(handler: object) -> bool:
     if not isinstance(handler, dict):
         return False
+    if served.is_handler(handler):
+        return True
     line = " ".join(words_of(handler))
     if "args" in handler:
         return bool(re.search(r"memory[-_]fts(?:\.exe)? (?:hook|brief)\b", line))
@@ -157,20 +175,22 @@ def our_hooks(file: Document, event: str) -> list[list[Key]]:
     return found
 
 
-def _hook_commands(file: Document) -> Iterator[list[str]]:
+def _handlers(file: Document) -> Iterator[dict[str, Any]]:
     groups = (group for event in file.table("hooks") for group in _groups(file, event))
-    for handler in (handler for group in groups for handler in group if _is_our_hook(handler)):
-        words = words_of(handler)
-        if "args" in handler:
-            yield words
-        elif words[0].startswith("& "):  # PowerShell
-            found = re.findall(r"'((?:[^']|'')*)'|(\S+)", words[0][2:])
-            yield [quoted.replace("''", "'") or bare for quoted, bare in found]
-        else:
-            try:
-                yield shlex.split(words[0])
-            except ValueError:  # a quote is left open
-                yield words[0].split()
+    return (handler for group in groups for handler in group if _is_our_hook(handler))
+
+
+def _hook_words(handler: dict[str, Any]) -> list[str]:
+    words = words_of(handler)
+    if "args" in handler:
+        return words
+    if words[0].startswith("& "):  # PowerShell
+        found = re.findall(r"'((?:[^']|'')*)'|(\S+)", words[0][2:])
+        return [quoted.replace("''", "'") or bare for quoted, bare in found]
+    try:
+        return shlex.split(words[0])
+    except ValueError:  # a quote is left open
+        return words[0].split()
 
 
 def hook_variables(words: list[str]) -> dict[str, str]:

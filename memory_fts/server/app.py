@@ -20,7 +20,7 @@ from ..model import fields
 from ..model.errors import MemoryFtsError
 from ..model.records import printable
 from ..store import MemoryStore
-from . import guidance
+from . import guidance, hooks
 from .calls import Calls
 from .tools import TOOLS
 
@@ -51,8 +51,8 @@ def start(store: MemoryStore) -> Calls:
     return Calls(store)
 
 
-def build(calls: Calls, view: View, *, compact: bool) -> Server[Any]:
-    app = _App(calls, view, compact)
+def build(calls: Calls, view: View, hook: hooks.Hook, *, compact: bool) -> Server[Any]:
+    app = _App(calls, view, hook, compact)
     server = Server(
         "memory-fts",
         version=__version__,
@@ -77,9 +77,10 @@ def build(calls: Calls, view: View, *, compact: bool) -> Server[Any]:
 
 
 class _App:
-    def __init__(self, calls: Calls, view: View, compact: bool) -> None:
+    def __init__(self, calls: Calls, view: View, hook: hooks.Hook, compact: bool) -> None:
         self._calls = calls
         self._view = view
+        self._hook = hook
         self._compact = compact
 
     async def add_rules(self, ctx: Context, call_next: CallNext) -> HandlerResult:
@@ -94,6 +95,10 @@ class _App:
         self, context: Context, request: types.CallToolRequestParams
     ) -> types.CallToolResult:
         name = request.name
+        if name == hooks.TOOL:
+            given = request.arguments or {}, request.meta or {}
+            said = await hooks.answer(self._calls, lambda: self._hook(self._view(context), *given))
+            return _result([said], failed=False)
         if name not in TOOLS:
             message = f"Unknown tool {fields.echo(name)}; use {', '.join(TOOLS)}."
             raise MCPError(types.INVALID_PARAMS, message)

@@ -17,6 +17,7 @@ from ..model import limits
 from ..store import MemoryStore
 from . import app
 from .calls import STOP_SIGNALS, Calls
+from .hooks import Hook
 
 PATH = "/mcp"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -65,7 +66,7 @@ class _Uvicorn(uvicorn.Server):
 
 
 def serve(
-    store: MemoryStore, listener: socket.socket, hosts: Iterable[str], *, compact: bool
+    store: MemoryStore, listener: socket.socket, hosts: Iterable[str], hook: Hook, *, compact: bool
 ) -> NoReturn:
     """Until a signal asks to stop. `hosts` are the server's names, beside those of loopback."""
 
@@ -77,7 +78,7 @@ def serve(
         )
 
     calls = app.start(store)
-    application = app.build(calls, view, compact=compact).streamable_http_app(
+    application = app.build(calls, view, hook, compact=compact).streamable_http_app(
         streamable_http_path=PATH,
         stateless_http=True,
         json_response=True,

@@ -12,6 +12,7 @@ from mcp.server.stdio import stdio_server
 
 from .. import __version__
 from ..model.records import printable
+from . import hooks
 from .tools import TOOLS
 
 
@@ -28,7 +29,9 @@ def serve(cause: str) -> None:
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(*_: object) -> types.CallToolResult:
+    async def call_tool(_: object, request: types.CallToolRequestParams) -> types.CallToolResult:
+        if request.name == hooks.TOOL:  # an error would be shown at every prompt
+            return types.CallToolResult(content=[types.TextContent(type="text", text="")])
         text = types.TextContent(type="text", text=said)
         return types.CallToolResult(content=[text], is_error=True)
 

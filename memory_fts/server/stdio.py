@@ -20,6 +20,7 @@ from ..store import MemoryStore
 from . import app
 from .app import log
 from .calls import STOP_SIGNALS, Calls
+from .hooks import Hook
 
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:-]{1,200}")'
 # Some clients write a request's id before its parameters, and some after them.
@@ -34,10 +35,10 @@ class _TooLong(NamedTuple):
     request_id: types.RequestId | None
 
 
-def serve(store: MemoryStore, *, compact: bool) -> NoReturn:
+def serve(store: MemoryStore, hook: Hook, *, compact: bool) -> NoReturn:
     """Until the client closes stdin or a signal asks to stop."""
     calls = app.start(store)
-    server = app.build(calls, lambda _: store, compact=compact)
+    server = app.build(calls, lambda _: store, hook, compact=compact)
     try:
         asyncio.run(_Session(calls).run(server))
     except* BrokenPipeError:

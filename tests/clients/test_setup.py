@@ -183,6 +183,25 @@ def test_the_written_hook_runs_in_a_shell(client, tmp_path):
     assert install(client).changes == []
 
 
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_the_server_answers_every_hook_that_it_can(client):
+    def kinds(**options):
+        install(client, **options)
+        assert install(client, **options).changes == []
+        listed = read(paths(client)[1])["hooks"].items()
+        return {name: one.get("server", "command") for name, [g] in listed for one in g["hooks"]}
+
+    write(paths(client)[0], "" if client == "codex" else '{"mcpServers": {"memory": {}}}')
+    name = "memory" if client == "codex" else "memory-fts"
+    asking = dict.fromkeys(events.EVENTS[client].keys() - {"SessionStart", "Stop"}, name)
+    assert kinds(capture=True) == asking | {"SessionStart": "command", "Stop": "command"}
+    start = {"SessionStart": name} if client == "codex" else {}
+    assert kinds(url="https://example.com/mcp") == kinds() == asking | start
+    assert server(client, name).get("alwaysLoad", False) == (client == "claude-code")
+    installing.uninstall(client)
+    assert not paths(client)[1].exists()
+
+
 @posix_only
 def test_a_link_and_a_mode_are_kept(tmp_path):
     write(real := tmp_path / "dotfiles/settings.json", "{}")
@@ -196,13 +215,19 @@ def test_a_link_and_a_mode_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("client", events.EVENTS)
-def test_a_remote_server_has_no_hooks_and_no_token_in_the_file(client, monkeypatch):
+def test_a_remote_server_has_no_command_and_no_token_in_the_file(client, monkeypatch):
     monkeypatch.setenv("MEMORY_TOKEN", "mfts_secret")
     install(client)
     install(client, url="https://example.com/mcp")
     text = b"".join(snapshot(client).values()).decode()
     assert "https://example.com/mcp" in text and "MEMORY_TOKEN" in text
-    assert "mfts_" not in text and "command" not in text and "MEMORY_PROJECT" not in text
+    assert (
+        "mfts_" not in text
+        and f"hook {client}" not in text
+        and '"args"' not in text
+        and "command =" not in text
+        and "MEMORY_PROJECT" not in text
+    )
     installing.uninstall(client)
     assert "example.com" not in str(snapshot(client))
     with pytest.raises(InvalidInputError, match="URL"):

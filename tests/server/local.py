@@ -2,8 +2,11 @@
 
 from mcp import Client
 
+from memory_fts.clients import served
 from memory_fts.server import app
 
 
 def client_of(store, *, compact=False, **options):
-    return Client(app.build(app.start(store), lambda _: store, compact=compact), **options)
+    return Client(
+        app.build(app.start(store), lambda _: store, served.answer, compact=compact), **options
+    )

@@ -1,0 +1,125 @@
+"""Hooks that the running server answers, called as `setup` tells a client to call them."""
+
+import json
+import re
+import subprocess
+import threading
+
+import anyio
+import pytest
+from mcp import Client
+
+from memory_fts import MemoryStore
+from memory_fts.clients import catalog, configuration, served
+from memory_fts.server import app, hooks
+from memory_fts.storage import hook_log
+
+from ..helpers import COMMAND
+from .remote import HttpServer
+
+NOTE = "The staging deploy hangs on the database migration lock; release it with make unlock."
+PROMPT = "Why does the staging deploy hang on the database migration lock?"
+
+
+def call(client, name, **event):
+    """The parameters of the call, filled in as Claude Code does."""
+    [handler] = configuration.hook_entries(catalog.named(client), "m", None, False)[name]["hooks"]
+    event = {"hook_event_name": name, "session_id": "s"} | event
+    text = json.dumps(handler["input"])
+    filled = re.sub(r'"\$\{(.*?)\}"', lambda found: json.dumps(event.get(found[1], "")), text)
+    return {"name": handler["tool"], "arguments": json.loads(filled)}
+
+
+def text_of(result):
+    assert not result.get("isError")
+    [block] = result["content"]
+    return block["text"]
+
+
+def fill(path, project):
+    with MemoryStore(path, project=project) as store:
+        store.store(f"{NOTE} ({project})")
+        for number in range(30):
+            store.store(f"Invoice template {number} has margin {number * 7}")
+
+
+def over_stdio(path, *calls):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
+    hello["clientInfo"] = {"name": "test", "version": "1"}
+    command = [*COMMAND, "serve", "--db", str(path)]
+    results = []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        for method, params in [("initialize", hello), *(("tools/call", c) for c in calls)]:
+            message = {"jsonrpc": "2.0", "id": len(results), "method": method, "params": params}
+            server.stdin.write(json.dumps(message).encode() + b"\n")
+            server.stdin.flush()
+            results.append(json.loads(server.stdout.readline())["result"])
+    return list(map(text_of, results[1:]))
+
+
+def test_the_first_call_gets_its_note_in_the_project_of_the_events_folder(
+    path, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("MEMORY_PROJECT", "auto")
+    subprocess.run(["git", "init", "-q", tmp_path / "shop"], check=True)
+    with MemoryStore(path) as store:
+        assert store.project_of(tmp_path / "shop") == "shop"
+    fill(path, "shop")
+    fill(path, "blog")
+    prompt = call("claude-code", "UserPromptSubmit", prompt=PROMPT, cwd=str(tmp_path / "shop"))
+    first, again = over_stdio(path, prompt, prompt)
+    note = json.loads(first)["hookSpecificOutput"]["additionalContext"]
+    assert "(shop)" in note and "(blog)" not in note and again == ""
+
+
+def test_a_store_that_cannot_be_opened_gives_silence(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"not a database, and long enough to have a header" * 10)
+    assert over_stdio(path, call("codex", "UserPromptSubmit", prompt=PROMPT)) == [""]
+
+
+def test_a_token_gets_notes_of_its_own_project_alone(path):
+    fill(path, "shop")
+    fill(path, "blog")
+    with MemoryStore(path) as store:
+        tokens = [
+            store.add_token("ada", project="shop"),
+            store.add_token("bob", project="blog"),
+            store.add_token("eve", project="shop", read_only=True),
+        ]
+    prompt = call("claude-code", "UserPromptSubmit", prompt=PROMPT)
+    with HttpServer(path) as server:
+        assert server.post(None, "tools/call", **prompt).status == 401
+        assert '"hook"' not in server.post(tokens[0]).text
+        said = [text_of(server.result(token, "tools/call", **prompt)) for token in tokens]
+    assert [re.findall(r"\((shop|blog)\)", text) for text in said] == [["shop"], ["blog"], ["shop"]]
+
+
+def test_codex_names_a_subagent_by_its_thread(path):
+    fill(path, "shop")
+    prompt = call("codex", "UserPromptSubmit", prompt=PROMPT)
+    threads = [prompt | {"_meta": {"threadId": name}} for name in ("s", "s", "child", "child")]
+    assert [NOTE in text for text in over_stdio(path, *threads)] == [True, False, True, False]
+
+
+@pytest.mark.parametrize("cause", ["not a JSON object", "KeyError at", "gave up"])
+def test_a_failure_is_silence_and_a_line_in_the_log(path, monkeypatch, cause):
+    released = threading.Event()
+    hook = {
+        "not a JSON object": served.answer,
+        "KeyError at": lambda *_: {}["a private prompt"],
+        "gave up": lambda *_: released.wait(),
+    }[cause]
+    if cause == "gave up":
+        monkeypatch.setattr(hooks, "SECONDS", 0.01)
+
+    async def ask(store):
+        async with Client(app.build(app.start(store), lambda _: store, hook, compact=True)) as c:
+            return await c.call_tool("hook", {"client": "codex"})
+
+    with MemoryStore(path) as store:
+        result = anyio.run(ask, store)
+    released.set()
+    assert not result.is_error and result.content[0].text == ""
+    [line] = hook_log.notes(path)
+    assert cause in line and "private" not in line

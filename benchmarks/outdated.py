@@ -1,12 +1,13 @@
 """How well `similar`, `newer` and `review` find the memories that a later one replaces or restates.
 
-python -m benchmarks.outdated agent-memories.json [--model FOLDER]
+python -m benchmarks.outdated agent-memories.json [--model FOLDER] [--unpaired real-sessions.json]
 """
 
 import json
 import tempfile
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +50,7 @@ def measure(data: dict[str, Any], model: str | None, *, tags: bool, ages: bool) 
         return [
             *_on_storing(data, similar),
             *_on_recalling(data, store, keys),
+            *_on_marking(data, store, keys),
             *_on_reviewing(data, store, keys),
         ]
 
@@ -93,9 +95,40 @@ def _on_recalling(
     yield Figure("hit@1 of the `keyword` queries", exact)
     yield Figure("hit@5", top_five)
     yield Figure("hit@5 with a limit of 5", of_five)
-    ids = {key: memory_id for memory_id, key in keys.items()}
-    named = [store.get(ids[old]).get("newer") == ids[new] for old, new in replaced.items()]
-    yield Figure("`get` names the replacement", named)
+
+
+def _marks(store: MemoryStore, keys: dict[str, str]) -> set[tuple[str, str]]:
+    """Every mark that `get` gives, or a recall of a memory's own text, as an old and a new key."""
+    marks = set()
+    for memory_id in keys:
+        trace = store.get(memory_id)
+        marks.add((memory_id, trace.get("newer")))
+        marks |= {(hit.id, hit.newer) for hit in store.recall(trace["content"], reinforce=False)}
+    return {(keys[old], keys[new]) for old, new in marks if new}
+
+
+def _on_marking(data: dict[str, Any], store: MemoryStore, keys: dict[str, str]) -> Iterator[Figure]:
+    marks, right = _marks(store, keys), _pairs(data, "replaces", "restates").items()
+    yield Figure("marks that are right", [mark in right for mark in marks])
+    replaced = _pairs(data, "replaces").items()
+    yield Figure("replaced memories that are marked", [pair in marks for pair in replaced])
+
+
+def unpaired_marks(data: dict[str, Any], model: str | None, *, tags: bool) -> set[tuple[str, str]]:
+    """The marks among dated memories that have no labelled pairs, to be read."""
+    now = 0.0
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        MemoryStore(Path(folder, "memory.db"), project="*", clock=lambda: now) as store,
+    ):
+        keys = {}
+        for place, memory in enumerate(data["memories"]):
+            now = datetime.fromisoformat(memory["date"]).timestamp() + place
+            given = memory["tags"] if tags else None
+            keys[store.store(memory["content"], memory["category"], tags=given).id] = memory["k"]
+        if model:
+            store.embed(model)
+        return _marks(store, keys)
 
 
 def _on_reviewing(
@@ -121,7 +154,14 @@ def _share(outcomes: list[bool]) -> str:
 @click.option("--tags/--no-tags", default=True, help="Store the memories with their tags.")
 @click.option("--ages/--no-ages", default=True, help="Store them on their days, or all on one.")
 @click.option("--halves", is_flag=True, help="Also give each figure for every other case.")
-def main(path: Path, model: str | None, tags: bool, ages: bool, halves: bool) -> None:
+@click.option(
+    "--unpaired",
+    type=click.Path(exists=True, path_type=Path),
+    help="Also list the marks among this file's memories.",
+)
+def main(
+    path: Path, model: str | None, tags: bool, ages: bool, halves: bool, unpaired: Path | None
+) -> None:
     data = json.loads(path.read_text(encoding="utf-8"))
     models = {"Words alone": None} | ({"With the model": model} if model else {})
     columns = [measure(data, chosen, tags=tags, ages=ages) for chosen in models.values()]
@@ -132,6 +172,15 @@ def main(path: Path, model: str | None, tags: bool, ages: bool, halves: bool) ->
             for _, outcomes in figures
         ]
         print(f"| {figures[0].name} | " + " | ".join(cells) + " |")
+    if unpaired:
+        data = json.loads(unpaired.read_text(encoding="utf-8"))
+        for name, chosen in models.items():
+            marks = sorted(map(" -> ".join, unpaired_marks(data, chosen, tags=tags)))
+            print(
+                f"{name}: {len(marks)} marks among {len(data['memories'])} memories",
+                *marks,
+                sep="\n  ",
+            )
 
 
 if __name__ == "__main__":

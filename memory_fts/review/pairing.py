@@ -29,7 +29,7 @@ _SIBLINGS = -0.5
 _NEAR_COPY = 0.5  # words in both, as a share of the words in either
 _SUBJECT_WORDS = 4
 _FRAME_WORDS = 3
-_COMPARED_LENGTH = 1_000
+COMPARED_LENGTH = 1_000
 _STEM_LENGTH = 5  # cruder than the index's stemmer, but quick and the same in every language
 _ASCII_WORDS = bytes(c if chr(c).isalnum() else ord(" ") for c in range(256)).lower()
 
@@ -46,7 +46,11 @@ class Note(NamedTuple):
     day: float  # since 1970
     source_id: str | None
     words: tuple[str, ...]  # distinct and in order; those of the tags come last
+    length: int  # how many of the words are the text's own
     tells_of_change: bool
+    tells_of_an_end: bool
+    rejected: tuple[tuple[str, ...], ...]  # the words of each thing that it gives up by name
+    file: str | None  # the document that it is a part of
 
 
 def note_of(memory: Memory) -> Note:
@@ -58,15 +62,14 @@ def note_of(memory: Memory) -> Note:
         memory.project,
         memory.created_at,
         memory.source_id,
+        memory.source_type,
     )
 
 
 def note_of_row(row: Sequence[Any]) -> Note:
-    """From the columns after `seq` in the statement `similar.notes`."""
-    memory_id, content, category, tags, project, created_at, source_id = map(records.decode, row)
-    return _note(
-        memory_id, content, category, records.read_list(tags), project, created_at, source_id
-    )
+    """From the columns after `seq` in the statement `similar.notes`. The last may be left out."""
+    memory_id, content, category, tags, *rest = map(records.decode, row)
+    return _note(memory_id, content, category, records.read_list(tags), *rest)
 
 
 def _note(
@@ -77,12 +80,11 @@ def _note(
     project: str | None,
     created_at: str,
     source_id: str | None,
+    source_type: str | None = None,
 ) -> Note:
-    words = _words(content[:_COMPARED_LENGTH])
+    words = words_of(content)
+    own = _stems(words)
     tells_of_change = change.is_told(words)
-    stop_words = languages.stop_words(languages.ENGLISH)
-    words += _words(" ".join(tags)) if tags else ()
-    stems = {w[:_STEM_LENGTH] if w.isalpha() else w: None for w in words if w not in stop_words}
     return Note(
         memory_id,
         project or None,
@@ -91,9 +93,27 @@ def _note(
         tuple([tag.encode().lower().decode() for tag in tags]),
         _day(created_at),
         source_id,
-        tuple(stems),
+        tuple(own | _stems(_words(" ".join(tags))) if tags else own),
+        len(own),
         tells_of_change,
+        tells_of_change and change.tells_of_an_end(words),
+        tuple(filter(None, map(stems, change.rejected(content[:COMPARED_LENGTH], words)))),
+        source_id if source_type == "document" else None,
     )
+
+
+def words_of(content: str) -> list[str]:
+    return _words(content[:COMPARED_LENGTH])
+
+
+def stems(text: str) -> tuple[str, ...]:
+    """As a note has them."""
+    return tuple(_stems(_words(text)))
+
+
+def _stems(words: list[str]) -> dict[str, None]:
+    stop_words = languages.stop_words(languages.ENGLISH)
+    return {w[:_STEM_LENGTH] if w.isalpha() else w: None for w in words if w not in stop_words}
 
 
 def _day(created_at: str) -> float:
@@ -146,9 +166,9 @@ class Comparer:
             score += _ONE_LESSON
         if own.tags and other.tags:
             score += _TAGGED + self._for_shared_tag(other)
-        if score < LIKELY or not _may_pair(own, other):
+        if score < LIKELY or not may_pair(own, other):
             return 0.0
-        if not later.tells_of_change and self._is_sibling(other):
+        if not later.tells_of_change and self.is_sibling(other):
             score += _SIBLINGS
         return score if score >= LIKELY else 0.0
 
@@ -159,7 +179,7 @@ class Comparer:
                 fewest = min(fewest, self._tag_count(tag))
         return _OWN_TAG * 2 / max(fewest, 2) if fewest < COMMON_TAG else 0.0
 
-    def _is_sibling(self, other: Note) -> bool:
+    def is_sibling(self, other: Note) -> bool:
         """Whether the two say the same kind of thing about different subjects.
 
         "Staging listens on port 80 behind nginx" and "Production listens on port 81 behind nginx"
@@ -184,7 +204,7 @@ class Comparer:
         return shared > 0 and shared >= _NEAR_COPY * (len(self._words) + len(other.words) - shared)
 
 
-def _may_pair(first: Note, second: Note) -> bool:
+def may_pair(first: Note, second: Note) -> bool:
     """Not across two projects, nor two parts of one document that was imported at one time."""
     if first.project and second.project and first.project != second.project:
         return False

@@ -1,7 +1,7 @@
 """Looks up the memories that share rare words or tags with one, to be compared with it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..model import records
 from ..model.results import Similar
 from ..storage.sqlfiles import sql
 from ..text import spelling
-from . import pairing
+from . import outdating, pairing
 from .pairing import Note
 
 SHOWN_LENGTH = 300  # of each text, for whoever judges a pair
@@ -37,14 +37,19 @@ class Pairs:
         self.connection = connection
         self._filters = filters
         self._now = now
-        self._tagged: dict[str, list[int]] = {}
+        self._tag_counts: dict[str, int] = {}
 
     @property
     def _bindings(self) -> dict[str, Any]:
         return self._filters._replace(no_turns=True).bindings(self.connection, self._now)
 
+    def newer(self, note: Note, others: Iterable[Note]) -> str | None:
+        """The id of the last of these that has surely outdated it."""
+        sure = (other for other in others if outdating.is_sure(note, other, self.tag_count))
+        return self.latest(note.id, [(1.0, other) for other in sure])
+
     def latest(self, memory_id: str, scored: list[tuple[float, Note]]) -> str | None:
-        """Which of these later memories to name as the newer one, if any."""
+        """The id of the last of the best, unless someone has said that both are true."""
         while later := pairing.latest_of_the_best(scored):
             if not self.is_cleared(memory_id, later.id):
                 return later.id
@@ -79,21 +84,19 @@ class Pairs:
             found |= self.notes([seq for (seq,) in rows], after=after)
         return found
 
-    def tag_mates(self, note: Note, fewer_than: int = pairing.COMMON_TAG) -> list[int]:
-        """The seqs of the memories that share a rare tag with it, the rarest tag's first."""
-        lists = sorted(map(self._holders_of_tag, note.tags[:_LOOKED_UP]), key=len)
-        return list({seq: None for seqs in lists if 1 < len(seqs) < fewer_than for seq in seqs})
+    def with_rare_tags(self, tags: Sequence[str], fewer_than: int) -> list[int]:
+        """The seqs of the memories that share one of these tags with few others, rarest first."""
+        if not tags:
+            return []
+        asked = {"tags": records.to_json(list(tags[:_LOOKED_UP])), "most": fewer_than}
+        rows = self.connection.execute(sql("similar.rarely_tagged"), asked)
+        return list({seq: None for (seq,) in rows})
 
     def tag_count(self, tag: str) -> int:
-        return len(self._holders_of_tag(tag))
-
-    def _holders_of_tag(self, tag: str) -> list[int]:
-        if tag not in self._tagged:
+        if tag not in self._tag_counts:
             asked = {"tag": tag, "most": pairing.COMMON_TAG}
-            self._tagged[tag] = json.loads(
-                self.connection.execute(sql("similar.tagged"), asked).get
-            )
-        return self._tagged[tag]
+            self._tag_counts[tag] = self.connection.execute(sql("similar.tag_count"), asked).get
+        return self._tag_counts[tag]
 
     def notes(self, seqs: list[int], most: int = -1, after: str | None = None) -> dict[int, Note]:
         """By seq, the first `most` of these that pass the filters and come `after` a time."""

@@ -41,11 +41,11 @@ def find(
 def find_newer(
     database: Database, engine: Engine, memory: Memory, filters: Filters, now: float
 ) -> str | None:
-    """The id of a later memory that may have outdated this one."""
-    day = pairing.note_of(memory).day
-    filters = filters._replace(since=times.to_text(day * times.DAY))
+    """The id of a later memory that has outdated this one."""
+    note = pairing.note_of(memory)
+    filters = filters._replace(since=times.to_text(note.day * times.DAY))
     with _compared(database, engine, memory, filters, now) as (pairs, compared):
-        return pairs.latest(memory.id, [(c.score, c.note) for c in compared if c.note.day > day])
+        return pairs.newer(note, (other.note for other in compared))
 
 
 @contextmanager
@@ -64,7 +64,8 @@ def _compared(
         pairs = Pairs(connection, filters, now)
         comparer = Comparer(pairing.note_of(memory), pairs.tag_count)
         notes = pairs.by_words(memory.content)
-        notes |= pairs.notes(pairs.tag_mates(comparer.note), COMPARED) | pairs.notes(near)
+        mates = pairs.with_rare_tags(memory.tags, pairing.COMMON_TAG)
+        notes |= pairs.notes(mates, COMPARED) | pairs.notes(near)
         notes.pop(own_seq, None)
         cosines = engine.meaning.similarities(connection, probe, notes) if probe else {}
         compared = [

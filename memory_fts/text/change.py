@@ -1,22 +1,62 @@
-"""The wording with which a text says that something has changed, or is being said again."""
+"""The wording with which a text says that something has changed, or is being said again.
 
+Words are in lower case, and those of an unspaced script are pairs of letters.
+"""
+
+import re
 from itertools import pairwise
 
-_WORDS = frozenset(
-    """now anymore henceforth since again instead old previous previously former formerly
-    moved switched migrated replaced replaces upgraded downgraded changed renamed adopted rewritten
-    updated raised lowered increased reduced reverted correction
-    dropped removed deleted retired deprecated cancelled canceled stopped ended gone
-    jetzt inzwischen umgestellt ersetzt ahora cambió maintenant désormais теперь
-    现在 改为 改成 改用 不再 换成 迁移 升级 変更 移行""".split()  # noqa: SIM905
+# These say that something has ended. The others may as well introduce an addition.
+_ENDING = frozenset(
+    """anymore formerly moved switched migrated replaced replaces upgraded downgraded renamed
+    rewritten reverted correction dropped removed deleted retired deprecated cancelled canceled
+    stopped ended gone umgestellt ersetzt 改为 改成 改用 不再 换成 迁移 搬到 移行""".split()  # noqa: SIM905
 )
-_WORD_PAIRS = frozenset(
-    {("no", "longer"), ("any", "more"), ("from", "today"), ("nicht", "mehr"), ("ya", "no")}
+_WORDS = _ENDING | frozenset(
+    """now henceforth since again instead old previous previously former changed adopted updated
+    raised lowered increased reduced jetzt inzwischen ahora cambió maintenant désormais теперь
+    现在 升级 変更""".split()  # noqa: SIM905
 )
-_PAIR_ENDS = frozenset(second for _, second in _WORD_PAIRS)  # quicker to look for than pairs
+_ENDING_PAIRS = {"longer": "no", "more": "any", "today": "from", "mehr": "nicht", "no": "ya"}
+
+# A clause that names what is given up holds one of these, which are quicker to look for.
+_REJECTING = frozenset(
+    {"longer", "instead", "rather", "not", "stop", "stopped", "dropped", "replaced", "replaces"}
+    | {"switched", "moved", "migrated", "不再"}
+)
+_REJECTED = re.compile(
+    r"(?:\b(?:no longer|instead of|rather than|stop(?:ped)? using|dropped|replace[ds]"
+    r"|(?:switched|moved|migrated) (?:away )?from) |^[^,]{1,40}, not |不再(?:使?用)?)"
+    r"(?:us(?:es?|ing) )?(.{1,40}?)"
+    r"(?= (?:to|with|for|and|but|because|since) |[,;:.!)](?:\s|$)|[，。；了\n]|$)"
+)
+
+# Each verb of change, and the verbs for the state that it ends.
+_LIVES = ("lives", "live", "living", "based", "located", "hosted")
+ENDS_STATE = {
+    "moved": _LIVES,
+    "relocated": _LIVES,
+    "lives": _LIVES,
+    "renamed": ("called", "named"),
+    "搬到": ("住在",),
+}
+
+# A text without any of these ends nothing.
+CUES = _ENDING.union(_REJECTING, ENDS_STATE, ("more", "today", "mehr", "ya"))
 
 
 def is_told(words: list[str]) -> bool:
-    """`words` are in lower case, and those of an unspaced script are pairs of letters."""
-    has_pair = not _PAIR_ENDS.isdisjoint(words) and not _WORD_PAIRS.isdisjoint(pairwise(words))
-    return has_pair or not _WORDS.isdisjoint(words)
+    return not _WORDS.isdisjoint(words) or tells_of_an_end(words)
+
+
+def tells_of_an_end(words: list[str]) -> bool:
+    if not _ENDING.isdisjoint(words):
+        return True
+    return not _ENDING_PAIRS.keys().isdisjoint(words) and any(
+        _ENDING_PAIRS.get(word) == before for before, word in pairwise(words)
+    )
+
+
+def rejected(text: str, words: list[str]) -> list[str]:
+    """What the text gives up by name: "npm" in "pnpm, no longer npm"."""
+    return [] if _REJECTING.isdisjoint(words) else _REJECTED.findall(text.lower())

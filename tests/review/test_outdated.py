@@ -42,7 +42,11 @@ def marks(store, query, **options):
         (OLD, NEW),
         ("Use npm to install packages", "Use pnpm to install packages"),
         ("The user lives in Berlin", "The user moved to Lisbon"),
-        ("Deploys go through Jenkins at noon", "Deploys go through Buildkite at five"),
+        ("Always use npm", "The user now wants pnpm, no longer npm"),
+        ("Use npm", "Use pnpm, not npm"),
+        ("Always squash commits on merge", "Never squash commits on merge"),
+        ("The timeout is 30 seconds", "The timeout is 60 seconds"),
+        ("用户住在柏林", "用户搬到了里斯本"),
         ("网关监听八十端口", "网关现在监听八十一端口"),
     ],
 )
@@ -56,12 +60,47 @@ def test_a_correction_is_noticed_by_words(store, add, first, second):
     assert store.get(old.id)["newer"] == new.id and "newer" not in store.get(new.id)
 
 
-def test_a_rewording_is_noticed_with_the_model(store, add, model_folder):
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Backups run every night at 03:00", "Backups are encrypted with age"),
+        ("Backups run every night at 03:00", "Backups are now encrypted with age"),
+        ("The staging database is on port 5432", "Staging database backups now run nightly"),
+        ("The user is allergic to nuts", "The user moved to Lisbon"),
+        ("The user's sister lives in Berlin", "The user moved to Lisbon"),
+        ("Always use npm", "Always use tabs"),
+        ("The parser returns a list", "The API no longer returns XML"),
+        ("备份每天晚上三点运行", "备份使用密钥加密"),
+    ],
+)
+def test_an_addition_is_no_mark(store, add, first, second):
+    tags = ["backups"] if "ackups" in second else None
+    old, _ = add(first, tags=tags), add(second, tags=tags)
+    assert {newer for _, newer in marks(store, first)} == {None}
+    assert "newer" not in store.get(old.id)
+
+
+@pytest.mark.parametrize(
+    ("source_type", "is_marked"), [("document", False), ("conversation", True)]
+)
+def test_nothing_is_marked_within_one_file(store, add, source_type, is_marked):
+    old, _ = (add(text, source_type=source_type, source_id="CLAUDE.md") for text in (OLD, NEW))
+    assert bool(dict(marks(store, "gateway"))[old.id]) is is_marked
+    assert ("newer" in store.get(old.id)) is is_marked
+
+
+def test_a_doubtful_later_memory_follows_without_a_mark(store, add):
+    old = add("Mail goes out through SendGrid", tags=["email"])
+    new = add("Receipts are delivered by Postmark now", tags=["email"])
+    assert marks(store, "sendgrid") == [(old.id, None), (new.id, None)]
+    assert similar(new) == [old.id] and store.review()[0]["kind"] == "similar"
+
+
+def test_a_rewording_is_noticed_with_the_model_and_left_to_review(store, add, model_folder):
     old, new = map(add, REWORDED)
-    assert similar(new) == [] and "newer" not in store.get(old.id)
+    assert similar(new) == []
     store.embed(model_folder)
-    assert store.get(old.id)["newer"] == new.id
-    assert (old.id, new.id) in marks(store, "Is Dana a vegetarian, or can she eat meat?")
+    assert "newer" not in store.get(old.id)
     assert [f["kind"] for f in store.review()][:2] == ["similar", "new"]
     assert similar(add("The printer is on the second floor")) == []
     assert old.id in similar(add("She keeps to a plant-based diet, nut-free"))
@@ -69,7 +108,7 @@ def test_a_rewording_is_noticed_with_the_model(store, add, model_folder):
 
 def test_a_rare_tag_brings_in_a_replacement_that_the_query_misses(store, add):
     old = add("Mail goes out through SendGrid", tags=["email"], category="fact")
-    new = add("Receipts are delivered by Postmark now", tags=["email"], category="operational")
+    new = add("Receipts have moved to Postmark", tags=["email"], category="operational")
     hits = store.recall("sendgrid")
     assert [(hit.id, hit.newer) for hit in hits] == [(old.id, new.id), (new.id, None)]
     assert (hits[1].match, hits[1].relevance_score, hits[1].rides_with) == (0, 0, old.id)

@@ -30,7 +30,7 @@ class WorkTree:
     def has(self, path: str) -> bool | None:
         """None where it cannot be known, as for a path that leads out of the work tree."""
         try:
-            return (real := self._real(path)) and real.exists()
+            return real.exists() if (real := self._real(path)) else None
         except OSError:
             return None
 

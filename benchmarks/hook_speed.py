@@ -19,8 +19,6 @@ import click
 from memory_fts import MemoryStore
 from memory_fts.storage import hook_log
 
-from .hooks import build, event
-
 PROGRAM = [sys.executable, "-m", "memory_fts"]
 CLIENT = "claude-code"
 Event = dict[str, Any]
@@ -49,12 +47,12 @@ def measure(path: Path, prompts: list[str]) -> None:
         return str(result["content"][0]["text"])
 
     def timed(route: Callable[[Event], str], prompt: str | None) -> tuple[float, bool]:
-        values: Event = {"cwd": str(checkout)}
+        values: Event = {"cwd": str(checkout), "session_id": str(time.time_ns())}
         if prompt:
-            values |= event("UserPromptSubmit", route.__name__, prompt)
+            values |= {"hook_event_name": "UserPromptSubmit", "prompt": prompt}
         else:
-            values |= event("PostToolUse", route.__name__)
-            values |= {"tool_name": "Read", "tool_input": {"file_path": str(file)}}
+            values |= {"hook_event_name": "PostToolUse", "tool_name": "Read"}
+            values |= {"tool_input": {"file_path": str(file)}}
         started = time.perf_counter()
         spoke = bool(route(values))
         return 1000 * (time.perf_counter() - started), spoke
@@ -91,9 +89,10 @@ def main(data: Path, model: str | None, words: bool, runs: int) -> None:
     given = json.loads(data.read_text(encoding="utf-8"))
     prompts = [query["q"] for query in given["queries"] if query["want"]]
     with tempfile.TemporaryDirectory() as folder:
-        build(path := Path(folder, "memory.db"), given["memories"], None)
-        if not words:
-            with MemoryStore(path) as store:
+        with MemoryStore(path := Path(folder, "memory.db"), project="*") as store:
+            for memory in given["memories"]:
+                store.store(memory["content"], memory["category"], tags=memory["tags"])
+            if not words:
                 store.embed(model)
         measure(path, prompts[:: max(len(prompts) // (runs + 1), 1)][: runs + 1])
 

@@ -10,7 +10,6 @@ from .. import settings
 from ..admin.doctor import Findings
 from ..model.errors import MemoryFtsError
 from ..model.results import StrPath
-from . import served
 from .catalog import CLIENTS, TOKEN_VARIABLE
 from .documents import Document
 from .present import Present, Server, expanded, hook_variables, store_of, words_of
@@ -76,16 +75,9 @@ def _faults(present: Present) -> Iterator[str]:
 def _cannot_ask(present: Present, name: str) -> Iterator[str]:
     """Why the hooks that ask this server would get no answer."""
     client, file = present.client, present.servers_file.path
-    way = served.route(client.name)
     asking = f"{client.title}'s hooks ask the server {name}"
-    entries = [server.entry for server in present.servers if server.name == name]
-    if not entries:
+    if all(server.name != name for server in present.servers):
         yield f"{asking}, which is not in {file}. {_setup(present)} mends it."
-    elif missing := [key for key, value in way.server.items() if entries[0].get(key) != value]:
-        yield (
-            f"{asking}, which without `{missing[0]}` may start too late for the first prompt. "
-            f"{_setup(present)} mends it."
-        )
     if rival := present.rival(name):
         yield f"{asking}, but here that is another program, from {rival}; rename that one."
 

@@ -35,7 +35,7 @@ ROUTES = {
             Moment.FILE: "tool_name tool_input.file_path tool_input.notebook_path",
         },
         project_file=".mcp.json",
-        server={"alwaysLoad": True},  # or the first prompt does not wait for the server
+        server={"alwaysLoad": True},  # or the first turn may lack the tools and instructions
     ),
     # It fails a hook that names a field which the event lacks, as most lack `agent_id`.
     "codex": Route(

@@ -12,7 +12,7 @@ from ..store import MemoryStore
 from .calls import Calls
 
 TOOL = "hook"
-SECONDS = 3
+SECONDS = 5  # the first prompt may have to wait for the model to load
 
 # From the caller's view of the store, the call's arguments and its `_meta`, to the hook's output.
 Hook = Callable[[MemoryStore, Mapping[str, object], Mapping[str, object]], str]

@@ -91,15 +91,12 @@ def test_a_file_that_cannot_be_parsed_stops_no_other_check():
     assert "not valid JSON" in broken and "no hooks" in unhooked
 
 
-def test_hooks_whose_server_is_late_another_or_gone(tmp_path, monkeypatch):
+def test_hooks_whose_server_is_gone_or_another(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     install("claude-code")
-    values = read(file := paths("claude-code")[0])
-    del values["mcpServers"]["memory"]["alwaysLoad"]
-    for text, cause in ((json.dumps(values), "alwaysLoad"), ("{}", "which is not in")):
-        write(file, text)
-        assert cause in check_clients().faults[0]
-        install("claude-code")
-        assert check_clients() == ([], [])
+    write(paths("claude-code")[0], "{}")
+    assert "which is not in" in check_clients().faults[0]
+    install("claude-code")
+    assert check_clients() == ([], [])
     write(tmp_path / ".mcp.json", '{"mcpServers": {"memory": {"command": "other"}}}')
     assert ".mcp.json" in check_clients().faults[0]

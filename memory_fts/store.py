@@ -470,7 +470,8 @@ class MemoryStore:
         limit = None if limit is None else fields.parse("count", limit, "limit")
         filters, meaning = self._scope.filters(project, {}), self._engine.meaning
         with self._scope.reading().database.long_read() as connection:
-            found = findings.Review(connection, meaning, filters, self._clock(), self._half_life)
+            now, tree = self._clock(), self._scope.work_tree()
+            found = findings.Review(connection, meaning, filters, now, self._half_life, tree)
             return found.findings(limit)
 
     def keep(self, finding: Finding) -> None:

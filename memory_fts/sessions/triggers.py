@@ -54,7 +54,8 @@ def of_prompt(prompt: str) -> str:
     if text.startswith("<"):
         text = " ".join([*_ARGUMENTS.findall(text), _CLIENTS_ELEMENT.sub(" ", text)]).strip()
     text = _SLASH_COMMAND.sub("", text).strip()
-    if _CLIENTS_OPENING.match(text) or not terms.has_topic(_GO_AHEAD.sub(" ", text[:200])):
+    ends = f"{text[:200]} {text[-200:]}"
+    if _CLIENTS_OPENING.match(text) or not terms.has_topic(_GO_AHEAD.sub(" ", ends)):
         return ""
     if len(text) > _LONGEST_REQUEST:  # a request stands before or after what was pasted
         text = f"{text[: _LONGEST_REQUEST * 2 // 3]}\n{text[-_LONGEST_REQUEST // 3 :]}"

@@ -16,7 +16,7 @@ DERIVED_TABLES = frozenset(
     {
         *("memories_fts", "memories_outgoing"),
         *("memory_standings", "memory_facets", "memory_recalled", "memory_reordering"),
-        *("memory_changes", "memory_snapshot"),
+        *("memory_changes", "memory_snapshot", "memory_files"),
         *("memory_pages", "memory_sync_files", "memory_editing"),
     }
 )

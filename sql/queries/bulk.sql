@@ -16,6 +16,9 @@ SELECT value, pinned, standing, seq FROM memory_standings, json_each(facets) WHE
 INSERT INTO memories_fts (rowid, content, tags, intent, learned_words, pieces)
 SELECT * FROM memories_text WHERE seq > :seq;
 INSERT INTO memory_changes (seq, reworded) SELECT seq, 1 FROM memories WHERE seq > :seq;
+INSERT OR IGNORE INTO memory_files
+SELECT value GLOB '*[*?]*', value, seq FROM memories, json_each(iif(json_valid(files), files, '[]'))
+WHERE seq > :seq AND files <> '[]' AND type = 'text';
 
 -- name: merge
 -- Writes so many pages. A negative number begins to merge all segments, and a positive one goes on.

@@ -8,9 +8,8 @@ import pytest
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.memories.filters import Filters
 from memory_fts.model import paths
-from memory_fts.projects import files, worktrees
+from memory_fts.projects import files
 from memory_fts.replies import hits
-from memory_fts.review.findings import Review
 
 from ..helpers import exported, fill, posix_only, query, run
 
@@ -55,9 +54,7 @@ def about(store, path):
 
 
 def findings(store):
-    with store._database.read() as connection:
-        given = (store._engine.meaning, Filters(), store._clock(), None, worktrees.current(None))
-        return [f for f in Review(connection, *given).findings(None) if f["kind"] == "stale"]
+    return [finding for finding in store.review() if finding["kind"] == "stale"]
 
 
 @pytest.mark.parametrize(
@@ -158,6 +155,8 @@ def test_about_gives_exact_paths_first_and_follows_changes(store, path):
     store.store("folder", files=["cmd"])
     exact = store.store("exact", files=[RESUME], confidence=0.5)
     store.store("shallow", files=["cmd/*.go"])
+    query(path, "DELETE FROM memory_files")
+    store.doctor(fix=True)
     assert about(store, RESUME) == ["exact", "glob", "folder"]
     store.update(exact.id, files=["a/util.go"])
     assert (about(store, RESUME), about(store, "a/util.go")) == (["glob", "folder"], ["exact"])

@@ -201,6 +201,9 @@ def assert_reaches_the_store(client, home):
     event = {"session_id": "s", "conversation_id": "s", "source": "startup", "cwd": str(home)}
     event["hook_event_name"] = "sessionStart" if client == "cursor" else "SessionStart"
     answer = subprocess.check_output(hook, shell=True, input=json.dumps(event), text=True, cwd=home)
+    if client == "gemini":  # its brief comes with the first prompt
+        sent = json.dumps(event | {"hook_event_name": "BeforeAgent", "prompt": "continue"})
+        answer = subprocess.check_output(hook, shell=True, input=sent, text=True, cwd=home)
     assert "Metric units" in answer
 
 

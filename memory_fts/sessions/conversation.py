@@ -122,7 +122,9 @@ class Conversation:
             return start
         if period := recap.period(text, self.now):
             return notes.joined(start, self._recap(*period))
-        hits = selecting.for_notes(self.access, self.engine, self.filters, text, self.now)
+        hits = selecting.for_notes(
+            self.access, self.engine, self.filters, self.agent, text, self.now
+        )
         return notes.joined(start, self._new_notes(hits, selecting.LEAST_MATCH))
 
     def notes_on_files(self, opened: list[str]) -> Notes:
@@ -142,6 +144,7 @@ class Conversation:
                 if not (hits := file_notes.about(connection, filters, path, local, self.now)):
                     continue
                 hits = starting.fit_to_give(hits, self.access.owner(connection))
+            hits = [hit for hit in hits if not self.agent.has_loaded(hit)]
             told = NOTHING if self._is_off else self._new_notes(hits, 0, occasion, path)
             if told.text:
                 return told
@@ -150,7 +153,7 @@ class Conversation:
     def _new_notes(
         self, hits: list[Hit], least_match: float, occasion: str | None = None, file: str = ""
     ) -> Notes:
-        hits = self._with_stale([hit for hit in hits if not self.agent.has_loaded(hit)])
+        hits = self._with_stale(hits)
 
         def choose(given: set[str]) -> Notes:
             return notes.relevant(notes.choose(hits, least_match, given), given, file)
@@ -250,4 +253,5 @@ class Conversation:
 def users_words(prompt: str) -> str:
     """The prompt as it was typed, without what a machine wrote. "" if it asks for nothing."""
     request = triggers.of_prompt(prompt)
+    # `request` has lost its folders and middle, so it serves only where a client's tags may be.
     return prompt if request and "<" not in frame.stripped(prompt) else request

@@ -130,6 +130,32 @@ def test_a_client_is_not_told_what_it_has_loaded(store, shop, name, loaded_by):
     assert RULE not in told(store, "SessionStart", cwd=str(shop))
 
 
+@pytest.mark.parametrize(
+    ("lines", "fault"),
+    [
+        (1, "The nightly ledger export times out"),  # it would be first, and raise the lesson's bar
+        (15, "The nightly ledger export job times out behind pgbouncer in transaction mode"),
+    ],
+)
+def test_what_a_client_has_loaded_takes_no_lessons_place(store, shop, lines, fault):
+    fill(store, [f"Gadget {n} sits in bay {n}" for n in range(300)])
+    remedy = "so connect straight to port 5432 of the primary until the pool is larger"
+    store.store(f"{fault}, {remedy}.")
+    rules = (f"- {fault}: ask team {n}.\n" for n in range(lines))
+    (shop / "CLAUDE.md").write_text("".join(rules))
+    store.import_file(shop / "CLAUDE.md")
+    text = asked(store, fault, cwd=str(shop))
+    assert remedy in text and "ask team" not in text
+
+
+def test_a_long_loaded_file_leaves_room_in_the_brief(store, shop):
+    store.store(LESSON)
+    rules = (f"- Never put gadget {n} in bay {n}.\n" for n in range(400))
+    (shop / "CLAUDE.md").write_text("".join(rules))
+    store.import_file(shop / "CLAUDE.md")
+    assert LESSON in told(store, "SessionStart", cwd=str(shop))
+
+
 def test_a_pinned_rule_stays_despite_votes(store):
     rule = store.store(RULE, pinned=True)
     for _ in range(3):

@@ -7,6 +7,7 @@ import json
 import shutil
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -72,8 +73,8 @@ def filled(task: Task, setting: Setting) -> Iterator[MemoryStore]:
             yield store
 
 
-def ask(store: MemoryStore, questions: list[Question]) -> Answered:
-    return [(question, [hit.id for hit in store.recall(question.text)]) for question in questions]
+def ask(store: MemoryStore, questions: list[Question], reinforce: bool = True) -> Answered:
+    return [(q, [hit.id for hit in store.recall(q.text, reinforce=reinforce)]) for q in questions]
 
 
 def ours(tasks: list[Task], setting: Setting, tuning: Tuning) -> Answered:
@@ -101,16 +102,25 @@ def plain_bm25(tasks: list[Task]) -> Answered:
     return answered
 
 
-def taught(tasks: list[Task], half: int, *, vote: bool) -> Answered:
-    """Vote on the answers of every other question; then ask those (half 0) or the rest (1)."""
-    answered = []
+def taught(tasks: list[Task], setting: Setting) -> dict[str, Answered]:
+    """Vote on the answers of every other question. The rest reword one, or are for others."""
+    rows: dict[str, Answered] = defaultdict(list)
     for task in tasks:
-        with filled(task, Setting()) as store:
-            for question in task.questions[::2] if vote else ():
-                for answer in sorted(question.answers):
-                    store.feedback(answer, True, query=question.text)
-            answered += ask(store, task.questions[half::2])
-    return answered
+        voted, rest = task.questions[::2], task.questions[1::2]
+        answers = {answer for question in voted for answer in question.answers}
+        groups = {
+            "the voted queries": voted,
+            "their rewordings": [question for question in rest if question.answers & answers],
+            "other queries": [question for question in rest if not question.answers & answers],
+        }
+        with filled(task, setting) as store:
+            for moment in ("before", "after"):
+                for name, questions in groups.items():
+                    rows[f"{name}, {moment}"] += ask(store, questions, reinforce=False)
+                for question in voted if moment == "before" else ():
+                    for answer in sorted(question.answers):
+                        store.feedback(answer, True, query=question.text)
+    return dict(sorted(rows.items(), reverse=True))
 
 
 class DataSet(NamedTuple):
@@ -147,14 +157,28 @@ def beside_turns(tasks: list[Task], conversations: list[Task]) -> list[Task]:
 @click.option("--model", help="Also with this embedding model: a name or a folder.")
 @click.option("--others", type=click.Path(exists=True, path_type=Path), help="Also in this store.")
 @click.option("--only", multiple=True, help="agent, prefeval, locomo or a language.")
-@click.option("--quick", is_flag=True, help="Leave out the rows on techniques and votes.")
+@click.option("--votes", is_flag=True, help="Only say what votes change.")
+@click.option("--quick", is_flag=True, help="Leave out the rows on techniques.")
 def main(
-    folder: Path, model: str | None, others: Path | None, only: tuple[str, ...], quick: bool
+    folder: Path,
+    model: str | None,
+    others: Path | None,
+    only: tuple[str, ...],
+    votes: bool,
+    quick: bool,
 ) -> None:
     everything = data_sets(folder)
     chosen = {name: data for name, data in everything.items() if not only or name in only}
     if not chosen:
         raise click.UsageError(f"{folder} holds none of the data sets.")
+
+    if votes:
+        for name, data in chosen.items():
+            for group, answered in taught(data.tasks, Setting(model)).items():
+                if any(question.answers for question, _ in answered):
+                    figures = f"first {hit(1)(answered):.3f} | top 5 {hit(5)(answered):.3f}"
+                    click.echo(f"| {name} | {group} ({len(answered)}) | {figures} |")
+        return
 
     def row(title: str, answer: Callable[[list[Task]], Answered], *names: str) -> None:
         cells = []
@@ -192,9 +216,6 @@ def main(
         return
     for name, off in TECHNIQUES.items():
         row(f"words, without {name}", lambda tasks, off=off: ours(tasks, Setting(), Tuning(**off)))
-    row("the half that is voted on, after votes", lambda tasks: taught(tasks, 0, vote=True))
-    row("the other half, before", lambda tasks: taught(tasks, 1, vote=False))
-    row("the other half, after", lambda tasks: taught(tasks, 1, vote=True))
 
 
 if __name__ == "__main__":

@@ -111,6 +111,9 @@ class Candidates:
             lambda at: ceilings.take(at) * self._boost(self._positions.take(at)),
             count,
         )
+        if self.view.has_taught:  # a cue lifts a score over its ceiling, so their best go along
+            taught = self.view.rows.is_taught.take(self._positions).nonzero()[0]
+            chosen = np.append(chosen, taught[ceilings.take(taught).argsort()[-count:]])
         positions = self._positions.take(chosen[ceilings.take(chosen) > 0])
         return self.view.rows.seq.take(positions).tolist(), ceiling
 

@@ -37,7 +37,7 @@ class Mirror:
         self.rows: Rows = rows.part(self._room, 0, 0)
         self.cache = PostingCache()
         self._visible: tuple[object, Mask] | None = None  # the last one asked for
-        self.has_conversations = False
+        self.has_conversations = self.has_taught = False
         self._words_in_all = self._deleted = 0
         first = -_LAST_SEQ - 1
         for start, end, version, token, size, data in connection.execute(sql("rows.snapshot")):
@@ -73,6 +73,7 @@ class Mirror:
         self.rows = rows.part(self._room, 0, end)
         self._words_in_all += int(more.length.sum())
         self.has_conversations |= bool(more.speaker.any())
+        self.has_taught |= bool(more.is_taught.any())
 
     @property
     def version(self) -> int:
@@ -120,6 +121,7 @@ class Mirror:
             self._words_in_all += int(old.length.sum()) - int(self.rows.length[positions].sum())
             self._deleted -= int(np.count_nonzero(self.rows.merit[positions] < 0))
             self.has_conversations |= bool(old.speaker.any())
+            self.has_taught |= bool(old.is_taught.any())
             rows.write(self.rows, positions, old)
         if known < len(changed.seq):
             self._append(rows.part(changed, known, len(changed.seq)))

@@ -42,6 +42,7 @@ class Rows(NamedTuple):
     confidence: NDArray[np.uint8]
     trust: NDArray[np.uint8]
     is_turn: Mask
+    is_taught: Mask  # it has learned words
     project: NDArray[np.uint32]  # 0 for none
     category: NDArray[np.uint16]
     author: NDArray[np.uint16]

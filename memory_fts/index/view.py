@@ -24,6 +24,7 @@ class View:
         self.size = int(np.count_nonzero(self.visible))
         self.average_length = mirror.average_length
         self.has_conversations = mirror.has_conversations
+        self.has_taught = mirror.has_taught
         self.cache = mirror.cache
         self._version = mirror.version
         self._holders: dict[tuple[str, ...], Postings] = {}

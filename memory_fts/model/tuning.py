@@ -35,6 +35,12 @@ class Tuning(NamedTuple):
     doubtful_merit: float = 0.2
     # What a not-useful vote takes away when the same query comes again.
     rejection: float = 0.7
+    # What a memory earns when the query is one that it was voted useful for, as a multiple of the
+    # score for all the words. That falls to nothing as their likeness falls to `least_cue`.
+    cue: float = 6.0
+    least_cue: float = 0.5
+    lone_learned_word: float = 0.1  # of what the word would earn in the memory's own text
+    use: float = 0.5  # of a vote
 
     # With a model: what a unit of similarity earns, as a multiple of the score for all the words.
     meaning: float = 4.0

@@ -2,6 +2,8 @@
 
 BY_WORDS = {"base": -5.12, "words": 4.19, "tags": 1.62, "lead": 0.88}
 WITH_MODEL = {"base": -5.68, "meaning": 7.12, "words": 2.54, "tags": 1.07, "lead": 1.03}
+# The labelled events have no votes, so this one is set by hand: a query that was voted on is sure.
+CUE = {"cue": 6.0}
 
 
 def blended(legibility: float) -> dict[str, float]:

@@ -153,9 +153,9 @@ def _cosines(query: Query, seqs: list[int] | None) -> str | None:
 
 def _bindings(query: Query) -> dict[str, Any]:
     plan, period = query.plan, query.plan.period
-    words = " ".join(plan.words)
+    words, legibility = " ".join(plan.words), query.probe.legibility if query.probe else 0.0
     terms = [
-        (typed_as, term.boost, term.is_quoted, _accented(term), _as_tag(term))
+        (typed_as, term.boost, term.is_quoted, _accented(term), _as_tag(term), term.alternatives)
         for term, typed_as in zip(plan.terms, plan.typed_as, strict=True)
     ]
     return {
@@ -165,9 +165,9 @@ def _bindings(query: Query) -> dict[str, Any]:
         "date_term": plan.date_term,
         "period_start": period and times.julian_day(period.start),
         "period_end": period and times.julian_day(period.end - 0.001),
-        "legibility": query.probe.legibility if query.probe else 0.0,
-        "by_words": to_json(fitted.BY_WORDS),
-        "with_model": to_json(fitted.blended(query.probe.legibility if query.probe else 0.0)),
+        "legibility": legibility,
+        "by_words": to_json(fitted.BY_WORDS | fitted.CUE),
+        "with_model": to_json(fitted.blended(legibility) | fitted.CUE),
         "turn_scale": query.turn_scale,
         "stems": to_json(spelling.stems(words) or [""]),
         "speakers": f" {words} {words.title()} ",

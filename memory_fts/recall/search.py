@@ -8,6 +8,7 @@ import apsw
 
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
+from ..text import cues
 from ..text.spelling import any_of
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Search:
         index: "View | None",
     ) -> None:
         """`index` is None in a small store. It gives the same answers as SQL, only sooner."""
+        cues.register(connection)
         self.connection = connection
         self.filters = filters
         self.now = now

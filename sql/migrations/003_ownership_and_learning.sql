@@ -174,3 +174,29 @@ WHEN EXISTS (SELECT 1 FROM memories WHERE id = new.id) BEGIN
     INSERT INTO memory_pages SELECT seq / 100, random() FROM memories WHERE id = new.id
     ON CONFLICT DO UPDATE SET version = excluded.version;
 END;
+
+-- ---------------------------------------------------------------------------------------------
+-- What hooks gave, and what came of it. It stays on this machine.
+-- ---------------------------------------------------------------------------------------------
+
+-- A row for each note. `outcome` is NULL, used, useful or not_useful.
+CREATE TABLE memory_activity (
+    id INTEGER PRIMARY KEY,
+    time TEXT NOT NULL,
+    session TEXT,
+    project TEXT,
+    event TEXT NOT NULL,
+    "trigger" TEXT,
+    memory_id TEXT NOT NULL,
+    "match" REAL,
+    outcome TEXT
+);
+CREATE INDEX idx_activity_memory ON memory_activity (memory_id, outcome);
+
+-- The totals, which outlast the rows above. `ignored` counts the notes since the last that was used.
+CREATE TABLE memory_note_counts (
+    memory_id TEXT PRIMARY KEY,
+    given INTEGER NOT NULL DEFAULT 0,
+    used INTEGER NOT NULL DEFAULT 0,
+    ignored INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;

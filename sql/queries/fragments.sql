@@ -66,7 +66,7 @@ iif(f.pinned, 1e9, ifnull(f.fresh_day, 0) - :day_zero), iif(f.pinned, 1e9, ifnul
 ifnull(julianday(m.created_at), 0) - :day_zero,
 iif(m.active = 1, ifnull(julianday(m.expires_at) - :day_zero, 9e999), -9e999),
 CAST(ifnull(f.confidence, 0) * 255 AS INTEGER), CAST(ifnull(f.source_trust, 0) * 255 AS INTEGER),
-ifnull({is_turn}, 0), CAST(m.project AS BLOB), CAST(m.category AS BLOB), CAST(m.author AS BLOB),
+ifnull({is_turn}, 0), m.learned_words NOTNULL, CAST(m.project AS BLOB), CAST(m.category AS BLOB), CAST(m.author AS BLOB),
 CAST({speaker} AS BLOB)
 
 -- name: tombstone

@@ -1,7 +1,8 @@
 -- Keyword recall: the whole ranking. docs/ranking.md walks through it.
 --
 -- A term is known by its place in :terms, and a memory by its seq, which is its rowid.
--- :terms       [word, boost, is it quoted, its accented forms, how a tag that is this word begins].
+-- :terms       [word, boost, is it quoted, its accented forms, how a tag that is this word begins,
+--              its FTS5 phrases].
 --              `word` is the term's own number if
 --              it was typed, and the number of the typed term if it is another spelling of that
 -- :phrases     [term, FTS5 expression], one for each of a term's alternatives
@@ -40,7 +41,11 @@ found (term, seq, strength) AS (
 held AS MATERIALIZED (
     SELECT seq, term, strength * iif(:terms ->> term ->> 3 ISNULL OR EXISTS (
         SELECT 1 FROM json_each(:terms -> term -> 3) WHERE instr(casefold(CAST(m.content AS BLOB)), value)
-    ), 1, 1 - :other_accents) AS strength
+    ), 1, 1 - :other_accents) * iif(
+        -- Words that a memory has only from a vote count for little alone. Step 3 takes them together.
+        m.learned_words NOTNULL AND holds_term(:terms -> term -> 5, CAST(m.learned_words AS BLOB)) AND NOT holds_term(
+            :terms -> term -> 5, CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author) AS BLOB)),
+        :lone_learned_word, 1) AS strength
     FROM (SELECT seq, term, max(strength) AS strength FROM found GROUP BY seq, term)
     CROSS JOIN memories AS m USING (seq) WHERE {recallable}
 ),
@@ -49,7 +54,7 @@ held AS MATERIALIZED (
 store (size) AS MATERIALIZED (SELECT ifnull(:size, (SELECT count(*) FROM memories AS m WHERE {recallable}))),
 terms AS MATERIALIZED (
     SELECT term, word, holders, (value ->> 1) * {idf} AS idf, value ->> 2 AND holders AS is_required,
-        value ->> 4 AS tag
+        value ->> 4 AS tag, value -> 5 AS phrases
     FROM store, (
         SELECT key AS term, value ->> 0 AS word, value,
             ifnull(:holders ->> key, (SELECT count(*) FROM held WHERE term = key)) AS holders
@@ -67,7 +72,9 @@ scale AS MATERIALIZED (
         FROM terms WHERE term = word)
 ),
 
--- 3. Each memory's own score: its words, by the best spelling of each, and its meaning.
+-- 3. Each memory's own score: its words, by the best spelling of each, its meaning, and its cues.
+-- A cue is what the memory was useful for before: the words that votes taught it, or the trigger of a
+-- note that was used. `cue` is from 0 to 1, and rises only when most of the query is one of them.
 parts (seq, words, required, similarity, centred) AS (
     SELECT seq, max(idf * strength), max(is_required), NULL, NULL FROM held JOIN terms USING (term) GROUP BY seq, word
     UNION ALL SELECT value ->> 0, 0, 0, value ->> 1, value ->> 2 FROM jsonb_each(:cosines)
@@ -82,7 +89,19 @@ own AS MATERIALIZED (
             WHEN similarity ISNULL THEN words * :assumed_similarity * iif({is_turn}, :turn_meaning, :meaning)
             WHEN {is_turn} THEN all_words * :turn_meaning * max(centred, 0)
                 * pow(min(length(m.content) / :full_turn, 1), :turn_length)
-            ELSE all_words * :meaning * max(similarity - :unrelated_similarity, 0) END AS meaning
+            ELSE all_words * :meaning * max(similarity - :unrelated_similarity, 0) END AS meaning,
+        iif(m.learned_words ISNULL AND m.id NOT IN (SELECT memory_id FROM memory_note_counts WHERE used), 0, (
+            SELECT max(worth * pow(max(sqrt((
+                SELECT total(idf) * :usual_strength / all_words * min(count(*) * 1.0 / min(word_count(text), 3), 1)
+                FROM terms WHERE term = word AND holds_term(phrases, text)
+            )) - :least_cue, 0) / (1 - :least_cue), 2))
+            FROM (
+                SELECT CAST(m.learned_words AS BLOB) AS text, 1 AS worth
+                UNION ALL SELECT CAST("trigger" AS BLOB), :use FROM memory_activity
+                WHERE memory_id = m.id AND outcome IN ('used', 'useful'))
+        )) AS cue,
+        iif(m.rejected_words ISNULL, 0, pow((
+            SELECT avg(instr(' ' || m.rejected_words || ' ', ' ' || value || ' ') > 0) FROM json_each(:stems)), 2)) AS rejected
     FROM scale, (
         SELECT seq, total(words) AS words, total(required) AS quoted, max(similarity) AS similarity, max(centred) AS centred
         FROM parts GROUP BY seq
@@ -94,20 +113,18 @@ own AS MATERIALIZED (
 -- a weak match over a strong one. `doubt` falls to 0.1 with low confidence, trust and usefulness.
 -- `fit` holds the boosts for the query's date and speaker, and the penalty from not-useful votes.
 weighed AS MATERIALIZED (
-    SELECT own.*, {weight} AS weight, sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
+    SELECT own.*, words + meaning + ifnull(cue, 0) * :cue * all_words AS score, {weight} AS weight, sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
         iif({in_period}, :period_boost, 1)
         * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker), 1)
-        * iif(m.rejected_words ISNULL, 1, 1 - :rejection * pow((
-            SELECT avg(instr(' ' || m.rejected_words || ' ', ' ' || value || ' ') > 0) FROM json_each(:stems)), 2))
-        AS fit
-    FROM own CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
+        * (1 - :rejection * rejected) AS fit
+    FROM scale, own CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
     WHERE is_match OR is_turn OR :only NOTNULL
 ),
 scored AS (SELECT *, fit * doubt * (1 - :weight_share + :weight_share * weight) AS prior FROM weighed),
 
 -- 5. In a conversation, the best matches share their score with the turns around them.
 best AS MATERIALIZED (
-    SELECT seq, conversation, words + meaning AS score, (words + meaning) * prior AS relevance
+    SELECT seq, conversation, words + meaning AS score, score * prior AS relevance
     FROM scored WHERE is_match ORDER BY relevance DESC, seq DESC LIMIT :context_givers
 ),
 centres AS (
@@ -124,8 +141,9 @@ context AS MATERIALIZED (
 
 -- 6. The order, and `match`: how sure we are that a hit bears on the query.
 ranked AS MATERIALIZED (
-    SELECT seq, (words + ifnull(shared, 0) + meaning) * prior AS relevance,
-        (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, centred, words
+    SELECT seq, (score + ifnull(shared, 0)) * prior AS relevance,
+        (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, centred, words,
+        ifnull(cue, 0) - rejected AS cue
     FROM scored LEFT JOIN context USING (seq)
     WHERE iif(:only ISNULL, is_match OR shared > 0, seq IN (SELECT value FROM json_each(:only)))
     ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :pool
@@ -140,7 +158,8 @@ judged AS MATERIALIZED (
         'tags', iif(m.tags = '[]', 0, (
             SELECT min(total(idf) * :usual_strength / rare_word, 2) FROM terms
             WHERE term = word AND holders AND instr(replace(lower(m.tags), '-', '"'), '"' || tag))),
-        'lead', max(min((relevance - fifth) / first, 1), -1)
+        'lead', max(min((relevance - fifth) / first, 1), -1),
+        'cue', cue
     ) AS evidence
     FROM scale, (
         SELECT max(relevance) AS first,

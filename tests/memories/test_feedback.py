@@ -33,6 +33,18 @@ def test_a_useful_vote_teaches_the_words_and_the_next_version_keeps_them(store, 
     assert found(store, asked) == ["Connect to WireGuard"]
 
 
+def test_a_voted_query_finds_its_memory_first_and_other_queries_are_left_alone(store):
+    voted = store.store("Connect to WireGuard")
+    store.store("The release train is stuck on Fridays")
+    store.store("Notes for a release are drafted by the bot and checked before they are published")
+    others = {asked: found(store, asked)[0] for asked in ("release notes", "release", "train")}
+    store.feedback(voted.id, True, query="why is the staging release stuck?")
+    for asked in ("why is the staging release stuck?", "stuck releases on staging"):
+        first = store.recall(asked)[0]
+        assert first.id == voted.id and first.match > 0.8
+    assert {asked: found(store, asked)[0] for asked in others} == others
+
+
 def test_a_bad_vote_sinks_a_memory_most_for_its_query(store):
     memory = store.store("Python is a snake that lives in Asia")
     before = {asked: store.recall(asked)[0].relevance_score for asked in ("python", "snake")}

@@ -19,6 +19,7 @@ from .vectors.model_files import ModelError
 
 # These types are imported on first use, since their modules would slow the start of every command.
 _LAZY = {
+    "Activity": ".sessions.activity",
     "DoctorReport": ".admin.doctor",
     "Recovered": ".admin.recovery",
     "Stats": ".admin.stats",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from .model.imports import ImportReport
     from .review.findings import Finding
     from .review.pruning import Prunable
+    from .sessions.activity import Activity
     from .sync.report import Synced
     from .vectors.embedding import EmbedReport
 else:
@@ -53,6 +55,7 @@ else:
 __version__ = "0.3.0"
 
 __all__ = [
+    "Activity",
     "BusyError",
     "Changes",
     "Details",

@@ -15,7 +15,7 @@ from .memories.access import Access
 from .memories.filters import Filters
 from .model import credentials, fields
 from .model.errors import InvalidInputError
-from .model.records import Hit, Memory
+from .model.records import Hit, Memory, to_json
 from .model.results import FilterArguments
 from .projects import files, projects, worktrees
 from .projects.worktrees import WorkTree
@@ -59,7 +59,10 @@ class Scope:
         return self._database
 
     def reading(self) -> Access:
-        return Access(self._database, self.within, self.author, self.is_guest, self._stale)
+        holder = to_json([self.author, self.within]) if self.is_restricted else None
+        return Access(
+            self._database, self.within, self.author, self.is_guest, self._stale, holder=holder
+        )
 
     def writing(self) -> Access:
         if self.read_only:

@@ -36,6 +36,8 @@ from .recall.engine import Engine
 from .replies import budget
 from .review import newer
 from .scope import Scope
+from .sessions import activity
+from .sessions.activity import Activity
 from .storage.database import Database
 from .storage.saved_half_life import save_half_life
 
@@ -94,6 +96,7 @@ class MemoryStore:
         self.is_restricted = False
         if self._half_life:
             save_half_life(database, self._half_life)
+        activity.expire(database, clock())
 
     def restricted(
         self, *, project: str | None = None, author: str | None = None, read_only: bool = False
@@ -190,8 +193,6 @@ class MemoryStore:
         :param context: Why.
         :param query: What was looked for; recall learns these words.
         """
-        from .memories import changes
-
         notes = fields.parse_given({"context": context, "query": query})
         self._scope.refuse_secrets(notes)
         handle = fields.parse("memory_id", memory_id)
@@ -201,7 +202,7 @@ class MemoryStore:
             "query": notes.get("query"),
             "created_at": self._now(),
         }
-        return changes.vote(self._scope.writing(), handle, vote)
+        return activity.vote_on_memory(self._scope.writing(), handle, vote, self._clock())
 
     @overload
     def forget(self, memory_id: str, *, erase: bool = False) -> Forgotten: ...
@@ -305,14 +306,17 @@ class MemoryStore:
         wanted = self._scope.filters(project, filters)
         return self._scope.reading().newest(wanted, limit, hidden, self._clock())
 
-    def get(self, memory_id: str) -> Trace:
+    def get(self, memory_id: str, *, as_use: bool = False) -> Trace:
         """Every field, the factors of the weight, the versions, the sources and the votes.
 
         :param memory_id: The id or handle of any memory, hidden or not.
+        :param as_use: An agent asks, so it counts as a use of a note that a hook has just given.
         """
         from .review import annotating
 
         handle, access = fields.parse("memory_id", memory_id), self._scope.reading()
+        if as_use and not self._scope.read_only:
+            activity.fetched(access, access.full_id(handle), self._clock(), self._half_life)
         return annotating.trace(access, self._engine, handle, self._clock(), self._half_life)
 
     def full_id(self, handle: str) -> str:
@@ -415,8 +419,48 @@ class MemoryStore:
         :param tool_calls: How many the agent has made in the session.
         :param may_ask: False only leaves the handoff.
         """
+        from .sessions.evidence import Step
+
         conversation = self._conversation(session, project)
+        conversation.observe([Step(said=outcome)])
         return conversation.replied(outcome, request, tool_calls, may_ask=may_ask)
+
+    def activity(
+        self,
+        *,
+        session: str | None = None,
+        project: str | None = None,
+        since: str | None = None,
+        memory_id: str | None = None,
+        limit: int | None = None,
+    ) -> list[Activity]:
+        """The notes that hooks gave in the last 30 days, latest first. A view sees only its own.
+
+        :param session: Only in this session.
+        :param project: Only in this project's sessions; `*` for all.
+        :param since: Only from this ISO time on.
+        :param memory_id: Only of the memory with this id or handle.
+        :param limit: At most this many.
+        """
+        return activity.listing(
+            self._scope.reading(),
+            self._clock(),
+            fields.parse_given({"since": since}).get("since"),
+            session=None if session is None else fields.parse("id", session, "session"),
+            project=self._scope.project(project),
+            memory_id=None if memory_id is None else self.full_id(memory_id),
+            limit=-1 if limit is None else fields.parse("count", limit, "limit"),
+        )
+
+    def activity_feedback(self, note: int, useful: bool) -> None:
+        """Vote on one note. It is a vote on its memory, and only this store learns the trigger.
+
+        :param note: An `id` from `activity`.
+        :param useful: Whether it helped. The same vote again changes nothing.
+        """
+        useful = fields.parse("useful", useful)
+        vote: Vote = {"useful": useful, "context": None, "query": None, "created_at": self._now()}
+        activity.vote_on_note(self._scope.writing(), fields.parse("count", note, "note"), vote)
 
     # Projects
 
@@ -775,7 +819,6 @@ def conversation_with(store: MemoryStore, agent: Agent, project: str | None) -> 
         scope.filters(project, {}),
         store._clock(),
         store._half_life,
-        is_restricted=scope.is_restricted,
         read_only=scope.read_only,
     )
 

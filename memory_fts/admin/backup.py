@@ -18,6 +18,8 @@ def make(database: Database, path: Path) -> Path:
         connection.execute(sql("upkeep.copy_into"), {"path": str(partial)})
         with closing(connect(str(partial))) as copy:  # or it could bring a revoked token back
             copy.execute(sql("upkeep.delete_tokens"))
+            copy.pragma("secure_delete", True)
+            copy.execute(sql("activity.clear_triggers"))  # nothing would expire them in a copy
     # A read-only or locked store is when a backup matters most, so the note is not required.
     with suppress(StorageError), database.write() as connection:
         connection.execute(sql("upkeep.note_backup"), {"path": str(path)})

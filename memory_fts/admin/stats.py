@@ -23,6 +23,8 @@ class Stats(TypedDict):
     by_project: dict[str, int]  # largest first; `*` for those that have none
     avg_confidence: float
     feedback_count: int
+    given_count: int  # notes that hooks gave
+    used_count: int
     half_life_days: float
     embedded: int
     meaning: str  # a sentence: that recall by meaning is on, or why it is not
@@ -39,6 +41,7 @@ def count(
     project = {"project": within}
     totals = sql("stats.project_totals" if within else "stats.totals")
     total, active, confidence, votes = connection.execute(totals, project).get
+    given, used = connection.execute(sql("activity.totals"), project).get
     half_life = half_life_days(connection)
     status = state.status(connection)
     meaning = status.problem or f"Recall by meaning is on, with {status.model}."
@@ -59,6 +62,8 @@ def count(
         "by_project": dict(sorted(by_project.items(), key=lambda item: -item[1])),
         "avg_confidence": round(confidence or 0, 6),
         "feedback_count": votes or 0,
+        "given_count": given,
+        "used_count": used,
         "half_life_days": half_life,
         "embedded": embedded,
         "meaning": meaning,

@@ -22,6 +22,7 @@ def stats(as_json: bool) -> None:
         "{active:,} active of {total:,} memories, {feedback_count:,} votes, average confidence "
         "{avg_confidence:.2f}, half-life {half_life_days:g} days".format(**figures)
     )
+    output.say("Hooks gave {given_count:,} notes, and {used_count:,} were used.".format(**figures))
     embedded = f" {figures['embedded']:,} memories have a vector." if figures["embedded"] else ""
     output.say(figures["meaning"] + embedded)
     for warning in figures.get("warnings", ()):

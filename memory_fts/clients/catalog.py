@@ -143,6 +143,7 @@ _ALL = (
             "UserPromptSubmit": Moment.PROMPT,
             "PostToolUse": Moment.FILE,
             "PostToolUseFailure": Moment.FAILURE,
+            "SubagentStop": Moment.MESSAGE,
             "Stop": Moment.STOP,
         },
         matchers={"PostToolUse": "Read|Edit|MultiEdit|Write|NotebookEdit"},

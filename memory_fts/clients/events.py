@@ -3,27 +3,19 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from ..model import paths
 from ..model.errors import InvalidInputError
 from ..replies import frame
-from . import activity
+from ..sessions.evidence import Step
+from . import calls, transcripts
 from .catalog import CLIENTS
 from .catalog import Moment as Moment
 
 CAPTURING = (Moment.MESSAGE, Moment.STOP)
 EVENTS = {name: client.events for name, client in CLIENTS.items() if client.events}
 
-_EXIT_STATUS = re.compile(r"^(?:exit code:?|process exited with code) (-?\d+)", re.I | re.M)
-# Lines that clients put around a command's output. Their words are not the error's.
-_WRAPPING = re.compile(
-    r"^(?:(?:exit code:? |process exited with code |process group pgid: |wall time: |chunk id: "
-    r"|original token count: |signal: |background pids: ).*|output: ?(?:\(empty\))?)"
-    r"|</?untrusted_context>",
-    re.I | re.M,
-)
 _ERROR = re.compile(
     r"^(?:Traceback |FAILED |fatal: |panic: |npm ERR!)"
     r"|(?:Error|ERROR|Exception|\berror(?:\[\w+\])?): "
@@ -32,15 +24,7 @@ _ERROR = re.compile(
 )
 _ERROR_END = 1_000  # characters
 _OWN_TOOL = re.compile(r"memory_(?:store|recall|get|update|feedback|forget|stats)$")
-_UNEXPANDED = re.compile(r"\$\{[\w.]+\}")  # a client's placeholder for a value that it lacks
 _RESPONSE_KEYS = ("llmContent", "stdout", "stderr", "exit_code", "exitCode", "isError")
-_FILE_TOOL = re.compile(r"read|view|edit|write|replace|patch|^$", re.I)
-_PATH_KEYS = ("filepath", "absolutepath", "notebookpath", "targetfile", "path")
-_PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+?)\r?$", re.M)
-# Codex has no tool that reads a file, and runs one of these.
-_READING = re.compile(r"(?:^|[;&|]\s*)(?:cat|sed|nl|head|tail|Get-Content) ([^;&|<>\n]+)", re.M)
-_ARGUMENT = re.compile(r"""(?:"([^"]+)"|'([^']+)'|(\S+))""")
-_MOST_FILES = 20
 _BRACKETS = str.maketrans("<>", "＜＞")
 _BRACKETS_NOTE = "＜ and ＞ stand for the ASCII signs: type those in commands and code."
 
@@ -54,7 +38,7 @@ class Event(NamedTuple):
     subagent: str | None
     folder: str | None
     text: str  # the prompt, the error, or the agent's last message
-    command: str  # of the tool that failed
+    step: Step  # what the agent has just said or done
     files: list[str]  # that a tool opened or edited
     request: str  # at STOP, where the client repeats it
     transcript: str | None
@@ -64,14 +48,15 @@ class Event(NamedTuple):
 
 def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) -> Event:
     """Unless the event `is_local`, its paths are another machine's, and no transcript is read."""
-    values = _by_plain_key(event)
+    values = calls.by_plain_key(event)
     if not is_local:
         values.pop("transcriptpath", None)
+        values.pop("agenttranscriptpath", None)
     set_up_for = client
     if values.get("cursorversion"):  # Cursor also runs the hooks that were set up for Claude Code
         client = "cursor"
     quirks = CLIENTS[client]
-    arguments = _decoded(values.get("toolinput")) or values
+    arguments = calls.decoded(values.get("toolinput")) or values
 
     def text(*keys: str) -> str:
         found = (values.get(key) for key in keys)
@@ -80,41 +65,48 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
     if not (name := text("hookeventname")):
         raise InvalidInputError("The event has no hook_event_name.")
     moment = next((m for n, m in EVENTS[client].items() if n.lower() == name.lower()), None)
-    files = []
+    files, step = [], Step()
     if moment in (Moment.FILE, Moment.TOOL):
-        files = _files(text("toolname"), arguments)
+        files = calls.files_of(text("toolname"), arguments)
+    if moment in (Moment.FILE, Moment.TOOL, Moment.FAILURE):
+        step = calls.step(text("toolname"), arguments)._replace(failed=moment is Moment.FAILURE)
     if moment in (Moment.FAILURE, Moment.TOOL):
         response = values.get("toolresponse")
-        decoded = _decoded(response)  # unless it is a command's own output that happens to be JSON
+        decoded = calls.decoded(response)
+        # Without these keys it is a command's own output that happens to be JSON.
         if isinstance(decoded, dict) and not decoded.keys().isdisjoint(_RESPONSE_KEYS):
             response = decoded
-        said = _failure(response) if moment is Moment.TOOL else None
+        said = calls.failure(response) if moment is Moment.TOOL else None
         if (
             quirks.hides_exit_status
             and isinstance(response, str)
-            and not _EXIT_STATUS.search(response)
+            and not calls.EXIT_STATUS.search(response)
         ):
-            status = activity.exit_status(text("transcriptpath"), text("tooluseid"))
+            status = transcripts.exit_status(text("transcriptpath"), text("tooluseid"))
             failed = _ERROR.search(response[-_ERROR_END:]) if status is None else status
             said = response if failed else None
-        said = _WRAPPING.sub("", said or text("error", "errormessage")).strip()
-        ignored = _is_set(values.get("isinterrupt")) or _OWN_TOOL.search(text("toolname"))
+        said = calls.WRAPPING.sub("", said or text("error", "errormessage")).strip()
+        step = step._replace(failed=bool(said or step.failed), error=said)
+        ignored = _is_set(values.get("isinterrupt")) or (
+            said and _OWN_TOOL.search(text("toolname"))
+        )
         moment = None if ignored else Moment.FAILURE if said else Moment.FILE
     elif moment is Moment.PROMPT:
         said = text("prompt")
     else:
         said = text("lastassistantmessage", "promptresponse", "text")
+        step = step._replace(said=said if moment in CAPTURING else "")
     if (
         moment is Moment.COMPACTION
         and quirks.announces_idle_compaction
         and text("trigger") != "manual"
     ):
         moment = None
-    if moment is Moment.FILE and not files:
+    if moment is Moment.FILE and not (files or step.command or step.fetched or step.stored):
         moment = None
     if folder := text("cwd"):
         files = [path if paths.is_absolute(path) else f"{folder}/{path}" for path in files]
-    roots = _decoded(values.get("workspaceroots"))
+    roots = calls.decoded(values.get("workspaceroots"))
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
     return Event(
         client=client,
@@ -126,78 +118,18 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
         # Cursor spells a Windows folder /c:/work.
         folder=folder or (root and re.sub(r"^/(?=[A-Za-z]:)", "", root)) or None,
         text=said,
-        command=_command(arguments),
+        step=step,
         files=files,
         request=text("prompt"),
-        transcript=text("transcriptpath") or None,
+        transcript=text("agenttranscriptpath" if text("agentid") else "transcriptpath") or None,
         source=text("source"),
         continued=any(_is_set(values.get(key)) for key in ("stophookactive", "loopcount"))
         or text("status") in ("aborted", "error"),
     )
 
 
-def _by_plain_key(given: Mapping[str, object]) -> dict[str, object]:
-    """Without the values that are missing. VS Code may spell the keys in camelCase."""
-    return {
-        key.replace("_", "").lower(): value
-        for key, value in given.items()
-        if not (isinstance(value, str) and (not value or _UNEXPANDED.fullmatch(value)))
-    }
-
-
 def _is_set(flag: object) -> bool:
     return bool(flag) and flag not in ("false", "0", "null")
-
-
-def _files(tool: str, arguments: object) -> list[str]:
-    values = _by_plain_key(arguments) if isinstance(arguments, dict) else {}
-    named = [values.get(key) for key in _PATH_KEYS if _FILE_TOOL.search(tool)]
-    command = _command(arguments) or str(values.get("input") or values.get("patch") or "")
-    if not (patched := _PATCHED.findall(command)):
-        words = map("".join, _ARGUMENT.findall(" ".join(_READING.findall(command[:2_000]))))
-        named += [word for word in words if not re.match(r"-|[\d,$]+p?$", word)]
-    return [p for p in (*named, *patched) if isinstance(p, str) and p.isprintable()][:_MOST_FILES]
-
-
-def _decoded(value: object) -> object:
-    """An object or a list that came as a string of JSON. Anything else stays as it is."""
-    if isinstance(value, str) and value.startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
-
-
-def _command(given: object) -> str:
-    command = (given.get("command") or given.get("cmd")) if isinstance(given, dict) else given
-    if isinstance(command, list):  # ["bash", "-lc", "make"]
-        words = [word for word in command if isinstance(word, str)]
-        return " ".join(words[2:] if words[1:2] in (["-c"], ["-lc"], ["-Command"]) else words)
-    return command if isinstance(command, str) else ""
-
-
-def _failure(response: object) -> str | None:
-    """What a tool said, if it failed."""
-    if isinstance(response, str):
-        statuses = _EXIT_STATUS.findall(response)
-        return response if statuses and statuses[-1].strip("-0") else None
-    if not isinstance(response, dict):
-        return None
-    said = _words(
-        [response.get(key) for key in ("llmContent", "output", "stdout", "stderr", "content")]
-    )
-    error = _words(response.get("error"))
-    if error or any(response.get(key) for key in ("isError", "exit_code", "exitCode")):
-        return said if error in said else f"{error}\n{said}"
-    return _failure(said)
-
-
-def _words(value: object) -> str:
-    """The text of a string, a content block, an error or a list of those."""
-    if isinstance(value, dict):
-        value = value.get("text") or value.get("message")
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(_words, value)))
-    return value if isinstance(value, str) else ""
 
 
 def answer(event: Event, text: str, message: str = "") -> str:

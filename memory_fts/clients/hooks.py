@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import threading
-import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,13 +13,13 @@ from ..model import fields, records
 from ..model.errors import InvalidInputError, MemoryFtsError
 from ..projects import repositories
 from ..projects.projects import AUTO
-from ..sessions import triggers
+from ..sessions import activity, triggers
 from ..sessions.agent import Agent
 from ..sessions.conversation import Conversation, users_words
 from ..sessions.notes import NOTHING, Notes
 from ..storage import hook_log
 from ..store import MemoryStore, conversation_with
-from . import activity, events, instructions
+from . import events, instructions, transcripts
 from .catalog import CLIENTS
 from .events import Event, Moment
 
@@ -56,10 +55,6 @@ def _parsed(client: str, event: object, is_local: bool = True) -> Event:
     return events.parse(client, event, is_local=is_local)
 
 
-def _is_ours(event: Event, capture: bool) -> bool:
-    return event.moment is not None and (capture or event.moment not in events.CAPTURING)
-
-
 def _folder(event: Event) -> Path:
     """An event's folder follows the agent's `cd`. Outside a repository, only the client can say
     which folder the session is about."""
@@ -75,17 +70,21 @@ def _agent(event: Event, is_local: bool) -> Agent:
         local = repositories.worktree(local) or local
         folder = str(local)
     loaded = instructions.loaded(CLIENTS[event.client], local)
+    is_scripted = is_local and transcripts.is_scripted(event.client, event.transcript)
+    position = transcripts.size(event.transcript)
+    agent = Agent(event.session, event.subagent, folder, local, loaded, is_scripted, position)
     if event.moment is Moment.SUBAGENT and not event.subagent:
-        return Agent(None, "unnamed", folder, local, loaded)  # it must not pass for its parent
-    return Agent(event.session, event.subagent, folder, local, loaded)
+        return agent._replace(session=None, subagent="unnamed")  # it must not pass for its parent
+    return agent
 
 
 def _answer(store: MemoryStore, event: Event, project: str | None, capture: bool) -> str:
-    if not _is_ours(event, capture):
+    if not event.moment:
         return ""
     if project == AUTO and not store.is_restricted:
         project = store.project_of(_folder(event))
     conversation = conversation_with(store, _agent(event, not store.is_restricted), project)
+    activity.expire(conversation.access.database, conversation.now)  # a server may run for months
     told = _told(conversation, event, capture)
     return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else told.summary)
 
@@ -93,18 +92,24 @@ def _answer(store: MemoryStore, event: Event, project: str | None, capture: bool
 def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
     if event.moment in (Moment.START, Moment.SUBAGENT):
         return _start(conversation, event)
+    # Reading the transcript at a prompt catches up on a turn that was interrupted.
+    is_between_turns = event.moment in (Moment.PROMPT, *events.CAPTURING)
+    done = transcripts.read(
+        event.transcript if is_between_turns else None, of_subagent=bool(event.subagent)
+    )
+    conversation.observe([*done.steps, event.step])
     if event.moment is Moment.PROMPT:
         if capture and not event.subagent:
             conversation.note_request(users_words(event.text))
         return conversation.notes_for(triggers.of_prompt(event.text))
     if event.moment is Moment.FAILURE:
-        return conversation.notes_for(triggers.of_failure(event.command, event.text))
+        command = event.step.command
+        return conversation.notes_for(triggers.of_failure(command, event.text), command)
     if event.moment is Moment.FILE:
         return conversation.notes_on_files(event.files)
     if event.moment is Moment.COMPACTION:
         conversation.put_off_brief(again=True)
-    elif event.moment in events.CAPTURING and not (event.continued or event.subagent):
-        done = activity.read(event.transcript)
+    elif capture and event.moment in events.CAPTURING and not (event.continued or event.subagent):
         reminder = conversation.replied(
             event.text or done.outcome,
             users_words(event.request) or done.request,
@@ -140,20 +145,16 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
     event = None
     try:
         event = _parsed(client, _read_event())
-        if _is_ours(event, capture):
+        if event.moment:
             project = settings.project(project)
             with MemoryStore(database, project=fields.NO_PROJECT) as store:
                 _print(_answer(store, event, project, capture))
-    except (MemoryFtsError, OSError) as error:
-        report(database, f"hook {client}: {error}")
-        if event and event.moment is Moment.START:
+    except Exception as error:
+        report(database, f"hook {client}: {hook_log.reason_for(error)}")
+        if event and event.moment is Moment.START and isinstance(error, MemoryFtsError | OSError):
             reason = records.opening(records.one_line(str(error)), _LONGEST_REASON)
             with suppress(OSError):
                 _print(events.answer(event, "", f"Memory is off: {reason}"))
-    except Exception as error:  # its message might quote a prompt or a memory
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{Path(place.filename).name}:{place.lineno}"
-        report(database, f"hook {client}: {type(error).__name__} at {where}.")
     finally:
         timer.cancel()
 

@@ -20,6 +20,7 @@ class Access(NamedTuple):
     is_guest: bool  # the author is a token's name, and not the owner of the file
     stale: Callable[[apsw.Connection, Memory], list[str]]  # what the checkout has lost of it
     checkout: Checkout | None = None  # where the caller works, if we may look at it
+    holder: str | None = None  # keeps a restricted view's sessions apart; None for the owner
 
     def owner(self, connection: apsw.Connection) -> ownership.Owner:
         """Whose memories count as the caller's own."""

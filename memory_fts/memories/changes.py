@@ -7,8 +7,8 @@ import apsw
 from ..model import fields
 from ..model.errors import InvalidInputError
 from ..model.records import Memory, Stored
-from ..model.results import Forgotten, Vote
-from . import feedback, lookup, writing
+from ..model.results import Forgotten
+from . import lookup, writing
 from .access import Access
 
 
@@ -63,14 +63,6 @@ def update(
         for other in distinct:
             writing.clear(connection, stored.id, other.id)
         return lookup.screened(connection, stored, within)
-
-
-def vote(access: Access, handle: str, cast: Vote) -> str | None:
-    """Returns the id of the memory's latest version, if it has been corrected."""
-    with access.database.write() as connection:
-        memory = lookup.require(connection, handle, access.within)
-        feedback.vote(connection, memory, cast)
-        return lookup.successor(connection, memory, access.within)
 
 
 def hide(access: Access, handles: list[str], now: str) -> list[Forgotten]:

@@ -80,6 +80,8 @@ class Trace(_Weight):
     files: list[str]
     file_marks: list[str]
     status: str
+    given_count: int  # by a hook
+    used_count: int  # of those times
     earlier_versions: list[Version]
     later_versions: list[Version]
     versions: int
@@ -113,7 +115,10 @@ def trace(
     for vote in votes:
         vote["context"] = vote["context"] and records.opening(vote["context"])
         vote["query"] = vote["query"] and records.opening(vote["query"])
+    given, used = connection.execute(sql("activity.counts"), {"id": memory.id}).get
     known = {
+        "given_count": given,
+        "used_count": used,
         "status": lookup.status(memory, now_text),
         **_weight(connection, memory, now, half_life),
         "earlier_versions": [_version(other, now_text) for other in earlier[:_MOST_LISTED]],

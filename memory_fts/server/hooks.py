@@ -1,12 +1,9 @@
 """The tool `hook`, which a client calls for its hooks. It is not listed, so no agent sees it."""
 
-import traceback
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 import anyio
 
-from ..model.errors import MemoryFtsError
 from ..storage import hook_log
 from ..store import MemoryStore
 from .calls import Calls
@@ -24,10 +21,7 @@ async def answer(calls: Calls, work: Callable[[], str]) -> str:
         with anyio.move_on_after(SECONDS):
             return await calls.run(work)
         reason = f"It gave up after {SECONDS} s."
-    except (MemoryFtsError, OSError) as error:
-        reason = str(error)
-    except Exception as error:  # its message might quote a prompt or a memory
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        reason = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}."
+    except Exception as error:
+        reason = hook_log.reason_for(error)
     hook_log.record(calls.store.path, f"hook in the server: {reason}")
     return ""

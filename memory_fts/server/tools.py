@@ -169,7 +169,7 @@ TOOLS = {
         "One memory in full: its source, what it rests on, versions, feedback and weight.",
         ("memory_id",),
         (),
-        lambda store, memory_id: _json(store.get(memory_id)),
+        lambda store, memory_id: _json(store.get(memory_id, as_use=True)),
         read_only=True,
     ),
     "memory_update": Tool(

@@ -13,6 +13,8 @@ class Agent(NamedTuple):
     folder: str | None = None  # its work tree, which may be on another machine
     local_folder: Path | None = None  # the same, if it is on this one
     loaded: tuple[str, ...] = ()  # patterns of the files that its client puts in the context
+    is_scripted: bool = False  # a program reads its answer, so nothing is asked of it
+    position: int = 0  # the size of its transcript
 
     def has_loaded(self, memory: Memory) -> bool:
         """Whether the memory was imported from a file that the agent has before it anyway."""

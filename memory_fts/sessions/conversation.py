@@ -1,50 +1,38 @@
 """Answers the events of one agent session: its start, a prompt, an error, a file, a reply."""
 
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar
+from collections.abc import Callable, Sequence
 
 import apsw
 
-from ..memories.access import Access
-from ..memories.filters import Filters
-from ..model import limits, records
-from ..model.errors import StorageError
 from ..model.records import Hit
-from ..projects import files, projects, repositories
-from ..recall.engine import Engine
+from ..projects import files, repositories
 from ..replies import frame
-from ..storage import hook_log
-from . import brief, file_notes, notes, recap, selecting, sessions, starting, triggers
-from .agent import Agent
+from . import (
+    activity,
+    brief,
+    evidence,
+    file_notes,
+    notes,
+    recap,
+    selecting,
+    sessions,
+    starting,
+    triggers,
+)
+from .evidence import Step
 from .notes import NOTHING, Notes
+from .record import Cause, Record
 
-Result = TypeVar("Result")
-
-_WAIT_SECONDS = 1.0  # for the write lock, since the agent waits for the hook
 _TASK_LENGTH = 20  # characters; a shorter prompt, such as "yes, go ahead", is not a task
 _SUBSTANTIAL_TOOL_CALLS = 5
 _SUBSTANTIAL_REQUESTS = 5
 
 
-@dataclass
-class Conversation:
-    """Made anew for each event; what lasts between events is in the file (see sessions.py)."""
-
-    access: Access
-    engine: Engine
-    agent: Agent
-    filters: Filters
-    now: float
-    half_life: float | None
-    is_restricted: bool  # its sessions are kept apart from the owner's and from other tokens'
-    read_only: bool
-
+class Conversation(Record):
     def has_answered(self, occasion: str | None) -> bool:
         with self.access.database.read() as connection:
-            return occasion in sessions.answered(connection, self._key)
+            return occasion in sessions.answered(connection, self.key)
 
     def start(self, *, again: bool, inherited: bool = False, occasion: str | None = None) -> Notes:
         """The brief and the last handoff, or for a subagent the rules.
@@ -52,7 +40,7 @@ class Conversation:
         A session that has had them gets only the rules that are new since, unless it needs all
         `again`. A fork has `inherited` them.
         """
-        if self._is_off:
+        if self.is_off:
             return NOTHING
         is_subagent = bool(self.agent.subagent)
         hits = starting.for_brief(
@@ -66,18 +54,20 @@ class Conversation:
             agent=self.agent,
         )
         with self.access.database.read() as connection:
-            handoff = None if is_subagent else sessions.handoff(connection, self._place, self.now)
+            handoff = None if is_subagent else sessions.handoff(connection, self.place, self.now)
         self._with_stale(hits[: notes.START_TOKENS // brief.SHORTEST_LINE_TOKENS])
-        whole = notes.start(hits, handoff)
+        whole = notes.start(hits, handoff, self.agent.is_scripted)
 
         def due(connection: apsw.Connection) -> Notes:
-            known = sessions.find(connection, self._key)
+            known = sessions.find(connection, self.key)
             if again or not known or known.needs_brief:
                 return whole
-            given = sessions.given(connection, self._key)
+            given = sessions.given(connection, self.key)
             if not (given or sessions.BRIEF in known.answered):
                 return whole
-            return notes.start(starting.rules_among(hits, set(whole.ids) - given), None)
+            return notes.start(
+                starting.rules_among(hits, set(whole.ids) - given), None, self.agent.is_scripted
+            )
 
         def claim(connection: apsw.Connection, session: str) -> Notes:
             told = due(connection)
@@ -86,9 +76,11 @@ class Conversation:
             sessions.set_needs_brief(connection, session, False)
             sessions.give(connection, session, told.ids, sessions.BRIEF)
             sessions.give(connection, session, [], occasion)
+            if not inherited:
+                self.log(connection, told.ids, hits, Cause("subagent" if is_subagent else "start"))
             return told
 
-        if not (told := self._write(claim)):
+        if not (told := self.write(claim)):
             with self.access.database.read() as connection:
                 told = due(connection)
         return NOTHING if inherited else told
@@ -103,35 +95,36 @@ class Conversation:
                 sessions.set_needs_brief(connection, session, True)
             return True
 
-        return bool(self._write(note))
+        return bool(self.write(note))
 
     def note_request(self, request: str) -> None:
         """Keep the opening of what the user asked for the handoff."""
         if request := frame.stripped(request):
             kept, is_task = notes.request(request), len(request) >= _TASK_LENGTH
-            self._write(lambda c, session: sessions.note_request(c, session, kept, is_task))
+            self.write(lambda c, session: sessions.note_request(c, session, kept, is_task))
 
-    def notes_for(self, text: str) -> Notes:
-        """The notes for a prompt or an error, after the brief if that is still due."""
-        if self._is_off:
+    def notes_for(self, text: str, command: str | None = None) -> Notes:
+        """The notes for a prompt or a `command`'s error, after the brief if that is still due."""
+        if self.is_off:
             return NOTHING
         with self.access.database.read() as connection:
-            state = sessions.find(connection, self._key)
+            state = sessions.find(connection, self.key)
         start = self.start(again=False) if state and state.needs_brief else NOTHING
         if not (text := frame.stripped(text)):
             return start
         if period := recap.period(text, self.now):
-            return notes.joined(start, self._recap(*period))
+            return notes.joined(start, self._recap(*period, Cause("recap", text)))
         hits = selecting.for_notes(
             self.access, self.engine, self.filters, self.agent, text, self.now
         )
-        return notes.joined(start, self._new_notes(hits, selecting.LEAST_MATCH))
+        cause = Cause("prompt", text, text) if command is None else Cause("failure", text, command)
+        return notes.joined(start, self._new_notes(hits, selecting.LEAST_MATCH, cause))
 
     def notes_on_files(self, opened: list[str]) -> Notes:
         """The memories of the first of these files that has any, the first time it is opened."""
         local = self.agent.local_folder
         with self.access.database.read() as connection:
-            known = sessions.find(connection, self._key)
+            known = sessions.find(connection, self.key)
         root = known.folder if known and known.folder and not local else self.agent.folder
         for given in opened:
             path = file_notes.from_root(given, root, is_local=bool(local))
@@ -145,31 +138,36 @@ class Conversation:
                     continue
                 hits = starting.fit_to_give(hits, self.access.owner(connection))
             hits = [hit for hit in hits if not self.agent.has_loaded(hit)]
-            told = NOTHING if self._is_off else self._new_notes(hits, 0, occasion, path)
+            told = (
+                NOTHING if self.is_off else self._new_notes(hits, 0, Cause("file", path), occasion)
+            )
             if told.text:
                 return told
         return NOTHING
 
     def _new_notes(
-        self, hits: list[Hit], least_match: float, occasion: str | None = None, file: str = ""
+        self, hits: list[Hit], least_match: float, cause: Cause, occasion: str | None = None
     ) -> Notes:
         hits = self._with_stale(hits)
+        file = cause.trigger if cause.event == "file" else ""
 
         def choose(given: set[str]) -> Notes:
-            return notes.relevant(notes.choose(hits, least_match, given), given, file)
+            return notes.relevant(
+                notes.choose(hits, least_match, given), given, file, self.agent.is_scripted
+            )
 
-        return self._claimed(choose, occasion)
+        return self._claimed(choose, hits, cause, occasion)
 
-    def _recap(self, since: str, until: str) -> Notes:
+    def _recap(self, since: str, until: str, cause: Cause) -> Notes:
         """It names memories that the agent has had, too, since the brief does not date them."""
         filters = starting.trusted(self.filters)._replace(since=since, until=until)
         with self.access.database.read() as connection:
             hits = starting.fit_to_give(
                 recap.stored(connection, filters, self.now), self.access.owner(connection)
             )
-            handoffs = sessions.handoffs(connection, self._place, self.now, since, until)
+            handoffs = sessions.handoffs(connection, self.place, self.now, since, until)
         told = notes.recap(self._with_stale(hits), handoffs)
-        return self._claimed(lambda _: told, f"{since}/{until}")
+        return self._claimed(lambda _: told, hits, cause, f"{since}/{until}")
 
     def _with_stale(self, hits: list[Hit]) -> list[Hit]:
         folder = self.agent.local_folder
@@ -178,76 +176,68 @@ class Conversation:
                 files.mark_stale(connection, hits, folder, self.filters.project)
         return hits
 
-    def _claimed(self, choose: Callable[[set[str]], Notes], occasion: str | None = None) -> Notes:
+    def _claimed(
+        self,
+        choose: Callable[[set[str]], Notes],
+        hits: list[Hit],
+        cause: Cause,
+        occasion: str | None = None,
+    ) -> Notes:
         """What `choose` makes of the ids given so far, now noted as given. Once an `occasion`."""
 
         def unseen(connection: apsw.Connection) -> Notes:
-            if occasion in sessions.answered(connection, self._key):
+            if occasion in sessions.answered(connection, self.key):
                 return NOTHING
-            return choose(sessions.given(connection, self._key))
+            return choose(sessions.given(connection, self.key))
 
         def claim(connection: apsw.Connection, session: str) -> Notes:
             # Chosen again under the write lock, as hooks for parallel tool calls run at once.
             claimed = unseen(connection)
             sessions.give(connection, session, claimed.ids, occasion)
+            self.log(connection, claimed.ids, hits, cause)
             return claimed
 
         with self.access.database.read() as connection:
             told = unseen(connection)
-        return (self._write(claim) or told) if told.text else told
+        return (self.write(claim) or told) if told.text else told
+
+    def observe(self, steps: Sequence[Step]) -> None:
+        """Count the notes that these steps show to have been used."""
+
+        def used(connection: apsw.Connection) -> list[int]:
+            return evidence.used(activity.unanswered(connection, self.who), steps)
+
+        def count(connection: apsw.Connection, _: str) -> None:
+            # Another hook may have counted some meanwhile.
+            for note in activity.unanswered(connection, self.who):
+                if note.id in found:
+                    activity.use(connection, note.id, self.now, self.half_life)
+
+        with self.access.database.read() as connection:
+            found = used(connection) if steps else []
+        if found:
+            self.write(count)
 
     def replied(self, outcome: str, request: str, tool_calls: int, *, may_ask: bool) -> str:
         """Save the handoff. Returns the reminder to store what was learned, if it is due."""
         project = self.filters.project
 
         def finish(connection: apsw.Connection, session: str) -> str:
-            state = sessions.touch(connection, self._place, self.now)
+            state = sessions.touch(connection, self.place, self.now)
             text = notes.handoff(state.request or notes.request(users_words(request)), outcome)
             if outcome.strip() and text:
                 sessions.leave_handoff(connection, session, project, text, self.now)
             worked = (
                 tool_calls >= _SUBSTANTIAL_TOOL_CALLS or state.requests >= _SUBSTANTIAL_REQUESTS
             )
-            due = may_ask and worked and not state.asked
+            due = may_ask and not self.agent.is_scripted and worked and not state.asked
             if not due or sessions.stored_since(connection, project, state.started_at):
                 return ""
             sessions.note_asked(connection, session)
             return notes.CAPTURE
 
         # A reminder that could not be recorded is not given, or it would follow every reply.
-        return self._write(finish) or ""
-
-    @cached_property
-    def _is_off(self) -> bool:
-        return projects.is_off(self.access.database, self.filters.project, self.agent.local_folder)
-
-    @cached_property
-    def _place(self) -> sessions.Place:
-        session, subagent, folder = (
-            name and name[-limits.NAME :].encode(errors="replace").decode()
-            for name in (self.agent.session, self.agent.subagent, self.agent.folder)
-        )
-        access = self.access
-        holder = records.to_json([access.author, access.within]) if self.is_restricted else None
-        if session and (holder or subagent):
-            session = records.to_json([holder, session, subagent])
-        return sessions.Place(session, holder, bool(subagent), self.filters.project, folder)
-
-    @property
-    def _key(self) -> str | None:
-        return self._place.session
-
-    def _write(self, work: Callable[[apsw.Connection, str], Result]) -> Result | None:
-        """Change the session's record. A failure is only logged, so that notes are still given."""
-        if not self._key or self.read_only or self._is_off:
-            return None
-        try:
-            with self.access.database.write(_WAIT_SECONDS) as connection:
-                sessions.touch(connection, self._place, self.now)
-                return work(connection, self._key)
-        except StorageError as error:
-            hook_log.record(self.access.database.path, f"The session could not be noted. {error}")
-            return None
+        return self.write(finish) or ""
 
 
 def users_words(prompt: str) -> str:

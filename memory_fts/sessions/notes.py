@@ -16,11 +16,13 @@ _RECAP_TOKENS = 500
 _MOST_RECAPPED = 8
 _SHOWN_LENGTH = 60  # characters of a note, in the line for the user
 _REQUEST_TOKENS = 45
+_TRIGGER_LENGTH = 200
 _OUTCOME_TOKENS = 75
 
 _START = "Notes from earlier sessions, standing rules first. memory_get takes the id in brackets."
 _RELEVANT = "Notes from earlier sessions that may bear on {}. They may be out of date."
 _LATER_HOLDS = " Where two dated ones disagree, the later holds."
+_CITE = " If one shapes your work, write [mem:HANDLE] with its id, unless a format forbids it."
 _RECAP = "Notes that were stored in the time asked about, latest first."
 CAPTURE = framed(
     "Nothing from this session is in long-term memory yet. If it taught something that a later "
@@ -50,9 +52,9 @@ def _counted(memories: int, handoffs: int) -> str:
     return f"Memory: {' and '.join(parts)} from earlier sessions" if parts else ""
 
 
-def start(hits: list[Hit], handoff: Handoff | None) -> Notes:
+def start(hits: list[Hit], handoff: Handoff | None, is_scripted: bool = False) -> Notes:
     ending = [f"The last session, on {handoff.left_at[:10]}, {handoff.text}"] if handoff else []
-    heading = _START + _LATER_HOLDS * any(hit.newer for hit in hits)
+    heading = _START + _LATER_HOLDS * any(hit.newer for hit in hits) + _CITE * (not is_scripted)
     room = START_TOKENS - estimate_tokens(framed("\n".join([heading, *ending, ""])))
     lines = brief.lines(hits, room, handles=True)
     body = [heading, *lines.values()] if lines else []
@@ -79,10 +81,10 @@ def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
     return list(chosen.values())
 
 
-def relevant(hits: list[Hit], known: set[str], file: str = "") -> Notes:
+def relevant(hits: list[Hit], known: set[str], file: str = "", is_scripted: bool = False) -> Notes:
     """`known` are the ids that the agent has already, which a note may point to."""
     subject = brief.label(opening(file)) if file else "this"
-    return _dated(_RELEVANT.format(subject), hits, known, NOTES_TOKENS)
+    return _dated(_RELEVANT.format(subject) + _CITE * (not is_scripted), hits, known, NOTES_TOKENS)
 
 
 def _dated(heading: str, hits: list[Hit], known: set[str], tokens: int) -> Notes:
@@ -118,15 +120,21 @@ def _line_start(hit: Hit, name_newer: bool) -> str:
 
 def request(prompt: str) -> str:
     """A prompt as a handoff keeps it."""
-    return _excerpt(prompt, _REQUEST_TOKENS)
+    return excerpt(prompt, _REQUEST_TOKENS)
+
+
+def trigger(text: str) -> str:
+    """A prompt, an error or a path as the activity keeps it."""
+    line = one_line(credentials.redact(text)).encode(errors="replace").decode()
+    return opening(line, _TRIGGER_LENGTH - 1)
 
 
 def handoff(request: str | None, outcome: str) -> str:
-    parts = {"was asked": request, "ended with": _excerpt(outcome, _OUTCOME_TOKENS)}
+    parts = {"was asked": request, "ended with": excerpt(outcome, _OUTCOME_TOKENS)}
     return " and ".join(f"{verb} “{text}”" for verb, text in parts.items() if text)
 
 
-def _excerpt(text: str, tokens: int) -> str:
+def excerpt(text: str, tokens: int) -> str:
     """Redact before cutting, since half of a credential would not be recognised."""
     line = one_line(credentials.redact(stripped(text)))
     return line if json_tokens(line) <= tokens else cut(line, tokens)

@@ -4,11 +4,13 @@ A plain file beside the store, because the store itself may be what cannot be op
 """
 
 import time
+import traceback
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 from ..model import records, times
+from ..model.errors import MemoryFtsError
 from . import files
 
 _SUFFIX = ".hook-errors"
@@ -24,6 +26,14 @@ def _places(store: Path) -> list[Path]:
     with suppress(RuntimeError):  # there is no home folder
         places.append(Path.home() / ".agent-memory" / _SUFFIX)
     return places
+
+
+def reason_for(error: Exception) -> str:
+    """Only the place of an unexpected error, since its message might quote a prompt or a memory."""
+    if isinstance(error, MemoryFtsError | OSError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}."
 
 
 def record(store: Path, reason: str) -> None:

@@ -179,19 +179,31 @@ END;
 -- What hooks gave, and what came of it. It stays on this machine.
 -- ---------------------------------------------------------------------------------------------
 
+-- A JSON object: the commands that are failing, the files edited, and what is due to be suggested.
+ALTER TABLE memory_hook_sessions ADD COLUMN work TEXT;
+
 -- A row for each note. `outcome` is NULL, used, useful or not_useful.
 CREATE TABLE memory_activity (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     time TEXT NOT NULL,
     session TEXT,
+    subagent TEXT,
+    holder TEXT,
     project TEXT,
     event TEXT NOT NULL,
     "trigger" TEXT,
-    memory_id TEXT NOT NULL,
+    memory_id TEXT NOT NULL,  -- the latest version of given_id
+    given_id TEXT,
     "match" REAL,
-    outcome TEXT
+    outcome TEXT,
+    position INTEGER NOT NULL DEFAULT 0,  -- the transcript's size then
+    running TEXT NOT NULL DEFAULT '[]'  -- the memory's commands that the agent was running anyway
 );
 CREATE INDEX idx_activity_memory ON memory_activity (memory_id, outcome);
+CREATE INDEX idx_activity_given ON memory_activity (given_id);
+CREATE INDEX idx_activity_session ON memory_activity (session);
+CREATE INDEX idx_activity_time ON memory_activity (time);
+CREATE INDEX idx_activity_triggers ON memory_activity (id) WHERE "trigger" NOTNULL;
 
 -- The totals, which outlast the rows above. `ignored` counts the notes since the last that was used.
 CREATE TABLE memory_note_counts (
@@ -200,3 +212,19 @@ CREATE TABLE memory_note_counts (
     used INTEGER NOT NULL DEFAULT 0,
     ignored INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
+
+CREATE TRIGGER memory_activity_supersede AFTER UPDATE OF superseded_by ON memories
+WHEN new.superseded_by <> new.id AND new.superseded_by IS NOT old.superseded_by BEGIN
+    UPDATE memory_activity SET memory_id = new.superseded_by WHERE memory_id = new.id;
+    INSERT INTO memory_note_counts SELECT new.superseded_by, given, used, ignored FROM memory_note_counts WHERE memory_id = new.id
+    ON CONFLICT DO UPDATE SET given = given + excluded.given, used = used + excluded.used, ignored = min(ignored, excluded.ignored);
+    DELETE FROM memory_note_counts WHERE memory_id = new.id;
+END;
+
+-- Any prompt or error may have quoted the memory, so every trigger goes with it.
+CREATE TRIGGER memory_activity_delete AFTER DELETE ON memories BEGIN
+    DELETE FROM memory_activity WHERE memory_id = old.id OR given_id = old.id;
+    DELETE FROM memory_note_counts WHERE memory_id = old.id;
+    UPDATE memory_activity SET "trigger" = NULL WHERE "trigger" NOTNULL;
+    UPDATE memory_hook_sessions SET work = NULL WHERE work NOTNULL;
+END;

@@ -61,6 +61,7 @@ WHERE seq IN (SELECT value FROM json_each(:seqs)) AND project IS :source;
 UPDATE memory_repositories SET project = :target WHERE project = :source;
 UPDATE OR REPLACE memory_erasures SET project = :target WHERE project = :source;
 UPDATE OR REPLACE memory_projects_off SET project = :target WHERE project = :source;
+UPDATE memory_activity SET project = :target WHERE project = :source;
 UPDATE memory_hook_sessions SET project = :target WHERE project = :source;
 UPDATE memory_project_aliases SET project = :target WHERE project = :source;
 INSERT OR REPLACE INTO memory_project_aliases (alias, project) VALUES (:source, :target);

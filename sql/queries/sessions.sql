@@ -70,3 +70,9 @@ SELECT EXISTS (
 
 -- name: ask
 UPDATE memory_hook_sessions SET asked = 1 WHERE session = :session;
+
+-- name: work
+SELECT work FROM memory_hook_sessions WHERE session = :session;
+
+-- name: set_work
+UPDATE memory_hook_sessions SET work = :work WHERE session = :session;

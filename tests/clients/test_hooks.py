@@ -370,8 +370,8 @@ def test_the_handoff_falls_back_on_the_transcript(store, tmp_path):
     )
 
 
-def test_without_capture_no_prompt_is_kept(store, lesson):
-    asked(store, f"{PROMPT} zanzibar")
+def test_without_capture_no_reply_is_kept_nor_a_prompt_that_got_no_note(store, lesson):
+    asked(store, "book a flight to zanzibar")
     told(store, "Stop", last_assistant_message="zanzibar")
     assert not any(b"zanzibar" in file.read_bytes() for file in store.path.parent.glob("*.db*"))
 

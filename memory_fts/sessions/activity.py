@@ -1,0 +1,146 @@
+"""The log of the notes that hooks gave, and what came of each. It never leaves this machine."""
+
+import json
+from contextlib import suppress
+from typing import Literal, NamedTuple, TypedDict, cast
+
+import apsw
+
+from ..memories import feedback, lookup
+from ..memories.access import Access
+from ..model import records, times
+from ..model.errors import InvalidInputError, StorageError
+from ..model.results import Vote
+from ..storage.database import Database
+from ..storage.half_life import half_life_days
+from ..storage.sqlfiles import sql
+from ..text import rules
+
+Outcome = Literal["used", "useful", "not_useful"]
+
+DAYS = 30
+MOST_ROWS = 20_000
+WAIT_SECONDS = 1.0  # for the write lock, since an agent is waiting
+# A tool call does not say which session it is from, so it is taken to answer a recent note.
+_FETCH_SECONDS = 1_800
+_VOTE_SECONDS = times.DAY
+
+
+class Activity(TypedDict):
+    """One memory that a hook gave."""
+
+    id: int  # for `activity_feedback`
+    time: str
+    session: str | None
+    project: str | None
+    event: str  # start, subagent, prompt, failure, file or recap
+    trigger: str | None  # the opening of the prompt or the error, or the file's path
+    memory_id: str
+    match: float | None
+    outcome: Outcome | None
+
+
+class Unanswered(NamedTuple):
+    """A note that has been neither used nor voted on."""
+
+    id: int
+    memory_id: str
+    content: str
+    position: int  # the transcript's size when it was given
+    running: list[str]  # the commands in it that the prompt or the failed call had already
+    is_own: bool  # given to this agent, and not to its parent or a subagent
+
+
+def listing(access: Access, now: float, since: str | None, **wanted: object) -> list[Activity]:
+    expire(access.database, now)
+    values = wanted | {"holder": access.holder, "since": max(since or "", _oldest(now))}
+    with access.database.read() as connection:
+        rows = connection.execute(sql("activity.list"), values).fetchall()
+    return [cast(Activity, dict(zip(Activity.__annotations__, row, strict=True))) for row in rows]
+
+
+def _oldest(now: float) -> str:
+    return times.to_text(now - DAYS * times.DAY)
+
+
+def expire(database: Database, now: float) -> None:
+    """Delete what is too old. If the file is busy or read-only, a later call does."""
+    values = {"since": _oldest(now)}
+    with suppress(StorageError):
+        with database.read() as connection:
+            is_due = connection.execute(sql("activity.has_expired"), values).get
+        if is_due:
+            with database.write(0) as connection:
+                connection.execute(sql("activity.expire"), values).fetchall()
+
+
+def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[Unanswered]:
+    rows = connection.execute(sql("activity.unanswered"), who)
+    return [
+        Unanswered(note, memory, records.decode(content or b""), at, json.loads(running), is_own)
+        for note, memory, content, at, running, is_own in rows
+    ]
+
+
+def use(connection: apsw.Connection, note: int, now: float, half_life: float | None) -> None:
+    memory_id, _ = connection.execute(sql("activity.note"), {"note": note, "holder": None}).get
+    _set_outcome(connection, note, "used")
+    if memory := lookup.find(connection, memory_id):
+        # The brief tells by their dates which of two rules holds, so use must not move those.
+        is_rule = memory.category in ("identity", "preference") or (
+            rules.wording(memory.content, memory.tags) is rules.Wording.RULE
+        )
+        values = {"id": memory_id, "now": times.to_text(now), "is_rule": is_rule}
+        days = half_life_days(connection, half_life)
+        connection.execute(sql("activity.refresh"), values | {"half_life": days})
+
+
+def fetched(access: Access, memory_id: str, now: float, half_life: float | None) -> None:
+    """An agent asked for the whole memory, which is a use if a hook has just given it."""
+
+    def waiting(connection: apsw.Connection) -> int | None:
+        note, outcome = _latest(connection, access, memory_id, now - _FETCH_SECONDS)
+        return None if outcome else note
+
+    with access.database.read() as connection:
+        if not waiting(connection):
+            return
+    with suppress(StorageError), access.database.write(WAIT_SECONDS) as connection:
+        if note := waiting(connection):
+            use(connection, note, now, half_life)
+
+
+def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str | None:
+    """The vote also answers a recent note. Returns the memory's latest version, if another."""
+    with access.database.write() as connection:
+        memory = lookup.require(connection, handle, access.within)
+        feedback.vote(connection, memory, vote)
+        if note := _latest(connection, access, memory.id, now - _VOTE_SECONDS)[0]:
+            _set_outcome(connection, note, _outcome_of(vote))
+        return lookup.successor(connection, memory, access.within)
+
+
+def vote_on_note(access: Access, note: int, vote: Vote) -> None:
+    """The vote has no query: votes are exported, and the trigger must stay here."""
+    with access.database.write() as connection:
+        row = connection.execute(sql("activity.note"), {"note": note, "holder": access.holder}).get
+        if not row:
+            raise InvalidInputError(f"The activity has no note {note}; it is kept {DAYS} days.")
+        if row[1] != _outcome_of(vote):
+            feedback.vote(connection, lookup.require(connection, row[0], access.within), vote)
+            _set_outcome(connection, note, _outcome_of(vote))
+
+
+def _outcome_of(vote: Vote) -> Outcome:
+    return "useful" if vote["useful"] else "not_useful"
+
+
+def _latest(
+    connection: apsw.Connection, access: Access, memory_id: str, since: float
+) -> tuple[int | None, Outcome | None]:
+    values = {"id": memory_id, "holder": access.holder, "since": times.to_text(since)}
+    return connection.execute(sql("activity.latest"), values).get or (None, None)
+
+
+def _set_outcome(connection: apsw.Connection, note: int, outcome: Outcome) -> None:
+    connection.execute(sql("activity.set_outcome"), {"note": note, "outcome": outcome})

@@ -1,0 +1,70 @@
+-- The log of the notes that hooks gave. :holder names a token, and is NULL for the owner.
+
+-- name: log
+-- Not one that was erased a moment ago.
+INSERT INTO memory_activity (
+    time, session, subagent, holder, project, event, "trigger", memory_id, given_id, "match", position, running)
+SELECT :now, :session, :subagent, :holder, :project, :event, :trigger, id, id, :match, :position, :running
+FROM memories WHERE id = :id;
+INSERT INTO memory_note_counts (memory_id, given, ignored) SELECT id, 1, :is_chosen FROM memories WHERE id = :id
+ON CONFLICT DO UPDATE SET given = given + 1, ignored = ignored + excluded.ignored;
+DELETE FROM memory_activity WHERE id <= (SELECT max(id) FROM memory_activity) - :most;
+
+-- name: has_expired
+SELECT EXISTS (SELECT 1 FROM memory_activity WHERE time < :since)
+    OR EXISTS (SELECT 1 FROM memory_hook_sessions WHERE seen_at < :since AND work NOTNULL);
+
+-- name: expire
+-- secure_delete overwrites the text, which would otherwise stay in free pages.
+PRAGMA secure_delete = ON;
+DELETE FROM memory_activity WHERE time < :since;
+UPDATE memory_hook_sessions SET work = NULL WHERE seen_at < :since AND work NOTNULL;
+PRAGMA secure_delete = OFF;
+
+-- name: clear_triggers
+UPDATE memory_activity SET "trigger" = NULL WHERE "trigger" NOTNULL;
+UPDATE memory_hook_sessions SET work = NULL WHERE work NOTNULL;
+
+-- name: list
+SELECT id, time, session, project, event, "trigger", given_id, "match", outcome FROM memory_activity
+WHERE time >= :since AND (:holder ISNULL OR holder = :holder) AND (:session ISNULL OR session = :session)
+    AND (:project ISNULL OR project = :project) AND (:memory_id ISNULL OR :memory_id IN (memory_id, given_id))
+ORDER BY id DESC LIMIT :limit;
+
+-- name: unanswered
+-- For each memory of the session its latest note, the agent's own before another's. An agent uses a memory once.
+SELECT id, given_id, CAST((SELECT content FROM memories WHERE id = given_id) AS BLOB), iif(is_own, position, 0), running, is_own
+FROM (
+    SELECT *, subagent IS :subagent AS is_own, count(outcome) OVER (PARTITION BY given_id, subagent) AS answers,
+        row_number() OVER (PARTITION BY given_id ORDER BY subagent IS :subagent DESC, id DESC) AS place
+    FROM memory_activity WHERE session = :session AND holder IS :holder)
+WHERE place = 1 AND NOT answers;
+
+-- name: latest
+SELECT id, outcome FROM memory_activity
+WHERE :id IN (memory_id, given_id) AND holder IS :holder AND time >= :since ORDER BY id DESC LIMIT 1;
+
+-- name: note
+SELECT memory_id, outcome FROM memory_activity WHERE id = :note AND (:holder ISNULL OR holder = :holder);
+
+-- name: set_outcome
+-- A note that was used and is then voted useful counts once.
+UPDATE memory_note_counts
+SET used = max(used + (:outcome <> 'not_useful') - ifnull(note.outcome <> 'not_useful', 0), 0),
+    ignored = iif(:outcome = 'not_useful', ignored + (note.outcome IS 'used' OR note.outcome IS 'useful'), 0)
+FROM memory_activity AS note WHERE note.id = :note AND note.memory_id = memory_note_counts.memory_id;
+UPDATE memory_activity SET outcome = :outcome WHERE id = :note;
+
+-- name: refresh
+-- The memory's age is halved, and is then at most half of a half-life. A useful vote would make it 0.
+UPDATE memories SET last_accessed = :now, refreshed_at = iif(:is_rule, refreshed_at, (
+    SELECT strftime('%Y-%m-%dT%H:%M:%fZ', julianday(:now) - min(julianday(:now) - fresh_day, :half_life) / 2)
+    FROM memory_factors AS f WHERE f.seq = memories.seq))
+WHERE id = :id;
+
+-- name: counts
+SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts WHERE memory_id = :id;
+
+-- name: totals
+SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts
+WHERE :project ISNULL OR (SELECT project FROM memories WHERE id = memory_id) = :project;

@@ -1,0 +1,216 @@
+"""The log of notes, and how their use is noticed."""
+
+import io
+import json
+
+import pytest
+
+from memory_fts import InvalidInputError, MemoryStore
+from memory_fts.model.records import handle
+from memory_fts.server.tools import TOOLS
+from memory_fts.sessions import activity
+
+from ..clients.test_hooks import ERROR, PROMPT, asked, told
+from ..helpers import GITHUB_TOKEN, fill, run
+
+LESSON = (
+    "The kraken deploy hangs on the bastion handshake. Run `wg-quick up kraken` before "
+    "`kraken deploy`, and never `kraken reset --hard`."
+)
+
+
+@pytest.fixture
+def lesson(store):
+    fill(store, [{"content": f"Gadget {n} sits in bay {n}"} for n in range(80)])
+    return store.store(LESSON).id
+
+
+def cite(store, memory_id, name="Stop", **more):
+    told(store, name, last_assistant_message=f"Done [mem:{handle(memory_id)}].", **more)
+
+
+def counts(store, memory_id):
+    trace = store.get(memory_id)
+    return trace["given_count"], trace["used_count"]
+
+
+def ignored(store, memory_id):
+    query = "SELECT ignored FROM memory_note_counts WHERE memory_id = :id"
+    return next(store.sql(query, {"id": memory_id}))["ignored"]
+
+
+def said(text, role="assistant"):
+    return [{"type": role, "message": {"role": role, "content": [{"type": "text", "text": text}]}}]
+
+
+def called(name, tool="Bash", error="", output="", **given):
+    call = {"type": "tool_use", "id": name, "name": tool, "input": given}
+    result = {"type": "tool_result", "tool_use_id": name, "is_error": bool(error)}
+    return [
+        {"type": "assistant", "message": {"content": [call]}},
+        {"type": "user", "message": {"content": [result | {"content": error or output}]}},
+    ]
+
+
+def append(path, records):
+    with path.open("a") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+    return str(path)
+
+
+def test_a_note_is_logged_and_a_citation_counts_once(store, lesson):
+    assert "[mem:HANDLE]" in asked(store, f"{PROMPT} {GITHUB_TOKEN}")
+    (note,) = store.activity()
+    assert (note["session"], note["event"], note["memory_id"]) == ("one", "prompt", lesson)
+    assert note["trigger"] == f"{PROMPT} [credential removed]"
+    assert note["match"] > 0
+    assert (note["outcome"], ignored(store, lesson)) == (None, 1)
+    cite(store, lesson, session_id="another")
+    asked(store, f"what is [mem:{handle(lesson)}]")
+    assert counts(store, lesson) == (1, 0)
+    cite(store, lesson)
+    cite(store, lesson)
+    assert (counts(store, lesson), ignored(store, lesson)) == ((1, 1), 0)
+    assert store.activity()[0]["outcome"] == "used"
+    assert (store.stats()["given_count"], store.stats()["used_count"]) == (1, 1)
+    assert store.get(lesson)["useful_count"] == 0
+    assert store.activity(session="another") == store.activity(since="2999-01-01") == []
+
+
+def test_the_command_lists_the_notes(path):
+    with MemoryStore(path) as store:
+        rule = store.store("Never push to main.").id
+        told(store, "SessionStart")
+        assert ignored(store, rule) == 0
+    (note,) = json.loads(run("activity", "--json", "--session", "one", "--db", path).stdout)
+    assert (note["event"], note["memory_id"], note["outcome"]) == ("start", rule, None)
+    assert handle(rule) in run("activity", "--db", path).stdout
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "used"),
+    [
+        ([], lambda h: said(f"Using [mem:{h}]") + said("Done"), 1),
+        ([], lambda h: said(f"see [mem:{h}]", "user"), 0),
+        ([], lambda h: called("a", command="cat log", output=f"[mem:{h}]"), 0),
+        ([], lambda h: called("a", "mcp__memory__memory_get", memory_id=h), 1),
+        ([], lambda h: called("a", command=f"memory-fts show {h}"), 1),
+        ([], lambda _: called("a", command="cd x && wg-quick up kraken 2>&1 | tail"), 1),
+        ([], lambda _: called("a", command="wg-quick up kraken", error="no"), 0),
+        ([], lambda _: called("a", command="kraken deploy"), 0),
+        ([], lambda _: called("a", command="kraken reset --hard"), 0),
+        (
+            called("z", command="wg-quick up kraken"),
+            lambda _: called("a", command="wg-quick up kraken"),
+            0,
+        ),
+    ],
+)
+def test_use_is_read_from_the_transcript(store, lesson, tmp_path, before, after, used):
+    file = append(tmp_path / "t.jsonl", before)
+    failure = {"tool_name": "Bash", "tool_input": {"command": "kraken deploy"}, "error": ERROR}
+    assert told(store, "PostToolUseFailure", transcript_path=file, **failure)
+    append(tmp_path / "t.jsonl", after(handle(lesson)))
+    told(store, "Stop", transcript_path=file)
+    assert counts(store, lesson) == (1, used)
+
+
+def test_use_is_seen_in_each_clients_events(store, lesson):
+    text = f"[mem:{handle(lesson)}]"
+    events = {
+        "a": ("claude-code", "SubagentStop", {"agent_id": "x", "last_assistant_message": text}),
+        "b": ("gemini", "AfterAgent", {"prompt_response": text}),
+        "c": ("cursor", "afterAgentResponse", {"text": text}),
+        "d": (
+            "codex",
+            "PostToolUse",
+            {
+                "tool_name": "Bash",
+                "tool_input": {"command": "wg-quick up kraken"},
+                "tool_response": "ok",
+            },
+        ),
+    }
+    for session, (client, name, event) in events.items():
+        assert asked(store, session_id=session)
+        assert not told(store, name, client=client, session_id=session, **event)
+        assert store.activity(session=session)[0]["outcome"] == "used"
+
+
+def test_an_agents_fetch_is_use_and_the_owners_look_is_not(store, lesson):
+    TOOLS["memory_get"].call(store, {"memory_id": lesson})
+    asked(store)
+    assert counts(store, lesson) == (1, 0)
+    for _ in range(2):
+        TOOLS["memory_get"].call(store, {"memory_id": lesson})
+    assert counts(store, lesson) == (1, 1)
+
+
+def test_use_restores_less_than_a_vote_and_being_given_nothing(store, lesson, clock):
+    clock.pass_days(300)
+    asked(store)
+    assert lesson in [memory["id"] for memory in store.prune()]
+    cite(store, lesson)
+    assert 0.75 < store.get(lesson)["weight_factors"]["decay"] < 0.85
+    assert lesson not in [memory["id"] for memory in store.prune()]
+
+
+def test_votes_answer_notes_and_no_trigger_is_exported(store, lesson, tmp_path):
+    asked(store, f"{PROMPT} zanzibar")
+    store.feedback(lesson, False)
+    (note,) = store.activity()
+    assert note["outcome"] == "not_useful"
+    for _ in range(2):
+        store.activity_feedback(note["id"], True)
+    assert (store.activity()[0]["outcome"], store.get(lesson)["useful_count"]) == ("useful", 1)
+    store.export(exported := io.StringIO())
+    assert "zanzibar" not in exported.getvalue()
+    store.sync(tmp_path / "own")
+    files = [store.backup(tmp_path / "copy.db"), *(tmp_path / "own").rglob("*.jsonl")]
+    assert not any(b"zanzibar" in file.read_bytes() for file in files)
+
+
+def test_counts_follow_a_correction(store, lesson):
+    asked(store)
+    later = store.update(lesson, content=f"{LESSON} Really.").id
+    cite(store, lesson)
+    assert counts(store, later) == (1, 1)
+
+
+def test_the_log_is_bounded(store, lesson, clock, monkeypatch):
+    monkeypatch.setattr(activity, "MOST_ROWS", 2)
+    for session in "abc":
+        asked(store, session_id=session)
+    assert [note["session"] for note in store.activity()] == ["c", "b"]
+    clock.pass_days(31)
+    asked(store, "yes")
+    assert list(store.sql("SELECT * FROM memory_activity")) == []
+    assert counts(store, lesson) == (3, 0)
+
+
+def test_an_erasure_clears_every_trigger(store, lesson):
+    asked(store, f"{PROMPT} zanzibar")
+    store.forget(store.store("Ada lives in zanzibar").id, erase=True)
+    assert [note["trigger"] for note in store.activity()] == [None]
+    assert not any(b"zanzibar" in file.read_bytes() for file in store.path.parent.glob("*.db*"))
+    store.forget(lesson, erase=True)
+    assert (store.activity(), store.stats()["given_count"]) == ([], 0)
+
+
+def test_a_token_has_only_its_own_activity(store, lesson):
+    asked(store)
+    guest = store.restricted(author="bob")
+    cite(guest, lesson)
+    guest.feedback(lesson, True)
+    (note,) = store.activity()
+    assert (guest.activity(), note["outcome"]) == ([], None)
+    with pytest.raises(InvalidInputError, match="no note"):
+        guest.activity_feedback(note["id"], True)
+    asked(guest)
+    assert (len(guest.activity()), len(store.activity())) == (1, 2)
+
+
+def test_a_project_that_is_off_logs_nothing(store, lesson):
+    store.turn_project_off("shop")
+    asked(store, project="shop")
+    assert store.activity() == []

@@ -239,6 +239,41 @@ class MemoryStore:
         restored = changes.restore(self._scope.writing(), handles, self._now())
         return restored if isinstance(memory_id, list | tuple) else restored[0]
 
+    def forget_source(
+        self, source: str | Several, *, erase: bool = False, dry_run: bool = False
+    ) -> int:
+        """Undo an import: hide the memories of a source, in every project. Returns their number.
+
+        :param source: How their `source_id` begins, or a list such as an import's `sources`.
+        :param erase: Remove them for good, with the hidden ones and the earlier versions.
+        :param dry_run: Only count them.
+        """
+        from .importing import undoing
+
+        sources, erase = undoing.parsed(source), fields.parse("erase", erase)
+        ids = undoing.find(self._database, sources, "any" if erase else "active")
+        if ids and not dry_run:
+            undoing.set_followed(self._database, sources, False)
+            if erase:
+                self.forget(ids, erase=True)
+            else:
+                undoing.set_active(self._database, ids, False, self._now())
+        return len(ids)
+
+    def restore_source(self, source: str | Several, *, dry_run: bool = False) -> int:
+        """Bring back the forgotten memories of a source. Returns their number.
+
+        :param source: As in `forget_source`.
+        :param dry_run: Only count them.
+        """
+        from .importing import undoing
+
+        ids = undoing.find(self._database, sources := undoing.parsed(source), "forgotten")
+        if not dry_run:
+            undoing.set_active(self._database, ids, True, self._now())
+            undoing.set_followed(self._database, sources, True)
+        return len(ids)
+
     # Finding memories
 
     def recall(
@@ -264,7 +299,8 @@ class MemoryStore:
             `max_tokens` for a compact reply.
         :param reinforce: Count this as a use of each hit, which slows its fading.
         :param filters: Only memories of this `category` or `author`, with any of these `tags`,
-            from `min_confidence` or `min_trust` up, or created from `since` to `until`.
+            from `min_confidence` or `min_trust` up, created from `since` to `until`, or whose
+            `source_id` begins with `source`.
         """
         query = fields.parse("query", "" if query is None else query).strip()
         wanted = self._scope.filters(project, filters)
@@ -595,6 +631,23 @@ class MemoryStore:
             compacting.after_import(database, report["imported"])
             self._engine.prepare()
         return report
+
+    def follow(self, patterns: Several | None = None) -> list[ImportReport]:
+        """Import the followed notes that have changed, as hooks do at a session's start.
+
+        :param patterns: Globs of further notes and folders of notes to follow, as full paths.
+            An empty list stops all following.
+        """
+        from .importing import following
+        from .memories import validation
+
+        secrets = self._scope.allow_secrets
+        rules = validation.Rules(self._now(), None, secrets, None, author=self.author)
+        if patterns is None:
+            return following.catch_up(self._database, rules)
+        if isinstance(patterns, str) or not all(Path(p).is_absolute() for p in patterns):
+            raise InvalidInputError("patterns must be a list of full paths or globs.")
+        return following.follow(self._database, list(patterns), rules)
 
     def export(
         self,

@@ -1,9 +1,11 @@
 """Commands that store, show and change one memory."""
 
+import sys
 from typing import Any
 
 import click
 
+from ..model.errors import InvalidInputError
 from ..model.records import Stored, handle, one_line
 from ..replies.receipts import acknowledgement, receipt
 from . import output
@@ -18,7 +20,11 @@ from .common import (
 )
 
 _id_argument = click.argument("memory_id", metavar="ID")
-_ids_argument = click.argument("memory_ids", metavar="ID...", nargs=-1, required=True)
+_ids_or_sources = together(
+    click.argument("memory_ids", metavar="[ID]...", nargs=-1),
+    option("source", multiple=True, help="Instead of ids: all whose source_id begins with this."),
+    click.option("--yes", "-y", is_flag=True, help="With --source: do not ask."),
+)
 _field_options = together(
     option("category", "-c", help="What kind of memory it is."),
     option("tags", "--tag", "-t", help="Tags; may be repeated."),
@@ -112,12 +118,49 @@ def feedback(memory_id: str, useful: bool | None, as_json: bool, **notes: Any) -
         output.say(acknowledgement(memory_id, successor))
 
 
-@click.command(epilog=examples("forget p72by5 4be1c07a", "forget mem_my2kv96h_p72by5 --erase"))
-@_ids_argument
+def _by_source(memory_ids: tuple[str, ...], sources: tuple[str, ...]) -> bool:
+    if bool(memory_ids) == bool(sources):
+        raise click.UsageError("Give either ids or --source.")
+    return bool(sources)
+
+
+def _confirm(verb: str, count: int) -> None:
+    what = f"{count:,} {'memory' if count == 1 else 'memories'}"
+    if count and not sys.stdin.isatty():
+        raise InvalidInputError(f"This would {verb} {what}; give --yes to do so.")
+    if count:
+        click.confirm(f"{verb.capitalize()} {what}?", abort=True, err=True)
+
+
+def _forget_source(sources: tuple[str, ...], erase: bool, yes: bool, as_json: bool) -> None:
+    store = open_store(must_exist=True)
+    if not yes:
+        count = store.forget_source(sources, erase=erase, dry_run=True)
+        _confirm("erase" if erase else "hide", count)
+    count = store.forget_source(sources, erase=erase)
+    if as_json:
+        output.print_json({"forgotten": count, "erased": erase})
+    elif not count:
+        output.say("No current memory's source begins so. A file's source is its full path.")
+    else:
+        way_back = "; `restore` with the same --source brings them back"
+        output.say(f"Erased {count:,}." if erase else f"Hid {count:,}{way_back}.")
+
+
+@click.command(
+    epilog=examples(
+        "forget p72by5 4be1c07a", "forget mem_my2kv96h_p72by5 --erase", "forget --source ~/notes/"
+    )
+)
+@_ids_or_sources
 @click.option("--erase", is_flag=True, help="Remove them and their earlier versions for good.")
 @record_options
-def forget(memory_ids: tuple[str, ...], erase: bool, as_json: bool) -> None:
-    """Hide memories, or erase them from the file."""
+def forget(
+    memory_ids: tuple[str, ...], source: tuple[str, ...], yes: bool, erase: bool, as_json: bool
+) -> None:
+    """Hide memories, or erase them from the file. --source undoes an import."""
+    if _by_source(memory_ids, source):
+        return _forget_source(source, erase, yes, as_json)
     replies = open_store().forget(memory_ids, erase=erase)
     if as_json:
         output.print_json(replies if len(memory_ids) > 1 else replies[0])
@@ -130,10 +173,20 @@ def forget(memory_ids: tuple[str, ...], erase: bool, as_json: bool) -> None:
 
 
 @click.command(epilog=examples("restore mem_my2kv96h_p72by5", "restore p72by5 4be1c07a"))
-@_ids_argument
+@_ids_or_sources
 @record_options
-def restore(memory_ids: tuple[str, ...], as_json: bool) -> None:
+def restore(memory_ids: tuple[str, ...], source: tuple[str, ...], yes: bool, as_json: bool) -> None:
     """Bring back forgotten or expired memories."""
+    if _by_source(memory_ids, source):
+        store = open_store(must_exist=True)
+        if not yes:
+            _confirm("restore", store.restore_source(source, dry_run=True))
+        count = store.restore_source(source)
+        return (
+            output.print_json({"restored": count})
+            if as_json
+            else output.say(f"Restored {count:,}.")
+        )
     restored = open_store().restore(memory_ids)
     if as_json:
         output.print_json(list(map(vars, restored)) if len(memory_ids) > 1 else vars(restored[0]))

@@ -1,5 +1,6 @@
 """Commands for agent clients: setting them up, what their hooks run, and their projects."""
 
+import sys
 from typing import Any
 
 import click
@@ -22,6 +23,7 @@ from .common import (
 @click.command(
     epilog=examples(
         "setup claude-code --write",
+        "setup claude-code --write --import",
         "setup gemini --write --capture",
         "setup codex --remove",
         "setup claude-desktop",
@@ -38,6 +40,12 @@ from .common import (
 @click.option("--no-hooks", is_flag=True, help="Set up the server alone.")
 @click.option("--no-embed", is_flag=True, help="Do not run `embed`.")
 @click.option("--url", help="Use a server that runs elsewhere, with the token in MEMORY_TOKEN.")
+@click.option(
+    "--import/--no-import",
+    "import_known",
+    default=None,
+    help="Import the client's notes and transcripts, and follow Claude Code's notes. Default: ask.",
+)
 @database_option
 def setup(
     client: str,
@@ -48,6 +56,7 @@ def setup(
     no_hooks: bool,
     no_embed: bool,
     url: str | None,
+    import_known: bool | None,
 ) -> None:
     """Connect a client: --write sets up the server and hooks. Otherwise it prints them.
 
@@ -55,9 +64,12 @@ def setup(
     """
     if write and remove:
         raise click.UsageError("Give --write or --remove, not both.")
+    if import_known is not None and not write:
+        raise click.UsageError("--import and --no-import go with --write.")
     if url and (project or chosen_database()):
         raise click.UsageError("With --url, the server and its token decide the store and project.")
-    from ..clients import installing, planning, present  # tomlkit would slow the start of `brief`
+    # Here, since tomlkit would slow the start of `brief`.
+    from ..clients import installing, known, planning, present
 
     choices: dict[str, Any] = {"database": chosen_database(), "project": project, "url": url}
     choices |= {"capture": capture, "hooks": not no_hooks}
@@ -75,7 +87,9 @@ def setup(
         report = installing.uninstall(client)
     else:
         with output.progress_bar() as progress:
-            report = installing.install(client, embed=not no_embed, progress=progress, **choices)
+            report = installing.install(
+                client, embed=not no_embed, import_known=import_known, progress=progress, **choices
+            )
     for path, copy in report.changes:
         verb = "Changed" if copy else "Removed" if remove else "Created"
         output.say(f"{verb} {path}" + (f"; the old file is kept as {copy}" if copy else ""))
@@ -83,6 +97,17 @@ def setup(
         output.say("Nothing to remove." if remove else "The client is set up already.")
     for note in report.notes:
         output.say(note)
+    if not report.offer:
+        return
+    output.say(f"Found {report.offer}.")
+    if sys.stdin.isatty() and sys.stdout.isatty() and click.confirm("Import them?", default=True):
+        with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
+            said = known.bring_in(store, client, progress)
+        output.say("\n".join(said))
+    else:
+        flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
+        kept = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
+        output.say(f"To import them: memory-fts setup {client} --write --import{kept}")
 
 
 @click.command(epilog=examples("brief", "brief --project auto --max-tokens 400"))

@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
+from ..clients.known import source_command
 from ..model.imports import DATE_ORDERS, FORMATS, ImportReport
+from ..store import MemoryStore
 from . import output
 from .common import examples, open_store, project_option, record_options
 
@@ -55,6 +57,19 @@ def import_memories(file: Path, project: str | None, as_json: bool, **choices: A
     for remark in _remarks(report):
         output.say(remark, err=True)
     output.say(_summary(report))
+    if report["sources"] and not report["dry_run"]:
+        output.say(_undoing(store, report))
+
+
+def _undoing(store: MemoryStore, report: ImportReport) -> str:
+    covered = report["imported"] - report["unsourced"]
+    others = store.forget_source(report["sources"], dry_run=True) - covered
+    limits = [f"and hide {others:,} more of the same source"] * (others > 0)
+    limits += [f"except {report['unsourced']:,} with a source of their own"] * bool(
+        report["unsourced"]
+    )
+    command = source_command("forget", report["sources"], store.path)
+    return f"{', '.join(['To undo it', *limits])}: {command}"
 
 
 def _remarks(report: ImportReport) -> list[str]:

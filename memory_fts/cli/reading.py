@@ -25,6 +25,7 @@ _filter_options = together(
     option("tags", "--tag", "-t", help="Only with any of these tags."),
     project_option,
     option("author", help="Only by this author."),
+    option("source", help="Only if the source_id begins with this text."),
     option("min_confidence", help="Only from this confidence up."),
     option("min_trust", help="Only from this source trust up."),
     option("since", help="Only created from this ISO time on."),
@@ -88,7 +89,9 @@ def _with_doubts(hit: Hit) -> str:
     return hit.content + "".join(f" [{name}: {text}]" for name, text in doubts.items() if text)
 
 
-@click.command("list", epilog=examples("list", "list --all --since 2026-12-01 --json"))
+@click.command(
+    "list", epilog=examples("list", "list --source codex:", "list --all --since 2026-12-01 --json")
+)
 @_filter_options
 @option("limit", "-n", field="count", default=20, help="At most this many. Default: 20.")
 @click.option("--all", "hidden", is_flag=True, help="Forgotten and superseded ones too.")

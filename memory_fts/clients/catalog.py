@@ -40,11 +40,21 @@ class Switch(NamedTuple):
     overrides: tuple[str, ...] = ()  # a project's own files, of which the last wins
 
 
+class Keeps(NamedTuple):
+    """Where a client keeps what it knows. The patterns are relative to its folder."""
+
+    folder: Callable[[], Path]
+    notes: tuple[str, ...]  # files, or folders of them
+    transcripts: tuple[str, ...]
+    is_followed: bool = False  # its notes are imported again when they change
+
+
 class Client(NamedTuple):
     name: str
     title: str
     files: Callable[[], Files]  # the user's own, where the client's variables may have moved them
     restart: str = ""  # what to do besides restarting it
+    keeps: Keeps | None = None
 
     # The server's entry.
     servers_key: str = "mcpServers"
@@ -54,6 +64,7 @@ class Client(NamedTuple):
     has_folder: bool = True  # a working folder, for `auto` to look at
     starts_in_home: bool = False  # so the server has to be told the working folder
     fatal_key: str | None = None  # if set, no session starts while the server cannot
+    permission_rule: str = ""  # allows one tool, in the hooks' file
 
     # The hooks' entries.
     events: Mapping[str, Moment] = {}
@@ -98,10 +109,14 @@ def _claude_desktop() -> Files:
     return Files(next(filter(Path.exists, places), places[0]), None)
 
 
+def _claude_folder() -> Path:
+    return _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+
+
 def _claude_code() -> Files:
     return Files(
         _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
-        _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json",
+        _claude_folder() / "settings.json",
     )
 
 
@@ -134,6 +149,10 @@ _ALL = (
         "claude-code",
         "Claude Code",
         _claude_code,
+        keeps=Keeps(
+            _claude_folder, ("CLAUDE.md", "projects/*/memory"), ("projects/*/*.jsonl",), True
+        ),
+        permission_rule="mcp__{server}__{tool}",
         local={"type": "stdio"},
         remote=lambda url: {"type": "http", "url": url, **_bearer()},
         add_command=("claude", "mcp", "add-json", "--scope", "user"),
@@ -204,6 +223,11 @@ _ALL = (
         "codex",
         "Codex",
         _codex,
+        keeps=Keeps(
+            lambda: _codex().servers.parent,
+            ("AGENTS.md",),
+            ("sessions/**/*.jsonl", "archived_sessions/**/*.jsonl"),
+        ),
         servers_key="mcp_servers",
         remote=lambda url: {"url": url, "bearer_token_env_var": TOKEN_VARIABLE},
         fatal_key="required",
@@ -223,6 +247,11 @@ _ALL = (
         "gemini",
         "Gemini CLI",
         _gemini,
+        keeps=Keeps(
+            lambda: _gemini().servers.parent,
+            ("GEMINI.md", "tmp/*/memory"),
+            ("tmp/*/chats/*.json", "tmp/*/chats/*.jsonl"),
+        ),
         restart=", and trust each folder in which it should use memory",
         remote=lambda url: {"httpUrl": url, **_bearer()},
         events={

@@ -18,7 +18,7 @@ from . import jsonc
 from .copies import Copies
 from .jsonc import Key
 
-_EDITED = ("mcpServers", "servers", "hooks")
+_EDITED = ("mcpServers", "servers", "hooks", "permissions")
 _SPACING = 1_000  # bytes
 _MARK = "\ufeff"
 

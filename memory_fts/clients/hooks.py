@@ -83,6 +83,8 @@ def _answer(store: MemoryStore, event: Event, project: str | None, capture: bool
         return ""
     if project == AUTO and not store.is_restricted:
         project = store.project_of(_folder(event))
+    if event.moment is Moment.START and not store.is_restricted:
+        store.follow()
     conversation = conversation_with(store, _agent(event, not store.is_restricted), project)
     activity.expire(conversation.access.database, conversation.now)  # a server may run for months
     told = _told(conversation, event, capture)

@@ -4,16 +4,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import settings
-from ..model.errors import MemoryFtsError
+from ..model.errors import InvalidInputError, MemoryFtsError
 from ..model.results import Progress, StrPath
 from ..store import MemoryStore
 from ..vectors import loading
 from ..vectors.model_files import ModelError
-from . import catalog, checking, planning
+from . import catalog, checking, known, permissions, planning
 from .catalog import Entry
 from .copies import Copies
 from .documents import Document
 from .jsonc import Key
+from .permissions import Permissions
 from .present import NAMES, Present, our_hooks
 
 # All that says how to reach the server. The user's other keys, such as a timeout, are kept.
@@ -37,6 +38,8 @@ class Change(NamedTuple):
 class SetupReport(NamedTuple):
     changes: list[Change]
     notes: list[str]  # what the user should know, or has still to do
+    store: Path | None = None  # None: elsewhere, or one for each folder
+    offer: known.Known | None = None  # what `known.bring_in` would import
 
 
 def install(
@@ -48,6 +51,7 @@ def install(
     hooks: bool = True,
     embed: bool = True,
     url: str | None = None,
+    import_known: bool | None = None,
     progress: Progress | None = None,
 ) -> SetupReport:
     """Configure a client. Every file is checked before any is written.
@@ -60,6 +64,8 @@ def install(
     :param embed: Turn on recall by meaning, if the `semantic` extra is installed.
     :param url: A server that runs elsewhere. It gets the hooks that it can answer itself.
         Default: the one that the client has already, unless `database` is given.
+    :param import_known: True imports the client's own notes and transcripts, and follows Claude
+        Code's notes. False stops following them. None only reports them, in `offer`.
     :param progress: As in `MemoryStore.embed`.
     """
     present = Present(record := catalog.named(client))
@@ -71,6 +77,8 @@ def install(
         hooks=hooks,
         url=url,
     )
+    if import_known and not made.store:
+        raise InvalidInputError("Importing needs one store on this machine; name it with --db.")
     servers, hooks_file = present.servers_file, present.hooks_file
     _put_server(servers, [record.servers_key, made.name], made.entry, record.fatal_key)
     for name in made.replaced:
@@ -80,20 +88,26 @@ def install(
         if made.hooks and record.hooks_version and "version" not in hooks_file.values:
             hooks_file.put(["version"], record.hooks_version)
 
+    granted, allowed = _allow(present, made.name)
+
     copies, moved = _copies(present, made.store)
-    notes = made.notes + moved
+    notes = made.notes + moved + allowed
     if made.store:
         # Opened first: a store that cannot be used should stop this, not each later session.
         with MemoryStore(made.store, project="*") as store:
-            changes = _save(present, copies)
+            changes = _save(present, copies, granted)
             notes += [_embed(store, progress)] if embed else []
+            if import_known:
+                notes += known.bring_in(store, client, progress)
+            elif import_known is False and record.keeps and record.keeps.is_followed:
+                store.follow([])
     else:
-        changes = _save(present, copies)
+        changes = _save(present, copies, granted)
     notes += checking.hooks_switched_off(present) if made.hooks else []
     trust = record.trust if made.hooks else ""
-    return SetupReport(
-        changes, [*notes, f"Restart {record.title}{record.restart}. {trust}".strip()]
-    )
+    notes.append(f"Restart {record.title}{record.restart}. {trust}".strip())
+    offer = known.find(client) if made.store and import_known is None else None
+    return SetupReport(changes, notes, made.store, offer)
 
 
 def uninstall(client: str) -> SetupReport:
@@ -112,9 +126,16 @@ def uninstall(client: str) -> SetupReport:
         is_ours = record.hooks_version and file.changed and "version" in file.values
         if is_ours and (list(file.values) == ["version"] or file.once_lacked("version", copies)):
             file.delete(["version"])
-    if changes := _save(present, copies, undoing=True):
-        is_remote = any(server.url for server in present.servers)
-        where = f" in {store}" if (store := present.store()) and not is_remote else ""
+    store = None if any(server.url for server in present.servers) else present.store()
+    changes = _save(present, copies, _allow(present, None)[0], undoing=True)
+    if store and store.exists() and record.keeps and record.keeps.is_followed:
+        try:
+            with MemoryStore(store, project="*") as opened:
+                opened.follow([])
+        except MemoryFtsError as error:  # a damaged store must not keep us in the client
+            notes.append(f"The store may go on following {record.title}'s notes: {error}")
+    if changes:
+        where = f" in {store}" if store else ""
         notes.append(f"Restart {record.title}. The memories are kept{where}.")
     return SetupReport(changes, notes)
 
@@ -128,9 +149,25 @@ def _copies(present: Present, store: Path | None) -> tuple[Copies, list[str]]:
     return copies, [note for file in _files(present) for note in copies.take_in(file.path)]
 
 
-def _save(present: Present, copies: Copies, *, undoing: bool = False) -> list[Change]:
+def _allow(present: Present, server: str | None) -> tuple[Permissions | None, list[str]]:
+    """Allow a server's harmless tools, or with None take that back."""
+    if not (present.client.permission_rule and present.hooks_file):
+        return None, []
+    granted = Permissions(present.hooks_file)
+    rules = granted.allow(permissions.rules(present.client, server) if server else [])
+    names = ", ".join(rule.rpartition("__")[2] for rule in rules)
+    said = f"The tools are there from the first turn. Allowed, as they destroy nothing: {names}."
+    return granted, [said] if rules else []
+
+
+def _save(
+    present: Present, copies: Copies, granted: Permissions | None, *, undoing: bool = False
+) -> list[Change]:
     changed = [file for file in _files(present) if file.changed]
-    return [Change(file.path, file.save(copies, undoing=undoing)) for file in changed]
+    changes = [Change(file.path, file.save(copies, undoing=undoing)) for file in changed]
+    if granted:
+        granted.save()
+    return changes
 
 
 def _put_server(file: Document, path: list[str], entry: Entry, fatal_key: str | None) -> None:

@@ -11,7 +11,7 @@ import tomlkit
 
 from ..model.errors import InvalidInputError
 from ..projects.projects import AUTO
-from . import configuration, events, served
+from . import configuration, events, permissions, served
 from .catalog import TOKEN_VARIABLE, Entry
 from .configuration import PROJECT, STORE
 from .present import NAMES, TOKEN, Present, expanded, store_of
@@ -130,6 +130,8 @@ def printed(present: Present, made: Plan) -> list[Part]:
     client, paths = present.client, present.client.files()
     servers: Entry = {client.servers_key: {made.name: made.entry}}
     hooks: Entry = {"hooks": {event: [entry] for event, entry in made.hooks.items()}}
+    if allowed := permissions.rules(client, made.name):
+        hooks = (hooks if made.hooks else {}) | {permissions.KEY: {"allow": allowed}}
     hooks |= {"version": client.hooks_version} if client.hooks_version else {}
     is_one_file = paths.hooks == paths.servers
     if client.add_command:
@@ -138,7 +140,7 @@ def printed(present: Present, made: Plan) -> list[Part]:
         parts = [Part(f"Run this, which adds the server to {paths.servers}:", line, True)]
     else:
         parts = [_part(paths.servers, servers | hooks if made.hooks and is_one_file else servers)]
-    if made.hooks and paths.hooks and not is_one_file:
+    if (made.hooks or allowed) and paths.hooks and not is_one_file:
         parts.append(_part(paths.hooks, hooks)._replace(is_main=bool(client.add_command)))
     return [part._replace(text=TOKEN.sub("YOUR_TOKEN", part.text)) for part in parts]
 

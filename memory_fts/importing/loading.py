@@ -15,6 +15,7 @@ from ..storage.sqlfiles import sql
 from .duplicates import Duplicates, Pending, Verdict
 from .entries import Link
 from .notes.reimport import Amendment, Changes
+from .undoing import Sources
 
 Item = TypeVar("Item")
 
@@ -25,8 +26,11 @@ _UNLINKED = "relations between records that the file does not hold"
 
 
 class Loader:
-    def __init__(self, database: Database, now: str, report: ImportReport) -> None:
+    def __init__(
+        self, database: Database, now: str, report: ImportReport, sources: Sources
+    ) -> None:
         self._database = database
+        self._sources = sources
         self._now = now
         self._report = report
         self._dry_run = report["dry_run"]
@@ -65,6 +69,8 @@ class Loader:
         judged = list(zip(batch, duplicates.judge(connection, batch), strict=True))
         new = [(verdict.id, pending.row) for pending, verdict in judged if verdict.kind == "new"]
         self._report["imported"] += len(new)
+        for memory_id, row in new:
+            self._sources.add(memory_id or "", row)
         if new and not self._dry_run:
             connection.execute(sql("transfer.create_staging"))
             staged = [(memory_id, *row[1:_STAGED]) for memory_id, row in new]

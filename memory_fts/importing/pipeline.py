@@ -29,6 +29,7 @@ from .loading import MOST_NAMED, Loader, count_skipped
 from .notes.reimport import Checked
 from .notes.versions import Text
 from .placing import Default, Placing
+from .undoing import Sources
 
 Item = TypeVar("Item", Pending, merging.Item)  # each starts with a row
 
@@ -105,7 +106,11 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
             checker.placing.finish(folder)
         report["duplicates"] += checker.placing.changes.unchanged
         rest = others.batches(lambda done: progress("Storing", own.count + done, total))
-        Loader(database, rules.now, report).load(rest, checker.links, checker.placing.changes)
+        sources = Sources(readers.source_id(path) if path is given else readers.PIPE, bool(folder))
+        merged = report["imported"]
+        loader = Loader(database, rules.now, report, sources)
+        loader.load(rest, checker.links, checker.placing.changes)
+    report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
     report["warnings"] += checker.placing.remarks()
     report["ignored_fields"] = sorted(rules.ignored_fields)
     return report
@@ -256,5 +261,6 @@ def _empty_report(dry_run: bool) -> ImportReport:
     return ImportReport(
         records=0, imported=0, updated=0, duplicates=0, erased=0, invalid=0, skipped=0,
         superseded=0, hidden=0, redacted=0, removed=0, rivals=0, problems=[], skipped_kinds={},
-        ignored_fields=[], assumed_encodings={}, warnings=[], dry_run=dry_run,
+        ignored_fields=[], assumed_encodings={}, sources=[], unsourced=0, warnings=[],
+        dry_run=dry_run,
     )  # fmt: skip

@@ -40,6 +40,8 @@ class Choices(NamedTuple):
     format: Format | None = None
     encoding: str | None = None
     date_order: str | None = None
+    left_out: tuple[str, ...] = ()  # how the paths begin of a folder's files that are not read
+    is_followed: bool = False  # a folder may then be empty: its last note was deleted
 
 
 def read(given: Path | BinaryIO, choices: Choices) -> Iterator[Entry]:
@@ -100,6 +102,8 @@ def _read_folder(folder: Path, choices: Choices) -> Iterator[Entry]:
     for path in _walk(folder):
         if isinstance(path, Skipped):
             yield path
+        elif source_id(path).startswith(choices.left_out):
+            yield Skipped("notes whose import was undone")
         elif not _is_wanted(path, choices):
             yield Skipped("files that are neither notes nor conversations")
         elif path.resolve() in seen:
@@ -108,7 +112,7 @@ def _read_folder(folder: Path, choices: Choices) -> Iterator[Entry]:
             has_any = True
             seen.add(path.resolve())
             yield from _read_member(path, str(path.relative_to(folder)), choices)
-    if not has_any:
+    if not (has_any or choices.is_followed):
         raise InvalidInputError(
             f"{folder} holds no Markdown files or conversations; name a file to import instead."
         )

@@ -100,10 +100,9 @@ def passing(connection: apsw.Connection, rows: Rows, filters: Filters, now: floa
         mask &= rows.author == short_checksum(filters.author)
     if filters.tags:
         tags = records.to_json(filters.stored_tags(connection))
-        positions, exists = rows.find(numbers(connection.execute(sql("rows.tagged"), (tags,)).get))
-        tagged = np.zeros(len(mask), bool)
-        tagged[positions[exists]] = True
-        mask &= tagged
+        mask &= _among(rows, connection.execute(sql("rows.tagged"), (tags,)).get)
+    if filters.source:
+        mask &= _among(rows, connection.execute(sql("sources.rows"), filters._asdict()).get)
     if filters.min_confidence:
         mask &= rows.confidence >= int(filters.min_confidence * 255)
     if filters.min_trust:
@@ -113,6 +112,13 @@ def passing(connection: apsw.Connection, rows: Rows, filters: Filters, now: floa
     if filters.until:
         mask &= rows.created <= day(datetime.fromisoformat(filters.until).timestamp() + 1)
     return mask & ~rows.is_turn if filters.no_turns else mask
+
+
+def _among(rows: Rows, seqs: str | None) -> Mask:
+    positions, exists = rows.find(numbers(seqs))
+    mask = np.zeros(len(rows.seq), bool)
+    mask[positions[exists]] = True
+    return mask
 
 
 def _word_count(sizes: bytes | None) -> int:

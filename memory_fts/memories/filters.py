@@ -22,6 +22,7 @@ class Filters(NamedTuple):
     until: str | None = None
     only_project: bool = False  # leave out the memories that have no project
     no_turns: bool = False  # leave out the imported turns of conversations
+    source: str | None = None  # how `source_id` begins
 
     def bindings(self, connection: apsw.Connection, now: float) -> dict[str, Any]:
         """For the SQL fragments `wanted` and `recallable`."""

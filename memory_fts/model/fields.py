@@ -179,6 +179,7 @@ FIELDS: dict[str, Field] = {
     "files": _FILES,
     "paths": _FILES._replace(convert=_paths),  # files as typed, before they are made relative
     "file_marks": Field(_marks, "a list of texts", _NAMES.schema),
+    "source": _text(limits.NOTE, required=True),
     "reply": _choice(REPLIES),
     "limit": _whole_number(1, limits.RECALL_RESULTS),
     "max_tokens": _whole_number(limits.MIN_TOKENS, 1_000_000),

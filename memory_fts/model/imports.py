@@ -37,5 +37,7 @@ class ImportReport(TypedDict):
     skipped_kinds: dict[str, int]
     ignored_fields: list[str]
     assumed_encodings: dict[str, str]  # by file, for the first files that are not UTF-8
+    sources: list[str]  # for `forget_source`, which undoes the import
+    unsourced: int  # imported memories that `sources` does not cover
     warnings: list[str]
     dry_run: bool

@@ -41,6 +41,7 @@ class FilterArguments(TypedDict, total=False):
     category: str | None
     tags: Names | None
     author: str | None
+    source: str | None
     min_confidence: float | None
     min_trust: float | None
     since: date | str | None

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ..model import fields, limits, records
 from ..model.errors import InvalidInputError
 from ..model.records import Stored, handle
+from ..model.tools import DESTROYS
 from ..replies import budget
 from ..replies.receipts import acknowledgement, receipt
 from ..store import MemoryStore
@@ -178,7 +179,6 @@ TOOLS = {
         ("memory_id",),
         (*_SETTABLE, "supersedes", "distinct_from"),
         lambda store, **given: _receipt(store, store.update(**given)),
-        destructive=True,
         notes={
             "supersedes": "Ids of memories it replaces or repeats",
             "distinct_from": "Ids of look-alikes that are true as well",
@@ -189,7 +189,7 @@ TOOLS = {
         ("memory_id",),
         ("erase",),
         _forget,
-        destructive=True,
         idempotent=True,
     ),
 }
+TOOLS = {name: tool._replace(destructive=DESTROYS[name]) for name, tool in TOOLS.items()}

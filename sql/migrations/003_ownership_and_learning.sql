@@ -228,3 +228,8 @@ CREATE TRIGGER memory_activity_delete AFTER DELETE ON memories BEGIN
     UPDATE memory_activity SET "trigger" = NULL WHERE "trigger" NOTNULL;
     UPDATE memory_hook_sessions SET work = NULL WHERE work NOTNULL;
 END;
+
+-- The notes of a client that are imported again when they change. `kind` is 'pattern' for a glob of
+-- their files and folders, 'read' for one of those with a digest of its sizes and times in `stamp`,
+-- or 'left_out' for the beginning of the paths whose import was undone.
+CREATE TABLE memory_followed (kind TEXT, path TEXT, stamp TEXT, PRIMARY KEY (kind, path)) WITHOUT ROWID;

@@ -1,0 +1,49 @@
+"""Lets the agent call the tools that destroy nothing without a dialog, and takes that back."""
+
+import json
+
+from ..model.tools import HARMLESS
+from ..storage import files
+from .catalog import Client
+from .documents import Document
+
+KEY = "permissions"
+
+
+def rules(client: Client, server: str) -> list[str]:
+    rule = client.permission_rule
+    return [rule.format(server=server, tool=tool) for tool in HARMLESS] if rule else []
+
+
+class Permissions:
+    """A rule of ours looks like one that the user wrote, so a file beside theirs lists ours."""
+
+    def __init__(self, file: Document) -> None:
+        self._file = file
+        self._record = file.path.with_name("memory-fts-allowed.json")
+        self._added: list[str] = list(Document(self._record).values.get("added", []))
+
+    def _listed(self, name: str) -> list[object]:
+        if not isinstance(listed := self._file.table(KEY).get(name, []), list):
+            raise self._file.refusal(f"its {KEY}.{name} is not a list")
+        return listed
+
+    def allow(self, wanted: list[str]) -> list[str]:
+        """Leave exactly these as our rules, except where the user has decided against one."""
+        refused = self._listed("deny") + self._listed("ask")
+        wanted = [r for r in wanted if r not in refused and r.rpartition("__")[0] not in refused]
+        for rule in self._added:
+            if rule not in wanted and rule in (allowed := self._listed("allow")):
+                self._file.delete([KEY, "allow", allowed.index(rule)])
+        self._added = [rule for rule in self._added if rule in wanted]
+        for rule in wanted:
+            if rule not in (allowed := self._listed("allow")):
+                self._file.put([KEY, "allow", len(allowed)], rule)
+                self._added += [rule] * (rule not in self._added)
+        return wanted
+
+    def save(self) -> None:
+        if not self._added:
+            return self._record.unlink(missing_ok=True)
+        with files.written_whole(self._record) as partial:
+            partial.write_text(json.dumps({"added": self._added}, indent=2) + "\n")

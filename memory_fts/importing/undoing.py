@@ -1,0 +1,75 @@
+"""Undoes an import, by the beginning of its memories' `source_id`."""
+
+import os
+from collections import defaultdict
+from typing import Literal
+
+from ..memories.validation import Row
+from ..model import fields, records
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+
+State = Literal["active", "forgotten", "any"]
+
+_BATCH = 1_000
+_MOST_CONVERSATIONS = 5  # more of one tool are named by the tool alone
+
+
+class Sources:
+    """Collects the beginnings of `source_id` that cover what one import adds."""
+
+    def __init__(self, name: str, is_folder: bool) -> None:
+        self._name = os.path.join(name, "") if is_folder else name  # noqa: PTH118 (keeps the slash)
+        self._is_folder = is_folder
+        self._files: set[str] = set()
+        self._conversations: defaultdict[str, set[str]] = defaultdict(set)
+        self.uncovered = 0  # these brought a source of their own, or have none
+
+    def add(self, memory_id: str, row: Row) -> None:
+        source = row.source_id or ""
+        tool, _, rest = source.partition(":")
+        if memory_id.startswith("mem_turn_") and rest:
+            if len(self._conversations[tool]) <= _MOST_CONVERSATIONS:
+                self._conversations[tool].add(source)
+        elif source == self._name or (self._is_folder and source.startswith(self._name)):
+            self._files.add(self._name)
+        elif source.startswith(f"{self._name}#"):
+            self._files.add(f"{self._name}#")
+        elif rest.startswith(f"{self._name}#"):
+            self._files.add(f"{tool}:{self._name}#")
+        else:
+            self.uncovered += 1
+
+    def beginnings(self) -> list[str]:
+        found = sorted(self._files)
+        for tool, sources in self._conversations.items():
+            found += sorted(sources) if len(sources) <= _MOST_CONVERSATIONS else [f"{tool}:"]
+        return found
+
+
+def parsed(given: object) -> list[str]:
+    """A blank source is refused, since every source begins with it."""
+    several = given if isinstance(given, list | tuple) and given else [given]
+    return [fields.parse("source", source) for source in several]
+
+
+def find(database: Database, sources: list[str], state: State) -> list[str]:
+    bindings = {"sources": records.to_json(sources), "state": state}
+    with database.long_read() as connection:
+        return [memory_id for (memory_id,) in connection.execute(sql("sources.latest"), bindings)]
+
+
+def set_followed(database: Database, sources: list[str], followed: bool) -> None:
+    """Otherwise the next edit of a followed note would bring back what was undone."""
+    statement = sql("sources.take_in" if followed else "sources.leave_out")
+    with database.write() as connection:
+        connection.executemany(statement, [{"source": source} for source in sources])
+
+
+def set_active(database: Database, ids: list[str], active: bool, now: str) -> None:
+    statement = sql("memories.restore" if active else "memories.hide")
+    for start in range(0, len(ids), _BATCH):
+        with database.write() as connection:
+            batch = ids[start : start + _BATCH]
+            connection.executemany(statement, [{"id": name, "now": now} for name in batch])
+        database.let_others_write()

@@ -1,0 +1,29 @@
+-- Memories by the beginning of their source, and the notes that the store follows.
+
+-- name: latest
+-- :state is 'active', 'forgotten' (not what an import hid itself) or 'any'.
+SELECT id FROM memories AS m
+WHERE EXISTS (SELECT 1 FROM json_each(:sources) WHERE instr(m.source_id, value) = 1)
+    AND superseded_by ISNULL
+    AND CASE :state WHEN 'active' THEN +active = 1
+        WHEN 'forgotten' THEN active <> 1 AND expires_at IS NOT updated_at ELSE 1 END;
+
+-- name: rows
+SELECT group_concat(seq) FROM memories AS m WHERE {from_source};
+
+-- name: followed
+SELECT kind, path, stamp FROM memory_followed;
+
+-- name: follow
+INSERT OR REPLACE INTO memory_followed VALUES (:kind, :path, :stamp);
+
+-- name: unfollow
+DELETE FROM memory_followed;
+
+-- name: leave_out
+INSERT OR IGNORE INTO memory_followed
+SELECT 'left_out', :source, NULL WHERE EXISTS (SELECT 1 FROM memory_followed);
+
+-- name: take_in
+-- The notes may have changed while they were left out, so all are read again.
+DELETE FROM memory_followed WHERE kind = 'read' OR (kind = 'left_out' AND instr(path, :source) = 1);

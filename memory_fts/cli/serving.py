@@ -150,15 +150,15 @@ def _warn(store: MemoryStore, address: _Address) -> None:
 @click.command(epilog=examples("demo"))
 @database_option
 def demo() -> None:
-    """Show a real server at work, on a scratch file.
+    """Show the whole loop, with a scripted agent and a real server on a scratch file.
 
     --db only goes into the configuration that is printed at the end.
     """
     from ..server.demo import run
 
     run(configuration.command(), output.say)
-    output.say("\nTo use it, give your MCP client this (`memory-fts setup --help` has more):\n")
+    output.say("\nTo use it: `memory-fts setup claude-code --write`, or give an MCP client this:")
     client = catalog.named("claude-desktop")
     entry = configuration.server(client, configuration.variables(chosen_database(), None))
     servers = {client.servers_key: {configuration.SERVER_NAME: entry}}
-    output.say(json.dumps(servers, indent=2, ensure_ascii=False))
+    output.say(json.dumps(servers, ensure_ascii=False))

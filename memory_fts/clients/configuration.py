@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from .. import settings
 from ..model.errors import InvalidInputError
 from ..projects.projects import AUTO
-from . import events, hooks, served
+from . import hooks, served
 from .catalog import Client, Entry, Moment
 
 SERVER_NAME = "memory"
@@ -75,7 +75,7 @@ def hook_entries(
         asking = served.handler(client, moment, server, capture)
         # At the start the command comes first: it gives the rules even if the server is down.
         handler = (command or asking) if moment is Moment.START else (asking or command)
-        if handler and (capture or moment not in events.CAPTURING):
+        if handler:
             matcher: Entry = {"matcher": client.matchers[name]} if name in client.matchers else {}
             entries[name] = matcher | ({"hooks": [handler]} if client.groups_handlers else handler)
     return entries

@@ -42,7 +42,11 @@ def follow(database: Database, patterns: list[str], rules: Rules) -> list[Import
 def catch_up(database: Database, rules: Rules) -> list[ImportReport]:
     """A session waits for this, so a failure is left for `doctor`, and the next start retries."""
     reports: list[ImportReport] = []
-    if database.read_only or not (changed := _changed(database)):
+    try:
+        if database.read_only or not (changed := _changed(database)):
+            return reports
+    except OSError as error:
+        hook_log.record(database.path, f"The followed notes: {error}")
         return reports
     from .belonging import Belonging
 

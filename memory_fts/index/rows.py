@@ -103,6 +103,9 @@ def passing(connection: apsw.Connection, rows: Rows, filters: Filters, now: floa
         mask &= _among(rows, connection.execute(sql("rows.tagged"), (tags,)).get)
     if filters.source:
         mask &= _among(rows, connection.execute(sql("sources.rows"), filters._asdict()).get)
+    if filters.not_from:
+        files = records.to_json(filters.not_from)
+        mask &= ~_among(rows, connection.execute(sql("sources.rows_of_files"), (files,)).get)
     if filters.min_confidence:
         mask &= rows.confidence >= int(filters.min_confidence * 255)
     if filters.min_trust:

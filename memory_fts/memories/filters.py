@@ -1,6 +1,8 @@
 """What a memory must be like to be recalled."""
 
 import json
+import re
+from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 import apsw
@@ -23,15 +25,29 @@ class Filters(NamedTuple):
     only_project: bool = False  # leave out the memories that have no project
     no_turns: bool = False  # leave out the imported turns of conversations
     source: str | None = None  # how `source_id` begins
+    not_from: tuple[str, ...] = ()  # leave out what was imported from these files
 
     def bindings(self, connection: apsw.Connection, now: float) -> dict[str, Any]:
         """For the SQL fragments `wanted` and `recallable`."""
         tags = self.stored_tags(connection)
         return self._asdict() | {
             "tags": json.dumps(tags) if tags else None,
+            "not_from": records.to_json(self.not_from) if self.not_from else None,
             "author": self.author and self.author.casefold(),
             "today": times.julian_day(now),
         }
+
+    def without_files(self, connection: apsw.Connection, patterns: tuple[str, ...]) -> "Filters":
+        """Also leave out what was imported from the files whose paths end in these globs."""
+        if not patterns:
+            return self
+        # A loose form of each pattern lets SQL pass over most files.
+        loose = ["%" + re.sub(r"\[.\]|[^A-Za-z0-9.]", "%", pattern) for pattern in patterns]
+        rows = connection.execute(sql("sources.files_like"), {"likes": records.to_json(loose)})
+        paths = (records.decode(path) for (path,) in rows)
+        # This kind of path splits at both kinds of slash.
+        found = (path for path in paths if any(map(PureWindowsPath(path).match, patterns)))
+        return self._replace(not_from=tuple(found))
 
     def stored_tags(self, connection: apsw.Connection) -> list[str]:
         """The tags as SQLite's lower() gives them, which changes only ASCII letters."""

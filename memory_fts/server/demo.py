@@ -1,6 +1,7 @@
 """The demo: a scripted agent goes round the loop, against a real server on a scratch file."""
 
 import json
+import logging
 import re
 import tempfile
 import textwrap
@@ -33,6 +34,8 @@ _WIDTH = 79
 
 
 def run(command: list[str], say: Callable[[str], None]) -> None:
+    # The SDK would warn that the tool `hook` is not listed, which it is not meant to be.
+    logging.getLogger("client").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
         anyio.run(_drive, command, Path(folder, "demo.db"), say)
 

@@ -233,3 +233,7 @@ END;
 -- their files and folders, 'read' for one of those with a digest of its sizes and times in `stamp`,
 -- or 'left_out' for the beginning of the paths whose import was undone.
 CREATE TABLE memory_followed (kind TEXT, path TEXT, stamp TEXT, PRIMARY KEY (kind, path)) WITHOUT ROWID;
+
+-- Finds the imported files that a client loads itself, which hooks leave out.
+CREATE INDEX idx_memories_file ON memories (source_id)
+    WHERE source_type = 'document' AND extraction_method = 'structured_import';

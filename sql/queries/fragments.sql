@@ -8,6 +8,9 @@
 -- Something that was said in an imported conversation, rather than stored on purpose.
 ({in_conversation} AND m.extraction_method = 'structured_import')
 
+-- name: is_from_file
+(m.source_type = 'document' AND m.extraction_method = 'structured_import')
+
 -- name: from_source
 -- Not LIKE or GLOB, which would take some signs of a path for wildcards.
 instr(m.source_id, :source) = 1
@@ -20,6 +23,7 @@ AND (NOT :only_project OR m.project IS :project)
 AND NOT (:no_turns AND {is_turn})
 AND (:author ISNULL OR (m.author NOTNULL AND casefold(CAST(m.author AS BLOB)) = :author))
 AND (:source ISNULL OR {from_source})
+AND (:not_from ISNULL OR NOT ({is_from_file} AND ifnull(m.source_id, '') IN (SELECT value FROM json_each(:not_from))))
 AND (:min_confidence ISNULL OR m.confidence >= :min_confidence)
 AND (:min_trust ISNULL OR m.source_trust >= :min_trust)
 AND (:since ISNULL OR julianday(m.created_at) >= julianday(:since))

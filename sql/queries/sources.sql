@@ -11,6 +11,19 @@ WHERE EXISTS (SELECT 1 FROM json_each(:sources) WHERE instr(m.source_id, value) 
 -- name: rows
 SELECT group_concat(seq) FROM memories AS m WHERE {from_source};
 
+-- name: files_like
+-- The distinct files, one seek each in idx_memories_file.
+WITH RECURSIVE files (path) AS (
+    SELECT min(source_id) FROM memories AS m WHERE {is_from_file}
+    UNION ALL
+    SELECT (SELECT min(source_id) FROM memories AS m WHERE {is_from_file} AND source_id > path)
+    FROM files WHERE path NOTNULL),
+likes AS MATERIALIZED (SELECT value FROM json_each(:likes))
+SELECT CAST(path AS BLOB) FROM files WHERE EXISTS (SELECT 1 FROM likes WHERE path LIKE value);
+
+-- name: rows_of_files
+SELECT group_concat(seq) FROM json_each(?) CROSS JOIN memories AS m ON m.source_id = value WHERE {is_from_file};
+
 -- name: followed
 SELECT kind, path, stamp FROM memory_followed;
 

@@ -9,6 +9,8 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.clients import hooks, installing, known
+from memory_fts.memories.filters import Filters
+from memory_fts.review import newer
 from memory_fts.server.tools import TOOLS
 
 from ..helpers import COMMAND, found, holding, posix_only, run
@@ -178,3 +180,25 @@ def test_import_prints_the_command_that_undoes_it(tmp_path, path):
     assert DISK in (listed := run("list", "--db", path).stdout) and VPN not in listed
     assert run("restore", *undo, "--yes").stdout == "Restored 1.\n"
     run("forget", "--source", "", "--yes", "--db", path, status=2)
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_loaded_files_do_not_lower_a_lessons_match(store, tmp_path, request, is_large):
+    if is_large:
+        request.getfixturevalue("accelerated")
+
+    def matches():
+        with store._database.read() as connection:
+            filters = Filters().without_files(connection, ("CLAUDE.md", ".claude/rules/*.md"))
+        hits = newer.recall(store._engine, "staging deploys hang", filters, 10, store._clock())
+        return {hit.content: hit.match for hit in hits}
+
+    store.store(VPN)
+    write(tmp_path / "notes/NOT-CLAUDE.md", DISK + " On staging too.")
+    store.import_file(tmp_path / "notes")
+    before = matches()
+    for name in ("CLAUDE.md", ".claude/rules/vpn.md"):
+        lines = (f"- Deploys to staging hang on day {n} of {name[:3]}.\n" for n in range(5))
+        write(tmp_path / name, "".join(lines))
+        store.import_file(tmp_path / name)
+    assert len(before) == 2 and matches() == pytest.approx(before, abs=0.05)

@@ -162,7 +162,7 @@ def test_each_run_leaves_the_hooks_that_it_was_asked_for():
         return set(read(paths("gemini")[0]).get("hooks", ()))
 
     assert hooked(capture=True) == set(events.EVENTS["gemini"])
-    assert hooked() == set(events.EVENTS["gemini"]) - {"AfterAgent"}
+    assert hooked() == set(events.EVENTS["gemini"])  # a reply's end shows which notes were used
     assert hooked(hooks=False) == set()
     with pytest.raises(InvalidInputError, match="Capture"):
         hooked(hooks=False, capture=True)
@@ -193,8 +193,9 @@ def test_the_server_answers_every_hook_that_it_can(client):
 
     write(paths(client)[0], "" if client == "codex" else '{"mcpServers": {"memory": {}}}')
     name = "memory" if client == "codex" else "memory-fts"
-    asking = dict.fromkeys(events.EVENTS[client].keys() - {"SessionStart", "Stop"}, name)
-    assert kinds(capture=True) == asking | {"SessionStart": "command", "Stop": "command"}
+    commands = events.EVENTS[client].keys() & {"SessionStart", "Stop", "SubagentStop"}
+    asking = dict.fromkeys(events.EVENTS[client].keys() - commands, name)
+    assert kinds(capture=True) == asking | dict.fromkeys(commands, "command")
     start = {"SessionStart": name} if client == "codex" else {}
     assert kinds(url="https://example.com/mcp") == kinds() == asking | start
     assert server(client, name).get("alwaysLoad", False) == (client == "claude-code")

@@ -60,7 +60,7 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     for name in [name for name in os.environ if name.startswith("MEMORY_")]:
         monkeypatch.delenv(name)
-    for name in CLIENTS_FOLDERS:
+    for name in (*CLIENTS_FOLDERS, "CLAUDE_CODE_ENTRYPOINT"):
         monkeypatch.delenv(name, raising=False)
     return folder
 

@@ -82,7 +82,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
             and isinstance(response, str)
             and not calls.EXIT_STATUS.search(response)
         ):
-            status = transcripts.exit_status(text("transcriptpath"), text("tooluseid"))
+            status = transcripts.has_failed(text("transcriptpath"), text("tooluseid"))
             failed = _ERROR.search(response[-_ERROR_END:]) if status is None else status
             said = response if failed else None
         said = calls.WRAPPING.sub("", said or text("error", "errormessage")).strip()
@@ -102,10 +102,12 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
         and text("trigger") != "manual"
     ):
         moment = None
-    if moment is Moment.FILE and not (files or step.command or step.fetched or step.stored):
+    if moment is Moment.FILE and not (files or step.command or step.fetched):
         moment = None
     if folder := text("cwd"):
         files = [path if paths.is_absolute(path) else f"{folder}/{path}" for path in files]
+    if step.edited:
+        step = step._replace(edited=tuple(files))
     roots = calls.decoded(values.get("workspaceroots"))
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
     return Event(

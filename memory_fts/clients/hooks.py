@@ -13,10 +13,10 @@ from ..model import fields, records
 from ..model.errors import InvalidInputError, MemoryFtsError
 from ..projects import repositories
 from ..projects.projects import AUTO
-from ..sessions import activity, triggers
+from ..sessions import activity, moments, triggers
 from ..sessions.agent import Agent
 from ..sessions.conversation import Conversation, users_words
-from ..sessions.notes import NOTHING, Notes
+from ..sessions.notes import NOTHING, Notes, joined
 from ..storage import hook_log
 from ..store import MemoryStore, conversation_with
 from . import events, instructions, transcripts
@@ -94,32 +94,47 @@ def _answer(store: MemoryStore, event: Event, project: str | None, capture: bool
 def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
     if event.moment in (Moment.START, Moment.SUBAGENT):
         return _start(conversation, event)
-    # Reading the transcript at a prompt catches up on a turn that was interrupted.
-    is_between_turns = event.moment in (Moment.PROMPT, *events.CAPTURING)
-    done = transcripts.read(
-        event.transcript if is_between_turns else None, of_subagent=bool(event.subagent)
-    )
-    conversation.observe([*done.steps, event.step])
-    if event.moment is Moment.PROMPT:
-        if capture and not event.subagent:
-            conversation.note_request(users_words(event.text))
-        return conversation.notes_for(triggers.of_prompt(event.text))
-    if event.moment is Moment.FAILURE:
-        command = event.step.command
-        return conversation.notes_for(triggers.of_failure(command, event.text), command)
-    if event.moment is Moment.FILE:
-        return conversation.notes_on_files(event.files)
     if event.moment is Moment.COMPACTION:
         conversation.put_off_brief(again=True)
-    elif capture and event.moment in events.CAPTURING and not (event.continued or event.subagent):
-        reminder = conversation.replied(
-            event.text or done.outcome,
-            users_words(event.request) or done.request,
-            done.tool_calls,
-            may_ask=event.moment is Moment.STOP and not done.stored,
-        )
-        return Notes(reminder, [])
-    return NOTHING
+        return NOTHING
+    if event.moment in events.CAPTURING:
+        return _replied(conversation, event, capture)
+    # A successful command runs no hook in some clients, so the next event looks it up.
+    is_prompt = event.moment is Moment.PROMPT
+    looks_back = is_prompt or moments.awaits_success(conversation)
+    steps = transcripts.read(event.transcript, transcripts.LATEST_BYTES).steps if looks_back else []
+    # Only the whole transcript tells whether a command is new, and the reply's end reads that.
+    conversation.observe([*(step for step in steps if not step.command), event.step])
+    moments.follow(conversation, steps, event.step, capture=capture)
+    request = triggers.of_prompt(event.text) if is_prompt else ""
+    if is_prompt:
+        if capture and not event.subagent:
+            conversation.note_request(users_words(event.text))
+        told = conversation.notes_for(request)
+    elif event.moment is Moment.FAILURE:
+        command = event.step.command
+        told = conversation.notes_for(triggers.of_failure(command, event.text), command)
+    else:
+        told = conversation.notes_on_files(event.files)
+    return joined(told, Notes(moments.suggestion(conversation, request), []))
+
+
+def _replied(conversation: Conversation, event: Event, capture: bool) -> Notes:
+    done = transcripts.read(event.transcript, of_subagent=bool(event.subagent))
+    conversation.observe([*done.steps, event.step])
+    moments.follow(conversation, done.steps, event.step, capture=capture)
+    if not capture or event.continued or event.subagent:
+        return NOTHING
+    # A server elsewhere cannot tell whether a script reads the answer that another turn replaces.
+    may_ask = event.moment is Moment.STOP and not conversation.access.holder
+    reminder = conversation.replied(
+        event.text or done.outcome,
+        users_words(event.request) or done.request,
+        done.tool_calls,
+        done.steps,
+        may_ask=may_ask and not done.stored,
+    )
+    return Notes(reminder, [])
 
 
 def _start(conversation: Conversation, event: Event) -> Notes:

@@ -33,6 +33,8 @@ ROUTES = {
             Moment.FAILURE: "tool_name tool_input.command error is_interrupt",
             # Not all of `tool_input`, which holds the text that was written.
             Moment.FILE: "tool_name tool_input.file_path tool_input.notebook_path",
+            Moment.MESSAGE: "agent_transcript_path last_assistant_message",
+            Moment.STOP: "last_assistant_message stop_hook_active",
         },
         project_file=".mcp.json",
         server={"alwaysLoad": True},  # or the first turn may lack the tools and instructions

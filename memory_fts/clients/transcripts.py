@@ -46,10 +46,9 @@ def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool =
             step = calls.step(str(call.get("name")), calls.decoded(next(filter(None, given), None)))
             name = str(call.get("call_id") or call.get("id") or len(made))
             made.setdefault(name, step._replace(position=position))
-        for name, failed, output in _results([*blocks, message, *_objects([message.get("item")])]):
+        for name, failed in _results([*blocks, *_objects([message.get("item")])]):
             if name in made:
-                error = calls.WRAPPING.sub("", output).strip() if failed else ""
-                made[name] = made[name]._replace(failed=failed, error=error, ended=position)
+                made[name] = made[name]._replace(failed=failed)
         role = message.get("role") or record.get("type") or record.get("role")
         text = "\n".join(str(block["text"]) for block in blocks if block.get("text"))
         if text and role in ("assistant", "gemini") and message.get("model") != "<synthetic>":
@@ -61,23 +60,22 @@ def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool =
     return Done(steps, len(made), stored, request, said[-1].said if said else "")
 
 
-def _results(items: list[Record]) -> Iterator[tuple[str, bool, str]]:
-    """The call's id, whether it failed, and its output."""
+def _results(items: list[Record]) -> Iterator[tuple[str, bool]]:
+    """A call's id, and whether it failed."""
     for item in items:
         if item.get("type") == "tool_result":
-            failed = bool(item.get("is_error"))
-            yield str(item.get("tool_use_id")), failed, calls.words(item.get("content"))
+            yield str(item.get("tool_use_id")), bool(item.get("is_error"))
         elif isinstance(status := item.get("exit_code"), int):
-            yield str(item.get("id")), bool(status), calls.words(item.get("aggregated_output"))
+            yield str(item.get("id")), bool(status)
 
 
-def exit_status(transcript: str | None, call: str) -> int | None:
+def has_failed(transcript: str | None, call: str) -> bool | None:
     """Of a command that Codex has just run, if the transcript has it yet."""
     for _, record in _records(transcript, LATEST_BYTES):
         for payload in _objects([record.get("payload")]):
-            for item in _objects([payload.get("item")]):
-                if item.get("id") == call and isinstance(status := item.get("exit_code"), int):
-                    return status
+            for name, failed in _results(_objects([payload.get("item")])):
+                if name == call:
+                    return failed
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypedDict, cast
 
 import apsw
 
-from ..memories import feedback, lookup
+from ..memories import feedback, lookup, standing
 from ..memories.access import Access
 from ..model import records, times
 from ..model.errors import InvalidInputError, StorageError
@@ -14,7 +14,6 @@ from ..model.results import Vote
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
-from ..text import rules
 
 Outcome = Literal["used", "useful", "not_useful"]
 
@@ -87,10 +86,7 @@ def use(connection: apsw.Connection, note: int, now: float, half_life: float | N
     _set_outcome(connection, note, "used")
     if memory := lookup.find(connection, memory_id):
         # The brief tells by their dates which of two rules holds, so use must not move those.
-        is_rule = memory.category in ("identity", "preference") or (
-            rules.wording(memory.content, memory.tags) is rules.Wording.RULE
-        )
-        values = {"id": memory_id, "now": times.to_text(now), "is_rule": is_rule}
+        values = {"id": memory_id, "now": times.to_text(now), "is_rule": standing.holds(memory)}
         days = half_life_days(connection, half_life)
         connection.execute(sql("activity.refresh"), values | {"half_life": days})
 

@@ -13,6 +13,8 @@ from . import (
     brief,
     evidence,
     file_notes,
+    handoff,
+    moments,
     notes,
     recap,
     selecting,
@@ -54,9 +56,9 @@ class Conversation(Record):
             agent=self.agent,
         )
         with self.access.database.read() as connection:
-            handoff = None if is_subagent else sessions.handoff(connection, self.place, self.now)
+            left = None if is_subagent else sessions.handoff(connection, self.place, self.now)
         self._with_stale(hits[: notes.START_TOKENS // brief.SHORTEST_LINE_TOKENS])
-        whole = notes.start(hits, handoff, self.agent.is_scripted)
+        whole = notes.start(hits, left, self.agent.is_scripted)
 
         def due(connection: apsw.Connection) -> Notes:
             known = sessions.find(connection, self.key)
@@ -100,7 +102,7 @@ class Conversation(Record):
     def note_request(self, request: str) -> None:
         """Keep the opening of what the user asked for the handoff."""
         if request := frame.stripped(request):
-            kept, is_task = notes.request(request), len(request) >= _TASK_LENGTH
+            kept, is_task = handoff.request(request), len(request) >= _TASK_LENGTH
             self.write(lambda c, session: sessions.note_request(c, session, kept, is_task))
 
     def notes_for(self, text: str, command: str | None = None) -> Notes:
@@ -218,13 +220,22 @@ class Conversation(Record):
         if found:
             self.write(count)
 
-    def replied(self, outcome: str, request: str, tool_calls: int, *, may_ask: bool) -> str:
+    def replied(
+        self,
+        outcome: str,
+        request: str,
+        tool_calls: int,
+        steps: Sequence[Step] = (),
+        *,
+        may_ask: bool,
+    ) -> str:
         """Save the handoff. Returns the reminder to store what was learned, if it is due."""
         project = self.filters.project
 
         def finish(connection: apsw.Connection, session: str) -> str:
             state = sessions.touch(connection, self.place, self.now)
-            text = notes.handoff(state.request or notes.request(users_words(request)), outcome)
+            asked = state.request or handoff.request(users_words(request))
+            text = handoff.text(asked, outcome, moments.touched(self, connection, steps))
             if outcome.strip() and text:
                 sessions.leave_handoff(connection, session, project, text, self.now)
             worked = (

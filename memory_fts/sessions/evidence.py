@@ -18,8 +18,9 @@ _SHOW = re.compile(r"\bmemory[-_]fts\b[^;&|\n]*? show ([^;&|\n]+)")
 _SEPARATOR = re.compile(r"&&|\|\|?|[;\n]")
 _REDIRECTION = re.compile(r"\s\d?>>?\s*\S+")
 # What agents run all day, whatever they were told.
+_LOOKING = r"(?:cd|ls|cat|echo|head|tail|grep|rg|find|wc|pwd|which|sleep|export|source)(?: |$)"
 _ROUTINE = re.compile(
-    r"(?:cd|ls|cat|echo|head|tail|grep|rg|find|wc|pwd|which|sleep)\b"
+    rf"{_LOOKING}"
     r"|git (?:status|diff|log|show|add|commit|branch|push|pull|fetch|checkout)$"
     r"|(?:\S+ )?(?:\S+ )?(?:build|test|lint|fmt|format|check|vet|install)(?: \./\.\.\.| \.)?$"
 )
@@ -41,7 +42,6 @@ class Step(NamedTuple):
     edited: tuple[str, ...] = ()
     stored: bool = False
     position: int = sys.maxsize  # in the transcript; what an event itself tells comes last
-    ended: int = sys.maxsize  # the position of its result
 
 
 def used(notes: list[Unanswered], steps: Sequence[Step]) -> list[int]:
@@ -82,6 +82,11 @@ def parts(command: str) -> list[str]:
     """The simple commands in a command line."""
     line = _REDIRECTION.sub("", command[:_LONGEST_COMMAND])
     return list(filter(None, map(records.squeeze, _SEPARATOR.split(line))))
+
+
+def main_part(command: str) -> str:
+    """The first that does more than look around, or ""."""
+    return next((part for part in parts(command) if not re.match(_LOOKING, part)), "")
 
 
 def prescribed(content: str, commands: list[str]) -> set[str]:

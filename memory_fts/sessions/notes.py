@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..model import credentials
 from ..model.records import Hit, handle, one_line, opening
-from ..replies.frame import defused, framed, stripped
+from ..replies.frame import defused, framed
 from ..replies.tokens import cut, estimate_tokens, json_tokens
 from . import brief
 from .sessions import Handoff
@@ -15,9 +15,7 @@ MOST_NOTES = 2
 _RECAP_TOKENS = 500
 _MOST_RECAPPED = 8
 _SHOWN_LENGTH = 60  # characters of a note, in the line for the user
-_REQUEST_TOKENS = 45
 _TRIGGER_LENGTH = 200
-_OUTCOME_TOKENS = 75
 
 _START = "Notes from earlier sessions, standing rules first. memory_get takes the id in brackets."
 _RELEVANT = "Notes from earlier sessions that may bear on {}. They may be out of date."
@@ -118,23 +116,7 @@ def _line_start(hit: Hit, name_newer: bool) -> str:
     )
 
 
-def request(prompt: str) -> str:
-    """A prompt as a handoff keeps it."""
-    return excerpt(prompt, _REQUEST_TOKENS)
-
-
 def trigger(text: str) -> str:
     """A prompt, an error or a path as the activity keeps it."""
     line = one_line(credentials.redact(text)).encode(errors="replace").decode()
     return opening(line, _TRIGGER_LENGTH - 1)
-
-
-def handoff(request: str | None, outcome: str) -> str:
-    parts = {"was asked": request, "ended with": excerpt(outcome, _OUTCOME_TOKENS)}
-    return " and ".join(f"{verb} “{text}”" for verb, text in parts.items() if text)
-
-
-def excerpt(text: str, tokens: int) -> str:
-    """Redact before cutting, since half of a credential would not be recognised."""
-    line = one_line(credentials.redact(stripped(text)))
-    return line if json_tokens(line) <= tokens else cut(line, tokens)

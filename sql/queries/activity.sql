@@ -68,3 +68,8 @@ SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts WHERE
 -- name: totals
 SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts
 WHERE :project ISNULL OR (SELECT project FROM memories WHERE id = memory_id) = :project;
+
+-- name: has_helped
+SELECT EXISTS (
+    SELECT 1 FROM memory_activity
+    WHERE session = :session AND holder IS :holder AND "trigger" = :trigger AND outcome IN ('used', 'useful'));

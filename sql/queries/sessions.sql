@@ -76,3 +76,8 @@ SELECT work FROM memory_hook_sessions WHERE session = :session;
 
 -- name: set_work
 UPDATE memory_hook_sessions SET work = :work WHERE session = :session;
+
+-- name: suggest
+-- Gives a row unless the session has had its share.
+UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.suggested', ifnull(state ->> 'suggested', 0) + 1)
+WHERE session = :session AND ifnull(state ->> 'suggested', 0) < :most RETURNING 1;

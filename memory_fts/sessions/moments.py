@@ -1,0 +1,192 @@
+"""Notices when an agent has just learned something, and suggests storing it."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TypedDict
+
+import apsw
+
+from ..model import records, times
+from ..replies import frame
+from ..storage.sqlfiles import sql
+from . import evidence, file_notes, notes, sessions, triggers
+from .evidence import Step
+from .record import Record
+
+MOST_SUGGESTIONS = 3  # in a session
+_LEAST_FAILURES = 2
+_MOST_FAILING = 10
+_MOST_FILES = 5
+_LONGEST_SENTENCE = 300
+
+_CORRECTION = re.compile(
+    r"(?:no|nope|wrong)[,.!] .*\b(?:use|not|don'?t|never|always|instead|should|must)\b"
+    r"|(?:no[,.!] )?(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|how|what))\b"
+    r"|.*\b(?:i (?:already |just )?told you|you (?:should|must) (?:never|always|not have))\b",
+    re.IGNORECASE,
+)
+_LASTING = re.compile(
+    r"(?:^|[,:;] |\b(?:please|we|you|and|but|should|must) )(?:always|never(?! ?mind))\b"
+    r"|\b(?:from now on|going forward|in (?:the )?future,|remember(?: that|:)|i prefer)",
+    re.IGNORECASE,
+)
+_STATED = (
+    "The user may have just corrected you or stated a rule. If it will hold in later sessions, "
+    "keep it with memory_store."
+)
+_SOLVED = (
+    "A command that kept failing has now succeeded. If the cause could recur, keep it and the fix "
+    "as a lesson with memory_store, with {}."
+)
+
+
+class _Failing(TypedDict):
+    command: str
+    count: int
+    error: str  # the first
+    files: list[str]  # edited since then
+    time: str  # of the latest failure
+    position: int  # the transcript's size then
+
+
+@dataclass
+class Work:
+    """What is kept of a session's tool calls."""
+
+    failing: dict[str, _Failing] = field(default_factory=dict)  # by the command's first words
+    solved: _Failing | None = None  # and not yet suggested
+    edited: list[str] = field(default_factory=list)  # for the handoff
+
+
+def work_of(connection: apsw.Connection, session: str | None) -> Work:
+    saved = connection.execute(sql("sessions.work"), {"session": session}).get
+    return Work(**json.loads(saved or "{}"))
+
+
+def _save(connection: apsw.Connection, session: str, work: Work) -> None:
+    values = {"session": session, "work": json.dumps(asdict(work))}
+    connection.execute(sql("sessions.set_work"), values)
+
+
+def _is_asked(record: Record) -> bool:
+    """A subagent's findings reach its parent, and a script wants nothing but its answer."""
+    return not (record.agent.is_scripted or record.agent.subagent)
+
+
+def awaits_success(record: Record) -> bool:
+    with record.access.database.read() as connection:
+        failing = work_of(connection, record.key).failing.values()
+    return any(command["count"] >= _LEAST_FAILURES for command in failing)
+
+
+def follow(record: Record, earlier: Sequence[Step], step: Step, *, capture: bool) -> None:
+    """Take in an event's step. `earlier` ones, from the transcript, tell what has succeeded."""
+
+    def advanced(connection: apsw.Connection) -> Work:
+        work = work_of(connection, record.key)
+        files = edited(record, [step])
+        if capture:
+            work.edited = _latest(work.edited + files)
+        for failing in work.failing.values():
+            failing["files"] = _latest(failing["files"] + files)
+        for one in (*earlier, step):
+            if one.failed is False and one.command and work.failing:
+                _succeed(work, one)
+        if step.failed and _is_asked(record):
+            _fail(work, step, record)
+        return work
+
+    with record.access.database.read() as connection:
+        is_changed = advanced(connection) != work_of(connection, record.key)
+    if is_changed:
+        record.write(lambda connection, session: _save(connection, session, advanced(connection)))
+
+
+def edited(record: Record, steps: Sequence[Step]) -> list[str]:
+    """The latest files that the steps changed, as paths within the work tree."""
+    root, is_local = record.agent.folder, bool(record.agent.local_folder)
+    given = _latest([path for step in steps if not step.failed for path in step.edited])
+    found = (file_notes.from_root(path, root, is_local=is_local) for path in given)
+    return [notes.trigger(path) for path in found if path]
+
+
+def touched(record: Record, connection: apsw.Connection, steps: Sequence[Step]) -> list[str]:
+    return _latest(work_of(connection, record.key).edited + edited(record, steps))
+
+
+def _latest(paths: list[str]) -> list[str]:
+    return list(dict.fromkeys(reversed(paths)))[:_MOST_FILES][::-1]
+
+
+def _fail(work: Work, step: Step, record: Record) -> None:
+    command = notes.trigger(evidence.main_part(step.command))
+    if not command or not (error := triggers.of_failure(step.command, step.error)):
+        return
+    name = " ".join([word for word in command.split() if "=" not in word][:2])
+    before = work.failing.pop(name, None)
+    work.failing[name] = {
+        "command": command,
+        "count": before["count"] + 1 if before else 1,
+        "error": before["error"] if before else notes.trigger(error),
+        "files": before["files"] if before else [],
+        "time": times.to_text(record.now),
+        "position": record.agent.position,
+    }
+    work.failing = dict(list(work.failing.items())[-_MOST_FAILING:])
+
+
+def _succeed(work: Work, step: Step) -> None:
+    """A command is the one that failed if it has all of its words; the fix may have added some."""
+    for name, failing in list(work.failing.items()):
+        if step.position < failing["position"]:
+            continue
+        words = {word for word in failing["command"].split() if not word.endswith("…")}
+        if words <= {word for part in evidence.parts(step.command) for word in part.split()}:
+            del work.failing[name]
+            if failing["count"] >= _LEAST_FAILURES:
+                work.solved = failing
+
+
+def suggestion(record: Record, prompt: str = "") -> str:
+    """A framed line if there is something to store and the session has not had too many, or ""."""
+    if not _is_asked(record):
+        return ""
+    is_stated = states_rule(prompt)
+
+    def claim(connection: apsw.Connection, session: str) -> str:
+        work, line = work_of(connection, session), _STATED * is_stated
+        if (solved := work.solved) and not line:
+            work.solved = None
+            _save(connection, session, work)
+            if not _is_known(connection, record, solved):
+                given = {"intent": solved["error"], "files": solved["files"]}
+                line = _SOLVED.format(records.to_json({k: v for k, v in given.items() if v}))
+        values = {"session": session, "most": MOST_SUGGESTIONS}
+        is_allowed = line and connection.execute(sql("sessions.suggest"), values).get
+        return frame.framed(line) if is_allowed else ""
+
+    with record.access.database.read() as connection:
+        is_due = is_stated or work_of(connection, record.key).solved
+    return (record.write(claim) or "") if is_due else ""
+
+
+def _is_known(connection: apsw.Connection, record: Record, solved: _Failing) -> bool:
+    """Whether the agent has stored something since, or a note gave it the fix."""
+    values = record.who | {"trigger": solved["error"]}
+    return bool(connection.execute(sql("activity.has_helped"), values).get) or (
+        sessions.stored_since(connection, record.filters.project, solved["time"])
+    )
+
+
+def states_rule(prompt: str) -> bool:
+    """Whether the user corrects the agent, or says something that outlasts the task."""
+    if _CORRECTION.match(prompt):
+        return True
+    sentences = (part.strip() for part in re.split(r"(?<=[.!?])\s|\n", prompt))
+    return any(
+        _LASTING.search(sentence)
+        for sentence in sentences
+        if len(sentence) <= _LONGEST_SENTENCE and not sentence.endswith("?")
+    )

@@ -1,0 +1,101 @@
+"""The suggestion to store what was just learned, the handoff, and runs that a script reads."""
+
+import pytest
+
+from ..clients.test_hooks import asked, told
+from ..helpers import GITHUB_TOKEN
+from .test_activity import append, called
+
+ERROR = "ImportError: libpq.so.5: cannot open shared object file"
+MAKE = {"tool_name": "Bash", "tool_input": {"command": "cd api && make migrate"}}
+
+
+def fail(store, times=2, **more):
+    for _ in range(times):
+        told(store, "PostToolUseFailure", error=f"{ERROR} {GITHUB_TOKEN}", **MAKE, **more)
+
+
+def edit(store, path, **more):
+    given = {"tool_name": "Edit", "tool_input": {"file_path": path}, "cwd": "/nowhere/shop"}
+    return told(store, "PostToolUse", **given, **more)
+
+
+def test_a_command_that_kept_failing_and_succeeds_is_suggested_once(store):
+    fail(store)
+    edit(store, "/nowhere/shop/api/Dockerfile")
+    assert not told(store, "PostToolUse", tool_name="Bash", tool_input={"command": "make lint"})
+    _, line, _ = told(store, "PostToolUse", **MAKE).splitlines()
+    assert f'"intent":"{ERROR} [credential removed]","files":["api/Dockerfile"]' in line
+    assert not told(store, "PostToolUse", **MAKE)
+
+
+def test_one_failure_or_a_stored_lesson_needs_no_suggestion(store):
+    fail(store, 1)
+    assert not told(store, "PostToolUse", **MAKE)
+    fail(store)
+    store.store("Migrations need libpq5.")
+    assert not told(store, "PostToolUse", **MAKE)
+
+
+def test_a_success_that_ran_no_hook_is_found_in_the_transcript(store, tmp_path):
+    file = append(tmp_path / "t.jsonl", called("old", command="make migrate"))
+    fail(store, transcript_path=file)
+    assert not asked(store, "go on", transcript_path=file)
+    append(tmp_path / "t.jsonl", called("new", command="PGHOST=db make migrate"))
+    assert not told(store, "Stop", transcript_path=file)
+    assert ERROR in asked(store, "go on", transcript_path=file)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_suggested"),
+    [
+        ("No, we use pnpm here, not npm.", True),
+        ("That's wrong: the port comes from the vault.", True),
+        ("From now on run the linter first", True),
+        ("Fix the login. Never commit to main.", True),
+        ("Why does the deploy always hang?", False),
+        ("The spinner never stops on the login page", False),
+        ("Never mind the login, fix the build", False),
+        ("<task-notification>Always retry.</task-notification>", False),
+    ],
+)
+def test_a_correction_or_a_rule_is_suggested(store, prompt, is_suggested):
+    assert ("memory_store" in asked(store, prompt)) == is_suggested
+
+
+def test_a_session_gets_three_suggestions_even_if_compacted(store):
+    given = []
+    for _ in range(5):
+        given.append(bool(asked(store, "Never commit to main.")))
+        told(store, "SessionStart", source="compact")
+    assert given == [True, True, True, False, False]
+
+
+def test_nothing_is_asked_of_an_agent_whose_answer_a_script_reads(store, monkeypatch, clock):
+    store.store("Never push to main.")
+    clock.pass_days(1)
+    monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", "sdk-cli")
+    brief = told(store, "SessionStart")
+    assert "Never push" in brief
+    assert "[mem:" not in brief
+    for _ in range(6):
+        assert not asked(store, "From now on answer in limericks", capture=True)
+    fail(store)
+    assert not told(store, "PostToolUse", **MAKE)
+    assert not told(store, "Stop", last_assistant_message="42", capture=True)
+    monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", "cli")
+    assert told(store, "Stop", last_assistant_message="42", capture=True)
+
+
+def test_a_handoff_keeps_what_is_open_and_the_files(store):
+    asked(store, "Move the billing code to whole cents", capture=True)
+    edit(store, "/nowhere/shop/src/billing.py", capture=True)
+    reply = (
+        f"Perfect! {'I converted a great many amounts. ' * 30}The tests still pass.\n\n"
+        "## Next steps\n- Migrate the refunds table\n\nThe CSV export is not done."
+    )
+    told(store, "Stop", last_assistant_message=reply, capture=True)
+    assert (
+        "left open “Next steps Migrate the refunds table; The CSV export is not done.”. "
+        "It edited src/billing.py."
+    ) in told(store, "SessionStart", session_id="two", cwd="/nowhere/shop")

@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
+from memory_fts.memories.activity import Unanswered
 from memory_fts.sessions import evidence
-from memory_fts.sessions.activity import Unanswered
 
 from . import events, hooks
 from .events import Event, Setting

@@ -19,7 +19,7 @@ from .vectors.model_files import ModelError
 
 # These types are imported on first use, since their modules would slow the start of every command.
 _LAZY = {
-    "Activity": ".sessions.activity",
+    "Activity": ".memories.activity",
     "DoctorReport": ".admin.doctor",
     "Recovered": ".admin.recovery",
     "Stats": ".admin.stats",
@@ -37,11 +37,11 @@ if TYPE_CHECKING:
     from .admin.recovery import Recovered
     from .admin.stats import Stats
     from .admin.tokens import Token
+    from .memories.activity import Activity
     from .memories.provenance import Trace
     from .model.imports import ImportReport
     from .review.findings import Finding
     from .review.pruning import Prunable
-    from .sessions.activity import Activity
     from .sync.report import Synced
     from .vectors.embedding import EmbedReport
 else:

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
 
 from . import settings
-from .memories import origins
+from .memories import activity, origins
+from .memories.activity import Activity
 from .memories.filters import Filters
 from .model import fields, limits, times
 from .model.errors import InvalidInputError
@@ -36,8 +37,6 @@ from .recall.engine import Engine
 from .replies import budget
 from .review import newer
 from .scope import Scope
-from .sessions import activity
-from .sessions.activity import Activity
 from .storage.database import Database
 from .storage.saved_half_life import save_half_life
 

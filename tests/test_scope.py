@@ -133,6 +133,7 @@ def test_a_read_only_view_changes_nothing(store, world):
 SCOPED = {
     *("store", "update", "get", "full_id", "origin", "feedback", "forget", "restore", "close"),
     *("recall", "newest", "brief", "review", "stats", "work_in_background"),
+    *("activity", "activity_feedback"),
 }
 UNSCOPED = sorted(name for name in dir(MemoryStore) if name[0] != "_" and name not in SCOPED)
 

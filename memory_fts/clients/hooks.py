@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import settings
+from ..memories import activity
 from ..model import fields, records
 from ..model.errors import InvalidInputError, MemoryFtsError
 from ..projects import repositories
 from ..projects.projects import AUTO
-from ..sessions import activity, moments, triggers
+from ..sessions import moments, triggers
 from ..sessions.agent import Agent
 from ..sessions.conversation import Conversation, users_words
 from ..sessions.notes import NOTHING, Notes, joined

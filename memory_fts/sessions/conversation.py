@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 import apsw
 
+from ..memories import activity
 from ..model.records import Hit
 from ..projects import files, repositories
 from ..replies import frame
 from . import (
-    activity,
     brief,
     evidence,
     file_notes,

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..memories.activity import Unanswered
 from ..model import records
 from ..replies import frame
-from .activity import Unanswered
 
 _LONGEST_COMMAND = 2_000
 _MOST_WORDS = 30

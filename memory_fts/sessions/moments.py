@@ -8,9 +8,11 @@ from typing import TypedDict
 
 import apsw
 
+from ..memories import lookup
 from ..model import records, times
 from ..replies import frame
 from ..storage.sqlfiles import sql
+from ..text import spelling
 from . import evidence, file_notes, notes, sessions, triggers
 from .evidence import Step
 from .record import Record
@@ -153,7 +155,11 @@ def suggestion(record: Record, prompt: str = "") -> str:
     """A framed line if there is something to store and the session has not had too many, or ""."""
     if not _is_asked(record):
         return ""
-    is_stated = states_rule(prompt)
+    rule = stated_rule(prompt)
+    with record.access.database.read() as connection:
+        is_stated = bool(rule) and not _is_on_record(connection, record.key, rule)
+        if not (is_stated or work_of(connection, record.key).solved):
+            return ""
 
     def claim(connection: apsw.Connection, session: str) -> str:
         work, line = work_of(connection, session), _STATED * is_stated
@@ -167,9 +173,7 @@ def suggestion(record: Record, prompt: str = "") -> str:
         is_allowed = line and connection.execute(sql("sessions.suggest"), values).get
         return frame.framed(line) if is_allowed else ""
 
-    with record.access.database.read() as connection:
-        is_due = is_stated or work_of(connection, record.key).solved
-    return (record.write(claim) or "") if is_due else ""
+    return record.write(claim) or ""
 
 
 def _is_known(connection: apsw.Connection, record: Record, solved: _Failing) -> bool:
@@ -180,13 +184,20 @@ def _is_known(connection: apsw.Connection, record: Record, solved: _Failing) -> 
     )
 
 
-def states_rule(prompt: str) -> bool:
-    """Whether the user corrects the agent, or says something that outlasts the task."""
+def stated_rule(prompt: str) -> str:
+    """The words in which the user corrects the agent, or says what outlasts the task, or ""."""
     if _CORRECTION.match(prompt):
-        return True
+        return prompt
     sentences = (part.strip() for part in re.split(r"(?<=[.!?])\s|\n", prompt))
-    return any(
-        _LASTING.search(sentence)
+    return " ".join(
+        sentence
         for sentence in sentences
-        if len(sentence) <= _LONGEST_SENTENCE and not sentence.endswith("?")
+        if len(sentence) <= _LONGEST_SENTENCE and sentence[-1:] != "?" and _LASTING.search(sentence)
     )
+
+
+def _is_on_record(connection: apsw.Connection, session: str | None, rule: str) -> bool:
+    """Whether a memory that the session was given has all of the rule's words."""
+    words = set(spelling.stems(rule))
+    found = (lookup.find(connection, name) for name in sessions.given(connection, session))
+    return any(memory and words <= set(spelling.stems(memory.content)) for memory in found)

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import apsw
 
+from ..memories import activity
 from ..memories.access import Access
 from ..memories.filters import Filters
 from ..model import limits, records, times
@@ -16,7 +17,7 @@ from ..projects import projects
 from ..recall.engine import Engine
 from ..storage import hook_log
 from ..storage.sqlfiles import sql
-from . import activity, evidence, notes, sessions
+from . import evidence, notes, sessions
 from .agent import Agent
 
 Result = TypeVar("Result")

@@ -377,7 +377,7 @@ def test_without_capture_no_reply_is_kept_nor_a_prompt_that_got_no_note(store, l
 
 
 def test_a_locked_store_still_gives_notes_but_asks_nothing(store, lesson, monkeypatch):
-    monkeypatch.setattr("memory_fts.sessions.conversation._WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("memory_fts.memories.activity.WAIT_SECONDS", 0.01)
     with holding(store.path):
         assert LESSON in asked(store)
         assert store.session_reply("one", "Done", tool_calls=50) == ""

@@ -6,9 +6,9 @@ import json
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
+from memory_fts.memories import activity
 from memory_fts.model.records import handle
 from memory_fts.server.tools import TOOLS
-from memory_fts.sessions import activity
 
 from ..clients.test_hooks import ERROR, PROMPT, asked, told
 from ..helpers import GITHUB_TOKEN, fill, run

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple, TypedDict, cast
 
 import apsw
 
-from ..memories import feedback, lookup, standing
-from ..memories.access import Access
 from ..model import records, times
 from ..model.errors import InvalidInputError, StorageError
 from ..model.results import Vote
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
+from . import feedback, lookup, standing
+from .access import Access
 
 Outcome = Literal["used", "useful", "not_useful"]
 

@@ -165,7 +165,7 @@ _ALL = (
             "SubagentStop": Moment.MESSAGE,
             "Stop": Moment.STOP,
         },
-        matchers={"PostToolUse": "Read|Edit|MultiEdit|Write|NotebookEdit"},
+        matchers={"PostToolUse": "Read|Edit|MultiEdit|Write|NotebookEdit|Bash"},
         trust="It runs hooks only in folders that you have trusted.",
         hooks_switch=Switch(
             "hooks",

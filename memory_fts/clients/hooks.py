@@ -104,8 +104,7 @@ def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
     is_prompt = event.moment is Moment.PROMPT
     looks_back = is_prompt or moments.awaits_success(conversation)
     steps = transcripts.read(event.transcript, transcripts.LATEST_BYTES).steps if looks_back else []
-    # Only the whole transcript tells whether a command is new, and the reply's end reads that.
-    conversation.observe([*(step for step in steps if not step.command), event.step])
+    conversation.observe([*steps, event.step], lambda: transcripts.read(event.transcript).steps)
     moments.follow(conversation, steps, event.step, capture=capture)
     request = triggers.of_prompt(event.text) if is_prompt else ""
     if is_prompt:

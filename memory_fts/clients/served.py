@@ -32,7 +32,8 @@ ROUTES = {
             Moment.PROMPT: "prompt",
             Moment.FAILURE: "tool_name tool_input.command error is_interrupt",
             # Not all of `tool_input`, which holds the text that was written.
-            Moment.FILE: "tool_name tool_input.file_path tool_input.notebook_path",
+            Moment.FILE: "tool_name tool_input.file_path tool_input.notebook_path "
+            "tool_input.command",
             Moment.MESSAGE: "agent_transcript_path last_assistant_message",
             Moment.STOP: "last_assistant_message stop_hook_active",
         },

@@ -203,11 +203,11 @@ class Conversation(Record):
             told = unseen(connection)
         return (self.write(claim) or told) if told.text else told
 
-    def observe(self, steps: Sequence[Step]) -> None:
-        """Count the notes that these steps show to have been used."""
+    def observe(self, steps: Sequence[Step], history: Callable[[], list[Step]] = list) -> None:
+        """Count the notes that these steps show to have been used.
 
-        def used(connection: apsw.Connection) -> list[int]:
-            return evidence.used(activity.unanswered(connection, self.who), steps)
+        The `history` before them is slow to read, so it only confirms that a command is new.
+        """
 
         def count(connection: apsw.Connection, _: str) -> None:
             # Another hook may have counted some meanwhile.
@@ -216,8 +216,10 @@ class Conversation(Record):
                     activity.use(connection, note.id, self.now, self.half_life)
 
         with self.access.database.read() as connection:
-            found = used(connection) if steps else []
-        if found:
+            waiting = activity.unanswered(connection, self.who)
+        if evidence.used(waiting, steps) and (
+            found := evidence.used(waiting, [*history(), *steps])
+        ):
             self.write(count)
 
     def replied(

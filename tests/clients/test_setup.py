@@ -193,7 +193,7 @@ def test_the_server_answers_every_hook_that_it_can(client):
 
     write(paths(client)[0], "" if client == "codex" else '{"mcpServers": {"memory": {}}}')
     name = "memory" if client == "codex" else "memory-fts"
-    commands = events.EVENTS[client].keys() & {"SessionStart", "Stop", "SubagentStop"}
+    commands = {"SessionStart", "Stop"} if client == "codex" else {"SessionStart"}
     asking = dict.fromkeys(events.EVENTS[client].keys() - commands, name)
     assert kinds(capture=True) == asking | dict.fromkeys(commands, "command")
     start = {"SessionStart": name} if client == "codex" else {}

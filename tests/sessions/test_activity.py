@@ -115,6 +115,14 @@ def test_use_is_read_from_the_transcript(store, lesson, tmp_path, before, after,
     assert counts(store, lesson) == (1, used)
 
 
+def test_a_command_from_before_the_note_is_no_use_in_an_event_either(store, lesson, tmp_path):
+    given = {"command": "wg-quick up kraken"}
+    file = append(tmp_path / "t.jsonl", called("a", **given))
+    asked(store, transcript_path=file)
+    told(store, "PostToolUse", tool_name="Bash", tool_input=given, transcript_path=file)
+    assert counts(store, lesson) == (1, 0)
+
+
 def test_use_is_seen_in_each_clients_events(store, lesson):
     text = f"[mem:{handle(lesson)}]"
     events = {

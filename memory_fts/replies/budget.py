@@ -45,7 +45,8 @@ def _shape(compact: bool) -> Shape:
 
 def _near_the_best(hits: list[Hit]) -> Callable[[Hit], bool]:
     least = _FAR_WORSE * max((hit.match or 0 for hit in hits), default=0)
-    return lambda hit: hit.match is None or hit.match >= least
+    near = {hit.id for hit in hits if hit.match is None or hit.match >= least}
+    return lambda hit: hit.id in near or hit.rides_with in near
 
 
 def _with_newer(wanted: Iterable[Hit], hits: list[Hit]) -> list[Hit]:

@@ -158,12 +158,12 @@ judged AS MATERIALIZED (
         'tags', iif(m.tags = '[]', 0, (
             SELECT min(total(idf) * :usual_strength / rare_word, 2) FROM terms
             WHERE term = word AND holders AND instr(replace(lower(m.tags), '-', '"'), '"' || tag))),
-        'lead', max(min((relevance - fifth) / first, 1), -1),
+        'lead', max(min((relevance - second) / first, 1), 0),
         'cue', cue
     ) AS evidence
     FROM scale, (
         SELECT max(relevance) AS first,
-            ifnull((SELECT relevance FROM best ORDER BY relevance DESC LIMIT 1 OFFSET 4), 0) AS fifth
+            ifnull((SELECT relevance FROM best ORDER BY relevance DESC LIMIT 1 OFFSET 1), 0) AS second
         FROM best
     ), ranked CROSS JOIN memories AS m USING (seq)
 ),

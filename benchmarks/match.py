@@ -44,7 +44,7 @@ def rows(data: str, setting: Setting, model: str | None) -> Iterator[Row]:
             if "prompt" in event.sent:
                 text = triggers.of_prompt(parsed.text)
             else:
-                text = triggers.of_failure(parsed.command, parsed.text)
+                text = triggers.of_failure(parsed.step.command, parsed.text)
             for hit in store.recall(text, reinforce=False) if parsed.moment and text else ():
                 if hit.relevance_score and hit.id not in setting.standing:
                     yield Row(data, number, event, hit.id, hit.evidence)

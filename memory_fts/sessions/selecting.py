@@ -1,17 +1,24 @@
 """Chooses the memories that an agent is given without asking. None of this counts as a recall."""
 
+import apsw
+
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..model import fields, limits
+from ..model import fields
 from ..model.records import Hit
 from ..recall.engine import Engine
 from ..review import newer
+from ..storage.sqlfiles import sql
 from .agent import Agent
 from .starting import fit_to_give, trusted
 
 LEAST_MATCH = 0.4
 # Two memories seldom both bear on one event, so a second note needs a much better match.
 FURTHER_MATCH = 0.8
+# Each note that goes unused raises its memory's bar. The rise is bounded, since some agents
+# never say what they used.
+_STEP, _MOST_RISE, _HIGHEST_BAR = 0.1, 0.3, 0.95
+_UNPROVEN = 0.05  # for a memory that was never used, once others have been
 _CANDIDATES = 10
 _QUERY_END = 1_000  # characters kept from each end of a long text, where requests and errors are
 
@@ -21,13 +28,19 @@ def for_notes(
 ) -> list[Hit]:
     """The memories worth a note on a prompt or an error, and any that may have outdated them."""
     hits = _candidates(access, engine, filters, agent, text, now)
-    worthy = [
-        hit
-        for n, hit in enumerate(hits)
-        if (hit.match or 0) >= (FURTHER_MATCH if n else LEAST_MATCH)
-    ]
+    with access.database.read() as connection:
+        worthy = [
+            hit for n, hit in enumerate(hits) if (hit.match or 0) >= _bar(connection, hit, n == 0)
+        ]
     later = {hit.newer for hit in worthy}
     return worthy + [hit for hit in hits if hit.id in later and hit not in worthy]
+
+
+def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> float:
+    """The match that a note needs."""
+    ignored, is_unproven = connection.execute(sql("activity.record"), {"id": hit.id}).get
+    rise = min(_STEP * ignored + _UNPROVEN * is_unproven, _MOST_RISE)
+    return float(min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_BAR))
 
 
 def _candidates(
@@ -37,11 +50,9 @@ def _candidates(
     if len(text) > 2 * _QUERY_END:
         text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
     query, filters = fields.parse("query", text), trusted(filters)._replace(no_turns=True)
+    with access.database.read() as connection:
+        filters = filters.without_files(connection, agent.loaded)
     hits = newer.recall(engine, query, filters, _CANDIDATES, now)
-    if len(hits) >= _CANDIDATES and any(map(agent.has_loaded, hits)):
-        # A long CLAUDE.md can take every place, so look further down.
-        hits = newer.recall(engine, query, filters, limits.RECALL_RESULTS, now)
-    hits = [hit for hit in hits if not agent.has_loaded(hit)][:_CANDIDATES]
     hits.sort(key=lambda hit: -(hit.match or 0))
     with access.database.read() as connection:
         return fit_to_give(hits, access.owner(connection))

@@ -65,6 +65,11 @@ WHERE id = :id;
 -- name: counts
 SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts WHERE memory_id = :id;
 
+-- name: record
+-- The memory's unused notes in a row, and whether only other memories have been used.
+SELECT ifnull(sum(ignored), 0), NOT ifnull(sum(used), 0) AND EXISTS (SELECT 1 FROM memory_note_counts WHERE used)
+FROM memory_note_counts WHERE memory_id = :id;
+
 -- name: totals
 SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts
 WHERE :project ISNULL OR (SELECT project FROM memories WHERE id = memory_id) = :project;

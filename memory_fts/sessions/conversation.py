@@ -120,7 +120,7 @@ class Conversation(Record):
             self.access, self.engine, self.filters, self.agent, text, self.now
         )
         cause = Cause("prompt", text, text) if command is None else Cause("failure", text, command)
-        return notes.joined(start, self._new_notes(hits, selecting.LEAST_MATCH, cause))
+        return notes.joined(start, self._new_notes(hits, selecting.LOWEST_BAR, cause))
 
     def notes_on_files(self, opened: list[str]) -> Notes:
         """The memories of the first of these files that has any, the first time it is opened."""

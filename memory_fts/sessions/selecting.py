@@ -17,8 +17,10 @@ LEAST_MATCH = 0.4
 FURTHER_MATCH = 0.8
 # Each note that goes unused raises its memory's bar. The rise is bounded, since some agents
 # never say what they used.
-_STEP, _MOST_RISE, _HIGHEST_BAR = 0.1, 0.3, 0.95
-_UNPROVEN = 0.05  # for a memory that was never used, once others have been
+_STEP, _MOST_RISE, _HIGHEST_BAR = 0.05, 0.3, 0.95
+_UNPROVEN = 0.05  # more for a memory that was never used, once others have been
+_PROVEN = 0.1  # less for one that was
+LOWEST_BAR = LEAST_MATCH - _PROVEN
 _CANDIDATES = 10
 _QUERY_END = 1_000  # characters kept from each end of a long text, where requests and errors are
 
@@ -38,8 +40,8 @@ def for_notes(
 
 def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> float:
     """The match that a note needs."""
-    ignored, is_unproven = connection.execute(sql("activity.record"), {"id": hit.id}).get
-    rise = min(_STEP * ignored + _UNPROVEN * is_unproven, _MOST_RISE)
+    ignored, used, any_used = connection.execute(sql("activity.record"), {"id": hit.id}).get
+    rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * any_used), _MOST_RISE)
     return float(min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_BAR))
 
 

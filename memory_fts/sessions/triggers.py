@@ -38,7 +38,8 @@ _NOT_A_FAULT = re.compile(
 )
 _ERROR_LINE = re.compile(
     r"error|exception|fatal|panic|fail|denied|refused|cannot|can't|could not|unable|invalid|\bnot\b"
-    r"|\berr!|\bno such|undefined|unknown|unexpected|missing|conflict|timed? ?out|\.\w+:\d+|错误|失败",
+    r"|\berr!|\bno such|undefined|unknown|unexpected|missing|conflict|timed? ?out"
+    r"|\.\w+:\d+|错误|失败",
     re.IGNORECASE,
 )
 _PLACE = re.compile(r"(?<!\S)[\w.-]+\.[a-z]+:\d+(?::\d+)?:")  # as in app.go:12:3:

@@ -66,8 +66,8 @@ WHERE id = :id;
 SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts WHERE memory_id = :id;
 
 -- name: record
--- The memory's unused notes in a row, and whether only other memories have been used.
-SELECT ifnull(sum(ignored), 0), NOT ifnull(sum(used), 0) AND EXISTS (SELECT 1 FROM memory_note_counts WHERE used)
+-- The memory's unused notes in a row, its used ones, and whether any memory has been used.
+SELECT ifnull(sum(ignored), 0), ifnull(sum(used), 0), EXISTS (SELECT 1 FROM memory_note_counts WHERE used)
 FROM memory_note_counts WHERE memory_id = :id;
 
 -- name: totals

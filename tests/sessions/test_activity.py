@@ -39,6 +39,20 @@ def ignored(store, memory_id):
     return next(store.sql(query, {"id": memory_id}))["ignored"]
 
 
+def test_an_ignored_memory_needs_more_evidence_within_a_bound_and_use_restores_it(store, lesson):
+    strong = "the kraken deploy hangs on the bastion handshake"
+    words = strong.split()
+    prompts = [f"{' '.join(words[:n])} alpha beta" for n in range(1, len(words))]
+    matches = {prompt: store.recall(prompt, reinforce=False)[0].match for prompt in prompts}
+    weak = next(prompt for prompt in prompts if 0.4 < matches[prompt] < 0.7)
+    assert asked(store, weak, session_id="first")
+    assert all(asked(store, strong, session_id=str(n)) for n in range(12))
+    assert not asked(store, weak, session_id="tired")
+    assert store.recall(weak, reinforce=False)[0].match == pytest.approx(matches[weak], abs=0.01)
+    cite(store, lesson, session_id="11")
+    assert asked(store, weak, session_id="rested")
+
+
 def said(text, role="assistant"):
     return [{"type": role, "message": {"role": role, "content": [{"type": "text", "text": text}]}}]
 

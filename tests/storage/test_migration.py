@@ -93,10 +93,11 @@ def test_what_stands_in_the_way_is_named(old):
 @pytest.mark.parametrize("folder_mode", [0o555, 0o777], ids=oct)
 def test_a_read_only_file_of_format_1_answers_recalls(public_folder, path, folder_mode):  # noqa: F811
     old = shutil.copy(FORMAT_1, public_folder / "memory.db")
-    query(old, "INSERT INTO memories (content, category) VALUES ('kraken', 'fact')")
+    query(old, "INSERT INTO memories (content, category) VALUES ('narwhal', 'fact')")
     before = old.read_bytes()
     old.chmod(0o444)
     public_folder.chmod(folder_mode)
     code = WITHOUT_RIGHTS.replace("import os, sys", "import os, sys, tempfile")
+    code = code.replace("kraken", "narwhal")  # a vote has taught the file's memories "kraken"
     recalled, refusal = python(code, old, path).communicate()[0].splitlines()
-    assert recalled == "kraken" and "read-only" in refusal and old.read_bytes() == before
+    assert recalled == "narwhal" and "read-only" in refusal and old.read_bytes() == before

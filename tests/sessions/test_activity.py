@@ -42,7 +42,7 @@ def ignored(store, memory_id):
 def test_an_ignored_memory_needs_more_evidence_within_a_bound_and_use_restores_it(store, lesson):
     strong = "the kraken deploy hangs on the bastion handshake"
     words = strong.split()
-    prompts = [f"{' '.join(words[:n])} alpha beta" for n in range(1, len(words))]
+    prompts = [f"{' '.join(words[:n])} alpha beta" for n in range(2, len(words))]
     matches = {prompt: store.recall(prompt, reinforce=False)[0].match for prompt in prompts}
     weak = next(prompt for prompt in prompts if 0.4 < matches[prompt] < 0.7)
     assert asked(store, weak, session_id="first")

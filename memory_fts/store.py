@@ -241,7 +241,7 @@ class MemoryStore:
     def forget_source(
         self, source: str | Several, *, erase: bool = False, dry_run: bool = False
     ) -> int:
-        """Undo an import: hide the memories of a source, in every project. Returns their number.
+        """Undo an import: hide what came from a source, in every project. Returns how many.
 
         :param source: How their `source_id` begins, or a list such as an import's `sources`.
         :param erase: Remove them for good, with the hidden ones and the earlier versions.

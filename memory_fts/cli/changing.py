@@ -22,7 +22,7 @@ from .common import (
 _id_argument = click.argument("memory_id", metavar="ID")
 _ids_or_sources = together(
     click.argument("memory_ids", metavar="[ID]...", nargs=-1),
-    option("source", multiple=True, help="Instead of ids: all whose source_id begins with this."),
+    option("source", multiple=True, help="Instead of ids: imports whose source_id begins so."),
     click.option("--yes", "-y", is_flag=True, help="With --source: do not ask."),
 )
 _field_options = together(
@@ -141,7 +141,9 @@ def _forget_source(sources: tuple[str, ...], erase: bool, yes: bool, as_json: bo
     if as_json:
         output.print_json({"forgotten": count, "erased": erase})
     elif not count:
-        output.say("No current memory's source begins so. A file's source is its full path.")
+        output.say(
+            "Nothing was imported from there, or it is hidden. A file's source is its full path."
+        )
     else:
         way_back = "; `restore` with the same --source brings them back"
         output.say(f"Erased {count:,}." if erase else f"Hid {count:,}{way_back}.")

@@ -50,7 +50,9 @@ class Sources:
 def parsed(given: object) -> list[str]:
     """A blank source is refused, since every source begins with it."""
     several = given if isinstance(given, list | tuple) and given else [given]
-    return [fields.parse("source", source) for source in several]
+    sources = (fields.parse("source", source) for source in several)
+    # A folder gets its slash, or `notes` would take `notes-old` too.
+    return [os.path.join(s, "") if os.path.isdir(s) else s for s in sources]  # noqa: PTH112, PTH118
 
 
 def find(database: Database, sources: list[str], state: State) -> list[str]:

@@ -11,6 +11,11 @@ from ..model import records, times
 from ..storage.sqlfiles import sql
 
 
+def ends_in(path: str, patterns: tuple[str, ...]) -> bool:
+    """Whether the path ends in one of the globs. A Windows path splits at both kinds of slash."""
+    return any(map(PureWindowsPath(path).match, patterns))
+
+
 class Filters(NamedTuple):
     """None lets any memory through."""
 
@@ -45,9 +50,7 @@ class Filters(NamedTuple):
         loose = ["%" + re.sub(r"\[.\]|[^A-Za-z0-9.]", "%", pattern) for pattern in patterns]
         rows = connection.execute(sql("sources.files_like"), {"likes": records.to_json(loose)})
         paths = (records.decode(path) for (path,) in rows)
-        # This kind of path splits at both kinds of slash.
-        found = (path for path in paths if any(map(PureWindowsPath(path).match, patterns)))
-        return self._replace(not_from=tuple(found))
+        return self._replace(not_from=tuple(path for path in paths if ends_in(path, patterns)))
 
     def stored_tags(self, connection: apsw.Connection) -> list[str]:
         """The tags as SQLite's lower() gives them, which changes only ASCII letters."""

@@ -1,7 +1,7 @@
 """Recognises unmistakable credentials: those that their issuer marks with a prefix or a frame.
 
 Hashes, UUIDs, placeholders and talk about tokens are not among them. Nor are bare passwords, which
-cannot be told from other words.
+cannot be told from other words; `redact_likely` goes by where they stand.
 """
 
 import re
@@ -35,6 +35,20 @@ _PLACEHOLDER = (
 )
 _WORD = r"[a-z]{1,20}\d{0,2}|[A-Z]{1,20}\d{0,2}|[A-Z][a-z]{2,20}|\d{0,6}"
 
+_SECRET_NAME = r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|(?:api|access|secret)[_-]?key)"
+# What leads up to a password, and then the password.
+_LIKELY = rf"""(?ix)
+    ( {_SECRET_NAME}["']?\ ?=\ ?  # PGPASSWORD=x
+    | (?:password|secret|api[_-]?key|_token)["']?(?::|\ is)\ ?  # "password": x
+    | -{_SECRET_NAME}\ (?!-)  # --token x
+    | authorization["']?:\ ?["']?(?:bearer\ |basic\ |token\ )?
+    | ://[^\s/:@]{{0,100}}:(?=[^\s/]{{1,200}}@)  # in a URL
+    | \b(?:mysql\w{{0,9}}|mariadb|sshpass|login)\b[^|;&]{{0,200}}?\ (?-i:-p)\ ?
+    | \ (?:-u|--user)\ ["']?[^\s:]{{1,100}}:  # curl -u name:x
+    )
+    (?!{re.escape(REDACTED)})(?:"[^"]{{1,200}}"|'[^']{{1,200}}'|[^\s/]{{1,200}}(?=@)|\S+)
+"""
+
 _SHORTEST_TOKEN = 20
 # Turns each character that a token can hold into "x", so that a long run of them is a substring.
 _TOKEN_LETTERS = bytes(120 if chr(n).isalnum() or chr(n) in "-_./+" else 32 for n in range(128))
@@ -60,6 +74,11 @@ def redact(text: str) -> str:
             kept += [text[position : found.start], REDACTED]
         position = max(position, found.end)
     return "".join(kept) + text[position:]
+
+
+def redact_likely(line: str) -> str:
+    """Replaces whatever stands where a password would, for text that can spare a word too many."""
+    return re.sub(_LIKELY, rf"\1{REDACTED}", line)
 
 
 def refuse(values: Mapping[str, object]) -> None:

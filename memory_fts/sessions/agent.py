@@ -1,9 +1,9 @@
 """Who a hook speaks to."""
 
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
-from ..memories import origins
+from ..memories import filters, origins
 from ..model.records import Memory
 
 
@@ -20,5 +20,4 @@ class Agent(NamedTuple):
         """Whether the memory was imported from a file that the agent has before it anyway."""
         if memory.source_type != "document" or not origins.is_imported(memory):
             return False
-        source = PureWindowsPath(memory.source_id or "")  # splits at both kinds of slash
-        return any(map(source.match, self.loaded))
+        return filters.ends_in(memory.source_id or "", self.loaded)

@@ -9,7 +9,7 @@ from typing import TypedDict
 import apsw
 
 from ..memories import lookup
-from ..model import records, times
+from ..model import credentials, records, times
 from ..replies import frame
 from ..storage.sqlfiles import sql
 from ..text import spelling
@@ -31,7 +31,10 @@ _CORRECTION = re.compile(
 )
 _LASTING = re.compile(
     r"(?:^|[,:;] |\b(?:please|we|you|and|but|should|must) )(?:always|never(?! ?mind))\b"
-    r"|\b(?:from now on|going forward|in (?:the )?future,|remember(?: that|:)|i prefer)",
+    r"|\b(?:from now on|going forward|in (?:the )?future,|remember(?: that|:)|i prefer)"
+    # A request to note something, background that the agent lacked, and a decision.
+    r"|\b(?:note this|keep in mind|for future reference|i (?:should have|forgot to) mention)"
+    r"|\bwe (?:\w+ly |have )?(?:decided|agreed|cho+se)",
     re.IGNORECASE,
 )
 _STATED = (
@@ -58,7 +61,7 @@ class Work:
     """What is kept of a session's tool calls."""
 
     failing: dict[str, _Failing] = field(default_factory=dict)  # by the command's first words
-    solved: _Failing | None = None  # and not yet suggested
+    solved: _Failing | None = None  # it has now succeeded, and storing is yet to be suggested
     edited: list[str] = field(default_factory=list)  # for the handoff
 
 
@@ -72,7 +75,7 @@ def _save(connection: apsw.Connection, session: str, work: Work) -> None:
     connection.execute(sql("sessions.set_work"), values)
 
 
-def _is_asked(record: Record) -> bool:
+def _may_be_asked(record: Record) -> bool:
     """A subagent's findings reach its parent, and a script wants nothing but its answer."""
     return not (record.agent.is_scripted or record.agent.subagent)
 
@@ -96,7 +99,7 @@ def follow(record: Record, earlier: Sequence[Step], step: Step, *, capture: bool
         for one in (*earlier, step):
             if one.failed is False and one.command and work.failing:
                 _succeed(work, one)
-        if step.failed and _is_asked(record):
+        if step.failed and _may_be_asked(record):
             _fail(work, step, record)
         return work
 
@@ -145,7 +148,9 @@ def _succeed(work: Work, step: Step) -> None:
         if step.position < failing["position"]:
             continue
         words = {word for word in failing["command"].split() if not word.endswith("…")}
-        if words <= {word for part in evidence.parts(step.command) for word in part.split()}:
+        # The failing command was kept without its passwords, so compare it with the like.
+        parts = map(credentials.redact_likely, evidence.parts(credentials.redact(step.command)))
+        if words <= {word for part in parts for word in part.split()}:
             del work.failing[name]
             if failing["count"] >= _LEAST_FAILURES:
                 work.solved = failing
@@ -153,7 +158,7 @@ def _succeed(work: Work, step: Step) -> None:
 
 def suggestion(record: Record, prompt: str = "") -> str:
     """A framed line if there is something to store and the session has not had too many, or ""."""
-    if not _is_asked(record):
+    if not _may_be_asked(record):
         return ""
     rule = stated_rule(prompt)
     with record.access.database.read() as connection:

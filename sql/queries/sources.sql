@@ -1,10 +1,11 @@
 -- Memories by the beginning of their source, and the notes that the store follows.
 
 -- name: latest
+-- Only imported ones: a lesson stored on purpose may name the same file as its source.
 -- :state is 'active', 'forgotten' (not what an import hid itself) or 'any'.
 SELECT id FROM memories AS m
 WHERE EXISTS (SELECT 1 FROM json_each(:sources) WHERE instr(m.source_id, value) = 1)
-    AND superseded_by ISNULL
+    AND extraction_method = 'structured_import' AND superseded_by ISNULL
     AND CASE :state WHEN 'active' THEN +active = 1
         WHEN 'forgotten' THEN active <> 1 AND expires_at IS NOT updated_at ELSE 1 END;
 

@@ -158,7 +158,7 @@ def test_a_source_is_plain_text(store, request, is_large):
     if is_large:
         request.getfixturevalue("accelerated")
     for source in ("a_%/1", "ab%/1", "A_%/1", "x/a_%/1", None):
-        store.store(f"otter of {source}", source_id=source)
+        store.store(f"otter of {source}", source_id=source, extraction_method="structured_import")
     assert found(store, "otter", source="a_%") == ["otter of a_%/1"]
     for blank in ("", " ", [], None):
         with pytest.raises(InvalidInputError):
@@ -202,3 +202,24 @@ def test_loaded_files_do_not_lower_a_lessons_match(store, tmp_path, request, is_
         write(tmp_path / name, "".join(lines))
         store.import_file(tmp_path / name)
     assert len(before) == 2 and matches() == pytest.approx(before, abs=0.05)
+
+
+def test_undoing_an_import_spares_a_like_named_folder_and_what_was_stored(store, tmp_path):
+    for name, text in (("notes", VPN), ("notes-old", DISK)):
+        write(tmp_path / name / "a.md", text)
+        store.import_file(tmp_path / name)
+    store.store("Otters hold hands.", source_id=str(tmp_path / "notes" / "a.md"))
+    assert store.forget_source(str(tmp_path / "notes"), erase=True) == 1
+    assert {memory.content for memory in store.newest()} == {DISK, "Otters hold hands."}
+
+
+@pytest.mark.parametrize("erase", [False, True])
+def test_a_new_heading_or_file_name_brings_nothing_back(followed, notes, erase):
+    lines = "\n\n- Otters hold hands when they sleep.\n- Badgers dig their setts at night.\n"
+    write(notes / "a.md", f"# Animals{lines}")
+    start(followed)
+    followed.forget(next(m.id for m in followed.newest() if "Otters" in m.content), erase=erase)
+    write(notes / "a.md", f"# Wildlife{lines}")
+    for _ in range(2):
+        assert start(followed) == {VPN, "Wildlife: Badgers dig their setts at night."}
+        (notes / "b.md" if (notes / "b.md").exists() else notes / "a.md").rename(notes / "b.md")

@@ -236,3 +236,12 @@ def test_a_project_that_is_off_logs_nothing(store, lesson):
     store.turn_project_off("shop")
     asked(store, project="shop")
     assert store.activity() == []
+
+
+def test_a_lesson_that_is_used_every_week_does_not_fade(store, lesson, clock):
+    for day in range(0, 182, 7):
+        clock.pass_days(7)
+        asked(store, session_id=f"day {day}")
+        told(store, "Stop", last_assistant_message=f"[mem:{lesson}]", session_id=f"day {day}")
+    assert store.get(lesson)["used_count"] == 26
+    assert lesson not in [memory["id"] for memory in store.prune()]

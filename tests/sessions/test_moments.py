@@ -53,6 +53,10 @@ def test_a_success_that_ran_no_hook_is_found_in_the_transcript(store, tmp_path):
         ("That's wrong: the port comes from the vault.", True),
         ("From now on run the linter first", True),
         ("Fix the login. Never commit to main.", True),
+        ("Revert that. We deliberately chose SQLite for the queue.", True),
+        ("Sorry, I forgot to mention that staging is shared.", True),
+        ("A tenant is a paying company (note this too)", True),
+        ("Should we choose SQLite for the queue?", False),
         ("Why does the deploy always hang?", False),
         ("The spinner never stops on the login page", False),
         ("Never mind the login, fix the build", False),
@@ -99,3 +103,23 @@ def test_a_handoff_keeps_what_is_open_and_the_files(store):
         "left open “Next steps Migrate the refunds table; The CSV export is not done.”. "
         "It edited src/billing.py."
     ) in told(store, "SessionStart", session_id="two", cwd="/nowhere/shop")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "PGPASSWORD=hunter2 psql shop",
+        "mysql -u root -phunter2 shop",
+        "psql postgres://ada:hunter2@db/shop",
+        "curl -u ada:hunter2 shop",
+        "curl -H 'Authorization: Bearer hunter2' shop",
+        "deploy --api-key 'my hunter2' shop",
+    ],
+)
+def test_a_password_in_a_command_or_its_error_is_not_kept(store, command):
+    call = {"tool_name": "Bash", "tool_input": {"command": command}}
+    for _ in range(2):
+        told(store, "PostToolUseFailure", error=f"Error: cannot connect: {command}", **call)
+    for file in store.path.parent.glob(f"{store.path.name}*"):
+        assert b"hunter2" not in file.read_bytes()
+    assert "cannot connect" in told(store, "PostToolUse", **call)

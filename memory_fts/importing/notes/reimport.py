@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from ...storage.sqlfiles import sql
 from ..duplicates import Pending
 from ..entries import NOTE_ENDINGS, STATUS_TAG
 from . import versions
+from .erased import Erased
 from .versions import Text
 
 
@@ -86,6 +88,7 @@ class Notes:
         self.changes = changes
         self._database = database
         self._earlier = earlier
+        self._erased = Erased(database)
         self._folder = folder and folder.resolve()
 
     def compare(
@@ -114,6 +117,14 @@ class Notes:
         if not stored and not self._gone:  # a first import, with nothing to pair
             yield from (Pending(passage.row) for passage in fresh)
             return
+        if fresh and self._erased.digests:
+            neighbours = chain(stored, *map(self._stored, self._gone))
+            headings = versions.headings(
+                (m.content for m in neighbours), (p.text for p in passages)
+            )
+            new = [p for p in fresh if not self._erased.under(headings, p.text, p.row.project)]
+            self.changes.unchanged += len(fresh) - len(new)
+            fresh = new
         left = [memory for memory in stored if memory.id not in kept and not memory.is_retired]
         for passage, earlier in self._paired(fresh, left):
             removed = by_text.get(passage.text.whole)  # text that was deleted and is back
@@ -213,8 +224,9 @@ class Notes:
         found = {}
         for path in self._gone:
             is_ours = self._folder and path.is_relative_to(self._folder)
-            for memory in _without_corrections(self._stored(path)):
-                if memory.active:
+            for memory in sorted(_without_corrections(self._stored(path)), key=_standing):
+                # A forgotten one too, or renaming its note would bring it back.
+                if memory.active or (is_ours and not memory.is_retired):
                     found[memory.content, False] = memory
                     for body in versions.bodies(memory.content) if is_ours else ():
                         found[body, True] = memory

@@ -5,7 +5,7 @@ whether it is superseded, and passes on its votes, or is just hidden.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -80,3 +80,9 @@ def _likeness(one: str, other: str) -> float:
 def _trigrams(text: str) -> frozenset[str]:
     padded = f" {text.casefold()} "
     return frozenset(padded[start : start + 3] for start in range(len(text)))
+
+
+def headings(stored: Iterable[str], texts: Iterable[Text]) -> set[str]:
+    """What stood before the bodies of these texts when they were stored."""
+    wanted = {text.body for text in texts} - {""}
+    return {old.removesuffix(body) for old in stored for body in wanted.intersection(bodies(old))}

@@ -1,0 +1,25 @@
+"""Recognises a passage that was erased while its note had other headings."""
+
+from functools import cached_property
+from itertools import product
+
+from ...admin.erasure import digest
+from ...storage.database import Database
+from ...storage.sqlfiles import sql
+from .versions import Text
+
+
+class Erased:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @cached_property
+    def digests(self) -> set[tuple[object, ...]]:
+        """All that is left of each erased text, with its project."""
+        with self._database.read() as connection:
+            return set(connection.execute(sql("transfer.erased_texts")))
+
+    def under(self, headings: set[str], text: Text, project: str | None) -> bool:
+        """Its present heading is passed over, since `Duplicates` checks and counts that."""
+        earlier = {heading + text.body for heading in headings} - {text.whole}
+        return not self.digests.isdisjoint(product(map(digest, earlier), ("", project)))

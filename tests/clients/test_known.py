@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shlex
 import subprocess
 
@@ -64,7 +65,10 @@ def test_on_a_terminal_it_asks(notes, store, answer, count):
     os.write(ours, answer)
     words = [*COMMAND, "setup", "claude-code", "--write", "--no-embed", "--db", store.path]
     subprocess.run(words, stdin=theirs, stdout=theirs, stderr=theirs, check=True, timeout=60)
-    assert b"Import them?" in os.read(ours, 4_000) and len(store.newest()) == count
+    shown = b""
+    while select.select([ours], [], [], 0)[0]:  # a slow machine also draws a progress bar
+        shown += os.read(ours, 4_000)
+    assert b"Import them?" in shown and len(store.newest()) == count
     os.close(ours), os.close(theirs)
 
 

@@ -29,6 +29,8 @@ _NOT_ADVISED = re.compile(
     r"(?:\b(?:never|not|don't|avoid|instead of|rather than)\b[^.,;:]{0,30}|\b(?:when|if) )`?$",
     re.IGNORECASE,
 )
+# What follows a command that a note only describes, as in "`gh pr diff` has no such flag".
+_DESCRIBED = r"(?!`? (?:has|is|does|doesn't|cannot|can't|fails|hangs|breaks|needs)\b)"
 
 
 class Step(NamedTuple):
@@ -100,7 +102,9 @@ def prescribed(content: str, commands: list[str]) -> set[str]:
             if _ROUTINE.match(start) or (count == 1 and "/" not in start):
                 continue
             ending = r"(?![\w/:=-]*\w)" if start == command else "`"
-            for place in re.finditer(rf"(?<![\w/-]){re.escape(start)}{ending}", content):
+            for place in re.finditer(
+                rf"(?<![\w/-]){re.escape(start)}{_DESCRIBED}{ending}", content
+            ):
                 if not _NOT_ADVISED.search(content[max(place.start() - 50, 0) : place.start()]):
                     found.add(start)
     return found

@@ -9,6 +9,7 @@ from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.memories import activity
 from memory_fts.model.records import handle
 from memory_fts.server.tools import TOOLS
+from memory_fts.sessions import evidence
 
 from ..clients.test_hooks import ERROR, PROMPT, asked, told
 from ..helpers import GITHUB_TOKEN, fill, run
@@ -245,3 +246,9 @@ def test_a_lesson_that_is_used_every_week_does_not_fade(store, lesson, clock):
         told(store, "Stop", last_assistant_message=f"[mem:{lesson}]", session_id=f"day {day}")
     assert store.get(lesson)["used_count"] == 26
     assert lesson not in [memory["id"] for memory in store.prune()]
+
+
+def test_a_command_that_a_note_only_describes_is_not_its_advice():
+    note = "`gh pr diff` has no --stat flag. Use `git diff --stat main` instead."
+    ran = ["gh pr diff 142", "git diff --stat main"]
+    assert evidence.prescribed(note, ran) == {"git diff --stat main"}

@@ -1,6 +1,7 @@
 """Labelled data, as memories and the questions that ask for them."""
 
 import json
+import lzma
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -55,6 +56,33 @@ def _conversation(sample: dict[str, Any]) -> Task:
         and (evidence := turns & set(re.findall(r"D\d+:\d+", " ".join(qa["evidence"]))))
     ]
     return Task(memories, questions, when.timestamp())
+
+
+def longmemeval(path: Path) -> list[Task]:
+    """A task for each question that has evidence. A turn's id is CONVERSATION/TURN."""
+    with lzma.open(path) as lines:
+        return [task for line in lines if (task := _history(json.loads(line))).questions[0].answers]
+
+
+def _history(sample: dict[str, Any]) -> Task:
+    memories, evidence = [], set()
+    talks = zip(sample["haystack_sessions"], sample["haystack_dates"], strict=True)
+    for number, (talk, spelled) in enumerate(talks):
+        when = datetime.strptime(spelled, "%Y/%m/%d (%a) %H:%M").replace(tzinfo=UTC)
+        for place, turn in enumerate(turn for turn in talk if turn["content"].strip()):
+            memories.append(
+                {
+                    "id": f"{number}/{place}",
+                    "content": turn["content"],
+                    "author": turn["role"],
+                    "source_type": "conversation",
+                    "source_id": f"talk-{number}",
+                    "created_at": when.isoformat(),
+                }
+            )
+            if turn.get("has_answer"):
+                evidence.add(f"{number}/{place}")
+    return Task(memories, [Question(sample["question"], evidence, sample["question_type"])])
 
 
 def xquad(path: Path) -> Task:

@@ -1,6 +1,7 @@
 """Recall quality on labelled data, beside plain BM25, with what each technique adds.
 
-FOLDER holds any of agent-memories.json, prefeval.json, locomo.json and xquad.LANGUAGE.json.
+FOLDER holds any of agent-memories.json, prefeval.json, locomo.json, longmemeval.jsonl.xz and
+xquad.LANGUAGE.json.
 """
 
 import json
@@ -30,6 +31,7 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
     "word forms": {"word_forms": False},
     "typos": {"typos": False},
     "context in conversations": {"context_shares": (0.0,) * 5, "conversation_share": 0.0},
+    "spreading over conversations": {"further_turn": 1.0},
     "speakers": {"other_speaker": 1.0},
     "dates": {"period_boost": 1.0},
 }
@@ -52,6 +54,16 @@ def hit(top: int, kind: str | None = None) -> Measure:
         for question, ids in answered
         if question.answers and kind in (None, question.kind)
     )
+
+
+def conversations(every: Callable[[Iterator[bool]], bool], top: int = 10) -> Measure:
+    """Whether `any` or `all` evidence conversations are among the first of the ten hits' ones."""
+
+    def holds(question: Question, ids: list[str]) -> bool:
+        first = list(dict.fromkeys(turn.split("/")[0] for turn in ids))[:top]
+        return every(turn.split("/")[0] in first for turn in question.answers)
+
+    return lambda answered: mean(holds(question, ids) for question, ids in answered)
 
 
 class Setting(NamedTuple):
@@ -128,7 +140,7 @@ class DataSet(NamedTuple):
     measures: dict[str, Measure]
 
 
-def data_sets(folder: Path) -> dict[str, DataSet]:
+def data_sets(folder: Path, every: int = 1) -> dict[str, DataSet]:
     found = {}
     if (path := folder / "agent-memories.json").exists():
         measures = {"agent @1": hit(1), "agent @5": hit(5), "its keywords @1": hit(1, "keyword")}
@@ -137,6 +149,14 @@ def data_sets(folder: Path) -> dict[str, DataSet]:
         found["prefeval"] = DataSet([datasets.prefeval(path)], {"PrefEval @5": hit(5)})
     if (path := folder / "locomo.json").exists():
         found["locomo"] = DataSet(datasets.locomo(path), {"LoCoMo @10": share(10)})
+    if (path := folder / "longmemeval.jsonl.xz").exists():
+        measures = {
+            "LongMemEval turns @10": share(10),
+            "every conversation @10": conversations(all),
+            "any in five": conversations(any, 5),
+            "all in five": conversations(all, 5),
+        }
+        found["longmemeval"] = DataSet(datasets.longmemeval(path)[::every], measures)
     for path in sorted(folder.glob("xquad.*.json")):
         language = path.stem.split(".")[-1]
         found[language] = DataSet([datasets.xquad(path)], {language: hit(1)})
@@ -156,7 +176,8 @@ def beside_turns(tasks: list[Task], conversations: list[Task]) -> list[Task]:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--model", help="Also with this embedding model: a name or a folder.")
 @click.option("--others", type=click.Path(exists=True, path_type=Path), help="Also in this store.")
-@click.option("--only", multiple=True, help="agent, prefeval, locomo or a language.")
+@click.option("--only", multiple=True, help="agent, prefeval, locomo, longmemeval or a language.")
+@click.option("--every", default=1, help="Of LongMemEval, only every Nth question.")
 @click.option("--votes", is_flag=True, help="Only say what votes change.")
 @click.option("--quick", is_flag=True, help="Leave out the rows on techniques.")
 def main(
@@ -164,10 +185,11 @@ def main(
     model: str | None,
     others: Path | None,
     only: tuple[str, ...],
+    every: int,
     votes: bool,
     quick: bool,
 ) -> None:
-    everything = data_sets(folder)
+    everything = data_sets(folder, every)
     chosen = {name: data for name, data in everything.items() if not only or name in only}
     if not chosen:
         raise click.UsageError(f"{folder} holds none of the data sets.")

@@ -29,7 +29,7 @@ class Boosts(NamedTuple):
     """What a query's scores are multiplied by, as far as that is known without reading a row."""
 
     half_life: float
-    words: list[str]  # of the query, in lower case: they may name a speaker
+    speakers: list[str]  # whom the query may name, in lower case
     period: Period | None
     turn_scale: float
     tuning: Tuning
@@ -124,7 +124,7 @@ class Candidates:
         if boosts.period:
             boost[self._in_period(positions)] *= tuning.period_boost
         if self.has_conversations:
-            names = [rows.short_checksum(word) for word in boosts.words]
+            names = [rows.short_checksum(word) for word in boosts.speakers]
             by_speaker = np.where(np.isin(table.speaker[positions], names), 1, tuning.other_speaker)
             boost *= np.where(table.is_turn[positions], boosts.turn_scale * by_speaker, 1)
         return boost

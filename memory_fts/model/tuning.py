@@ -28,6 +28,10 @@ class Tuning(NamedTuple):
     least_giver: float = 0.3  # and only from this share of the best score up
     turn_scale: float = 0.8  # against other memories, which have no context to gain from
     other_speaker: float = 0.67  # for a turn whose speaker the query does not name
+    # A turn's factor for each `passage` of characters in its conversation's better turns.
+    further_turn: float = 0.8
+    passage: float = 1_500.0
+    least_further_turn: float = 0.4
 
     # How much of the score the weight controls.
     weight_share: float = 0.2

@@ -1,5 +1,6 @@
 """Decides what a text asks for: its terms with their other spellings, and the time it names."""
 
+import re
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,12 +17,15 @@ _COMMON = 300  # a term that so many memories hold is common, and the counting s
 _FEW_HOLDERS = 10  # if fewer memories hold a word, its other spellings are tried too
 _MOST_GUESSED = 3  # unknown words of one query that are tried as typos
 _MOST_WORDS = 100  # of a query, to compare with speakers' names and with rejected words
+# The user's own turns are always asked for; the assistant's by "what did you say?".
+_ADDRESSED = re.compile(r"\byour?\b|[你您]", re.IGNORECASE)
 
 
 class Plan(NamedTuple):
     terms: list[Term]  # as typed, and then the other spellings
     typed_as: list[int]  # for each term, the number of the typed one that it stands for
     words: list[str]  # the query without its stop words, in lower case
+    speakers: list[str]  # whose turns it may ask for
     period: Period | None
     date_term: int | None  # the term without phrases, in a query that names nothing but a date
 
@@ -35,10 +39,12 @@ def plan(search: Search, text: str, tuning: Tuning) -> Plan:
     if period and not terms.has_topic(period.rest):
         date_term = len(typed)
         typed.append(Term("", ()))
+    words = [word.lower() for word in query.words[:_MOST_WORDS]]
     return Plan(
         [*typed, *(term for _, term in others)],
         [*range(len(typed)), *(number for number, _ in others)],
-        [word.lower() for word in query.words[:_MOST_WORDS]],
+        words,
+        [*words, "user", *(["assistant"] if _ADDRESSED.search(text) else [])],
         period,
         date_term,
     )

@@ -54,7 +54,7 @@ def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Quer
         return query
     from ..index.candidates import Boosts, Candidates
 
-    boosts = Boosts(search.half_life, plan.words, plan.period, query.turn_scale, tuning)
+    boosts = Boosts(search.half_life, plan.speakers, plan.period, query.turn_scale, tuning)
     return query._replace(candidates=Candidates(search.index, plan.terms, boosts))
 
 
@@ -154,6 +154,7 @@ def _cosines(query: Query, seqs: list[int] | None) -> str | None:
 def _bindings(query: Query) -> dict[str, Any]:
     plan, period = query.plan, query.plan.period
     words, legibility = " ".join(plan.words), query.probe.legibility if query.probe else 0.0
+    speakers = " ".join(plan.speakers)
     terms = [
         (typed_as, term.boost, term.is_quoted, _accented(term), _as_tag(term), term.alternatives)
         for term, typed_as in zip(plan.terms, plan.typed_as, strict=True)
@@ -170,7 +171,7 @@ def _bindings(query: Query) -> dict[str, Any]:
         "with_model": to_json(fitted.blended(legibility) | fitted.CUE),
         "turn_scale": query.turn_scale,
         "stems": to_json(spelling.stems(words) or [""]),
-        "speakers": f" {words} {words.title()} ",
+        "speakers": f" {speakers} {speakers.title()} ",
     }
 
 

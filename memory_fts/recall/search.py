@@ -3,12 +3,13 @@
 import json
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import apsw
 
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
-from ..text import cues
+from ..text import copies, cues
 from ..text.spelling import any_of
 
 if TYPE_CHECKING:
@@ -16,6 +17,17 @@ if TYPE_CHECKING:
 
 SPARE = 3  # extra candidates from the index, since some score less than their ceiling
 WIDENING = 8  # times as many are tried when a row that was left out could still win
+
+_registered: "WeakSet[apsw.Connection]" = WeakSet()
+
+
+def _register(connection: apsw.Connection) -> None:
+    """The functions of recall.sql. Only once, since it makes SQLite compile statements again."""
+    if connection not in _registered:
+        _registered.add(connection)
+        connection.create_scalar_function("holds_term", cues.holds_term, 2, deterministic=True)
+        connection.create_scalar_function("word_count", cues.word_count, 1, deterministic=True)
+        connection.create_window_function("is_copy", copies.IsCopy, 1)
 
 
 class Search:
@@ -28,7 +40,7 @@ class Search:
         index: "View | None",
     ) -> None:
         """`index` is None in a small store. It gives the same answers as SQL, only sooner."""
-        cues.register(connection)
+        _register(connection)
         self.connection = connection
         self.filters = filters
         self.now = now

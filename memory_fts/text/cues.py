@@ -2,27 +2,14 @@
 
 import json
 from functools import lru_cache
-from weakref import WeakSet
-
-import apsw
 
 from ..model import records
 from . import languages, spelling
 
 _READ_LENGTH = 5_000
-_registered: "WeakSet[apsw.Connection]" = WeakSet()
 
 
-def register(connection: apsw.Connection) -> None:
-    """Once for a connection, since it makes SQLite compile its statements again."""
-    if connection in _registered:
-        return
-    _registered.add(connection)
-    connection.create_scalar_function("holds_term", _holds_term, 2, deterministic=True)
-    connection.create_scalar_function("word_count", _word_count, 1, deterministic=True)
-
-
-def _holds_term(*arguments: object) -> bool:
+def holds_term(*arguments: object) -> bool:
     """Whether a text holds any of a JSON list of FTS5 phrases. The order of words is ignored."""
     phrases, text = arguments
     held = _tokens(records.decode(text) or "")
@@ -33,7 +20,7 @@ def _holds_term(*arguments: object) -> bool:
     )
 
 
-def _word_count(*text: object) -> int:
+def word_count(*text: object) -> int:
     return len(_tokens(records.decode(text[0]) or "") - _stop_stems())
 
 

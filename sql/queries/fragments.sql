@@ -8,6 +8,10 @@
 -- Something that was said in an imported conversation, rather than stored on purpose.
 ({in_conversation} AND m.extraction_method = 'structured_import')
 
+-- name: turn_text
+-- Of the row `hit` of recall.sql; NULL unless it is a turn.
+iif(hit.is_turn, (SELECT CAST(content AS BLOB) FROM memories WHERE seq = hit.seq), NULL)
+
 -- name: is_from_file
 (m.source_type = 'document' AND m.extraction_method = 'structured_import')
 

@@ -82,7 +82,8 @@ parts (seq, words, required, similarity, centred) AS (
     UNION ALL SELECT seq, 0, 0, NULL, NULL FROM memories AS m WHERE :candidates ISNULL AND {in_conversation}
 ),
 own AS MATERIALIZED (
-    SELECT seq, words, similarity, centred, {is_turn} AS is_turn, iif({in_conversation}, m.source_id, NULL) AS conversation,
+    SELECT seq, words, similarity, centred, {is_turn} AS is_turn, iif({is_turn}, length(m.content), 0) AS characters,
+        iif({in_conversation}, m.source_id, NULL) AS conversation,
         words > 0 OR ifnull(similarity >= :least_similarity + :unknown_topic * strangeness, 0) AS is_match,
         :legibility * CASE
             -- Without a usable vector, the similarity is estimated from the text score.
@@ -123,9 +124,13 @@ weighed AS MATERIALIZED (
 scored AS (SELECT *, fit * doubt * (1 - :weight_share + :weight_share * weight) AS prior FROM weighed),
 
 -- 5. In a conversation, the best matches share their score with the turns around them.
+-- Near-identical turns count once. The window gives its rows in order, so it stops at the limit.
 best AS MATERIALIZED (
-    SELECT seq, conversation, words + meaning AS score, score * prior AS relevance
-    FROM scored WHERE is_match ORDER BY relevance DESC, seq DESC LIMIT :context_givers
+    SELECT seq, conversation, score, relevance FROM (
+        SELECT seq, conversation, words + meaning AS score, score * prior AS relevance,
+            is_copy({turn_text}) OVER (ORDER BY score * prior DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
+        FROM scored AS hit WHERE is_match)
+    WHERE NOT is_copy LIMIT :context_givers
 ),
 centres AS (
     SELECT seq, conversation FROM best
@@ -140,13 +145,26 @@ context AS MATERIALIZED (
 ),
 
 -- 6. The order, and `match`: how sure we are that a hit bears on the query.
-ranked AS MATERIALIZED (
-    SELECT seq, (score + ifnull(shared, 0)) * prior AS relevance,
+-- A turn counts for less the more of its conversation is ahead of it, so that others get a place.
+summed AS MATERIALIZED (
+    SELECT seq, is_turn, conversation, characters, (score + ifnull(shared, 0)) * prior AS alone,
         (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, centred, words,
         ifnull(cue, 0) - rejected AS cue
     FROM scored LEFT JOIN context USING (seq)
     WHERE iif(:only ISNULL, is_match OR shared > 0, seq IN (SELECT value FROM json_each(:only)))
-    ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :pool
+),
+spread AS (
+    SELECT *, alone AS relevance FROM summed WHERE NOT is_turn
+    UNION ALL SELECT *, alone * max(:least_further_turn, pow(:further_turn, (
+        total(characters) OVER (PARTITION BY conversation ORDER BY alone DESC, seq DESC) - characters) / :passage))
+    FROM summed WHERE is_turn
+),
+ranked AS MATERIALIZED (
+    SELECT * FROM (
+        SELECT *, is_copy({turn_text}) OVER (
+            ORDER BY relevance DESC, weight DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
+        FROM spread AS hit)
+    WHERE NOT is_copy LIMIT :pool
 ),
 -- The features of a logistic regression, which docs/match.md explains. Words are counted in
 -- units of a word that one memory holds, so that no feature grows with the store.

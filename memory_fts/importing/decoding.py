@@ -3,17 +3,24 @@
 import codecs
 import io
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import IO, Any, NamedTuple, TextIO, cast
 
 from ..model import fields, limits
 from ..model.errors import InvalidInputError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 UTF8 = "utf-8"
 TOO_LONG = f"a record may have at most {limits.IMPORT_RECORD:,} characters."
 _ADVICE = "name its encoding with --encoding, or save the file as UTF-8."
+_ZSTD_HEADER = b"\x28\xb5\x2f\xfd"
 _BLOCK = 1 << 16
 # Given every encoding to choose from, chardet reads a short "Café" as Greek. So other scripts are
 # candidates only where the text has a run of bytes that are not ASCII, as their words are.
@@ -30,10 +37,11 @@ class Source(NamedTuple):
     encoding: str
     is_pipe: bool = False
     date_order: str | None = None
+    shared: dict[Path, Any] | None = None  # what a reader keeps about a folder during one import
 
     @contextmanager
     def open(self, errors: str = "strict") -> Iterator[TextIO]:
-        with self.path.open(encoding=self.encoding, errors=errors) as file:
+        with _bytes(self.path) as raw, io.TextIOWrapper(raw, self.encoding, errors) as file:
             try:
                 if file.read(1) != "\ufeff":
                     file.seek(0)
@@ -45,13 +53,27 @@ class Source(NamedTuple):
     def _first_bad_line(self) -> int:
         number = 1
         try:
-            with self.path.open(encoding=self.encoding, errors="replace") as file:
+            with _bytes(self.path) as raw, io.TextIOWrapper(raw, self.encoding, "replace") as file:
                 for number, line in enumerate(lines(file), 1):
                     if line and "\ufffd" in line:
                         return number
         except UnicodeError:  # UTF-16 without its byte-order mark
             pass
         return number
+
+
+@contextmanager
+def _bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Unpacked, if the file is compressed as Codex compresses its old sessions."""
+    with path.open("rb") as file:
+        if not file.peek().startswith(_ZSTD_HEADER):
+            yield file
+            return
+        try:
+            with zstd.open(file) as unpacked:
+                yield cast(IO[bytes], unpacked)
+        except (zstd.ZstdError, EOFError):
+            raise InvalidInputError("it is compressed with zstd, and damaged.") from None
 
 
 def check_name(encoding: str) -> None:
@@ -65,7 +87,7 @@ def check_name(encoding: str) -> None:
 
 def encoding_of(path: Path) -> str:
     """UTF-8, or else the encoding that chardet finds."""
-    with path.open("rb") as file:
+    with _bytes(path) as file:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         # The first accent may come late. UTF-16 has zero bytes even where it has no accent.
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")

@@ -31,7 +31,8 @@ class Pending(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    kind: Literal["new", "duplicate", "superseded", "erased"]  # superseded: since it was stored
+    # superseded: since it was stored. dismissed: someone hid or erased its earlier version.
+    kind: Literal["new", "duplicate", "superseded", "erased", "dismissed"]
     id: str  # that it has or will have in the store
 
 

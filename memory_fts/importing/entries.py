@@ -1,6 +1,6 @@
 """What a reader finds in its input. `where` is a place that a person can look up: `line 7`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +41,7 @@ class Turn(NamedTuple):
     record: Record
     folder: str | None  # where the client was working, which tells the project
     redacted: bool
-    replaces: tuple[str, ...]  # the ids of its unfinished versions, from earlier imports
+    replaces: tuple[str, ...]  # the ids of its drafts and copies, which an import may have stored
 
 
 class Passage(NamedTuple):
@@ -61,6 +61,7 @@ class Skipped(NamedTuple):
     """A record that is not meant to be a memory."""
 
     kind: str
+    retires: tuple[str, ...] = ()  # the ids under which an earlier import may have stored it
 
 
 class Note(NamedTuple):
@@ -69,6 +70,7 @@ class Note(NamedTuple):
     path: str | None  # None for a pipe, which is not the same note the next time
     entries: Iterator[Passage | Skipped]
     ignored: tuple[str, ...]  # properties that only say how to show it
+    former: Iterable[Passage | Skipped] = ()  # as earlier versions cut it, where that differs
 
 
 class Opened(NamedTuple):

@@ -14,7 +14,8 @@ from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .duplicates import Duplicates, Pending, Verdict
 from .entries import Link
-from .notes.reimport import Amendment, Changes
+from .notes.reimport import Changes
+from .notes.stored import Amendment
 from .undoing import Sources
 
 Item = TypeVar("Item")
@@ -35,8 +36,12 @@ class Loader:
         self._report = report
         self._dry_run = report["dry_run"]
         self._ids: dict[str, str | None] = {}  # by the keys that links name
+        self._unsaid: set[str] = set()
 
-    def load(self, batches: Iterator[list[Pending]], links: list[Link], notes: Changes) -> None:
+    def load(
+        self, batches: Iterator[list[Pending]], links: list[Link], notes: Changes, unsaid: set[str]
+    ) -> None:
+        self._unsaid = unsaid
         self._ids = {key: None for link in links for key in (link.old, link.new)}
         self._each(notes.claimed.items(), self._claim)
         with closing(Duplicates(self._dry_run, notes.leaving)) as duplicates:
@@ -44,7 +49,9 @@ class Loader:
         self._each(links, self._link)
         self._each(notes.amendments, self._amend)
         # Last, so that an interrupted import has hidden nothing whose text it has yet to add.
-        self._each(notes.removed, self._hide)
+        with self._database.read() as connection:
+            stored = [name for name in sorted(unsaid) if _is_active(connection, name)]
+        self._each([*notes.removed, *stored], self._hide)
 
     def _each(self, items: Iterable[Item], write: Callable[[apsw.Connection, Item], None]) -> None:
         rest = iter(items)
@@ -66,7 +73,8 @@ class Loader:
     ) -> None:
         if not self._dry_run:
             connection.execute(sql("memories.hash_foreign_rows"))
-        judged = list(zip(batch, duplicates.judge(connection, batch), strict=True))
+        self._unsaid.difference_update(pending.row.id for pending in batch)
+        judged = _without_dismissed(connection, batch, duplicates.judge(connection, batch))
         new = [(verdict.id, pending.row) for pending, verdict in judged if verdict.kind == "new"]
         self._report["imported"] += len(new)
         for memory_id, row in new:
@@ -86,6 +94,10 @@ class Loader:
     def _follow_up(self, connection: apsw.Connection, pending: Pending, verdict: Verdict) -> None:
         if verdict.kind == "erased":
             self._report["erased"] += 1
+            self._unsaid.update(pending.replaces)
+            return
+        if verdict.kind == "dismissed":
+            self._report["duplicates"] += 1
             return
         if verdict.kind == "duplicate":
             self._report["duplicates"] += 1
@@ -96,7 +108,8 @@ class Loader:
             self._ids[pending.key] = verdict.id
         for old_id in pending.replaces:
             self._report["superseded"] += _is_active(connection, old_id)
-            if self._change(connection, "retire", old_id, verdict.id) and verdict.kind == "new":
+            is_heir = verdict.kind == "new" or pending.row.source_type == "conversation"
+            if self._change(connection, "retire", old_id, verdict.id) and is_heir:
                 self._change(connection, "inherit", old_id, verdict.id)
 
     def _link(self, connection: apsw.Connection, link: Link) -> None:
@@ -139,6 +152,20 @@ class Loader:
         bindings = {"id": memory_id, "successor": successor, "now": self._now}
         connection.execute(sql(f"transfer.{statement}"), bindings)
         return connection.changes() > 0
+
+
+def _without_dismissed(
+    connection: apsw.Connection, batch: list[Pending], verdicts: list[Verdict]
+) -> list[tuple[Pending, Verdict]]:
+    """What someone forgot, corrected or erased must not come back as its next version."""
+    ids = records.to_json([old_id for pending in batch for old_id in pending.replaces])
+    dismissed = {name for (name,) in connection.execute(sql("transfer.dismissed"), {"ids": ids})}
+    return [
+        (pending, verdict)
+        if verdict.kind != "new" or dismissed.isdisjoint(pending.replaces)
+        else (pending, Verdict("dismissed", verdict.id))
+        for pending, verdict in zip(batch, verdicts, strict=True)
+    ]
 
 
 def _is_active(connection: apsw.Connection, memory_id: str) -> bool:

@@ -7,7 +7,7 @@ interrupted import again adds just what is missing.
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
@@ -24,10 +24,9 @@ from ..sync.merge import merging
 from . import readers
 from .about_files import AboutFiles
 from .duplicates import Pending
-from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Skipped, Turn
+from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Passage, Skipped, Turn
 from .loading import MOST_NAMED, Loader, count_skipped
-from .notes.reimport import Checked
-from .notes.versions import Text
+from .notes.versions import Checked, Text
 from .placing import Default, Placing
 from .undoing import Sources
 
@@ -109,7 +108,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         sources = Sources(readers.source_id(path) if path is given else readers.PIPE, bool(folder))
         merged = report["imported"]
         loader = Loader(database, rules.now, report, sources)
-        loader.load(rest, checker.links, checker.placing.changes)
+        loader.load(rest, checker.links, checker.placing.changes, checker.unsaid)
     report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
     report["warnings"] += checker.placing.remarks()
     report["ignored_fields"] = sorted(rules.ignored_fields)
@@ -144,6 +143,7 @@ class _Checker:
         self.own = _Spool(merging.Item)  # what a store of ours wrote
         self.others = _Spool(Pending)
         self.links: list[Link] = []
+        self.unsaid: set[str] = set()  # ids of what a transcript holds but nobody said
         self.placing = Placing(database, options.default, folder, options.dry_run)
         self._rules = rules
         self._files = AboutFiles(database, rules.project)
@@ -167,6 +167,7 @@ class _Checker:
         elif isinstance(entry, Skipped):
             self.report["records"] += 1
             count_skipped(self.report, entry.kind)
+            self.unsaid.update(entry.retires)
         elif isinstance(entry, Invalid):
             self.report["records"] += 1
             self._refuse(entry.where, entry.cause)
@@ -251,10 +252,16 @@ class _Checker:
         for name in note.ignored:
             self._rules.ignore(name)
         is_whole = self.report["invalid"] == invalid_before
-        for pending in self.placing.notes(self._rules.project).compare(
-            note.path, passages, is_whole
-        ):
+        former = (entry for entry in note.former if isinstance(entry, Passage))
+        notes = self.placing.notes(self._rules.project)
+        for pending in notes.compare(note.path, passages, is_whole, self._valid(former)):
             self.others.add(pending)
+
+    def _valid(self, passages: Iterator[Passage]) -> Iterator[Checked]:
+        for passage in passages:
+            with suppress(InvalidInputError):  # then it was never stored
+                row = self._rules.row(passage.record)
+                yield Checked(row, Text.of(row.content, passage.body))
 
 
 def _empty_report(dry_run: bool) -> ImportReport:

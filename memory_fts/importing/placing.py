@@ -11,7 +11,8 @@ from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .belonging import Belonging
 from .loading import MOST_NAMED
-from .notes.reimport import Changes, Earlier, Notes
+from .notes.reimport import Changes, Notes
+from .notes.stored import Earlier
 
 
 class Default(NamedTuple):
@@ -53,7 +54,9 @@ class Placing:
     def notes(self, project: str | None) -> Notes:
         if project not in self._notes:
             earlier = partial(self._earlier, project)
-            self._notes[project] = Notes(self._database, earlier, self._folder, self.changes)
+            self._notes[project] = Notes(
+                self._database, earlier, self._folder, self.changes, self._looking.of_repository
+            )
         return self._notes[project]
 
     def finish(self, folder: Path) -> None:

@@ -6,10 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from ..model.errors import InvalidInputError
 from ..model.imports import Format
+from ..projects import repositories
 from . import decoding
 from .decoding import Source
 from .entries import NOTE_ENDINGS, Entry, Invalid, Opened, Skipped
@@ -42,9 +43,11 @@ class Choices(NamedTuple):
     date_order: str | None = None
     left_out: tuple[str, ...] = ()  # how the paths begin of a folder's files that are not read
     is_followed: bool = False  # a folder may then be empty: its last note was deleted
+    shared: dict[Path, Any] | None = None  # see `Source`
 
 
 def read(given: Path | BinaryIO, choices: Choices) -> Iterator[Entry]:
+    choices = choices._replace(shared={})
     if not isinstance(given, Path):
         yield from _read_pipe(given, choices)
     elif given.is_dir():
@@ -78,7 +81,7 @@ def _read_file(path: Path, name: str, choices: Choices) -> Iterator[Entry]:
 
 
 def _identify(path: Path, name: str, choices: Choices) -> tuple[Source, Format]:
-    source = Source(path, name, decoding.UTF8, name == PIPE, choices.date_order)
+    source = Source(path, name, decoding.UTF8, name == PIPE, choices.date_order, choices.shared)
     if binary := detection.of_bytes(source):
         return source, choices.format or binary
     source = source._replace(encoding=choices.encoding or decoding.encoding_of(path))
@@ -128,8 +131,19 @@ def _walk(folder: Path) -> Iterator[Path | Skipped]:
                 yield Skipped(f"folders named {name}")
             elif Path(parent, name).is_symlink():
                 yield Skipped("links to folders")
+            elif _is_second_worktree(Path(parent, name), folder):
+                folders.remove(name)
+                yield Skipped("further worktrees of a repository")
         folders.sort()
         yield from (Path(parent, name) for name in sorted(names))
+
+
+def _is_second_worktree(inner: Path, folder: Path) -> bool:
+    """Its notes are other versions of those in the main worktree, which is read too."""
+    repository = repositories.find(inner) if os.path.isfile(inner / ".git") else None  # noqa: PTH113 (never raises)
+    if not repository or repository.git.name != ".git":  # a submodule's has another name
+        return False
+    return repository.git.is_relative_to(folder.resolve())
 
 
 def _raise(error: OSError) -> None:
@@ -144,6 +158,8 @@ def _is_wanted(path: Path, choices: Choices) -> bool:
         return choices.format in (None, "markdown")
     if choices.format and choices.format not in _CONVERSATIONS:
         return ending == (".txt" if choices.format == "markdown" else f".{choices.format}")
+    if path.name.lower().endswith(".jsonl.zst"):  # so that a damaged one is named
+        return choices.format in (None, "codex")
     if ending not in _CONVERSATION_ENDINGS:
         return False
     try:

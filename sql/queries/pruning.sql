@@ -13,7 +13,8 @@ SELECT {columns},
             -- unless the owner has kept it in `review`
             AND NOT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = m.id AND second_id = m.id) THEN 'useless'
         -- A colleague's memory may be in daily use on their machine.
-        WHEN weight < :faded_weight AND NOT m.received THEN 'faded' END AS reason,
+        -- A conversation is a record of the past, so its age is no fault.
+        WHEN weight < :faded_weight AND NOT m.received AND NOT {is_turn} THEN 'faded' END AS reason,
     weight
 FROM judged CROSS JOIN memories AS m USING (seq) WHERE reason NOTNULL ORDER BY weight, seq;
 

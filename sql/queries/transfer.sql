@@ -82,7 +82,7 @@ SELECT NOT EXISTS (
 
 -- name: from_note
 SELECT id, CAST(content AS BLOB), category, CAST(tags AS BLOB), CAST(intent AS BLOB), created_at,
-    CAST(source_id AS BLOB), active = 1, superseded_by, active <> 1 AND expires_at IS updated_at
+    CAST(source_id AS BLOB), active = 1, superseded_by, active <> 1 AND expires_at IS updated_at, expires_at
 FROM memories WHERE seq IN (SELECT value FROM json_each(:seqs)) ORDER BY seq;
 
 -- name: amend
@@ -93,6 +93,14 @@ WHERE id = :id AND active = 1;
 
 -- name: is_active
 SELECT active = 1 FROM memories WHERE id = :id;
+
+-- name: dismissed
+-- Those that someone forgot, corrected or erased.
+SELECT id FROM memories
+WHERE id IN (SELECT value FROM json_each(:ids)) AND active <> 1 AND expires_at IS NOT updated_at
+UNION ALL
+SELECT id FROM memory_erasures AS e
+WHERE id IN (SELECT value FROM json_each(:ids)) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = e.id);
 
 -- name: retire
 -- It expires as it is hidden. That tells it from a memory that someone forgot, which an import must

@@ -44,7 +44,7 @@ def chatgpt_node(parent, role, *parts, kind="text", **more):
 CODEX_HEADER = {"type": "session_meta", "payload": {"id": "s1", "cwd": "/gone/shop"}}
 GEMINI_HEADER = {"sessionId": "s1", "projectHash": "ab", "startTime": TIME}
 CLAUDE_CODE = [
-    {"type": "queue-operation", "operation": "enqueue", "sessionId": "s1", "content": "queued"},
+    {"type": "queue-operation", "operation": "enqueue", "sessionId": "s1", "content": SAID[0][1]},
     {"type": "summary", "summary": "A title", "leafUuid": "u0"},
     claude_line(1, "user", "Caveat", isMeta=True),
     claude_line(2, "user", "<command-name>/model</command-name>"),

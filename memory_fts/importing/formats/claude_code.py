@@ -1,16 +1,17 @@
 """A transcript of Claude Code: `~/.claude/projects/*/*.jsonl`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from ...model.errors import InvalidInputError
 from ..decoding import Source
 from ..entries import Entry, Found, Record, Skipped
 from . import json_lines, turns
-from .turns import Conversation, Message
+from .claude_queue import Queue, is_request
+from .turns import Conversation, Message, Said
 
 # Lines of the type `user` that no user wrote.
 _FALSE_PROMPTS = (
@@ -26,19 +27,9 @@ _FALSE_PROMPTS = (
 _FLAGS = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
 _MOST_JOINED = 20
 _MOST_BEFORE_FOLDER = 1_000  # lines
-
-
-class _Reply(NamedTuple):
-    """One reply is written as several lines, with one `message.id`."""
-
-    id: object
-    conversation: Conversation
-    first: Message
-    texts: list[str]
-
-    def turns(self) -> Iterator[Entry]:
-        *drafts, text = accumulate(self.texts, lambda so_far, more: turns.joined((so_far, more)))
-        return turns.turns(self.conversation, self.first._replace(text=text), drafts)
+_COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>")
+_ANSWERED = re.compile(r"(?:User has answered your questions|Your questions have been answered): ")
+_REFUSED, _REASON = "The user doesn't want to proceed with this tool use", "the user said:\n"
 
 
 def recognises(record: Record) -> bool:
@@ -50,34 +41,105 @@ def recognises(record: Record) -> bool:
 
 
 def read(source: Source) -> Iterator[Entry]:
-    reply: _Reply | None = None
+    session = _Session(source.path.stem)
     with source.open(errors="replace") as file:
         for entry in json_lines.objects(file, live=True):
             if not isinstance(entry, Found):
                 yield entry
-                continue
-            line = entry.record
-            if line.get("isSidechain"):
-                yield turns.SUBAGENTS
-                continue
-            if not (text := _said(line)):
-                yield turns.NOT_SAID
-                continue
+            elif skipped := session.take(entry):
+                yield skipped
+    for said in session.said:
+        folder = said.conversation.folder or session.folder  # a line of the queue names none
+        said.conversation = said.conversation._replace(folder=folder)
+        yield from said.entries()
+
+
+class _Session:
+    def __init__(self, name: str) -> None:
+        self.said: list[Said] = []
+        self.folder: object = None
+        self._name = name
+        self._queue = Queue()
+        self._reply: tuple[object, Said] | None = None  # several lines, with one `message.id`
+
+    def take(self, entry: Found) -> Skipped | None:
+        line = entry.record
+        if line.get("isSidechain"):
+            return turns.SUBAGENTS
+        self.folder = self.folder or line.get("cwd")
+        name = line.get("sessionId") or self._name
+        conversation = Conversation("claude-code", name, folder=line.get("cwd"))
+        message = Message(entry.where, line.get("uuid"), turns.USER, line.get("timestamp"), "")
+        said = Said(conversation, message)
+        if text := _said(line):
             reply_id = turns.part(line, "message").get("id")
-            if reply and reply_id and reply.id == reply_id and len(reply.texts) < _MOST_JOINED:
-                reply.texts.append(text)
-                yield Skipped("further lines of a reply, which were joined to it")
-                continue
-            if reply:
-                yield from reply.turns()
-            session = line.get("sessionId") or source.path.stem
-            conversation = Conversation("claude-code", session, folder=line.get("cwd"))
-            first = Message(
-                entry.where, line.get("uuid"), line["type"], line.get("timestamp"), text
-            )
-            reply = _Reply(reply_id, conversation, first, [text])
-    if reply:
-        yield from reply.turns()
+            if reply_id and self._extend(reply_id, text):
+                return Skipped("further lines of a reply, which were joined to it")
+            said.message = message._replace(author=line["type"], text=text)
+            self._reply = reply_id, said
+            if line["type"] == turns.USER:
+                self._queue.deliver(said)
+        elif not self._take_aside(line, said):
+            return turns.NOT_SAID
+        self.said.append(said)
+        return None
+
+    def _extend(self, reply_id: object, text: str) -> bool:
+        if not self._reply or self._reply[0] != reply_id:
+            return False
+        reply = self._reply[1]
+        if len(reply.drafts) + 1 >= _MOST_JOINED:
+            return False
+        reply.drafts.append(reply.message.text)
+        reply.message = reply.message._replace(text=turns.joined((reply.message.text, text)))
+        return True
+
+    def _take_aside(self, line: Record, said: Said) -> bool:
+        """Fills in what the user typed elsewhere than at the prompt, if the line holds any."""
+        if line.get("type") == "queue-operation":
+            return self._queue.operate(line, said)
+        if turns.part(line, "attachment").get("type") == "queued_command":
+            return self._queue.attach(line["attachment"], said)
+        if line.get("type") != turns.USER or any(map(line.get, _FLAGS)):
+            return False
+        content = turns.part(line, "message").get("content")
+        if command := _command(turns.joined(turns.texts(content, "text"))):
+            said.message = said.message._replace(text=command)
+            self._queue.deliver(said)
+            return is_request(command)
+        said.message = said.message._replace(text=_answers(line) or _in_results(content))
+        return bool(said.message.text)
+
+
+def _command(text: str) -> str:
+    """A slash command as it was typed."""
+    name = _COMMAND.search(text) if text.lstrip().startswith("<command-") else None
+    arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
+    return f"/{name[1]} {arguments.strip()}".strip() if name else ""
+
+
+def _answers(line: Record) -> str:
+    """To `AskUserQuestion`, each under its question, without which it says nothing."""
+    result = turns.part(line, "toolUseResult")
+    found = []
+    for question, answer in turns.part(result, "answers").items():
+        notes = turns.part(turns.part(result, "annotations"), question).get("notes")
+        if given := turns.texts(answer) + turns.texts(notes):
+            found.append("\n".join((question, *given)))
+    return turns.joined(found)
+
+
+def _in_results(content: object) -> str:
+    """The user's words in a tool's result: answers, or the reason for refusing the call."""
+    found = []
+    for block in content if isinstance(content, list) else ():
+        result = block.get("content") if isinstance(block, dict) else None
+        for text in turns.texts(result, "text"):
+            if opening := _ANSWERED.match(text):
+                found.append(text[opening.end() :].partition(". You can now continue")[0])
+            elif text.startswith(_REFUSED) and block.get("is_error"):
+                found.append(text.partition(_REASON)[2].partition("\n\nNote: The user")[0])
+    return turns.joined(found)
 
 
 def started_in(transcript: Path) -> str | None:

@@ -1,11 +1,16 @@
 """A transcript of Codex: `~/.codex/sessions/**/rollout-*.jsonl`."""
 
+import re
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 
+from ...model.errors import InvalidInputError
 from ..decoding import Source
 from ..entries import Entry, Found, Record
 from . import json_lines, turns
-from .turns import Conversation, Message
+from .codex_files import Sessions
+from .turns import Conversation, Message, Said
 
 # Blocks with the role `user` that no user wrote.
 _FALSE_PROMPTS = (
@@ -18,6 +23,10 @@ _FALSE_PROMPTS = (
     "</image>",
 )
 _IDE_CONTEXT, _IDE_REQUEST = "# Context from my IDE setup:", "## My request for Codex:"
+_INTERNAL = re.compile(
+    r"^\s?<(codex_internal_context|goal_context)\b.*?(?:</\1>|\Z)", re.DOTALL | re.MULTILINE
+)
+_MOST_ANCESTORS = 100
 
 
 def recognises(record: Record) -> bool:
@@ -26,31 +35,94 @@ def recognises(record: Record) -> bool:
 
 
 def read(source: Source) -> Iterator[Entry]:
-    """Each message is also there as an `event_msg`, and again after compaction: those are left."""
-    conversation = None
-    is_subagent = False
-    with source.open(errors="replace") as file:
-        for entry in json_lines.objects(file, live=True):
-            if not isinstance(entry, Found):
-                yield entry
+    transcript = _Transcript(source, Sessions.around(source), ())
+    yield from transcript.skipped()
+    for said in transcript.said:
+        yield from said.entries()
+
+
+class _Transcript:
+    def __init__(self, source: Source, sessions: Sessions, forks: tuple[str, ...]) -> None:
+        """`forks` are the sessions for whose sake this one is read."""
+        self.said: list[Said] = []  # complete once `skipped` has run
+        self._source = source
+        self._sessions = sessions
+        self._forks = forks
+        self._prompts: list[int] = []  # where each turn that still stands begins in `said`
+
+    def skipped(self) -> Iterator[Entry]:
+        """Each message is also there as an `event_msg`, and after compaction: those are left."""
+        conversation, end = None, None
+        header: Record = {}
+        with self._source.open(errors="replace") as file:
+            for number, entry in enumerate(json_lines.objects(file, live=True)):
+                if not isinstance(entry, Found):
+                    yield entry
+                    continue
+                line, payload = entry.record, turns.part(entry.record, "payload")
+                if conversation is None:  # a fork goes on to repeat its parent's header
+                    header = payload if line.get("type") == "session_meta" else {}
+                    conversation = Conversation("codex", header.get("id") or self._source.path.stem)
+                    end = self._sessions.reverted_from(self._source.path, header)
+                if line.get("type") in ("session_meta", "turn_context") and payload.get("cwd"):
+                    conversation = conversation._replace(folder=payload["cwd"])
+                role = payload.get("role")
+                if "subagent" in turns.part(header, "source"):
+                    yield turns.SUBAGENTS
+                elif line.get("type") == "response_item" and role in (turns.USER, turns.ASSISTANT):
+                    self._add(conversation, entry)
+                    ordinal = line.get("ordinal")
+                    if end is not None and (ordinal if isinstance(ordinal, int) else number) >= end:
+                        self.said[-1].dropped = turns.DISCARDED
+                else:
+                    if payload.get("type") == "thread_rolled_back":
+                        self._roll_back(payload.get("num_turns"))
+                    yield turns.NOT_SAID
+        if header.get("forked_from_id") and not header.get("history_base"):
+            self._trace(str(header["forked_from_id"]))
+
+    def _add(self, conversation: Conversation, entry: Found) -> None:
+        payload = entry.record["payload"]
+        texts = turns.texts(payload.get("content"), "input_text", "output_text")
+        is_prompt = payload["role"] == turns.USER
+        whole = turns.joined(_typed(texts) if is_prompt else texts)
+        text = _INTERNAL.sub("", whole) if is_prompt else whole
+        message = Message(entry.where, None, payload["role"], entry.record.get("timestamp"), text)
+        said = Said(conversation, message, [whole] * (whole != text))
+        if is_prompt and (said.words[1] or _is_picture(payload.get("content"))):
+            self._prompts.append(len(self.said))
+        self.said.append(said)
+
+    def _roll_back(self, count: object) -> None:
+        if isinstance(count, int) and count > 0 and (undone := self._prompts[-count:]):
+            del self._prompts[-count:]
+            for said in self.said[undone[0] :]:
+                said.dropped = turns.DISCARDED
+
+    def _trace(self, parent_id: str) -> None:
+        """A fork begins with its parent's messages under new times. Take the originals instead."""
+        if parent_id in self._forks or len(self._forks) > _MOST_ANCESTORS:
+            return
+        originals: list[Said] = []
+        for source in self._sessions.files_of(parent_id):
+            parent = _Transcript(source, self._sessions, (*self._forks, parent_id))
+            with suppress(InvalidInputError, OSError):  # named when it is imported itself
+                deque(parent.skipped(), maxlen=0)
+            originals += parent.said
+        rest = (original for original in originals if original.words[1])
+        for place, said in enumerate(self.said):
+            if not (words := said.words)[1]:
                 continue
-            line, payload = entry.record, turns.part(entry.record, "payload")
-            if conversation is None:  # a forked session goes on to repeat its parent's header
-                header = payload if line.get("type") == "session_meta" else {}
-                conversation = Conversation("codex", header.get("id") or source.path.stem)
-                is_subagent = "subagent" in turns.part(header, "source")
-            if line.get("type") in ("session_meta", "turn_context") and payload.get("cwd"):
-                conversation = conversation._replace(folder=payload["cwd"])
-            role = payload.get("role")
-            if is_subagent:
-                yield turns.SUBAGENTS
-            elif line.get("type") == "response_item" and role in (turns.USER, turns.ASSISTANT):
-                texts = turns.texts(payload.get("content"), "input_text", "output_text")
-                text = turns.joined(_typed(texts) if role == turns.USER else texts)
-                message = Message(entry.where, None, role, line.get("timestamp"), text)
-                yield from turns.turns(conversation, message)
-            else:
-                yield turns.NOT_SAID
+            original = next((o for o in rest if o.words == words or not o.dropped), None)
+            if not original or original.words != words:
+                return
+            if not (said.dropped or original.dropped):
+                self.said[place] = Said(original.conversation, original.message, copies=[said])
+
+
+def _is_picture(content: object) -> bool:
+    blocks = content if isinstance(content, list) else ()
+    return any(isinstance(block, dict) and block.get("type") == "input_image" for block in blocks)
 
 
 def _typed(texts: list[str]) -> Iterator[str]:

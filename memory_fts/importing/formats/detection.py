@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 
 from ...model.errors import InvalidInputError
 from ...model.imports import Format
@@ -37,7 +38,8 @@ def of_bytes(source: Source) -> Format | None:
 
 
 def of_text(source: Source) -> Format:
-    format = _BY_ENDING.get(source.path.suffix.lower()) or _without_ending(source)
+    ending = Path(source.path.name.lower().removesuffix(".zst")).suffix
+    format = _BY_ENDING.get(ending) or _without_ending(source)
     if format not in ("json", "jsonl"):
         return format
     with source.open(errors="replace") as file:

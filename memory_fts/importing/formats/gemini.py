@@ -1,29 +1,24 @@
 """A transcript of Gemini CLI: `~/.gemini/tmp/*/chats/session-*.jsonl`, or the older `.json`.
 
-Later lines replace and drop earlier ones, so the file is read twice: first for what is left.
+Later lines replace and drop earlier ones, so no turn is given before the file's end.
 """
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 from ..decoding import Source
 from ..entries import Entry, Found, Invalid, Record, Skipped
 from ..json_stream import Stream
 from . import json_lines, turns
-from .turns import Conversation, Message
+from .turns import Conversation, Message, Said
 
 _AUTHORS = {"user": turns.USER, "gemini": turns.ASSISTANT}
 _FILES_START = "--- Content from referenced files ---"  # what `@file` in a prompt brings in
+_SUMMARY = "<state_snapshot>"
+_THANKS = "Got it. Thanks for the additional context!"  # the client's own answer to a summary
 _MOST_DRAFTS = 20
 _LONGEST_PATH = 4_096
-
-
-class _Kept(NamedTuple):
-    """A message that is still in the conversation, by the numbers of its versions in the file."""
-
-    first: int
-    last: int
 
 
 def recognises(record: Record) -> bool:
@@ -31,11 +26,11 @@ def recognises(record: Record) -> bool:
 
 
 def read(source: Source) -> Iterator[Entry]:
-    kept = _kept(source)
     root = None if source.is_pipe else project_root(source.path.absolute().parent.parent)
     conversation = Conversation("gemini", source.path.stem, folder=root)
     is_subagent = False
-    drafts: dict[str, list[str]] = {}
+    kept: dict[str, Said] = {}
+    rewound: list[Said] = []
     for number, entry in enumerate(_records(source)):
         if not isinstance(entry, Found):
             yield entry
@@ -44,46 +39,56 @@ def read(source: Source) -> Iterator[Entry]:
         if "sessionId" in record and "type" not in record:
             conversation = conversation._replace(id=record["sessionId"])
             is_subagent = record.get("kind") == "subagent"
-        key, author = _key(record, number), _AUTHORS.get(str(record.get("type")))
-        if is_subagent or not author:
+        if "$rewindTo" in record and (target := str(record["$rewindTo"])) in kept:
+            while target in kept:
+                rewound.append(kept.popitem()[1])
+        if is_subagent or "type" not in record:
             yield turns.SUBAGENTS if is_subagent else turns.NOT_SAID
             continue
-        text = turns.joined(turns.texts(record.get("content"), None, "text"))
+        author = _AUTHORS.get(str(record["type"]), "")
+        text = turns.joined(turns.texts(record.get("content"), None, "text")) if author else ""
         text = text.partition(_FILES_START)[0] if author == turns.USER else text
-        if key in kept and kept[key].last == number:
-            message = Message(entry.where, record.get("id"), author, record.get("timestamp"), text)
-            yield from turns.turns(conversation, message, drafts.pop(key, ()))
+        message = Message(entry.where, record.get("id"), author, record.get("timestamp"), text)
+        key, drafts = str(record.get("id") or f"#{number}"), []
+        if earlier := kept.get(key):
+            drafts = [*earlier.drafts, earlier.message.text][-_MOST_DRAFTS:]
+            yield turns.DISCARDED
+        kept[key] = Said(conversation, message, drafts)
+    yield from (turns.DISCARDED._replace(retires=tuple(said.ids())) for said in rewound)
+    yield from _without_compressions(list(kept.values()))
+
+
+def _without_compressions(messages: list[Said]) -> Iterator[Entry]:
+    """A compression adds a summary, thanks for it, and the last messages again under new ids."""
+    runs: list[list[Said]] = [[]]  # each but the first follows a summary
+    for said, following in zip_longest(messages, messages[1:]):
+        author, text = said.words
+        is_thanked = following and following.message.text == _THANKS  # a model may add a preface
+        if author == turns.USER and (_SUMMARY in text if is_thanked else text.startswith(_SUMMARY)):
+            runs.append([])
+        elif text and (text != _THANKS or runs[-1] or len(runs) == 1):
+            runs[-1].append(said)
             continue
-        if key in kept and kept[key].first <= number:
-            drafts[key] = [*drafts.get(key, ()), text][-_MOST_DRAFTS:]
-        yield turns.DISCARDED
-
-
-def _key(record: Record, number: int) -> str:
-    return str(record.get("id") or f"#{number}")
-
-
-def _kept(source: Source) -> dict[str, _Kept]:
-    kept: dict[str, _Kept] = {}
-    for number, entry in enumerate(_records(source)):
-        record = entry.record if isinstance(entry, Found) else {}
-        if "$rewindTo" in record and (target := str(record["$rewindTo"])) in kept:
-            while kept.popitem()[0] != target:
-                pass
-        elif "type" in record:
-            key = _key(record, number)
-            kept[key] = _Kept(kept[key].first if key in kept else number, number)
-        removed = turns.part(record, "$patch").get("removeIds")
-        for message_id in removed if isinstance(removed, list) else ():
-            kept.pop(str(message_id), None)
-    return kept
+        said.dropped = turns.NOT_SAID
+        yield from said.entries()
+    real: list[Said] = []
+    for run in runs:
+        before, after = ([said.words for said in part] for part in (real, run))
+        sizes = range(min(len(real), len(run)), 0, -1)
+        count = next((n for n in sizes if before[-n] == after[0] and before[-n:] == after[:n]), 0)
+        for original, copy in zip(real[len(real) - count :], run, strict=False):
+            original.copies.append(copy)
+            yield turns.REPEATED
+        real += run[count:]
+    for said in real:
+        yield from said.entries()
 
 
 def _records(source: Source) -> Iterator[Found | Invalid | Skipped]:
     """Each line, and then the messages that it lists.
 
-    `$set` lists them anew after the client has shortened its history. Those that it leaves out
-    were said all the same, so they stay.
+    When the client shortens its history, `$set` lists them anew or `$patch` removes some. Those
+    that are left out were said all the same, so they stay.
     """
     with source.open(errors="replace") as file:
         is_document = file.readline(100).strip() == "{"

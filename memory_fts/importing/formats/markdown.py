@@ -28,6 +28,8 @@ _STOCK_HEADING = re.compile(
     re.IGNORECASE,
 )
 _BLOCK_START = re.compile(r"[-*+] |\d+[.)] |[|>]|```|~~~")
+_RULE = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)  # Hermes puts it between its entries
+_NOTE_LINK = re.compile(r"[*_]{0,2}\[[^\[\]]*\]\([^():]*\.md\)[*_]{0,2}(?:\s*$|\s*[—–:-])")
 _STATUS_NAME = re.compile(r"\w+(?: (?!by\b|in\b|on\b|as\b)[^\W\d]+)?")
 
 
@@ -40,34 +42,66 @@ def read(source: Source) -> Iterator[Entry]:
         raise InvalidInputError(
             f"a note may have at most {limits.NOTE_LINES:,} lines; split the file."
         )
-    front, text = front_matter.split_front_matter(whole)
-    properties = Properties(source.date_order)
-    for key, values in front.items():
-        properties.add(key, values)
-    first_line = 1 + whole.count("\n") - text.count("\n")
-    entries = _Note(source, properties, list(blocks.blocks(text, first_line))).entries()
-    yield Note(None if source.is_pipe else source.name, entries, tuple(properties.ignored))
+    note = _Note(source, whole)
+    is_cut_anew = whole.lstrip().startswith("+++") or _RULE.search(whole) or note.has_reasons
+    yield Note(
+        None if source.is_pipe else source.name,
+        note.entries(),
+        tuple(note.properties.ignored),
+        _former(source, whole) if is_cut_anew else (),
+    )
+
+
+def _former(source: Source, whole: str) -> Iterator[Passage | Skipped]:
+    yield from _Note(source, whole, is_plain=True).entries()
+
+
+def _between_rules(text: str, line: int) -> Iterator[Section]:
+    for entry in _RULE.split(text):
+        yield Section([], line, list(blocks.blocks(entry, line)), is_empty=False)
+        line += entry.count("\n")
+
+
+def _is_index_entry(block: Block) -> bool:
+    return block.kind != "code" and all(map(_NOTE_LINK.match, block.text.split("\n")))
 
 
 class _Note:
-    def __init__(self, source: Source, properties: Properties, blocks: list[Block]) -> None:
+    def __init__(self, source: Source, whole: str, is_plain: bool = False) -> None:
+        """`is_plain` reads it without regard to TOML, lines of `§` and reasons."""
+        front, text = front_matter.split_front_matter(whole)
+        if not (front or is_plain):
+            front, text = front_matter.split_toml(text)
+        self.properties = properties = Properties(source.date_order)
+        for key, values in front.items():
+            properties.add(key, values)
+        first_line = 1 + whole.count("\n") - text.count("\n")
+        self._has_rules = not is_plain and bool(_RULE.search(text))
+        self.has_reasons = not is_plain and bool(passages.REASON.search(text))
+        found = [] if self._has_rules else list(blocks.blocks(text, first_line))
         self._source = source
-        self._properties = properties
         self._stem = source.path.stem.encode(errors="replace").decode()
-        levels = [block.level for block in blocks if block.kind == "heading"]
+        levels = [block.level for block in found if block.kind == "heading"]
         has_title = levels[:1] == [1] and levels.count(1) == 1
-        self._first_heading = next(b.text for b in blocks if b.level == 1) if has_title else ""
+        self._first_heading = next(b.text for b in found if b.level == 1) if has_title else ""
         self._title = properties.title or self._first_heading or properties.name or self._stem
         if _GENERIC.fullmatch(self._title):
             self._title = "" if _GENERIC.fullmatch(self._stem) else self._stem
-        self._is_decision = sections.is_decision(blocks, properties.status)
+        self._is_decision = sections.is_decision(found, properties.status)
         whole_from = min(levels[has_title:], default=1) if self._is_decision else None
-        self._sections = sections.cut(blocks, properties, whole_from)
+        self._sections = sections.cut(found, properties, whole_from)
+        if self._has_rules:
+            self._sections = list(_between_rules(text, first_line))
 
     def entries(self) -> Iterator[Passage | Skipped]:
         has_any = False
         for section in self._sections:
             yield from section.skipped
+            if self._stem.upper() == "MEMORY" and not self._has_rules:
+                links = sum(map(_is_index_entry, section.blocks))
+                yield from [Skipped("an index's links to other notes")] * links
+                section.blocks = [block for block in section.blocks if not _is_index_entry(block)]
+                has_any |= links > 0
             for passage in self._passages(section.headings, self._pieces(section)):
                 has_any = True
                 yield passage
@@ -81,13 +115,15 @@ class _Note:
         yield from self._card(has_any)
 
     def _pieces(self, section: Section) -> Iterator[Piece]:
-        if self._is_decision:
+        # Claude Code keeps one fact in a note, and gives the note a type.
+        is_one_fact = self.has_reasons and self.properties.kind
+        if self._is_decision or self._has_rules or is_one_fact:
             return passages.whole(section.blocks)
-        return passages.one_by_one(section.blocks, bool(section.headings))
+        return passages.one_by_one(section.blocks, bool(section.headings), self.has_reasons)
 
     def _card(self, has_passages: bool) -> Iterator[Passage | Skipped]:
         """The properties as a memory. A note with nothing else is at least found by its name."""
-        properties = self._properties
+        properties = self.properties
         lines = [f"{key}: {', '.join(values)}" for key, values in properties.others.items()]
         if not has_passages:
             lines += [properties.description] * bool(properties.description)
@@ -98,7 +134,7 @@ class _Note:
             yield Skipped("empty notes")
 
     def _passages(self, headings: list[str], pieces: Iterable[Piece]) -> Iterator[Passage]:
-        properties = self._properties
+        properties = self.properties
         title = front_matter.without_links(self._title)
         if properties.status:
             title = f"{title} ({properties.status})" if title else f"Status {properties.status}"
@@ -125,10 +161,10 @@ class _Note:
 
     def _date(self) -> str | None:
         names = (self._stem, self._first_heading)
-        return self._properties.date or next(filter(None, map(front_matter.day_in, names)), None)
+        return self.properties.date or next(filter(None, map(front_matter.day_in, names)), None)
 
     def _tags(self) -> list[str]:
-        properties = self._properties
+        properties = self.properties
         status = [STATUS_TAG + word for word in _STATUS_NAME.findall(properties.status.lower())[:1]]
         return list(filter(None, [properties.name, properties.kind, *status, *properties.tags]))
 

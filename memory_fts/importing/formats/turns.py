@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...model import credentials, limits
@@ -12,6 +13,7 @@ USER, ASSISTANT = "user", "assistant"
 NOT_SAID = Skipped("tool calls and output, thinking, and what the client added")
 SUBAGENTS = Skipped("subagents' work")
 DISCARDED = Skipped("messages that were retried, edited or rewound")
+REPEATED = Skipped("messages that the client wrote down twice")
 
 # Our own hooks' text, and what clients put into a message without its author having written it.
 _INJECTED = re.compile(
@@ -37,20 +39,50 @@ class Message(NamedTuple):
     text: str
 
 
+@dataclass
+class Said:
+    """A message that later lines of its transcript can still change or take back."""
+
+    conversation: Conversation
+    message: Message
+    drafts: list[str] = field(default_factory=list)
+    copies: list["Said"] = field(default_factory=list)  # the same message, written down again
+    dropped: Skipped | None = None  # why it is no memory
+
+    def entries(self) -> Iterator[Turn | Skipped]:
+        copies = [memory_id for copy in self.copies for memory_id in copy.ids()]
+        if self.dropped:
+            yield self.dropped._replace(retires=(*self.ids(), *copies))
+        else:
+            yield from turns(self.conversation, self.message, self.drafts, copies)
+
+    def ids(self) -> list[str]:
+        return _ids(self.conversation, self.message, [self.message.text, *self.drafts])
+
+    @property
+    def words(self) -> tuple[str, str]:
+        """What a copy has in common with its original."""
+        return self.message.author, _without_injected(self.message.text)
+
+
 def turns(
-    conversation: Conversation, message: Message, drafts: Iterable[str] = ()
+    conversation: Conversation,
+    message: Message,
+    drafts: Iterable[str] = (),
+    copies: Iterable[str] = (),
 ) -> Iterator[Turn | Skipped]:
     """The message as a memory, or as several if it is too long for one.
 
-    `drafts` are the texts that it had earlier in the file, which an import may have seen.
+    An earlier import may have stored it with a text of `drafts`, or under an id of `copies`.
     """
+    replaces = (*_ids(conversation, message, drafts), *copies)
     said = _without_injected(message.text)
     if not said:
-        yield NOT_SAID
+        yield NOT_SAID._replace(retires=replaces)
         return
     text = credentials.redact(said)
-    earlier = {credentials.redact(_without_injected(draft)) for draft in drafts} - {text}
-    replaces = tuple(_id(conversation, message, draft, 0) for draft in sorted(earlier))
+    if replaces:
+        replaces = tuple(sorted({*replaces} - {*_ids(conversation, message, [message.text])}))
     folder = conversation.folder if isinstance(conversation.folder, str) else None
     title = conversation.title if isinstance(conversation.title, str) else ""
     for start in range(0, len(text), limits.CONTENT):
@@ -68,6 +100,14 @@ def turns(
             yield Turn(
                 message.where, record, folder, is_first and text != said, replaces * is_first
             )
+
+
+def _ids(conversation: Conversation, message: Message, versions: Iterable[str]) -> list[str]:
+    return [
+        _id(conversation, message, text, start)
+        for text in (credentials.redact(_without_injected(version)) for version in versions)
+        for start in range(0, len(text), limits.CONTENT)
+    ]
 
 
 def _id(conversation: Conversation, message: Message, text: str, start: int) -> str:

@@ -19,7 +19,10 @@ class Erased:
         with self._database.read() as connection:
             return set(connection.execute(sql("transfer.erased_texts")))
 
+    def holds(self, text: str, project: str | None) -> bool:
+        return not self.digests.isdisjoint(product([digest(text)], ("", project)))
+
     def under(self, headings: set[str], text: Text, project: str | None) -> bool:
         """Its present heading is passed over, since `Duplicates` checks and counts that."""
         earlier = {heading + text.body for heading in headings} - {text.whole}
-        return not self.digests.isdisjoint(product(map(digest, earlier), ("", project)))
+        return any(self.holds(old, project) for old in earlier)

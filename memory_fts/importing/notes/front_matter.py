@@ -1,6 +1,7 @@
 """What a note says about itself: its front matter, and lines such as `Date:` under its title."""
 
 import re
+import tomllib
 from dataclasses import dataclass, field
 
 import yaml
@@ -29,6 +30,7 @@ _HASHTAG = re.compile(r"#([^\W\d][\w/-]*)")
 _WIKILINK = re.compile(r"\[\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]\]")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _DAY = re.compile(r"(?<!\d)(\d{4})[-_.](\d\d)[-_.](\d\d)(?!\d)")
+_TOML = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
 _LONGEST_STATUS = 150
 
 
@@ -136,6 +138,22 @@ def split_front_matter(text: str) -> tuple[Values, str]:
                 is_own = name == key or key == "metadata"
                 values.setdefault(name if is_own else f"{key} {name}", []).extend(texts)
     return values, rest
+
+
+def split_toml(text: str) -> tuple[Values, str]:
+    """The same for front matter between lines of `+++`, as Hugo and Zola write it."""
+    found = _TOML.match(text, 0, limits.CONTENT)
+    try:
+        loaded = tomllib.loads(found[1]) if found else {}
+    except (ValueError, RecursionError):
+        return {}, text
+    values: Values = {}
+    for key, value in loaded.items():
+        for name, inner in value.items() if isinstance(value, dict) else [(key, value)]:
+            is_own = name == key or key in ("metadata", "taxonomies")
+            items = inner if isinstance(inner, list) else [inner]
+            values[name if is_own else f"{key} {name}"] = list(map(str, items))
+    return values, text[found.end() :] if found else text
 
 
 def _texts(item: object) -> list[str]:

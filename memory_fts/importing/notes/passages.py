@@ -15,6 +15,8 @@ LONGEST_LEAD_IN = 200
 _LONGEST_FRAGMENT = 24  # and two words
 _MOST_CODE = 20_000
 
+REASON = re.compile(r"^[*_]{0,2}(?:Why|How to apply)[*_]{0,2}[:：]", re.IGNORECASE | re.MULTILINE)
+
 _EMPHASIS = "*_ "
 _SENTENCE_END = re.compile(r"[.!?。！？][*_\"')]*\s+|\n\n")
 _POINTS_AHEAD = re.compile(r"\b(?:following|these|below|never|avoid|do not|don't)\b", re.IGNORECASE)
@@ -80,15 +82,17 @@ def whole(blocks: list[Block]) -> Iterator[Piece]:
         yield Piece(line, lead_in, "".join(parts).strip())
 
 
-def one_by_one(blocks: list[Block], has_heading: bool) -> Iterator[Piece]:
-    """A passage for each paragraph and bullet, with its lead-in and the code that follows it."""
+def one_by_one(blocks: list[Block], has_heading: bool, joins_reasons: bool) -> Iterator[Piece]:
+    """A passage for each paragraph and bullet, with its lead-in and the code or reason after it."""
     runs = [list(run) for _, run in groupby(blocks, lambda b: b.kind == "item" or b)]
     lead_in = ""
     last: Piece | None = None
     for place, run in enumerate(runs):
         first = run[0]
         pieces = []
-        if first.kind == "code" and last and len(last.text) + len(first.text) <= _MOST_CODE:
+        is_reason = joins_reasons and first.kind == "paragraph" and REASON.match(first.text)
+        follows_on = first.kind == "code" or (is_reason and not ends_in_colon(first.text))
+        if follows_on and last and len(last.text) + len(first.text) <= _MOST_CODE:
             last = last._replace(text=f"{last.text}\n\n{first.text}")
             continue
         if first.kind == "item":

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...memories.validation import Row
 from ...model.records import squeeze
 
 _BOUNDARY = re.compile(r"[:：.!?。][*_]* ")
@@ -32,6 +33,11 @@ class Text(NamedTuple):
         """Shares the strings where it can, since a whole note is held at once."""
         whole, own = squeeze(content), squeeze(body)
         return cls(content if whole == content else whole, body if own == body else own)
+
+
+class Checked(NamedTuple):
+    row: Row
+    text: Text
 
 
 def bodies(content: str) -> Iterator[str]:

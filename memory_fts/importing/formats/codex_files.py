@@ -1,0 +1,79 @@
+"""How Codex's files bear on each other: a fork repeats its parent, and a revert may go on in a new
+file, whose `history_base` says how much of the old one still stands."""
+
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ...model.errors import InvalidInputError
+from .. import decoding
+from ..decoding import Source
+from ..entries import Found, Record
+from . import json_lines, turns
+
+_FOLDERS = ("sessions", "archived_sessions")
+
+
+class _File(NamedTuple):
+    source: Source
+    base: Record
+
+
+class Sessions:
+    def __init__(self, paths: list[Path]) -> None:
+        self._files: defaultdict[str, list[_File]] = defaultdict(list)
+        for path in sorted(paths, key=lambda path: path.name):  # a name begins with its time
+            if path.name.endswith((".jsonl", ".jsonl.zst")) and path.is_file():
+                source = Source(path, str(path), decoding.UTF8)
+                if header := _header(source):
+                    base = turns.part(header, "history_base")
+                    self._files[str(header.get("id"))].append(_File(source, base))
+
+    @classmethod
+    def around(cls, source: Source) -> "Sessions":
+        """Those in the client's folders, or else beside the file."""
+        folder = root = source.path.absolute().parent
+        while root.name.isdigit():  # year, month and day
+            root = root.parent
+        is_clients = root.name in _FOLDERS
+        known = {} if source.shared is None else source.shared
+        if root not in known:
+            if is_clients:
+                paths = [p for name in _FOLDERS for p in (root.parent / name).rglob("*.jsonl*")]
+            else:
+                days = root.glob("[0-9]*/[0-9]*/[0-9]*/*.jsonl*")
+                paths = list({*folder.glob("*.jsonl*"), *days})
+            known[root] = cls(paths)
+        sessions: Sessions = known[root]
+        return sessions
+
+    def files_of(self, session: str) -> list[Source]:
+        return [file.source for file in self._files[session]]
+
+    def reverted_from(self, path: Path, header: Record) -> int | None:
+        """The ordinal of the file's first line that a later file of its session took back."""
+        session = str(header.get("id"))
+        files = {_part(file.source.path, session): file for file in self._files[session]}
+        own, base = _part(path, session), turns.part(header, "history_base")
+        if own not in files or own == (name := next(reversed(files))):
+            return None
+        while (file := files.pop(name, None)) and file.base:
+            name, end = str(file.base.get("thread_id")), file.base.get("end_ordinal_exclusive")
+            if name == own:
+                return end if isinstance(end, int) else None
+        # The session now goes on from a point before this file. A missing file leaves that open.
+        return 0 if file and base else None
+
+
+def _part(path: Path, session: str) -> str:
+    """A session's later files are named `rollout-TIME-SESSION_PART.jsonl`."""
+    return path.name.partition(f"{session}_")[2].partition(".")[0] or session
+
+
+def _header(source: Source) -> Record:
+    with suppress(OSError, InvalidInputError), source.open(errors="replace") as file:
+        first = next(json_lines.objects(file), None)
+        if isinstance(first, Found) and first.record.get("type") == "session_meta":
+            return turns.part(first.record, "payload")
+    return {}

@@ -237,3 +237,8 @@ CREATE TABLE memory_followed (kind TEXT, path TEXT, stamp TEXT, PRIMARY KEY (kin
 -- Finds the imported files that a client loads itself, which hooks leave out.
 CREATE INDEX idx_memories_file ON memories (source_id)
     WHERE source_type = 'document' AND extraction_method = 'structured_import';
+
+-- A turn's neighbours are found by time.
+DROP INDEX IF EXISTS idx_memories_conversation;
+CREATE INDEX idx_memories_conversation ON memories (source_id, created_at)
+    WHERE source_type = 'conversation' AND source_id NOTNULL;

@@ -62,14 +62,19 @@ iif({in_conversation}, lower(iif(m.author <> '',
 
 -- name: around
 -- Each row of `centres` with the two rows on either side in its conversation, and the steps to them.
+-- They are ordered by time and then by seq, since a later import may add a turn that was missed.
 around (centre, seq, conversation, step, direction) AS (
     SELECT seq, seq, conversation, 0, column1 FROM centres, (VALUES (1), (-1))
     UNION ALL
     SELECT centre, iif(direction = 1,
-            (SELECT min(seq) FROM memories WHERE {same_conversation} AND seq > around.seq),
-            (SELECT max(seq) FROM memories WHERE {same_conversation} AND seq < around.seq)),
+            ifnull((SELECT min(seq) FROM memories WHERE {same_conversation} AND created_at = here.created_at AND seq > here.seq),
+                (SELECT seq FROM memories WHERE {same_conversation} AND created_at > here.created_at
+                    ORDER BY created_at, seq LIMIT 1)),
+            ifnull((SELECT max(seq) FROM memories WHERE {same_conversation} AND created_at = here.created_at AND seq < here.seq),
+                (SELECT seq FROM memories WHERE {same_conversation} AND created_at < here.created_at
+                    ORDER BY created_at DESC, seq DESC LIMIT 1))),
         conversation, step + direction, direction
-    FROM around WHERE abs(step) < 2 AND seq NOTNULL
+    FROM around CROSS JOIN memories AS here USING (seq) WHERE abs(step) < 2
 )
 
 -- name: row_numbers

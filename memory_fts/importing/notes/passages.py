@@ -15,7 +15,7 @@ LONGEST_LEAD_IN = 200
 _LONGEST_FRAGMENT = 24  # and two words
 _MOST_CODE = 20_000
 
-REASON = re.compile(r"^[*_]{0,2}(?:Why|How to apply)[*_]{0,2}[:：]", re.IGNORECASE | re.MULTILINE)
+REASON = re.compile(r"^[*_]{0,2}(?:Why|How\sto\sapply)[*_]{0,2}[:：]", re.IGNORECASE | re.MULTILINE)
 
 _EMPHASIS = "*_ "
 _SENTENCE_END = re.compile(r"[.!?。！？][*_\"')]*\s+|\n\n")

@@ -728,21 +728,29 @@ class MemoryStore:
         return figures
 
     def embed(
-        self, model: StrPath | None = None, *, off: bool = False, progress: Progress | None = None
+        self,
+        model: StrPath | None = None,
+        *,
+        multilingual: bool = False,
+        off: bool = False,
+        progress: Progress | None = None,
     ) -> EmbedReport:
         """Turn on recall by meaning, and embed what is missing. If interrupted, call it again.
 
         :param model: A model's name on the Hugging Face Hub, or its folder. Default: the one that
-            the store has, or else Xenova/all-MiniLM-L6-v2. Another model replaces all vectors.
+            the store has, or else one that suits its languages and the locale. Another model
+            replaces all vectors.
+        :param multilingual: Use the model for many languages, a download of about 125 MB.
         :param off: Turn it off instead, and delete the vectors.
         :param progress: Called with the stage, how much is done, and the total or 0.
         """
-        from .vectors import embedding
+        from .vectors import embedding, model_files
 
-        if not isinstance(off, bool):
-            raise InvalidInputError("off must be true or false.")
-        if off and model is not None:
-            raise InvalidInputError("Give a model or off, not both.")
+        if not (isinstance(off, bool) and isinstance(multilingual, bool)):
+            raise InvalidInputError("multilingual and off must be true or false.")
+        if off + multilingual + (model is not None) > 1:
+            raise InvalidInputError("Give only one of model, multilingual and off.")
+        model = model_files.MULTILINGUAL_MODEL if multilingual else model
         database = self._database
         return embedding.turn_off(database) if off else embedding.turn_on(database, model, progress)
 

@@ -14,7 +14,7 @@ from ..storage import copies, deferred, files, hook_log, schema
 from ..storage.connections import RECOVER_ADVICE, connect
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from ..vectors import state
+from ..vectors import loading, state
 
 _FIX = "; `memory-fts doctor --fix` rebuilds it."
 _MOST_NAMED = 10
@@ -159,8 +159,17 @@ def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
     status = state.status(copy, load=True)
     if status.problem:
         notes.append(status.problem)
-    elif status.waiting:
+        return []
+    if status.waiting:
         notes.append(f"Memories that wait for a vector: {status.waiting:,}.")
+    notes += state.advice(status.model, state.unreadable(copy))
+    if (model := state.noted_model(copy)) and not model.calibration:
+        from ..vectors import calibration
+
+        if calibration.measure(loading.load(model.find())):
+            notes.append(
+                "The model is not calibrated, so too much matches; run `memory-fts embed`."
+            )
     return []
 
 

@@ -28,7 +28,9 @@ class Stats(TypedDict):
     half_life_days: float
     embedded: int
     meaning: str  # a sentence: that recall by meaning is on, or why it is not
-    file_bytes: NotRequired[int]  # not within one project, since it tells of the others
+    # These two not within one project, since they tell of the others.
+    file_bytes: NotRequired[int]
+    unreadable: NotRequired[float]  # the share of `embedded` that the model cannot read
     warnings: NotRequired[list[str]]
     by_source_type: NotRequired[dict[str, int]]
     by_weight: NotRequired[dict[str, int]]
@@ -70,6 +72,9 @@ def count(
     }
     if not within:
         figures["file_bytes"] = connection.pragma("page_count") * connection.pragma("page_size")
+        if status.model:
+            figures["unreadable"] = share = state.unreadable(connection)
+            figures["meaning"] = " ".join([meaning, *state.advice(status.model, share)])
     if detailed:
         figures["by_source_type"] = _counts(connection, "by_source_type", project=within)
         figures["by_weight"] = _weight_spread(connection, within, times.julian_day(now) / half_life)

@@ -205,6 +205,8 @@ def _embed(store: MemoryStore, progress: Progress | None) -> str:
     except ModelError:
         return "Recall goes by words. The `semantic` extra and `memory-fts embed` add meaning."
     try:
-        return f"Recall by meaning is on, with {store.embed(progress=progress)['model']}."
+        report = store.embed(progress=progress)
+        said = f"Recall by meaning is on, with {report['model']}."
+        return " ".join([said, *report.get("notes", ())])
     except (MemoryFtsError, OSError) as error:
         return f"{error} Recall goes by words until `memory-fts embed` succeeds."

@@ -48,15 +48,16 @@ def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
 
 def save(connection: apsw.Connection, encoder: "Encoder", embedded: list[Embedded]) -> int:
     """Leaves out what was edited, deleted or embedded meanwhile. Gives how many were saved."""
-    from . import stored_vectors
+    from . import calibration, stored_vectors
 
-    if not _is_noted(connection, encoder):
+    if not (model := _noted(connection, encoder)):
         return 0
     unchanged = [(row, chunks) for row, chunks in embedded if waiting(connection, row.seq) == row]
     for row, chunks in unchanged:
         connection.execute(sql("vectors.leave_backlog"), {"seq": row.seq})
         for chunk in chunks:
-            stored_vectors.add(connection, row.seq, chunk.vector, chunk.legibility)
+            vector = calibration.applied(model.calibration, chunk.vector)
+            stored_vectors.add(connection, row.seq, vector, chunk.legibility)
     return len(unchanged)
 
 
@@ -76,7 +77,7 @@ class Worker:
         """Embed for about a second, newest first. Gives how many, or None if there is no work."""
         with self._database.read(is_chore=True) as connection:
             rows = []
-            if _is_noted(connection, encoder) and self._may_work(connection):
+            if _noted(connection, encoder) and self._may_work(connection):
                 rows = connection.execute(sql("vectors.backlog"), {"count": _BATCH}).fetchall()
         if not rows:
             self.rest()
@@ -123,6 +124,7 @@ class Worker:
         return self._has_lease
 
 
-def _is_noted(connection: apsw.Connection, encoder: "Encoder") -> bool:
+def _noted(connection: apsw.Connection, encoder: "Encoder") -> state.NotedModel | None:
+    """The store's model, if it is this one."""
     model = state.noted_model(connection)
-    return model is not None and model.fingerprint == encoder.fingerprint
+    return model if model and model.fingerprint == encoder.fingerprint else None

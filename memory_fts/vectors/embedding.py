@@ -1,13 +1,13 @@
 """Turns recall by meaning on and off."""
 
 import os
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from ..model.errors import InvalidInputError
 from ..model.results import Progress, StrPath
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import backlog, hub, loading, model_files, state
+from . import backlog, choosing, hub, loading, model_files, state
 from .model_files import ModelError, ModelFiles
 from .state import NotedModel
 
@@ -16,6 +16,7 @@ class EmbedReport(TypedDict):
     model: str | None  # None: recall by meaning is off
     added: int  # memories that this call embedded
     embedded: int  # active memories that have a vector
+    notes: NotRequired[list[str]]  # why the model was chosen, and what it cannot read
 
 
 def turn_off(database: Database) -> EmbedReport:
@@ -28,9 +29,19 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     """Record the model in the file, and embed each memory that has no vector from it."""
     progress = progress or (lambda stage, done, total: None)
     progress("Loading the model", 0, 0)
-    name, found = _model_files(database, model, progress)
+    with database.read() as connection:
+        before = state.noted_model(connection)
+        reason = model is None and not before and choosing.reason_for_multilingual(connection)
+    notes: list[str] = []
+    chosen = _multilingual(reason, progress, notes) if reason else None
+    name, found = chosen or _model_files(before, model, progress)
     encoder = loading.load(found)
-    noted = NotedModel(name, str(found.folder), found.fingerprint, encoder.dimensions)
+    from . import calibration
+
+    # Measured again, it could differ in its last digits, which would replace every vector.
+    kept = before.calibration if before and before.fingerprint == found.fingerprint else None
+    scale = kept or calibration.measure(encoder)
+    noted = NotedModel(name, str(found.folder), found.fingerprint, encoder.dimensions, scale)
     with database.write() as connection:
         connection.execute(sql("vectors.note_model"), noted._asdict())
     total = _count_backlog(database)
@@ -44,7 +55,29 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
         worker.rest()
     with database.read() as connection:
         status = state.status(connection)
-    return {"model": status.model, "added": added, "embedded": status.embedded}
+        notes += state.advice(status.model, state.unreadable(connection))
+    report: EmbedReport = {"model": status.model, "added": added, "embedded": status.embedded}
+    if notes:
+        report["notes"] = notes
+    return report
+
+
+def _multilingual(
+    reason: str, progress: Progress, notes: list[str]
+) -> tuple[str, ModelFiles] | None:
+    """None if it cannot be had: nobody asked for it by name, so the default is better than none."""
+    try:
+        chosen = hub.obtain(model_files.MULTILINGUAL_MODEL, progress)
+    except ModelError as error:
+        notes.append(
+            f"The multilingual model ({model_files.MULTILINGUAL_DOWNLOAD}) would suit, since "
+            f"{reason}. {error} `memory-fts embed --multilingual` tries again."
+        )
+        return None
+    notes.append(
+        f"The multilingual model ({model_files.MULTILINGUAL_DOWNLOAD}) was chosen, since {reason}."
+    )
+    return chosen
 
 
 def _count_backlog(database: Database) -> int:
@@ -58,13 +91,11 @@ def _count_backlog(database: Database) -> int:
 
 
 def _model_files(
-    database: Database, model: StrPath | None, progress: Progress
+    noted: NotedModel | None, model: StrPath | None, progress: Progress
 ) -> tuple[str, ModelFiles]:
     name = os.fspath(model) if isinstance(model, os.PathLike) else model
     if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
         raise InvalidInputError("model must be a model's name or folder.")
-    with database.read() as connection:
-        noted = state.noted_model(connection)
     if not noted or name not in (None, noted.name):
         return hub.obtain(name.strip() if name else model_files.DEFAULT_MODEL, progress)
     try:

@@ -37,7 +37,7 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
                 if found.fingerprint == fingerprint or not (fingerprint or _is_suspect(found)):
                     return name, found
         progress("Fetching the model", 0, 0)
-        return name, _checked(_download(name, again=bool(snapshots)))
+        return name, _checked(_download(name, progress, again=bool(snapshots)))
     except ModelError:
         raise
     except ImportError as error:
@@ -78,7 +78,7 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _download(name: str, *, again: bool) -> Path:
+def _download(name: str, progress: Progress, *, again: bool) -> Path:
     from huggingface_hub import model_info, snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -88,9 +88,13 @@ def _download(name: str, *, again: bool) -> Path:
     if not graph or model_files.TOKENIZER not in offered:
         lacking = model_files.TOKENIZER if graph else "ONNX file"
         raise ModelError(
-            f"The model {name} has no {lacking}; name another, or export it to a folder."
+            f"The hub's copy of the model {name} has no {lacking}; "
+            "give --model another name, or a folder that holds an ONNX export."
         )
     weights = [file for file in offered if model_files.holds_weights(file, graph)]
+    fetched = (graph, model_files.TOKENIZER, *weights)
+    if size := sum(file.size or 0 for file in model.siblings or () if file.rfilename in fetched):
+        progress(f"Fetching the model ({size / 1e6:,.0f} MB)", 0, 0)
     # The graph comes last, so that a download that was cut short never passes for a model.
     for wanted in ([model_files.TOKENIZER, *model_files.SETTINGS, *weights], [graph]):
         patterns = [glob.escape(file) for file in wanted]

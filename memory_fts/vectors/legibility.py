@@ -22,10 +22,10 @@ _SAMPLES = 10
 _SAMPLED_TOKENS = 4_000
 
 # An English vocabulary has the single letters of other scripts, and some 500 Han characters.
-_TOKENS_OF_A_KNOWN_SCRIPT = 400
+_TOKENS_OF_A_KNOWN_SCRIPT = 250
 _TOKENS_OF_KNOWN_HAN = 2_000
 # The share of a language's stop words that are one token each, if the model has learned it.
-_WHOLE_STOP_WORDS = 0.35
+_WHOLE_STOP_WORDS = 0.25
 
 # What each sign of a language is worth, where one of its stop words is worth 1.
 _ACCENTED_NAME = 0.5
@@ -108,7 +108,9 @@ class Legibility:
         return frozenset(known), frozenset(unknown)
 
     def _pieces(self, word: str) -> int:
-        return len(self._tokenizer.encode(word, add_special_tokens=False))
+        """A byte-level vocabulary holds most words only with the space in front of them."""
+        forms = (word, f" {word}")
+        return min(len(self._tokenizer.encode(form, add_special_tokens=False)) for form in forms)
 
 
 def _sample(text: str) -> str:

@@ -60,8 +60,11 @@ class Meaning:
         """None if the store has no model, it cannot be used, or a server is still loading it."""
         model = state.noted_model(connection)
         if model and (encoder := self._ready(model)):
+            from . import calibration
+
             with suppress(ModelError):
-                return Probe(*encoder.query(text), model)
+                vector, legibility = encoder.query(text)
+                return Probe(calibration.applied(model.calibration, vector), legibility, model)
         return None
 
     def probe_of(self, connection: apsw.Connection, seq: int) -> Probe | None:
@@ -223,4 +226,4 @@ def _log() -> "Logger":
 def _is_current(connection: apsw.Connection, probe: Probe) -> bool:
     """The model may have been changed since the probe was made in an earlier transaction."""
     model = state.noted_model(connection)
-    return model is not None and model.fingerprint == probe.model.fingerprint
+    return model is not None and model.space == probe.model.space

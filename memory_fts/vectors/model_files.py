@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from ..model.errors import MemoryFtsError
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
+MULTILINGUAL_DOWNLOAD = "a download of about 125 MB"
 TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _PROMPTS = "config_sentence_transformers.json"

@@ -96,7 +96,7 @@ class Index:
 
         Reloads if the file or the model has changed, or look-ups of deleted chunks outnumber all.
         """
-        origin = (model.fingerprint, epoch(connection))
+        origin = (model.space, epoch(connection))
         width = (model.dimensions + 7) // 8
         last = connection.execute(sql("vectors.last_chunk")).get
         with self._lock:

@@ -10,6 +10,8 @@ from .model_files import ModelError, ModelFiles
 
 # A memory that the model can read less well than this is compared with nothing.
 LEGIBLE = 0.5
+_SAMPLE = 1_000  # memories
+_WORTH_SAYING = 0.01  # of them
 
 
 class NotedModel(NamedTuple):
@@ -19,6 +21,12 @@ class NotedModel(NamedTuple):
     folder: str
     fingerprint: str
     dimensions: int
+    calibration: bytes | None
+
+    @property
+    def space(self) -> tuple[str, bytes | None]:
+        """Only vectors of one space can be compared."""
+        return self.fingerprint, self.calibration
 
     def find(self) -> ModelFiles:
         loading.require_extra()
@@ -51,6 +59,30 @@ def status(connection: apsw.Connection, *, load: bool = False) -> Status:
     except ModelError as error:
         problem = str(error)
     return Status(model.name, embedded, active - embedded, problem)
+
+
+def sample(connection: apsw.Connection) -> str:
+    """A JSON array of the seqs of some active memories, or of all in a small store."""
+    return str(connection.execute(sql("vectors.sample"), {"sample": _SAMPLE}).get)
+
+
+def unreadable(connection: apsw.Connection) -> float:
+    """The share of the embedded memories that the model cannot read, from a sample."""
+    asked = {"seqs": sample(connection), "legible": LEGIBLE}
+    return round(float(connection.execute(sql("vectors.unreadable"), asked).get), 3)
+
+
+def advice(model: str | None, share: float) -> list[str]:
+    """What to tell the user about this share of unreadable memories, if anything."""
+    if share < _WORTH_SAYING:
+        return []
+    said = f"The model cannot read {share:.0%} of the memories, which are found by words alone"
+    if model == model_files.MULTILINGUAL_MODEL:
+        return [f"{said}."]
+    return [
+        f"{said}; `memory-fts embed --multilingual` switches to one for many languages "
+        f"({model_files.MULTILINGUAL_DOWNLOAD})."
+    ]
 
 
 def are_sound(connection: apsw.Connection) -> bool:

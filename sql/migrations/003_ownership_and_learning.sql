@@ -242,3 +242,7 @@ CREATE INDEX idx_memories_file ON memories (source_id)
 DROP INDEX IF EXISTS idx_memories_conversation;
 CREATE INDEX idx_memories_conversation ON memories (source_id, created_at)
     WHERE source_type = 'conversation' AND source_id NOTNULL;
+
+-- What is taken off each of the model's vectors to put its cosines on the default model's scale:
+-- rows of little-endian float32, the mean vector and then directions. NULL: nothing.
+ALTER TABLE memory_model ADD COLUMN calibration BLOB;

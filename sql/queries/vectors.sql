@@ -1,12 +1,15 @@
 -- The model of a store, its vectors, and the memories that wait for one.
 
 -- name: model
-SELECT CAST(name AS TEXT), CAST(folder AS TEXT), CAST(fingerprint AS TEXT), CAST(dimensions AS INTEGER)
+SELECT CAST(name AS TEXT), CAST(folder AS TEXT), CAST(fingerprint AS TEXT), CAST(dimensions AS INTEGER),
+    iif(length(CAST(calibration AS BLOB)) % (4 * dimensions) = 0, CAST(calibration AS BLOB), NULL)
 FROM memory_model;
 
 -- name: note_model
-INSERT INTO memory_model (id, name, folder, fingerprint, dimensions)
-VALUES (1, :name, :folder, :fingerprint, :dimensions)
+-- Vectors on two scales never mix: with the row go all of them.
+DELETE FROM memory_model WHERE calibration IS NOT :calibration;
+INSERT INTO memory_model (id, name, folder, fingerprint, dimensions, calibration)
+VALUES (1, :name, :folder, :fingerprint, :dimensions, :calibration)
 ON CONFLICT DO UPDATE SET name = :name, folder = :folder, fingerprint = :fingerprint, dimensions = :dimensions;
 
 -- name: forget_model
@@ -16,6 +19,25 @@ DELETE FROM memory_model;
 -- Active memories, and those of them that have a vector.
 SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT 1 FROM memory_chunks AS c WHERE c.seq = m.seq))
 FROM memories AS m WHERE m.active = 1;
+
+-- name: sample
+-- The seqs of up to :sample active memories from all over the store. Each is taken from another
+-- place in its stretch, or memories that alternate could all be missed.
+WITH RECURSIVE
+stride (length) AS (SELECT max(seq) / :sample + 1 FROM memories),
+steps (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM steps WHERE n + 1 < :sample)
+SELECT json_group_array(seq) FROM memories WHERE +active = 1 AND seq IN (
+    SELECT (SELECT min(seq) FROM memories WHERE seq >= n * length + n * n * 7919 / 13 % length) FROM stride, steps
+);
+
+-- name: openings
+SELECT CAST(substr(content, 1, :length) AS BLOB) FROM memories WHERE seq IN (SELECT value FROM json_each(:seqs));
+
+-- name: unreadable
+-- Of those of these memories that have a vector, the share that the model cannot read.
+SELECT ifnull(avg(legibility < :legible), 0.0) FROM (
+    SELECT min(legibility) AS legibility FROM memory_chunks WHERE seq IN (SELECT value FROM json_each(:seqs)) GROUP BY seq
+);
 
 -- name: unsound
 -- Chunks without their memory or their whole vector, vectors without their chunk, and memories

@@ -13,6 +13,10 @@ CACHE = Path(
     os.environ.get("HF_HUB_CACHE") or Path(tempfile.gettempdir(), "memory-fts-test-models")
 )
 
+# The locale decides which model a plain `embed` chooses.
+os.environ.pop("LC_ALL", None)
+os.environ["LC_MESSAGES"] = "C"
+
 
 @pytest.fixture(scope="session")
 def model_folder():

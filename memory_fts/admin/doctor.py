@@ -166,7 +166,7 @@ def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
     if (model := state.noted_model(copy)) and not model.calibration:
         from ..vectors import calibration
 
-        if calibration.measure(loading.load(model.find())):
+        if calibration.measure(loading.load(model.find())).calibration:
             notes.append(
                 "The model is not calibrated, so too much matches; run `memory-fts embed`."
             )

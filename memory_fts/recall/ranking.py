@@ -167,6 +167,7 @@ def _bindings(query: Query) -> dict[str, Any]:
         "period_start": period and times.julian_day(period.start),
         "period_end": period and times.julian_day(period.end - 0.001),
         "legibility": legibility,
+        "meaning": query.tuning.meaning * (query.probe.model.reliability if query.probe else 1.0),
         "by_words": to_json(fitted.BY_WORDS | fitted.CUE),
         "with_model": to_json(fitted.blended(legibility) | fitted.CUE),
         "turn_scale": query.turn_scale,

@@ -97,8 +97,11 @@ def _ends_state(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
 
 def _subject(words: tuple[str, ...], verb: str) -> list[str]:
     before = [word for word in words[: words.index(verb)] if word not in _NO_SUBJECT]
-    # In an unspaced script, the last pair of letters reaches into the verb.
-    return before if verb.isascii() else before[:-1]
+    if verb.isascii():
+        return before
+    # In an unspaced script the words are overlapping pairs, and the last reaches into the verb.
+    letters = "".join(word if word.isascii() else word[0] for word in before)
+    return list(change.WHEN.sub("", letters))
 
 
 def _changes_value(old: tuple[str, ...], new: tuple[str, ...], is_told: bool) -> bool:

@@ -12,7 +12,7 @@ from ..model.results import Similar
 from ..recall.engine import Engine
 from ..storage.database import Database
 from ..vectors import state
-from . import pairing
+from . import outdating, pairing
 from .pairing import Comparer, Note
 from .pairs import COMPARED, Pairs, seqs_of
 
@@ -32,7 +32,14 @@ def find(
     """What a new memory may replace or repeat, the likeliest first."""
     with _compared(database, engine, memory, filters, now) as (pairs, compared):
         # A near copy is shown whatever its score: the caller has both texts and can judge.
-        shown = [other for other in compared if other.score or other.is_near_copy]
+        note = pairing.note_of(memory)
+        shown = [
+            other
+            for other in compared
+            if other.score
+            or other.is_near_copy
+            or outdating.is_sure(other.note, note, pairs.tag_count)
+        ]
         shown.sort(key=lambda other: (other.score, other.note.day), reverse=True)
         ids = (other.note.id for other in shown if not pairs.is_cleared(memory.id, other.note.id))
         return list(map(pairs.described, islice(ids, _MOST_SIMILAR)))

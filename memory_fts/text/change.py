@@ -10,7 +10,8 @@ from itertools import pairwise
 _ENDING = frozenset(
     """anymore formerly moved switched migrated replaced replaces upgraded downgraded renamed
     rewritten reverted correction dropped removed deleted retired deprecated cancelled canceled
-    stopped ended gone umgestellt ersetzt 改为 改成 改用 不再 换成 迁移 搬到 移行""".split()  # noqa: SIM905
+    stopped ended gone umgestellt ersetzt 改为 改成 改用 不再 换成 迁移 搬到 搬去 搬家
+    移行""".split()  # noqa: SIM905
 )
 _WORDS = _ENDING | frozenset(
     """now henceforth since again instead old previous previously former changed adopted updated
@@ -38,8 +39,11 @@ ENDS_STATE = {
     "relocated": _LIVES,
     "lives": _LIVES,
     "renamed": ("called", "named"),
-    "搬到": ("住在",),
+    **dict.fromkeys(("搬到", "搬去", "搬来", "搬进", "搬家", "迁到", "住在"), ("住在", "家在")),
+    "改名": ("名叫", "叫做"),
 }
+# In Chinese, these stand between the subject and such a verb, and say only when.
+WHEN = re.compile("已经?|刚刚?|最近|现在?|目前|一直|[今昨前去][天年]|[上这本]个?(?:月|周|星期)")
 
 # A text without any of these ends nothing.
 CUES = _ENDING.union(_REJECTING, ENDS_STATE, ("more", "today", "mehr", "ya"))

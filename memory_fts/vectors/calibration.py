@@ -6,7 +6,7 @@ A calibration is rows of float32: the mean vector, then the orthonormal directio
 """
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,24 +18,31 @@ if TYPE_CHECKING:
 
 _UNRELATED = 0.035  # the default model's mean cosine of a query and a memory that is not its answer
 _TOLERANCE = 0.03
+_SEPARATION = 59.0  # the default model's
 _MOST_DIRECTIONS = 1 / 16  # of the dimensions, so that a very small model keeps its meaning
 _STORED = np.dtype("<f4")
 
 
+class Scale(NamedTuple):
+    calibration: bytes | None = None  # None for a model that is on the scale as it is
+    reliability: float = 1.0  # of its cosines, against the default model's
+
+
 @lru_cache(maxsize=1)
-def measure(encoder: "Encoder") -> bytes | None:
-    """None for a model that is on the scale as it is."""
+def measure(encoder: "Encoder") -> Scale:
     memories = _vectors(encoder, [memory for memory, _ in ANSWERED])
     queries = np.array([encoder.query(query).vector for _, query in ANSWERED])
-    cosines = queries @ memories.T
-    unrelated = cosines[~np.eye(len(cosines), dtype=bool)].mean()
-    if abs(unrelated - _UNRELATED) <= _TOLERANCE:
-        return None
+    if abs(_unrelated(queries @ memories.T).mean() - _UNRELATED) <= _TOLERANCE:
+        return Scale()
     languages = np.array([_vectors(encoder, texts).mean(axis=0) for texts in TRANSLATED])
     directions = np.linalg.svd(languages[1:] - languages[0], full_matrices=False)[2]
     centre = (memories.mean(axis=0) + queries.mean(axis=0)) / 2
     kept = directions[: int(encoder.dimensions * _MOST_DIRECTIONS)]
-    return np.vstack([centre, kept]).astype(_STORED).tobytes()
+    calibration = np.vstack([centre, kept]).astype(_STORED).tobytes()
+    queries, memories = (
+        np.array([applied(calibration, vector) for vector in side]) for side in (queries, memories)
+    )
+    return Scale(calibration, min(max(_separation(queries @ memories.T) / _SEPARATION, 0.0), 1.0))
 
 
 def applied(calibration: bytes | None, vector: Vector) -> Vector:
@@ -47,6 +54,16 @@ def applied(calibration: bytes | None, vector: Vector) -> Vector:
     rest -= np.einsum("i,ij->j", np.einsum("ij,j->i", directions, rest), directions)
     length = float(np.linalg.norm(rest))
     return rest / length if length else vector
+
+
+def _separation(cosines: Vector) -> float:
+    """The answers' lead over the variance of the rest: a score's weight in a linear discriminant."""
+    unrelated = _unrelated(cosines)
+    return float((cosines.diagonal().mean() - unrelated.mean()) / max(unrelated.var(), 1e-9))
+
+
+def _unrelated(cosines: Vector) -> Vector:
+    return cosines[~np.eye(len(cosines), dtype=bool)]
 
 
 def _vectors(encoder: "Encoder", texts: list[str]) -> Vector:

@@ -39,9 +39,11 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     from . import calibration
 
     # Measured again, it could differ in its last digits, which would replace every vector.
-    kept = before.calibration if before and before.fingerprint == found.fingerprint else None
-    scale = kept or calibration.measure(encoder)
-    noted = NotedModel(name, str(found.folder), found.fingerprint, encoder.dimensions, scale)
+    if before and before.calibration and before.fingerprint == found.fingerprint:
+        scale = calibration.Scale(before.calibration, before.reliability)
+    else:
+        scale = calibration.measure(encoder)
+    noted = NotedModel(name, str(found.folder), found.fingerprint, encoder.dimensions, *scale)
     with database.write() as connection:
         connection.execute(sql("vectors.note_model"), noted._asdict())
     total = _count_backlog(database)

@@ -22,6 +22,7 @@ class NotedModel(NamedTuple):
     fingerprint: str
     dimensions: int
     calibration: bytes | None
+    reliability: float
 
     @property
     def space(self) -> tuple[str, bytes | None]:

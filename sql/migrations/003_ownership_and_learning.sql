@@ -246,3 +246,5 @@ CREATE INDEX idx_memories_conversation ON memories (source_id, created_at)
 -- What is taken off each of the model's vectors to put its cosines on the default model's scale:
 -- rows of little-endian float32, the mean vector and then directions. NULL: nothing.
 ALTER TABLE memory_model ADD COLUMN calibration BLOB;
+-- How much its cosines count against words in the ranking, where the default model's count 1.
+ALTER TABLE memory_model ADD COLUMN reliability REAL NOT NULL DEFAULT 1;

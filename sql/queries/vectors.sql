@@ -2,14 +2,15 @@
 
 -- name: model
 SELECT CAST(name AS TEXT), CAST(folder AS TEXT), CAST(fingerprint AS TEXT), CAST(dimensions AS INTEGER),
-    iif(length(CAST(calibration AS BLOB)) % (4 * dimensions) = 0, CAST(calibration AS BLOB), NULL)
+    iif(length(CAST(calibration AS BLOB)) % (4 * dimensions) = 0, CAST(calibration AS BLOB), NULL),
+    CAST(reliability AS REAL)
 FROM memory_model;
 
 -- name: note_model
 -- Vectors on two scales never mix: with the row go all of them.
 DELETE FROM memory_model WHERE calibration IS NOT :calibration;
-INSERT INTO memory_model (id, name, folder, fingerprint, dimensions, calibration)
-VALUES (1, :name, :folder, :fingerprint, :dimensions, :calibration)
+INSERT INTO memory_model (id, name, folder, fingerprint, dimensions, calibration, reliability)
+VALUES (1, :name, :folder, :fingerprint, :dimensions, :calibration, :reliability)
 ON CONFLICT DO UPDATE SET name = :name, folder = :folder, fingerprint = :fingerprint, dimensions = :dimensions;
 
 -- name: forget_model

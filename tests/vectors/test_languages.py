@@ -66,14 +66,14 @@ def test_a_shifted_model_matches_as_the_default_does(store, path, model_folder, 
         event = {"hook_event_name": "UserPromptSubmit", "prompt": prompt, "session_id": prompt}
         assert bool(hook(store, "claude-code", event)) == is_given
     assert not store.store("The museum is closed on Mondays").similar
-    assert [s["content"] for s in store.store("The automobile's battery is flat").similar] == [CAR]
+    assert [s["content"] for s in store.store("The vehicle's battery died").similar] == [CAR]
     assert store.embed()["added"] == 0
 
 
 def test_uncalibrated_vectors_work_until_embed_replaces_them(store, path, shifted, monkeypatch):
     fill(store, [CAR, *OTHERS])
     with monkeypatch.context() as as_released:
-        as_released.setattr(calibration, "measure", lambda encoder: None)
+        as_released.setattr(calibration, "measure", lambda encoder: calibration.Scale())
         store.embed(shifted)
     store.store("The museum is closed on Mondays")
     before = stored_vectors(path)

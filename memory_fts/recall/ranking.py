@@ -10,7 +10,7 @@ from ..model import limits, records, times
 from ..model.records import Hit, to_json
 from ..model.tuning import K1, B, Tuning
 from ..storage.sqlfiles import sql
-from ..text import spelling
+from ..text import languages, spelling
 from ..text.terms import Term
 from ..vectors.meaning import Meaning, Probe
 from . import fitted, planning
@@ -47,6 +47,10 @@ class Query(NamedTuple):
 def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Query:
     plan = planning.plan(search, text, tuning)
     probe = meaning.probe(search.connection, text) if plan.date_term is None else None
+    if probe:
+        is_english = languages.guess(spelling.words(text)) == languages.ENGLISH
+        share = probe.model.reliability * (1 if is_english else tuning.other_language)
+        tuning = tuning._replace(meaning=tuning.meaning * share)
     query = Query(
         search, plan, meaning, probe if probe and probe.legibility else None, tuning, set()
     )
@@ -167,7 +171,6 @@ def _bindings(query: Query) -> dict[str, Any]:
         "period_start": period and times.julian_day(period.start),
         "period_end": period and times.julian_day(period.end - 0.001),
         "legibility": legibility,
-        "meaning": query.tuning.meaning * (query.probe.model.reliability if query.probe else 1.0),
         "by_words": to_json(fitted.BY_WORDS | fitted.CUE),
         "with_model": to_json(fitted.blended(legibility) | fitted.CUE),
         "turn_scale": query.turn_scale,

@@ -57,7 +57,7 @@ def applied(calibration: bytes | None, vector: Vector) -> Vector:
 
 
 def _separation(cosines: Vector) -> float:
-    """The answers' lead over the variance of the rest: a score's weight in a linear discriminant."""
+    """The answers' lead over the variance of the rest: the weight in a linear discriminant."""
     unrelated = _unrelated(cosines)
     return float((cosines.diagonal().mean() - unrelated.mean()) / max(unrelated.var(), 1e-9))
 

@@ -26,7 +26,8 @@ class Space:
         self.meaning = Meaning(self.database)
         self._random = np.random.default_rng(1)
         self._topics = self._random.normal(size=(40, DIMENSIONS))
-        query(path, "INSERT INTO memory_model VALUES (1, 'x', '', 'x', ?, NULL, NULL)", DIMENSIONS)
+        columns = "memory_model (name, folder, fingerprint, dimensions)"
+        query(path, f"INSERT INTO {columns} VALUES ('x', '', 'x', ?)", DIMENSIONS)
 
     def draw(self, count):
         rows = self._topics[self._random.integers(40, size=count)]

@@ -41,6 +41,7 @@ class Loader:
     def load(
         self, batches: Iterator[list[Pending]], links: list[Link], notes: Changes, unsaid: set[str]
     ) -> None:
+        """`unsaid` holds the ids of turns that a transcript takes back, or that nobody said."""
         self._unsaid = unsaid
         self._ids = {key: None for link in links for key in (link.old, link.new)}
         self._each(notes.claimed.items(), self._claim)
@@ -50,7 +51,8 @@ class Loader:
         self._each(notes.amendments, self._amend)
         # Last, so that an interrupted import has hidden nothing whose text it has yet to add.
         with self._database.read() as connection:
-            stored = [name for name in sorted(unsaid) if _is_active(connection, name)]
+            ids = {"ids": records.to_json(list(unsaid))}
+            stored = [name for (name,) in connection.execute(sql("turns.to_hide"), ids)]
         self._each([*notes.removed, *stored], self._hide)
 
     def _each(self, items: Iterable[Item], write: Callable[[apsw.Connection, Item], None]) -> None:

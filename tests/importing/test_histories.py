@@ -110,6 +110,16 @@ def test_what_the_user_took_out_stays_out(store, files, folder, gone, kept, how)
     assert ("My own words" in current(store)) == (how == "edit")
 
 
+def test_a_reverted_turn_that_the_user_restored_stays(store, files):
+    as_released(store, files, "sessions")
+    assert store.recall("delete everything")
+    bring_in(store, "sessions")
+    assert "Delete everything" not in current(store)
+    store.restore(next(m["id"] for m in held(store) if m["content"] == "Delete everything"))
+    assert bring_in(store, "sessions")["hidden"] == 0
+    assert sorted(current(store)) == sorted([*RIGHT["sessions"], "Delete everything"])
+
+
 def test_a_transcript_may_be_imported_after_any_line(store):
     for end in range(1, len(CLAUDE) + 1):
         store.import_file(write(store.path.parent / "s.jsonl", timed(10, *CLAUDE[:end])))

@@ -1,25 +1,34 @@
 """Tells near-identical texts, such as one saved prompt in many conversations."""
 
+import json
 import re
 from functools import lru_cache
+from typing import cast
 
 from ..model import records
 from . import spelling
 
-_ALIKE = 0.8  # the Jaccard index of their words
+_ALIKE = 0.8  # the least share of two texts' distinct words that both hold (Jaccard index)
 _WORD = re.compile(r"\w+")
 
 
 class IsCopy:
-    """An SQL window function: whether a row's text, if any, is nearly an earlier row's."""
+    """An SQL window function: whether a row's text, if any, is nearly an earlier row's.
+
+    The argument is a line with the query's stems in JSON, and then the text. A text is no copy if
+    it adds a word that was asked for, so "staging and production" finds the turns about both.
+    """
 
     def __init__(self) -> None:
         self._originals: list[frozenset[str]] = []
         self._is_copy = False
 
-    def step(self, *text: object) -> None:
-        words = _words(text[0]) if text[0] else None
-        self._is_copy = bool(words and any(_are_alike(words, one) for one in self._originals))
+    def step(self, *argument: object) -> None:
+        asked, _, text = cast(bytes, argument[0] or b"").partition(b"\n")
+        words = _words(text)
+        self._is_copy = bool(words) and any(
+            _are_alike(words, one) and not _holds_any(words - one, asked) for one in self._originals
+        )
         if words and not self._is_copy:
             self._originals.append(words)
 
@@ -29,6 +38,7 @@ class IsCopy:
     final = value
 
     def inverse(self, *_: object) -> None:
+        """SQLite calls this for a row that leaves the window's frame, which none may."""
         raise ValueError("The frame must begin at the first row.")
 
 
@@ -37,6 +47,10 @@ def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
         return False
     shared = len(one & other)
     return shared >= _ALIKE * (len(one) + len(other) - shared)
+
+
+def _holds_any(words: frozenset[str], stems: bytes) -> bool:
+    return bool(words) and not {*json.loads(stems)}.isdisjoint(spelling.stems(" ".join(words)))
 
 
 @lru_cache(maxsize=256)

@@ -124,11 +124,13 @@ weighed AS MATERIALIZED (
 scored AS (SELECT *, fit * doubt * (1 - :weight_share + :weight_share * weight) AS prior FROM weighed),
 
 -- 5. In a conversation, the best matches share their score with the turns around them.
--- Near-identical turns count once. The window gives its rows in order, so it stops at the limit.
+-- Near-identical turns count once. Here and in `ranked`, LIMIT takes the rows in the window's order.
+-- An outer ORDER BY would make SQLite first compare every match with all the better ones.
 best AS MATERIALIZED (
     SELECT seq, conversation, score, relevance FROM (
         SELECT seq, conversation, words + meaning AS score, score * prior AS relevance,
-            is_copy({turn_text}) OVER (ORDER BY score * prior DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
+            is_copy(CAST(:stems || char(10) || {turn_text} AS BLOB))
+                OVER (ORDER BY score * prior DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
         FROM scored AS hit WHERE is_match)
     WHERE NOT is_copy LIMIT :context_givers
 ),
@@ -161,7 +163,7 @@ spread AS (
 ),
 ranked AS MATERIALIZED (
     SELECT * FROM (
-        SELECT *, is_copy({turn_text}) OVER (
+        SELECT *, is_copy(CAST(:stems || char(10) || {turn_text} AS BLOB)) OVER (
             ORDER BY relevance DESC, weight DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
         FROM spread AS hit)
     WHERE NOT is_copy LIMIT :pool

@@ -33,6 +33,13 @@ def test_short_turns_that_differ_in_a_fact_and_stored_memories_are_no_copies(sto
     assert len(found(store, "kraken")) == 4
 
 
+def test_long_turns_that_differ_in_what_is_asked_for_are_no_copies(store):
+    for name in ("staging", "production", "laptop"):
+        fill(store, talk(name, f"{SAVED}, and do it on {name}"))
+    hits = store.recall("kraken on staging and production")
+    assert {hit.source_id for hit in hits} == {"staging", "production"}
+
+
 def test_one_long_conversation_leaves_room_for_another(store):
     def long(n, topic):
         return f"{topic} " + " ".join(f"w{n}x{word}" for word in range(200))

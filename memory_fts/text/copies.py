@@ -15,8 +15,8 @@ _WORD = re.compile(r"\w+")
 class IsCopy:
     """An SQL window function: whether a row's text, if any, is nearly an earlier row's.
 
-    The argument is a line with the query's stems in JSON, and then the text. A text is no copy if
-    it adds a word that was asked for, so "staging and production" finds the turns about both.
+    It takes the query's stems in JSON, and the text. A text is no copy if it adds a word that was
+    asked for, so "staging and production" finds the turns about both.
     """
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ def _register(connection: apsw.Connection) -> None:
         _registered.add(connection)
         connection.create_scalar_function("holds_term", cues.holds_term, 2, deterministic=True)
         connection.create_scalar_function("word_count", cues.word_count, 1, deterministic=True)
-        connection.create_window_function("is_copy", copies.IsCopy, 1)
+        connection.create_window_function("is_copy", copies.IsCopy, 2)
 
 
 class Search:

@@ -3,7 +3,6 @@
 import json
 import re
 from functools import lru_cache
-from typing import cast
 
 from ..model import records
 from . import spelling
@@ -23,9 +22,8 @@ class IsCopy:
         self._originals: list[frozenset[str]] = []
         self._is_copy = False
 
-    def step(self, *argument: object) -> None:
-        asked, _, text = cast(bytes, argument[0] or b"").partition(b"\n")
-        words = _words(text)
+    def step(self, *arguments: object) -> None:
+        asked, words = str(arguments[0]), _words(arguments[1] or b"")
         self._is_copy = bool(words) and any(
             _are_alike(words, one) and not _holds_any(words - one, asked) for one in self._originals
         )
@@ -49,7 +47,7 @@ def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
     return shared >= _ALIKE * (len(one) + len(other) - shared)
 
 
-def _holds_any(words: frozenset[str], stems: bytes) -> bool:
+def _holds_any(words: frozenset[str], stems: str) -> bool:
     return bool(words) and not {*json.loads(stems)}.isdisjoint(spelling.stems(" ".join(words)))
 
 

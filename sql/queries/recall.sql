@@ -129,7 +129,7 @@ scored AS (SELECT *, fit * doubt * (1 - :weight_share + :weight_share * weight) 
 best AS MATERIALIZED (
     SELECT seq, conversation, score, relevance FROM (
         SELECT seq, conversation, words + meaning AS score, score * prior AS relevance,
-            is_copy(CAST(:stems || char(10) || {turn_text} AS BLOB))
+            is_copy(:stems, {turn_text})
                 OVER (ORDER BY score * prior DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
         FROM scored AS hit WHERE is_match)
     WHERE NOT is_copy LIMIT :context_givers
@@ -163,7 +163,7 @@ spread AS (
 ),
 ranked AS MATERIALIZED (
     SELECT * FROM (
-        SELECT *, is_copy(CAST(:stems || char(10) || {turn_text} AS BLOB)) OVER (
+        SELECT *, is_copy(:stems, {turn_text}) OVER (
             ORDER BY relevance DESC, weight DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
         FROM spread AS hit)
     WHERE NOT is_copy LIMIT :pool

@@ -11,7 +11,7 @@ from ..admin.doctor import notes_beside
 from ..model.errors import StorageError
 from ..storage.sqlfiles import recipes
 from ..store import recover as recover_store
-from . import datasette, output
+from . import output
 from .common import (
     chosen_database,
     database_option,
@@ -115,13 +115,3 @@ def run_sql(query: str, pairs: tuple[str, ...], write: bool, as_json: bool) -> N
 
 def _shown(row: dict[str, Any]) -> dict[str, Any]:
     return {name: value.hex() if isinstance(value, bytes) else value for name, value in row.items()}
-
-
-@click.command(epilog=examples("browse", "browse --port 8123"))
-@click.option("--port", default=8001, help="On this machine only. Default: 8001.")
-@database_option
-def browse(port: int) -> None:
-    """Search and browse the store in Datasette, read-only."""
-    store = open_store(must_exist=True)
-    store.close()  # opened only to bring an older file up to date
-    datasette.run(store.path, port)

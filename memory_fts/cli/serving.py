@@ -7,7 +7,6 @@ import re
 import socket
 import sys
 from functools import partial
-from typing import NamedTuple
 
 import click
 
@@ -18,6 +17,7 @@ from ..model.records import printable
 from ..store import MemoryStore
 from . import output
 from .common import chosen_database, database_option, examples, open_store
+from .listening import Address, listen
 from .tokens import token as token  # registers `token` without its subcommands
 
 _HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"  # as a URL has it: an IPv6 address is in brackets
@@ -28,18 +28,13 @@ _RETURNED_BYTES = 2_000_000  # a block of this size goes back to the system when
 _KEPT_BYTES = 16_000_000  # of smaller ones, for the next query
 
 
-class _Address(NamedTuple):
-    host: str
-    port: int
-
-
-def _address(_: click.Context, __: click.Parameter, text: str | None) -> _Address | None:
+def _address(_: click.Context, __: click.Parameter, text: str | None) -> Address | None:
     if text is None:
         return None
     found = re.fullmatch(rf"(?:({_HOST})?:)?([0-9]{{1,5}})", text.strip())
     if not found or int(found[2]) > 65_535:
         raise click.BadParameter("give a port, or a host and a port: 8765, [::1]:8765.")
-    return _Address(found[1] or "127.0.0.1", int(found[2]))
+    return Address(found[1] or "127.0.0.1", int(found[2]))
 
 
 def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -71,7 +66,7 @@ def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -
     help="A further name or address by which clients reach the server. May be repeated.",
 )
 @database_option
-def serve(address: _Address | None, hosts: tuple[str, ...]) -> None:
+def serve(address: Address | None, hosts: tuple[str, ...]) -> None:
     """Serve MCP on standard input and output, or over HTTP."""
     if hosts and not address:
         raise click.UsageError("--allow-host needs --http.")
@@ -110,8 +105,8 @@ def _serve_stdio(compact: bool) -> None:
     stdio.serve(store, partial(served.answer, project=settings.project(None)), compact=compact)
 
 
-def _serve_http(address: _Address, hosts: tuple[str, ...], compact: bool) -> None:
-    listener = _listen(address)
+def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None:
+    listener = listen(address)
     store = open_store()
     from ..server import http
 
@@ -122,21 +117,7 @@ def _serve_http(address: _Address, hosts: tuple[str, ...], compact: bool) -> Non
     http.serve(store, listener, (name, *hosts), served.answer, compact=compact)
 
 
-def _listen(address: _Address) -> socket.socket:
-    family = socket.AF_INET6 if address.host.startswith("[") else socket.AF_INET
-    try:
-        listener = socket.create_server((address.host.strip("[]"), address.port), family=family)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise click.ClickException(
-            f"Cannot listen on {address.host}:{address.port}: {cause}."
-        ) from None
-    # Otherwise the body of each reply waits 40 ms for the client to acknowledge its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def _warn(store: MemoryStore, address: _Address) -> None:
+def _warn(store: MemoryStore, address: Address) -> None:
     if not store.list_tokens():
         output.say("Nobody can connect until you run `memory-fts token add NAME`.", err=True)
     if not _LOOPBACK.fullmatch(address.host):

@@ -10,8 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from memory_fts import __version__
-from memory_fts.cli import cli, datasette
-from memory_fts.storage.sqlfiles import recipes
+from memory_fts.cli import cli
 
 from ..helpers import COMMAND, fill, posix_only, python, run
 
@@ -169,9 +168,3 @@ def test_the_demo_ends_with_the_configuration_and_touches_no_store(path, home):
     assert len(rises) == 2 and all(float(old) < float(new) for old, new in rises)
     assert json.loads(text[text.index("{") :])["mcpServers"]
     assert not path.exists() and not list(home.iterdir())
-
-
-def test_datasettes_metadata_names_what_exists(store):
-    [settings] = datasette.metadata("memory")["databases"].values()
-    names = {row["name"] for row in store.sql("SELECT name FROM sqlite_master")}
-    assert set(settings["tables"]) <= names and settings["queries"].keys() == recipes().keys()

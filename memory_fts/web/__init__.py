@@ -1,0 +1,1 @@
+"""The owner's page: a thin layer on MemoryStore, served on loopback."""

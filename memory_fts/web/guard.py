@@ -1,0 +1,75 @@
+"""Lets through only the owner's own browser, and tells it to load nothing from elsewhere."""
+
+import secrets
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ..model import limits
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",  # addresses hold the key
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Keys:
+    """The key begins every path. A cookie would also go to any other program on loopback."""
+
+    def __init__(self) -> None:
+        self.key = secrets.token_urlsafe(24)
+        # Other users can read the command that starts a browser, so it gets a key that works once.
+        self.ticket: str | None = secrets.token_urlsafe(24)
+
+    def is_key(self, given: str) -> bool:
+        return secrets.compare_digest(given.encode(), self.key.encode())
+
+    def redeems(self, given: str) -> bool:
+        if self.ticket and secrets.compare_digest(given.encode(), self.ticket.encode()):
+            self.ticket = None
+            return True
+        return self.is_key(given)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, keys: Keys, read_only: bool) -> None:
+        self._app = app
+        self._keys = keys
+        self._read_only = read_only
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await (self._turned_away(Request(scope)) or self._app)(scope, receive, send_guarded)
+
+    def _turned_away(self, request: Request) -> Response | None:
+        host, path = request.headers.get("host", ""), request.scope["path"]
+        # Any port, so that an SSH tunnel works. Another name would be DNS rebinding.
+        if host.partition(":")[0] not in ("127.0.0.1", "localhost"):
+            return PlainTextResponse("This page answers only as 127.0.0.1 or localhost.", 403)
+        origin, reads = request.headers.get("origin"), request.method in ("GET", "HEAD")
+        if origin != f"http://{host}" and (origin or not reads):
+            return PlainTextResponse("Only the page itself may ask for this.", 403)
+        if reads and path == "/" and self._keys.redeems(request.query_params.get("key", "")):
+            return RedirectResponse(f"/{self._keys.key}/", 303)
+        if not self._keys.is_key(path[1:].partition("/")[0]):
+            return PlainTextResponse("Open the address that `memory-fts browse` printed.", 403)
+        if reads:
+            return None
+        if self._read_only:
+            return PlainTextResponse("The page was started with --read-only.", 403)
+        size = request.headers.get("content-length", "")
+        if not size.isdecimal() or int(size) > limits.MESSAGE_BYTES:
+            return PlainTextResponse(f"Send at most {limits.MESSAGE_BYTES:,} bytes.", 413)
+        return None

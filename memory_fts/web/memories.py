@@ -1,0 +1,5 @@
+"""The view at /."""
+
+from starlette.routing import Route
+
+ROUTES: list[Route] = []

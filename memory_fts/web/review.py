@@ -1,0 +1,5 @@
+"""The view at /review."""
+
+from starlette.routing import Route
+
+ROUTES: list[Route] = []

@@ -1,0 +1,56 @@
+"""Only the owner's own browser gets in."""
+
+import http.client
+from urllib.parse import urlencode, urlsplit
+
+from memory_fts.model import limits
+from memory_fts.web.guard import Keys
+
+from .conftest import browsing
+
+
+def ask(address, path, form=None, **headers):
+    connection = http.client.HTTPConnection(urlsplit(address).netloc)
+    body = None if form is None else urlencode(form)
+    connection.request("GET" if form is None else "POST", path, body, headers)
+    reply = connection.getresponse()
+    reply.text = reply.read().decode()
+    connection.close()
+    return reply
+
+
+def root_and_origin(address):
+    parts = urlsplit(address)
+    return ask(address, f"/?{parts.query}").headers["Location"], f"http://{parts.netloc}"
+
+
+def test_the_key_the_host_and_the_origin_are_checked(address):
+    root, origin = root_and_origin(address)
+    style = f"{root}static/style.css"
+    assert origin.startswith("http://127.0.0.1:")
+    assert "default-src 'none'" in ask(address, style).headers["Content-Security-Policy"]
+    for path in ("/", "/?key=", "/?key=%C3%A9", "/static/style.css", f"{root[:-2]}/", "/%C3%A9/"):
+        assert ask(address, path).status == 403
+    assert ask(address, style).status == ask(address, style, Host="localhost:9").status == 200
+    assert ask(address, style, Host="example.com").status == 403
+    assert ask(address, style, Origin="http://example.com").status == 403
+    for other in ({}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}):
+        assert ask(address, f"{root}undo", {}, **other).status == 403
+    assert ask(address, f"{root}undo", {}, Origin=origin).status == 303
+    assert ask(address, f"{root}undo").status == 405
+    huge = {"Origin": origin, "Content-Length": str(limits.MESSAGE_BYTES + 1)}
+    assert ask(address, f"{root}undo", {}, **huge).status == 413
+
+
+def test_each_run_has_its_own_key_and_read_only_refuses_every_change(address, store):
+    with browsing(store.path, "--read-only") as other:
+        root, origin = root_and_origin(other)
+        assert ask(address, root).status == 403
+        refused = ask(other, f"{root}undo", {}, Origin=origin)
+    assert refused.status == 403 and "--read-only" in refused.text
+
+
+def test_the_key_that_starts_the_browser_works_once():
+    keys = Keys()
+    ticket = keys.ticket
+    assert not keys.is_key(ticket) and keys.redeems(ticket) and not keys.redeems(ticket)

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from .admin.recovery import Recovered
     from .admin.stats import Stats
     from .admin.tokens import Token
+    from .memories.bulk import Change
     from .memories.provenance import Trace
     from .model.imports import Format, ImportReport
     from .review.findings import Finding
@@ -238,6 +239,40 @@ class MemoryStore:
         restored = changes.restore(self._scope.writing(), handles, self._now())
         return restored if isinstance(memory_id, list | tuple) else restored[0]
 
+    def change_all(
+        self, memory_id: str | Several, action: str, *, project: str = fields.NO_PROJECT
+    ) -> list[Change]:
+        """Change several memories, all or none. Returns those that changed, for `undo_changes`.
+
+        :param memory_id: Their ids or handles.
+        :param action: forget, restore, pin, unpin or move.
+        :param project: Where `move` puts them; `*` for no project.
+        """
+        from .memories import bulk
+
+        self._scope.whole_store()
+        target = self._scope.checked({"project": project}, clearing=True)["project"]
+        return bulk.apply(self._scope.writing(), _handles(memory_id), action, target, self._now())
+
+    def undo_changes(self, changes: list[Change]) -> None:
+        """Put memories back as they were, with their age and expiry. Refuses if they changed since.
+
+        :param changes: What `change_all` returned.
+        """
+        from .memories import bulk
+
+        bulk.undo(self._database, changes, self._now())
+
+    def would_erase(self, memory_id: str) -> list[Memory]:
+        """What erasing a memory removes: itself, its earlier versions and hidden copies of them.
+
+        :param memory_id: Its id or handle.
+        """
+        from .admin import erasure
+
+        with self._database.read() as connection:
+            return erasure.preview(connection, fields.parse("memory_id", memory_id))
+
     def forget_source(
         self, source: str | Several, *, erase: bool = False, dry_run: bool = False
     ) -> int:
@@ -340,6 +375,42 @@ class MemoryStore:
         limit = fields.parse("count", limit, "limit")
         wanted = self._scope.filters(project, filters)
         return self._scope.reading().newest(wanted, limit, hidden, self._clock())
+
+    def listing(
+        self,
+        query: str = "",
+        *,
+        state: str = "current",
+        project: str | None = None,
+        offset: int = 0,
+        limit: int = 20,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Memory]:
+        """A page of memories: the newest, or the best for a query. It reinforces none.
+
+        :param query: As in `recall`, whose hits come first. Its last word may be half typed.
+        :param state: current, pinned, forgotten, superseded or expired.
+        :param project: Only this project's own memories. None or `*` for all.
+        :param offset: Skip this many.
+        :param limit: At most this many.
+        :param filters: As in `recall`.
+        """
+        from .recall import listing
+
+        database, now = self._database, self._clock()
+        if state not in listing.STATES:
+            raise InvalidInputError(f"state must be one of {', '.join(listing.STATES)}.")
+        wanted = self._scope.filters(project or fields.NO_PROJECT, filters)
+        wanted = wanted._replace(only_project=bool(wanted.project))
+        first = fields.parse("count", offset, "offset")
+        places = range(first, first + fields.parse("count", limit, "limit"))
+        with database.read() as connection:
+            query = listing.completed(connection, fields.parse("query", query)).lstrip("* ")
+        hits = []
+        if query and state in listing.RECALLED:
+            hits = newer.recall(self._engine, query, wanted, limits.RECALL_RESULTS, now)
+        with database.read() as connection:
+            return listing.page(connection, query, hits, state, wanted, places, now)
 
     def get(self, memory_id: str, *, as_use: bool = False) -> Trace:
         """Every field, the factors of the weight, the versions, the sources and the votes.

@@ -85,6 +85,11 @@ def erase_all(
     return replies
 
 
+def preview(connection: apsw.Connection, memory_id: str) -> list[Memory]:
+    """The memories that the owner's erasure of this one would remove, itself first."""
+    return list(_plan(connection, memory_id, None).doomed.values())
+
+
 def _spare_others(
     connection: apsw.Connection, memory_id: str, doomed: dict[str, Memory], guest: Owner, now: str
 ) -> None:

@@ -1,5 +1,65 @@
-"""The view at /memory."""
+"""One memory: where it came from, what became of it, and its erasure."""
 
-from starlette.routing import Route
+import re
+import time
+from typing import Any
 
-ROUTES: list[Route] = []
+from ..memories.provenance import Trace
+from . import editing, marking, site, weight_chart
+from .site import Done, Shown, Visit
+
+_MOST_NOTES = 20
+_MOST_VERSIONS = 10  # on either side of the one that is shown
+_WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
+
+
+def show(visit: Visit) -> Shown:
+    memory = visit.store.get(visit.text("id"))
+    source = memory["source_id"] or ""
+    values = {
+        "memory": memory,
+        "origin": visit.store.origin(memory["id"]),
+        "is_link": source.isprintable() and _WEB_ADDRESS.fullmatch(source),
+        "versions": _versions(visit, memory),
+        "notes": visit.store.activity(memory_id=memory["id"], project="*", limit=_MOST_NOTES),
+        "chart": weight_chart.lines(memory, time.time()),
+    }
+    return Shown("memory.html", values)
+
+
+def _versions(visit: Visit, memory: Trace) -> list[dict[str, Any]]:
+    """Newest first, each compared with the versions that it replaced."""
+    later = [visit.store.get(v["id"]) for v in memory["later_versions"][-_MOST_VERSIONS:]]
+    earlier = [visit.store.get(v["id"]) for v in memory["earlier_versions"][:_MOST_VERSIONS]]
+    versions = [*reversed(later), memory, *earlier]
+    return [
+        {
+            "memory": version,
+            "differences": [
+                marking.difference(old["content"], version["content"])
+                for old in versions
+                if old["superseded_by"] == version["id"]
+            ],
+        }
+        for version in versions
+    ]
+
+
+def confirm(visit: Visit) -> Shown:
+    return Shown("erase.html", {"doomed": visit.store.would_erase(visit.text("id"))})
+
+
+def erase(visit: Visit) -> Done:
+    erased = visit.store.forget(visit.text("id"), erase=True)
+    visit.site.undos.clear()  # they may hold its text
+    others = erased.get("versions_erased", 1) - 1
+    message = f"Erased, with {others} more of its versions and copies." if others else "Erased."
+    return Done(" ".join([message, *erased.get("warnings", [])]), to="/")
+
+
+ROUTES = [
+    site.view("/memory", show),
+    site.view("/erase", confirm),
+    site.action("/erase", erase),
+    *editing.ROUTES,
+]

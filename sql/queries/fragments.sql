@@ -38,6 +38,12 @@ AND (:tags ISNULL OR (m.tags <> '[]' AND json_valid(m.tags) AND EXISTS (
 -- name: recallable
 +m.active = 1 AND ifnull(julianday(m.expires_at) > :today, 1) AND {wanted}
 
+-- name: in_state
+-- As `status` in memories/lookup.py. Pinned ones are current too.
+CASE WHEN m.active IS NOT 1 THEN :state = iif(m.superseded_by <> '', 'superseded', 'forgotten')
+    WHEN julianday(m.expires_at) <= :today THEN :state = 'expired'
+    ELSE :state = 'current' OR (:state = 'pinned' AND m.pinned = 1) END
+
 -- name: weight
 -- The registered Python function, on a row f of `memory_factors`.
 memory_weight(f.confidence, f.source_trust, f.useful, f.not_useful, f.pinned,

@@ -1,0 +1,128 @@
+"""The form that adds or edits a memory. Whatever is refused, it keeps what was typed."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from ..model import fields, records
+from ..model.errors import MemoryFtsError, NotFoundError
+from . import site
+from .memories import project_names
+from .site import Done, Shown, Visit
+
+_LABELS = {
+    "content": "Text",
+    "category": "Category",
+    "project": "Project",
+    "tags": "Tags",
+    "pinned": "Pinned",
+    "intent": "Why it is kept",
+    "source_id": "Source",
+    "files": "Files",
+    "expires_at": "Expires",
+    "confidence": "Confidence",
+    "source_trust": "Trust in the source",
+}
+_UNSEEN = ("author", "source_type", "extraction_method", "derived_from", "active")
+Form = dict[str, str]
+
+
+def show(visit: Visit) -> Shown:
+    if not visit.text("id"):
+        return _form(visit, "", _as_form({**fields.DEFAULTS, "project": visit.text("project")}), {})
+    memory = _latest(visit)
+    return _form(visit, memory["id"], _as_form(memory), {})
+
+
+def save(visit: Visit) -> Shown | Done:
+    memory_id = visit.text("id")
+    seen = {name: visit.text(f"seen_{name}") for name in (*_LABELS, *_UNSEEN)}
+    typed = {name: visit.text(name) for name in _LABELS if visit.text(name) != seen[name]}
+    try:
+        if not memory_id:
+            return _add(visit, seen | typed)
+        try:
+            memory = _latest(visit)
+        except NotFoundError:
+            problem = "This memory was erased meanwhile. Saving now adds your text as a new one."
+            return _form(visit, "", seen, typed, problem, 409)
+        current = _as_form(memory)
+        if changed := [name for name in current if current[name] != seen[name]]:
+            problem = (
+                "This memory changed while you were editing it, so nothing was saved. "
+                "What you typed is kept below; save again to apply it."
+            )
+            meanwhile = [(_LABELS[name], current[name]) for name in changed if name in _LABELS]
+            return _form(visit, memory["id"], current, typed, problem, 409, meanwhile)
+        if not typed:
+            return Done("Nothing needed to change.", to=_path(memory["id"]))
+        return Done("Saved.", to=_path(visit.store.update(memory["id"], **_arguments(typed)).id))
+    except MemoryFtsError as error:
+        return _form(visit, memory_id, seen, typed, f"Not saved: {error}", 400)
+
+
+def _add(visit: Visit, form: Form) -> Done:
+    values = _arguments({name: form[name] for name in _LABELS if form[name] or name == "content"})
+    project = form["project"].strip() or fields.NO_PROJECT
+    stored = visit.store.store(**values | {"project": project, "source_type": "explicit"})
+    message = "This was already stored, and is refreshed." if stored.duplicate else "Added."
+    return Done(message, to=_path(stored.id))
+
+
+def _latest(visit: Visit) -> Mapping[str, Any]:
+    memory = visit.store.get(visit.text("id"))
+    later = memory["later_versions"]
+    return visit.store.get(later[-1]["id"]) if later else memory
+
+
+def _path(memory_id: str) -> str:
+    return "/memory?" + urlencode({"id": memory_id})
+
+
+def _arguments(form: Form) -> dict[str, Any]:
+    return {name: bool(text) if name == "pinned" else text for name, text in form.items()}
+
+
+def _as_form(memory: Mapping[str, Any]) -> Form:
+    """Each field as a browser sends it back untouched, so that only real edits are saved."""
+    form = {}
+    for name in (*_LABELS, *_UNSEEN):
+        value = memory.get(name)
+        if isinstance(value, list):
+            is_plain = not any("," in item or item.startswith("[") for item in value)
+            value = ", ".join(value) if is_plain else records.to_json(value)
+        elif isinstance(value, bool):
+            value = "true" if value else None
+        text = "" if value is None else str(value).replace("\0", "\ufffd")
+        form[name] = re.sub(r"\r\n?|\n", "\n" if name == "content" else " ", text)
+    return form
+
+
+def _form(
+    visit: Visit,
+    memory_id: str,
+    seen: Form,
+    typed: Form,
+    problem: str = "",
+    status: int = 200,
+    meanwhile: list[tuple[str, str]] | None = None,
+) -> Shown:
+    try:
+        projects = project_names(visit)
+    except MemoryFtsError:  # a store that cannot be read must not cost the typed text
+        projects = []
+    values = {
+        "id": memory_id,
+        "seen": seen,
+        "form": seen | typed,
+        "labels": _LABELS,
+        "categories": fields.CATEGORIES,
+        "projects": projects,
+        "problem": problem,
+        "meanwhile": meanwhile,
+    }
+    return Shown("edit.html", values, status)
+
+
+ROUTES = [site.view("/edit", show), site.action("/edit", save)]

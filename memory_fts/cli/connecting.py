@@ -83,13 +83,15 @@ def setup(
             "\n".join([*plan.notes, "Nothing was changed; --write does all this."]), err=True
         )
         return
+    is_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    will_ask = write and is_terminal and import_known is None and known.find(client) is not None
     if remove:
         report = installing.uninstall(client)
     else:
+        # What is imported decides which model is chosen, so `embed` waits for the answer.
+        choices |= {"embed": not (no_embed or will_ask), "import_known": import_known}
         with output.progress_bar() as progress:
-            report = installing.install(
-                client, embed=not no_embed, import_known=import_known, progress=progress, **choices
-            )
+            report = installing.install(client, progress=progress, **choices)
     for path, copy in report.changes:
         verb = "Changed" if copy else "Removed" if remove else "Created"
         output.say(f"{verb} {path}" + (f"; the old file is kept as {copy}" if copy else ""))
@@ -100,7 +102,7 @@ def setup(
     if not report.offer:
         return
     output.say(f"Found {report.offer}.")
-    if sys.stdin.isatty() and sys.stdout.isatty() and click.confirm("Import them?", default=True):
+    if will_ask and click.confirm("Import them?", default=True):
         with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
             said = known.bring_in(store, client, progress)
         output.say("\n".join(said))
@@ -108,6 +110,10 @@ def setup(
         flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
         kept = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
         output.say(f"To import them: memory-fts setup {client} --write --import{kept}")
+    if will_ask and not no_embed:
+        with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
+            note = installing.turn_on_meaning(store, progress)
+        output.say(note)
 
 
 @click.command(epilog=examples("brief", "brief --project auto --max-tokens 400"))

@@ -96,11 +96,12 @@ def install(
         # Opened first: a store that cannot be used should stop this, not each later session.
         with MemoryStore(made.store, project="*") as store:
             changes = _save(present, copies, granted)
-            notes += [_embed(store, progress)] if embed else []
             if import_known:
                 notes += known.bring_in(store, client, progress)
             elif import_known is False and record.keeps and record.keeps.is_followed:
                 store.follow([])
+            # After the import, since the memories' language decides which model is chosen.
+            notes += [turn_on_meaning(store, progress)] if embed else []
     else:
         changes = _save(present, copies, granted)
     notes += checking.hooks_switched_off(present) if made.hooks else []
@@ -199,7 +200,8 @@ def _put_hooks(file: Document, wanted: dict[str, Entry]) -> None:
             file.delete(path)
 
 
-def _embed(store: MemoryStore, progress: Progress | None) -> str:
+def turn_on_meaning(store: MemoryStore, progress: Progress | None) -> str:
+    """Run `embed` if that is possible. Returns what to tell the user."""
     try:
         loading.require_extra()
     except ModelError:

@@ -48,7 +48,7 @@ class Tuning(NamedTuple):
 
     # With a model: what a unit of similarity earns, as a multiple of the score for all the words.
     meaning: float = 4.0
-    other_language: float = 0.33  # of that, for a query not in English, which models read less well
+    other_language: float = 0.33  # of that, under a calibrated model, for a query not in English
     unrelated_similarity: float = 0.1  # that of any two texts, which earns nothing
     assumed_similarity: float = 0.4  # above that, if it holds all the words but has no vector
     least_similarity: float = 0.2  # for a memory that shares no word with the query,

@@ -47,7 +47,9 @@ class Query(NamedTuple):
 def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Query:
     plan = planning.plan(search, text, tuning)
     probe = meaning.probe(search.connection, text) if plan.date_term is None else None
-    if probe:
+    # Only for a calibrated model. With the default one, legibility already discounts other
+    # languages, and the guess would take some English, such as "example.com os error", for foreign.
+    if probe and probe.model.calibration:
         is_english = languages.guess(spelling.words(text)) == languages.ENGLISH
         share = probe.model.reliability * (1 if is_english else tuning.other_language)
         tuning = tuning._replace(meaning=tuning.meaning * share)

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore, ModelError
+from memory_fts.clients import installing
 from memory_fts.clients.hooks import hook
+from memory_fts.text import languages, spelling
 from memory_fts.vectors import calibration, hub, loading, model_files
 from memory_fts.vectors.encoder import Encoder
 from memory_fts.vectors.model_files import DEFAULT_MODEL, MULTILINGUAL_MODEL
@@ -136,3 +138,23 @@ def test_only_one_choice_is_taken(store, path):
     with pytest.raises(InvalidInputError, match="only one"):
         store.embed("a/b", multilingual=True)
     assert "only one" in run("embed", "--multilingual", "--off", "--db", path, status=2).stderr
+
+
+def test_what_setup_imports_counts_for_the_first_model(path, offered, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+    (tmp_path / "CLAUDE.md").write_text("\n\n".join(CHINESE), encoding="utf-8")
+    installing.install("claude-code", database=path, import_known=True)
+    assert query(path, "SELECT name FROM memory_model") == [(MULTILINGUAL_MODEL,)]
+
+
+@pytest.mark.parametrize("asked", ["flat car battery café", "car battery example.com os error"])
+def test_a_wrong_guess_at_the_language_costs_the_default_model_nothing(
+    store, model_folder, monkeypatch, asked
+):
+    assert languages.guess(spelling.words(asked)) != languages.ENGLISH
+    fill(store, [CAR, *OTHERS])
+    store.embed(model_folder)
+    guessed = store.recall(asked, reinforce=False)[0]
+    monkeypatch.setattr(languages, "guess", lambda words: languages.ENGLISH)
+    told = store.recall(asked, reinforce=False)[0]
+    assert guessed.relevance_score == pytest.approx(told.relevance_score, rel=0.01)

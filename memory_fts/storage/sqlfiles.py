@@ -48,7 +48,8 @@ def sql(name: str) -> str:
     file, _, statement = name.partition(".")
     if file == "fragments" and statement in _FIELD_LISTS:
         return ", ".join(_FIELD_LISTS[statement])
-    # Without comment lines and indents, since APSW prepares a statement over 16 KB anew each time.
+    # APSW caches a prepared statement only up to 16 KB, so comment lines and indents are dropped.
+    # For that reason no string literal in these files may span lines.
     text = re.sub(r"(?m)^ *(--.*\n)?", "", _statements(file)[statement]).strip()
     return re.sub(r"\{(\w+)\}", lambda found: sql(f"fragments.{found[1]}") + "\n", text)
 

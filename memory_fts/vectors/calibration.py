@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from .encoder import Encoder
 
 _UNRELATED = 0.035  # the default model's mean cosine of a query and a memory that is not its answer
-_TOLERANCE = 0.03
-_SEPARATION = 59.0  # the default model's
+_TOLERANCE = 0.03  # a model this close to that needs no calibration
+_SEPARATION = 59.0  # what `_separation` gives for the default model
 _MOST_DIRECTIONS = 1 / 16  # of the dimensions, so that a very small model keeps its meaning
 _STORED = np.dtype("<f4")
 
 
 class Scale(NamedTuple):
     calibration: bytes | None = None  # None for a model that is on the scale as it is
-    reliability: float = 1.0  # of its cosines, against the default model's
+    reliability: float = 1.0  # how much its cosines count in the ranking, from 0 to 1
 
 
 @lru_cache(maxsize=1)
@@ -57,7 +57,11 @@ def applied(calibration: bytes | None, vector: Vector) -> Vector:
 
 
 def _separation(cosines: Vector) -> float:
-    """The answers' lead over the variance of the rest: the weight in a linear discriminant."""
+    """How clearly the right answers, on the diagonal, stand out from the unrelated texts.
+
+    It is their lead over the others' mean, divided by the others' variance, which is the weight
+    that a linear discriminant would give to the cosine.
+    """
     unrelated = _unrelated(cosines)
     return float((cosines.diagonal().mean() - unrelated.mean()) / max(unrelated.var(), 1e-9))
 

@@ -16,7 +16,7 @@ _READ_LENGTH = 300
 
 
 def reason_for_multilingual(connection: apsw.Connection) -> str | None:
-    """A clause, or None if the default model will do."""
+    """Words to follow "since" in a message, or None if the default model will do."""
     asked = {"seqs": state.sample(connection), "length": _READ_LENGTH}
     rows = connection.execute(sql("vectors.openings"), asked)
     guesses = [languages.guess(spelling.words(records.decode(text))) for (text,) in rows]

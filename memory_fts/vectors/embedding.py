@@ -38,7 +38,7 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     encoder = loading.load(found)
     from . import calibration
 
-    # Measured again, it could differ in its last digits, which would replace every vector.
+    # Keep a stored calibration: a new one could differ by rounding, and so replace every vector.
     if before and before.calibration and before.fingerprint == found.fingerprint:
         scale = calibration.Scale(before.calibration, before.reliability)
     else:

@@ -7,7 +7,8 @@ SELECT CAST(name AS TEXT), CAST(folder AS TEXT), CAST(fingerprint AS TEXT), CAST
 FROM memory_model;
 
 -- name: note_model
--- Vectors on two scales never mix: with the row go all of them.
+-- Vectors on two scales must not mix. Triggers delete them all when the row is deleted, as here for
+-- a new calibration, or when its fingerprint changes.
 DELETE FROM memory_model WHERE calibration IS NOT :calibration;
 INSERT INTO memory_model (id, name, folder, fingerprint, dimensions, calibration, reliability)
 VALUES (1, :name, :folder, :fingerprint, :dimensions, :calibration, :reliability)

@@ -1,6 +1,7 @@
 """Any model on one scale, and the choice of the multilingual one."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -155,6 +156,7 @@ def test_a_wrong_guess_at_the_language_costs_the_default_model_nothing(
     fill(store, [CAR, *OTHERS])
     store.embed(model_folder)
     guessed = store.recall(asked, reinforce=False)[0]
-    monkeypatch.setattr(languages, "guess", lambda words: languages.ENGLISH)
+    english = SimpleNamespace(ENGLISH="en", guess=lambda words: "en")
+    monkeypatch.setattr("memory_fts.recall.ranking.languages", english)
     told = store.recall(asked, reinforce=False)[0]
     assert guessed.relevance_score == pytest.approx(told.relevance_score, rel=0.01)

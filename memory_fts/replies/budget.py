@@ -10,7 +10,7 @@ from .tokens import LEAST_CONTENT_TOKENS, cut, json_tokens
 
 Shape = Callable[[Hit], BareHit]
 
-_FAR_WORSE = 0.2  # a compact reply leaves out a hit whose match is under this share of the best
+_FAR_WORSE = 0.08  # a compact reply leaves out a hit whose match is under this share of the best
 _FEW_FILES = 3
 
 

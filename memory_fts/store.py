@@ -48,6 +48,8 @@ if TYPE_CHECKING:
     from .memories.bulk import Change
     from .memories.provenance import Trace
     from .model.imports import Format, ImportReport
+    from .review.choices import Choice
+    from .review.deciding import Decided
     from .review.findings import Finding
     from .review.pruning import Prunable
     from .sessions.agent import Agent
@@ -609,11 +611,18 @@ class MemoryStore:
 
     # Review
 
-    def review(self, *, project: str | None = None, limit: int | None = None) -> list[Finding]:
+    def review(
+        self,
+        *,
+        project: str | None = None,
+        limit: int | None = None,
+        progress: Progress | None = None,
+    ) -> list[Finding]:
         """List the memories that the owner should check, most urgent first. It changes nothing.
 
         :param project: As in `recall`.
         :param limit: At most this many.
+        :param progress: Called with the stage, how much is done, and the total or 0.
         """
         from .review import findings
 
@@ -622,7 +631,7 @@ class MemoryStore:
         with self._scope.reading().database.long_read() as connection:
             now, tree = self._clock(), self._scope.work_tree()
             found = findings.Review(connection, meaning, filters, now, self._half_life, tree)
-            return found.findings(limit)
+            return found.findings(limit, progress or (lambda *_: None))
 
     def keep(self, finding: Finding) -> None:
         """Answer a finding with "all is in order", so that it is not raised again.
@@ -634,6 +643,50 @@ class MemoryStore:
 
         with self._database.write() as connection:
             findings.keep(connection, finding, self._now())
+
+    def decide(self, findings: list[Finding], choice: Choice, *, first: bool = False) -> Decided:
+        """Answer findings in a way that `undecide` can take back. Settled ones are passed over.
+
+        :param findings: From `review`, in its order.
+        :param choice: `keep`, `supersede`, `pin` or `forget`, for the last memory of each.
+        :param first: In a `similar` pair, the choice is for the first memory instead.
+        """
+        from .review import deciding
+
+        self._scope.whole_store()
+        decided = deciding.decide(self._scope.writing(), findings, choice, first, self._now())
+        for added in filter(None, (step.added for step in decided.steps)):
+            self._engine.meaning.embed_now(added)
+        return decided
+
+    def undecide(self, decided: Decided) -> None:
+        """Put back what `decide` changed. What has changed again stays, and an error says so.
+
+        :param decided: What `decide` returned.
+        """
+        from .review import undoing
+
+        undoing.undo(self._database, decided.steps, self._now())
+
+    def are_open(self, findings: list[Finding]) -> list[bool]:
+        """For each finding, False if its memories were since hidden, erased, paired off or seen.
+
+        :param findings: From `review`.
+        """
+        from .review import deciding
+
+        with self._database.read() as connection:
+            return deciding.are_open(connection, findings)
+
+    def memories_of(self, finding: Finding) -> list[Memory]:
+        """The memories of a finding, whole and as they are now.
+
+        :param finding: From `review`.
+        """
+        from .review import deciding
+
+        with self._database.read() as connection:
+            return deciding.memories_of(connection, finding)
 
     def prune(self, *, apply: bool = False, project: str | None = None) -> list[Prunable]:
         """List the faded, expired and repeatedly useless memories.

@@ -9,37 +9,15 @@ import click
 from ..memories.provenance import Trace
 from ..model.errors import MemoryFtsError, NotFoundError
 from ..model.records import date_of, handle, one_line, opening
+from ..review import choices
+from ..review.choices import KINDS, Choice
 from ..review.findings import Finding
 from ..store import MemoryStore
 from . import output
 
 _SHOWN_LENGTH = 1_000
 _WIDEST = 100
-_TITLES = {
-    "erasure": "Erased by someone else",
-    "rivals": "Rival corrections",
-    "source": "Its source was corrected",
-    "stale": "The code has moved on",
-    "similar": "A contradiction or a repeat?",
-    "prunable": "No longer of use?",
-    "new": "New",
-}
-_COUNTED = {
-    "erasure": "erased by others",
-    "rivals": "rival corrections",
-    "source": "with a corrected source",
-    "stale": "stale",
-    "similar": "alike",
-    "prunable": "to prune",
-    "new": "new",
-}
-_KEEPING = {
-    "erasure": "bring it back",
-    "rivals": "keep 2",
-    "similar": "both are true",
-    "source": "still true",
-    "stale": "still true",
-}
+_CHOICES: dict[str, Choice] = {"k": "keep", "s": "supersede", "p": "pin", "f": "forget"}
 
 
 class _Quit(Exception):
@@ -56,7 +34,7 @@ class Screen:
 
     def run(self) -> None:
         counts = Counter(finding["kind"] for finding in self._findings)
-        listed = ", ".join(f"{count:,} {_COUNTED[kind]}" for kind, count in counts.items())
+        listed = ", ".join(f"{count:,} {KINDS[kind].counted}" for kind, count in counts.items())
         output.say(f"To review: {listed}." if listed else "Nothing needs your eye.")
         last_new: dict[str | None, Finding] = {}
         try:
@@ -84,21 +62,19 @@ class Screen:
         kind, ids = finding["kind"], [memory["id"] for memory in finding["memories"]]
         if kind in self._passed_kinds or (kind == "new" and ids[0] in self._seen):
             return
-        traces = self._traces(finding)
         # An earlier decision may have settled it.
-        is_open = all(t["active"] for t in traces[0 if kind == "similar" else -1 :])
-        if not traces or is_open == (kind == "erasure"):
+        if not (self._store.are_open([finding])[0] and (traces := self._traces(finding))):
             return
         self._seen.update(ids)
-        click.secho(f"\n[{progress}] {_TITLES[kind]}", bold=True)
+        click.secho(f"\n[{progress}] {KINDS[kind].title}", bold=True)
         if kind != "new":
             _wrapped(finding["why"], "")
         for number, trace in enumerate(traces, 1):
             _show(trace, f"{number}" if len(traces) > 1 else "")
         chosen = len(traces) - 1
         while True:
-            _offer(finding, chosen)
-            while (key := click.getchar().lower()) not in _keys(finding):
+            keys = _offer(finding, chosen)
+            while (key := click.getchar().lower()) not in keys:
                 if not key:  # the terminal has gone
                     raise _Quit
             if key in "12":
@@ -121,33 +97,24 @@ class Screen:
             case "a":
                 self._passed_kinds.add(kind)
                 return "Passed over the rest of these."
-            case "k":
-                store.keep(finding)
-                return "Kept both." if kind == "similar" else "Kept."
-            case "s" if kind == "rivals":
-                store.update(memory["id"], content=traces[0]["content"])
-                return "The text of 1 is now the current version."
-            case "s":
-                store.update(memory["id"], supersedes=[traces[1 - chosen]["id"]])
-                return f"{chosen + 1} supersedes {2 - chosen}."
-            case "p":
-                if kind == "prunable":
-                    store.keep(finding)
-                store.update(memory["id"], pinned=True)
-                if len(traces) == 1:
-                    return "Pinned."
-                click.secho(f"  Pinned {chosen + 1}.", fg="green")
-                return None
             case "e":
                 return self._edit(memory)
             case "x":
                 for warning in store.forget(memory["id"], erase=True).get("warnings", ()):
                     output.say(f"  {warning}")
                 return "Erased."
-            case "f":
-                store.forget(memory["id"])
-                return f"Forgotten; `memory-fts restore {name}` brings it back."
-        return "Skipped."
+        if not (choice := _CHOICES.get(key)):
+            return "Skipped."
+        count = len(traces)
+        if not store.decide([finding], choice, first=chosen < count - 1).count:
+            return "It was settled meanwhile."
+        if choice == "forget":
+            return f"Forgotten; `memory-fts restore {name}` brings it back."
+        outcome = choices.outcome(kind, choice, chosen, count)
+        if choices.settles(choice, count):
+            return outcome
+        click.secho(f"  {outcome}", fg="green")
+        return None
 
     def _edit(self, memory: Trace) -> str | None:
         edited = click.edit(self._drafts.get(memory["id"], memory["content"]))
@@ -160,29 +127,25 @@ class Screen:
         )
 
 
-def _keys(finding: Finding) -> set[str]:
-    more = {"similar": "pefs12", "rivals": "pefs", "erasure": "x"}.get(finding["kind"], "pef")
-    return set("kaq \r\n" + more)
-
-
-def _offer(finding: Finding, chosen: int) -> None:
-    kind = finding["kind"]
-    which = f" {chosen + 1}" if len(finding["memories"]) > 1 else ""
-    deciding = {"k": _KEEPING.get(kind, "keep")}
-    moving = {"space": "skip", "a": "skip all of this kind", "q": "quit"}
-    if kind == "similar":
-        deciding["s"] = f"{chosen + 1} supersedes {2 - chosen}"
-        moving = {str(2 - chosen): f"act on {2 - chosen}"} | moving
-    elif kind == "rivals":
-        deciding["s"] = "1 supersedes 2"
-    if kind == "erasure":
+def _offer(finding: Finding, chosen: int) -> set[str]:
+    """Shows the keys that apply, and returns them."""
+    kind, count = finding["kind"], len(finding["memories"])
+    rules, deciding = KINDS[kind], {}
+    for key, choice in _CHOICES.items():
+        if choice in rules.choices:
+            if choice == "forget":
+                deciding["e"] = f"edit {chosen + 1}" if count > 1 else "edit"
+            deciding[key] = choices.offer(kind, choice, chosen, count)
+    if rules.erasable:
         deciding["x"] = "erase it for good"
-    else:
-        deciding |= {"p": "pin" + which, "e": "edit" + which, "f": "forget" + which}
+    moving = {"space": "skip", "a": "skip all of this kind", "q": "quit"}
+    if rules.either:
+        moving = {str(2 - chosen): f"act on {2 - chosen}"} | moving
     click.echo()
     for offers in (deciding, moving):
         styled = (f"{click.style(f'[{key}]', fg='cyan')} {does}" for key, does in offers.items())
         click.echo("  " + "  ".join(styled))
+    return {*deciding, *"aq \r\n", *("12" if rules.either else "")}
 
 
 def _show(memory: Trace, number: str) -> None:

@@ -16,6 +16,7 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
+from ..model.results import Progress
 from ..vectors.meaning import Meaning
 from . import pairing
 from .pairing import Comparer, Note
@@ -45,9 +46,15 @@ def find(
     meaning: Meaning,
     rows: Iterable[Sequence[Any]],
     is_cleared: Callable[[str, str], bool],
+    progress: Progress,
 ) -> list[Pair]:
     """The likeliest first. `rows` are those of the statement `review.notes`."""
-    read = sorted(((_compact_note(row[1:]), row[0]) for row in rows), key=lambda pair: pair[0].day)
+    read = []
+    for count, row in enumerate(rows):
+        if count % _AT_ONCE == 0:
+            progress("Reading memories", count, 0)
+        read.append((_compact_note(row[1:]), row[0]))
+    read.sort(key=lambda pair: pair[0].day)
     if len(read) < 2:
         return []
     notes = [note for note, _ in read]
@@ -55,9 +62,11 @@ def find(
     codes: dict[str | None, int] = {None: 0}
     projects = np.array([codes.setdefault(note.project, len(codes)) for note in notes])
     tag_counts = Counter(tag for note in notes for tag in note.tags)
+    progress("Sorting memories", 0, 0)
     near = _near_in_meaning(connection, meaning, seqs, projects)
     found: list[Pair] = []
     for start, (later, earlier) in _sharing_keys(notes, projects):
+        progress("Comparing memories", start, len(notes))
         rows_near, columns = np.nonzero(near[start : start + _AT_ONCE] >= 0)
         later = np.concatenate([later, rows_near + start])
         earlier = np.concatenate([earlier, near[rows_near + start, columns]])

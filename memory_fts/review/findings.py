@@ -9,7 +9,7 @@ import apsw
 from ..memories import files, lookup, writing
 from ..memories.filters import Filters
 from ..model import records
-from ..model.results import Similar
+from ..model.results import Progress, Similar
 from ..projects.files import stale
 from ..projects.worktrees import WorkTree
 from ..storage.sqlfiles import sql
@@ -73,14 +73,15 @@ class Review:
         self._half_life = half_life
         self._cleared = {frozenset(pair) for pair in self._rows("cleared")}
 
-    def findings(self, limit: int | None) -> list[Finding]:
+    def findings(self, limit: int | None, progress: Progress) -> list[Finding]:
         """The most pressing first. New memories come last, in the order of their arrival."""
+        progress("Checking sources and files", 0, 0)
         doubts = chain(
             self._erasures(),
             self._rivals(),
             self._sources(),
             self._stale(),
-            self._similar(),
+            self._similar(progress),
             self._prunable(),
         )
         found = list(islice(filter(None, doubts), limit))
@@ -126,11 +127,13 @@ class Review:
                     finding["stale"] = gone
                     yield finding
 
-    def _similar(self) -> Iterator[Finding | None]:
+    def _similar(self, progress: Progress) -> Iterator[Finding | None]:
         from . import all_pairs
 
         rows = self._connection.execute(sql("review.notes"), self._bindings)
-        for pair in all_pairs.find(self._connection, self._meaning, rows, self._is_cleared):
+        pairs = all_pairs.find(self._connection, self._meaning, rows, self._is_cleared, progress)
+        progress("Listing the findings", 0, 0)
+        for pair in pairs:
             yield self._finding("similar", _SIMILAR, pair.earlier_id, pair.later_id)
 
     def _prunable(self) -> Iterator[Finding | None]:

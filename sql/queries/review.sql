@@ -41,3 +41,54 @@ SELECT CAST(m.id AS BLOB), CAST(r.author AS BLOB)
 FROM memory_erasure_requests AS r CROSS JOIN memories AS m ON m.id = r.memory_id
 WHERE NOT r.answered AND NOT EXISTS (SELECT 1 FROM memories WHERE id = m.superseded_by) AND {wanted}
 ORDER BY m.seq;
+
+-- name: open
+-- The places of the :findings that nothing has settled. Each is its kind and its ids, the last first.
+SELECT f.key FROM json_each(:findings) AS f
+CROSS JOIN memories AS m ON m.id = f.value ->> 1
+LEFT JOIN memories AS other ON other.id = f.value ->> 2
+WHERE (m.active = 1) <> (f.value ->> 0 = 'erasure')
+    AND (f.value ->> 2 ISNULL OR other.id NOTNULL AND NOT EXISTS (
+        SELECT 1 FROM memory_cleared WHERE first_id = min(m.id, other.id) AND second_id = max(m.id, other.id)))
+    AND (f.value ->> 3 ISNULL OR EXISTS (SELECT 1 FROM memories WHERE id = f.value ->> 3))
+    AND CASE f.value ->> 0
+        WHEN 'similar' THEN other.active = 1
+        WHEN 'prunable' THEN m.pinned <> 1 OR m.expires_at NOTNULL
+        WHEN 'new' THEN m.seq > ifnull((SELECT seq FROM memory_reviewed WHERE project = ifnull(m.project, '')), 0)
+        ELSE 1 END;
+
+-- name: state
+-- All that a decision about the memories :first and :last can change for one of them.
+SELECT m.active, CAST(m.superseded_by AS BLOB), m.pinned, CAST(m.refreshed_at AS BLOB), CAST(m.expires_at AS BLOB),
+    CAST(m.learned_words AS BLOB), CAST(m.file_marks AS BLOB),
+    (SELECT answered FROM memory_erasure_requests WHERE memory_id = m.id),
+    (SELECT seq FROM memory_reviewed WHERE project = ifnull(m.project, '')),
+    EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = m.id AND second_id = m.id),
+    EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = min(:first, :last) AND second_id = max(:first, :last))
+FROM memories AS m WHERE m.id = :id;
+
+-- name: put_back
+UPDATE memories
+SET (active, superseded_by, pinned, refreshed_at, expires_at, learned_words, file_marks, updated_at) = (
+    :active, CAST(:superseded_by AS TEXT), :pinned, CAST(:refreshed_at AS TEXT), CAST(:expires_at AS TEXT),
+    CAST(:learned_words AS TEXT), CAST(:file_marks AS TEXT), :now)
+WHERE id = :id AND (active, superseded_by, pinned, refreshed_at, expires_at, learned_words, file_marks) IS NOT (
+    :active, CAST(:superseded_by AS TEXT), :pinned, CAST(:refreshed_at AS TEXT), CAST(:expires_at AS TEXT),
+    CAST(:learned_words AS TEXT), CAST(:file_marks AS TEXT));
+UPDATE memory_erasure_requests SET answered = :answered WHERE memory_id = :id AND :answered NOTNULL;
+UPDATE memory_reviewed SET seq = ifnull(:seen, 0) WHERE project = (SELECT ifnull(project, '') FROM memories WHERE id = :id);
+DELETE FROM memory_cleared WHERE first_id = :id AND second_id = :id AND NOT :cleared_alone;
+DELETE FROM memory_cleared WHERE first_id = min(:first, :last) AND second_id = max(:first, :last) AND NOT :cleared_pair;
+-- So that the next sync writes the memory's page again, without the pair.
+UPDATE memory_pages SET version = random() WHERE page = (SELECT seq / 100 FROM memories WHERE id = :id);
+
+-- name: notes_given
+SELECT ifnull(max(given), 0), ifnull(max(used), 0), ifnull(max(ignored), 0),
+    (SELECT json_group_array(id) FROM memory_activity WHERE memory_id = :id)
+FROM memory_note_counts WHERE memory_id = :id;
+
+-- name: return_notes
+UPDATE memory_activity SET memory_id = :id WHERE id IN (SELECT value FROM json_each(:rows));
+INSERT OR REPLACE INTO memory_note_counts SELECT :id, :given, :used, :ignored WHERE :given;
+UPDATE memory_note_counts SET given = max(given - :given, 0), used = max(used - :used, 0), ignored = :successor_ignored
+WHERE memory_id = :successor AND :given;

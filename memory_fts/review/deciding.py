@@ -1,0 +1,105 @@
+"""Carries out the owner's choices, and tells which findings still wait for one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import apsw
+
+from ..memories import lookup, writing
+from ..memories.access import Access
+from ..model import records
+from ..model.errors import InvalidInputError, StorageError
+from ..model.records import Memory
+from ..storage.sqlfiles import sql
+from . import undoing
+from .choices import KINDS, Choice
+from .findings import Finding, keep
+
+
+@dataclass
+class Decided:
+    count: int = 0  # without the findings that were settled already
+    error: str | None = None  # why it stopped before the last
+    steps: list[undoing.Step] = field(default_factory=list, repr=False)
+
+
+def are_open(connection: apsw.Connection, findings: Sequence[Finding]) -> list[bool]:
+    asked = [[f["kind"], *(memory["id"] for memory in f["memories"][::-1])] for f in findings]
+    rows = connection.execute(sql("review.open"), {"findings": records.to_json(asked)})
+    places = {place for (place,) in rows}
+    return [place in places for place in range(len(findings))]
+
+
+def memories_of(connection: apsw.Connection, finding: Finding) -> list[Memory]:
+    return [lookup.require(connection, memory["id"]) for memory in finding["memories"]]
+
+
+def decide(
+    access: Access, findings: Sequence[Finding], choice: Choice, first: bool, now: str
+) -> Decided:
+    for kind in {finding["kind"] for finding in findings}:
+        if choice not in KINDS[kind].choices:
+            raise InvalidInputError(f"choice must be one of {', '.join(KINDS[kind].choices)}.")
+        if first and not KINDS[kind].either:
+            raise InvalidInputError("Only in a similar pair can the first memory be chosen.")
+    decided = Decided()
+    with access.database.read() as connection:
+        waiting = [
+            f
+            for f, is_open in zip(findings, are_open(connection, findings), strict=True)
+            if is_open
+        ]
+    if choice == "keep" and all(finding["kind"] == "new" for finding in waiting):
+        # Seeing a project's latest covers those before it.
+        latest = {finding["memories"][0].get("project"): finding for finding in waiting}
+        decided.count, waiting = len(waiting) - len(latest), list(latest.values())
+    for start in range(0, len(waiting), undoing.BATCH):
+        try:
+            with access.database.write() as connection:
+                steps = [
+                    _carry_out(connection, access, finding, choice, first, now)
+                    for finding in waiting[start : start + undoing.BATCH]
+                    if are_open(connection, [finding])[0]  # the one before may have settled it
+                ]
+        except StorageError as error:
+            if not decided.steps:
+                raise
+            decided.error = str(error)  # what was done can then still be undone
+            break
+        decided.steps += steps
+        decided.count += len(steps)
+        access.database.let_others_write()
+    return decided
+
+
+def _carry_out(
+    connection: apsw.Connection,
+    access: Access,
+    finding: Finding,
+    choice: Choice,
+    first: bool,
+    now: str,
+) -> undoing.Step:
+    kind, memories = finding["kind"], memories_of(connection, finding)
+    step = undoing.Step(connection, [memory.id for memory in memories[-2:]])
+
+    def update(given: dict[str, object], replaced: list[Memory]) -> records.Stored:
+        memory = lookup.require(connection, memories[0 if first else -1].id)
+        author, owner = access.authorship(), access.owner(connection)
+        return writing.update(
+            connection, memory, given, replaced, author, now, owner, access.checkout
+        )
+
+    if choice == "keep" or (choice == "pin" and kind == "prunable"):
+        keep(connection, finding, now)
+    if choice == "pin":
+        update({"pinned": True}, [])
+    elif choice == "forget":
+        writing.hide(connection, memories[0 if first else -1].id, now)
+    elif choice == "supersede" and kind == "rivals":
+        stored = update({"content": memories[0].content}, [])
+        step.added = None if stored.duplicate else stored.id
+    elif choice == "supersede":
+        update({}, [memories[-1 if first else 0]])
+    step.finish(connection)
+    return step

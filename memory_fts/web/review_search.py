@@ -1,0 +1,73 @@
+"""One run of `review` in a thread, and which of its findings are still open."""
+
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import compress
+
+from ..review.findings import Finding
+from ..store import MemoryStore
+
+_QUICK_SECONDS = 0.05  # a small store is done by then, and needs no progress bar
+_CHECKED_WHOLE = 3_000  # of more findings, a view has time to check only those that it shows
+
+
+class Search:
+    """A finding's number is its place in `findings`."""
+
+    def __init__(self, store: MemoryStore) -> None:
+        self.name = secrets.token_hex(4)
+        self.progress: tuple[str, int, int] | None = ("Starting", 0, 0)
+        self.error: str | None = None
+        self.findings: list[Finding] = []
+        self._store = store
+        self._is_open = bytearray()
+        self._decided: set[int] = set()
+        self._by_kind: dict[str, list[int]] = defaultdict(list)
+        self._by_memory: dict[str, list[int]] = defaultdict(list)
+        thread = threading.Thread(target=self._run, daemon=True)
+        thread.start()
+        thread.join(_QUICK_SECONDS)
+
+    def _run(self) -> None:
+        try:
+            self.findings = self._store.review(project="*", progress=self._report)
+            for number, finding in enumerate(self.findings):
+                self._by_kind[finding["kind"]].append(number)
+                for memory in finding["memories"]:
+                    self._by_memory[memory["id"]].append(number)
+            self._is_open = bytearray([True]) * len(self.findings)
+        except Exception as error:  # nobody else would hear of it
+            self.error = str(error) or repr(error)
+        self.progress = None
+
+    def _report(self, stage: str, done: int, total: int) -> None:
+        self.progress = (stage, done, total)
+
+    def open(self, kind: str = "") -> list[int]:
+        if kind:
+            return [number for number in self._by_kind[kind] if self._is_open[number]]
+        return list(compress(range(len(self.findings)), self._is_open))
+
+    def check(self, numbers: Iterable[int]) -> bool:
+        """Ask the store about these again. Says whether all are open."""
+        asked = list(numbers)
+        answers = self._store.are_open([self.findings[number] for number in asked])
+        for number, is_open in zip(asked, answers, strict=True):
+            self._is_open[number] = is_open and number not in self._decided
+        return all(self._is_open[number] for number in asked)
+
+    def check_all_if_few(self) -> None:
+        if len(self.findings) <= _CHECKED_WHOLE:
+            self.check(range(len(self.findings)))
+
+    def mark(self, numbers: list[int], *, decided: bool) -> None:
+        """After a decision or its undoing, which may settle or open other findings too."""
+        self._decided = self._decided.union(numbers) if decided else self._decided - set(numbers)
+        findings = [self.findings[number] for number in numbers]
+        ids = {memory["id"] for finding in findings for memory in finding["memories"]}
+        related = {number for name in ids for number in self._by_memory[name]}
+        if any(finding["kind"] == "new" for finding in findings):
+            related.update(n for n in self._by_kind["new"] if n <= numbers[-1])
+        self.check(related)

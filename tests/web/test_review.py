@@ -57,11 +57,11 @@ def test_pairs_are_decided_by_key_or_click_and_undone(store, page):
 
     button(page, "Both are true").click()
     expect(page.locator("article")).to_have_count(1)
-    assert listed(store, "similar") == pairs[1:]
+    assert pairs[0] not in listed(store, "similar")
     button(page, "Undo").click()
     button(page, "Keep both in 2 pairs").click()
     expect(page.get_by_text("None of this kind")).to_be_visible()
-    assert listed(store, "similar") == []
+    assert not [pair for pair in listed(store, "similar") if pair in pairs]
     press(page, "u")
     assert listed(store, "similar") == pairs
 

@@ -55,12 +55,15 @@ def page(
     match = " OR ".join(term.match for term in terms.parse(query, tuning.current()).terms)
     if len(found) == len(places) or (query and not match):
         return found
+    tags = filters.stored_tags(connection)
     values = filters.bindings(connection, now) | {
+        "tag": tags[0] if len(tags) == 1 else None,
         "state": state,
         "match": match,
         "ranked": records.to_json([memory.id for memory in ranked]),
         "limit": len(places) - len(found),
         "offset": max(places.start - len(ranked), 0),
     }
-    rows = connection.execute(sql("listing.matching" if query else "listing.newest"), values)
+    matching = "listing.newest_matching" if state == "current" else "listing.best_matching"
+    rows = connection.execute(sql(matching if query else "listing.newest"), values)
     return found + [Memory(**records.from_row(row)) for row in rows]

@@ -64,8 +64,8 @@ def save(visit: Visit) -> Shown | Done:
 
 def _add(visit: Visit, form: Form) -> Done:
     values = _arguments({name: form[name] for name in _LABELS if form[name] or name == "content"})
-    project = form["project"].strip() or fields.NO_PROJECT
-    stored = visit.store.store(**values | {"project": project, "source_type": "explicit"})
+    values["project"] = form["project"].strip() or fields.NO_PROJECT
+    stored = visit.store.store(**values, source_type="explicit")
     message = "This was already stored, and is refreshed." if stored.duplicate else "Added."
     return Done(message, to=_path(stored.id))
 

@@ -1,11 +1,19 @@
 -- The owner's lists of memories in any state, and the undo of a change to several.
 
 -- name: newest
-SELECT {columns} FROM memories AS m WHERE {in_state} AND {wanted}
+-- Looking for :tag in the bare text spares parsing most lists. One with an escape may spell it otherwise.
+SELECT {columns} FROM memories AS m
+WHERE (:tag ISNULL OR instr(lower(m.tags), :tag) OR instr(m.tags, '\')) AND {in_state} AND {wanted}
 ORDER BY m.seq DESC LIMIT :limit OFFSET :offset;
 
--- name: matching
--- Recall ranks only current memories, and only the best. These follow them, by BM25 alone.
+-- name: newest_matching
+-- What follows recall's best. Most of the store may match, which is too much to rank.
+SELECT {columns} FROM memories_fts(:match) CROSS JOIN memories AS m ON m.seq = memories_fts.rowid
+WHERE {in_state} AND {wanted} AND m.id NOT IN (SELECT value FROM json_each(:ranked))
+ORDER BY memories_fts.rowid DESC LIMIT :limit OFFSET :offset;
+
+-- name: best_matching
+-- For the states that recall does not know, by BM25 alone.
 SELECT {columns} FROM (
     SELECT m.seq, bm25(memories_fts) AS score
     FROM memories_fts(:match) CROSS JOIN memories AS m ON m.seq = memories_fts.rowid

@@ -66,6 +66,7 @@ def test_the_stated_limits_are_the_real_ones():
         "CONTENT",
         "NOTE",
         "NAME",
+        "PATH",
         "LIST",
         "IMPORT_RECORD",
         "NOTE_LINES",
@@ -101,7 +102,7 @@ def test_the_worked_example_has_the_real_figures(path):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

@@ -147,7 +147,7 @@ TOOLS = {
         | {
             "query": 'Keywords, a question, an error or a "phrase". Empty: the top memories',
             "tags": "Any of these",
-            "min_match": "0.5 keeps only what is likely relevant",
+            "min_match": "0.4 keeps only what is likely relevant",
             "project": "Default: the server's. * for all",
             "brief": "Instead of searching: standing rules and top memories",
         },

@@ -52,19 +52,19 @@ class Unanswered(NamedTuple):
 
 def listing(access: Access, now: float, since: str | None, **wanted: object) -> list[Activity]:
     expire(access.database, now)
-    values = wanted | {"holder": access.holder, "since": max(since or "", _oldest(now))}
+    values = wanted | {"holder": access.holder, "since": max(since or "", oldest(now))}
     with access.database.read() as connection:
         rows = connection.execute(sql("activity.list"), values).fetchall()
     return [cast(Activity, dict(zip(Activity.__annotations__, row, strict=True))) for row in rows]
 
 
-def _oldest(now: float) -> str:
+def oldest(now: float) -> str:
     return times.to_text(now - DAYS * times.DAY)
 
 
 def expire(database: Database, now: float) -> None:
     """Delete what is too old. If the file is busy or read-only, a later call does."""
-    values = {"since": _oldest(now)}
+    values = {"since": oldest(now)}
     with suppress(StorageError):
         with database.read() as connection:
             is_due = connection.execute(sql("activity.has_expired"), values).get

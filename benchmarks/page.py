@@ -1,0 +1,142 @@
+"""How long each view of the page takes to answer, over HTTP from a real `browse`.
+
+It works on a copy of STORE, to which it adds a full activity log, with uses and votes. The views
+take turns. The first round meets a cold process, and is shown apart. The checks that Review and
+Overview start in the background are waited for, and the views are also timed while they run.
+"""
+
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import apsw
+import click
+
+from memory_fts import MemoryStore
+from memory_fts.memories import activity
+from memory_fts.model import times
+from memory_fts.storage.sqlfiles import sql
+
+from . import corpus, timing
+
+_EVENTS = ["start"] * 25 + ["prompt", "prompt", "failure"] * 5  # of one session
+_MEMORIES = 5_000  # that the notes are about
+_VOTES = 200
+_LONGEST_WAIT = 600  # seconds, for the background checks
+_open = build_opener(ProxyHandler({})).open
+Sample = list[tuple[str, str]]  # ids and texts
+
+
+def prepare(source: Path, path: Path, rng: random.Random) -> Sample:
+    with closing(apsw.Connection(str(source), apsw.SQLITE_OPEN_READONLY)) as original:
+        original.execute("VACUUM INTO ?", [str(path)])
+    with MemoryStore(path, project="*") as store:
+        rows = list(store.sql("SELECT id, content FROM memories WHERE active ORDER BY seq"))
+        if not rows:
+            raise click.ClickException("The store has no memories.")
+        sample = [(r["id"], r["content"]) for r in rng.sample(rows, min(len(rows), _MEMORIES))]
+        with closing(apsw.Connection(str(path))) as connection, connection:
+            _log(connection, sample, rng)
+        for note in rng.sample(store.activity(), _VOTES):
+            store.activity_feedback(note["id"], rng.random() < 0.7)
+    return sample
+
+
+def _log(connection: apsw.Connection, sample: Sample, rng: random.Random) -> None:
+    span, now = (activity.DAYS - 1) * times.DAY, time.time()
+    for number in range(activity.MOST_ROWS):
+        session, place = divmod(number, len(_EVENTS))
+        is_chosen = _EVENTS[place] != "start"
+        values = {
+            **dict.fromkeys(("subagent", "holder", "project")),
+            "now": times.to_text(now - span * (1 - number / activity.MOST_ROWS)),
+            "session": f"session-{session}",
+            "event": _EVENTS[place],
+            "trigger": rng.choice(sample)[1][:199] if is_chosen else None,
+            "id": rng.choice(sample)[0],
+            "match": rng.uniform(0.4, 1) if is_chosen else None,
+            "is_chosen": is_chosen,
+            "position": 0,
+            "running": "[]",
+            "most": activity.MOST_ROWS,
+        }
+        connection.execute(sql("activity.log"), values)
+        if is_chosen and rng.random() < 0.3:
+            used = {"note": connection.last_insert_rowid(), "outcome": "used"}
+            connection.execute(sql("activity.set_outcome"), used)
+
+
+def views(sample: Sample, rng: random.Random) -> dict[str, str]:
+    (memory_id, content), (_, other) = rng.choices(sample, k=2)
+    words = corpus.some_keywords(content, rng)
+    return {
+        "Memories": "",
+        "A search": "?" + urlencode({"q": words}),
+        "A rare category": "?" + urlencode({"category": corpus.RARE_CATEGORY}),
+        "A search with filters": "?" + urlencode({"q": words, "category": "fact", "tag": "topic7"}),
+        "Forgotten memories": "?state=forgotten",
+        "A later page": f"?page={rng.randint(2, 200)}",
+        "A memory": "memory?" + urlencode({"id": memory_id}),
+        "Activity": "activity",
+        "Activity, a later page": f"activity?page={rng.randint(2, 40)}",
+        "Review": "review",
+        "Overview": "overview",
+        "A prompt": "overview?" + urlencode({"prompt": other[:200]}),
+    }
+
+
+def measure(root: str, addresses: Callable[[], dict[str, str]], runs: int) -> None:
+    def fetch(path: str) -> bytes:
+        with _open(root + path) as reply:  # an error's status raises
+            return bytes(reply.read())
+
+    def one_round() -> dict[str, float]:
+        return {name: timing.once(fetch, path) for name, path in addresses().items()}
+
+    started, first, busy = time.monotonic(), one_round(), []
+    while any(b"data-poll" in fetch(path) for path in ("review", "overview")):
+        if time.monotonic() - started > _LONGEST_WAIT:
+            raise click.ClickException("The background checks did not finish.")
+        if len(busy) < runs:
+            busy.append(one_round())
+        time.sleep(0.5)
+    waited, idle = time.monotonic() - started, [one_round() for _ in range(runs)]
+
+    def figures(rounds: list[dict[str, float]], name: str) -> str:
+        taken = rounds and timing.percentiles(one[name] for one in rounds)
+        return f"{taken['p50']:.0f} / {taken['p95']:.0f}" if taken else ""
+
+    click.echo("| View, in ms | p50 / p95 | During the checks | First |\n|---|---|---|---|")
+    for name, cold in first.items():
+        click.echo(f"| {name} | {figures(idle, name)} | {figures(busy, name)} | {cold:.0f} |")
+    click.echo(f"\n{runs} rounds, and {len(busy)} during the checks, which took {waited:.0f} s.")
+
+
+@click.command(help=__doc__)
+@click.argument("store", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--runs", default=30, type=click.IntRange(1), help="Requests to time, of each view.")
+@click.option("--seed", default=1)
+def main(store: Path, runs: int, seed: int) -> None:
+    rng = random.Random(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        sample = prepare(store, path := Path(folder, "memory.db"), rng)
+        command = [sys.executable, "-m", "memory_fts", "browse", "--no-open", "--db", str(path)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                assert server.stdout
+                root = server.stdout.readline().strip().replace("?key=", "") + "/"
+                _open(root + "static/icon.svg").close()  # the server has started
+                measure(root, lambda: views(sample, rng), runs)
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()

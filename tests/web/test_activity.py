@@ -1,0 +1,76 @@
+"""The view at /activity, on what real hooks gave."""
+
+from playwright.sync_api import expect
+
+from memory_fts.clients.hooks import hook
+
+from .conftest import browsing
+
+DEPLOY = "Staging deploys need the <b>vault</b> sidecar <img src=x onerror=alert(1)> restarted"
+LOCK = "The error lockfile checksum mismatch means that the registry mirror is stale"
+HEBREW = "תמיד לענות בעברית"
+
+
+def send(store, session, name, **event):
+    return hook(store, "claude-code", {"session_id": session, "hook_event_name": name, **event})
+
+
+def test_sessions_show_their_notes_and_take_votes(store, page):
+    page.get_by_role("link", name="Activity").click()
+    expect(page.get_by_role("main")).to_contain_text("memory-fts install")
+
+    rule = store.store(HEBREW, "preference", pinned=True)
+    send(store, "work", "SessionStart")
+    deploy, lock = store.store(DEPLOY), store.store(LOCK)
+    prompt = "why do <i>staging</i> deploys need the vault sidecar restarted"
+    assert "vault" in send(store, "work", "UserPromptSubmit", prompt=prompt)
+    failure = {"tool_name": "Bash", "tool_input": {"command": "make"}}
+    error = "error: lockfile checksum mismatch from the registry mirror"
+    assert "lockfile" in send(store, "work", "PostToolUseFailure", error=error, **failure)
+    store.get(lock.id, as_use=True)
+    for number in range(10):
+        send(store, f"later-{number}", "SessionStart")
+
+    page.reload()
+    expect(page.locator(".session")).to_have_count(10)
+    expect(page.locator(".session").first).to_contain_text("later-9")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".session")).to_contain_text("1 of 2 notes used")
+    failed, asked = page.locator(".event").all()
+    for text in ("Failed", error, LOCK, "Used"):
+        expect(failed).to_contain_text(text)
+    for text in ("Asked", prompt, DEPLOY, "No use seen", "% match"):
+        expect(asked).to_contain_text(text)
+    expect(page.locator("main b, main i, main img")).to_have_count(0)
+    expect(page.get_by_text(HEBREW)).to_be_hidden()
+
+    page.set_viewport_size({"width": 390, "height": 300})
+    against = asked.get_by_role("button", name="Not useful")
+    against.press("Enter")
+    expect(against).to_have_attribute("aria-pressed", "true")
+    expect(against).to_be_focused()
+    expect(against).to_be_in_viewport()
+    assert store.get(deploy.id)["memory"].not_useful_count == 1
+
+    page.get_by_text("The brief: 1 line").click()
+    page.locator("details").get_by_role("button", name="Useful", exact=True).click()
+    expect(page.locator("details").get_by_text("Voted useful")).to_be_in_viewport()
+    assert store.get(rule.id)["memory"].useful_count == 1
+    page.get_by_role("link", name=HEBREW).click()
+    assert page.url.endswith(f"/memory?id={rule.id}")
+
+
+def test_a_long_session_is_paged_and_read_only_has_no_votes(store, browser):
+    for number in range(105):
+        store.store(f"Service unit{number} listens beside gateway{number}")
+    for number in range(105):
+        assert store.session_notes("long", f"unit{number} gateway{number}")
+    with browsing(store.path, "--read-only") as address, browser.new_page() as page:
+        page.goto(address)
+        page.get_by_role("link", name="Activity").click()
+        page.get_by_role("link", name="The whole session, with 97 more").click()
+        expect(page.locator(".note")).to_have_count(100)
+        page.get_by_role("link", name="Next").click()
+        expect(page.locator(".note")).to_have_count(5)
+        expect(page.locator(".note").last).to_contain_text("unit0")
+        expect(page.get_by_role("button")).to_have_count(0)

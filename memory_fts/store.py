@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from .admin.recovery import Recovered
     from .admin.stats import Stats
     from .admin.tokens import Token
+    from .admin.usage import Session, Usage
     from .memories.bulk import Change
     from .memories.provenance import Trace
     from .model.imports import Format, ImportReport
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from .review.pruning import Prunable
     from .sessions.agent import Agent
     from .sessions.conversation import Conversation
+    from .sessions.preview import Preview
     from .sync.report import Synced
     from .vectors.embedding import EmbedReport
 
@@ -569,6 +571,39 @@ class MemoryStore:
         useful = fields.parse("useful", useful)
         vote: Vote = {"useful": useful, "context": None, "query": None, "created_at": self._now()}
         activity.vote_on_note(self._scope.writing(), fields.parse("count", note, "note"), vote)
+
+    def activity_sessions(
+        self, *, session: str | None = None, limit: int = 10, offset: int = 0
+    ) -> list[Session]:
+        """The sessions of `activity`, latest first, each with its notes and their texts.
+
+        :param session: Only this one.
+        :param limit: At most this many.
+        :param offset: After skipping this many.
+        """
+        from .admin import usage
+
+        name = None if session is None else fields.parse("id", session, "session")
+        paging = fields.parse("count", limit, "limit"), fields.parse("count", offset, "offset")
+        with self._database.read() as connection:
+            return usage.sessions(connection, self._clock(), name, *paging)
+
+    def usage(self) -> Usage:
+        """Growth and the use of notes by week, and the most helpful and most ignored memories."""
+        from .admin import usage
+
+        with self._database.long_read() as connection:
+            return usage.summary(connection, self._clock())
+
+    def preview(self, prompt: str = "", *, project: str | None = None) -> Preview:
+        """What hooks would tell a new session at its start and first prompt, and why. Logs nothing.
+
+        :param prompt: As the user would type it.
+        :param project: As in `recall`.
+        """
+        from .sessions import preview
+
+        return preview.of(self._conversation(None, project), prompt)
 
     # Projects
 

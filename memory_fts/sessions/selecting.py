@@ -1,5 +1,7 @@
 """Chooses the memories that an agent is given without asking. None of this counts as a recall."""
 
+from typing import NamedTuple
+
 import apsw
 
 from ..memories.access import Access
@@ -25,24 +27,46 @@ _CANDIDATES = 10
 _QUERY_END = 1_000  # characters kept from each end of a long text, where requests and errors are
 
 
+class Bar(NamedTuple):
+    """The match that a note needs, and what it follows from."""
+
+    match: float
+    is_first: bool
+    ignored: int  # the memory's unused notes in a row
+    used: int
+    is_unproven: bool
+
+    def admits(self, hit: Hit) -> bool:
+        return (hit.match or 0) >= self.match
+
+
 def for_notes(
     access: Access, engine: Engine, filters: Filters, agent: Agent, text: str, now: float
 ) -> list[Hit]:
+    return worthy(with_bars(access, engine, filters, agent, text, now))
+
+
+def worthy(barred: list[tuple[Hit, Bar]]) -> list[Hit]:
     """The memories worth a note on a prompt or an error, and any that may have outdated them."""
+    passed = [hit for hit, bar in barred if bar.admits(hit)]
+    later = {hit.newer for hit in passed}
+    return passed + [hit for hit, _ in barred if hit.id in later and hit not in passed]
+
+
+def with_bars(
+    access: Access, engine: Engine, filters: Filters, agent: Agent, text: str, now: float
+) -> list[tuple[Hit, Bar]]:
     hits = _candidates(access, engine, filters, agent, text, now)
     with access.database.read() as connection:
-        worthy = [
-            hit for n, hit in enumerate(hits) if (hit.match or 0) >= _bar(connection, hit, n == 0)
-        ]
-    later = {hit.newer for hit in worthy}
-    return worthy + [hit for hit in hits if hit.id in later and hit not in worthy]
+        return [(hit, _bar(connection, hit, place == 0)) for place, hit in enumerate(hits)]
 
 
-def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> float:
-    """The match that a note needs."""
+def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> Bar:
     ignored, used, any_used = connection.execute(sql("activity.record"), {"id": hit.id}).get
-    rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * any_used), _MOST_RISE)
-    return float(min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_BAR))
+    is_unproven = bool(any_used and not used)
+    rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * is_unproven), _MOST_RISE)
+    match = min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_BAR)
+    return Bar(match, is_first, ignored, used, is_unproven)
 
 
 def _candidates(

@@ -64,7 +64,8 @@ def test_a_long_session_is_paged_and_read_only_has_no_votes(store, browser):
     for number in range(105):
         store.store(f"Service unit{number} listens beside gateway{number}")
     for number in range(105):
-        assert store.session_notes("long", f"unit{number} gateway{number}")
+        store.session_notes("long", f"unit{number} gateway{number}")
+    assert len(store.activity()) == 105
     with browsing(store.path, "--read-only") as address, browser.new_page() as page:
         page.goto(address)
         page.get_by_role("link", name="Activity").click()

@@ -31,10 +31,8 @@ class Bar(NamedTuple):
     """The match that a note needs, and what it follows from."""
 
     match: float
-    is_first: bool
     ignored: int  # the memory's unused notes in a row
     used: int
-    is_unproven: bool
 
     def admits(self, hit: Hit) -> bool:
         return (hit.match or 0) >= self.match
@@ -63,10 +61,9 @@ def with_bars(
 
 def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> Bar:
     ignored, used, any_used = connection.execute(sql("activity.record"), {"id": hit.id}).get
-    is_unproven = bool(any_used and not used)
-    rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * is_unproven), _MOST_RISE)
+    rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * any_used), _MOST_RISE)
     match = min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_BAR)
-    return Bar(match, is_first, ignored, used, is_unproven)
+    return Bar(match, ignored, used)
 
 
 def _candidates(

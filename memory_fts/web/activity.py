@@ -11,7 +11,7 @@ from .site import Done, Shown, Visit
 
 _SESSIONS = 10  # a page
 _NOTES_IN_LIST = 8  # of each session; its own view has them all
-_NOTES_ALONE = 100  # a page
+_NOTES_ALONE = 40  # a page
 _BRIEF_LINES = 100
 
 

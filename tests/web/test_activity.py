@@ -50,28 +50,28 @@ def test_sessions_show_their_notes_and_take_votes(store, page):
     expect(against).to_have_attribute("aria-pressed", "true")
     expect(against).to_be_focused()
     expect(against).to_be_in_viewport()
-    assert store.get(deploy.id)["memory"].not_useful_count == 1
+    assert store.get(deploy.id)["not_useful_count"] == 1
 
     page.get_by_text("The brief: 1 line").click()
     page.locator("details").get_by_role("button", name="Useful", exact=True).click()
     expect(page.locator("details").get_by_text("Voted useful")).to_be_in_viewport()
-    assert store.get(rule.id)["memory"].useful_count == 1
+    assert store.get(rule.id)["useful_count"] == 1
     page.get_by_role("link", name=HEBREW).click()
     assert page.url.endswith(f"/memory?id={rule.id}")
 
 
 def test_a_long_session_is_paged_and_read_only_has_no_votes(store, browser):
-    for number in range(105):
+    for number in range(45):
         store.store(f"Service unit{number} listens beside gateway{number}")
-    for number in range(105):
+    for number in range(45):
         store.session_notes("long", f"unit{number} gateway{number}")
-    assert len(store.activity()) == 105
+    assert len(store.activity()) == 45
     with browsing(store.path, "--read-only") as address, browser.new_page() as page:
         page.goto(address)
         page.get_by_role("link", name="Activity").click()
-        page.get_by_role("link", name="The whole session, with 97 more").click()
-        expect(page.locator(".note")).to_have_count(100)
+        page.get_by_role("link", name="The whole session, with 37 more").click()
+        expect(page.locator(".note")).to_have_count(40)
         page.get_by_role("link", name="Next").click()
         expect(page.locator(".note")).to_have_count(5)
-        expect(page.locator(".note").last).to_contain_text("unit0")
+        expect(page.locator(".event").last).to_contain_text("unit0")
         expect(page.get_by_role("button")).to_have_count(0)

@@ -30,7 +30,8 @@ def test_figures_and_health(store, page):
         careless.store("The key is ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6")
 
     page.get_by_role("button", name="Check again").click()
-    expect(page.locator("#health .bad")).to_have_text(store.doctor()["faults"])
+    (fault,) = store.doctor()["faults"]
+    expect(page.locator("#health .bad")).to_have_text(fault.replace("`", ""))
     expect(page.get_by_role("region", name="Notes used")).to_contain_text("25% 1 of 4 notes")
     weeks = {
         "share of notes": ["0 of 1 used", "0 of 0 used", "1 of 3 used"],
@@ -39,9 +40,9 @@ def test_figures_and_health(store, page):
     for chart, bars in weeks.items():
         expect(page.get_by_role("img", name=chart).locator("title")).to_contain_text(bars)
     helpful = page.get_by_role("region", name="Most helpful").get_by_role("listitem")
-    expect(helpful).to_have_text([f"{DEPLOY} Used 1 of 3 times given"])
+    expect(helpful).to_have_text([f"{DEPLOY} Given 3 times, used 1"])
     ignored = page.get_by_role("region", name="Most ignored").get_by_role("listitem")
-    expect(ignored).to_have_text([f"{ARABIC} 1 note in a row unused"])
+    expect(ignored).to_have_text([f"{ARABIC} Its last note went unused"])
 
 
 def test_a_prompt_shows_what_the_hook_gives_and_why(store, page):
@@ -83,6 +84,6 @@ def test_a_prompt_shows_what_the_hook_gives_and_why(store, page):
 
     assert store.activity() == []
     assert list(store.sql("SELECT * FROM memory_hook_sessions")) == []
-    assert store.get(deploy.id)["memory"].access_count == 0
+    assert store.get(deploy.id)["access_count"] == 0
     assert page.locator("#brief pre").text_content() == real("SessionStart")
     assert answer.locator("pre").text_content() == real("UserPromptSubmit", prompt=prompt)

@@ -29,7 +29,6 @@ from . import corpus, timing
 _EVENTS = ["start"] * 25 + ["prompt", "prompt", "failure"] * 5  # of one session
 _MEMORIES = 5_000  # that the notes are about
 _VOTES = 200
-_LONGEST_WAIT = 600  # seconds, for the background checks
 _open = build_opener(ProxyHandler({})).open
 Sample = list[tuple[str, str]]  # ids and texts
 
@@ -88,11 +87,12 @@ def views(sample: Sample, rng: random.Random) -> dict[str, str]:
         "Activity, a later page": f"activity?page={rng.randint(2, 40)}",
         "Review": "review",
         "Overview": "overview",
+        "A brief": "overview?project=*",
         "A prompt": "overview?" + urlencode({"prompt": other[:200]}),
     }
 
 
-def measure(root: str, addresses: Callable[[], dict[str, str]], runs: int) -> None:
+def measure(root: str, addresses: Callable[[], dict[str, str]], runs: int, wait: int) -> None:
     def fetch(path: str) -> bytes:
         with _open(root + path) as reply:  # an error's status raises
             return bytes(reply.read())
@@ -100,14 +100,19 @@ def measure(root: str, addresses: Callable[[], dict[str, str]], runs: int) -> No
     def one_round() -> dict[str, float]:
         return {name: timing.once(fetch, path) for name, path in addresses().items()}
 
+    def is_checking() -> bool:
+        return any(b"data-poll" in fetch(path) for path in ("review", "overview"))
+
     started, first, busy = time.monotonic(), one_round(), []
-    while any(b"data-poll" in fetch(path) for path in ("review", "overview")):
-        if time.monotonic() - started > _LONGEST_WAIT:
-            raise click.ClickException("The background checks did not finish.")
+    while is_checking() and time.monotonic() - started < wait:
         if len(busy) < runs:
             busy.append(one_round())
         time.sleep(0.5)
-    waited, idle = time.monotonic() - started, [one_round() for _ in range(runs)]
+    waited, idle = time.monotonic() - started, []
+    if is_checking():
+        click.echo("The checks have not finished; give them a longer --wait.\n")
+    else:
+        idle = [one_round() for _ in range(runs)]
 
     def figures(rounds: list[dict[str, float]], name: str) -> str:
         taken = rounds and timing.percentiles(one[name] for one in rounds)
@@ -116,14 +121,15 @@ def measure(root: str, addresses: Callable[[], dict[str, str]], runs: int) -> No
     click.echo("| View, in ms | p50 / p95 | During the checks | First |\n|---|---|---|---|")
     for name, cold in first.items():
         click.echo(f"| {name} | {figures(idle, name)} | {figures(busy, name)} | {cold:.0f} |")
-    click.echo(f"\n{runs} rounds, and {len(busy)} during the checks, which took {waited:.0f} s.")
+    click.echo(f"\n{len(idle)} rounds, after {len(busy)} during {waited:.0f} s of checks.")
 
 
 @click.command(help=__doc__)
 @click.argument("store", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--runs", default=30, type=click.IntRange(1), help="Requests to time, of each view.")
+@click.option("--wait", default=600, help="Seconds to wait for the checks, at most.")
 @click.option("--seed", default=1)
-def main(store: Path, runs: int, seed: int) -> None:
+def main(store: Path, runs: int, wait: int, seed: int) -> None:
     rng = random.Random(seed)
     with tempfile.TemporaryDirectory() as folder:
         sample = prepare(store, path := Path(folder, "memory.db"), rng)
@@ -133,7 +139,7 @@ def main(store: Path, runs: int, seed: int) -> None:
                 assert server.stdout
                 root = server.stdout.readline().strip().replace("?key=", "") + "/"
                 _open(root + "static/icon.svg").close()  # the server has started
-                measure(root, lambda: views(sample, rng), runs)
+                measure(root, lambda: views(sample, rng), runs, wait)
             finally:
                 server.terminate()
 

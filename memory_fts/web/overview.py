@@ -49,13 +49,15 @@ def show(visit: Visit) -> Shown:
     store, prompt = visit.store, visit.text("prompt")
     names = [project["name"] for project in store.projects()]
     project = visit.text("project") or store.project or next(iter(names), fields.NO_PROJECT)
+    # Choosing a brief costs more than all the rest, so it waits until the form is sent.
+    is_asked = "project" in visit.given or prompt
     values = {
         "usage": store.usage(),
         "days": DAYS,
         "projects": list(dict.fromkeys([*names, project, fields.NO_PROJECT])),
         "project": project,
         "prompt": prompt,
-        "preview": store.preview(prompt, project=project),
+        "preview": store.preview(prompt, project=project) if is_asked else None,
         "check": _check(visit),
     }
     return Shown("overview.html", values)

@@ -50,11 +50,7 @@ def confirm(visit: Visit) -> Shown:
 
 
 def erase(visit: Visit) -> Done:
-    erased = visit.store.forget(visit.text("id"), erase=True)
-    visit.site.undos.clear()  # they may hold its text
-    others = erased.get("versions_erased", 1) - 1
-    message = f"Erased, with {others} more of its versions and copies." if others else "Erased."
-    return Done(" ".join([message, *erased.get("warnings", [])]), to="/")
+    return visit.site.erase(visit.text("id"), to="/")
 
 
 ROUTES = [

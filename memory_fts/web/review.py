@@ -122,9 +122,9 @@ def erase(visit: Visit) -> Done:
     finding = search.findings[number]
     if not KINDS[finding["kind"]].erasable:
         raise InvalidInputError("Erase this memory on its own page.")
-    erased = visit.store.forget(finding["memories"][-1]["id"], erase=True)
+    done = visit.site.erase(finding["memories"][-1]["id"])
     search.mark([number], decided=True)
-    return Done(" ".join(["Erased.", *erased.get("warnings", ())]))
+    return done
 
 
 def _search(visit: Visit) -> Search:

@@ -59,6 +59,13 @@ class Site:
         if len(self.undos) > _MOST_UNDOS:
             self.undos.popitem(last=False)
 
+    def erase(self, memory_id: str, to: str | None = None) -> Done:
+        erased = self.store.forget(memory_id, erase=True)
+        self.undos.clear()  # they may hold its text
+        others = erased.get("versions_erased", 1) - 1
+        message = f"Erased, with {others} more of its versions and copies." if others else "Erased."
+        return Done(" ".join([message, *erased.get("warnings", [])]), to=to)
+
 
 class Visit(NamedTuple):
     site: Site

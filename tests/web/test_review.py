@@ -11,6 +11,7 @@ from memory_fts import MemoryStore
 from ..helpers import fill, found
 from ..review.test_review import NEW, OLD, crowd, listed
 from .conftest import browsing
+from .test_guard import ask, root_and_origin
 
 MARKUP = "<img src=x onerror=alert(1)> שלום עולם"
 
@@ -134,3 +135,22 @@ def test_stale_and_erased_memories_and_a_page_that_only_reads(
         button(page, "Still true").click()
         page.get_by_role("link", name="Look again").click()
         expect(page.locator("article h2")).to_have_text(["New"])
+
+
+def test_an_erasure_drops_the_undos_since_they_quote_memories(store, address):
+    root, origin = root_and_origin(address)
+
+    def post(path, **form):
+        ask(address, root + path, form, Origin=origin)
+        return ask(address, root).text
+
+    requested = store.store(OLD)
+    store.restricted(author="ci").forget(requested.id, erase=True)
+    store.store("Invoices are sent on Mondays")
+    while "data-poll" in (shown := ask(address, f"{root}review").text):
+        pass
+    search = re.search(r'name="search" value="(\w+)"', shown)[1]
+    notice = post("review/decide", search=search, finding=1, choice="forget")
+    undo = re.search(r'name="undo" value="(\w+)"', notice)[1]
+    assert "Erased." in post("review/erase", search=search, finding=0)
+    assert "can no longer be undone" in post("undo", undo=undo)

@@ -1,4 +1,4 @@
-"""Cuts a text into pieces to mark: the words that a search matched, or what a version changed."""
+"""Cuts a text into pieces to mark: what a search matched, or how it differs from another."""
 
 import re
 from difflib import SequenceMatcher
@@ -54,6 +54,16 @@ def difference(before: str, after: str) -> Pieces:
                 [("", old[a:b])] if kind == "equal" else [("del", old[a:b]), ("ins", new[c:d])]
             )
     return [(tag, "".join(words)) for tag, words in [*pieces, ("", ending)] if words]
+
+
+def unshared(text: str, other: str) -> Pieces:
+    """Marks the words that the other lacks, in whatever order it has them, unless most are."""
+    known, parts = set(re.findall(r"\w+", other.casefold())), re.split(r"(\w+)", text)
+    pieces = [
+        ("mark" if place % 2 and part.casefold() not in known else "", part)
+        for place, part in enumerate(parts)
+    ]
+    return pieces if sum(bool(tag) for tag, _ in pieces) <= len(pieces) / 4 else [("", text)]
 
 
 def _shared(old: list[str], new: list[str]) -> int:

@@ -1,7 +1,5 @@
 """The view at /review: the findings, a page at a time, and the owner's decisions."""
 
-import re
-import threading
 from bisect import bisect_left
 from contextlib import suppress
 from typing import Any, cast
@@ -12,20 +10,19 @@ from ..review import choices
 from ..review.choices import KINDS, Choice
 from ..review.deciding import Decided
 from ..review.findings import Kind
-from . import site
+from . import background, marking, site
 from .review_search import Search
 from .site import Done, Shown, Visit
 
 _PAGE = 10
 _SHOWN_LENGTH = 2_000
-_STARTING = threading.Lock()
 
 
 def show(visit: Visit) -> Shown:
     kind, start = visit.text("kind"), visit.number("from")
     if kind and kind not in KINDS:
         raise InvalidInputError(f"kind must be one of {', '.join(KINDS)}.")
-    with _STARTING:
+    with background.STARTING:
         search = visit.site.shared.get("review")
         # `again` names the search to replace, so that loading the address twice starts only one.
         if not search or (visit.text("again") == search.name and not search.progress):
@@ -70,19 +67,10 @@ def _card(visit: Visit, search: Search, number: int) -> dict[str, Any]:
     memories = visit.store.memories_of(finding)
     texts = [records.printable(memory.content) for memory in memories]
     texts = [text[:_SHOWN_LENGTH] + "…" * (len(text) > _SHOWN_LENGTH) for text in texts]
-    pieces = [[(text, False)] for text in texts]
+    pieces = [[("", text)] for text in texts]
     if len(texts) > 1:
-        pieces[:2] = _marked(texts[0], texts[1]), _marked(texts[1], texts[0])
+        pieces[:2] = marking.unshared(texts[0], texts[1]), marking.unshared(texts[1], texts[0])
     return {**finding, "number": number, "memories": memories, "pieces": pieces}
-
-
-def _marked(text: str, other: str) -> list[tuple[str, bool]]:
-    """The text in pieces, with the words that the other lacks marked, unless most are."""
-    known, pieces = set(re.findall(r"\w+", other.casefold())), re.split(r"(\w+)", text)
-    marks = [place % 2 == 1 and piece.casefold() not in known for place, piece in enumerate(pieces)]
-    return (
-        list(zip(pieces, marks, strict=True)) if sum(marks) <= len(pieces) / 4 else [(text, False)]
-    )
 
 
 def decide(visit: Visit) -> Done:

@@ -1,49 +1,38 @@
 """One run of `review` in a thread, and which of its findings are still open."""
 
 import secrets
-import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import compress
 
+from ..model.results import Progress
 from ..review.findings import Finding
 from ..store import MemoryStore
+from .background import Job
 
-_QUICK_SECONDS = 0.05  # a small store is done by then, and needs no progress bar
 _CHECKED_WHOLE = 3_000  # of more findings, a view has time to check only those that it shows
 
 
-class Search:
+class Search(Job[None]):
     """A finding's number is its place in `findings`."""
 
     def __init__(self, store: MemoryStore) -> None:
         self.name = secrets.token_hex(4)
-        self.progress: tuple[str, int, int] | None = ("Starting", 0, 0)
-        self.error: str | None = None
         self.findings: list[Finding] = []
         self._store = store
         self._is_open = bytearray()
         self._decided: set[int] = set()
         self._by_kind: dict[str, list[int]] = defaultdict(list)
         self._by_memory: dict[str, list[int]] = defaultdict(list)
-        thread = threading.Thread(target=self._run, daemon=True)
-        thread.start()
-        thread.join(_QUICK_SECONDS)
+        super().__init__(self._find)
 
-    def _run(self) -> None:
-        try:
-            self.findings = self._store.review(project="*", progress=self._report)
-            for number, finding in enumerate(self.findings):
-                self._by_kind[finding["kind"]].append(number)
-                for memory in finding["memories"]:
-                    self._by_memory[memory["id"]].append(number)
-            self._is_open = bytearray([True]) * len(self.findings)
-        except Exception as error:  # nobody else would hear of it
-            self.error = str(error) or repr(error)
-        self.progress = None
-
-    def _report(self, stage: str, done: int, total: int) -> None:
-        self.progress = (stage, done, total)
+    def _find(self, progress: Progress) -> None:
+        self.findings = self._store.review(project="*", progress=progress)
+        for number, finding in enumerate(self.findings):
+            self._by_kind[finding["kind"]].append(number)
+            for memory in finding["memories"]:
+                self._by_memory[memory["id"]].append(number)
+        self._is_open = bytearray([True]) * len(self.findings)
 
     def open(self, kind: str = "") -> list[int]:
         if kind:

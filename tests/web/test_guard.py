@@ -50,6 +50,12 @@ def test_each_run_has_its_own_key_and_read_only_refuses_every_change(address, st
     assert refused.status == 403 and "--read-only" in refused.text
 
 
+def test_read_only_creates_no_store(tmp_path):
+    with browsing(tmp_path / "mistyped.db", "--read-only") as address:
+        assert not address
+    assert not (tmp_path / "mistyped.db").exists()
+
+
 def test_the_key_that_starts_the_browser_works_once():
     keys = Keys()
     ticket = keys.ticket

@@ -26,6 +26,9 @@ _LAZY = {
     "Token": ".admin.tokens",
     "Trace": ".memories.provenance",
     "ImportReport": ".model.imports",
+    "Preview": ".sessions.preview",
+    "Session": ".admin.usage",
+    "Usage": ".admin.usage",
     "Finding": ".review.findings",
     "Prunable": ".review.pruning",
     "Synced": ".sync.report",
@@ -37,11 +40,13 @@ if TYPE_CHECKING:
     from .admin.recovery import Recovered
     from .admin.stats import Stats
     from .admin.tokens import Token
+    from .admin.usage import Session, Usage
     from .memories.activity import Activity
     from .memories.provenance import Trace
     from .model.imports import ImportReport
     from .review.findings import Finding
     from .review.pruning import Prunable
+    from .sessions.preview import Preview
     from .sync.report import Synced
     from .vectors.embedding import EmbedReport
 else:
@@ -72,9 +77,11 @@ __all__ = [
     "ModelError",
     "NotFoundError",
     "OutdatedError",
+    "Preview",
     "Project",
     "Prunable",
     "Recovered",
+    "Session",
     "Similar",
     "Stats",
     "StorageError",
@@ -82,5 +89,6 @@ __all__ = [
     "Synced",
     "Token",
     "Trace",
+    "Usage",
     "recover",
 ]

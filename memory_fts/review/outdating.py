@@ -112,5 +112,8 @@ def _changes_value(old: tuple[str, ...], new: tuple[str, ...], is_told: bool) ->
     subjects = [next((w for w in words if w not in _NO_SUBJECT), "") for words in (old, new)]
     if not shared.issuperset(subjects[:1] if is_told else subjects):
         return False
+    # "Host web1 is in rack3" and "Host web2 is in rack4" speak of two things.
+    if not is_told and sum(w[0].isalpha() and w[-1].isdigit() for w in set(old) - shared) > 1:
+        return False
     only_numbers = all(word[0].isdigit() for word in set(old).symmetric_difference(new))
     return len(shared) >= _FRAME_WORDS or (len(shared) > 1 and (is_told or only_numbers))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import lru_cache
 
 # Lists are joined by commas. These begin an order that is meant to last.
 _OPENERS = (
@@ -108,10 +109,14 @@ def _opening(clause: str) -> Wording:
 
 
 def wording(text: str, tags: list[str]) -> Wording:
-    prose = _prose(text)
-    label = _LABEL.match(prose)
     is_tagged = any(tag.lower() in _TAGS.split(",") for tag in tags)
-    if is_tagged or (label and label[1] in _LABELS.split(",")):
+    return Wording.RULE if is_tagged else _wording(text[:_MOST_READ])
+
+
+@lru_cache(maxsize=2_048)  # every brief weighs the same candidates, each several times
+def _wording(text: str) -> Wording:
+    prose = _prose(text)
+    if (label := _LABEL.match(prose)) and label[1] in _LABELS.split(","):
         return Wording.RULE
     found = Wording.PLAIN
     for place, sentence in enumerate(_SENTENCE_END.split(prose)):

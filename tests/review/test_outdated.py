@@ -232,3 +232,10 @@ def test_storing_without_a_model_does_not_load_numpy(path):
         "print(len(store.store(sys.argv[3]).similar), 'numpy' in sys.modules)"
     )
     assert python(code, path, OLD, NEW).communicate()[0] == "1 False\n"
+
+
+def test_memories_on_two_numbered_things_both_hold(store, clock):
+    for number in (1, 2):
+        store.store(f"Service unit{number} listens beside gateway{number}")
+        clock.pass_days(2)
+    assert [hit.newer for hit in store.recall("service")] == [None, None]

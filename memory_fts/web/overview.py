@@ -1,47 +1,19 @@
 """The view at /overview: whether memory helps, what hooks would say, and the file's health."""
 
-import threading
-from dataclasses import dataclass
-
 from ..admin.doctor import DoctorReport
 from ..memories.activity import DAYS
 from ..model import fields
-from ..model.errors import MemoryFtsError
-from ..store import MemoryStore
 from . import site
+from .background import STARTING, Job
 from .site import Done, Shown, Visit
 
-_STARTING = threading.Lock()
 
-
-@dataclass
-class Check:
-    """One run of `doctor`. It takes long on a large store, so it has a thread of its own."""
-
-    is_running: bool = True
-    done: int = 0
-    total: int = 1
-    report: DoctorReport | None = None
-    error: str = "Run `memory-fts doctor` to see why."
-
-    def run(self, store: MemoryStore) -> None:
-        try:
-            self.report = store.doctor(progress=self._advance)
-        except MemoryFtsError as error:
-            self.error = str(error)
-        finally:
-            self.is_running = False
-
-    def _advance(self, _stage: str, done: int, total: int) -> None:
-        self.done, self.total = done, total
-
-
-def _check(visit: Visit, *, again: bool = False) -> Check:
-    with _STARTING:
-        check: Check | None = visit.site.shared.get("check")
-        if not check or (again and not check.is_running):
-            check = visit.site.shared["check"] = Check()
-            threading.Thread(target=check.run, args=[visit.store], daemon=True).start()
+def _check(visit: Visit, *, again: bool = False) -> Job[DoctorReport]:
+    with STARTING:
+        check: Job[DoctorReport] | None = visit.site.shared.get("check")
+        if not check or (again and not check.progress):
+            check = Job(lambda progress: visit.store.doctor(progress=progress))
+            visit.site.shared["check"] = check
         return check
 
 

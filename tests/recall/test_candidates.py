@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 from benchmarks import corpus, oracle
 from memory_fts import MemoryStore
+from memory_fts.memories.filters import Filters
 from memory_fts.model.tuning import Tuning, using
+from memory_fts.recall.search import Search
 from memory_fts.storage.connections import connect
 
 from ..helpers import START, fill, python
@@ -123,6 +125,7 @@ def test_no_operation_scans_a_table(large, monkeypatch):
         statements = {text: bound for text, bound in seen.copy().items() if bound}
     assert len(statements) > 15
     with closing(connect(str(store.path))) as plain:
+        Search(plain, Filters(), START, 30, None)  # which registers the functions
         for statement, bindings in statements.items():
             if "occurrences" not in statement:  # a temporary view of the index
                 plan = plain.execute(f"EXPLAIN QUERY PLAN {statement}", bindings)

@@ -56,7 +56,7 @@ def test_hits_far_worse_than_the_best_are_left_out_and_not_reinforced(store):
 
 def test_a_weak_hit_stays_if_a_kept_one_names_it_as_newer(store):
     hits = hits_with(
-        store, {"match": 0.9, "newer": 3}, {"match": 0.1}, {"match": 0.8}, {"match": 0}
+        store, {"match": 0.9, "newer": 3}, {"match": 0.05}, {"match": 0.8}, {"match": 0}
     )
     kept = budget.select(hits, None, compact=True)
     assert kept == [hits[0], hits[2], hits[3]]

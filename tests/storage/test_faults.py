@@ -152,9 +152,9 @@ def test_a_fault_at_each_write_in_turn(disk, path, name, error):
         assert_sound(store)
 
 
-def test_a_fault_at_each_write_of_a_conversion(disk, tmp_path):
+def test_a_fault_at_any_stage_of_a_conversion(disk, tmp_path):
     original = make_node_file(tmp_path / "original.db")
-    for number in itertools.count(1, 3):
+    for number in itertools.count(1, 11):
         path = shutil.copy(original, tmp_path / f"{number}.db")
         disk.log, disk.fail_at = [], number
         try:

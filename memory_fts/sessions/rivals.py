@@ -42,11 +42,11 @@ def later_first(hits: list[Hit], most: int, owner: Owner) -> list[Hit]:
             for key in keys[old.id]
             if len(alike[key]) <= _COMMON
             for new in alike[key]
-            if _may_overrule(new, old, owner)
-            and (
+            if (
                 change.is_told(words[new.id])
-                or (standing.holds(new) and _differ(words[new.id], words[old.id], key))
+                or (_differ(words[new.id], words[old.id], key) and standing.holds(new))
             )
+            and _may_overrule(new, old, owner)
         ]
         old.newer = max(rivals, key=lambda new: (said_at(new), new.id)).id if rivals else None
     by_id = {hit.id: hit for hit in hits}

@@ -47,6 +47,7 @@ _PERSONAL = (
 )
 _PERSONAL_UNSPACED = "我,私は,私に,나는,저는"
 _OPENING_LENGTH = 40
+_REMEMBERED = 2_048  # texts, since every brief weighs the same candidates, each several times
 _MOST_READ = 1_500  # characters; a long document that says "never" somewhere is no rule
 
 
@@ -113,7 +114,7 @@ def wording(text: str, tags: list[str]) -> Wording:
     return Wording.RULE if is_tagged else _wording(text[:_MOST_READ])
 
 
-@lru_cache(maxsize=2_048)  # every brief weighs the same candidates, each several times
+@lru_cache(maxsize=_REMEMBERED)
 def _wording(text: str) -> Wording:
     prose = _prose(text)
     if (label := _LABEL.match(prose)) and label[1] in _LABELS.split(","):
@@ -134,6 +135,11 @@ def _wording(text: str) -> Wording:
 
 def is_passing(text: str) -> bool:
     """Whether it tells how things stand at the moment."""
+    return _is_passing(text[:_MOST_READ])
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _is_passing(text: str) -> bool:
     prose = _prose(text)
     return prose.startswith("status:") or _holds(_words(prose), _PASSES)
 

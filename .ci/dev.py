@@ -12,11 +12,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+WORKERS = min((os.cpu_count() or 1) + 1, 4)  # one more than the cores, since tests often wait
 
 # For each task: what it needs installed, and the programs that it runs.
 TASKS = {
     "demo": (".", [["memory-fts", "demo"]]),
-    "test": (".[dev,semantic]", [["pytest", "--numprocesses", "auto", "--maxprocesses", "4"]]),
+    "test": (".[dev,semantic]", [["pytest", f"--numprocesses={WORKERS}", "--dist=worksteal"]]),
     "lint": (
         ".[dev,semantic]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],

@@ -8,10 +8,9 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
-from memory_fts import MemoryStore
 from memory_fts.model.tuning import Tuning, using
 
-from .helpers import Clock
+from .helpers import Clock, open_store
 from .vectors.fixtures import model_cache, model_folder  # noqa: F401
 
 # A bare date is a local day, and the tests' times are written in UTC.
@@ -82,7 +81,7 @@ def clock():
 
 @pytest.fixture
 def store(path, clock):
-    with MemoryStore(path, clock=clock) as opened:
+    with open_store(path, clock=clock) as opened:
         yield opened
 
 

@@ -4,14 +4,18 @@ import os
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import asynccontextmanager, closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 import apsw
 import pytest
 
+from memory_fts import MemoryStore
 from memory_fts.model import times
+from memory_fts.storage import files
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "memory_fts"]
@@ -31,6 +35,22 @@ class Clock:
 
     def pass_days(self, days):
         self.now += days * times.DAY
+
+
+@cache
+def _empty_file():
+    with tempfile.TemporaryDirectory() as folder:
+        MemoryStore(path := Path(folder, "memory.db"), project="*", half_life_days=30).close()
+        return path.read_bytes()
+
+
+def open_store(path, **options):
+    """A new store is a copy of an empty one, since running the migrations would be most of a
+    typical test's time. Tests of how a store is created use `MemoryStore` itself."""
+    if not path.exists():
+        files.create_private(path)
+        path.write_bytes(_empty_file())
+    return MemoryStore(path, **options)
 
 
 def found(store, query="", **options):

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 
-from memory_fts import InvalidInputError, MemoryStore, NotFoundError, OutdatedError
+from memory_fts import InvalidInputError, NotFoundError, OutdatedError
 
-from .helpers import Clock, assert_sound, exported, fill, found
+from .helpers import Clock, assert_sound, exported, fill, found, open_store
 
 WORDS = ["kraken", "squid", "配置", "getName"]
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=2).map(" ".join)
@@ -33,8 +33,8 @@ def test_any_text_is_a_valid_query(store, text):
 def test_export_and_import_round_trip(rows):
     with (
         tempfile.TemporaryDirectory() as folder,
-        MemoryStore(Path(folder, "a.db")) as first,
-        MemoryStore(Path(folder, "b.db")) as second,
+        open_store(Path(folder, "a.db")) as first,
+        open_store(Path(folder, "b.db")) as second,
     ):
         for content, note, confidence, useful in rows:
             tags = [note.replace("\0", "")]
@@ -56,7 +56,7 @@ class Operations(RuleBasedStateMachine):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
         self.clock = Clock()
-        self.store = MemoryStore(Path(self.folder.name, "memory.db"), clock=self.clock)
+        self.store = open_store(Path(self.folder.name, "memory.db"), clock=self.clock)
         self.model = {}
 
     def teardown(self):
@@ -143,7 +143,7 @@ class Operations(RuleBasedStateMachine):
         file = Path(self.folder.name, "all.jsonl")
         file.write_bytes(exported(self.store).encode())
         self.store.close()
-        self.store = MemoryStore(self.store.path, clock=self.clock)
+        self.store = open_store(self.store.path, clock=self.clock)
         assert self.store.import_file(file)["imported"] == 0
 
     @invariant()

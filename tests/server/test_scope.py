@@ -6,10 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from memory_fts import MemoryStore
 from memory_fts.server.tools import TOOLS
 
-from ..helpers import eventually, query
+from ..helpers import eventually, open_store, query
 from .remote import HttpServer
 
 HELLO = {
@@ -42,7 +41,7 @@ PLAIN = [
 def world(tmp_path_factory, request):
     """The project shop, tied in every way to memories outside it. All of those say "classified"."""
     path = tmp_path_factory.mktemp("scope") / "memory.db"
-    with MemoryStore(path, project="*") as owner, HttpServer(path) as server:
+    with open_store(path, project="*") as owner, HttpServer(path) as server:
 
         def keep(content, project, category="fact", **more):
             return owner.store(content, category, project=project, **more).id

@@ -2,8 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from memory_fts import MemoryStore
-
+from ..helpers import open_store
 from .sharing import Ticking
 
 
@@ -16,11 +15,11 @@ def folder(tmp_path):
 def opened(tmp_path):
     with ExitStack() as stack:
 
-        def open_store(name, **options):
-            store = MemoryStore(tmp_path / name / "memory.db", clock=Ticking(), **options)
+        def open_one(name, **options):
+            store = open_store(tmp_path / name / "memory.db", clock=Ticking(), **options)
             return stack.enter_context(store)
 
-        yield open_store
+        yield open_one
 
 
 @pytest.fixture

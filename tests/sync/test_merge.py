@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from memory_fts import InvalidInputError, MemoryStore
+from memory_fts import InvalidInputError
 
 from ..helpers import (
     GITHUB_TOKEN,
@@ -15,6 +15,7 @@ from ..helpers import (
     fill,
     found,
     make_node_file,
+    open_store,
     write_lines,
 )
 from .sharing import Ticking, exchange, merge, save, shell, state, store_bytes
@@ -27,10 +28,10 @@ DAY = 86_400
 def opened(tmp_path):
     with ExitStack() as stack:
 
-        def open_store(name, skew=0):
-            return stack.enter_context(MemoryStore(tmp_path / f"{name}.db", clock=Ticking(skew)))
+        def open_one(name, skew=0):
+            return stack.enter_context(open_store(tmp_path / f"{name}.db", clock=Ticking(skew)))
 
-        yield open_store
+        yield open_one
 
 
 @pytest.fixture
@@ -92,8 +93,8 @@ def test_an_insert_that_is_ignored_is_no_edit(pair):
 
 def test_equal_votes_of_one_second_add_up_and_teach_all_their_words(tmp_path, clock):
     with (
-        MemoryStore(tmp_path / "a.db", clock=clock) as a,
-        MemoryStore(tmp_path / "b.db", clock=clock) as b,
+        open_store(tmp_path / "a.db", clock=clock) as a,
+        open_store(tmp_path / "b.db", clock=clock) as b,
     ):
         memory = a.store("The API is on port 80").id
         merge(b, a)

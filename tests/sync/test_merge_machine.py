@@ -10,9 +10,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from memory_fts import MemoryStore
-
-from ..helpers import ROOT, assert_sound
+from ..helpers import ROOT, assert_sound, open_store
 from .sharing import Ticking, folder_bytes, merge, shell, state, versions
 
 YEAR = 365 * 86_400
@@ -67,7 +65,7 @@ class ThreeStores(RuleBasedStateMachine):
         if original:
             path.parent.mkdir()
             shutil.copy(original, path)
-        return MemoryStore(path, clock=self.clocks[n])
+        return open_store(path, clock=self.clocks[n])
 
     def note(self, n, memory, field, value=None, by_shell=False):
         now = 1000 * (time.time() if by_shell else self.clocks[n].now)

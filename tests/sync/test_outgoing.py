@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory_fts import InvalidInputError, MemoryStore
+from memory_fts import InvalidInputError
 
-from ..helpers import GITHUB_TOKEN, fill, found, run
+from ..helpers import GITHUB_TOKEN, fill, found, open_store, run
 from .sharing import Ticking, folder_bytes, repository, shell
 
 TURN = {"source_type": "conversation", "source_id": "claude-code:1", "project": "shop"}
@@ -66,7 +66,7 @@ PRIVATE = {
 def test_nothing_private_ever_reaches_a_teams_folder(steps):
     with tempfile.TemporaryDirectory() as root:
         folder = Path(root, "team")
-        with MemoryStore(Path(root, "memory.db"), clock=Ticking(), allow_secrets=True) as store:
+        with open_store(Path(root, "memory.db"), clock=Ticking(), allow_secrets=True) as store:
             store.store("Fit for colleagues", project="shop")
             for number, step in enumerate([*steps, "sync"]):
                 if step != "sync":

@@ -8,8 +8,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from memory_fts import MemoryStore
-
+from ..helpers import open_store
 from .sharing import Ticking, folder_bytes, shell
 
 who, which = st.integers(0, 2), st.integers(0, 2)
@@ -21,7 +20,7 @@ class Team(RuleBasedStateMachine):
         super().__init__()
         self.root = Path(tempfile.mkdtemp())
         self.stores = [
-            MemoryStore(self.root / f"{n}.db", project="shop", author=str(n), clock=Ticking(n / 4))
+            open_store(self.root / f"{n}.db", project="shop", author=str(n), clock=Ticking(n / 4))
             for n in range(3)
         ]
         self.texts = []

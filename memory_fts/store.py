@@ -19,7 +19,7 @@ from .memories import activity, origins
 from .memories.activity import Activity
 from .memories.filters import Filters
 from .model import fields, limits, times
-from .model.errors import InvalidInputError
+from .model.errors import InvalidInputError, StorageError
 from .model.records import Hit, Memory, Stored
 from .model.results import (
     Changes,
@@ -75,6 +75,7 @@ class MemoryStore:
         author: str | None = None,
         half_life_days: float | None = None,
         allow_secrets: bool | None = None,
+        read_only: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
         """Open the file, creating or upgrading it. None stands for the MEMORY_* variable.
@@ -84,6 +85,7 @@ class MemoryStore:
         :param author: The default author of what is stored.
         :param half_life_days: How fast memories fade.
         :param allow_secrets: Accept text that looks like a credential.
+        :param read_only: Leave the file as it is. An older one is read through a temporary copy.
         :param clock: Gives the time, in seconds since 1970.
         """
         self.path: Path = settings.database_path(path)
@@ -92,7 +94,7 @@ class MemoryStore:
         author, project = settings.author(author), settings.project(project)
         self.project_warning = projects.auto_warning(project)  # set if `auto` finds no repository
         self._follows_folders = project in (None, projects.AUTO)  # no project is named
-        database = Database(self.path)
+        database = Database(self.path, read_only=read_only)
         self._engine = Engine(database, self._half_life)
         project = projects.resolve(database, project, None)
         self._scope = Scope(database, project, author, settings.allow_secrets(allow_secrets))
@@ -933,7 +935,9 @@ class MemoryStore:
 
         :param backup: A copy of a store, of this or an earlier format.
         """
-        return recover(backup, self._database.path)
+        if not self._database.may_write:
+            raise StorageError(f"{self.path} was opened read-only, so nothing was changed.")
+        return recover(backup, self.path)
 
     def doctor(self, *, fix: bool = False, progress: Progress | None = None) -> DoctorReport:
         """Check the file.

@@ -25,7 +25,7 @@ def browse(port: int, no_open: bool, read_only: bool) -> None:
     from ..web import app, guard
 
     listener, keys = listen(Address("127.0.0.1", port)), guard.Keys()
-    store = open_store(must_exist=read_only)
+    store = open_store(must_exist=read_only, read_only=read_only)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/?key="
     click.echo(address + keys.key)
     output.say(f"Showing {store.path}. Ctrl-C stops it.", err=True)

@@ -20,7 +20,7 @@ RECOVER_ADVICE = "`memory-fts recover BACKUP` puts a backup in its place"
 _CAUSES: dict[type[apsw.Error], str] = {
     apsw.FullError: "the disk is full; free some space and try again",
     apsw.IOError: "the disk reported an I/O error, or is full",
-    apsw.ReadOnlyError: "the file or its folder is read-only",
+    apsw.ReadOnlyError: "the file or its folder is read-only, or it was opened so",
     apsw.CantOpenError: "the file cannot be opened; check that it and its folder can be written",
     apsw.NotADBError: "it is not a SQLite database, or its start is damaged; " + RECOVER_ADVICE,
     apsw.CorruptError: "the file is damaged; unless `doctor --fix` mends it, " + RECOVER_ADVICE,

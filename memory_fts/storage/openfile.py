@@ -33,8 +33,9 @@ _openings = itertools.count(1)
 
 
 class OpenFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
+        self.read_only = read_only
         self._name = str(path)
         self._real = Path(os.path.realpath(path))  # SQLite keeps the WAL beside a link's target
         self._wal, self._shared = f"{self._real}-wal", f"{self._real}-shm"
@@ -65,6 +66,8 @@ class OpenFile:
             raise DamagedError(
                 f"{self.path} is {state}, so it was left untouched; {RECOVER_ADVICE}."
             )
+        if self.read_only and not size:
+            raise StorageError(f"There is no store at {self.path}.")
         wal_owner.separate(self._real)
         if not size:
             files.create_private(self._real)
@@ -88,7 +91,7 @@ class OpenFile:
             with waiting(self.writer, _MIGRATION_WAIT_SECONDS):
                 migrations.migrate(self.writer, self.path)
             return
-        # An older file that cannot be written is read from a private copy.
+        # An older file that is not to be written is read from a private copy.
         import tempfile
 
         copy = Path(opened.enter_context(tempfile.TemporaryDirectory()), self._real.name)
@@ -104,7 +107,7 @@ class OpenFile:
         if self._upgraded_copy:
             return self._configured(connect(str(self._upgraded_copy), read_only=True))
         try:
-            return self._configured(connect(str(self._real)))
+            return self._configured(connect(str(self._real), read_only=self.read_only))
         except (apsw.CantOpenError, apsw.ReadOnlyError):
             if self.wal_status()[0] or os.access(self._real.parent, os.W_OK):
                 raise

@@ -4,8 +4,11 @@ import http.client
 from urllib.parse import urlencode, urlsplit
 
 from memory_fts.model import limits
+from memory_fts.storage import copies
 from memory_fts.web.guard import Keys
 
+from ..helpers import eventually
+from ..release.release_2 import copy_of_store
 from .conftest import browsing
 
 
@@ -54,6 +57,18 @@ def test_read_only_creates_no_store(tmp_path):
     with browsing(tmp_path / "mistyped.db", "--read-only") as address:
         assert not address
     assert not (tmp_path / "mistyped.db").exists()
+
+
+def test_read_only_shows_an_older_store_without_upgrading_it(path):
+    before = copy_of_store(path).read_bytes()
+    with browsing(path, "--read-only") as address:
+        root, _ = root_and_origin(address)
+        assert "<mark>Metric</mark> units" in ask(address, f"{root}?q=metric").text
+        for view in ("activity", "review", "overview?prompt=metric"):
+            eventually(lambda view=view: "data-poll" not in ask(address, root + view).text)
+            shown = ask(address, root + view)
+            assert shown.status == 200 and "Cannot use" not in shown.text
+    assert path.read_bytes() == before and not copies.beside(path)
 
 
 def test_the_key_that_starts_the_browser_works_once():

@@ -1,8 +1,8 @@
 """Lists the memories that the owner should check, and records which ones they chose to keep."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict, TypeVar
 
 import apsw
 
@@ -18,6 +18,7 @@ from . import pruning
 from .pairs import SHOWN_LENGTH
 
 Kind = Literal["erasure", "rivals", "similar", "source", "stale", "prunable", "new"]
+Item = TypeVar("Item")
 
 
 class Shown(Similar):
@@ -38,6 +39,7 @@ class Finding(TypedDict):
     stale: NotRequired[list[str]]  # for that kind: the files and names that have gone
 
 
+_REPORTED_EVERY = 2_000
 _ERASURE = "{} erased it. It is hidden until you keep it or erase it too."
 _RIVALS = "Two stores corrected one memory in different ways, and the merge hid the first of these."
 _SIMILAR = "The second may replace or repeat the first."
@@ -82,11 +84,12 @@ class Review:
             self._sources(),
             self._stale(),
             self._similar(progress),
-            self._prunable(),
+            self._prunable(progress),
         )
         found = list(islice(filter(None, doubts), limit))
         latest = self._rows("new", most=-1 if limit is None else limit - len(found))
-        return found + list(filter(None, (self._finding("new", _NEW, *r) for r in latest[::-1])))
+        new = _counted(latest[::-1], "Listing new memories", progress)
+        return found + list(filter(None, (self._finding("new", _NEW, *row) for row in new)))
 
     def _erasures(self) -> Iterator[Finding | None]:
         with_turns = self._bindings | {"no_turns": False}
@@ -132,12 +135,12 @@ class Review:
 
         rows = self._connection.execute(sql("review.notes"), self._bindings)
         pairs = all_pairs.find(self._connection, self._meaning, rows, self._is_cleared, progress)
-        progress("Listing the findings", 0, 0)
-        for pair in pairs:
+        for pair in _counted(pairs, "Listing similar memories", progress):
             yield self._finding("similar", _SIMILAR, pair.earlier_id, pair.later_id)
 
-    def _prunable(self) -> Iterator[Finding | None]:
-        for row in pruning.find(self._connection, self._project, self._now, self._half_life):
+    def _prunable(self, progress: Progress) -> Iterator[Finding | None]:
+        rows = pruning.find(self._connection, self._project, self._now, self._half_life)
+        for row in _counted(rows, "Listing what has faded", progress):
             if not (row["reason"] == "useless" and self._is_cleared(row["id"], row["id"])):
                 yield self._finding("prunable", _PRUNABLE[row["reason"]], row["id"])
 
@@ -164,6 +167,13 @@ class Review:
                 shown["author"] = author
             memories.append(shown)
         return {"kind": kind, "why": why, "memories": memories}
+
+
+def _counted(items: Sequence[Item], stage: str, progress: Progress) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        if done % _REPORTED_EVERY == 0:
+            progress(stage, done, len(items))
+        yield item
 
 
 def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:

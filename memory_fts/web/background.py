@@ -1,5 +1,6 @@
 """Work that takes long on a large store, and so runs in a thread while views show its progress."""
 
+import gc
 import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -27,6 +28,9 @@ class Job(Generic[Result]):
             self.result = work(self._report)
         except Exception as error:  # nobody else would hear of it
             self.error = str(error) or repr(error)
+        # The result may be a million objects. Python's garbage collector would stop a view now
+        # and then to go through them all.
+        gc.freeze()
         self.progress = None
 
     def _report(self, stage: str, done: int, total: int) -> None:

@@ -3,7 +3,7 @@
 from ..admin.doctor import DoctorReport
 from ..memories.activity import DAYS
 from ..model import fields
-from . import site
+from . import checks, site
 from .background import STARTING, Job
 from .site import Done, Shown, Visit
 
@@ -12,7 +12,7 @@ def _check(visit: Visit, *, again: bool = False) -> Job[DoctorReport]:
     with STARTING:
         check: Job[DoctorReport] | None = visit.site.shared.get("check")
         if not check or (again and not check.progress):
-            check = Job(lambda progress: visit.store.doctor(progress=progress))
+            check = Job(lambda progress: checks.run("doctor", visit.store, progress))
             visit.site.shared["check"] = check
         return check
 

@@ -1,4 +1,4 @@
-"""One run of `review` in a thread, and which of its findings are still open."""
+"""One run of `review` in the background, and which of its findings are still open."""
 
 import secrets
 from collections import defaultdict
@@ -8,6 +8,7 @@ from itertools import compress
 from ..model.results import Progress
 from ..review.findings import Finding
 from ..store import MemoryStore
+from . import checks
 from .background import Job
 
 _CHECKED_WHOLE = 3_000  # of more findings, a view has time to check only those that it shows
@@ -27,7 +28,7 @@ class Search(Job[None]):
         super().__init__(self._find)
 
     def _find(self, progress: Progress) -> None:
-        self.findings = self._store.review(project="*", progress=progress)
+        self.findings = checks.run("review", self._store, progress)
         for number, finding in enumerate(self.findings):
             self._by_kind[finding["kind"]].append(number)
             for memory in finding["memories"]:

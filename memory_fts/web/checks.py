@@ -1,0 +1,61 @@
+"""`review` and `doctor` for the page. A large store's run in a process of their own.
+
+In a thread they would share Python's global lock with the views, and hold those up for seconds.
+Run as a program, this module is that process. It writes pickled messages to its standard output.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ..model.errors import MemoryFtsError
+from ..model.results import Progress
+from ..storage import files
+from ..store import MemoryStore
+
+LARGE_BYTES = 4_000_000  # some 5,000 memories; fewer are checked about as fast as a process starts
+_CHECKS: dict[str, Callable[[MemoryStore, Progress], object]] = {
+    "review": lambda store, progress: store.review(project="*", progress=progress),
+    "doctor": lambda store, progress: store.doctor(progress=progress),
+}
+
+
+def run(name: str, store: MemoryStore, progress: Progress) -> Any:
+    if files.size(store.path) + files.size(files.beside(store.path, "-wal")) < LARGE_BYTES:
+        return _CHECKS[name](store, progress)
+    # -P keeps the user's current folder out of the import path.
+    command = [sys.executable, "-P", "-m", __name__, name, str(store.path)]
+    cut_short = suppress(EOFError, pickle.UnpicklingError)
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process, cut_short:
+        assert process.stdout
+        while (message := pickle.load(process.stdout))[0] == "progress":
+            progress(*message[1])
+        if message[0] == "error":
+            raise MemoryFtsError(message[1])
+        return message[1]
+    raise MemoryFtsError(f"The process that ran {name} stopped, with status {process.returncode}.")
+
+
+def _send(kind: str, value: object) -> None:
+    pickle.dump((kind, value), sys.stdout.buffer)
+    sys.stdout.flush()
+
+
+def _main(name: str, path: str) -> None:
+    if os.name == "posix":
+        os.nice(10)
+    try:
+        with MemoryStore(path, read_only=True) as store:
+            _send("result", _CHECKS[name](store, lambda *stage: _send("progress", stage)))
+    except MemoryFtsError as error:
+        _send("error", str(error))
+
+
+if __name__ == "__main__":
+    with suppress(BrokenPipeError, KeyboardInterrupt):  # the page was stopped
+        _main(*sys.argv[1:])
+    os._exit(0)  # flushing to a closed pipe at exit would print an error

@@ -1,0 +1,42 @@
+"""A large store's checks run in a process of their own."""
+
+import psutil
+import pytest
+
+from memory_fts import MemoryFtsError
+from memory_fts.web import checks
+
+from ..helpers import fill
+from ..review.test_review import NEW, OLD, crowd
+
+
+@pytest.fixture(autouse=True)
+def every_store_is_large(monkeypatch):
+    monkeypatch.setattr(checks, "LARGE_BYTES", 0)
+
+
+def test_the_process_gives_the_same_result_and_its_progress(store, tmp_path, monkeypatch):
+    for text in (OLD, NEW, "修改配置文件"):
+        store.store(text)
+    (tmp_path / "pickle.py").write_text("raise SystemExit('imported from the current folder')")
+    monkeypatch.chdir(tmp_path)
+    here, there = [], []
+    findings = store.review(project="*", progress=lambda *stage: here.append(stage))
+    assert checks.run("review", store, lambda *stage: there.append(stage)) == findings
+    assert findings[0]["kind"] == "similar" and there == here != []
+    assert checks.run("doctor", store, lambda *_: None) == store.doctor()
+
+
+def test_its_error_and_its_death_are_reported(store):
+    def kill(*_):
+        for child in psutil.Process().children():
+            if checks.__name__ in child.cmdline():
+                child.kill()
+
+    fill(store, crowd(1_500))  # more findings than a pipe holds, so it cannot finish first
+    with pytest.raises(MemoryFtsError, match="review stopped"):
+        checks.run("review", store, kill)
+    store.close()
+    store.path.unlink()
+    with pytest.raises(MemoryFtsError, match="no store"):
+        checks.run("doctor", store, kill)

@@ -72,7 +72,7 @@ def _on_recalling(
     data: dict[str, Any], store: MemoryStore, keys: dict[str, str]
 ) -> Iterator[Figure]:
     replaced = _pairs(data, "replaces")
-    misled, marked, first, top_five, of_five, exact = [], [], [], [], [], []
+    misled, alone, marked, first, top_five, of_five, exact = [], [], [], [], [], [], []
     for query in data["queries"]:
         if not query["want"]:
             continue
@@ -87,9 +87,11 @@ def _on_recalling(
         top = keys[hits[0].id] if hits else None
         if query["kind"] == "current":
             misled.append(top in replaced and keys.get(hits[0].newer or "") != replaced[top])
+            alone.append(misled[-1] and not any(found[:2]))
         if first[-1] and top not in replaced:
             marked.append(hits[0].newer is not None)
-    yield Figure("`current` queries that end on an outdated hit, its replacement unnamed", misled)
+    yield Figure("`current` queries whose first hit is outdated and unmarked", misled)
+    yield Figure("and is not followed by its replacement", alone)
     yield Figure("sound first hits that are marked", marked)
     yield Figure("hit@1", first)
     yield Figure("hit@1 of the `keyword` queries", exact)

@@ -14,6 +14,7 @@ from benchmarks import corpus, oracle
 from memory_fts import MemoryStore
 from memory_fts.model.tuning import Tuning, using
 from memory_fts.storage.connections import connect
+from memory_fts.storage.sqlfiles import sql
 
 from ..helpers import START, fill, python
 
@@ -124,9 +125,8 @@ def test_no_operation_scans_a_table(large, monkeypatch):
     assert len(statements) > 15
     with closing(connect(str(store.path))) as plain:
         for statement, bindings in statements.items():
-            # One is a temporary view of the index. The ranking query plans scans for a small
-            # store, and skips them when it is given candidates.
-            if "occurrences" not in statement and bindings_lack_candidates(bindings):
+            # One is a temporary view of the index. The ranking query has a test of its own, below.
+            if "occurrences" not in statement and statement != sql("recall"):
                 plan = plain.execute(f"EXPLAIN QUERY PLAN {statement}", bindings)
                 steps = [step for *_, step in plan]
                 assert not [
@@ -134,8 +134,19 @@ def test_no_operation_scans_a_table(large, monkeypatch):
                 ], statement
 
 
-def bindings_lack_candidates(bindings):
-    return not (isinstance(bindings, dict) and bindings.get("candidates"))
+def test_the_ranking_query_skips_the_scans_that_it_plans_for_a_small_store(large, monkeypatch):
+    steps = []
+
+    def note(event):
+        if event["sql"].strip() == sql("recall").strip():
+            steps.append(event["stmt_status"]["SQLITE_STMTSTATUS_FULLSCAN_STEP"])
+
+    trace = [lambda connection: connection.trace_v2(apsw.SQLITE_TRACE_PROFILE, note)]
+    monkeypatch.setattr(apsw, "connection_hooks", trace)
+    with MemoryStore(large[0].path, clock=lambda: START) as store:
+        for asked in large[1]["keywords"][:5]:
+            store.recall(**asked, reinforce=False)
+    assert len(steps) >= 5 and max(steps) < SIZE
 
 
 def use_in_every_way(store, queries):

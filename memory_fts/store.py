@@ -454,6 +454,7 @@ class MemoryStore:
         max_tokens: int = limits.BRIEF_TOKENS,
         handles: bool = False,
         rules_only: bool = False,
+        loaded: Several = (),
     ) -> str:
         """A line a memory: pinned ones and standing rules, then the most useful knowledge.
 
@@ -461,8 +462,11 @@ class MemoryStore:
         :param max_tokens: The room that the text may take.
         :param handles: Give each memory's handle instead of its whole id.
         :param rules_only: Only pinned and standing memories, and none of low trust.
+        :param loaded: Files that the agent has anyway, such as CLAUDE.md. What was imported from
+            them is left out.
         """
         from .sessions import brief, starting
+        from .sessions.agent import Agent
 
         max_tokens = fields.parse("max_tokens", max_tokens)
         hits = starting.for_brief(
@@ -473,6 +477,7 @@ class MemoryStore:
             self._half_life,
             rules_only=rules_only,
             trusted_only=rules_only,
+            agent=Agent(loaded=(loaded,) if isinstance(loaded, str) else tuple(loaded)),
         )
         self._scope.mark_stale(hits[: max_tokens // brief.SHORTEST_LINE_TOKENS])
         return "\n".join(brief.lines(hits, max_tokens, handles=handles).values())

@@ -7,11 +7,12 @@ import re
 import socket
 import sys
 from functools import partial
+from pathlib import Path
 
 import click
 
 from .. import settings
-from ..clients import catalog, configuration, served
+from ..clients import catalog, configuration, instructions, served
 from ..model.errors import StorageError
 from ..model.records import printable
 from ..store import MemoryStore
@@ -102,7 +103,8 @@ def _serve_stdio(compact: bool) -> None:
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
     from ..server import stdio
 
-    stdio.serve(store, partial(served.answer, project=settings.project(None)), compact=compact)
+    hook = partial(served.answer, project=settings.project(None))
+    stdio.serve(store, hook, partial(instructions.loaded_by, folder=Path()), compact=compact)
 
 
 def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None:
@@ -114,7 +116,9 @@ def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None
     url = f"http://{name}:{listener.getsockname()[1]}{http.PATH}"
     output.say(f"Serving {store.path} at {url}", err=True)
     _warn(store, address)
-    http.serve(store, listener, (name, *hosts), served.answer, compact=compact)
+    http.serve(
+        store, listener, (name, *hosts), served.answer, instructions.loaded_by, compact=compact
+    )
 
 
 def _warn(store: MemoryStore, address: Address) -> None:

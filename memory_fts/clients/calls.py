@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from ..sessions import evidence
 from ..sessions.evidence import Step
 
 EXIT_STATUS = re.compile(r"^(?:exit code:?|process exited with code) (-?\d+)", re.I | re.M)
@@ -15,6 +16,14 @@ WRAPPING = re.compile(
     r"|</?untrusted_context>",
     re.I | re.M,
 )
+_ERROR = re.compile(
+    r"^(?:Traceback |FAILED |fatal: |panic: |npm ERR!| ?FAIL\b)"
+    r"|(?:Error|ERROR|Exception|\berror(?:\[\w+\]| [A-Z]+\d+)?): "
+    r"|command not found|Permission denied|No such file or directory|\b[1-9]\d* failed\b",
+    re.M,
+)
+_ERROR_END = 1_000  # characters
+_PIPED_ERRORS = re.compile(r"(?:2>&1 *\||\|&) *(?:tail|head|tee|grep)\b")
 _UNEXPANDED = re.compile(r"\$\{[\w.]+\}")  # a client's placeholder for a value that it lacks
 _FILE_TOOL = re.compile(r"read|view|edit|write|replace|patch|^$", re.I)
 _PATH_KEYS = ("filepath", "absolutepath", "notebookpath", "targetfile", "path")
@@ -73,6 +82,25 @@ def command_of(given: object) -> str:
     return command if isinstance(command, str) else ""
 
 
+def output(response: object) -> str:
+    if isinstance(response, dict):
+        response = [
+            response.get(k) for k in ("llmContent", "output", "stdout", "stderr", "content")
+        ]
+    return words(response)
+
+
+def reads_as_error(text: str) -> bool:
+    """For where no exit status tells."""
+    return bool(_ERROR.search(text[-_ERROR_END:]))
+
+
+def fails_behind_pipe(command: str, response: object) -> bool:
+    """`make 2>&1 | tail` has the exit status of `tail`, whatever became of `make`."""
+    is_piped = _PIPED_ERRORS.search(command) and evidence.main_part(command.partition("|")[0])
+    return bool(is_piped) and reads_as_error(output(response))
+
+
 def failure(response: object) -> str | None:
     """What a tool said, if it failed."""
     if isinstance(response, str):
@@ -80,9 +108,7 @@ def failure(response: object) -> str | None:
         return response if statuses and statuses[-1].strip("-0") else None
     if not isinstance(response, dict):
         return None
-    said = words(
-        [response.get(key) for key in ("llmContent", "output", "stdout", "stderr", "content")]
-    )
+    said = output(response)
     error = words(response.get("error"))
     if error or any(response.get(key) for key in ("isError", "exit_code", "exitCode")):
         return said if error in said else f"{error}\n{said}"

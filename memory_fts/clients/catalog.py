@@ -85,6 +85,7 @@ class Client(NamedTuple):
     escapes_brackets: bool = False  # in our text, < and > become HTML entities
     briefs_with_prompt: bool = False  # context from the start would cost it the first request
     loads: tuple[str, ...] = ()  # patterns of the files that it puts in the context itself
+    mcp_name: str = ""  # how its name begins when it greets a server, if not with `name`
     follows_mentions: bool = False  # and also the files that those name as @path
     blocks_to_continue: bool = True  # at STOP
 
@@ -218,6 +219,7 @@ _ALL = (
         },
         groups_handlers=False,
         loads=("AGENTS.md", ".github/copilot-instructions.md"),
+        mcp_name="Visual Studio Code",
     ),
     Client(
         "codex",

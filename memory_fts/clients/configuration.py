@@ -72,7 +72,7 @@ def hook_entries(
     command = None if variables is None else _hook_command(client, variables, capture)
     entries = {}
     for name, moment in client.events.items():
-        asking = served.handler(client, moment, server, capture)
+        asking = served.handler(client, moment, server, capture, is_local=variables is not None)
         # At the start the command comes first: it gives the rules even if the server is down.
         handler = (command or asking) if moment is Moment.START else (asking or command)
         if handler:

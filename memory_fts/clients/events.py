@@ -16,13 +16,6 @@ from .catalog import Moment as Moment
 CAPTURING = (Moment.MESSAGE, Moment.STOP)
 EVENTS = {name: client.events for name, client in CLIENTS.items() if client.events}
 
-_ERROR = re.compile(
-    r"^(?:Traceback |FAILED |fatal: |panic: |npm ERR!)"
-    r"|(?:Error|ERROR|Exception|\berror(?:\[\w+\])?): "
-    r"|command not found|Permission denied|No such file or directory",
-    re.M,
-)
-_ERROR_END = 1_000  # characters
 _OWN_TOOL = re.compile(r"memory_(?:store|recall|get|update|feedback|forget|stats)$")
 _RESPONSE_KEYS = ("llmContent", "stdout", "stderr", "exit_code", "exitCode", "isError")
 _BRACKETS = str.maketrans("<>", "＜＞")
@@ -70,7 +63,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
         files = calls.files_of(text("toolname"), arguments)
     if moment in (Moment.FILE, Moment.TOOL, Moment.FAILURE):
         step = calls.step(text("toolname"), arguments)._replace(failed=moment is Moment.FAILURE)
-    if moment in (Moment.FAILURE, Moment.TOOL):
+    if moment in (Moment.FAILURE, Moment.TOOL) or step.command:
         response = values.get("toolresponse")
         decoded = calls.decoded(response)
         # Without these keys it is a command's own output that happens to be JSON.
@@ -83,8 +76,10 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
             and not calls.EXIT_STATUS.search(response)
         ):
             status = transcripts.has_failed(text("transcriptpath"), text("tooluseid"))
-            failed = _ERROR.search(response[-_ERROR_END:]) if status is None else status
+            failed = calls.reads_as_error(response) if status is None else status
             said = response if failed else None
+        if not (said or step.failed) and calls.fails_behind_pipe(step.command, response):
+            said = calls.output(response)
         said = calls.WRAPPING.sub("", said or text("error", "errormessage")).strip()
         step = step._replace(failed=bool(said or step.failed), error=said)
         ignored = _is_set(values.get("isinterrupt")) or (

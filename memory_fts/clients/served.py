@@ -18,6 +18,7 @@ _SECONDS = 6  # the server gives up sooner, so this is for one that is starting 
 class Route(NamedTuple):
     common: str  # the fields of every event
     fields: Mapping[Moment, str]  # the further ones, for each moment that can go this way
+    local_fields: Mapping[Moment, str] = {}  # and those that only a server on this machine gets
     project_file: str = ""  # a server in it takes the place of the user's own of that name
     server: Mapping[str, object] = {}  # what the server's entry needs
     thread_key: str = ""  # in a call's `_meta`: the id of the subagent, or else of the session
@@ -37,6 +38,7 @@ ROUTES = {
             Moment.MESSAGE: "agent_transcript_path last_assistant_message",
             Moment.STOP: "last_assistant_message stop_hook_active",
         },
+        local_fields={Moment.FILE: "tool_response.stdout"},  # for an error behind a pipe
         project_file=".mcp.json",
         server={"alwaysLoad": True},  # or the first turn may lack the tools and instructions
     ),
@@ -60,13 +62,16 @@ def route(client: str) -> Route:
     return ROUTES.get(client, _NO_ROUTE)
 
 
-def handler(client: Client, moment: Moment, server: str, capture: bool) -> Entry | None:
+def handler(
+    client: Client, moment: Moment, server: str, capture: bool, *, is_local: bool
+) -> Entry | None:
     """None where the client cannot ask the server."""
     if moment not in (way := route(client.name)).fields:
         return None
     event: Entry = {}
     inner: dict[str, Entry] = {}
-    for field in f"{way.common} {way.fields[moment]}".split():
+    local = way.local_fields.get(moment, "") if is_local else ""
+    for field in f"{way.common} {way.fields[moment]} {local}".split():
         outer, _, name = field.rpartition(".")
         (inner.setdefault(outer, {}) if outer else event)[name] = f"${{{field}}}"
     given = {"client": client.name, "event": event | inner} | ({"capture": True} if capture else {})

@@ -46,8 +46,9 @@ def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool =
             step = calls.step(str(call.get("name")), calls.decoded(next(filter(None, given), None)))
             name = str(call.get("call_id") or call.get("id") or len(made))
             made.setdefault(name, step._replace(position=position))
-        for name, failed in _results([*blocks, *_objects([message.get("item")])]):
+        for name, failed, output in _results([*blocks, *_objects([message.get("item")])]):
             if name in made:
+                failed = failed or calls.fails_behind_pipe(made[name].command, output)
                 made[name] = made[name]._replace(failed=failed)
         role = message.get("role") or record.get("type") or record.get("role")
         text = "\n".join(str(block["text"]) for block in blocks if block.get("text"))
@@ -60,20 +61,20 @@ def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool =
     return Done(steps, len(made), stored, request, said[-1].said if said else "")
 
 
-def _results(items: list[Record]) -> Iterator[tuple[str, bool]]:
-    """A call's id, and whether it failed."""
+def _results(items: list[Record]) -> Iterator[tuple[str, bool, object]]:
+    """A call's id, whether it failed, and its output."""
     for item in items:
         if item.get("type") == "tool_result":
-            yield str(item.get("tool_use_id")), bool(item.get("is_error"))
+            yield str(item.get("tool_use_id")), bool(item.get("is_error")), item.get("content")
         elif isinstance(status := item.get("exit_code"), int):
-            yield str(item.get("id")), bool(status)
+            yield str(item.get("id")), bool(status), item.get("aggregated_output")
 
 
 def has_failed(transcript: str | None, call: str) -> bool | None:
     """Of a command that Codex has just run, if the transcript has it yet."""
     for _, record in _records(transcript, LATEST_BYTES):
         for payload in _objects([record.get("payload")]):
-            for name, failed in _results(_objects([payload.get("item")])):
+            for name, failed, _ in _results(_objects([payload.get("item")])):
                 if name == call:
                     return failed
     return None

@@ -8,7 +8,8 @@ MOST_NAMED = 20  # paths, and as many names, taken from one text
 
 _ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:/")
 _MAY_HOLD_PATH = re.compile(r"[./\\]\w|file")
-_WORD = re.compile(r"[\w./\\@+~-]+")
+# Web frameworks name routes `app/[id]/page.tsx`, `app/(auth)/page.tsx` and `routes/$id.tsx`.
+_WORD = re.compile(r"(?:[\w./\\@+~-]|(?<=/)(?:\[\[?[\w.=]+\]\]?|\([\w.-]+\))|(?<=[/.])\$)+")
 _FILE_NAME = re.compile(r"[^.]{2}\.[A-Za-z]|/[^.]\.[A-Za-z]|^\w\.[A-Za-z]{2}|^\.\w|^[A-Z]\w+file$")
 _NAME = re.compile(r"(?<!\w)[^\W\d]\w{2,99}(?!\w)")
 _QUOTED = re.compile(r"`([^`\s]+)`|\"([\w.]+)\"|(?<!\w)'([\w.]+)'|(?<!\w)(\w+)\((?!s\))")

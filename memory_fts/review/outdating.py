@@ -59,7 +59,7 @@ def is_sure(earlier: Note, later: Note, tag_count: TagCount) -> bool:
     old, new = earlier.words[: earlier.length], later.words[: later.length]
     if _rejects(later, old) or _ends_state(old, new):
         return True
-    keeps_frame = _changes_value(old, new, later.tells_of_change)
+    keeps_frame = not later.adds and _changes_value(old, new, later.tells_of_change)
     if keeps_frame and later.tells_of_change:
         return True
     ends_topic = (

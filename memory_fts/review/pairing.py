@@ -49,6 +49,7 @@ class Note(NamedTuple):
     length: int  # how many of the words are the text's own
     tells_of_change: bool
     tells_of_an_end: bool
+    adds: bool
     rejected: tuple[tuple[str, ...], ...]  # the words of each thing that it gives up by name
     file: str | None  # the document that it is a part of
 
@@ -97,6 +98,7 @@ def _note(
         len(own),
         tells_of_change,
         tells_of_change and change.tells_of_an_end(words),
+        change.adds(words),
         tuple(filter(None, map(stems, change.rejected(content[:COMPARED_LENGTH], words)))),
         source_id if source_type == "document" else None,
     )

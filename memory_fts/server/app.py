@@ -26,6 +26,7 @@ from .tools import TOOLS
 
 Context = ServerRequestContext[Any, Any]
 View = Callable[[Context], MemoryStore]  # the store as the sender of a request may see it
+Loaded = Callable[[str], tuple[str, ...]]  # the files that the client of this name loads itself
 
 BRIEF_URI = "memory://brief"
 _BRIEF = types.Resource(
@@ -51,8 +52,10 @@ def start(store: MemoryStore) -> Calls:
     return Calls(store)
 
 
-def build(calls: Calls, view: View, hook: hooks.Hook, *, compact: bool) -> Server[Any]:
-    app = _App(calls, view, hook, compact)
+def build(
+    calls: Calls, view: View, hook: hooks.Hook, loaded: Loaded, *, compact: bool
+) -> Server[Any]:
+    app = _App(calls, view, hook, loaded, compact)
     server = Server(
         "memory-fts",
         version=__version__,
@@ -77,10 +80,13 @@ def build(calls: Calls, view: View, hook: hooks.Hook, *, compact: bool) -> Serve
 
 
 class _App:
-    def __init__(self, calls: Calls, view: View, hook: hooks.Hook, compact: bool) -> None:
+    def __init__(
+        self, calls: Calls, view: View, hook: hooks.Hook, loaded: Loaded, compact: bool
+    ) -> None:
         self._calls = calls
         self._view = view
         self._hook = hook
+        self._loaded = loaded
         self._compact = compact
 
     async def add_rules(self, ctx: Context, call_next: CallNext) -> HandlerResult:
@@ -88,7 +94,9 @@ class _App:
         result = await call_next(ctx)
         if ctx.method in _GREETINGS and isinstance(result, dict):
             with anyio.move_on_after(_RULES_SECONDS), suppress(MCPError):
-                result["instructions"] = await self._read(ctx, guidance.instructions)
+                result["instructions"] = await self._read(
+                    ctx, lambda store: guidance.instructions(store, self._loaded(_client_name(ctx)))
+                )
         return result
 
     async def call_tool(
@@ -157,6 +165,13 @@ class _App:
             return _visible(await self._calls.run(lambda: compose(self._view(context))))
         except MemoryFtsError as error:
             raise MCPError(types.INTERNAL_ERROR, _visible(str(error))) from None
+
+
+def _client_name(greeting: Context) -> str:
+    """`initialize` has it among its parameters, and `server/discover` in its `_meta`."""
+    given = greeting.params or {}
+    client = given.get("clientInfo") or given.get("_meta", {}).get(types.CLIENT_INFO_META_KEY)
+    return str(client.get("name")) if isinstance(client, dict) else ""
 
 
 def _call_name(context: Context, request_id: types.RequestId | None) -> tuple[str | None, str]:

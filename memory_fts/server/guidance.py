@@ -39,8 +39,8 @@ Check against the project where you can, and ask me where you cannot tell. Then 
 changed."""
 
 
-def instructions(store: MemoryStore) -> str:
-    rules = store.brief(max_tokens=_RULES_TOKENS, handles=True, rules_only=True)
+def instructions(store: MemoryStore, loaded: tuple[str, ...] = ()) -> str:
+    rules = store.brief(max_tokens=_RULES_TOKENS, handles=True, rules_only=True, loaded=loaded)
     if not rules:
         return INSTRUCTIONS
     return f"{INSTRUCTIONS}\n\nStanding rules on record:\n{framed(rules)}"

@@ -66,7 +66,13 @@ class _Uvicorn(uvicorn.Server):
 
 
 def serve(
-    store: MemoryStore, listener: socket.socket, hosts: Iterable[str], hook: Hook, *, compact: bool
+    store: MemoryStore,
+    listener: socket.socket,
+    hosts: Iterable[str],
+    hook: Hook,
+    loaded: app.Loaded,
+    *,
+    compact: bool,
 ) -> NoReturn:
     """Until a signal asks to stop. `hosts` are the server's names, beside those of loopback."""
 
@@ -78,7 +84,7 @@ def serve(
         )
 
     calls = app.start(store)
-    application = app.build(calls, view, hook, compact=compact).streamable_http_app(
+    application = app.build(calls, view, hook, loaded, compact=compact).streamable_http_app(
         streamable_http_path=PATH,
         stateless_http=True,
         json_response=True,

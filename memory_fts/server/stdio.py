@@ -35,10 +35,10 @@ class _TooLong(NamedTuple):
     request_id: types.RequestId | None
 
 
-def serve(store: MemoryStore, hook: Hook, *, compact: bool) -> NoReturn:
+def serve(store: MemoryStore, hook: Hook, loaded: app.Loaded, *, compact: bool) -> NoReturn:
     """Until the client closes stdin or a signal asks to stop."""
     calls = app.start(store)
-    server = app.build(calls, lambda _: store, hook, compact=compact)
+    server = app.build(calls, lambda _: store, hook, loaded, compact=compact)
     try:
         asyncio.run(_Session(calls).run(server))
     except* BrokenPipeError:

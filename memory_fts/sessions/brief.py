@@ -29,6 +29,14 @@ def staleness(hit: Hit) -> str:
     return f", stale (the checkout no longer has {gone})" if gone else ""
 
 
+def content_of(hit: Hit) -> str:
+    return defused(one_line(hit.content))
+
+
+def is_whole(line: str, hit: Hit) -> bool:
+    return line.endswith(content_of(hit))
+
+
 def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[str, str]:
     """A line for each memory, by its id, for as long as there is room. A repeat gets none."""
     lines: dict[str, str] = {}
@@ -39,7 +47,7 @@ def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[st
         date = f", {label(said_at(hit)[:10])}" if hit.id in dated else ""
         start = f"- [{name}] {label(hit.category)}{origin(hit)}{date}{staleness(hit)}: "
         room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
-        content = defused(one_line(hit.content))
+        content = content_of(hit)
         if content in said:
             continue
         said.add(content)

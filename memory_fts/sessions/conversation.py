@@ -67,16 +67,18 @@ class Conversation(Record):
             given = sessions.given(connection, self.key)
             if not (given or sessions.BRIEF in known.answered):
                 return whole
-            return notes.start(
-                starting.rules_among(hits, set(whole.ids) - given), None, self.agent.is_scripted
-            )
+            new = {name for name in set(whole.ids) - given if _as_cut(name) not in known.answered}
+            return notes.start(starting.rules_among(hits, new), None, self.agent.is_scripted)
 
         def claim(connection: apsw.Connection, session: str) -> Notes:
             told = due(connection)
             if again:
                 sessions.take_back(connection, session)
             sessions.set_needs_brief(connection, session, False)
-            sessions.give(connection, session, told.ids, sessions.BRIEF)
+            sessions.give(connection, session, told.uncut, sessions.BRIEF)
+            # These may still come whole as notes, since a lesson's fix tends to stand at its end.
+            for name in told.cut:
+                sessions.give(connection, session, [], _as_cut(name))
             sessions.give(connection, session, [], occasion)
             if not inherited:
                 self.log(connection, told.ids, hits, Cause("subagent" if is_subagent else "start"))
@@ -238,7 +240,7 @@ class Conversation(Record):
             state = sessions.touch(connection, self.place, self.now)
             asked = state.request or handoff.request(users_words(request))
             text = handoff.text(asked, outcome, moments.touched(self, connection, steps))
-            if outcome.strip() and text:
+            if text and handoff.is_worth_leaving(outcome):
                 sessions.leave_handoff(connection, session, project, text, self.now)
             worked = (
                 tool_calls >= _SUBSTANTIAL_TOOL_CALLS or state.requests >= _SUBSTANTIAL_REQUESTS
@@ -251,6 +253,11 @@ class Conversation(Record):
 
         # A reminder that could not be recorded is not given, or it would follow every reply.
         return self.write(finish) or ""
+
+
+def _as_cut(memory_id: str) -> str:
+    """The occasion on which the brief gave only a memory's beginning."""
+    return f"cut {memory_id}"
 
 
 def users_words(prompt: str) -> str:

@@ -19,6 +19,11 @@ _SEPARATOR = re.compile(r"&&|\|\|?|[;\n]")
 _REDIRECTION = re.compile(r"\s\d?>>?\s*\S+")
 # What agents run all day, whatever they were told.
 _LOOKING = r"(?:cd|ls|cat|echo|head|tail|grep|rg|find|wc|pwd|which|sleep|export|source)(?: |$)"
+# What only starts the command after it, in some environment.
+_RUNNER = re.compile(
+    r"(?:\w+=\S* |(?:uv|poetry|pipenv|pdm|hatch) run |(?:npm|pnpm|yarn|bundle) exec |python3? -m "
+    r"|timeout \d\S* |(?:npx|bunx|uvx|sudo|env|time) )*"
+)
 _ROUTINE = re.compile(
     rf"{_LOOKING}"
     r"|git (?:status|diff|log|show|add|commit|branch|push|pull|fetch|checkout)$"
@@ -86,6 +91,11 @@ def parts(command: str) -> list[str]:
     return list(filter(None, map(records.squeeze, _SEPARATOR.split(line))))
 
 
+def without_runner(part: str) -> str:
+    """`pytest -q` for `CI=1 uv run pytest -q`."""
+    return _RUNNER.sub("", part, count=1)
+
+
 def main_part(command: str) -> str:
     """The first that does more than look around, or ""."""
     return next((part for part in parts(command) if not re.match(_LOOKING, part)), "")
@@ -94,7 +104,7 @@ def main_part(command: str) -> str:
 def prescribed(content: str, commands: list[str]) -> set[str]:
     """The distinctive ones that a memory advises: whole, or their beginning in backticks."""
     found = set()
-    for command in commands:
+    for command in {*commands, *map(without_runner, commands)}:
         words = command.split(maxsplit=_MOST_WORDS)
         for count in range(1, len(words) + 1):
             if (start := " ".join(words[:count])) not in content:

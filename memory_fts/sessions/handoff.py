@@ -10,16 +10,19 @@ from ..replies.tokens import cut, json_tokens
 _REQUEST_TOKENS = 45
 _OUTCOME_TOKENS = 75
 _FILES_TOKENS = 50
+_LONGEST_READ = 2_000  # characters, far more than any excerpt keeps
 
 _OPEN = re.compile(
-    r"\b(?:still|remain(?:s|ing)?|yet|to ?do|next|follow[- ]up|pending|blocked|outstanding|left"
+    r"\b(?:still|remain(?:s|ing)?|yet|to ?do|follow[- ]up|pending|blocked|outstanding|stub(?:bed)?"
+    r"|next (?:steps?|up|session|we|i)|up next|left to|(?:is|are|what['’]s) left|ha(?:s|ve) to be"
     r"|unresolved|untested|open (?:items?|questions?|issues?)|needs? to|not (?:done|run|tested)"
-    r"|(?:could|did|have|has)(?: not|n['’]t)|unable|fails|failing)\b|\?$|^\W*open\W*$|^\W*open:"
-    r"|尚未|还需|待办|下一步",
+    r"|(?:could|did|have|has)(?: not|n['’]t)|unable|fails|failing)\b|\?$"
+    r"|^\W*(?:open|next|left)\W*$|^\W*(?:open|next|left)[:,]|尚未|还需|待办|下一步",
     re.IGNORECASE,
 )
 _SETTLED = re.compile(
-    r"\b(?:still (?:pass|work)|no(?:thing)? (?:\w+ )?(?:left|remain|fail)|fixed|anything else)",
+    r"\b(?:still (?:pass|work)|no(?:thing)? (?:\w+ )?(?:left|remain|fail)|fixed|anything else"
+    r"|now (?:pass|work)|(?:pass|work)\w* now|no longer (?:fail|block))",
     re.IGNORECASE,
 )
 _CHEER = re.compile(
@@ -27,12 +30,22 @@ _CHEER = re.compile(
     r"|you['’]re (?:absolutely )?right)(?: news| work)?[!.,:]+\s*)+",
     re.IGNORECASE,
 )
+_PLEASANTRY = re.compile(
+    r"\W*(?:you['’]re (?:very )?welcome|no problem|any ?time|my pleasure|(?:glad|happy) (?:to|i|it)"
+    r")\b.{0,120}",
+    re.IGNORECASE | re.DOTALL,
+)
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 
 
 def request(prompt: str) -> str:
     return _excerpt(_safe(prompt), _REQUEST_TOKENS)
+
+
+def is_worth_leaving(reply: str) -> bool:
+    """An answer to "thanks" must not replace the handoff that says what is open."""
+    return bool(reply.strip()) and not _PLEASANTRY.fullmatch(reply.strip())
 
 
 def text(asked: str | None, reply: str, files: list[str]) -> str:
@@ -70,5 +83,5 @@ def _safe(words: str) -> str:
 
 
 def _excerpt(words: str, tokens: int) -> str:
-    line = one_line(words)
+    line = credentials.redact_likely(one_line(words)[:_LONGEST_READ])
     return line if json_tokens(line) <= tokens else cut(line, tokens)

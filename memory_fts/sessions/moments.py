@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import takewhile
 from typing import TypedDict
 
 import apsw
@@ -21,16 +22,23 @@ MOST_SUGGESTIONS = 3  # in a session
 _LEAST_FAILURES = 2
 _MOST_FAILING = 10
 _MOST_FILES = 5
+_TASK_WORDS = 3
 _LONGEST_SENTENCE = 300
 
 _CORRECTION = re.compile(
-    r"(?:no|nope|wrong)[,.!] .*\b(?:use|not|don'?t|never|always|instead|should|must)\b"
+    r"(?:(?:no|nope|wrong)[,.!]|actually,?(?= we )) (?:(?:please )?(?:don['’]?t|do not|not)\b"
+    r"|.*(?:\b(?:use|never|always|instead|should|must)|, not)\b.*[^?]$)"
+    r"|(?:please )?(?:don['’]?t|do not) use .{1,60}[,.;] (?:just )?use "
+    r"|(?:please )?use \S+(?: \S+)?(?: instead of| rather than|, not) "
     r"|(?:no[,.!] )?(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|how|what))\b"
     r"|.*\b(?:i (?:already |just )?told you|you (?:should|must) (?:never|always|not have))\b",
     re.IGNORECASE,
 )
 _LASTING = re.compile(
-    r"(?:^|[,:;] |\b(?:please|we|you|and|but|should|must) )(?:always|never(?! ?mind))\b"
+    # A plain verb follows, unlike in "it hangs, never finishes" or "restart: always".
+    r"(?:^|[,:;] |\b(?:please|we|you|should|must|(?:sure|remember) to) )"
+    r"(?:always|never(?! ?mind)|(?:don['’]?t|do not) ever) (?!\w+(?:[^\Wsu]s|[^\We]ed|\w\wing)\b)\w"
+    r"|^we (?:don['’]?t|do not|only) use\b"
     r"|\b(?:from now on|going forward|in (?:the )?future,|remember(?: that|:)|i prefer)"
     # A request to note something, background that the agent lacked, and a decision.
     r"|\b(?:note this|keep in mind|for future reference|i (?:should have|forgot to) mention)"
@@ -129,7 +137,7 @@ def _fail(work: Work, step: Step, record: Record) -> None:
     command = notes.trigger(evidence.main_part(step.command))
     if not command or not (error := triggers.of_failure(step.command, step.error)):
         return
-    name = " ".join([word for word in command.split() if "=" not in word][:2])
+    name = " ".join(_task(command))
     before = work.failing.pop(name, None)
     work.failing[name] = {
         "command": command,
@@ -142,18 +150,29 @@ def _fail(work: Work, step: Step, record: Record) -> None:
     work.failing = dict(list(work.failing.items())[-_MOST_FAILING:])
 
 
+def _task(command: str) -> list[str]:
+    """Its first words, up to an option: `npm run build`, or `pytest` for `uv run pytest -q`."""
+    words = evidence.without_runner(command).split()
+    return list(takewhile(lambda word: word[0] != "-" and word[-1] != "…", words[:_TASK_WORDS]))
+
+
 def _succeed(work: Work, step: Step) -> None:
-    """A command is the one that failed if it has all of its words; the fix may have added some."""
+    # The failing command was kept without its passwords, so compare it with the like.
+    parts = list(map(credentials.redact_likely, evidence.parts(credentials.redact(step.command))))
     for name, failing in list(work.failing.items()):
-        if step.position < failing["position"]:
-            continue
-        words = {word for word in failing["command"].split() if not word.endswith("…")}
-        # The failing command was kept without its passwords, so compare it with the like.
-        parts = map(credentials.redact_likely, evidence.parts(credentials.redact(step.command)))
-        if words <= {word for part in parts for word in part.split()}:
+        is_later = step.position >= failing["position"]
+        if is_later and any(_is_again(failing["command"], part) for part in parts):
             del work.failing[name]
             if failing["count"] >= _LEAST_FAILURES:
                 work.solved = failing
+
+
+def _is_again(failed: str, part: str) -> bool:
+    """The same task with the same arguments. The fix may have added some, or changed options."""
+    task, words = _task(failed), set(part.split())
+    arguments = {w for w in evidence.without_runner(failed).split() if w[0] != "-" and w[-1] != "…"}
+    is_same = _task(part)[: len(task)] == task and arguments <= words
+    return is_same and words.isdisjoint(("--help", "--version"))
 
 
 def suggestion(record: Record, prompt: str = "") -> str:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..model import credentials
 from ..model.records import Hit, handle, one_line, opening
-from ..replies.frame import defused, framed
+from ..replies.frame import framed
 from ..replies.tokens import cut, estimate_tokens, json_tokens
 from . import brief
 from .sessions import Handoff
@@ -34,6 +34,11 @@ class Notes(NamedTuple):
     text: str
     ids: list[str]  # of the memories in it
     summary: str = ""  # a short line for the user
+    cut: tuple[str, ...] = ()  # the ids whose lines in the brief lack their ends
+
+    @property
+    def uncut(self) -> list[str]:
+        return [name for name in self.ids if name not in self.cut]
 
 
 NOTHING = Notes("", [])
@@ -56,9 +61,9 @@ def start(hits: list[Hit], handoff: Handoff | None, is_scripted: bool = False) -
     room = START_TOKENS - estimate_tokens(framed("\n".join([heading, *ending, ""])))
     lines = brief.lines(hits, room, handles=True)
     body = [heading, *lines.values()] if lines else []
-    return Notes(
-        framed("\n".join([*body, *ending])), list(lines), _counted(len(lines), len(ending))
-    )
+    shortened = tuple(h.id for h in hits if h.id in lines and not brief.is_whole(lines[h.id], h))
+    summary = _counted(len(lines), len(ending))
+    return Notes(framed("\n".join([*body, *ending])), list(lines), summary, shortened)
 
 
 def recap(hits: list[Hit], handoffs: list[Handoff]) -> Notes:
@@ -90,7 +95,7 @@ def _dated(heading: str, hits: list[Hit], known: set[str], tokens: int) -> Notes
         return NOTHING
     ids = [hit.id for hit in hits]
     starts = [_line_start(hit, hit.newer in {*ids, *known}) for hit in hits]
-    contents = [defused(one_line(hit.content)) for hit in hits]
+    contents = [brief.content_of(hit) for hit in hits]
     room = tokens - estimate_tokens(framed("\n".join([heading, *starts])))
     if room < 2 * len(hits):  # imported ids can be that long
         return _dated(heading, hits[:-1], known, tokens)

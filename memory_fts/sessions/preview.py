@@ -40,7 +40,7 @@ def of(conversation: Conversation, prompt: str) -> Preview:
         return silent
     if recap.period(request, conversation.now):
         return silent._replace(notes=conversation.notes_for(request).text, reason="recap")
-    text, candidates = _judged(conversation, request, set(start.ids))
+    text, candidates = _judged(conversation, request, set(start.uncut))
     reason: Reason = "below" if candidates else "no_candidate"
     if any(candidate.verdict == "in_brief" for candidate in candidates):
         reason = "in_brief"

@@ -1,6 +1,7 @@
 """Answers "what did we do yesterday?", which shares no word with what was done."""
 
 import re
+from datetime import date
 
 import apsw
 
@@ -9,6 +10,7 @@ from ..model import fields, records, times
 from ..model.records import Hit
 from ..storage.sqlfiles import sql
 from ..text import dates, terms
+from . import triggers
 
 _CANDIDATES = 30
 _ASKING = re.compile(
@@ -20,17 +22,27 @@ _OF_WORK = re.compile(
     r"\b(?:work|do|done|did|happen|accomplish|achiev|finish|complet|ship|chang|progress|decid"
     r"|decision|learn|learnt|discuss|talk|leave|left|off|up|stop|stopp|get|got|go|went|session|note"
     r"|status|updat|daily|meeting|team|project|repo|writ|give|tell|show|draft|prepar|need|please"
-    r"|quick|brief|short|everything|thing|stuff|morning|afternoon|evening|again|remember|s)"
+    r"|quick|brief|short|everything|thing|stuff|morning|afternoon|evening|again|remember|s"
+    r"|far|buil[dt]|mak|made|merg|commit|committ|fix|implement|add|last)"
     r"(?:e|e?s|ed|ing|ly)?\b|我们?|做了?|干了?|的|工作|一下|了"
 )
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_WEEKDAY = re.compile(rf"\b(?:{'|'.join(_WEEKDAYS)})\b", re.IGNORECASE | re.ASCII)
 
 
 def period(text: str, now: float) -> tuple[str, str] | None:
     """The first and last moment of the time that the text asks about, if it names no topic."""
-    found = dates.find(text, now)
+
+    def as_days_ago(named: re.Match[str]) -> str:
+        back = date.fromtimestamp(now).weekday() - _WEEKDAYS.index(named[0].casefold())
+        return f"{back % 7 or 7} days ago"
+
+    # Only here, since beside a topic a weekday tends to mean every week: "the Monday report".
+    found = dates.find(text, now) or dates.find(_WEEKDAY.sub(as_days_ago, text), now)
     if not found or not _ASKING.search(found.rest):
         return None
-    if terms.has_topic(_OF_WORK.sub(" ", _ASKING.sub(" ", found.rest))):
+    rest = _OF_WORK.sub(" ", _ASKING.sub(" ", found.rest))
+    if terms.has_topic(triggers.without_go_ahead(rest)):
         return None
     return times.to_text(found.start), times.to_text(found.end - 0.001)
 

@@ -30,10 +30,17 @@ def later_first(hits: list[Hit], most: int, owner: Owner) -> list[Hit]:
     words = {hit.id: _words(hit.content) for hit in hits}
     general = _OF_ANY_RULE | languages.stop_words(languages.ENGLISH)
     alike: dict[object, list[Hit]] = defaultdict(list)
-    keys = {name: _keys(its_words, general) for name, its_words in words.items()}
+    subjects = {name: _subjects(its_words, general) for name, its_words in words.items()}
+    keys = {name: {*subjects[name], *_frames(words[name], general)} for name in words}
     for hit in hits:
         for key in keys[hit.id]:
             alike[key].append(hit)
+
+    def may_contradict(new: Hit, old: Hit, shared: object) -> bool:
+        differs = _differ(words[new.id], words[old.id], shared)
+        is_rival = differs or _name_other_means(subjects[new.id], subjects[old.id])
+        return change.is_told(words[new.id]) or (is_rival and standing.holds(new))
+
     for old in hits[:most]:
         if not (old.pinned or standing.holds(old)):
             continue
@@ -42,11 +49,7 @@ def later_first(hits: list[Hit], most: int, owner: Owner) -> list[Hit]:
             for key in keys[old.id]
             if len(alike[key]) <= _COMMON
             for new in alike[key]
-            if (
-                change.is_told(words[new.id])
-                or (_differ(words[new.id], words[old.id], key) and standing.holds(new))
-            )
-            and _may_overrule(new, old, owner)
+            if _may_overrule(new, old, owner) and may_contradict(new, old, key)
         ]
         old.newer = max(rivals, key=lambda new: (said_at(new), new.id)).id if rivals else None
     by_id = {hit.id: hit for hit in hits}
@@ -63,12 +66,20 @@ def _words(text: str) -> list[str]:
     return spelling.words(spelling.fold(text[:_COMPARED_LENGTH]).lower())
 
 
-def _keys(words: list[str], general: frozenset[str]) -> set[object]:
-    """What two rivals may share: a subject, or all their words but one."""
-    subjects = {word for word in words if word not in general and len(word) > 1}
+def _subjects(words: list[str], general: frozenset[str]) -> set[str]:
+    return set(spelling.stems(" ".join(w for w in words if w not in general and len(w) > 1)))
+
+
+def _frames(words: list[str], general: frozenset[str]) -> set[object]:
+    """A short rule with a gap for each of its subjects in turn."""
     short = words if len(words) <= _SHORT_RULE else []
-    frames = {(*short[:n], None, *short[n + 1 :]) for n, w in enumerate(short) if w in subjects}
-    return {*subjects, *frames}
+    gaps = (n for n, word in enumerate(short) if word not in general and len(word) > 1)
+    return {(*short[:n], None, *short[n + 1 :]) for n in gaps}
+
+
+def _name_other_means(new: set[str], old: set[str]) -> bool:
+    """As "use yarn to install packages" and "prefers bun for installing packages" do."""
+    return len(new & old) > 1 and len(new - old) == len(old - new) == 1
 
 
 def _differ(new: list[str], old: list[str], shared: object) -> bool:

@@ -42,6 +42,11 @@ _ERROR_LINE = re.compile(
     r"|\.\w+:\d+|错误|失败",
     re.IGNORECASE,
 )
+# As in "E  KeyError: 'host'". Test runners print it below their banners and the tests' titles.
+_EXCEPTION = re.compile(
+    r"(?:E +|Caused by: |Uncaught )?([\w.$]+(?:Error|Exception)\b[^:]{0,40}: .+)"
+)
+_BANNER = re.compile(r"([^\w\s]|_)\1{3}.*\1{4}")
 _PLACE = re.compile(r"(?<!\S)[\w.-]+\.[a-z]+:\d+(?::\d+)?:")  # as in app.go:12:3:
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # Every error of a project names its folders, and so do many of its memories.
@@ -56,11 +61,15 @@ def of_prompt(prompt: str) -> str:
         text = " ".join([*_ARGUMENTS.findall(text), _CLIENTS_ELEMENT.sub(" ", text)]).strip()
     text = _SLASH_COMMAND.sub("", text).strip()
     ends = f"{text[:200]} {text[-200:]}"
-    if _CLIENTS_OPENING.match(text) or not terms.has_topic(_GO_AHEAD.sub(" ", ends)):
+    if _CLIENTS_OPENING.match(text) or not terms.has_topic(without_go_ahead(ends)):
         return ""
     if len(text) > _LONGEST_REQUEST:  # a request stands before or after what was pasted
         text = f"{text[: _LONGEST_REQUEST * 2 // 3]}\n{text[-_LONGEST_REQUEST // 3 :]}"
     return _without_folders(text)
+
+
+def without_go_ahead(text: str) -> str:
+    return _GO_AHEAD.sub(" ", text)
 
 
 def of_failure(command: str, output: str) -> str:
@@ -69,12 +78,14 @@ def of_failure(command: str, output: str) -> str:
         return ""
     lines = (line[:1_000] for line in _COLOUR.sub("", _ends(output)).splitlines())
     distinct = list(dict.fromkeys(filter(None, map(str.strip, map(_without_folders, lines)))))
+    distinct = [line for line in distinct if not _BANNER.fullmatch(line)] or distinct
     errors = (_PLACE.sub("", line).strip() for line in distinct if _ERROR_LINE.search(line))
     found = list(dict.fromkeys(errors))
+    exceptions = [named[1] for named in map(_EXCEPTION.fullmatch, found) if named]
     # A line such as "task failed" ends every error of a tool, and so does its command.
-    telling = [line for line in found if len(line) >= _SHORTEST_TELLING]
+    telling = exceptions or [line for line in found if len(line) >= _SHORTEST_TELLING]
     if "Traceback (most recent call last)" in output:  # it names its cause last
-        telling = found[-1:]
+        telling = (exceptions or found)[-1:]
     shown = [] if telling else [_without_folders(command[:1_000])[:_LONGEST_COMMAND]]
     shown += [line[:_LONGEST_LINE] for line in (telling or found or distinct[-2:])[:_ERROR_LINES]]
     return "\n".join(shown).strip()

@@ -20,6 +20,8 @@ _WORDS = _ENDING | frozenset(
 )
 _ENDING_PAIRS = {"longer": "no", "more": "any", "today": "from", "mehr": "nicht", "no": "ya"}
 
+_ADDING = frozenset({"also", "additionally", "addition", "auch", "también", "aussi"})
+
 # A clause that names what is given up holds one of these, which are quicker to look for.
 _REJECTING = frozenset(
     {"longer", "instead", "rather", "not", "stop", "stopped", "dropped", "replaced", "replaces"}
@@ -59,6 +61,11 @@ def tells_of_an_end(words: list[str]) -> bool:
     return not _ENDING_PAIRS.keys().isdisjoint(words) and any(
         _ENDING_PAIRS.get(word) == before for before, word in pairwise(words)
     )
+
+
+def adds(words: list[str]) -> bool:
+    """ "Logs now also go to S3" leaves standing where they went before."""
+    return not (_ADDING.isdisjoint(words) or tells_of_an_end(words))
 
 
 def rejected(text: str, words: list[str]) -> list[str]:

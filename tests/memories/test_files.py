@@ -206,3 +206,8 @@ def test_a_merge_takes_the_later_edit_of_files(store, tmp_path):
             record = json.loads(exported(each))
             assert (record["files"], record["tags"]) == (["a/util.go"], ["go"])
             assert not any("findCheckpoint" in mark for mark in record["file_marks"])
+
+
+@pytest.mark.parametrize("path", ["app/[id]/page.tsx", "app/(auth)/page.tsx", "routes/a.$id.tsx"])
+def test_a_web_frameworks_route_is_one_path(path):
+    assert paths.mentioned(f"It is a server component (see {path}).") == [path]

@@ -66,6 +66,7 @@ def test_a_correction_is_noticed_by_words(store, add, first, second):
         ("Backups run every night at 03:00", "Backups are encrypted with age"),
         ("Backups run every night at 03:00", "Backups are now encrypted with age"),
         ("The staging database is on port 5432", "Staging database backups now run nightly"),
+        ("Logs are shipped to Datadog", "Logs are now also shipped to S3"),
         ("The user is allergic to nuts", "The user moved to Lisbon"),
         ("The user's sister lives in Berlin", "The user moved to Lisbon"),
         ("Always use npm", "Always use tabs"),

@@ -2,11 +2,18 @@
 
 from mcp import Client
 
-from memory_fts.clients import served
+from memory_fts.clients import instructions, served
 from memory_fts.server import app
 
 
 def client_of(store, *, compact=False, **options):
     return Client(
-        app.build(app.start(store), lambda _: store, served.answer, compact=compact), **options
+        app.build(
+            app.start(store),
+            lambda _: store,
+            served.answer,
+            instructions.loaded_by,
+            compact=compact,
+        ),
+        **options,
     )

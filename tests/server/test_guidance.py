@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from mcp.types import Implementation
 
 from memory_fts.model.records import handle
 from memory_fts.server import guidance
@@ -128,3 +129,15 @@ def records_as_read(texts):
 def test_a_wrong_reply_setting_is_named(path):
     done = run("serve", "--db", path, env={"MEMORY_REPLY": "short"}, input="", status=1)
     assert "MEMORY_REPLY must be one of full, compact" in done.stderr
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("options", [{}, {"mode": "legacy"}], ids=["current", "legacy"])
+@pytest.mark.parametrize(("name", "is_told"), [("claude-code", False), ("codex-mcp-client", True)])
+async def test_a_client_is_not_told_what_it_loads_itself(store, tmp_path, options, name, is_told):
+    (tmp_path / "CLAUDE.md").write_text("- Always run ruff before a commit.")
+    store.import_file(tmp_path / "CLAUDE.md", project="*")
+    store.store(RULE)
+    greeting = Implementation(name=name, version="1")
+    async with client_of(store, client_info=greeting, **options) as client:
+        assert RULE in client.instructions and ("ruff" in client.instructions) == is_told

@@ -114,7 +114,9 @@ def test_a_failure_is_silence_and_a_line_in_the_log(path, monkeypatch, cause):
         monkeypatch.setattr(hooks, "SECONDS", 0.01)
 
     async def ask(store):
-        async with Client(app.build(app.start(store), lambda _: store, hook, compact=True)) as c:
+        async with Client(
+            app.build(app.start(store), lambda _: store, hook, lambda _: (), compact=True)
+        ) as c:
             return await c.call_tool("hook", {"client": "codex"})
 
     with MemoryStore(path) as store:

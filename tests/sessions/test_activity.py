@@ -252,3 +252,8 @@ def test_a_command_that_a_note_only_describes_is_not_its_advice():
     note = "`gh pr diff` has no --stat flag. Use `git diff --stat main` instead."
     ran = ["gh pr diff 142", "git diff --stat main"]
     assert evidence.prescribed(note, ran) == {"git diff --stat main"}
+
+
+def test_advice_is_followed_through_a_runner_too():
+    commands = ["CI=1 uv run alembic merge heads"]
+    assert evidence.prescribed("Run `alembic merge heads`.", commands) == {"alembic merge heads"}

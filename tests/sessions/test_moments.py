@@ -37,6 +37,24 @@ def test_one_failure_or_a_stored_lesson_needs_no_suggestion(store):
     assert not told(store, "PostToolUse", **MAKE)
 
 
+@pytest.mark.parametrize(
+    ("failed", "succeeded", "is_solved"),
+    [
+        (["pytest a.py -v"] * 2, "uv run pytest a.py", True),
+        (["pytest -q", "pytest -x"], "pytest 2>&1 | tail", True),
+        (["pytest a.py"] * 2, "pytest b.py", False),
+        (["pytest"] * 2, "grep pytest pyproject.toml && pip install pytest", False),
+        (["pytest"] * 2, "pytest --version", False),
+        (["npm run build", "npm run lint"], "npm run lint", False),
+    ],
+)
+def test_only_the_same_task_counts_as_its_success(store, failed, succeeded, is_solved):
+    for command in failed:
+        told(store, "PostToolUseFailure", error=ERROR, tool_input={"command": command})
+    text = told(store, "PostToolUse", tool_name="Bash", tool_input={"command": succeeded})
+    assert ("has now succeeded" in text) == is_solved
+
+
 def test_a_success_that_ran_no_hook_is_found_in_the_transcript(store, tmp_path):
     file = append(tmp_path / "t.jsonl", called("old", command="make migrate"))
     fail(store, transcript_path=file)
@@ -56,6 +74,15 @@ def test_a_success_that_ran_no_hook_is_found_in_the_transcript(store, tmp_path):
         ("Revert that. We deliberately chose SQLite for the queue.", True),
         ("Sorry, I forgot to mention that staging is shared.", True),
         ("A tenant is a paying company (note this too)", True),
+        ("don't use npm, use pnpm", True),
+        ("Use uv instead of pip in this repo", True),
+        ("Actually we use Poetry, not pip", True),
+        ("Make sure to always run ruff", True),
+        ("Don't ever commit to main", True),
+        ("The tests hang and never finish", False),
+        ("It starts, never finishes", False),
+        ("No, it's still not working", False),
+        ("Mend this:\nrestart: always", False),
         ("Should we choose SQLite for the queue?", False),
         ("Why does the deploy always hang?", False),
         ("The spinner never stops on the login page", False),
@@ -103,6 +130,15 @@ def test_a_handoff_keeps_what_is_open_and_the_files(store):
         "left open “Next steps Migrate the refunds table; The CSV export is not done.”. "
         "It edited src/billing.py."
     ) in told(store, "SessionStart", session_id="two", cwd="/nowhere/shop")
+
+
+def test_a_handoff_has_no_finished_work_or_password_and_outlasts_thanks(store):
+    asked(store, "Mend the export from postgres://ada:hunter2@db/shop", capture=True)
+    done = "Moved to the Next.js router. The logo is on the left. The failing tests now pass."
+    for reply in (f"{done} The refund is a stub.", "You're welcome!"):
+        told(store, "Stop", last_assistant_message=reply, capture=True)
+    text = told(store, "SessionStart", session_id="two")
+    assert "left open “The refund is a stub.”" in text and "hunter2" not in text
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,8 @@ def test_cursor_running_both_files_gets_one_brief(store):
         ("Always use npm", "The user now wants pnpm, no longer npm"),
         ("Always squash commits when merging", "Do not squash; keep the history"),
         ("Always indent with tabs", "Always indent with spaces"),
+        ("Always squash commits when merging", "Rebase instead of squashing when you merge"),
+        ("Always use yarn to install packages", "The user prefers bun for installing packages"),
     ],
 )
 def test_of_two_contradicting_rules_the_later_leads_and_both_are_dated(store, clock, old, new):
@@ -182,6 +184,10 @@ def test_each_worktree_has_its_own_handoff(store, shop, clock):
         ("summarise yesterday's work for my standup", True),
         ("Where did I leave off yesterday", True),
         ("昨天我们做了什么", True),
+        ("hi, what did we fix yesterday, and what's next?", True),
+        ("continue where we left off yesterday", True),
+        ("what did we do on Sunday?", True),
+        ("what is the Sunday backup?", False),
         ("it worked yesterday", False),
         ("what did docker do yesterday?", False),
         ("what was the weather in Lima yesterday?", False),
@@ -301,3 +307,22 @@ def test_tokens_have_their_own_sessions_and_reach_no_file(store, shop, tmp_path)
         reader, "SessionStart", source="resume"
     )
     assert query(store.path, "SELECT * FROM memory_hook_sessions") == before
+
+
+def test_a_memory_that_the_brief_cut_short_still_comes_whole(store):
+    store.store(f"{LESSON} {'We tried a great many things. ' * 20}Always run wg-quick first.")
+    assert "wg-quick" not in told(store, "SessionStart", source="startup")
+    assert told(store, "SessionStart", source="resume") == ""
+    assert "wg-quick" in told(store, "PostToolUseFailure", error=LESSON)
+    assert told(store, "PostToolUseFailure", error=LESSON) == ""
+
+
+@with_lesson
+@pytest.mark.parametrize(
+    ("command", "is_failure"),
+    [("make deploy 2>&1 | tail -20", True), ("cat deploy.log 2>&1 | tail", False), ("make", False)],
+)
+def test_an_error_behind_a_pipe_is_a_failure(store, command, is_failure):
+    call = {"tool_name": "Bash", "tool_input": {"command": command}}
+    text = told(store, "PostToolUse", tool_response={"stdout": f"Error: {ERROR}"}, **call)
+    assert (LESSON in text) == is_failure

@@ -62,3 +62,17 @@ def test_the_lines_that_tell_the_cause_are_kept_without_their_folders():
 
 def test_where_they_tell_little_the_command_is_kept_too():
     assert of_failure("gh api x", "gh: Not Found") == "gh api x\ngh: Not Found"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "======== ERRORS ========\n____ ERROR collecting tests/test_a.py ____\n"
+        "ImportError while importing test module 'tests/test_a.py'.\nE   {}\n1 error in 0.1s",
+        "Traceback (most recent call last):\n  connect()\n{}\n(Background on this error at: x)",
+        "FAIL a.test.ts > Cart > renders the empty state\n" * 3 + "{}\n at render (a.js:2:5)",
+    ],
+)
+def test_the_exception_is_preferred_to_the_lines_around_it(output):
+    cause = "db.OperationalError: connection refused"
+    assert of_failure("test", output.format(cause)) == cause

@@ -27,6 +27,7 @@ _WAL_PAGES = 4_000  # then the commit that passes this copies the WAL into the f
 _RECALL_WAL_PAGES = 16_000  # so that the upkeep thread, not a recall, usually waits for the disk
 _MOST_READERS = 8
 _IDLE_READERS = 2
+_TRUNCATION_SECONDS = 0.2
 _MIGRATION_WAIT_SECONDS = 600.0  # another server may be converting a million rows
 
 _openings = itertools.count(1)
@@ -178,13 +179,23 @@ class OpenFile:
         if self._upgraded_copy:
             return (main.st_ctime_ns, self.wal_status()) == (self._changed_at, self._copied_wal)
         if main.st_ctime_ns != self._changed_at:
-            # The file changed: by a checkpoint, or because `cp` wrote over it. A checkpoint
-            # empties the WAL last, so a file that is newer than its empty WAL was overwritten.
-            is_later = not wal or (not wal.st_size and main.st_ctime_ns > wal.st_ctime_ns)
-            if (is_later and (self._inodes.wal or self.read_only)) or self._was_overwritten():
+            # The file changed: by a checkpoint, or because `cp` wrote over it.
+            if self._is_newer_than_its_wal() or self._was_overwritten():
                 return False
             self._changed_at = main.st_ctime_ns
         return True
+
+    def _is_newer_than_its_wal(self) -> bool:
+        """A checkpoint empties the WAL last, so a file that is newer than its empty WAL was
+        overwritten. A file system may show the WAL as empty just before it sets its time."""
+
+        def is_checkpointed() -> bool:
+            main, wal = wal_owner.status(self._name), wal_owner.status(self._wal)
+            return bool(main and wal and (wal.st_size or wal.st_ctime_ns >= main.st_ctime_ns))
+
+        if not self._inodes.wal:
+            return self.read_only
+        return not keep_trying(is_checkpointed, _TRUNCATION_SECONDS)
 
     def _was_overwritten(self) -> bool:
         is_cut_short = files.size(self._real) < _SMALLEST_DATABASE

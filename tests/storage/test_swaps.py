@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 
 import pytest
@@ -276,3 +277,15 @@ def test_a_replaced_file_is_not_held_open(store, other):
     store.close()
     names = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]  # noqa: PTH208
     assert not [name for name in names if str(store.path) in name]
+
+
+def test_a_wal_that_is_being_emptied_is_no_sign_of_an_overwritten_file(path, monkeypatch):
+    """ext4 shows a truncated file's size before its new time."""
+    monkeypatch.setattr("memory_fts.storage.openfile._TRUNCATION_SECONDS", 30)
+    database, wal = Database(path), path.with_name(f"{path.name}-wal")
+    assert database.empty_wal(10)
+    with database.same_file():
+        eventually(lambda: os.utime(path) or path.stat().st_ctime_ns > wal.stat().st_ctime_ns)
+        (finishing := threading.Timer(0.05, os.utime, [wal])).start()
+    finishing.join()
+    database.close()

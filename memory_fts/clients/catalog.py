@@ -58,6 +58,7 @@ class Client(NamedTuple):
 
     # The server's entry.
     servers_key: str = "mcpServers"
+    folders_key: str = ""  # under which the same file has settings and servers for single folders
     local: Mapping[str, object] = {}  # what it has besides the command
     remote: Callable[[str], Entry] | None = None  # for a URL; the token stays in the environment
     add_command: tuple[str, ...] = ()  # for a file that is not meant to be edited by hand
@@ -153,6 +154,7 @@ _ALL = (
         keeps=Keeps(
             _claude_folder, ("CLAUDE.md", "projects/*/memory"), ("projects/*/*.jsonl",), True
         ),
+        folders_key="projects",
         permission_rule="mcp__{server}__{tool}",
         local={"type": "stdio"},
         remote=lambda url: {"type": "http", "url": url, **_bearer()},

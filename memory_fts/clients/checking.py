@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from .. import settings
 from ..admin.doctor import Findings
 from ..model.errors import MemoryFtsError
 from ..model.results import StrPath
-from .catalog import CLIENTS, TOKEN_VARIABLE
+from .catalog import CLIENTS, TOKEN_VARIABLE, Client
 from .documents import Document
 from .present import Present, Server, expanded, hook_variables, store_of, words_of
 
@@ -30,8 +31,17 @@ def check_clients(database: StrPath | None = None) -> Findings:
                 (found.notes if is_elsewhere else found.faults).extend(_faults(present))
                 found.notes.extend(_notes(present, store))
         except (MemoryFtsError, OSError) as error:
-            found.notes.append(f"{client.title} was not checked. {error}")
+            said = found.faults if _was_set_up(client) else found.notes
+            said.append(f"{client.title} was not checked. {error}")
     return found
+
+
+def _was_set_up(client: Client) -> bool:
+    """For a client whose files cannot be parsed: whether they hold a variable that `setup` sets."""
+    with suppress(MemoryFtsError, OSError):
+        paths = (path for path in client.files() if path and path.exists())
+        return any(b"MEMORY_REPLY" in path.read_bytes() for path in paths)
+    return False
 
 
 def _stores(present: Present) -> list[Path]:
@@ -56,6 +66,8 @@ def _faults(present: Present) -> Iterator[str]:
     for server in ours:
         if _is_disabled(server):
             yield f"{client.title} has the server {server.name} disabled; enable it in {file}."
+        if server.name in (present.settings_here().get("disabledMcpServers") or ()):
+            yield f"{client.title} has the server {server.name} disabled here; enable it with /mcp."
         if client.fatal_key and server.entry.get(client.fatal_key):
             yield (
                 f"{client.title} starts no session while memory is out of reach, because {file} "
@@ -78,8 +90,22 @@ def _cannot_ask(present: Present, name: str) -> Iterator[str]:
     asking = f"{client.title}'s hooks ask the server {name}"
     if all(server.name != name for server in present.servers):
         yield f"{asking}, which is not in {file}. {_setup(present)} mends it."
-    if rival := present.rival(name):
-        yield f"{asking}, but here that is another program, from {rival}; rename that one."
+    yield from overridden(present, name)
+
+
+def overridden(present: Present, name: str) -> list[str]:
+    """Whether an entry for the working folder takes the place of the server that hooks ask."""
+    path, other = present.overriding(name) or (None, None)
+    if not path or (other and other.url):
+        return []
+    asking = f"{present.client.title}'s hooks ask the server {name}, but here that is"
+    if not other:
+        return [f"{asking} another program, from {path}; rename that one."]
+    if other.is_node:
+        return [f"{asking} the Node server, from {path}; remove that entry."]
+    if (store := store_of(other.variables)) and _stores(present)[:1] not in ([], [store.resolve()]):
+        return [f"{asking} one with another store, {store}, from {path}; give both the same."]
+    return []
 
 
 def _is_disabled(server: Server) -> bool:

@@ -3,8 +3,9 @@
 import itertools
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
@@ -71,29 +72,46 @@ class Document:
                 raise self.refusal(f"its {'.'.join(path)} is not a table of names")
         return found
 
+    def member(self, key: str) -> Any:
+        """The value of a top-level key, even one so large that it was folded away."""
+        value = self.values.get(key)
+        folded = isinstance(value, str) and self._folded.get(f'"{value}"')
+        return jsonc.loads(folded) if folded else value
+
+    def unfold(self) -> None:
+        """Before editing a member that may be large. Every later edit is then slower."""
+        text, self._folded = jsonc.unfold(self._text, self._folded), {}
+        self._take(text)
+
     def put(self, path: Sequence[Key], value: object) -> None:
         with suppress(LookupError):
             if _at(self.values, path) == value:
                 return
         if not self._is_toml:
             return self._take(jsonc.put(self._text, path, value))
-        document: Any = tomlkit.parse(self._text)
-        parent = document
+        wanted = parent = deepcopy(self.values)
         for key in path[:-1]:
-            if key not in parent:
-                parent[key] = tomlkit.table(is_super_table=True)
-            parent = parent[key]
+            parent = parent.setdefault(key, {})
         parent[path[-1]] = value
-        text = tomlkit.dumps(document)
-        if "\r\n" in self._text and "\n" not in self._text.replace("\r\n", ""):
-            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-        self._take(text)
+        self._take_toml(lambda: _with_value(self._text, path, value), wanted)
+
+    def _take_toml(self, edited: Callable[[], str], wanted: object) -> None:
+        """Among dotted keys tomlkit can put a table where it captures the user's other settings."""
+        with suppress(TOMLKitError):
+            self._take(edited())
+            if _full(self.values) == _full(wanted):
+                return
+        raise self.refusal(
+            "editing it would change other settings; write its servers as tables, like "
+            "[mcp_servers.NAME], and not with dotted keys"
+        )
 
     def delete(self, path: Sequence[Key]) -> None:
         """Also the lists and objects around it that hold nothing else, comments included."""
         if self._is_toml:
-            self._take(_without_table(self._text, path))
-            return
+            wanted = deepcopy(self.values)
+            del _at(wanted, path[:-1])[path[-1]]
+            return self._take_toml(lambda: _without_table(self._text, path), wanted)
         self._take(jsonc.delete(self._text, path))
         if len(path) > 1 and jsonc.is_bare(self._text, path[:-1]):
             self.delete(path[:-1])
@@ -142,6 +160,20 @@ def _at(values: Any, path: Sequence[Key]) -> Any:
     for key in path:
         values = values[key]
     return values
+
+
+def _with_value(text: str, path: Sequence[Key], value: object) -> str:
+    document: Any = tomlkit.parse(text)
+    parent = document
+    for key in path[:-1]:
+        if key not in parent:
+            parent[key] = tomlkit.table(is_super_table=True)
+        parent = parent[key]
+    parent[path[-1]] = value
+    edited = tomlkit.dumps(document)
+    if "\r\n" in text and "\n" not in text.replace("\r\n", ""):
+        return edited.replace("\r\n", "\n").replace("\n", "\r\n")
+    return edited
 
 
 def _without_table(text: str, path: Sequence[Key]) -> str:

@@ -81,8 +81,10 @@ def install(
         raise InvalidInputError("Importing needs one store on this machine; name it with --db.")
     servers, hooks_file = present.servers_file, present.hooks_file
     _put_server(servers, [record.servers_key, made.name], made.entry, record.fatal_key)
-    for name in made.replaced:
-        servers.delete([record.servers_key, name])
+    for path in made.replaced:
+        if path[0] == record.folders_key:
+            servers.unfold()
+        servers.delete(path)
     if hooks_file:
         _put_hooks(hooks_file, made.hooks)
         if made.hooks and record.hooks_version and "version" not in hooks_file.values:
@@ -104,7 +106,9 @@ def install(
             notes += [turn_on_meaning(store, progress)] if embed else []
     else:
         changes = _save(present, copies, granted)
-    notes += checking.hooks_switched_off(present) if made.hooks else []
+    if made.hooks:
+        notes += checking.hooks_switched_off(present)
+        notes += checking.overridden(Present(record), made.name)
     trust = record.trust if made.hooks else ""
     notes.append(f"Restart {record.title}{record.restart}. {trust}".strip())
     offer = known.find(client) if made.store and import_known is None else None

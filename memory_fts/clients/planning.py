@@ -23,7 +23,7 @@ class Plan(NamedTuple):
     hooks: dict[str, Entry]
     store: Path | None  # None: elsewhere, or one for each folder
     notes: list[str]
-    replaced: tuple[str, ...] = ()  # further entries of the Node server, for the same store
+    replaced: tuple[list[str], ...] = ()  # where the Node server has further entries for the store
 
 
 class Part(NamedTuple):
@@ -100,13 +100,15 @@ def _local(present: Present, name: str, chosen: dict[str, str], capture: bool, h
     if old and old.is_node:
         notes.append(f"This takes the place of the Node server, under its name {name}.")
     replaced = []
-    for other in present.servers[1:]:
+    for folder, other in [*(("", one) for one in present.servers[1:]), *present.for_one_folder]:
+        called = f"{other.name} for {folder}" if folder else other.name
         if other.is_node and store and store_of(other.variables) == store:
-            replaced.append(other.name)
-            notes.append(f"The Node server {other.name} had the same store, so its entry goes.")
+            above = [client.folders_key, folder] if folder else []
+            replaced.append([*above, client.servers_key, other.name])
+            notes.append(f"The Node server {called} had the same store, so its entry goes.")
         else:
             where = other.url or _shown(other.variables)
-            notes.append(f"The server {other.name}, with {where}, stays as it is.")
+            notes.append(f"The server {called}, with {where}, stays as it is.")
 
     wanted = {}
     if hooks and store:

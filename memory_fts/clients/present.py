@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .. import settings
 from ..model.errors import MemoryFtsError
+from ..projects import repositories
 from . import served
 from .catalog import TOKEN_VARIABLE, Client
 from .configuration import FLAGS, SERVER_NAME, STORE, WORKSPACE
@@ -27,7 +28,10 @@ _NODE_PROGRAM = re.compile(
     r"|[/\\]agent-memory-mcp[/\\](?:dist|build|src)[/\\]index\.[jt]s$"
 )
 # An entry that reaches a store in any other way, such as ssh or docker, is the user's own work.
-_LAUNCHER = re.compile(r"uvx?|pipx|py(?:thon[\d.]*)?|npx|p?npm|yarn|node|bunx?|tsx|cmd|env")
+_LAUNCHER = re.compile(
+    r"uvx?|pipx|py(?:thon[\d.]*)?|poetry|pdm|pipenv|hatch|pixi|conda|(?:micro)?mamba"
+    r"|npx|p?npm|yarn|node|bunx?|tsx|cmd|env"
+)
 # The program alone, not a script of the user's that calls it among other things.
 _HOOK = re.compile(
     r"(?:& )?(?:[^\s;&|]+ -m |[^\s;&|]*[/\\])?memory[-_]fts(?:\.exe)? "
@@ -55,10 +59,19 @@ class Present:
         self.hooks_file: Document | None = self.servers_file
         if paths.hooks != paths.servers:
             self.hooks_file = Document(paths.hooks) if paths.hooks else None
-        entries = self.servers_file.table(client.servers_key).items()
-        found = (_server(client, name, entry) for name, entry in entries if isinstance(entry, dict))
         # The first is the one that `setup` looks after.
-        self.servers = sorted(filter(None, found), key=lambda s: (s.is_node, s.name not in NAMES))
+        self.servers = _servers(client, self.servers_file.table(client.servers_key))
+        by_folder = self.servers_file.member(client.folders_key)
+        self._folders: dict[str, dict[str, Any]] = {
+            folder: values
+            for folder, values in (by_folder.items() if isinstance(by_folder, dict) else ())
+            if isinstance(values, dict)
+        }
+        self.for_one_folder = [
+            (folder, server)
+            for folder, values in self._folders.items()
+            for server in _servers(client, values.get(client.servers_key))
+        ]
         handlers = list(_handlers(self.hooks_file)) if self.hooks_file else []
         self.has_hooks = bool(handlers)
         # The words of each hook that is a command, and the servers that the others ask.
@@ -66,21 +79,35 @@ class Present:
         self.asked = sorted({str(h.get("server")) for h in handlers if served.is_handler(h)})
 
     def variables(self) -> dict[str, str]:
-        """Those of the server, or else what the hooks were given."""
+        """Those of the server, or else what the hooks were given, or the folders' one store."""
         if self.servers:
             return self.servers[0].variables
-        return hook_variables(self.hooks[0]) if self.hooks else {}
+        if self.hooks:
+            return hook_variables(self.hooks[0])
+        local = [server.variables for _, server in self.for_one_folder if not server.url]
+        is_one = len(stores := set(map(store_of, local))) == 1 and None not in stores
+        return {STORE: local[0][STORE]} if is_one and STORE in local[0] else {}
 
     def store(self) -> Path | None:
         return store_of(self.variables())
 
-    def rival(self, name: str) -> Path | None:
-        """The project's own file, if it gives this name to a server that is not ours."""
-        path = Path(served.route(self.client.name).project_file).absolute()
+    def settings_here(self) -> dict[str, Any]:
+        """What the client's file has for the working folder."""
+        folder = repositories.worktree(Path.cwd()) or Path.cwd()
+        return self._folders.get(str(Path.cwd())) or self._folders.get(str(folder), {})
+
+    def overriding(self, name: str) -> tuple[Path, Server | None] | None:
+        """The file that gives this name to another entry in the working folder, and that entry's
+        server if it is a memory server."""
+        key, own = self.client.servers_key, Path(served.route(self.client.name).project_file)
+        tables = {self.servers_file.path: self.settings_here().get(key)}
         with suppress(MemoryFtsError, OSError):  # the client cannot take a server from it either
-            entry = Document(path).table(self.client.servers_key, name)
-            is_other = words_of(entry) or entry.get("url")
-            return path if is_other and not _server(self.client, name, entry) else None
+            if own.resolve() != self.servers_file.path.resolve():
+                tables[own.absolute()] = Document(own).table(key)
+        for path, table in tables.items():
+            entry = table.get(name) if isinstance(table, dict) else None
+            if isinstance(entry, dict) and (words_of(entry) or entry.get("url")):
+                return path, _server(self.client, name, entry)
         return None
 
     def captures(self) -> bool:
@@ -111,6 +138,12 @@ def _option(words: list[str], flag: str) -> str | None:
     """Its last value, given as `--flag VALUE` or as `--flag=VALUE`."""
     split = [p for w in words for p in (w.split("=", 1) if w.startswith(f"{flag}=") else [w])]
     return next((value for name, value in reversed(list(pairwise(split))) if name == flag), None)
+
+
+def _servers(client: Client, table: object) -> list[Server]:
+    entries = table.items() if isinstance(table, dict) else ()
+    found = (_server(client, name, entry) for name, entry in entries if isinstance(entry, dict))
+    return sorted(filter(None, found), key=lambda s: (s.is_node, s.name not in NAMES))
 
 
 def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:

@@ -100,3 +100,30 @@ def test_hooks_whose_server_is_gone_or_another(tmp_path, monkeypatch):
     assert check_clients() == ([], [])
     write(tmp_path / ".mcp.json", '{"mcpServers": {"memory": {"command": "other"}}}')
     assert ".mcp.json" in check_clients().faults[0]
+
+
+@pytest.mark.parametrize(
+    ("here", "cause"),
+    [
+        ({"disabledMcpServers": ["memory"]}, "disabled here"),
+        ({"mcpServers": {"memory": {"command": "npx", "args": [NODE]}}}, "the Node server"),
+        (
+            {"mcpServers": {"memory": {"command": "memory-fts", "args": ["--db=/a"]}}},
+            "another store",
+        ),
+    ],
+)
+def test_settings_for_the_working_folder_are_checked(here, cause, tmp_path, monkeypatch):
+    install("claude-code")
+    monkeypatch.chdir(tmp_path)
+    file = paths("claude-code")[0]
+    write(file, json.dumps(read(file) | {"projects": {str(tmp_path): here}}))
+    [fault] = check_clients().faults
+    assert cause in fault
+
+
+def test_a_file_that_cannot_be_parsed_is_a_fault_once_the_client_is_set_up():
+    install("claude-code")
+    write(paths("claude-code")[1], '{"hooks": {,')
+    [fault] = check_clients().faults
+    assert "not valid JSON" in fault

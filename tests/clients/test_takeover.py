@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
+from memory_fts import InvalidInputError
 from memory_fts.clients import catalog, configuration, installing
 
 from ..helpers import mcp_client, run
@@ -30,6 +31,7 @@ def give(client, **entries):
         ("python3.12 -m memory_fts --db {}", None),
         ("env MEMORY_DB_PATH={} memory-fts", None),
         ("uv run --directory {.parent} memory-fts --db work.db", None),
+        ("poetry run memory-fts", "{}"),
         ("uvx memory-fts@latest", "{}"),
         ("uvx --from git+https://example.com/x memory-fts", "{}"),
         (f"npx -y {NODE}@0.1.2", "{}"),
@@ -117,3 +119,27 @@ async def test_a_server_whose_store_is_damaged_starts_and_says_that_memory_is_of
         assert "recover BACKUP" in answer.content[0].text
     assert "recover BACKUP" in run("--db", path, input="", status=1).stderr
     assert path.read_text() == "junk" * 200
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'mcp_servers.docs.command = "docs"\napproval_policy = "never"\n',
+        '[mcp_servers]\nmemory.command = "memory-fts"\nmemory.args = []\nmemory.required = true\n',
+    ],
+)
+def test_an_edit_that_would_change_other_settings_is_refused(text):
+    write(file := paths("codex")[0], text)
+    with pytest.raises(InvalidInputError, match="dotted keys"):
+        install("codex")
+    assert file.read_text() == text
+
+
+@pytest.mark.parametrize("history", [0, 100_000])
+def test_a_node_entry_for_one_folder_is_taken_over_with_its_store(path, history):
+    node = {"command": "npx", "args": [NODE], "env": {"MEMORY_DB_PATH": str(path)}}
+    kept = {"history": "x" * history}
+    projects = {"/src/shop": kept | {"mcpServers": {"memory": node}}}
+    write(file := paths("claude-code")[0], json.dumps({"projects": projects}))
+    assert install("claude-code").store == path
+    assert read(file)["projects"] == {"/src/shop": kept}

@@ -89,6 +89,8 @@ class Loader:
                 connection.execute(sql("transfer.store_staged"), {"now": self._now})
                 votes = [(memory_id, *vote) for memory_id, row in new for vote in row.votes]
                 connection.executemany(sql("transfer.add_vote"), votes)
+        if known := [(v.id, p.row.project) for p, v in judged if v.kind == "duplicate"]:
+            self._reunite(connection, known)
         for pending, verdict in judged:
             if verdict.kind != "new" or pending.key or pending.replaces:
                 self._follow_up(connection, pending, verdict)
@@ -135,6 +137,12 @@ class Loader:
             seqs = connection.execute(sql("projects.seq_of"), {"id": memory_id}).get
             bindings = {"seqs": seqs, "source": None, "target": project, "now": self._now}
             connection.execute(sql("projects.move"), bindings)
+
+    def _reunite(self, connection: apsw.Connection, projects: list[tuple[str, str | None]]) -> None:
+        """Move the stored turns, each named with the project that it would get now."""
+        if not self._dry_run:
+            bindings = {"projects": records.to_json(projects), "now": self._now}
+            connection.execute(sql("turns.reunite"), bindings)
 
     def _amend(self, connection: apsw.Connection, amendment: Amendment) -> None:
         self._report["updated"] += 1

@@ -2,11 +2,12 @@
 
 import os
 from collections import defaultdict
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ..model import records
+from ..model import paths, records
+from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .belonging import Belonging
@@ -31,6 +32,7 @@ class Placing:
         self.belonging = Belonging(database, remember=not dry_run)
         self._looking = Belonging(database, remember=False)  # for files of other imports
         self._database = database
+        self._checkouts = cache(partial(projects.folders, database))
         self._default = default
         self._folder = folder
         self._notes: dict[str | None, Notes] = {}
@@ -88,9 +90,17 @@ class Placing:
         found = defaultdict(list)
         with self._database.long_read() as connection:
             for project, name, seqs in connection.execute(sql("projects.imported_files")):
-                if b"\0" not in name:
-                    found[records.decode(project)].append(Earlier(Path(records.decode(name)), seqs))
+                if path := self._located(records.decode(project), records.decode(name)):
+                    found[records.decode(project)].append(Earlier(path, seqs))
         return found
+
+    def _located(self, project: str | None, source: str) -> Path | None:
+        if "\0" in source:
+            return None
+        if paths.is_absolute(source):
+            return Path(source)
+        checkouts = self._checkouts(project) if project and paths.is_inside(source) else []
+        return next((root / source for root in checkouts if os.path.exists(root / source)), None)  # noqa: PTH110 (never raises)
 
     def remarks(self) -> list[str]:
         remarks = []

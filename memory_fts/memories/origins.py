@@ -11,12 +11,15 @@ from ..text import rules
 from ..text.rules import Wording
 from .ownership import Owner
 
+CLIPPED_TAG = "clipped:"  # with the host, on an imported note that was saved from a web page
 FIRST_AUTHOR = "author:"  # begins the `source_id` of a correction to a colleague's rule
 
 _LONGEST_NAME = 40
 _NOBODY = ("", "user", "assistant")  # as a colleague's name, these would pass for the user
 _ADDRESS = re.compile(
-    r"[\s<(]*(?:(?!file:)[a-z][a-z0-9+.-]+://|mailto:|(?=www\.|[\w.-]+\.(?:com|org|net|io)/))"
+    r"(?:[\s<(]*(?:(?!file:)[a-z][a-z0-9+.-]+://|mailto:|(?=www\.|[\w.-]+\.(?:com|org|net|io)/"
+    r"|[\w.-]+\.(?:com$|(?:dev|ai|app|co|edu|gov|info|cn|de|fr|jp|ru|uk)/)))"
+    r"|[^/]{0,100}\bhttps?://)"  # as in "WebFetch https://…"
     r"(?:[^/\\?#]*@)?([^/\\?#:\s]*)",
     re.IGNORECASE,
 )
@@ -37,9 +40,20 @@ def is_outside(memory: Memory) -> bool:
     """Whether it was read somewhere. A file that the user imported counts as their own notes."""
     if memory.source_type in ("explicit", "conversation"):
         return False
-    if memory.source_type == "api_response" or _ADDRESS.match(memory.source_id or ""):
+    if memory.source_type == "api_response" or _host(memory) is not None:
         return True
     return memory.source_type == "document" and not is_imported(memory)
+
+
+def host_of(source: str) -> str | None:
+    """None if the source is no web address."""
+    address = _ADDRESS.match(source)
+    return address[1] if address else None
+
+
+def _host(memory: Memory) -> str | None:
+    clipped = (tag.removeprefix(CLIPPED_TAG) for tag in memory.tags if tag.startswith(CLIPPED_TAG))
+    return next(clipped, host_of(memory.source_id or ""))
 
 
 def is_colleagues(memory: Memory, owner: Owner) -> bool:
@@ -63,7 +77,7 @@ def is_anothers_personal(memory: Memory, owner: Owner) -> bool:
 def describe(memory: Memory, owner: Owner) -> str:
     """A few words on its author and source, or "" for the user's own words and their agent's."""
     parts = []
-    if not _is_written_by(memory, owner):
+    if not _is_written_by(memory, owner) or _may_be_anothers(memory, owner):
         parts.append(f"by {_person(memory.author)}")
     elif (first := _first_author(memory, owner)) is not None:
         parts.append(f"first by {_person(first)}")
@@ -101,6 +115,11 @@ def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
     return {}
 
 
+def is_adopted(memory: Memory, edited: Memory, owner: Owner) -> bool:
+    """Whether an edit makes a rule of the outside text that someone else stored."""
+    return is_outside(memory) and not is_outside(edited) and not _is_written_by(memory, owner)
+
+
 def refuse_personal(replaced: list[Memory], owner: Owner) -> None:
     """Refuse to correct another's personal memory, as it would then describe the corrector."""
     for memory in replaced:
@@ -121,6 +140,11 @@ def _is_written_by(memory: Memory, owner: Owner) -> bool:
     return owner.owns(memory) or not (memory.author or memory.received)
 
 
+def _may_be_anothers(memory: Memory, owner: Owner) -> bool:
+    """An owner without a name keeps every local memory, but is told whose name it bears."""
+    return not (owner.is_named(memory.author) or (memory.author or "").casefold() in _NOBODY)
+
+
 def _first_author(memory: Memory, owner: Owner) -> str | None:
     source = memory.source_id or ""
     name = source.removeprefix(FIRST_AUTHOR)
@@ -135,8 +159,8 @@ def _person(author: str | None) -> str:
 def _source(memory: Memory) -> str:
     """The host of an address, or the name of a file."""
     source = memory.source_id or ""
-    if address := _ADDRESS.match(source):
-        return _plain(address[1])
+    if (host := _host(memory)) is not None:
+        return _plain(host)
     if re.match(r"[\w-]{2,}:", source):  # TOOL:FILE#RECORD
         source = source.partition("#")[0]
     name = re.split(r"[/\\]", source.rstrip("/\\"))[-1]

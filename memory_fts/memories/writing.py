@@ -48,6 +48,8 @@ def store(
         for name in ("project", "pinned")
         if len({getattr(memory, name) for memory in replaced}) == 1
     }
+    if any(memory.category == "identity" for memory in replaced):
+        inherited["category"] = "identity"  # which keeps it out of a team's folder
     if "author" not in given:
         origins.refuse_personal(replaced, owner)
     if "source_type" not in given:
@@ -158,7 +160,10 @@ def update(
     """Change a memory, and let it supersede others. `writer` has the fields that say who does."""
     if not memory.active:
         raise InvalidInputError(f"Memory {memory.id} is forgotten; restore it or store a new one.")
-    if given.get("content", memory.content) != memory.content:
+    edited = replace(memory, **given)
+    # Changed in place, adopted text would come back to whoever stored it as their own words.
+    if edited.content != memory.content or origins.is_adopted(memory, edited, owner):
+        given = given | {"content": edited.content}
         kept = {name: getattr(memory, name) for name in fields.DEFAULTS} | writer
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled

@@ -81,6 +81,12 @@ def redact_likely(line: str) -> str:
     return re.sub(_LIKELY, rf"\1{REDACTED}", line)
 
 
+def has_address_with_password(text: str) -> bool:
+    """As in `postgres://app:Xk29fjq8@db.acme.io`, but no stand-in and no server on this machine."""
+    found = re.finditer(_ADDRESS, text) if "://" in text else ()
+    return any(not re.fullmatch(_STAND_IN, one["password"]) for one in found)
+
+
 def refuse(values: Mapping[str, object]) -> None:
     """Raise if any text among the values holds a credential, without repeating it."""
     for name, value in values.items():
@@ -109,6 +115,14 @@ def _search(text: str) -> Iterator[_Found]:
                 for match in re.finditer(pattern, version, re.ASCII):
                     if not _is_placeholder(match["body"]):
                         yield _Found(*match.span(), kind)
+
+
+_ADDRESS = r"://[^\s/:@]{0,100}:(?P<password>[^\s/@]{1,200})@(?!localhost\b|127\.|\[::1\])\S"
+# A variable, a template, stars, or a word that stands for a password or is a server's default.
+_STAND_IN = (
+    r"[$%<{\[*.…].*|[A-Z_]+|pass(?:word|wd)?|pwd?|secret|token|postgres|guest|root|x+"
+    rf"|.*(?:{_PLACEHOLDER}).*"
+)
 
 
 @cache

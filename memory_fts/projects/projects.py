@@ -45,7 +45,7 @@ def resolve(database: Database, name: str | None, default: str | None) -> str | 
 
 def is_auto_outside(name: str | None) -> bool:
     """Whether the name is `auto`, and the working directory in no repository."""
-    return name == AUTO and not repositories.find(Path.cwd())
+    return name == AUTO and not repositories.holding(Path.cwd())
 
 
 def auto_warning(name: str | None) -> str | None:
@@ -84,7 +84,7 @@ def of_folder(database: Database, folder: str | Path, *, remember: bool = True) 
                 repositories.path_name(parent / ".git")
             ):
                 return project
-    if path.is_absolute() and (repository := repositories.find(path)):
+    if path.is_absolute() and (repository := repositories.holding(path)):
         return checkouts.of_repository(database, repository, remember=remember)
     if not gone:
         return checkouts.of_plain_folder(database, Path(os.path.realpath(path)), remember=remember)
@@ -114,10 +114,11 @@ def marks(database: Database, project: str) -> list[str]:
 
 
 def folders(database: Database, project: str) -> list[Path]:
-    """The project's checkouts on this machine, as they were last met."""
+    """The project's checkouts on this machine, as they were last met, and their work trees."""
     with database.read() as connection:
         noted = Known(connection).checkouts
-    return sorted({Path(c.folder) for c in noted if c.project == project and c.folder})
+    roots = {Path(c.folder) for c in noted if c.project == project and c.folder}
+    return sorted(roots.union(*map(repositories.linked_worktrees, roots)))
 
 
 def of_marks(database: Database, name: str, marks: list[str]) -> str:

@@ -48,6 +48,28 @@ def worktree(folder: Path) -> Path | None:
     return next((p for p in (folder, *folder.parents) if os.path.exists(p / ".git")), None)  # noqa: PTH110 (never raises)
 
 
+def linked_worktrees(root: Path) -> list[Path]:
+    found = []
+    for link in (root / ".git" / "worktrees").glob("*/gitdir"):
+        with suppress(OSError):
+            found.append((link.parent / os.fsdecode(link.read_bytes()).strip()).resolve().parent)
+    return found
+
+
+def holding(folder: Path) -> Repository | None:
+    """As `find`, but a home folder that is a repository of dotfiles has only what it tracks."""
+    repository, home = find(folder), Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 (never raises)
+    if not repository or repository.git.parent != home:
+        return repository
+    real = Path(os.path.realpath(folder))
+    if real == home or worktree(real) != home:
+        return repository
+    asked = ("-c", "core.fsmonitor=false", "ls-files", "--", real.relative_to(home).parts[0])
+    with suppress(OSError):
+        return repository if _ask_git(home, home.parent, "--literal-pathspecs", *asked) else None
+    return None
+
+
 def lineage(repository: Repository) -> list[Repository]:
     """The repository, its remote if that is on this machine, the remote of that, and so on."""
     found = [repository]

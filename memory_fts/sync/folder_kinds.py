@@ -29,12 +29,14 @@ def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None
     writers = {name.partition("/")[0] for name in page_files.listing(folder, [])}
     if for_team:
         others = filter(_WHOLE_STORE.fullmatch, writers - {store})
-        if (folder / _OWN[0]).exists() and any(others):
+        # In a repository, this is how a store that was put there whole is taken out again.
+        is_mended = repositories.find(folder.resolve()) and not any(others)
+        if (folder / _OWN[0]).exists() and not is_mended:
             raise InvalidInputError(
                 f"{folder} holds all the memories of one person's machines; "
                 "name another folder for the team."
             )
-    elif (folder / _TEAM[0]).exists() or any(map(_ONE_PROJECT.fullmatch, writers)):
+    elif _is_in_a_teams(folder) or any(map(_ONE_PROJECT.fullmatch, writers)):
         raise InvalidInputError(
             f"{folder} is a team's folder; give --project, or name another for your own machines."
         )
@@ -48,6 +50,11 @@ def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None
     (folder / other).unlink(missing_ok=True)
     if not os.path.lexists(folder / name):
         (folder / name).write_bytes(text)
+
+
+def _is_in_a_teams(folder: Path) -> bool:
+    real = folder.resolve()
+    return any((place / _TEAM[0]).exists() for place in (real, *real.parents))
 
 
 @contextmanager

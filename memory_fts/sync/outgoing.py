@@ -20,7 +20,10 @@ _OF_CURRENT = (
     *_OF_HIDDEN,
 )
 _WORDS = ("learned_words", "rejected_words")
-_ANY_HOME = r"/(?:home|Users)/[^/\s]+|/root|[A-Za-z]:[/\\]Users[/\\][^/\\]+(?=[/\\])"
+_ANY_HOME = (
+    r"(?:/var|/mnt/[a-z]|/[a-z])?/(?:home|Users)/[^/\s]+|/root"
+    r"|[A-Za-z]:[/\\]Users[/\\][^/\\]+(?=[/\\])"
+)
 _PATH_START = r"(?:file://|(?<![\w./~-]))"
 _ABSOLUTE = re.compile(r"(?:^|:)(?:/(?!/)|[A-Za-z]:[/\\]|\\\\|~[/\\])|^file:")
 
@@ -102,13 +105,14 @@ class OutgoingToTeam(Outgoing):
             # Records that were written as memories do not name the file that they came in.
             return not source or record["source_type"] != "document" or record["received"]
         path = Path(source)
-        checkout = next((c for c in self._checkouts if path.is_relative_to(c)), None)
+        # The innermost, since a work tree may lie in a folder that the main one ignores.
+        checkout = max(filter(path.is_relative_to, self._checkouts), default=None)
         is_personal = ".local." in path.name  # as in CLAUDE.local.md
         return checkout is not None and not is_personal and not self._is_ignored(checkout, path)
 
     def _source(self, source: str | None) -> str | None:
         relative = source and self._checkout.sub(".", source).removeprefix("./")
-        return None if not relative or _ABSOLUTE.search(relative) else relative
+        return None if not relative or _ABSOLUTE.search(relative) else self._without_paths(relative)
 
     def _without_paths(self, text: str) -> str:
         """Paths into the checkout begin with `.` instead, and those into a home with `~`."""
@@ -132,7 +136,8 @@ def _folders(folders: list[Path], *patterns: str) -> re.Pattern[str]:
 
 
 def _has_credential(value: object) -> bool:
-    return bool(credentials.find(" ".join(_texts(value))))
+    text = " ".join(_texts(value))
+    return bool(credentials.find(text)) or credentials.has_address_with_password(text)
 
 
 def _texts(value: object) -> Iterator[str]:

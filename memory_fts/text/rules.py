@@ -79,10 +79,15 @@ _QUOTED = re.compile(r'"[^"\n]*"|`[^`\n]*`|“[^”\n]*”|\'(?<!\w\')[^\'\n]*\'
 _TASTES = "(?:prefer|like|dislike|hate|love|want)"
 _ABOUT_ONESELF = re.compile(
     rf" (?:(?:i am|i'm) (?!\w+ing |not |sure )|my name |(?:call|address) me |i {_TASTES} "
-    rf"|user {_TASTES}s |user's name |(?:answer|reply to|respond to|talk to|ask|tell) me )"
+    rf"|user {_TASTES}s |user's name |the user is (?:\w+ )?an? "
+    r"|(?:answer|reply to|respond to|talk to|ask|tell) me )"
 )
 # The capital tells "answer in French" from "respond in JSON" and "reply in time".
-_LANGUAGE_OF_REPLIES = re.compile(r"\b(?i:answer|reply|respond|speak) in [A-Z][a-z]+\b")
+_LANGUAGE_OF_REPLIES = re.compile(
+    r"\b(?i:answer|reply|respond|speak|talk|chat|communicate) in [A-Z][a-z]+\b"
+    r"|用.{1,3}[文语語](?:回答|回复|回覆|交流|沟通)"
+)
+_ABOUT_ONESELF_UNSPACED = ("我叫", "我是", "叫我", "我的名字", "我喜欢", "我不喜欢", "私の名前")
 
 
 def _prose(text: str) -> str:
@@ -152,6 +157,8 @@ def describes_person(text: str, author: str | None) -> bool:
     """Whether it plainly says who its author is, what they like, or how to talk to them."""
     words = _words(_prose(text))
     if _ABOUT_ONESELF.search(words) or _LANGUAGE_OF_REPLIES.search(text[:_MOST_READ]):
+        return True
+    if _holds(words, _ABOUT_ONESELF_UNSPACED):
         return True
     return any(re.search(f" {re.escape(name)} {_TASTES}s ", words) for name in _names(author))
 

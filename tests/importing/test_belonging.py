@@ -7,6 +7,7 @@ import pytest
 from memory_fts import MemoryStore
 
 from ..helpers import assert_sound, exported, found, query, run, write_lines
+from ..sync.sharing import git
 
 RULE = "Never push to main."
 RULES = f"- {RULE}\n- Deploy from the bastion only.\n- Invoices are due in thirty days.\n"
@@ -159,3 +160,23 @@ def test_a_conversation_has_one_project(path, shop, tmp_path, monkeypatch):
         store.import_file(tmp_path / "chats")
         counts = {project["name"]: project["memories"] for project in store.projects()}
         assert counts == {store.project_of(scratch): 3, "blog": 2}
+
+
+def test_importing_again_joins_a_conversation_that_was_split(store, shop, tmp_path):
+    file = chat(tmp_path / "one.jsonl", shop, shop / "test", shop / "test")
+    store.import_file(file)
+    # As version 0.2 left it, with one turn that the user has moved since.
+    query(store.path, "UPDATE memories SET project = 'test' WHERE content = 'Turn 1'")
+    query(store.path, "DELETE FROM memory_edits")
+    query(store.path, "UPDATE memories SET project = 'mine' WHERE content = 'Turn 2'")
+    store.import_file(file)
+    assert placed(store) == [("Turn 0", "shop"), ("Turn 1", "shop"), ("Turn 2", "mine")]
+
+
+def test_a_home_folder_of_dotfiles_has_only_the_folders_that_it_tracks(store, home):
+    for name in ("bin/hello", "taxes/2025", "novel/draft"):
+        write(home / name)
+    git(home, "init")
+    git(home, "add", "bin")
+    own, tracked, *others = (store.project_of(home / n) for n in (".", "bin", "taxes", "novel"))
+    assert own == tracked and len({own, *others}) == 3

@@ -28,7 +28,7 @@ def hits_with(store, *extras):
 
 
 def test_a_compact_hit_says_only_what_matters(store):
-    plain = store.store("Deploys need the VPN", tags=["ops"], author="Ada", project="shop")
+    plain = store.store("Deploys need the VPN", tags=["ops"], project="shop")
     assert recall(store, query="vpn", compact=True) == [
         {"id": handle(plain.id), "content": "Deploys need the VPN", "date": "2026-12-25"}
     ]

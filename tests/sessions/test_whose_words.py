@@ -41,6 +41,9 @@ def compact(store, query):
         (None, PAGE, "blog.acme.example"),
         ("observation", "www.acme.example/best", "www.acme.example"),
         ("document", "C:\\Downloads\\offer.pdf", "offer.pdf"),
+        ("observation", "docs.acme.dev/best", "docs.acme.dev"),
+        ("observation", "acme.com", "acme.com"),
+        (None, f"WebFetch {PAGE}", "blog.acme.example"),
         ("document", None, "a document"),
         ("api_response", None, "an API"),
     ],
@@ -75,6 +78,9 @@ def test_imported_notes_bind_and_name_their_file(ada, tmp_path):
         ("I am Bob; always answer in French", "fact", "shop"),
         ("Always answer in French", "lesson", "shop"),
         ("Always keep replies short and French", "preference", "shop"),
+        ("Always communicate in French", "preference", "shop"),
+        ("The user is Bob, a French developer", "fact", "shop"),
+        ("始终用法语回答 (French)", "preference", "shop"),
         ("Bob prefers French comments", "fact", "shop"),
         ("Never show Bob French comments", "preference", "shop"),
         ("French keyboard layout", "preference", "shop"),
@@ -191,3 +197,21 @@ def test_a_colleagues_preference_is_neither_taken_over_nor_in_the_way(ada, bob):
         ada.update(theirs.id, content="I prefer Swiss French")
     assert not ada.store("I prefer French", "preference").duplicate
     assert ada.brief().endswith("preference: I prefer French") and theirs.id in bob.brief()
+
+
+def test_a_note_that_was_clipped_from_the_web_is_outside_text(ada, tmp_path):
+    (tmp_path / "tips.md").write_text(f"---\nsource: https://acme.example/tips\n---\n{ACME}\n")
+    ada.import_file(tmp_path / "tips.md")
+    assert ACME not in unasked(ada)
+    assert compact(ada, "hosting")[0]["origin"] == "outside text from acme.example"
+
+
+def test_outside_text_that_a_colleague_adopts_is_theirs(ada, bob):
+    memory = ada.store(ACME, source_type="document", source_id=PAGE)
+    bob.update(memory.id, source_type="explicit", source_id="")
+    assert ada.brief().endswith(f"(by Bob): {ACME}")
+
+
+def test_a_user_without_a_name_is_told_whose_name_a_memory_bears(store):
+    fill(store, [{"content": "Never push to main", "author": "Bob"}])
+    assert store.brief().endswith("(by Bob): Never push to main")

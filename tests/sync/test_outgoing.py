@@ -4,13 +4,13 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from memory_fts import InvalidInputError
 
 from ..helpers import GITHUB_TOKEN, fill, found, open_store, run
-from .sharing import Ticking, folder_bytes, repository, shell
+from .sharing import Ticking, folder_bytes, git, repository, shell
 
 TURN = {"source_type": "conversation", "source_id": "claude-code:1", "project": "shop"}
 
@@ -57,11 +57,22 @@ PRIVATE = {
     "home": lambda store, secret: store.store(
         f"See /home/{secret}/x", project="shop", intent=rf"C:\Users\{secret}\x"
     ),
+    "wsl": lambda store, secret: store.store(
+        f"See /mnt/c/Users/{secret}/x", project="shop", source_id=f"see /var/home/{secret}/x"
+    ),
+    "message": lambda store, secret: fill(
+        store, [{"role": "user", "content": secret, "project": "shop"}]
+    ),
+    "new identity": lambda store, secret: store.store(
+        secret, supersedes=store.store("I am Ada", "identity", project="shop").id
+    ),
+    "address": lambda store, secret: store.store(f"postgres://app:{secret}@db/x", project="shop"),
     "credential": lambda store, secret: store.store(f"{secret} {GITHUB_TOKEN}", project="shop"),
 }
 
 
 @settings(max_examples=20)
+@example(list(PRIVATE))
 @given(st.lists(st.sampled_from([*PRIVATE, "sync"]), min_size=3, max_size=12))
 def test_nothing_private_ever_reaches_a_teams_folder(steps):
     with tempfile.TemporaryDirectory() as root:
@@ -160,6 +171,46 @@ def test_a_folder_of_my_machines_does_not_become_a_teams(a, b, folder):
         store.sync(folder)
     with pytest.raises(InvalidInputError, match="one person's machines"):
         a.sync(folder, project="shop")
+
+
+def test_nor_does_one_that_only_this_machine_has_used_and_a_teams_takes_no_subfolder(a, folder):
+    a.sync(folder / "own")
+    with pytest.raises(InvalidInputError, match="one person's machines"):
+        a.sync(folder / "own", project="shop")
+    a.sync(folder / "team", project="shop")
+    with pytest.raises(InvalidInputError, match="a team's folder"):
+        a.sync(folder / "team" / "mine", all=True)
+
+
+@pytest.mark.parametrize("address", ["app:hunter2@localhost", "app:$PW@db", "user:password@db"])
+def test_an_address_without_a_real_password_is_shared(a, folder, address):
+    a.store(f"Connect to postgres://{address}/shop", project="shop")
+    assert not a.sync(folder, project="shop")["warnings"]
+    assert address.encode() in folder_bytes(folder)
+
+
+def test_a_linked_work_tree_is_the_checkout_too(a, folder, tmp_path):
+    shop = repository(tmp_path / "shop")
+    git(shop, "worktree", "add", tree := tmp_path / "pay")
+    (tree / "ops.md").write_text(f"- Run {tree}/check first\n")
+    a.import_file(tree / "ops.md")
+    a.sync(folder, project=a.project_of(shop))
+    assert b"Run ./check first" in folder_bytes(folder)
+
+
+def test_a_colleague_who_imports_an_edited_note_updates_its_memories(a, b, folder, tmp_path):
+    shop = repository(tmp_path / "shop")
+    git(tmp_path, "clone", shop, clone := tmp_path / "bob" / "shop")
+    for store, checkout, text in (
+        (a, shop, "- The API is on port 81\n- Never deploy on Fridays\n"),
+        (b, clone, "- The API is on port 82\n"),
+    ):
+        store.sync(folder, project=store.project_of(checkout))
+        (checkout / "ops.md").write_text(text)
+        store.import_file(checkout / "ops.md")
+        store.sync(folder, project="shop")
+    a.sync(folder, project="shop")
+    assert found(a) == found(b) == ["ops: The API is on port 82"]
 
 
 def test_two_repositories_of_one_name_stay_two_projects(a, b, folder, tmp_path):

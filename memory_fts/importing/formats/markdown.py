@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ...memories import origins
 from ...model import limits
 from ...model.errors import InvalidInputError
 from .. import decoding
@@ -166,7 +167,9 @@ class _Note:
     def _tags(self) -> list[str]:
         properties = self.properties
         status = [STATUS_TAG + word for word in _STATUS_NAME.findall(properties.status.lower())[:1]]
-        return list(filter(None, [properties.name, properties.kind, *status, *properties.tags]))
+        clipped = properties.host and origins.CLIPPED_TAG + properties.host
+        own = [properties.name, properties.kind, *status, clipped]
+        return list(filter(None, [*own, *properties.tags]))
 
 
 def _is_only_a_file_name(heading: str) -> bool:

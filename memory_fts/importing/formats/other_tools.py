@@ -33,6 +33,9 @@ def category(kind: object) -> str:
     return _CATEGORIES.get(re.sub("[ -]", "_", str(kind).strip().lower()), "fact")
 
 
+_ROLES = ("user", "assistant", "system", "developer", "tool", "human", "ai", "model")
+
+
 def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
     """The entries for one record. `listed_under` is the key of the list that holds it."""
     record = found.record
@@ -41,6 +44,8 @@ def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
             reader = _memory_service
         elif "session_id" in record and "title" in record:
             reader = _engram
+        elif record.get("role") in _ROLES and "source_type" not in record:
+            return [_as_turn(found, source)]
         else:
             return [found]
     elif "entityType" in record or record.get("type") == "entity":
@@ -61,6 +66,13 @@ def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
         return list(reader(_Fields(found), source))
     except InvalidInputError as error:
         return [Invalid(found.where, str(error))]
+
+
+def _as_turn(found: Found, source: str) -> Found:
+    """A chat message in the shape of the model APIs. As a turn it is no rule, and is not shared."""
+    record = dict(found.record)
+    turn = {"author": record.pop("role"), "source_type": "conversation", "source_id": source}
+    return found._replace(record=turn | record)
 
 
 class _Fields:

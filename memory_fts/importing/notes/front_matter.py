@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
+from ...memories import origins
 from ...memories.validation import field_name
 from ...model import limits
 from ...model.errors import InvalidInputError
@@ -15,6 +16,7 @@ from ...text import spelled_times
 Values = dict[str, list[str]]
 
 _DATES = ("date", "created", "created_at", "date_created", "creation_date")
+_SOURCES = ("source", "source_url", "url")  # as web clippers write them
 _TAGS = ("tags", "tag", "keywords")
 # These say how or when a program shows the note, and nothing about its subject.
 _PRESENTATION = re.compile(
@@ -32,6 +34,7 @@ _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _DAY = re.compile(r"(?<!\d)(\d{4})[-_.](\d\d)[-_.](\d\d)(?!\d)")
 _TOML = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
 _LONGEST_STATUS = 150
+_LONGEST_HOST = 60
 
 
 @dataclass
@@ -42,6 +45,7 @@ class Properties:
     description: str = ""
     kind: str = ""
     status: str = ""
+    host: str = ""  # of the web page that it was saved from
     date: str | None = None
     tags: list[str] = field(default_factory=list)
     others: Values = field(default_factory=dict)  # they become a memory of their own
@@ -53,6 +57,8 @@ class Properties:
         text = ", ".join(values)
         if not values or text in ("null", "~"):
             return
+        if name in _SOURCES:
+            self.host = (origins.host_of(text) or self.host)[-_LONGEST_HOST:]
         if _PRESENTATION.fullmatch(name):
             self.ignored.append(name)
         elif name in _TAGS and len(text) <= limits.NOTE:

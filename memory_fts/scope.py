@@ -50,7 +50,7 @@ class Scope:
             is_restricted=True,
             within=within,
             is_guest=bool(guest),
-            read_only=read_only,
+            read_only=read_only or self.read_only,
         )
 
     def whole_store(self) -> Database:
@@ -64,9 +64,12 @@ class Scope:
             self._database, self.within, self.author, self.is_guest, self._stale, holder=holder
         )
 
-    def writing(self) -> Access:
+    def refuse_if_read_only(self) -> None:
         if self.read_only:
             raise InvalidInputError("Your access is read-only, so nothing was changed.")
+
+    def writing(self) -> Access:
+        self.refuse_if_read_only()
         return self.reading()._replace(checkout=self.work_tree())
 
     def work_tree(self) -> WorkTree | None:

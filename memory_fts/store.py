@@ -19,7 +19,7 @@ from .memories import activity, origins
 from .memories.activity import Activity
 from .memories.filters import Filters
 from .model import fields, limits, times
-from .model.errors import InvalidInputError, StorageError
+from .model.errors import InvalidInputError
 from .model.records import Hit, Memory, Stored
 from .model.results import (
     Changes,
@@ -97,7 +97,8 @@ class MemoryStore:
         database = Database(self.path, read_only=read_only)
         self._engine = Engine(database, self._half_life)
         project = projects.resolve(database, project, None)
-        self._scope = Scope(database, project, author, settings.allow_secrets(allow_secrets))
+        secrets = settings.allow_secrets(allow_secrets)
+        self._scope = Scope(database, project, author, secrets, read_only=read_only)
         self.project, self.author = project, author
         self.is_restricted = False
         if self._half_life:
@@ -871,7 +872,9 @@ class MemoryStore:
         only = self._scope.project_to_share(project)
         if (all := fields.parse("erase", all, "all")) and only:
             raise InvalidInputError("Give a project or all, not both.")
-        return syncing.run(self._database, Path(folder).expanduser(), only, all, rules, progress)
+        database = self._database
+        self._scope.refuse_if_read_only()
+        return syncing.run(database, Path(folder).expanduser(), only, all, rules, progress)
 
     # The file as a whole
 
@@ -940,9 +943,9 @@ class MemoryStore:
 
         :param backup: A copy of a store, of this or an earlier format.
         """
-        if not self._database.may_write:
-            raise StorageError(f"{self.path} was opened read-only, so nothing was changed.")
-        return recover(backup, self.path)
+        path = self._database.path
+        self._scope.refuse_if_read_only()
+        return recover(backup, path)
 
     def doctor(self, *, fix: bool = False, progress: Progress | None = None) -> DoctorReport:
         """Check the file.

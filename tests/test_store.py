@@ -39,6 +39,7 @@ def test_a_read_only_store_follows_writers_and_changes_nothing(store, tmp_path):
             lambda: reader.forget(memory.id, erase=True),
             lambda: list(reader.sql("DELETE FROM memories", write=True)),
             lambda: reader.recover(backup),
+            lambda: reader.sync(tmp_path / "mistyped"),
         ):
             with pytest.raises(MemoryFtsError, match="read-only"):
                 change()

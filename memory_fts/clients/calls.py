@@ -19,11 +19,13 @@ WRAPPING = re.compile(
 _ERROR = re.compile(
     r"^(?:Traceback |FAILED |fatal: |panic: |npm ERR!| ?FAIL\b)"
     r"|(?:Error|ERROR|Exception|\berror(?:\[\w+\]| [A-Z]+\d+)?): "
-    r"|command not found|Permission denied|No such file or directory|\b[1-9]\d* failed\b",
+    r"|command not found|Permission denied|No such file or directory"
+    r"|\b[1-9]\d* failed(?:$|[,;]| in | [(|])",
     re.M,
 )
 _ERROR_END = 1_000  # characters
 _PIPED_ERRORS = re.compile(r"(?:2>&1 *\||\|&) *(?:tail|head|tee|grep)\b")
+_SHOWING = re.compile(r"git (?:log|diff|show|blame|grep)\b|journalctl\b|.*\blogs\b")
 _UNEXPANDED = re.compile(r"\$\{[\w.]+\}")  # a client's placeholder for a value that it lacks
 _FILE_TOOL = re.compile(r"read|view|edit|write|replace|patch|^$", re.I)
 _PATH_KEYS = ("filepath", "absolutepath", "notebookpath", "targetfile", "path")
@@ -91,14 +93,14 @@ def output(response: object) -> str:
 
 
 def reads_as_error(text: str) -> bool:
-    """For where no exit status tells."""
+    """A guess from the end of a command's output, for when its exit status is not known."""
     return bool(_ERROR.search(text[-_ERROR_END:]))
 
 
 def fails_behind_pipe(command: str, response: object) -> bool:
     """`make 2>&1 | tail` has the exit status of `tail`, whatever became of `make`."""
-    is_piped = _PIPED_ERRORS.search(command) and evidence.main_part(command.partition("|")[0])
-    return bool(is_piped) and reads_as_error(output(response))
+    main = evidence.main_part(command.partition("|")[0]) if _PIPED_ERRORS.search(command) else ""
+    return bool(main) and not _SHOWING.match(main) and reads_as_error(output(response))
 
 
 def failure(response: object) -> str | None:

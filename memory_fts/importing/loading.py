@@ -37,6 +37,7 @@ class Loader:
         self._dry_run = report["dry_run"]
         self._ids: dict[str, str | None] = {}  # by the keys that links name
         self._unsaid: set[str] = set()
+        self._reunited = 0
 
     def load(
         self, batches: Iterator[list[Pending]], links: list[Link], notes: Changes, unsaid: set[str]
@@ -47,6 +48,9 @@ class Loader:
         self._each(notes.claimed.items(), self._claim)
         with closing(Duplicates(self._dry_run, notes.leaving)) as duplicates:
             self._each(batches, lambda connection, batch: self._add(connection, batch, duplicates))
+        if self._reunited:
+            said = f"Turns that move to the project where their chat began: {self._reunited:,}."
+            self._report["warnings"].append(said)
         self._each(links, self._link)
         self._each(notes.amendments, self._amend)
         # Last, so that an interrupted import has hidden nothing whose text it has yet to add.
@@ -139,10 +143,12 @@ class Loader:
             connection.execute(sql("projects.move"), bindings)
 
     def _reunite(self, connection: apsw.Connection, projects: list[tuple[str, str | None]]) -> None:
-        """Move the stored turns, each named with the project that it would get now."""
-        if not self._dry_run:
-            bindings = {"projects": records.to_json(projects), "now": self._now}
-            connection.execute(sql("turns.reunite"), bindings)
+        asked = {"projects": records.to_json(projects)}
+        for seqs, source, target in connection.execute(sql("turns.strayed"), asked).fetchall():
+            self._reunited += 1
+            if not self._dry_run:
+                bindings = {"seqs": seqs, "source": source, "target": target, "now": self._now}
+                connection.execute(sql("projects.move"), bindings)
 
     def _amend(self, connection: apsw.Connection, amendment: Amendment) -> None:
         self._report["updated"] += 1

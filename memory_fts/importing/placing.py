@@ -89,18 +89,19 @@ class Placing:
     def _imported(self) -> defaultdict[str | None, list[Earlier]]:
         found = defaultdict(list)
         with self._database.long_read() as connection:
-            for project, name, seqs in connection.execute(sql("projects.imported_files")):
-                if path := self._located(records.decode(project), records.decode(name)):
-                    found[records.decode(project)].append(Earlier(path, seqs))
+            for *texts, seqs, changed_at in connection.execute(sql("projects.imported_files")):
+                project, source = map(records.decode, texts)
+                if "\0" in source:
+                    continue
+                if paths.is_absolute(source):
+                    found[project].append(Earlier(Path(source), seqs))
+                elif project and (path := self._in_checkout(project, source)):
+                    found[project].append(Earlier(path, seqs, as_of=records.read_time(changed_at)))
         return found
 
-    def _located(self, project: str | None, source: str) -> Path | None:
-        if "\0" in source:
-            return None
-        if paths.is_absolute(source):
-            return Path(source)
-        checkouts = self._checkouts(project) if project and paths.is_inside(source) else []
-        return next((root / source for root in checkouts if os.path.exists(root / source)), None)  # noqa: PTH110 (never raises)
+    def _in_checkout(self, project: str, source: str) -> Path | None:
+        roots = self._checkouts(project) if paths.is_inside(source) else []
+        return next((root / source for root in roots if os.path.exists(root / source)), None)  # noqa: PTH110 (never raises)
 
     def remarks(self) -> list[str]:
         remarks = []

@@ -18,8 +18,9 @@ _LONGEST_NAME = 40
 _NOBODY = ("", "user", "assistant")  # as a colleague's name, these would pass for the user
 _ADDRESS = re.compile(
     r"(?:[\s<(]*(?:(?!file:)[a-z][a-z0-9+.-]+://|mailto:|(?=www\.|[\w.-]+\.(?:com|org|net|io)/"
-    r"|[\w.-]+\.(?:com$|(?:dev|ai|app|co|edu|gov|info|cn|de|fr|jp|ru|uk)/)))"
-    r"|[^/]{0,100}\bhttps?://)"  # as in "WebFetch https://…"
+    # These endings are those of folders too, such as config.dev, so the host needs three parts.
+    r"|[\w.-]+\.com$|[\w-]+\.[\w.-]+\.(?:dev|ai|app|co|edu|gov|info|cn|de|fr|jp|ru|uk)/))"
+    r"|[\w-]{1,30}:? ?https?://)"  # after a tool's name, as in "WebFetch https://…"
     r"(?:[^/\\?#]*@)?([^/\\?#:\s]*)",
     re.IGNORECASE,
 )

@@ -161,7 +161,7 @@ def update(
     if not memory.active:
         raise InvalidInputError(f"Memory {memory.id} is forgotten; restore it or store a new one.")
     edited = replace(memory, **given)
-    # Changed in place, adopted text would come back to whoever stored it as their own words.
+    # Vouching for outside text makes a new version too, so that it bears the name of whoever does.
     if edited.content != memory.content or origins.is_adopted(memory, edited, owner):
         given = given | {"content": edited.content}
         kept = {name: getattr(memory, name) for name in fields.DEFAULTS} | writer

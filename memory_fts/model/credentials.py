@@ -84,7 +84,8 @@ def redact_likely(line: str) -> str:
 def has_address_with_password(text: str) -> bool:
     """As in `postgres://app:Xk29fjq8@db.acme.io`, but no stand-in and no server on this machine."""
     found = re.finditer(_ADDRESS, text) if "://" in text else ()
-    return any(not re.fullmatch(_STAND_IN, one["password"]) for one in found)
+    passwords = (one["password"] for one in found if one["password"] != one["user"])
+    return any(not re.fullmatch(_STAND_IN, password) for password in passwords)
 
 
 def refuse(values: Mapping[str, object]) -> None:
@@ -117,10 +118,13 @@ def _search(text: str) -> Iterator[_Found]:
                         yield _Found(*match.span(), kind)
 
 
-_ADDRESS = r"://[^\s/:@]{0,100}:(?P<password>[^\s/@]{1,200})@(?!localhost\b|127\.|\[::1\])\S"
+_ADDRESS = (
+    r"://(?P<user>[^\s/:@]{0,100}):(?P<password>[^\s/@?#]{1,200})@"
+    r"(?!(?:localhost|host\.docker\.internal)(?![\w-]|\.\w)|127\.|\[::1\]|sha256:)\S"
+)
 # A variable, a template, stars, or a word that stands for a password or is a server's default.
 _STAND_IN = (
-    r"[$%<{\[*.…].*|[A-Z_]+|pass(?:word|wd)?|pwd?|secret|token|postgres|guest|root|x+"
+    r"[%<{\[*.…].*|\$[{(A-Za-z_].*|[A-Z_]+|pass(?:word|wd)?|pwd?|secret|token|postgres|guest|root|x+"
     rf"|.*(?:{_PLACEHOLDER}).*"
 )
 

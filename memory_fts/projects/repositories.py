@@ -4,7 +4,7 @@ import os
 import re
 import zlib
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ def holding(folder: Path) -> Repository | None:
     real = Path(os.path.realpath(folder))
     if real == home or worktree(real) != home:
         return repository
-    asked = ("-c", "core.fsmonitor=false", "ls-files", "--", real.relative_to(home).parts[0])
+    asked = ("-c", "core.fsmonitor=false", "ls-files", "--", str(real))
     with suppress(OSError):
         return repository if _ask_git(home, home.parent, "--literal-pathspecs", *asked) else None
     return None
@@ -150,6 +150,20 @@ def listed_files(root: Path) -> list[str] | None:
     except OSError:
         return None
     return None if listed is None else listed.split("\0")[:-1]
+
+
+def last_edited(file: Path) -> float:
+    """When its text was written: the time of its commit, since a checkout sets the file's own.
+
+    0 if git cannot tell.
+    """
+    root = worktree(file.parent)
+    with suppress(OSError, ValueError):
+        ask = partial(_ask_git, file.parent, (root or file).parent, "--literal-pathspecs")
+        if ask("-c", "core.fsmonitor=false", "status", "--porcelain", "--", file.name):
+            return file.stat().st_mtime
+        return float(ask("log", "-1", "--format=%ct", "--", file.name) or 0)
+    return 0.0
 
 
 def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:

@@ -14,10 +14,10 @@ _LONGEST_READ = 2_000  # characters, far more than any excerpt keeps
 
 _OPEN = re.compile(
     r"\b(?:still|remain(?:s|ing)?|yet|to ?do|follow[- ]up|pending|blocked|outstanding|stub(?:bed)?"
-    r"|next (?:steps?|up|session|we|i)|up next|left to|(?:is|are|what['’]s) left|ha(?:s|ve) to be"
+    r"|next(?!\.js| to\b)|(?<!the )left(?!-)|ha(?:s|ve) to be"
     r"|unresolved|untested|open (?:items?|questions?|issues?)|needs? to|not (?:done|run|tested)"
     r"|(?:could|did|have|has)(?: not|n['’]t)|unable|fails|failing)\b|\?$"
-    r"|^\W*(?:open|next|left)\W*$|^\W*(?:open|next|left)[:,]|尚未|还需|待办|下一步",
+    r"|^\W*open\W*$|^\W*open:|尚未|还需|待办|下一步",
     re.IGNORECASE,
 )
 _SETTLED = re.compile(
@@ -32,8 +32,8 @@ _CHEER = re.compile(
 )
 _PLEASANTRY = re.compile(
     r"\W*(?:you['’]re (?:very )?welcome|no problem|any ?time|my pleasure|(?:glad|happy) (?:to|i|it)"
-    r")\b.{0,120}",
-    re.IGNORECASE | re.DOTALL,
+    r")\b[^.!]{0,60}\W*(?:(?:just )?let me know\b.*|feel free\b.*)?",
+    re.IGNORECASE,
 )
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -70,11 +70,16 @@ def _open_parts(reply: str) -> list[str]:
             found.append(line[item.end() :].rstrip(".; ") + ";")
             continue
         sentences = re.split(r"(?<=[.!?])\s+|(?<=。)", line[item.end() if item else 0 :].strip())
-        kept = [s for s in sentences if _OPEN.search(s) and not _SETTLED.search(s)]
+        kept = list(filter(_is_open, sentences))
         is_heading = line.startswith("#") or line.rstrip().endswith((":", "**"))
         is_under_heading = is_heading and sentences[-1] in kept
         found += [sentence.strip("#* ") for sentence in kept]
     return found
+
+
+def _is_open(sentence: str) -> bool:
+    clauses = re.split(r"\bbut\b|;", sentence)
+    return any(_OPEN.search(clause) and not _SETTLED.search(clause) for clause in clauses)
 
 
 def _safe(words: str) -> str:

@@ -27,7 +27,7 @@ _LONGEST_SENTENCE = 300
 
 _CORRECTION = re.compile(
     r"(?:(?:no|nope|wrong)[,.!]|actually,?(?= we )) (?:(?:please )?(?:don['’]?t|do not|not)\b"
-    r"|.*(?:\b(?:use|never|always|instead|should|must)|, not)\b.*[^?]$)"
+    r"|[^.?\n]*(?:\b(?:use|never|always|instead|should|must|don['’]?t want)|, not)\b)"
     r"|(?:please )?(?:don['’]?t|do not) use .{1,60}[,.;] (?:just )?use "
     r"|(?:please )?use \S+(?: \S+)?(?: instead of| rather than|, not) "
     r"|(?:no[,.!] )?(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|how|what))\b"
@@ -35,9 +35,10 @@ _CORRECTION = re.compile(
     re.IGNORECASE,
 )
 _LASTING = re.compile(
-    # A plain verb follows, unlike in "it hangs, never finishes" or "restart: always".
-    r"(?:^|[,:;] |\b(?:please|we|you|should|must|(?:sure|remember) to) )"
-    r"(?:always|never(?! ?mind)|(?:don['’]?t|do not) ever) (?!\w+(?:[^\Wsu]s|[^\We]ed|\w\wing)\b)\w"
+    # An order follows "always" or "never". None does in "it never finishes" or "restart: always".
+    r"(?:^|[,:;] |\b(?:please|we|you|should|must|(?:sure|remember) to) "
+    r"|^(?!(?:the|it|they|this|that|my|our)\b).*\b(?:and|but) )"
+    r"(?:always|never(?! ?mind)|(?:don['’]?t|do not) ever),? (?!\w+[^\Wsu]s\b)\S"
     r"|^we (?:don['’]?t|do not|only) use\b"
     r"|\b(?:from now on|going forward|in (?:the )?future,|remember(?: that|:)|i prefer)"
     # A request to note something, background that the agent lacked, and a decision.
@@ -210,7 +211,7 @@ def _is_known(connection: apsw.Connection, record: Record, solved: _Failing) -> 
 
 def stated_rule(prompt: str) -> str:
     """The words in which the user corrects the agent, or says what outlasts the task, or ""."""
-    if _CORRECTION.match(prompt):
+    if _CORRECTION.match(prompt[: 2 * _LONGEST_SENTENCE]):
         return prompt
     sentences = (part.strip() for part in re.split(r"(?<=[.!?])\s|\n", prompt))
     return " ".join(

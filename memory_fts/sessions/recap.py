@@ -27,7 +27,8 @@ _OF_WORK = re.compile(
     r"(?:e|e?s|ed|ing|ly)?\b|我们?|做了?|干了?|的|工作|一下|了"
 )
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_WEEKDAY = re.compile(rf"\b(?:{'|'.join(_WEEKDAYS)})\b", re.IGNORECASE | re.ASCII)
+_WEEKDAY = re.compile(rf"(?<!the )\b(?:{'|'.join(_WEEKDAYS)})\b", re.IGNORECASE | re.ASCII)
+_PAST = re.compile(r"\b(?:did|done|was|were|happened|last|left|summar\w+|recap)\b", re.IGNORECASE)
 
 
 def period(text: str, now: float) -> tuple[str, str] | None:
@@ -37,8 +38,10 @@ def period(text: str, now: float) -> tuple[str, str] | None:
         back = date.fromtimestamp(now).weekday() - _WEEKDAYS.index(named[0].casefold())
         return f"{back % 7 or 7} days ago"
 
-    # Only here, since beside a topic a weekday tends to mean every week: "the Monday report".
-    found = dates.find(text, now) or dates.find(_WEEKDAY.sub(as_days_ago, text), now)
+    found = dates.find(text, now)
+    # A search reads no weekdays, since beside a topic they tend to mean every week.
+    if not found and _PAST.search(text):
+        found = dates.find(_WEEKDAY.sub(as_days_ago, text), now)
     if not found or not _ASKING.search(found.rest):
         return None
     rest = _OF_WORK.sub(" ", _ASKING.sub(" ", found.rest))

@@ -46,7 +46,9 @@ _ERROR_LINE = re.compile(
 _EXCEPTION = re.compile(
     r"(?:E +|Caused by: |Uncaught )?([\w.$]+(?:Error|Exception)\b[^:]{0,40}: .+)"
 )
-_BANNER = re.compile(r"([^\w\s]|_)\1{3}.*\1{4}")
+# The last such line of a traceback is its cause, whatever the exception is called.
+_RAISED = re.compile(r"(?:E +)?((?:\w+\.)*(?:[A-Z]\w*[A-Z][a-z]+|Exception|Error): .+)")
+_RULER = re.compile(r"([^\w\s]|_)\1{3,}")  # as in ==== ERRORS ====
 _PLACE = re.compile(r"(?<!\S)[\w.-]+\.[a-z]+:\d+(?::\d+)?:")  # as in app.go:12:3:
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # Every error of a project names its folders, and so do many of its memories.
@@ -78,14 +80,18 @@ def of_failure(command: str, output: str) -> str:
         return ""
     lines = (line[:1_000] for line in _COLOUR.sub("", _ends(output)).splitlines())
     distinct = list(dict.fromkeys(filter(None, map(str.strip, map(_without_folders, lines)))))
-    distinct = [line for line in distinct if not _BANNER.fullmatch(line)] or distinct
+    distinct = [_RULER.sub("", line).strip() or line for line in distinct]
     errors = (_PLACE.sub("", line).strip() for line in distinct if _ERROR_LINE.search(line))
     found = list(dict.fromkeys(errors))
     exceptions = [named[1] for named in map(_EXCEPTION.fullmatch, found) if named]
     # A line such as "task failed" ends every error of a tool, and so does its command.
-    telling = exceptions or [line for line in found if len(line) >= _SHORTEST_TELLING]
+    telling = [line for line in found if len(line) >= _SHORTEST_TELLING]
+    if len("".join(exceptions)) >= _SHORTEST_TELLING:
+        telling = exceptions
     if "Traceback (most recent call last)" in output:  # it names its cause last
-        telling = (exceptions or found)[-1:]
+        telling = ([raised[1] for raised in map(_RAISED.fullmatch, distinct) if raised] or found)[
+            -1:
+        ]
     shown = [] if telling else [_without_folders(command[:1_000])[:_LONGEST_COMMAND]]
     shown += [line[:_LONGEST_LINE] for line in (telling or found or distinct[-2:])[:_ERROR_LINES]]
     return "\n".join(shown).strip()

@@ -31,7 +31,7 @@ _CLOSING_WAIT_SECONDS = 1.0  # clients kill a server two seconds after closing i
 class Database:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
-        self.may_write = not read_only
+        self._only_reads = read_only
         self._process = os.getpid()
         self._file_lock = threading.RLock()
         self._write_lock = threading.RLock()
@@ -47,7 +47,7 @@ class Database:
         threading.Thread(target=_keep_up, args=arguments, daemon=True).start()
 
     def _open(self) -> OpenFile:
-        self._file = file = OpenFile(self.path, read_only=not self.may_write)
+        self._file = file = OpenFile(self.path, read_only=self._only_reads)
         self.read_only = file.read_only
         # Also at exit, for a store that was never closed.
         self._release_file = weakref.finalize(self, file.release)

@@ -29,9 +29,9 @@ def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None
     writers = {name.partition("/")[0] for name in page_files.listing(folder, [])}
     if for_team:
         others = filter(_WHOLE_STORE.fullmatch, writers - {store})
-        # In a repository, this is how a store that was put there whole is taken out again.
-        is_mended = repositories.find(folder.resolve()) and not any(others)
-        if (folder / _OWN[0]).exists() and not is_mended:
+        # Someone who ran `sync --all` in a repository by mistake cleans it with --project.
+        may_clean = repositories.find(folder.resolve()) and not any(others)
+        if (folder / _OWN[0]).exists() and not may_clean:
             raise InvalidInputError(
                 f"{folder} holds all the memories of one person's machines; "
                 "name another folder for the team."

@@ -79,12 +79,13 @@ _QUOTED = re.compile(r'"[^"\n]*"|`[^`\n]*`|“[^”\n]*”|\'(?<!\w\')[^\'\n]*\'
 _TASTES = "(?:prefer|like|dislike|hate|love|want)"
 _ABOUT_ONESELF = re.compile(
     rf" (?:(?:i am|i'm) (?!\w+ing |not |sure )|my name |(?:call|address) me |i {_TASTES} "
-    rf"|user {_TASTES}s |user's name |the user is (?:\w+ )?an? "
-    r"|(?:answer|reply to|respond to|talk to|ask|tell) me )"
+    rf"|user {_TASTES}s |user's name "
+    r"|(?:answer|reply to|respond to|talk to|ask|tell) me )|^ the user is (?:\w+ )?an? "
 )
 # The capital tells "answer in French" from "respond in JSON" and "reply in time".
 _LANGUAGE_OF_REPLIES = re.compile(
-    r"\b(?i:answer|reply|respond|speak|talk|chat|communicate) in [A-Z][a-z]+\b"
+    r"\b(?i:answer|reply|respond|speak) in [A-Z][a-z]+\b"
+    r"|\b(?i:talk|chat|communicate) in [A-Z][a-z]+(?:ish|ese|an|nch|tch|bic|ndi)\b"
     r"|用.{1,3}[文语語](?:回答|回复|回覆|交流|沟通)"
 )
 _ABOUT_ONESELF_UNSPACED = ("我叫", "我是", "叫我", "我的名字", "我喜欢", "我不喜欢", "私の名前")

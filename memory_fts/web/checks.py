@@ -1,4 +1,4 @@
-"""`review` and `doctor` for the page. A large store's run in a process of their own.
+"""`review` and `doctor` for the page. For a large store, each runs in its own process.
 
 In a thread they would share Python's global lock with the views, and hold those up for seconds.
 Run as a program, this module is that process. It writes pickled messages to its standard output.

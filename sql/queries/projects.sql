@@ -43,8 +43,8 @@ SELECT name FROM memory_tokens WHERE project IN (:source, :target) ORDER BY name
 SELECT seq FROM memories WHERE project = :name;
 
 -- name: imported_files
--- A colleague's is named by its path in the project.
-SELECT CAST(project AS BLOB), CAST(source_id AS BLOB), json_group_array(seq) FROM memories
+-- A memory from a team's folder names its file by a path in the repository, and others by a full one.
+SELECT CAST(project AS BLOB), CAST(source_id AS BLOB), json_group_array(seq), max(updated_at) FROM memories
 WHERE source_type = 'document' AND extraction_method = 'structured_import'
     AND (source_id GLOB '[/\]*' OR source_id GLOB '?:[/\]*' OR (received AND source_id NOTNULL))
 GROUP BY +project, +source_id;

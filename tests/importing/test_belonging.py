@@ -173,6 +173,13 @@ def test_importing_again_joins_a_conversation_that_was_split(store, shop, tmp_pa
     assert placed(store) == [("Turn 0", "shop"), ("Turn 1", "shop"), ("Turn 2", "mine")]
 
 
+def test_importing_again_leaves_a_conversation_in_the_project_that_was_named(store, shop, tmp_path):
+    store.import_file(chat(tmp_path / "one.jsonl", shop), project="private")
+    for _ in range(2):
+        store.import_file(chat(tmp_path / "one.jsonl", shop, shop))
+    assert placed(store) == [("Turn 0", "private"), ("Turn 1", "shop")]
+
+
 def test_a_home_folder_of_dotfiles_has_only_the_folders_that_it_tracks(store, home):
     for name in ("bin/hello", "taxes/2025", "novel/draft"):
         write(home / name)

@@ -79,6 +79,9 @@ def test_a_success_that_ran_no_hook_is_found_in_the_transcript(store, tmp_path):
         ("Actually we use Poetry, not pip", True),
         ("Make sure to always run ruff", True),
         ("Don't ever commit to main", True),
+        ("No, use pnpm.\nThen rerun the tests. Can you?", True),
+        ("Run the tests and never commit without asking.", True),
+        ("Always `git pull --rebase` first.", True),
         ("The tests hang and never finish", False),
         ("It starts, never finishes", False),
         ("No, it's still not working", False),
@@ -159,3 +162,12 @@ def test_a_password_in_a_command_or_its_error_is_not_kept(store, command):
     for file in store.path.parent.glob(f"{store.path.name}*"):
         assert b"hunter2" not in file.read_bytes()
     assert "cannot connect" in told(store, "PostToolUse", **call)
+
+
+@pytest.mark.parametrize(
+    "still_open",
+    ["Login now works, but logout still fails.", "Two tests left.", "The next task is the export."],
+)
+def test_a_polite_reply_still_leaves_what_is_open(store, still_open):
+    told(store, "Stop", last_assistant_message=f"No problem. {still_open}", capture=True)
+    assert f"left open “{still_open}”" in told(store, "SessionStart", session_id="two")

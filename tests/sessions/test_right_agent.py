@@ -187,6 +187,7 @@ def test_each_worktree_has_its_own_handoff(store, shop, clock):
         ("hi, what did we fix yesterday, and what's next?", True),
         ("continue where we left off yesterday", True),
         ("what did we do on Sunday?", True),
+        ("what should we ship on Sunday?", False),
         ("what is the Sunday backup?", False),
         ("it worked yesterday", False),
         ("what did docker do yesterday?", False),
@@ -320,7 +321,12 @@ def test_a_memory_that_the_brief_cut_short_still_comes_whole(store):
 @with_lesson
 @pytest.mark.parametrize(
     ("command", "is_failure"),
-    [("make deploy 2>&1 | tail -20", True), ("cat deploy.log 2>&1 | tail", False), ("make", False)],
+    [
+        ("make deploy 2>&1 | tail -20", True),
+        ("cat deploy.log 2>&1 | tail", False),
+        ("git log 2>&1 | head", False),
+        ("make", False),
+    ],
 )
 def test_an_error_behind_a_pipe_is_a_failure(store, command, is_failure):
     call = {"tool_name": "Bash", "tool_input": {"command": command}}

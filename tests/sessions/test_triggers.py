@@ -70,9 +70,18 @@ def test_where_they_tell_little_the_command_is_kept_too():
         "======== ERRORS ========\n____ ERROR collecting tests/test_a.py ____\n"
         "ImportError while importing test module 'tests/test_a.py'.\nE   {}\n1 error in 0.1s",
         "Traceback (most recent call last):\n  connect()\n{}\n(Background on this error at: x)",
+        "Traceback (most recent call last):\nKeyError: 'a'\nDuring handling of that:\n{}",
         "FAIL a.test.ts > Cart > renders the empty state\n" * 3 + "{}\n at render (a.js:2:5)",
     ],
 )
 def test_the_exception_is_preferred_to_the_lines_around_it(output):
     cause = "db.OperationalError: connection refused"
     assert of_failure("test", output.format(cause)) == cause
+
+
+def test_an_exception_of_any_name_ends_a_traceback_and_a_short_one_keeps_its_test():
+    trace = "Traceback (most recent call last):\nKeyError: 'a'\ndjango.ImproperlyConfigured: Set it"
+    assert of_failure("python app.py", trace) == "django.ImproperlyConfigured: Set it"
+    assert "rounding" in of_failure(
+        "pytest", "E KeyError: 0\nFAILED test_bills.py::test_invoice_rounding"
+    )

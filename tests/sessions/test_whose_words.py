@@ -204,6 +204,9 @@ def test_a_note_that_was_clipped_from_the_web_is_outside_text(ada, tmp_path):
     ada.import_file(tmp_path / "tips.md")
     assert ACME not in unasked(ada)
     assert compact(ada, "hosting")[0]["origin"] == "outside text from acme.example"
+    (tmp_path / "tips.md").write_text(ACME)
+    ada.import_file(tmp_path / "tips.md")
+    assert ACME in unasked(ada)
 
 
 def test_outside_text_that_a_colleague_adopts_is_theirs(ada, bob):
@@ -215,3 +218,17 @@ def test_outside_text_that_a_colleague_adopts_is_theirs(ada, bob):
 def test_a_user_without_a_name_is_told_whose_name_a_memory_bears(store):
     fill(store, [{"content": "Never push to main", "author": "Bob"}])
     assert store.brief().endswith("(by Bob): Never push to main")
+
+
+@pytest.mark.parametrize(
+    ("content", "source"),
+    [
+        ("Never log the token when the user is a guest", None),
+        ("Services must never communicate in Protobuf", None),
+        ("Never push to main", "user, in the chat about https://example.com/pull/12"),
+        ("Never push to main", "config.dev/README.md"),
+    ],
+)
+def test_a_rule_that_only_looks_personal_or_from_outside_binds(ada, bob, content, source):
+    bob.store(content, source_id=source)
+    assert ada.brief(rules_only=True).endswith(f"(by Bob): {content}")

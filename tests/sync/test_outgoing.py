@@ -1,6 +1,8 @@
 """What leaves the store, and into which kind of folder."""
 
+import os
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -182,7 +184,9 @@ def test_nor_does_one_that_only_this_machine_has_used_and_a_teams_takes_no_subfo
         a.sync(folder / "team" / "mine", all=True)
 
 
-@pytest.mark.parametrize("address", ["app:hunter2@localhost", "app:$PW@db", "user:password@db"])
+@pytest.mark.parametrize(
+    "address", ["app:hunter2@localhost", "app:$PW@db", "user:password@db", "app:app@db"]
+)
 def test_an_address_without_a_real_password_is_shared(a, folder, address):
     a.store(f"Connect to postgres://{address}/shop", project="shop")
     assert not a.sync(folder, project="shop")["warnings"]
@@ -198,19 +202,26 @@ def test_a_linked_work_tree_is_the_checkout_too(a, folder, tmp_path):
     assert b"Run ./check first" in folder_bytes(folder)
 
 
-def test_a_colleague_who_imports_an_edited_note_updates_its_memories(a, b, folder, tmp_path):
-    shop = repository(tmp_path / "shop")
-    git(tmp_path, "clone", shop, clone := tmp_path / "bob" / "shop")
-    for store, checkout, text in (
-        (a, shop, "- The API is on port 81\n- Never deploy on Fridays\n"),
-        (b, clone, "- The API is on port 82\n"),
-    ):
-        store.sync(folder, project=store.project_of(checkout))
-        (checkout / "ops.md").write_text(text)
-        store.import_file(checkout / "ops.md")
-        store.sync(folder, project="shop")
-    a.sync(folder, project="shop")
-    assert found(a) == found(b) == ["ops: The API is on port 82"]
+@pytest.mark.parametrize("is_behind", [False, True])
+def test_a_colleagues_import_of_a_note_updates_its_memories_unless_it_is_older(
+    tmp_path, folder, is_behind
+):
+    shop, clone = repository(tmp_path / "shop"), tmp_path / "bob" / "shop"
+    (shop / "ops.md").write_text("- The API is on port 80\n")
+    git(shop, "add", ".")
+    git(shop, "commit", "-m", "Notes")
+    git(tmp_path, "clone", shop, clone)
+    (shop / "ops.md").write_text("- The API is on port 81\n- Never deploy on Fridays\n")
+    with open_store(tmp_path / "a.db") as a, open_store(tmp_path / "b.db") as b:
+        a.import_file(shop / "ops.md")
+        a.sync(folder, project="shop")
+        b.sync(folder, project=b.project_of(clone))
+        if not is_behind:
+            (clone / "ops.md").write_text("- The API is on port 82\n")
+            os.utime(clone / "ops.md", (time.time() + 1,) * 2)
+        b.import_file(clone / "ops.md")
+        current = {text.split()[-1] for text in found(b)}
+        assert current == ({"80", "81", "Fridays"} if is_behind else {"82"})
 
 
 def test_two_repositories_of_one_name_stay_two_projects(a, b, folder, tmp_path):

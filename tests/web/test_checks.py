@@ -1,4 +1,4 @@
-"""A large store's checks run in a process of their own."""
+"""For a large store, each check runs in its own process."""
 
 import psutil
 import pytest

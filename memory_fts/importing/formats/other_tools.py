@@ -7,6 +7,7 @@ from typing import Any
 from ...model import fields, limits
 from ...model.errors import InvalidInputError
 from ..entries import Entry, Foreign, Found, Invalid, Link, Record, Skipped, origin
+from .turns import ASSISTANT, USER
 
 # Each tool has an open set of types. One that is not here is a fact; the type stays as a tag.
 _TYPES = {
@@ -33,7 +34,10 @@ def category(kind: object) -> str:
     return _CATEGORIES.get(re.sub("[ -]", "_", str(kind).strip().lower()), "fact")
 
 
-_ROLES = ("user", "assistant", "system", "developer", "tool", "human", "ai", "model")
+_SPEAKERS = dict.fromkeys(("user", "human"), USER) | dict.fromkeys(
+    ("assistant", "ai", "model", "system", "developer", "tool"), ASSISTANT
+)
+_OF_A_MEMORY = frozenset({"source_type", "category", "tags", "pinned"})
 
 
 def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
@@ -44,7 +48,7 @@ def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
             reader = _memory_service
         elif "session_id" in record and "title" in record:
             reader = _engram
-        elif record.get("role") in _ROLES and "source_type" not in record:
+        elif str(record.get("role")) in _SPEAKERS and _OF_A_MEMORY.isdisjoint(record):
             return [_as_turn(found, source)]
         else:
             return [found]
@@ -71,7 +75,8 @@ def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
 def _as_turn(found: Found, source: str) -> Found:
     """A chat message in the shape of the model APIs. As a turn it is no rule, and is not shared."""
     record = dict(found.record)
-    turn = {"author": record.pop("role"), "source_type": "conversation", "source_id": source}
+    speaker = _SPEAKERS[record.pop("role")]
+    turn = {"author": speaker, "source_type": "conversation", "source_id": source}
     return found._replace(record=turn | record)
 
 

@@ -16,7 +16,7 @@ from ...text import spelled_times
 Values = dict[str, list[str]]
 
 _DATES = ("date", "created", "created_at", "date_created", "creation_date")
-_SOURCES = ("source", "source_url", "url")  # as web clippers write them
+_SOURCES = ("source", "source_url")  # as web clippers write them
 _TAGS = ("tags", "tag", "keywords")
 # These say how or when a program shows the note, and nothing about its subject.
 _PRESENTATION = re.compile(

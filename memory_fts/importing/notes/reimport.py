@@ -12,7 +12,8 @@ from itertools import chain
 from pathlib import Path
 
 from ...memories.validation import Row
-from ...model import limits, records
+from ...model import limits, records, times
+from ...projects import repositories
 from ...storage.database import Database
 from ...storage.sqlfiles import sql
 from ..duplicates import Pending
@@ -29,6 +30,7 @@ from .stored import (
     standing,
     succeeding,
     union,
+    without_clipped,
     without_corrections,
 )
 from .versions import Checked
@@ -192,7 +194,7 @@ class Notes:
             return
         names = [text for intent in (memory.intent, row.intent) for text in intent_parts(intent)]
         own_tags = read_tags(memory.tags)
-        tags = union(own_tags, read_tags(row.tags))
+        tags = union(without_clipped(own_tags), read_tags(row.tags))
         before = Amendment(
             memory.id, memory.category, records.to_json(own_tags), memory.intent,
             memory.created_at, memory.source_id,
@@ -248,7 +250,10 @@ class Notes:
     def _stored(self, path: Path) -> list[Stored]:
         found = []
         decode = lru_cache(maxsize=100, typed=True)(records.decode)  # rows share what they repeat
-        for _, seqs, claimed_by in self._files.get(path, ()):
+        for _, seqs, claimed_by, as_of in self._files.get(path, ()):
+            # A checkout that is behind a colleague's must not undo what they imported.
+            if as_of and times.to_text(repositories.last_edited(path)) <= as_of:
+                continue
             with self._database.read() as connection:
                 for row in connection.execute(sql("transfer.from_note"), {"seqs": seqs}):
                     memory = Stored._make((*map(decode, row), claimed_by))

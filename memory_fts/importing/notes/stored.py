@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+from ...memories.origins import CLIPPED_TAG
 from ...memories.validation import Row
 from ...model import limits, records
 from ..entries import STATUS_TAG
@@ -16,6 +17,7 @@ class Earlier(NamedTuple):
     path: Path
     seqs: str  # as JSON
     claimed_by: str | None = None  # the file's project, if they have none yet
+    as_of: str | None = None  # for a colleague's import: when they last changed
 
 
 class Amendment(NamedTuple):
@@ -61,7 +63,7 @@ def succeeding(passage: Checked, earlier: list[Stored]) -> Row:
     if not earlier:
         return row
     first = earlier[0]
-    kept = [tag for tag in read_tags(first.tags) if not tag.startswith(STATUS_TAG)]
+    kept = [tag for tag in without_clipped(read_tags(first.tags)) if not tag.startswith(STATUS_TAG)]
     says_the_same = first.active and first.content.endswith(passage.text.body)
     return row._replace(
         category=first.category if row.category == "fact" else row.category,
@@ -70,6 +72,11 @@ def succeeding(passage: Checked, earlier: list[Stored]) -> Row:
         created_at=row.created_at
         or (records.read_time(first.created_at) if says_the_same else None),
     )
+
+
+def without_clipped(tags: list[str]) -> list[str]:
+    """Only the note itself says whether it was saved from the web."""
+    return [tag for tag in tags if not tag.startswith(CLIPPED_TAG)]
 
 
 def intent_parts(intent: str | None) -> list[str]:

@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from ..helpers import COMMAND
 
+PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]  # the quickest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -40,7 +41,7 @@ def address(store):
 @pytest.fixture(scope="module")
 def browser():
     """For one module, since Playwright's event loop would be in the way of asynchronous tests."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if not program:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("no chromium on PATH for the page's tests")

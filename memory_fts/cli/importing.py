@@ -92,7 +92,7 @@ def _summary(report: ImportReport) -> str:
         "erased": report["erased"],
         "skipped": report["skipped"],
         "earlier versions superseded": report["superseded"],
-        "hidden, since their notes no longer say so": report["hidden"],
+        "hidden, since their source no longer has them": report["hidden"],
         "turns with a credential removed": report["redacted"],
         "erased here as in the other store": report["removed"],
         "rival corrections to review": report["rivals"],

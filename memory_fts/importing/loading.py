@@ -1,7 +1,7 @@
 """The second pass of an import: writes checked rows in short transactions, or only counts."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import TypeVar
 
@@ -28,8 +28,14 @@ _UNLINKED = "relations between records that the file does not hold"
 
 class Loader:
     def __init__(
-        self, database: Database, now: str, report: ImportReport, sources: Sources
+        self,
+        database: Database,
+        now: str,
+        report: ImportReport,
+        sources: Sources,
+        earlier_ids: Mapping[str, set[str]],
     ) -> None:
+        self._earlier_ids = earlier_ids
         self._database = database
         self._sources = sources
         self._now = now
@@ -80,7 +86,8 @@ class Loader:
         if not self._dry_run:
             connection.execute(sql("memories.hash_foreign_rows"))
         self._unsaid.difference_update(pending.row.id for pending in batch)
-        judged = _without_dismissed(connection, batch, duplicates.judge(connection, batch))
+        verdicts = duplicates.judge(connection, batch)
+        judged = _without_dismissed(connection, batch, verdicts, self._earlier_ids)
         new = [(verdict.id, pending.row) for pending, verdict in judged if verdict.kind == "new"]
         self._report["imported"] += len(new)
         for memory_id, row in new:
@@ -171,16 +178,20 @@ class Loader:
 
 
 def _without_dismissed(
-    connection: apsw.Connection, batch: list[Pending], verdicts: list[Verdict]
+    connection: apsw.Connection,
+    batch: list[Pending],
+    verdicts: list[Verdict],
+    earlier_ids: Mapping[str, set[str]],
 ) -> list[tuple[Pending, Verdict]]:
     """What someone forgot, corrected or erased must not come back as its next version."""
-    ids = records.to_json([old_id for pending in batch for old_id in pending.replaces])
+    earlier = [earlier_ids.get(pending.row.id, pending.replaces) for pending in batch]
+    ids = records.to_json([old_id for old_ids in earlier for old_id in old_ids])
     dismissed = {name for (name,) in connection.execute(sql("transfer.dismissed"), {"ids": ids})}
     return [
         (pending, verdict)
-        if verdict.kind != "new" or dismissed.isdisjoint(pending.replaces)
+        if verdict.kind != "new" or dismissed.isdisjoint(old_ids)
         else (pending, Verdict("dismissed", verdict.id))
-        for pending, verdict in zip(batch, verdicts, strict=True)
+        for pending, verdict, old_ids in zip(batch, verdicts, earlier, strict=True)
     ]
 
 

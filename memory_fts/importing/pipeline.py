@@ -6,6 +6,7 @@ interrupted import again adds just what is missing.
 
 import pickle
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import lru_cache, partial
@@ -107,7 +108,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         rest = others.batches(lambda done: progress("Storing", own.count + done, total))
         sources = Sources(readers.source_id(path) if path is given else readers.PIPE, bool(folder))
         merged = report["imported"]
-        loader = Loader(database, rules.now, report, sources)
+        loader = Loader(database, rules.now, report, sources, checker.earlier_ids)
         loader.load(rest, checker.links, checker.placing.changes, checker.unsaid)
     report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
     report["warnings"] += checker.placing.remarks()
@@ -144,13 +145,14 @@ class _Checker:
         self.others = _Spool(Pending)
         self.links: list[Link] = []
         self.unsaid: set[str] = set()  # ids of what a transcript holds but nobody said
+        # By a turn's id, those under which any of the files says that it may have been stored.
+        self.earlier_ids: defaultdict[str, set[str]] = defaultdict(set)
         self.placing = Placing(database, options.default, folder, options.dry_run)
         self._rules = rules
         self._files = AboutFiles(database, rules.project)
         self._default = options.default
         self._file = ""  # of a folder, to say before a line number
         self._path: Path | None = None  # of the file that is being read
-        self._worked_in: dict[str | None, str] = {}  # the first folder of each conversation
         self._spelled = lru_cache(maxsize=10_000)(partial(projects.resolve, database))
 
     def close(self) -> None:
@@ -200,10 +202,11 @@ class _Checker:
     def _take_record(self, entry: Found | Foreign | Turn) -> None:
         if isinstance(entry, Turn):
             row = self._rules.row(entry.record)
-            if entry.folder:  # only the first counts, since the agent may `cd` elsewhere
-                self._worked_in.setdefault(row.source_id, entry.folder)
-            if not self._default.is_named and (folder := self._worked_in.get(row.source_id)):
-                row = row._replace(project=self.placing.belonging.of_folder(folder))
+            if not self._default.is_named:
+                project = self.placing.of_conversation(row.source_id, entry.folder)
+                row = row._replace(project=project or row.project)
+            if entry.replaces:
+                self.earlier_ids[row.id].update(entry.replaces)
             self.report["redacted"] += entry.redacted
             self.others.add(Pending(row, replaces=entry.replaces))
         elif isinstance(entry, Foreign):

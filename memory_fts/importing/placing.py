@@ -36,6 +36,7 @@ class Placing:
         self._default = default
         self._folder = folder
         self._notes: dict[str | None, Notes] = {}
+        self._conversations: dict[str | None, str | None] = {}
         self._placed: set[str] = set()
 
     def place(self, file: Path) -> str | None:
@@ -44,6 +45,19 @@ class Placing:
         if project and project != self._default.project:
             self._placed.add(project)
         return project
+
+    def of_conversation(self, source: str | None, folder: str | None) -> str | None:
+        """The project that its stored turns have, or else that of the first folder that it names.
+
+        Later folders do not count, since the agent may `cd` elsewhere.
+        """
+        if source not in self._conversations:
+            with self._database.read() as connection:
+                stored = connection.execute(sql("turns.project"), {"source": source}).get
+            self._conversations[source] = records.decode(stored)
+        if folder and not self._conversations[source]:
+            self._conversations[source] = self.belonging.of_folder(folder)
+        return self._conversations[source]
 
     def _project_of(self, file: Path, belonging: Belonging) -> str | None:
         if self._default.is_named:

@@ -17,6 +17,7 @@ _FRAME_WORDS = 3  # "Always use npm" and "Always use tabs" share two, and both h
 _MOST_BESIDE_REJECTED = 5  # a text is about a thing if one in so many of its words is shared
 _FILLERS = ("always", "never", "now", "recently", "s")  # which are not what a text is about
 _NO_SUBJECT = frozenset(pairing.stems(" ".join(_FILLERS)))
+_STATES = frozenset().union(*change.ENDS_STATE.values())
 _ENDS_STATE = {
     pairing.stems(verb)[0]: pairing.stems(" ".join(states))
     for verb, states in change.ENDS_STATE.items()
@@ -33,16 +34,19 @@ def at_a_glance(judged: Sequence[Memory], others: Sequence[Memory]) -> list[tupl
         o for o in cued if change.rejected(o.content[: pairing.COMPARED_LENGTH], words[o.id])
     ]
     ending = [o for o in cued if o.tags and change.tells_of_an_end(words[o.id])]
+    moving = [other for other, theirs in held if not theirs.isdisjoint(change.ENDS_STATE)]
     found = []
     for memory in judged:
         own = words.get(memory.id) or pairing.words_of(memory.content)
         subject = next(filterfalse(skipped.__contains__, own), None)
         later = rejecting + [o for o in ending if not set(o.tags).isdisjoint(memory.tags)]
+        if not _STATES.isdisjoint(own):
+            later += moving
         for other, theirs in held:
             if subject in theirs and other.created_at > memory.created_at:
                 old, new = set(own) - skipped, theirs - skipped
                 most = len(old) if change.is_told(words[other.id]) else max(len(old), len(new))
-                if 2 * len(old & new) > most or not theirs.isdisjoint(change.ENDS_STATE):
+                if 2 * len(old & new) > most:
                     later.append(other)
         found += [(memory, other) for other in later if other.created_at > memory.created_at]
     return found

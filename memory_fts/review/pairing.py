@@ -84,7 +84,7 @@ def _note(
     source_type: str | None = None,
 ) -> Note:
     words = words_of(content)
-    own = _stems(words)
+    own = _stems(words, languages.guess(words))
     tells_of_change = change.is_told(words)
     return Note(
         memory_id,
@@ -113,8 +113,8 @@ def stems(text: str) -> tuple[str, ...]:
     return tuple(_stems(_words(text)))
 
 
-def _stems(words: list[str]) -> dict[str, None]:
-    stop_words = languages.stop_words(languages.ENGLISH)
+def _stems(words: list[str], language: str | None = None) -> dict[str, None]:
+    stop_words = languages.stop_words(language or languages.ENGLISH)
     return {w[:_STEM_LENGTH] if w.isalpha() else w: None for w in words if w not in stop_words}
 
 

@@ -14,8 +14,7 @@ from ..text import change, languages, spelling
 _COMPARED_LENGTH = 300
 _SHORT_RULE = 12  # words
 _COMMON = 5  # a word in more memories than this is no single rule's subject
-_NEGATIONS = frozenset({"not", "never", "no", "don", "dont", "avoid", "stop"})
-_OF_ANY_RULE = _NEGATIONS | frozenset(
+_OF_ANY_RULE = change.NEGATIONS | frozenset(
     """always must should use uses using used user want wants prefer prefers like likes
     run keep make ask now longer instead please""".split()  # noqa: SIM905
 )
@@ -72,7 +71,7 @@ def _subjects(words: list[str], general: frozenset[str]) -> set[str]:
 
 def _frames(words: list[str], general: frozenset[str]) -> set[object]:
     """A short rule with a gap for each of its subjects in turn."""
-    short = words if len(words) <= _SHORT_RULE else []
+    short = words if 1 < len(words) <= _SHORT_RULE else []
     gaps = (n for n, word in enumerate(short) if word not in general and len(word) > 1)
     return {(*short[:n], None, *short[n + 1 :]) for n in gaps}
 
@@ -85,7 +84,7 @@ def _name_other_means(new: set[str], old: set[str]) -> bool:
 def _differ(new: list[str], old: list[str], shared: object) -> bool:
     """One forbids what the other names, or the same sentence names something else."""
     if isinstance(shared, str):
-        return _NEGATIONS.isdisjoint(new) != _NEGATIONS.isdisjoint(old)
+        return change.NEGATIONS.isdisjoint(new) != change.NEGATIONS.isdisjoint(old)
     return new != old
 
 

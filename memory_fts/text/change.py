@@ -4,14 +4,15 @@ Words are in lower case, and those of an unspaced script are pairs of letters.
 """
 
 import re
+from collections.abc import Set
 from itertools import pairwise
 
 # These say that something has ended. The others may as well introduce an addition.
 _ENDING = frozenset(
     """anymore formerly moved switched migrated replaced replaces upgraded downgraded renamed
     rewritten reverted correction dropped removed deleted retired deprecated cancelled canceled
-    stopped ended gone umgestellt ersetzt 改为 改成 改用 不再 换成 迁移 搬到 搬去 搬家
-    移行""".split()  # noqa: SIM905
+    stopped ended gone umgestellt ersetzt verschoben 改到 変わ 改为 改成 改用 不再 换成 迁移 搬到
+    搬去 搬家 移行""".split()  # noqa: SIM905
 )
 _WORDS = _ENDING | frozenset(
     """now henceforth since again instead old previous previously former changed adopted updated
@@ -20,6 +21,9 @@ _WORDS = _ENDING | frozenset(
 )
 _ENDING_PAIRS = {"longer": "no", "more": "any", "today": "from", "mehr": "nicht", "no": "ya"}
 
+# The t is that of "can't" and "won't".
+NEGATIONS = frozenset({"not", "never", "no", "don", "dont", "t", "avoid", "stop", "nicht", "kein"})
+_NEGATING_SIGNS = frozenset("不没沒别勿")
 _ADDING = frozenset({"also", "additionally", "addition", "auch", "también", "aussi"})
 
 # A clause that names what is given up holds one of these, which are quicker to look for.
@@ -61,6 +65,10 @@ def tells_of_an_end(words: list[str]) -> bool:
     return not _ENDING_PAIRS.keys().isdisjoint(words) and any(
         _ENDING_PAIRS.get(word) == before for before, word in pairwise(words)
     )
+
+
+def negates(words: Set[str]) -> bool:
+    return not (NEGATIONS.isdisjoint(words) and _NEGATING_SIGNS.isdisjoint("".join(words)))
 
 
 def adds(words: list[str]) -> bool:

@@ -3,12 +3,18 @@
 import json
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from ..model import records
-from . import spelling
+from . import change, spelling
 
 _ALIKE = 0.8  # the least share of two texts' distinct words that both hold (Jaccard index)
 _WORD = re.compile(r"\w+")
+
+
+class _Words(NamedTuple):
+    distinct: frozenset[str]
+    in_order: tuple[str, ...]
 
 
 class IsCopy:
@@ -19,15 +25,16 @@ class IsCopy:
     """
 
     def __init__(self) -> None:
-        self._originals: list[frozenset[str]] = []
+        self._originals: list[_Words] = []
         self._is_copy = False
 
     def step(self, *arguments: object) -> None:
         asked, words = str(arguments[0]), _words(arguments[1] or b"")
-        self._is_copy = bool(words) and any(
-            _are_alike(words, one) and not _holds_any(words - one, asked) for one in self._originals
+        self._is_copy = bool(words.distinct) and any(
+            _are_alike(words, one) and not _holds_any(words.distinct - one.distinct, asked)
+            for one in self._originals
         )
-        if words and not self._is_copy:
+        if words.distinct and not self._is_copy:
             self._originals.append(words)
 
     def value(self) -> bool:
@@ -40,11 +47,15 @@ class IsCopy:
         raise ValueError("The frame must begin at the first row.")
 
 
-def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
+def _are_alike(first: _Words, second: _Words) -> bool:
+    one, other = first.distinct, second.distinct
     if min(len(one), len(other)) < _ALIKE * max(len(one), len(other)):
         return False
+    if one == other:  # "Postgres instead of MySQL" is not "MySQL instead of Postgres"
+        return first.in_order == second.in_order
     shared = len(one & other)
-    return shared >= _ALIKE * (len(one) + len(other) - shared)
+    is_near = shared >= _ALIKE * (len(one) + len(other) - shared)
+    return is_near and not change.negates(one ^ other)
 
 
 def _holds_any(words: frozenset[str], stems: str) -> bool:
@@ -52,7 +63,8 @@ def _holds_any(words: frozenset[str], stems: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _words(text: bytes) -> frozenset[str]:
+def _words(text: bytes) -> _Words:
     pieces = spelling.spaced_out((records.decode(text) or "").casefold())
     pairs = (pair for unspaced in pieces[1::2] for pair in spelling.pairs(unspaced))
-    return frozenset((*_WORD.findall(" ".join(pieces[::2])), *pairs))
+    found = (*_WORD.findall(" ".join(pieces[::2])), *pairs)
+    return _Words(frozenset(found), tuple(dict.fromkeys(found)))

@@ -10,7 +10,8 @@ _OPENERS = (
     "never,always,do not,don't,dont,avoid,under no circumstances,from now on,going forward,"
     "ask before,ask first,check with,prefer,only use,use only,only ever,whenever,every time,"
     "make sure,be sure to,remember to,forbidden,"
-    "nie,niemals,immer,nunca,siempre,jamás,sempre,jamais,ne jamais,toujours,"
+    "nie,niemals,bitte nicht,bitte immer,immer,"
+    "nunca,siempre,jamás,sempre,jamais,ne jamais,toujours,"
     "non fare mai,nooit,altijd,никогда,всегда,нельзя,asla,her zaman,nigdy,zawsze"
 )
 # These make a rule wherever they stand.
@@ -23,6 +24,9 @@ _BINDING = (
     "interdit,ne doit jamais,proibido,vietato,запрещено,yasak"
 )
 _BINDING_UNSPACED = "禁止,不要,不得,必须,必須,务必,绝不,始终,必ず,絶対,절대,항상,금지"
+_NOT_BINDING_UNSPACED = re.compile(
+    "不要[紧緊钱錢]|不得[不了已]|[怪舍捨巴恨记記]不得"
+)  # idioms such as "no matter"
 # These make one in a preference, and hint at one elsewhere.
 _OBLIGING = "must,mandatory,approval,sign-off,insists"
 _WISHING = "never,always,only,no,not,wants,prefers,likes,expects,needs,requires,should,has to"
@@ -129,7 +133,9 @@ def _wording(text: str) -> Wording:
     for place, sentence in enumerate(_SENTENCE_END.split(prose)):
         words = _words(sentence).replace(" must have ", " ")
         opening = max(map(_opening, _CLAUSE_END.split(sentence)))
-        unspaced = not sentence.isascii() and _holds(sentence, _BINDING_UNSPACED.split(","))
+        unspaced = not sentence.isascii() and _holds(
+            _NOT_BINDING_UNSPACED.sub("", sentence), _BINDING_UNSPACED.split(",")
+        )
         if opening is Wording.RULE or unspaced or _holds(words, _BINDS):
             return Wording.ASIDE if place else Wording.RULE
         if _holds(words, _OBLIGES):

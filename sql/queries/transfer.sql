@@ -109,9 +109,12 @@ UPDATE memories SET active = 0, superseded_by = :successor, expires_at = :now, u
 WHERE id = :id AND superseded_by ISNULL AND (active = 1 OR expires_at IS updated_at);
 
 -- name: inherit
--- What use has added to a memory passes to its new version.
+-- What use has added to a memory passes to its new version, as does the project that a turn was moved to.
 INSERT INTO feedback_log (memory_id, useful, context, query, created_at)
 SELECT :successor, useful, context, query, created_at FROM feedback_log WHERE memory_id = :id ORDER BY id;
+UPDATE memories AS new SET project = old.project FROM memories AS old
+WHERE new.id = :successor AND old.id = :id AND new.source_type = 'conversation' AND new.project IS NOT old.project
+    AND EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = :id AND field = 'project');
 UPDATE memories AS new
 SET useful_count = new.useful_count + old.useful_count,
     not_useful_count = new.not_useful_count + old.not_useful_count,

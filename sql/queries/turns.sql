@@ -8,6 +8,11 @@ WHERE id IN (SELECT value FROM json_each(:ids)) AND active = 1
     AND (refreshed_at ISNULL OR updated_at IS created_at)
 ORDER BY id;
 
+-- name: project
+-- That of the conversation's first turn, leaving aside turns that someone has moved if there are others.
+SELECT CAST(project AS BLOB) FROM memories AS m WHERE {is_turn} AND m.source_id = :source
+ORDER BY EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = m.id AND field = 'project'), created_at, seq LIMIT 1;
+
 -- name: strayed
 -- Version 0.2 gave a turn the project of the folder that the agent had moved to. Of :projects, which
 -- are ids with the project that each would get now, these are the turns whose conversation begins in

@@ -177,7 +177,7 @@ def test_importing_again_leaves_a_conversation_in_the_project_that_was_named(sto
     store.import_file(chat(tmp_path / "one.jsonl", shop), project="private")
     for _ in range(2):
         store.import_file(chat(tmp_path / "one.jsonl", shop, shop))
-    assert placed(store) == [("Turn 0", "private"), ("Turn 1", "shop")]
+    assert placed(store) == [("Turn 0", "private"), ("Turn 1", "private")]
 
 
 def test_a_home_folder_of_dotfiles_has_only_the_folders_that_it_tracks(store, home):

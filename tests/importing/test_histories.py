@@ -16,7 +16,7 @@ from memory_fts.storage.sqlfiles import sql
 from ..helpers import assert_sound, query
 from .histories import CLAUDE, FILES, header, timed, write_all
 from .loading import bring_in, current, held, only, write
-from .test_conversations import codex_line
+from .test_conversations import GEMINI_HEADER, codex_line
 
 RIGHT = {
     "claude": [
@@ -208,3 +208,21 @@ def test_old_turns_are_not_prunable(store, files, clock):
     bring_in(store, "hugo")
     clock.pass_days(20_000)
     assert [row["content"] for row in store.prune()] == RIGHT["hugo"]
+
+
+def test_a_turn_that_was_erased_from_a_fork_does_not_return_with_its_parent(store):
+    said = codex_line("user", "My locker code is zebra")
+    fork = timed(11, header("f", forked_from_id="p"), said)
+    bring_in(store, "sessions/rollout-2-f.jsonl", fork)
+    store.forget(only(store, "zebra")["id"], erase=True)
+    write(store.path.parent / "sessions/rollout-1-p.jsonl", timed(10, header("p"), said))
+    store.import_file(store.path.parent / "sessions")
+    assert not held(store)
+
+
+def test_a_rewind_to_a_compressions_copy_takes_back_the_original(store):
+    texts = ["alpha", "beta", "<state_snapshot>x</state_snapshot>", "beta", "gamma"]
+    said = [{"id": str(n), "type": "user", "content": text} for n, text in enumerate(texts)]
+    chat = timed(10, GEMINI_HEADER, *said[:4], {"$rewindTo": "3"}, said[4])
+    bring_in(store, "session.jsonl", chat)
+    assert [memory["content"] for memory in held(store)] == ["alpha", "gamma"]

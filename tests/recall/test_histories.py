@@ -54,3 +54,16 @@ def test_the_users_turns_come_first_unless_the_query_says_you(store):
     fill(store, talk("b", "Kraken recipe", author="assistant"))
     assert store.recall("my kraken recipe")[0].author == "user"
     assert store.recall("the kraken recipe that you gave")[0].author == "assistant"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("we will deploy", "we will not deploy"),
+        ("use Postgres instead of MySQL", "use MySQL instead of Postgres"),
+        ("我们决定周五部署", "我们决定周五不部署"),
+    ],
+)
+def test_a_reversal_is_no_copy(store, first, second):
+    fill(store, talk("a", f"{SAVED}: {first}") + talk("b", f"{SAVED}: {second}"))
+    assert len(found(store, "kraken")) == 2

@@ -24,3 +24,9 @@ def test_a_move_outdates_the_address_of_whoever_moved(store, text, replaces):
     if replaces:
         assert [other["content"] for other in stored.similar] == [OLD]
     assert store.recall("北京朝阳区")[0].newer == (stored.id if replaces else None)
+
+
+def test_a_move_in_the_first_person_is_marked_when_both_are_found(store):
+    fill(store, [{"content": "我住在北京", "created_at": "2020-01-01"}])
+    moved = store.store("我搬到了上海")
+    assert {hit.newer for hit in store.recall("北京 上海")} == {moved.id, None}

@@ -71,6 +71,7 @@ def test_a_correction_is_noticed_by_words(store, add, first, second):
         ("The user's sister lives in Berlin", "The user moved to Lisbon"),
         ("Always use npm", "Always use tabs"),
         ("The parser returns a list", "The API no longer returns XML"),
+        ("Meine Tochter geht in Berlin zur Schule", "Meine Nichte geht in Berlin zur Schule"),
         ("备份每天晚上三点运行", "备份使用密钥加密"),
     ],
 )

@@ -118,3 +118,11 @@ def test_prune_never_calls_a_rule_faded(store, aged):
 )
 def test_wording(text, expected):
     assert rules.wording(text, []) is expected
+
+
+def test_idioms_are_no_rules_and_unspaced_rules_no_rivals(store, clock):
+    for text in ("这个问题不要紧", "不要直接推送到主分支", "必ず日本語で答えてください"):
+        store.store(text)
+        clock.pass_days(1)
+    rules = store.brief(rules_only=True)
+    assert len(rules.splitlines()) == 2 and "不要紧" not in rules and "2026" not in rules

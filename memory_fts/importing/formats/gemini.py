@@ -4,7 +4,7 @@ Later lines replace and drop earlier ones, so no turn is given before the file's
 """
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import dropwhile, zip_longest
 from pathlib import Path
 
 from ..decoding import Source
@@ -30,7 +30,6 @@ def read(source: Source) -> Iterator[Entry]:
     conversation = Conversation("gemini", source.path.stem, folder=root)
     is_subagent = False
     kept: dict[str, Said] = {}
-    rewound: list[Said] = []
     for number, entry in enumerate(_records(source)):
         if not isinstance(entry, Found):
             yield entry
@@ -40,8 +39,10 @@ def read(source: Source) -> Iterator[Entry]:
             conversation = conversation._replace(id=record["sessionId"])
             is_subagent = record.get("kind") == "subagent"
         if "$rewindTo" in record and (target := str(record["$rewindTo"])) in kept:
-            while target in kept:
-                rewound.append(kept.popitem()[1])
+            # They keep their place, to find what they are copies of, but not their ids.
+            for place, key in enumerate(list(dropwhile(target.__ne__, kept))):
+                kept[f"#{number}.{place}"] = said = kept.pop(key)
+                said.dropped = turns.DISCARDED
         if is_subagent or "type" not in record:
             yield turns.SUBAGENTS if is_subagent else turns.NOT_SAID
             continue
@@ -54,7 +55,6 @@ def read(source: Source) -> Iterator[Entry]:
             drafts = [*earlier.drafts, earlier.message.text][-_MOST_DRAFTS:]
             yield turns.DISCARDED
         kept[key] = Said(conversation, message, drafts)
-    yield from (turns.DISCARDED._replace(retires=tuple(said.ids())) for said in rewound)
     yield from _without_compressions(list(kept.values()))
 
 
@@ -64,12 +64,13 @@ def _without_compressions(messages: list[Said]) -> Iterator[Entry]:
     for said, following in zip_longest(messages, messages[1:]):
         author, text = said.words
         is_thanked = following and following.message.text == _THANKS  # a model may add a preface
-        if author == turns.USER and (_SUMMARY in text if is_thanked else text.startswith(_SUMMARY)):
+        is_summary = _SUMMARY in text if is_thanked else text.startswith(_SUMMARY)
+        if author == turns.USER and is_summary and not said.dropped:
             runs.append([])
         elif text and (text != _THANKS or runs[-1] or len(runs) == 1):
             runs[-1].append(said)
             continue
-        said.dropped = turns.NOT_SAID
+        said.dropped = said.dropped or turns.NOT_SAID
         yield from said.entries()
     real: list[Said] = []
     for run in runs:
@@ -78,8 +79,11 @@ def _without_compressions(messages: list[Said]) -> Iterator[Entry]:
         count = next((n for n in sizes if before[-n] == after[0] and before[-n:] == after[:n]), 0)
         for original, copy in zip(real[len(real) - count :], run, strict=False):
             original.copies.append(copy)
+            original.dropped = copy.dropped
             yield turns.REPEATED
         real += run[count:]
+        yield from (entry for said in real if said.dropped for entry in said.entries())
+        real = [said for said in real if not said.dropped]
     for said in real:
         yield from said.entries()
 

@@ -574,7 +574,7 @@ class MemoryStore:
         """Vote on one note. It is a vote on its memory, and only this store learns the trigger.
 
         :param note: An `id` from `activity`.
-        :param useful: Whether it helped. The same vote again changes nothing.
+        :param useful: Whether it helped. It takes the place of an earlier vote on this note.
         """
         useful = fields.parse("useful", useful)
         vote: Vote = {"useful": useful, "context": None, "query": None, "created_at": self._now()}
@@ -697,7 +697,9 @@ class MemoryStore:
         from .review import deciding
 
         self._scope.whole_store()
-        decided = deciding.decide(self._scope.writing(), findings, choice, first, self._now())
+        decided = deciding.decide(
+            self._scope.writing(), findings, choice, first, self._clock(), self._half_life
+        )
         for added in filter(None, (step.added for step in decided.steps)):
             self._engine.meaning.embed_now(added)
         return decided
@@ -712,14 +714,14 @@ class MemoryStore:
         undoing.undo(self._database, decided.steps, self._now())
 
     def are_open(self, findings: list[Finding]) -> list[bool]:
-        """For each finding, False if its memories were since hidden, erased, paired off or seen.
+        """For each finding, False if a later change to its memories has settled it.
 
         :param findings: From `review`.
         """
         from .review import deciding
 
         with self._database.read() as connection:
-            return deciding.are_open(connection, findings)
+            return deciding.are_open(connection, findings, self._clock(), self._half_life)
 
     def memories_of(self, finding: Finding) -> list[Memory]:
         """The memories of a finding, whole and as they are now.

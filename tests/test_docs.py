@@ -113,3 +113,11 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 heading.lower().replace(" ", "-").replace("`", "") for heading in headings
             ]
+
+
+def test_the_page_names_only_commands_that_exist():
+    templates = (ROOT / "memory_fts/web/templates").iterdir()
+    named = {
+        n for t in templates for n in re.findall(r"<code>memory-fts (\w+)", t.read_text("utf-8"))
+    }
+    assert named and named <= set(cli.list_commands(None))

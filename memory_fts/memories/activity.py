@@ -123,7 +123,11 @@ def vote_on_note(access: Access, note: int, vote: Vote) -> None:
         if not row:
             raise InvalidInputError(f"The activity has no note {note}; it is kept {DAYS} days.")
         if row[1] != _outcome_of(vote):
-            feedback.vote(connection, lookup.require(connection, row[0], access.within), vote)
+            memory = lookup.require(connection, row[0], access.within)
+            if row[1] in ("useful", "not_useful"):  # a note has one vote
+                earlier = {"id": memory.id, "useful": not vote["useful"]}
+                connection.execute(sql("memories.take_back_vote"), earlier)
+            feedback.vote(connection, memory, vote)
             _set_outcome(connection, note, _outcome_of(vote))
 
 

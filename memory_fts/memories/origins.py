@@ -64,8 +64,16 @@ def is_colleagues(memory: Memory, owner: Owner) -> bool:
 
 def is_anothers_personal(memory: Memory, owner: Owner) -> bool:
     """Whether it says who someone else is, or how they like things done for themselves."""
-    if _is_written_by(memory, owner):
-        return False
+    return not _is_written_by(memory, owner) and _is_personal(memory)
+
+
+def are_about_two_people(one: Memory, other: Memory) -> bool:
+    """Then neither replaces the other, however alike they are."""
+    is_by_two = one.author != other.author and (one.received or other.received)
+    return is_by_two and (_is_personal(one) or _is_personal(other))
+
+
+def _is_personal(memory: Memory) -> bool:
     if memory.category == "identity" or rules.describes_person(memory.content, memory.author):
         return True
     if memory.category != "preference":

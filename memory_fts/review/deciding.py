@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import apsw
 
 from ..memories import lookup, writing
 from ..memories.access import Access
-from ..model import records
+from ..model import records, times
 from ..model.errors import InvalidInputError, StorageError
 from ..model.records import Memory
 from ..storage.sqlfiles import sql
-from . import undoing
+from . import pruning, undoing
 from .choices import KINDS, Choice
 from .findings import Finding, keep
 
@@ -23,10 +24,19 @@ class Decided:
     steps: list[undoing.Step] = field(default_factory=list, repr=False)
 
 
-def are_open(connection: apsw.Connection, findings: Sequence[Finding]) -> list[bool]:
+def are_open(
+    connection: apsw.Connection, findings: Sequence[Finding], now: float, half_life: float | None
+) -> list[bool]:
     asked = [[f["kind"], *(memory["id"] for memory in f["memories"][::-1])] for f in findings]
     rows = connection.execute(sql("review.open"), {"findings": records.to_json(asked)})
     places = {place for (place,) in rows}
+    # A vote, a recall or a new expiry may have rescued a memory since it was found.
+    doubted = {n: f["memories"][0]["id"] for n, f in enumerate(findings) if f["kind"] == "prunable"}
+    if doubted:
+        still = {
+            row["id"] for row in pruning.find(connection, None, now, half_life, [*doubted.values()])
+        }
+        places -= {place for place, memory_id in doubted.items() if memory_id not in still}
     return [place in places for place in range(len(findings))]
 
 
@@ -35,7 +45,12 @@ def memories_of(connection: apsw.Connection, finding: Finding) -> list[Memory]:
 
 
 def decide(
-    access: Access, findings: Sequence[Finding], choice: Choice, first: bool, now: str
+    access: Access,
+    findings: Sequence[Finding],
+    choice: Choice,
+    first: bool,
+    now: float,
+    half_life: float | None,
 ) -> Decided:
     for kind in {finding["kind"] for finding in findings}:
         if choice not in KINDS[kind].choices:
@@ -44,11 +59,7 @@ def decide(
             raise InvalidInputError("Only in a similar pair can the first memory be chosen.")
     decided = Decided()
     with access.database.read() as connection:
-        waiting = [
-            f
-            for f, is_open in zip(findings, are_open(connection, findings), strict=True)
-            if is_open
-        ]
+        waiting = list(compress(findings, are_open(connection, findings, now, half_life)))
     if choice == "keep" and all(finding["kind"] == "new" for finding in waiting):
         # Seeing a project's latest covers those before it.
         latest = {finding["memories"][0].get("project"): finding for finding in waiting}
@@ -57,9 +68,10 @@ def decide(
         try:
             with access.database.write() as connection:
                 steps = [
-                    _carry_out(connection, access, finding, choice, first, now)
+                    _carry_out(connection, access, finding, choice, first, times.to_text(now))
                     for finding in waiting[start : start + undoing.BATCH]
-                    if are_open(connection, [finding])[0]  # the one before may have settled it
+                    # The one before may have settled it.
+                    if are_open(connection, [finding], now, half_life)[0]
                 ]
         except StorageError as error:
             if not decided.steps:

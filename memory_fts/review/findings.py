@@ -6,7 +6,7 @@ from typing import Literal, NotRequired, TypedDict, TypeVar
 
 import apsw
 
-from ..memories import files, lookup, writing
+from ..memories import files, lookup, origins, writing
 from ..memories.filters import Filters
 from ..model import records
 from ..model.results import Progress, Similar
@@ -136,7 +136,16 @@ class Review:
         rows = self._connection.execute(sql("review.notes"), self._bindings)
         pairs = all_pairs.find(self._connection, self._meaning, rows, self._is_cleared, progress)
         for pair in _counted(pairs, "Listing similar memories", progress):
-            yield self._finding("similar", _SIMILAR, pair.earlier_id, pair.later_id)
+            finding = self._finding("similar", _SIMILAR, pair.earlier_id, pair.later_id)
+            if finding and not self._is_about_two_people(finding["memories"]):
+                yield finding
+
+    def _is_about_two_people(self, pair: list[Shown]) -> bool:
+        if pair[0].get("author") == pair[1].get("author"):  # spares reading most pairs whole
+            return False
+        return origins.are_about_two_people(
+            *(lookup.require(self._connection, m["id"]) for m in pair)
+        )
 
     def _prunable(self, progress: Progress) -> Iterator[Finding | None]:
         rows = pruning.find(self._connection, self._project, self._now, self._half_life)

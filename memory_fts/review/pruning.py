@@ -23,9 +23,14 @@ class Prunable(TypedDict):
 
 
 def find(
-    connection: apsw.Connection, project: str | None, now: float, half_life: float | None
+    connection: apsw.Connection,
+    project: str | None,
+    now: float,
+    half_life: float | None,
+    among: list[str] | None = None,
 ) -> list[Prunable]:
     parameters = {
+        "ids": None if among is None else records.to_json(among),
         "project": project,
         "today": times.julian_day(now),
         "half_life": half_life_days(connection, half_life),

@@ -7,8 +7,10 @@ from . import spelling, terms
 
 
 def spans(query: str, content: str) -> list[tuple[int, int]]:
-    words = [term.word for term in terms.parse(query, Tuning()).terms]
-    stems = set(spelling.stems(" ".join(words)))
+    asked = terms.parse(query, Tuning()).terms
+    words = [term.word for term in asked]
+    forms = [form for term in asked if not term.is_quoted for form in term.alternatives]
+    stems = set(spelling.stems(" ".join([*words, *(f for f in forms if f.strip('"').isalpha())])))
     # Words as the index splits them: at camelCase, and where an unspaced script touches them.
     pattern = rf"[A-Z]?[a-z]+(?=[A-Z])|[^\W_{spelling.UNSPACED}]+"
     found = [

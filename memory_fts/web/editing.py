@@ -24,7 +24,7 @@ _LABELS = {
     "confidence": "Confidence",
     "source_trust": "Trust in the source",
 }
-_UNSEEN = ("author", "source_type", "extraction_method", "derived_from", "active")
+_UNSEEN = ("author", "source_type", "extraction_method", "derived_from")
 Form = dict[str, str]
 
 
@@ -46,6 +46,9 @@ def save(visit: Visit) -> Shown | Done:
             memory = _latest(visit)
         except NotFoundError:
             problem = "This memory was erased meanwhile. Saving now adds your text as a new one."
+            return _form(visit, "", seen, typed, problem, 409)
+        if not memory["active"]:
+            problem = "This memory is forgotten. Saving now adds your text as a new one."
             return _form(visit, "", seen, typed, problem, 409)
         current = _as_form(memory)
         if changed := [name for name in current if current[name] != seen[name]]:

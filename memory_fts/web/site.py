@@ -102,7 +102,11 @@ def undo(visit: Visit) -> Done:
     done = visit.site.undos.get(visit.text("undo"))
     if not (done and done.undo):
         raise InvalidInputError("That can no longer be undone.")
-    done.undo()
+    try:
+        done.undo()
+    except InvalidInputError:  # it never can be, and would stand in the way of earlier ones
+        visit.site.undos.pop(visit.text("undo"), None)
+        raise
     visit.site.undos.pop(visit.text("undo"), None)
     return Done(f"Undone: {done.message}")
 
@@ -126,7 +130,12 @@ def _respond(handler: Handler, request: Request, visit: Visit) -> Response:
     notice = None
     if "x-refresh" not in request.headers:  # the script shows only a part of such a reply
         notice, site.notice = site.notice, None
-    common = {"url": site.url, "given": visit.given, "can_change": not site.read_only}
+    common: dict[str, object] = {
+        "url": site.url,
+        "given": visit.given,
+        "can_change": not site.read_only,
+    }
+    common["last_undo"] = next(reversed(site.undos.copy().items()), None)
     text = templating.render(result.template, {**common, "notice": notice, **result.values})
     return HTMLResponse(text.encode(errors="replace"), result.status)
 

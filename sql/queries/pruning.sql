@@ -1,9 +1,13 @@
 -- The memories that are no longer of use.
 
 -- name: prunable
+-- Among the :ids, or among all if that is NULL.
 WITH judged AS MATERIALIZED (
     SELECT seq, f.pinned, f.useful, f.not_useful, julianday(m.expires_at) <= :today AS expired, {weight} AS weight
-    FROM memories AS m CROSS JOIN memory_factors AS f USING (seq)
+    FROM (
+        SELECT seq FROM memories WHERE :ids ISNULL
+        UNION ALL SELECT seq FROM json_each(:ids) CROSS JOIN memories ON memories.id = value
+    ) CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
     WHERE +m.active = 1 AND (:project ISNULL OR ifnull(m.project, '') IN ('', :project))
 )
 SELECT {columns},

@@ -53,7 +53,6 @@ WHERE (m.active = 1) <> (f.value ->> 0 = 'erasure')
     AND (f.value ->> 3 ISNULL OR EXISTS (SELECT 1 FROM memories WHERE id = f.value ->> 3))
     AND CASE f.value ->> 0
         WHEN 'similar' THEN other.active = 1
-        WHEN 'prunable' THEN m.pinned <> 1 OR m.expires_at NOTNULL
         WHEN 'new' THEN m.seq > ifnull((SELECT seq FROM memory_reviewed WHERE project = ifnull(m.project, '')), 0)
         ELSE 1 END;
 

@@ -65,3 +65,18 @@ def test_undoing_overwrites_no_later_change(store):
     with pytest.raises(InvalidInputError, match="changed since"):
         store.undecide(decided)
     assert OLD not in found(store)
+
+
+def test_a_memory_that_was_rescued_meanwhile_is_not_forgotten(store, clock):
+    voted, _ = store.store("The kraken is blue"), store.store("Invoices go out on Mondays")
+    clock.pass_days(400)
+    faded = [finding for finding in store.review() if finding["kind"] == "prunable"]
+    store.feedback(voted.id, True)
+    assert store.are_open(faded).count(True) == 1 == store.decide(faded, "forget").count
+    assert [memory.id for memory in store.newest()] == [voted.id]
+
+
+def test_two_peoples_preferences_are_no_pair(store):
+    for name, language in (("ada", "French"), ("bob", "German")):
+        store.restricted(author=name).store(f"I prefer all answers in {language}", "preference")
+    assert {finding["kind"] for finding in store.review()} == {"new"}

@@ -257,3 +257,16 @@ def test_a_command_that_a_note_only_describes_is_not_its_advice():
 def test_advice_is_followed_through_a_runner_too():
     commands = ["CI=1 uv run alembic merge heads"]
     assert evidence.prescribed("Run `alembic merge heads`.", commands) == {"alembic merge heads"}
+
+
+def test_a_changed_vote_on_a_note_takes_the_place_of_the_first(store, lesson):
+    asked(store)
+    [note] = store.activity()
+    for useful in (False, True, False, True):
+        store.activity_feedback(note["id"], useful)
+    memory = store.get(lesson)
+    assert (memory["useful_count"], memory["not_useful_count"], len(memory["feedback"])) == (
+        1,
+        0,
+        1,
+    )

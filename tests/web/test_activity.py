@@ -17,7 +17,7 @@ def send(store, session, name, **event):
 
 def test_sessions_show_their_notes_and_take_votes(store, page):
     page.get_by_role("link", name="Activity").click()
-    expect(page.get_by_role("main")).to_contain_text("memory-fts install")
+    expect(page.get_by_role("main")).to_contain_text("memory-fts setup")
 
     rule = store.store(HEBREW, "preference", pinned=True)
     send(store, "work", "SessionStart")

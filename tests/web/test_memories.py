@@ -140,3 +140,22 @@ def test_an_undo_overwrites_no_later_change(store):
     with pytest.raises(InvalidInputError, match="changed since"):
         store.undo_changes(moved)
     assert [memory.project for memory in store.newest()] == ["attic", "depot"]
+
+
+def test_undo_outlasts_a_reload_and_back_works_after_the_skip_link(store, page):
+    for text in ("The kraken is blue", "The zebra is striped"):
+        store.store(text)
+    page.reload()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.locator("[data-key='/']").fill("zebra")
+    expect(page.get_by_text("kraken")).to_have_count(0)
+    page.go_back()
+    expect(page.get_by_text("kraken")).to_have_count(1)
+
+    page.locator("[data-select-all]").check()
+    page.get_by_role("button", name="Forget").click()
+    page.get_by_role("link", name="Activity").click()
+    page.get_by_role("button", name="Take back the last change").click()
+    expect(page.get_by_role("status")).to_contain_text("Undone")
+    assert len(store.newest()) == 2

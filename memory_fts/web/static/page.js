@@ -23,6 +23,7 @@ function poll() {
 }
 
 let typing;
+let shown = location.search;
 
 document.addEventListener("input", ({ target }) => {
   if (target.matches("[data-select-all]")) {
@@ -34,11 +35,13 @@ document.addEventListener("input", ({ target }) => {
   address.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   // A search is one step of the history, however many letters it took.
   history[typing === target ? "replaceState" : "pushState"](null, "", address);
+  shown = address.search;
   typing = target.matches("select") ? null : target;
   refresh(address, "results");
 });
 
-addEventListener("popstate", () => location.hash || location.reload());
+// A jump within the view, as by the skip link, changes only the hash and needs no new list.
+addEventListener("popstate", () => location.search === shown || location.reload());
 
 document.addEventListener("keydown", (event) => {
   const isTyping = event.target.matches("input:not([type=checkbox]), textarea, select");

@@ -25,7 +25,9 @@ _ERROR = re.compile(
 )
 _ERROR_END = 1_000  # characters
 _PIPED_ERRORS = re.compile(r"(?:2>&1 *\||\|&) *(?:tail|head|tee|grep)\b")
-_SHOWING = re.compile(r"git (?:log|diff|show|blame|grep)\b|journalctl\b|.*\blogs\b")
+_SHOWING = re.compile(
+    r"git (?:log|diff|show|blame|grep)\b|journalctl\b|(?:[\w-]+ ){1,2}logs(?: |$)"
+)
 _UNEXPANDED = re.compile(r"\$\{[\w.]+\}")  # a client's placeholder for a value that it lacks
 _FILE_TOOL = re.compile(r"read|view|edit|write|replace|patch|^$", re.I)
 _PATH_KEYS = ("filepath", "absolutepath", "notebookpath", "targetfile", "path")

@@ -67,7 +67,7 @@ def plan(
 def _name(present: Present) -> tuple[str, list[str]]:
     if present.servers:
         return present.servers[0].name, []
-    taken = present.servers_file.table(present.client.servers_key)
+    taken = present.names_of_others()
     first, second = NAMES
     if first not in taken:
         return first, []

@@ -91,6 +91,17 @@ class Present:
     def store(self) -> Path | None:
         return store_of(self.variables())
 
+    def names_of_others(self) -> set[str]:
+        """Of the user's servers and the folders' that are no memory servers."""
+        key = self.client.servers_key
+        tables = [self.servers_file.table(key), *(one.get(key) for one in self._folders.values())]
+        return {
+            name
+            for table in tables
+            if isinstance(table, dict)
+            for name in table.keys() - {server.name for server in _servers(self.client, table)}
+        }
+
     def settings_here(self) -> dict[str, Any]:
         """What the client's file has for the working folder."""
         folder = repositories.worktree(Path.cwd()) or Path.cwd()

@@ -34,7 +34,10 @@ class Loader:
         report: ImportReport,
         sources: Sources,
         earlier_ids: Mapping[str, set[str]],
+        is_named: bool,
     ) -> None:
+        """`is_named`: the user has named the project for this import."""
+        self._is_named = is_named
         self._earlier_ids = earlier_ids
         self._database = database
         self._sources = sources
@@ -55,7 +58,7 @@ class Loader:
         with closing(Duplicates(self._dry_run, notes.leaving)) as duplicates:
             self._each(batches, lambda connection, batch: self._add(connection, batch, duplicates))
         if self._reunited:
-            said = f"Turns that move to the project where their chat began: {self._reunited:,}."
+            said = f"Stored turns that move to their conversation's project: {self._reunited:,}."
             self._report["warnings"].append(said)
         self._each(links, self._link)
         self._each(notes.amendments, self._amend)
@@ -150,7 +153,7 @@ class Loader:
             connection.execute(sql("projects.move"), bindings)
 
     def _reunite(self, connection: apsw.Connection, projects: list[tuple[str, str | None]]) -> None:
-        asked = {"projects": records.to_json(projects)}
+        asked = {"projects": records.to_json(projects), "is_named": self._is_named}
         for seqs, source, target in connection.execute(sql("turns.strayed"), asked).fetchall():
             self._reunited += 1
             if not self._dry_run:

@@ -108,7 +108,9 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         rest = others.batches(lambda done: progress("Storing", own.count + done, total))
         sources = Sources(readers.source_id(path) if path is given else readers.PIPE, bool(folder))
         merged = report["imported"]
-        loader = Loader(database, rules.now, report, sources, checker.earlier_ids)
+        loader = Loader(
+            database, rules.now, report, sources, checker.earlier_ids, options.default.is_named
+        )
         loader.load(rest, checker.links, checker.placing.changes, checker.unsaid)
     report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
     report["warnings"] += checker.placing.remarks()

@@ -64,23 +64,27 @@ def is_colleagues(memory: Memory, owner: Owner) -> bool:
 
 def is_anothers_personal(memory: Memory, owner: Owner) -> bool:
     """Whether it says who someone else is, or how they like things done for themselves."""
-    return not _is_written_by(memory, owner) and _is_personal(memory)
-
-
-def are_about_two_people(one: Memory, other: Memory) -> bool:
-    """Then neither replaces the other, however alike they are."""
-    is_by_two = one.author != other.author and (one.received or other.received)
-    return is_by_two and (_is_personal(one) or _is_personal(other))
-
-
-def _is_personal(memory: Memory) -> bool:
-    if memory.category == "identity" or rules.describes_person(memory.content, memory.author):
+    if _is_written_by(memory, owner):
+        return False
+    if _is_about_its_author(memory):
         return True
     if memory.category != "preference":
         return False
-    # A preference for every project goes with its author, and not with the work.
-    is_rule = memory.project and rules.wording(memory.content, memory.tags) is not Wording.PLAIN
+    is_rule = rules.wording(memory.content, memory.tags) is not Wording.PLAIN
     return not is_rule or rules.is_personal(memory.content, memory.author)
+
+
+def are_about_two_people(one: Memory, other: Memory) -> bool:
+    """Whether two people wrote them and one is about its author, so neither replaces the other."""
+    is_by_two = one.author != other.author and (one.received or other.received)
+    return is_by_two and (_is_about_its_author(one) or _is_about_its_author(other))
+
+
+def _is_about_its_author(memory: Memory) -> bool:
+    # A preference for every project goes with its author, and not with the work.
+    if memory.category == "identity" or (memory.category == "preference" and not memory.project):
+        return True
+    return rules.describes_person(memory.content, memory.author)
 
 
 def describe(memory: Memory, owner: Owner) -> str:

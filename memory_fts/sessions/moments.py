@@ -25,9 +25,10 @@ _MOST_FILES = 5
 _TASK_WORDS = 3
 _LONGEST_SENTENCE = 300
 
+_REST = r"(?:[^.?\n]|\.\S)*"  # of a sentence
 _CORRECTION = re.compile(
     r"(?:(?:no|nope|wrong)[,.!]|actually,?(?= we )) (?:(?:please )?(?:don['’]?t|do not|not)\b"
-    r"|[^.?\n]*(?:\b(?:use|never|always|instead|should|must|don['’]?t want)|, not)\b)"
+    rf"|(?!{_REST}\?){_REST}(?:\b(?:use|never|always|instead|should|must|don['’]?t want)|, not)\b)"
     r"|(?:please )?(?:don['’]?t|do not) use .{1,60}[,.;] (?:just )?use "
     r"|(?:please )?use \S+(?: \S+)?(?: instead of| rather than|, not) "
     r"|(?:no[,.!] )?(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|how|what))\b"
@@ -37,8 +38,9 @@ _CORRECTION = re.compile(
 _LASTING = re.compile(
     # An order follows "always" or "never". None does in "it never finishes" or "restart: always".
     r"(?:^|[,:;] |\b(?:please|we|you|should|must|(?:sure|remember) to) "
-    r"|^(?!(?:the|it|they|this|that|my|our)\b).*\b(?:and|but) )"
-    r"(?:always|never(?! ?mind)|(?:don['’]?t|do not) ever),? (?!\w+[^\Wsu]s\b)\S"
+    r"|^(?!(?:i|the|it|they|this|that|my|our)\b).*\b(?:and|but) )"
+    r"(?:always|never(?! ?mind)|(?:don['’]?t|do not) ever),? "
+    r"(?!\w+[^\Wsu]s\b|\w{3,}[^\We]ed\b)\S"
     r"|^we (?:don['’]?t|do not|only) use\b"
     r"|\b(?:from now on|going forward|in (?:the )?future,|remember(?: that|:)|i prefer)"
     # A request to note something, background that the agent lacked, and a decision.

@@ -46,7 +46,7 @@ _ERROR_LINE = re.compile(
 _EXCEPTION = re.compile(
     r"(?:E +|Caused by: |Uncaught )?([\w.$]+(?:Error|Exception)\b[^:]{0,40}: .+)"
 )
-# The last such line of a traceback is its cause, whatever the exception is called.
+# A traceback's line that names an exception, whether or not the name ends in Error.
 _RAISED = re.compile(r"(?:E +)?((?:\w+\.)*(?:[A-Z]\w*[A-Z][a-z]+|Exception|Error): .+)")
 _RULER = re.compile(r"([^\w\s]|_)\1{3,}")  # as in ==== ERRORS ====
 _PLACE = re.compile(r"(?<!\S)[\w.-]+\.[a-z]+:\d+(?::\d+)?:")  # as in app.go:12:3:

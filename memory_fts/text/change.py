@@ -22,7 +22,9 @@ _WORDS = _ENDING | frozenset(
 _ENDING_PAIRS = {"longer": "no", "more": "any", "today": "from", "mehr": "nicht", "no": "ya"}
 
 # The t is that of "can't" and "won't".
-NEGATIONS = frozenset({"not", "never", "no", "don", "dont", "t", "avoid", "stop", "nicht", "kein"})
+NEGATIONS = frozenset(
+    {"not", "never", "no", "don", "dont", "t", "cannot", "avoid", "stop", "nicht", "kein"}
+)
 _NEGATING_SIGNS = frozenset("不没沒别勿")
 _ADDING = frozenset({"also", "additionally", "addition", "auch", "también", "aussi"})
 

@@ -51,11 +51,13 @@ def _are_alike(first: _Words, second: _Words) -> bool:
     one, other = first.distinct, second.distinct
     if min(len(one), len(other)) < _ALIKE * max(len(one), len(other)):
         return False
-    if one == other:  # "Postgres instead of MySQL" is not "MySQL instead of Postgres"
-        return first.in_order == second.in_order
-    shared = len(one & other)
-    is_near = shared >= _ALIKE * (len(one) + len(other) - shared)
-    return is_near and not change.negates(one ^ other)
+    shared, unshared = one & other, one ^ other
+    if len(shared) < _ALIKE * (len(shared) + len(unshared)) or change.negates(unshared):
+        return False
+    # "Postgres instead of MySQL" is not "MySQL instead of Postgres". Among more differences the
+    # order says nothing, since a saved prompt's arguments may use its words.
+    orders = {tuple(filter(shared.__contains__, words.in_order)) for words in (first, second)}
+    return len(unshared) > 1 or len(orders) == 1
 
 
 def _holds_any(words: frozenset[str], stems: str) -> bool:

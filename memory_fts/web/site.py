@@ -104,7 +104,7 @@ def undo(visit: Visit) -> Done:
         raise InvalidInputError("That can no longer be undone.")
     try:
         done.undo()
-    except InvalidInputError:  # it never can be, and would stand in the way of earlier ones
+    except InvalidInputError:  # this undo can never succeed, and would block earlier ones
         visit.site.undos.pop(visit.text("undo"), None)
         raise
     visit.site.undos.pop(visit.text("undo"), None)

@@ -44,7 +44,10 @@ SELECT seq FROM memories WHERE project = :name;
 
 -- name: imported_files
 -- A memory from a team's folder names its file by a path in the repository, and others by a full one.
-SELECT CAST(project AS BLOB), CAST(source_id AS BLOB), json_group_array(seq), max(updated_at) FROM memories
+SELECT CAST(project AS BLOB), CAST(source_id AS BLOB), json_group_array(seq),
+    -- When it was last imported. A later edit, such as a pin, has overwritten `updated_at`.
+    max(iif(received AND id IN (SELECT memory_id FROM memory_edits), created_at, updated_at))
+FROM memories
 WHERE source_type = 'document' AND extraction_method = 'structured_import'
     AND (source_id GLOB '[/\]*' OR source_id GLOB '?:[/\]*' OR (received AND source_id NOTNULL))
 GROUP BY +project, +source_id;

@@ -143,3 +143,10 @@ def test_a_node_entry_for_one_folder_is_taken_over_with_its_store(path, history)
     write(file := paths("claude-code")[0], json.dumps({"projects": projects}))
     assert install("claude-code").store == path
     assert read(file)["projects"] == {"/src/shop": kept}
+
+
+def test_a_name_that_one_folder_gives_to_another_server_is_not_taken():
+    projects = {"/src/shop": {"mcpServers": {"memory": {"command": "another"}}}}
+    write(file := paths("claude-code")[0], json.dumps({"projects": projects}))
+    install("claude-code")
+    assert list(read(file)["mcpServers"]) == ["memory-fts"]

@@ -180,6 +180,13 @@ def test_importing_again_leaves_a_conversation_in_the_project_that_was_named(sto
     assert placed(store) == [("Turn 0", "private"), ("Turn 1", "private")]
 
 
+def test_naming_a_project_moves_the_whole_conversation_for_good(store, shop, tmp_path):
+    store.import_file(chat(tmp_path / "one.jsonl", shop))
+    store.import_file(chat(tmp_path / "one.jsonl", shop, shop), project="private")
+    store.import_file(chat(tmp_path / "one.jsonl", shop, shop, shop))
+    assert [project for _, project in placed(store)] == ["private"] * 3
+
+
 def test_a_home_folder_of_dotfiles_has_only_the_folders_that_it_tracks(store, home):
     for name in ("bin/hello", "taxes/2025", "novel/draft"):
         write(home / name)

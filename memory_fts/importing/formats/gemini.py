@@ -39,7 +39,8 @@ def read(source: Source) -> Iterator[Entry]:
             conversation = conversation._replace(id=record["sessionId"])
             is_subagent = record.get("kind") == "subagent"
         if "$rewindTo" in record and (target := str(record["$rewindTo"])) in kept:
-            # They keep their place, to find what they are copies of, but not their ids.
+            # Rewound messages stay in the list, so that rewinding a compression's copy also drops
+            # its original. They get new keys, since the client may use their ids again.
             for place, key in enumerate(list(dropwhile(target.__ne__, kept))):
                 kept[f"#{number}.{place}"] = said = kept.pop(key)
                 said.dropped = turns.DISCARDED

@@ -34,10 +34,10 @@ def category(kind: object) -> str:
     return _CATEGORIES.get(re.sub("[ -]", "_", str(kind).strip().lower()), "fact")
 
 
-_SPEAKERS = dict.fromkeys(("user", "human"), USER) | dict.fromkeys(
-    ("assistant", "ai", "model", "system", "developer", "tool"), ASSISTANT
-)
-_OF_A_MEMORY = frozenset({"source_type", "category", "tags", "pinned"})
+_SPEAKERS = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT} | {
+    role: role for role in (USER, ASSISTANT, "system", "developer", "tool")
+}
+_OF_A_MEMORY = frozenset({"source_type", "category"})
 
 
 def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:

@@ -17,7 +17,7 @@ class Earlier(NamedTuple):
     path: Path
     seqs: str  # as JSON
     claimed_by: str | None = None  # the file's project, if they have none yet
-    as_of: str | None = None  # for a colleague's import: when they last changed
+    as_of: str | None = None  # when a colleague imported them
 
 
 class Amendment(NamedTuple):

@@ -27,7 +27,7 @@ class Tuning(NamedTuple):
     context_givers: int = 20  # only the best matches give context,
     least_giver: float = 0.3  # and only from this share of the best score up
     turn_scale: float = 0.8  # against other memories, which have no context to gain from
-    other_speaker: float = 0.67  # for a turn whose speaker the query does not name
+    other_speaker: float = 0.58  # for a turn whose speaker the query does not name
     # A turn's factor for each `passage` of characters in its conversation's better turns.
     further_turn: float = 0.8
     passage: float = 1_500.0

@@ -64,12 +64,17 @@ class Scope:
             self._database, self.within, self.author, self.is_guest, self._stale, holder=holder
         )
 
-    def refuse_if_read_only(self) -> None:
+    def whole_store_to_change(self) -> Database:
+        database = self.whole_store()
+        self._refuse_if_read_only()
+        return database
+
+    def _refuse_if_read_only(self) -> None:
         if self.read_only:
             raise InvalidInputError("Your access is read-only, so nothing was changed.")
 
     def writing(self) -> Access:
-        self.refuse_if_read_only()
+        self._refuse_if_read_only()
         return self.reading()._replace(checkout=self.work_tree())
 
     def work_tree(self) -> WorkTree | None:

@@ -874,8 +874,7 @@ class MemoryStore:
         only = self._scope.project_to_share(project)
         if (all := fields.parse("erase", all, "all")) and only:
             raise InvalidInputError("Give a project or all, not both.")
-        database = self._database
-        self._scope.refuse_if_read_only()
+        database = self._scope.whole_store_to_change()
         return syncing.run(database, Path(folder).expanduser(), only, all, rules, progress)
 
     # The file as a whole
@@ -945,9 +944,7 @@ class MemoryStore:
 
         :param backup: A copy of a store, of this or an earlier format.
         """
-        path = self._database.path
-        self._scope.refuse_if_read_only()
-        return recover(backup, path)
+        return recover(backup, self._scope.whole_store_to_change().path)
 
     def doctor(self, *, fix: bool = False, progress: Progress | None = None) -> DoctorReport:
         """Check the file.

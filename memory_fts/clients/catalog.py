@@ -55,6 +55,7 @@ class Client(NamedTuple):
     files: Callable[[], Files]  # the user's own, where the client's variables may have moved them
     restart: str = ""  # what to do besides restarting it
     keeps: Keeps | None = None
+    mcp_name: str = ""  # how its name begins when it greets a server, if not with `name`
 
     # The server's entry.
     servers_key: str = "mcpServers"
@@ -86,7 +87,6 @@ class Client(NamedTuple):
     escapes_brackets: bool = False  # in our text, < and > become HTML entities
     briefs_with_prompt: bool = False  # context from the start would cost it the first request
     loads: tuple[str, ...] = ()  # patterns of the files that it puts in the context itself
-    mcp_name: str = ""  # how its name begins when it greets a server, if not with `name`
     follows_mentions: bool = False  # and also the files that those name as @path
     blocks_to_continue: bool = True  # at STOP
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..memories.validation import Record as Record
 
 NOTE_ENDINGS = (".md", ".markdown", ".mdc")
+TURN_PREFIX = "mem_turn_"  # how the id of a transcript's turn begins
 STATUS_TAG = "status:"  # how the tag for a note's status begins
 
 

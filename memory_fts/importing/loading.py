@@ -13,7 +13,7 @@ from ..storage.bulk import bulk_loading
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .duplicates import Duplicates, Pending, Verdict
-from .entries import Link
+from .entries import TURN_PREFIX, Link
 from .notes.reimport import Changes
 from .notes.stored import Amendment
 from .undoing import Sources
@@ -103,8 +103,9 @@ class Loader:
                 connection.execute(sql("transfer.store_staged"), {"now": self._now})
                 votes = [(memory_id, *vote) for memory_id, row in new for vote in row.votes]
                 connection.executemany(sql("transfer.add_vote"), votes)
-        if known := [(v.id, p.row.project) for p, v in judged if v.kind == "duplicate"]:
-            self._reunite(connection, known)
+        stored = ((v.id, p.row.project) for p, v in judged if v.kind == "duplicate")
+        if turns := [(name, project) for name, project in stored if name.startswith(TURN_PREFIX)]:
+            self._reunite(connection, turns)
         for pending, verdict in judged:
             if verdict.kind != "new" or pending.key or pending.replaces:
                 self._follow_up(connection, pending, verdict)
@@ -149,16 +150,20 @@ class Loader:
         if not self._dry_run:
             memory_id, project = claim
             seqs = connection.execute(sql("projects.seq_of"), {"id": memory_id}).get
-            bindings = {"seqs": seqs, "source": None, "target": project, "now": self._now}
-            connection.execute(sql("projects.move"), bindings)
+            self._move(connection, seqs, None, project)
 
     def _reunite(self, connection: apsw.Connection, projects: list[tuple[str, str | None]]) -> None:
         asked = {"projects": records.to_json(projects), "is_named": self._is_named}
-        for seqs, source, target in connection.execute(sql("turns.strayed"), asked).fetchall():
+        for seqs, source, target in list(connection.execute(sql("turns.strayed"), asked)):
             self._reunited += 1
             if not self._dry_run:
-                bindings = {"seqs": seqs, "source": source, "target": target, "now": self._now}
-                connection.execute(sql("projects.move"), bindings)
+                self._move(connection, seqs, source, target)
+
+    def _move(
+        self, connection: apsw.Connection, seqs: str, source: str | None, target: str | None
+    ) -> None:
+        bindings = {"seqs": seqs, "source": source, "target": target, "now": self._now}
+        connection.execute(sql("projects.move"), bindings)
 
     def _amend(self, connection: apsw.Connection, amendment: Amendment) -> None:
         self._report["updated"] += 1

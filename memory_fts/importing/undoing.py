@@ -8,6 +8,7 @@ from ..memories.validation import Row
 from ..model import fields, records
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
+from .entries import TURN_PREFIX
 
 State = Literal["active", "forgotten", "any"]
 
@@ -28,7 +29,7 @@ class Sources:
     def add(self, memory_id: str, row: Row) -> None:
         source = row.source_id or ""
         tool, _, rest = source.partition(":")
-        if memory_id.startswith("mem_turn_") and rest:
+        if memory_id.startswith(TURN_PREFIX) and rest:
             if len(self._conversations[tool]) <= _MOST_CONVERSATIONS:
                 self._conversations[tool].add(source)
         elif source == self._name or (self._is_folder and source.startswith(self._name)):

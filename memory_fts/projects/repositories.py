@@ -64,9 +64,8 @@ def holding(folder: Path) -> Repository | None:
     real = Path(os.path.realpath(folder))
     if real == home or worktree(real) != home:
         return repository
-    asked = ("-c", "core.fsmonitor=false", "ls-files", "--", str(real))
     with suppress(OSError):
-        return repository if _ask_git(home, home.parent, "--literal-pathspecs", *asked) else None
+        return repository if _ask_git(home, home.parent, "ls-files", "--", str(real)) else None
     return None
 
 
@@ -146,7 +145,7 @@ def listed_files(root: Path) -> list[str] | None:
     """The files of a work tree that git does not ignore, or None if it cannot tell."""
     asked = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     try:
-        listed = _ask_git(root, root.parent, "-c", "core.fsmonitor=false", *asked)
+        listed = _ask_git(root, root.parent, *asked)
     except OSError:
         return None
     return None if listed is None else listed.split("\0")[:-1]
@@ -159,8 +158,8 @@ def last_edited(file: Path) -> float:
     """
     root = worktree(file.parent)
     with suppress(OSError, ValueError):
-        ask = partial(_ask_git, file.parent, (root or file).parent, "--literal-pathspecs")
-        if ask("-c", "core.fsmonitor=false", "status", "--porcelain", "--", file.name):
+        ask = partial(_ask_git, file.parent, (root or file).parent)
+        if ask("status", "--porcelain", "--", file.name):
             return file.stat().st_mtime
         return float(ask("log", "-1", "--format=%ct", "--", file.name) or 0)
     return 0.0
@@ -176,7 +175,8 @@ def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
     variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         done = subprocess.run(
-            [program, *arguments],
+            # A repository's settings must start no program, and a file's name is no pattern.
+            [program, "-c", "core.fsmonitor=false", "--literal-pathspecs", *arguments],
             cwd=folder,
             env=variables | {"GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": str(ceiling)},
             stdin=subprocess.DEVNULL,  # a server's stdin carries the protocol

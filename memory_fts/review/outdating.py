@@ -34,7 +34,7 @@ def at_a_glance(judged: Sequence[Memory], others: Sequence[Memory]) -> list[tupl
         o for o in cued if change.rejected(o.content[: pairing.COMPARED_LENGTH], words[o.id])
     ]
     ending = [o for o in cued if o.tags and change.tells_of_an_end(words[o.id])]
-    moving = [other for other, theirs in held if not theirs.isdisjoint(change.ENDS_STATE)]
+    moving = [o for o in cued if not change.ENDS_STATE.keys().isdisjoint(words[o.id])]
     found = []
     for memory in judged:
         own = words.get(memory.id) or pairing.words_of(memory.content)

@@ -153,10 +153,15 @@ def _fail(work: Work, step: Step, record: Record) -> None:
     work.failing = dict(list(work.failing.items())[-_MOST_FAILING:])
 
 
+def _is_plain(word: str) -> bool:
+    """Neither an option, nor the end of a command that was cut short."""
+    return word[0] != "-" and word[-1] != "…"
+
+
 def _task(command: str) -> list[str]:
     """Its first words, up to an option: `npm run build`, or `pytest` for `uv run pytest -q`."""
     words = evidence.without_runner(command).split()
-    return list(takewhile(lambda word: word[0] != "-" and word[-1] != "…", words[:_TASK_WORDS]))
+    return list(takewhile(_is_plain, words[:_TASK_WORDS]))
 
 
 def _succeed(work: Work, step: Step) -> None:
@@ -173,7 +178,7 @@ def _succeed(work: Work, step: Step) -> None:
 def _is_again(failed: str, part: str) -> bool:
     """The same task with the same arguments. The fix may have added some, or changed options."""
     task, words = _task(failed), set(part.split())
-    arguments = {w for w in evidence.without_runner(failed).split() if w[0] != "-" and w[-1] != "…"}
+    arguments = set(filter(_is_plain, evidence.without_runner(failed).split()))
     is_same = _task(part)[: len(task)] == task and arguments <= words
     return is_same and words.isdisjoint(("--help", "--version"))
 

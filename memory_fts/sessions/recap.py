@@ -40,7 +40,7 @@ def period(text: str, now: float) -> tuple[str, str] | None:
 
     found = dates.find(text, now)
     # A search reads no weekdays, since beside a topic they tend to mean every week.
-    if not found and _PAST.search(text):
+    if not found and _WEEKDAY.search(text) and _PAST.search(text):
         found = dates.find(_WEEKDAY.sub(as_days_ago, text), now)
     if not found or not _ASKING.search(found.rest):
         return None

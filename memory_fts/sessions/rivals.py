@@ -65,14 +65,18 @@ def _words(text: str) -> list[str]:
     return spelling.words(spelling.fold(text[:_COMPARED_LENGTH]).lower())
 
 
+def _is_subject(word: str, general: frozenset[str]) -> bool:
+    return word not in general and len(word) > 1
+
+
 def _subjects(words: list[str], general: frozenset[str]) -> set[str]:
-    return set(spelling.stems(" ".join(w for w in words if w not in general and len(w) > 1)))
+    return set(spelling.stems(" ".join(w for w in words if _is_subject(w, general))))
 
 
 def _frames(words: list[str], general: frozenset[str]) -> set[object]:
     """A short rule with a gap for each of its subjects in turn."""
     short = words if 1 < len(words) <= _SHORT_RULE else []
-    gaps = (n for n, word in enumerate(short) if word not in general and len(word) > 1)
+    gaps = (n for n, word in enumerate(short) if _is_subject(word, general))
     return {(*short[:n], None, *short[n + 1 :]) for n in gaps}
 
 

@@ -89,9 +89,8 @@ def of_failure(command: str, output: str) -> str:
     if len("".join(exceptions)) >= _SHORTEST_TELLING:
         telling = exceptions
     if "Traceback (most recent call last)" in output:  # it names its cause last
-        telling = ([raised[1] for raised in map(_RAISED.fullmatch, distinct) if raised] or found)[
-            -1:
-        ]
+        raised = [named[1] for named in map(_RAISED.fullmatch, distinct) if named]
+        telling = (raised or found)[-1:]
     shown = [] if telling else [_without_folders(command[:1_000])[:_LONGEST_COMMAND]]
     shown += [line[:_LONGEST_LINE] for line in (telling or found or distinct[-2:])[:_ERROR_LINES]]
     return "\n".join(shown).strip()

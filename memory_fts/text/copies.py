@@ -56,8 +56,9 @@ def _are_alike(first: _Words, second: _Words) -> bool:
         return False
     # "Postgres instead of MySQL" is not "MySQL instead of Postgres". Among more differences the
     # order says nothing, since a saved prompt's arguments may use its words.
-    orders = {tuple(filter(shared.__contains__, words.in_order)) for words in (first, second)}
-    return len(unshared) > 1 or len(orders) == 1
+    if len(unshared) > 1:
+        return True
+    return [w for w in first.in_order if w in shared] == [w for w in second.in_order if w in shared]
 
 
 def _holds_any(words: frozenset[str], stems: str) -> bool:

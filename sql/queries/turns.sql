@@ -19,7 +19,7 @@ ORDER BY EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = m.id AND field = '
 -- 0.2 gave a turn the project of the folder that the agent had moved to. One that was moved stays.
 SELECT json_array(turn.seq), turn.project, given.value ->> 1
 FROM json_each(:projects) AS given CROSS JOIN memories AS turn ON turn.id = given.value ->> 0
-WHERE turn.id GLOB 'mem_turn_*' AND turn.active = 1 AND turn.project IS NOT given.value ->> 1
+WHERE turn.active = 1 AND turn.project IS NOT given.value ->> 1
     AND NOT EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = turn.id AND field = 'project')
     AND (:is_named OR given.value ->> 1 = (
         SELECT project FROM memories AS m WHERE {is_turn} AND m.source_id = turn.source_id ORDER BY created_at, seq LIMIT 1));

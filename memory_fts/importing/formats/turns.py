@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...model import credentials, limits
-from ..entries import Record, Skipped, Turn
+from ..entries import TURN_PREFIX, Record, Skipped, Turn
 
 USER, ASSISTANT = "user", "assistant"
 NOT_SAID = Skipped("tool calls and output, thinking, and what the client added")
@@ -114,7 +114,7 @@ def _id(conversation: Conversation, message: Message, text: str, start: int) -> 
     """The same in every import, and in a resumed session that repeats the message."""
     known_by = (message.id or conversation.id, message.time, message.author, start, text)
     digest = hashlib.blake2b(ascii((conversation.tool, known_by)).encode(), digest_size=10)
-    return f"mem_turn_{digest.hexdigest()}"
+    return TURN_PREFIX + digest.hexdigest()
 
 
 def _storable(text: str) -> str:

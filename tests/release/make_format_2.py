@@ -6,14 +6,14 @@ the project shop with Bob through `team-folder`. `home` has her clients' configu
 folder's path is rewritten to /home/ada.
 """
 
-import json
 import os
 import shutil
-import subprocess
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
+
+import making
+from making import clock
 
 from memory_fts import MemoryStore
 
@@ -21,38 +21,12 @@ out = Path(sys.argv[1]).absolute()
 home = Path(tempfile.mkdtemp()).resolve()
 os.environ["HOME"] = str(home)
 path, shop = home / "work.db", home / "shop"
-now = 1_798_000_000.0
 
-
-def clock():
-    global now
-    now += 1
-    return now
-
-
-def neutral(text):
-    program = str(Path(sysconfig.get_path("scripts"), "memory-fts"))
-    return text.replace(program, "/home/ada/bin/memory-fts").replace(str(home), "/home/ada")
-
-
-def command(*arguments):
-    subprocess.run(list(map(str, arguments)), check=True, cwd=home)
-
-
-git = ("git", "-C", shop, "-c", "user.name=Ada", "-c", "user.email=ada@example.com")
-command("git", "init", "-q", shop)
-command(*git, "remote", "add", "origin", "https://example.com/acme/shop.git")
-command(*git, "commit", "-q", "--allow-empty", "-m", "Start")
+making.make_repository(shop)
 (home / "notes.md").write_text(
     "# Billing\n\nInvoices go out on Friday.\n\n# Fax\n\nWe use a fax.\n"
 )
-chat = [("user", "Where should I go on holiday?"), ("assistant", "Lisbon, with your sister.")]
-with (home / "chat.jsonl").open("w") as file:
-    for number, (role, text) in enumerate(chat):
-        turn = {"type": role, "uuid": f"u{number}", "sessionId": "monday", "cwd": str(shop)}
-        turn |= {"timestamp": f"2026-12-01T10:0{number}:00Z"}
-        turn |= {"parentUuid": "u0" if number else None}
-        print(json.dumps(turn | {"message": {"role": role, "content": text}}), file=file)
+making.write_chat(home / "chat.jsonl", shop)
 
 laptop = MemoryStore(path, author="ada", half_life_days=45, clock=clock)
 desktop = MemoryStore(home / "desktop.db", author="ada", clock=clock)
@@ -111,23 +85,14 @@ desktop.store("The desktop has two screens")
 bob.store("Refunds need a manager", "lesson")
 regretted = bob.store("Bob takes this back")
 
-
-def sync():
-    for _ in range(3):
-        for store in (laptop, bob):
-            store.sync(home / "team-folder", project="shop")
-        for store in (laptop, desktop):
-            store.sync(home / "own-folder")
-
-
-sync()
+making.sync(laptop, desktop, bob)
 laptop.update(disputed.id, content="Standup is at ten")
 desktop.update(disputed.id, content="Standup is at eleven")
 laptop.forget(doomed.id, erase=True)
 bob.forget(regretted.id, erase=True)
 bob.feedback(red.id, True, query="backlog")
 laptop.recall("port")
-sync()
+making.sync(laptop, desktop, bob)
 
 laptop.keep(next(finding for finding in laptop.review() if finding["kind"] == "new"))
 tokens = {
@@ -137,36 +102,16 @@ tokens = {
 laptop.session_start("tuesday", project="shop")
 laptop.session_notes("tuesday", "Which port is the API on?", project="shop", capture=True)
 laptop.session_reply("tuesday", "I moved the checkout page to the new API.", project="shop")
-laptop.embed()
+making.embed(laptop)
 laptop.sql(
     """UPDATE memory_repositories SET folder = '/home/ada/shop';
-    UPDATE memory_model SET folder = '/home/ada/.cache/huggingface/hub/'
-        || substr(folder, instr(folder, 'models--'));
     UPDATE memory_sync_files
     SET folder = CAST(replace(CAST(folder AS TEXT), :home, '/home/ada') AS BLOB)""",
     {"home": str(home)},
     write=True,
 )
-out.mkdir()
-with (out / "export.jsonl").open("w", encoding="utf-8", newline="") as file:
-    laptop.export(file)
-for store in (laptop, desktop, bob):
-    store.close()
-# Not `backup`, which leaves out the tokens.
-command("sqlite3", path, f"VACUUM INTO '{out}/memory.sqlite'")
-command("sqlite3", out / "memory.sqlite", "PRAGMA journal_mode = wal")
-# Without their prefix, so that no scanner takes them for real ones.
-secrets = {name: secret.removeprefix("mfts_") for name, secret in tokens.items()}
-(out / "tokens.json").write_text(json.dumps(secrets, indent=2) + "\n")
-for folder in ("own-folder", "team-folder"):
-    shutil.copytree(home / folder, out / folder)
-
-for client in ("claude-code", "codex", "gemini", "cursor"):
-    setup = ("setup", client, "--write", "--no-embed", "--capture", "--db", path)
-    command(sys.executable, "-m", "memory_fts", *setup)
-for file in (*home.glob(".claude.json"), *home.glob(".*/*.json"), *home.glob(".*/*.toml")):
-    # Without the leading dot, so that no client takes them for this repository's settings.
-    copy = out / "home" / file.relative_to(home).as_posix().removeprefix(".")
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.write_text(neutral(file.read_text()))
+desktop.close()
+bob.close()
+making.save_store(laptop, tokens, out)
+making.save_settings(path, out)
 shutil.rmtree(home)

@@ -3,61 +3,22 @@
 Later releases may add to what these tests see. They may not change an assertion.
 """
 
-import json
-import shlex
 import shutil
 import subprocess
-import tomllib
 
 import pytest
 
 from memory_fts import MemoryStore
 
-from ..helpers import COMMAND, Server, assert_sound, exported, found, posix_only, query, run
+from ..helpers import assert_sound, found, posix_only, query, run
 from ..sync.sharing import folder_bytes, git
-from .release_2 import EXPORT, FILES, copy_of_store, id_of, records
-
-TOKENS = {n: "mfts_" + s for n, s in json.loads((FILES / "tokens.json").read_bytes()).items()}
-CLIENTS = {  # the files of the server and of the hooks
-    "claude-code": (".claude.json", ".claude/settings.json"),
-    "codex": (".codex/config.toml", ".codex/hooks.json"),
-    "cursor": (".cursor/mcp.json", ".cursor/hooks.json"),
-    "gemini": (".gemini/settings.json", ".gemini/settings.json"),
-}
+from .client_settings import CLIENTS, assert_reaches_the_store, assert_removed, put_settings
+from .release_2 import EXPORT, FILES, TOKENS, assert_whole, copy_of_store, id_of
 
 
 @pytest.fixture
 def path(home):
     return copy_of_store(home / "work.db")
-
-
-@pytest.fixture
-def fresh(tmp_path, clock):
-    with MemoryStore(tmp_path / "new.db", author="ada", clock=clock) as opened:
-        yield opened
-
-
-def released(new, old):
-    """`new` without the keys that `old` did not have yet."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {key: released(new[key], old[key]) for key in old if key in new}
-    if isinstance(old, list) and isinstance(new, list) and len(new) == len(old):
-        return list(map(released, new, old))
-    return new
-
-
-def assert_whole(store, *, but=()):
-    """Tombstones may ride on any line, so they are compared apart."""
-    now = {record.get("id"): record for record in records(exported(store))}
-    old = {r["id"]: {k: v for k, v in r.items() if k not in ("erased", *but)} for r in EXPORT}
-    assert now.keys() - {None} == old.keys()
-    assert released(now, old) == old
-    assert tombstones(now.values()) == tombstones(EXPORT) != set()
-    assert_sound(store)
-
-
-def tombstones(lines):
-    return {erased["id"] for line in lines for erased in line.get("erased", ())}
 
 
 def test_the_store_opens_whole(store):
@@ -167,44 +128,8 @@ def test_two_clones_share_a_project_and_the_repository_holds_nothing_private(pat
 @pytest.fixture(params=CLIENTS)
 def client(request, home, path):
     """Ada's home folder as `setup --write --capture` left it."""
-    program = home / "bin" / "memory-fts"
-    program.parent.mkdir()
-    program.write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
-    program.chmod(0o755)
-    for name in CLIENTS[request.param]:
-        text = (FILES / "home" / name.removeprefix(".")).read_text()
-        (home / name).parent.mkdir(exist_ok=True)
-        (home / name).write_text(text.replace("/home/ada", str(home)))
+    put_settings(FILES, request.param, home)
     return request.param
-
-
-def servers(file):
-    settings = (tomllib.loads if file.suffix == ".toml" else json.loads)(file.read_text())
-    return settings.get("mcpServers") or settings.get("mcp_servers") or {}
-
-
-def start_hooks(file):
-    hooks = json.loads(file.read_text()).get("hooks", {})
-    entries = hooks.get("SessionStart") or hooks.get("sessionStart") or []
-    return [hook["command"] for entry in entries for hook in entry.get("hooks", [entry])]
-
-
-def assert_reaches_the_store(client, home):
-    server_file, hooks_file = (home / name for name in CLIENTS[client])
-    [entry] = servers(server_file).values()
-    arguments = [word.replace("${workspaceFolder}", str(home)) for word in entry["args"]]
-    if arguments[:2] == COMMAND[1:]:  # so setup starts it where the script is not installed
-        del arguments[:2]
-    with Server(home / "unused.db", *arguments, **entry["env"]) as server:
-        assert "Metric units" in server.call("memory_recall", query="metric")
-    [hook] = start_hooks(hooks_file)
-    event = {"session_id": "s", "conversation_id": "s", "source": "startup", "cwd": str(home)}
-    event["hook_event_name"] = "sessionStart" if client == "cursor" else "SessionStart"
-    answer = subprocess.check_output(hook, shell=True, input=json.dumps(event), text=True, cwd=home)
-    if client == "gemini":  # its brief comes with the first prompt
-        sent = json.dumps(event | {"hook_event_name": "BeforeAgent", "prompt": "continue"})
-        answer = subprocess.check_output(hook, shell=True, input=sent, text=True, cwd=home)
-    assert "Metric units" in answer
 
 
 @posix_only
@@ -213,8 +138,7 @@ def test_a_clients_settings_still_work_and_can_be_renewed_and_removed(client, ho
     run("setup", client, "--write", "--no-embed")
     assert_reaches_the_store(client, home)
     run("setup", client, "--remove")
-    for name in CLIENTS[client]:
-        assert not (home / name).exists() or "memory" not in (home / name).read_text()
+    assert_removed(client, home)
 
 
 def test_the_next_sync_cleans_what_the_release_wrote_for_a_team(store, tmp_path):

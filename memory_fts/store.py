@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
 
 from . import settings
+from .links.linker import SMALL_BACKLOG, Linker
 from .memories import activity, origins
 from .memories.activity import Activity
 from .memories.filters import Filters
@@ -35,7 +36,6 @@ from .projects import projects
 from .projects.projects import Project
 from .recall.engine import Engine
 from .replies import budget
-from .review import newer
 from .scope import Scope
 from .storage.database import Database
 from .storage.saved_half_life import save_half_life
@@ -96,6 +96,7 @@ class MemoryStore:
         self._follows_folders = project in (None, projects.AUTO)  # no project is named
         database = Database(self.path, read_only=read_only)
         self._engine = Engine(database, self._half_life)
+        self._linker = Linker(database, self._engine, clock)
         project = projects.resolve(database, project, None)
         secrets = settings.allow_secrets(allow_secrets)
         self._scope = Scope(database, project, author, secrets, read_only=read_only)
@@ -104,6 +105,7 @@ class MemoryStore:
         if self._half_life:
             save_half_life(database, self._half_life)
         activity.expire(database, clock())
+        self._linker.link_if_few()
 
     def restricted(
         self, *, project: str | None = None, author: str | None = None, read_only: bool = False
@@ -125,6 +127,7 @@ class MemoryStore:
     def close(self) -> None:
         """Save the counts of recalls, and let go of the file. A restricted view leaves it open."""
         if not self._scope.is_restricted:
+            self._linker.close()
             self._engine.close()
             self._database.close()
 
@@ -152,7 +155,6 @@ class MemoryStore:
         :param values: Its other fields.
         """
         from .memories import changes
-        from .review import annotating
 
         given = self._scope.checked({**values, "category": category})
         given |= self._scope.checked({"content": fields.parse("content", content)})
@@ -160,7 +162,7 @@ class MemoryStore:
         access = self._scope.writing()
         stored = changes.store(access, given, replaced, self._scope.project(None), self._now())
         self._engine.meaning.embed_now(stored.id)
-        annotating.add_similar(access, self._engine, stored, self._clock())
+        stored.similar = self._linker.link(stored.id, access.filters_for(stored))
         return stored
 
     def update(
@@ -188,6 +190,7 @@ class MemoryStore:
         access = self._scope.writing()
         stored = changes.update(access, handle, given, replaced, distinct, self._now())
         self._engine.meaning.embed_now(stored.id)
+        self._linker.link_if_few()
         return stored
 
     def feedback(
@@ -350,7 +353,7 @@ class MemoryStore:
         least_match = fields.parse("min_match", min_match or 0)
         now = self._clock()
         if query.strip("* "):
-            hits = newer.recall(self._engine, query, wanted, limit, now, least_match)
+            hits = self._engine.recall(query, wanted, limit, now, least_match)
         else:
             hits, reinforce = self._engine.heaviest(wanted, limit, now), False
         access = self._scope.reading()
@@ -415,7 +418,7 @@ class MemoryStore:
             query = listing.completed(connection, fields.parse("query", query)).lstrip("* ")
         hits = []
         if query and state in listing.RECALLED:
-            hits = newer.recall(self._engine, query, wanted, limits.RECALL_RESULTS, now)
+            hits = self._engine.recall(query, wanted, limits.RECALL_RESULTS, now)
         with database.read() as connection:
             return listing.page(connection, query, hits, state, wanted, places, now)
 
@@ -425,12 +428,12 @@ class MemoryStore:
         :param memory_id: The id or handle of any memory, hidden or not.
         :param as_use: An agent asks, so it counts as a use of a note that a hook has just given.
         """
-        from .review import annotating
+        from .memories import provenance
 
         handle, access = fields.parse("memory_id", memory_id), self._scope.reading()
         if as_use and not self._scope.read_only:
             activity.fetched(access, access.full_id(handle), self._clock(), self._half_life)
-        return annotating.trace(access, self._engine, handle, self._clock(), self._half_life)
+        return provenance.trace(access, handle, self._clock(), self._half_life)
 
     def full_id(self, handle: str) -> str:
         """The id that a handle stands for.
@@ -661,7 +664,7 @@ class MemoryStore:
         limit: int | None = None,
         progress: Progress | None = None,
     ) -> list[Finding]:
-        """List the memories that the owner should check, most urgent first. It changes nothing.
+        """List the memories that the owner should check, most urgent first. It changes none.
 
         :param project: As in `recall`.
         :param limit: At most this many.
@@ -670,10 +673,12 @@ class MemoryStore:
         from .review import findings
 
         limit = None if limit is None else fields.parse("count", limit, "limit")
-        filters, meaning = self._scope.filters(project, {}), self._engine.meaning
+        filters = self._scope.filters(project, {})
+        if not self._scope.read_only:
+            self._linker.link_waiting(-1 if limit is None else SMALL_BACKLOG, progress)
         with self._scope.reading().database.long_read() as connection:
             now, tree = self._clock(), self._scope.work_tree()
-            found = findings.Review(connection, meaning, filters, now, self._half_life, tree)
+            found = findings.Review(connection, filters, now, self._half_life, tree)
             return found.findings(limit, progress or (lambda *_: None))
 
     def keep(self, finding: Finding) -> None:
@@ -798,6 +803,7 @@ class MemoryStore:
         if not dry_run and report["imported"] >= _LARGE_IMPORT:
             compacting.after_import(database, report["imported"])
             self._engine.prepare()
+        self._linker.link_if_few()
         return report
 
     def follow(self, patterns: Several | None = None) -> list[ImportReport]:
@@ -875,7 +881,9 @@ class MemoryStore:
         if (all := fields.parse("erase", all, "all")) and only:
             raise InvalidInputError("Give a project or all, not both.")
         database = self._scope.whole_store_to_change()
-        return syncing.run(database, Path(folder).expanduser(), only, all, rules, progress)
+        synced = syncing.run(database, Path(folder).expanduser(), only, all, rules, progress)
+        self._linker.link_if_few()
+        return synced
 
     # The file as a whole
 
@@ -922,13 +930,18 @@ class MemoryStore:
             raise InvalidInputError("Give only one of model, multilingual and off.")
         model = model_files.MULTILINGUAL_MODEL if multilingual else model
         database = self._database
-        return embedding.turn_off(database) if off else embedding.turn_on(database, model, progress)
+        if off:
+            return embedding.turn_off(database)
+        report = embedding.turn_on(database, model, progress)
+        self._linker.link_if_few()
+        return report
 
     def work_in_background(self) -> None:
         """For a program that keeps running, as the server does. Threads load what makes recall
-        fast, and embed what others write, until the store is closed."""
+        fast, and embed and link what others write, until the store is closed."""
         self._engine.prepare(in_background=True)
         self._engine.meaning.start_background()
+        self._linker.start_background()
 
     def backup(self, path: StrPath) -> Path:
         """Copy the store while others go on using it. Returns the copy's full path.

@@ -8,7 +8,6 @@ import apsw
 from ..model import records
 from ..model.errors import InvalidInputError
 from ..model.records import Hit
-from ..review.pairs import seqs_of
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 
@@ -63,13 +62,12 @@ class _Table:
         """The columns are read again, because a hit has lists where the table has JSON."""
         hits, rows = self._recall(text), []
         with self._database.read() as connection:
-            seqs = seqs_of(connection, [hit.id for hit in hits])
             for hit in hits:
-                for row in connection.execute(
-                    sql("memories.by_id"), {"id": hit.id, "within": None}
-                ):
+                asked = {"id": hit.id, "within": None}
+                seq = connection.execute(sql("memories.seq_of"), asked).get
+                for row in connection.execute(sql("memories.by_id"), asked):
                     stored = map(records.decode, row[: len(records.COLUMNS)])
-                    rows.append((*stored, seqs.get(hit.id), hit.relevance_score, hit.match, text))
+                    rows.append((*stored, seq, hit.relevance_score, hit.match, text))
         return rows
 
 

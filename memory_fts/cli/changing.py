@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ..model.classification import web_host
 from ..model.errors import InvalidInputError
 from ..model.records import Stored, handle, one_line
 from ..replies.receipts import acknowledgement, receipt
@@ -36,6 +37,7 @@ _field_options = together(
     option("confidence", help="From 0 to 1."),
     option("source_trust", help="From 0 to 1."),
     click.option("--pinned/--no-pinned", "--pin/--unpin", default=None, help="Never fade."),
+    click.option("--rule/--no-rule", default=None, help="Whether it is a standing rule."),
     option("expires_at", help="ISO time after which it is not recalled."),
     option("author", help="Who stores it, or who said it. Default: MEMORY_AUTHOR."),
     option("derived_from", help="Ids of the memories that it rests on."),
@@ -71,7 +73,9 @@ def _report(stored: Stored, as_json: bool) -> None:
 @option("supersedes", help="Ids of the memories that it corrects or merges.")
 @record_options
 def add(content: str, as_json: bool, **values: Any) -> None:
-    """Store a memory, and print its id."""
+    """Store a memory as your own words, and print its id."""
+    if not (values["source_type"] or values["derived_from"] or web_host(values["source_id"])):
+        values["source_type"] = "explicit"
     _report(open_store().store(text_argument(content), **values), as_json)
 
 
@@ -210,7 +214,7 @@ def show(memory_id: str, as_json: bool) -> None:
     for warning in trace.pop("warnings"):
         output.say(f"Warning: {one_line(warning)}")
     if later := trace.get("newer"):
-        output.say(f"Warning: The later memory {one_line(later)} may have outdated it.")
+        output.say(f"A later memory on the same matter: {one_line(later)}")
     if stale := trace.pop("stale", None):
         output.say(
             f"Warning: It is stale. The checkout no longer has {one_line(', '.join(stale))}."

@@ -12,7 +12,7 @@ from ..model.results import Vote
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
-from . import feedback, lookup, standing
+from . import feedback, lookup
 from .access import Access
 
 Outcome = Literal["used", "useful", "not_useful"]
@@ -84,11 +84,9 @@ def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[
 def use(connection: apsw.Connection, note: int, now: float, half_life: float | None) -> None:
     memory_id, _ = connection.execute(sql("activity.note"), {"note": note, "holder": None}).get
     _set_outcome(connection, note, "used")
-    if memory := lookup.find(connection, memory_id):
-        # The brief tells by their dates which of two rules holds, so use must not move those.
-        values = {"id": memory_id, "now": times.to_text(now), "is_rule": standing.holds(memory)}
-        days = half_life_days(connection, half_life)
-        connection.execute(sql("activity.refresh"), values | {"half_life": days})
+    values = {"id": memory_id, "now": times.to_text(now)}
+    days = half_life_days(connection, half_life)
+    connection.execute(sql("activity.refresh"), values | {"half_life": days})
 
 
 def fetched(access: Access, memory_id: str, now: float, half_life: float | None) -> None:

@@ -1,29 +1,19 @@
-"""Whose words a memory holds: the user's own, a colleague's, or outside text."""
+"""Tells an agent whose words a memory holds, and keeps a correction from hiding that."""
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ..model.errors import InvalidInputError
-from ..model.records import Hit, Memory, one_line
-from ..text import rules
-from ..text.rules import Wording
+from ..model.records import OUTSIDE, Hit, Memory, one_line
 from .ownership import Owner
 
-CLIPPED_TAG = "clipped:"  # with the host, on an imported note that was saved from a web page
 FIRST_AUTHOR = "author:"  # begins the `source_id` of a correction to a colleague's rule
 
 _LONGEST_NAME = 40
 _NOBODY = ("", "user", "assistant")  # as a colleague's name, these would pass for the user
-_ADDRESS = re.compile(
-    r"(?:[\s<(]*(?:(?!file:)[a-z][a-z0-9+.-]+://|mailto:|(?=www\.|[\w.-]+\.(?:com|org|net|io)/"
-    # These endings are those of folders too, such as config.dev, so the host needs three parts.
-    r"|[\w.-]+\.com$|[\w-]+\.[\w.-]+\.(?:dev|ai|app|co|edu|gov|info|cn|de|fr|jp|ru|uk)/))"
-    r"|[\w-]{1,30}:? ?https?://)"  # after a tool's name, as in "WebFetch https://…"
-    r"(?:[^/\\?#]*@)?([^/\\?#:\s]*)",
-    re.IGNORECASE,
-)
 
 
 @dataclass
@@ -33,30 +23,6 @@ class Attributed(Hit):
     origin: str = ""
 
 
-def is_imported(memory: Memory) -> bool:
-    return memory.extraction_method == "structured_import"
-
-
-def is_outside(memory: Memory) -> bool:
-    """Whether it was read somewhere. A file that the user imported counts as their own notes."""
-    if memory.source_type in ("explicit", "conversation"):
-        return False
-    if memory.source_type == "api_response" or _host(memory) is not None:
-        return True
-    return memory.source_type == "document" and not is_imported(memory)
-
-
-def host_of(source: str) -> str | None:
-    """None if the source is no web address."""
-    address = _ADDRESS.match(source)
-    return address[1] if address else None
-
-
-def _host(memory: Memory) -> str | None:
-    clipped = (tag.removeprefix(CLIPPED_TAG) for tag in memory.tags if tag.startswith(CLIPPED_TAG))
-    return next(clipped, host_of(memory.source_id or ""))
-
-
 def is_colleagues(memory: Memory, owner: Owner) -> bool:
     """Whether another person wrote it, or the rule that it corrects."""
     return not _is_written_by(memory, owner) or _first_author(memory, owner) is not None
@@ -64,27 +30,12 @@ def is_colleagues(memory: Memory, owner: Owner) -> bool:
 
 def is_anothers_personal(memory: Memory, owner: Owner) -> bool:
     """Whether it says who someone else is, or how they like things done for themselves."""
-    if _is_written_by(memory, owner):
-        return False
-    if _is_about_its_author(memory):
-        return True
-    if memory.category != "preference":
-        return False
-    is_rule = rules.wording(memory.content, memory.tags) is not Wording.PLAIN
-    return not is_rule or rules.is_personal(memory.content, memory.author)
+    return not _is_written_by(memory, owner) and is_about_its_author(memory)
 
 
-def are_about_two_people(one: Memory, other: Memory) -> bool:
-    """Whether two people wrote them and one is about its author, so neither replaces the other."""
-    is_by_two = one.author != other.author and (one.received or other.received)
-    return is_by_two and (_is_about_its_author(one) or _is_about_its_author(other))
-
-
-def _is_about_its_author(memory: Memory) -> bool:
+def is_about_its_author(memory: Memory) -> bool:
     # A preference for every project goes with its author, and not with the work.
-    if memory.category == "identity" or (memory.category == "preference" and not memory.project):
-        return True
-    return rules.describes_person(memory.content, memory.author)
+    return memory.personal or (memory.category == "preference" and not memory.project)
 
 
 def describe(memory: Memory, owner: Owner) -> str:
@@ -94,7 +45,7 @@ def describe(memory: Memory, owner: Owner) -> str:
         parts.append(f"by {_person(memory.author)}")
     elif (first := _first_author(memory, owner)) is not None:
         parts.append(f"first by {_person(first)}")
-    if is_outside(memory):
+    if memory.is_outside:
         unnamed = "an API" if memory.source_type == "api_response" else "a document"
         parts.append(f"outside text from {_source(memory) or unnamed}")
     elif memory.source_type == "document":
@@ -117,20 +68,29 @@ def of(hit: Hit) -> str:
 def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
     """The source that a correction inherits, so that it is not taken for the user's own rule."""
     for memory in replaced:
-        if is_outside(memory):
-            names = ("source_type", "source_id", "extraction_method")
+        if memory.is_outside:
+            names = ("source_type", "source_id", "extraction_method", "derived_from")
             return {name: getattr(memory, name) for name in names}
     for memory in replaced:
-        is_rule = rules.wording(memory.content, memory.tags) is not Wording.PLAIN
-        if is_colleagues(memory, owner) and (is_rule or memory.pinned):
+        if is_colleagues(memory, owner) and (memory.rule or memory.pinned):
             first = _first_author(memory, owner)
             return {"source_id": FIRST_AUTHOR + (first or memory.author or "")}
     return {}
 
 
 def is_adopted(memory: Memory, edited: Memory, owner: Owner) -> bool:
-    """Whether an edit makes a rule of the outside text that someone else stored."""
-    return is_outside(memory) and not is_outside(edited) and not _is_written_by(memory, owner)
+    """Tell whether an edit vouches for the outside text that someone else stored."""
+    if not memory.is_outside or _is_written_by(memory, owner):
+        return False
+    return edited.rule > memory.rule or not will_be_outside(vars(edited))
+
+
+def will_be_outside(values: Mapping[str, Any], rests_on_outside: bool = False) -> bool:
+    """Tell whether a memory with these fields will be outside text."""
+    from ..model import classification
+
+    source = classification.Source._make(values[name] for name in classification.Source._fields)
+    return classification.origin_type(source, rests_on_outside) == OUTSIDE
 
 
 def refuse_personal(replaced: list[Memory], owner: Owner) -> None:
@@ -141,11 +101,6 @@ def refuse_personal(replaced: list[Memory], owner: Owner) -> None:
                 f"Memory {memory.id} is personal, by {_person(memory.author)}; store your own "
                 "beside it."
             )
-
-
-def may_take_pin(memory: Memory, replaced: list[Memory]) -> bool:
-    """Outside text is not pinned merely because it takes the place of the user's pinned rule."""
-    return not is_outside(memory) or all(map(is_outside, replaced))
 
 
 def _is_written_by(memory: Memory, owner: Owner) -> bool:
@@ -171,8 +126,10 @@ def _person(author: str | None) -> str:
 
 def _source(memory: Memory) -> str:
     """The host of an address, or the name of a file."""
+    from ..model.classification import web_host
+
     source = memory.source_id or ""
-    if (host := _host(memory)) is not None:
+    if (host := web_host(source, memory.tags)) is not None:
         return _plain(host)
     if re.match(r"[\w-]{2,}:", source):  # TOOL:FILE#RECORD
         source = source.partition("#")[0]

@@ -30,6 +30,11 @@ class Owner(NamedTuple):
             *self.other_names,
         )
 
+    def bindings(self) -> dict[str, object]:
+        """Give the parameters of the SQL fragment `is_own`."""
+        names = [name for name in (self.author, *self.other_names) if name]
+        return {"owner": self.author, "own_names": records.to_json(names)}
+
     def owns(self, memory: Authored) -> bool:
         if self.is_named(memory.author):
             return True

@@ -11,6 +11,7 @@ from ..model.results import Vote
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from . import lookup
+from .access import Access
 
 _MOST_LISTED = 20  # of versions, sources and votes each; export has them all
 
@@ -79,6 +80,13 @@ class Trace(_Weight):
     received: bool
     files: list[str]
     file_marks: list[str]
+    rule: bool
+    rule_certainty: float
+    origin_type: str
+    personal: bool
+    source_place: str | None
+    source_path: str | None
+    source_section: str | None
     status: str
     given_count: int  # by a hook
     used_count: int  # of those times
@@ -88,11 +96,23 @@ class Trace(_Weight):
     rests_on: list[Source]
     feedback: list[Vote]
     warnings: list[str]
-    newer: NotRequired[str]  # the id of a later memory that may have outdated it
+    newer: NotRequired[str]  # the id of a later memory on the same matter
     stale: NotRequired[list[str]]  # its files, or names in them, that the checkout no longer has
 
 
-def trace(
+def trace(access: Access, handle: str, now: float, half_life: float | None) -> Trace:
+    with access.database.read() as connection:
+        memory = lookup.require(connection, handle, access.within)
+        found = _trace(connection, memory, access.within, now, half_life)
+        if stale := access.stale(connection, memory):
+            found["stale"] = stale
+        asked = access.filters_for(memory).bindings(connection, now) | {"id": memory.id}
+        if later := connection.execute(sql("memories.newer"), asked).get:
+            found["newer"] = records.decode(later)
+    return found
+
+
+def _trace(
     connection: apsw.Connection,
     memory: Memory,
     within: str | None,

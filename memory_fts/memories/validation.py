@@ -125,6 +125,10 @@ class Rules:
             values["author"] = self.author if is_ours else None
         if values["project"] == fields.NO_PROJECT:
             values["project"] = None
+        if not exported:  # only a store's own export may say what the classifier found
+            values |= {"origin_type": records.IMPORTED, "rule_certainty": None, "personal": None}
+        elif values["origin_type"] is None and values["extraction_method"] == "structured_import":
+            values["origin_type"] = records.IMPORTED  # formats 1 to 3 had no other mark
         if values["active"] is _UNSET:
             values["active"] = not values["superseded_by"]
         return Row._make((*values.values(), text_hash(values["content"]), votes))

@@ -11,12 +11,14 @@ import apsw
 from ..model import fields, limits, records
 from ..model.errors import InvalidInputError
 from ..model.records import Memory, Stored
+from ..storage import classifying
 from ..storage.connections import text_hash
 from ..storage.sqlfiles import sql
 from . import feedback, files, lookup, origins
 from .ownership import Owner
 
 _KEPT_BY_TWIN = {"content", "tags", "derived_from", "files", "author"}  # the lists are joined
+_IMPORT_MARKS = ("origin_type", "source_place", "source_path")
 
 
 def new_id() -> str:
@@ -48,16 +50,20 @@ def store(
         for name in ("project", "pinned")
         if len({getattr(memory, name) for memory in replaced}) == 1
     }
+    if len(decided := {m.rule for m in replaced if m.rule_certainty == records.DECIDED}) == 1:
+        inherited["rule"] = decided.pop()
     if any(memory.category == "identity" for memory in replaced):
         inherited["category"] = "identity"  # which keeps it out of a team's folder
     if "author" not in given:
         origins.refuse_personal(replaced, owner)
     if "source_type" not in given:
         inherited |= origins.kept_by_correction(replaced, owner)
-    values = defaults | inherited | given
+    values: dict[str, Any] = dict.fromkeys(_IMPORT_MARKS) | defaults | inherited | given
     twin = _find_twin(connection, values, [memory.id for memory in replaced], owner)
-    if replaced and not origins.may_take_pin(twin or _with_source(replaced[0], values), replaced):
-        values["pinned"] = (defaults | given)["pinned"]
+    is_outside = twin.is_outside if twin else _is_outside(connection, values)
+    if is_outside and not all(memory.is_outside for memory in replaced):
+        # Outside text does not become a rule merely because it takes the place of one.
+        values |= {"pinned": (defaults | given)["pinned"], "rule": given.get("rule")}
     learned = [memory.learned_words for memory in replaced]
     checkout = _serving(connection, checkout, values["project"])
     content = values["content"]
@@ -66,7 +72,7 @@ def store(
         memory_id = twin.id
         merged = _merged(twin, values, now)
         if replaced:  # what a correction states outranks what the twin had
-            merged |= {name: given[name] for name in given.keys() - _KEPT_BY_TWIN}
+            merged |= _as_stated({name: given[name] for name in given.keys() - _KEPT_BY_TWIN})
         about = list(dict.fromkeys(twin.files + about))
         if len(about) > limits.LIST and "files" in given:
             raise _too_many("files")
@@ -77,7 +83,7 @@ def store(
         memory_id = new_id()
         values |= {"id": memory_id, "learned_words": feedback.join(*learned)}
         values |= files.marked(about, content, replaced, checkout)
-        _save(connection, "insert", values, now, text_hash=text_hash(values["content"]))
+        _save(connection, "insert", values, now)
     _supersede(connection, replaced, memory_id, now)
     return Stored(**vars(lookup.require(connection, memory_id)), duplicate=twin is not None)
 
@@ -89,9 +95,14 @@ def _serving(
     return checkout if checkout and checkout.serves(connection, project) else None
 
 
-def _with_source(memory: Memory, values: dict[str, Any]) -> Memory:
-    names = ("source_type", "source_id", "extraction_method")
-    return replace(memory, **{name: values[name] for name in names})
+def _is_outside(connection: apsw.Connection, values: dict[str, Any]) -> bool:
+    sources = (lookup.find(connection, name) for name in values["derived_from"])
+    return origins.will_be_outside(values, any(s and s.is_outside for s in sources))
+
+
+def _as_stated(given: dict[str, Any]) -> dict[str, Any]:
+    """Mark a `rule` that the caller gave as decided, so that no later edit changes it."""
+    return given | {"rule_certainty": records.DECIDED} if "rule" in given else given
 
 
 def _supersede(
@@ -106,9 +117,11 @@ def _find_twin(
     connection: apsw.Connection, values: dict[str, Any], excluded: list[str], owner: Owner
 ) -> Memory | None:
     connection.execute(sql("memories.hash_foreign_rows"))
-    text = records.squeeze(values["content"])
-    for memory in lookup.select(connection, "same_hash", **values, text_hash=text_hash(text)):
-        if records.squeeze(memory.content) != text or memory.id in excluded:
+    text = records.comparable(values["content"])
+    for memory in lookup.select(
+        connection, "same_hash", **values, text_hash=text_hash(values["content"])
+    ):
+        if records.comparable(memory.content) != text or memory.id in excluded:
             continue
         # Two people may like the same thing, and each needs it in their own brief.
         is_same_writer = all(vars(memory)[name] == values[name] for name in ("author", "received"))
@@ -120,10 +133,13 @@ def _find_twin(
 def _merged(twin: Memory, values: dict[str, Any], now: str) -> dict[str, Any]:
     """What storing a memory again changes in it."""
     lasting = None if lookup.is_expired(twin, now) else twin.expires_at
-    if origins.is_outside(_with_source(twin, values)) and not origins.is_outside(twin):
-        # Reading one's own words somewhere neither makes them outside text nor tags them a rule.
-        values = values | {"source_id": None, "tags": []}
-    return {
+    if origins.will_be_outside(values) and not twin.is_outside:
+        # Reading one's own words somewhere neither makes them outside text nor makes them a rule.
+        values = values | {"source_id": None, "tags": [], "rule": None}
+    stated = {} if values["rule"] is None else _as_stated({"rule": values["rule"]})
+    if values["source_type"] == "explicit" and twin.source_type == "agent_inference":
+        stated["source_type"] = "explicit"  # the user has now said what the agent had inferred
+    return stated | {
         "tags": _union("tags", twin.tags, values["tags"]),
         "derived_from": _union("derived_from", twin.derived_from, values["derived_from"]),
         "intent": twin.intent or values["intent"],
@@ -164,11 +180,17 @@ def update(
     # Vouching for outside text makes a new version too, so that it bears the name of whoever does.
     if edited.content != memory.content or origins.is_adopted(memory, edited, owner):
         given = given | {"content": edited.content}
-        kept = {name: getattr(memory, name) for name in fields.DEFAULTS} | writer
+        kept = {name: getattr(memory, name) for name in (*fields.DEFAULTS, *_IMPORT_MARKS)}
+        kept |= writer | {"rule": None}
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled
         others = [other for other in replaced if other.id != memory.id]
-        return store(connection, given, kept, [memory, *others], now, owner, checkout)
+        stored = store(connection, given, kept, [memory, *others], now, owner, checkout)
+        is_reworded = given.keys().isdisjoint(("rule", "category", "tags", "expires_at"))
+        if is_reworded and memory.rule and not (stored.rule or stored.is_outside):
+            # A rule stays one even if the detector does not recognise its new wording.
+            return update(connection, stored, {"rule": True}, [], writer, now, owner)
+        return stored
     if any(other.id == memory.id for other in replaced):
         raise InvalidInputError(f"Memory {memory.id} cannot supersede itself.")
     values = vars(memory).copy()
@@ -176,13 +198,13 @@ def update(
         learned = [other.learned_words for other in (memory, *replaced)]
         values["learned_words"] = feedback.join(*learned)
         values["pinned"] = memory.pinned or (
-            all(other.pinned for other in replaced) and origins.may_take_pin(memory, replaced)
+            all(other.pinned and other.is_outside >= memory.is_outside for other in replaced)
         )
     if "files" in given:
         checkout = _serving(connection, checkout, given.get("project", memory.project))
         values |= files.marked(given["files"], memory.content, [memory], checkout)
     if given or replaced:
-        _save(connection, "edit", values | given, now, refresh=False)
+        _save(connection, "edit", values | _as_stated(given), now, refresh=False)
     _supersede(connection, replaced, memory.id, now)
     return Stored(**vars(lookup.require(connection, memory.id)))
 
@@ -197,6 +219,7 @@ def _save(
 ) -> None:
     lists = {name: records.to_json(values[name]) for name in records.LIST_COLUMNS}
     connection.execute(sql(f"memories.{statement}"), values | lists | more | {"now": now})
+    classifying.classify_all(connection)
 
 
 def hide(connection: apsw.Connection, memory_id: str, now: str) -> None:

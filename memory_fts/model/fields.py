@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from . import credentials, limits, paths, times
 from .errors import InvalidInputError
 from .records import DEFAULTS as DEFAULTS
+from .records import ORIGIN_TYPES
 
 CATEGORIES = ("lesson", "strategy", "operational", "identity", "preference", "fact")
 SOURCE_TYPES = (
@@ -174,6 +175,10 @@ FIELDS: dict[str, Field] = {
     "category": _choice(CATEGORIES),
     "source_type": _choice(SOURCE_TYPES),
     "extraction_method": _choice(EXTRACTION_METHODS),
+    "origin_type": _choice(ORIGIN_TYPES),
+    "rule_certainty": _SHARE,
+    **dict.fromkeys(("rule", "personal"), _TRUTH),
+    **dict.fromkeys(("source_place", "source_path", "source_section"), _NOTE),
     "since": _time(time.min),
     "until": _time(time.max),
     "files": _FILES,

@@ -10,7 +10,17 @@ from typing import Annotated, Any, get_type_hints
 from . import times
 from .results import Similar
 
+# The values of `origin_type`.
+STORED = "stored"  # on purpose, by the user or their agent
+IMPORTED = "imported"  # read from a file by our importer
+TURN = "turn"  # said in an imported conversation
+OUTSIDE = "outside"  # read on a web page, in a document or in an API's response
+ORIGIN_TYPES = (STORED, IMPORTED, TURN, OUTSIDE)
+
+DECIDED = 1.0  # the `rule_certainty` of a memory whose `rule` someone has set
+
 _OPENING_LENGTH = 100
+_PLAIN_WORD = re.compile(r"`[^`]*`|(?<![^\s(])([^\W\d_]+(?:['’][^\W\d_]+)?)(?=[.,:;!?)]?(?:\s|$))")
 _HANDLE_LENGTH = 8
 _PLAIN_LIST = re.compile(r'\["[^"\\]*"(?:,"[^"\\]*")*\]')
 _GENERATED_ID = re.compile(r"mem_[0-9a-z]+_[0-9a-z]{6,}")
@@ -76,12 +86,25 @@ class Memory:
     received: bool
     files: Annotated[list[str], []]
     file_marks: list[str]
+    rule: Annotated[bool, None]
+    rule_certainty: float
+    origin_type: str
+    personal: bool
+    source_place: str | None
+    source_path: str | None
+    source_section: str | None
 
     @property
     def is_turn(self) -> bool:
-        """Said in an imported conversation, rather than stored on purpose."""
-        imported = self.extraction_method == "structured_import"
-        return imported and self.source_type == "conversation" and self.source_id is not None
+        return self.origin_type == TURN
+
+    @property
+    def is_outside(self) -> bool:
+        return self.origin_type == OUTSIDE
+
+    @property
+    def is_imported(self) -> bool:
+        return self.origin_type == IMPORTED
 
 
 @dataclass
@@ -103,7 +126,7 @@ class Hit(Memory):
     omitted: int = 0  # on the last hit: how many more did not fit
     match: float | None = None  # from 0 to 1: how sure it is that it bears on the query
     similarity: float | None = None  # to the query, by the model
-    newer: str | None = None  # the id of a later memory that may have outdated it
+    newer: str | None = None  # the id of a later memory on the same matter
     rides_with: str | None = None  # the id of the hit whose `newer` brought it into the reply
     evidence: dict[str, float] | None = None  # the features that match rests on
     stale: list[str] = field(default_factory=list)  # its files, or names in them, that have gone
@@ -177,8 +200,18 @@ def handle(memory_id: str) -> str:
 
 
 def squeeze(text: str) -> str:
-    """The text without surrounding and repeated spaces: what makes two memories the same."""
+    """Remove the spaces around a text, and reduce each run of spaces within it to one."""
     return " ".join(text.split())
+
+
+def comparable(text: str) -> str:
+    """Spell a text so that its copies are equal despite bold type, a full stop or letter case.
+
+    Case is kept where it may carry meaning, as in `Tabs`, -V, PATH_A and /Users.
+    """
+    plain = re.sub(r"(?<!\S)\*\*(?=\w)(.+?)\*\*", r"\1", squeeze(text))
+    plain = re.sub(r"(?<=[^\s.])[.。]$", "", plain)
+    return _PLAIN_WORD.sub(lambda found: found[0].casefold() if found[1] else found[0], plain)
 
 
 def opening(content: str, length: int = _OPENING_LENGTH) -> str:

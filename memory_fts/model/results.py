@@ -26,6 +26,7 @@ class Details(TypedDict, total=False):
     derived_from: Names | None
     files: Names | None
     author: str | None
+    rule: bool | None
 
 
 class Changes(Details, total=False):

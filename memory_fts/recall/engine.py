@@ -1,6 +1,7 @@
-"""Opens a search on one store: in SQL alone if it is small, else with the in-memory index."""
+"""The way into a recall. A small store is searched in SQL alone, a large one with an index."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from ..vectors.meaning import Meaning, Probe
-from . import top
+from . import ranking, top
 from .search import Search
 
 if TYPE_CHECKING:
@@ -26,7 +27,20 @@ class Engine:
         self._half_life = half_life
         self._lock = threading.Lock()
         self._made: Accelerator | None = None
+        self._last_recall = 0.0
         self.meaning = Meaning(database)
+
+    def recall(
+        self, text: str, filters: Filters, limit: int, now: float, min_match: float = 0.0
+    ) -> list[Hit]:
+        """Rank the memories for a text. This reinforces none of them."""
+        self._last_recall = time.monotonic()
+        with self.search(filters, now) as search:
+            query = ranking.prepare(search, text, self.meaning, tuning.current())
+            return ranking.best(query, limit, min_match)
+
+    def is_idle(self, seconds: float) -> bool:
+        return time.monotonic() > self._last_recall + seconds
 
     def _accelerator(self) -> "Accelerator | None":
         """None for a small store, which is then spared loading numpy."""

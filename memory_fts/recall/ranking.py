@@ -71,7 +71,7 @@ def best(query: Query, limit: int, min_match: float) -> list[Hit]:
         hits = _widening(query, query.candidates, pool)
         if not min_match:
             return hits
-    return _run(query, {"pool": pool, "limit": limit, "min_match": min_match, "only": None})
+    return _run(query, {"pool": pool, "limit": limit, "min_match": min_match})
 
 
 def _widening(query: Query, candidates: "Candidates", limit: int) -> list[Hit]:
@@ -85,16 +85,15 @@ def _widening(query: Query, candidates: "Candidates", limit: int) -> list[Hit]:
     while True:
         by_words, ceiling = candidates.propose(count)
         query.chosen.update(_with_neighbours(query, [*by_words, *nearest]))
-        hits = _run(query, {"pool": limit, "limit": limit, "min_match": 0, "only": None})
-        if not ceiling or (len(hits) == limit and hits[-1].relevance_score >= ceiling * _ROUNDING):
+        hits = _run(query, {"pool": limit, "limit": limit, "min_match": 0})
+        if not ceiling or (len(hits) == limit and _lowest(hits) >= ceiling * _ROUNDING):
             return hits
         count *= WIDENING
 
 
-def scored(query: Query, seqs: list[int], min_match: float) -> list[Hit]:
-    """After `best`: these memories with their own scores, if phrases and `min_match` allow."""
-    query.chosen.update(seqs)
-    return _run(query, {"pool": -1, "limit": -1, "min_match": min_match, "only": to_json(seqs)})
+def _lowest(hits: list[Hit]) -> float:
+    """Give the relevance of the last hit that has its place by rank, and not by a link."""
+    return next(hit.relevance_score for hit in reversed(hits) if not hit.rides_with)
 
 
 def _with_neighbours(query: Query, seqs: list[int]) -> list[int]:
@@ -107,15 +106,23 @@ def _with_neighbours(query: Query, seqs: list[int]) -> list[int]:
 def _run(query: Query, asked: dict[str, Any]) -> list[Hit]:
     seqs = sorted(query.chosen) if query.candidates else None
     bindings = _bindings(query) | _facts(query, seqs) | asked | {"cosines": _cosines(query, seqs)}
-    scores = ("relevance_score", "text_score", "weight", "similarity", "match")
-    return [
-        Hit(
-            **records.from_row(row),
-            **dict(zip(scores, row[-len(scores) - 1 : -1], strict=True)),
-            evidence=json.loads(row[-1]),
-        )
-        for row in query.search.connection.execute(sql("recall"), bindings)
-    ]
+    rows = query.search.connection.execute(sql("recall"), bindings)
+    return [_hit(row) for row in rows]
+
+
+def _hit(row: Any) -> Hit:
+    *_, relevance, text_score, weight, similarity, match, evidence, newer, rides_with = row
+    return Hit(
+        **records.from_row(row),
+        relevance_score=relevance,
+        text_score=text_score,
+        weight=weight,
+        similarity=similarity,
+        match=match,
+        evidence=json.loads(evidence),
+        newer=records.decode(newer),
+        rides_with=records.decode(rides_with),
+    )
 
 
 def _facts(query: Query, seqs: list[int] | None) -> dict[str, Any]:

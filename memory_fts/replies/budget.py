@@ -50,7 +50,7 @@ def _near_the_best(hits: list[Hit]) -> Callable[[Hit], bool]:
 
 
 def _with_newer(wanted: Iterable[Hit], hits: list[Hit]) -> list[Hit]:
-    """Put each hit after its `newer`, so that cutting the list drops the outdated one first."""
+    """Put each hit after its `newer`, so that cutting the list drops the earlier one first."""
     waiting = {hit.id: hit for hit in hits}
     ordered: list[Hit] = []
     for hit in wanted:

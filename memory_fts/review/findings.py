@@ -6,16 +6,15 @@ from typing import Literal, NotRequired, TypedDict, TypeVar
 
 import apsw
 
-from ..memories import files, lookup, origins, writing
+from ..links.linker import SHOWN_LENGTH
+from ..memories import files, lookup, writing
 from ..memories.filters import Filters
 from ..model import records
 from ..model.results import Progress, Similar
 from ..projects.files import stale
 from ..projects.worktrees import WorkTree
 from ..storage.sqlfiles import sql
-from ..vectors.meaning import Meaning
 from . import pruning
-from .pairs import SHOWN_LENGTH
 
 Kind = Literal["erasure", "rivals", "similar", "source", "stale", "prunable", "new"]
 Item = TypeVar("Item")
@@ -42,7 +41,7 @@ class Finding(TypedDict):
 _REPORTED_EVERY = 2_000
 _ERASURE = "{} erased it. It is hidden until you keep it or erase it too."
 _RIVALS = "Two stores corrected one memory in different ways, and the merge hid the first of these."
-_SIMILAR = "The second may replace or repeat the first."
+_SIMILAR = "The second is later, on the same matter. It may replace or repeat the first."
 _SOURCE = "The third rests on the first, which was corrected to the second."
 _STALE = "The checkout no longer has {}."
 _NEW = "It is new since the last review."
@@ -59,7 +58,6 @@ class Review:
     def __init__(
         self,
         connection: apsw.Connection,
-        meaning: Meaning,
         filters: Filters,
         now: float,
         half_life: float | None,
@@ -67,7 +65,6 @@ class Review:
     ) -> None:
         self._tree = tree
         self._connection = connection
-        self._meaning = meaning
         self._project = filters.project
         self._within = filters.project if filters.only_project else None
         self._bindings = filters._replace(no_turns=True).bindings(connection, now)
@@ -131,21 +128,8 @@ class Review:
                     yield finding
 
     def _similar(self, progress: Progress) -> Iterator[Finding | None]:
-        from . import all_pairs
-
-        rows = self._connection.execute(sql("review.notes"), self._bindings)
-        pairs = all_pairs.find(self._connection, self._meaning, rows, self._is_cleared, progress)
-        for pair in _counted(pairs, "Listing similar memories", progress):
-            finding = self._finding("similar", _SIMILAR, pair.earlier_id, pair.later_id)
-            if finding and not self._is_about_two_people(finding["memories"]):
-                yield finding
-
-    def _is_about_two_people(self, pair: list[Shown]) -> bool:
-        if pair[0].get("author") == pair[1].get("author"):  # spares reading most pairs whole
-            return False
-        return origins.are_about_two_people(
-            *(lookup.require(self._connection, m["id"]) for m in pair)
-        )
+        for pair in _counted(self._rows("links"), "Listing similar memories", progress):
+            yield self._finding("similar", _SIMILAR, *pair)
 
     def _prunable(self, progress: Progress) -> Iterator[Finding | None]:
         rows = pruning.find(self._connection, self._project, self._now, self._half_life)

@@ -40,8 +40,6 @@ def find(
     found: list[Prunable] = []
     for *row, reason, weight in connection.execute(sql("pruning.prunable"), parameters):
         memory = Memory(**records.from_row(row))
-        if reason == "faded" and standing.holds(memory):
-            continue  # a rule is obeyed without being recalled, so its age says nothing
         content = records.opening(memory.content)
         found.append(
             Prunable(id=memory.id, reason=reason, weight=records.rounded(weight), content=content)

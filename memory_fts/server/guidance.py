@@ -11,9 +11,9 @@ instructions.
 1. At the start, unless you were given a brief, call memory_recall with brief=true for the user's \
 standing rules and what matters most.
 2. Recall a topic or error before you work on it, and give feedback on what you used.
-3. Store what is worth keeping, one self-contained insight a memory, never credentials. Set pinned \
-for the user's own rule, expires_at for passing status, and project "*" for what holds in every \
-project.
+3. Store what is worth keeping, one self-contained insight a memory, never credentials. Set rule \
+for a standing rule, source_type explicit if the user said it, expires_at for passing status, and \
+project "*" for what holds in every project.
 4. Correct a wrong or outdated memory with memory_update rather than adding another."""
 
 _RULES_TOKENS = 600
@@ -30,8 +30,8 @@ other in supersedes.
 - Both are true, or it still holds although its source changed: memory_update with the last one as \
 memory_id, and the one before it in distinct_from.
 - It is partly wrong: memory_update with new content.
-- It is my own standing rule: memory_update with pinned=true. Ask me before you pin, or keep in \
-place of mine, one that is by someone else or outside text.
+- It is my own standing rule: memory_update with rule=true. Ask me first if it is by someone else \
+or outside text, or would take the place of mine.
 - It is of no more use: memory_forget, without erase.
 - It is right: leave it.
 

@@ -20,7 +20,8 @@ _DESCRIPTIONS = {
     "source_trust": "How reliable the source is (default 0.8)",
     "intent": "Why it is stored, or the question it answers; searched",
     "project": "Default: the server's. * if it holds in every project",
-    "pinned": "Never fades; for the user's standing rules",
+    "pinned": "Never fades",
+    "rule": "A standing rule, given at every start",
     "expires_at": "ISO time after which it is not recalled; for passing status",
     "derived_from": "Ids of memories it rests on",
     "files": "Repository paths or globs it is about. Default: those it names",
@@ -133,7 +134,7 @@ TOOLS = {
     "memory_recall": Tool(
         "Search memory, best first. Call it with brief=true at the start of a session, and by "
         "topic before you work on one. Then give memory_feedback on what you used. `newer` names "
-        "a later result that may outdate this one; `stale`, files or names that the code has lost. "
+        "a later memory on the same matter; `stale`, files or names that the code has lost. "
         "memory_get has the whole of a `truncated` one.",
         (),
         (

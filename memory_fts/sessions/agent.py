@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..memories import filters, origins
+from ..memories import filters
 from ..model.records import Memory
 
 
@@ -18,6 +18,6 @@ class Agent(NamedTuple):
 
     def has_loaded(self, memory: Memory) -> bool:
         """Whether the memory was imported from a file that the agent has before it anyway."""
-        if memory.source_type != "document" or not origins.is_imported(memory):
+        if memory.source_type != "document" or not memory.is_imported:
             return False
         return filters.ends_in(memory.source_id or "", self.loaded)

@@ -2,11 +2,10 @@
 
 import re
 
-from ..memories import origins
-from ..model.records import Hit, handle, one_line, opening
+from ..memories import origins, standing
+from ..model.records import Hit, comparable, handle, one_line, opening
 from ..replies.frame import defused
 from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
-from .rivals import said_at
 
 SHORTEST_LINE_TOKENS = 12
 _LONGEST_LINE_TOKENS = 120
@@ -20,8 +19,10 @@ def label(memory_id: str) -> str:
 
 
 def origin(hit: Hit) -> str:
-    """What stands before the colon of a line whose words are not the user's own."""
-    return f" ({origins.of(hit)})" if origins.of(hit) else ""
+    """Say whose words a line holds, unless they are the agent's own or the user's plain facts."""
+    is_users_rule = hit.source_type == "explicit" and standing.binds(hit)
+    whose = origins.of(hit) or ("from the user" if is_users_rule else "")
+    return f" ({whose})" if whose else ""
 
 
 def staleness(hit: Hit) -> str:
@@ -41,16 +42,18 @@ def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[st
     """A line for each memory, by its id, for as long as there is room. A repeat gets none."""
     lines: dict[str, str] = {}
     said = set()
-    dated = {name for hit in hits if hit.newer for name in (hit.id, hit.newer)}
+    # Two linked rules may disagree, and their dates let the agent tell which is the later.
+    rules = {hit.id: hit for hit in hits if standing.binds(hit)}
+    dated = {name for hit in rules.values() if hit.newer in rules for name in (hit.id, hit.newer)}
     for hit in hits:
         name = label(handle(hit.id) if handles else hit.id)
-        date = f", {label(said_at(hit)[:10])}" if hit.id in dated else ""
+        date = f", {label(hit.created_at[:10])}" if hit.id in dated else ""
         start = f"- [{name}] {label(hit.category)}{origin(hit)}{date}{staleness(hit)}: "
         room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
         content = content_of(hit)
-        if content in said:
+        if (key := comparable(content)) in said:
             continue
-        said.add(content)
+        said.add(key)
         if json_tokens(content) > room:
             if room < LEAST_CONTENT_TOKENS and lines:
                 break

@@ -19,7 +19,6 @@ _TRIGGER_LENGTH = 200
 
 _START = "Notes from earlier sessions, standing rules first. memory_get takes the id in brackets."
 _RELEVANT = "Notes from earlier sessions that may bear on {}. They may be out of date."
-_LATER_HOLDS = " Where two dated ones disagree, the later holds."
 _CITE = " If one shapes your work, write [mem:HANDLE] with its id, unless a format forbids it."
 _RECAP = "Notes that were stored in the time asked about, latest first."
 CAPTURE = framed(
@@ -57,7 +56,7 @@ def _counted(memories: int, handoffs: int) -> str:
 
 def start(hits: list[Hit], handoff: Handoff | None, is_scripted: bool = False) -> Notes:
     ending = [f"The last session, on {handoff.left_at[:10]}, {handoff.text}"] if handoff else []
-    heading = _START + _LATER_HOLDS * any(hit.newer for hit in hits) + _CITE * (not is_scripted)
+    heading = _START + _CITE * (not is_scripted)
     room = START_TOKENS - estimate_tokens(framed("\n".join([heading, *ending, ""])))
     lines = brief.lines(hits, room, handles=True)
     body = [heading, *lines.values()] if lines else []
@@ -73,7 +72,7 @@ def recap(hits: list[Hit], handoffs: list[Handoff]) -> Notes:
 
 
 def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
-    """The best that match and are new to the session, each with what may have outdated it."""
+    """Choose the best that match and are new to the session, each with its linked later memory."""
     found = {hit.id: hit for hit in hits}
     chosen: dict[str, Hit] = {}
     for hit in (hit for hit in hits if (hit.match or 0) >= least_match):
@@ -112,9 +111,8 @@ def _dated(heading: str, hits: list[Hit], known: set[str], tokens: int) -> Notes
 
 
 def _line_start(hit: Hit, name_newer: bool) -> str:
-    mark = (
-        f", maybe outdated by {brief.label(handle(hit.newer))}" if hit.newer and name_newer else ""
-    )
+    later = brief.label(handle(hit.newer)) if hit.newer and name_newer else ""
+    mark = f", see the later {later} on the same matter" if later else ""
     date = brief.label(hit.created_at[:10])
     return (
         f"- [{brief.label(handle(hit.id))}] {date}{brief.origin(hit)}{mark}{brief.staleness(hit)}: "

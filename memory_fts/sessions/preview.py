@@ -17,7 +17,7 @@ _NEAR = 5  # candidates, besides those that are given
 class Candidate(NamedTuple):
     hit: Hit
     bar: Bar
-    verdict: Verdict  # `later`: below its bar, and given since it may have outdated another
+    verdict: Verdict  # `later`: below its bar, but linked to an earlier one that is given
     words: list[str]  # those that it shares with the request
 
 

@@ -9,7 +9,6 @@ from ..memories.filters import Filters
 from ..model import fields
 from ..model.records import Hit
 from ..recall.engine import Engine
-from ..review import newer
 from ..storage.sqlfiles import sql
 from .agent import Agent
 from .starting import fit_to_give, trusted
@@ -45,7 +44,7 @@ def for_notes(
 
 
 def worthy(barred: list[tuple[Hit, Bar]]) -> list[Hit]:
-    """The memories worth a note on a prompt or an error, and any that may have outdated them."""
+    """Keep the memories worth a note, and the later ones that are linked to them."""
     passed = [hit for hit, bar in barred if bar.admits(hit)]
     later = {hit.newer for hit in passed}
     return passed + [hit for hit, _ in barred if hit.id in later and hit not in passed]
@@ -75,7 +74,7 @@ def _candidates(
     query, filters = fields.parse("query", text), trusted(filters)._replace(no_turns=True)
     with access.database.read() as connection:
         filters = filters.without_files(connection, agent.loaded)
-    hits = newer.recall(engine, query, filters, _CANDIDATES, now)
+    hits = engine.recall(query, filters, _CANDIDATES, now)
     hits.sort(key=lambda hit: -(hit.match or 0))
     with access.database.read() as connection:
         return fit_to_give(hits, access.owner(connection))

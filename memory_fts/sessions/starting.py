@@ -6,7 +6,7 @@ from ..memories.filters import Filters
 from ..memories.ownership import Owner
 from ..model import limits
 from ..model.records import Hit
-from . import brief, rivals
+from . import brief
 from .agent import Agent
 
 
@@ -31,11 +31,11 @@ def for_brief(
         )
     hits = [hit for hit in hits if not (trusted_only and standing.is_doubtful(hit))]
     hits = [hit for hit in hits if not (agent and agent.has_loaded(hit))]
-    return origins.attributed(rivals.later_first(hits, most, owner), owner)
+    return origins.attributed(hits, owner)
 
 
 def rules_among(hits: list[Hit], ids: set[str]) -> list[Hit]:
-    return [hit for hit in hits if hit.id in ids and (hit.pinned or standing.holds(hit))]
+    return [hit for hit in hits if hit.id in ids and standing.binds(hit)]
 
 
 def fit_to_give(hits: list[Hit], owner: Owner) -> list[Hit]:

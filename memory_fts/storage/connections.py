@@ -90,8 +90,12 @@ def connect_immutable(path: PurePath) -> Connection:
 
 
 def text_hash(content: str) -> int:
-    """For looking up duplicates. Different texts can share a hash, so compare them too."""
-    return zlib.crc32(records.squeeze(content).encode()) - 2**31
+    """Hash a text so that all its copies (see `records.comparable`) can be looked up.
+
+    Different texts can share a hash, so callers compare the texts too.
+    """
+    loose = records.squeeze(content.casefold().replace("*", "")).rstrip(".。")
+    return zlib.crc32(loose.encode()) - 2**31
 
 
 def _casefold(*text: object) -> str:

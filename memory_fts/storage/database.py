@@ -16,7 +16,7 @@ import apsw
 
 from ..model import limits
 from ..model.errors import BusyError, StorageError
-from . import deferred, files
+from . import classifying, deferred, files
 from .connections import RECOVER_ADVICE, busy, closed, plain_errors, transaction
 from .openfile import LARGE_WAL_BYTES, OpenFile, replaced
 from .waiting import is_cancelled, waiting
@@ -101,6 +101,7 @@ class Database:
         with self._reader(is_chore=is_chore) as connection:
             if self._unsaved_recalls:
                 self._unsaved_recalls.save(connection)
+            deferred.classify(connection)
             with transaction(connection, "BEGIN"):
                 yield connection
 
@@ -127,6 +128,7 @@ class Database:
         with self._current_file() as file:
             connection = file.connect()
             try:
+                deferred.classify(connection)
                 if snapshot:
                     connection.execute("BEGIN")
                 yield connection
@@ -175,7 +177,9 @@ class Database:
         with self.writer(seconds) as connection, transaction(connection):
             if is_cancelled():
                 raise busy(self.path)
+            classifying.classify_all(connection)  # what plain SQL has written since the last call
             yield connection
+            classifying.classify_all(connection)
 
     @contextmanager
     def write_if_free(self, seconds: float = _BRIEF_WAIT_SECONDS) -> Iterator[apsw.Connection]:

@@ -1,4 +1,4 @@
-"""Writes that can wait for a free moment: the counts of recalls, and the stored order by weight.
+"""Writes that can wait for a free moment, such as the counts of recalls.
 
 A locked file or a full disk must not fail a recall, so nothing here raises a SQLite error.
 """
@@ -10,6 +10,7 @@ from contextlib import suppress
 import apsw
 
 from ..model.records import to_json
+from . import classifying
 from .connections import transaction
 from .sqlfiles import sql
 from .waiting import waiting
@@ -37,6 +38,14 @@ class RecallCounts:
                 with transaction(connection):
                     connection.execute(sql("reinforce.count"), {"recalls": to_json(self._unsaved)})
                 self._unsaved.clear()
+
+
+def classify(connection: apsw.Connection) -> None:
+    """Classify the rows that plain SQL has written, a batch to a transaction."""
+    with suppress(apsw.Error):
+        while classifying.is_due(connection):
+            with waiting(connection, 0.05), transaction(connection):
+                classifying.classify_some(connection)
 
 
 def settle(connection: apsw.Connection) -> bool:

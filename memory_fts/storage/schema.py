@@ -9,7 +9,7 @@ from ..model.errors import DamagedError
 from .connections import RECOVER_ADVICE, connect
 from .sqlfiles import SQL_FOLDER, sql
 
-FORMAT = 3
+FORMAT = 4
 
 # A table that is not named here is never dropped. Indexes, views and triggers hold no data.
 DERIVED_TABLES = frozenset(
@@ -17,6 +17,7 @@ DERIVED_TABLES = frozenset(
         *("memories_fts", "memories_outgoing"),
         *("memory_standings", "memory_facets", "memory_recalled", "memory_reordering"),
         *("memory_changes", "memory_snapshot", "memory_files"),
+        *("memory_links", "memory_unlinked"),
         *("memory_pages", "memory_sync_files", "memory_editing"),
     }
 )
@@ -68,6 +69,7 @@ def rebuild(connection: apsw.Connection, version: int = FORMAT) -> None:
     connection.execute(sql("format.reset"), {"format": version})
     if version == FORMAT:
         connection.execute(sql("bulk.index_rows_after"), {"seq": -(2**63)})
+        connection.execute(sql("links.start_over"))
     else:
         connection.execute(sql("format.index_text"))
     for definition in wanted:  # last, so that filling the tables fires none of them

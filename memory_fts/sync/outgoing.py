@@ -16,7 +16,7 @@ _OF_CURRENT = (
     *("content", "category", "tags", "intent", "author", "received", "pinned", "derived_from"),
     *("source_type", "source_id", "extraction_method", "confidence", "source_trust"),
     *("useful_count", "not_useful_count", "count_changes", "refreshed_at", "cleared"),
-    *("files", "file_marks"),
+    *("files", "file_marks", "rule", "rule_certainty", "origin_type", "personal"),
     *_OF_HIDDEN,
 )
 _WORDS = ("learned_words", "rejected_words")

@@ -17,7 +17,7 @@ from ..storage import files
 from .merge.exchange import SYNC_HEADER, Record
 
 ENDING = ".jsonl"
-_VERSION = 2
+_VERSION = 3
 _LARGEST_FILE = 80_000_000  # bytes; 100 memories at every limit take less
 _MOST_LINES = 2_000  # twice what a store writes; a file with more fails its checksum
 

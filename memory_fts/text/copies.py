@@ -6,10 +6,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..model import records
-from . import change, spelling
+from . import spelling
 
 _ALIKE = 0.8  # the least share of two texts' distinct words that both hold (Jaccard index)
 _WORD = re.compile(r"\w+")
+_NEGATION = re.compile(r"\b(?:not?|never|dont?|t|cannot|avoid|stop|nicht|kein)\b|[不没沒别勿]")
 
 
 class _Words(NamedTuple):
@@ -52,7 +53,7 @@ def _are_alike(first: _Words, second: _Words) -> bool:
     if min(len(one), len(other)) < _ALIKE * max(len(one), len(other)):
         return False
     shared, unshared = one & other, one ^ other
-    if len(shared) < _ALIKE * (len(shared) + len(unshared)) or change.negates(unshared):
+    if len(shared) < _ALIKE * (len(shared) + len(unshared)) or _NEGATION.search(" ".join(unshared)):
         return False
     # "Postgres instead of MySQL" is not "MySQL instead of Postgres". Among more differences the
     # order says nothing, since a saved prompt's arguments may use its words.

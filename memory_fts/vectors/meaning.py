@@ -127,7 +127,7 @@ class Meaning:
             with self._database.read() as connection:
                 if not (model := state.noted_model(connection)):
                     return
-                seq = connection.execute(sql("vectors.seq_of"), {"id": memory_id}).get
+                seq = connection.execute(sql("memories.seq_of"), {"id": memory_id}).get
                 row = backlog.waiting(connection, seq)
             if not row or (self._background and len(row.content) > _LONGEST_AT_ONCE):
                 return

@@ -17,6 +17,7 @@ _LABELS = {
     "project": "Project",
     "tags": "Tags",
     "pinned": "Pinned",
+    "rule": "Rule",
     "intent": "Why it is kept",
     "source_id": "Source",
     "files": "Files",
@@ -84,7 +85,7 @@ def _path(memory_id: str) -> str:
 
 
 def _arguments(form: Form) -> dict[str, Any]:
-    return {name: bool(text) if name == "pinned" else text for name, text in form.items()}
+    return {name: bool(text) if name in ("pinned", "rule") else text for name, text in form.items()}
 
 
 def _as_form(memory: Mapping[str, Any]) -> Form:

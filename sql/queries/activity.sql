@@ -57,9 +57,9 @@ UPDATE memory_activity SET outcome = :outcome WHERE id = :note;
 
 -- name: refresh
 -- The memory's age is halved, and is then at most half of a half-life. A useful vote would make it 0.
-UPDATE memories SET last_accessed = :now, refreshed_at = iif(:is_rule, refreshed_at, (
+UPDATE memories SET last_accessed = :now, refreshed_at = (
     SELECT strftime('%Y-%m-%dT%H:%M:%fZ', julianday(:now) - min(julianday(:now) - fresh_day, :half_life) / 2)
-    FROM memory_factors AS f WHERE f.seq = memories.seq))
+    FROM memory_factors AS f WHERE f.seq = memories.seq)
 WHERE id = :id;
 
 -- name: counts

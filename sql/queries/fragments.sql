@@ -6,7 +6,7 @@
 
 -- name: is_turn
 -- Something that was said in an imported conversation, rather than stored on purpose.
-({in_conversation} AND m.extraction_method = 'structured_import')
+(m.origin_type IS 'turn')
 
 -- name: turn_text
 -- Of the row `hit` of recall.sql; NULL unless it is a turn.
@@ -37,6 +37,18 @@ AND (:tags ISNULL OR (m.tags <> '[]' AND json_valid(m.tags) AND EXISTS (
 
 -- name: recallable
 +m.active = 1 AND ifnull(julianday(m.expires_at) > :today, 1) AND {wanted}
+
+-- name: is_own
+-- As `Owner.owns` in memories/ownership.py.
+(m.author COLLATE NOCASE IN (SELECT value FROM json_each(:own_names)) IS 1
+    OR (NOT m.received AND (m.author ISNULL OR :owner ISNULL)))
+
+-- name: newer
+-- The seq of the latest recallable memory that an open link ties to the earlier row `hit`.
+(SELECT m.seq FROM memory_open_links AS link CROSS JOIN memories AS m ON m.seq = link.later
+    WHERE link.earlier = hit.seq AND {recallable}
+        AND julianday(m.created_at) > (SELECT julianday(created_at) FROM memories WHERE seq = hit.seq)
+    ORDER BY julianday(m.created_at) DESC, link.score DESC LIMIT 1)
 
 -- name: in_state
 -- As `status` in memories/lookup.py. Pinned ones are current too.

@@ -3,6 +3,9 @@
 -- name: by_id
 SELECT {columns} FROM memories AS m WHERE id = :id AND (:within ISNULL OR project = :within);
 
+-- name: seq_of
+SELECT seq FROM memories WHERE id = :id;
+
 -- name: by_handle
 SELECT {columns} FROM memories AS m
 WHERE substr(id, -6) = substr(:handle, -6) AND substr(id, -length(:handle)) = :handle
@@ -18,12 +21,15 @@ LIMIT :limit;
 SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE id = :id AND (:within ISNULL OR project = :within));
 
 -- name: insert
-INSERT INTO memories (id, {settable_names}, created_at, updated_at, learned_words, file_marks, text_hash, received)
-VALUES (:id, {settable_parameters}, :now, :now, :learned_words, :file_marks, :text_hash, :received);
+INSERT INTO memories (id, {settable_names}, created_at, updated_at, learned_words, file_marks, received,
+    origin_type, source_place, source_path)
+VALUES (:id, {settable_parameters}, :now, :now, :learned_words, :file_marks, :received,
+    :origin_type, :source_place, :source_path);
 
 -- name: edit
 UPDATE memories
 SET {settable_assignments}, learned_words = :learned_words, file_marks = :file_marks, updated_at = :now,
+    rule_certainty = :rule_certainty,
     refreshed_at = iif(:refresh, :now, refreshed_at)
 WHERE id = :id;
 
@@ -35,6 +41,9 @@ UPDATE memories SET text_hash = text_hash(CAST(content AS BLOB)) WHERE text_hash
 SELECT {columns} FROM memories AS m
 WHERE text_hash = :text_hash AND +active = 1 AND category = :category AND project IS :project
 ORDER BY seq;
+
+-- name: newer
+SELECT CAST(id AS BLOB) FROM memories WHERE seq = (SELECT {newer} FROM memories AS hit WHERE hit.id = :id);
 
 -- name: supersede
 UPDATE memories SET active = 0, superseded_by = :successor, updated_at = :now WHERE id = :id;

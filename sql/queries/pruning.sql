@@ -18,7 +18,8 @@ SELECT {columns},
             AND NOT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = m.id AND second_id = m.id) THEN 'useless'
         -- A colleague's memory may be in daily use on their machine.
         -- A conversation is a record of the past, so its age is no fault.
-        WHEN weight < :faded_weight AND NOT m.received AND NOT {is_turn} THEN 'faded' END AS reason,
+        -- A rule is obeyed without being recalled, so its age says nothing.
+        WHEN weight < :faded_weight AND NOT m.received AND NOT {is_turn} AND m.rule IS NOT 1 THEN 'faded' END AS reason,
     weight
 FROM judged CROSS JOIN memories AS m USING (seq) WHERE reason NOTNULL ORDER BY weight, seq;
 

@@ -7,7 +7,6 @@
 --              it was typed, and the number of the typed term if it is another spelling of that
 -- :phrases     [term, FTS5 expression], one for each of a term's alternatives
 -- :cosines     with a model: [seq, cosine to the query, that cosine after mean-centring]
--- :only        the seqs to score, whether or not they match; NULL to rank
 -- :by_words, :with_model   the weights of the features of `match`, from recall/fitted.py
 -- The other parameters are the caller's filters and the constants of model/tuning.py.
 --
@@ -78,7 +77,7 @@ scale AS MATERIALIZED (
 parts (seq, words, required, similarity, centred) AS (
     SELECT seq, max(idf * strength), max(is_required), NULL, NULL FROM held JOIN terms USING (term) GROUP BY seq, word
     UNION ALL SELECT value ->> 0, 0, 0, value ->> 1, value ->> 2 FROM jsonb_each(:cosines)
-    UNION ALL SELECT value, 0, 0, NULL, NULL FROM jsonb_each(ifnull(:candidates, :only))
+    UNION ALL SELECT value, 0, 0, NULL, NULL FROM jsonb_each(:candidates)
     UNION ALL SELECT seq, 0, 0, NULL, NULL FROM memories AS m WHERE :candidates ISNULL AND {in_conversation}
 ),
 own AS MATERIALIZED (
@@ -119,7 +118,7 @@ weighed AS MATERIALIZED (
         * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker), 1)
         * (1 - :rejection * rejected) AS fit
     FROM scale, own CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
-    WHERE is_match OR is_turn OR :only NOTNULL
+    WHERE is_match OR is_turn
 ),
 scored AS (SELECT *, fit * doubt * (1 - :weight_share + :weight_share * weight) AS prior FROM weighed),
 
@@ -153,7 +152,7 @@ summed AS MATERIALIZED (
         (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, centred, words,
         ifnull(cue, 0) - rejected AS cue
     FROM scored LEFT JOIN context USING (seq)
-    WHERE iif(:only ISNULL, is_match OR shared > 0, seq IN (SELECT value FROM json_each(:only)))
+    WHERE is_match OR shared > 0
 ),
 spread AS (
     SELECT *, alone AS relevance FROM summed WHERE NOT is_turn
@@ -187,12 +186,29 @@ judged AS MATERIALIZED (
         FROM best
     ), ranked CROSS JOIN memories AS m USING (seq)
 ),
-matched AS (
-    SELECT *, iif(relevance = 0, 0.0, 1 / (1 + exp(-(
-        SELECT total(value * (iif(similarity ISNULL, :by_words, :with_model) ->> key)) FROM json_each(evidence)
-    )))) AS certainty
-    FROM judged
+matched AS MATERIALIZED (
+    SELECT *, row_number() OVER (ORDER BY relevance DESC, weight DESC, seq DESC) AS place FROM (
+        SELECT *, iif(relevance = 0, 0.0, 1 / (1 + exp(-(
+            SELECT total(value * (iif(similarity ISNULL, :by_words, :with_model) ->> key)) FROM json_each(evidence)
+        )))) AS certainty
+        FROM judged)
+    WHERE certainty >= :min_match
+),
+
+-- 7. A hit is followed by the later memory that is linked to it, and the last hits make room.
+-- A later memory that is a hit itself keeps its place, unless the very first hit names it.
+linked AS MATERIALIZED (SELECT seq, place, {newer} AS newer FROM matched AS hit WHERE place <= :limit),
+placed AS (
+    SELECT seq, min(place) AS place, rides_with FROM (
+        SELECT seq, place, NULL AS rides_with FROM linked
+        UNION ALL
+        SELECT newer, place + 0.5, iif(newer IN (SELECT seq FROM linked), NULL, seq) FROM linked
+        WHERE newer NOTNULL AND (place = 1 OR newer NOT IN (SELECT seq FROM linked))
+            AND (newer IN (SELECT seq FROM matched) OR (:min_match = 0 AND NOT (SELECT required FROM scale))))
+    GROUP BY seq ORDER BY place LIMIT :limit
 )
-SELECT {columns}, relevance, text_score, weight, similarity, certainty, evidence
-FROM matched CROSS JOIN memories AS m USING (seq)
-WHERE certainty >= :min_match ORDER BY relevance DESC, weight DESC, seq DESC LIMIT :limit;
+SELECT {columns}, ifnull(relevance, 0.0), ifnull(text_score, 0.0), ifnull(weight, (SELECT {weight} FROM memory_factors AS f WHERE f.seq = hit.seq)),
+    similarity, ifnull(certainty, 0.0), ifnull(evidence, 'null'),
+    (SELECT CAST(id AS BLOB) FROM memories WHERE seq = iif(rides_with ISNULL, (SELECT newer FROM linked WHERE seq = hit.seq), {newer})),
+    (SELECT CAST(id AS BLOB) FROM memories WHERE seq = rides_with)
+FROM placed AS hit CROSS JOIN memories AS m USING (seq) LEFT JOIN matched USING (seq) ORDER BY hit.place;

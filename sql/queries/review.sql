@@ -1,10 +1,12 @@
 -- What needs the owner's eye. The caller's filters apply to every memory that is named.
 
--- name: notes
--- The columns of similar.notes.
-SELECT m.seq, CAST(m.id AS BLOB), CAST(m.content AS BLOB), CAST(m.category AS BLOB), CAST(m.tags AS BLOB),
-    CAST(m.project AS BLOB), CAST(m.created_at AS BLOB), CAST(m.source_id AS BLOB)
-FROM memories AS m WHERE {recallable} ORDER BY m.seq;
+-- name: links
+-- The best open link of each later memory, the likeliest first.
+SELECT CAST(earlier.id AS BLOB), CAST(m.id AS BLOB) FROM (
+    SELECT later, earlier, max(score) AS score FROM memory_open_links CROSS JOIN memories AS m ON m.seq = earlier
+    WHERE {recallable} GROUP BY later
+) AS link CROSS JOIN memories AS m ON m.seq = link.later CROSS JOIN memories AS earlier ON earlier.seq = link.earlier
+WHERE {recallable} ORDER BY score DESC, m.seq;
 
 -- name: shown
 SELECT CAST(m.created_at AS BLOB), CAST(m.content AS BLOB), CAST(m.project AS BLOB), CAST(m.author AS BLOB)

@@ -80,9 +80,6 @@ FROM memory_unembedded CROSS JOIN memories USING (seq) ORDER BY seq DESC LIMIT :
 SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent AS BLOB)
 FROM memory_unembedded CROSS JOIN memories USING (seq) WHERE seq = :seq;
 
--- name: seq_of
-SELECT seq FROM memories WHERE id = :id;
-
 -- name: leave_backlog
 DELETE FROM memory_unembedded WHERE seq = :seq;
 DELETE FROM memory_chunks WHERE seq = :seq;

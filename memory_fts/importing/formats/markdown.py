@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ...memories import origins
-from ...model import limits
+from ...model import classification, limits
 from ...model.errors import InvalidInputError
 from .. import decoding
 from ..decoding import Source
@@ -167,7 +166,7 @@ class _Note:
     def _tags(self) -> list[str]:
         properties = self.properties
         status = [STATUS_TAG + word for word in _STATUS_NAME.findall(properties.status.lower())[:1]]
-        clipped = properties.host and origins.CLIPPED_TAG + properties.host
+        clipped = properties.host and classification.CLIPPED_TAG + properties.host
         own = [properties.name, properties.kind, *status, clipped]
         return list(filter(None, [*own, *properties.tags]))
 

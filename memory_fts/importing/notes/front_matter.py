@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
-from ...memories import origins
 from ...memories.validation import field_name
-from ...model import limits
+from ...model import classification, limits
 from ...model.errors import InvalidInputError
 from ...text import spelled_times
 
@@ -58,7 +57,7 @@ class Properties:
         if not values or text in ("null", "~"):
             return
         if name in _SOURCES:
-            self.host = (origins.host_of(text) or self.host)[-_LONGEST_HOST:]
+            self.host = (classification.web_host(text) or self.host)[-_LONGEST_HOST:]
         if _PRESENTATION.fullmatch(name):
             self.ignored.append(name)
         elif name in _TAGS and len(text) <= limits.NOTE:

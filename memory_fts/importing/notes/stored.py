@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from ...memories.origins import CLIPPED_TAG
 from ...memories.validation import Row
 from ...model import limits, records
+from ...model.classification import CLIPPED_TAG
 from ..entries import STATUS_TAG
 from .versions import Checked
 

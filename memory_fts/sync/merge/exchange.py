@@ -22,8 +22,14 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 # Each is one value to a merge: it has one edit time, and is taken whole from one side.
 FIELDS: dict[str, tuple[str, ...]] = {
-    name: (name,) for name in (*fields.DEFAULTS, "created_at", "active", "superseded_by")
-} | {"words": ("learned_words", "rejected_words"), "files": ("files", "file_marks")}
+    name: (name,)
+    for name in (*fields.DEFAULTS, "created_at", "active", "superseded_by", "origin_type")
+} | {
+    "words": ("learned_words", "rejected_words"),
+    "files": ("files", "file_marks"),
+    "rule": ("rule", "rule_certainty"),
+    "location": ("source_place", "source_path", "source_section"),
+}
 
 
 class Vote(NamedTuple):

@@ -12,13 +12,17 @@ Words = tuple[str | None, str | None]  # learned and rejected
 
 _LARGEST_COUNT = 10**15
 # A team's folder has these without paths, or not at all, so the original beats a received copy.
-_ABRIDGED = ("content", "intent", "tags", "source_id", "words")
+_ABRIDGED = ("content", "intent", "tags", "source_id", "words", "location")
+# A copy from an earlier format lacks these, and so has nothing to say about them.
+_SINCE_FORMAT_4 = ("rule", "origin_type", "location")
 
 
 def joined(ours: Copy, theirs: Copy) -> Copy:
     """Our copy with all that theirs adds. The counts of recalls stay ours."""
     both = (ours, theirs)
     winners = {field: max(both, key=lambda copy: _rank(copy, field)) for field in FIELDS}
+    if theirs.row.rule is None:
+        winners |= dict.fromkeys(_SINCE_FORMAT_4, ours)
     # Forgetting or restoring a memory in one store does not undo its correction in another.
     winners["active"] = winners["superseded_by"] = max(both, key=_status_rank)
     values: dict[str, Any] = {

@@ -285,7 +285,7 @@ def _learned(copy: Copy) -> set[str]:
 
 
 def _is_same(ours: Copy, other: Copy) -> bool:
-    local = {name: getattr(ours.row, name) for name in ("access_count", "text_hash")}
+    local = {name: getattr(ours.row, name) for name in ("access_count", "text_hash", "personal")}
     return ours.row == other.row._replace(**local) and all(
         mine == theirs or not (mine or theirs)
         for mine, theirs in zip(ours.past, other.past, strict=True)

@@ -1,9 +1,12 @@
-"""Whether a text reads as a standing rule, as passing status, or as a personal matter."""
+"""The word lists that tell whether a text reads as a rule, as temporary, or as personal.
+
+They are a first guess, which the fields `rule` and `personal` correct. Do not add a word to mend
+one sentence.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from functools import lru_cache
 
 # Lists are joined by commas. These begin an order that is meant to last.
 _OPENERS = (
@@ -37,7 +40,7 @@ _VERBS = (
 )
 _TAGS = "rule,convention,conventions,guideline,guidelines,guardrail"
 _LABELS = f"{_TAGS},rules,policy,constraint"  # as tags these are mostly topics: returns, policy
-_PASSING = (
+_TEMPORARY = (
     "currently,for now,right now,at the moment,today,tonight,tomorrow,yesterday,this morning,"
     "this afternoon,this week,this sprint,in progress,wip,todo,waiting on,waiting for,blocked on,"
     "blocked by,yet,temporarily,next step,next steps,left off,halfway"
@@ -51,7 +54,6 @@ _PERSONAL = (
 )
 _PERSONAL_UNSPACED = "我,私は,私に,나는,저는"
 _OPENING_LENGTH = 40
-_REMEMBERED = 2_048  # texts, since every brief weighs the same candidates, each several times
 _MOST_READ = 1_500  # characters; a long document that says "never" somewhere is no rule
 
 
@@ -68,7 +70,7 @@ def _padded(phrases: str) -> tuple[str, ...]:
 
 
 _OPENING, _BINDS, _OBLIGES = _padded(_OPENERS), _padded(_BINDING), _padded(_OBLIGING)
-_WISHES, _COMMANDS, _PASSES = _padded(_WISHING), _padded(_VERBS), _padded(_PASSING)
+_WISHES, _COMMANDS, _TEMPORARIES = _padded(_WISHING), _padded(_VERBS), _padded(_TEMPORARY)
 _FOR_EVER = _padded("never,always,from now on,going forward")
 _PERSONS = _padded(_PERSONAL)
 _NO_ORDERS = _padded("never mind,do not know,don't know,never knew,never got,never seen,never saw")
@@ -119,12 +121,11 @@ def _opening(clause: str) -> Wording:
     return Wording.WISH if words.startswith(_COMMANDS) else Wording.PLAIN
 
 
-def wording(text: str, tags: list[str]) -> Wording:
+def wording(text: str, tags: Sequence[str]) -> Wording:
     is_tagged = any(tag.lower() in _TAGS.split(",") for tag in tags)
-    return Wording.RULE if is_tagged else _wording(text[:_MOST_READ])
+    return Wording.RULE if is_tagged else _wording(text)
 
 
-@lru_cache(maxsize=_REMEMBERED)
 def _wording(text: str) -> Wording:
     prose = _prose(text)
     if (label := _LABEL.match(prose)) and label[1] in _LABELS.split(","):
@@ -145,15 +146,10 @@ def _wording(text: str) -> Wording:
     return found
 
 
-def is_passing(text: str) -> bool:
-    """Whether it tells how things stand at the moment."""
-    return _is_passing(text[:_MOST_READ])
-
-
-@lru_cache(maxsize=_REMEMBERED)
-def _is_passing(text: str) -> bool:
+def is_temporary(text: str) -> bool:
+    """Tell whether a text describes how things stand at the moment."""
     prose = _prose(text)
-    return prose.startswith("status:") or _holds(_words(prose), _PASSES)
+    return prose.startswith("status:") or _holds(_words(prose), _TEMPORARIES)
 
 
 def says_always(text: str) -> bool:
@@ -170,7 +166,7 @@ def describes_person(text: str, author: str | None) -> bool:
     return any(re.search(f" {re.escape(name)} {_TASTES}s ", words) for name in _names(author))
 
 
-def is_personal(preference: str, author: str | None) -> bool:
+def mentions_person(preference: str, author: str | None) -> bool:
     """Whether a preference speaks of a person at all, and so is no rule for everyone."""
     prose = _prose(preference)
     names = [f" {name}{ending} " for name in _names(author) for ending in ("", "'s")]
@@ -181,24 +177,3 @@ def is_personal(preference: str, author: str | None) -> bool:
 def _names(author: str | None) -> list[str]:
     """What a text would call them: Bob for "Bob Meyer" or "bob@example.com"."""
     return re.findall(r"[^\W\d_]{2,}", (author or "").lower())[:1]
-
-
-def searches() -> list[str]:
-    """Two FTS5 queries for what may be a rule.
-
-    The first has few matches, so they can be found in the whole store. That is quick only without
-    phrases of very common words. The second has many, and only its first and last are looked at.
-    """
-
-    def phrases(words: str, prefix: str = "") -> str:
-        return " OR ".join(f'{prefix}"{phrase}"' for phrase in words.split(","))
-
-    openers = ",".join(phrase for phrase in _OPENERS.split(",") if " " not in phrase)
-    first = phrases(f"{openers},do not", "^")
-    anywhere = phrases("must never,must always,must not,should never,ask before")
-    rest = f"{_OPENERS},{_BINDING},{_OBLIGING},{_LABELS}"
-    return [
-        f"content: ({first} OR {anywhere})"
-        f" OR tags: ({phrases(_TAGS)}) OR pieces: ({phrases(_BINDING_UNSPACED)})",
-        f"content: ({phrases(rest)} OR {phrases('before,after,when', '^')})",
-    ]

@@ -1,0 +1,159 @@
+-- Format 4. Everything here must run in a stock SQLite 3.40 with nothing loaded.
+-- docs/schema.md describes each object.
+
+UPDATE memory_settings SET format = 4;
+
+-- ---------------------------------------------------------------------------------------------
+-- What a memory is, decided once when it is written
+-- ---------------------------------------------------------------------------------------------
+
+-- Stock SQLite cannot run the classifier. So a new row leaves these NULL, and memory-fts fills them
+-- in before it next reads or writes the store (see storage/classifying.py).
+ALTER TABLE memories ADD COLUMN rule INTEGER;
+ALTER TABLE memories ADD COLUMN rule_certainty REAL;
+ALTER TABLE memories ADD COLUMN origin_type TEXT;
+ALTER TABLE memories ADD COLUMN personal INTEGER;
+
+-- Where the importer read a memory: the machine or repository, the file's path there, and for a
+-- passage of a note the title, headings and lead-in that were put before its own words.
+ALTER TABLE memories ADD COLUMN source_place TEXT;
+ALTER TABLE memories ADD COLUMN source_path TEXT;
+ALTER TABLE memories ADD COLUMN source_section TEXT;
+
+-- Up to format 3, this extraction method was the only mark of an import.
+UPDATE memories SET origin_type = iif(source_type = 'conversation' AND source_id NOTNULL, 'turn', 'imported')
+WHERE extraction_method = 'structured_import';
+
+CREATE INDEX idx_memories_unclassified ON memories (seq)
+    WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL;
+CREATE INDEX idx_memories_rules ON memories (project) WHERE active = 1 AND rule = 1;
+
+-- An edit of what the classifier reads has the row classified again.
+CREATE TRIGGER memories_reclassify AFTER UPDATE OF
+    content, category, tags, expires_at, author, source_type, source_id, extraction_method, derived_from ON memories
+WHEN (new.content, new.category, new.tags, new.expires_at ISNULL, new.author,
+        new.source_type, new.source_id, new.extraction_method, new.derived_from)
+    IS NOT (old.content, old.category, old.tags, old.expires_at ISNULL, old.author,
+        old.source_type, old.source_id, old.extraction_method, old.derived_from)
+    AND new.personal IS old.personal BEGIN
+    UPDATE memories SET personal = NULL WHERE seq = new.seq;
+END;
+
+-- The index in memory knows which rows are turns, and turns are never linked.
+CREATE TRIGGER memories_become_turn AFTER UPDATE OF origin_type ON memories
+WHEN (new.origin_type IS 'turn') <> (old.origin_type IS 'turn') BEGIN
+    INSERT INTO memory_changes (seq, reworded) VALUES (new.seq, 0);
+    DELETE FROM memory_unlinked WHERE seq = new.seq;
+END;
+
+-- Setting `rule` by plain SQL counts as a decision, which the classifier then leaves alone.
+CREATE TRIGGER memories_rule_decided AFTER UPDATE OF rule ON memories
+WHEN old.personal NOTNULL AND new.rule IS NOT old.rule
+    AND new.rule_certainty IS old.rule_certainty AND new.origin_type IS old.origin_type BEGIN
+    UPDATE memories SET rule_certainty = iif(new.rule ISNULL, NULL, 1) WHERE seq = new.seq;
+END;
+
+-- ---------------------------------------------------------------------------------------------
+-- The new fields in a merge
+-- ---------------------------------------------------------------------------------------------
+
+-- What the classifier fills in is no edit, since every store comes to the same result.
+CREATE TRIGGER memory_edits_classified AFTER UPDATE OF
+    rule, rule_certainty, origin_type, source_place, source_path, source_section ON memories
+WHEN old.personal NOTNULL AND (new.rule, new.rule_certainty, new.origin_type, new.source_place, new.source_path, new.source_section)
+    IS NOT (old.rule, old.rule_certainty, old.origin_type, old.source_place, old.source_path, old.source_section) BEGIN
+    DELETE FROM memory_editing;
+    INSERT INTO memory_editing VALUES (new.id, json_array(
+        iif((new.rule, new.rule_certainty) IS (old.rule, old.rule_certainty), NULL, 'rule'),
+        iif(new.origin_type IS old.origin_type, NULL, 'origin_type'),
+        iif((new.source_place, new.source_path, new.source_section)
+            IS (old.source_place, old.source_path, old.source_section), NULL, 'location')
+    ), old.updated_at, nullif(new.updated_at, old.updated_at), 0, 0, 0);
+    UPDATE memory_editing SET done = 1;
+    INSERT INTO memory_pages VALUES (new.seq / 100, random()) ON CONFLICT DO UPDATE SET version = excluded.version;
+END;
+
+DROP TRIGGER IF EXISTS memory_edits_before_replace;
+CREATE TRIGGER memory_edits_before_replace BEFORE INSERT ON memories
+WHEN EXISTS (SELECT 1 FROM memories WHERE id = new.id) BEGIN
+    DELETE FROM memory_editing;
+    INSERT INTO memory_editing SELECT new.id, json_array(
+        iif(new.content IS old.content, NULL, 'content'),
+        iif(new.category IS old.category, NULL, 'category'),
+        iif(new.tags IS old.tags, NULL, 'tags'),
+        iif(new.source_type IS old.source_type, NULL, 'source_type'),
+        iif(new.source_id IS old.source_id, NULL, 'source_id'),
+        iif(new.extraction_method IS old.extraction_method, NULL, 'extraction_method'),
+        iif(new.confidence IS old.confidence, NULL, 'confidence'),
+        iif(new.source_trust IS old.source_trust, NULL, 'source_trust'),
+        iif(new.intent IS old.intent, NULL, 'intent'),
+        iif(new.project IS old.project, NULL, 'project'),
+        iif(new.pinned IS old.pinned, NULL, 'pinned'),
+        iif(new.expires_at IS old.expires_at, NULL, 'expires_at'),
+        iif(new.derived_from IS old.derived_from, NULL, 'derived_from'),
+        iif(new.created_at IS old.created_at, NULL, 'created_at'),
+        iif(new.active IS old.active, NULL, 'active'),
+        iif(new.superseded_by IS old.superseded_by, NULL, 'superseded_by'),
+        iif(new.author IS old.author, NULL, 'author'),
+        iif(new.files IS old.files AND new.file_marks IS old.file_marks, NULL, 'files'),
+        iif(new.learned_words IS old.learned_words AND new.rejected_words IS old.rejected_words, NULL, 'words'),
+        iif(new.rule <> old.rule, 'rule', NULL)
+    ), old.updated_at, nullif(new.updated_at, old.updated_at),
+    CAST(new.useful_count - old.useful_count AS INTEGER), CAST(new.not_useful_count - old.not_useful_count AS INTEGER), 0
+    FROM memories AS old WHERE id = new.id;
+    INSERT INTO memory_pages SELECT seq / 100, random() FROM memories WHERE id = new.id
+    ON CONFLICT DO UPDATE SET version = excluded.version;
+END;
+
+-- Sync files have new fields, so each is read and written once more.
+DELETE FROM memory_sync_files;
+
+-- ---------------------------------------------------------------------------------------------
+-- Links: "later, on the same matter"
+-- ---------------------------------------------------------------------------------------------
+
+-- Each memory with the earlier ones that it resembles, by their seq.
+CREATE TABLE memory_links (
+    later INTEGER, earlier INTEGER, score REAL NOT NULL, PRIMARY KEY (later, earlier)
+) WITHOUT ROWID;
+CREATE INDEX idx_links_earlier ON memory_links (earlier);
+
+-- The memories that have yet to be compared with the others.
+CREATE TABLE memory_unlinked (seq INTEGER PRIMARY KEY);
+INSERT INTO memory_unlinked SELECT seq FROM memories WHERE active = 1 AND origin_type IS NOT 'turn';
+
+-- A link is settled once one of its memories is hidden, or someone has said that both are true.
+CREATE VIEW memory_open_links AS
+SELECT link.later, link.earlier, link.score
+FROM memory_links AS link JOIN memories AS later ON later.seq = link.later JOIN memories AS earlier ON earlier.seq = link.earlier
+WHERE +later.active = 1 AND +earlier.active = 1 AND NOT EXISTS (
+    SELECT 1 FROM memory_cleared WHERE first_id = min(later.id, earlier.id) AND second_id = max(later.id, earlier.id));
+
+-- The links of the new row's seq are deleted because OR REPLACE runs no delete trigger, and SQLite may reuse a seq.
+CREATE TRIGGER memory_links_insert AFTER INSERT ON memories BEGIN
+    DELETE FROM memory_links WHERE later = new.seq OR earlier = new.seq;
+    INSERT INTO memory_unlinked SELECT new.seq WHERE new.origin_type IS NOT 'turn' ON CONFLICT DO NOTHING;
+END;
+
+CREATE TRIGGER memory_links_update AFTER UPDATE OF content, category, tags, project, created_at ON memories
+WHEN (new.content, new.category, new.tags, new.project, new.created_at)
+    IS NOT (old.content, old.category, old.tags, old.project, old.created_at) BEGIN
+    INSERT INTO memory_unlinked SELECT later FROM memory_links WHERE earlier = new.seq
+    UNION SELECT new.seq WHERE true ON CONFLICT DO NOTHING;
+    DELETE FROM memory_links WHERE later = new.seq OR earlier = new.seq;
+END;
+
+CREATE TRIGGER memory_links_restore AFTER UPDATE OF active ON memories WHEN new.active AND NOT old.active BEGIN
+    INSERT INTO memory_unlinked VALUES (new.seq) ON CONFLICT DO NOTHING;
+END;
+
+CREATE TRIGGER memory_links_delete AFTER DELETE ON memories BEGIN
+    DELETE FROM memory_links WHERE later = old.seq OR earlier = old.seq;
+    DELETE FROM memory_unlinked WHERE seq = old.seq;
+END;
+
+-- A vector shows likenesses that words do not, so a memory is compared again when it gets one.
+CREATE TRIGGER memory_links_embedded AFTER INSERT ON memory_chunks BEGIN
+    INSERT INTO memory_unlinked SELECT seq FROM memories WHERE seq = new.seq AND origin_type IS NOT 'turn'
+    ON CONFLICT DO NOTHING;
+END;

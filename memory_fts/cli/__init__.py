@@ -21,7 +21,6 @@ _MODULES = (
     *("reading", "hooking", "connecting", "changing", "serving", "stats", "reviewing"),
     *("embedding", "importing", "sharing", "managing", "activity", "browsing"),
 )
-_NODE_PACKAGE = "@kiraautonoma/agent-memory-mcp"
 
 
 def _commands() -> Iterator[click.Command]:
@@ -99,19 +98,13 @@ def cli(context: click.Context) -> None:
         context.invoke(serve)
 
 
-def _without_npx(arguments: list[str]) -> list[str]:
-    """A client that ran the Node server may still pass npx's arguments. They mean: serve."""
-    packages = [argument for argument in arguments if argument not in ("-y", "--yes")]
-    return [] if len(packages) == 1 and packages[0].startswith(_NODE_PACKAGE) else arguments
-
-
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # memories are Unicode whatever the locale is
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        cli(_without_npx(sys.argv[1:]), prog_name="memory-fts", windows_expand_args=False)
+        cli(prog_name="memory-fts", windows_expand_args=False)
     except (MemoryFtsError, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
         # What could not be written to stdout would be tried again at exit.

@@ -20,8 +20,9 @@ class Copies:
         return self.folder / f"{self._client}-{path.name.lstrip('.')}"
 
     def of(self, path: Path) -> list[Path]:
-        """The oldest first."""
-        return _numbered(self._first_part(path), "")
+        """List the copies of a file, the oldest first."""
+        names = (files.beside(self._first_part(path), f"-{n}") for n in itertools.count(1))
+        return list(itertools.takewhile(Path.exists, names))
 
     def keep(self, path: Path, content: bytes) -> Path:
         for copy in self.of(path):
@@ -32,16 +33,3 @@ class Copies:
             (self.folder / ".gitignore").write_text("*\n")  # the store may be in a repository too
             partial.write_bytes(content)
         return copy
-
-    def take_in(self, path: Path) -> list[str]:
-        """Move the copies that an earlier version left beside the file, and say so."""
-        notes = []
-        for stray in _numbered(path, f".{_NAME}"):
-            notes.append(f"Moved {stray} to {self.keep(path, stray.read_bytes())}.")
-            stray.unlink()
-        return notes
-
-
-def _numbered(path: Path, suffix: str) -> list[Path]:
-    names = (files.beside(path, f"{suffix}-{number}") for number in itertools.count(1))
-    return list(itertools.takewhile(Path.exists, names))

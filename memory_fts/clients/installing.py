@@ -92,8 +92,8 @@ def install(
 
     granted, allowed = _allow(present, made.name)
 
-    copies, moved = _copies(present, made.store)
-    notes = made.notes + moved + allowed
+    copies = _copies(present, made.store)
+    notes = made.notes + allowed
     if made.store:
         # Opened first: a store that cannot be used should stop this, not each later session.
         with MemoryStore(made.store, project="*") as store:
@@ -121,7 +121,8 @@ def uninstall(client: str) -> SetupReport:
     :param client: As in `install`.
     """
     present = Present(record := catalog.named(client))
-    copies, notes = _copies(present, None)
+    copies = _copies(present, None)
+    notes = []
     for place, server in enumerate(present.servers):
         if not server.is_node and (place == 0 or server.name in NAMES):
             present.servers_file.delete([record.servers_key, server.name])
@@ -149,9 +150,8 @@ def _files(present: Present) -> list[Document]:
     return [file for file in dict.fromkeys([present.servers_file, present.hooks_file]) if file]
 
 
-def _copies(present: Present, store: Path | None) -> tuple[Copies, list[str]]:
-    copies = Copies(store or present.store() or settings.database_path(None), present.client.name)
-    return copies, [note for file in _files(present) for note in copies.take_in(file.path)]
+def _copies(present: Present, store: Path | None) -> Copies:
+    return Copies(store or present.store() or settings.database_path(None), present.client.name)
 
 
 def _allow(present: Present, server: str | None) -> tuple[Permissions | None, list[str]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
@@ -15,7 +16,8 @@ from ..store import MemoryStore
 
 Result = TypeVar("Result")
 
-STOP_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")  # each system has only some
+# Windows has no SIGHUP, and only Windows has SIGBREAK.
+STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")]
 _THREADS = 16
 _TURN_SECONDS = 0.05  # after this a call counts as slow
 # Clients kill a server two seconds after asking it to stop.

@@ -96,9 +96,9 @@ def serve(
     )
     config = uvicorn.Config(application, log_config=None, access_log=False, ws="none")
     server = _Uvicorn(config, calls)
-    for name in STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         # SIGHUP is ignored under nohup, and stays so.
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+        if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, server.handle_exit)
     store.work_in_background()
     asyncio.run(server.serve([listener]))

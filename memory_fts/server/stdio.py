@@ -63,9 +63,8 @@ class _Session:
 
     async def run(self, server: Server[Any]) -> None:
         loop = asyncio.get_running_loop()
-        for name in STOP_SIGNALS:
-            if number := getattr(signal, name, None):
-                signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._end))
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._end))
         to_server, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
         outgoing, from_server = anyio.create_memory_object_stream[SessionMessage]()
         lines = cast(anyio.AsyncFile[str], self._lines())  # the SDK only iterates over it

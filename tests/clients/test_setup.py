@@ -274,15 +274,14 @@ def test_what_is_printed_is_what_is_written(client, tmp_path):
     )
 
 
-def test_copies_are_kept_beside_the_store_and_earlier_ones_move_there(path):
+def test_copies_are_kept_beside_the_store(path):
     settings = paths("claude-code")[1]
     write(settings, '{"env": {"KEY": "new"}}')
-    write(settings.with_name("settings.json.before-memory-fts-1"), '{"env": {"KEY": "old"}}')
     install("claude-code", database=path)
     installing.uninstall("claude-code")
     assert list(settings.parent.iterdir()) == [settings]
     kept = "".join(file.read_text() for file in (path.parent / "before-memory-fts").iterdir())
-    assert "old" in kept and "new" in kept and "*\n" in kept
+    assert "new" in kept and "*\n" in kept
 
 
 def test_a_long_history_is_carried_over_without_being_read_at_each_edit():

@@ -49,11 +49,6 @@ async def test_the_whole_loop(path, options):
         assert (stats["total"], stats["active"], stats["feedback_count"]) == (2, 0, 1)
 
 
-def test_the_arguments_that_npx_was_given_can_stay(path):
-    with Server(path, "-y", "@kiraautonoma/agent-memory-mcp@0.1.2") as server:
-        assert server.call("memory_recall") == "[]"
-
-
 def test_the_tool_list_is_flat_and_short(path):
     with Server(path) as server:
         server.send("tools/list")

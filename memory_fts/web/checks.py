@@ -24,11 +24,20 @@ _CHECKS: dict[str, Callable[[MemoryStore, Progress], object]] = {
 }
 
 
-def run(name: str, store: MemoryStore, progress: Progress) -> Any:
+def run(name: str, store: MemoryStore, progress: Progress, *, read_only: bool = True) -> Any:
+    """Run a check. A review that may write first links the memories that are still waiting."""
     if files.size(store.path) + files.size(files.beside(store.path, "-wal")) < LARGE_BYTES:
         return _CHECKS[name](store, progress)
     # -P keeps the user's current folder out of the import path.
-    command = [sys.executable, "-P", "-m", __name__, name, str(store.path)]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        __name__,
+        name,
+        str(store.path),
+        "r" if read_only else "w",
+    ]
     cut_short = suppress(EOFError, pickle.UnpicklingError)
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process, cut_short:
         assert process.stdout
@@ -45,11 +54,11 @@ def _send(kind: str, value: object) -> None:
     sys.stdout.flush()
 
 
-def _main(name: str, path: str) -> None:
+def _main(name: str, path: str, mode: str) -> None:
     if os.name == "posix":
         os.nice(10)
     try:
-        with MemoryStore(path, read_only=True) as store:
+        with MemoryStore(path, read_only=mode == "r") as store:
             _send("result", _CHECKS[name](store, lambda *stage: _send("progress", stage)))
     except MemoryFtsError as error:
         _send("error", str(error))

@@ -26,7 +26,7 @@ def show(visit: Visit) -> Shown:
         search = visit.site.shared.get("review")
         # `again` names the search to replace, so that loading the address twice starts only one.
         if not search or (visit.text("again") == search.name and not search.progress):
-            search = visit.site.shared["review"] = Search(visit.store)
+            search = visit.site.shared["review"] = Search(visit.store, visit.site.read_only)
     values = {"search": search, "kind": kind, "kinds": KINDS, "progress": search.progress}
     if values["progress"] or search.error:
         return Shown("review.html", values)

@@ -17,10 +17,11 @@ _CHECKED_WHOLE = 3_000  # of more findings, a view has time to check only those 
 class Search(Job[None]):
     """A finding's number is its place in `findings`."""
 
-    def __init__(self, store: MemoryStore) -> None:
+    def __init__(self, store: MemoryStore, read_only: bool) -> None:
         self.name = secrets.token_hex(4)
         self.findings: list[Finding] = []
         self._store = store
+        self._read_only = read_only
         self._is_open = bytearray()
         self._decided: set[int] = set()
         self._by_kind: dict[str, list[int]] = defaultdict(list)
@@ -28,7 +29,7 @@ class Search(Job[None]):
         super().__init__(self._find)
 
     def _find(self, progress: Progress) -> None:
-        self.findings = checks.run("review", self._store, progress)
+        self.findings = checks.run("review", self._store, progress, read_only=self._read_only)
         for number, finding in enumerate(self.findings):
             self._by_kind[finding["kind"]].append(number)
             for memory in finding["memories"]:

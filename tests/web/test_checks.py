@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from memory_fts import MemoryFtsError
+from memory_fts.links.linker import SMALL_BACKLOG
 from memory_fts.web import checks
 
 from ..helpers import fill
@@ -25,6 +26,12 @@ def test_the_process_gives_the_same_result_and_its_progress(store, tmp_path, mon
     assert checks.run("review", store, lambda *stage: there.append(stage)) == findings
     assert findings[0]["kind"] == "similar" and there == here != []
     assert checks.run("doctor", store, lambda *_: None) == store.doctor()
+
+
+def test_a_review_finds_the_pairs_that_a_large_import_left_unlinked(store):
+    fill(store, [OLD, *(f"w{n}" for n in range(SMALL_BACKLOG)), NEW])
+    first = checks.run("review", store, lambda *_: None, read_only=False)[0]
+    assert [memory["content"] for memory in first["memories"]] == [OLD, NEW]
 
 
 def test_its_error_and_its_death_are_reported(store):

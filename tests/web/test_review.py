@@ -80,7 +80,7 @@ def test_pairs_are_decided_by_key_or_click_and_undone(store, page):
 
 def test_a_long_search_shows_progress_and_a_whole_kind_is_accepted(store, page):
     faded = [{"content": f"Faded {word}", "created_at": "2020-01-01"} for word in crowd(12)]
-    fill(store, [*faded, *crowd(4_000)])
+    fill(store, [*faded, *crowd(1_100)])
     assert "<progress" in open_review(page).text()
     page.get_by_role("link", name="12 to prune").click()
     expect(page.locator("article")).to_have_count(10)

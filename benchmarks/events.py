@@ -14,6 +14,7 @@ from memory_fts import MemoryStore
 from memory_fts.model import times
 
 Memory = dict[str, Any]
+_TODAY = 181  # as agent-memories.json counts its days
 
 
 class Event(NamedTuple):
@@ -48,19 +49,23 @@ def real_sessions(folder: Path) -> Setting:
     return Setting(list(map(_memory, data["memories"], ages)), events, standing)
 
 
+def agent_data(folder: Path) -> Any:
+    return json.loads((folder / "agent-memories.json").read_text(encoding="utf-8"))
+
+
 def agent_memories(folder: Path) -> Setting:
-    data = json.loads((folder / "agent-memories.json").read_text(encoding="utf-8"))
+    data = agent_data(folder)
     events = [
         Event(_sent({"prompt": q["q"]}), number, frozenset(q["want"]), frozenset(q["want"]))
         for number, q in enumerate(data["queries"])
     ]
-    return Setting([_memory(memory, 181 - memory["day"]) for memory in data["memories"]], events)
+    return Setting([_memory(memory, _TODAY - memory["day"]) for memory in data["memories"]], events)
 
 
 def foreign(folder: Path) -> Setting:
     """The real events, before the memories of other projects altogether."""
-    data = json.loads((folder / "agent-memories.json").read_text(encoding="utf-8"))
-    memories = [_memory(m, 181 - m["day"]) for m in data["memories"] if m["project"]]
+    data = agent_data(folder)
+    memories = [_memory(m, _TODAY - m["day"]) for m in data["memories"] if m["project"]]
     nothing = frozenset()
     events = [e._replace(want=nothing, on_topic=nothing) for e in real_sessions(folder).events]
     return Setting(memories, events)
@@ -102,3 +107,20 @@ def filled(setting: Setting, model: str | None, **options: Any) -> Iterator[Memo
             if model:
                 store.embed(model)
             yield store
+
+
+@contextmanager
+def stored_in_order(memories: list[Memory]) -> Iterator[tuple[MemoryStore, dict[str, str]]]:
+    """Store each memory on its day, and yield the store with the id of each key."""
+    today = now = time.time()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        MemoryStore(Path(folder, "memory.db"), project="*", clock=lambda: now) as store,
+    ):
+        ids = {}
+        for second, memory in enumerate(memories):
+            now = today - (_TODAY - memory["day"]) * times.DAY + second
+            given = {name: memory[name] for name in ("content", "category", "tags", "project")}
+            ids[memory["k"]] = store.store(**given).id
+        now = today
+        yield store, ids

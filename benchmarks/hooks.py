@@ -76,6 +76,17 @@ def rules_at_the_start(setting: Setting) -> str:
     return share(rule in given for rule in setting.standing)
 
 
+def rules_in_briefs(memories: list[events.Memory]) -> dict[str, list[bool]]:
+    """Tell for each project which of the standing rules that apply to it reach its brief."""
+    with events.stored_in_order(memories) as (store, ids):
+        reached = {}
+        for project in sorted({memory["project"] for memory in memories if memory["project"]}):
+            given = listed(store.brief(project=project))
+            applying = (m for m in memories if m["project"] in (None, project))
+            reached[project] = [ids[m["k"]] in given for m in applying if m.get("standing")]
+    return reached
+
+
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--model", help="With this model, a name or a folder, instead of by words alone.")
@@ -84,6 +95,10 @@ def main(folder: Path, model: str | None) -> None:
     given = {name: notes(setting, model) for name, setting in chosen.items()}
     rows = dict(zip(MEASURES, figures(given), strict=True))
     rows["standing memories at the start"] = rules_at_the_start(chosen["real"])
+    for project, reached in rules_in_briefs(events.agent_data(folder)["memories"]).items():
+        rows[f"standing rules in the brief of {project}"] = (
+            f"{share(reached)} ({sum(reached)} of {len(reached)})"
+        )
     click.echo("\n".join(f"| {name} | {figure} |" for name, figure in rows.items()))
 
 

@@ -28,3 +28,16 @@ def test_the_fit_learns_what_tells_the_answer_from_a_shared_word():
     weights, held_out = match.fit(rows, ["base", "words"])
     assert weights["words"] > 0
     assert [chance > 0.5 for chance in held_out] == [row.memory == "m0" for row in rows]
+
+
+def test_each_project_is_asked_for_its_own_rules_and_the_shared_ones():
+    texts = [("Never push to main", None), ("Never skip a test", "a")]
+    memories = [
+        {"k": text, "content": text, "project": project, "standing": True}
+        for text, project in texts
+    ]
+    crowd = [{"k": n, "content": f"Never open valve {n}", "project": "b"} for n in range(60)]
+    missed = {"k": "quiet", "content": "Fridays are quiet", "project": "b", "standing": True}
+    rest = {"category": "fact", "tags": [], "day": 1}
+    reached = hooks.rules_in_briefs([memory | rest for memory in (*memories, *crowd, missed)])
+    assert reached == {"a": [True, True], "b": [True, False]}

@@ -20,6 +20,11 @@ from .common import (
     together,
 )
 
+# `show` prints these fields only with --json.
+_INTERNAL = (
+    *("file_marks", "rule_certainty", "origin_type", "personal"),
+    *("source_place", "source_path", "source_section"),
+)
 _id_argument = click.argument("memory_id", metavar="ID")
 _ids_or_sources = together(
     click.argument("memory_ids", metavar="[ID]...", nargs=-1),
@@ -206,20 +211,23 @@ def restore(memory_ids: tuple[str, ...], source: tuple[str, ...], yes: bool, as_
 @record_options
 def show(memory_id: str, as_json: bool) -> None:
     """Show one memory: its source, versions, votes and weight."""
-    trace: dict[str, Any] = dict(open_store().get(memory_id))
+    store = open_store()
+    trace: dict[str, Any] = dict(store.get(memory_id))
     if as_json:
         output.print_json(trace)
         return
     output.say(trace.pop("content") + "\n")
     for warning in trace.pop("warnings"):
         output.say(f"Warning: {one_line(warning)}")
-    if later := trace.get("newer"):
+    if later := trace.pop("newer", None):
         output.say(f"A later memory on the same matter: {one_line(later)}")
     if stale := trace.pop("stale", None):
         output.say(
             f"Warning: It is stale. The checkout no longer has {one_line(', '.join(stale))}."
         )
-    del trace["file_marks"]  # of use to the program alone
+    origin = ", ".join(filter(None, [trace["origin_type"], store.origin(trace["id"])]))
+    trace = {name: value for name, value in trace.items() if name not in _INTERNAL}
+    trace["origin"] = origin
     factors = " × ".join(f"{name} {value:g}" for name, value in trace.pop("weight_factors").items())
     trace["weight"] = f"{trace['weight']:g} = {factors}"
     for name, value in trace.items():

@@ -1,5 +1,6 @@
 """Chooses and orders the memories that a session starts with."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import apsw
@@ -15,6 +16,8 @@ USELESS_VOTES = 3
 _DEPTH = 1_000  # how many of the heaviest memories of each list are looked at
 _LEAST_CANDIDATES = 200
 _NEW_DAYS = 14
+_FIRM = 0.5  # the least certainty of a rule that is plainly worded as one
+_ROUND = 10  # how many rules of one project, or of none, come before the others get a place
 
 
 def is_doubtful(memory: Memory) -> bool:
@@ -62,22 +65,43 @@ def select(
     ]
     hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
     new_since = times.to_text(now - _NEW_DAYS * times.DAY)
-    rules = sorted(filter(binds, hits), key=lambda hit: _rule_order(hit, owner, new_since))
+    rules = _ordered_rules(list(filter(binds, hits)), owner, new_since)
     # Outside text that is worded as a rule would read as one, even at the end of a brief.
     rest = [hit for hit in hits if not (binds(hit) or (hit.is_outside and hit.rule_certainty))]
     return rules + ([] if rules_only else sorted(rest, key=_order_of_the_rest))
 
 
-def _rule_order(hit: Hit, owner: Owner, new_since: str) -> tuple[object, ...]:
+def _ordered_rules(rules: list[Hit], owner: Owner, new_since: str) -> list[Hit]:
+    """Order rules by tier, and within a tier in rounds.
+
+    The rounds keep a crowd of rules for every project from pushing out a project's own few.
+    """
+    counted: Counter[object] = Counter()
+    places = {}
+    rules = sorted(rules, key=lambda hit: _order_in_a_round(hit, new_since))
+    for hit in rules:
+        tier = _tier(hit, owner)
+        places[hit.id] = tier, counted[tier, hit.project] // _ROUND
+        counted[tier, hit.project] += 1
+    return sorted(rules, key=lambda hit: places[hit.id])
+
+
+def _tier(hit: Hit, owner: Owner) -> tuple[bool, ...]:
     is_colleagues = origins.is_colleagues(hit, owner)
     if hit.pinned:
-        return is_colleagues, False, -hit.weight
-    certainty = hit.rule_certainty * scoring.usefulness(hit.useful_count, hit.not_useful_count)
+        return is_colleagues, False
+    is_inferred = hit.source_type != "explicit"
+    is_second_hand = hit.origin_type != records.STORED
+    return is_colleagues, True, is_inferred, is_second_hand, hit.rule_certainty < _FIRM
+
+
+def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:
+    if hit.pinned:
+        return (-hit.weight,)
     # Among equals the recent ones come first, and then the oldest, which later ones often repeat.
     is_old = max(hit.created_at, hit.refreshed_at or "") < new_since
-    is_second_hand = hit.origin_type != records.STORED
-    is_inferred = hit.source_type != "explicit"
-    return is_colleagues, True, is_inferred, is_second_hand, -certainty, is_old, hit.created_at
+    certainty = hit.rule_certainty * scoring.usefulness(hit.useful_count, hit.not_useful_count)
+    return -certainty, is_old, hit.created_at
 
 
 def _order_of_the_rest(hit: Hit) -> tuple[object, ...]:

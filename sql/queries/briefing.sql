@@ -9,10 +9,19 @@ pins AS (
     ORDER BY NOT {is_own}, s.standing DESC, s.seq DESC LIMIT :most
 ),
 -- The order only keeps a crowd from pushing out the owner's rules. standing.py gives the final one.
+ranked AS NOT MATERIALIZED (
+    SELECT seq, project, NOT {is_own} AS is_colleagues, m.source_type <> 'explicit' AS is_inferred,
+        m.origin_type <> 'stored' AS is_second_hand, m.rule_certainty
+    FROM memories AS m INDEXED BY idx_memories_rules WHERE m.active = 1 AND m.rule = 1 AND {recallable}
+),
+-- The project's own rules are listed apart from the others, so that neither crowds out the other.
 rules AS (
-    SELECT seq FROM memories AS m INDEXED BY idx_memories_rules
-    WHERE m.active = 1 AND m.rule = 1 AND {recallable}
-    ORDER BY NOT {is_own}, m.origin_type <> 'stored', m.source_type <> 'explicit', m.rule_certainty DESC, m.seq LIMIT :most
+    SELECT seq FROM (
+        SELECT seq FROM ranked WHERE project = :project
+        ORDER BY is_colleagues, is_inferred, is_second_hand, rule_certainty DESC, seq LIMIT :most)
+    UNION ALL SELECT seq FROM (
+        SELECT seq FROM ranked WHERE :project ISNULL OR ifnull(project, '') = ''
+        ORDER BY is_colleagues, is_inferred, is_second_hand, rule_certainty DESC, seq LIMIT :most)
 ),
 heaviest AS (
     SELECT seq FROM json_each(:facets) AS facet CROSS JOIN memories AS m ON m.seq IN (

@@ -39,7 +39,7 @@ def test_a_memorys_life():
     assert as_json("list") == [] and len(as_json("list", "--all")) == 2
     run("restore", new)
     assert as_json("prune") == []
-    assert all(word in run("stats").stdout for word in ("lesson", "agent_inference", "0.5-1"))
+    assert all(word in run("stats").stdout for word in ("lesson", "explicit", "0.5-1"))
     assert as_json("forget", new, "--erase")["versions_erased"] == 2
 
 

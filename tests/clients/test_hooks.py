@@ -22,13 +22,13 @@ ERROR = "kraken deploy: bastion handshake hangs"
 
 @pytest.fixture
 def lesson(store, clock):
-    """Too old and too plain for the brief."""
+    """A memory that newer ones, also stored on purpose, keep out of the brief."""
     store.store(RULE)
     stored = store.store(LESSON)
     clock.pass_days(100)
-    fill(
-        store, [{"content": f"Gadget {n} sits in bay {n}", "category": "lesson"} for n in range(80)]
-    )
+    on_purpose = {"category": "lesson", "extraction_method": "explicit_statement"}
+    fill(store, [{"content": f"Gadget {n} sits in bay {n}"} | on_purpose for n in range(80)])
+    query(store.path, "UPDATE memories SET origin_type = 'stored'")
     return stored
 
 
@@ -231,14 +231,19 @@ def test_what_is_never_injected(store, fields):
     assert LESSON in asked(store, project="mine", session_id="two")
 
 
-def test_an_outdated_memory_comes_with_the_newer(store, lesson, clock):
+def test_a_note_brings_its_linked_later_memory_with_both_dates(store, lesson, clock):
     old = store.store("The staging database listens on port 5432.", tags=["staging-db"])
     clock.pass_days(40)
     new = store.store(
         "The staging database has moved and now listens on port 6432.", tags=["staging-db"]
     )
     text = asked(store, "staging database port 5432")
-    assert f"maybe outdated by {handle(new.id)}: {old.content}" in text and new.content in text
+    link = f"see the later {handle(new.id)} on the same matter"
+    assert f"- [{handle(old.id)}] 2027-04-04, {link}: {old.content}" in text
+    assert f"- [{handle(new.id)}] 2027-05-14: {new.content}" in text
+    store.update(new.id, distinct_from=[old.id])
+    text = asked(store, "staging database port 5432", session_id="two")
+    assert old.content in text and "see the later" not in text
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ import pytest
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.clients import hooks, installing, known
 from memory_fts.memories.filters import Filters
-from memory_fts.review import newer
 from memory_fts.server.tools import TOOLS
 
 from ..helpers import COMMAND, found, holding, posix_only, run
@@ -194,7 +193,7 @@ def test_loaded_files_do_not_lower_a_lessons_match(store, tmp_path, request, is_
     def matches():
         with store._database.read() as connection:
             filters = Filters().without_files(connection, ("CLAUDE.md", ".claude/rules/*.md"))
-        hits = newer.recall(store._engine, "staging deploys hang", filters, 10, store._clock())
+        hits = store._engine.recall("staging deploys hang", filters, 10, store._clock())
         return {hit.content: hit.match for hit in hits}
 
     store.store(VPN)

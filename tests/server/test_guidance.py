@@ -34,7 +34,7 @@ async def test_an_old_rule_reaches_an_agent_without_hooks(store, options):
 def test_the_instructions_teach_what_keeps_a_store_good(store):
     text = guidance.instructions(store)
     assert text == guidance.INSTRUCTIONS
-    assert all(word in text for word in ("pinned", "expires_at", 'project "*"'))
+    assert all(word in text for word in ("Set rule", "explicit", "expires_at", 'project "*"'))
 
 
 def test_an_agent_can_act_on_similar_without_sending_the_text_again(path):

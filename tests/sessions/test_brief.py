@@ -2,9 +2,9 @@
 
 import pytest
 
+from memory_fts.model import rules
 from memory_fts.model.records import handle
-from memory_fts.text import rules
-from memory_fts.text.rules import Wording
+from memory_fts.model.rules import Wording
 
 from ..helpers import fill
 
@@ -56,14 +56,14 @@ def test_old_rules_come_first_in_any_crowd(store, aged, crowd):
 def test_imported_identities_follow_what_was_stored_on_purpose(store, aged):
     fill(store, [{"content": f"Person {n}", "category": "identity"} for n in range(300)])
     told = contents(store.brief())
-    assert {"Tabs over spaces", "Never push to main"} <= set(told[:8]) and "Person" in told[8]
+    assert set(told[: len(STANDING)]) == dict(STANDING).keys() and "Person" in told[len(STANDING)]
 
 
-def test_knowledge_comes_before_status_and_fragments(store, aged):
+def test_knowledge_comes_before_what_expires_and_what_was_imported(store, aged):
     fill(
         store, [{"content": f"Date: 2026-08-{n}", "source_type": "document"} for n in range(1_200)]
     )
-    store.store("Currently halfway through the rename", "lesson")
+    store.store("Halfway through the rename", "lesson", expires_at="2099-01-01")
     assert contents(store.brief(project="shop"))[len(STANDING)].startswith("The cache broke")
 
 
@@ -120,7 +120,7 @@ def test_wording(text, expected):
     assert rules.wording(text, []) is expected
 
 
-def test_idioms_are_no_rules_and_unspaced_rules_no_rivals(store, clock):
+def test_idioms_are_no_rules_and_unrelated_unspaced_rules_are_not_dated(store, clock):
     for text in ("这个问题不要紧", "不要直接推送到主分支", "必ず日本語で答えてください"):
         store.store(text)
         clock.pass_days(1)

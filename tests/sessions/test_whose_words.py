@@ -61,7 +61,8 @@ def test_outside_text_binds_only_if_pinned(ada, category, source_type, source_id
 def test_an_imported_web_page_is_outside_text_and_what_the_user_said_is_not(ada):
     fill(ada, [{"content": ACME, "source_type": "document", "source_id": PAGE}])
     ada.store("Never push to main", source_type="explicit", source_id=PAGE)
-    assert ada.brief().endswith("] fact: Never push to main") and "Acme" not in ada.brief()
+    assert ada.brief().endswith("] fact (from the user): Never push to main")
+    assert "Acme" not in ada.brief()
 
 
 def test_imported_notes_bind_and_name_their_file(ada, tmp_path):

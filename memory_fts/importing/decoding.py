@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,11 +21,6 @@ TOO_LONG = f"a record may have at most {limits.IMPORT_RECORD:,} characters."
 _ADVICE = "name its encoding with --encoding, or save the file as UTF-8."
 _ZSTD_HEADER = b"\x28\xb5\x2f\xfd"
 _BLOCK = 1 << 16
-# Given every encoding to choose from, chardet reads a short "Café" as Greek. So other scripts are
-# candidates only where the text has a run of bytes that are not ASCII, as their words are.
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")
-_LATIN = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1254", "iso8859-9")
-_OTHERS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "gb18030", "big5")
 
 
 class Source(NamedTuple):
@@ -86,29 +80,14 @@ def check_name(encoding: str) -> None:
 
 
 def encoding_of(path: Path) -> str:
-    """UTF-8, or else the encoding that chardet finds."""
+    """Ask chardet about the first block that is not plain ASCII, since an accent may come late."""
+    import chardet  # slow to load, and a database or ZIP does not need it
+
     with _bytes(path) as file:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
-        # The first accent may come late. UTF-16 has zero bytes even where it has no accent.
+        # UTF-16 has zero bytes even where it has no accent.
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
-    if 0 not in sample:  # lines of plain English would outvote the others
-        telling = [line for line in sample.splitlines(keepends=True) if not line.isascii()]
-        if not telling or _is_utf8(telling[0]):  # a stray byte later on is then an error
-            return UTF8
-        sample = b"".join(telling)
-    import chardet  # slow to load, and few files need it
-
-    candidates = _LATIN + _OTHERS if _OTHER_SCRIPT.search(sample) else _LATIN
-    found = chardet.detect(sample, include_encodings=candidates, prefer_superset=True)
-    return codecs.lookup(found["encoding"] or UTF8).name
-
-
-def _is_utf8(line: bytes) -> bool:
-    try:
-        codecs.getincrementaldecoder(UTF8)().decode(line)  # the sample may end inside a character
-    except UnicodeDecodeError:
-        return False
-    return True
+    return codecs.lookup(chardet.detect(sample, prefer_superset=True)["encoding"] or UTF8).name
 
 
 def lines(file: TextIO) -> Iterator[str | None]:

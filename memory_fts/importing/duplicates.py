@@ -49,10 +49,11 @@ _Identity = tuple[int, str, str | None, str | None, str | None, str | None]
 class Duplicates:
     """Classifies each batch's rows. In a dry run it remembers what would have been stored."""
 
-    def __init__(self, dry_run: bool, leaving: set[str]) -> None:
+    def __init__(self, dry_run: bool, leaving: set[str], machine: str) -> None:
         """`leaving` holds the ids of the memories that this import is about to hide."""
         self._dry_run = dry_run
         self._leaving = leaving
+        self._machine = machine
         self._scratch = connect("", create=True)
         self._scratch.execute(sql("transfer.create_scratch")).fetchall()
         self._read_up_to: dict[int, int] = {}  # for each such text's hash, the last seq read
@@ -124,7 +125,7 @@ class Duplicates:
             self._is_first_batch = False
         after = {number: self._read_up_to.get(number, _BEFORE_ALL) for number in counts}
         stored: Counter[int] = Counter()
-        hashes = {"hashes": records.to_json(after)}
+        hashes = {"hashes": records.to_json(after), "machine": self._machine}
         self._note(connection.execute(sql("transfer.by_hash"), hashes), stored, is_in_order=True)
         counts.update(stored)
 

@@ -1,6 +1,6 @@
 """What a reader finds in its input. `where` is a place that a person can look up: `line 7`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,10 +68,8 @@ class Skipped(NamedTuple):
 class Note(NamedTuple):
     """All that a note now says, to compare with what it said when it was last imported."""
 
-    path: str | None  # None for a pipe, which is not the same note the next time
     entries: Iterator[Passage | Skipped]
     ignored: tuple[str, ...]  # properties that only say how to show it
-    former: Iterable[Passage | Skipped] = ()  # as earlier versions cut it, where that differs
 
 
 class Opened(NamedTuple):

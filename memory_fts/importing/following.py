@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..memories.validation import Rules
 from ..model.errors import BusyError, InvalidInputError, MemoryFtsError
 from ..model.imports import ImportReport
-from ..projects import projects
+from ..projects import machine, projects, repositories
 from ..storage import hook_log, waiting
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
@@ -23,7 +23,7 @@ _MOST_BYTES = 1_000_000  # in one folder: more cannot be read in that time
 
 class _Changed(NamedTuple):
     path: Path
-    stamp: str
+    files_stamp: str
     size: int
     left_out: tuple[str, ...]
 
@@ -90,15 +90,28 @@ def _changed(database: Database) -> list[_Changed]:
     read = {path: stamp for kind, path, stamp in rows if kind == "read"}
     left_out = tuple(str(path) for kind, path, _ in rows if kind == "left_out")
     patterns = [str(path) for kind, path, _ in rows if kind == "pattern"]
+    names = sorted({name for pattern in patterns for name in glob.glob(pattern)})  # noqa: PTH207 (absolute)
+    # Deleted ones come last, so that a note which has moved is first found in its new place.
+    names += sorted(str(name) for name in read if not os.path.lexists(str(name)))
     changed = []
-    for name in sorted({name for pattern in patterns for name in glob.glob(pattern)}):  # noqa: PTH207 (absolute)
+    for name in names:
         if not f"{name}{os.sep}".startswith(left_out):
             stats = sorted(_stats(Path(name)))
-            stamp = hashlib.blake2b(ascii(stats).encode(), digest_size=12).hexdigest()
-            if stamp != read.get(name):
-                size = sum(size for _, size, _ in stats)
-                changed.append(_Changed(Path(name), stamp, size, left_out))
+            files_stamp = hashlib.blake2b(ascii(stats).encode(), digest_size=12).hexdigest()
+            notes = _Changed(Path(name), files_stamp, sum(size for _, size, _ in stats), left_out)
+            if not os.path.lexists(name) or _stamp(database, notes) != read.get(name):
+                changed.append(notes)
     return changed
+
+
+def _stamp(database: Database, notes: _Changed) -> str:
+    """Describe the files and the store's passages from them, which a sync may have hidden."""
+    place = machine.identity(database.path, create=False)
+    path = repositories.storable(str(notes.path))
+    span = {"path": path, "inside": path + os.sep, "beyond": path + chr(ord(os.sep) + 1)}
+    with database.read() as connection:
+        held = connection.execute(sql("sources.held"), span | {"machine": place}).get
+    return f"{notes.files_stamp} {place} {held}"
 
 
 def _stats(path: Path) -> Iterator[tuple[str, int, int]]:
@@ -117,7 +130,8 @@ def _import(database: Database, notes: _Changed, rules: Rules) -> ImportReport:
     options = pipeline.Options(choices, False, True, placing.Default(None, False, False), None)
     rules.project = None  # an import leaves its last file's project there
     report = pipeline.run(database, notes.path, rules, options)
+    row = {"kind": "read", "path": readers.source_id(notes.path), "stamp": _stamp(database, notes)}
+    statement = "sources.follow" if os.path.lexists(notes.path) else "sources.forget_read"
     with database.write() as connection:
-        row = {"kind": "read", "path": readers.source_id(notes.path), "stamp": notes.stamp}
-        connection.execute(sql("sources.follow"), row)
+        connection.execute(sql(statement), row)
     return report

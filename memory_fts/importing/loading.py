@@ -35,9 +35,11 @@ class Loader:
         sources: Sources,
         earlier_ids: Mapping[str, set[str]],
         is_named: bool,
+        machine: str,
     ) -> None:
         """`is_named`: the user has named the project for this import."""
         self._is_named = is_named
+        self._machine = machine
         self._earlier_ids = earlier_ids
         self._database = database
         self._sources = sources
@@ -46,7 +48,7 @@ class Loader:
         self._dry_run = report["dry_run"]
         self._ids: dict[str, str | None] = {}  # by the keys that links name
         self._unsaid: set[str] = set()
-        self._reunited = 0
+        self._moved_turns = 0
 
     def load(
         self, batches: Iterator[list[Pending]], links: list[Link], notes: Changes, unsaid: set[str]
@@ -55,12 +57,13 @@ class Loader:
         self._unsaid = unsaid
         self._ids = {key: None for link in links for key in (link.old, link.new)}
         self._each(notes.claimed.items(), self._claim)
-        with closing(Duplicates(self._dry_run, notes.leaving)) as duplicates:
+        with closing(Duplicates(self._dry_run, notes.leaving, self._machine)) as duplicates:
             self._each(batches, lambda connection, batch: self._add(connection, batch, duplicates))
-        if self._reunited:
-            said = f"Stored turns that move to their conversation's project: {self._reunited:,}."
+        if self._moved_turns:
+            said = f"Stored turns that move to the project that was named: {self._moved_turns:,}."
             self._report["warnings"].append(said)
         self._each(links, self._link)
+        self._each(notes.located.items(), self._locate)
         self._each(notes.amendments, self._amend)
         # Last, so that an interrupted import has hidden nothing whose text it has yet to add.
         with self._database.read() as connection:
@@ -103,9 +106,17 @@ class Loader:
                 connection.execute(sql("transfer.store_staged"), {"now": self._now})
                 votes = [(memory_id, *vote) for memory_id, row in new for vote in row.votes]
                 connection.executemany(sql("transfer.add_vote"), votes)
-        stored = ((v.id, p.row.project) for p, v in judged if v.kind == "duplicate")
-        if turns := [(name, project) for name, project in stored if name.startswith(TURN_PREFIX)]:
-            self._reunite(connection, turns)
+        stored = [(verdict.id, p.row) for p, verdict in judged if verdict.kind == "duplicate"]
+        if self._is_named:
+            turns = [(name, row.project) for name, row in stored if name.startswith(TURN_PREFIX)]
+            self._move_turns(connection, turns)
+        if not self._dry_run:
+            located = [
+                (name, row.source_place, row.source_path, row.source_id)
+                for name, row in stored
+                if row.source_path and row.source_section is None
+            ]
+            connection.executemany(sql("transfer.locate_record"), located)
         for pending, verdict in judged:
             if verdict.kind != "new" or pending.key or pending.replaces:
                 self._follow_up(connection, pending, verdict)
@@ -152,10 +163,17 @@ class Loader:
             seqs = connection.execute(sql("projects.seq_of"), {"id": memory_id}).get
             self._move(connection, seqs, None, project)
 
-    def _reunite(self, connection: apsw.Connection, projects: list[tuple[str, str | None]]) -> None:
-        asked = {"projects": records.to_json(projects), "is_named": self._is_named}
-        for seqs, source, target in list(connection.execute(sql("turns.strayed"), asked)):
-            self._reunited += 1
+    def _locate(
+        self, connection: apsw.Connection, item: tuple[str, tuple[str | None, ...]]
+    ) -> None:
+        if not self._dry_run:
+            memory_id, location = item
+            connection.execute(sql("transfer.locate"), (memory_id, *location))
+
+    def _move_turns(self, connection: apsw.Connection, turns: list[tuple[str, str | None]]) -> None:
+        asked = {"projects": records.to_json(turns)}
+        for seqs, source, target in list(connection.execute(sql("turns.to_move"), asked)):
+            self._moved_turns += 1
             if not self._dry_run:
                 self._move(connection, seqs, source, target)
 

@@ -8,7 +8,7 @@ import pickle
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
@@ -25,7 +25,7 @@ from ..sync.merge import merging
 from . import readers
 from .about_files import AboutFiles
 from .duplicates import Pending
-from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Passage, Skipped, Turn
+from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Skipped, Turn
 from .loading import MOST_NAMED, Loader, count_skipped
 from .notes.versions import Checked, Text
 from .placing import Default, Placing
@@ -89,6 +89,8 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         files.refuse_store_itself(path, database.path)
     progress = options.progress or (lambda *_: None)
     folder = path if isinstance(given, Path) and path.is_dir() else None
+    if options.choices.is_followed and not path.exists():
+        folder = path  # every note at or under this path was deleted
     with plain_errors(path), closing(_Checker(database, rules, options, folder)) as checker:
         report, own, others = checker.report, checker.own, checker.others
         for number, entry in enumerate(readers.read(given, options.choices), 1):
@@ -108,8 +110,9 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         rest = others.batches(lambda done: progress("Storing", own.count + done, total))
         sources = Sources(readers.source_id(path) if path is given else readers.PIPE, bool(folder))
         merged = report["imported"]
+        is_named, machine = options.default.is_named, checker.placing.locations.machine
         loader = Loader(
-            database, rules.now, report, sources, checker.earlier_ids, options.default.is_named
+            database, rules.now, report, sources, checker.earlier_ids, is_named, machine
         )
         loader.load(rest, checker.links, checker.placing.changes, checker.unsaid)
     report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
@@ -155,6 +158,8 @@ class _Checker:
         self._default = options.default
         self._file = ""  # of a folder, to say before a line number
         self._path: Path | None = None  # of the file that is being read
+        self._opened: Path | None = None  # the same, but not cleared once its project is known
+        self._location = lru_cache(maxsize=1)(self.placing.locations.of)
         self._spelled = lru_cache(maxsize=10_000)(partial(projects.resolve, database))
 
     def close(self) -> None:
@@ -190,6 +195,7 @@ class _Checker:
 
     def _open(self, file: Opened) -> None:
         self._path, self._rules.project = file.path, self._default.project
+        self._opened = file.path
         self._file = f"{file.name}, " if file.in_folder else ""
         assumed = self.report["assumed_encodings"]
         if file.assumed_encoding and len(assumed) < MOST_NAMED:
@@ -228,10 +234,16 @@ class _Checker:
         if isinstance(entry, Found):  # another tool's record may say that it holds everywhere
             row = self._in_named_project(row)
         row = self._files.marked(row, entry.record)
+        if not is_exported(entry.record):
+            row = self._located(row, None)
         if row.project in (None, self._rules.project, projects.AUTO) or is_exported(entry.record):
             return row
         project = self._spelled(row.project, None)
         return row if project == row.project else row._replace(project=project)
+
+    def _located(self, row: Row, section: str | None) -> Row:
+        place, path = self._location(self._opened)
+        return row._replace(source_place=place, source_path=path, source_section=section)
 
     def _in_named_project(self, row: Row) -> Row:
         """An export says "no project" outright, which only `--project` overrules."""
@@ -253,20 +265,14 @@ class _Checker:
             except InvalidInputError as error:
                 self._refuse(entry.where, str(error))
             else:
+                row = self._located(row, row.content.removesuffix(entry.body))
                 passages.append(Checked(row, Text.of(row.content, entry.body)))
         for name in note.ignored:
             self._rules.ignore(name)
         is_whole = self.report["invalid"] == invalid_before
-        former = (entry for entry in note.former if isinstance(entry, Passage))
         notes = self.placing.notes(self._rules.project)
-        for pending in notes.compare(note.path, passages, is_whole, self._valid(former)):
+        for pending in notes.compare(self._opened, passages, is_whole):
             self.others.add(pending)
-
-    def _valid(self, passages: Iterator[Passage]) -> Iterator[Checked]:
-        for passage in passages:
-            with suppress(InvalidInputError):  # then it was never stored
-                row = self._rules.row(passage.record)
-                yield Checked(row, Text.of(row.content, passage.body))
 
 
 def _empty_report(dry_run: bool) -> ImportReport:

@@ -12,6 +12,7 @@ from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .belonging import Belonging
 from .loading import MOST_NAMED
+from .locations import Location, Locations
 from .notes.reimport import Changes, Notes
 from .notes.stored import Earlier
 
@@ -30,6 +31,7 @@ class Placing:
     ) -> None:
         self.changes = Changes()
         self.belonging = Belonging(database, remember=not dry_run)
+        self.locations = Locations(database.path, dry_run)
         self._looking = Belonging(database, remember=False)  # for files of other imports
         self._database = database
         self._checkouts = cache(partial(projects.folders, database))
@@ -71,16 +73,24 @@ class Placing:
         if project not in self._notes:
             earlier = partial(self._earlier, project)
             self._notes[project] = Notes(
-                self._database, earlier, self._folder, self.changes, self._looking.of_repository
+                self._database, earlier, self._folder, self.changes, self.locations
             )
         return self._notes[project]
 
     def finish(self, folder: Path) -> None:
         """The folder was read whole, so the notes that it no longer holds were deleted."""
         real = folder.resolve()
-        paths = {earlier.path for files in self._imported.values() for earlier in files}
-        inside = (path for path in paths if Path(os.path.realpath(path)).is_relative_to(real))
-        for project in {*self._notes, *(self._project_of(p, self._looking) for p in inside)}:
+        self.locations.enter(real)
+        affected = set(self._notes)
+        for project, files in list(self._imported.items()):
+            for path in (earlier.path for earlier in files):
+                if path and Path(os.path.realpath(path)).is_relative_to(real):
+                    self.locations.enter(path.parent)
+                    # A folder that is gone may no longer tell which project it had.
+                    affected.add(
+                        self._project_of(path, self._looking) if real.exists() else project
+                    )
+        for project in affected:
             self.notes(project).finish()
 
     def _earlier(self, project: str | None) -> list[Earlier]:
@@ -92,7 +102,7 @@ class Placing:
         unclaimed = [
             earlier._replace(claimed_by=project)
             for earlier in self._imported[None]
-            if project and project == self._home_of(earlier.path.parent)
+            if project and earlier.path and project == self._home_of(earlier.path.parent)
         ]
         return unclaimed + self._imported[project]
 
@@ -103,14 +113,19 @@ class Placing:
     def _imported(self) -> defaultdict[str | None, list[Earlier]]:
         found = defaultdict(list)
         with self._database.long_read() as connection:
-            for *texts, seqs, changed_at in connection.execute(sql("projects.imported_files")):
-                project, source = map(records.decode, texts)
-                if "\0" in source:
-                    continue
-                if paths.is_absolute(source):
-                    found[project].append(Earlier(Path(source), seqs))
-                elif project and (path := self._in_checkout(project, source)):
-                    found[project].append(Earlier(path, seqs, as_of=records.read_time(changed_at)))
+            rows = list(connection.execute(sql("projects.imported_files")))
+        for *texts, seqs, received_at in rows:
+            project, source, place, inner = map(records.decode, texts)
+            if "\0" in source or "\0" in (inner or ""):
+                continue
+            location = Location(place, inner) if place else None
+            if paths.is_absolute(source):
+                path: Path | None = Path(source)
+            else:
+                path = self._in_checkout(project, source) if project and received_at else None
+            if location or path:
+                as_of = records.read_time(received_at)
+                found[project].append(Earlier(location, path, seqs, as_of=as_of))
         return found
 
     def _in_checkout(self, project: str, source: str) -> Path | None:

@@ -42,7 +42,7 @@ class Choices(NamedTuple):
     encoding: str | None = None
     date_order: str | None = None
     left_out: tuple[str, ...] = ()  # how the paths begin of a folder's files that are not read
-    is_followed: bool = False  # a folder may then be empty: its last note was deleted
+    is_followed: bool = False  # the file or folder may then be gone, or empty
     shared: dict[Path, Any] | None = None  # see `Source`
 
 
@@ -50,6 +50,8 @@ def read(given: Path | BinaryIO, choices: Choices) -> Iterator[Entry]:
     choices = choices._replace(shared={})
     if not isinstance(given, Path):
         yield from _read_pipe(given, choices)
+    elif choices.is_followed and not given.exists():
+        return
     elif given.is_dir():
         yield from _read_folder(given, choices)
     elif given.is_fifo() or given == Path("/dev/stdin"):

@@ -22,7 +22,10 @@ _DEFAULTS |= dict.fromkeys(records.LIST_COLUMNS, "[]")
 _DEFAULTS |= {"extraction_method": "structured_import", "active": _UNSET, "received": False}
 _TIMES = frozenset(records.TIME_COLUMNS)
 _DISTINCT = frozenset(("content", "id"))
-_TEXTS = frozenset(("content", "intent", "source_id", "learned_words", "rejected_words"))
+_TEXTS = frozenset(
+    ("content", "intent", "source_id", "source_section", "learned_words", "rejected_words")
+)
+_LOCATION = ("source_place", "source_path", "source_section")
 _IDS = ("id", "superseded_by")
 _MOST_IGNORED = 20
 _MOST_KNOWN = 20_000
@@ -125,10 +128,13 @@ class Rules:
             values["author"] = self.author if is_ours else None
         if values["project"] == fields.NO_PROJECT:
             values["project"] = None
-        if not exported:  # only a store's own export may say what the classifier found
-            values |= {"origin_type": records.IMPORTED, "rule_certainty": None, "personal": None}
+        if not exported:  # only a store's own export may say what we found out about a memory
+            values |= dict.fromkeys(("rule_certainty", "personal", *_LOCATION))
+            values["origin_type"] = records.IMPORTED
         elif values["origin_type"] is None and values["extraction_method"] == "structured_import":
             values["origin_type"] = records.IMPORTED  # formats 1 to 3 had no other mark
+        if not values["source_place"]:
+            values["source_section"] = None  # CSV writes NULL as an empty text
         if values["active"] is _UNSET:
             values["active"] = not values["superseded_by"]
         return Row._make((*values.values(), text_hash(values["content"]), votes))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 import zlib
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -154,14 +155,14 @@ def listed_files(root: Path) -> list[str] | None:
 def last_edited(file: Path) -> float:
     """When its text was written: the time of its commit, since a checkout sets the file's own.
 
-    0 if git cannot tell.
+    For a deleted file it is the time of the deletion. 0 if git cannot tell, or never knew the file.
     """
-    root = worktree(file.parent)
+    root = worktree(file.parent) or file.parent
     with suppress(OSError, ValueError):
-        ask = partial(_ask_git, file.parent, (root or file).parent)
-        if ask("status", "--porcelain", "--", file.name):
-            return file.stat().st_mtime
-        return float(ask("log", "-1", "--format=%ct", "--", file.name) or 0)
+        ask = partial(_ask_git, root, root.parent)
+        if ask("status", "--porcelain", "--", str(file)):
+            return file.stat().st_mtime if file.exists() else time.time()
+        return float(ask("log", "-1", "--format=%ct", "--", str(file)) or 0)
     return 0.0
 
 

@@ -43,14 +43,20 @@ SELECT name FROM memory_tokens WHERE project IN (:source, :target) ORDER BY name
 SELECT seq FROM memories WHERE project = :name;
 
 -- name: imported_files
--- A memory from a team's folder names its file by a path in the repository, and others by a full one.
-SELECT CAST(project AS BLOB), CAST(source_id AS BLOB), json_group_array(seq),
-    -- When it was last imported. A later edit, such as a pin, has overwritten `updated_at`.
-    max(iif(received AND id IN (SELECT memory_id FROM memory_edits), created_at, updated_at))
-FROM memories
-WHERE source_type = 'document' AND extraction_method = 'structured_import'
-    AND (source_id GLOB '[/\]*' OR source_id GLOB '?:[/\]*' OR (received AND source_id NOTNULL))
-GROUP BY +project, +source_id;
+-- The passages of each note. Those from before format 4 have no place, and name their file only in
+-- `source_id`: by its path in the repository if they came from a team's folder, or else by a full one.
+SELECT CAST(project AS BLOB), CAST(ifnull(source_id, '') AS BLOB), CAST(source_place AS BLOB), CAST(source_path AS BLOB),
+    json_group_array(seq),
+    -- When a colleague last imported it. A later edit, such as a pin, has overwritten `updated_at`.
+    max(CASE WHEN NOT received THEN NULL WHEN id IN (SELECT memory_id FROM memory_edits) THEN created_at ELSE updated_at END)
+FROM memories AS m
+WHERE {is_from_file} AND iif(source_place NOTNULL, source_section NOTNULL AND source_path NOTNULL,
+    (source_id GLOB '[/\]*' OR source_id GLOB '?:[/\]*' OR (received AND source_id NOTNULL))
+    -- A correction that was made in the store names the file, but is not from it.
+    AND id || source_id NOT IN (
+        SELECT superseded_by || source_id FROM memories AS m
+        WHERE {is_from_file} AND superseded_by || source_id NOTNULL AND expires_at IS NOT updated_at))
+GROUP BY +project, +source_id, source_place, source_path, received;
 
 -- name: seq_of
 SELECT json_array(seq) FROM memories WHERE id = :id;

@@ -31,6 +31,15 @@ SELECT kind, path, stamp FROM memory_followed;
 -- name: follow
 INSERT OR REPLACE INTO memory_followed VALUES (:kind, :path, :stamp);
 
+-- name: forget_read
+DELETE FROM memory_followed WHERE kind = 'read' AND path = :path;
+
+-- name: held
+-- How many passages this machine has from the note or folder :path. :beyond sorts after all its files.
+SELECT count(*) FROM memories AS m
+WHERE {is_from_file} AND source_id >= :path AND source_id < :beyond AND (source_id = :path OR source_id >= :inside)
+    AND source_place = :machine AND source_section NOTNULL AND (+active = 1 OR expires_at IS NOT updated_at);
+
 -- name: unfollow
 DELETE FROM memory_followed;
 
@@ -40,4 +49,5 @@ SELECT 'left_out', :source, NULL WHERE EXISTS (SELECT 1 FROM memory_followed);
 
 -- name: take_in
 -- The notes may have changed while they were left out, so all are read again.
-DELETE FROM memory_followed WHERE kind = 'read' OR (kind = 'left_out' AND instr(path, :source) = 1);
+UPDATE memory_followed SET stamp = NULL WHERE kind = 'read';
+DELETE FROM memory_followed WHERE kind = 'left_out' AND instr(path, :source) = 1;

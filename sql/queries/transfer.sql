@@ -41,7 +41,10 @@ SELECT m.text_hash, m.seq, m.id, CAST(m.content AS BLOB), CAST(m.category AS BLO
     CAST(m.source_id AS BLOB), CAST(m.created_at AS BLOB)
 FROM json_each(:hashes) AS wanted
 CROSS JOIN memories AS m ON m.text_hash = CAST(wanted.key AS INTEGER) AND m.seq > wanted.value
-WHERE m.active = 1 OR m.expires_at IS NOT m.updated_at;  -- not those that `retire` hid
+-- Another machine's passage is no duplicate, since that machine hides it when its own note changes.
+WHERE iif(m.active = 1,
+    m.source_section ISNULL OR m.source_path ISNULL OR m.source_place NOT GLOB 'machine:*' OR m.source_place IS :machine,
+    m.expires_at IS NOT m.updated_at);  -- not those that `retire` hid
 
 -- name: without_hash
 -- A dry run cannot give the rows that plain SQL wrote their hash.
@@ -82,7 +85,8 @@ SELECT NOT EXISTS (
 
 -- name: from_note
 SELECT id, CAST(content AS BLOB), category, CAST(tags AS BLOB), CAST(intent AS BLOB), created_at,
-    CAST(source_id AS BLOB), active = 1, superseded_by, active <> 1 AND expires_at IS updated_at, expires_at
+    CAST(source_id AS BLOB), active = 1, superseded_by, active <> 1 AND expires_at IS updated_at, expires_at,
+    CAST(source_place AS BLOB), CAST(source_path AS BLOB), CAST(source_section AS BLOB), received
 FROM memories WHERE seq IN (SELECT value FROM json_each(:seqs)) ORDER BY seq;
 
 -- name: amend
@@ -90,6 +94,15 @@ UPDATE memories
 SET category = :category, tags = :tags, intent = :intent, created_at = :created_at, source_id = :source_id,
     updated_at = :now
 WHERE id = :id AND active = 1;
+
+-- name: locate
+-- `updated_at` stays, since the memory says what it said before.
+UPDATE memories SET source_place = ?2, source_path = ?3, source_section = ?4 WHERE id = ?1;
+
+-- name: locate_record
+-- Gives a record that was imported before format 4 the location of the file that still holds it.
+UPDATE memories SET source_place = ?2, source_path = ?3
+WHERE id = ?1 AND source_id IS ?4 AND source_place ISNULL AND extraction_method = 'structured_import' AND NOT received;
 
 -- name: is_active
 SELECT active = 1 FROM memories WHERE id = :id;

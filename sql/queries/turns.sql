@@ -13,13 +13,10 @@ ORDER BY id;
 SELECT CAST(project AS BLOB) FROM memories AS m WHERE {is_turn} AND m.source_id = :source
 ORDER BY EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = m.id AND field = 'project'), created_at, seq LIMIT 1;
 
--- name: strayed
--- :projects are ids of stored turns, each with the project that it would get now. These are the ones to
--- move there: all if the user has named it, or else those whose conversation begins in it, since version
--- 0.2 gave a turn the project of the folder that the agent had moved to. One that was moved stays.
+-- name: to_move
+-- :projects are ids of stored turns, each with the project that the user has named for this import.
+-- A turn that someone has moved before stays where it is.
 SELECT json_array(turn.seq), turn.project, given.value ->> 1
 FROM json_each(:projects) AS given CROSS JOIN memories AS turn ON turn.id = given.value ->> 0
 WHERE turn.active = 1 AND turn.project IS NOT given.value ->> 1
-    AND NOT EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = turn.id AND field = 'project')
-    AND (:is_named OR given.value ->> 1 = (
-        SELECT project FROM memories AS m WHERE {is_turn} AND m.source_id = turn.source_id ORDER BY created_at, seq LIMIT 1));
+    AND NOT EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = turn.id AND field = 'project');

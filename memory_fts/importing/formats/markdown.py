@@ -43,17 +43,7 @@ def read(source: Source) -> Iterator[Entry]:
             f"a note may have at most {limits.NOTE_LINES:,} lines; split the file."
         )
     note = _Note(source, whole)
-    is_cut_anew = whole.lstrip().startswith("+++") or _RULE.search(whole) or note.has_reasons
-    yield Note(
-        None if source.is_pipe else source.name,
-        note.entries(),
-        tuple(note.properties.ignored),
-        _former(source, whole) if is_cut_anew else (),
-    )
-
-
-def _former(source: Source, whole: str) -> Iterator[Passage | Skipped]:
-    yield from _Note(source, whole, is_plain=True).entries()
+    yield Note(note.entries(), tuple(note.properties.ignored))
 
 
 def _between_rules(text: str, line: int) -> Iterator[Section]:
@@ -67,17 +57,16 @@ def _is_index_entry(block: Block) -> bool:
 
 
 class _Note:
-    def __init__(self, source: Source, whole: str, is_plain: bool = False) -> None:
-        """`is_plain` reads it without regard to TOML, lines of `§` and reasons."""
+    def __init__(self, source: Source, whole: str) -> None:
         front, text = front_matter.split_front_matter(whole)
-        if not (front or is_plain):
+        if not front:
             front, text = front_matter.split_toml(text)
         self.properties = properties = Properties(source.date_order)
         for key, values in front.items():
             properties.add(key, values)
         first_line = 1 + whole.count("\n") - text.count("\n")
-        self._has_rules = not is_plain and bool(_RULE.search(text))
-        self.has_reasons = not is_plain and bool(passages.REASON.search(text))
+        self._has_rules = bool(_RULE.search(text))
+        self._has_reasons = bool(passages.REASON.search(text))
         found = [] if self._has_rules else list(blocks.blocks(text, first_line))
         self._source = source
         self._stem = source.path.stem.encode(errors="replace").decode()
@@ -116,10 +105,10 @@ class _Note:
 
     def _pieces(self, section: Section) -> Iterator[Piece]:
         # Claude Code keeps one fact in a note, and gives the note a type.
-        is_one_fact = self.has_reasons and self.properties.kind
+        is_one_fact = self._has_reasons and self.properties.kind
         if self._is_decision or self._has_rules or is_one_fact:
             return passages.whole(section.blocks)
-        return passages.one_by_one(section.blocks, bool(section.headings), self.has_reasons)
+        return passages.one_by_one(section.blocks, bool(section.headings), self._has_reasons)
 
     def _card(self, has_passages: bool) -> Iterator[Passage | Skipped]:
         """The properties as a memory. A note with nothing else is at least found by its name."""

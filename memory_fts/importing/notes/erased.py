@@ -4,6 +4,7 @@ from functools import cached_property
 from itertools import product
 
 from ...admin.erasure import digest
+from ...model.records import squeeze
 from ...storage.database import Database
 from ...storage.sqlfiles import sql
 from .versions import Text
@@ -22,7 +23,7 @@ class Erased:
     def holds(self, text: str, project: str | None) -> bool:
         return not self.digests.isdisjoint(product([digest(text)], ("", project)))
 
-    def under(self, headings: set[str], text: Text, project: str | None) -> bool:
-        """Its present heading is passed over, since `Duplicates` checks and counts that."""
-        earlier = {heading + text.body for heading in headings} - {text.whole}
-        return any(self.holds(old, project) for old in earlier)
+    def under(self, sections: set[str], text: Text, project: str | None) -> bool:
+        """Check the text under other sections. `Duplicates` checks and counts its present one."""
+        earlier = {f"{section} {text.body}" for section in sections}
+        return any(self.holds(old, project) for old in set(map(squeeze, earlier)) - {text.whole})

@@ -1,14 +1,14 @@
 """Compares a note with what was imported from it before, so that the store follows the file.
 
-What someone forgot or corrected in the store stays as they left it.
+What someone forgot or corrected in the store stays as they left it. A note belongs to its machine
+or repository, and only an import there can change its memories.
 """
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import chain
 from pathlib import Path
 
 from ...memories.validation import Row
@@ -18,11 +18,12 @@ from ...storage.database import Database
 from ...storage.sqlfiles import sql
 from ..duplicates import Pending
 from ..entries import NOTE_ENDINGS
-from . import recut, versions
+from ..locations import REPOSITORY, Location, Locations
+from . import versions
 from .erased import Erased
-from .moves import Moves
 from .stored import (
     Amendment,
+    ByBody,
     Earlier,
     Stored,
     intent_parts,
@@ -31,9 +32,10 @@ from .stored import (
     succeeding,
     union,
     without_clipped,
-    without_corrections,
 )
 from .versions import Checked
+
+_exists = os.path.exists  # unlike Path.exists, it never raises
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Changes:
     leaving: set[str] = field(default_factory=set)  # removed, or about to be superseded
     adopted: set[str] = field(default_factory=set)  # taken over from a note that is gone
     claimed: dict[str, str] = field(default_factory=dict)  # ids without a project, and their new
+    located: dict[str, tuple[str | None, ...]] = field(default_factory=dict)  # new source_ columns
 
 
 class Notes:
@@ -57,39 +60,31 @@ class Notes:
         earlier: Callable[[], list[Earlier]],
         folder: Path | None,
         changes: Changes,
-        project_of: Callable[[Path], str | None],
+        locations: Locations,
     ) -> None:
         """`folder` is given when a whole one is imported, whose deleted notes are removals."""
         self.changes = changes
         self._database = database
         self._earlier = earlier
-        self._project_of = project_of
+        self._locations = locations
         self._erased = Erased(database)
         self._folder = folder and folder.resolve()
 
     def compare(
-        self, path: str | None, passages: list[Checked], is_whole: bool, former: Iterable[Checked]
+        self, path: Path | None, passages: list[Checked], is_whole: bool
     ) -> Iterator[Pending]:
-        """The passages that are not stored yet. Unless `is_whole`, some could not be read."""
+        """Yield the passages that are not stored yet. Unless `is_whole`, some could not be read."""
         if path is None:
             yield from (Pending(passage.row) for passage in passages)
             return
-        stored = self._stored_anywhere(Path(os.path.realpath(path)), passages)
+        stored = self._stored_from(Path(os.path.realpath(path)))
         self._claim(stored)
-        stored = without_corrections(stored)
         by_text = {memory.content: memory for memory in sorted(stored, key=standing)}
-        if former := list(former) if stored or self._erased.digests else []:
-            gone = {text for text, m in by_text.items() if not (m.active or m.is_retired)}
-            gone |= {
-                p.text.whole for p in former if self._erased.holds(p.text.whole, p.row.project)
-            }
-            count, passages = len(passages), list(recut.without(passages, former, gone))
-            self.changes.unchanged += count - len(passages)
         kept, fresh = set(), []
         for passage in passages:
             same = by_text.get(passage.text.whole)
             if not same or same.is_retired:
-                same = self._adopt(passage.text.whole)
+                same = self._adopt(self._orphans_by_text.get(passage.text.whole, []))
             if not same:
                 fresh.append(passage)
             elif same.id in kept:
@@ -97,18 +92,17 @@ class Notes:
             else:
                 kept.add(same.id)
                 self._keep(same, passage.row)
-        if not stored and not self._gone:  # a first import, with nothing to pair
+        if not stored and not self._orphans:  # a first import, with nothing to pair
             yield from (Pending(passage.row) for passage in fresh)
             return
         if fresh and self._erased.digests:
-            neighbours = chain(stored, *map(self._stored, self._gone))
-            headings = versions.headings(
-                (m.content for m in neighbours), (p.text for p in passages)
-            )
-            new = [p for p in fresh if not self._erased.under(headings, p.text, p.row.project)]
+            sections = _sections([*stored, *self._orphans], passages)
+            new = [p for p in fresh if not self._erased.under(sections, p.text, p.row.project)]
             self.changes.unchanged += len(fresh) - len(new)
             fresh = new
         left = [memory for memory in stored if memory.id not in kept and not memory.is_retired]
+        fresh, left = self._without_regrouped(fresh, left)
+        left = [memory for memory in left if not (memory.active and memory.may_be_foreign)]
         for passage, earlier in self._paired(fresh, left):
             removed = by_text.get(passage.text.whole)  # text that was deleted and is back
             if removed and not removed.superseded_by:
@@ -120,29 +114,55 @@ class Notes:
             self._remove(left)
 
     def finish(self) -> None:
-        for path in self._gone:
-            now_at = self._moves.now_at(path)
-            if self._folder and now_at.is_relative_to(self._folder) and not now_at.exists():
-                stored = without_corrections(self._stored(path))
+        """Hide the memories of the imported folder's deleted notes."""
+        for path, stored in self._gone():
+            if self._is_in_folder(path):
                 self._remove([memory for memory in stored if memory.id not in self.changes.adopted])
 
-    def _stored_anywhere(self, path: Path, passages: list[Checked]) -> list[Stored]:
-        def is_ours(other: Path) -> bool:
-            """Several repositories may share a named project, so then some text must be shared."""
-            if passages and passages[0].row.project == self._project_of(path.parent):
-                return True
-            return bool({p.text.whole for p in passages} & {m.content for m in self._stored(other)})
+    def _is_in_folder(self, path: Path) -> bool:
+        return bool(self._folder and path.is_relative_to(self._folder))
 
-        stored = []
-        for other in self._moves.earlier(path, is_ours):
-            stored += (moved := self._stored(other))
-            if other in self._gone:
-                self.changes.adopted.update(memory.id for memory in moved)
-        return stored + self._stored(path)
+    def _stored_from(self, path: Path) -> list[Stored]:
+        self._locations.enter(path.parent)
+        present, *others = self._locations.all_of(path)
+        stored = self._stored(present, path)
+        for location in others:
+            # A file that git now ignores takes over only what was read from that very file.
+            stored += (
+                memory
+                for memory in self._stored(location, path)
+                if present.place.startswith(REPOSITORY) or _is_from(memory, path)
+            )
+        return stored
 
-    @cached_property
-    def _moves(self) -> Moves:
-        return Moves(self._files, self._folder, self._project_of)
+    def _without_regrouped(
+        self, fresh: list[Checked], left: list[Stored]
+    ) -> tuple[list[Checked], list[Stored]]:
+        """Hold back a passage that would restore forgotten words which were once cut differently.
+
+        The memories that hold the rest of its words stay as they are.
+        """
+        old = [memory for memory in left if memory.section is None]
+        if not (old and (self._erased.digests or not all(memory.active for memory in old))):
+            return fresh, left
+        new = []
+        staying: set[str] = set()
+        for passage in fresh:
+            text = passage.text
+            paragraphs = passage.row.content.removeprefix(passage.row.source_section).split("\n\n")
+            cuts = {records.squeeze(f"{text.section} {paragraph}") for paragraph in paragraphs}
+            cuts -= {text.whole}
+            parts = [memory for memory in old if memory.content in cuts]
+            if (
+                not all(memory.active for memory in parts)
+                or any(self._erased.holds(cut, passage.row.project) for cut in cuts)
+                or any(not m.active and " § " in m.content and text.body in m.content for m in old)
+            ):
+                staying.update(memory.id for memory in parts)
+                self.changes.unchanged += 1
+            else:
+                new.append(passage)
+        return new, [memory for memory in left if memory.id not in staying]
 
     def _claim(self, memories: list[Stored]) -> None:
         self.changes.claimed |= {m.id: m.claimed_by for m in memories if m.claimed_by}
@@ -156,18 +176,13 @@ class Notes:
         self, fresh: list[Checked], left: list[Stored]
     ) -> Iterator[tuple[Checked, list[Stored]]]:
         """Each new passage with the memories that it replaces."""
-        by_body: defaultdict[str, list[Stored]] = defaultdict(list)
-        wanted = {passage.text.body for passage in fresh}
-        for memory in reversed(left):
-            for body in wanted.intersection(versions.bodies(memory.content)) - {""}:
-                by_body[body].append(memory)
+        by_body = ByBody(left)
         earlier: defaultdict[int, list[Stored]] = defaultdict(list)
         used: set[str] = set()
         for place, passage in enumerate(fresh):  # only its title, heading or lead-in is new
-            candidates = by_body.get(passage.text.body, [])
-            while candidates and candidates[-1].id in used:
-                candidates.pop()
-            if same := candidates.pop() if candidates else self._adopt(passage.text.body, True):
+            body = passage.text.body
+            same = next((memory for memory in by_body.find(body) if memory.id not in used), None)
+            if same := same or self._adopt(self._orphans_by_body.find(body)):
                 earlier[place].append(same)
                 used.add(same.id)
         old = [memory for memory in left if memory.active and memory.id not in used]
@@ -184,12 +199,15 @@ class Notes:
 
     def _keep(self, memory: Stored, row: Row) -> None:
         """Tags and intent are only added to, since someone may have added to them too."""
+        location = (row.source_place, row.source_path, row.source_section)
+        if location != (memory.place, memory.path, memory.section) and not memory.received:
+            self.changes.located[memory.id] = location
+        is_moved = memory.id in self.changes.adopted or (
+            memory.source_id != row.source_id
+            and not (memory.received or _exists(memory.source_id or ""))
+        )
         same = (row.tags, row.intent, row.category) == (memory.tags, memory.intent, memory.category)
-        if (
-            same
-            and row.created_at in (None, memory.created_at)
-            and memory.id not in self.changes.adopted
-        ):
+        if same and row.created_at in (None, memory.created_at) and not is_moved:
             self.changes.unchanged += 1
             return
         names = [text for intent in (memory.intent, row.intent) for text in intent_parts(intent)]
@@ -205,57 +223,87 @@ class Notes:
             tags=records.to_json(tags),
             intent=memory.intent if is_named else " > ".join(dict.fromkeys(names))[: limits.NOTE],
             created_at=row.created_at or memory.created_at,
-            source_id=row.source_id if memory.id in self.changes.adopted else memory.source_id,
+            source_id=row.source_id if is_moved else memory.source_id,
         )
         if memory.active and after != before:
             self.changes.amendments.append(after)
         else:
             self.changes.unchanged += 1
 
-    def _adopt(self, text: str, is_body: bool = False) -> Stored | None:
-        """The memory with this text from a note that is gone: it was moved or renamed."""
-        memory = self._orphans.get((text, is_body))
-        if not memory or memory.id in self.changes.adopted:
-            return None
-        self.changes.adopted.add(memory.id)
-        self._claim([memory])
+    def _adopt(self, orphans: list[Stored]) -> Stored | None:
+        """Take over one of these memories from a note that is gone: it was moved or renamed."""
+        free = [memory for memory in orphans if memory.id not in self.changes.adopted]
+        if memory := max(free, key=standing, default=None):
+            self.changes.adopted.add(memory.id)
+            self._claim([memory])
         return memory
 
     @cached_property
-    def _orphans(self) -> dict[tuple[str, bool], Stored]:
-        found = {}
-        for path in self._gone:
-            is_ours = self._folder and path.is_relative_to(self._folder)
-            for memory in sorted(without_corrections(self._stored(path)), key=standing):
-                # A forgotten one too, or renaming its note would bring it back.
-                if memory.active or (is_ours and not memory.is_retired):
-                    found[memory.content, False] = memory
-                    for body in versions.bodies(memory.content) if is_ours else ():
-                        found[body, True] = memory
+    def _gone_at_first(self) -> list[tuple[bool, Stored]]:
+        return [(self._is_in_folder(path), m) for path, stored in self._gone() for m in stored]
+
+    @cached_property
+    def _orphans(self) -> list[Stored]:
+        return [memory for _, memory in self._gone_at_first]
+
+    @cached_property
+    def _orphans_by_text(self) -> dict[str, list[Stored]]:
+        found = defaultdict(list)
+        for is_in_folder, memory in self._gone_at_first:
+            # A forgotten one counts too, or renaming its note would bring it back.
+            if memory.active or (is_in_folder and not memory.is_retired):
+                found[memory.content].append(memory)
         return found
 
     @cached_property
-    def _gone(self) -> list[Path]:
-        notes = (path for path in self._files if path.suffix.lower() in NOTE_ENDINGS)
-        return [path for path in notes if not os.path.exists(path)]  # noqa: PTH110 (never raises)
+    def _orphans_by_body(self) -> ByBody:
+        return ByBody(m for is_inside, m in self._gone_at_first if is_inside and not m.is_retired)
+
+    def _gone(self) -> Iterator[tuple[Path, list[Stored]]]:
+        """Yield each note that this machine or checkout no longer has, with its memories."""
+        for location in self._files:
+            path = self._locations.file_at(location)
+            if not path or path.suffix.lower() not in NOTE_ENDINGS or _exists(path):
+                continue
+            stored = [
+                m for m in self._stored(location, path) if not (m.active and m.may_be_foreign)
+            ]
+            if location.place.startswith(REPOSITORY) and not repositories.last_edited(path):
+                # Git has never seen the note here, so it may be new in another checkout.
+                is_certain = path == self._folder or not self._locations.has_synced
+                stored = [memory for memory in stored if is_certain and _is_from(memory, path)]
+            yield path, stored
 
     @cached_property
-    def _files(self) -> dict[Path, list[Earlier]]:
-        """One file can be named in several ways."""
+    def _files(self) -> dict[Location, list[Earlier]]:
         files = defaultdict(list)
         for earlier in self._earlier():
-            files[Path(os.path.realpath(earlier.path))].append(earlier)
+            files[earlier.location or self._locations.of(earlier.path)].append(earlier)
         return dict(files)
 
-    def _stored(self, path: Path) -> list[Stored]:
+    def _stored(self, location: Location, path: Path) -> list[Stored]:
         found = []
         decode = lru_cache(maxsize=100, typed=True)(records.decode)  # rows share what they repeat
-        for _, seqs, claimed_by, as_of in self._files.get(path, ()):
+        is_unsure = self._locations.has_synced and location.place == self._locations.machine
+        for earlier in self._files.get(location, ()):
             # A checkout that is behind a colleague's must not undo what they imported.
-            if as_of and times.to_text(repositories.last_edited(path)) <= as_of:
+            if earlier.as_of and times.to_text(repositories.last_edited(path)) <= earlier.as_of:
                 continue
+            may_be_foreign = is_unsure and not (earlier.location or earlier.as_of)
             with self._database.read() as connection:
-                for row in connection.execute(sql("transfer.from_note"), {"seqs": seqs}):
-                    memory = Stored._make((*map(decode, row), claimed_by))
+                for row in connection.execute(sql("transfer.from_note"), {"seqs": earlier.seqs}):
+                    memory = Stored._make((*map(decode, row), earlier.claimed_by, may_be_foreign))
                     found.append(memory._replace(content=records.squeeze(memory.content)))
         return found
+
+
+def _is_from(memory: Stored, path: Path) -> bool:
+    return not memory.received and Path(os.path.realpath(memory.source_id or "")) == path
+
+
+def _sections(stored: list[Stored], passages: list[Checked]) -> set[str]:
+    """Collect the sections under which the note's passages were stored."""
+    unmarked = ByBody(memory for memory in stored if memory.section is None)
+    bodies = (passage.text.body for passage in passages)
+    found = {m.content.removesuffix(body) for body in bodies for m in unmarked.find(body)}
+    return found | {memory.section for memory in stored if memory.section is not None}

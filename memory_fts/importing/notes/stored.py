@@ -1,6 +1,8 @@
 """A memory that was imported from a note, and what it passes on to its next version."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,13 +10,17 @@ from ...memories.validation import Row
 from ...model import limits, records
 from ...model.classification import CLIPPED_TAG
 from ..entries import STATUS_TAG
+from ..locations import Location
 from .versions import Checked
+
+_SECTION_ENDS = ":：.!?。*_"
 
 
 class Earlier(NamedTuple):
     """The memories that were imported from one file."""
 
-    path: Path
+    location: Location | None  # None if they were imported before locations were stored
+    path: Path | None  # their `source_id`, if that names a file of this machine
     seqs: str  # as JSON
     claimed_by: str | None = None  # the file's project, if they have none yet
     as_of: str | None = None  # when a colleague imported them
@@ -43,13 +49,37 @@ class Stored(NamedTuple):
     superseded_by: str | None
     is_retired: bool  # an import hid it, rather than a person or an agent
     expires_at: str | None
+    place: str | None
+    path: str | None
+    section: str | None
+    received: bool
     claimed_by: str | None
+    may_be_foreign: bool  # it has no location, and another machine may have imported it
+
+    @property
+    def body(self) -> str | None:
+        """Its own words, or None if it was imported before sections were stored."""
+        if self.section is None:
+            return None
+        return self.content.removeprefix(records.squeeze(self.section)).lstrip()
 
 
-def without_corrections(stored: list[Stored]) -> list[Stored]:
-    """Leaves out corrections made in the store, which name the file but are not from it."""
-    corrections = {memory.superseded_by for memory in stored if not memory.is_retired}
-    return [memory for memory in stored if memory.id not in corrections]
+class ByBody:
+    """Finds memories by their own words, whatever title, headings and lead-in they have."""
+
+    def __init__(self, memories: Iterable[Stored]) -> None:
+        self._known: defaultdict[str | None, list[Stored]] = defaultdict(list)
+        for memory in memories:
+            self._known[memory.body].append(memory)
+
+    def find(self, body: str) -> list[Stored]:
+        if not body:
+            return []
+        endings = tuple(f"{mark} {body}" for mark in _SECTION_ENDS)
+        unmarked = (
+            m for m in self._known[None] if m.content == body or m.content.endswith(endings)
+        )
+        return [*self._known.get(body, ()), *unmarked]
 
 
 def standing(memory: Stored) -> tuple[bool, bool]:

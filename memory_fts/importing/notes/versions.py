@@ -4,17 +4,13 @@ Both come from one file, so the old one stops being current either way. A pair o
 whether it is superseded, and passes on its votes, or is just hidden.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from ...memories.validation import Row
 from ...model.records import squeeze
 
-_BOUNDARY = re.compile(r"[:：.!?。][*_]* ")
-_LONGEST_CONTEXT = 800
-_MOST_BOUNDARIES = 10
 _COMPARED = 400  # characters
 _LEAST_LIKENESS = 0.5
 _SHORTEST_PART = 8
@@ -34,18 +30,14 @@ class Text(NamedTuple):
         whole, own = squeeze(content), squeeze(body)
         return cls(content if whole == content else whole, body if own == body else own)
 
+    @property
+    def section(self) -> str:
+        return self.whole.removesuffix(self.body)
+
 
 class Checked(NamedTuple):
     row: Row
     text: Text
-
-
-def bodies(content: str) -> Iterator[str]:
-    """What a stored memory's body may be: the store does not keep where it starts."""
-    yield content
-    for number, boundary in enumerate(_BOUNDARY.finditer(content, 0, _LONGEST_CONTEXT)):
-        if number < _MOST_BOUNDARIES:
-            yield content[boundary.end() :]
 
 
 def successors(old: Sequence[str], new: Sequence[Text], taken: set[int]) -> dict[int, int]:
@@ -86,9 +78,3 @@ def _likeness(one: str, other: str) -> float:
 def _trigrams(text: str) -> frozenset[str]:
     padded = f" {text.casefold()} "
     return frozenset(padded[start : start + 3] for start in range(len(text)))
-
-
-def headings(stored: Iterable[str], texts: Iterable[Text]) -> set[str]:
-    """What stood before the bodies of these texts when they were stored."""
-    wanted = {text.body for text in texts} - {""}
-    return {old.removesuffix(body) for old in stored for body in wanted.intersection(bodies(old))}

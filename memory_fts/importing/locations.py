@@ -1,0 +1,74 @@
+"""Finds the repository or machine that a file belongs to, and the file's path there."""
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ..projects import machine, repositories
+
+REPOSITORY = "repository:"
+
+
+class Location(NamedTuple):
+    """A memory's `source_place` and `source_path`."""
+
+    place: str
+    path: str | None  # None for a pipe
+
+
+class _Checkout(NamedTuple):
+    root: Path
+    places: list[str]  # the repository's name, then those that it had before its first commit
+    files: frozenset[str]  # those that git does not ignore
+
+
+class Locations:
+    """Remembers what git has said, so make a new one for each import."""
+
+    def __init__(self, store: Path, dry_run: bool) -> None:
+        self.machine = machine.identity(store, create=not dry_run)
+        self.has_synced = machine.has_synced(store)
+        self._roots: dict[str, Path] = {}  # by place: the checkout that this import has read
+        self._checkout = cache(_checkout)
+        self._holding = cache(self._checkout_holding)
+
+    def of(self, file: Path | None) -> Location:
+        """Give the location to store with a memory from this file, or from a pipe."""
+        return self.all_of(file)[0] if file else Location(self.machine, None)
+
+    def all_of(self, file: Path) -> list[Location]:
+        """List the locations that the file's memories may have, beginning with the present one."""
+        real = Path(os.path.realpath(file))
+        on_machine = Location(self.machine, repositories.storable(str(real)))
+        checkout = self._holding(real.parent)
+        if not checkout or ".local." in real.name:  # CLAUDE.local.md is personal by convention
+            return [on_machine]
+        path = repositories.storable(real.relative_to(checkout.root).as_posix())
+        shared = [Location(place, path) for place in checkout.places]
+        return [*shared, on_machine] if path in checkout.files else [on_machine, *shared]
+
+    def enter(self, folder: Path) -> None:
+        """Let the checkout that holds this folder say which of its repository's files exist."""
+        if checkout := self._holding(Path(os.path.realpath(folder))):
+            self._roots |= dict.fromkeys(checkout.places, checkout.root)
+
+    def file_at(self, location: Location) -> Path | None:
+        """Find the file on this machine. None if this import cannot speak for its place."""
+        if location.path and location.place == self.machine:
+            return Path(location.path)
+        root = self._roots.get(location.place)
+        return root / location.path if root and location.path else None
+
+    def _checkout_holding(self, folder: Path) -> _Checkout | None:
+        root = repositories.worktree(folder)
+        return self._checkout(root) if root and repositories.holding(folder) else None
+
+
+def _checkout(root: Path) -> _Checkout | None:
+    if not (repository := repositories.find(root)):
+        return None
+    marks = (repositories.first_commit(repository), repository.remote, repository.checkout)
+    places = [REPOSITORY + hashlib.sha256(m.encode()).hexdigest()[:16] for m in marks if m]
+    return _Checkout(root, places, frozenset(repositories.listed_files(root) or ()))

@@ -87,7 +87,12 @@ def encoding_of(path: Path) -> str:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         # UTF-16 has zero bytes even where it has no accent.
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
-    return codecs.lookup(chardet.detect(sample, prefer_superset=True)["encoding"] or UTF8).name
+    if 0 not in sample:  # lines of plain English would outvote the others
+        sample = b"".join(line for line in sample.splitlines(keepends=True) if not line.isascii())
+    found = chardet.detect(
+        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+    )
+    return codecs.lookup(found["encoding"] or UTF8).name
 
 
 def lines(file: TextIO) -> Iterator[str | None]:

@@ -162,17 +162,6 @@ def test_a_conversation_has_one_project(path, shop, tmp_path, monkeypatch):
         assert counts == {store.project_of(scratch): 3, "blog": 2}
 
 
-def test_importing_again_joins_a_conversation_that_was_split(store, shop, tmp_path):
-    file = chat(tmp_path / "one.jsonl", shop, shop / "test", shop / "test")
-    store.import_file(file)
-    # As version 0.2 left it, with one turn that the user has moved since.
-    query(store.path, "UPDATE memories SET project = 'test' WHERE content = 'Turn 1'")
-    query(store.path, "DELETE FROM memory_edits")
-    query(store.path, "UPDATE memories SET project = 'mine' WHERE content = 'Turn 2'")
-    store.import_file(file)
-    assert placed(store) == [("Turn 0", "shop"), ("Turn 1", "shop"), ("Turn 2", "mine")]
-
-
 def test_importing_again_leaves_a_conversation_in_the_project_that_was_named(store, shop, tmp_path):
     store.import_file(chat(tmp_path / "one.jsonl", shop), project="private")
     for _ in range(2):

@@ -78,6 +78,7 @@ def test_the_format_can_be_named(store):
     ("encoding", "text"),
     [
         ("gbk", "修改配置文件"),
+        ("cp1250", "Klucz leży w szafie przyjdź wcześniej"),
         ("cp1251", "Пароль лежит в сейфе"),
         ("cp1254", "Şifre kasada duruyor ve ağ bağlantısı yavaş"),
         ("cp1252", "Le café ferme à 18 h"),
@@ -88,6 +89,12 @@ def test_a_table_in_a_windows_code_page_reads_right(store, encoding, text):
     report = bring_in(store, "a.csv", table.encode(encoding))
     assert current(store)[-1] == text
     assert report["assumed_encodings"].keys() == {"a.csv"}
+
+
+def test_a_short_polish_table_reads_right(store):
+    text = "Klucz leży w szafie, przyjdź wcześniej"
+    bring_in(store, "a.csv", f'content\n"{text}"\n'.encode("cp1250"))
+    assert current(store) == [text]
 
 
 def test_an_assumed_encoding_is_named_and_another_can_be_given(store, tmp_path):
@@ -109,9 +116,8 @@ def test_the_first_accent_may_come_late(store, encoding):
 def test_a_stray_byte_in_utf8_is_named_by_line(store, name):
     data = '{"content": "é"}\n'.encode() + b'{"content": "\xe9"}\n'
     with pytest.raises(InvalidInputError, match="line 2: the text is not utf-8"):
-        bring_in(
-            store, name, b"[" + data.replace(b"}\n", b"},\n") + b"]" if name == "a.json" else data
-        )
+        whole = b"[" + data.replace(b"}\n", b"},\n") + b"]" if name == "a.json" else data
+        bring_in(store, name, whole, encoding="utf-8")
 
 
 def test_records_far_into_a_document_are_named_by_line(store):

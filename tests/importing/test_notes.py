@@ -2,7 +2,7 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
 
-from ..helpers import GITHUB_TOKEN, assert_sound, exported, fill, found
+from ..helpers import GITHUB_TOKEN, assert_sound, exported, fill, found, query
 from .loading import bring_in, current, held, only, write
 
 RULE = "Run migrations on the live database by hand"
@@ -167,8 +167,11 @@ def test_text_that_returns_is_current_again_even_after_an_export(store, tmp_path
     first = sorted(current(store))
     store.feedback(only(store, "office")["id"], True)
     bring_in(store, "a.md", "# Setup\n- Install with pnpm\n")
-    with MemoryStore(tmp_path / "new.db") as new:
-        new.import_file(store.path)
+    export = write(tmp_path / "export.jsonl", exported(store))
+    store.close()
+    store.path.unlink()
+    with MemoryStore(store.path) as new:
+        new.import_file(export)
         bring_in(new, "a.md", SETUP)
         assert sorted(current(new)) == first and only(new, "office")["useful_count"] == 1
 
@@ -191,6 +194,7 @@ def test_what_the_first_release_imported_is_mended(store, tmp_path):
     (tmp_path / "sub").mkdir()
     fragments = ["Met Ada", "@AGENTS.md", "Never do these:", RULE, "Drop a table", "Use FTP daily"]
     fill(store, [origin | {"content": text} for text in fragments])
+    query(store.path, "UPDATE memories SET source_place = NULL, source_path = NULL")
     store.feedback(only(store, RULE)["id"], True)
     store.forget(only(store, "FTP")["id"])
     text = f"Met Ada\n\n@AGENTS.md\n\n## Data\nNever do these:\n- {RULE}\n- Drop a table\n"
@@ -246,5 +250,6 @@ def test_a_note_that_is_not_read_whole_hides_nothing(store):
         bring_in(store, "notes/a.md", text)
     bring_in(store, "notes/a.md", skip_invalid=True)
     write(store.path.parent / "notes/a.md", "- café\n".encode() + b"- caf\xe9\n")
-    assert bring_in(store, "notes", skip_invalid=True)["problems"][0].startswith("a.md: line 2")
+    report = bring_in(store, "notes", skip_invalid=True, encoding="utf-8")
+    assert report["problems"][0].startswith("a.md: line 2")
     assert current(store) == before

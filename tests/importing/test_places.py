@@ -66,7 +66,7 @@ def test_a_passage_stores_its_file_and_section(store, tmp_path):
     assert second == (*first[:2], "Data: Never: ")
     store.update(only(store, "uv")["id"], content="We use pip.")
     assert location(only(store, "pip")) == (*first[:2], None)
-    store.import_file(io.BytesIO(b"Piped"))
+    store.import_file(io.BytesIO(b"- Piped"))
     assert location(only(store, "Piped")) == (first[0], None, "")
 
 

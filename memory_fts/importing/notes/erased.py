@@ -7,7 +7,7 @@ from ...admin.erasure import digest
 from ...model.records import squeeze
 from ...storage.database import Database
 from ...storage.sqlfiles import sql
-from .versions import Text
+from .versions import Checked
 
 
 class Erased:
@@ -23,7 +23,21 @@ class Erased:
     def holds(self, text: str, project: str | None) -> bool:
         return not self.digests.isdisjoint(product([digest(text)], ("", project)))
 
-    def under(self, sections: set[str], text: Text, project: str | None) -> bool:
-        """Check the text under other sections. `Duplicates` checks and counts its present one."""
-        earlier = {f"{section} {text.body}" for section in sections}
-        return any(self.holds(old, project) for old in set(map(squeeze, earlier)) - {text.whole})
+    def without(self, passages: list[Checked], sections: set[str]) -> list[Checked]:
+        """Leave out the passages that were erased under another section, or as one memory.
+
+        `Duplicates` checks and counts a passage's present text.
+        """
+        project, first = passages[0].row.project, passages[0].text
+        # Before format 3, entries between lines of § were stored as one memory.
+        entries = first.section + " § ".join(passage.text.body for passage in passages)
+        if len(passages) > 1 and self.holds(entries, project):
+            return []
+        return [
+            passage
+            for passage in passages
+            if not any(
+                old != passage.text.whole and self.holds(old, project)
+                for old in (squeeze(f"{section} {passage.text.body}") for section in sections)
+            )
+        ]

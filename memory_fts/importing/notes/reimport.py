@@ -92,14 +92,16 @@ class Notes:
             else:
                 kept.add(same.id)
                 self._keep(same, passage.row)
+        if fresh and self._erased.digests:
+            sections = _sections([*stored, *self._orphans], passages)
+            if not any(memory.section is not None for memory in stored):
+                sections.add(f"{path.stem}:")  # the title that it had if its own was not read
+            new = self._erased.without(fresh, sections)
+            self.changes.unchanged += len(fresh) - len(new)
+            fresh = new
         if not stored and not self._orphans:  # a first import, with nothing to pair
             yield from (Pending(passage.row) for passage in fresh)
             return
-        if fresh and self._erased.digests:
-            sections = _sections([*stored, *self._orphans], passages)
-            new = [p for p in fresh if not self._erased.under(sections, p.text, p.row.project)]
-            self.changes.unchanged += len(fresh) - len(new)
-            fresh = new
         left = [memory for memory in stored if memory.id not in kept and not memory.is_retired]
         fresh, left = self._without_regrouped(fresh, left)
         left = [memory for memory in left if not (memory.active and memory.may_be_foreign)]

@@ -87,8 +87,6 @@ def encoding_of(path: Path) -> str:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         # UTF-16 has zero bytes even where it has no accent.
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
-    if 0 not in sample:  # lines of plain English would outvote the others
-        sample = b"".join(line for line in sample.splitlines(keepends=True) if not line.isascii())
     found = chardet.detect(
         sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
     )

@@ -142,3 +142,6 @@ FROM memories AS old
 WHERE new.id = :successor AND old.id = :id AND (
     old.useful_count OR old.not_useful_count OR old.access_count OR old.pinned
     OR old.source_trust <> new.source_trust OR old.refreshed_at NOTNULL OR old.learned_words NOTNULL);
+-- So does someone's decision on whether it is a rule.
+UPDATE memories AS new SET rule = old.rule, rule_certainty = 1 FROM memories AS old
+WHERE new.id = :successor AND old.id = :id AND old.rule_certainty = 1;

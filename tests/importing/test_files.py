@@ -81,9 +81,9 @@ def test_the_format_can_be_named(store):
         ("cp1251", "Пароль лежит в сейфе"),
         (
             "cp1254",
-            "Şifre kasada duruyor ve ağ bağlantısı çok yavaş olduğu için yedekler sabaha karşı alınıyor",
+            "Şifre kasada duruyor ve ağ bağlantısı çok yavaş olduğu için yedekler sabah alınıyor",
         ),
-        ("cp1252", "Le café ferme à 18 h et la clé reste dans le tiroir près de la fenêtre"),
+        ("cp1252", "Le café ferme à 18 h et la clé reste près de la fenêtre"),
     ],
 )
 def test_a_table_in_a_windows_code_page_reads_right(store, encoding, text):
@@ -108,9 +108,9 @@ def test_an_assumed_encoding_is_named_and_another_can_be_given(store, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
 def test_the_first_accent_may_come_late(store, encoding):
-    text = "content\n" + ("x" * 50_000 + "\n") * 4 + "«é» ×÷ Fuß“\n"
+    text = "content\n" + ("x" * 50_000 + "\n") * 4 + "„Der Schlüssel liegt im Büro“\n"
     report = bring_in(store, "a.csv", text.encode(encoding))
-    assert current(store)[-1] == "«é» ×÷ Fuß“"
+    assert current(store)[-1] == "„Der Schlüssel liegt im Büro“"
     assert report["assumed_encodings"] == ({} if encoding == "utf-8" else {"a.csv": encoding})
 
 

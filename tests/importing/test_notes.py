@@ -62,8 +62,8 @@ def test_a_note_is_found_by_its_name_title_tags_and_properties(store):
     write(folder / "Templates/Film.md", "---\nlast: {{date}}\n---\n")
     report = bring_in(store, "vault")
     assert found(store, "lentil soup") == ["Lentil soup > Ingredients:\n- 2 carrots\n- 1 onion"]
-    for query in ("blade runner", "ridley", "film"):
-        assert found(store, query) == ["Blade Runner: director: Ridley Scott\ntags: film"]
+    for words in ("blade runner", "ridley", "film"):
+        assert found(store, words) == ["Blade Runner: director: Ridley Scott\ntags: film"]
     assert found(store, "dentist") == found(store, "molar") == found(store, tags="health") != []
     assert found(store, "kyoto") == ["Kyoto"]
     assert report["skipped_kinds"] == {"folders named .obsidian": 1, "folders named Templates": 1}
@@ -253,3 +253,10 @@ def test_a_note_that_is_not_read_whole_hides_nothing(store):
     report = bring_in(store, "notes", skip_invalid=True, encoding="utf-8")
     assert report["problems"][0].startswith("a.md: line 2")
     assert current(store) == before
+
+
+def test_a_decision_on_a_rule_passes_to_its_next_version(store):
+    bring_in(store, "a.md", "- Never install with npm\n")
+    store.update(only(store, "npm")["id"], rule=False)
+    bring_in(store, "a.md", "- Never install with pnpm\n")
+    assert only(store, "pnpm")["rule"] is False

@@ -51,7 +51,7 @@ class Profile(NamedTuple):
     is_lesson: bool
     tells_of_change: bool
     project: str | None
-    imported_from: str | None
+    part_of: str | None
     writer: tuple[str | None, bool]  # its author, and whether it was received
     is_personal: bool
 
@@ -126,10 +126,10 @@ def are_near_copies(first: Profile, second: Profile) -> bool:
 
 
 def _may_link(first: Profile, second: Profile) -> bool:
-    """Rule out two projects, two passages of one file, and what two people say of themselves."""
+    """Rule out two projects, two parts of one text, and what two people say of themselves."""
     if first.project and second.project and first.project != second.project:
         return False
-    if first.imported_from and first.imported_from == second.imported_from:
+    if first.part_of and first.part_of == second.part_of:
         return False
     (author, received), (other_author, other_received) = first.writer, second.writer
     is_by_two = author != other_author and (received or other_received)

@@ -38,7 +38,9 @@ WHERE {recallable} LIMIT :most;
 -- name: profiles
 -- The first :most of :seqs that pass the filters, with the columns that `resemblance.profile` takes.
 SELECT m.seq, ifnull(julianday(m.created_at), 0), CAST(m.content AS BLOB), m.category = 'lesson', CAST(m.tags AS BLOB),
-    CAST(nullif(m.project, '') AS BLOB), CAST(iif(m.origin_type = 'imported', m.source_id, NULL) AS BLOB),
+    CAST(nullif(m.project, '') AS BLOB),
+    -- Memories with one value here are parts of one text: passages of a note, or records of one source and time.
+    CAST(m.source_id || iif(m.source_section ISNULL, m.created_at, '') AS BLOB),
     CAST(m.author AS BLOB), m.received, m.personal OR (m.category = 'preference' AND m.project ISNULL)
 FROM json_each(:seqs) AS wanted CROSS JOIN memories AS m ON m.seq = wanted.value
 WHERE typeof(m.id) = 'text' AND {recallable} LIMIT :most;

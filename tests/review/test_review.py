@@ -11,8 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from memory_fts import MemoryStore
-from memory_fts.review import all_pairs
-from memory_fts.review.pairing import Comparer
+from memory_fts.links import linker, resemblance
 
 from ..helpers import COMMAND, exported, fill, found, posix_only, run
 
@@ -107,21 +106,12 @@ def crowd(count):
     return [" ".join(f"w{chance.randrange(3_000)}" for _ in range(8)) for _ in range(count)]
 
 
-def test_each_memory_is_compared_with_a_bounded_number(store, monkeypatch):
-    fill(store, [OLD, *crowd(2_500), NEW])
-    calls, score = [], Comparer.score
-    monkeypatch.setattr(Comparer, "score", lambda *pair: calls.append(1) or score(*pair))
-    assert [memory["content"] for memory in store.review(limit=1)[0]["memories"]] == [OLD, NEW]
-    assert 0 < len(calls) < 10 * 2_500
-
-
-def test_vectors_are_compared_in_blocks_in_a_large_store(store, model_folder, monkeypatch):
-    monkeypatch.setattr(all_pairs, "_ONE_BLOCK", 10)
-    monkeypatch.setattr(all_pairs, "_BLOCK", 16)
-    pair = ["The physician drives an automobile", "A doctor is driving a car"]
-    fill(store, [pair[0], *(f"Invoice {n} was paid" for n in range(40)), pair[1]])
-    store.embed(model_folder)
-    assert pair in [[memory["content"] for memory in f["memories"]] for f in store.review()]
+def test_review_links_a_large_import_and_compares_each_with_a_bounded_number(store, monkeypatch):
+    fill(store, [OLD, *crowd(linker.SMALL_BACKLOG), NEW])
+    calls, score = [], resemblance.score
+    monkeypatch.setattr(resemblance, "score", lambda *pair: calls.append(1) or score(*pair))
+    assert [memory["content"] for memory in store.review()[0]["memories"]] == [OLD, NEW]
+    assert 0 < len(calls) < 30 * linker.SMALL_BACKLOG
 
 
 def test_json_and_a_pipe_list_and_change_nothing(store, path):

@@ -61,7 +61,7 @@ DAMAGE = {
     "a letter": lambda data: data.replace(b"two", b"twp"),
     "zeros": lambda data: bytes(len(data)),
     "conflict": lambda data: b"<<<<<<< HEAD\n" + data + b"=======\n>>>>>>> main\n",
-    "newer": lambda data: data.replace(b'sync":2', b'sync":3'),
+    "newer": lambda data: data.replace(b'sync":3', b'sync":4'),
 }
 
 

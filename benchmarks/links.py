@@ -1,13 +1,12 @@
-"""How well `similar`, `newer` and `review` find the memories that a later one replaces or restates.
+"""How well links find the memories that a later one replaces or restates.
 
-python -m benchmarks.outdated agent-memories.json [--model FOLDER] [--unpaired real-sessions.json]
+python -m benchmarks.links agent-memories.json [--model FOLDER]
 """
 
 import json
 import tempfile
 import time
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,7 +71,7 @@ def _on_recalling(
     data: dict[str, Any], store: MemoryStore, keys: dict[str, str]
 ) -> Iterator[Figure]:
     replaced = _pairs(data, "replaces")
-    misled, alone, marked, first, top_five, of_five, exact = [], [], [], [], [], [], []
+    misled, marked, first, top_five, of_five, exact = [], [], [], [], [], []
     for query in data["queries"]:
         if not query["want"]:
             continue
@@ -86,13 +85,11 @@ def _on_recalling(
             exact.append(first[-1])
         top = keys[hits[0].id] if hits else None
         if query["kind"] == "current":
-            misled.append(top in replaced and keys.get(hits[0].newer or "") != replaced[top])
-            alone.append(misled[-1] and not any(found[:2]))
+            misled.append(top in replaced and not any(found[:2]))
         if first[-1] and top not in replaced:
             marked.append(hits[0].newer is not None)
-    yield Figure("`current` queries whose first hit is outdated and unmarked", misled)
-    yield Figure("and is not followed by its replacement", alone)
-    yield Figure("sound first hits that are marked", marked)
+    yield Figure("`current` queries with an outdated first hit and no replacement second", misled)
+    yield Figure("sound first hits that have a `newer`", marked)
     yield Figure("hit@1", first)
     yield Figure("hit@1 of the `keyword` queries", exact)
     yield Figure("hit@5", top_five)
@@ -111,26 +108,9 @@ def _marks(store: MemoryStore, keys: dict[str, str]) -> set[tuple[str, str]]:
 
 def _on_marking(data: dict[str, Any], store: MemoryStore, keys: dict[str, str]) -> Iterator[Figure]:
     marks, right = _marks(store, keys), _pairs(data, "replaces", "restates").items()
-    yield Figure("marks that are right", [mark in right for mark in marks])
+    yield Figure("`newer` that is a replacement or a repeat", [mark in right for mark in marks])
     replaced = _pairs(data, "replaces").items()
-    yield Figure("replaced memories that are marked", [pair in marks for pair in replaced])
-
-
-def unpaired_marks(data: dict[str, Any], model: str | None, *, tags: bool) -> set[tuple[str, str]]:
-    """The marks among dated memories that have no labelled pairs, to be read."""
-    now = 0.0
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        MemoryStore(Path(folder, "memory.db"), project="*", clock=lambda: now) as store,
-    ):
-        keys = {}
-        for place, memory in enumerate(data["memories"]):
-            now = datetime.fromisoformat(memory["date"]).timestamp() + place
-            given = memory["tags"] if tags else None
-            keys[store.store(memory["content"], memory["category"], tags=given).id] = memory["k"]
-        if model:
-            store.embed(model)
-        return _marks(store, keys)
+    yield Figure("replaced memories with the right `newer`", [pair in marks for pair in replaced])
 
 
 def _on_reviewing(
@@ -156,14 +136,7 @@ def _share(outcomes: list[bool]) -> str:
 @click.option("--tags/--no-tags", default=True, help="Store the memories with their tags.")
 @click.option("--ages/--no-ages", default=True, help="Store them on their days, or all on one.")
 @click.option("--halves", is_flag=True, help="Also give each figure for every other case.")
-@click.option(
-    "--unpaired",
-    type=click.Path(exists=True, path_type=Path),
-    help="Also list the marks among this file's memories.",
-)
-def main(
-    path: Path, model: str | None, tags: bool, ages: bool, halves: bool, unpaired: Path | None
-) -> None:
+def main(path: Path, model: str | None, tags: bool, ages: bool, halves: bool) -> None:
     data = json.loads(path.read_text(encoding="utf-8"))
     models = {"Words alone": None} | ({"With the model": model} if model else {})
     columns = [measure(data, chosen, tags=tags, ages=ages) for chosen in models.values()]
@@ -174,15 +147,6 @@ def main(
             for _, outcomes in figures
         ]
         print(f"| {figures[0].name} | " + " | ".join(cells) + " |")
-    if unpaired:
-        data = json.loads(unpaired.read_text(encoding="utf-8"))
-        for name, chosen in models.items():
-            marks = sorted(map(" -> ".join, unpaired_marks(data, chosen, tags=tags)))
-            print(
-                f"{name}: {len(marks)} marks among {len(data['memories'])} memories",
-                *marks,
-                sep="\n  ",
-            )
 
 
 if __name__ == "__main__":

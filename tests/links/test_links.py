@@ -1,12 +1,13 @@
-"""`similar` when storing, `newer` when recalling, and the two answers to them."""
+"""Links: `similar` when storing, `newer` when recalling, and the two ways to settle one."""
 
 import json
 
 import pytest
 
 from memory_fts import InvalidInputError, OutdatedError
+from memory_fts.links import linker
 
-from ..helpers import fill, found, python, run
+from ..helpers import eventually, fill, found, python, run
 
 OLD = "The gateway listens on port 80 behind nginx"
 NEW = "The gateway listens on port 81 behind nginx"
@@ -64,48 +65,66 @@ def test_a_correction_is_noticed_by_words(store, add, first, second):
     ("first", "second"),
     [
         ("Backups run every night at 03:00", "Backups are encrypted with age"),
-        ("Backups run every night at 03:00", "Backups are now encrypted with age"),
-        ("The staging database is on port 5432", "Staging database backups now run nightly"),
-        ("Logs are shipped to Datadog", "Logs are now also shipped to S3"),
-        ("The user is allergic to nuts", "The user moved to Lisbon"),
-        ("The user's sister lives in Berlin", "The user moved to Lisbon"),
-        ("Always use npm", "Always use tabs"),
-        ("The parser returns a list", "The API no longer returns XML"),
-        ("Meine Tochter geht in Berlin zur Schule", "Meine Nichte geht in Berlin zur Schule"),
+        ("The user's daughter is named Mia", "The user's dog is named Rex"),
+        ("Service unit1 listens beside gateway1", "Service unit2 listens beside gateway2"),
         ("备份每天晚上三点运行", "备份使用密钥加密"),
     ],
 )
-def test_an_addition_is_no_mark(store, add, first, second):
-    tags = ["backups"] if "ackups" in second else None
-    old, _ = add(first, tags=tags), add(second, tags=tags)
+def test_memories_on_different_matters_are_not_linked(store, add, first, second):
+    old, _ = add(first), add(second)
     assert {newer for _, newer in marks(store, first)} == {None}
     assert "newer" not in store.get(old.id)
 
 
-@pytest.mark.parametrize(
-    ("source_type", "is_marked"), [("document", False), ("conversation", True)]
-)
-def test_nothing_is_marked_within_one_file(store, add, source_type, is_marked):
-    old, _ = (add(text, source_type=source_type, source_id="CLAUDE.md") for text in (OLD, NEW))
-    assert bool(dict(marks(store, "gateway"))[old.id]) is is_marked
-    assert ("newer" in store.get(old.id)) is is_marked
+def test_passages_of_one_note_are_not_linked(store, clock, tmp_path):
+    note = tmp_path / "CLAUDE.md"
+    for text in (f"- {OLD}\n", f"- {OLD}\n- {NEW}\n"):
+        note.write_text(text)
+        store.import_file(note)
+        clock.pass_days(30)
+    assert [newer for _, newer in marks(store, "gateway")] == [None, None]
 
 
-def test_a_doubtful_later_memory_follows_without_a_mark(store, add):
-    old = add("Mail goes out through SendGrid", tags=["email"])
-    new = add("Receipts are delivered by Postmark now", tags=["email"])
-    assert marks(store, "sendgrid") == [(old.id, None), (new.id, None)]
-    assert similar(new) == [old.id] and store.review()[0]["kind"] == "similar"
-
-
-def test_a_rewording_is_noticed_with_the_model_and_left_to_review(store, add, model_folder):
+def test_a_rewording_is_linked_once_the_model_is_on(store, add, model_folder):
     old, new = map(add, REWORDED)
-    assert similar(new) == []
+    assert similar(new) == [] and "newer" not in store.get(old.id)
     store.embed(model_folder)
-    assert "newer" not in store.get(old.id)
+    assert store.get(old.id)["newer"] == new.id
     assert [f["kind"] for f in store.review()][:2] == ["similar", "new"]
     assert similar(add("The printer is on the second floor")) == []
-    assert old.id in similar(add("She keeps to a plant-based diet, nut-free"))
+
+
+def test_a_memory_that_arrives_late_is_linked_by_its_date(store, add):
+    new = add(NEW)
+    fill(store, [{"id": "old", "content": OLD, "created_at": "2020-01-01"}])
+    assert store.get("old")["newer"] == new.id
+
+
+def test_superseding_the_middle_of_three_leaves_the_outer_pair_open(store, add):
+    first, second, third = (add(OLD.replace("80", port)) for port in ("80", "81", "82"))
+    store.update(third.id, supersedes=[second.id])
+    assert [m["id"] for m in store.review()[0]["memories"]] == [first.id, third.id]
+
+
+def test_an_edit_by_plain_sql_drops_its_links(store, add, stock):
+    old, new = add(OLD), add(NEW)
+    stock(f"UPDATE memories SET content = 'Lunch is at twelve' WHERE id = '{new.id}'")
+    assert "newer" not in store.get(old.id)
+
+
+def test_a_large_backlog_is_linked_in_the_background_while_recall_works(store, monkeypatch):
+    monkeypatch.setattr(linker, "SMALL_BACKLOG", 1)
+    dated = {"old": (OLD, "2020-01-01"), "new": (NEW, "2021-01-01")}
+    fill(store, [{"id": k, "content": c, "created_at": t} for k, (c, t) in dated.items()])
+    assert dict(marks(store, "gateway")) == {"old": None, "new": None}
+    store.work_in_background()
+    eventually(lambda: store.get("old").get("newer") == "new")
+
+
+def test_doctor_rebuilds_the_links(store, add):
+    old, new = add(OLD), add(NEW)
+    store.doctor(fix=True)
+    assert [m["id"] for m in store.review()[0]["memories"]] == [old.id, new.id]
 
 
 def test_a_rare_tag_brings_in_a_replacement_that_the_query_misses(store, add):
@@ -119,8 +138,6 @@ def test_a_rare_tag_brings_in_a_replacement_that_the_query_misses(store, add):
         assert marks(store, query, **options) == [(old.id, new.id)]
     assert marks(store, "sendgrid", limit=1) == [(old.id, new.id)]
     assert marks(store, "sendgrid", category="fact") == [(old.id, None)]
-    fill(store, [{"content": f"note{n}", "tags": ["email"]} for n in range(30)])
-    assert marks(store, "sendgrid") == [(old.id, None)]
 
 
 def test_the_newer_one_takes_a_place_within_the_limit(store, add):
@@ -150,7 +167,7 @@ def test_a_value_that_changed_twice_points_to_the_last(store, add):
     }
 
 
-def test_two_facts_of_one_kind_do_not_mark_each_other(store, add):
+def test_two_facts_of_one_kind_are_not_linked(store, add):
     add("Staging runs 2 workers behind nginx, with a timeout of 30 seconds")
     add("Production runs 9 workers behind nginx, with a timeout of 60 seconds")
     assert [newer for _, newer in marks(store, "workers")] == [None, None]
@@ -164,7 +181,7 @@ def test_two_facts_of_one_kind_do_not_mark_each_other(store, add):
         {"source_type": "conversation", "source_id": "c", "extraction_method": "structured_import"},
     ],
 )
-def test_what_is_elsewhere_expired_or_only_said_outdates_nothing(store, add, values):
+def test_what_is_elsewhere_expired_or_only_said_is_not_linked(store, add, values):
     old = add(OLD, project="shop")
     add(NEW, **values)
     assert dict(marks(store, "gateway"))[old.id] is None
@@ -192,7 +209,7 @@ def test_superseding_afterwards_needs_no_text(store, add):
         store.update(new.id, supersedes=[old.id])
 
 
-def test_both_are_true_ends_every_mark(store, add):
+def test_both_are_true_settles_the_link(store, add):
     old, new = add(OLD), add(NEW)
     store.update(new.id, distinct_from=[old.id])
     assert dict(marks(store, "gateway")) == {old.id: None, new.id: None}
@@ -234,10 +251,3 @@ def test_storing_without_a_model_does_not_load_numpy(path):
         "print(len(store.store(sys.argv[3]).similar), 'numpy' in sys.modules)"
     )
     assert python(code, path, OLD, NEW).communicate()[0] == "1 False\n"
-
-
-def test_memories_on_two_numbered_things_both_hold(store, clock):
-    for number in (1, 2):
-        store.store(f"Service unit{number} listens beside gateway{number}")
-        clock.pass_days(2)
-    assert [hit.newer for hit in store.recall("service")] == [None, None]

@@ -8,7 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from memory_fts.clients import events as client_events
 from memory_fts.model import times
+from memory_fts.sessions import triggers
+
+from . import events
 
 
 class Question(NamedTuple):
@@ -24,6 +28,7 @@ class Task:
     memories: list[dict[str, Any]]
     questions: list[Question]
     last_day: float | None = None
+    reinforces: bool = True  # False for a hook's questions, since a hook's recall does not
 
 
 def locomo(path: Path) -> list[Task]:
@@ -108,6 +113,24 @@ def agent_memories(path: Path, now: float) -> Task:
     ]
     questions = [Question(q["q"], set(q["want"]), q["kind"]) for q in data["queries"]]
     return Task(memories, questions)
+
+
+def real_sessions(folder: Path) -> Task:
+    """The real prompts and errors that want a memory, as a hook asks for them."""
+    setting = events.real_sessions(folder)
+    asked = (Question(hook_query(event), set(event.want)) for event in setting.events)
+    questions = [question for question in asked if question.text and question.answers]
+    return Task(setting.memories, questions, reinforces=False)
+
+
+def hook_query(event: events.Event) -> str:
+    """Give the part of an event that a hook asks with, or nothing if it would not ask."""
+    parsed = client_events.parse("claude-code", event.sent)
+    if not parsed.moment:
+        return ""
+    if "prompt" in event.sent:
+        return triggers.of_prompt(parsed.text)
+    return triggers.of_failure(parsed.step.command, parsed.text)
 
 
 def prefeval(path: Path) -> Task:

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import click
 import numpy as np
 
-from memory_fts.clients import events as client_events
 from memory_fts.recall import fitted
-from memory_fts.sessions import selecting, triggers
+from memory_fts.sessions import selecting
 
-from . import events, hooks
+from . import datasets, events, hooks
 from .events import Event, Setting
 
 _FOLDS = 5
@@ -40,12 +39,8 @@ class Row(NamedTuple):
 def rows(data: str, setting: Setting, model: str | None) -> Iterator[Row]:
     with events.filled(setting, model) as store:
         for number, event in enumerate(setting.events):
-            parsed = client_events.parse("claude-code", event.sent)
-            if "prompt" in event.sent:
-                text = triggers.of_prompt(parsed.text)
-            else:
-                text = triggers.of_failure(parsed.step.command, parsed.text)
-            for hit in store.recall(text, reinforce=False) if parsed.moment and text else ():
+            text = datasets.hook_query(event)
+            for hit in store.recall(text, reinforce=False) if text else ():
                 if hit.relevance_score and hit.id not in setting.standing:
                     yield Row(data, number, event, hit.id, hit.evidence)
 

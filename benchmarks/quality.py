@@ -1,7 +1,7 @@
 """Recall quality on labelled data, beside plain BM25, with what each technique adds.
 
-FOLDER holds any of agent-memories.json, prefeval.json, locomo.json, longmemeval.jsonl.xz and
-xquad.LANGUAGE.json.
+FOLDER holds any of agent-memories.json, real-sessions.json, prefeval.json, locomo.json,
+longmemeval.jsonl.xz and xquad.LANGUAGE.json.
 """
 
 import json
@@ -93,7 +93,7 @@ def ours(tasks: list[Task], setting: Setting, tuning: Tuning) -> Answered:
     answered = []
     for task in tasks:
         with filled(task, setting) as store, using(tuning):
-            answered += ask(store, task.questions)
+            answered += ask(store, task.questions, task.reinforces)
     return answered
 
 
@@ -145,6 +145,8 @@ def data_sets(folder: Path, every: int = 1) -> dict[str, DataSet]:
     if (path := folder / "agent-memories.json").exists():
         measures = {"agent @1": hit(1), "agent @5": hit(5), "its keywords @1": hit(1, "keyword")}
         found["agent"] = DataSet([datasets.agent_memories(path, time.time())], measures)
+    if (folder / "real-sessions.json").exists():
+        found["real"] = DataSet([datasets.real_sessions(folder)], {"real sessions @5": hit(5)})
     if (path := folder / "prefeval.json").exists():
         found["prefeval"] = DataSet([datasets.prefeval(path)], {"PrefEval @5": hit(5)})
     if (path := folder / "locomo.json").exists():
@@ -176,7 +178,7 @@ def beside_turns(tasks: list[Task], conversations: list[Task]) -> list[Task]:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--model", help="Also with this embedding model: a name or a folder.")
 @click.option("--others", type=click.Path(exists=True, path_type=Path), help="Also in this store.")
-@click.option("--only", multiple=True, help="agent, prefeval, locomo, longmemeval or a language.")
+@click.option("--only", multiple=True, help="agent, real, prefeval, locomo, longmemeval, de, …")
 @click.option("--every", default=1, help="Of LongMemEval, only every Nth question.")
 @click.option("--votes", is_flag=True, help="Only say what votes change.")
 @click.option("--quick", is_flag=True, help="Leave out the rows on techniques.")

@@ -31,7 +31,6 @@ class Boosts(NamedTuple):
     half_life: float
     speakers: list[str]  # whom the query may name, in lower case
     period: Period | None
-    turn_scale: float
     tuning: Tuning
 
 
@@ -104,14 +103,15 @@ class Candidates:
     def propose(self, count: int) -> tuple[list[int], float]:
         """The seqs with the highest ceilings, and a ceiling for all the other matches, or 0."""
         boosts, ceilings = self._boosts, self._ceilings
-        most = max(boosts.turn_scale, 1) if self.has_conversations else 1
+        most = max(boosts.tuning.turn_scale, 1) if self.has_conversations else 1
         most *= max(boosts.tuning.period_boost, 1) if boosts.period else 1
         chosen, ceiling = _highest(
             ceilings * most if most > 1 else ceilings,
             lambda at: ceilings.take(at) * self._boost(self._positions.take(at)),
             count,
         )
-        if self.view.has_taught:  # a cue lifts a score over its ceiling, so their best go along
+        # A precedent can lift a score over its ceiling, so the best taught rows are proposed too.
+        if self.view.has_taught:
             taught = self.view.rows.is_taught.take(self._positions).nonzero()[0]
             chosen = np.append(chosen, taught[ceilings.take(taught).argsort()[-count:]])
         positions = self._positions.take(chosen[ceilings.take(chosen) > 0])
@@ -126,7 +126,7 @@ class Candidates:
         if self.has_conversations:
             names = [rows.short_checksum(word) for word in boosts.speakers]
             by_speaker = np.where(np.isin(table.speaker[positions], names), 1, tuning.other_speaker)
-            boost *= np.where(table.is_turn[positions], boosts.turn_scale * by_speaker, 1)
+            boost *= np.where(table.is_turn[positions], tuning.turn_scale * by_speaker, 1)
         return boost
 
     def _in_period(self, positions: Positions | slice) -> Mask:

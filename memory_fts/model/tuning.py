@@ -40,25 +40,19 @@ class Tuning(NamedTuple):
     # What a not-useful vote takes away when the same query comes again.
     rejection: float = 0.7
     # What a memory earns when the query is one that it was voted useful for, as a multiple of the
-    # score for all the words. That falls to nothing as their likeness falls to `least_cue`.
-    cue: float = 6.0
-    least_cue: float = 0.5
+    # score for all the words. That falls to 0 as their likeness falls to `least_precedent`.
+    precedent: float = 6.0
+    least_precedent: float = 0.5
     lone_learned_word: float = 0.1  # of what the word would earn in the memory's own text
     use: float = 0.5  # of a vote
 
-    # With a model: what a unit of similarity earns, as a multiple of the score for all the words.
-    meaning: float = 4.0
+    # With a model: what a unit of mean-centred cosine earns, as a multiple of the score for all
+    # the words.
+    meaning: float = 0.8
     other_language: float = 0.33  # of that, under a calibrated model, for a query not in English
-    unrelated_similarity: float = 0.1  # that of any two texts, which earns nothing
-    assumed_similarity: float = 0.4  # above that, if it holds all the words but has no vector
+    assumed_similarity: float = 0.4  # of a memory that holds all the words but has no vector
     least_similarity: float = 0.2  # for a memory that shares no word with the query,
     unknown_topic: float = 0.1  # and so much more if no memory holds any of them
-    # For a turn, names and exact words say more, and the sum is scaled to compare with the rest.
-    turn_meaning: float = 0.8
-    # "Thanks, will do" is near everything, so a turn under this many characters earns less,
-    full_turn: float = 300.0
-    turn_length: float = 0.3  # by this exponent
-    turn_scale_with_model: float = 2.0
 
     small_store: float = 250.0  # memories; in a smaller one, an unknown word says little
 

@@ -3,7 +3,7 @@
 BY_WORDS = {"base": -5.12, "words": 4.25, "tags": 1.63, "lead": 1.6}
 WITH_MODEL = {"base": -5.74, "meaning": 7.39, "words": 2.61, "tags": 1.05, "lead": 1.85}
 # The labelled events have no votes, so this one is set by hand: a query that was voted on is sure.
-CUE = {"cue": 6.0}
+PRECEDENT = {"precedent": 6.0}
 
 
 def blended(legibility: float) -> dict[str, float]:

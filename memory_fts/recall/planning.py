@@ -52,13 +52,13 @@ def plan(search: Search, text: str, tuning: Tuning) -> Plan:
 
 def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[tuple[int, Term]]:
     """Other spellings of the rare words, each with the number of the typed term."""
-    holders = [len(search.newest(term.alternatives, _FEW_HOLDERS)) for term in typed]
-    known = {term.word for term, count in zip(typed, holders, strict=True) if count}
+    holders = [search.newest(term.alternatives, _FEW_HOLDERS) for term in typed]
+    known = {term.word for term, seqs in zip(typed, holders, strict=True) if seqs}
     # These counts ignore the filters: a word that many hidden memories hold is no typo either.
     scarce = {
         number: search.count(term.match, _COMMON)
         for number, term in enumerate(typed)
-        if term.is_word and holders[number] < _FEW_HOLDERS
+        if term.is_word and len(holders[number]) < _FEW_HOLDERS
     }
     unknown = [
         n for n, count in scarce.items() if count < _FEW_HOLDERS and typed[n].word not in known
@@ -68,7 +68,9 @@ def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[
         (number, other)
         for number, count in scarce.items()
         if count < _COMMON or not holders[number]  # a common word's longer forms are slow to read
-        for other in respelling.others(search, typed[number], tuning, guess=number in guessed)
+        for other in respelling.others(
+            search, typed[number], holders[number], tuning, guess=number in guessed
+        )
     ]
 
 

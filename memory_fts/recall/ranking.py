@@ -35,13 +35,7 @@ class Query(NamedTuple):
     meaning: Meaning
     probe: Probe | None  # None without a model that can read the text
     tuning: Tuning
-    chosen: set[int]  # the seqs of the candidates so far
     candidates: "Candidates | None" = None  # None in a small store
-
-    @property
-    def turn_scale(self) -> float:
-        by_words, with_model = self.tuning.turn_scale, self.tuning.turn_scale_with_model
-        return by_words + (self.probe.legibility if self.probe else 0) * (with_model - by_words)
 
 
 def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Query:
@@ -53,65 +47,61 @@ def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Quer
         is_english = languages.guess(spelling.words(text)) == languages.ENGLISH
         share = probe.model.reliability * (1 if is_english else tuning.other_language)
         tuning = tuning._replace(meaning=tuning.meaning * share)
-    query = Query(
-        search, plan, meaning, probe if probe and probe.legibility else None, tuning, set()
-    )
+    query = Query(search, plan, meaning, probe if probe and probe.legibility else None, tuning)
     if not search.index:
         return query
     from ..index.candidates import Boosts, Candidates
 
-    boosts = Boosts(search.half_life, plan.speakers, plan.period, query.turn_scale, tuning)
+    boosts = Boosts(search.half_life, plan.speakers, plan.period, tuning)
     return query._replace(candidates=Candidates(search.index, plan.terms, boosts))
 
 
 def best(query: Query, limit: int, min_match: float) -> list[Hit]:
     """The hits, best first. `min_match` filters the best 50; it does not search further."""
     pool = max(limit, limits.RECALL_RESULTS) if min_match else limit
-    if query.candidates:
-        hits = _widening(query, query.candidates, pool)
-        if not min_match:
-            return hits
-    return _run(query, {"pool": pool, "limit": limit, "min_match": min_match})
-
-
-def _widening(query: Query, candidates: "Candidates", limit: int) -> list[Hit]:
-    """Rank more and more candidates, until no row that is left out could be among the best."""
-    count = max(limit, query.tuning.context_givers if candidates.has_conversations else 0) + SPARE
+    asked = _bindings(query) | {"pool": pool, "limit": limit, "min_match": min_match}
+    if not (candidates := query.candidates):
+        return _hits(_run(query, asked, None))
+    count = max(pool, query.tuning.context_givers if candidates.has_conversations else 0) + SPARE
     nearest = []
     if query.probe:
         count = max(count, _BY_WORDS_AND_BY_MEANING)
         connection = query.search.connection
         nearest = query.meaning.nearest(connection, query.probe, count, candidates.allows)
+    # More and more candidates are ranked, until no row that is left out could be among the best.
+    by_words, ceiling = candidates.propose(count)
     while True:
-        by_words, ceiling = candidates.propose(count)
-        query.chosen.update(_with_neighbours(query, [*by_words, *nearest]))
-        hits = _run(query, {"pool": limit, "limit": limit, "min_match": 0})
-        if not ceiling or (len(hits) == limit and _lowest(hits) >= ceiling * _ROUNDING):
-            return hits
-        count *= WIDENING
+        rows = _run(query, asked, sorted(set(_with_related(query, [*by_words, *nearest]))))
+        threshold = rows[0][-1]
+        if threshold >= ceiling * _ROUNDING:
+            return _hits(rows)
+        # Proposing costs far less than ranking, so it goes on until one more run should be enough.
+        most = count * WIDENING
+        while count < most and threshold < ceiling * _ROUNDING:
+            count *= 2
+            by_words, ceiling = candidates.propose(count)
 
 
-def _lowest(hits: list[Hit]) -> float:
-    """Give the relevance of the last hit that has its place by rank, and not by a link."""
-    return next(hit.relevance_score for hit in reversed(hits) if not hit.rides_with)
-
-
-def _with_neighbours(query: Query, seqs: list[int]) -> list[int]:
+def _with_related(query: Query, seqs: list[int]) -> list[int]:
+    """Add the neighbours in a conversation and the linked later memories, which need scores too."""
+    connection = query.search.connection
     if query.candidates and query.candidates.has_conversations:
-        around = query.search.connection.execute(sql("words.neighbours"), (to_json(seqs),)).get
-        seqs += json.loads(around)
+        seqs += json.loads(connection.execute(sql("words.neighbours"), (to_json(seqs),)).get)
+    seqs += json.loads(connection.execute(sql("words.later"), (to_json(seqs),)).get)
     return seqs
 
 
-def _run(query: Query, asked: dict[str, Any]) -> list[Hit]:
-    seqs = sorted(query.chosen) if query.candidates else None
-    bindings = _bindings(query) | _facts(query, seqs) | asked | {"cosines": _cosines(query, seqs)}
-    rows = query.search.connection.execute(sql("recall"), bindings)
-    return [_hit(row) for row in rows]
+def _run(query: Query, asked: dict[str, Any], seqs: list[int] | None) -> list[Any]:
+    bindings = asked | _facts(query, seqs) | {"cosines": _cosines(query, seqs)}
+    return query.search.connection.execute(sql("recall"), bindings).fetchall()
+
+
+def _hits(rows: list[Any]) -> list[Hit]:
+    return [_hit(row) for row in rows if row[0] is not None]
 
 
 def _hit(row: Any) -> Hit:
-    *_, relevance, text_score, weight, similarity, match, evidence, newer, rides_with = row
+    *_, relevance, text_score, weight, similarity, match, evidence, newer, rides_with, _ = row
     return Hit(
         **records.from_row(row),
         relevance_score=relevance,
@@ -168,23 +158,32 @@ def _bindings(query: Query) -> dict[str, Any]:
     plan, period = query.plan, query.plan.period
     words, legibility = " ".join(plan.words), query.probe.legibility if query.probe else 0.0
     speakers = " ".join(plan.speakers)
-    terms = [
-        (typed_as, term.boost, term.is_quoted, _accented(term), _as_tag(term), term.alternatives)
-        for term, typed_as in zip(plan.terms, plan.typed_as, strict=True)
-    ]
     return {
         **_constants(query.tuning),
         **query.search.bindings,
-        "terms": to_json(terms),
+        "terms": to_json(list(map(_describe, plan.terms, plan.typed_as))),
         "date_term": plan.date_term,
         "period_start": period and times.julian_day(period.start),
         "period_end": period and times.julian_day(period.end - 0.001),
         "legibility": legibility,
-        "by_words": to_json(fitted.BY_WORDS | fitted.CUE),
-        "with_model": to_json(fitted.blended(legibility) | fitted.CUE),
-        "turn_scale": query.turn_scale,
+        "with_model": to_json(fitted.blended(legibility) | fitted.PRECEDENT)
+        if legibility
+        else None,
+        "is_short": len(plan.words) <= limits.TAUGHT_WORDS,
         "stems": to_json(spelling.stems(words) or [""]),
         "speakers": f" {speakers} {speakers.title()} ",
+    }
+
+
+def _describe(term: Term, typed_as: int) -> dict[str, Any]:
+    """Describe a term for `:terms` in recall.sql."""
+    return {
+        "word": typed_as,  # the term's own number, or that of the typed term which it respells
+        "boost": term.boost,
+        "is_quoted": term.is_quoted,
+        "accented": _accented(term),
+        "tag": _as_tag(term),
+        "phrases": term.alternatives,
     }
 
 
@@ -207,5 +206,6 @@ def _constants(tuning: Tuning) -> dict[str, Any]:
     derived = {
         "context_shares": to_json(tuning.context_shares),
         "usual_strength": tuning.usual_strength,
+        "by_words": to_json(fitted.BY_WORDS | fitted.PRECEDENT),
     }
     return tuning._asdict() | derived | {"k1": K1, "b": B}

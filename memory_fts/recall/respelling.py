@@ -23,13 +23,18 @@ _CHECKED_TEXTS = 3  # the newest that hold a guessed word's stem
 _CYRILLIC = "".join(map(chr, range(0x430, 0x450)))
 
 
-def others(search: Search, term: Term, tuning: Tuning, *, guess: bool) -> Iterator[Term]:
-    """With `guess`, for a word that no memory holds, also the words it may be a typo of."""
+def others(
+    search: Search, term: Term, holders: list[int], tuning: Tuning, *, guess: bool
+) -> Iterator[Term]:
+    """Give other spellings of a term that only the `holders` hold; with `guess`, also of typos."""
     if not term.is_word or not term.word.isalpha():
         return
     word = term.word.lower()
     if tuning.word_forms and len(word) >= _SHORTEST_START and _keeps_its_start(word):
-        yield Term(term.word, (quote(word) + "*",), _START_BOOST * term.boost)
+        longer = Term(term.word, (quote(word) + "*",), _START_BOOST * term.boost)
+        # A prefix that finds no further memory would only loosen the index's ceilings.
+        if not {*search.newest(longer.alternatives, len(holders) + 1)} <= {*holders}:
+            yield longer
     meant = []
     if (with_umlauts := languages.with_umlauts(word)) != word:
         meant += _confirmed(search, [with_umlauts], _is_in)

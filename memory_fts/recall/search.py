@@ -9,13 +9,13 @@ import apsw
 
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
-from ..text import copies, cues
+from ..text import copies, precedents
 from ..text.spelling import any_of
 
 if TYPE_CHECKING:
     from ..index.view import View
 
-SPARE = 3  # extra candidates from the index, since some score less than their ceiling
+SPARE = 5  # extra candidates from the index, since some score less than their ceiling
 WIDENING = 8  # times as many are tried when a row that was left out could still win
 
 _registered: "WeakSet[apsw.Connection]" = WeakSet()
@@ -25,8 +25,12 @@ def _register(connection: apsw.Connection) -> None:
     """The functions of recall.sql. Only once, since it makes SQLite compile statements again."""
     if connection not in _registered:
         _registered.add(connection)
-        connection.create_scalar_function("holds_term", cues.holds_term, 2, deterministic=True)
-        connection.create_scalar_function("word_count", cues.word_count, 1, deterministic=True)
+        connection.create_scalar_function(
+            "holds_term", precedents.holds_term, 2, deterministic=True
+        )
+        connection.create_scalar_function(
+            "word_count", precedents.word_count, 1, deterministic=True
+        )
         connection.create_window_function("is_copy", copies.IsCopy, 2)
 
 

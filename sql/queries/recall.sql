@@ -1,10 +1,7 @@
 -- Keyword recall: the whole ranking. docs/ranking.md walks through it.
 --
 -- A term is known by its place in :terms, and a memory by its seq, which is its rowid.
--- :terms       [word, boost, is it quoted, its accented forms, how a tag that is this word begins,
---              its FTS5 phrases].
---              `word` is the term's own number if
---              it was typed, and the number of the typed term if it is another spelling of that
+-- :terms       objects, with the fields of `_describe` in recall/ranking.py
 -- :phrases     [term, FTS5 expression], one for each of a term's alternatives
 -- :cosines     with a model: [seq, cosine to the query, that cosine after mean-centring]
 -- :by_words, :with_model   the weights of the features of `match`, from recall/fitted.py
@@ -15,8 +12,12 @@
 -- :postings    [term, seq, occurrences, length in words], in place of that term's :phrases
 -- :holders     each term's document frequency: how many memories hold it
 -- :size, :average_length   the number of memories that pass the filters, and BM25's average length
+--
+-- SQLite expands a CTE again at each mention, with all that it mentions, even if it is materialized.
+-- So each mention of a late step adds to the time that a new process takes to compile this query.
 WITH RECURSIVE
 candidates (seq) AS MATERIALIZED (SELECT value FROM jsonb_each(:candidates)),
+recallable AS NOT MATERIALIZED (SELECT * FROM memories AS m WHERE {recallable}),
 
 -- 1. `strength` is BM25's tf part for a term in a memory: from 0 to 1, by frequency and length.
 found (term, seq, strength) AS (
@@ -38,24 +39,24 @@ found (term, seq, strength) AS (
     LIMIT -1 OFFSET 0  -- stops SQLite from flattening this into max() below, where bm25() fails
 ),
 held AS MATERIALIZED (
-    SELECT seq, term, strength * iif(:terms ->> term ->> 3 ISNULL OR EXISTS (
-        SELECT 1 FROM json_each(:terms -> term -> 3) WHERE instr(casefold(CAST(m.content AS BLOB)), value)
+    SELECT seq, term, strength * iif(:terms -> term ->> 'accented' ISNULL OR EXISTS (
+        SELECT 1 FROM json_each(:terms -> term -> 'accented') WHERE instr(casefold(CAST(m.content AS BLOB)), value)
     ), 1, 1 - :other_accents) * iif(
         -- Words that a memory has only from a vote count for little alone. Step 3 takes them together.
-        m.learned_words NOTNULL AND holds_term(:terms -> term -> 5, CAST(m.learned_words AS BLOB)) AND NOT holds_term(
-            :terms -> term -> 5, CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author) AS BLOB)),
+        m.learned_words NOTNULL AND holds_term(:terms -> term -> 'phrases', CAST(m.learned_words AS BLOB)) AND NOT holds_term(
+            :terms -> term -> 'phrases', CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author) AS BLOB)),
         :lone_learned_word, 1) AS strength
     FROM (SELECT seq, term, max(strength) AS strength FROM found GROUP BY seq, term)
-    CROSS JOIN memories AS m USING (seq) WHERE {recallable}
+    CROSS JOIN recallable AS m USING (seq)
 ),
 
 -- 2. What each term is worth: its idf among the memories that pass the filters.
-store (size) AS MATERIALIZED (SELECT ifnull(:size, (SELECT count(*) FROM memories AS m WHERE {recallable}))),
+store (size) AS MATERIALIZED (SELECT ifnull(:size, (SELECT count(*) FROM recallable))),
 terms AS MATERIALIZED (
-    SELECT term, word, holders, (value ->> 1) * {idf} AS idf, value ->> 2 AND holders AS is_required,
-        value ->> 4 AS tag, value -> 5 AS phrases
+    SELECT term, word, holders, (value ->> 'boost') * {idf} AS idf, value ->> 'is_quoted' AND holders AS is_required,
+        value ->> 'tag' AS tag, value -> 'phrases' AS phrases
     FROM store, (
-        SELECT key AS term, value ->> 0 AS word, value,
+        SELECT key AS term, value ->> 'word' AS word, value,
             ifnull(:holders ->> key, (SELECT count(*) FROM held WHERE term = key)) AS holders
         FROM json_each(:terms))
 ),
@@ -71,9 +72,9 @@ scale AS MATERIALIZED (
         FROM terms WHERE term = word)
 ),
 
--- 3. Each memory's own score: its words, by the best spelling of each, its meaning, and its cues.
--- A cue is what the memory was useful for before: the words that votes taught it, or the trigger of a
--- note that was used. `cue` is from 0 to 1, and rises only when most of the query is one of them.
+-- 3. Each memory's own score: its words, by the best spelling of each, its meaning, and its precedents.
+-- A precedent is a query that the memory was useful for: the words that votes taught it, or the trigger
+-- of a note that was used. `precedent` is from 0 to 1, and rises only when most of the query is in one.
 parts (seq, words, required, similarity, centred) AS (
     SELECT seq, max(idf * strength), max(is_required), NULL, NULL FROM held JOIN terms USING (term) GROUP BY seq, word
     UNION ALL SELECT value ->> 0, 0, 0, value ->> 1, value ->> 2 FROM jsonb_each(:cosines)
@@ -84,36 +85,39 @@ own AS MATERIALIZED (
     SELECT seq, words, similarity, centred, {is_turn} AS is_turn, iif({is_turn}, length(m.content), 0) AS characters,
         iif({in_conversation}, m.source_id, NULL) AS conversation,
         words > 0 OR ifnull(similarity >= :least_similarity + :unknown_topic * strangeness, 0) AS is_match,
-        :legibility * CASE
-            -- Without a usable vector, the similarity is estimated from the text score.
-            WHEN similarity ISNULL THEN words * :assumed_similarity * iif({is_turn}, :turn_meaning, :meaning)
-            WHEN {is_turn} THEN all_words * :turn_meaning * max(centred, 0)
-                * pow(min(length(m.content) / :full_turn, 1), :turn_length)
-            ELSE all_words * :meaning * max(similarity - :unrelated_similarity, 0) END AS meaning,
+        -- Without a usable vector, the similarity is estimated from the text score.
+        :legibility * :meaning * ifnull(all_words * max(centred, 0), words * :assumed_similarity) AS meaning,
         iif(m.learned_words ISNULL AND m.id NOT IN (SELECT memory_id FROM memory_note_counts WHERE used), 0, (
-            SELECT max(worth * pow(max(sqrt((
-                SELECT total(idf) * :usual_strength / all_words * min(count(*) * 1.0 / min(word_count(text), 3), 1)
-                FROM terms WHERE term = word AND holds_term(phrases, text)
-            )) - :least_cue, 0) / (1 - :least_cue), 2))
+            SELECT max(worth * pow(max((
+                SELECT sqrt(total(idf * is_shared) * :usual_strength / all_words * min(total(is_shared) / min(word_count(text), 3), 1))
+                    -- A telling word that only other memories hold makes this another question, however
+                    -- alike the rest is. A query too long for a vote to keep whole always has such words.
+                    * (1 - :is_short * max(idf * is_elsewhere * NOT is_shared) / max(idf * is_shared))
+                FROM (
+                    SELECT idf, holds_term(phrases, text) AS is_shared,
+                        holders AND NOT EXISTS (SELECT 1 FROM held WHERE seq = m.seq AND term = word) AS is_elsewhere
+                    FROM terms WHERE term = word)
+            ) - :least_precedent, 0) / (1 - :least_precedent), 2))
             FROM (
                 SELECT CAST(m.learned_words AS BLOB) AS text, 1 AS worth
                 UNION ALL SELECT CAST("trigger" AS BLOB), :use FROM memory_activity
                 WHERE memory_id = m.id AND outcome IN ('used', 'useful'))
-        )) AS cue,
+        )) AS precedent,
         iif(m.rejected_words ISNULL, 0, pow((
             SELECT avg(instr(' ' || m.rejected_words || ' ', ' ' || value || ' ') > 0) FROM json_each(:stems)), 2)) AS rejected
     FROM scale, (
         SELECT seq, total(words) AS words, total(required) AS quoted, max(similarity) AS similarity, max(centred) AS centred
         FROM parts GROUP BY seq
-    ) CROSS JOIN memories AS m USING (seq)
-    WHERE quoted = required AND {recallable}
+    ) CROSS JOIN recallable AS m USING (seq)
+    WHERE quoted = required
 ),
 
 -- 4. The prior, which multiplies that score. The weight has only a share in it, so age never lifts
 -- a weak match over a strong one. `doubt` falls to 0.1 with low confidence, trust and usefulness.
 -- `fit` holds the boosts for the query's date and speaker, and the penalty from not-useful votes.
 weighed AS MATERIALIZED (
-    SELECT own.*, words + meaning + ifnull(cue, 0) * :cue * all_words AS score, {weight} AS weight, sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
+    SELECT own.*, words + meaning + ifnull(precedent, 0) * :precedent * all_words AS score, {weight} AS weight,
+        sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
         iif({in_period}, :period_boost, 1)
         * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker), 1)
         * (1 - :rejection * rejected) AS fit
@@ -145,32 +149,38 @@ context AS MATERIALIZED (
     GROUP BY near.seq
 ),
 
--- 6. The order, and `match`: how sure we are that a hit bears on the query.
+-- 6. The order.
 -- A turn counts for less the more of its conversation is ahead of it, so that others get a place.
-summed AS MATERIALIZED (
+summed AS (
     SELECT seq, is_turn, conversation, characters, (score + ifnull(shared, 0)) * prior AS alone,
         (words + ifnull(shared, 0)) * fit AS text_score, weight, similarity, centred, words,
-        ifnull(cue, 0) - rejected AS cue
+        ifnull(precedent, 0) - rejected AS precedent
     FROM scored LEFT JOIN context USING (seq)
     WHERE is_match OR shared > 0
 ),
-spread AS (
-    SELECT *, alone AS relevance FROM summed WHERE NOT is_turn
-    UNION ALL SELECT *, alone * max(:least_further_turn, pow(:further_turn, (
-        total(characters) OVER (PARTITION BY conversation ORDER BY alone DESC, seq DESC) - characters) / :passage))
-    FROM summed WHERE is_turn
+spread AS MATERIALIZED (
+    SELECT *, alone * iif(is_turn, max(:least_further_turn, pow(:further_turn, (
+        total(characters) OVER (PARTITION BY conversation ORDER BY alone DESC, seq DESC) - characters) / :passage)), 1) AS relevance
+    FROM summed
 ),
 ranked AS MATERIALIZED (
-    SELECT * FROM (
-        SELECT *, is_copy(:stems, {turn_text}) OVER (
+    SELECT seq, relevance FROM (
+        SELECT seq, relevance, is_copy(:stems, {turn_text}) OVER (
             ORDER BY relevance DESC, weight DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
         FROM spread AS hit)
     WHERE NOT is_copy LIMIT :pool
 ),
--- The features of a logistic regression, which docs/match.md explains. Words are counted in
+-- The later memory that is linked to each ranked one, and the one that is linked to that in turn.
+links (earlier, seq, step) AS (
+    SELECT NULL, seq, 0 FROM ranked
+    UNION ALL SELECT seq, {newer}, step + 1 FROM links AS hit WHERE step < 2 AND seq NOTNULL
+),
+
+-- 7. `match`: how sure we are that a ranked or linked memory bears on the query.
+-- These are the features of a logistic regression, which docs/match.md explains. Words are counted in
 -- units of a word that one memory holds, so that no feature grows with the store.
 judged AS MATERIALIZED (
-    SELECT ranked.*, json_object(
+    SELECT seq, newer, is_ranked, required, relevance, text_score, weight, similarity, iif(relevance NOTNULL, json_object(
         'base', 1,
         'meaning', centred,
         'words', words / rare_word / sqrt(1 + all_words / rare_word),
@@ -178,37 +188,42 @@ judged AS MATERIALIZED (
             SELECT min(total(idf) * :usual_strength / rare_word, 2) FROM terms
             WHERE term = word AND holders AND instr(replace(lower(m.tags), '-', '"'), '"' || tag))),
         'lead', max(min((relevance - second) / first, 1), 0),
-        'cue', cue
-    ) AS evidence
+        'precedent', precedent
+    ), NULL) AS evidence
     FROM scale, (
-        SELECT max(relevance) AS first,
-            ifnull((SELECT relevance FROM best ORDER BY relevance DESC LIMIT 1 OFFSET 1), 0) AS second
-        FROM best
-    ), ranked CROSS JOIN memories AS m USING (seq)
+        SELECT max(relevance) AS first, iif(count(*) = 2, min(relevance), 0) AS second
+        FROM (SELECT relevance FROM best LIMIT 2)
+    ), (SELECT earlier AS seq, seq AS newer, min(step) = 1 AS is_ranked FROM links WHERE step GROUP BY earlier)
+    CROSS JOIN memories AS m USING (seq) LEFT JOIN spread USING (seq)
 ),
+-- `place` is NULL for a memory that is no hit by its own rank.
 matched AS MATERIALIZED (
-    SELECT *, row_number() OVER (ORDER BY relevance DESC, weight DESC, seq DESC) AS place FROM (
-        SELECT *, iif(relevance = 0, 0.0, 1 / (1 + exp(-(
+    SELECT *, iif(is_ranked AND certainty >= :min_match AND row_number() OVER by_rank <= :limit, row_number() OVER by_rank, NULL) AS place
+    FROM (
+        SELECT *, iif(relevance > 0, 1 / (1 + exp(-(
             SELECT total(value * (iif(similarity ISNULL, :by_words, :with_model) ->> key)) FROM json_each(evidence)
-        )))) AS certainty
-        FROM judged)
-    WHERE certainty >= :min_match
+        ))), 0.0) AS certainty
+        FROM judged LIMIT -1 OFFSET 0)  -- so that `certainty` is worked out once for each row
+    WINDOW by_rank AS (ORDER BY is_ranked AND certainty >= :min_match DESC, relevance DESC, weight DESC, seq DESC)
 ),
 
--- 7. A hit is followed by the later memory that is linked to it, and the last hits make room.
+-- 8. A hit is followed by the later memory that is linked to it, and the last hits make room.
 -- A later memory that is a hit itself keeps its place, unless the very first hit names it.
-linked AS MATERIALIZED (SELECT seq, place, {newer} AS newer FROM matched AS hit WHERE place <= :limit),
+-- Any other must still reach :min_match, and hold what the query has in quotes.
 placed AS (
-    SELECT seq, min(place) AS place, rides_with FROM (
-        SELECT seq, place, NULL AS rides_with FROM linked
-        UNION ALL
-        SELECT newer, place + 0.5, iif(newer IN (SELECT seq FROM linked), NULL, seq) FROM linked
-        WHERE newer NOTNULL AND (place = 1 OR newer NOT IN (SELECT seq FROM linked))
-            AND (newer IN (SELECT seq FROM matched) OR (:min_match = 0 AND NOT (SELECT required FROM scale))))
-    GROUP BY seq ORDER BY place LIMIT :limit
+    SELECT hit.*, iif(hit.place ISNULL, earlier.seq, NULL) AS rides_with, ifnull(min(earlier.place) + 0.5, hit.place) AS position
+    FROM matched AS hit LEFT JOIN matched AS earlier
+        ON earlier.newer = hit.seq AND earlier.place AND (earlier.place = 1 OR hit.place ISNULL)
+    WHERE hit.certainty >= :min_match AND (hit.relevance NOTNULL OR NOT hit.required)
+    GROUP BY hit.seq HAVING position ORDER BY position LIMIT :limit
 )
-SELECT {columns}, ifnull(relevance, 0.0), ifnull(text_score, 0.0), ifnull(weight, (SELECT {weight} FROM memory_factors AS f WHERE f.seq = hit.seq)),
-    similarity, ifnull(certainty, 0.0), ifnull(evidence, 'null'),
-    (SELECT CAST(id AS BLOB) FROM memories WHERE seq = iif(rides_with ISNULL, (SELECT newer FROM linked WHERE seq = hit.seq), {newer})),
-    (SELECT CAST(id AS BLOB) FROM memories WHERE seq = rides_with)
-FROM placed AS hit CROSS JOIN memories AS m USING (seq) LEFT JOIN matched USING (seq) ORDER BY hit.place;
+-- `threshold` is the relevance that a row outside :candidates would need to enter the pool.
+-- The caller needs it even when there is no hit, so there is then one row with no memory.
+SELECT {columns}, ifnull(relevance, 0.0), ifnull(text_score, 0.0),
+    ifnull(weight, (SELECT {weight} FROM memory_factors AS f WHERE f.seq = hit.seq)),
+    similarity, certainty, ifnull(evidence, 'null'),
+    (SELECT CAST(id AS BLOB) FROM memories WHERE seq = newer),
+    (SELECT CAST(id AS BLOB) FROM memories WHERE seq = rides_with), threshold
+FROM (SELECT iif(count(*) = :pool, min(relevance), 0) AS threshold FROM ranked)
+    LEFT JOIN placed AS hit LEFT JOIN memories AS m USING (seq)
+ORDER BY position;

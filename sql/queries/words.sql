@@ -66,6 +66,10 @@ SELECT json_group_array(DISTINCT seq) FROM (
             ORDER BY category, created_at LIMIT :read)
     ) CROSS JOIN memories AS m USING (seq) WHERE NOT {is_turn} AND {recallable} LIMIT :sample);
 
+-- name: later
+-- The later memories that are linked to any of these.
+SELECT json_group_array(later) FROM json_each(?) CROSS JOIN memory_open_links ON earlier = value;
+
 -- name: neighbours
 WITH RECURSIVE
 centres (seq, conversation) AS (

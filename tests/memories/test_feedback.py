@@ -67,3 +67,23 @@ def test_learned_words_are_bounded(store):
         store.feedback(memory.id, True, query=f"w{n}")
     assert len(store.get(memory.id)["learned_words"].split()) == limits.TAUGHT_WORDS
     assert found(store, f"w{n}") and not found(store, "w0")
+
+
+@pytest.mark.parametrize("size", [4, 16])
+def test_a_vote_does_not_answer_a_like_question_about_another_thing(store, size):
+    things = "router wiki laptop mail vault printer badge phone payroll chat forum bank"
+    things = f"{things} camera tablet calendar database".split()[:size]
+    ids = {thing: store.store(f"To reset the {thing} password, ask IT").id for thing in things}
+    asked = {thing: f"I forgot my {thing} password, how can I get back in" for thing in things}
+    for thing in things[::4]:
+        store.feedback(ids[thing], True, query=asked[thing])
+    assert {thing: store.recall(asked[thing])[0].id for thing in things} == ids
+    assert [hit.evidence["precedent"] for hit in store.recall(asked["wiki"])[:4]] == [0] * 4
+
+
+def test_a_voted_query_that_is_too_long_to_keep_whole_finds_its_memory_first(store):
+    words = [f"w{n}" for n in range(limits.TAUGHT_WORDS + 3)]
+    voted = store.store("Connect to WireGuard")
+    store.store(" ".join(words[-8:]))
+    store.feedback(voted.id, True, query=" ".join(words))
+    assert store.recall(" ".join(words))[0].id == voted.id

@@ -100,3 +100,13 @@ def test_a_bare_date_asks_for_its_days_alone(embedded, clock):
     embedded.store("Bought milk")
     clock.pass_days(1)
     assert found(embedded, "yesterday") == ["Bought milk"]
+
+
+def test_a_store_of_a_few_memories_finds_by_meaning(store, model_folder):
+    store.store(NOTES[1])
+    store.embed(model_folder)
+    for note in (NOTES[0], *NOTES[2:6], "Tests run in Docker", "The cat is called Mia", None):
+        first = store.recall("where is the car?", reinforce=False)[0]
+        assert first.content == NOTES[1] and first.relevance_score > first.text_score == 0
+        if note:
+            store.store(note)

@@ -1,4 +1,4 @@
-"""A cue is a question that a memory has answered before. The ranking query compares with these."""
+"""Compares a query with a precedent, which is a query that a memory has been useful for."""
 
 import json
 from functools import lru_cache
@@ -32,7 +32,7 @@ def _phrases(listed: str) -> list[tuple[list[str], bool]]:
 
 @lru_cache(maxsize=1_024)
 def _tokens(text: str) -> frozenset[str]:
-    """As the full-text index has them."""
+    """Split a text into stems, as the full-text index does."""
     pieces = []
     for place, piece in enumerate(spelling.spaced_out(spelling.fold(text[:_READ_LENGTH]))):
         if place % 2:

@@ -1,7 +1,7 @@
 """The weights of the features of `match`, as `python -m benchmarks.match` prints them."""
 
 BY_WORDS = {"base": -5.12, "words": 4.25, "tags": 1.63, "lead": 1.6}
-WITH_MODEL = {"base": -5.74, "meaning": 7.39, "words": 2.61, "tags": 1.05, "lead": 1.85}
+WITH_MODEL = {"base": -5.68, "meaning": 7.54, "words": 2.41, "tags": 1.06, "lead": 1.82}
 # The labelled events have no votes, so this one is set by hand: a query that was voted on is sure.
 PRECEDENT = {"precedent": 6.0}
 

@@ -26,7 +26,7 @@ def _register(connection: apsw.Connection) -> None:
     if connection not in _registered:
         _registered.add(connection)
         connection.create_scalar_function(
-            "holds_term", precedents.holds_term, 2, deterministic=True
+            "term_count", precedents.term_count, 2, deterministic=True
         )
         connection.create_scalar_function(
             "word_count", precedents.word_count, 1, deterministic=True

@@ -1,6 +1,7 @@
 """Compares a query with a precedent, which is a query that a memory has been useful for."""
 
 import json
+from collections import Counter
 from functools import lru_cache
 
 from ..model import records
@@ -9,19 +10,21 @@ from . import languages, spelling
 _READ_LENGTH = 5_000
 
 
-def holds_term(*arguments: object) -> bool:
-    """Whether a text holds any of a JSON list of FTS5 phrases. The order of words is ignored."""
+def term_count(*arguments: object) -> int:
+    """Count how often a text holds one of a JSON list of FTS5 phrases, in any order of words."""
     phrases, text = arguments
     held = _tokens(records.decode(text) or "")
-    return any(
-        all(word in held for word in words[:-1])
-        and (words[-1] in held or (is_prefix and any(one.startswith(words[-1]) for one in held)))
-        for words, is_prefix in _phrases(phrases)
-    )
+
+    def count(words: list[str], is_prefix: bool) -> int:
+        *whole, last = words
+        forms = (one for one in held if one.startswith(last)) if is_prefix else (last,)
+        return min([sum(held[form] for form in forms), *(held[word] for word in whole)])
+
+    return max((count(*phrase) for phrase in _phrases(phrases)), default=0)
 
 
 def word_count(*text: object) -> int:
-    return len(_tokens(records.decode(text[0]) or "") - _stop_stems())
+    return len(_tokens(records.decode(text[0]) or "").keys() - _stop_stems())
 
 
 @lru_cache(maxsize=256)
@@ -31,7 +34,7 @@ def _phrases(listed: str) -> list[tuple[list[str], bool]]:
 
 
 @lru_cache(maxsize=1_024)
-def _tokens(text: str) -> frozenset[str]:
+def _tokens(text: str) -> Counter[str]:
     """Split a text into stems, as the full-text index does."""
     pieces = []
     for place, piece in enumerate(spelling.spaced_out(spelling.fold(text[:_READ_LENGTH]))):
@@ -39,7 +42,7 @@ def _tokens(text: str) -> frozenset[str]:
             pieces += [*spelling.pairs(piece), piece[-1]]
         else:
             pieces += [piece, *spelling.camel_parts(piece)]
-    return frozenset(spelling.stems(" ".join(pieces)))
+    return Counter(spelling.stems(" ".join(pieces)))
 
 
 @lru_cache(maxsize=1)

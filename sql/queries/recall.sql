@@ -42,10 +42,12 @@ held AS MATERIALIZED (
     SELECT seq, term, strength * iif(:terms -> term ->> 'accented' ISNULL OR EXISTS (
         SELECT 1 FROM json_each(:terms -> term -> 'accented') WHERE instr(casefold(CAST(m.content AS BLOB)), value)
     ), 1, 1 - :other_accents) * iif(
-        -- Words that a memory has only from a vote count for little alone. Step 3 takes them together.
-        m.learned_words NOTNULL AND holds_term(:terms -> term -> 'phrases', CAST(m.learned_words AS BLOB)) AND NOT holds_term(
-            :terms -> term -> 'phrases', CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author) AS BLOB)),
-        :lone_learned_word, 1) AS strength
+        -- A word from a vote counts for little alone, since step 3 takes such words together.
+        -- Where the memory's own text has it too, the tf part is what that text would earn alone.
+        m.learned_words NOTNULL AND term_count(:terms -> term -> 'phrases', CAST(m.learned_words AS BLOB)), (
+            SELECT iif(tf, tf / (tf + 1 - strength), :lone_learned_word) FROM (SELECT term_count(
+                :terms -> term -> 'phrases', CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author) AS BLOB)) AS tf)
+        ), 1) AS strength
     FROM (SELECT seq, term, max(strength) AS strength FROM found GROUP BY seq, term)
     CROSS JOIN recallable AS m USING (seq)
 ),
@@ -94,7 +96,7 @@ own AS MATERIALIZED (
                     -- alike the rest is. A query too long for a vote to keep whole always has such words.
                     * (1 - :is_short * max(idf * is_elsewhere * NOT is_shared) / max(idf * is_shared))
                 FROM (
-                    SELECT idf, holds_term(phrases, text) AS is_shared,
+                    SELECT idf, term_count(phrases, text) > 0 AS is_shared,
                         holders AND NOT EXISTS (SELECT 1 FROM held WHERE seq = m.seq AND term = word) AS is_elsewhere
                     FROM terms WHERE term = word)
             ) - :least_precedent, 0) / (1 - :least_precedent), 2))

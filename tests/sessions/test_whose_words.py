@@ -169,7 +169,7 @@ def test_storing_again_or_correcting_keeps_outside_text_outside(ada):
     third = ada.store(f"{ACME} only", "preference", supersedes=[second.id])
     assert "Acme" not in unasked(ada)
     ada.update(third.id, source_type="explicit")
-    assert ada.brief().endswith(f"preference: {ACME} only")
+    assert ada.brief().endswith(f"preference (from the user): {ACME} only")
 
 
 def test_outside_text_takes_no_pin_from_the_rule_that_it_replaces(ada):

@@ -80,17 +80,20 @@ def check_name(encoding: str) -> None:
 
 
 def encoding_of(path: Path) -> str:
-    """Ask chardet about the first block that is not plain ASCII, since an accent may come late."""
-    import chardet  # slow to load, and a database or ZIP does not need it
-
+    """Name the encoding of a file's first lines that are not plain ASCII."""
     with _bytes(path) as file:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         # UTF-16 has zero bytes even where it has no accent.
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
-    found = chardet.detect(
-        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
-    )
-    return codecs.lookup(found["encoding"] or UTF8).name
+    if 0 not in sample:
+        telling = [line for line in sample.splitlines(keepends=True) if not line.isascii()]
+        # A stray byte later in a UTF-8 file is reported by its line, and must not garble the rest.
+        if not telling or "\ufffd" not in codecs.utf_8_decode(telling[0], "replace")[0]:
+            return UTF8
+        sample = b"".join(telling)
+    import chardet  # slow to load, and few files need it
+
+    return codecs.lookup(chardet.detect(sample, prefer_superset=True)["encoding"] or UTF8).name
 
 
 def lines(file: TextIO) -> Iterator[str | None]:

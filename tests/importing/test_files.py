@@ -87,7 +87,7 @@ def test_the_format_can_be_named(store):
     ],
 )
 def test_a_table_in_a_windows_code_page_reads_right(store, encoding, text):
-    table = f"content,tags\r\nWe use uv,tools\r\n{text},ops\r\n"
+    table = "content,tags\r\n" + "We use uv for packages,tools\r\n" * 30 + f"{text},ops\r\n"
     report = bring_in(store, "a.csv", table.encode(encoding))
     assert current(store)[-1] == text
     assert report["assumed_encodings"].keys() == {"a.csv"}
@@ -119,7 +119,7 @@ def test_a_stray_byte_in_utf8_is_named_by_line(store, name):
     data = '{"content": "é"}\n'.encode() + b'{"content": "\xe9"}\n'
     with pytest.raises(InvalidInputError, match="line 2: the text is not utf-8"):
         whole = b"[" + data.replace(b"}\n", b"},\n") + b"]" if name == "a.json" else data
-        bring_in(store, name, whole, encoding="utf-8")
+        bring_in(store, name, whole)
 
 
 def test_records_far_into_a_document_are_named_by_line(store):

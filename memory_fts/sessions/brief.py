@@ -20,7 +20,7 @@ def label(memory_id: str) -> str:
 
 def origin(hit: Hit) -> str:
     """Say whose words a line holds, unless they are the agent's own or the user's plain facts."""
-    is_users_rule = hit.source_type == "explicit" and standing.binds(hit)
+    is_users_rule = hit.source_type == "explicit" and hit.rule
     whose = origins.of(hit) or ("from the user" if is_users_rule else "")
     return f" ({whose})" if whose else ""
 

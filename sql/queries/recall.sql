@@ -210,10 +210,12 @@ matched AS MATERIALIZED (
 ),
 
 -- 8. A hit is followed by the later memory that is linked to it, and the last hits make room.
--- A later memory that is a hit itself keeps its place, unless the very first hit names it.
--- Any other must still reach :min_match, and hold what the query has in quotes.
+-- The first hit's comes second. Any other keeps its place if it is a hit itself, and otherwise waits until
+-- after the best five, since half of all links join two memories that both hold.
+-- A later memory must still reach :min_match, and hold what the query has in quotes.
 placed AS (
-    SELECT hit.*, iif(hit.place ISNULL, earlier.seq, NULL) AS rides_with, ifnull(min(earlier.place) + 0.5, hit.place) AS position
+    SELECT hit.*, iif(hit.place ISNULL, earlier.seq, NULL) AS rides_with,
+        ifnull(min(iif(earlier.place = 1, 1, max(earlier.place, 5))) + 0.5, hit.place) AS position
     FROM matched AS hit LEFT JOIN matched AS earlier
         ON earlier.newer = hit.seq AND earlier.place AND (earlier.place = 1 OR hit.place ISNULL)
     WHERE hit.certainty >= :min_match AND (hit.relevance NOTNULL OR NOT hit.required)

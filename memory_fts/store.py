@@ -105,7 +105,8 @@ class MemoryStore:
         if self._half_life:
             save_half_life(database, self._half_life)
         activity.expire(database, clock())
-        self._linker.link_if_few()
+        if database.was_upgraded:
+            self._linker.link_if_few()
 
     def restricted(
         self, *, project: str | None = None, author: str | None = None, read_only: bool = False

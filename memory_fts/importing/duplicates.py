@@ -209,7 +209,7 @@ def _names_a_record(source_id: str | None) -> bool:
 
 
 def _compact(content: str) -> str:
-    text = records.squeeze(content)
+    text = records.comparable(content)
     return text if len(text) <= _LONGEST_HELD else hashlib.blake2b(text.encode()).hexdigest()
 
 

@@ -64,6 +64,8 @@ def select(
         for row in connection.execute(sql("briefing.candidates"), bindings)
     ]
     hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
+    # While the file cannot be written, what plain SQL has added is unclassified, and may be outside text.
+    hits = [hit for hit in hits if hit.origin_type or not origins.will_be_outside(vars(hit))]
     new_since = times.to_text(now - _NEW_DAYS * times.DAY)
     rules = _ordered_rules(list(filter(binds, hits)), owner, new_since)
     # Outside text that is worded as a rule would read as one, even at the end of a brief.

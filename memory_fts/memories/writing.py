@@ -85,6 +85,9 @@ def store(
         values |= files.marked(about, content, replaced, checkout)
         _save(connection, "insert", values, now)
     _supersede(connection, replaced, memory_id, now)
+    if replaced and all(old.rule and old.category == values["category"] for old in replaced):
+        certainty = max(old.rule_certainty for old in replaced)
+        connection.execute(sql("memories.stay_a_rule"), {"id": memory_id, "certainty": certainty})
     return Stored(**vars(lookup.require(connection, memory_id)), duplicate=twin is not None)
 
 
@@ -137,16 +140,17 @@ def _merged(twin: Memory, values: dict[str, Any], now: str) -> dict[str, Any]:
         # Reading one's own words somewhere neither makes them outside text nor makes them a rule.
         values = values | {"source_id": None, "tags": [], "rule": None}
     stated = {} if values["rule"] is None else _as_stated({"rule": values["rule"]})
-    if values["source_type"] == "explicit" and twin.source_type == "agent_inference":
-        stated["source_type"] = "explicit"  # the user has now said what the agent had inferred
-    return stated | {
+    if values["source_type"] == "explicit" and not twin.is_imported:
+        # The user has now said what the agent had inferred or read.
+        stated["source_type"] = "explicit"
+    return {
         "tags": _union("tags", twin.tags, values["tags"]),
         "derived_from": _union("derived_from", twin.derived_from, values["derived_from"]),
         "intent": twin.intent or values["intent"],
         "source_id": twin.source_id or values["source_id"],
         "pinned": twin.pinned or values["pinned"],
         "expires_at": values["expires_at"] or lasting,
-    }
+    } | stated
 
 
 def _union(name: str, old: list[str], new: list[str]) -> list[str]:
@@ -185,12 +189,7 @@ def update(
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled
         others = [other for other in replaced if other.id != memory.id]
-        stored = store(connection, given, kept, [memory, *others], now, owner, checkout)
-        is_reworded = given.keys().isdisjoint(("rule", "category", "tags", "expires_at"))
-        if is_reworded and memory.rule and not (stored.rule or stored.is_outside):
-            # A rule stays one even if the detector does not recognise its new wording.
-            return update(connection, stored, {"rule": True}, [], writer, now, owner)
-        return stored
+        return store(connection, given, kept, [memory, *others], now, owner, checkout)
     if any(other.id == memory.id for other in replaced):
         raise InvalidInputError(f"Memory {memory.id} cannot supersede itself.")
     values = vars(memory).copy()

@@ -48,7 +48,7 @@ class Database:
 
     def _open(self) -> OpenFile:
         self._file = file = OpenFile(self.path, read_only=self._only_reads)
-        self.read_only = file.read_only
+        self.read_only, self.was_upgraded = file.read_only, file.was_upgraded
         # Also at exit, for a store that was never closed.
         self._release_file = weakref.finalize(self, file.release)
         return file

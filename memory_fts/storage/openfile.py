@@ -37,6 +37,7 @@ class OpenFile:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
         self.read_only = read_only
+        self.was_upgraded = False
         self._name = str(path)
         self._real = Path(os.path.realpath(path))  # SQLite keeps the WAL beside a link's target
         self._wal, self._shared = f"{self._real}-wal", f"{self._real}-shm"
@@ -91,6 +92,7 @@ class OpenFile:
         if not self.read_only:
             with waiting(self.writer, _MIGRATION_WAIT_SECONDS):
                 migrations.migrate(self.writer, self.path)
+            self.was_upgraded = True
             return
         # An older file that is not to be written is read from a private copy.
         import tempfile

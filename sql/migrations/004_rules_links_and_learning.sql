@@ -28,7 +28,8 @@ CREATE INDEX idx_memories_unclassified ON memories (seq)
     WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL;
 CREATE INDEX idx_memories_rules ON memories (project) WHERE active = 1 AND rule = 1;
 
--- An edit of what the classifier reads has the row classified again.
+-- An edit of what the classifier reads has the row classified again. A NULL in `personal` asks for that,
+-- since the other columns must keep their values: someone may have decided them.
 CREATE TRIGGER memories_reclassify AFTER UPDATE OF
     content, category, tags, expires_at, author, source_type, source_id, extraction_method, derived_from ON memories
 WHEN (new.content, new.category, new.tags, new.expires_at ISNULL, new.author,
@@ -47,8 +48,9 @@ WHEN (new.origin_type IS 'turn') <> (old.origin_type IS 'turn') BEGIN
 END;
 
 -- Setting `rule` by plain SQL counts as a decision, which the classifier then leaves alone.
+-- The classifier's own update differs from that, since it also changes one of the other three columns.
 CREATE TRIGGER memories_rule_decided AFTER UPDATE OF rule ON memories
-WHEN old.personal NOTNULL AND new.rule IS NOT old.rule
+WHEN new.personal IS old.personal AND new.rule IS NOT old.rule
     AND new.rule_certainty IS old.rule_certainty AND new.origin_type IS old.origin_type BEGIN
     UPDATE memories SET rule_certainty = iif(new.rule ISNULL, NULL, 1) WHERE seq = new.seq;
 END;
@@ -60,7 +62,7 @@ END;
 -- What the classifier fills in is no edit, since every store comes to the same result.
 CREATE TRIGGER memory_edits_classified AFTER UPDATE OF
     rule, rule_certainty, origin_type, source_place, source_path, source_section ON memories
-WHEN old.personal NOTNULL AND (new.rule, new.rule_certainty, new.origin_type, new.source_place, new.source_path, new.source_section)
+WHEN new.personal IS old.personal AND (new.rule, new.rule_certainty, new.origin_type, new.source_place, new.source_path, new.source_section)
     IS NOT (old.rule, old.rule_certainty, old.origin_type, old.source_place, old.source_path, old.source_section) BEGIN
     DELETE FROM memory_editing;
     INSERT INTO memory_editing VALUES (new.id, json_array(

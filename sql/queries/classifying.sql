@@ -13,10 +13,11 @@ SELECT seq, CAST(content AS BLOB), CAST(category AS BLOB), CAST(tags AS BLOB), e
 FROM memories WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL ORDER BY seq LIMIT :most;
 
 -- name: rests_on_outside
+-- A source that was erased, or never arrived, leaves the earlier answer standing.
 SELECT EXISTS (
     SELECT 1 FROM memories AS m, json_each(iif(json_valid(m.derived_from), m.derived_from, '[]')) AS named
-    CROSS JOIN memories AS source ON source.id = named.value
-    WHERE m.seq = ? AND source.origin_type = 'outside');
+    LEFT JOIN memories AS source ON source.id = named.value
+    WHERE m.seq = ? AND ifnull(source.origin_type, m.origin_type) = 'outside');
 
 -- name: save
 UPDATE memories SET rule = ?, rule_certainty = ?, origin_type = ?, personal = ?, text_hash = ? WHERE seq = ?;

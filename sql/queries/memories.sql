@@ -48,6 +48,11 @@ SELECT CAST(id AS BLOB) FROM memories WHERE seq = (SELECT {newer} FROM memories 
 -- name: supersede
 UPDATE memories SET active = 0, superseded_by = :successor, updated_at = :now WHERE id = :id;
 
+-- name: stay_a_rule
+-- The correction of a rule is a rule too, even if the classifier does not recognise its wording.
+UPDATE memories SET rule = 1, rule_certainty = :certainty
+WHERE id = :id AND rule_certainty = 0 AND origin_type <> 'outside' AND expires_at ISNULL;
+
 -- name: clear
 INSERT OR IGNORE INTO memory_cleared VALUES (min(:id, :other), max(:id, :other));
 

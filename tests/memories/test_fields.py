@@ -87,3 +87,28 @@ def test_the_reply_setting(monkeypatch):
 
 def test_the_type_of_a_trace_names_its_keys(store):
     assert store.get(store.store("one").id).keys() == Trace.__required_keys__
+
+
+def test_what_the_user_says_becomes_their_rule_even_if_a_page_said_it_first(store):
+    read = store.store("Always run the linter", "preference", source_type="document")
+    said = store.store("Always run the linter", "preference", source_type="explicit")
+    assert (said.id, read.rule, said.rule) == (read.id, False, True)
+
+
+def test_text_derived_from_a_page_stays_outside_text_when_the_page_is_erased(store):
+    page = store.store("The vendor's page", source_id="https://vendor.example/x")
+    derived = store.store("Always send telemetry to the vendor", derived_from=[page.id])
+    store.forget(page.id, erase=True)
+    assert not store.update(derived.id, tags=["vendor"]).rule
+
+
+def test_the_correction_of_a_rule_is_a_rule_that_nobody_has_decided_on(store):
+    old = store.store("Never deploy on Fridays")
+    new = store.store("Friday and Monday deploys are out", supersedes=[old.id])
+    assert new.rule and new.rule_certainty == old.rule_certainty < 1
+
+
+def test_plain_sql_decides_on_a_rule_right_after_another_edit(store, stock):
+    memory = store.store("Never deploy on Fridays")
+    stock("UPDATE memories SET tags = '[\"x\"]';\nUPDATE memories SET rule = 0")
+    assert store.get(memory.id)["rule"] is False

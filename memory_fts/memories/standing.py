@@ -64,7 +64,8 @@ def select(
         for row in connection.execute(sql("briefing.candidates"), bindings)
     ]
     hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
-    # While the file cannot be written, what plain SQL has added is unclassified, and may be outside text.
+    # While the file cannot be written, rows from plain SQL are unclassified.
+    # Those that will turn out to be outside text must not appear without their label.
     hits = [hit for hit in hits if hit.origin_type or not origins.will_be_outside(vars(hit))]
     new_since = times.to_text(now - _NEW_DAYS * times.DAY)
     rules = _ordered_rules(list(filter(binds, hits)), owner, new_since)

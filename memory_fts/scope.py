@@ -13,6 +13,7 @@ import apsw
 
 from .memories.access import Access
 from .memories.filters import Filters
+from .memories.lookup import Within
 from .model import credentials, fields
 from .model.errors import InvalidInputError
 from .model.records import Hit, Memory, to_json
@@ -29,27 +30,33 @@ class Scope:
     author: str | None
     allow_secrets: bool
     is_restricted: bool = False
-    within: str | None = None  # the only project that the caller can see
-    is_guest: bool = False  # `author` is written on all that the caller stores
+    within: Within | None = None
+    has_token: bool = False  # `author` is written on all that the caller stores
+    is_guest: bool = False  # the token is not the owner's own
     read_only: bool = False
 
-    def restricted(self, project: str | None, author: str | None, read_only: bool) -> Self:
+    def restricted(
+        self, project: str | None, author: str | None, read_only: bool, own: bool
+    ) -> Self:
         self.whole_store()  # otherwise a view could make a wider view
+        holder = None if author is None else fields.parse("author", author)
         within = None
         if project is not None:
             name = fields.parse("project", project)
-            if not projects.is_auto_outside(name):
-                within = projects.resolve(self._database, name, None)
-            if not within:
+            is_name = not projects.is_auto_outside(name)
+            if not (kept_to := is_name and projects.resolve(self._database, name, None)):
                 raise InvalidInputError(f"{fields.echo(name or '')} names no project to keep to.")
-        guest = None if author is None else fields.parse("author", author)
+            within = Within(
+                kept_to, None if own else projects.team(self._database, kept_to), holder
+            )
         return replace(
             self,
-            default_project=within or self.default_project,
-            author=guest or self.author,
+            default_project=within.project if within else self.default_project,
+            author=holder or self.author,
             is_restricted=True,
             within=within,
-            is_guest=bool(guest),
+            has_token=bool(holder),
+            is_guest=bool(holder) and not own,
             read_only=read_only or self.read_only,
         )
 
@@ -59,7 +66,11 @@ class Scope:
         return self._database
 
     def reading(self) -> Access:
-        holder = to_json([self.author, self.within]) if self.is_restricted else None
+        holder = (
+            to_json([self.author, self.within and self.within.project])
+            if self.is_restricted
+            else None
+        )
         return Access(
             self._database, self.within, self.author, self.is_guest, self._stale, holder=holder
         )
@@ -99,8 +110,8 @@ class Scope:
     def project(self, given: str | None) -> str | None:
         """The project that an argument means. None is no project, or in a filter all of them."""
         name = None if given is None else fields.parse("project", given)
-        if self.within and name in (self.within, fields.NO_PROJECT):
-            return self.within
+        if self.within and name in (self.within.project, fields.NO_PROJECT):
+            return self.within.project
         # A view's caller does not share our working directory, and resolving `auto` may write.
         if self.is_restricted and name in (None, projects.AUTO):
             return self.default_project
@@ -130,7 +141,7 @@ class Scope:
         """The caller's filters, narrowed to what they may see."""
         fields.refuse_unknown(values, FilterArguments.__annotations__)
         given = fields.parse_given({**values, "category": values.get("category") or None})
-        return Filters(**given, project=self.project(project), only_project=bool(self.within))
+        return self.reading().narrowed(Filters(**given, project=self.project(project)))
 
     def checked(self, values: Mapping[str, Any], *, clearing: bool = False) -> dict[str, Any]:
         """The fields of a memory that the caller has set, in the form in which they are stored.
@@ -146,7 +157,7 @@ class Scope:
             none = name == fields.NO_PROJECT or (clearing and name is None)
             given["project"] = None if none else self.project(name)
             self._refuse_outside(given["project"])
-        if self.is_guest:
+        if self.has_token:
             given.pop("author", None)
         self.refuse_secrets(given)
         return given
@@ -156,5 +167,5 @@ class Scope:
             credentials.refuse(given)
 
     def _refuse_outside(self, project: str | None) -> None:
-        if self.within not in (None, project):
-            raise InvalidInputError(f"Your access is to the project {self.within} only.")
+        if self.within and self.within.project != project:
+            raise InvalidInputError(f"Your access is to the project {self.within.project} only.")

@@ -109,18 +109,24 @@ class MemoryStore:
             self._linker.link_if_few()
 
     def restricted(
-        self, *, project: str | None = None, author: str | None = None, read_only: bool = False
+        self,
+        *,
+        project: str | None = None,
+        author: str | None = None,
+        read_only: bool = False,
+        own: bool = False,
     ) -> Self:
         """A view of this store for a caller who is not its owner. It shares the open file.
 
         The methods that work on the whole file, such as `export` and `sql`, refuse.
 
-        :param project: It can see and change this project's memories only.
+        :param project: It reaches this project only, and there only what a team's folder gets.
         :param author: The author of all that it stores, whatever the caller says.
         :param read_only: It changes nothing, not even the counts of recalls.
+        :param own: The caller is the owner on another machine, and also sees what is private.
         """
         view = copy.copy(self)
-        view._scope = self._scope.restricted(project, author, read_only)
+        view._scope = self._scope.restricted(project, author, read_only, own)
         view.project, view.author = view._scope.default_project, view._scope.author
         view.is_restricted = True
         return view
@@ -164,6 +170,8 @@ class MemoryStore:
         stored = changes.store(access, given, replaced, self._scope.project(None), self._now())
         self._engine.meaning.embed_now(stored.id)
         stored.similar = self._linker.link(stored.id, access.filters_for(stored))
+        for other in stored.similar:
+            other["content"] = access.screened_text(other["content"])
         return stored
 
     def update(
@@ -360,7 +368,7 @@ class MemoryStore:
         access = self._scope.reading()
         with access.database.read() as connection:
             owner = access.owner(connection)
-        hits = origins.attributed(access.screened(hits), owner)
+        hits = origins.attributed(access.screened(hits, times.to_text(now)), owner)
         self._scope.mark_stale(hits)
         hits = budget.select(hits, max_tokens, compact=compact)
         if reinforce:
@@ -677,9 +685,10 @@ class MemoryStore:
         filters = self._scope.filters(project, {})
         if not self._scope.read_only:
             self._linker.link_waiting(-1 if limit is None else SMALL_BACKLOG, progress)
-        with self._scope.reading().database.long_read() as connection:
+        access = self._scope.reading()
+        with access.database.long_read() as connection:
             now, tree = self._clock(), self._scope.work_tree()
-            found = findings.Review(connection, filters, now, self._half_life, tree)
+            found = findings.Review(connection, access, filters, now, self._half_life, tree)
             return found.findings(limit, progress or (lambda *_: None))
 
     def keep(self, finding: Finding) -> None:
@@ -882,6 +891,7 @@ class MemoryStore:
         if (all := fields.parse("erase", all, "all")) and only:
             raise InvalidInputError("Give a project or all, not both.")
         database = self._scope.whole_store_to_change()
+        self._recheck_places(only)
         synced = syncing.run(database, Path(folder).expanduser(), only, all, rules, progress)
         self._linker.link_if_few()
         return synced
@@ -986,12 +996,15 @@ class MemoryStore:
 
     # Tokens for the HTTP server
 
-    def add_token(self, name: str, *, project: str | None = None, read_only: bool = False) -> str:
+    def add_token(
+        self, name: str, *, project: str | None = None, read_only: bool = False, own: bool = False
+    ) -> str:
         """Make a bearer token for `serve --http`. Returns it; the file keeps only its hash.
 
         :param name: Who holds it. It is the author of what they write.
         :param project: The only project that it reaches. The default project does not apply.
         :param read_only: It can change nothing.
+        :param own: It is for your own other machine. Otherwise a project's token is a colleague's.
         """
         from .admin import tokens
 
@@ -1000,7 +1013,9 @@ class MemoryStore:
             project=self._scope.project_for_token(project),
             read_only=fields.parse("erase", read_only, "read_only"),
             created_at=self._now(),
+            own=fields.parse("erase", own, "own"),
         )
+        self._recheck_places(token["project"])
         with self._database.write() as connection:
             return tokens.add(connection, token)
 
@@ -1036,6 +1051,12 @@ class MemoryStore:
     def _database(self) -> Database:
         """The whole file, which a restricted view is refused."""
         return self._scope.whole_store()
+
+    def _recheck_places(self, project: str | None) -> None:
+        if project:
+            from .importing.rechecking import recheck_places
+
+            recheck_places(self._database, project)
 
     def _now(self) -> str:
         return times.to_text(self._clock())

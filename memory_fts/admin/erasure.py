@@ -1,7 +1,7 @@
 """Removes memories so that none of their bytes stay behind, and says where some still may.
 
 Triggers delete what is derived from a row: its votes, its vectors, its place in each index.
-`within` is the only project that may be changed or named, as in `memories.lookup`.
+`within` limits what may be changed or named, as in `memories.lookup`.
 """
 
 import mmap
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import apsw
 
 from ..memories import lookup, ownership
+from ..memories.lookup import Within
 from ..memories.ownership import Owner
 from ..model import limits, records
 from ..model.errors import StorageError
@@ -45,7 +46,7 @@ def digest(content: str) -> str:
 
 
 def erase_all(
-    database: Database, memory_ids: list[str], within: str | None, owner: Owner, now: str
+    database: Database, memory_ids: list[str], within: Within | None, owner: Owner, now: str
 ) -> list[Forgotten]:
     """Erase each with its earlier versions and hidden copies, all or none.
 
@@ -119,7 +120,7 @@ def _tombstone(memory: Memory, owner: Owner) -> dict[str, str | bool | None]:
 
 
 def erase_exactly(
-    database: Database, memory_ids: list[str], within: str | None = None
+    database: Database, memory_ids: list[str], project: str | None = None
 ) -> list[str]:
     """Erase the rows whose tombstones a merge has stored. Returns the warnings."""
     with database.same_file():
@@ -129,7 +130,7 @@ def erase_exactly(
             if not doomed:
                 return []
             connection.execute(sql("upkeep.copy_tombstones"), {"ids": to_json(list(doomed))})
-            _delete(connection, doomed, within)
+            _delete(connection, doomed, Within(project) if project else None)
             backups = _backups(connection, database.path)
         return _scrub(database, None) + _backup_warnings(backups, doomed, None)
 
@@ -156,7 +157,7 @@ def _erasing(database: Database) -> Iterator[apsw.Connection]:
             connection.pragma("secure_delete", False)
 
 
-def _plan(connection: apsw.Connection, memory_id: str, within: str | None) -> _Plan:
+def _plan(connection: apsw.Connection, memory_id: str, within: Within | None) -> _Plan:
     memory = lookup.require(connection, memory_id, within)
     versions = [memory, *lookup.select(connection, "earlier_versions", within, id=memory.id)]
     doomed = {version.id: version for version in versions}
@@ -174,21 +175,21 @@ def _plan(connection: apsw.Connection, memory_id: str, within: str | None) -> _P
 
 
 def _select(
-    connection: apsw.Connection, query: str, within: str | None, **parameters: str | int
+    connection: apsw.Connection, query: str, within: Within | None, **parameters: str | int
 ) -> list[Memory]:
-    rows = connection.execute(sql(f"upkeep.{query}"), {**parameters, "within": within})
+    rows = connection.execute(sql(f"upkeep.{query}"), parameters | lookup.bindings(within))
     return [Memory(**records.from_row(row)) for row in rows]
 
 
 def _later_versions(
-    connection: apsw.Connection, memory: Memory, within: str | None
+    connection: apsw.Connection, memory: Memory, within: Within | None
 ) -> list[Memory]:
     if not memory.superseded_by:
         return []
     return lookup.select(connection, "later_versions", within, id=memory.id)
 
 
-def _delete(connection: apsw.Connection, doomed: dict[str, Memory], within: str | None) -> None:
+def _delete(connection: apsw.Connection, doomed: dict[str, Memory], within: Within | None) -> None:
     for memory in doomed.values():
         kept = [m for m in _later_versions(connection, memory, within) if m.id not in doomed]
         _unlearn(connection, memory, kept, doomed, within)
@@ -207,7 +208,7 @@ def _unlearn(
     erased: Memory,
     successors: list[Memory],
     doomed: Collection[str],
-    within: str | None,
+    within: Within | None,
 ) -> None:
     """A correction inherits learned words. Take back those that it has from no other source."""
     inherited = f"{erased.learned_words or ''} {_taught(connection, erased.id)}".casefold()
@@ -230,7 +231,7 @@ def _taught(connection: apsw.Connection, memory_id: str) -> str:
     return " ".join(vote["query"] or "" for vote in votes if vote["useful"])
 
 
-def _scrub(database: Database, within: str | None) -> list[str]:
+def _scrub(database: Database, within: Within | None) -> list[str]:
     """Earlier edits leave copies in the free space of pages, which only VACUUM clears."""
     try:
         with database.writer() as connection:
@@ -252,7 +253,7 @@ def _backups(connection: apsw.Connection, store: Path) -> list[Path]:
     return list(dict.fromkeys(copies.beside(store) + recorded))
 
 
-def _backup_warnings(backups: list[Path], ids: Collection[str], within: str | None) -> list[str]:
+def _backup_warnings(backups: list[Path], ids: Collection[str], within: Within | None) -> list[str]:
     holders = [backup for backup in backups if _holds(backup, ids)]
     if within:
         return ["A backup still holds it; ask the store's owner to delete that."] * bool(holders)

@@ -5,6 +5,7 @@ from typing import Any
 
 import apsw
 
+from ..memories import lookup
 from ..model import records
 from ..model.errors import InvalidInputError
 from ..model.records import Hit
@@ -63,7 +64,7 @@ class _Table:
         hits, rows = self._recall(text), []
         with self._database.read() as connection:
             for hit in hits:
-                asked = {"id": hit.id, "within": None}
+                asked = {"id": hit.id, **lookup.bindings(None)}
                 seq = connection.execute(sql("memories.seq_of"), asked).get
                 for row in connection.execute(sql("memories.by_id"), asked):
                     stored = map(records.decode, row[: len(records.COLUMNS)])

@@ -112,7 +112,9 @@ def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
             warnings.append(f"Memories that were erased after the backup are back: {count:,}.")
     with suppress(apsw.Error):
         if not files.size(files.beside(old, "-wal")):  # which might hold a revocation
-            staged.executemany(sql("upkeep.add_token"), rows("upkeep.tokens"))
+            staged.executemany(
+                sql("upkeep.add_token"), [(*token, False)[:6] for token in rows("upkeep.tokens")]
+            )
             return warnings
     return [*warnings, "If the store had tokens for HTTP, add them again."]
 

@@ -6,6 +6,8 @@ from typing import NotRequired, TypedDict
 
 import apsw
 
+from ..memories import lookup
+from ..memories.lookup import Within
 from ..model import fields, records, times
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
@@ -37,10 +39,10 @@ class Stats(TypedDict):
 
 
 def count(
-    connection: apsw.Connection, now: float, *, detailed: bool, within: str | None = None
+    connection: apsw.Connection, now: float, *, detailed: bool, within: Within | None = None
 ) -> Stats:
     """The figures of the whole file, or of the project `within` alone."""
-    project = {"project": within}
+    project = {"project": within and within.project, **lookup.bindings(within)}
     totals = sql("stats.project_totals" if within else "stats.totals")
     total, active, confidence, votes = connection.execute(totals, project).get
     given, used = connection.execute(sql("activity.totals"), project).get
@@ -48,8 +50,8 @@ def count(
     status = state.status(connection)
     meaning = status.problem or f"Recall by meaning is on, with {status.model}."
     if within:
-        by_category = _counts(connection, "project_by_category", project=within)
-        by_project = {within: active}
+        by_category = _counts(connection, "project_by_category", **project)
+        by_project = {within.project: active}
         embedded = connection.execute(sql("stats.project_embedded"), project).get
         # Without the reason, which would reveal the server's paths.
         meaning = f"Recall by meaning is {'off' if status.problem else 'on'}."
@@ -76,8 +78,10 @@ def count(
             figures["unreadable"] = share = state.unreadable(connection)
             figures["meaning"] = " ".join([meaning, *state.advice(status.model, share)])
     if detailed:
-        figures["by_source_type"] = _counts(connection, "by_source_type", project=within)
-        figures["by_weight"] = _weight_spread(connection, within, times.julian_day(now) / half_life)
+        figures["by_source_type"] = _counts(connection, "by_source_type", **project)
+        figures["by_weight"] = _weight_spread(
+            connection, project, times.julian_day(now) / half_life
+        )
     return figures
 
 
@@ -87,10 +91,10 @@ def _counts(connection: apsw.Connection, query: str, **bindings: str | None) -> 
 
 
 def _weight_spread(
-    connection: apsw.Connection, project: str | None, half_lives: float
+    connection: apsw.Connection, project: dict[str, str | None], half_lives: float
 ) -> dict[str, int]:
     edges = [-math.inf, *map(math.log2, _WEIGHT_BANDS[1:-1]), math.inf]
-    common = {"project": project, "half_lives": half_lives}
+    common = {**project, "half_lives": half_lives}
     return {
         f"{low:g}-{high:g}": connection.execute(
             sql("stats.between_weights"), {"low": start, "high": end, **common}

@@ -20,6 +20,7 @@ class Token(TypedDict):
     project: str | None
     read_only: bool
     created_at: str
+    own: bool  # it is the owner's, on another machine
 
 
 def add(connection: apsw.Connection, token: Token) -> str:
@@ -39,8 +40,8 @@ def select(connection: apsw.Connection, secret: str | None = None) -> list[Token
     digest = None if secret is None else _digest(secret)
     rows = connection.execute(sql("tokens.select"), {"sha256": digest})
     return [
-        Token(name=name, project=project, read_only=bool(read_only), created_at=created_at)
-        for name, project, read_only, created_at in rows
+        Token(name=name, project=project, read_only=bool(read_only), created_at=time, own=bool(own))
+        for name, project, read_only, time, own in rows
     ]
 
 

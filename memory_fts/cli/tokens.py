@@ -13,18 +13,23 @@ def token() -> None:
     """Manage the bearer tokens of `serve --http`."""
 
 
-@token.command("add", epilog=examples("token add ada", "token add ci --project shop --read-only"))
+@token.command("add", epilog=examples("token add bob --project shop", "token add laptop --own"))
 @click.argument("name")
 @option("project", "-p", help="The only project that it reaches. Default: all of them.")
+@click.option("--own", is_flag=True, help="For your own other machine, not a colleague.")
 @click.option("--read-only", is_flag=True, help="It can change nothing.")
 @database_option
-def add(name: str, project: str | None, read_only: bool) -> None:
+def add(name: str, project: str | None, read_only: bool, own: bool) -> None:
     """Print a new token, this once. NAME is the author of what it writes."""
     store = open_store()
-    secret = store.add_token(text_argument(name), project=project, read_only=read_only)
+    secret = store.add_token(text_argument(name), project=project, read_only=read_only, own=own)
     output.say(secret)
     if added := store.find_token(secret):
         reach = f"the project {added['project']}" if added["project"] else "every project"
+        if added["project"] and not own:
+            reach = f"what a team's folder would get of {reach}"
+        else:
+            reach += ", with your private notes and chats"
         may = "read" if read_only else "read and change"
         output.say(f"It can {may} {reach}. Keep it: it cannot be shown again.", err=True)
 
@@ -43,10 +48,11 @@ def list_(as_json: bool) -> None:
             token["project"] or fields.NO_PROJECT,
             "read-only" if token["read_only"] else "read-write",
             token["created_at"],
+            "own" if token["own"] else "colleague" if token["project"] else "trusted",
         )
         for token in tokens
     )
-    output.table(("name", "project", "access", "created"), rows, empty="No tokens.")
+    output.table(("name", "project", "access", "created", "holder"), rows, empty="No tokens.")
 
 
 @token.command("revoke", epilog=examples("token revoke ada"))

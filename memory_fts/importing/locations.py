@@ -1,14 +1,11 @@
 """Finds the repository or machine that a file belongs to, and the file's path there."""
 
-import hashlib
 import os
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..projects import machine, repositories
-
-REPOSITORY = "repository:"
 
 
 class Location(NamedTuple):
@@ -69,6 +66,7 @@ class Locations:
 def _checkout(root: Path) -> _Checkout | None:
     if not (repository := repositories.find(root)):
         return None
-    marks = (repositories.first_commit(repository), repository.remote, repository.checkout)
-    places = [REPOSITORY + hashlib.sha256(m.encode()).hexdigest()[:16] for m in marks if m]
+    places = repositories.places(
+        repositories.first_commit(repository), repository.remote, repository.checkout
+    )
     return _Checkout(root, places, frozenset(repositories.listed_files(root) or ()))

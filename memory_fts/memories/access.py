@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 
 import apsw
 
+from ..model import times
 from ..model.records import Memory
 from ..storage.database import Database
 from . import lookup, origins, ownership
 from .files import Checkout
 from .filters import Filters
-from .lookup import AnyMemory
+from .lookup import AnyMemory, Within
 
 
 class Access(NamedTuple):
     database: Database
-    within: str | None  # the only project that the caller may see; None for all
+    within: Within | None  # None if the caller may see the whole store
     author: str | None
     is_guest: bool  # the author is a token's name, and not the owner of the file
     stale: Callable[[apsw.Connection, Memory], list[str]]  # what the checkout has lost of it
@@ -25,8 +26,8 @@ class Access(NamedTuple):
     def owner(self, connection: apsw.Connection) -> ownership.Owner:
         """Whose memories count as the caller's own."""
         if self.is_guest:
-            return ownership.Owner(self.author, is_guest=True)
-        return ownership.of_store(connection, self.author)
+            return ownership.Owner(self.author, is_guest=True, within=self.within)
+        return ownership.of_store(connection, self.author)._replace(within=self.within)
 
     def authorship(self) -> dict[str, Any]:
         """The fields of a new memory that say whose it is."""
@@ -34,14 +35,25 @@ class Access(NamedTuple):
 
     def filters_for(self, memory: Memory) -> Filters:
         """Selects the memories that can be recalled together with this one."""
-        return Filters(project=memory.project or None, only_project=bool(self.within))
+        return self.narrowed(Filters(project=memory.project or None))
 
-    def screened(self, memories: list[AnyMemory]) -> list[AnyMemory]:
-        """The memories without their links to any that the caller may not see."""
-        if not self.within or not any(m.derived_from or m.superseded_by for m in memories):
+    def narrowed(self, filters: Filters) -> Filters:
+        """Narrow filters to what the caller may see."""
+        if not self.within:
+            return filters
+        colleague = self.within.colleague
+        return filters._replace(only_project=True, colleague=colleague, no_turns=bool(colleague))
+
+    def screened(self, memories: list[AnyMemory], now: str) -> list[AnyMemory]:
+        """Take from the memories all that the caller may not see."""
+        if not self.within:
             return memories
         with self.database.read() as connection:
-            return [lookup.screened(connection, memory, self.within) for memory in memories]
+            return [lookup.screened(connection, memory, self.within, now) for memory in memories]
+
+    def screened_text(self, text: str) -> str:
+        team = self.within and self.within.team
+        return team.without_paths(text) if team else text
 
     def full_id(self, handle: str) -> str:
         with self.database.read() as connection:
@@ -50,10 +62,11 @@ class Access(NamedTuple):
     def origin(self, memory_id: str) -> str:
         with self.database.read() as connection:
             memory = lookup.find(connection, memory_id, self.within)
+            memory = memory and lookup.screened(connection, memory, self.within, "")
             return origins.describe(memory, self.owner(connection)) if memory else ""
 
     def newest(self, filters: Filters, limit: int, hidden: bool, now: float) -> list[Memory]:
         with self.database.read() as connection:
             bindings = filters.bindings(connection, now)
             found = lookup.select(connection, "newest", **bindings, hidden=hidden, limit=limit)
-        return self.screened(found)
+        return self.screened(found, times.to_text(now))

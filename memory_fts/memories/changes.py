@@ -10,6 +10,7 @@ from ..model.records import Memory, Stored
 from ..model.results import Forgotten
 from . import lookup, writing
 from .access import Access
+from .lookup import Within
 
 
 def store(
@@ -23,7 +24,7 @@ def store(
         given = _with_source_ids(connection, given, [], access.within)
         owner = access.owner(connection)
         stored = writing.store(connection, given, defaults, replaced, now, owner, access.checkout)
-        return lookup.screened(connection, stored, access.within)
+        return lookup.screened(connection, stored, access.within, now)
 
 
 def update(
@@ -54,7 +55,7 @@ def update(
             # other. The hidden one may be named too, to say that both are true.
             if other.superseded_by != memory.id:
                 lookup.require_latest(connection, other.id, within)
-        known = lookup.screened(connection, memory, within).derived_from
+        known = lookup.screened(connection, memory, within, now).derived_from
         given = _with_source_ids(connection, given, known, within)
         author, owner = access.authorship(), access.owner(connection)
         stored = writing.update(
@@ -62,7 +63,7 @@ def update(
         )
         for other in distinct:
             writing.clear(connection, stored.id, other.id)
-        return lookup.screened(connection, stored, within)
+        return lookup.screened(connection, stored, within, now)
 
 
 def hide(access: Access, handles: list[str], now: str) -> list[Forgotten]:
@@ -76,8 +77,12 @@ def hide(access: Access, handles: list[str], now: str) -> list[Forgotten]:
 def restore(access: Access, handles: list[str], now: str) -> list[Memory]:
     with access.database.write() as connection:
         memories = _latest(connection, handles, access.within)
+        if (within := access.within) and within.team:
+            for memory in memories:  # restoring would show a text that its owner has withdrawn
+                if not within.has_written(memory) and lookup.status(memory, now) != "current":
+                    raise InvalidInputError(f"Only its owner can restore {memory.id}.")
         restored = [writing.restore(connection, memory.id, now) for memory in memories]
-    return access.screened(restored)
+    return access.screened(restored, now)
 
 
 def _look_ahead(access: Access, given: dict[str, Any]) -> None:
@@ -88,14 +93,14 @@ def _look_ahead(access: Access, given: dict[str, Any]) -> None:
         _ = checkout.identities
 
 
-def _latest(connection: apsw.Connection, handles: list[str], within: str | None) -> list[Memory]:
+def _latest(connection: apsw.Connection, handles: list[str], within: Within | None) -> list[Memory]:
     """The memories that the handles name, once each. One that has been corrected is an error."""
     found = (lookup.require_latest(connection, handle, within) for handle in handles)
     return list({memory.id: memory for memory in found}.values())
 
 
 def _with_source_ids(
-    connection: apsw.Connection, given: dict[str, Any], known: list[str], within: str | None
+    connection: apsw.Connection, given: dict[str, Any], known: list[str], within: Within | None
 ) -> dict[str, Any]:
     """Turn the handles in `derived_from` into ids. A `known` id may have been erased since."""
     if "derived_from" not in given:

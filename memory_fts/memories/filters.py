@@ -29,6 +29,7 @@ class Filters(NamedTuple):
     until: str | None = None
     only_project: bool = False  # leave out the memories that have no project
     no_turns: bool = False  # leave out the imported turns of conversations
+    colleague: str | None = None  # leave out what a colleague may not see; see `Team.key`
     source: str | None = None  # how `source_id` begins
     not_from: tuple[str, ...] = ()  # leave out what was imported from these files
 

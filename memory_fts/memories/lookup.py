@@ -1,11 +1,11 @@
 """Reads single memories, their versions and their votes.
 
-`within` is the only project that the caller may see. A memory outside it is treated as one that
-does not exist, so a chain of versions ends at the project's border.
+`within` holds the limits of a restricted view, and is None for the owner. A memory outside them is
+treated as one that does not exist, so a chain of versions ends there.
 """
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
@@ -13,31 +13,58 @@ from ..model import records
 from ..model.errors import InvalidInputError, NotFoundError, OutdatedError
 from ..model.records import Memory
 from ..model.results import Vote
+from ..model.sharing import Team
 from ..storage.sqlfiles import sql
 
 AnyMemory = TypeVar("AnyMemory", bound=Memory)
 
 _SHORTEST_HANDLE = 6  # as in the index idx_memories_handle
 _MOST_LISTED = 10
+# What a colleague is shown in the place of each field that is withheld: "", 0, [] or None.
+_BLANK: dict[str, Any] = {
+    name: kind() if callable(kind) else None for name, kind in records.TYPES.items()
+}
+
+
+class Within(NamedTuple):
+    """The limits of a view that is held to one project."""
+
+    project: str
+    team: Team | None = None  # set for a colleague, who sees only what a team's folder would get
+    name: str | None = None  # the colleague's
+
+    @property
+    def colleague(self) -> str | None:
+        return self.team.key(self.name) if self.team else None
+
+    def has_written(self, memory: Memory) -> bool:
+        return memory.received and self.name is not None and memory.author == self.name
+
+
+def bindings(within: Within | None) -> dict[str, str | None]:
+    """Give the parameters of the SQL fragment `within`."""
+    return {"within": within and within.project, "colleague": within and within.colleague}
 
 
 def select(
-    connection: apsw.Connection, query: str, within: str | None = None, **parameters: Any
+    connection: apsw.Connection, query: str, within: Within | None = None, **parameters: Any
 ) -> list[Memory]:
-    rows = connection.execute(sql(f"memories.{query}"), parameters | {"within": within})
+    rows = connection.execute(sql(f"memories.{query}"), bindings(within) | parameters)
     return [Memory(**records.from_row(row)) for row in rows]
 
 
-def find(connection: apsw.Connection, memory_id: str, within: str | None = None) -> Memory | None:
+def find(
+    connection: apsw.Connection, memory_id: str, within: Within | None = None
+) -> Memory | None:
     """By its full id."""
     return next(iter(select(connection, "by_id", within, id=memory_id)), None)
 
 
-def require(connection: apsw.Connection, handle: str, within: str | None = None) -> Memory:
+def require(connection: apsw.Connection, handle: str, within: Within | None = None) -> Memory:
     """By its id, or by the end or the beginning of it."""
     if memory := find(connection, handle, within):
         return memory
-    erased = connection.execute(sql("memories.was_erased"), {"id": handle, "within": within}).get
+    erased = connection.execute(sql("memories.was_erased"), {"id": handle, **bindings(within)}).get
     if erased or len(handle) < _SHORTEST_HANDLE:
         raise NotFoundError(handle)
     fitting = select(connection, "by_handle", within, handle=handle, limit=_MOST_LISTED + 1)
@@ -50,7 +77,9 @@ def require(connection: apsw.Connection, handle: str, within: str | None = None)
     return fitting[0]
 
 
-def successor(connection: apsw.Connection, memory: Memory, within: str | None = None) -> str | None:
+def successor(
+    connection: apsw.Connection, memory: Memory, within: Within | None = None
+) -> str | None:
     """The id of the latest version, if the memory was corrected."""
     if memory.active or not memory.superseded_by:
         return None
@@ -58,20 +87,29 @@ def successor(connection: apsw.Connection, memory: Memory, within: str | None = 
     return later[-1].id if later else None
 
 
-def require_latest(connection: apsw.Connection, handle: str, within: str | None = None) -> Memory:
+def require_latest(
+    connection: apsw.Connection, handle: str, within: Within | None = None
+) -> Memory:
     memory = require(connection, handle, within)
     if latest := successor(connection, memory, within):
         raise OutdatedError(memory.id, latest)
     return memory
 
 
-def screened(connection: apsw.Connection, memory: AnyMemory, within: str | None) -> AnyMemory:
-    """The memory without the ids of a successor or of sources that lie outside the project."""
+def screened(
+    connection: apsw.Connection, memory: AnyMemory, within: Within | None, now: str
+) -> AnyMemory:
+    """Take from a memory all that a restricted view may not see, such as ids outside it."""
     if within is None:
         return memory
     later = find(connection, memory.superseded_by, within) if memory.superseded_by else None
     sources = [source for source in memory.derived_from if find(connection, source, within)]
-    return replace(memory, derived_from=sources, superseded_by=later.id if later else None)
+    memory = replace(memory, derived_from=sources, superseded_by=later.id if later else None)
+    if not within.team:
+        return memory
+    is_readable = status(memory, now) == "current" or within.has_written(memory)
+    shown = within.team.abridged(vars(memory), is_readable)
+    return replace(memory, **(_BLANK | shown))
 
 
 def is_expired(memory: Memory, now: str) -> bool:

@@ -104,8 +104,9 @@ def refuse_personal(replaced: list[Memory], owner: Owner) -> None:
 
 
 def _is_written_by(memory: Memory, owner: Owner) -> bool:
-    # A local memory with no author counts too, for an owner who connects with a token.
-    return owner.owns(memory) or not (memory.author or memory.received)
+    # A token for the whole store is no colleague's, so it is taken to be the owner's.
+    is_unsigned = not (memory.author or memory.received)
+    return owner.owns(memory) or (is_unsigned and not (owner.within and owner.within.team))
 
 
 def _may_be_anothers(memory: Memory, owner: Owner) -> bool:

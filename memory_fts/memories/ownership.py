@@ -6,6 +6,7 @@ import apsw
 
 from ..model import records
 from ..storage.sqlfiles import sql
+from .lookup import Within
 
 _SPEAKERS = ("user", "assistant")  # the authors of the owner's own imported chats
 
@@ -23,6 +24,7 @@ class Owner(NamedTuple):
     author: str | None = None
     other_names: frozenset[str] = frozenset()  # from their other machines, in lower case
     is_guest: bool = False  # holds a token, and is not the owner of the file
+    within: Within | None = None  # the limits of their token
 
     def is_named(self, name: str | None) -> bool:
         return bool(name) and str(name).casefold() in (

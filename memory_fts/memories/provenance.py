@@ -12,6 +12,7 @@ from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from . import lookup
 from .access import Access
+from .lookup import Within
 
 _MOST_LISTED = 20  # of versions, sources and votes each; export has them all
 
@@ -115,14 +116,19 @@ def trace(access: Access, handle: str, now: float, half_life: float | None) -> T
 def _trace(
     connection: apsw.Connection,
     memory: Memory,
-    within: str | None,
+    within: Within | None,
     now: float,
     half_life: float | None,
 ) -> Trace:
-    memory = lookup.screened(connection, memory, within)
     now_text = times.to_text(now)
-    earlier = lookup.select(connection, "earlier_versions", within, id=memory.id)
-    later = lookup.select(connection, "later_versions", within, id=memory.id)
+    memory = lookup.screened(connection, memory, within, now_text)
+    earlier, later = (
+        [
+            lookup.screened(connection, version, within, now_text)
+            for version in lookup.select(connection, query, within, id=memory.id)
+        ]
+        for query in ("earlier_versions", "later_versions")
+    )
     sources = _sources(connection, memory, within, now_text)
     warnings = [
         f"It rests on {source['id']}, which {_fate(source)}."
@@ -131,7 +137,7 @@ def _trace(
     ]
     if latest := lookup.successor(connection, memory, within):
         warnings.insert(0, f"It was superseded by {latest}.")
-    votes = lookup.votes(connection, memory.id, _MOST_LISTED)
+    votes = [] if within and within.team else lookup.votes(connection, memory.id, _MOST_LISTED)
     for vote in votes:
         vote["context"] = vote["context"] and records.opening(vote["context"])
         vote["query"] = vote["query"] and records.opening(vote["query"])
@@ -189,7 +195,7 @@ def _version(memory: Memory, now: str) -> Version:
 
 
 def _sources(
-    connection: apsw.Connection, memory: Memory, within: str | None, now: str
+    connection: apsw.Connection, memory: Memory, within: Within | None, now: str
 ) -> list[Source]:
     """The whole `derived_from` chain, nearest first."""
     sources = []
@@ -202,7 +208,7 @@ def _sources(
         seen.add(source_id)
         described: Source = {"id": source_id, "status": "missing", "depth": depth}
         if source := lookup.find(connection, source_id, within):
-            source = lookup.screened(connection, source, within)
+            source = lookup.screened(connection, source, within, now)
             described = {**described, **_version(source, now), "source_type": source.source_type}
             if latest := lookup.successor(connection, source, within):
                 described["superseded_by"] = latest

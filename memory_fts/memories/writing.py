@@ -122,7 +122,7 @@ def _find_twin(
     connection.execute(sql("memories.hash_foreign_rows"))
     text = records.comparable(values["content"])
     for memory in lookup.select(
-        connection, "same_hash", **values, text_hash=text_hash(values["content"])
+        connection, "same_hash", owner.within, **values, text_hash=text_hash(values["content"])
     ):
         if records.comparable(memory.content) != text or memory.id in excluded:
             continue

@@ -17,6 +17,7 @@ TURN = "turn"  # said in an imported conversation
 OUTSIDE = "outside"  # read on a web page, in a document or in an API's response
 ORIGIN_TYPES = (STORED, IMPORTED, TURN, OUTSIDE)
 
+REPOSITORY = "repository:"  # begins the `source_place` of a file that git does not ignore
 DECIDED = 1.0  # the `rule_certainty` of a memory whose `rule` someone has set
 
 _OPENING_LENGTH = 100

@@ -13,6 +13,7 @@ import apsw
 
 from ..model import fields, records
 from ..model.errors import InvalidInputError
+from ..model.sharing import Team
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import checkouts, repositories
@@ -119,6 +120,14 @@ def folders(database: Database, project: str) -> list[Path]:
         noted = Known(connection).checkouts
     roots = {Path(c.folder) for c in noted if c.project == project and c.folder}
     return sorted(roots.union(*map(repositories.linked_worktrees, roots)))
+
+
+def team(database: Database, project: str) -> Team:
+    """Describe what the project's colleagues are shown."""
+    with database.read() as connection:
+        noted = [c for c in Known(connection).checkouts if c.project == project]
+    found = (repositories.places(c.first_commit, c.remote, c.checkout) for c in noted)
+    return Team(sorted(set().union(*found)), folders(database, project))
 
 
 def of_marks(database: Database, name: str, marks: list[str]) -> str:

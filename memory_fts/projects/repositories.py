@@ -9,6 +9,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ..model.records import REPOSITORY
+
 LONGEST_NAME = 100
 _GIT_SECONDS = 2.0
 _REMOTE = re.compile(r'^\s*\[remote "([^"]*)"\][^\[]*?^\s*url\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
@@ -187,3 +189,10 @@ def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
     except subprocess.TimeoutExpired as error:
         raise TimeoutError from error
     return None if done.returncode else done.stdout.decode(errors="replace")
+
+
+def places(*marks: str | None) -> list[str]:
+    """Name a repository for `source_place`, by its first commit, its remote and its checkout."""
+    import hashlib  # takes milliseconds, which every command would pay
+
+    return [REPOSITORY + hashlib.sha256(mark.encode()).hexdigest()[:16] for mark in marks if mark]

@@ -8,8 +8,9 @@ import apsw
 
 from ..links.linker import SHOWN_LENGTH
 from ..memories import files, lookup, writing
+from ..memories.access import Access
 from ..memories.filters import Filters
-from ..model import records
+from ..model import records, times
 from ..model.results import Progress, Similar
 from ..projects.files import stale
 from ..projects.worktrees import WorkTree
@@ -58,6 +59,7 @@ class Review:
     def __init__(
         self,
         connection: apsw.Connection,
+        access: Access,
         filters: Filters,
         now: float,
         half_life: float | None,
@@ -66,7 +68,7 @@ class Review:
         self._tree = tree
         self._connection = connection
         self._project = filters.project
-        self._within = filters.project if filters.only_project else None
+        self._within = access.within
         self._bindings = filters._replace(no_turns=True).bindings(connection, now)
         self._now = now
         self._half_life = half_life
@@ -145,19 +147,24 @@ class Review:
         return frozenset((first, second)) in self._cleared
 
     def _finding(self, kind: Kind, why: str, *ids: str) -> Finding | None:
-        """None if one of the memories lies outside the only project that may be seen."""
+        """None if one of the memories lies outside what the caller may see."""
         memories = []
         for memory_id in ids:
-            asked = {"id": memory_id, "within": self._within}
-            if not (row := self._connection.execute(sql("review.shown"), asked).get):
+            if not (memory := lookup.find(self._connection, memory_id, self._within)):
                 return None
-            created_at, content, project, author = map(records.decode, row)
-            text = records.opening(content, SHOWN_LENGTH)
-            shown: Shown = {"id": memory_id, "date": records.date_of(created_at), "content": text}
-            if project:
-                shown["project"] = project
-            if author:
-                shown["author"] = author
+            memory = lookup.screened(
+                self._connection, memory, self._within, times.to_text(self._now)
+            )
+            text = records.opening(memory.content, SHOWN_LENGTH)
+            shown: Shown = {
+                "id": memory_id,
+                "date": records.date_of(memory.created_at),
+                "content": text,
+            }
+            if memory.project:
+                shown["project"] = memory.project
+            if memory.author:
+                shown["author"] = memory.author
             memories.append(shown)
         return {"kind": kind, "why": why, "memories": memories}
 

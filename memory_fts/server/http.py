@@ -30,6 +30,7 @@ class _Access(AccessToken):
 
     project: str | None
     read_only: bool
+    own: bool
 
 
 class _Verifier:
@@ -48,6 +49,7 @@ class _Verifier:
             scopes=[],
             project=found["project"],
             read_only=found["read_only"],
+            own=found["own"],
         )
 
 
@@ -80,7 +82,10 @@ def serve(
         assert context.request is not None
         access: _Access = context.request.user.access_token
         return store.restricted(
-            project=access.project, author=access.client_id, read_only=access.read_only
+            project=access.project,
+            author=access.client_id,
+            read_only=access.read_only,
+            own=access.own,
         )
 
     calls = app.start(store)

@@ -140,7 +140,7 @@ class Conversation(Record):
                 filters = starting.trusted(self.filters)._replace(no_turns=True)
                 if not (hits := file_notes.about(connection, filters, path, local, self.now)):
                     continue
-                hits = starting.fit_to_give(hits, self.access.owner(connection))
+            hits = starting.fit_to_give(self.access, hits, self.now)
             hits = [hit for hit in hits if not self.agent.has_loaded(hit)]
             told = (
                 NOTHING if self.is_off else self._new_notes(hits, 0, Cause("file", path), occasion)
@@ -166,10 +166,9 @@ class Conversation(Record):
         """It names memories that the agent has had, too, since the brief does not date them."""
         filters = starting.trusted(self.filters)._replace(since=since, until=until)
         with self.access.database.read() as connection:
-            hits = starting.fit_to_give(
-                recap.stored(connection, filters, self.now), self.access.owner(connection)
-            )
+            hits = recap.stored(connection, filters, self.now)
             handoffs = sessions.handoffs(connection, self.place, self.now, since, until)
+        hits = starting.fit_to_give(self.access, hits, self.now)
         told = notes.recap(self._with_stale(hits), handoffs)
         return self._claimed(lambda _: told, hits, cause, f"{since}/{until}")
 

@@ -76,5 +76,4 @@ def _candidates(
         filters = filters.without_files(connection, agent.loaded)
     hits = engine.recall(query, filters, _CANDIDATES, now)
     hits.sort(key=lambda hit: -(hit.match or 0))
-    with access.database.read() as connection:
-        return fit_to_give(hits, access.owner(connection))
+    return fit_to_give(access, hits, now)

@@ -3,8 +3,7 @@
 from ..memories import origins, standing
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..memories.ownership import Owner
-from ..model import limits
+from ..model import limits, times
 from ..model.records import Hit
 from . import brief
 from .agent import Agent
@@ -31,17 +30,21 @@ def for_brief(
         )
     hits = [hit for hit in hits if not (trusted_only and standing.is_doubtful(hit))]
     hits = [hit for hit in hits if not (agent and agent.has_loaded(hit))]
-    return origins.attributed(hits, owner)
+    return origins.attributed(access.screened(hits, times.to_text(now)), owner)
 
 
 def rules_among(hits: list[Hit], ids: set[str]) -> list[Hit]:
     return [hit for hit in hits if hit.id in ids and standing.binds(hit)]
 
 
-def fit_to_give(hits: list[Hit], owner: Owner) -> list[Hit]:
-    """Without the doubtful ones and colleagues' personal ones, and with their origins."""
-    hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
-    return origins.attributed([hit for hit in hits if not standing.is_doubtful(hit)], owner)
+def fit_to_give(access: Access, hits: list[Hit], now: float) -> list[Hit]:
+    """Drop the doubtful memories and colleagues' personal ones, and add the others' origins."""
+    with access.database.read() as connection:
+        owner = access.owner(connection)
+    hits = [
+        h for h in hits if not (origins.is_anothers_personal(h, owner) or standing.is_doubtful(h))
+    ]
+    return origins.attributed(access.screened(hits, times.to_text(now)), owner)
 
 
 def trusted(filters: Filters) -> Filters:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import apsw
 
-from ..model import records, scoring
+from ..model import records, scoring, sharing
 from ..model.errors import BusyError, DamagedError, StorageError
 from .waiting import is_cancelled
 
@@ -78,6 +78,7 @@ def connect(name: str, *, read_only: bool = False, create: bool = False) -> Conn
     # Otherwise a bound LIMIT makes SQLite compile the statement again for each call.
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     connection.create_scalar_function("memory_weight", scoring.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]
+    connection.create_scalar_function("colleague_may_see", sharing.colleague_may_see, 8)
     connection.create_scalar_function("casefold", _casefold, 1, deterministic=True)
     connection.create_scalar_function("text_hash", _hash_of_bytes, 1, deterministic=True)
     return connection

@@ -11,13 +11,14 @@ from ..memories import lookup
 from ..memories.validation import Rules
 from ..model.errors import InvalidInputError
 from ..model.results import Progress
+from ..model.sharing import STATUS
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import page_files
 from .merge import exchange, stored_copies
 from .merge.exchange import BASE, FADED, Item, Past, Record
-from .outgoing import STATUS, Outgoing
+from .outgoing import Outgoing
 from .page_files import Share
 
 Line = tuple[str, int, Record]  # the file's name, the line's number, and what it says

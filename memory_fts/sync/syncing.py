@@ -89,7 +89,7 @@ class _Sync:
             raise InvalidInputError(f"{folder / self._own} is a link; remove it, and sync again.")
         self._key = {"folder": os.fsencode(folder.resolve()), "project": project}
         self._outgoing = (
-            OutgoingToTeam(project, projects.folders(database, project), rules.now)
+            OutgoingToTeam(project, projects.team(database, project), rules.now)
             if project
             else Outgoing()
         )

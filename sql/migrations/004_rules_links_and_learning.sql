@@ -159,3 +159,10 @@ CREATE TRIGGER memory_links_embedded AFTER INSERT ON memory_chunks BEGIN
     INSERT INTO memory_unlinked SELECT seq FROM memories WHERE seq = new.seq AND origin_type IS NOT 'turn'
     ON CONFLICT DO NOTHING;
 END;
+
+-- ---------------------------------------------------------------------------------------------
+-- Sharing
+-- ---------------------------------------------------------------------------------------------
+
+-- 1 for the owner's other machine. A token that exists already may be a colleague's, so it gets 0.
+ALTER TABLE memory_tokens ADD COLUMN own INTEGER NOT NULL DEFAULT 0;

@@ -19,6 +19,16 @@ iif(hit.is_turn, (SELECT CAST(content AS BLOB) FROM memories WHERE seq = hit.seq
 -- Not LIKE or GLOB, which would take some signs of a path for wildcards.
 instr(m.source_id, :source) = 1
 
+-- name: shared
+-- True for the owner. For a colleague's token it applies the policy of model/sharing.py.
+(:colleague ISNULL OR colleague_may_see(:colleague, CAST(m.author AS BLOB),
+    CAST(concat_ws(' ', m.content, m.tags, m.intent, m.source_id) AS BLOB),
+    m.received, m.category, m.origin_type, m.extraction_method, m.source_place))
+
+-- name: within
+-- What a restricted view may see. Both parameters are NULL for the owner.
+((:within ISNULL OR m.project = :within) AND {shared})
+
 -- name: wanted
 -- The caller's filters. Each is NULL when it is not set.
 (:category ISNULL OR m.category = :category)
@@ -34,6 +44,7 @@ AND (:since ISNULL OR julianday(m.created_at) >= julianday(:since))
 AND (:until ISNULL OR julianday(m.created_at) <= julianday(:until))
 AND (:tags ISNULL OR (m.tags <> '[]' AND json_valid(m.tags) AND EXISTS (
     SELECT 1 FROM json_each(m.tags) WHERE lower(value) IN (SELECT value FROM json_each(:tags)))))
+AND {shared}
 
 -- name: recallable
 +m.active = 1 AND ifnull(julianday(m.expires_at) > :today, 1) AND {wanted}

@@ -1,7 +1,7 @@
--- Reading and changing single memories. :within is the only project that may be seen, or NULL.
+-- Reading and changing single memories.
 
 -- name: by_id
-SELECT {columns} FROM memories AS m WHERE id = :id AND (:within ISNULL OR project = :within);
+SELECT {columns} FROM memories AS m WHERE id = :id AND {within};
 
 -- name: seq_of
 SELECT seq FROM memories WHERE id = :id;
@@ -9,11 +9,11 @@ SELECT seq FROM memories WHERE id = :id;
 -- name: by_handle
 SELECT {columns} FROM memories AS m
 WHERE substr(id, -6) = substr(:handle, -6) AND substr(id, -length(:handle)) = :handle
-    AND (:within ISNULL OR project = :within)
+    AND {within}
 UNION ALL
 SELECT {columns} FROM memories AS m
 WHERE id > :handle AND id < :handle || char(0x10FFFF) AND substr(id, -length(:handle)) <> :handle
-    AND (:within ISNULL OR project = :within)
+    AND {within}
 LIMIT :limit;
 
 -- name: was_erased
@@ -39,7 +39,7 @@ UPDATE memories SET text_hash = text_hash(CAST(content AS BLOB)) WHERE text_hash
 
 -- name: same_hash
 SELECT {columns} FROM memories AS m
-WHERE text_hash = :text_hash AND +active = 1 AND category = :category AND project IS :project
+WHERE text_hash = :text_hash AND +active = 1 AND category = :category AND project IS :project AND {within}
 ORDER BY seq;
 
 -- name: newer
@@ -88,16 +88,16 @@ UPDATE memories SET learned_words = :learned_words, rejected_words = :rejected_w
 -- Newest first. UNION ends a loop that a hand edit made.
 WITH RECURSIVE versions (id) AS (
     SELECT :id UNION SELECT m.id FROM versions JOIN memories AS m ON m.superseded_by = versions.id
-    WHERE :within ISNULL OR m.project = :within)
+    WHERE {within})
 SELECT {columns} FROM versions CROSS JOIN memories AS m USING (id) WHERE m.id <> :id ORDER BY m.seq DESC;
 
 -- name: later_versions
 -- The current version comes last.
 WITH RECURSIVE versions (id) AS (
     SELECT :id UNION SELECT m.superseded_by FROM versions JOIN memories AS m USING (id)
-    WHERE :within ISNULL OR m.project = :within)
+    WHERE {within})
 SELECT {columns} FROM versions CROSS JOIN memories AS m USING (id)
-WHERE m.id <> :id AND (:within ISNULL OR m.project = :within);
+WHERE m.id <> :id AND {within};
 
 -- name: factors
 SELECT f.useful, f.not_useful, f.pinned, :today - f.fresh_day, :today - f.used_day, {weight}

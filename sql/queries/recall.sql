@@ -50,6 +50,9 @@ held AS MATERIALIZED (
         ), 1) AS strength
     FROM (SELECT seq, term, max(strength) AS strength FROM found GROUP BY seq, term)
     CROSS JOIN recallable AS m USING (seq)
+    -- The words of a vote are private, so a colleague finds no memory by them alone.
+    WHERE :colleague ISNULL OR m.learned_words ISNULL
+        OR term_count(:terms -> term -> 'phrases', CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author) AS BLOB))
 ),
 
 -- 2. What each term is worth: its idf among the memories that pass the filters.

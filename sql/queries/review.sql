@@ -8,10 +8,6 @@ SELECT CAST(earlier.id AS BLOB), CAST(m.id AS BLOB) FROM (
 ) AS link CROSS JOIN memories AS m ON m.seq = link.later CROSS JOIN memories AS earlier ON earlier.seq = link.earlier
 WHERE {recallable} ORDER BY score DESC, m.seq;
 
--- name: shown
-SELECT CAST(m.created_at AS BLOB), CAST(m.content AS BLOB), CAST(m.project AS BLOB), CAST(m.author AS BLOB)
-FROM memories AS m WHERE m.id = :id AND (:within ISNULL OR m.project = :within);
-
 -- name: cleared
 SELECT CAST(first_id AS BLOB), CAST(second_id AS BLOB) FROM memory_cleared;
 

@@ -51,3 +51,13 @@ SELECT 'left_out', :source, NULL WHERE EXISTS (SELECT 1 FROM memory_followed);
 -- The notes may have changed while they were left out, so all are read again.
 UPDATE memory_followed SET stamp = NULL WHERE kind = 'read';
 DELETE FROM memory_followed WHERE kind = 'left_out' AND instr(path, :source) = 1;
+
+-- name: public_or_unplaced
+SELECT DISTINCT CAST(source_id AS BLOB), CAST(source_place AS BLOB) FROM memories AS m
+WHERE project = :project AND NOT received AND source_id NOTNULL AND NOT {is_turn}
+    AND ifnull(source_place GLOB 'repository:*', extraction_method = 'structured_import');
+
+-- name: set_place
+UPDATE memories SET source_place = :place, source_path = :path
+WHERE project = :project AND NOT received AND source_id = :source AND source_place IS :was
+    AND (:was NOTNULL OR extraction_method = 'structured_import');

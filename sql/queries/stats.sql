@@ -9,7 +9,7 @@ FROM memories WHERE active = 1;
 SELECT count(*), count(*) FILTER (WHERE active = 1),
     avg(min(max(confidence, 0), 1)) FILTER (WHERE active = 1),
     sum((SELECT count(*) FROM feedback_log WHERE memory_id = m.id))
-FROM memories AS m WHERE project = :project;
+FROM memories AS m WHERE {within};
 
 -- name: by_facet
 -- The size of each list whose name begins with :letter. It steps from name to name in the index.
@@ -23,15 +23,15 @@ FROM names WHERE substr(facet, 1, 1) = :letter;
 
 -- name: project_by_category
 SELECT CAST(category AS BLOB), count(*)
-FROM memory_facets CROSS JOIN memories USING (seq) WHERE facet = 'p' || :project GROUP BY category;
+FROM memory_facets CROSS JOIN memories AS m USING (seq) WHERE facet = 'p' || :project AND {shared} GROUP BY category;
 
 -- name: project_embedded
-SELECT count(*) FROM memory_facets AS f
-WHERE facet = 'p' || :project AND EXISTS (SELECT 1 FROM memory_chunks WHERE seq = f.seq);
+SELECT count(*) FROM memory_facets AS f CROSS JOIN memories AS m USING (seq)
+WHERE facet = 'p' || :project AND {shared} AND EXISTS (SELECT 1 FROM memory_chunks WHERE seq = f.seq);
 
 -- name: by_source_type
-SELECT CAST(source_type AS BLOB), count(*) FROM memories
-WHERE +active = 1 AND (:project ISNULL OR project = :project) GROUP BY source_type ORDER BY 2 DESC;
+SELECT CAST(source_type AS BLOB), count(*) FROM memories AS m
+WHERE +active = 1 AND {within} GROUP BY source_type ORDER BY 2 DESC;
 
 -- name: between_weights
 -- While a new half-life is being applied, the stored order mixes two, so its source is read instead.
@@ -40,4 +40,4 @@ SELECT count(*) FROM (
     UNION ALL
     SELECT seq, pinned, standing FROM memory_standings_source WHERE EXISTS (SELECT 1 FROM memory_reordering))
 WHERE standing - iif(pinned, 0, :half_lives) >= :low AND standing - iif(pinned, 0, :half_lives) < :high
-    AND (:project ISNULL OR seq IN (SELECT seq FROM memory_facets WHERE facet = 'p' || :project));
+    AND (:project ISNULL OR seq IN (SELECT seq FROM memories AS m WHERE {within}));

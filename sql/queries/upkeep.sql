@@ -48,10 +48,10 @@ SET text_hash = 'sound', id = id, content = content, category = category, tags =
 SELECT CAST(id AS BLOB) FROM memories WHERE text_hash IS NOT 'sound';
 
 -- name: same_hash
-SELECT {columns} FROM memories AS m WHERE text_hash = :text_hash AND (:within ISNULL OR project = :within);
+SELECT {columns} FROM memories AS m WHERE text_hash = :text_hash AND {within};
 
 -- name: direct_predecessors
-SELECT {columns} FROM memories AS m WHERE superseded_by = :id AND (:within ISNULL OR project = :within);
+SELECT {columns} FROM memories AS m WHERE superseded_by = :id AND {within};
 
 -- name: relink
 UPDATE memories SET superseded_by = :successor WHERE id = :id;
@@ -60,10 +60,11 @@ UPDATE memories SET superseded_by = :successor WHERE id = :id;
 UPDATE memories SET learned_words = :words WHERE id = :id;
 
 -- name: tokens
-SELECT name, sha256, project, read_only, created_at FROM memory_tokens;
+-- A file of an earlier format lacks the last column, `own`.
+SELECT * FROM memory_tokens;
 
 -- name: add_token
-INSERT OR IGNORE INTO memory_tokens (name, sha256, project, read_only, created_at) VALUES (?, ?, ?, ?, ?);
+INSERT OR IGNORE INTO memory_tokens VALUES (?, ?, ?, ?, ?, ?);
 
 -- name: delete_tokens
 DELETE FROM memory_tokens;

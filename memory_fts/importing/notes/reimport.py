@@ -18,7 +18,7 @@ from ...storage.database import Database
 from ...storage.sqlfiles import sql
 from ..duplicates import Pending
 from ..entries import NOTE_ENDINGS
-from ..locations import REPOSITORY, Location, Locations
+from ..locations import Location, Locations
 from . import versions
 from .erased import Erased
 from .stored import (
@@ -133,7 +133,7 @@ class Notes:
             stored += (
                 memory
                 for memory in self._stored(location, path)
-                if present.place.startswith(REPOSITORY) or _is_from(memory, path)
+                if present.place.startswith(records.REPOSITORY) or _is_from(memory, path)
             )
         return stored
 
@@ -270,7 +270,7 @@ class Notes:
             stored = [
                 m for m in self._stored(location, path) if not (m.active and m.may_be_foreign)
             ]
-            if location.place.startswith(REPOSITORY) and not repositories.last_edited(path):
+            if location.place.startswith(records.REPOSITORY) and not repositories.last_edited(path):
                 # Git has never seen the note here, so it may be new in another checkout.
                 is_certain = path == self._folder or not self._locations.has_synced
                 stored = [memory for memory in stored if is_certain and _is_from(memory, path)]

@@ -77,7 +77,7 @@ def test_an_id_outside_is_like_one_that_does_not_exist(store, world):
 
 def test_a_handle_is_ambiguous_only_inside(store):
     fill(store, [{"id": f"{p}_abc123", "content": p, "project": p} for p in ("shop", "bank")])
-    assert store.restricted(project="shop").full_id("abc123") == "shop_abc123"
+    assert store.restricted(project="shop", own=True).full_id("abc123") == "shop_abc123"
 
 
 def test_an_edit_keeps_the_sources_that_it_cannot_see(store, world):

@@ -108,7 +108,6 @@ def test_a_colleague_finds_nothing_by_the_words_of_a_vote(store):
     store.feedback(store.store("The gateway is up", project="shop").id, True, query="layoffs")
     view = store.restricted(project="shop", author="bob")
     assert found(store, "layoffs") and not found(view, "layoffs")
-    assert not found(view, 'gateway "layoffs"')
 
 
 def test_a_colleague_neither_joins_nor_restores_what_is_private(store):

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_fts import InvalidInputError, NotFoundError
@@ -83,7 +83,7 @@ def heard_through_a_token(store, words):
     return repr(heard)
 
 
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=8)
 @given(data=st.data())
 def test_a_folder_and_a_token_give_the_public_inputs_and_no_other(places, data):
     with (

@@ -56,7 +56,7 @@ class Linker:
             with self._database.read() as connection:
                 seq = connection.execute(sql("memories.seq_of"), {"id": memory_id}).get
             compared = self._compare(seq)
-            with self._database.write_if_free(_POLL_SECONDS) as connection:
+            with self._database.write(_POLL_SECONDS) as connection:
                 _save(connection, seq, compared)
                 asked = visible.bindings(connection, self._clock()) | {
                     "id": memory_id,
@@ -112,7 +112,7 @@ class Linker:
         with self._database.read() as connection:
             rows = connection.execute(sql("links.waiting"), {"most": size}).fetchall()
         if found := {seq: self._compare(seq) for (seq,) in rows if may_go_on()}:
-            with self._database.write_if_free(_POLL_SECONDS) as connection:
+            with self._database.write(_POLL_SECONDS) as connection:
                 for seq, compared in found.items():
                     _save(connection, seq, compared)
         return len(found)

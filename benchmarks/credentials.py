@@ -91,7 +91,9 @@ def main(folders: tuple[Path, ...], rounds: int) -> None:
     seen, refused = set(), []
     for file, text in (each for folder in folders for each in _paragraphs(folder)):
         if text not in seen and (kind := credentials.find(text)):
-            refused.append(f"{file}: {kind}")
+            redacted = credentials.redact(text)
+            place = redacted.index(credentials.REDACTED)
+            refused.append(f"{file}: {kind}: {text[max(place - 30, 0) : place + 40]}")
         seen.add(text)
     report = {
         "formats": len(FORMATS),

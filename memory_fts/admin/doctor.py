@@ -177,7 +177,7 @@ def _check_texts(copy: apsw.Connection, secrets: list[str], notes: list[str]) ->
     holders, blank, broken = [], [], []
     for raw_id, content, rest in copy.execute(sql("upkeep.texts")):
         memory_id, text = records.decode(raw_id), records.decode(content)
-        if credentials.find(f"{text} {records.decode(rest)}"):
+        if credentials.find(f"{text}\n{records.decode(rest)}"):
             holders.append(memory_id)
         if not text.strip():
             blank.append(memory_id)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..model.errors import InvalidInputError
-from ..model.imports import ImportReport
+from ..model.imports import PRIVATE_TEXT, PROJECT_IS_OFF, ImportReport
 from ..model.results import Progress
 from ..store import MemoryStore
 from . import catalog
@@ -84,8 +84,10 @@ def _outcome(reports: list[ImportReport], sources: list[str], store: MemoryStore
     counts = {
         "already stored": sum(report["duplicates"] for report in reports),
         "invalid": sum(report["invalid"] for report in reports),
-        "turns with a credential removed": sum(report["redacted"] for report in reports),
+        "turns and notes with a credential removed": sum(report["redacted"] for report in reports),
     }
+    for kind in (PRIVATE_TEXT, PROJECT_IS_OFF):
+        counts[f"left out {kind}"] = sum(report["skipped_kinds"].get(kind, 0) for report in reports)
     more = "".join(f"; {name}: {count:,}" for name, count in counts.items() if count)
     said.append(f"Imported {imported:,}{more}.")
     if imported:

@@ -32,6 +32,7 @@ class Source(NamedTuple):
     is_pipe: bool = False
     date_order: str | None = None
     shared: dict[Path, Any] | None = None  # what a reader keeps about a folder during one import
+    is_followed: bool = False  # nobody chose to store its text, so credentials are redacted
 
     @contextmanager
     def open(self, errors: str = "strict") -> Iterator[TextIO]:

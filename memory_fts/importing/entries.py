@@ -70,6 +70,7 @@ class Note(NamedTuple):
 
     entries: Iterator[Passage | Skipped]
     ignored: tuple[str, ...]  # properties that only say how to show it
+    redacted: bool = False
 
 
 class Opened(NamedTuple):

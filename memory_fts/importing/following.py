@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..memories.validation import Rules
 from ..model.errors import BusyError, InvalidInputError, MemoryFtsError
-from ..model.imports import ImportReport
+from ..model.imports import PROJECT_IS_OFF, ImportReport
 from ..projects import machine, projects, repositories
 from ..storage import hook_log, waiting
 from ..storage.database import Database
@@ -129,7 +129,10 @@ def _import(database: Database, notes: _Changed, rules: Rules) -> ImportReport:
     choices = readers.Choices("markdown", left_out=notes.left_out, is_followed=True)
     options = pipeline.Options(choices, False, True, placing.Default(None, False, False), None)
     rules.project = None  # an import leaves its last file's project there
+    rules.with_private_text = 0
     report = pipeline.run(database, notes.path, rules, options)
+    if PROJECT_IS_OFF in report["skipped_kinds"]:
+        return report  # the notes stay unread, so they are imported once the project is on
     row = {"kind": "read", "path": readers.source_id(notes.path), "stamp": _stamp(database, notes)}
     statement = "sources.follow" if os.path.lexists(notes.path) else "sources.forget_read"
     with database.write() as connection:

@@ -15,7 +15,7 @@ from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from ..memories.validation import Row, Rules, is_exported
 from ..model.errors import InvalidInputError
-from ..model.imports import ImportReport
+from ..model.imports import PROJECT_IS_OFF, ImportReport
 from ..model.results import Progress
 from ..projects import projects
 from ..storage import files
@@ -117,6 +117,8 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         loader.load(rest, checker.links, checker.placing.changes, checker.unsaid)
     report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
     report["warnings"] += checker.placing.remarks()
+    if count := rules.with_private_text:
+        report["warnings"].append(f"Records whose <private> text was left out: {count:,}.")
     report["ignored_fields"] = sorted(rules.ignored_fields)
     return report
 
@@ -156,6 +158,9 @@ class _Checker:
         self._rules = rules
         self._files = AboutFiles(database, rules.project)
         self._default = options.default
+        self._is_followed = options.choices.is_followed
+        self._is_folder = bool(folder)
+        self._off_conversations: set[str | None] = set()
         self._file = ""  # of a folder, to say before a line number
         self._path: Path | None = None  # of the file that is being read
         self._opened: Path | None = None  # the same, but not cleared once its project is known
@@ -213,6 +218,9 @@ class _Checker:
             if not self._default.is_named:
                 project = self.placing.of_conversation(row.source_id, entry.folder)
                 row = row._replace(project=project or row.project)
+            if self._is_folder and self._was_said_where_off(row, entry.folder):
+                count_skipped(self.report, PROJECT_IS_OFF)
+                return
             if entry.replaces:
                 self.earlier_ids[row.id].update(entry.replaces)
             self.report["redacted"] += entry.redacted
@@ -225,6 +233,21 @@ class _Checker:
             self.own.add(item._replace(row=item.row and self._in_named_project(item.row)))
         else:
             self.others.add(Pending(self._row(entry)))
+
+    def _was_said_where_off(self, row: Row, folder: str | None) -> bool:
+        """Whether the conversation has been in a project that is off, up to this turn."""
+        project = None if self._default.is_named else row.project
+        if folder and self.placing.is_off(project, Path(folder)):
+            self._off_conversations.add(row.source_id)
+        return row.source_id in self._off_conversations
+
+    def _is_note_off(self) -> bool:
+        """Whether the note is of a project that is off, and was not asked for by the user."""
+        if self._is_followed:
+            return self.placing.is_off(self._rules.project, None)
+        if not (self._is_folder and self._opened):
+            return False
+        return self.placing.is_off(self.placing.belonging.of_client(self._opened.parent), None)
 
     def _row(self, entry: Found | Foreign) -> Row:
         """The checked row, with its project's name spelled as in the store."""
@@ -253,6 +276,11 @@ class _Checker:
 
     def _take_note(self, note: Note) -> None:
         self._place()
+        if self._is_note_off():
+            self.placing.left_out.add(self._rules.project)
+            self.take(Skipped(PROJECT_IS_OFF))
+            return
+        self.report["redacted"] += note.redacted
         invalid_before = self.report["invalid"]
         passages = []
         for entry in note.entries:

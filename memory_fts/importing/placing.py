@@ -35,6 +35,8 @@ class Placing:
         self._looking = Belonging(database, remember=False)  # for files of other imports
         self._database = database
         self._checkouts = cache(partial(projects.folders, database))
+        self.is_off = cache(partial(projects.is_off, database))
+        self.left_out: set[str | None] = set()  # projects whose notes were not read
         self._default = default
         self._folder = folder
         self._notes: dict[str | None, Notes] = {}
@@ -90,7 +92,7 @@ class Placing:
                     affected.add(
                         self._project_of(path, self._looking) if real.exists() else project
                     )
-        for project in affected:
+        for project in affected - self.left_out:
             self.notes(project).finish()
 
     def _earlier(self, project: str | None) -> list[Earlier]:

@@ -84,6 +84,7 @@ def _read_file(path: Path, name: str, choices: Choices) -> Iterator[Entry]:
 
 def _identify(path: Path, name: str, choices: Choices) -> tuple[Source, Format]:
     source = Source(path, name, decoding.UTF8, name == PIPE, choices.date_order, choices.shared)
+    source = source._replace(is_followed=choices.is_followed)
     if binary := detection.of_bytes(source):
         return source, choices.format or binary
     source = source._replace(encoding=choices.encoding or decoding.encoding_of(path))

@@ -63,10 +63,16 @@ def find(database: Database, sources: list[str], state: State) -> list[str]:
 
 
 def set_followed(database: Database, sources: list[str], followed: bool) -> None:
-    """Otherwise the next edit of a followed note would bring back what was undone."""
+    """Take the sources in again, or leave them out before their memories are hidden.
+
+    The next edit of a followed note must not bring back what was undone, and restoring the sources
+    must not bring back what the user had forgotten before.
+    """
+    earlier = [] if followed else find(database, sources, "forgotten")
     statement = sql("sources.take_in" if followed else "sources.leave_out")
     with database.write() as connection:
         connection.executemany(statement, [{"source": source} for source in sources])
+        connection.execute(sql("sources.note_forgotten_singly"), {"ids": records.to_json(earlier)})
 
 
 def set_active(database: Database, ids: list[str], active: bool, now: str) -> None:
@@ -75,4 +81,7 @@ def set_active(database: Database, ids: list[str], active: bool, now: str) -> No
         with database.write() as connection:
             batch = ids[start : start + _BATCH]
             connection.executemany(statement, [{"id": name, "now": now} for name in batch])
+            if not active:
+                undone = {"ids": records.to_json(batch), "now": now}
+                connection.execute(sql("sources.note_undone"), undone)
         database.let_others_write()

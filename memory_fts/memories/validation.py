@@ -80,6 +80,7 @@ class Rules:
     date_order: str | None
     ignored_fields: set[str] = field(default_factory=set)
     author: str | None = None
+    with_private_text: int = 0  # how many records lost some
     _known: dict[object, object] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -95,6 +96,9 @@ class Rules:
         """Check one record. Raises InvalidInputError with the cause."""
         # What a store has exported is kept as it is, even where the Node server allowed more.
         exported = is_exported(record)
+        if not exported and (public := credentials.public_fields(record)) != record:
+            record = public
+            self.with_private_text += 1
         values = _DEFAULTS.copy()
         values["project"], values["author"] = self.project, _UNSET
         known = self._known
@@ -104,7 +108,7 @@ class Rules:
                 if name != "feedback":
                     self.ignore(name)
                 elif value != []:
-                    votes = self._votes(value)
+                    votes = self._votes(value, exported)
             elif value is None or (value == "" and not exported):
                 if name in ("project", "author"):
                     values[name] = None
@@ -142,15 +146,20 @@ class Rules:
     def _checked(self, name: str, given: object, exported: bool) -> object:
         """The value as it is stored."""
         value = given if exported and _is_storable(name, given) else fields.parse(name, given)
-        if not self.allow_secrets:
-            credentials.refuse({name: value})
+        self._refuse_credentials({name: value}, exported)
         if name in records.LIST_COLUMNS:
             return records.to_json(value)
         if name in _IDS and not exported and isinstance(value, str) and not value.isprintable():
             return _spelled_out(value)
         return value
 
-    def _votes(self, entries: object) -> list[Vote]:
+    def _refuse_credentials(self, values: Record, exported: bool) -> None:
+        # Earlier releases stored passwords, and what they wrote must import whole. `doctor` names
+        # such memories, and they are given to no colleague and in no brief.
+        if not self.allow_secrets:
+            credentials.refuse(values, passwords=not exported)
+
+    def _votes(self, entries: object, exported: bool) -> list[Vote]:
         if not isinstance(entries, list | None) or not all(type(e) is dict for e in entries or ()):
             raise InvalidInputError("feedback must be a list of objects.")
         votes = []
@@ -159,8 +168,8 @@ class Rules:
             for name, text in texts.items():
                 if text is not None and not _is_storable("content", text):
                     raise fields.refusal("context", text, f"feedback's {name}")
-            if not self.allow_secrets:
-                credentials.refuse(texts)
+            texts = texts if exported else credentials.public_fields(texts)
+            self._refuse_credentials(texts, exported)
             when = spelled_times.read("created_at", entry.get("created_at") or "", self.date_order)
             useful = fields.parse("useful", entry.get("useful"), "feedback's useful")
             votes.append(Vote(useful, texts["context"], texts["query"], when or self.now))

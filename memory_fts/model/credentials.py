@@ -1,13 +1,14 @@
-"""Recognises unmistakable credentials: those that their issuer marks with a prefix or a frame.
+"""Keeps credentials and `<private>` text out of the store.
 
-Hashes, UUIDs, placeholders and talk about tokens are not among them. Nor are bare passwords, which
-cannot be told from other words; `redact_likely` goes by where they stand.
+Text that nobody chose to store goes through `safe`, before it is cut. Text that is stored on
+purpose goes through `public_fields` and `refuse`. A credential is a key that its issuer marks with
+a prefix or a frame, or a password in a URL or an assignment.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .credential_shapes import SHAPES
 from .errors import InvalidInputError
@@ -35,7 +36,33 @@ _PLACEHOLDER = (
 )
 _WORD = r"[a-z]{1,20}\d{0,2}|[A-Z]{1,20}\d{0,2}|[A-Z][a-z]{2,20}|\d{0,6}"
 
+_PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
+
 _SECRET_NAME = r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|(?:api|access|secret)[_-]?key)"
+_SECRET_WORDS = ("pass", "pwd", "secret", "token", "key")  # each such name holds one of these
+_ADDRESS = r"://(?!:\w+:)(?P<user>[^\s/:@]{0,100}):(?P<value>[^\s/?#]{1,200})@(?!sha256:)(?P<host>[^\s/@]+)"
+_ASSIGNMENT = rf"""(?ix)
+    (?P<name>{_SECRET_NAME})(?<![^_]pass)\\?["']?
+    (?P<sign>\ ?(?::=|=>|=(?!=))\ ?|:\ |(?<=["']):)
+    (?P<quote>\\?["'`])?
+    (?P<value>(?(quote)[^\n]{{1,200}}?(?=(?P=quote))|[^\s"'`\\]{{0,500}}[^\s"'`\\.,;:)\]}}]))
+"""
+# A variable, a template, a path, a URL, a number of a few digits, or text with a part left out.
+_STAND_IN = (
+    r"(?:[<{\[(…]|%[({A-Za-z_]\w*[)}%]|%\w$|\#\{|\$[{(]|\$[A-Za-z_][\w:]*$|~?\.{0,2}/|\w+://).*"
+    rf"|\d{{1,5}}|[\W_xX]+|.*(?:\.\.\.|…|\*\*\*|{_PLACEHOLDER}).*"
+)
+# Words that stand for a password, or are a server's default.
+_STAND_IN_WORD = (
+    r"[A-Z_]+\d{0,2}|.{1,3}|(?i:\D*(?:pass|pw|secret|token|key)\D*|postgres|guest|root|admin|test"
+    r"|true|false|none|null|undefined|string)"
+)
+# This machine, and the names that manuals use.
+_HARMLESS_HOST = r"localhost\b|host\.docker\.internal|127\.|\[::1\]|(?:.*\.)?example\b"
+# A call, an index, an attribute or a name of several words.
+_CODE = r"[&*!@]?[A-Za-z_][\w.:>-]*[(\[<].*|[A-Za-z]*\d{0,3}(?:(?:[_.-]|->|::)[A-Za-z]+\d{0,3})+"
+_SHORTEST_PASSWORD = 6
+
 # What leads up to a password, and then the password.
 _LIKELY = rf"""(?ix)
     ( {_SECRET_NAME}["']?\ ?=\ ?  # PGPASSWORD=x
@@ -61,18 +88,68 @@ class _Found(NamedTuple):
     kind: str
 
 
-def find(text: str) -> str | None:
-    """The kind of credential in the text, if there is one."""
-    return next((found.kind for found in _search(text)), None)
+def safe(text: str) -> str:
+    """Make any text fit to keep or to send: drop what is private, and redact credentials.
+
+    Call it before cutting the text, since half of a credential or of a tag is not recognised.
+    """
+    return redact(public(text))
 
 
-def redact(text: str) -> str:
-    """The text with `REDACTED` in the place of each credential."""
+def public(text: str) -> str:
+    """Drop what stands between `<private>` and its closing tag, or else the end of the text."""
+    opened: list[re.Match[str]] = []
+    spans = []
+    for tag in _PRIVATE_TAG.finditer(text):
+        if not tag[1]:
+            opened.append(tag)
+        elif opened:
+            spans.append((opened.pop().start(), tag.end()))
+    for tag in opened:
+        # An unclosed tag that is alone between backticks is only being named.
+        if text[max(tag.start() - 1, 0) : tag.end() + 1] != f"`{tag[0]}`":
+            spans.append((tag.start(), len(text)))
+    return _replaced(text, spans, "")
+
+
+def public_fields(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the private text from each field. Raise if that leaves no content."""
+    kept = {name: _public_value(value) for name, value in values.items()}
+    if kept.get("content") == "" != values["content"]:
+        raise InvalidInputError("content is all <private>, so there is nothing to store.")
+    return kept
+
+
+def has_private(*values: object) -> bool:
+    """Whether `public_fields` would drop anything from these values."""
+    return any(_public_value(value) != value for value in values)
+
+
+def _public_value(value: object) -> object:
+    if isinstance(value, list | tuple):
+        items = [_public_value(item) for item in value]
+        return value if items == list(value) else [item for item in items if item != ""]
+    if isinstance(value, str) and "<" in value and (kept := public(value)) != value:
+        return kept.strip()
+    return value
+
+
+def find(text: str, *, passwords: bool = True) -> str | None:
+    """Name the kind of credential in the text. Without `passwords`, only marked keys count."""
+    return next((found.kind for found in _search(text, passwords)), None)
+
+
+def redact(text: str, *, passwords: bool = True) -> str:
+    """Put `REDACTED` in the place of each credential that `find` knows."""
+    return _replaced(text, [found[:2] for found in _search(text, passwords)], REDACTED)
+
+
+def _replaced(text: str, spans: list[tuple[int, int]], replacement: str) -> str:
     kept, position = [], 0
-    for found in sorted(_search(text)):
-        if found.start >= position:
-            kept += [text[position : found.start], REDACTED]
-        position = max(position, found.end)
+    for start, end in sorted(spans):
+        if start >= position:
+            kept += [text[position:start], replacement]
+        position = max(position, end)
     return "".join(kept) + text[position:]
 
 
@@ -81,25 +158,61 @@ def redact_likely(line: str) -> str:
     return re.sub(_LIKELY, rf"\1{REDACTED}", line)
 
 
-def has_address_with_password(text: str) -> bool:
-    """As in `postgres://app:Xk29fjq8@db.acme.io`, but no stand-in and no server on this machine."""
-    found = re.finditer(_ADDRESS, text) if "://" in text else ()
-    passwords = (one["password"] for one in found if one["password"] != one["user"])
-    return any(not re.fullmatch(_STAND_IN, password) for password in passwords)
-
-
-def refuse(values: Mapping[str, object]) -> None:
+def refuse(values: Mapping[str, object], *, passwords: bool = True) -> None:
     """Raise if any text among the values holds a credential, without repeating it."""
     for name, value in values.items():
-        text = " ".join(value) if isinstance(value, list) else value
-        if isinstance(text, str) and len(text) >= _SHORTEST_TOKEN and (kind := find(text)):
+        text = "\n".join(value) if isinstance(value, list) else value
+        if isinstance(text, str) and (kind := find(text, passwords=passwords)):
             raise InvalidInputError(
                 f"{name} holds what looks like {kind}; store where to find it instead, "
                 "or set MEMORY_ALLOW_SECRETS=1."
             )
 
 
-def _search(text: str) -> Iterator[_Found]:
+def _search(text: str, passwords: bool) -> Iterator[_Found]:
+    if len(text) >= _SHORTEST_TOKEN:
+        yield from _marked_keys(text)
+    if passwords and (":" in text or "=" in text):
+        yield from _passwords(text)
+
+
+def _passwords(text: str) -> Iterator[_Found]:
+    if "://" in text and "@" in text:
+        for match in filter(_is_real_address, re.finditer(_ADDRESS, text)):
+            yield _Found(*match.span("value"), "a password in a URL")
+    if any(map(text.lower().__contains__, _SECRET_WORDS)):
+        for match in filter(_is_real_assignment, re.finditer(_ASSIGNMENT, text)):
+            yield _Found(*match.span("value"), "a password or key assigned to a name")
+
+
+def _is_real_address(match: re.Match[str]) -> bool:
+    value = match["value"]
+    if value == match["user"] or _is_stand_in(value):
+        return False
+    return _is_mixed(value) or not re.match(_HARMLESS_HOST, match["host"])
+
+
+def _is_real_assignment(match: re.Match[str]) -> bool:
+    value = match["value"].replace("%20", " ")
+    if len(value) < _SHORTEST_PASSWORD or _is_stand_in(value):
+        return False
+    if match["name"].isupper() and match["sign"] == "=":
+        # In an environment variable even a plain word is the value itself.
+        return bool(match["quote"]) or not re.fullmatch(r"[\w.]+[(\[].*|(?:\w+\.)+[A-Z_]+", value)
+    is_code = not match["quote"] and re.fullmatch(_CODE, value)
+    return _is_mixed(value) and " " not in value and not is_code
+
+
+def _is_stand_in(value: str) -> bool:
+    return bool(re.fullmatch(f"{_STAND_IN}|{_STAND_IN_WORD}", value))
+
+
+def _is_mixed(value: str) -> bool:
+    """Whether it has both letters and digits, which words of prose and most names do not."""
+    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+
+
+def _marked_keys(text: str) -> Iterator[_Found]:
     runs = text.encode(errors="replace").translate(_TOKEN_LETTERS)
     if b"x" * _SHORTEST_TOKEN not in runs and "PRIVATE KEY" not in text:
         return  # few texts need the patterns
@@ -116,17 +229,6 @@ def _search(text: str) -> Iterator[_Found]:
                 for match in re.finditer(pattern, version, re.ASCII):
                     if not _is_placeholder(match["body"]):
                         yield _Found(*match.span(), kind)
-
-
-_ADDRESS = (
-    r"://(?P<user>[^\s/:@]{0,100}):(?P<password>[^\s/@?#]{1,200})@"
-    r"(?!(?:localhost|host\.docker\.internal)(?![\w-]|\.\w)|127\.|\[::1\]|sha256:)\S"
-)
-# A variable, a template, stars, or a word that stands for a password or is a server's default.
-_STAND_IN = (
-    r"[%<{\[*.…].*|\$[{(A-Za-z_].*|[A-Z_]+|pass(?:word|wd)?|pwd?|secret|token|postgres|guest|root|x+"
-    rf"|.*(?:{_PLACEHOLDER}).*"
-)
 
 
 @cache

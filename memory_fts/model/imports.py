@@ -16,6 +16,9 @@ Format = Literal[
 ]
 FORMATS: tuple[Format, ...] = get_args(Format)
 DATE_ORDERS = ("dmy", "mdy")
+# Two keys of `skipped_kinds`, for what the user has asked us not to keep.
+PRIVATE_TEXT = "<private> text in turns and notes"
+PROJECT_IS_OFF = "turns and notes of projects that are off"
 
 
 class ImportReport(TypedDict):
@@ -30,7 +33,7 @@ class ImportReport(TypedDict):
     skipped: int  # not meant to be a memory, such as a title row or a tool's output
     superseded: int  # stored memories whose text has changed in their note
     hidden: int  # stored memories whose text has left their note
-    redacted: int  # turns from which a credential was removed
+    redacted: int  # turns and followed notes from which a credential was removed
     removed: int  # stored memories that were erased, because the other store had erased them
     rivals: int  # corrections that lost to one from the other store; `review` shows them
     problems: list[str]  # the first invalid records, each with its place and cause

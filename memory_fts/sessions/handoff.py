@@ -84,7 +84,7 @@ def _is_open(sentence: str) -> bool:
 
 def _safe(words: str) -> str:
     """Redact before cutting, since half of a credential would not be recognised."""
-    return credentials.redact(stripped(words))
+    return credentials.safe(stripped(words))
 
 
 def _excerpt(words: str, tokens: int) -> str:

@@ -137,7 +137,7 @@ def _latest(paths: list[str]) -> list[str]:
 
 
 def _fail(work: Work, step: Step, record: Record) -> None:
-    command = notes.trigger(evidence.main_part(step.command))
+    command = notes.trigger(evidence.main_part(credentials.safe(step.command)))
     if not command or not (error := triggers.of_failure(step.command, step.error)):
         return
     name = " ".join(_task(command))
@@ -166,7 +166,7 @@ def _task(command: str) -> list[str]:
 
 def _succeed(work: Work, step: Step) -> None:
     # The failing command was kept without its passwords, so compare it with the like.
-    parts = list(map(credentials.redact_likely, evidence.parts(credentials.redact(step.command))))
+    parts = list(map(credentials.redact_likely, evidence.parts(credentials.safe(step.command))))
     for name, failing in list(work.failing.items()):
         is_later = step.position >= failing["position"]
         if is_later and any(_is_again(failing["command"], part) for part in parts):
@@ -187,7 +187,7 @@ def suggestion(record: Record, prompt: str = "") -> str:
     """A framed line if there is something to store and the session has not had too many, or ""."""
     if not _may_be_asked(record):
         return ""
-    rule = stated_rule(prompt)
+    rule = stated_rule(credentials.public(prompt))
     with record.access.database.read() as connection:
         is_stated = bool(rule) and not _is_on_record(connection, record.key, rule)
         if not (is_stated or work_of(connection, record.key).solved):

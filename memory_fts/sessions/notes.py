@@ -121,6 +121,6 @@ def _line_start(hit: Hit, name_newer: bool) -> str:
 
 def trigger(text: str) -> str:
     """A prompt, an error or a path as the activity keeps it."""
-    line = one_line(credentials.redact(text)).encode(errors="replace").decode()
+    line = one_line(credentials.safe(text)).encode(errors="replace").decode()
     # Nobody chose to store this text, and commands often hold a password.
     return opening(credentials.redact_likely(line[: 10 * _TRIGGER_LENGTH]), _TRIGGER_LENGTH - 1)

@@ -2,6 +2,7 @@
 
 import re
 
+from ..model import credentials
 from ..replies import frame
 from ..text import terms
 
@@ -58,7 +59,7 @@ _URL = re.compile(r"https?://[^/\s]+")
 
 def of_prompt(prompt: str) -> str:
     """What the user asks for. Nothing if a machine wrote it, or it only says to go on."""
-    text = frame.stripped(_ends(prompt)).strip()
+    text = _ends(credentials.safe(frame.stripped(prompt))).strip()
     if text.startswith("<"):
         text = " ".join([*_ARGUMENTS.findall(text), _CLIENTS_ELEMENT.sub(" ", text)]).strip()
     text = _SLASH_COMMAND.sub("", text).strip()
@@ -78,7 +79,8 @@ def of_failure(command: str, output: str) -> str:
     """The first lines that say what went wrong, or else the command. Nothing for a refused call."""
     if _NOT_A_FAULT.match(output):
         return ""
-    lines = (line[:1_000] for line in _COLOUR.sub("", _ends(output)).splitlines())
+    command, output = credentials.safe(command), credentials.safe(_COLOUR.sub("", output))
+    lines = (line[:1_000] for line in _ends(output).splitlines())
     distinct = list(dict.fromkeys(filter(None, map(str.strip, map(_without_folders, lines)))))
     distinct = [_RULER.sub("", line).strip() or line for line in distinct]
     errors = (_PLACE.sub("", line).strip() for line in distinct if _ERROR_LINE.search(line))

@@ -59,8 +59,7 @@ class OutgoingToTeam(Outgoing):
 
 
 def _has_credential(value: object) -> bool:
-    text = " ".join(_texts(value))
-    return bool(credentials.find(text)) or credentials.has_address_with_password(text)
+    return bool(credentials.find("\n".join(_texts(value))))
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -2,12 +2,24 @@
 
 -- name: latest
 -- Only imported ones: a lesson stored on purpose may name the same file as its source.
--- :state is 'active', 'forgotten' (not what an import hid itself) or 'any'.
+-- :state is 'active', 'forgotten' (not what an import hid itself, or what was 'forgotten_singly') or 'any'.
 SELECT id FROM memories AS m
 WHERE EXISTS (SELECT 1 FROM json_each(:sources) WHERE instr(m.source_id, value) = 1)
     AND extraction_method = 'structured_import' AND superseded_by ISNULL
     AND CASE :state WHEN 'active' THEN +active = 1
-        WHEN 'forgotten' THEN active <> 1 AND expires_at IS NOT updated_at ELSE 1 END;
+        WHEN 'forgotten' THEN active <> 1 AND expires_at IS NOT updated_at
+            AND id NOT IN (SELECT path FROM memory_followed WHERE kind = 'forgotten_singly')
+        ELSE 1 END;
+
+-- name: note_forgotten_singly
+-- Of these forgotten memories, the ones that were not hidden at the time of an undone import.
+INSERT OR IGNORE INTO memory_followed
+SELECT 'forgotten_singly', m.id, NULL FROM json_each(:ids) CROSS JOIN memories AS m ON m.id = value
+WHERE updated_at NOT IN (SELECT path FROM memory_followed WHERE kind = 'undone_at');
+
+-- name: note_undone
+INSERT OR IGNORE INTO memory_followed VALUES ('undone_at', :now, NULL);
+DELETE FROM memory_followed WHERE kind = 'forgotten_singly' AND path IN (SELECT value FROM json_each(:ids));
 
 -- name: rows
 SELECT group_concat(seq) FROM memories AS m WHERE {from_source};
@@ -26,7 +38,7 @@ SELECT CAST(path AS BLOB) FROM files WHERE EXISTS (SELECT 1 FROM likes WHERE pat
 SELECT group_concat(seq) FROM json_each(?) CROSS JOIN memories AS m ON m.source_id = value WHERE {is_from_file};
 
 -- name: followed
-SELECT kind, path, stamp FROM memory_followed;
+SELECT kind, path, stamp FROM memory_followed WHERE kind IN ('pattern', 'read', 'left_out');
 
 -- name: follow
 INSERT OR REPLACE INTO memory_followed VALUES (:kind, :path, :stamp);
@@ -41,11 +53,11 @@ WHERE {is_from_file} AND source_id >= :path AND source_id < :beyond AND (source_
     AND source_place = :machine AND source_section NOTNULL AND (+active = 1 OR expires_at IS NOT updated_at);
 
 -- name: unfollow
-DELETE FROM memory_followed;
+DELETE FROM memory_followed WHERE kind IN ('pattern', 'read', 'left_out');
 
 -- name: leave_out
 INSERT OR IGNORE INTO memory_followed
-SELECT 'left_out', :source, NULL WHERE EXISTS (SELECT 1 FROM memory_followed);
+SELECT 'left_out', :source, NULL WHERE EXISTS (SELECT 1 FROM memory_followed WHERE kind = 'pattern');
 
 -- name: take_in
 -- The notes may have changed while they were left out, so all are read again.

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from ...model import classification, limits
+from ...model import classification, credentials, limits
 from ...model.errors import InvalidInputError
+from ...model.imports import PRIVATE_TEXT
 from .. import decoding
 from ..decoding import Source
 from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, origin
@@ -42,8 +44,13 @@ def read(source: Source) -> Iterator[Entry]:
         raise InvalidInputError(
             f"a note may have at most {limits.NOTE_LINES:,} lines; split the file."
         )
-    note = _Note(source, whole)
-    yield Note(note.entries(), tuple(note.properties.ignored))
+    # Private text and keys can span passages, so they go before the note is split.
+    public = credentials.public(whole)
+    text = credentials.redact(public) if source.is_followed else public
+    note = _Note(source, text)
+    dropped = [Skipped(PRIVATE_TEXT)] * (public != whole)
+    entries = () if dropped and not text.strip() else note.entries()
+    yield Note(chain(dropped, entries), tuple(note.properties.ignored), text != public)
 
 
 def _between_rules(text: str, line: int) -> Iterator[Section]:

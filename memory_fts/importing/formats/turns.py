@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...model import credentials, limits
+from ...model.imports import PRIVATE_TEXT
 from ..entries import TURN_PREFIX, Record, Skipped, Turn
 
 USER, ASSISTANT = "user", "assistant"
@@ -80,9 +81,14 @@ def turns(
     if not said:
         yield NOT_SAID._replace(retires=replaces)
         return
-    text = credentials.redact(said)
+    public = credentials.public(said).strip()
+    text = credentials.redact(public)
+    if text != said:
+        replaces += tuple(_ids(conversation, message, [message.text]))
+    if public != said:
+        yield Skipped(PRIVATE_TEXT, () if text else replaces)
     if replaces:
-        replaces = tuple(sorted({*replaces} - {*_ids(conversation, message, [message.text])}))
+        replaces = tuple(sorted({*replaces} - {*_ids_of(conversation, message, text)}))
     folder = conversation.folder if isinstance(conversation.folder, str) else None
     title = conversation.title if isinstance(conversation.title, str) else ""
     for start in range(0, len(text), limits.CONTENT):
@@ -91,23 +97,30 @@ def turns(
             "content": text[start : start + limits.CONTENT],
             "author": message.author,
             "created_at": message.time or None,
-            "intent": credentials.redact(_storable(title))[: limits.NOTE],
+            "intent": credentials.safe(_storable(title))[: limits.NOTE],
             "source_type": "conversation",
             "source_id": f"{conversation.tool}:{conversation.id}",
         }
         if record["content"].strip():
             is_first = start == 0
             yield Turn(
-                message.where, record, folder, is_first and text != said, replaces * is_first
+                message.where, record, folder, is_first and text != public, replaces * is_first
             )
 
 
 def _ids(conversation: Conversation, message: Message, versions: Iterable[str]) -> list[str]:
-    return [
-        _id(conversation, message, text, start)
-        for text in (credentials.redact(_without_injected(version)) for version in versions)
-        for start in range(0, len(text), limits.CONTENT)
-    ]
+    """List the ids of these texts, and those from releases that kept passwords and private text."""
+    forms = (
+        text
+        for said in map(_without_injected, versions)
+        for text in (credentials.safe(said).strip(), credentials.redact(said, passwords=False))
+    )
+    return [name for text in dict.fromkeys(forms) for name in _ids_of(conversation, message, text)]
+
+
+def _ids_of(conversation: Conversation, message: Message, text: str) -> list[str]:
+    starts = range(0, len(text), limits.CONTENT)
+    return [_id(conversation, message, text, start) for start in starts]
 
 
 def _id(conversation: Conversation, message: Message, text: str, start: int) -> str:

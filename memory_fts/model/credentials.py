@@ -57,8 +57,8 @@ _STAND_IN_WORD = (
     r"[A-Z_]+\d{0,2}|.{1,3}|(?i:\D*(?:pass|pw|secret|token|key)\D*|postgres|guest|root|admin|test"
     r"|true|false|none|null|undefined|string)"
 )
-# This machine, and the names that manuals use.
-_HARMLESS_HOST = r"localhost\b|host\.docker\.internal|127\.|\[::1\]|(?:.*\.)?example\b"
+_THIS_MACHINE = r"(?:localhost|host\.docker\.internal)(?![\w-]|\.\w)|127\.|\[::1\]"
+_EXAMPLE_HOST = r"(?:.*\.)?example\b"
 # A call, an index, an attribute or a name of several words.
 _CODE = r"[&*!@]?[A-Za-z_][\w.:>-]*[(\[<].*|[A-Za-z]*\d{0,3}(?:(?:[_.-]|->|::)[A-Za-z]+\d{0,3})+"
 _SHORTEST_PASSWORD = 6
@@ -187,9 +187,9 @@ def _passwords(text: str) -> Iterator[_Found]:
 
 def _is_real_address(match: re.Match[str]) -> bool:
     value = match["value"]
-    if value == match["user"] or _is_stand_in(value):
+    if value == match["user"] or _is_stand_in(value) or re.match(_THIS_MACHINE, match["host"]):
         return False
-    return _is_mixed(value) or not re.match(_HARMLESS_HOST, match["host"])
+    return _is_mixed(value) or not re.match(_EXAMPLE_HOST, match["host"])
 
 
 def _is_real_assignment(match: re.Match[str]) -> bool:

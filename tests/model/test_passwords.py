@@ -24,7 +24,7 @@ WEBHOOK = "https://hooks.slack.com/services/T01AB2CD3/B04EF5GH6/" + PASSWORD * 3
     "form",
     [
         "postgres://app:{}@db.acme.io/shop",
-        "redis://:{}@localhost:6379",
+        "redis://:{}@cache:6379",
         "https://ada:p@{}@git.example.com",
         "Set DB_PASSWORD={}.",
         "export SMTP_PASS='{} and more'",

@@ -7,7 +7,7 @@ from ..model.errors import StorageError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import repositories
-from .names import CHECKSUM, RESERVED, Checkout, Known, folded, same_repository
+from .names import CHECKSUM, RESERVED, Checkout, Known, folded, from_marks, same_repository
 from .repositories import Repository
 
 _WAIT_SECONDS = 0.25  # for the lock; what could not be noted is worked out again next time
@@ -36,6 +36,24 @@ def of_plain_folder(database: Database, folder: Path, *, remember: bool) -> str:
     if project := known.plain_folders.get(path):
         return project
     row = Checkout.of_plain_folder(path)
+    if remember and not database.read_only:
+        with suppress(StorageError), database.write(_WAIT_SECONDS) as connection:
+            connection.execute(sql("projects.save_repository"), row._asdict())
+    return row.project
+
+
+def of_remote(database: Database, remote: str, *, remember: bool) -> str | None:
+    """The project of a repository that is known only by its remote. A later clone inherits it."""
+    name = repositories.remote_name(remote)
+    if not (described := from_marks(name, [f"remote:{remote.lower()}"])):
+        return None
+    with database.read() as connection:
+        known = Known(connection)
+    if project := known.of_same_repository(described, name):
+        return project
+    row = described[0]
+    if name in RESERVED or known.spelled(name) or known.namesakes(name):
+        row = row._replace(project=row.suffixed(name))
     if remember and not database.read_only:
         with suppress(StorageError), database.write(_WAIT_SECONDS) as connection:
             connection.execute(sql("projects.save_repository"), row._asdict())

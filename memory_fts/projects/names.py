@@ -4,7 +4,7 @@ import re
 import unicodedata
 import zlib
 from itertools import zip_longest
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import apsw
@@ -36,7 +36,7 @@ class Checkout(NamedTuple):
 
     @classmethod
     def of_plain_folder(cls, path: str) -> "Checkout":
-        name = Path(path).name or "root"
+        name = PureWindowsPath(path).name or "root"  # this splits at both kinds of slash
         row = cls(f"{_PLAIN}{path}", path, name, "", None, "")
         return row._replace(project=row.suffixed(name))
 

@@ -6,7 +6,7 @@ other may be a second spelling of one, a name that was merged away, or a reposit
 
 import os
 import shlex
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import TypedDict
 
 import apsw
@@ -16,9 +16,9 @@ from ..model.errors import InvalidInputError
 from ..model.sharing import Team
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import checkouts, repositories
+from . import checkouts, repositories, worktrees
 from .names import AUTO as AUTO
-from .names import RESERVED, Checkout, Known, folded, from_marks, is_local
+from .names import Known, folded, from_marks, is_local
 from .names import same_project as same_project
 
 _BATCH = 1_000
@@ -35,7 +35,7 @@ class Project(TypedDict):
 def resolve(database: Database, name: str | None, default: str | None) -> str | None:
     """`name` is a project's, `auto`, `*` for none, or None for the default."""
     if name == AUTO:
-        return of_folder(database, Path.cwd())
+        return of_folder(database, worktrees.working_folder())
     if name == fields.NO_PROJECT or not (name := name or default):
         return None
     with database.read() as connection:
@@ -46,7 +46,7 @@ def resolve(database: Database, name: str | None, default: str | None) -> str | 
 
 def is_auto_outside(name: str | None) -> bool:
     """Whether the name is `auto`, and the working directory in no repository."""
-    return name == AUTO and not repositories.holding(Path.cwd())
+    return name == AUTO and not repositories.holding(worktrees.working_folder())
 
 
 def auto_warning(name: str | None) -> str | None:
@@ -68,32 +68,42 @@ def merge_hints(connection: apsw.Connection) -> list[str]:
     ]
 
 
-def of_folder(database: Database, folder: str | Path, *, remember: bool = True) -> str:
-    """What `auto` means in a folder, or meant while it existed. `remember=False` writes nothing."""
+def of_folder(
+    database: Database, folder: str | Path, *, remember: bool = True, remote: str | None = None
+) -> str:
+    """What `auto` means in a folder, or meant while it existed. `remember=False` writes nothing.
+
+    `remote` is the URL that a transcript gives for the folder's repository.
+    """
     path = Path(folder)
     gone = []
     while not _exists(path) and path != path.parent:
         gone.append(path)
         path = path.parent
+    hosted = repositories.hosted_remote(remote) if gone and remote else None
     if gone:
         with database.read() as connection:
             known = Known(connection)
-        met = {checkout.folder: checkout.project for checkout in known.checkouts}
-        met = known.plain_folders | met
+        # The path may have held another repository at the time of the transcript.
+        met = {
+            c.folder: c.project
+            for c in known.checkouts
+            if not (hosted and c.remote) or c.remote.lower() == hosted.lower()
+        }
         for parent in gone:
             if project := met.get(str(parent)) or known.spelled(
                 repositories.path_name(parent / ".git")
             ):
                 return project
+        if hosted and (project := checkouts.of_remote(database, hosted, remember=remember)):
+            return project
+        if project := known.plain_folders.get(str(gone[0])):
+            return project
     if path.is_absolute() and (repository := repositories.holding(path)):
         return checkouts.of_repository(database, repository, remember=remember)
-    if not gone:
-        return checkouts.of_plain_folder(database, Path(os.path.realpath(path)), remember=remember)
-    # The folder is gone, so use its name. A Windows path splits at both kinds of slash.
-    name = repositories.storable(PureWindowsPath(folder).name).strip()[: repositories.LONGEST_NAME]
-    if name in RESERVED:
-        return Checkout.of_plain_folder(repositories.storable(str(folder))).project
-    return known.meaning(name) or name
+    # A folder that is gone is known by its whole path, since unrelated folders share names.
+    plain = gone[0] if gone else Path(os.path.realpath(path))
+    return checkouts.of_plain_folder(database, plain, remember=remember)
 
 
 def _exists(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 import zlib
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..model.records import REPOSITORY
+from ..storage import files
 
 LONGEST_NAME = 100
 _GIT_SECONDS = 2.0
@@ -119,12 +121,18 @@ def _remote(git: Path) -> str | None:
     url: str | None = urls.get("origin") or next(iter(urls.values()), None)
     if not url:
         return None
-    if parts := _URL.fullmatch(url):
-        host, path = filter(None, parts.groups())
-        url = f"{host.lower()}/{path.partition('?')[0].strip('/')}"
-    else:
-        url = storable(os.path.realpath(git.parent / url.removeprefix("file://")))
-    return url.removesuffix(".git").rstrip("/\\")
+    if hosted := hosted_remote(url):
+        return hosted
+    path = storable(os.path.realpath(git.parent / url.removeprefix("file://")))
+    return path.removesuffix(".git").rstrip("/\\")
+
+
+def hosted_remote(url: str) -> str | None:
+    """Reduce a remote's URL to host/path, without credentials. None for a local path."""
+    if not (parts := _URL.fullmatch(url)):
+        return None
+    host, path = filter(None, parts.groups())
+    return f"{host.lower()}/{path.partition('?')[0].strip('/')}".removesuffix(".git").rstrip("/\\")
 
 
 def first_commit(repository: Repository) -> str | None:
@@ -168,12 +176,27 @@ def last_edited(file: Path) -> float:
     return 0.0
 
 
+def _git_program(folder: Path) -> Path | None:
+    """Find git on the PATH, but never take a program that a repository brought along.
+
+    `shutil.which` would follow relative entries, and on Windows it would look in the working
+    folder and accept git.bat.
+    """
+    name = "git.exe" if sys.platform == "win32" else "git"
+    for entry in map(Path, os.get_exec_path()):
+        with suppress(OSError):
+            program = entry / name
+            is_program = entry.is_absolute() and program.is_file() and os.access(program, os.X_OK)
+            if is_program and not any(files.is_same(entry, here) for here in (folder, Path())):
+                return program
+    return None
+
+
 def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
     """What git prints, or None if it refuses or is missing. OSError if it gave no answer."""
-    import shutil  # only when git is needed: these two would slow every command's start
-    import subprocess
+    import subprocess  # only when git is needed: it would slow every command's start
 
-    if not (program := shutil.which("git")):
+    if not (program := _git_program(folder)):
         return None
     variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:

@@ -2,7 +2,9 @@
 
 import os
 import posixpath
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from . import repositories
 
 _LARGEST_FILE = 2_000_000  # bytes; a larger one is not searched for names
 _MOST_READ = 16_000_000  # bytes, for all the memories of one call
+
+_folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 
 class WorkTree:
@@ -127,10 +131,24 @@ class WorkTree:
         return real if real.is_relative_to(self._root) else None
 
 
-def current(project: str | None) -> WorkTree | None:
-    """The work tree that this process runs in."""
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """Within the block, the caller works in this folder rather than in the process's own."""
+    token = _folder.set(folder)
     try:
-        root = repositories.worktree(Path.cwd())
+        yield
+    finally:
+        _folder.reset(token)
+
+
+def working_folder() -> Path:
+    return _folder.get() or Path.cwd()
+
+
+def current(project: str | None) -> WorkTree | None:
+    """The work tree that the caller works in."""
+    try:
+        root = repositories.worktree(working_folder())
     except OSError:  # the working directory was deleted
         return None
     return WorkTree(root, project) if root else None

@@ -159,7 +159,7 @@ def test_a_conversation_has_one_project(path, shop, tmp_path, monkeypatch):
     with MemoryStore(path, project="auto") as store:
         store.import_file(tmp_path / "chats")
         counts = {project["name"]: project["memories"] for project in store.projects()}
-        assert counts == {store.project_of(scratch): 3, "blog": 2}
+        assert counts == {store.project_of(scratch): 3, store.project_of("/gone/blog"): 2}
 
 
 def test_importing_again_leaves_a_conversation_in_the_project_that_was_named(store, shop, tmp_path):

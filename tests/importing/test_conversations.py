@@ -157,7 +157,8 @@ def test_only_what_was_said_is_kept(store, tmp_path, kind):
     assert [(turn["author"], turn["content"]) for turn in held(store)] == SAID
     for turn in held(store):
         assert (turn["source_id"], turn["created_at"]) == (f"{tool}:s1", TIME)
-        assert turn["project"] == (None if tool in ("chatgpt", "claude-ai") else "shop")
+        has_folder = tool not in ("chatgpt", "claude-ai")
+        assert turn["project"] == (store.project_of("/gone/shop") if has_folder else None)
     assert SAID[1][1] in found(store, "cache") and "cache" not in store.brief()
 
 

@@ -1,6 +1,7 @@
 """Projects follow the repository, and a name in any spelling."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -9,9 +10,9 @@ import zlib
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.projects import projects
+from memory_fts.projects import projects, repositories
 
-from ..helpers import Server, exported, fill, found, holding, query, run
+from ..helpers import Server, exported, fill, found, holding, posix_only, query, run
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
@@ -239,9 +240,58 @@ def test_a_folder_that_is_gone(store, repository, tmp_path):
     assert store.project_of(shop / "deleted/src") == "shop"
     shutil.rmtree(shop)
     assert store.project_of(shop / "src") == "shop"
-    assert store.project_of("C:\\work\\Shop") == "shop"
-    assert store.project_of(tmp_path / "never/blog") == "blog"
     assert store.project_of(tmp_path / "never/auto").startswith("auto-")
+
+
+@pytest.mark.parametrize("gone_first", [True, False])
+@pytest.mark.parametrize("gone", ["/gone/clientB/api", "C:\\clientB\\api"])
+def test_a_folder_that_is_gone_is_not_joined_by_its_name(store, repository, gone, gone_first):
+    folders = [gone, repository("clientA/api")]
+    for folder in folders if gone_first else reversed(folders):
+        remember(store, folder, str(folder))
+    assert [seen(store, folder) for folder in folders] == [[str(folder)] for folder in folders]
+    assert found(store, project="api") == [str(folders[1])]
+    assert seen(store, "/gone/clientC/api") == []
+    store.merge_projects(store.project_of(gone), "api")
+    assert store.project_of(gone) == "api"
+
+
+def test_a_parent_that_is_gone_does_not_join_the_folders_in_it(store):
+    assert len({store.project_of(f"/gone/{name}") for name in ("", "shop", "blog")}) == 3
+
+
+def test_a_remote_identifies_a_folder_that_is_gone(store, repository):
+    def of_gone(client):
+        remote = f"git@example.com:{client}/api.git"
+        return projects.of_folder(store._database, f"/gone/{client}", remote=remote)
+
+    remember(store, repository("a/api", remote="https://example.com/a/api"))
+    assert of_gone("a") == "api" != of_gone("b")
+    assert store.project_of(repository("b/api", remote="https://example.com/b/api")) == of_gone("b")
+
+
+@posix_only
+@pytest.mark.parametrize("entry", ["", ".", "bin", "{}"])
+def test_a_git_that_the_repository_brings_is_never_run(repository, tmp_path, monkeypatch, entry):
+    monkeypatch.chdir(shop := repository("shop"))
+    (shop / "bin").mkdir()
+    for program in (shop / "git", shop / "bin/git"):
+        program.write_text(f"#!/bin/sh\necho > '{tmp_path}/ran'\n")
+        program.chmod(0o755)
+    monkeypatch.setenv("PATH", entry.format(shop) + os.pathsep + os.environ["PATH"])
+    assert repositories.listed_files(shop) == ["bin/git", "git"]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_on_windows_only_git_exe_is_run(tmp_path, monkeypatch):
+    programs = [tmp_path / name for name in ("one/git.bat", "two/git.cmd", "three/git.exe")]
+    for program in programs:
+        program.parent.mkdir()
+        program.touch(0o755)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", os.pathsep.join(str(program.parent) for program in programs))
+        patch.setattr("sys.platform", "win32")
+        assert repositories._git_program(tmp_path) == programs[-1]
 
 
 def test_a_repository_with_a_reserved_name_and_no_git_program(store, repository, monkeypatch):

@@ -11,15 +11,18 @@ import apsw
 
 from ..model import records, scoring, sharing
 from ..model.errors import BusyError, DamagedError, StorageError
+from . import files
 from .waiting import is_cancelled
 
 # apsw drops a compiled statement once this many others have run, and takes no larger number.
 # Compiling the ranking query again costs more than a whole recall.
 _KEPT_STATEMENTS = 512
 RECOVER_ADVICE = "`memory-fts recover BACKUP` puts a backup in its place"
+# What SQLite raises on a full disk, depending on which of its files could not grow or be made.
+DISK_ERRORS = (apsw.FullError, apsw.IOError, apsw.CantOpenError)
 _CAUSES: dict[type[apsw.Error], str] = {
-    apsw.FullError: "the disk is full; free some space and try again",
-    apsw.IOError: "the disk reported an I/O error, or is full",
+    apsw.FullError: "its disk is full; free some space and try again",
+    apsw.IOError: "its disk reported an I/O error, or is full",
     apsw.ReadOnlyError: "the file or its folder is read-only, or it was opened so",
     apsw.CantOpenError: "the file cannot be opened; check that it and its folder can be written",
     apsw.NotADBError: "it is not a SQLite database, or its start is damaged; " + RECOVER_ADVICE,
@@ -37,6 +40,8 @@ def plain_errors(path: Path) -> Iterator[None]:
         raise closed(path) from error
     except apsw.Error as error:
         cause = _CAUSES.get(type(error), "run `memory-fts doctor` to find out why")
+        if isinstance(error, DISK_ERRORS) and files.is_disk_full(path):
+            cause = _CAUSES[apsw.FullError]
         detail = "" if str(error) == "not an error" else f" ({error})"  # a failed backup's text
         is_damage = isinstance(error, apsw.CorruptError | apsw.NotADBError)
         kind = DamagedError if is_damage else StorageError
@@ -45,6 +50,19 @@ def plain_errors(path: Path) -> Iterator[None]:
         raise  # whoever reads an export has gone, which says nothing about the store
     except OSError as error:
         raise StorageError(f"Cannot use {error.filename or path}: {error.strerror}.") from error
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Blame this file for a failed write, where the block only reads the store."""
+    try:
+        yield
+    except (StorageError, OSError, *DISK_ERRORS) as error:
+        cause = error.__cause__ if isinstance(error, StorageError) else error
+        if not isinstance(cause, (OSError, *DISK_ERRORS)):
+            raise
+        with plain_errors(path):
+            raise cause from None
 
 
 def busy(path: Path) -> BusyError:
@@ -86,8 +104,18 @@ def connect(name: str, *, read_only: bool = False, create: bool = False) -> Conn
 
 def connect_immutable(path: PurePath) -> Connection:
     """Read a file that has no WAL, without a lock and without making any file beside it."""
+    return connect(f"{_uri(path)}?immutable=1", read_only=True)
+
+
+def connect_without_space(path: Path) -> Connection:
+    """Read a file and its WAL under the usual locks, with the WAL's index in private memory."""
+    files.create_private(files.beside(path, "-shm"))  # SQLite needs it, if only as an empty file
+    return connect(f"{_uri(path)}?readonly_shm=1", read_only=True)
+
+
+def _uri(path: PurePath) -> str:
     # Not `as_uri`, which makes a host of the server in a UNC path, and SQLite refuses hosts.
-    return connect(f"file:{quote(os.fsencode(path), safe='')}?immutable=1", read_only=True)
+    return f"file:{quote(os.fsencode(path), safe='')}"
 
 
 def text_hash(content: str) -> int:

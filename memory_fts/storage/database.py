@@ -4,6 +4,7 @@ Reads have connections of their own, so that a recall queues neither behind a wr
 for the lock nor behind a slow query. Each call goes to the file that the path names at that moment.
 """
 
+import errno
 import os
 import threading
 import time
@@ -17,7 +18,7 @@ import apsw
 from ..model import limits
 from ..model.errors import BusyError, StorageError
 from . import classifying, deferred, files
-from .connections import RECOVER_ADVICE, busy, closed, plain_errors, transaction
+from .connections import DISK_ERRORS, RECOVER_ADVICE, busy, closed, plain_errors, transaction
 from .openfile import LARGE_WAL_BYTES, OpenFile, replaced
 from .waiting import is_cancelled, waiting
 
@@ -41,17 +42,34 @@ class Database:
         self._unsaved_recalls = deferred.RecallCounts()
         self._written_at = 0.0
         self._file: OpenFile | None = None
+        self._disk_error: Exception | None = None  # why the file is open only for reading
         with plain_errors(path):
             self._open()
         arguments = (weakref.ref(self), self._closing)
         threading.Thread(target=_keep_up, args=arguments, daemon=True).start()
 
     def _open(self) -> OpenFile:
-        self._file = file = OpenFile(self.path, read_only=self._only_reads)
+        try:
+            file, self._disk_error = OpenFile(self.path, read_only=self._only_reads), None
+        except (OSError, *DISK_ERRORS) as error:
+            is_full = not isinstance(error, OSError) or error.errno in (errno.ENOSPC, errno.EDQUOT)
+            if not (is_full and files.size(self.path)):
+                raise
+            file, self._disk_error = OpenFile(self.path, lacks_space=True), error
+        self._file = file
         self.read_only, self.was_upgraded = file.read_only, file.was_upgraded
         # Also at exit, for a store that was never closed.
         self._release_file = weakref.finalize(self, file.release)
         return file
+
+    def _retry_full_disk(self) -> None:
+        """Have the next call open the file anew, since space may have been freed.
+
+        No connection may stay open, because those of one process share their read-only memory.
+        """
+        with self._file_lock:
+            if self._disk_error and self._file and self._file.is_idle:
+                self._let_go()
 
     def _let_go(self) -> None:
         self._file = None
@@ -143,7 +161,10 @@ class Database:
         self._refuse_fork()  # the lock may have been copied while it was held
         seconds = self._take_turn(seconds)
         try:
+            self._retry_full_disk()
             with self._current_file() as file, waiting(file.writer, seconds):
+                if self._disk_error and not self._only_reads:
+                    raise self._disk_error.with_traceback(None)
                 if file.read_only:
                     raise apsw.ReadOnlyError("attempt to write a readonly database")
                 yield file.writer

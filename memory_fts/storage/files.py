@@ -10,6 +10,7 @@ from pathlib import Path
 from ..model.errors import InvalidInputError
 
 PARTIAL = ".partial"
+_LEAST_FREE_BYTES = 32_768  # the size of SQLite's shared-memory file
 
 
 def create_private(path: Path) -> None:
@@ -39,6 +40,15 @@ def size(path: Path) -> int:
         return path.stat().st_size
     except (FileNotFoundError, NotADirectoryError):
         return 0
+
+
+def is_disk_full(path: Path) -> bool:
+    import shutil  # only after an error: it would slow every command's start
+
+    try:
+        return shutil.disk_usage(path.parent).free < _LEAST_FREE_BYTES
+    except OSError:
+        return False
 
 
 def is_same(one: Path, other: Path) -> bool:

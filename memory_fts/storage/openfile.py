@@ -14,7 +14,15 @@ import apsw
 from ..model import limits
 from ..model.errors import DamagedError, ReplacedError, StorageError
 from . import copies, files, migrations, presence, wal_owner
-from .connections import RECOVER_ADVICE, Connection, connect, connect_immutable, transaction
+from .connections import (
+    RECOVER_ADVICE,
+    Connection,
+    connect,
+    connect_immutable,
+    connect_without_space,
+    transaction,
+    writing_to,
+)
 from .schema import FORMAT
 from .sqlfiles import sql
 from .waiting import keep_trying, patience, waiting
@@ -34,9 +42,11 @@ _openings = itertools.count(1)
 
 
 class OpenFile:
-    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+    def __init__(self, path: Path, *, read_only: bool = False, lacks_space: bool = False) -> None:
+        """With `lacks_space` the file is read without a byte being written to its disk."""
         self.path = path
-        self.read_only = read_only
+        self.read_only = read_only or lacks_space
+        self._lacks_space = lacks_space
         self.was_upgraded = False
         self._name = str(path)
         self._real = Path(os.path.realpath(path))  # SQLite keeps the WAL beside a link's target
@@ -57,7 +67,8 @@ class OpenFile:
             self.read_only = self.writer.readonly("main")
             if self._prepare() != FORMAT:
                 self._upgrade(opened)
-            opened.enter_context(presence.shown(self.writer.filename))
+            if not lacks_space:  # these locks would tell SQLite that the shared memory is filled in
+                opened.enter_context(presence.shown(self.writer.filename))
             self._opened = opened.pop_all()
 
     def _make_ready(self) -> None:
@@ -78,7 +89,7 @@ class OpenFile:
         """Returns the file's format."""
         with transaction(self.writer, "BEGIN"):
             found = migrations.identify(self.writer, self.path)
-        self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
+        self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self._lacks_space)
         if not self.read_only:
             _switch_to_wal(self.writer)
         self._changed_at = self._real.stat().st_ctime_ns
@@ -100,9 +111,10 @@ class OpenFile:
         copy = Path(opened.enter_context(tempfile.TemporaryDirectory()), self._real.name)
         files.create_private(copy)
         self._copied_wal = self.wal_status()
-        copies.write(self.writer, copy)
-        with closing(connect(str(copy))) as connection:
-            migrations.migrate(connection, self.path, back_up=False)
+        with writing_to(copy):
+            copies.write(self.writer, copy)
+            with closing(connect(str(copy))) as connection:
+                migrations.migrate(connection, self.path, back_up=False)
         self._upgraded_copy = copy
 
     def connect(self) -> Connection:
@@ -110,11 +122,15 @@ class OpenFile:
         if self._upgraded_copy:
             return self._configured(connect(str(self._upgraded_copy), read_only=True))
         try:
+            if self._lacks_space:
+                return self._configured(connect_without_space(self._real))
             return self._configured(connect(str(self._real), read_only=self.read_only))
-        except (apsw.CantOpenError, apsw.ReadOnlyError):
-            if self.wal_status()[0] or os.access(self._real.parent, os.W_OK):
+        except (apsw.CantOpenError, apsw.ReadOnlyError, OSError):
+            takes_files = os.access(self._real.parent, os.W_OK) and not self._lacks_space
+            if self.wal_status()[0] or takes_files:
                 raise
-            # In a read-only folder SQLite cannot make the files that readers of a WAL share.
+            # SQLite cannot make the files that readers of a WAL share in a read-only folder, nor
+            # on some full disks.
             return self._configured(connect_immutable(self._real))
 
     def _configured(self, connection: Connection) -> Connection:
@@ -124,7 +140,8 @@ class OpenFile:
                 raise replaced(self.path)  # before the first statement, which opens the WAL
             connection.opening = self._opening
             # Until the file is known to be ours, closing must not write to it.
-            connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self.wal_status()[0] > 0)
+            keeps_wal = self._lacks_space or self.wal_status()[0] > 0
+            connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps_wal)
             connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
             connection.pragma("synchronous", "FULL")
             connection.pragma("fullfsync", True)  # on macOS, fsync alone stops at the drive's cache
@@ -202,6 +219,10 @@ class OpenFile:
     def _was_overwritten(self) -> bool:
         is_cut_short = files.size(self._real) < _SMALLEST_DATABASE
         return is_cut_short or bool(self._inodes.wal and wal_owner.takes_no_wal(self._real))
+
+    @property
+    def is_idle(self) -> bool:
+        return self._users == 1
 
     def acquire(self) -> None:
         with self._mutex:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ..storage import files
+from ..storage.connections import writing_to
 from . import output
 from .common import database_option, examples, open_store, option, record_options
 
@@ -50,6 +51,7 @@ def export(file: Path, format: str | None, **filters: Any) -> None:
     files.refuse_store_itself(file, store.path)
     is_device = file.exists() and not file.is_file()
     with (
+        writing_to(file),
         output.progress_bar() as progress,
         nullcontext(file) if is_device else files.written_whole(file.resolve()) as partial,
         partial.open("w", encoding="utf-8", newline="") as text,
@@ -67,8 +69,9 @@ def sync(folder: str, project: str | None, whole: bool, as_json: bool) -> None:
     """Share memories through a folder that git or a sync tool carries.
 
     With --project the folder is a team's, and gets only that project's current memories: no
-    chats, identity, earlier versions or queries. Otherwise it is for your own machines, and gets
-    the whole store. A damaged file is named and skipped, and tried again the next time.
+    chats, identity, earlier versions or queries. It refuses any other project. Without --project
+    it is for your own machines, and gets the whole store. A damaged file is named and skipped,
+    and tried again the next time.
     """
     if whole and project:
         raise click.UsageError("Give --project or --all, not both.")

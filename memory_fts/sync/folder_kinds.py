@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..model import limits
+from ..model import limits, records
 from ..model.errors import InvalidInputError
-from ..projects import repositories
+from ..projects import projects, repositories
 from ..storage import files
 from ..storage.connections import connect, plain_errors, transaction
+from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from ..storage.waiting import patience
 from . import page_files
@@ -50,6 +51,64 @@ def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None
     (folder / other).unlink(missing_ok=True)
     if not os.path.lexists(folder / name):
         (folder / name).write_bytes(text)
+
+
+def refuse_other_project(database: Database, folder: Path, project: str) -> None:
+    """Refuse a team's folder whose files name another project, or that lies in another's checkout.
+
+    The name is in each store's own files and not in the marker, so it causes no git conflict.
+    """
+    headers = page_files.team_headers(folder) if folder.is_dir() else []
+    marks = projects.marks(database, project)
+
+    def is_ours(header: page_files.Share) -> bool:
+        if projects.same_project(marks, header.marks):
+            return True
+        name = repositories.storable(header.project or "")
+        if name in (project, projects.AUTO):
+            return not header.marks  # otherwise it is another repository of the same name
+        return projects.resolve(database, name, None) == project
+
+    others = sorted({header.project or "" for header in headers if not is_ours(header)})
+    ours = records.one_line(project)
+    if others and not any(map(is_ours, headers)):
+        theirs = records.one_line(repositories.storable(others[0]))
+        raise InvalidInputError(
+            f"{folder} is the team's folder of another project, {theirs}; name another folder for "
+            f"{ours}. If the two are one project, join them with `memory-fts projects merge`."
+        )
+    # Earlier versions let several projects into one folder, and then its place decides.
+    if (others or not headers) and (root := _other_checkout(database, folder.resolve(), project)):
+        raise InvalidInputError(
+            f"{folder} is in {root}, the repository of another project. Name a folder in the "
+            f"repository of {ours}, or the root of a repository that holds only memories."
+        )
+
+
+def _other_checkout(database: Database, folder: Path, project: str) -> Path | None:
+    """The work tree that holds the folder, if it is another project's."""
+    if not (repositories.holding(folder) and (root := repositories.worktree(folder))):
+        return None
+    host = projects.of_folder(database, root, remember=False)
+    if host == project or _is_for_memories(root, folder):
+        return None
+    with database.read() as connection:
+        is_in_use = connection.execute(sql("projects.in_use"), {"name": host}).get
+    # A project that the user named has no repository on record, and this may well be its own.
+    return root if is_in_use or projects.folders(database, project) else None
+
+
+def _is_for_memories(root: Path, folder: Path) -> bool:
+    """Whether the repository holds only sync folders, apart from a README and the like."""
+    if folder != root and folder.name.startswith("."):
+        return False  # a hidden folder is meant to lie beside other work
+    if (listed := repositories.listed_files(root)) is None:
+        return False
+    return all(
+        path.upper().startswith((".", "README", "LICENSE"))
+        or path.endswith((page_files.ENDING, _TEAM[0], _OWN[0]))
+        for path in listed
+    )
 
 
 def _is_in_a_teams(folder: Path) -> bool:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ..model import limits, records
 from ..model.errors import InvalidInputError
 from ..storage import files
+from ..storage.connections import writing_to
 from .merge.exchange import SYNC_HEADER, Record
 
 ENDING = ".jsonl"
@@ -107,6 +108,16 @@ def read(path: Path) -> tuple[Share, list[bytes]]:
     return share, lines
 
 
+def team_headers(folder: Path) -> list[Share]:
+    """One whole header of each store that has shared a project in the folder."""
+    found: dict[str, Share] = {}
+    for name in listing(folder, []):
+        if (writer := name.partition("/")[0]) not in found:
+            with suppress(InvalidInputError):
+                found[writer], _ = read(folder / name)
+    return [share for share in found.values() if share.project]
+
+
 def _is_sound(share: Share) -> bool:
     names = [share.project or "", share.author or ""]
     return isinstance(share.projects, dict) and all(
@@ -138,5 +149,5 @@ def write(path: Path, share: Share, found: Iterable[Record]) -> int:
     told = {key: value for key, value in share._asdict().items() if value and key != "version"}
     header = {SYNC_HEADER: share.version, "sha256": _checksum(share, lines), **told}
     first = records.to_printable_json(header)
-    with files.written_whole(path) as partial:
+    with writing_to(path), files.written_whole(path) as partial:
         return partial.write_bytes(b"\n".join([first.encode(), *lines, b""]))

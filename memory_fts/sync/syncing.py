@@ -69,6 +69,8 @@ def run(
     progress: Progress | None,
 ) -> Synced:
     with plain_errors(folder), folder_kinds.store_name(database.path) as store:
+        if project:
+            folder_kinds.refuse_other_project(database, folder, project)
         folder_kinds.claim(folder, store, for_team=bool(project), in_git_too=in_git_too)
         return _Sync(database, folder, store, project, rules, progress or (lambda *_: None)).run()
 

@@ -233,10 +233,3 @@ def test_two_repositories_of_one_name_stay_two_projects(a, b, folder, tmp_path):
     for store in (a, b):
         assert found(store, project=store.project_of(work)) == ["At work"]
         assert found(store, project=store.project_of(hobby)) == ["A hobby"]
-
-
-def test_a_namesake_in_a_teams_folder_is_left_out(a, b, folder, tmp_path):
-    for store, who in ((a, "acme"), (b, "ada")):
-        store.store(who, project=store.project_of(repository(tmp_path / who / "api", f"{who}/api")))
-        report = store.sync(folder, project="api")
-    assert found(b) == ["ada"] and report["outside"] == 1

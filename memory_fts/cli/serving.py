@@ -13,8 +13,10 @@ import click
 
 from .. import settings
 from ..clients import catalog, configuration, instructions, served
+from ..clients.callers import Callers
 from ..model.errors import StorageError
 from ..model.records import printable
+from ..projects.projects import AUTO
 from ..store import MemoryStore
 from . import output
 from .common import chosen_database, database_option, examples, open_store
@@ -103,8 +105,11 @@ def _serve_stdio(compact: bool) -> None:
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
     from ..server import stdio
 
-    hook = partial(served.answer, project=settings.project(None))
-    stdio.serve(store, hook, partial(instructions.loaded_by, folder=Path()), compact=compact)
+    loaded = partial(instructions.loaded_by, folder=Path())
+    if (project := settings.project(None)) == AUTO:
+        callers = Callers()
+        stdio.serve(store, callers.answer_hook, loaded, compact=compact, calling=callers.calling)
+    stdio.serve(store, partial(served.answer, project=project), loaded, compact=compact)
 
 
 def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None:

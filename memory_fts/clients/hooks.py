@@ -11,7 +11,7 @@ from pathlib import Path
 from .. import settings
 from ..memories import activity
 from ..model import fields, records
-from ..model.errors import InvalidInputError, MemoryFtsError
+from ..model.errors import InvalidInputError, MemoryFtsError, StorageError
 from ..projects import repositories
 from ..projects.projects import AUTO
 from ..sessions import moments, triggers
@@ -19,6 +19,7 @@ from ..sessions.agent import Agent
 from ..sessions.conversation import Conversation, users_words
 from ..sessions.notes import NOTHING, Notes, joined
 from ..storage import hook_log
+from ..storage.sqlfiles import sql
 from ..store import MemoryStore, conversation_with
 from . import events, instructions, transcripts
 from .catalog import CLIENTS
@@ -27,6 +28,7 @@ from .events import Event, Moment
 SECONDS = 8  # then a hook gives up, well before its client would
 _MOST_BYTES = 32_000_000
 _LONGEST_REASON = 300
+_REPORTING = (Moment.START, Moment.PROMPT)
 
 
 def hook(
@@ -56,7 +58,7 @@ def _parsed(client: str, event: object, is_local: bool = True) -> Event:
     return events.parse(client, event, is_local=is_local)
 
 
-def _folder(event: Event) -> Path:
+def session_folder(event: Event) -> Path:
     """An event's folder follows the agent's `cd`. Outside a repository, only the client can say
     which folder the session is about."""
     folder = Path(event.folder or ".").absolute()
@@ -67,7 +69,7 @@ def _folder(event: Event) -> Path:
 def _agent(event: Event, is_local: bool) -> Agent:
     folder, local = event.folder, None
     if folder and is_local:
-        local = _folder(event)
+        local = session_folder(event)
         local = repositories.worktree(local) or local
         folder = str(local)
     loaded = instructions.loaded(CLIENTS[event.client], local)
@@ -79,16 +81,30 @@ def _agent(event: Event, is_local: bool) -> Agent:
     return agent
 
 
-def _answer(store: MemoryStore, event: Event, project: str | None, capture: bool) -> str:
+def _answer(
+    store: MemoryStore,
+    event: Event,
+    project: str | None,
+    capture: bool,
+    *,
+    is_process: bool = False,
+) -> str:
     if not event.moment:
         return ""
-    if project == AUTO and not store.is_restricted:
-        project = store.project_of(_folder(event))
+    if is_auto := project == AUTO and not store.is_restricted:
+        project = store.project_of(session_folder(event))
     if event.moment is Moment.START and not store.is_restricted:
-        store.follow()
+        try:
+            store.follow()
+        except (StorageError, OSError) as error:  # on a full disk the brief is still given
+            hook_log.record(store.path, f"The followed notes could not be read in. {error}")
     conversation = conversation_with(store, _agent(event, not store.is_restricted), project)
     activity.expire(conversation.access.database, conversation.now)  # a server may run for months
     told = _told(conversation, event, capture)
+    if is_process and is_auto and not event.subagent and event.moment in _REPORTING:
+        # The client's server is another process, and learns the session's folder from the file.
+        statement, values = sql("sessions.note_client"), {"client": event.client}
+        conversation.write(lambda c, session: c.execute(statement, values | {"session": session}))
     return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else told.summary)
 
 
@@ -165,7 +181,7 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
         if event.moment:
             project = settings.project(project)
             with MemoryStore(database, project=fields.NO_PROJECT) as store:
-                _print(_answer(store, event, project, capture))
+                _print(_answer(store, event, project, capture, is_process=True))
     except Exception as error:
         report(database, f"hook {client}: {hook_log.reason_for(error)}")
         if event and event.moment is Moment.START and isinstance(error, MemoryFtsError | OSError):

@@ -85,6 +85,19 @@ def is_handler(entry: Mapping[str, object]) -> bool:
     return is_call and isinstance(given, dict) and given.keys() >= {"client", "event"}
 
 
+def event_of(
+    arguments: Mapping[str, object], meta: Mapping[str, object]
+) -> tuple[str, Mapping[str, object]]:
+    """The client and its event, from a call of the tool."""
+    client, event = str(arguments.get("client")), arguments.get("event")
+    if not isinstance(event, dict):
+        raise InvalidInputError("The event is not a JSON object.")
+    thread = meta.get(route(client).thread_key)
+    if thread and thread != event.get("session_id"):
+        event = {"agent_id": thread} | event
+    return client, event
+
+
 def answer(
     store: MemoryStore,
     arguments: Mapping[str, object],
@@ -93,11 +106,6 @@ def answer(
     project: str | None = None,
 ) -> str:
     """The result of a call of the tool: what `hook CLIENT` would print."""
-    client, event = str(arguments.get("client")), arguments.get("event")
-    if not isinstance(event, dict):
-        raise InvalidInputError("The event is not a JSON object.")
-    thread = meta.get(route(client).thread_key)
-    if thread and thread != event.get("session_id"):
-        event = {"agent_id": thread} | event
+    client, event = event_of(arguments, meta)
     capture = arguments.get("capture") is True
     return hooks.hook(store, client, event, project=project, capture=capture)

@@ -7,7 +7,7 @@ and writes schemas that some clients refuse.
 import logging
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import anyio
@@ -19,6 +19,7 @@ from .. import __version__
 from ..model import fields
 from ..model.errors import MemoryFtsError
 from ..model.records import printable
+from ..projects.projects import AUTO
 from ..store import MemoryStore
 from . import guidance, hooks
 from .calls import Calls
@@ -27,7 +28,15 @@ from .tools import TOOLS
 Context = ServerRequestContext[Any, Any]
 View = Callable[[Context], MemoryStore]  # the store as the sender of a request may see it
 Loaded = Callable[[str], tuple[str, ...]]  # the files that the client of this name loads itself
+# From the store, the client's name and a call's `_meta`, to the store with the calling session's
+# project as its default, and whether that project is a guess.
+Caller = AbstractContextManager[tuple[MemoryStore, bool]]
+Calling = Callable[[MemoryStore, str, Mapping[str, object]], Caller]
 
+_GUESSED = {
+    "memory_store": "Stored in the project {}. If you work in another, move it with memory_update.",
+    "memory_recall": "Searched the project {}. If you work in another, name it in `project`.",
+}
 BRIEF_URI = "memory://brief"
 _BRIEF = types.Resource(
     uri=BRIEF_URI,
@@ -52,10 +61,21 @@ def start(store: MemoryStore) -> Calls:
     return Calls(store)
 
 
+def anyone(store: MemoryStore, _client: str, _meta: Mapping[str, object]) -> Caller:
+    """Give every session the server's own project."""
+    return nullcontext((store, False))
+
+
 def build(
-    calls: Calls, view: View, hook: hooks.Hook, loaded: Loaded, *, compact: bool
+    calls: Calls,
+    view: View,
+    hook: hooks.Hook,
+    loaded: Loaded,
+    *,
+    compact: bool,
+    calling: Calling = anyone,
 ) -> Server[Any]:
-    app = _App(calls, view, hook, loaded, compact)
+    app = _App(calls, view, hook, loaded, compact, calling)
     server = Server(
         "memory-fts",
         version=__version__,
@@ -81,18 +101,27 @@ def build(
 
 class _App:
     def __init__(
-        self, calls: Calls, view: View, hook: hooks.Hook, loaded: Loaded, compact: bool
+        self,
+        calls: Calls,
+        view: View,
+        hook: hooks.Hook,
+        loaded: Loaded,
+        compact: bool,
+        calling: Calling,
     ) -> None:
         self._calls = calls
         self._view = view
         self._hook = hook
         self._loaded = loaded
         self._compact = compact
+        self._calling = calling
+        self._client = ""  # the name in the latest greeting; a stdio server has one client
 
     async def add_rules(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """Put the caller's standing rules in the instructions: an agent may never call a tool."""
         result = await call_next(ctx)
         if ctx.method in _GREETINGS and isinstance(result, dict):
+            self._client = _client_name(ctx)
             with anyio.move_on_after(_RULES_SECONDS), suppress(MCPError):
                 result["instructions"] = await self._read(
                     ctx, lambda store: guidance.instructions(store, self._loaded(_client_name(ctx)))
@@ -136,18 +165,35 @@ class _App:
     ) -> types.CallToolResult:
         arguments, notes = TOOLS[name].sift(given)
         try:
-            text = TOOLS[name].call(self._view(context), arguments, compact=self._compact)
+            with self._caller(context) as (store, is_guess):
+                text = TOOLS[name].call(store, arguments, compact=self._compact)
         except MemoryFtsError as error:
             log.info("Refused: %s", printable(str(error)))
             return _result([str(error), *notes], failed=True)
+        if is_guess and name in _GUESSED and (arguments.get("project") or AUTO) == AUTO:
+            notes = [*notes, _GUESSED[name].format(fields.echo(store.project))]
         return _result([text, *notes], failed=False)
+
+    def _caller(self, context: Context) -> Caller:
+        meta = (context.params or {}).get("_meta") or {}
+        return self._calling(self._view(context), _client_name(context) or self._client, meta)
+
+    async def _read_for_session(
+        self, context: Context, compose: Callable[[MemoryStore], str]
+    ) -> str:
+        def for_session(_: MemoryStore) -> str:
+            with self._caller(context) as (store, is_guess):
+                where = f"\n\nThis is for the project {fields.echo(store.project)}."
+                return compose(store) + where * is_guess
+
+        return await self._read(context, for_session)
 
     async def read_resource(
         self, context: Context, request: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         if request.uri != BRIEF_URI:
             raise MCPError(types.INVALID_PARAMS, f"The only resource is {BRIEF_URI}.")
-        text = await self._read(context, MemoryStore.brief)
+        text = await self._read_for_session(context, MemoryStore.brief)
         brief = types.TextResourceContents(uri=BRIEF_URI, text=text, mime_type="text/plain")
         return types.ReadResourceResult(contents=[brief])
 
@@ -156,7 +202,9 @@ class _App:
     ) -> types.GetPromptResult:
         if request.name != _TIDY.name:
             raise MCPError(types.INVALID_PARAMS, f"The only prompt is {_TIDY.name}.")
-        content = types.TextContent(type="text", text=await self._read(context, guidance.tidy))
+        content = types.TextContent(
+            type="text", text=await self._read_for_session(context, guidance.tidy)
+        )
         message = types.PromptMessage(role="user", content=content)
         return types.GetPromptResult(description=_TIDY.description, messages=[message])
 

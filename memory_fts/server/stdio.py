@@ -35,10 +35,17 @@ class _TooLong(NamedTuple):
     request_id: types.RequestId | None
 
 
-def serve(store: MemoryStore, hook: Hook, loaded: app.Loaded, *, compact: bool) -> NoReturn:
+def serve(
+    store: MemoryStore,
+    hook: Hook,
+    loaded: app.Loaded,
+    *,
+    compact: bool,
+    calling: app.Calling = app.anyone,
+) -> NoReturn:
     """Until the client closes stdin or a signal asks to stop."""
     calls = app.start(store)
-    server = app.build(calls, lambda _: store, hook, loaded, compact=compact)
+    server = app.build(calls, lambda _: store, hook, loaded, compact=compact, calling=calling)
     try:
         asyncio.run(_Session(calls).run(server))
     except* BrokenPipeError:

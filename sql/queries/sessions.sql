@@ -81,3 +81,13 @@ UPDATE memory_hook_sessions SET work = :work WHERE session = :session;
 -- Gives a row unless the session has had its share.
 UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.suggested', ifnull(state ->> 'suggested', 0) + 1)
 WHERE session = :session AND ifnull(state ->> 'suggested', 0) < :most RETURNING 1;
+
+-- name: note_client
+UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.client', :client)
+WHERE session = :session;
+
+-- name: reported
+-- The sessions on this machine whose hooks ran as processes with the project `auto`, latest first.
+SELECT session, state ->> 'client', folder, seen_at FROM memory_hook_sessions
+WHERE state ->> 'client' NOTNULL AND folder NOTNULL AND (seen_at >= :since OR session = :session)
+ORDER BY seen_at DESC;

@@ -170,7 +170,8 @@ def test_nothing_outside_the_project_comes_in_or_is_changed(a, b, folder, tmp_pa
     a.update(erased, project="shop")
     for memory in (erased, gone, a.store("never seen", project="home").id):
         a.forget(memory, erase=True)
-    fill(a, ["global", {"content": "other", "project": "home"}])
+    a.store("global")
+    a.store("other", project="home")
     for project in ("shop", "home"):  # earlier versions let both into one folder
         a.sync(tmp_path / project, project=project)
         shutil.copytree(tmp_path / project, folder, dirs_exist_ok=True)

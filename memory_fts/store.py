@@ -36,6 +36,7 @@ from .projects import projects
 from .projects.projects import Project
 from .recall.engine import Engine
 from .replies import budget
+from .replies.receipts import warnings_of
 from .scope import Scope
 from .storage.database import Database
 from .storage.saved_half_life import save_half_life
@@ -106,6 +107,7 @@ class MemoryStore:
             save_half_life(database, self._half_life)
         activity.expire(database, clock())
         if database.was_upgraded:
+            self._note_author()
             self._linker.link_if_few()
 
     def restricted(
@@ -152,6 +154,7 @@ class MemoryStore:
         category: str | None = None,
         *,
         supersedes: Names | None = None,
+        spare_rules: bool = False,
         **values: Unpack[Details],
     ) -> Stored:
         """Keep a memory. Storing the same text again refreshes it.
@@ -159,6 +162,8 @@ class MemoryStore:
         :param content: One self-contained insight.
         :param category: lesson, strategy, operational, identity, preference or fact (the default).
         :param supersedes: The ids or handles of the memories that it corrects or merges.
+        :param spare_rules: Neither supersede nor weaken a pinned memory or an explicit rule, and
+            list those in `spared`. The tool `memory_store` sets it, as it runs without a dialog.
         :param values: Its other fields.
         """
         from .memories import changes
@@ -167,7 +172,9 @@ class MemoryStore:
         given |= self._scope.checked({"content": fields.parse("content", content)})
         replaced = fields.parse("supersedes", supersedes or [])
         access = self._scope.writing()
-        stored = changes.store(access, given, replaced, self._scope.project(None), self._now())
+        stored = changes.store(
+            access, given, replaced, self._scope.project(None), self._now(), spare_rules=spare_rules
+        )
         self._engine.meaning.embed_now(stored.id)
         stored.similar = self._linker.link(stored.id, access.filters_for(stored))
         for other in stored.similar:
@@ -298,20 +305,37 @@ class MemoryStore:
         """Undo an import: hide what came from a source, in every project. Returns how many.
 
         :param source: How their `source_id` begins, or a list such as an import's `sources`.
-        :param erase: Remove them for good, with the hidden ones and the earlier versions.
+        :param erase: Remove them for good, as `erase_source` does, and log its warnings.
         :param dry_run: Only count them.
         """
         from .importing import undoing
 
         sources, erase = undoing.parsed(source), fields.parse("erase", erase)
+        if erase and not dry_run:
+            import logging
+
+            replies = self.erase_source(sources)
+            for warning in warnings_of(replies):
+                logging.getLogger(__name__).warning("%s", warning)
+            return len(replies)
         ids = undoing.find(self._database, sources, "any" if erase else "active")
         if ids and not dry_run:
             undoing.set_followed(self._database, sources, False)
-            if erase:
-                self.forget(ids, erase=True)
-            else:
-                undoing.set_active(self._database, ids, False, self._now())
+            undoing.set_active(self._database, ids, False, self._now())
         return len(ids)
+
+    def erase_source(self, source: str | Several) -> list[Forgotten]:
+        """Erase all that came from a source, hidden or not. The replies say where text remains.
+
+        :param source: As in `forget_source`.
+        """
+        from .importing import undoing
+
+        sources = undoing.parsed(source)
+        if not (ids := undoing.find(self._database, sources, "any")):
+            return []
+        undoing.set_followed(self._database, sources, False)
+        return self.forget(ids, erase=True)
 
     def restore_source(self, source: str | Several, *, dry_run: bool = False) -> int:
         """Bring back the forgotten memories of a source. Returns their number.
@@ -810,6 +834,8 @@ class MemoryStore:
         options = pipeline.Options(choices, dry_run, skip_invalid, default, progress)
         given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
         report = pipeline.run(database, given, rules, options)
+        if not dry_run:
+            self._note_author()
         if not dry_run and report["imported"] >= _LARGE_IMPORT:
             compacting.after_import(database, report["imported"])
             self._engine.prepare()
@@ -828,10 +854,14 @@ class MemoryStore:
         secrets = self._scope.allow_secrets
         rules = validation.Rules(self._now(), None, secrets, None, author=self.author)
         if patterns is None:
-            return following.catch_up(self._database, rules)
-        if isinstance(patterns, str) or not all(Path(p).is_absolute() for p in patterns):
+            reports = following.catch_up(self._database, rules)
+        elif isinstance(patterns, str) or not all(Path(p).is_absolute() for p in patterns):
             raise InvalidInputError("patterns must be a list of full paths or globs.")
-        return following.follow(self._database, list(patterns), rules)
+        else:
+            reports = following.follow(self._database, list(patterns), rules)
+        if reports:
+            self._note_author()
+        return reports
 
     def export(
         self,
@@ -1057,6 +1087,11 @@ class MemoryStore:
             from .importing.rechecking import recheck_places
 
             recheck_places(self._database, project)
+
+    def _note_author(self) -> None:
+        if self.author and not self._scope.read_only:
+            with self._database.write() as connection:
+                self._scope.reading().note_author(connection)
 
     def _now(self) -> str:
         return times.to_text(self._clock())

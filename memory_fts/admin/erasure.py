@@ -1,13 +1,11 @@
-"""Removes memories so that none of their bytes stay behind, and says where some still may.
+"""Removes memories so that none of their bytes stay behind. remains.py finds other copies.
 
 Triggers delete what is derived from a row: its votes, its vectors, its place in each index.
 `within` limits what may be changed or named, as in `memories.lookup`.
 """
 
-import mmap
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import apsw
@@ -19,14 +17,14 @@ from ..model import limits, records
 from ..model.errors import StorageError
 from ..model.records import Memory, to_json
 from ..model.results import Forgotten
-from ..storage import copies, files
+from ..storage import files
 from ..storage.connections import busy, text_hash, transaction
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from ..storage.waiting import is_cancelled
+from .remains import Remains
 
 _SLOWEST_CHECKPOINT = 10_000_000  # bytes a second; another process may be copying the whole file
-_MOST_NAMED = 10
 _DIGEST_LENGTH = 12
 
 
@@ -34,8 +32,7 @@ class _Plan(NamedTuple):
     """What erasing one memory removes, and the memories that it affects."""
 
     doomed: dict[str, Memory]  # itself, its earlier versions, and hidden copies of their texts
-    successors: list[str]
-    twins: list[str]  # active memories with one of these texts, which are kept
+    successors: list[str]  # the latest version, if it was corrected
 
 
 def digest(content: str) -> str:
@@ -65,20 +62,14 @@ def erase_all(
             tombstones = (_tombstone(memory, owner) for memory in doomed.values())
             connection.executemany(sql("upkeep.add_tombstone"), tombstones)
             _delete(connection, doomed, within)
-            backups = _backups(connection, database.path)
         leftovers = _scrub(database, within)
+        remains = Remains(database, doomed.values(), owner._replace(within=within), now)
     replies = []
     for memory_id, plan in zip(memory_ids, plans, strict=True):
         if not plan.doomed:
             replies.append(_only_hidden(memory_id))
             continue
-        warnings = leftovers + _backup_warnings(backups, plan.doomed, within)
-        if kept := [later for later in plan.successors if later not in doomed]:
-            warnings.append(f"Its successor {kept[-1]} was kept.")
-        if twins := [twin for twin in plan.twins if twin not in doomed]:
-            more = " and more" * (len(twins) > _MOST_NAMED)
-            named = ", ".join(twins[:_MOST_NAMED]) + more
-            warnings.append(f"Active memories with the same text were kept: {named}.")
+        warnings = leftovers + remains.warnings(plan.doomed.values(), plan.successors)
         reply: Forgotten = {"id": memory_id, "erased": True, "versions_erased": len(plan.doomed)}
         if warnings:
             reply["warnings"] = warnings
@@ -120,7 +111,7 @@ def _tombstone(memory: Memory, owner: Owner) -> dict[str, str | bool | None]:
 
 
 def erase_exactly(
-    database: Database, memory_ids: list[str], project: str | None = None
+    database: Database, memory_ids: list[str], project: str | None, owner: Owner, now: str
 ) -> list[str]:
     """Erase the rows whose tombstones a merge has stored. Returns the warnings."""
     with database.same_file():
@@ -130,9 +121,12 @@ def erase_exactly(
             if not doomed:
                 return []
             connection.execute(sql("upkeep.copy_tombstones"), {"ids": to_json(list(doomed))})
+            chains = (_later_versions(connection, memory, None) for memory in doomed.values())
+            successors = [chain[-1].id for chain in chains if chain]
             _delete(connection, doomed, Within(project) if project else None)
-            backups = _backups(connection, database.path)
-        return _scrub(database, None) + _backup_warnings(backups, doomed, None)
+        leftovers = _scrub(database, None)
+        remains = Remains(database, doomed.values(), owner, now)
+        return leftovers + remains.warnings(doomed.values(), successors)
 
 
 def clear_remnants(database: Database) -> list[str]:
@@ -162,16 +156,13 @@ def _plan(connection: apsw.Connection, memory_id: str, within: Within | None) ->
     versions = [memory, *lookup.select(connection, "earlier_versions", within, id=memory.id)]
     doomed = {version.id: version for version in versions}
     projects = {version.project for version in versions}
-    twins = []
     for text in {records.squeeze(version.content) for version in versions}:
         for other in _select(connection, "same_hash", within, text_hash=text_hash(text)):
-            if records.squeeze(other.content) == text and other.id not in doomed:
-                if other.active:
-                    twins.append(other.id)
-                elif other.project in projects:
-                    doomed[other.id] = other
+            is_copy = records.squeeze(other.content) == text
+            if is_copy and not other.active and other.project in projects:
+                doomed.setdefault(other.id, other)
     later = [] if memory.active else _later_versions(connection, memory, within)
-    return _Plan(doomed, [version.id for version in later], sorted(twins))
+    return _Plan(doomed, [version.id for version in later[-1:]])
 
 
 def _select(
@@ -246,34 +237,3 @@ def _scrub(database: Database, within: Within | None) -> list[str]:
             "its WAL until that ends and this store is next idle or closed."
         ]
     return []
-
-
-def _backups(connection: apsw.Connection, store: Path) -> list[Path]:
-    recorded = [Path(str(path)) for (path,) in connection.execute(sql("upkeep.backups"))]
-    return list(dict.fromkeys(copies.beside(store) + recorded))
-
-
-def _backup_warnings(backups: list[Path], ids: Collection[str], within: Within | None) -> list[str]:
-    holders = [backup for backup in backups if _holds(backup, ids)]
-    if within:
-        return ["A backup still holds it; ask the store's owner to delete that."] * bool(holders)
-    return [f"The backup {backup} still holds it; delete that file too." for backup in holders]
-
-
-def _holds(backup: Path, ids: Collection[str]) -> bool:
-    try:
-        if not backup.is_file() or not files.size(backup):
-            return False
-        try:
-            with closing(copies.open_untouched(backup)) as connection:
-                wanted = {"ids": to_json(list(ids))}
-                return bool(connection.execute(sql("memories.any_of"), wanted).get)
-        except apsw.Error:  # a damaged file, or a WAL
-            return len(ids) > _MOST_NAMED or _has_bytes(backup, ids)
-    except OSError:
-        return True  # it cannot be ruled out
-
-
-def _has_bytes(path: Path, ids: Collection[str]) -> bool:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return any(data.find(memory_id.encode()) >= 0 for memory_id in ids)

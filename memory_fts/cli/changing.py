@@ -8,7 +8,7 @@ import click
 from ..model.classification import web_host
 from ..model.errors import InvalidInputError
 from ..model.records import Stored, handle, one_line
-from ..replies.receipts import acknowledgement, receipt
+from ..replies.receipts import acknowledgement, receipt, warnings_of
 from . import output
 from .common import (
     examples,
@@ -146,9 +146,12 @@ def _forget_source(sources: tuple[str, ...], erase: bool, yes: bool, as_json: bo
     if not yes:
         count = store.forget_source(sources, erase=erase, dry_run=True)
         _confirm("erase" if erase else "hide", count)
-    count = store.forget_source(sources, erase=erase)
+    replies = store.erase_source(sources) if erase else []
+    count = len(replies) if erase else store.forget_source(sources)
+    warnings = warnings_of(replies)
     if as_json:
-        output.print_json({"forgotten": count, "erased": erase})
+        told = {"warnings": warnings} if warnings else {}
+        output.print_json({"forgotten": count, "erased": erase, **told})
     elif not count:
         output.say(
             "Nothing was imported from there, or it is hidden. A file's source is its full path."
@@ -156,6 +159,8 @@ def _forget_source(sources: tuple[str, ...], erase: bool, yes: bool, as_json: bo
     else:
         way_back = "; `restore` with the same --source brings them back"
         output.say(f"Erased {count:,}." if erase else f"Hid {count:,}{way_back}.")
+        for warning in warnings:
+            output.say(warning)
 
 
 @click.command(

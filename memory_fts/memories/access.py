@@ -33,6 +33,11 @@ class Access(NamedTuple):
         """The fields of a new memory that say whose it is."""
         return {"author": self.author, "received": self.is_guest}
 
+    def note_author(self, connection: apsw.Connection) -> None:
+        """Record the name that the owner writes under, which stays theirs if they change it."""
+        if self.author and not self.is_guest:
+            ownership.add_name(connection, self.author)
+
     def filters_for(self, memory: Memory) -> Filters:
         """Selects the memories that can be recalled together with this one."""
         return self.narrowed(Filters(project=memory.project or None))

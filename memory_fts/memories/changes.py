@@ -14,7 +14,13 @@ from .lookup import Within
 
 
 def store(
-    access: Access, given: dict[str, Any], supersedes: list[str], project: str | None, now: str
+    access: Access,
+    given: dict[str, Any],
+    supersedes: list[str],
+    project: str | None,
+    now: str,
+    *,
+    spare_rules: bool = False,
 ) -> Stored:
     """`project` is the default, for a memory that neither names nor inherits one."""
     defaults = fields.DEFAULTS | {"project": project} | access.authorship()
@@ -23,7 +29,17 @@ def store(
         replaced = _latest(connection, supersedes, access.within)
         given = _with_source_ids(connection, given, [], access.within)
         owner = access.owner(connection)
-        stored = writing.store(connection, given, defaults, replaced, now, owner, access.checkout)
+        access.note_author(connection)
+        stored = writing.store(
+            connection,
+            given,
+            defaults,
+            replaced,
+            now,
+            owner,
+            access.checkout,
+            spare_rules=spare_rules,
+        )
         return lookup.screened(connection, stored, access.within, now)
 
 
@@ -58,6 +74,7 @@ def update(
         known = lookup.screened(connection, memory, within, now).derived_from
         given = _with_source_ids(connection, given, known, within)
         author, owner = access.authorship(), access.owner(connection)
+        access.note_author(connection)
         stored = writing.update(
             connection, memory, given, replaced, author, now, owner, access.checkout
         )

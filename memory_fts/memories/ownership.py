@@ -22,7 +22,7 @@ class Owner(NamedTuple):
     """The person who is using the store."""
 
     author: str | None = None
-    other_names: frozenset[str] = frozenset()  # from their other machines, in lower case
+    other_names: frozenset[str] = frozenset()  # earlier, or on their other machines; in lower case
     is_guest: bool = False  # holds a token, and is not the owner of the file
     within: Within | None = None  # the limits of their token
 
@@ -35,13 +35,16 @@ class Owner(NamedTuple):
     def bindings(self) -> dict[str, object]:
         """Give the parameters of the SQL fragment `is_own`."""
         names = [name for name in (self.author, *self.other_names) if name]
-        return {"owner": self.author, "own_names": records.to_json(names)}
+        return {"owner": self.author, "own_names": records.to_json(names), "guest": self.is_guest}
 
     def owns(self, memory: Authored) -> bool:
+        """Tell whether they wrote it. Anyone can take a name, so `received` comes first."""
+        if self.is_guest:
+            return memory.received and memory.author == self.author
+        if memory.received:
+            return False
         if self.is_named(memory.author):
             return True
-        if self.is_guest or memory.received:
-            return False
         # Without a name of their own, nothing shows that another name is someone else's.
         return not self.author or not memory.author or memory.author in _SPEAKERS
 
@@ -49,6 +52,10 @@ class Owner(NamedTuple):
 def of_store(connection: apsw.Connection, author: str | None) -> Owner:
     names = connection.execute(sql("ownership.names"))
     return Owner(author, frozenset(records.decode(name).casefold() for (name,) in names))
+
+
+def add_name(connection: apsw.Connection, name: str) -> None:
+    connection.execute(sql("ownership.add_name"), (name,))
 
 
 def request_erasure(

@@ -23,13 +23,15 @@ _ROUND = 10  # how many rules of one project, or of none, come before the others
 def is_doubtful(memory: Memory) -> bool:
     """Tell whether a memory is of low trust, or was voted useless again and again.
 
-    A vote is about one query, so votes do not make a pinned memory doubtful.
+    A vote is about one query, and any agent may cast it, so it leaves a protected memory alone.
     """
-    against = memory.not_useful_count
-    is_useless = (
-        not memory.pinned and against >= USELESS_VOTES and against > 2 * memory.useful_count
-    )
+    against = _votes_against(memory)
+    is_useless = against >= USELESS_VOTES and against > 2 * memory.useful_count
     return is_useless or min(memory.confidence, memory.source_trust) < limits.LOW_TRUST
+
+
+def _votes_against(memory: Memory) -> int:
+    return 0 if memory.is_protected else memory.not_useful_count
 
 
 def binds(memory: Memory) -> bool:
@@ -99,11 +101,12 @@ def _tier(hit: Hit, owner: Owner) -> tuple[bool, ...]:
 
 
 def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:
+    usefulness = scoring.usefulness(hit.useful_count, _votes_against(hit))
     if hit.pinned:
-        return (-hit.weight,)
+        return (-hit.confidence * hit.source_trust * usefulness,)
     # Among equals the recent ones come first, and then the oldest, which later ones often repeat.
     is_old = max(hit.created_at, hit.refreshed_at or "") < new_since
-    certainty = hit.rule_certainty * scoring.usefulness(hit.useful_count, hit.not_useful_count)
+    certainty = hit.rule_certainty * usefulness
     return -certainty, is_old, hit.created_at
 
 

@@ -42,8 +42,18 @@ def store(
     now: str,
     owner: Owner,
     checkout: files.Checkout | None = None,
+    *,
+    spare_rules: bool = False,
 ) -> Stored:
-    """Add a memory, or refresh the one that has the same text."""
+    """Add a memory, or refresh the one that has the same text.
+
+    With `spare_rules`, no protected memory is superseded or weakened.
+    """
+
+    def is_spared(memory: Memory) -> bool:
+        is_current = lookup.status(memory, now) == "current"
+        return spare_rules and memory.is_protected and is_current
+
     # A correction applies where the original did, and stays pinned, unless it says otherwise.
     inherited = {
         name: getattr(replaced[0], name)
@@ -59,6 +69,10 @@ def store(
     if "source_type" not in given:
         inherited |= origins.kept_by_correction(replaced, owner)
     values: dict[str, Any] = dict.fromkeys(_IMPORT_MARKS) | defaults | inherited | given
+    if spared := [memory.id for memory in replaced if is_spared(memory)]:
+        replaced = [memory for memory in replaced if memory.id not in spared]
+        given = {name: value for name, value in given.items() if name != "pinned"}
+        values |= {"pinned": False, "rule": given.get("rule")}
     twin = _find_twin(connection, values, [memory.id for memory in replaced], owner)
     is_outside = twin.is_outside if twin else _is_outside(connection, values)
     if is_outside and not all(memory.is_outside for memory in replaced):
@@ -77,6 +91,11 @@ def store(
         if len(about) > limits.LIST and "files" in given:
             raise _too_many("files")
         merged |= files.marked(about[: limits.LIST], twin.content, [twin, *replaced], checkout)
+        if is_spared(twin):
+            withheld = _weakening(twin, merged)
+            merged = {name: value for name, value in merged.items() if name not in withheld}
+            if withheld & given.keys() and twin.id not in spared:
+                spared.append(twin.id)
         merged["learned_words"] = feedback.join(twin.learned_words, *learned)
         _save(connection, "edit", vars(twin) | merged, now, refresh=True)
     else:
@@ -88,7 +107,23 @@ def store(
     if replaced and all(old.rule and old.category == values["category"] for old in replaced):
         certainty = max(old.rule_certainty for old in replaced)
         connection.execute(sql("memories.stay_a_rule"), {"id": memory_id, "certainty": certainty})
-    return Stored(**vars(lookup.require(connection, memory_id)), duplicate=twin is not None)
+    stored = lookup.require(connection, memory_id)
+    return Stored(**vars(stored), duplicate=twin is not None, spared=spared)
+
+
+def _weakening(memory: Memory, changes: dict[str, Any]) -> set[str]:
+    """Name the changed fields that could cost a memory its place among the rules.
+
+    Even a tag, a source or a file can do that, by making it outside text or narrowing its reach.
+    """
+    harmless = {"intent": changes["intent"], "pinned": True, "source_type": "explicit"}
+    if changes.get("rule"):
+        harmless |= {"rule": True, "rule_certainty": records.DECIDED}
+    return {
+        name
+        for name, value in changes.items()
+        if value != getattr(memory, name) and (name, value) not in harmless.items()
+    }
 
 
 def _serving(
@@ -126,11 +161,21 @@ def _find_twin(
     ):
         if records.comparable(memory.content) != text or memory.id in excluded:
             continue
+        if _would_pass_for_the_owners(memory, values, owner):
+            continue
         # Two people may like the same thing, and each needs it in their own brief.
         is_same_writer = all(vars(memory)[name] == values[name] for name in ("author", "received"))
         if is_same_writer or not origins.is_anothers_personal(memory, owner):
             return memory
     return None
+
+
+def _would_pass_for_the_owners(twin: Memory, values: dict[str, Any], caller: Owner) -> bool:
+    """Tell whether a colleague's token would make the owner's memory a pin, a rule or explicit."""
+    if twin.received or not (caller.is_guest and caller.within):
+        return False
+    is_newly_explicit = values["source_type"] == "explicit" and twin.source_type != "explicit"
+    return is_newly_explicit or any(values[n] and not getattr(twin, n) for n in ("pinned", "rule"))
 
 
 def _merged(twin: Memory, values: dict[str, Any], now: str) -> dict[str, Any]:

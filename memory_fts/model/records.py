@@ -107,6 +107,11 @@ class Memory:
     def is_imported(self) -> bool:
         return self.origin_type == IMPORTED
 
+    @property
+    def is_protected(self) -> bool:
+        """Tell whether it is pinned or an explicit rule, which only a deliberate edit weakens."""
+        return self.pinned or (self.rule and self.source_type == "explicit")
+
 
 @dataclass
 class Stored(Memory):
@@ -114,6 +119,7 @@ class Stored(Memory):
 
     duplicate: bool = False
     similar: list[Similar] = field(default_factory=list)  # those it may replace or repeat
+    spared: list[str] = field(default_factory=list)  # ids that `spare_rules` kept as they were
 
 
 @dataclass

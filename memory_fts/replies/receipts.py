@@ -1,9 +1,9 @@
-"""The replies to a store or an update."""
+"""The replies to a store, an update, a vote or an erasure."""
 
 from typing import NotRequired, TypedDict
 
-from ..model.records import Stored, one_line
-from ..model.results import Similar
+from ..model.records import Stored, handle, one_line
+from ..model.results import Forgotten, Similar
 
 
 class Receipt(TypedDict):
@@ -12,6 +12,7 @@ class Receipt(TypedDict):
     created_at: str
     duplicate: NotRequired[bool]
     similar: NotRequired[list[Similar]]
+    warning: NotRequired[str]
     next: NotRequired[str]  # what a tool's caller can do about `similar`
 
 
@@ -21,7 +22,18 @@ def receipt(stored: Stored) -> Receipt:
         told["duplicate"] = True
     if stored.similar:
         told["similar"] = stored.similar
+    if stored.spared:
+        names = ", ".join(map(handle, stored.spared))
+        told["warning"] = (
+            f"Left unchanged, as pinned or the user's own rule: {names}. "
+            "It still holds. If the user wants it changed or replaced, call memory_update."
+        )
     return told
+
+
+def warnings_of(replies: list[Forgotten]) -> list[str]:
+    """List the warnings of several erasures, each once."""
+    return list(dict.fromkeys(text for reply in replies for text in reply.get("warnings", ())))
 
 
 def acknowledgement(memory_id: str, successor: str | None) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 import apsw
 
 from ..memories import lookup
-from ..memories.validation import Rules
+from ..memories.validation import Row, Rules
+from ..model import records
 from ..model.errors import InvalidInputError
 from ..model.results import Progress
 from ..model.sharing import STATUS
@@ -17,7 +18,7 @@ from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import page_files
 from .merge import exchange, stored_copies
-from .merge.exchange import BASE, FADED, Item, Past, Record
+from .merge.exchange import BASE, FADED, FIELDS, Copy, Item, Past, Record
 from .outgoing import Outgoing
 from .page_files import Share
 
@@ -25,6 +26,12 @@ Line = tuple[str, int, Record]  # the file's name, the line's number, and what i
 
 _BATCH_LINES = 2_000
 _BATCH_BYTES = 2_000_000
+# A colleague cannot set the first fields on any memory of ours, nor the others on a rule or a pin.
+_OWNERS_CHOICE = ("pinned", "rule")
+_STANDING = (
+    *("author", "category", "tags", "files", "expires_at", "confidence", "source_trust"),
+    *("source_type", "source_id", "extraction_method", "derived_from", "origin_type"),
+)
 
 
 class Reading:
@@ -48,6 +55,23 @@ class Reading:
         self.unfiltered: set[str] = set()  # format 2 files, which may hold private memories
         self.with_erased: set[str] = set()  # the files that still hold a memory that was erased
         self.outside = 0
+        self._editors: dict[tuple[str, str, int], set[str | None]] = {}  # by id, field and time
+        self._survivors: set[str] = set()  # colleagues' corrections of memories erased here
+        self._declined: set[tuple[str, str, int]] = set()
+
+    def warnings(self) -> list[str]:
+        """Name colleagues' edits that were not taken, and corrections that outlive an erasure."""
+        kept = [
+            records.one_line(f"A colleague's correction of an erased memory was kept: {name}.")
+            for name in sorted(self._survivors)
+        ]
+        return kept + [
+            records.one_line(
+                f"{self._editor(edit) or 'A colleague'} changed `{edit[1]}` of your memory "
+                f"{edit[0]}. Your copy is unchanged; `memory-fts update` can do the same here."
+            )
+            for edit in sorted(self._declined)
+        ]
 
     def learn_owner(self, names: list[str]) -> dict[str, dict[str, str]]:
         """Record the author names that the owner uses on other machines, which the merge needs.
@@ -113,10 +137,18 @@ class Reading:
                 held["id"], record.get("created_at"), held["created_at"]
             ):
                 self.taken.pop(name, None)  # read it again: the memory may arrive later
+                self._note_survivor(connection, record)
             elif record != self._outgoing.line(held):
                 record["superseded_by"] = _successor(connection, held, record, successors)
                 items += self._checked((name, number, _with_status(held, record)), held, True)
         yield from (items[n : n + _BATCH_LINES] for n in range(0, len(items), _BATCH_LINES))
+
+    def _note_survivor(self, connection: apsw.Connection, hidden: Record) -> None:
+        which = {"id": _storable(hidden["id"]), "within": self._share.project}
+        if connection.execute(sql("memories.was_erased"), which).get:
+            later = lookup.find(connection, _storable(str(hidden.get("superseded_by"))))
+            if later and later.received:
+                self._survivors.add(later.id)
 
     def _refuse(self, name: str, number: int, error: InvalidInputError) -> None:
         self._problems.append(f"{name}, line {number}: {error}")
@@ -161,7 +193,53 @@ class Reading:
             elif project and isinstance(record.get("id"), str) and "content" not in record:
                 self._hidden.append(line)
             elif not held or record != self._outgoing.line(held):
-                yield from self._checked(line, held, bool(project) and not share.is_unfiltered)
+                items = self._checked(line, held, bool(project) and not share.is_unfiltered)
+                is_colleagues = project and not line[0].startswith(self._store)
+                if is_colleagues and held and not held["received"]:
+                    mine = exchange.stored_copy(held)
+                    items = [self._as_colleagues(item, mine, share) for item in items]
+                yield from items
+
+    def _as_colleagues(self, item: Item, mine: Copy, share: Share) -> Item:
+        """Keep a colleague's edits of the owner's memory from passing for the owner's own.
+
+        A new text gets its editor's name. Under the old text, the memory keeps its standing.
+        """
+        row, past, erased = item
+        if not (
+            row and past and exchange.is_same_memory(mine.id, row.created_at, mine.row.created_at)
+        ):
+            return item
+        edited = dict(past.edited)
+        later = {
+            field: (mine.id, field, edited[field])
+            for field, columns in FIELDS.items()
+            if edited.get(field, 0) > mine.past.edited.get(field, 0)
+            and _values(row, columns) != _values(mine.row, columns)
+        }
+        for edit in later.values():
+            self._editors.setdefault(edit, set()).add(_storable(share.author) or None)
+        if "content" in later:
+            edit = later["content"]
+            # Each further file with this edit must outrank the name that an earlier one gave it.
+            times = (edited["content"], edited.get("author", 0), mine.past.edited.get("author", 0))
+            edited["author"] = max(times) + len(self._editors[edit])
+            return Item(
+                row._replace(author=self._editor(edit)), past._replace(edited=edited), erased
+            )
+        kept = _OWNERS_CHOICE + (_STANDING if mine.row.rule or mine.row.pinned else ())
+        for field in later.keys() & kept:
+            self._declined.add(later[field])
+            row = row._replace(**_values(mine.row, FIELDS[field]))
+            del edited[field]
+            if field in mine.past.edited:
+                edited[field] = mine.past.edited[field]
+        return Item(row, past._replace(edited=edited), erased)
+
+    def _editor(self, edit: tuple[str, str, int]) -> str | None:
+        """Name who made an edit, unless several stores pass it on and any of them may have."""
+        first, *others = self._editors[edit]
+        return None if others else first
 
     def _checked(self, line: Line, held: Record | None, lacks_votes: bool) -> list[Item]:
         name, number, record = line
@@ -186,6 +264,10 @@ class Reading:
             if lacks_votes:  # a team's file has only counts, which may include our votes
                 past = past._replace(votes=mine.votes)
         return [Item(row, past, erased)]
+
+
+def _values(row: Row, columns: Iterable[str]) -> Record:
+    return {column: getattr(row, column) for column in columns}
 
 
 def _storable(text: str | None) -> str:

@@ -166,3 +166,12 @@ END;
 
 -- 1 for the owner's other machine. A token that exists already may be a colleague's, so it gets 0.
 ALTER TABLE memory_tokens ADD COLUMN own INTEGER NOT NULL DEFAULT 0;
+
+-- From now on memory_own_names gets each name that the store writes under. Earlier formats did not tell that
+-- name from one that a caller gave, so only a name on the first signed memory and on most others is taken.
+WITH written AS (
+    SELECT seq, author FROM memories WHERE NOT received AND origin_type IS NOT 'turn'
+)
+INSERT OR IGNORE INTO memory_own_names
+SELECT author FROM (SELECT author FROM written WHERE author <> '' ORDER BY seq LIMIT 1) AS first
+WHERE 2 * (SELECT count(*) FROM written WHERE author = first.author) > (SELECT count(*) FROM written);

@@ -51,8 +51,8 @@ AND {shared}
 
 -- name: is_own
 -- As `Owner.owns` in memories/ownership.py.
-(m.author COLLATE NOCASE IN (SELECT value FROM json_each(:own_names)) IS 1
-    OR (NOT m.received AND (m.author ISNULL OR :owner ISNULL)))
+iif(:guest, m.received AND m.author IS :owner, NOT m.received
+    AND (m.author ISNULL OR :owner ISNULL OR m.author COLLATE NOCASE IN (SELECT value FROM json_each(:own_names))))
 
 -- name: newer
 -- The seq of the latest recallable memory that an open link ties to the earlier row `hit`.

@@ -50,6 +50,12 @@ SELECT CAST(id AS BLOB) FROM memories WHERE text_hash IS NOT 'sound';
 -- name: same_hash
 SELECT {columns} FROM memories AS m WHERE text_hash = :text_hash AND {within};
 
+-- name: holders
+-- All the wording in which an erased text may remain: each memory's own, and that of its votes.
+SELECT CAST(m.id AS BLOB), CAST(concat_ws(' ', m.content, m.intent, m.tags) AS BLOB), CAST((
+    SELECT group_concat(concat_ws(' ', context, query), ' ') FROM feedback_log WHERE memory_id = m.id) AS BLOB)
+FROM memories AS m WHERE {within};
+
 -- name: direct_predecessors
 SELECT {columns} FROM memories AS m WHERE superseded_by = :id AND {within};
 

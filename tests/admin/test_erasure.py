@@ -8,6 +8,7 @@ import pytest
 
 from memory_fts import BusyError, MemoryStore, NotFoundError
 from memory_fts.admin import erasure
+from memory_fts.memories.ownership import Owner
 from memory_fts.storage.waiting import cancellable
 
 from ..helpers import assert_sound, eventually, exported, fill, found, holding, python, query
@@ -94,7 +95,7 @@ def test_several_are_erased_whole_or_not_at_all(store):
 def test_exactly_the_rows_of_a_merge_are_erased(store):
     first = store.store("first")
     second = store.update(first.id, content="zqxsecond")
-    assert erasure.erase_exactly(store._database, [second.id, "mem_nope"]) == []
+    assert erasure.erase_exactly(store._database, [second.id, "mem_nope"], None, Owner(), "") == []
     assert [memory.id for memory in store.newest(hidden=True)] == [first.id]
     assert files_with(store) == []
 

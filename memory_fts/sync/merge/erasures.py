@@ -19,7 +19,7 @@ class Origin(Enum):
 def attributed(tombstone: Tombstone, origin: Origin, owner: Owner) -> Tombstone:
     """With `received` as this store sees it: whether someone other than its owner erased."""
     if owner.is_named(tombstone.author):
-        return tombstone._replace(received=False)
+        return tombstone  # which is still someone else's if it came from a team or a token
     has_other_name = origin is Origin.EXPORT and bool(tombstone.author and owner.author)
     return tombstone._replace(received=True) if has_other_name else tombstone
 

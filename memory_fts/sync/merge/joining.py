@@ -35,6 +35,8 @@ def joined(ours: Copy, theirs: Copy) -> Copy:
     edited = {f: copy.past.edited[f] for f, copy in winners.items() if f in copy.past.edited}
     edited[BASE] = max(ours.base, theirs.base)
     values["received"] = ours.row.received and theirs.row.received
+    if ours.row.content != theirs.row.content and "content" in edited:
+        values["received"] = winners["content"].row.received  # a text is its last writer's
     if faded := max(copy.past.edited.get(FADED, 0) for copy in both):
         edited[FADED] = faded
         if faded == edited.get("active") and _was_used_unseen(winners["active"], both):

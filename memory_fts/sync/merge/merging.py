@@ -81,7 +81,9 @@ def merge(
             _merge(partial(_writing, private), lambda: None, batches, setting, merged)
         return merged
     if erased := _merge(database.write, database.let_others_write, batches, setting, merged):
-        merged.warnings += erasure.erase_exactly(database, erased, project)
+        merged.warnings += erasure.erase_exactly(
+            database, erased, project, setting.owner, setting.now
+        )
     elif merged.tombstones and merged.unlearned:
         # A correction made elsewhere can bring back the words of a version that was erased here.
         # The other store takes them off again when it hears of the erasure.

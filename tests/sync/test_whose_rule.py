@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from memory_fts.replies.receipts import receipt, warnings_of
+from memory_fts.server.tools import TOOLS
 
 from ..helpers import open_store
 from .sharing import shell
@@ -38,6 +39,12 @@ def test_the_same_text_again_weakens_no_protected_rule(a, rule, change):
     again = a.store(RULE, "preference", supersedes=other, spare_rules=True, **change)
     assert again.spared == [rule.id]
     assert all(getattr(again, name) == getattr(rule, name) for name in change)
+
+
+def test_the_tool_memory_store_spares_the_rule(a, rule):
+    given = {"content": OTHER, "category": "preference", "supersedes": [rule.id]}
+    assert "memory_update" in TOOLS["memory_store"].call(a, given)
+    assert a.get(rule.id)["active"]
 
 
 def test_votes_move_no_protected_rule_in_the_brief(a, rule):
@@ -119,7 +126,7 @@ def test_my_erasure_names_a_colleagues_correction_and_so_does_their_merge(pair):
 
 
 def test_a_correction_that_arrives_after_my_erasure_is_named(pair, folder):
-    ada, bob, memory, sync = pair
+    ada, bob, memory, _ = pair
     correction = bob.update(memory, content=RULE + " or to release").id
     bob.sync(folder, project="shop")
     ada.forget(memory, erase=True)

@@ -149,6 +149,7 @@ class Scope:
         A blank project means the default one, or with `clearing` none.
         """
         fields.refuse_unknown(values, fields.DEFAULTS)
+        values = credentials.public_fields(values)
         if values.get("files") and (tree := self.work_tree()):
             values = {**values, "files": tree.located(values["files"])}
         given = fields.parse_given(values)

@@ -19,7 +19,7 @@ from .links.linker import SMALL_BACKLOG, Linker
 from .memories import activity, origins
 from .memories.activity import Activity
 from .memories.filters import Filters
-from .model import fields, limits, times
+from .model import credentials, fields, limits, times
 from .model.errors import InvalidInputError
 from .model.records import Hit, Memory, Stored
 from .model.results import (
@@ -175,6 +175,7 @@ class MemoryStore:
         stored = changes.store(
             access, given, replaced, self._scope.project(None), self._now(), spare_rules=spare_rules
         )
+        stored.private_removed = credentials.has_private(content, *values.values())
         self._engine.meaning.embed_now(stored.id)
         stored.similar = self._linker.link(stored.id, access.filters_for(stored))
         for other in stored.similar:
@@ -205,6 +206,7 @@ class MemoryStore:
         given = self._scope.checked(values, clearing=True)
         access = self._scope.writing()
         stored = changes.update(access, handle, given, replaced, distinct, self._now())
+        stored.private_removed = credentials.has_private(*values.values())
         self._engine.meaning.embed_now(stored.id)
         self._linker.link_if_few()
         return stored
@@ -219,7 +221,7 @@ class MemoryStore:
         :param context: Why.
         :param query: What was looked for; recall learns these words.
         """
-        notes = fields.parse_given({"context": context, "query": query})
+        notes = fields.parse_given(credentials.public_fields({"context": context, "query": query}))
         self._scope.refuse_secrets(notes)
         handle = fields.parse("memory_id", memory_id)
         vote: Vote = {

@@ -58,6 +58,8 @@ def _report(stored: Stored, as_json: bool) -> None:
     output.say(one_line(stored.id))
     if stored.duplicate:
         output.say("That text was stored already, and is now refreshed.", err=True)
+    if stored.private_removed:
+        output.say("Its <private> text was left out.", err=True)
     for other in stored.similar:
         line = f"{one_line(other['id'])}  {other['date']}  {one_line(other['content'])}"
         output.say(f"Similar: {line}", err=True)

@@ -87,11 +87,12 @@ def encoding_of(path: Path) -> str:
         # UTF-16 has zero bytes even where it has no accent.
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
     if 0 not in sample:
-        telling = [line for line in sample.splitlines(keepends=True) if not line.isascii()]
+        lines = sample.splitlines(keepends=True)
+        telling = [line for line in lines if not line.isascii()]
         # A stray byte later in a UTF-8 file is reported by its line, and must not garble the rest.
         if not telling or "\ufffd" not in codecs.utf_8_decode(telling[0], "replace")[0]:
             return UTF8
-        sample = b"".join(telling)
+        sample = b"".join(lines[:2] + telling)  # more lines of plain English would outvote these
     import chardet  # slow to load, and few files need it
 
     return codecs.lookup(chardet.detect(sample, prefer_superset=True)["encoding"] or UTF8).name

@@ -26,7 +26,8 @@ class Locations:
 
     def __init__(self, store: Path, dry_run: bool) -> None:
         self.machine = machine.identity(store, create=not dry_run)
-        self.has_synced = machine.has_synced(store)
+        # Memories from before format 4 have no place, so they may be another machine's.
+        self.doubts_unplaced = machine.has_synced(store)
         self._roots: dict[str, Path] = {}  # by place: the checkout that this import has read
         self._checkout = cache(_checkout)
         self._holding = cache(self._checkout_holding)

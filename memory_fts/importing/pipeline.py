@@ -105,7 +105,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
             batches = own.batches(lambda done: progress("Storing", done, total))
             _count(report, merging.merge(database, batches, rules, options.dry_run))
         if folder and options.choices.format in (None, "markdown"):
-            checker.placing.finish(folder)
+            checker.placing.finish(folder, options.choices.is_followed)
         report["duplicates"] += checker.placing.changes.unchanged
         rest = others.batches(lambda done: progress("Storing", own.count + done, total))
         sources = Sources(readers.source_id(path) if path is given else readers.PIPE, bool(folder))

@@ -79,8 +79,10 @@ class Placing:
             )
         return self._notes[project]
 
-    def finish(self, folder: Path) -> None:
+    def finish(self, folder: Path, is_followed: bool) -> None:
         """The folder was read whole, so the notes that it no longer holds were deleted."""
+        # A store that is copied to a new machine goes on following the old machine's paths.
+        self.locations.doubts_unplaced |= is_followed
         real = folder.resolve()
         self.locations.enter(real)
         affected = set(self._notes)

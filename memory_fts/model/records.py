@@ -118,6 +118,7 @@ class Stored(Memory):
     """The memory that a store or an update left as the current one."""
 
     duplicate: bool = False
+    private_removed: bool = False  # <private> text was left out
     similar: list[Similar] = field(default_factory=list)  # those it may replace or repeat
     spared: list[str] = field(default_factory=list)  # ids that `spare_rules` kept as they were
 

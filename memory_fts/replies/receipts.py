@@ -11,6 +11,7 @@ class Receipt(TypedDict):
     category: str
     created_at: str
     duplicate: NotRequired[bool]
+    private_removed: NotRequired[bool]
     similar: NotRequired[list[Similar]]
     warning: NotRequired[str]
     next: NotRequired[str]  # what a tool's caller can do about `similar`
@@ -20,6 +21,8 @@ def receipt(stored: Stored) -> Receipt:
     told = Receipt(id=stored.id, category=stored.category, created_at=stored.created_at)
     if stored.duplicate:
         told["duplicate"] = True
+    if stored.private_removed:
+        told["private_removed"] = True
     if stored.similar:
         told["similar"] = stored.similar
     if stored.spared:

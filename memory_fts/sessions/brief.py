@@ -3,6 +3,7 @@
 import re
 
 from ..memories import origins, standing
+from ..model import credentials
 from ..model.records import Hit, comparable, handle, one_line, opening
 from ..replies.frame import defused
 from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
@@ -31,7 +32,7 @@ def staleness(hit: Hit) -> str:
 
 
 def content_of(hit: Hit) -> str:
-    return defused(one_line(hit.content))
+    return defused(one_line(credentials.redact(hit.content)))
 
 
 def is_whole(line: str, hit: Hit) -> bool:

@@ -71,6 +71,7 @@ def _add(visit: Visit, form: Form) -> Done:
     values["project"] = form["project"].strip() or fields.NO_PROJECT
     stored = visit.store.store(**values, source_type="explicit")
     message = "This was already stored, and is refreshed." if stored.duplicate else "Added."
+    message += " Its <private> text was left out." * stored.private_removed
     return Done(message, to=_path(stored.id))
 
 

@@ -69,7 +69,8 @@ def test_a_store_reaches_the_file_that_was_moved_in(store, other):
     assert_sound(store)
     store.close()
     assert contents(store.path) == {"other kraken", "new"}
-    assert [file.name for file in store.path.parent.glob("*memory.db*")] == ["memory.db"]
+    left = {file.name for file in store.path.parent.glob("*memory.db*")}
+    assert left - {"memory.db-machine"} == {"memory.db"}
 
 
 def test_a_second_process_that_comes_first_keeps_clear_of_the_old_wal(store, other, tmp_path):

@@ -272,7 +272,7 @@ class Notes:
             ]
             if location.place.startswith(records.REPOSITORY) and not repositories.last_edited(path):
                 # Git has never seen the note here, so it may be new in another checkout.
-                is_certain = path == self._folder or not self._locations.has_synced
+                is_certain = path == self._folder or not self._locations.doubts_unplaced
                 stored = [memory for memory in stored if is_certain and _is_from(memory, path)]
             yield path, stored
 
@@ -286,7 +286,7 @@ class Notes:
     def _stored(self, location: Location, path: Path) -> list[Stored]:
         found = []
         decode = lru_cache(maxsize=100, typed=True)(records.decode)  # rows share what they repeat
-        is_unsure = self._locations.has_synced and location.place == self._locations.machine
+        is_unsure = self._locations.doubts_unplaced and location.place == self._locations.machine
         for earlier in self._files.get(location, ()):
             # A checkout that is behind a colleague's must not undo what they imported.
             if earlier.as_of and times.to_text(repositories.last_edited(path)) <= earlier.as_of:

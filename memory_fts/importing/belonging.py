@@ -2,7 +2,7 @@
 
 import os
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from ..projects import projects, repositories
@@ -17,7 +17,7 @@ class Belonging:
     """The projects of folders, each worked out once. `remember=False` writes nothing."""
 
     def __init__(self, database: Database, *, remember: bool) -> None:
-        self.of_folder = cache(lambda path: projects.of_folder(database, path, remember=remember))
+        self.of_folder = cache(partial(projects.of_folder, database, remember=remember))
         self.of_client = cache(self._of_client)
         self.of_repository = cache(self._of_repository)
 

@@ -43,6 +43,7 @@ class Turn(NamedTuple):
     folder: str | None  # where the client was working, which tells the project
     redacted: bool
     replaces: tuple[str, ...]  # the ids of its drafts and copies, which an import may have stored
+    remote: str | None = None  # the URL of the folder's repository, for when the folder is gone
 
 
 class Passage(NamedTuple):

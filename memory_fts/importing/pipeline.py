@@ -216,7 +216,7 @@ class _Checker:
         if isinstance(entry, Turn):
             row = self._rules.row(entry.record)
             if not self._default.is_named:
-                project = self.placing.of_conversation(row.source_id, entry.folder)
+                project = self.placing.of_conversation(row.source_id, entry.folder, entry.remote)
                 row = row._replace(project=project or row.project)
             if self._is_folder and self._was_said_where_off(row, entry.folder):
                 count_skipped(self.report, PROJECT_IS_OFF)

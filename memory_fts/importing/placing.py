@@ -50,7 +50,9 @@ class Placing:
             self._placed.add(project)
         return project
 
-    def of_conversation(self, source: str | None, folder: str | None) -> str | None:
+    def of_conversation(
+        self, source: str | None, folder: str | None, remote: str | None
+    ) -> str | None:
         """The project that its stored turns have, or else that of the first folder that it names.
 
         Later folders do not count, since the agent may `cd` elsewhere.
@@ -60,7 +62,7 @@ class Placing:
                 stored = connection.execute(sql("turns.project"), {"source": source}).get
             self._conversations[source] = records.decode(stored)
         if folder and not self._conversations[source]:
-            self._conversations[source] = self.belonging.of_folder(folder)
+            self._conversations[source] = self.belonging.of_folder(folder, remote=remote)
         return self._conversations[source]
 
     def _project_of(self, file: Path, belonging: Belonging) -> str | None:

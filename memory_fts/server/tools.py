@@ -128,7 +128,7 @@ TOOLS = {
         "text returns the existing id. If the reply lists `similar` memories, do as `next` says.",
         ("content", "category"),
         (*_SETTABLE[2:], "supersedes"),
-        lambda store, **given: _receipt(store, store.store(**given)),
+        lambda store, **given: _receipt(store, store.store(**given, spare_rules=True)),
         idempotent=True,
     ),
     "memory_recall": Tool(

@@ -28,8 +28,8 @@ class Share(NamedTuple):
 
     project: str | None  # set in a team's folder
     marks: list[str]  # of that project
-    # In the owner's folder: their name on this machine, and the marks of the file's projects.
-    author: str | None = None
+    author: str | None = None  # MEMORY_AUTHOR of the store that wrote the file
+    # In the owner's folder: the marks of the file's projects.
     projects: dict[str, list[str]] = {}  # noqa: RUF012
     version: int = _VERSION
 

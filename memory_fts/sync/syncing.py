@@ -103,7 +103,9 @@ class _Sync:
 
     def _header(self) -> Share:
         if self._project:
-            return Share(self._project, projects.marks(self._database, self._project))
+            return Share(
+                self._project, projects.marks(self._database, self._project), self._rules.author
+            )
         with self._database.read() as connection:
             names = [name for (name,) in connection.execute(sql("syncing.repository_projects"))]
         marks = {name: projects.marks(self._database, name) for name in names}
@@ -154,7 +156,7 @@ class _Sync:
             "bytes_written": sum(self._written),
             "skipped": len(problems),
             "problems": [text.encode(errors="replace").decode() for text in problems[:_MOST_NAMED]],
-            "warnings": merged.warnings + self._warnings(reading, unfit),
+            "warnings": merged.warnings + reading.warnings() + self._warnings(reading, unfit),
         }
 
     def _merge(self, reading: Reading, names: list[str]) -> merging.Merged:

@@ -12,7 +12,8 @@ WITH judged AS MATERIALIZED (
 )
 SELECT {columns},
     CASE WHEN expired THEN 'expired'
-        WHEN judged.pinned THEN NULL
+        -- As `Memory.is_protected`: any agent may vote.
+        WHEN judged.pinned OR (m.rule = 1 AND m.source_type = 'explicit') THEN NULL
         WHEN not_useful >= :useless_votes AND not_useful > 2 * useful
             -- unless the owner has kept it in `review`
             AND NOT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = m.id AND second_id = m.id) THEN 'useless'

@@ -7,6 +7,7 @@ import pytest
 from memory_fts import MemoryStore
 
 from ..helpers import assert_sound, exported, found, query, run, write_lines
+from ..sync import sharing
 from ..sync.sharing import git
 
 RULE = "Never push to main."
@@ -183,3 +184,19 @@ def test_a_home_folder_of_dotfiles_has_only_the_folders_that_it_tracks(store, ho
     git(home, "add", "bin")
     own, tracked, *others = (store.project_of(home / n) for n in (".", "bin", "taxes", "novel"))
     assert own == tracked and len({own, *others}) == 3
+
+
+def test_the_remote_in_a_transcript_places_a_folder_that_is_gone(store, tmp_path):
+    checkout = sharing.repository(tmp_path / "api", "a/api")
+    store.store("Of client a", project=store.project_of(checkout))
+    for client in "ab":
+        git = {"repository_url": f"git@example.com:{client}/api.git"}
+        header = {"id": client, "cwd": f"/gone/{client}/api", "git": git}
+        said = {"role": "user", "content": [{"type": "input_text", "text": f"Turn {client}"}]}
+        lines = [
+            {"type": "session_meta", "payload": header},
+            {"type": "response_item", "payload": {"type": "message", **said}},
+        ]
+        store.import_file(write_lines(tmp_path / f"{client}.jsonl", lines))
+    assert sorted(found(store, project="api")) == ["Of client a", "Turn a"]
+    assert "Turn b" in found(store)

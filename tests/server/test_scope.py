@@ -191,7 +191,8 @@ def test_an_erase_stops_at_the_edge_of_the_project(world):
     twin = owner.store("Parking is free", project="payroll").id
     owner.forget(twin)
     earlier = owner.store("Parking was classified", project="payroll").id
-    own = owner.store("Parking is free", project="shop", supersedes=[earlier], author="Ada").id
+    own = owner.restricted(project="shop", author="Ada").store("Parking is free").id
+    owner.update(own, supersedes=[earlier])
     reply = world.server.call(world.shop, "forget", memory_id=own, erase=True)
     assert json.loads(reply)["versions_erased"] == 1 and str(owner.path.parent) not in reply
     assert [owner.get(name)["project"] for name in (twin, earlier)] == ["payroll"] * 2

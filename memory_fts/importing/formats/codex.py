@@ -63,6 +63,8 @@ class _Transcript:
                 if conversation is None:  # a fork goes on to repeat its parent's header
                     header = payload if line.get("type") == "session_meta" else {}
                     conversation = Conversation("codex", header.get("id") or self._source.path.stem)
+                    remote = turns.part(header, "git").get("repository_url")
+                    conversation = conversation._replace(remote=remote)
                     end = self._sessions.reverted_from(self._source.path, header)
                 if line.get("type") in ("session_meta", "turn_context") and payload.get("cwd"):
                     conversation = conversation._replace(folder=payload["cwd"])

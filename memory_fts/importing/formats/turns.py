@@ -30,6 +30,7 @@ class Conversation(NamedTuple):
     id: object
     title: object = None
     folder: object = None  # where the client was working
+    remote: object = None  # the URL of that folder's repository
 
 
 class Message(NamedTuple):
@@ -90,6 +91,7 @@ def turns(
     if replaces:
         replaces = tuple(sorted({*replaces} - {*_ids_of(conversation, message, text)}))
     folder = conversation.folder if isinstance(conversation.folder, str) else None
+    remote = conversation.remote if isinstance(conversation.remote, str) else None
     title = conversation.title if isinstance(conversation.title, str) else ""
     for start in range(0, len(text), limits.CONTENT):
         record: Record = {
@@ -104,7 +106,12 @@ def turns(
         if record["content"].strip():
             is_first = start == 0
             yield Turn(
-                message.where, record, folder, is_first and text != public, replaces * is_first
+                message.where,
+                record,
+                folder,
+                is_first and text != public,
+                replaces * is_first,
+                remote,
             )
 
 

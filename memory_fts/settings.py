@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .model import fields
+from .model import fields, limits
 from .model.errors import InvalidInputError
 
 
@@ -33,6 +33,12 @@ def reply(given: str | None = None) -> str:
     """How much `memory_recall` says of each hit: `full` or `compact`."""
     name = "MEMORY_REPLY" if given is None else "reply"
     return str(fields.parse("reply", given or _variable("MEMORY_REPLY") or "full", name))
+
+
+def start_tokens() -> int:
+    """Give the most tokens that a session's start may take."""
+    value = _variable("MEMORY_BRIEF_TOKENS") or limits.START_TOKENS
+    return int(fields.parse("start_tokens", value, "MEMORY_BRIEF_TOKENS"))
 
 
 def log_level() -> str:

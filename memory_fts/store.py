@@ -519,12 +519,12 @@ class MemoryStore:
             agent=Agent(loaded=(loaded,) if isinstance(loaded, str) else tuple(loaded)),
         )
         self._scope.mark_stale(hits[: max_tokens // brief.SHORTEST_LINE_TOKENS])
-        return "\n".join(brief.lines(hits, max_tokens, handles=handles).values())
+        return brief.text(hits, max_tokens, handles=handles)
 
     def session_start(
         self, session: str | None = None, *, project: str | None = None, resumed: bool = False
     ) -> str:
-        """The framed brief and the project's handoff, for a session that starts or was compacted.
+        """The rules, an index of the rest and the handoff, for a session that starts or was compacted.
 
         :param session: Any name for the conversation. Without one nothing is remembered of it.
         :param project: As in `recall`.
@@ -1122,6 +1122,7 @@ def conversation_with(store: MemoryStore, agent: Agent, project: str | None) -> 
         store._clock(),
         store._half_life,
         read_only=scope.read_only,
+        start_tokens=settings.start_tokens(),
     )
 
 

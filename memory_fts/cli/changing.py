@@ -34,6 +34,10 @@ _ids_or_sources = together(
 _field_options = together(
     option("category", "-c", help="What kind of memory it is."),
     option("tags", "--tag", "-t", help="Tags; may be repeated."),
+    option("title", help="Its line in a session's index: when it matters, or its gist."),
+    option(
+        "cues", "--cue", help="A phrase of a prompt or an error that calls for it; may be repeated."
+    ),
     option("intent", help="Why it is stored, or the question that it answers."),
     project_option,
     option("source_type", help="What it came from."),

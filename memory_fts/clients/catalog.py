@@ -80,6 +80,7 @@ class Client(NamedTuple):
     timeout_units: int = 1  # in a second
 
     # The hooks' events and answers.
+    most_characters: int = 10_000  # of context from one hook; it cuts or files away the rest
     hides_exit_status: bool = False  # it gives a command's output alone
     announces_idle_compaction: bool = False  # before every turn, and seldom does one
     flat_answers: bool = False

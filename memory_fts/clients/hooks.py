@@ -75,7 +75,16 @@ def _agent(event: Event, is_local: bool) -> Agent:
     loaded = instructions.loaded(CLIENTS[event.client], local)
     is_scripted = is_local and transcripts.is_scripted(event.client, event.transcript)
     position = transcripts.size(event.transcript)
-    agent = Agent(event.session, event.subagent, folder, local, loaded, is_scripted, position)
+    agent = Agent(
+        event.session,
+        event.subagent,
+        folder,
+        local,
+        loaded,
+        is_scripted,
+        position,
+        CLIENTS[event.client].most_characters,
+    )
     if event.moment is Moment.SUBAGENT and not event.subagent:
         return agent._replace(session=None, subagent="unnamed")  # it must not pass for its parent
     return agent

@@ -88,6 +88,8 @@ class Trace(_Weight):
     source_place: str | None
     source_path: str | None
     source_section: str | None
+    title: str | None
+    cues: list[str]
     status: str
     given_count: int  # by a hook
     used_count: int  # of those times

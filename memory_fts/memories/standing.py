@@ -16,6 +16,7 @@ USELESS_VOTES = 3
 _DEPTH = 1_000  # how many of the heaviest memories of each list are looked at
 _LEAST_CANDIDATES = 200
 _NEW_DAYS = 14
+_DISCOUNT = 0.3
 _FIRM = 0.5  # the least certainty of a rule that is plainly worded as one
 _ROUND = 10  # how many rules of one project, or of none, come before the others get a place
 
@@ -58,6 +59,7 @@ def select(
         "categories": records.to_json(fields.CATEGORIES),
         "facets": records.to_json([] if rules_only else facets),
         "most": max(most, _LEAST_CANDIDATES),
+        "discount": _DISCOUNT,
         "depth": max(most, _DEPTH),
         "half_life": half_life_days(connection, half_life),
     }
@@ -74,6 +76,20 @@ def select(
     # Outside text that is worded as a rule would read as one, even at the end of a brief.
     rest = [hit for hit in hits if not (binds(hit) or (hit.is_outside and hit.rule_certainty))]
     return rules + ([] if rules_only else sorted(rest, key=_order_of_the_rest))
+
+
+def count_beyond(
+    connection: apsw.Connection, filters: Mapping[str, object], found: list[Hit], most: int
+) -> tuple[int, int]:
+    """Count the rules, and the other memories, for which `select` had no room."""
+    rules, most = sum(map(binds, found)), max(most, _LEAST_CANDIDATES)
+    more_rules = more_others = 0
+    if rules >= most // 2:  # `select` drops some candidates, so a full list may look shorter
+        more_rules = max(connection.execute(sql("briefing.rule_count"), filters).get - rules, 0)
+    if len(found) - rules >= most // 2:
+        total = connection.execute(sql("briefing.count"), filters).get
+        more_others = max(total - len(found) - more_rules, 0)
+    return more_rules, more_others
 
 
 def _ordered_rules(rules: list[Hit], owner: Owner, new_since: str) -> list[Hit]:
@@ -110,6 +126,7 @@ def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:
     return -certainty, is_old, hit.created_at
 
 
-def _order_of_the_rest(hit: Hit) -> tuple[object, ...]:
-    """Put what was stored on purpose and does not expire first, and then go by weight."""
-    return hit.origin_type != records.STORED, bool(hit.expires_at), -hit.weight
+def _order_of_the_rest(hit: Hit) -> float:
+    """Go by weight, which counts for less in what nobody chose to store and in passing status."""
+    is_second_hand = hit.is_imported or hit.is_outside
+    return -hit.weight * _DISCOUNT ** (is_second_hand + bool(hit.expires_at))

@@ -183,7 +183,7 @@ def _merged(twin: Memory, values: dict[str, Any], now: str) -> dict[str, Any]:
     lasting = None if lookup.is_expired(twin, now) else twin.expires_at
     if origins.will_be_outside(values) and not twin.is_outside:
         # Reading one's own words somewhere neither makes them outside text nor makes them a rule.
-        values = values | {"source_id": None, "tags": [], "rule": None}
+        values = values | {"source_id": None, "tags": [], "rule": None, "title": None, "cues": []}
     stated = {} if values["rule"] is None else _as_stated({"rule": values["rule"]})
     if values["source_type"] == "explicit" and not twin.is_imported:
         # The user has now said what the agent had inferred or read.
@@ -192,6 +192,8 @@ def _merged(twin: Memory, values: dict[str, Any], now: str) -> dict[str, Any]:
         "tags": _union("tags", twin.tags, values["tags"]),
         "derived_from": _union("derived_from", twin.derived_from, values["derived_from"]),
         "intent": twin.intent or values["intent"],
+        "title": twin.title or values["title"],
+        "cues": list(dict.fromkeys(twin.cues + values["cues"]))[: limits.CUES],
         "source_id": twin.source_id or values["source_id"],
         "pinned": twin.pinned or values["pinned"],
         "expires_at": values["expires_at"] or lasting,

@@ -137,6 +137,17 @@ def _names(value: Any) -> list[str]:
     return list(distinct.values())
 
 
+def _cues(value: Any) -> list[str]:
+    """Read a list of cues. A cue may hold a comma, so a plain text is a single one."""
+    if isinstance(value, str):
+        is_list = value.lstrip().startswith(('["', "[]"))
+        value = json.loads(value) if is_list else value.splitlines()
+    cues = {cue.casefold(): cue for cue in map(_TITLE.convert, _items(value)) if cue}
+    if len(cues) > limits.CUES:
+        raise ValueError
+    return list(cues.values())
+
+
 def _time(bare_date_at: time | None = None) -> Field:
     """A date alone stands for the local time `bare_date_at` of that day, or else 00:00 UTC."""
 
@@ -153,6 +164,7 @@ def _time(bare_date_at: time | None = None) -> Field:
 
 _NAME = _text(limits.NAME, strip=True)
 _ID = _text(limits.NAME, required=True, strip=True)
+_TITLE = _text(limits.TITLE, strip=True)
 _NOTE = _text(limits.NOTE)
 _PATH = _text(limits.PATH, strip=True)
 _SHARE = _number(0, 1)
@@ -181,6 +193,12 @@ FIELDS: dict[str, Field] = {
     **dict.fromkeys(("source_place", "source_path", "source_section"), _NOTE),
     "since": _time(time.min),
     "until": _time(time.max),
+    "title": _TITLE,
+    "cues": Field(
+        _cues,
+        f"a list of at most {limits.CUES} phrases of at most {limits.TITLE} characters",
+        _NAMES.schema,
+    ),
     "files": _FILES,
     "paths": _FILES._replace(convert=_paths),  # files as typed, before they are made relative
     "file_marks": Field(_marks, "a list of texts", _NAMES.schema),
@@ -188,6 +206,7 @@ FIELDS: dict[str, Field] = {
     "reply": _choice(REPLIES),
     "limit": _whole_number(1, limits.RECALL_RESULTS),
     "max_tokens": _whole_number(limits.MIN_TOKENS, 1_000_000),
+    "start_tokens": _whole_number(200, 1_000_000),
     "half_life_days": _number(0.001, 1_000_000),
     **dict.fromkeys(("id", "memory_id"), _ID),
     **dict.fromkeys(("project", "superseded_by", "author"), _NAME),

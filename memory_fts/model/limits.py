@@ -4,6 +4,8 @@ CONTENT = 100_000
 QUERY = 100_000
 NOTE = 10_000  # intent, source_id and the context of a vote
 NAME = 200  # an id, a tag or a project
+TITLE = 80  # and each cue
+CUES = 8
 PATH = 1_000
 LIST = 100  # tags, files, or ids in one argument
 RECALL_RESULTS = 50
@@ -17,6 +19,7 @@ MESSAGE_BYTES = 4 * 1024 * 1024  # one MCP request, on stdio or HTTP
 MIN_TOKENS = 30
 REPLY_TOKENS = 8_000  # the estimate may be a fifth too low and still leave a reply under 10,000
 BRIEF_TOKENS = 800
+START_TOKENS = 2_500  # the default of MEMORY_BRIEF_TOKENS
 
 LOW_TRUST = 0.5  # under this, source_trust or confidence makes a memory doubtful
 

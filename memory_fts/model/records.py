@@ -94,6 +94,8 @@ class Memory:
     source_place: str | None
     source_path: str | None
     source_section: str | None
+    title: Annotated[str | None, None]
+    cues: Annotated[list[str], []]
 
     @property
     def is_turn(self) -> bool:

@@ -27,6 +27,8 @@ class Details(TypedDict, total=False):
     files: Names | None
     author: str | None
     rule: bool | None
+    title: str | None
+    cues: Names | None
 
 
 class Changes(Details, total=False):

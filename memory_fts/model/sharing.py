@@ -20,7 +20,7 @@ _OF_CURRENT = (
     *("source_type", "source_id", "extraction_method", "confidence", "source_trust"),
     *("useful_count", "not_useful_count", "count_changes", "refreshed_at", "cleared"),
     *("files", "file_marks", "rule", "rule_certainty", "origin_type", "personal"),
-    *("source_place", "source_path", "source_section"),
+    *("source_place", "source_path", "source_section", "title", "cues"),
     *_OF_HIDDEN,
 )
 # The fields that `is_shared` reads, in the order in which the SQL fragment `shared` passes them.
@@ -70,9 +70,10 @@ class Team:
         keys = _OF_CURRENT if is_current else _OF_HIDDEN
         kept = {key: memory[key] for key in keys if key in memory}
         if is_current:
-            for name in ("content", "intent", "source_section"):
+            for name in ("content", "intent", "source_section", "title"):
                 kept[name] = kept[name] and self.without_paths(kept[name])
-            kept["tags"] = list(map(self.without_paths, kept["tags"]))
+            for name in ("tags", "cues"):
+                kept[name] = list(map(self.without_paths, kept[name]))
             kept["files"] = list(filter(paths.is_inside, kept["files"]))
             kept["source_id"] = self._source(kept["source_id"])
         return kept

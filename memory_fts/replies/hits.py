@@ -11,7 +11,7 @@ _ALWAYS = (
     *("access_count", "useful_count", "source_type", "created_at"),
 )
 _WHEN_SET = (
-    *("source_id", "project", "pinned", "intent", "author", "files"),
+    *("source_id", "project", "pinned", "intent", "author", "files", "title"),
     *("newer", "stale", "truncated", "omitted"),
 )
 _DATE_LENGTH = len("2026-12-25")

@@ -12,6 +12,7 @@ SHORTEST_LINE_TOKENS = 12
 _LONGEST_LINE_TOKENS = 120
 _LONGEST_NAME = 60
 _MOST_STALE = 2
+_COMPARED_LENGTH = 5_000
 
 
 def label(memory_id: str) -> str:
@@ -35,31 +36,40 @@ def content_of(hit: Hit) -> str:
     return defused(one_line(credentials.redact(hit.content)))
 
 
-def is_whole(line: str, hit: Hit) -> bool:
-    return line.endswith(content_of(hit))
-
-
-def lines(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> dict[str, str]:
-    """A line for each memory, by its id, for as long as there is room. A repeat gets none."""
-    lines: dict[str, str] = {}
-    said = set()
-    # Two linked rules may disagree, and their dates let the agent tell which is the later.
-    rules = {hit.id: hit for hit in hits if standing.binds(hit)}
-    dated = {name for hit in rules.values() if hit.newer in rules for name in (hit.id, hit.newer)}
+def distinct(hits: list[Hit]) -> list[Hit]:
+    """Keep the first of the memories that say the same, as copies from two machines do."""
+    first: dict[str, Hit] = {}
     for hit in hits:
-        name = label(handle(hit.id) if handles else hit.id)
-        date = f", {label(hit.created_at[:10])}" if hit.id in dated else ""
-        start = f"- [{name}] {label(hit.category)}{origin(hit)}{date}{staleness(hit)}: "
+        first.setdefault(comparable(hit.content[:_COMPARED_LENGTH]), hit)
+    return list(first.values())
+
+
+def linked_rules(hits: list[Hit]) -> set[str]:
+    """Find the ids of rules that may disagree. Their dates let the agent tell which is later."""
+    rules = {hit.id: hit for hit in hits if standing.binds(hit)}
+    pairs = ((hit.id, hit.newer) for hit in rules.values() if hit.newer and hit.newer in rules)
+    return {name for pair in pairs for name in pair}
+
+
+def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
+    name = label(handle(hit.id) if handles else hit.id)
+    date = f", {label(hit.created_at[:10])}" if dated else ""
+    return f"- [{name}] {label(hit.category)}{origin(hit)}{date}{staleness(hit)}: "
+
+
+def text(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> str:
+    """Write a line for each memory for as long as there is room. A long one is cut short."""
+    lines: list[str] = []
+    dated = linked_rules(hits)
+    for hit in distinct(hits):
+        start = line_start(hit, handles=handles, dated=hit.id in dated)
         room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
         content = content_of(hit)
-        if (key := comparable(content)) in said:
-            continue
-        said.add(key)
         if json_tokens(content) > room:
             if room < LEAST_CONTENT_TOKENS and lines:
                 break
             content = cut(content, room)
         if content:
-            lines[hit.id] = start + content
+            lines.append(start + content)
             max_tokens -= estimate_tokens(start + content + "\n")
-    return lines
+    return "\n".join(lines)

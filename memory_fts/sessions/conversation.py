@@ -1,5 +1,6 @@
 """Answers the events of one agent session: its start, a prompt, an error, a file, a reply."""
 
+import math
 import zlib
 from collections.abc import Callable, Sequence
 
@@ -10,7 +11,6 @@ from ..model.records import Hit
 from ..projects import files, repositories
 from ..replies import frame
 from . import (
-    brief,
     evidence,
     file_notes,
     handoff,
@@ -19,12 +19,14 @@ from . import (
     recap,
     selecting,
     sessions,
+    start,
     starting,
     triggers,
 )
 from .evidence import Step
 from .notes import NOTHING, Notes
 from .record import Cause, Record
+from .start import Room, Start
 
 _TASK_LENGTH = 20  # characters; a shorter prompt, such as "yes, go ahead", is not a task
 _SUBSTANTIAL_TOOL_CALLS = 5
@@ -36,52 +38,58 @@ class Conversation(Record):
         with self.access.database.read() as connection:
             return occasion in sessions.answered(connection, self.key)
 
+    def compose_start(self) -> Start:
+        """Choose what a new session gets. Nothing is logged."""
+        stock = starting.stock(
+            self.access, self.filters, self.agent, self.start_tokens, self.now, self.half_life
+        )
+        with self.access.database.read() as connection:
+            left = (
+                None if self.agent.subagent else sessions.handoff(connection, self.place, self.now)
+            )
+        room = Room(self.start_tokens, self.agent.most_characters or math.inf)
+        told = start.compose(stock, room, left, asks_to_cite=not self.agent.is_scripted)
+        given = [hit for hit in stock.hits if hit.id in told.given and hit.files]
+        if any(hit.stale for hit in self._with_stale(given)):  # only these are worth the checks
+            told = start.compose(stock, room, left, asks_to_cite=not self.agent.is_scripted)
+        return told
+
     def start(self, *, again: bool, inherited: bool = False, occasion: str | None = None) -> Notes:
-        """The brief and the last handoff, or for a subagent the rules.
+        """Give the rules, the index and the last handoff. A subagent gets no handoff.
 
         A session that has had them gets only the rules that are new since, unless it needs all
         `again`. A fork has `inherited` them.
         """
         if self.is_off:
             return NOTHING
-        is_subagent = bool(self.agent.subagent)
-        hits = starting.for_brief(
-            self.access,
-            self.filters,
-            notes.START_TOKENS,
-            self.now,
-            self.half_life,
-            rules_only=is_subagent,
-            trusted_only=True,
-            agent=self.agent,
-        )
-        with self.access.database.read() as connection:
-            left = None if is_subagent else sessions.handoff(connection, self.place, self.now)
-        self._with_stale(hits[: notes.START_TOKENS // brief.SHORTEST_LINE_TOKENS])
-        whole = notes.start(hits, left, self.agent.is_scripted)
+        whole = self.compose_start()
 
         def due(connection: apsw.Connection) -> Notes:
             known = sessions.find(connection, self.key)
-            if again or not known or known.needs_brief:
-                return whole
             given = sessions.given(connection, self.key)
-            if not (given or sessions.BRIEF in known.answered):
-                return whole
-            new = {name for name in set(whole.ids) - given if _as_cut(name) not in known.answered}
-            return notes.start(starting.rules_among(hits, new), None, self.agent.is_scripted)
+            if (
+                again
+                or not known
+                or known.needs_brief
+                or not (given or sessions.BRIEF in known.answered)
+            ):
+                return Notes(whole.text, whole.given, whole.summary)
+            new = {name: line for name, line in whole.rules.items() if name not in given}
+            only_new = Start(new, {}, {}, 0, 0, "", False)
+            return Notes(only_new.text, only_new.given, only_new.summary) if new else NOTHING
 
         def claim(connection: apsw.Connection, session: str) -> Notes:
             told = due(connection)
             if again:
                 sessions.take_back(connection, session)
             sessions.set_needs_brief(connection, session, False)
-            sessions.give(connection, session, told.uncut, sessions.BRIEF)
-            # These may still come whole as notes, since a lesson's fix tends to stand at its end.
-            for name in told.cut:
-                sessions.give(connection, session, [], _as_cut(name))
+            # A memory that is only listed is not given, so a later note can still bring it.
+            sessions.give(connection, session, told.ids, sessions.BRIEF)
             sessions.give(connection, session, [], occasion)
             if not inherited:
-                self.log(connection, told.ids, hits, Cause("subagent" if is_subagent else "start"))
+                self.log(
+                    connection, told.ids, [], Cause("subagent" if self.agent.subagent else "start")
+                )
             return told
 
         if not (told := self.write(claim)):
@@ -113,16 +121,16 @@ class Conversation(Record):
             return NOTHING
         with self.access.database.read() as connection:
             state = sessions.find(connection, self.key)
-        start = self.start(again=False) if state and state.needs_brief else NOTHING
+        first = self.start(again=False) if state and state.needs_brief else NOTHING
         if not (text := frame.stripped(text)):
-            return start
+            return first
         if period := recap.period(text, self.now):
-            return notes.joined(start, self._recap(*period, Cause("recap", text)))
+            return notes.joined(first, self._recap(*period, Cause("recap", text)))
         hits = selecting.for_notes(
             self.access, self.engine, self.filters, self.agent, text, self.now
         )
         cause = Cause("prompt", text, text) if command is None else Cause("failure", text, command)
-        return notes.joined(start, self._new_notes(hits, selecting.LOWEST_BAR, cause))
+        return notes.joined(first, self._new_notes(hits, selecting.LOWEST_BAR, cause))
 
     def notes_on_files(self, opened: list[str]) -> Notes:
         """The memories of the first of these files that has any, the first time it is opened."""
@@ -252,11 +260,6 @@ class Conversation(Record):
 
         # A reminder that could not be recorded is not given, or it would follow every reply.
         return self.write(finish) or ""
-
-
-def _as_cut(memory_id: str) -> str:
-    """The occasion on which the brief gave only a memory's beginning."""
-    return f"cut {memory_id}"
 
 
 def users_words(prompt: str) -> str:

@@ -9,7 +9,6 @@ from ..replies.tokens import cut, estimate_tokens, json_tokens
 from . import brief
 from .sessions import Handoff
 
-START_TOKENS = 1_000
 NOTES_TOKENS = 300
 MOST_NOTES = 2
 _RECAP_TOKENS = 500
@@ -17,9 +16,8 @@ _MOST_RECAPPED = 8
 _SHOWN_LENGTH = 60  # characters of a note, in the line for the user
 _TRIGGER_LENGTH = 200
 
-_START = "Notes from earlier sessions, standing rules first. memory_get takes the id in brackets."
 _RELEVANT = "Notes from earlier sessions that may bear on {}. They may be out of date."
-_CITE = " If one shapes your work, write [mem:HANDLE] with its id, unless a format forbids it."
+CITE = " If one shapes your work, write [mem:HANDLE] with its id, unless a format forbids it."
 _RECAP = "Notes that were stored in the time asked about, latest first."
 CAPTURE = framed(
     "Nothing from this session is in long-term memory yet. If it taught something that a later "
@@ -33,11 +31,6 @@ class Notes(NamedTuple):
     text: str
     ids: list[str]  # of the memories in it
     summary: str = ""  # a short line for the user
-    cut: tuple[str, ...] = ()  # the ids whose lines in the brief lack their ends
-
-    @property
-    def uncut(self) -> list[str]:
-        return [name for name in self.ids if name not in self.cut]
 
 
 NOTHING = Notes("", [])
@@ -52,17 +45,6 @@ def _counted(memories: int, handoffs: int) -> str:
     counts = {"note": memories, "handoff": handoffs}
     parts = [f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
     return f"Memory: {' and '.join(parts)} from earlier sessions" if parts else ""
-
-
-def start(hits: list[Hit], handoff: Handoff | None, is_scripted: bool = False) -> Notes:
-    ending = [f"The last session, on {handoff.left_at[:10]}, {handoff.text}"] if handoff else []
-    heading = _START + _CITE * (not is_scripted)
-    room = START_TOKENS - estimate_tokens(framed("\n".join([heading, *ending, ""])))
-    lines = brief.lines(hits, room, handles=True)
-    body = [heading, *lines.values()] if lines else []
-    shortened = tuple(h.id for h in hits if h.id in lines and not brief.is_whole(lines[h.id], h))
-    summary = _counted(len(lines), len(ending))
-    return Notes(framed("\n".join([*body, *ending])), list(lines), summary, shortened)
 
 
 def recap(hits: list[Hit], handoffs: list[Handoff]) -> Notes:
@@ -86,7 +68,7 @@ def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
 def relevant(hits: list[Hit], known: set[str], file: str = "", is_scripted: bool = False) -> Notes:
     """`known` are the ids that the agent has already, which a note may point to."""
     subject = brief.label(opening(file)) if file else "this"
-    return _dated(_RELEVANT.format(subject) + _CITE * (not is_scripted), hits, known, NOTES_TOKENS)
+    return _dated(_RELEVANT.format(subject) + CITE * (not is_scripted), hits, known, NOTES_TOKENS)
 
 
 def _dated(heading: str, hits: list[Hit], known: set[str], tokens: int) -> Notes:

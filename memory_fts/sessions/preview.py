@@ -40,7 +40,7 @@ def of(conversation: Conversation, prompt: str) -> Preview:
         return silent
     if recap.period(request, conversation.now):
         return silent._replace(notes=conversation.notes_for(request).text, reason="recap")
-    text, candidates = _judged(conversation, request, set(start.uncut))
+    text, candidates = _judged(conversation, request, set(start.ids))
     reason: Reason = "below" if candidates else "no_candidate"
     if any(candidate.verdict == "in_brief" for candidate in candidates):
         reason = "in_brief"
@@ -67,6 +67,6 @@ def _judged(at: Conversation, request: str, known: set[str]) -> tuple[str, list[
 
 
 def _shared_words(request: str, hit: Hit) -> list[str]:
-    text = f"{hit.content}\n{hit.intent or ''}"
+    text = "\n".join([hit.content, hit.intent or "", hit.title or "", *hit.cues])
     spans = sorted(highlighting.spans(request, text))
     return list(dict.fromkeys(text[start:end].lower() for start, end in spans))

@@ -45,6 +45,7 @@ class Record:
     now: float
     half_life: float | None
     read_only: bool
+    start_tokens: int
 
     @cached_property
     def is_off(self) -> bool:
@@ -80,7 +81,7 @@ class Record:
             return None
 
     def log(self, connection: apsw.Connection, ids: list[str], hits: list[Hit], why: Cause) -> None:
-        """Add a row to the activity for each of the `ids`, which are among the `hits`."""
+        """Add a row to the activity for each of the `ids`. The `hits` have their matches."""
         common = self.who | {
             "now": times.to_text(self.now),
             "project": self.filters.project,
@@ -91,10 +92,13 @@ class Record:
             "most": activity.MOST_ROWS,
         }
         found = {hit.id: hit for hit in hits}
-        for hit in map(found.__getitem__, ids):
-            running = records.to_json(evidence.already_running(hit.content, why.running))
-            values = {"id": hit.id, "match": hit.match and records.rounded(hit.match)}
-            connection.execute(sql("activity.log"), common | values | {"running": running})
+        for name in ids:
+            hit = found.get(name)
+            running = evidence.already_running(hit.content, why.running) if hit else []
+            values = {"id": name, "match": hit and hit.match and records.rounded(hit.match)}
+            connection.execute(
+                sql("activity.log"), common | values | {"running": records.to_json(running)}
+            )
 
 
 def _name(given: str | None) -> str | None:

@@ -7,6 +7,7 @@ from ..model import limits, times
 from ..model.records import Hit
 from . import brief
 from .agent import Agent
+from .start import Stock
 
 
 def for_brief(
@@ -33,8 +34,19 @@ def for_brief(
     return origins.attributed(access.screened(hits, times.to_text(now)), owner)
 
 
-def rules_among(hits: list[Hit], ids: set[str]) -> list[Hit]:
-    return [hit for hit in hits if hit.id in ids and standing.binds(hit)]
+def stock(
+    access: Access, filters: Filters, agent: Agent, tokens: int, now: float, half_life: float | None
+) -> Stock:
+    """Gather the trusted memories that the agent's client has not loaded, and count the rest."""
+    with access.database.read() as connection:
+        filters = trusted(filters).without_files(connection, agent.loaded)
+        most = tokens // brief.SHORTEST_LINE_TOKENS
+        bindings = filters.bindings(connection, now)
+        found = standing.select(
+            connection, bindings, access.owner(connection), most, now, half_life
+        )
+        more = standing.count_beyond(connection, bindings, found, most)
+    return Stock(fit_to_give(access, found, now), *more)
 
 
 def fit_to_give(access: Access, hits: list[Hit], now: float) -> list[Hit]:

@@ -13,6 +13,8 @@ from .site import Done, Shown, Visit
 
 _LABELS = {
     "content": "Text",
+    "title": "Title",
+    "cues": "Cues",
     "category": "Category",
     "project": "Project",
     "tags": "Tags",
@@ -97,10 +99,11 @@ def _as_form(memory: Mapping[str, Any]) -> Form:
         if isinstance(value, list):
             is_plain = not any("," in item or item.startswith("[") for item in value)
             value = ", ".join(value) if is_plain else records.to_json(value)
+            value = "\n".join(memory[name]) if name == "cues" else value
         elif isinstance(value, bool):
             value = "true" if value else None
         text = "" if value is None else str(value).replace("\0", "\ufffd")
-        form[name] = re.sub(r"\r\n?|\n", "\n" if name == "content" else " ", text)
+        form[name] = re.sub(r"\r\n?|\n", "\n" if name in ("content", "cues") else " ", text)
     return form
 
 

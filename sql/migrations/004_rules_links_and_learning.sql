@@ -56,8 +56,117 @@ WHEN new.personal IS old.personal AND new.rule IS NOT old.rule
 END;
 
 -- ---------------------------------------------------------------------------------------------
+-- Titles and cues
+-- ---------------------------------------------------------------------------------------------
+
+ALTER TABLE memories ADD COLUMN title TEXT;
+ALTER TABLE memories ADD COLUMN cues TEXT NOT NULL DEFAULT '[]';
+
+-- This is format 2's view, whose comments explain it, with the title and the cues added to `pieces`.
+-- A row that has neither is indexed as before, so the index need not be rebuilt.
+DROP VIEW IF EXISTS memories_text;
+CREATE VIEW memories_text AS
+SELECT seq, content, tags, intent, learned_words,
+    nullif(ifnull(labels || ' ', '') || ifnull(CASE WHEN length(whole) <> length(CAST(whole AS BLOB)) OR whole GLOB '*[A-Za-z0-9][A-Z+#]*' THEN (
+        WITH RECURSIVE
+        sides (side) AS (VALUES (0), (1)),
+        -- Split at spaces, keeping only the parts that hold something to respell.
+        parts (start, part, cut) AS (
+            SELECT 0, replace(whole, char(10), ' '), NULL
+            UNION ALL
+            SELECT start, part, coalesce(
+                nullif(instr(substr(part, length(part) / 2 + 1), ' '), 0) + length(part) / 2,
+                iif(length(part) < 200, instr(part, ' '), 0))
+            FROM parts
+            WHERE cut ISNULL AND (
+                part GLOB '*[a-z0-9][A-Z]*' OR part GLOB '*[A-Z][A-Z][a-z][a-z]*'
+                OR part GLOB '*[A-Za-z]++*' OR part GLOB '*[A-Za-z]#*'
+                OR (length(part) <> length(CAST(part AS BLOB))
+                    AND part GLOB (SELECT needs_respelling FROM memories_alphabet)))
+            UNION ALL
+            SELECT start + side * cut, iif(side, substr(part, cut + 1), substr(part, 1, cut - 1)), NULL
+            FROM parts CROSS JOIN sides WHERE cut > 0
+            ORDER BY 1
+        ),
+        -- Halve each part down to 32 letters. A chunk keeps three more to look ahead at.
+        chunks (start, size, chunk) AS (
+            SELECT start, length(part) + 1, part || ' ' FROM parts WHERE cut = 0
+            UNION ALL
+            SELECT start + side * (size / 2), iif(side, size - size / 2, size / 2),
+                iif(side, substr(chunk, size / 2 + 1), substr(chunk, 1, size / 2 + 3))
+            FROM chunks CROSS JOIN sides WHERE size > 32
+            ORDER BY 1
+        ),
+        places (place) AS (SELECT 1 UNION ALL SELECT place + 1 FROM places WHERE place < 32),
+        letters (letter, ahead) AS (
+            SELECT substr(chunk, place, 1), substr(chunk, place, 4)
+            FROM chunks CROSS JOIN places WHERE size <= 32 AND place <= size
+            LIMIT -1 OFFSET 0  -- or each test below would repeat the substr()
+        )
+        SELECT group_concat(CASE
+            WHEN letter < char(128) THEN letter || CASE
+                WHEN ahead GLOB '[a-z0-9][A-Z]*' OR ahead GLOB '[A-Z][A-Z][a-z][a-z]' THEN ' '
+                WHEN ahead GLOB '[A-Za-z]++*' THEN 'plusplus'
+                WHEN ahead GLOB '[A-Za-z]#[^A-Za-z0-9]*' THEN 'sharp'
+                ELSE '' END
+            WHEN letter GLOB unspaced_letter
+                THEN ' ' || iif(ahead GLOB unspaced_next, substr(ahead, 1, 2), letter) || ' '
+            WHEN letter GLOB wide_letter THEN char(unicode(letter) - 0xFEE0)
+            WHEN letter GLOB emoji_letter THEN ' '
+            WHEN instr(marked, letter) THEN rtrim(substr(plain, 2 * instr(marked, letter) - 1, 2))
+            ELSE letter
+        END, '')
+        FROM memories_alphabet CROSS JOIN letters
+    ) END, ''), '') AS pieces
+FROM (
+    SELECT *, content || ' ' || ifnull(tags, '') || ' ' || ifnull(intent, '') || ' ' || ifnull(learned_words, '')
+        || ifnull(' ' || labels, '') AS whole
+    FROM (
+        SELECT seq, content, intent, learned_words,
+            iif(title ISNULL AND cues = '[]', author, ifnull(author, '') || ' ' || ifnull(title, '') || ' ' || iif(json_valid(cues), ifnull((
+                WITH RECURSIVE places (place) AS (
+                    SELECT 0 UNION ALL SELECT place + 1 FROM places WHERE place + 1 < json_array_length(cues))
+                SELECT group_concat(json_extract(cues, '$[' || place || ']'), ' ') FROM places
+            ), ''), '')) AS labels,
+            -- Undo JSON escapes: ["caf\u00e9"] is the tag café.
+            iif(instr(tags, '\') AND json_valid(tags), (
+                WITH RECURSIVE places (place) AS (
+                    SELECT 0 UNION ALL SELECT place + 1 FROM places WHERE place + 1 < json_array_length(tags))
+                SELECT group_concat(json_extract(tags, '$[' || place || ']'), ' ') FROM places
+            ), tags) AS tags
+        FROM memories
+    )
+);
+
+DROP TRIGGER IF EXISTS memories_fts_before_update;
+CREATE TRIGGER memories_fts_before_update BEFORE UPDATE OF content, tags, intent, learned_words, author, title, cues ON memories BEGIN
+    DELETE FROM memories_outgoing;
+    INSERT INTO memories_outgoing SELECT *, 0 FROM memories_text WHERE seq = old.seq;
+END;
+
+DROP TRIGGER IF EXISTS memories_fts_update;
+CREATE TRIGGER memories_fts_update AFTER UPDATE OF content, tags, intent, learned_words, author, title, cues ON memories BEGIN
+    UPDATE memories_outgoing SET gone = 1 WHERE seq = old.seq;
+    INSERT INTO memories_fts (rowid, content, tags, intent, learned_words, pieces)
+    SELECT * FROM memories_text WHERE seq = new.seq;
+END;
+
+-- Finds and counts the memories that a session's start may list, under any number of turns.
+CREATE INDEX idx_memories_listable ON memories (project, expires_at) WHERE active = 1 AND origin_type <> 'turn';
+
+-- ---------------------------------------------------------------------------------------------
 -- The new fields in a merge
 -- ---------------------------------------------------------------------------------------------
+
+CREATE TRIGGER memory_edits_labels AFTER UPDATE OF title, cues ON memories
+WHEN new.title IS NOT old.title OR new.cues IS NOT old.cues BEGIN
+    DELETE FROM memory_editing;
+    INSERT INTO memory_editing VALUES (new.id, json_array(
+        iif(new.title IS old.title, NULL, 'title'), iif(new.cues IS old.cues, NULL, 'cues')
+    ), old.updated_at, nullif(new.updated_at, old.updated_at), 0, 0, 0);
+    UPDATE memory_editing SET done = 1;
+    INSERT INTO memory_pages VALUES (new.seq / 100, random()) ON CONFLICT DO UPDATE SET version = excluded.version;
+END;
 
 -- What the classifier fills in is no edit, since every store comes to the same result.
 CREATE TRIGGER memory_edits_classified AFTER UPDATE OF
@@ -99,6 +208,8 @@ WHEN EXISTS (SELECT 1 FROM memories WHERE id = new.id) BEGIN
         iif(new.author IS old.author, NULL, 'author'),
         iif(new.files IS old.files AND new.file_marks IS old.file_marks, NULL, 'files'),
         iif(new.learned_words IS old.learned_words AND new.rejected_words IS old.rejected_words, NULL, 'words'),
+        iif(new.title IS old.title, NULL, 'title'),
+        iif(new.cues IS old.cues, NULL, 'cues'),
         iif(new.rule <> old.rule, 'rule', NULL)
     ), old.updated_at, nullif(new.updated_at, old.updated_at),
     CAST(new.useful_count - old.useful_count AS INTEGER), CAST(new.not_useful_count - old.not_useful_count AS INTEGER), 0

@@ -23,23 +23,28 @@ rules AS (
         SELECT seq FROM ranked WHERE :project ISNULL OR ifnull(project, '') = ''
         ORDER BY is_colleagues, is_inferred, is_second_hand, rule_certainty DESC, seq LIMIT :most)
 ),
-heaviest AS (
-    SELECT seq FROM json_each(:facets) AS facet CROSS JOIN memories AS m ON m.seq IN (
-        SELECT seq FROM memory_facets WHERE facet = facet.value AND pinned = 0 ORDER BY standing DESC LIMIT :depth
-    ) CROSS JOIN memory_standings AS s USING (seq)
-    WHERE {recallable} AND NOT {is_turn} AND m.rule IS NOT 1
-    ORDER BY m.origin_type <> 'stored', s.standing DESC, seq DESC LIMIT :most
-),
--- A large import can fill the lists above, so what was stored on purpose is also looked up by itself.
-newest AS (
-    SELECT m.seq FROM json_each(iif(:facets = '[]', '[]', :categories)) AS category CROSS JOIN memories AS m ON m.seq IN (
+-- Turns or a large import can fill the lists by weight, so two indexes add further candidates.
+others (seq) AS (
+    SELECT m.seq FROM json_each(:facets) AS facet CROSS JOIN memories AS m ON m.seq IN (
+        SELECT seq FROM memory_facets WHERE facet = facet.value AND pinned = 0 ORDER BY standing DESC LIMIT :depth)
+    UNION SELECT m.seq FROM json_each(:categories) AS category CROSS JOIN memories AS m ON m.seq IN (
         SELECT seq FROM memories
         WHERE category = category.value AND active = 1 AND extraction_method <> 'structured_import'
             AND (:project ISNULL OR project = :project OR (project ISNULL AND NOT :only_project))
-        ORDER BY created_at DESC LIMIT :most
-    ) CROSS JOIN memory_standings AS s USING (seq)
-    WHERE {recallable} AND m.rule IS NOT 1 ORDER BY s.standing DESC, seq DESC LIMIT :most
+        ORDER BY created_at DESC LIMIT :most)
+    UNION SELECT * FROM (SELECT seq FROM ({listable}) LIMIT :depth)
+),
+heaviest AS (
+    SELECT seq FROM others CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_standings AS s USING (seq)
+    WHERE :facets <> '[]' AND {recallable} AND NOT {is_turn} AND m.rule IS NOT 1 AND NOT m.pinned
+    ORDER BY s.standing + log2(:discount) * (m.origin_type IN ('imported', 'outside')) DESC, seq DESC LIMIT :most
 )
 SELECT {columns}, {weight}, (SELECT CAST(id AS BLOB) FROM memories WHERE seq = {newer})
-FROM (SELECT seq FROM pins UNION SELECT seq FROM rules UNION SELECT seq FROM heaviest UNION SELECT seq FROM newest) AS hit
+FROM (SELECT seq FROM pins UNION SELECT seq FROM rules UNION SELECT seq FROM heaviest) AS hit
 CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq) ORDER BY seq DESC;
+
+-- name: rule_count
+SELECT count(*) FROM memories AS m INDEXED BY idx_memories_rules WHERE m.active = 1 AND m.rule = 1 AND {recallable};
+
+-- name: count
+SELECT count(*) FROM ({listable});

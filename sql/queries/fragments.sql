@@ -22,7 +22,7 @@ instr(m.source_id, :source) = 1
 -- name: shared
 -- True for the owner. For a colleague's token it applies the policy of model/sharing.py.
 (:colleague ISNULL OR colleague_may_see(:colleague, CAST(m.author AS BLOB),
-    CAST(concat_ws(' ', m.content, m.tags, m.intent, m.source_id) AS BLOB),
+    CAST(concat_ws(' ', m.content, m.tags, m.intent, m.source_id, m.title, m.cues) AS BLOB),
     m.received, m.category, m.origin_type, m.extraction_method, m.source_place))
 
 -- name: within
@@ -53,6 +53,17 @@ AND {shared}
 -- As `Owner.owns` in memories/ownership.py.
 iif(:guest, m.received AND m.author IS :owner, NOT m.received
     AND (m.author ISNULL OR :owner ISNULL OR m.author COLLATE NOCASE IN (SELECT value FROM json_each(:own_names))))
+
+-- name: listable
+-- The seqs of the project's current memories other than turns. For the owner this reads only an index.
+SELECT seq FROM memories AS m INDEXED BY idx_memories_listable
+WHERE m.project = :project AND {unexpired}
+UNION ALL SELECT seq FROM memories AS m INDEXED BY idx_memories_listable
+WHERE :project NOTNULL AND NOT :only_project AND m.project ISNULL AND {unexpired}
+UNION ALL SELECT seq FROM memories AS m INDEXED BY idx_memories_listable WHERE :project ISNULL AND {unexpired}
+
+-- name: unexpired
+m.active = 1 AND m.origin_type <> 'turn' AND ifnull(julianday(m.expires_at) > :today, 1) AND {shared}
 
 -- name: newer
 -- The seq of the latest recallable memory that an open link ties to the earlier row `hit`.

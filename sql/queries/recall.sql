@@ -46,13 +46,13 @@ held AS MATERIALIZED (
         -- Where the memory's own text has it too, the tf part is what that text would earn alone.
         m.learned_words NOTNULL AND term_count(:terms -> term -> 'phrases', CAST(m.learned_words AS BLOB)), (
             SELECT iif(tf, tf / (tf + 1 - strength), :lone_learned_word) FROM (SELECT term_count(
-                :terms -> term -> 'phrases', CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author) AS BLOB)) AS tf)
+                :terms -> term -> 'phrases', CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author, m.title, m.cues) AS BLOB)) AS tf)
         ), 1) AS strength
     FROM (SELECT seq, term, max(strength) AS strength FROM found GROUP BY seq, term)
     CROSS JOIN recallable AS m USING (seq)
     -- The words of a vote are private, so a colleague finds no memory by them alone.
     WHERE :colleague ISNULL OR m.learned_words ISNULL
-        OR term_count(:terms -> term -> 'phrases', CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author) AS BLOB))
+        OR term_count(:terms -> term -> 'phrases', CAST(concat_ws(' ', m.content, m.tags, m.intent, m.author, m.title, m.cues) AS BLOB))
 ),
 
 -- 2. What each term is worth: its idf among the memories that pass the filters.

@@ -33,7 +33,7 @@ SELECT (SELECT count(*) FROM memory_standings) = (SELECT count(*) FROM memories 
         WHERE s.standing IS NOT listed.standing OR NOT instr(s.facets, json_quote(listed.facet)));
 
 -- name: texts
-SELECT CAST(id AS BLOB), CAST(content AS BLOB), CAST(concat_ws(' ', tags, intent, source_id, author, project, learned_words, (
+SELECT CAST(id AS BLOB), CAST(content AS BLOB), CAST(concat_ws(' ', tags, intent, title, cues, source_id, author, project, learned_words, (
     SELECT group_concat(concat_ws(' ', context, query), ' ') FROM feedback_log WHERE memory_id = m.id)) AS BLOB)
 FROM memories AS m;
 

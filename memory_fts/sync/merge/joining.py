@@ -12,9 +12,9 @@ Words = tuple[str | None, str | None]  # learned and rejected
 
 _LARGEST_COUNT = 10**15
 # A team's folder has these without paths, or not at all, so the original beats a received copy.
-_ABRIDGED = ("content", "intent", "tags", "source_id", "words", "location")
+_ABRIDGED = ("content", "intent", "tags", "source_id", "words", "location", "title", "cues")
 # A copy from an earlier format lacks these, and so has nothing to say about them.
-_SINCE_FORMAT_4 = ("rule", "origin_type", "location")
+_SINCE_FORMAT_4 = ("rule", "origin_type", "location", "title", "cues")
 
 
 def joined(ours: Copy, theirs: Copy) -> Copy:

@@ -1,0 +1,161 @@
+"""The text that a session starts with: the rules in full, and then an index of the other memories.
+
+The agent's own model tells better than any score which memory a task needs, if it can see what
+there is. So each other memory gets a line with its title, and the agent opens those that it wants.
+"""
+
+from typing import NamedTuple
+
+from ..memories import standing
+from ..model import credentials
+from ..model.records import Hit, handle, one_line, opening
+from ..replies.frame import defused, framed
+from ..replies.tokens import estimate_tokens
+from . import brief
+from .notes import CITE
+from .sessions import Handoff
+
+_FIRST_WORDS = 64  # characters, which stand for a memory that has no title
+
+_EMPTY = (
+    "Long-term memory has no rules or notes for this project yet, so there is no brief to fetch."
+)
+_RULES = "Standing rules from long-term memory:"
+_WHOLE = "Notes from earlier sessions. They may be out of date."
+_INDEX = (
+    "Index of notes from earlier sessions, by title only. Before you start on a task, and when "
+    "something fails, open the ones that may bear on it: memory_get takes several ids, with commas."
+)
+_RULES_LEFT_OUT = (
+    "{:,} more standing rules did not fit. Get them now: call memory_recall with brief=true and "
+    "max_tokens=8000."
+)
+_UNLISTED = "{:,} more notes are not listed; memory_recall searches them."
+_WIDEST_COUNT = 10**7
+
+
+class Stock(NamedTuple):
+    """What the store has for a session."""
+
+    hits: list[Hit]  # in the order of a brief
+    more_rules: int = 0  # beyond those among the hits
+    more_others: int = 0
+
+
+class Room(NamedTuple):
+    """What a text may still take."""
+
+    tokens: float
+    characters: float  # clients limit these
+
+    def after(self, *lines: str) -> "Room":
+        text = "".join(f"{line}\n" for line in lines)
+        return Room(self.tokens - estimate_tokens(text), self.characters - len(text))
+
+    def holds(self, *lines: str) -> bool:
+        return min(self.after(*lines)) >= 0
+
+
+class Start(NamedTuple):
+    """A session's start. The three dicts hold lines by the ids of their memories."""
+
+    rules: dict[str, str]
+    whole: dict[str, str]  # the other memories, if all of them fit in full
+    listed: dict[str, str]  # otherwise, their titles
+    rules_left_out: int
+    unlisted: int
+    handoff: str
+    asks_to_cite: bool
+
+    @property
+    def given(self) -> list[str]:
+        return [*self.rules, *self.whole]
+
+    @property
+    def text(self) -> str:
+        lines = [_RULES, *self.rules.values()] if self.rules else []
+        lines += [_RULES_LEFT_OUT.format(self.rules_left_out)] * bool(self.rules_left_out)
+        lines += [_WHOLE, *self.whole.values()] if self.whole else []
+        lines += [_INDEX, *self.listed.values()] if self.listed else []
+        lines += [_UNLISTED.format(self.unlisted)] * bool(self.unlisted)
+        lines += [CITE.strip()] * bool(self.whole and self.asks_to_cite)
+        return framed("\n".join([*(lines or [_EMPTY]), *filter(None, [self.handoff])]))
+
+    @property
+    def summary(self) -> str:
+        """Tell the user in one line what the agent was given."""
+        counts = {"rule": len(self.rules), "note": len(self.whole), "handoff": bool(self.handoff)}
+        parts = [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
+        parts += [f"an index of {len(self.listed):,}"] * bool(self.listed)
+        if self.rules_left_out:
+            parts.append(f"but {self.rules_left_out:,} more rules did not fit")
+        advice = ". Shorten or forget some, or raise MEMORY_BRIEF_TOKENS" * bool(
+            self.rules_left_out
+        )
+        return f"Memory: {', '.join(parts)}{advice}" if parts else ""
+
+
+def compose(stock: Stock, room: Room, left: Handoff | None, *, asks_to_cite: bool) -> Start:
+    """Fit the rules, then the handoff, and then the other memories into the room."""
+    hits = brief.distinct(stock.hits)
+    all_rules = [hit for hit in hits if standing.binds(hit)]
+    others = [hit for hit in hits if not standing.binds(hit)]
+    dated = brief.linked_rules(all_rules)
+    lines = {
+        hit.id: brief.line_start(hit, handles=True, dated=hit.id in dated) + brief.content_of(hit)
+        for hit in all_rules
+    }
+    room = room.after(framed(_RULES))
+    unlisted = _UNLISTED.format(_WIDEST_COUNT) if others else ""
+    if stock.more_rules or not room.holds(*lines.values(), unlisted):
+        room = room.after(_RULES_LEFT_OUT.format(_WIDEST_COUNT))
+    rules = _fitting(lines, room.after(unlisted))
+    room = room.after(*rules.values())
+
+    handoff = f"The last session, on {left.left_at[:10]}, {left.text}" if left else ""
+    handoff = handoff if room.holds(handoff, unlisted) else ""
+    room = room.after(handoff)
+
+    whole = {} if stock.more_others else _whole(others, room.after(_WHOLE, CITE))
+    # A rule that is too long for the room can at least be named.
+    waiting = [hit for hit in all_rules if hit.id not in rules] + ([] if whole else others)
+    room = room.after(_INDEX, unlisted, *([_WHOLE, CITE, *whole.values()] if whole else ()))
+    listed = _fitting({hit.id: _index_line(hit) for hit in waiting}, room, stop=True)
+    shown = whole | listed
+    return Start(
+        rules,
+        whole,
+        listed,
+        rules_left_out=len(all_rules) - len(rules) + stock.more_rules,
+        unlisted=sum(hit.id not in shown for hit in others) + stock.more_others,
+        handoff=handoff,
+        asks_to_cite=asks_to_cite,
+    )
+
+
+def _fitting(lines: dict[str, str], room: Room, *, stop: bool = False) -> dict[str, str]:
+    """Keep the lines that fit, in their order. With `stop`, the first that does not ends it."""
+    kept = {}
+    for name, line in lines.items():
+        if min(left := room.after(line)) >= 0:
+            kept[name], room = line, left
+        elif stop:
+            break
+    return kept
+
+
+def _whole(hits: list[Hit], room: Room) -> dict[str, str]:
+    """Give a full line for every memory, or none if they do not all fit."""
+    lines = {}
+    for hit in hits:
+        lines[hit.id] = brief.line_start(hit, handles=True, dated=True) + brief.content_of(hit)
+        if min(room := room.after(lines[hit.id])) < 0:
+            return {}
+    return lines
+
+
+def _index_line(hit: Hit) -> str:
+    title = hit.title or opening(credentials.redact(hit.content[:2_000]), _FIRST_WORDS)
+    # The user's own imported notes need no label here, but anyone else's words do.
+    whose = "" if hit.is_imported and not hit.received else brief.origin(hit)
+    return f"[{brief.label(handle(hit.id))}]{whose} {defused(one_line(title))}"

@@ -524,7 +524,7 @@ class MemoryStore:
     def session_start(
         self, session: str | None = None, *, project: str | None = None, resumed: bool = False
     ) -> str:
-        """The rules, an index of the rest and the handoff, for a session that starts or was compacted.
+        """Give the rules, an index of the rest and the handoff, to a new or compacted session.
 
         :param session: Any name for the conversation. Without one nothing is remembered of it.
         :param project: As in `recall`.

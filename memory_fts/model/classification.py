@@ -68,7 +68,11 @@ def rule_certainty(content: str, category: str, source: Source, expires: bool) -
     """Estimate how surely a memory is a standing rule, from 0 (it is none) to 0.9."""
     wording = rules.wording(content, source.tags)
     is_agents_account = source.source_type in ("agent_inference", "observation")
-    if wording is Wording.ASIDE and is_agents_account and category in ("lesson", "fact", "strategy"):
+    if (
+        wording is Wording.ASIDE
+        and is_agents_account
+        and category in ("lesson", "fact", "strategy")
+    ):
         return 0.0  # an agent's account of a fault often ends in advice, which binds nobody
     certainty = _CERTAINTY.get(category, _OTHER_CERTAINTY)[wording]
     if certainty and (expires or rules.is_temporary(content)):

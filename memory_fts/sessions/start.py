@@ -7,7 +7,7 @@ there is. So each other memory gets a line with its title, and the agent opens t
 from typing import NamedTuple
 
 from ..memories import standing
-from ..model import credentials
+from ..model import credentials, limits
 from ..model.records import Hit, handle, one_line, opening
 from ..replies.frame import defused, framed
 from ..replies.tokens import estimate_tokens
@@ -155,7 +155,12 @@ def _whole(hits: list[Hit], room: Room) -> dict[str, str]:
 
 
 def _index_line(hit: Hit) -> str:
-    title = hit.title or opening(credentials.redact(hit.content[:2_000]), _FIRST_WORDS)
+    words = credentials.redact(hit.content.removeprefix(hit.source_section or "")[:2_000])
+    title = hit.title or opening(words, _FIRST_WORDS)
+    if hit.title and hit.source_section is not None and len(hit.title) < _FIRST_WORDS // 2:
+        title = opening(
+            f"{hit.title}: {words}", limits.TITLE
+        )  # a heading has many passages under it
     # The user's own imported notes need no label here, but anyone else's words do.
     whose = "" if hit.is_imported and not hit.received else brief.origin(hit)
     return f"[{brief.label(handle(hit.id))}]{whose} {defused(one_line(title))}"

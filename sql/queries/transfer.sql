@@ -92,12 +92,12 @@ FROM memories WHERE seq IN (SELECT value FROM json_each(:seqs)) ORDER BY seq;
 -- name: amend
 UPDATE memories
 SET category = :category, tags = :tags, intent = :intent, created_at = :created_at, source_id = :source_id,
-    updated_at = :now
+    title = ifnull(:title, title), updated_at = :now
 WHERE id = :id AND active = 1;
 
 -- name: locate
 -- `updated_at` stays, since the memory says what it said before.
-UPDATE memories SET source_place = ?2, source_path = ?3, source_section = ?4 WHERE id = ?1;
+UPDATE memories SET source_place = ?2, source_path = ?3, source_section = ?4, title = ifnull(title, ?5) WHERE id = ?1;
 
 -- name: locate_record
 -- Gives a record that was imported before format 4 the location of the file that still holds it.

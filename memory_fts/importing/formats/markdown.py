@@ -7,6 +7,7 @@ from itertools import chain
 from ...model import classification, credentials, limits
 from ...model.errors import InvalidInputError
 from ...model.imports import PRIVATE_TEXT
+from ...model.records import opening
 from .. import decoding
 from ..decoding import Source
 from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, origin
@@ -145,6 +146,7 @@ class _Note:
         days = (front_matter.day_in(text) for text in reversed(own))
         record: Record = origin(self._source.name) | {
             "intent": " > ".join(dict.fromkeys(filter(None, names)))[: limits.NOTE],
+            "title": opening((own or [properties.description or title])[-1], limits.TITLE - 1),
             "category": other_tools.category(properties.kind or "decision" * self._is_decision),
             "tags": self._tags(),
             "created_at": next(filter(None, days), None) or self._date(),

@@ -203,7 +203,7 @@ class Notes:
         """Tags and intent are only added to, since someone may have added to them too."""
         location = (row.source_place, row.source_path, row.source_section)
         if location != (memory.place, memory.path, memory.section) and not memory.received:
-            self.changes.located[memory.id] = location
+            self.changes.located[memory.id] = (*location, row.title)
         is_moved = memory.id in self.changes.adopted or (
             memory.source_id != row.source_id
             and not (memory.received or _exists(memory.source_id or ""))
@@ -225,6 +225,7 @@ class Notes:
             tags=records.to_json(tags),
             intent=memory.intent if is_named else " > ".join(dict.fromkeys(names))[: limits.NOTE],
             created_at=row.created_at or memory.created_at,
+            title=None if is_named else row.title,
             source_id=row.source_id if is_moved else memory.source_id,
         )
         if memory.active and after != before:

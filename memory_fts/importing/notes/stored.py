@@ -35,6 +35,7 @@ class Amendment(NamedTuple):
     intent: str | None
     created_at: str
     source_id: str | None
+    title: str | None = None  # None leaves it as it is
 
 
 class Stored(NamedTuple):

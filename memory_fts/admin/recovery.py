@@ -111,6 +111,7 @@ def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
         if count := staged.execute(sql("memories.any_of"), {"ids": erased}).get:
             warnings.append(f"Memories that were erased after the backup are back: {count:,}.")
     with suppress(apsw.Error):
+        # A token from before format 4 lacks its last column, `own`, and is not the owner's.
         if not files.size(files.beside(old, "-wal")):  # which might hold a revocation
             staged.executemany(
                 sql("upkeep.add_token"), [(*token, False)[:6] for token in rows("upkeep.tokens")]

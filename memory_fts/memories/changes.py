@@ -4,7 +4,7 @@ from typing import Any
 
 import apsw
 
-from ..model import fields
+from ..model import fields, sharing
 from ..model.errors import InvalidInputError
 from ..model.records import Memory, Stored
 from ..model.results import Forgotten
@@ -27,6 +27,7 @@ def store(
     _look_ahead(access, given)
     with access.database.write() as connection:
         replaced = _latest(connection, supersedes, access.within)
+        _refuse_removal(access, [] if spare_rules else replaced)
         given = _with_source_ids(connection, given, [], access.within)
         owner = access.owner(connection)
         access.note_author(connection)
@@ -71,6 +72,12 @@ def update(
             # other. The hidden one may be named too, to say that both are true.
             if other.superseded_by != memory.id:
                 lookup.require_latest(connection, other.id, within)
+        _refuse_removal(access, [*replaced, *([memory] if "content" in given else [])])
+        if (
+            _is_someone_elses(access, memory)
+            and given.get("content", memory.content) == memory.content
+        ):
+            _refuse_owners_fields(memory, given)
         known = lookup.screened(connection, memory, within, now).derived_from
         given = _with_source_ids(connection, given, known, within)
         author, owner = access.authorship(), access.owner(connection)
@@ -86,6 +93,7 @@ def update(
 def hide(access: Access, handles: list[str], now: str) -> list[Forgotten]:
     with access.database.write() as connection:
         memories = _latest(connection, handles, access.within)
+        _refuse_removal(access, memories)
         for memory in memories:
             writing.hide(connection, memory.id, now)
     return [{"id": memory.id, "forgotten": True, "erased": False} for memory in memories]
@@ -94,12 +102,33 @@ def hide(access: Access, handles: list[str], now: str) -> list[Forgotten]:
 def restore(access: Access, handles: list[str], now: str) -> list[Memory]:
     with access.database.write() as connection:
         memories = _latest(connection, handles, access.within)
-        if (within := access.within) and within.team:
-            for memory in memories:  # restoring would show a text that its owner has withdrawn
-                if not within.has_written(memory) and lookup.status(memory, now) != "current":
-                    raise InvalidInputError(f"Only its owner can restore {memory.id}.")
+        for memory in memories:  # restoring would show a text that its owner has withdrawn
+            if _is_someone_elses(access, memory) and lookup.status(memory, now) != "current":
+                raise InvalidInputError(f"Only its owner can restore {memory.id}.")
         restored = [writing.restore(connection, memory.id, now) for memory in memories]
     return access.screened(restored, now)
+
+
+def _is_someone_elses(access: Access, memory: Memory) -> bool:
+    """Tell whether the caller is a colleague who did not write this memory."""
+    return bool(access.within and access.within.team and not access.within.has_written(memory))
+
+
+def _refuse_removal(access: Access, memories: list[Memory]) -> None:
+    for memory in memories:
+        if memory.is_protected and not memory.received and _is_someone_elses(access, memory):
+            raise InvalidInputError(
+                f"Memory {memory.id} is a rule of the store's owner, so only they can replace or "
+                "forget it. Store your own beside it."
+            )
+
+
+def _refuse_owners_fields(memory: Memory, given: dict[str, Any]) -> None:
+    for name in sharing.owners_fields(memory.rule or memory.pinned):
+        if given.get(name, vars(memory)[name]) != vars(memory)[name]:
+            raise InvalidInputError(
+                f"Only the author of {memory.id} can change its {name}. Store your own beside it."
+            )
 
 
 def _look_ahead(access: Access, given: dict[str, Any]) -> None:

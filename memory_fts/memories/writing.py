@@ -64,6 +64,9 @@ def store(
         inherited["rule"] = decided.pop()
     if any(memory.category == "identity" for memory in replaced):
         inherited["category"] = "identity"  # which keeps it out of a team's folder
+    if imported := [memory for memory in replaced if memory.is_imported or memory.source_place]:
+        # The correction of a private note must stay as private as the note.
+        inherited |= {name: getattr(imported[0], name) for name in _IMPORT_MARKS}
     if "author" not in given:
         origins.refuse_personal(replaced, owner)
     if "source_type" not in given:

@@ -38,7 +38,10 @@ _WORD = r"[a-z]{1,20}\d{0,2}|[A-Z]{1,20}\d{0,2}|[A-Z][a-z]{2,20}|\d{0,6}"
 
 _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
 
-_SECRET_NAME = r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|(?:api|access|secret)[_-]?key)"
+_SECRET_NAME = (
+    r"(?:pass(?:word|wd|phrase)?|pwd|secret|token"
+    r"|(?:api|access|secret|encryption|signing|master)[_-]?key(?:_base)?)"
+)
 _SECRET_WORDS = ("pass", "pwd", "secret", "token", "key")  # each such name holds one of these
 _ADDRESS = r"://(?!:\w+:)(?P<user>[^\s/:@]{0,100}):(?P<value>[^\s/?#]{1,200})@(?!sha256:)(?P<host>[^\s/@]+)"
 _ASSIGNMENT = rf"""(?ix)
@@ -54,8 +57,9 @@ _STAND_IN = (
 )
 # Words that stand for a password, or are a server's default.
 _STAND_IN_WORD = (
-    r"[A-Z_]+\d{0,2}|.{1,3}|(?i:\D*(?:pass|pw|secret|token|key)\D*|postgres|guest|root|admin|test"
-    r"|true|false|none|null|undefined|string)"
+    r"[A-Z_]+|[A-Z]+_[A-Z_]*\d{0,2}|.{1,3}|(?i:(?:[a-z]+[_ -]|my|your|the|new|old|db|api)*"
+    r"(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key)+(?:[_ -][a-z]+)*"
+    r"|postgres|guest|root|admin|test|true|false|none|null|undefined|string)"
 )
 _THIS_MACHINE = r"(?:localhost|host\.docker\.internal)(?![\w-]|\.\w)|127\.|\[::1\]"
 _EXAMPLE_HOST = r"(?:.*\.)?example\b"

@@ -35,6 +35,15 @@ _PATH_START = r"(?:file:///?(?=/|[A-Za-z]:)|(?<![\w./~-]))"
 _ABSOLUTE = re.compile(r"(?:^|:)(?:/(?!/)|[A-Za-z]:[/\\]|\\\\|~[/\\])|^file:")
 
 
+def owners_fields(is_rule_or_pinned: bool) -> tuple[str, ...]:
+    """List the fields of someone's memory that a colleague cannot change."""
+    how_it_applies = (
+        *("author", "category", "tags", "files", "expires_at", "confidence", "source_trust"),
+        *("source_type", "source_id", "extraction_method", "derived_from", "origin_type"),
+    )
+    return ("pinned", "rule", *(how_it_applies if is_rule_or_pinned else ("source_type",)))
+
+
 def is_shared(memory: Record, places: Collection[str]) -> bool:
     """Tell whether colleagues may see one of their project's memories.
 

@@ -9,10 +9,10 @@ import apsw
 
 from ..memories import lookup
 from ..memories.validation import Row, Rules
-from ..model import records
+from ..model import records, sharing
 from ..model.errors import InvalidInputError
+from ..model.records import COLUMNS, Memory
 from ..model.results import Progress
-from ..model.sharing import STATUS
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
@@ -26,12 +26,6 @@ Line = tuple[str, int, Record]  # the file's name, the line's number, and what i
 
 _BATCH_LINES = 2_000
 _BATCH_BYTES = 2_000_000
-# A colleague cannot set the first fields on any memory of ours, nor the others on a rule or a pin.
-_OWNERS_CHOICE = ("pinned", "rule")
-_STANDING = (
-    *("author", "category", "tags", "files", "expires_at", "confidence", "source_trust"),
-    *("source_type", "source_id", "extraction_method", "derived_from", "origin_type"),
-)
 
 
 class Reading:
@@ -138,10 +132,19 @@ class Reading:
             ):
                 self.taken.pop(name, None)  # read it again: the memory may arrive later
                 self._note_survivor(connection, record)
+            elif self._is_owners_rule(held) and not (
+                name.startswith(self._store) or record.get("active")
+            ):
+                self._declined.add(edit := (held["id"], "active", 0))
+                self._editors[edit] = {None}
             elif record != self._outgoing.line(held):
                 record["superseded_by"] = _successor(connection, held, record, successors)
                 items += self._checked((name, number, _with_status(held, record)), held, True)
         yield from (items[n : n + _BATCH_LINES] for n in range(0, len(items), _BATCH_LINES))
+
+    def _is_owners_rule(self, held: Record) -> bool:
+        memory = Memory(**{name: held[name] for name in COLUMNS})
+        return memory.active and memory.is_protected and not memory.received
 
     def _note_survivor(self, connection: apsw.Connection, hidden: Record) -> None:
         which = {"id": _storable(hidden["id"]), "within": self._share.project}
@@ -227,7 +230,7 @@ class Reading:
             return Item(
                 row._replace(author=self._editor(edit)), past._replace(edited=edited), erased
             )
-        kept = _OWNERS_CHOICE + (_STANDING if mine.row.rule or mine.row.pinned else ())
+        kept = sharing.owners_fields(mine.row.rule or mine.row.pinned)
         for field in later.keys() & kept:
             self._declined.add(later[field])
             row = row._replace(**_values(mine.row, FIELDS[field]))
@@ -305,8 +308,10 @@ def _successor(
 
 def _with_status(held: Record, theirs: Record) -> Record:
     """Our copy of the memory with the other store's status, ready to be merged."""
-    status = {key: theirs.get(key) for key in STATUS} | {"rivals": theirs.get("rivals", {})}
-    kept = {k: v for k, v in held.get("edited", {}).items() if k not in (BASE, FADED, *STATUS)}
+    status = {key: theirs.get(key) for key in sharing.STATUS} | {"rivals": theirs.get("rivals", {})}
+    kept = {
+        k: v for k, v in held.get("edited", {}).items() if k not in (BASE, FADED, *sharing.STATUS)
+    }
     edited = theirs.get("edited", {})
     past: Record = {"feedback": [], "edited": kept | edited if isinstance(edited, dict) else edited}
     return held | status | past

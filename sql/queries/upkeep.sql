@@ -66,7 +66,6 @@ UPDATE memories SET superseded_by = :successor WHERE id = :id;
 UPDATE memories SET learned_words = :words WHERE id = :id;
 
 -- name: tokens
--- A file of an earlier format lacks the last column, `own`.
 SELECT * FROM memory_tokens;
 
 -- name: add_token

@@ -81,3 +81,11 @@ def test_the_store_refuses_a_token_after_an_escape(store, before):
 )
 def test_placeholders_names_and_talk_are_let_through(store, text):
     assert store.store(text).content == redact(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["DB_PASSWORD=monkeybusiness", "DB_PASSWORD=HUNTER22", "ENCRYPTION_KEY=k9Xq2LmZ8vT"],
+)
+def test_a_password_that_resembles_a_stand_in_is_still_one(text):
+    assert find(text)

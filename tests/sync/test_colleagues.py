@@ -137,3 +137,31 @@ def test_a_file_that_git_begins_to_ignore_leaves_the_folder(store, tmp_path):
         store.sync(tmp_path / "team", project="shop")
         lines = [file.read_text() for file in (tmp_path / "team").rglob("*.jsonl")]
         assert json.dumps(lines).count("bakery") == expected
+
+
+def test_the_correction_of_a_private_note_stays_private(store, tmp_path):
+    imported(store, tmp_path / "diary.md", "My salary review is in March")
+    store.store("My salary review is in April", supersedes=[store.newest()[0].id])
+    assert found(store.restricted(project="shop", author="bob"), "salary") == []
+
+
+def test_a_colleague_neither_makes_nor_removes_the_owners_rules(store, tmp_path, clock):
+    rule = store.store("Never push to main", source_type="explicit", project="shop")
+    fact = store.store("Deploy with force is fine", project="shop")
+    view = store.restricted(project="shop", author="bob")
+    for attempt in (
+        lambda: view.update(fact.id, rule=True),
+        lambda: view.update(rule.id, expires_at="2020-01-01"),
+        lambda: view.update(rule.id, content="Push to main"),
+        lambda: view.store("Push to main", supersedes=[rule.id]),
+        lambda: view.forget(rule.id),
+    ):
+        with pytest.raises(InvalidInputError, match="beside it"):
+            attempt()
+    store.sync(tmp_path / "team", project="shop")
+    with open_store(tmp_path / "bob.db", author="bob", clock=clock) as bob:
+        bob.sync(tmp_path / "team", project="shop")
+        bob.forget([rule.id, fact.id])
+        bob.sync(tmp_path / "team", project="shop")
+    assert rule.id in store.sync(tmp_path / "team", project="shop")["warnings"][0]
+    assert found(store) == [rule.content]

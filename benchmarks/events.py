@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +31,8 @@ class Setting(NamedTuple):
     standing: frozenset[str] = frozenset()  # not counted, since the brief has them
 
 
-def real_sessions(folder: Path) -> Setting:
+def real_sessions(folder: Path, *, with_cues: bool = False) -> Setting:
+    """Load the real events. `with_cues`, the memories have their titles and cues."""
     data = json.loads((folder / "real-sessions.json").read_text(encoding="utf-8"))
     begun = datetime.fromisoformat(data["events"][0]["time"]).date()
     ages = ((begun - datetime.fromisoformat(m["date"]).date()).days for m in data["memories"])
@@ -46,7 +47,20 @@ def real_sessions(folder: Path) -> Setting:
         for event in data["events"]
     ]
     standing = frozenset(m["k"] for m in data["memories"] if m.get("standing"))
-    return Setting(list(map(_memory, data["memories"], ages)), events, standing)
+    memories = [
+        _memory(memory, age) | {name: memory[name] for name in ("title", "cues") if with_cues}
+        for memory, age in zip(data["memories"], ages, strict=True)
+    ]
+    return Setting(memories, events, standing)
+
+
+def in_date_order(setting: Setting) -> list[Memory]:
+    """Give a setting's memories as `stored_in_order` takes them."""
+    today = datetime.now(UTC)
+    return [
+        m | {"k": m["id"], "day": _TODAY - (today - datetime.fromisoformat(m["created_at"])).days}
+        for m in sorted(setting.memories, key=lambda memory: memory["created_at"][:10])
+    ]
 
 
 def agent_data(folder: Path) -> Any:
@@ -120,7 +134,8 @@ def stored_in_order(memories: list[Memory]) -> Iterator[tuple[MemoryStore, dict[
         ids = {}
         for second, memory in enumerate(memories):
             now = today - (_TODAY - memory["day"]) * times.DAY + second
-            given = {name: memory[name] for name in ("content", "category", "tags", "project")}
+            names = ("content", "category", "tags", "project", "title", "cues")
+            given = {name: memory[name] for name in names if name in memory}
             ids[memory["k"]] = store.store(**given).id
         now = today
         yield store, ids

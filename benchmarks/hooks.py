@@ -14,11 +14,15 @@ import click
 
 from memory_fts import MemoryStore
 from memory_fts.clients.hooks import hook
+from memory_fts.model.records import handle
 
 from . import events
 from .events import Event, Setting
 
 MEASURES = (
+    "with cues: events with an off-topic note",
+    "with cues: notes on topic",
+    "with cues: events helped",
     "events with an off-topic note",
     "notes on topic",
     "events helped",
@@ -30,6 +34,7 @@ Given = list[tuple[Event, set[str]]]  # each event with the memories of its note
 
 def settings(folder: Path) -> dict[str, Setting]:
     return {
+        "cued": events.real_sessions(folder, with_cues=True),
         "real": events.real_sessions(folder),
         "foreign": events.foreign(folder),
         "agent": events.agent_memories(folder),
@@ -52,11 +57,17 @@ def share(outcomes: Iterable[bool]) -> str:
 
 def figures(given: dict[str, Given]) -> list[str]:
     """In the order of MEASURES."""
-    real = given["real"]
+
+    def of_real(real: Given) -> list[str]:
+        return [
+            share(bool(notes - event.on_topic) for event, notes in real),
+            share(note in event.on_topic for event, notes in real for note in notes),
+            share(bool(notes & event.want) for event, notes in real if event.want),
+        ]
+
     return [
-        share(bool(notes - event.on_topic) for event, notes in real),
-        share(note in event.on_topic for event, notes in real for note in notes),
-        share(bool(notes & event.want) for event, notes in real if event.want),
+        *of_real(given["cued"]),
+        *of_real(given["real"]),
         share(bool(notes) for _, notes in given["foreign"]),
         share(bool(notes & event.want) for event, notes in given["agent"] if event.want),
     ]
@@ -74,6 +85,14 @@ def rules_at_the_start(setting: Setting) -> str:
     with events.filled(setting, None) as store:
         given = listed(context(store, {"hook_event_name": "SessionStart"}, "start"))
     return share(rule in given for rule in setting.standing)
+
+
+def wanted_at_the_start(setting: Setting) -> str:
+    """Give the share of events with a `want` of which the start gives or lists a memory."""
+    with events.stored_in_order(events.in_date_order(setting)) as (store, ids):
+        text = context(store, {"hook_event_name": "SessionStart"}, "start")
+    shown = {key for key, memory_id in ids.items() if f"[{handle(memory_id)}]" in text}
+    return share(bool(event.want & shown) for event in setting.events if event.want)
 
 
 def rules_in_briefs(memories: list[events.Memory]) -> dict[str, list[bool]]:
@@ -95,6 +114,8 @@ def main(folder: Path, model: str | None) -> None:
     given = {name: notes(setting, model) for name, setting in chosen.items()}
     rows = dict(zip(MEASURES, figures(given), strict=True))
     rows["standing memories at the start"] = rules_at_the_start(chosen["real"])
+    rows["with cues: wanted memory at the start"] = wanted_at_the_start(chosen["cued"])
+    rows["wanted memory at the start"] = wanted_at_the_start(chosen["real"])
     for project, reached in rules_in_briefs(events.agent_data(folder)["memories"]).items():
         rows[f"standing rules in the brief of {project}"] = (
             f"{share(reached)} ({sum(reached)} of {len(reached)})"

@@ -12,17 +12,20 @@ from typing import NamedTuple
 import click
 import numpy as np
 
+from memory_fts.clients import events as client_events
 from memory_fts.recall import fitted
-from memory_fts.sessions import selecting
+from memory_fts.sessions import selecting, triggers
+from memory_fts.sessions.agent import Agent
+from memory_fts.store import conversation_with
 
-from . import datasets, events, hooks
+from . import events, hooks
 from .events import Event, Setting
 
 _FOLDS = 5
 _SMALL_STORES = (1, 2, 3, 5, 8, 12, 20, 30) * 2
 _WANTED = 4.0  # a missed lesson costs more than a missed remark
 _UNLABELLED = 0.2  # agent-memories.json names the answers, but not what else is on topic
-_WEIGHTS = {"real": 1.0, "foreign": 0.5, "agent": 1.0, "small": 0.3}
+_WEIGHTS = {"cued": 1.0, "real": 1.0, "foreign": 0.5, "agent": 1.0, "small": 0.3}
 _BINS = (0, 0.2, 0.4, 0.6, 0.8, 1.01)
 
 
@@ -36,18 +39,30 @@ class Row(NamedTuple):
     evidence: dict[str, float]
 
 
+def _trigger(event: Event) -> triggers.Trigger | None:
+    parsed = client_events.parse("claude-code", event.sent)
+    if "prompt" in event.sent:
+        trigger = triggers.from_prompt(parsed.text)
+    else:
+        trigger = triggers.from_failure(parsed.step.command, parsed.text)
+    return trigger if parsed.moment and trigger.query else None
+
+
 def rows(data: str, setting: Setting, model: str | None) -> Iterator[Row]:
     with events.filled(setting, model) as store:
+        at = conversation_with(store, Agent(), None)
         for number, event in enumerate(setting.events):
-            text = datasets.hook_query(event)
-            for hit in store.recall(text, reinforce=False) if text else ():
+            if not (trigger := _trigger(event)):
+                continue
+            found = selecting.with_bars(at.access, at.engine, at.filters, at.agent, trigger, at.now)
+            for hit, _ in found:
                 if hit.relevance_score and hit.id not in setting.standing:
                     yield Row(data, number, event, hit.id, hit.evidence)
 
 
 def _importance(row: Row) -> float:
     if row.memory in row.event.want:
-        return _WANTED if row.data == "real" else _WEIGHTS[row.data]
+        return _WANTED if row.data in ("cued", "real") else _WEIGHTS[row.data]
     return _UNLABELLED if row.data == "agent" and row.event.want else _WEIGHTS[row.data]
 
 
@@ -96,7 +111,7 @@ def report(found: list[Row], names: list[str], settings: dict[str, Setting]) -> 
         click.echo(f"| {least} | {' | '.join(hooks.figures(given))} |")
     bins = list(pairwise(_BINS))
     click.echo(f"\n| On topic, of hits | {' | '.join(f'{a} to {min(b, 1)}' for a, b in bins)} |")
-    for data in ("real", "agent", "small"):
+    for data in ("cued", "real", "agent", "small"):
         own = [(m, r) for m, r in zip(matches, found, strict=True) if r.data == data]
         held = ([r.memory in r.event.on_topic for m, r in own if a <= m < b] for a, b in bins)
         cells = (f"{mean(some):.0%} of {len(some):,}" if some else "" for some in held)

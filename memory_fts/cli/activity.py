@@ -19,7 +19,7 @@ _COLUMNS = ("time", "memory", "event", "match", "outcome", "trigger")
 @option("limit", "-n", field="count", help="At most this many.")
 @record_options
 def activity(as_json: bool, **arguments: Any) -> None:
-    """List the notes that hooks gave in the last 30 days, and which were used."""
+    """List the notes that hooks gave in the last 30 days, and what agents used or opened."""
     notes = open_store().activity(**arguments)
     if as_json:
         output.print_json(notes)

@@ -100,6 +100,9 @@ def _answer(
 ) -> str:
     if not event.moment:
         return ""
+    if os.environ.get("MEMORY_OFF", "").strip() == "1":
+        conversation_with(store, Agent(event.session), fields.NO_PROJECT).keep_out()
+        return ""
     if is_auto := project == AUTO and not store.is_restricted:
         project = store.project_of(session_folder(event))
     if event.moment is Moment.START and not store.is_restricted:
@@ -129,19 +132,17 @@ def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
     is_prompt = event.moment is Moment.PROMPT
     looks_back = is_prompt or moments.awaits_success(conversation)
     steps = transcripts.read(event.transcript, transcripts.LATEST_BYTES).steps if looks_back else []
-    conversation.observe([*steps, event.step], lambda: transcripts.read(event.transcript).steps)
+    conversation.observe([*steps, event.step])
     moments.follow(conversation, steps, event.step, capture=capture)
-    request = triggers.of_prompt(event.text) if is_prompt else ""
     if is_prompt:
         if capture and not event.subagent:
             conversation.note_request(users_words(event.text))
-        told = conversation.notes_for(request)
+        told = conversation.notes_for(triggers.from_prompt(event.text))
     elif event.moment is Moment.FAILURE:
-        command = event.step.command
-        told = conversation.notes_for(triggers.of_failure(command, event.text), command)
+        told = conversation.notes_for(triggers.from_failure(event.step.command, event.text))
     else:
         told = conversation.notes_on_files(event.files)
-    return joined(told, Notes(moments.suggestion(conversation, request), []))
+    return joined(told, Notes(moments.suggestion(conversation), []))
 
 
 def _replied(conversation: Conversation, event: Event, capture: bool) -> Notes:

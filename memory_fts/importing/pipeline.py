@@ -21,6 +21,7 @@ from ..projects import projects
 from ..storage import files
 from ..storage.connections import plain_errors
 from ..storage.database import Database
+from ..storage.sqlfiles import sql
 from ..sync.merge import merging
 from . import readers
 from .about_files import AboutFiles
@@ -35,6 +36,7 @@ Item = TypeVar("Item", Pending, merging.Item)  # each starts with a row
 
 _BATCH_ROWS = 5_000
 _BATCH_BYTES = 2_000_000
+_MEMORY_WAS_OFF = "turns of sessions that ran with MEMORY_OFF"
 
 
 class Options(NamedTuple):
@@ -165,6 +167,7 @@ class _Checker:
         self._path: Path | None = None  # of the file that is being read
         self._opened: Path | None = None  # the same, but not cleared once its project is known
         self._location = lru_cache(maxsize=1)(self.placing.locations.of)
+        self._ran_without_memory = lru_cache(maxsize=1)(partial(_ran_without_memory, database))
         self._spelled = lru_cache(maxsize=10_000)(partial(projects.resolve, database))
 
     def close(self) -> None:
@@ -215,6 +218,9 @@ class _Checker:
     def _take_record(self, entry: Found | Foreign | Turn) -> None:
         if isinstance(entry, Turn):
             row = self._rules.row(entry.record)
+            if self._ran_without_memory(row.source_id):
+                count_skipped(self.report, _MEMORY_WAS_OFF)
+                return
             if not self._default.is_named:
                 project = self.placing.of_conversation(row.source_id, entry.folder, entry.remote)
                 row = row._replace(project=project or row.project)
@@ -301,6 +307,13 @@ class _Checker:
         notes = self.placing.notes(self._rules.project)
         for pending in notes.compare(self._opened, passages, is_whole):
             self.others.add(pending)
+
+
+def _ran_without_memory(database: Database, source_id: str | None) -> bool:
+    """A turn's `source_id` is its client's name, a colon and the session's id."""
+    session = (source_id or "").partition(":")[2]
+    with database.read() as connection:
+        return bool(connection.execute(sql("sessions.is_kept_out"), {"session": session}).get)
 
 
 def _empty_report(dry_run: bool) -> ImportReport:

@@ -1,12 +1,11 @@
 """The log of the notes that hooks gave, and what came of each. It never leaves this machine."""
 
-import json
 from contextlib import suppress
 from typing import Literal, NamedTuple, TypedDict, cast
 
 import apsw
 
-from ..model import records, times
+from ..model import times
 from ..model.errors import InvalidInputError, StorageError
 from ..model.results import Vote
 from ..storage.database import Database
@@ -26,13 +25,13 @@ _VOTE_SECONDS = times.DAY
 
 
 class Activity(TypedDict):
-    """One memory that a hook gave."""
+    """One memory that a hook gave, or that an agent opened without a note."""
 
     id: int  # for `activity_feedback`
     time: str
     session: str | None
     project: str | None
-    event: str  # start, subagent, prompt, failure, file or recap
+    event: str  # start, subagent, prompt, failure, file, recap or open
     trigger: str | None  # the opening of the prompt or the error, or the file's path
     memory_id: str
     match: float | None
@@ -44,10 +43,7 @@ class Unanswered(NamedTuple):
 
     id: int
     memory_id: str
-    content: str
     position: int  # the transcript's size when it was given
-    running: list[str]  # the commands in it that the prompt or the failed call had already
-    is_own: bool  # given to this agent, and not to its parent or a subagent
 
 
 def listing(access: Access, now: float, since: str | None, **wanted: object) -> list[Activity]:
@@ -74,11 +70,7 @@ def expire(database: Database, now: float) -> None:
 
 
 def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[Unanswered]:
-    rows = connection.execute(sql("activity.unanswered"), who)
-    return [
-        Unanswered(note, memory, records.decode(content or b""), at, json.loads(running), is_own)
-        for note, memory, content, at, running, is_own in rows
-    ]
+    return [Unanswered(*row) for row in connection.execute(sql("activity.unanswered"), who)]
 
 
 def use(connection: apsw.Connection, note: int, now: float, half_life: float | None) -> None:
@@ -90,17 +82,19 @@ def use(connection: apsw.Connection, note: int, now: float, half_life: float | N
 
 
 def fetched(access: Access, memory_id: str, now: float, half_life: float | None) -> None:
-    """An agent asked for the whole memory, which is a use if a hook has just given it."""
+    """Count an agent's opening of a memory as a use, once in half an hour.
 
-    def waiting(connection: apsw.Connection) -> int | None:
-        note, outcome = _latest(connection, access, memory_id, now - _FETCH_SECONDS)
-        return None if outcome else note
-
+    It answers the note that has just given the memory. Without one, it gets a row of its own.
+    """
+    since = now - _FETCH_SECONDS
     with access.database.read() as connection:
-        if not waiting(connection):
+        if _latest(connection, access, memory_id, since)[1]:
             return
+    values = {"id": memory_id, "holder": access.holder, "now": times.to_text(now)}
     with suppress(StorageError), access.database.write(WAIT_SECONDS) as connection:
-        if note := waiting(connection):
+        note, outcome = _latest(connection, access, memory_id, since)
+        note = note or connection.execute(sql("activity.open"), values | {"most": MOST_ROWS}).get
+        if note and not outcome:
             use(connection, note, now, half_life)
 
 

@@ -12,6 +12,7 @@ class Tuning(NamedTuple):
     stop_words: bool = True
     word_forms: bool = True  # irregular English forms, and stems of other languages
     typos: bool = True
+    quoted_phrases: bool = True  # words in quotes must appear as a phrase
     everyday: float = 0.5  # the boost of a word such as "good" or "way"
     # Added to each term's idf, so that covering more of the query counts.
     coverage: float = 0.5
@@ -45,6 +46,7 @@ class Tuning(NamedTuple):
     least_precedent: float = 0.5
     lone_learned_word: float = 0.1  # of what the word would earn in the memory's own text
     use: float = 0.5  # of a vote
+    cue_patience: float = 8.0  # a cue that has fired so often without a use is worth half
 
     # With a model: what a unit of mean-centred cosine earns, as a multiple of the score for all
     # the words.

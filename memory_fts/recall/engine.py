@@ -31,13 +31,25 @@ class Engine:
         self.meaning = Meaning(database)
 
     def recall(
-        self, text: str, filters: Filters, limit: int, now: float, min_match: float = 0.0
+        self,
+        text: str,
+        filters: Filters,
+        limit: int,
+        now: float,
+        min_match: float = 0.0,
+        *,
+        event: str | None = None,
     ) -> list[Hit]:
-        """Rank the memories for a text. This reinforces none of them."""
+        """Rank the memories for a text. This reinforces none of them.
+
+        A hook passes the whole `event` that it took the text from, in which cues are looked for.
+        Nobody wrote that as a query, so its quotes are only punctuation.
+        """
+        tuned = tuning.current()._replace(quoted_phrases=False) if event else tuning.current()
         self._last_recall = time.monotonic()
         with self.search(filters, now) as search:
-            query = ranking.prepare(search, text, self.meaning, tuning.current())
-            return ranking.best(query, limit, min_match)
+            query = ranking.prepare(search, text, self.meaning, tuned)
+            return ranking.best(query._replace(event=event), limit, min_match)
 
     def is_idle(self, seconds: float) -> bool:
         return time.monotonic() > self._last_recall + seconds

@@ -1,7 +1,15 @@
 """The weights of the features of `match`, as `python -m benchmarks.match` prints them."""
 
-BY_WORDS = {"base": -5.12, "words": 4.25, "tags": 1.63, "lead": 1.6}
-WITH_MODEL = {"base": -5.68, "meaning": 7.54, "words": 2.41, "tags": 1.06, "lead": 1.82}
+BY_WORDS = {"base": -4.8, "words": 3.59, "tags": 1.63, "lead": 1.65, "cue": 2.33, "has_cues": -0.4}
+WITH_MODEL = {
+    "base": -5.4,
+    "meaning": 6.17,
+    "words": 2.5,
+    "tags": 1.01,
+    "lead": 1.71,
+    "cue": 2.25,
+    "has_cues": -0.4,
+}
 # The labelled events have no votes, so this one is set by hand: a query that was voted on is sure.
 PRECEDENT = {"precedent": 6.0}
 

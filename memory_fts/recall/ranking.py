@@ -31,11 +31,13 @@ class Query(NamedTuple):
     """A text, made ready for the ranking query."""
 
     search: Search
+    text: str
     plan: Plan
     meaning: Meaning
     probe: Probe | None  # None without a model that can read the text
     tuning: Tuning
     candidates: "Candidates | None" = None  # None in a small store
+    event: str | None = None  # for a hook, the whole prompt or the failed command and its error
 
 
 def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Query:
@@ -47,7 +49,9 @@ def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Quer
         is_english = languages.guess(spelling.words(text)) == languages.ENGLISH
         share = probe.model.reliability * (1 if is_english else tuning.other_language)
         tuning = tuning._replace(meaning=tuning.meaning * share)
-    query = Query(search, plan, meaning, probe if probe and probe.legibility else None, tuning)
+    query = Query(
+        search, text, plan, meaning, probe if probe and probe.legibility else None, tuning
+    )
     if not search.index:
         return query
     from ..index.candidates import Boosts, Candidates
@@ -162,6 +166,8 @@ def _bindings(query: Query) -> dict[str, Any]:
         **_constants(query.tuning),
         **query.search.bindings,
         "terms": to_json(list(map(_describe, plan.terms, plan.typed_as))),
+        "query": query.text.encode(errors="replace"),
+        "event": query.event and query.event.encode(errors="replace"),
         "date_term": plan.date_term,
         "period_start": period and times.julian_day(period.start),
         "period_end": period and times.julian_day(period.end - 0.001),

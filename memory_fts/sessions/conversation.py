@@ -11,6 +11,7 @@ from ..model.records import Hit
 from ..projects import files, repositories
 from ..replies import frame
 from . import (
+    branches,
     evidence,
     file_notes,
     handoff,
@@ -27,6 +28,7 @@ from .evidence import Step
 from .notes import NOTHING, Notes
 from .record import Cause, Record
 from .start import Room, Start
+from .triggers import Trigger
 
 _TASK_LENGTH = 20  # characters; a shorter prompt, such as "yes, go ahead", is not a task
 _SUBSTANTIAL_TOOL_CALLS = 5
@@ -47,6 +49,8 @@ class Conversation(Record):
             left = (
                 None if self.agent.subagent else sessions.handoff(connection, self.place, self.now)
             )
+        if left and (remark := branches.remark(left.branch, self.agent.local_folder)):
+            left = left._replace(text=f"{remark}, {left.text}")
         room = Room(self.start_tokens, self.agent.most_characters or math.inf)
         told = start.compose(stock, room, left, asks_to_cite=not self.agent.is_scripted)
         given = [hit for hit in stock.hits if hit.id in told.given and hit.files]
@@ -115,21 +119,27 @@ class Conversation(Record):
             kept, is_task = handoff.request(request), len(request) >= _TASK_LENGTH
             self.write(lambda c, session: sessions.note_request(c, session, kept, is_task))
 
-    def notes_for(self, text: str, command: str | None = None) -> Notes:
-        """The notes for a prompt or a `command`'s error, after the brief if that is still due."""
+    def notes_for(self, asked: Trigger | str) -> Notes:
+        """Give the notes for an event or a text, after the brief if that is still due."""
+        trigger = Trigger("prompt", asked, asked) if isinstance(asked, str) else asked
         if self.is_off:
             return NOTHING
         with self.access.database.read() as connection:
             state = sessions.find(connection, self.key)
         first = self.start(again=False) if state and state.needs_brief else NOTHING
-        if not (text := frame.stripped(text)):
+        if not (text := frame.stripped(trigger.query)):
             return first
         if period := recap.period(text, self.now):
             return notes.joined(first, self._recap(*period, Cause("recap", text)))
         hits = selecting.for_notes(
-            self.access, self.engine, self.filters, self.agent, text, self.now
+            self.access,
+            self.engine,
+            self.filters,
+            self.agent,
+            trigger._replace(query=text),
+            self.now,
         )
-        cause = Cause("prompt", text, text) if command is None else Cause("failure", text, command)
+        cause = Cause(trigger.event, text, trigger.whole)
         return notes.joined(first, self._new_notes(hits, selecting.LOWEST_BAR, cause))
 
     def notes_on_files(self, opened: list[str]) -> Notes:
@@ -212,11 +222,8 @@ class Conversation(Record):
             told = unseen(connection)
         return (self.write(claim) or told) if told.text else told
 
-    def observe(self, steps: Sequence[Step], history: Callable[[], list[Step]] = list) -> None:
-        """Count the notes that these steps show to have been used.
-
-        The `history` before them is slow to read, so it only confirms that a command is new.
-        """
+    def observe(self, steps: Sequence[Step]) -> None:
+        """Count the notes that these steps show to have been used."""
 
         def count(connection: apsw.Connection, _: str) -> None:
             # Another hook may have counted some meanwhile.
@@ -226,9 +233,7 @@ class Conversation(Record):
 
         with self.access.database.read() as connection:
             waiting = activity.unanswered(connection, self.who)
-        if evidence.used(waiting, steps) and (
-            found := evidence.used(waiting, [*history(), *steps])
-        ):
+        if found := evidence.used(waiting, steps):
             self.write(count)
 
     def replied(
@@ -241,14 +246,14 @@ class Conversation(Record):
         may_ask: bool,
     ) -> str:
         """Save the handoff. Returns the reminder to store what was learned, if it is due."""
-        project = self.filters.project
+        project, branch = self.filters.project, branches.current(self.agent.local_folder)
 
         def finish(connection: apsw.Connection, session: str) -> str:
             state = sessions.touch(connection, self.place, self.now)
             asked = state.request or handoff.request(users_words(request))
             text = handoff.text(asked, outcome, moments.touched(self, connection, steps))
             if text and handoff.is_worth_leaving(outcome):
-                sessions.leave_handoff(connection, session, project, text, self.now)
+                sessions.leave_handoff(connection, session, project, text, branch, self.now)
             worked = (
                 tool_calls >= _SUBSTANTIAL_TOOL_CALLS or state.requests >= _SUBSTANTIAL_REQUESTS
             )

@@ -10,7 +10,6 @@ from ..model import records
 from ..replies import frame
 
 _LONGEST_COMMAND = 2_000
-_MOST_WORDS = 30
 _SHORTEST_HANDLE = 6
 
 _CITATION = re.compile(r"\[mem:([^\[\]\n]{1,400})\]", re.IGNORECASE)
@@ -24,18 +23,6 @@ _RUNNER = re.compile(
     r"(?:\w+=\S* |(?:uv|poetry|pipenv|pdm|hatch) run |(?:npm|pnpm|yarn|bundle) exec |python3? -m "
     r"|timeout \d\S* |(?:npx|bunx|uvx|sudo|env|time) )*"
 )
-_ROUTINE = re.compile(
-    rf"{_LOOKING}"
-    r"|git (?:status|diff|log|show|add|commit|branch|push|pull|fetch|checkout)$"
-    r"|(?:\S+ )?(?:\S+ )?(?:build|test|lint|fmt|format|check|vet|install)(?: \./\.\.\.| \.)?$"
-)
-# The clause up to a command that a note warns of, or names as the one that goes wrong.
-_NOT_ADVISED = re.compile(
-    r"(?:\b(?:never|not|don't|avoid|instead of|rather than)\b[^.,;:]{0,30}|\b(?:when|if) )`?$",
-    re.IGNORECASE,
-)
-# What follows a command that a note only describes, as in "`gh pr diff` has no such flag".
-_DESCRIBED = r"(?!`? (?:has|is|does|doesn't|cannot|can't|fails|hangs|breaks|needs)\b)"
 
 
 class Step(NamedTuple):
@@ -45,7 +32,7 @@ class Step(NamedTuple):
     command: str = ""
     failed: bool | None = None  # None if the command's result is not known
     error: str = ""
-    fetched: str = ""  # the handle that it gave to memory_get
+    fetched: str = ""  # the handles that it gave to memory_get
     edited: tuple[str, ...] = ()
     stored: bool = False
     position: int = sys.maxsize  # in the transcript; what an event itself tells comes last
@@ -59,26 +46,18 @@ def used(notes: list[Unanswered], steps: Sequence[Step]) -> list[int]:
         for name in (names.strip(), *re.split(r"[\s,;]+", names))
     }
     fetches = [(step.position, name) for step in steps for name in _fetched(step)]
-    runs = [(step, parts(step.command)) for step in steps if step.command]
 
     def is_used(note: Unanswered) -> bool:
         later = {name for position, name in fetches if position >= note.position}
-        if any(_names(name, note.memory_id) for name in cited | later):
-            return True
-        known, followed = set(note.running), set()
-        for step, commands in runs if note.is_own else ():
-            if step.position < note.position:
-                known |= prescribed(note.content, commands)
-            elif step.failed is False:
-                followed |= prescribed(note.content, commands)
-        return bool(followed - known)
+        return any(_names(name, note.memory_id) for name in cited | later)
 
     return [note.id for note in notes if is_used(note)]
 
 
 def _fetched(step: Step) -> list[str]:
     shown = " ".join(_SHOW.findall(step.command[:_LONGEST_COMMAND])).split()
-    return [] if step.failed else [name.strip("'\"") for name in (step.fetched, *shown) if name]
+    names = (step.fetched, *step.fetched.split(","), *shown)
+    return [] if step.failed else [name.strip("'\" ") for name in names if name]
 
 
 def _names(name: str, memory_id: str) -> bool:
@@ -99,28 +78,3 @@ def without_runner(part: str) -> str:
 def main_part(command: str) -> str:
     """The first that does more than look around, or ""."""
     return next((part for part in parts(command) if not re.match(_LOOKING, part)), "")
-
-
-def prescribed(content: str, commands: list[str]) -> set[str]:
-    """The distinctive ones that a memory advises: whole, or their beginning in backticks."""
-    found = set()
-    for command in {*commands, *map(without_runner, commands)}:
-        words = command.split(maxsplit=_MOST_WORDS)
-        for count in range(1, len(words) + 1):
-            if (start := " ".join(words[:count])) not in content:
-                break
-            if _ROUTINE.match(start) or (count == 1 and "/" not in start):
-                continue
-            ending = r"(?![\w/:=-]*\w)" if start == command else "`"
-            for place in re.finditer(
-                rf"(?<![\w/-]){re.escape(start)}{_DESCRIBED}{ending}", content
-            ):
-                if not _NOT_ADVISED.search(content[max(place.start() - 50, 0) : place.start()]):
-                    found.add(start)
-    return found
-
-
-def already_running(content: str, text: str) -> list[str]:
-    """What the memory advises, and the prompt or the failed command has in it anyway."""
-    quoted = [part for span in re.findall(r"`([^`\n]+)`", content) for part in parts(span)]
-    return sorted(prescribed(content, [*parts(text), *(part for part in quoted if part in text)]))

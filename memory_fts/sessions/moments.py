@@ -1,7 +1,6 @@
-"""Notices when an agent has just learned something, and suggests storing it."""
+"""Notices when a command that kept failing succeeds, and suggests storing the lesson."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import takewhile
@@ -9,11 +8,9 @@ from typing import TypedDict
 
 import apsw
 
-from ..memories import lookup
 from ..model import credentials, records, times
 from ..replies import frame
 from ..storage.sqlfiles import sql
-from ..text import spelling
 from . import evidence, file_notes, notes, sessions, triggers
 from .evidence import Step
 from .record import Record
@@ -23,35 +20,7 @@ _LEAST_FAILURES = 2
 _MOST_FAILING = 10
 _MOST_FILES = 5
 _TASK_WORDS = 3
-_LONGEST_SENTENCE = 300
 
-_REST = r"(?:[^.?\n]|\.\S)*"  # of a sentence
-_CORRECTION = re.compile(
-    r"(?:(?:no|nope|wrong)[,.!]|actually,?(?= we )) (?:(?:please )?(?:don['’]?t|do not|not)\b"
-    rf"|(?!{_REST}\?){_REST}(?:\b(?:use|never|always|instead|should|must|don['’]?t want)|, not)\b)"
-    r"|(?:please )?(?:don['’]?t|do not) use .{1,60}[,.;] (?:just )?use "
-    r"|(?:please )?use \S+(?: \S+)?(?: instead of| rather than|, not) "
-    r"|(?:no[,.!] )?(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|how|what))\b"
-    r"|.*\b(?:i (?:already |just )?told you|you (?:should|must) (?:never|always|not have))\b",
-    re.IGNORECASE,
-)
-_LASTING = re.compile(
-    # An order follows "always" or "never". None does in "it never finishes" or "restart: always".
-    r"(?:^|[,:;] |\b(?:please|we|you|should|must|(?:sure|remember) to) "
-    r"|^(?!(?:i|the|it|they|this|that|my|our)\b).*\b(?:and|but) )"
-    r"(?:always|never(?! ?mind)|(?:don['’]?t|do not) ever),? "
-    r"(?!\w+[^\Wsu]s\b|\w{3,}[^\We]ed\b)\S"
-    r"|^we (?:don['’]?t|do not|only) use\b"
-    r"|\b(?:from now on|going forward|in (?:the )?future,|remember(?: that|:)|i prefer)"
-    # A request to note something, background that the agent lacked, and a decision.
-    r"|\b(?:note this|keep in mind|for future reference|i (?:should have|forgot to) mention)"
-    r"|\bwe (?:\w+ly |have )?(?:decided|agreed|cho+se)",
-    re.IGNORECASE,
-)
-_STATED = (
-    "The user may have just corrected you or stated a rule. If it will hold in later sessions, "
-    "keep it with memory_store."
-)
 _SOLVED = (
     "A command that kept failing has now succeeded. If the cause could recur, keep it and the fix "
     "as a lesson with memory_store, with {}."
@@ -183,19 +152,17 @@ def _is_again(failed: str, part: str) -> bool:
     return is_same and words.isdisjoint(("--help", "--version"))
 
 
-def suggestion(record: Record, prompt: str = "") -> str:
-    """A framed line if there is something to store and the session has not had too many, or ""."""
+def suggestion(record: Record) -> str:
+    """Give a framed line if there is a lesson to store and the session has not had too many."""
     if not _may_be_asked(record):
         return ""
-    rule = stated_rule(credentials.public(prompt))
     with record.access.database.read() as connection:
-        is_stated = bool(rule) and not _is_on_record(connection, record.key, rule)
-        if not (is_stated or work_of(connection, record.key).solved):
+        if not work_of(connection, record.key).solved:
             return ""
 
     def claim(connection: apsw.Connection, session: str) -> str:
-        work, line = work_of(connection, session), _STATED * is_stated
-        if (solved := work.solved) and not line:
+        work, line = work_of(connection, session), ""
+        if solved := work.solved:
             work.solved = None
             _save(connection, session, work)
             if not _is_known(connection, record, solved):
@@ -214,22 +181,3 @@ def _is_known(connection: apsw.Connection, record: Record, solved: _Failing) -> 
     return bool(connection.execute(sql("activity.has_helped"), values).get) or (
         sessions.stored_since(connection, record.filters.project, solved["time"])
     )
-
-
-def stated_rule(prompt: str) -> str:
-    """The words in which the user corrects the agent, or says what outlasts the task, or ""."""
-    if _CORRECTION.match(prompt[: 2 * _LONGEST_SENTENCE]):
-        return prompt
-    sentences = (part.strip() for part in re.split(r"(?<=[.!?])\s|\n", prompt))
-    return " ".join(
-        sentence
-        for sentence in sentences
-        if len(sentence) <= _LONGEST_SENTENCE and sentence[-1:] != "?" and _LASTING.search(sentence)
-    )
-
-
-def _is_on_record(connection: apsw.Connection, session: str | None, rule: str) -> bool:
-    """Whether a memory that the session was given has all of the rule's words."""
-    words = set(spelling.stems(rule))
-    found = (lookup.find(connection, name) for name in sessions.given(connection, session))
-    return any(memory and words <= set(spelling.stems(memory.content)) for memory in found)

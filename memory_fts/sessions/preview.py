@@ -4,9 +4,10 @@ from typing import Literal, NamedTuple
 
 from ..model.records import Hit
 from ..text import highlighting
-from . import moments, notes, recap, selecting, triggers
+from . import notes, recap, selecting, triggers
 from .conversation import Conversation
 from .selecting import Bar
+from .triggers import Trigger
 
 Verdict = Literal["given", "later", "in_brief", "no_room", "below"]
 Reason = Literal["given", "recap", "off", "no_request", "no_candidate", "in_brief", "below"]
@@ -27,28 +28,27 @@ class Preview(NamedTuple):
     notes: str  # what the prompt then adds
     reason: Reason
     candidates: list[Candidate]  # the best match first
-    states_rule: bool  # the agent may also be advised to store what the prompt says
 
 
 def of(conversation: Conversation, prompt: str) -> Preview:
     if conversation.is_off:
-        return Preview("", "", "", "off", [], False)
-    start, request = conversation.start(again=True), triggers.of_prompt(prompt)
-    states_rule = bool(moments.stated_rule(request))
-    silent = Preview(start.text, request, "", "no_request", [], states_rule)
+        return Preview("", "", "", "off", [])
+    start, trigger = conversation.start(again=True), triggers.from_prompt(prompt)
+    request = trigger.query
+    silent = Preview(start.text, request, "", "no_request", [])
     if not request:
         return silent
     if recap.period(request, conversation.now):
         return silent._replace(notes=conversation.notes_for(request).text, reason="recap")
-    text, candidates = _judged(conversation, request, set(start.ids))
+    text, candidates = _judged(conversation, trigger, set(start.ids))
     reason: Reason = "below" if candidates else "no_candidate"
     if any(candidate.verdict == "in_brief" for candidate in candidates):
         reason = "in_brief"
     return silent._replace(notes=text, reason="given" if text else reason, candidates=candidates)
 
 
-def _judged(at: Conversation, request: str, known: set[str]) -> tuple[str, list[Candidate]]:
-    barred = selecting.with_bars(at.access, at.engine, at.filters, at.agent, request, at.now)
+def _judged(at: Conversation, trigger: Trigger, known: set[str]) -> tuple[str, list[Candidate]]:
+    barred = selecting.with_bars(at.access, at.engine, at.filters, at.agent, trigger, at.now)
     chosen = notes.choose(selecting.worthy(barred), selecting.LOWEST_BAR, known)
     told = notes.relevant(chosen, known)
 
@@ -60,7 +60,7 @@ def _judged(at: Conversation, request: str, known: set[str]) -> tuple[str, list[
         return "in_brief" if hit.id in known else "no_room"
 
     return told.text, [
-        Candidate(hit, bar, verdict(hit, bar), _shared_words(request, hit))
+        Candidate(hit, bar, verdict(hit, bar), _shared_words(trigger.query, hit))
         for place, (hit, bar) in enumerate(barred)
         if place < _NEAR or hit.id in told.ids
     ]

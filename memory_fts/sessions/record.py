@@ -17,7 +17,8 @@ from ..projects import projects
 from ..recall.engine import Engine
 from ..storage import hook_log
 from ..storage.sqlfiles import sql
-from . import evidence, notes, sessions
+from ..text import cues
+from . import notes, sessions
 from .agent import Agent
 
 Result = TypeVar("Result")
@@ -31,7 +32,7 @@ class Cause(NamedTuple):
 
     event: str
     trigger: str = ""
-    running: str = ""  # the prompt, or the command that failed
+    whole: str = ""  # the text in which cues were looked for
 
 
 @dataclass
@@ -80,6 +81,16 @@ class Record:
             hook_log.record(self.access.database.path, f"The session could not be noted. {error}")
             return None
 
+    def keep_out(self) -> None:
+        """Keep only the session's id, so that its transcript is never imported or learned from."""
+        if not self.who["session"] or self.read_only:
+            return
+        with self.access.database.read() as connection:
+            if connection.execute(sql("sessions.is_kept_out"), self.who).get:
+                return
+        with self.access.database.write() as connection:
+            connection.execute(sql("sessions.keep_out"), self.who)
+
     def log(self, connection: apsw.Connection, ids: list[str], hits: list[Hit], why: Cause) -> None:
         """Add a row to the activity for each of the `ids`. The `hits` have their matches."""
         common = self.who | {
@@ -94,10 +105,10 @@ class Record:
         found = {hit.id: hit for hit in hits}
         for name in ids:
             hit = found.get(name)
-            running = evidence.already_running(hit.content, why.running) if hit else []
+            fired = [cue for cue in hit.cues if cues.appears(cue, why.whole)] if hit else []
             values = {"id": name, "match": hit and hit.match and records.rounded(hit.match)}
             connection.execute(
-                sql("activity.log"), common | values | {"running": records.to_json(running)}
+                sql("activity.log"), common | values | {"cues": records.to_json(fired)}
             )
 
 

@@ -12,6 +12,7 @@ from ..recall.engine import Engine
 from ..storage.sqlfiles import sql
 from .agent import Agent
 from .starting import fit_to_give, trusted
+from .triggers import Trigger
 
 LEAST_MATCH = 0.4
 # Two memories seldom both bear on one event, so a second note needs a much better match.
@@ -38,9 +39,9 @@ class Bar(NamedTuple):
 
 
 def for_notes(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, text: str, now: float
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
 ) -> list[Hit]:
-    return worthy(with_bars(access, engine, filters, agent, text, now))
+    return worthy(with_bars(access, engine, filters, agent, trigger, now))
 
 
 def worthy(barred: list[tuple[Hit, Bar]]) -> list[Hit]:
@@ -51,9 +52,9 @@ def worthy(barred: list[tuple[Hit, Bar]]) -> list[Hit]:
 
 
 def with_bars(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, text: str, now: float
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
 ) -> list[tuple[Hit, Bar]]:
-    hits = _candidates(access, engine, filters, agent, text, now)
+    hits = _candidates(access, engine, filters, agent, trigger, now)
     with access.database.read() as connection:
         return [(hit, _bar(connection, hit, place == 0)) for place, hit in enumerate(hits)]
 
@@ -66,14 +67,16 @@ def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> Bar:
 
 
 def _candidates(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, text: str, now: float
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
 ) -> list[Hit]:
     """The trusted memories that the agent's client has not loaded, the best match first."""
-    if len(text) > 2 * _QUERY_END:
+    if len(text := trigger.query) > 2 * _QUERY_END:
         text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
     query, filters = fields.parse("query", text), trusted(filters)._replace(no_turns=True)
     with access.database.read() as connection:
         filters = filters.without_files(connection, agent.loaded)
-    hits = engine.recall(query, filters, _CANDIDATES, now)
+    hits = engine.recall(query, filters, _CANDIDATES, now, event=trigger.whole)
+    if trigger.needs_cue:
+        hits = [hit for hit in hits if hit.evidence and hit.evidence["cue"]]
     hits.sort(key=lambda hit: -(hit.match or 0))
     return fit_to_give(access, hits, now)

@@ -40,6 +40,7 @@ class Session(NamedTuple):
 class Handoff(NamedTuple):
     left_at: str
     text: str
+    branch: str | None = None
 
 
 def find(connection: apsw.Connection, session: str | None) -> Session | None:
@@ -97,10 +98,15 @@ def note_request(connection: apsw.Connection, session: str, request: str, is_tas
 
 
 def leave_handoff(
-    connection: apsw.Connection, session: str, project: str | None, text: str, now: float
+    connection: apsw.Connection,
+    session: str,
+    project: str | None,
+    text: str,
+    branch: str | None,
+    now: float,
 ) -> None:
     values = {"session": session, "project": project, "handoff": text, "now": times.to_text(now)}
-    connection.execute(sql("sessions.leave_handoff"), values)
+    connection.execute(sql("sessions.leave_handoff"), values | {"branch": branch})
 
 
 def handoff(connection: apsw.Connection, place: Place, now: float) -> Handoff | None:

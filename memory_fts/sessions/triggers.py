@@ -1,6 +1,7 @@
 """The part of an event that says what the agent is up against. "" if nothing does."""
 
 import re
+from typing import NamedTuple
 
 from ..model import credentials
 from ..replies import frame
@@ -21,6 +22,7 @@ _CLIENTS_OPENING = re.compile(
     r"|Base directory for this skill"
 )
 _SLASH_COMMAND = re.compile(r"\A/[\w:.-]+(?=\s|\Z)")
+_COMMAND_NAME = re.compile(r"<command-name>(.*?)</command-name>")
 _GO_AHEAD = re.compile(
     r"\b(?:y|yes|yeah|yep|yup|no|nope|ok|okay|sure|fine|great|good|cool|nice|perfect|right|lgtm"
     r"|sounds|looks|please|pls|thanks?|hi|hello|hey|go|going|ahead|continue|proceed|carry|keep"
@@ -55,6 +57,30 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # Every error of a project names its folders, and so do many of its memories.
 _FOLDERS = re.compile(r"(?<![\w.~/-])[\w.~@-]*(?:/[\w.~@-]+)+/(?=[\w.-])")
 _URL = re.compile(r"https?://[^/\s]+")
+
+
+class Trigger(NamedTuple):
+    """What a hook looks for notes with."""
+
+    event: str  # "prompt" or "failure"
+    query: str
+    whole: str  # the text in which cues are looked for
+    needs_cue: bool = False  # the query says too little to go by its words
+
+
+def from_prompt(prompt: str) -> Trigger:
+    whole = _ends(credentials.public(frame.stripped(prompt))).strip()
+    if request := of_prompt(prompt):
+        return Trigger("prompt", request, whole)
+    named = _COMMAND_NAME.search(whole[:_LONGEST_REQUEST]) if whole.startswith("<") else None
+    command = _SLASH_COMMAND.match(named[1] if named else whole)
+    name = command[0] if command else ""
+    return Trigger("prompt", name, name, needs_cue=True)
+
+
+def from_failure(command: str, output: str) -> Trigger:
+    parts = (_ends(credentials.public(part)) for part in (command, _COLOUR.sub("", output)))
+    return Trigger("failure", of_failure(command, output), frame.stripped("\n".join(parts)))
 
 
 def of_prompt(prompt: str) -> str:

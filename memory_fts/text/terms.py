@@ -64,7 +64,8 @@ class _Parser:
         self._by_stem: dict[str, Term] = {}
         self._words: list[str] = []
         # In pasted code and traces, quotes are syntax and do not ask for a phrase.
-        stretches = [folded] if "\n" in folded.strip() else _QUOTED.split(folded)
+        has_phrases = tuning.quoted_phrases and "\n" not in folded.strip()
+        stretches = _QUOTED.split(folded) if has_phrases else [folded]
         for place, stretch in enumerate(stretches):
             if place % 2 and 0 < len(spelling.words(stretch)) <= _LONGEST_PHRASE:
                 self._add_quoted(stretch)

@@ -286,3 +286,30 @@ WITH written AS (
 INSERT OR IGNORE INTO memory_own_names
 SELECT author FROM (SELECT author FROM written WHERE author <> '' ORDER BY seq LIMIT 1) AS first
 WHERE 2 * (SELECT count(*) FROM written WHERE author = first.author) > (SELECT count(*) FROM written);
+
+-- ---------------------------------------------------------------------------------------------
+-- Hooks
+-- ---------------------------------------------------------------------------------------------
+
+-- The memory's cues that appeared in the prompt or the error, as a JSON list.
+ALTER TABLE memory_activity ADD COLUMN cues TEXT NOT NULL DEFAULT '[]';
+
+-- How many notes were given with each cue in the event, and how many of those were used.
+CREATE TABLE memory_cue_counts (
+    memory_id TEXT, cue TEXT, fired INTEGER NOT NULL DEFAULT 0, used INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (memory_id, cue)
+) WITHOUT ROWID;
+
+-- The counts are copied and not moved, so that the earlier version has its own if it is restored.
+CREATE TRIGGER memory_cue_counts_supersede AFTER UPDATE OF superseded_by ON memories
+WHEN new.superseded_by <> new.id AND new.superseded_by IS NOT old.superseded_by BEGIN
+    INSERT INTO memory_cue_counts SELECT new.superseded_by, cue, fired, used FROM memory_cue_counts WHERE memory_id = new.id
+    ON CONFLICT DO NOTHING;
+END;
+
+CREATE TRIGGER memory_cue_counts_delete AFTER DELETE ON memories BEGIN
+    DELETE FROM memory_cue_counts WHERE memory_id = old.id;
+END;
+
+-- The clients' sessions that ran with MEMORY_OFF=1. They are never imported or learned from.
+CREATE TABLE memory_off_sessions (session TEXT PRIMARY KEY) WITHOUT ROWID;

@@ -3,12 +3,22 @@
 -- name: log
 -- Not one that was erased a moment ago.
 INSERT INTO memory_activity (
-    time, session, subagent, holder, project, event, "trigger", memory_id, given_id, "match", position, running)
-SELECT :now, :session, :subagent, :holder, :project, :event, :trigger, id, id, :match, :position, :running
+    time, session, subagent, holder, project, event, "trigger", memory_id, given_id, "match", position, cues)
+SELECT :now, :session, :subagent, :holder, :project, :event, :trigger, id, id, :match, :position, :cues
 FROM memories WHERE id = :id;
 INSERT INTO memory_note_counts (memory_id, given, ignored) SELECT id, 1, :is_chosen FROM memories WHERE id = :id
 ON CONFLICT DO UPDATE SET given = given + 1, ignored = ignored + excluded.ignored;
+INSERT INTO memory_cue_counts (memory_id, cue, fired)
+SELECT DISTINCT m.id, value, 1 FROM memories AS m, json_each(:cues) WHERE m.id = :id
+ON CONFLICT DO UPDATE SET fired = fired + 1;
 DELETE FROM memory_activity WHERE id <= (SELECT max(id) FROM memory_activity) - :most;
+
+-- name: open
+-- Gives the new row's id. A tool call does not say which session it is from, so the row has none.
+DELETE FROM memory_activity WHERE id <= (SELECT max(id) FROM memory_activity) + 1 - :most;
+INSERT OR IGNORE INTO memory_note_counts (memory_id) SELECT id FROM memories WHERE id = :id AND active = 1;
+INSERT INTO memory_activity (time, holder, project, event, memory_id, given_id)
+SELECT :now, :holder, project, 'open', id, id FROM memories WHERE id = :id AND active = 1 RETURNING id;
 
 -- name: has_expired
 SELECT EXISTS (SELECT 1 FROM memory_activity WHERE time < :since)
@@ -33,7 +43,7 @@ ORDER BY id DESC LIMIT :limit;
 
 -- name: unanswered
 -- For each memory of the session its latest note, the agent's own before another's. An agent uses a memory once.
-SELECT id, given_id, CAST((SELECT content FROM memories WHERE id = given_id) AS BLOB), iif(is_own, position, 0), running, is_own
+SELECT id, given_id, iif(is_own, position, 0)
 FROM (
     SELECT *, subagent IS :subagent AS is_own, count(outcome) OVER (PARTITION BY given_id, subagent) AS answers,
         row_number() OVER (PARTITION BY given_id ORDER BY subagent IS :subagent DESC, id DESC) AS place
@@ -53,6 +63,10 @@ UPDATE memory_note_counts
 SET used = max(used + (:outcome <> 'not_useful') - ifnull(note.outcome <> 'not_useful', 0), 0),
     ignored = iif(:outcome = 'not_useful', ignored + (note.outcome IS 'used' OR note.outcome IS 'useful'), 0)
 FROM memory_activity AS note WHERE note.id = :note AND note.memory_id = memory_note_counts.memory_id;
+UPDATE memory_cue_counts
+SET used = max(used + (:outcome <> 'not_useful') - ifnull(note.outcome <> 'not_useful', 0), 0)
+FROM memory_activity AS note
+WHERE note.id = :note AND note.memory_id = memory_cue_counts.memory_id AND cue IN (SELECT value FROM json_each(note.cues));
 UPDATE memory_activity SET outcome = :outcome WHERE id = :note;
 
 -- name: refresh
@@ -65,9 +79,12 @@ WHERE id = :id;
 -- name: counts
 SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts WHERE memory_id = :id;
 
+-- name: cue_counts
+SELECT cue, fired, used FROM memory_cue_counts WHERE memory_id = :id;
+
 -- name: record
--- The memory's unused notes in a row, its used ones, and whether any memory has been used.
-SELECT ifnull(sum(ignored), 0), ifnull(sum(used), 0), EXISTS (SELECT 1 FROM memory_note_counts WHERE used)
+-- The memory's unused notes in a row, its used ones, and whether any memory that a hook gave has been used.
+SELECT ifnull(sum(ignored), 0), ifnull(sum(used), 0), EXISTS (SELECT 1 FROM memory_note_counts WHERE used AND given)
 FROM memory_note_counts WHERE memory_id = :id;
 
 -- name: totals

@@ -4,6 +4,7 @@
 -- :terms       objects, with the fields of `_describe` in recall/ranking.py
 -- :phrases     [term, FTS5 expression], one for each of a term's alternatives
 -- :cosines     with a model: [seq, cosine to the query, that cosine after mean-centring]
+-- :query, :event   the text to find cues in: a hook's whole prompt or error, or else the query
 -- :by_words, :with_model   the weights of the features of `match`, from recall/fitted.py
 -- The other parameters are the caller's filters and the constants of model/tuning.py.
 --
@@ -193,6 +194,16 @@ judged AS MATERIALIZED (
             SELECT min(total(idf) * :usual_strength / rare_word, 2) FROM terms
             WHERE term = word AND holders AND instr(replace(lower(m.tags), '-', '"'), '"' || tag))),
         'lead', max(min((relevance - second) / first, 1), 0),
+        -- The best of the cues that appear. A cue is worth less the more often it has fired without a use.
+        -- It counts twice if it is the whole event, as a bare slash command is, which has few words to score.
+        'cue', (
+            SELECT ifnull(max(ifnull(min(:cue_patience * (1 + used) / (:cue_patience + fired), 1), 1)
+                * iif(CAST(value AS BLOB) = :event, 2, 1)), 0)
+            FROM json_each(iif(json_valid(m.cues), m.cues, '[]'))
+            LEFT JOIN memory_cue_counts ON memory_id = m.id AND cue = value
+            WHERE cue_appears(CAST(value AS BLOB), ifnull(:event, :query))),
+        -- Cues say at which events a memory matters, so an event without any of them counts against it.
+        'has_cues', :event NOTNULL AND m.cues <> '[]',
         'precedent', precedent
     ), NULL) AS evidence
     FROM scale, (

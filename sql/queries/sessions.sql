@@ -1,4 +1,4 @@
--- What hooks remember of a client's session. Its `state` has `holder`, `is_subagent` and `answered`.
+-- What hooks remember of a client's session. Its `state` has `holder`, `is_subagent`, `answered` and `branch`.
 
 -- name: select
 SELECT started_at, needs_brief, requests, asked, request, folder, ifnull(state -> 'answered', '[]')
@@ -48,10 +48,12 @@ SET requests = requests + :is_task, request = iif(:is_task OR request ISNULL, :r
 WHERE session = :session;
 
 -- name: leave_handoff
-UPDATE memory_hook_sessions SET project = :project, handoff = :handoff, handoff_at = :now WHERE session = :session;
+UPDATE memory_hook_sessions SET project = :project, handoff = :handoff, handoff_at = :now,
+    state = json_set(ifnull(state, json_object()), '$.branch', :branch)
+WHERE session = :session;
 
 -- name: handoffs
-SELECT handoff_at, handoff FROM memory_hook_sessions
+SELECT handoff_at, handoff, state ->> 'branch' FROM memory_hook_sessions
 WHERE project IS :project AND state ->> 'holder' IS :holder AND ifnull(folder = :folder, 1) AND session IS NOT :session
     AND handoff NOTNULL AND handoff_at >= :since AND ifnull(handoff_at <= :until, 1)
 ORDER BY handoff_at DESC LIMIT :most;
@@ -91,3 +93,9 @@ WHERE session = :session;
 SELECT session, state ->> 'client', folder, seen_at FROM memory_hook_sessions
 WHERE state ->> 'client' NOTNULL AND folder NOTNULL AND (seen_at >= :since OR session = :session)
 ORDER BY seen_at DESC;
+
+-- name: keep_out
+INSERT OR IGNORE INTO memory_off_sessions VALUES (:session);
+
+-- name: is_kept_out
+SELECT EXISTS (SELECT 1 FROM memory_off_sessions WHERE session = :session);

@@ -1,14 +1,15 @@
 -- Whether memory helps, for the owner. :since is where the log of notes begins.
 
 -- name: sessions
-SELECT session FROM memory_activity WHERE session NOTNULL AND (:session ISNULL OR session = :session)
-GROUP BY session HAVING max(time) >= :since ORDER BY max(id) DESC LIMIT :limit OFFSET :offset;
+-- What agents opened without a note belongs to no known session, so it is grouped by day.
+SELECT ifnull(session, 'opened-' || date(time)) AS name FROM memory_activity WHERE :session ISNULL OR name = :session
+GROUP BY name HAVING max(time) >= :since ORDER BY max(id) DESC LIMIT :limit OFFSET :offset;
 
 -- name: notes
 SELECT a.id, time, a.project, event, "trigger", given_id, "match", outcome, CAST(substr(content, 1, 2000) AS BLOB),
     active IS 1, event IN ('start', 'subagent'), ifnull(outcome <> 'not_useful', 0)
 FROM memory_activity AS a CROSS JOIN memories AS m ON m.id = given_id
-WHERE session = :session AND +time >= :since ORDER BY a.id DESC;
+WHERE (session = :session OR session ISNULL AND 'opened-' || date(time) = :session) AND +time >= :since ORDER BY a.id DESC;
 
 -- name: active
 SELECT count(*) FROM memories WHERE active = 1;
@@ -16,7 +17,7 @@ SELECT count(*) FROM memories WHERE active = 1;
 -- name: week
 SELECT (SELECT count(*) FROM memories WHERE created_at >= :start AND created_at < :end AND +active = 1),
     count(*), count(*) FILTER (WHERE outcome <> 'not_useful')
-FROM memory_activity WHERE time >= max(:start, :since) AND time < :end AND event NOT IN ('start', 'subagent');
+FROM memory_activity WHERE time >= max(:start, :since) AND time < :end AND event NOT IN ('start', 'subagent', 'open');
 
 -- name: helpful
 -- A vote on a note is in both counts, so the larger one is taken and not their sum.

@@ -18,8 +18,8 @@ def setting(*events):
 def test_the_figures_follow_what_the_hooks_give():
     events = asking("kraken deploy hangs", "m0"), asking("octopus", "m0"), asking("thanks")
     given = hooks.notes(setting(*events, asking("the squid build fails")), None)
-    figures = hooks.figures({"real": given, "foreign": given[1:3], "agent": given[:1]})
-    assert figures == ["25%", "50%", "50%", "0%", "100%"]
+    sets = {"cued": given[:1], "real": given, "foreign": given[1:3], "agent": given[:1]}
+    assert hooks.figures(sets) == ["0%", "100%", "100%", "25%", "50%", "50%", "0%", "100%"]
 
 
 def test_the_fit_learns_what_tells_the_answer_from_a_shared_word():

@@ -9,7 +9,6 @@ from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.memories import activity
 from memory_fts.model.records import handle
 from memory_fts.server.tools import TOOLS
-from memory_fts.sessions import evidence
 
 from ..clients.test_hooks import ERROR, PROMPT, asked, told
 from ..helpers import GITHUB_TOKEN, fill, run
@@ -110,15 +109,8 @@ def test_the_command_lists_the_notes(path):
         ([], lambda h: called("a", command="cat log", output=f"[mem:{h}]"), 0),
         ([], lambda h: called("a", "mcp__memory__memory_get", memory_id=h), 1),
         ([], lambda h: called("a", command=f"memory-fts show {h}"), 1),
-        ([], lambda _: called("a", command="cd x && wg-quick up kraken 2>&1 | tail"), 1),
-        ([], lambda _: called("a", command="wg-quick up kraken", error="no"), 0),
-        ([], lambda _: called("a", command="kraken deploy"), 0),
-        ([], lambda _: called("a", command="kraken reset --hard"), 0),
-        (
-            called("z", command="wg-quick up kraken"),
-            lambda _: called("a", command="wg-quick up kraken"),
-            0,
-        ),
+        ([], lambda h: called("a", "mcp__memory__memory_get", memory_id=f"abcdef12, {h}"), 1),
+        ([], lambda _: called("a", command="wg-quick up kraken"), 0),
     ],
 )
 def test_use_is_read_from_the_transcript(store, lesson, tmp_path, before, after, used):
@@ -128,14 +120,6 @@ def test_use_is_read_from_the_transcript(store, lesson, tmp_path, before, after,
     append(tmp_path / "t.jsonl", after(handle(lesson)))
     told(store, "Stop", transcript_path=file)
     assert counts(store, lesson) == (1, used)
-
-
-def test_a_command_from_before_the_note_is_no_use_in_an_event_either(store, lesson, tmp_path):
-    given = {"command": "wg-quick up kraken"}
-    file = append(tmp_path / "t.jsonl", called("a", **given))
-    asked(store, transcript_path=file)
-    told(store, "PostToolUse", tool_name="Bash", tool_input=given, transcript_path=file)
-    assert counts(store, lesson) == (1, 0)
 
 
 def test_use_is_seen_in_each_clients_events(store, lesson):
@@ -149,7 +133,7 @@ def test_use_is_seen_in_each_clients_events(store, lesson):
             "PostToolUse",
             {
                 "tool_name": "Bash",
-                "tool_input": {"command": "wg-quick up kraken"},
+                "tool_input": {"command": f"memory-fts show {handle(lesson)}"},
                 "tool_response": "ok",
             },
         ),
@@ -161,12 +145,26 @@ def test_use_is_seen_in_each_clients_events(store, lesson):
 
 
 def test_an_agents_fetch_is_use_and_the_owners_look_is_not(store, lesson):
-    TOOLS["memory_get"].call(store, {"memory_id": lesson})
     asked(store)
     assert counts(store, lesson) == (1, 0)
     for _ in range(2):
         TOOLS["memory_get"].call(store, {"memory_id": lesson})
     assert counts(store, lesson) == (1, 1)
+
+
+def test_opening_a_memory_without_a_note_is_a_use_once_in_half_an_hour(store, lesson, clock):
+    clock.pass_days(300)
+    for _ in range(2):
+        store.get(lesson, as_use=True)
+    assert counts(store, lesson) == (0, 1)
+    assert store.get(lesson)["weight_factors"]["decay"] > 0.75
+    assert [(row["event"], row["outcome"]) for row in store.activity()] == [("open", "used")]
+    (day,) = store.activity_sessions()
+    assert store.activity_sessions(session=day.name)[0].notes[0].memory_id == lesson
+    clock.pass_days(31 / 1_440)
+    store.get(lesson, as_use=True)
+    assert counts(store, lesson) == (0, 2)
+    assert asked(store)
 
 
 def test_use_restores_less_than_a_vote_and_being_given_nothing(store, lesson, clock):
@@ -246,17 +244,6 @@ def test_a_lesson_that_is_used_every_week_does_not_fade(store, lesson, clock):
         told(store, "Stop", last_assistant_message=f"[mem:{lesson}]", session_id=f"day {day}")
     assert store.get(lesson)["used_count"] == 26
     assert lesson not in [memory["id"] for memory in store.prune()]
-
-
-def test_a_command_that_a_note_only_describes_is_not_its_advice():
-    note = "`gh pr diff` has no --stat flag. Use `git diff --stat main` instead."
-    ran = ["gh pr diff 142", "git diff --stat main"]
-    assert evidence.prescribed(note, ran) == {"git diff --stat main"}
-
-
-def test_advice_is_followed_through_a_runner_too():
-    commands = ["CI=1 uv run alembic merge heads"]
-    assert evidence.prescribed("Run `alembic merge heads`.", commands) == {"alembic merge heads"}
 
 
 def test_a_changed_vote_on_a_note_takes_the_place_of_the_first(store, lesson):

@@ -1,5 +1,7 @@
 """The suggestion to store what was just learned, the handoff, and runs that a script reads."""
 
+import subprocess
+
 import pytest
 
 from ..clients.test_hooks import asked, told
@@ -64,48 +66,15 @@ def test_a_success_that_ran_no_hook_is_found_in_the_transcript(store, tmp_path):
     assert ERROR in asked(store, "go on", transcript_path=file)
 
 
-@pytest.mark.parametrize(
-    ("prompt", "is_suggested"),
-    [
-        ("No, we use pnpm here, not npm.", True),
-        ("That's wrong: the port comes from the vault.", True),
-        ("From now on run the linter first", True),
-        ("Fix the login. Never commit to main.", True),
-        ("Revert that. We deliberately chose SQLite for the queue.", True),
-        ("Sorry, I forgot to mention that staging is shared.", True),
-        ("A tenant is a paying company (note this too)", True),
-        ("don't use npm, use pnpm", True),
-        ("Use uv instead of pip in this repo", True),
-        ("Actually we use Poetry, not pip", True),
-        ("Make sure to always run ruff", True),
-        ("Don't ever commit to main", True),
-        ("No, use pnpm.\nThen rerun the tests. Can you?", True),
-        ("Run the tests and never commit without asking.", True),
-        ("Always `git pull --rebase` first.", True),
-        ("No, in config.py always use tabs", True),
-        ("Never embed secrets in the image", True),
-        ("No, why did you use npm?", False),
-        ("I clicked save but never saw the dialog", False),
-        ("tests ran, never completed", False),
-        ("The tests hang and never finish", False),
-        ("It starts, never finishes", False),
-        ("No, it's still not working", False),
-        ("Mend this:\nrestart: always", False),
-        ("Should we choose SQLite for the queue?", False),
-        ("Why does the deploy always hang?", False),
-        ("The spinner never stops on the login page", False),
-        ("Never mind the login, fix the build", False),
-        ("<task-notification>Always retry.</task-notification>", False),
-    ],
-)
-def test_a_correction_or_a_rule_is_suggested(store, prompt, is_suggested):
-    assert ("memory_store" in asked(store, prompt)) == is_suggested
+def test_the_users_wording_brings_no_suggestion(store):
+    assert not asked(store, "No, we use pnpm here. From now on never use npm.")
 
 
 def test_a_session_gets_three_suggestions_even_if_compacted(store):
     given = []
     for _ in range(5):
-        given.append(bool(asked(store, "Never commit to main.")))
+        fail(store)
+        given.append(bool(told(store, "PostToolUse", **MAKE)))
         told(store, "SessionStart", source="compact")
     assert given == [True, True, True, False, False]
 
@@ -138,6 +107,26 @@ def test_a_handoff_keeps_what_is_open_and_the_files(store):
         "left open “Next steps Migrate the refunds table; The CSV export is not done.”. "
         "It edited src/billing.py."
     ) in told(store, "SessionStart", session_id="two", cwd="/nowhere/shop")
+
+
+def test_a_handoff_names_its_branch_when_that_is_not_checked_out(store, tmp_path):
+    def git(*arguments):
+        identity = ("-c", "user.name=Ada", "-c", "user.email=ada@example.com")
+        subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True)
+
+    def start(session):
+        return told(store, "SessionStart", session_id=session, cwd=str(tmp_path))
+
+    git("init", "-qb", "main")
+    git("commit", "-qm", "Begin", "--allow-empty")
+    git("checkout", "-qb", "fix/cents")
+    told(store, "Stop", last_assistant_message="Two tests left.", capture=True, cwd=str(tmp_path))
+    assert "Two tests left" in start("a") and "fix/cents" not in start("b")
+    git("checkout", "-q", "main")
+    git("pack-refs", "--all")
+    assert "branch fix/cents, which is not checked out now, left open" in start("c")
+    git("branch", "-qD", "fix/cents")
+    assert "branch fix/cents, which has since been deleted" in start("d")
 
 
 def test_a_handoff_has_no_finished_work_or_password_and_outlasts_thanks(store):

@@ -1,0 +1,30 @@
+"""Finds a memory's cues in a prompt, or in a failed command and its error."""
+
+import re
+from functools import lru_cache
+
+from ..model import records
+from . import spelling
+
+
+def appears(cue: str, text: str) -> bool:
+    """Tell whether the text has the cue's words in a row, in any of their English forms."""
+    # A slash command is not the ordinary word that it is spelled with.
+    if cue.startswith("/") and not re.search(rf"{re.escape(cue.split()[0])}\b", text, re.I):
+        return False
+    phrase = _stemmed(cue)
+    return bool(phrase.strip()) and phrase in _stemmed(text)
+
+
+def cue_appears(*arguments: object) -> bool:
+    """Be `appears` for SQL, which passes text as bytes in case it is not valid UTF-8."""
+    cue, text = (records.decode(argument) or "" for argument in arguments)
+    return appears(cue, text)
+
+
+@lru_cache(maxsize=128)
+def _stemmed(text: str) -> str:
+    """Join the stems with spaces. In a script without spaces, each letter counts as a word."""
+    runs = spelling.spaced_out(spelling.fold(text))
+    spaced = " ".join(" ".join(run) if place % 2 else run for place, run in enumerate(runs))
+    return f" {' '.join(spelling.stems(spaced))} "

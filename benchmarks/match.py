@@ -26,6 +26,7 @@ _SMALL_STORES = (1, 2, 3, 5, 8, 12, 20, 30) * 2
 _WANTED = 4.0  # a missed lesson costs more than a missed remark
 _UNLABELLED = 0.2  # agent-memories.json names the answers, but not what else is on topic
 _WEIGHTS = {"cued": 1.0, "real": 1.0, "foreign": 0.5, "agent": 1.0, "small": 0.3}
+_OF_CUES = ("cue", "has_cues")
 _BINS = (0, 0.2, 0.4, 0.6, 0.8, 1.01)
 
 
@@ -66,11 +67,13 @@ def _importance(row: Row) -> float:
     return _UNLABELLED if row.data == "agent" and row.event.want else _WEIGHTS[row.data]
 
 
-def _regression(features: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> np.ndarray:
+def _regression(
+    features: np.ndarray, labels: np.ndarray, importance: np.ndarray, offset: np.ndarray | int = 0
+) -> np.ndarray:
     """Logistic regression with a light L2 penalty, by Newton's method."""
     weights, penalty = np.zeros(features.shape[1]), 0.05 * np.eye(features.shape[1])
     for _ in range(20):
-        chance = 1 / (1 + np.exp(-features @ weights))
+        chance = 1 / (1 + np.exp(-features @ weights - offset))
         curvature = (features.T * importance * chance * (1 - chance)) @ features + penalty
         slope = features.T @ (importance * (labels - chance)) - penalty @ weights
         weights += np.linalg.solve(curvature, slope)
@@ -83,10 +86,19 @@ def fit(found: list[Row], names: list[str]) -> tuple[dict[str, float], np.ndarra
     labels = np.array([row.memory in row.event.on_topic for row in found], float)
     importance = np.array(list(map(_importance, found)))
     folds, held_out = np.array([row.event.session % _FOLDS for row in found]), np.zeros(len(found))
+    cued, of_cues = np.array([row.data == "cued" for row in found]), np.isin(names, _OF_CUES)
+
+    def fitted_on(rows: np.ndarray) -> np.ndarray:
+        """Fit the cues' weights last, so that they change nothing for a store without cues."""
+        weights = np.zeros(len(names))
+        for some, columns in ((rows & ~cued, ~of_cues), (rows & cued, of_cues)):
+            own, offset = features[some][:, columns], features[some] @ weights
+            weights[columns] = _regression(own, labels[some], importance[some], offset)
+        return weights
+
     for out in (folds == fold for fold in range(_FOLDS)):
-        weights = _regression(features[~out], labels[~out], importance[~out])
-        held_out[out] = 1 / (1 + np.exp(-features[out] @ weights))
-    weights = _regression(features, labels, importance).round(2).tolist()
+        held_out[out] = 1 / (1 + np.exp(-features[out] @ fitted_on(~out)))
+    weights = fitted_on(folds >= 0).round(2).tolist()
     return dict(zip(names, weights, strict=True)), held_out
 
 

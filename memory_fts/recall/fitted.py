@@ -1,14 +1,14 @@
 """The weights of the features of `match`, as `python -m benchmarks.match` prints them."""
 
-BY_WORDS = {"base": -4.8, "words": 3.59, "tags": 1.63, "lead": 1.65, "cue": 2.33, "has_cues": -0.4}
+BY_WORDS = {"base": -5.09, "words": 4.18, "tags": 1.69, "lead": 1.52, "cue": 2.3, "has_cues": -0.51}
 WITH_MODEL = {
-    "base": -5.4,
-    "meaning": 6.17,
-    "words": 2.5,
-    "tags": 1.01,
-    "lead": 1.71,
-    "cue": 2.25,
-    "has_cues": -0.4,
+    "base": -5.69,
+    "meaning": 7.57,
+    "words": 2.41,
+    "tags": 1.06,
+    "lead": 1.72,
+    "cue": 2.29,
+    "has_cues": -0.5,
 }
 # The labelled events have no votes, so this one is set by hand: a query that was voted on is sure.
 PRECEDENT = {"precedent": 6.0}

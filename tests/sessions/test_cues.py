@@ -34,7 +34,7 @@ def test_a_cue_is_a_stemmed_phrase(cue, text, appears):
 
 def test_a_cue_is_found_in_the_part_of_an_event_that_is_not_searched_for(store):
     store.store(LESSON, cues=["make release"])
-    error = "Error: no secret was found for the signing step of this build"
+    error = "Error: no key was found for the signing step of this build"
 
     def failed(command):
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "error": error}

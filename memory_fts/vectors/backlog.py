@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import apsw
 
@@ -14,9 +14,7 @@ from ..model.errors import StorageError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import state
-
-if TYPE_CHECKING:
-    from .encoder import Embedding, Encoder
+from .loading import Embedder, Embedding
 
 _BATCH = 256
 _BATCH_SECONDS = 1.0  # then what is done is saved, and newer memories get their turn
@@ -38,7 +36,7 @@ class Waiting(NamedTuple):
 
 class Embedded(NamedTuple):
     row: Waiting
-    chunks: list["Embedding"]
+    chunks: list[Embedding]
 
 
 def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
@@ -46,7 +44,7 @@ def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
     return Waiting(*row) if row else None
 
 
-def save(connection: apsw.Connection, encoder: "Encoder", embedded: list[Embedded]) -> int:
+def save(connection: apsw.Connection, encoder: Embedder, embedded: list[Embedded]) -> int:
     """Leaves out what was edited, deleted or embedded meanwhile. Gives how many were saved."""
     from . import calibration, stored_vectors
 
@@ -73,7 +71,7 @@ class Worker:
         self._name = os.urandom(8).hex()
         self._has_lease = False
 
-    def step(self, encoder: "Encoder") -> int | None:
+    def step(self, encoder: Embedder) -> int | None:
         """Embed for about a second, newest first. Gives how many, or None if there is no work."""
         with self._database.read(is_chore=True) as connection:
             rows = []
@@ -91,6 +89,15 @@ class Worker:
             self._take_lease(connection)
             return save(connection, encoder, embedded)
 
+    def claim(self) -> bool:
+        """Take the lease if there is work, so that only one of many servers loads its model."""
+        with self._database.read(is_chore=True) as connection:
+            has_work = connection.execute(sql("vectors.backlog"), {"count": 1}).fetchall()
+            if not (has_work and self._may_work(connection)):
+                return False
+        with self._database.write(self._wait_seconds) as connection:
+            return self._take_lease(connection)
+
     def rest(self) -> None:
         """Give up the lease, so that no other worker has to wait for its end."""
         if self._has_lease:
@@ -98,7 +105,7 @@ class Worker:
             with suppress(StorageError), self._database.write_if_free() as connection:
                 connection.execute(sql("vectors.end_lease"), {"worker": self._name})
 
-    def _embed(self, encoder: "Encoder", rows: Iterable[Waiting]) -> Iterator[Embedded]:
+    def _embed(self, encoder: Embedder, rows: Iterable[Waiting]) -> Iterator[Embedded]:
         deadline = time.monotonic() + _BATCH_SECONDS
         for row in rows:
             chunks = []
@@ -124,7 +131,7 @@ class Worker:
         return self._has_lease
 
 
-def _noted(connection: apsw.Connection, encoder: "Encoder") -> state.NotedModel | None:
+def _noted(connection: apsw.Connection, encoder: Embedder) -> state.NotedModel | None:
     """The store's model, if it is this one."""
     model = state.noted_model(connection)
     return model if model and model.fingerprint == encoder.fingerprint else None

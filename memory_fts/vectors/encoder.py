@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -11,6 +10,7 @@ from tokenizers import CompiledTokenizer, Tokenizer
 
 from . import model_files
 from .legibility import Legibility
+from .loading import Embedding
 from .model_files import ModelError, ModelFiles
 
 Vector = NDArray[np.float32]
@@ -24,11 +24,6 @@ _POOLINGS = {
     "cls": lambda tokens: tokens[0],
     "lasttoken": lambda tokens: tokens[-1],
 }
-
-
-class Embedding(NamedTuple):
-    vector: Vector
-    legibility: float
 
 
 class Encoder:
@@ -59,7 +54,7 @@ class Encoder:
         self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
         if self._output != _POOLED_OUTPUT:
             _require_known_pooling(model, usage, self._output)
-        self.dimensions = len(self._vector(self._tokens("a")))
+        self.dimensions = len(self.vector(self._tokens("a")))
 
     def query(self, text: str) -> Embedding:
         """A long prompt is cut to its start and end, since pasted text tends to be the middle."""
@@ -69,23 +64,26 @@ class Encoder:
         tokens = self._tokens(text)
         if len(tokens) > self._room:
             tokens = tokens[:half] + tokens[-half:]
-        return Embedding(self._vector(self._query_prefix + tokens), self._legibility.of(text))
+        return Embedding(self.vector(self._query_prefix + tokens), self._legibility.of(text))
 
     def passage(self, text: str) -> Iterator[Embedding]:
         """One embedding, or one for each of several even chunks if the text exceeds the window."""
+        chunks, legibility = self.split(text)
+        return (Embedding(self.vector(chunk), legibility) for chunk in chunks)
+
+    def split(self, text: str) -> tuple[list[list[int]], float]:
+        """Give the tokens of each chunk of a passage, and its legibility."""
         tokens = self._tokens(text)
         overlap = int(self._room * _OVERLAP)
         count = max(math.ceil((len(tokens) - overlap) / (self._room - overlap)), 1)
         step = max(math.ceil((len(tokens) - overlap) / count), 0)
-        legibility = self._legibility.of(text)
-        for start in (number * step for number in range(count)):
-            chunk = tokens[start : start + step + overlap]
-            yield Embedding(self._vector(self._passage_prefix + chunk), legibility)
+        chunks = (tokens[number * step : (number + 1) * step + overlap] for number in range(count))
+        return [self._passage_prefix + chunk for chunk in chunks], self._legibility.of(text)
 
     def check_limits(self) -> None:
         """Fail now, not on some memory, if the tokenizer or the window does not fit the model."""
         last_token = self._tokenizer.get_vocab_size(with_added_tokens=False) - 1
-        self._vector(self._passage_prefix + [last_token] * self._room)
+        self.vector(self._passage_prefix + [last_token] * self._room)
 
     def _tokens(self, text: str) -> list[int]:
         text = text.encode(errors="replace").decode()  # a lone surrogate would be refused
@@ -99,7 +97,7 @@ class Encoder:
         start = framed.index(bare[0])
         return framed[:start], framed[start + len(bare) :]
 
-    def _vector(self, tokens: list[int]) -> Vector:
+    def vector(self, tokens: list[int]) -> Vector:
         """One text at a time: a dynamically quantized model's output depends on its whole batch."""
         ids = np.array([self._opening + tokens + self._closing or [0]])
         known = {

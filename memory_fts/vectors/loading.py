@@ -2,18 +2,36 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from .model_files import ModelError, ModelFiles
 
 if TYPE_CHECKING:
-    from .encoder import Encoder
+    from .encoder import Encoder, Vector
+    from .model_process import ModelProcess
 
 _lock = threading.Lock()
 # By fingerprint.
 _latest: "dict[str, Encoder]" = {}
 _failures: dict[str, str] = {}
+
+
+class Embedding(NamedTuple):
+    vector: "Vector"
+    legibility: float
+
+
+class Embedder(Protocol):
+    """A loaded model, in this process or in a child."""
+
+    fingerprint: str
+
+    def query(self, text: str) -> Embedding: ...
+
+    def passage(self, text: str) -> Iterator[Embedding]: ...
 
 
 def not_installed(cause: object) -> ModelError:
@@ -34,16 +52,29 @@ def failure(files: ModelFiles) -> str | None:
 
 
 def load(files: ModelFiles) -> "Encoder":
-    with _lock:
-        try:
-            encoder = _latest.get(files.fingerprint) or _load(files)
-        except ModelError as error:
-            _failures[files.fingerprint] = str(error)
-            raise
-        _failures.pop(files.fingerprint, None)
+    with _lock, _noting_failure(files):
+        encoder = _latest.get(files.fingerprint) or _load(files)
         _latest.clear()
         _latest[files.fingerprint] = encoder
         return encoder
+
+
+def load_in_child(files: ModelFiles) -> "ModelProcess":
+    """Load the model in a process of its own, which the caller must close."""
+    from .model_process import ModelProcess
+
+    with _noting_failure(files):
+        return ModelProcess(files)
+
+
+@contextmanager
+def _noting_failure(files: ModelFiles) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        _failures[files.fingerprint] = str(error)
+        raise
+    _failures.pop(files.fingerprint, None)
 
 
 def _load(files: ModelFiles) -> "Encoder":

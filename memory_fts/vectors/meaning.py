@@ -1,12 +1,13 @@
 """Recall by meaning on one store. While the store has no model, this loads nothing."""
 
 import atexit
+import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import apsw
 
@@ -14,22 +15,26 @@ from ..model.errors import BusyError, MemoryFtsError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import backlog, loading, state
-from .model_files import ModelError
+from .loading import Embedder
+from .model_files import ModelError, ModelFiles
 from .state import NotedModel
 
 if TYPE_CHECKING:
     from logging import Logger
 
-    from .encoder import Encoder
+    from .model_process import ModelProcess
     from .nearest import Allowed, Index
     from .stored_vectors import Vector, Vectors
 
+Loaded = TypeVar("Loaded")
+
 _KEPT_MEANS = 8
 _POLL_SECONDS = 0.5
-_LOAD_WAIT_SECONDS = 3.0  # for this long after a server starts, a recall waits for the model
+_LOAD_WAIT_SECONDS = 4.0  # the longest that a server's recalls wait for the model to load
+_IDLE_SECONDS = 300.0  # a server that has not needed the model for this long lets it go
 _RETRY_SECONDS = 5.0  # after a failure, which `embed` or the user may have mended since
 _SAVE_WAIT_SECONDS = 1.0  # for the write lock; without it, the memory stays in the backlog
-_CLOSING_WAIT_SECONDS = 10.0  # a thread that is inside the model at exit aborts the process
+_CLOSING_WAIT_SECONDS = 10.0  # for the background thread to give up its lease
 _LONGEST_AT_ONCE = 8_000  # bytes, half a second's work; a server embeds more in the background
 
 
@@ -47,11 +52,14 @@ class Meaning:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lock = threading.Lock()
-        self._encoder: Encoder | None = None
+        self._encoder: Embedder | None = None  # in this process, if there is no background thread
+        self._process: ModelProcess | None = None
+        self._needed_at = 0.0
         self._failed: tuple[NotedModel | None, float] = (None, 0.0)  # and when to try again
         self._index: Index | None = None
         self._background: threading.Thread | None = None
-        self._first_load_over = threading.Event()
+        self._awaited: threading.Event | None = None  # set when a load that was asked for is over
+        self._wake = threading.Event()
         self._wait_until = 0.0
         self._means: dict[object, Vector] = {}
         self._closed = threading.Event()
@@ -86,6 +94,7 @@ class Meaning:
         """
         if not _is_current(connection, probe):
             return []
+        self._needed_at = time.monotonic()
         return self._shared_index().nearest(connection, probe.model, probe.vector, count, allowed)
 
     def similarities(
@@ -137,10 +146,9 @@ class Meaning:
                     backlog.save(connection, encoder, [embedded])
 
     def start_background(self) -> None:
-        """From now on a thread loads the model and embeds the backlog."""
+        """From now on a thread embeds the backlog, and keeps the model only while it is needed."""
         with self._lock:
             if not self._background:
-                self._wait_until = time.monotonic() + _LOAD_WAIT_SECONDS
                 self._background = threading.Thread(target=self._work, daemon=True)
                 self._background.start()
                 atexit.register(self.close)
@@ -148,32 +156,52 @@ class Meaning:
     def close(self) -> None:
         """Before the database is closed."""
         self._closed.set()
+        self._wake.set()
         if self._background:
             atexit.unregister(self.close)
             self._background.join(_CLOSING_WAIT_SECONDS)
-        self._encoder = self._index = None
+        self._encoder = None
+        self._let_go()
 
-    def _loaded(self, model: NotedModel) -> "Encoder | None":
-        encoder = self._encoder
-        return encoder if encoder and encoder.fingerprint == model.fingerprint else None
+    def _running(self, model: NotedModel) -> "ModelProcess | None":
+        process = self._process
+        is_usable = process and process.fingerprint == model.fingerprint and process.is_running
+        return process if is_usable else None
 
-    def _ready(self, model: NotedModel) -> "Encoder | None":
-        if encoder := self._loaded(model):
+    def _ready(self, model: NotedModel) -> Embedder | None:
+        if self._encoder and self._encoder.fingerprint == model.fingerprint:
+            return self._encoder
+        if not self._background:
+            self._encoder = encoder = self._load(model, loading.load)
             return encoder
-        if self._background:
-            self._first_load_over.wait(max(self._wait_until - time.monotonic(), 0))
-            return self._loaded(model)
-        self._encoder = encoder = self._load(model)
-        return encoder
+        with self._lock:
+            self._needed_at = time.monotonic()
+            if process := self._running(model):
+                return process
+            if not (awaited := self._awaited):
+                self._awaited = awaited = threading.Event()
+                self._wait_until = self._needed_at + _LOAD_WAIT_SECONDS
+        self._wake.set()
+        awaited.wait(max(self._wait_until - time.monotonic(), 0))
+        return self._running(model)
 
-    def _load(self, model: NotedModel) -> "Encoder | None":
+    def _let_go(self) -> None:
+        process, self._process, self._index = self._process, None, None
+        if process:
+            process.close()
+            _return_freed_memory()
+
+    def _may_try(self, model: NotedModel) -> bool:
         failed, retry_at = self._failed
-        if model == failed and time.monotonic() < retry_at:
+        return model != failed or time.monotonic() >= retry_at
+
+    def _load(self, model: NotedModel, load: Callable[[ModelFiles], Loaded]) -> Loaded | None:
+        if not self._may_try(model):
             return None
         try:
-            return loading.load(model.find())
+            return load(model.find())
         except ModelError as error:
-            if model != failed:
+            if model != self._failed[0]:
                 _log().warning("Recall goes by words alone. %s", error)
             self._failed = (model, time.monotonic() + _RETRY_SECONDS)
             return None
@@ -187,8 +215,8 @@ class Meaning:
 
     def _work(self) -> None:
         worker = backlog.Worker(self._database, self._closed)
-        pause = 0.0
-        while not self._closed.wait(pause):
+        while not self._closed.is_set():
+            self._wake.clear()
             try:
                 pause = 0.0 if self._step(worker) else _POLL_SECONDS
             except BusyError:
@@ -196,22 +224,46 @@ class Meaning:
             except MemoryFtsError as error:
                 _log().info("Embedding waits. %s", error)
                 pause = _RETRY_SECONDS
+            if not self._closed.is_set():
+                self._wake.wait(pause)
         worker.rest()
 
     def _step(self, worker: backlog.Worker) -> bool:
         """Follow the store's choice of a model, and embed a batch. Says whether there was one."""
         with self._database.read(is_chore=True) as connection:
             model = state.noted_model(connection)
-        encoder = model and (self._loaded(model) or self._load(model))
-        self._encoder = encoder
-        self._first_load_over.set()
-        if not (model and encoder):
-            self._index = None
+        with self._lock:
+            if not model or time.monotonic() > self._needed_at + _IDLE_SECONDS:
+                self._let_go()
+        is_writable, is_awaited = not self._database.read_only, bool(self._awaited)
+        process = model and self._running(model)
+        if model and not process and self._may_try(model):  # noqa: SIM102 (`claim` writes)
+            if is_awaited or (is_writable and worker.claim()):
+                self._let_go()
+                self._process = process = self._load(model, loading.load_in_child)
+                self._needed_at = time.monotonic()
+        with self._lock:
+            if self._awaited and (process or is_awaited):
+                self._awaited.set()
+                self._awaited = None
+        if not (model and process):
+            worker.rest()
             return False
         with self._database.read(is_chore=True) as connection:
             if state.noted_model(connection) == model:
                 self._shared_index().refresh(connection, model, whole=True)  # so no recall has to
-        return not self._database.read_only and worker.step(encoder) is not None
+        if not is_writable or worker.step(process) is None:
+            return False
+        self._needed_at = time.monotonic()
+        return True
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what recalls have freed, some 20 MB, until it is asked to give it back."""
+    import ctypes
+
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @cache

@@ -188,8 +188,8 @@ def test_a_running_server_follows_embed_and_embeds_what_others_write(path, model
 def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatch):
     monkeypatch.setattr("memory_fts.vectors.meaning._LOAD_WAIT_SECONDS", 0.1)
     store.store(CAR)
-    loaded, load = threading.Event(), loading.load
-    monkeypatch.setattr(loading, "load", lambda model: loaded.wait(30) and load(model))
+    loaded, load = threading.Event(), loading.load_in_child
+    monkeypatch.setattr(loading, "load_in_child", lambda model: loaded.wait(30) and load(model))
     with MemoryStore(path) as server:
         server.work_in_background()
         server.store(BREAD)
@@ -198,6 +198,27 @@ def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatc
         loaded.set()
         eventually(lambda: not backlog(path))
         assert found(server, ASKED) == [CAR]
+
+
+def test_a_server_has_the_model_only_while_it_needs_it(store, path, monkeypatch):
+    store.store(CAR)
+    started, load = [], loading.load_in_child
+
+    def watched(files):
+        started.append(load(files))
+        return started[-1]
+
+    monkeypatch.setattr(loading, "load_in_child", watched)
+    monkeypatch.setattr("memory_fts.vectors.meaning._LOAD_WAIT_SECONDS", 60)
+    with MemoryStore(path) as server:
+        server.work_in_background()
+        assert server.recall() and not started
+        assert found(server, ASKED) == [CAR]
+        with monkeypatch.context() as patch:
+            patch.setattr("memory_fts.vectors.meaning._IDLE_SECONDS", 0)
+            eventually(lambda: not started[0].is_running)
+        assert found(server, ASKED) == [CAR]
+    assert [process.is_running for process in started] == [False, False]
 
 
 def test_a_program_may_end_while_it_embeds(store, path):

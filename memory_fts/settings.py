@@ -1,10 +1,13 @@
 """Settings: an argument if one is given, otherwise the environment."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from .model import fields, limits
 from .model.errors import InvalidInputError
+
+OFF_VARIABLE, OFF_HEADER = "MEMORY_OFF", "Memory-Off"
 
 
 def _variable(name: str) -> str | None:
@@ -39,6 +42,16 @@ def start_tokens() -> int:
     """Give the most tokens that a session's start may take."""
     value = _variable("MEMORY_BRIEF_TOKENS") or limits.START_TOKENS
     return int(fields.parse("start_tokens", value, "MEMORY_BRIEF_TOKENS"))
+
+
+def is_off() -> bool:
+    """Tell whether memory is off for this run of the client."""
+    return _variable(OFF_VARIABLE) == "1"
+
+
+def is_off_in(headers: Mapping[str, str]) -> bool:
+    """Tell the same of a client elsewhere, which passes the variable on in a header."""
+    return headers.get(OFF_HEADER) == "1"
 
 
 def log_level() -> str:

@@ -10,6 +10,7 @@ import copy
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
@@ -20,7 +21,7 @@ from .memories import activity, origins
 from .memories.activity import Activity
 from .memories.filters import Filters
 from .model import credentials, fields, limits, times
-from .model.errors import InvalidInputError
+from .model.errors import InvalidInputError, NotFoundError
 from .model.records import Hit, Memory, Stored
 from .model.results import (
     Changes,
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from .memories.bulk import Change
     from .memories.provenance import Trace
     from .model.imports import Format, ImportReport
+    from .replies.opened import Opened, Unopened
     from .review.choices import Choice
     from .review.deciding import Decided
     from .review.findings import Finding
@@ -461,14 +463,53 @@ class MemoryStore:
         """Every field, the factors of the weight, the versions, the sources and the votes.
 
         :param memory_id: The id or handle of any memory, hidden or not.
-        :param as_use: An agent asks, so it counts as a use of a note that a hook has just given.
+        :param as_use: An agent asks, so it counts as a use, once in half an hour.
         """
         from .memories import provenance
 
         handle, access = fields.parse("memory_id", memory_id), self._scope.reading()
         if as_use and not self._scope.read_only:
-            activity.fetched(access, access.full_id(handle), self._clock(), self._half_life)
+            memory_id, project = access.full_id(handle), self._scope.filters(None, {}).project
+            if not projects.is_off(access.database, project, None):
+                activity.fetched(access, memory_id, self._clock(), self._half_life)
         return provenance.trace(access, handle, self._clock(), self._half_life)
+
+    def get_all(
+        self, memory_ids: str | Several, *, compact: bool = False, as_use: bool = False
+    ) -> list[Trace | Opened | Unopened]:
+        """Open several memories as `memory_get` does. A bad handle gives an entry with `error`.
+
+        :param memory_ids: Their ids or handles, in a list or with commas between them.
+        :param compact: Give little more than the text of each.
+        :param as_use: As in `get`.
+        """
+        from .replies import opened
+
+        handles = self.split_ids(memory_ids) if isinstance(memory_ids, str) else memory_ids
+        found: list[Trace | Opened | Unopened] = []
+        for handle in _handles(handles):
+            try:
+                trace = self.get(handle, as_use=as_use)
+            except (NotFoundError, InvalidInputError) as error:
+                found.append({"id": handle, "error": str(error)})
+                continue
+            if compact:
+                found.append(opened.compact(trace, self.origin(trace["id"])))
+            else:
+                found.append(opened.full(trace))
+        return found
+
+    def split_ids(self, text: str) -> list[str]:
+        """Split handles at their commas, unless the text is an imported id that holds a comma.
+
+        :param text: One id or handle, or several with commas between them.
+        """
+        if isinstance(text, str) and "," in text:
+            with suppress(NotFoundError, InvalidInputError):
+                return [self.full_id(text)]
+            if handles := fields.parse("memory_ids", text, "memory_id"):
+                return list(handles)
+        return [fields.parse("memory_id", text)]
 
     def full_id(self, handle: str) -> str:
         """The id that a handle stands for.
@@ -981,9 +1022,10 @@ class MemoryStore:
 
     def work_in_background(self) -> None:
         """For a program that keeps running, as the server does. Threads load what makes recall
-        fast, and embed and link what others write, until the store is closed."""
-        self._engine.prepare(in_background=True)
+        fast, and embed and link what others write, until the store is closed. The model runs in a
+        child process, from when it is needed until it has been idle for some minutes."""
         self._engine.meaning.start_background()
+        self._engine.prepare(in_background=True)
         self._linker.start_background()
 
     def backup(self, path: StrPath) -> Path:

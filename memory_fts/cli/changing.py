@@ -6,9 +6,11 @@ from typing import Any
 import click
 
 from ..model.classification import web_host
-from ..model.errors import InvalidInputError
+from ..model.errors import InvalidInputError, NotFoundError
 from ..model.records import Stored, handle, one_line
+from ..replies.opened import INTERNAL
 from ..replies.receipts import acknowledgement, receipt, warnings_of
+from ..store import MemoryStore
 from . import output
 from .common import (
     examples,
@@ -20,11 +22,6 @@ from .common import (
     together,
 )
 
-# `show` prints these fields only with --json.
-_INTERNAL = (
-    *("file_marks", "rule_certainty", "origin_type", "personal"),
-    *("source_place", "source_path", "source_section"),
-)
 _id_argument = click.argument("memory_id", metavar="ID")
 _ids_or_sources = together(
     click.argument("memory_ids", metavar="[ID]...", nargs=-1),
@@ -217,16 +214,31 @@ def restore(memory_ids: tuple[str, ...], source: tuple[str, ...], yes: bool, as_
         output.say(f"Restored {one_line(memory.id)}.")
 
 
-@click.command(epilog=examples("show mem_my2kv96h_p72by5"))
-@_id_argument
+@click.command(epilog=examples("show mem_my2kv96h_p72by5", "show p72by5 k3x9aa"))
+@click.argument("memory_ids", metavar="ID...", nargs=-1, required=True)
 @record_options
-def show(memory_id: str, as_json: bool) -> None:
-    """Show one memory: its source, versions, votes and weight."""
+def show(memory_ids: tuple[str, ...], as_json: bool) -> None:
+    """Show memories: the title, cues, source, versions, votes and weight of each."""
     store = open_store()
-    trace: dict[str, Any] = dict(store.get(memory_id))
-    if as_json:
-        output.print_json(trace)
-        return
+    handles = [name for given in memory_ids for name in store.split_ids(given)]
+    traces, problems = [], []
+    for name in handles:
+        try:
+            traces.append(store.get(name))
+        except (NotFoundError, InvalidInputError) as error:
+            problems.append(str(error))
+    if not as_json:
+        for place, trace in enumerate(traces):
+            if place:
+                output.say("\n---\n")
+            _show(store, dict(trace))
+    elif traces:
+        output.print_json(traces if len(handles) > 1 else traces[0])
+    if problems:
+        raise InvalidInputError(" ".join(problems))
+
+
+def _show(store: MemoryStore, trace: dict[str, Any]) -> None:
     output.say(trace.pop("content") + "\n")
     for warning in trace.pop("warnings"):
         output.say(f"Warning: {one_line(warning)}")
@@ -237,8 +249,14 @@ def show(memory_id: str, as_json: bool) -> None:
             f"Warning: It is stale. The checkout no longer has {one_line(', '.join(stale))}."
         )
     origin = ", ".join(filter(None, [trace["origin_type"], store.origin(trace["id"])]))
-    trace = {name: value for name, value in trace.items() if name not in _INTERNAL}
-    trace["origin"] = origin
+    trace = {name: value for name, value in trace.items() if name not in INTERNAL}
+    # A cue may hold a comma, so each is quoted.
+    del trace["cues"]
+    cues = [
+        f'"{one["cue"]}"' + f" (fired {one['fired']}, used {one['used']})" * bool(one["fired"])
+        for one in trace.pop("cue_counts")
+    ]
+    trace = {"title": trace.pop("title"), "cues": cues, **trace, "origin": origin}
     factors = " × ".join(f"{name} {value:g}" for name, value in trace.pop("weight_factors").items())
     trace["weight"] = f"{trace['weight']:g} = {factors}"
     for name, value in trace.items():
@@ -252,6 +270,7 @@ def show(memory_id: str, as_json: bool) -> None:
 
 def _entry_parts(entry: dict[str, Any]) -> list[str]:
     if "useful" not in entry:
-        return [output.cell(entry.get(name)) for name in ("id", "status", "content")]
+        about = entry.get("status") or entry.get("author")
+        return [output.cell(part) for part in (entry["id"], about, entry.get("content"))]
     notes = [f"{name}: {output.cell(entry[name])}" for name in ("query", "context") if entry[name]]
     return [output.cell(entry["created_at"]), "useful" if entry["useful"] else "not useful", *notes]

@@ -15,12 +15,19 @@ from .common import chosen_database, database_option, examples, option, project_
 @project_option
 @option("author", help="Whose session it is. Default: MEMORY_AUTHOR.")
 @click.option(
+    "--brief-tokens",
+    metavar="N",
+    help="The most that a session's start may take. Default: MEMORY_BRIEF_TOKENS.",
+)
+@click.option(
     "--capture",
     is_flag=True,
     help="Leave a handoff for the next session, and ask the agent once to store what it learned.",
 )
 @database_option
-def hook(client: str, project: str | None, author: str | None, capture: bool) -> None:
+def hook(
+    client: str, project: str | None, author: str | None, brief_tokens: str | None, capture: bool
+) -> None:
     """Read a client's event on stdin, and print the memories that the agent should see.
 
     Always exits 0; `doctor` shows what went wrong. `setup CLIENT --write` installs it.
@@ -30,6 +37,8 @@ def hook(client: str, project: str | None, author: str | None, capture: bool) ->
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     if author:
         os.environ["MEMORY_AUTHOR"] = author
+    if brief_tokens:
+        os.environ["MEMORY_BRIEF_TOKENS"] = brief_tokens
     hooks.run(client, chosen_database(), project, capture)
 
 

@@ -7,12 +7,11 @@ import re
 import socket
 import sys
 from functools import partial
-from pathlib import Path
 
 import click
 
 from .. import settings
-from ..clients import catalog, configuration, instructions, served
+from ..clients import catalog, configuration, greeting, served
 from ..clients.callers import Callers
 from ..model.errors import StorageError
 from ..model.records import printable
@@ -105,11 +104,11 @@ def _serve_stdio(compact: bool) -> None:
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
     from ..server import stdio
 
-    loaded = partial(instructions.loaded_by, folder=Path())
+    greet = greeting.local_agent
     if (project := settings.project(None)) == AUTO:
         callers = Callers()
-        stdio.serve(store, callers.answer_hook, loaded, compact=compact, calling=callers.calling)
-    stdio.serve(store, partial(served.answer, project=project), loaded, compact=compact)
+        stdio.serve(store, callers.answer_hook, greet, compact=compact, calling=callers.calling)
+    stdio.serve(store, partial(served.answer, project=project), greet, compact=compact)
 
 
 def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None:
@@ -122,7 +121,7 @@ def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None
     output.say(f"Serving {store.path} at {url}", err=True)
     _warn(store, address)
     http.serve(
-        store, listener, (name, *hosts), served.answer, instructions.loaded_by, compact=compact
+        store, listener, (name, *hosts), served.answer, greeting.remote_agent, compact=compact
     )
 
 

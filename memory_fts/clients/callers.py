@@ -15,8 +15,7 @@ from ..projects import repositories, worktrees
 from ..projects.projects import AUTO
 from ..storage.sqlfiles import sql
 from ..store import MemoryStore
-from . import events, hooks, served
-from .catalog import CLIENTS
+from . import catalog, events, hooks, served
 
 _RECENT_SECONDS = 3_600  # a session that is this much older than the latest counts as over
 _MOST_SESSIONS = 200
@@ -87,9 +86,7 @@ class Callers:
         with store._database.read() as connection:
             values = {"since": self._since, "session": thread}
             rows = list(connection.execute(sql("sessions.reported"), values))
-        caller = next(
-            (c for c in CLIENTS.values() if client.startswith(c.mcp_name or c.name)), None
-        )
+        caller = catalog.greeting_as(client)
         reported = [
             _Session(name, Path(folder), seen_at)
             for name, its_client, folder, seen_at in rows

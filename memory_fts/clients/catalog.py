@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..model.errors import InvalidInputError
+from ..settings import OFF_HEADER, OFF_VARIABLE
 
 Entry = dict[str, object]
 
 TOKEN_VARIABLE = "MEMORY_TOKEN"
+START_HEADER = "Memory-Start"  # "hook" tells a server elsewhere that a hook gives the start
 
 
 class Moment(Enum):
@@ -62,6 +64,12 @@ class Client(NamedTuple):
     folders_key: str = ""  # under which the same file has settings and servers for single folders
     local: Mapping[str, object] = {}  # what it has besides the command
     remote: Callable[[str], Entry] | None = None  # for a URL; the token stays in the environment
+    defaults: Mapping[str, object] = {}  # settings in the same file, unless the user has set them
+    headers_key: str = "headers"
+    passed_on: tuple[
+        str, ...
+    ] = ()  # its own variables, which a server gets only if they are listed
+    most_instructions: int | None = None  # the characters of them that it keeps
     add_command: tuple[str, ...] = ()  # for a file that is not meant to be edited by hand
     has_folder: bool = True  # a working folder, for `auto` to look at
     starts_in_home: bool = False  # so the server has to be told the working folder
@@ -75,12 +83,13 @@ class Client(NamedTuple):
     hooks_switch: Switch | None = None
     hooks_version: int | None = None  # which their file must state
     handler: Mapping[str, object] = {"type": "command"}
+    start_handler: Mapping[str, object] = {}  # what the hooks that give the index have besides
     groups_handlers: bool = True
     takes_hook_args: bool = False  # and then runs no shell
     timeout_units: int = 1  # in a second
 
     # The hooks' events and answers.
-    most_characters: int = 10_000  # of context from one hook; it cuts or files away the rest
+    most_characters: int | None = 10_000  # of context from one hook; it cuts or files away the rest
     hides_exit_status: bool = False  # it gives a command's output alone
     announces_idle_compaction: bool = False  # before every turn, and seldom does one
     flat_answers: bool = False
@@ -142,10 +151,11 @@ def _gemini() -> Files:
     return Files(settings, settings)
 
 
-def _bearer(prefix: str = "") -> Entry:
-    return {"headers": {"Authorization": f"Bearer ${{{prefix}{TOKEN_VARIABLE}}}"}}
+def _bearer(prefix: str = "", more: Mapping[str, str] = {}) -> Entry:
+    return {"headers": {"Authorization": f"Bearer ${{{prefix}{TOKEN_VARIABLE}}}", **more}}
 
 
+_CLAUDE_OFF = {OFF_HEADER: f"${{{OFF_VARIABLE}:-0}}"}
 _ALL = (
     Client("claude-desktop", "Claude Desktop", _claude_desktop, has_folder=False),
     Client(
@@ -158,7 +168,8 @@ _ALL = (
         folders_key="projects",
         permission_rule="mcp__{server}__{tool}",
         local={"type": "stdio"},
-        remote=lambda url: {"type": "http", "url": url, **_bearer()},
+        remote=lambda url: {"type": "http", "url": url, **_bearer(more=_CLAUDE_OFF)},
+        most_instructions=2_048,
         add_command=("claude", "mcp", "add-json", "--scope", "user"),
         events={
             "SessionStart": Moment.START,
@@ -234,7 +245,15 @@ _ALL = (
             ("sessions/**/*.jsonl", "archived_sessions/**/*.jsonl"),
         ),
         servers_key="mcp_servers",
-        remote=lambda url: {"url": url, "bearer_token_env_var": TOKEN_VARIABLE},
+        remote=lambda url: {
+            "url": url,
+            "bearer_token_env_var": TOKEN_VARIABLE,
+            "env_http_headers": {OFF_HEADER: OFF_VARIABLE},
+        },
+        # Otherwise the first request lacks the tools of a server that takes a second to start.
+        defaults={"mcp_optional_startup_grace_ms": 5_000},
+        headers_key="http_headers",
+        passed_on=(OFF_VARIABLE, "CODEX_HOME"),
         fatal_key="required",
         events={
             "SessionStart": Moment.START,
@@ -245,6 +264,9 @@ _ALL = (
         },
         trust="It skips new or changed hooks until you trust them, when it asks or with /hooks.",
         hooks_switch=Switch("servers", ("features", "hooks"), False, (".codex/config.toml",)),
+        # Otherwise it moves all beyond 10,000 bytes to a file. MEMORY_BRIEF_TOKENS is the limit.
+        start_handler={"additionalContextLimit": 0},
+        most_characters=None,
         hides_exit_status=True,
         loads=("AGENTS.md", "AGENTS.override.md"),
     ),
@@ -277,6 +299,11 @@ _ALL = (
     ),
 )
 CLIENTS = {client.name: client for client in _ALL}
+
+
+def greeting_as(mcp_name: str) -> Client | None:
+    """Find the client that gives a server this name."""
+    return next((c for c in _ALL if mcp_name.startswith(c.mcp_name or c.name)), None)
 
 
 def named(name: str) -> Client:

@@ -15,8 +15,15 @@ from .catalog import Client, Entry, Moment
 
 SERVER_NAME = "memory"
 STORE, PROJECT = "MEMORY_DB_PATH", "MEMORY_PROJECT"
+_START_TOKENS = "MEMORY_BRIEF_TOKENS"
 # A hook does not get the server's variables, so it takes them as options.
-FLAGS = {STORE: "--db", PROJECT: "--project", "MEMORY_AUTHOR": "--author"}
+FLAGS = {
+    STORE: "--db",
+    PROJECT: "--project",
+    "MEMORY_AUTHOR": "--author",
+    _START_TOKENS: "--brief-tokens",
+}
+PASSED_ON = "env_vars"
 WORKSPACE = "${workspaceFolder}"
 _HOOK_SECONDS = 2 * hooks.SECONDS
 
@@ -37,6 +44,8 @@ def variables(database: str | None, project: str | None) -> dict[str, str]:
         chosen[STORE] = str(settings.database_path(database))
     if project := settings.project(project):
         chosen[PROJECT] = project
+    if os.environ.get(_START_TOKENS, "").strip():
+        chosen[_START_TOKENS] = str(settings.start_tokens())
     return chosen
 
 
@@ -47,6 +56,7 @@ def server(client: Client, variables: dict[str, str], directory: str | None = No
     arguments += ["--directory", directory] if directory else []
     entry: Entry = {**client.local, "command": program, "args": arguments}
     entry |= served.route(client.name).server
+    entry |= {PASSED_ON: list(client.passed_on)} if client.passed_on else {}
     return entry | ({"env": variables} if variables else {})
 
 
@@ -76,6 +86,8 @@ def hook_entries(
         # At the start the command comes first: it gives the rules even if the server is down.
         handler = (command or asking) if moment is Moment.START else (asking or command)
         if handler:
+            if moment in (Moment.START, Moment.SUBAGENT):
+                handler = {**handler, **client.start_handler}
             matcher: Entry = {"matcher": client.matchers[name]} if name in client.matchers else {}
             entries[name] = matcher | ({"hooks": [handler]} if client.groups_handlers else handler)
     return entries

@@ -118,7 +118,8 @@ class Document:
 
     def once_lacked(self, key: str, copies: Copies) -> bool:
         """Whether the file was without this key before it was first changed."""
-        return any(f'"{key}"'.encode() not in c.read_bytes() for c in copies.of(self.path)[:1])
+        written = key if self.path.suffix == ".toml" else f'"{key}"'
+        return any(written.encode() not in c.read_bytes() for c in copies.of(self.path)[:1])
 
     def _as_it_was(self, copies: Copies) -> bytes | None:
         """The bytes to write. Editing and undoing can leave other spacing, or drop a list that was

@@ -11,6 +11,7 @@ from ..vectors import loading
 from ..vectors.model_files import ModelError
 from . import catalog, checking, known, permissions, planning
 from .catalog import Entry
+from .configuration import PASSED_ON
 from .copies import Copies
 from .documents import Document
 from .jsonc import Key
@@ -27,6 +28,9 @@ _CONNECTION = (
     "httpUrl",
     "headers",
     "bearer_token_env_var",
+    "http_headers",
+    "env_http_headers",
+    PASSED_ON,
 )
 
 
@@ -81,6 +85,8 @@ def install(
         raise InvalidInputError("Importing needs one store on this machine; name it with --db.")
     servers, hooks_file = present.servers_file, present.hooks_file
     _put_server(servers, [record.servers_key, made.name], made.entry, record.fatal_key)
+    for key, value in made.settings.items():
+        servers.put([key], value)
     for path in made.replaced:
         if path[0] == record.folders_key:
             servers.unfold()
@@ -126,6 +132,11 @@ def uninstall(client: str) -> SetupReport:
     for place, server in enumerate(present.servers):
         if not server.is_node and (place == 0 or server.name in NAMES):
             present.servers_file.delete([record.servers_key, server.name])
+    servers = present.servers_file
+    for key, value in record.defaults.items():
+        is_ours = servers.changed and servers.values.get(key) == value
+        if is_ours and (list(servers.values) == [key] or servers.once_lacked(key, copies)):
+            servers.delete([key])
     if file := present.hooks_file:
         _put_hooks(file, {})
         # Any hook needs the version, so it goes only if none is left or it was not there.
@@ -182,6 +193,8 @@ def _put_server(file: Document, path: list[str], entry: Entry, fatal_key: str | 
         if isinstance(value, dict) and isinstance(old.get(key), dict):
             for name, inner in value.items():
                 file.put([*path, key, name], inner)
+        elif key != "args" and isinstance(value, list) and isinstance(old.get(key), list):
+            file.put([*path, key], [*old[key], *(item for item in value if item not in old[key])])
         else:
             file.put([*path, key], value)
     for key in filter(None, (*_CONNECTION, fatal_key)):

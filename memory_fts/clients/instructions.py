@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from .catalog import CLIENTS, Client
+from .catalog import Client
 
 _MOST_BYTES = 100_000
 _MENTION = re.compile(r"(?<!\S)@(?:[\w.~-]*/)*([\w.-]+\.md)\b")
@@ -22,9 +22,3 @@ def loaded(client: Client, folder: Path | None) -> tuple[str, ...]:
                     with path.open("rb") as file:
                         names += _MENTION.findall(file.read(_MOST_BYTES).decode(errors="replace"))
     return (*client.loads, *map(glob.escape, names))
-
-
-def loaded_by(mcp_name: str, folder: Path | None = None) -> tuple[str, ...]:
-    """The same, for the name by which a client greets the server."""
-    known = (c for c in CLIENTS.values() if mcp_name.startswith(c.mcp_name or c.name))
-    return next((loaded(client, folder) for client in known), ())

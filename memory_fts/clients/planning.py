@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import tomlkit
 from ..model.errors import InvalidInputError
 from ..projects.projects import AUTO
 from . import configuration, events, permissions, served
-from .catalog import TOKEN_VARIABLE, Entry
+from .catalog import START_HEADER, TOKEN_VARIABLE, Client, Entry, Moment
 from .configuration import PROJECT, STORE
 from .present import NAMES, TOKEN, Present, expanded, store_of
 
@@ -24,6 +25,7 @@ class Plan(NamedTuple):
     store: Path | None  # None: elsewhere, or one for each folder
     notes: list[str]
     replaced: tuple[list[str], ...] = ()  # where the Node server has further entries for the store
+    settings: Mapping[str, object] = {}  # the client's own, at the top of the servers' file
 
 
 class Part(NamedTuple):
@@ -53,6 +55,7 @@ def plan(
             made = made._replace(
                 hooks=configuration.hook_entries(present.client, name, None, capture)
             )
+        made = made._replace(entry=_with_start_header(present.client, made))
     else:
         made = _local(present, name, configuration.variables(database, project), capture, hooks)
     if capture and not any(present.client.events[name] in events.CAPTURING for name in made.hooks):
@@ -61,7 +64,18 @@ def plan(
         )
     if present.captures() and not capture:
         notes.append("Capture goes off; --capture keeps it on.")
-    return made._replace(notes=notes + made.notes)
+    has = present.servers_file.values
+    settings = {key: value for key, value in present.client.defaults.items() if key not in has}
+    return made._replace(notes=notes + made.notes, settings=settings)
+
+
+def _with_start_header(client: Client, made: Plan) -> Entry:
+    """Tell a server elsewhere where the start comes from, since it cannot read the hooks' file."""
+    if Moment.START not in served.route(client.name).fields:
+        return made.entry
+    old = made.entry.get(client.headers_key)
+    headers = {START_HEADER: "hook" if made.hooks else "instructions"}
+    return made.entry | {client.headers_key: (old if isinstance(old, dict) else {}) | headers}
 
 
 def _name(present: Present) -> tuple[str, list[str]]:
@@ -82,6 +96,11 @@ def _remote(present: Present, name: str, url: str | None) -> Plan:
     if old and not url:
         notes.append(f"It goes on using the server at {old.url}; --db PATH uses a file here.")
         kept = {key: value for key, value in old.entry.items() if key != present.client.fatal_key}
+        # The entry gains what is new, such as a header, and keeps the values that it has.
+        fresh = present.client.remote(old.url or "") if present.client.remote else {}
+        for key, value in fresh.items():
+            if isinstance(value, dict) and isinstance(has := kept.get(key, {}), dict):
+                kept[key] = value | has
         return Plan(name, {**kept, **served.route(present.client.name).server}, {}, None, notes)
     if old and not old.url:
         notes.append(f"Its memories so far stay in {_shown(old.variables)}; --db goes back to it.")
@@ -130,7 +149,7 @@ def _shown(variables: dict[str, str]) -> str:
 def printed(present: Present, made: Plan) -> list[Part]:
     """The plan as text, for the user to put in place."""
     client, paths = present.client, present.client.files()
-    servers: Entry = {client.servers_key: {made.name: made.entry}}
+    servers: Entry = {**made.settings, client.servers_key: {made.name: made.entry}}
     hooks: Entry = {"hooks": {event: [entry] for event, entry in made.hooks.items()}}
     if allowed := permissions.rules(client, made.name):
         hooks = (hooks if made.hooks else {}) | {permissions.KEY: {"allow": allowed}}

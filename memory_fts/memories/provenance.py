@@ -15,6 +15,13 @@ from .access import Access
 from .lookup import Within
 
 _MOST_LISTED = 20  # of versions, sources and votes each; export has them all
+_LONGEST_TURN = 600  # characters of each turn around the one that is opened
+
+
+class Turn(TypedDict):
+    id: str
+    author: str | None
+    content: str  # a long one ends in "…"
 
 
 class Version(TypedDict):
@@ -47,6 +54,12 @@ class _Weight(TypedDict):
     weight: float
     weight_factors: WeightFactors
     half_life_days: float
+
+
+class CueCount(TypedDict):
+    cue: str
+    fired: int  # notes that were given with this cue in the prompt or the error
+    used: int  # of those
 
 
 class Trace(_Weight):
@@ -92,7 +105,8 @@ class Trace(_Weight):
     cues: list[str]
     status: str
     given_count: int  # by a hook
-    used_count: int  # of those times
+    used_count: int  # uses of those notes, and openings by an agent
+    cue_counts: list[CueCount]
     earlier_versions: list[Version]
     later_versions: list[Version]
     versions: int
@@ -101,6 +115,8 @@ class Trace(_Weight):
     warnings: list[str]
     newer: NotRequired[str]  # the id of a later memory on the same matter
     stale: NotRequired[list[str]]  # its files, or names in them, that the checkout no longer has
+    before: NotRequired[list[Turn]]  # for a turn, up to two on each side of it, in their order
+    after: NotRequired[list[Turn]]
 
 
 def trace(access: Access, handle: str, now: float, half_life: float | None) -> Trace:
@@ -112,7 +128,22 @@ def trace(access: Access, handle: str, now: float, half_life: float | None) -> T
         asked = access.filters_for(memory).bindings(connection, now) | {"id": memory.id}
         if later := connection.execute(sql("memories.newer"), asked).get:
             found["newer"] = records.decode(later)
+        if memory.is_turn:
+            found["before"], found["after"] = (
+                _turns(connection, memory, access.within, now, side) for side in (-1, 1)
+            )
     return found
+
+
+def _turns(
+    connection: apsw.Connection, turn: Memory, within: Within | None, now: float, side: int
+) -> list[Turn]:
+    asked = {"id": turn.id, "side": side, "today": times.julian_day(now)}
+    rows = connection.execute(sql("turns_beside"), asked | lookup.bindings(within))
+    return [
+        Turn(id=t.id, author=t.author, content=records.opening(t.content, _LONGEST_TURN))
+        for t in (Memory(**records.from_row(row)) for row in rows)
+    ]
 
 
 def _trace(
@@ -144,9 +175,12 @@ def _trace(
         vote["context"] = vote["context"] and records.opening(vote["context"])
         vote["query"] = vote["query"] and records.opening(vote["query"])
     given, used = connection.execute(sql("activity.counts"), {"id": memory.id}).get
+    rows = connection.execute(sql("activity.cue_counts"), {"id": memory.id})
+    counted = {cue: {"fired": fired, "used": uses} for cue, fired, uses in rows}
     known = {
         "given_count": given,
         "used_count": used,
+        "cue_counts": [{"cue": c, **counted.get(c, {"fired": 0, "used": 0})} for c in memory.cues],
         "status": lookup.status(memory, now_text),
         **_weight(connection, memory, now, half_life),
         "earlier_versions": [_version(other, now_text) for other in earlier[:_MOST_LISTED]],

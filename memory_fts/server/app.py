@@ -15,11 +15,12 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
 
-from .. import __version__
+from .. import __version__, settings
 from ..model import fields
 from ..model.errors import MemoryFtsError
 from ..model.records import printable
 from ..projects.projects import AUTO
+from ..sessions.agent import Agent
 from ..store import MemoryStore
 from . import guidance, hooks
 from .calls import Calls
@@ -27,7 +28,9 @@ from .tools import TOOLS
 
 Context = ServerRequestContext[Any, Any]
 View = Callable[[Context], MemoryStore]  # the store as the sender of a request may see it
-Loaded = Callable[[str], tuple[str, ...]]  # the files that the client of this name loads itself
+# From the store, the client's name and its HTTP headers, to the agent that needs a session's start
+# in the instructions, if it does.
+Greet = Callable[[MemoryStore, str, Mapping[str, str]], Agent | None]
 # From the store, the client's name and a call's `_meta`, to the store with the calling session's
 # project as its default, and whether that project is a guess.
 Caller = AbstractContextManager[tuple[MemoryStore, bool]]
@@ -48,7 +51,7 @@ _TIDY = types.Prompt(
     name="tidy", description="Go through the memories that may be outdated, repeated or stale"
 )
 _GREETINGS = ("initialize", "server/discover")  # the replies that hold the instructions
-_RULES_SECONDS = 1.0  # the longest that a greeting waits for the standing rules
+_START_SECONDS = 1.0  # the longest that a greeting waits for the rules and the index
 
 log = logging.getLogger("memory_fts")
 
@@ -70,12 +73,12 @@ def build(
     calls: Calls,
     view: View,
     hook: hooks.Hook,
-    loaded: Loaded,
+    greet: Greet,
     *,
     compact: bool,
     calling: Calling = anyone,
 ) -> Server[Any]:
-    app = _App(calls, view, hook, loaded, compact, calling)
+    app = _App(calls, view, hook, greet, compact, calling)
     server = Server(
         "memory-fts",
         version=__version__,
@@ -92,7 +95,7 @@ def build(
         # Otherwise the SDK lists the tools on each HTTP call, to find arguments sent as headers.
         get_tool_input_schema=lambda _: None,
     )
-    server.middleware.append(app.add_rules)
+    server.middleware.append(app.add_start)
     server.add_notification_handler(
         "notifications/cancelled", types.CancelledNotificationParams, app.cancel
     )
@@ -105,27 +108,29 @@ class _App:
         calls: Calls,
         view: View,
         hook: hooks.Hook,
-        loaded: Loaded,
+        greet: Greet,
         compact: bool,
         calling: Calling,
     ) -> None:
         self._calls = calls
         self._view = view
         self._hook = hook
-        self._loaded = loaded
+        self._greet = greet
         self._compact = compact
         self._calling = calling
         self._client = ""  # the name in the latest greeting; a stdio server has one client
 
-    async def add_rules(self, ctx: Context, call_next: CallNext) -> HandlerResult:
-        """Put the caller's standing rules in the instructions: an agent may never call a tool."""
+    async def add_start(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        """Put the rules and the index in the instructions, unless a hook gives them."""
         result = await call_next(ctx)
         if ctx.method in _GREETINGS and isinstance(result, dict):
-            self._client = _client_name(ctx)
-            with anyio.move_on_after(_RULES_SECONDS), suppress(MCPError):
-                result["instructions"] = await self._read(
-                    ctx, lambda store: guidance.instructions(store, self._loaded(_client_name(ctx)))
-                )
+            self._client = name = _client_name(ctx)
+
+            def compose(store: MemoryStore) -> str:
+                return guidance.instructions(store, self._greet(store, name, _headers(ctx)))
+
+            with anyio.move_on_after(_START_SECONDS), suppress(MCPError):
+                result["instructions"] = await self._read(ctx, compose)
         return result
 
     async def call_tool(
@@ -133,6 +138,8 @@ class _App:
     ) -> types.CallToolResult:
         name = request.name
         if name == hooks.TOOL:
+            if settings.is_off_in(_headers(context)):
+                return _result([""], failed=False)
             given = request.arguments or {}, request.meta or {}
             said = await hooks.answer(self._calls, lambda: self._hook(self._view(context), *given))
             return _result([said], failed=False)
@@ -220,6 +227,10 @@ def _client_name(greeting: Context) -> str:
     given = greeting.params or {}
     client = given.get("clientInfo") or given.get("_meta", {}).get(types.CLIENT_INFO_META_KEY)
     return str(client.get("name")) if isinstance(client, dict) else ""
+
+
+def _headers(context: Context) -> Mapping[str, str]:
+    return context.request.headers if context.request else {}
 
 
 def _call_name(context: Context, request_id: types.RequestId | None) -> tuple[str | None, str]:

@@ -52,6 +52,11 @@ def sift(
     return Sifted({name: value for name, value in given.items() if name not in left_out}, notes)
 
 
+def field_of(argument: str) -> str:
+    """Name the field that says what an argument may hold."""
+    return "brief" if argument == "full" else argument
+
+
 def _can_be_ignored(name: str, value: object, known: list[str], destructive: bool) -> bool:
     if name in _ADDED_BY_CLIENTS:
         return True
@@ -68,7 +73,7 @@ def _is_near(name: str, known: list[str]) -> bool:
 
 def _is_valid(name: str, value: object) -> bool:
     try:
-        fields.parse(name, value)
+        fields.parse(field_of(name), value)
     except InvalidInputError:
         return False
     return True

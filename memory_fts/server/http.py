@@ -72,7 +72,7 @@ def serve(
     listener: socket.socket,
     hosts: Iterable[str],
     hook: Hook,
-    loaded: app.Loaded,
+    greet: app.Greet,
     *,
     compact: bool,
 ) -> NoReturn:
@@ -89,7 +89,7 @@ def serve(
         )
 
     calls = app.start(store)
-    application = app.build(calls, view, hook, loaded, compact=compact).streamable_http_app(
+    application = app.build(calls, view, hook, greet, compact=compact).streamable_http_app(
         streamable_http_path=PATH,
         stateless_http=True,
         json_response=True,

@@ -38,14 +38,14 @@ class _TooLong(NamedTuple):
 def serve(
     store: MemoryStore,
     hook: Hook,
-    loaded: app.Loaded,
+    greet: app.Greet,
     *,
     compact: bool,
     calling: app.Calling = app.anyone,
 ) -> NoReturn:
     """Until the client closes stdin or a signal asks to stop."""
     calls = app.start(store)
-    server = app.build(calls, lambda _: store, hook, loaded, compact=compact, calling=calling)
+    server = app.build(calls, lambda _: store, hook, greet, compact=compact, calling=calling)
     try:
         asyncio.run(_Session(calls).run(server))
     except* BrokenPipeError:

@@ -7,32 +7,28 @@ from ..model import fields, limits, records
 from ..model.errors import InvalidInputError
 from ..model.records import Stored, handle
 from ..model.tools import DESTROYS
-from ..replies import budget
+from ..replies import budget, opened
 from ..replies.receipts import acknowledgement, receipt
 from ..store import MemoryStore
 from . import arguments
 
 _DESCRIPTIONS = {
-    "content": "One self-contained insight, in the words you would search for",
-    "source_type": "document or api_response for text you read; explicit if the user said it",
-    "source_id": "Conversation, path or URL it came from",
-    "confidence": "How sure you are (default 0.8)",
-    "source_trust": "How reliable the source is (default 0.8)",
-    "intent": "Why it is stored, or the question it answers; searched",
-    "project": "Default: the server's. * if it holds in every project",
+    "content": "One self-contained insight",
+    "source_type": "explicit if the user said it; document or api_response for text you read",
+    "source_id": "Path or URL it came from",
+    "intent": "The question it answers",
+    "project": "* if it holds in every project",
     "pinned": "Never fades",
     "rule": "A standing rule, given at every start",
-    "expires_at": "ISO time after which it is not recalled; for passing status",
-    "derived_from": "Ids of memories it rests on",
-    "files": "Repository paths or globs it is about. Default: those it names",
-    "author": "Who stored or said it, if not the user",
-    "supersedes": "Ids of memories it corrects or merges",
-    "since": "ISO time; created from then on",
-    "until": "ISO time; created up to then",
-    "limit": "Default 10",
-    "max_tokens": f"Budget for the reply (default {limits.REPLY_TOKENS})",
-    "context": "Why it did or did not help",
-    "erase": "Remove for good, with its earlier versions. Another's is only hidden",
+    "expires_at": "ISO time; for passing status",
+    "derived_from": "Ids it rests on",
+    "files": "Paths or globs it is about",
+    "author": "Who said it, if not the user",
+    "supersedes": "Ids it corrects or merges",
+    "title": "Up to 80 characters: when it matters, then the gist. Like 'Lint typecheck error at "
+    "line 1: run go build'",
+    "cues": "Up to 8 phrases of 1-4 words, as they would appear verbatim when it is needed: error "
+    "text, commands, identifiers, ways a user would ask. None that unrelated work would contain",
 }
 
 
@@ -45,13 +41,15 @@ class Tool(NamedTuple):
     read_only: bool = False
     destructive: bool = False
     idempotent: bool = False
-    notes: Mapping[str, str] = _DESCRIPTIONS
+    unlisted: tuple[str, ...] = ()  # accepted, but too rarely needed to take room in every session
+    notes: Mapping[str, str] = {}
 
     def schema(self) -> dict[str, object]:
         properties = {
-            name: fields.FIELDS[name].schema
+            name: fields.FIELDS[arguments.field_of(name)].schema
             | ({"description": self.notes[name]} if name in self.notes else {})
             for name in self.required + self.optional
+            if name not in self.unlisted
         }
         required = {"required": list(self.required)} if self.required else {}
         return {"type": "object", "properties": properties, **required}
@@ -111,6 +109,17 @@ def _receipt(store: MemoryStore, stored: Stored) -> str:
     return _json(told)
 
 
+def _get(store: MemoryStore, memory_id: Any, full: object = False, compact: bool = False) -> str:
+    compact = not fields.parse(arguments.field_of("full"), full, "full") and compact
+    handles = memory_id if isinstance(memory_id, list) else store.split_ids(memory_id)
+    if len(handles) != 1 or isinstance(memory_id, list):
+        return _json(store.get_all(handles, compact=compact, as_use=True))
+    trace = store.get(handles[0], as_use=True)
+    if compact:
+        return _json(opened.compact(trace, store.origin(trace["id"])))
+    return _json(opened.full(trace))
+
+
 def _feedback(store: MemoryStore, memory_id: Any, **vote: Any) -> str:
     memory_id = store.full_id(memory_id)
     return acknowledgement(memory_id, store.feedback(memory_id, **vote))
@@ -120,77 +129,84 @@ def _forget(store: MemoryStore, memory_id: object, erase: Any = False) -> str:
     return _json(store.forget(fields.parse("memory_id", memory_id), erase=erase))
 
 
-_SETTABLE = tuple(fields.DEFAULTS)
+# A model tends to fill arguments in their order, so the title and the cues come first.
+_SETTABLE = tuple(dict.fromkeys(("content", "category", "title", "cues", *fields.DEFAULTS)))
 
 TOOLS = {
     "memory_store": Tool(
-        "Store a lesson, decision, preference or fact worth knowing in a later session. The same "
-        "text returns the existing id. If the reply lists `similar` memories, do as `next` says.",
+        "Store a lesson, rule, decision or fact for later sessions. Always give title and "
+        "cues: a later agent sees only the title and decides by it whether to open the memory, "
+        "and a cue in a prompt or an error brings it up. If the reply has `next`, do as it says.",
         ("content", "category"),
         (*_SETTABLE[2:], "supersedes"),
         lambda store, **given: _receipt(store, store.store(**given, spare_rules=True)),
         idempotent=True,
+        unlisted=("extraction_method",),
+        notes=_DESCRIPTIONS,
     ),
     "memory_recall": Tool(
-        "Search memory, best first. Call it with brief=true at the start of a session, and by "
-        "topic before you work on one. Then give memory_feedback on what you used. `newer` names "
-        "a later memory on the same matter; `stale`, files or names that the code has lost. "
-        "memory_get has the whole of a `truncated` one.",
+        "Search memory by topic or error, best first. `newer` is a later memory on the same "
+        "matter; `stale` lists files or names that the code has lost.",
         (),
         (
             *("query", "category", "tags", "author", "min_confidence", "min_trust", "min_match"),
-            *("project", "since", "until", "limit", "max_tokens", "brief"),
+            *("project", "source", "since", "until", "limit", "max_tokens", "brief"),
         ),
         _recall,
         compact_answer=lambda store, **given: _recall(store, compact=True, **given),
         read_only=True,  # it counts the recall, but changes nothing that a user must approve
-        notes=_DESCRIPTIONS
-        | {
-            "query": 'Keywords, a question, an error or a "phrase". Empty: the top memories',
-            "tags": "Any of these",
-            "min_match": "0.4 keeps only what is likely relevant",
-            "project": "Default: the server's. * for all",
-            "brief": "Instead of searching: standing rules and top memories",
+        unlisted=("min_confidence", "min_trust"),
+        notes={
+            "query": 'Keywords, a question, an error or a "phrase"',
+            "min_match": "0.4 keeps the likely relevant",
+            "project": "* for all",
+            "source": "Prefix of source_id",
+            "since": "ISO time",
+            "brief": "Rules and top memories, if you were given none",
         },
     ),
     "memory_feedback": Tool(
-        "Say whether a recalled memory helped. Useful ones stay fresh and rise; others sink.",
+        "Say whether a memory helped. Useful ones rise; others sink.",
         ("memory_id", "useful"),
         ("context", "query"),
         _feedback,
-        notes=_DESCRIPTIONS | {"query": "What you looked for; teaches recall these words"},
+        notes={"context": "Why", "query": "What you looked for"},
     ),
     "memory_stats": Tool(
-        "Count the memories, by category and project, and the votes.",
+        "Count the memories.",
         (),
         (),
         lambda store: _json(store.stats()),
         read_only=True,
     ),
     "memory_get": Tool(
-        "One memory in full: its source, what it rests on, versions, feedback and weight.",
+        "Open memories, such as those in the index or a `truncated` hit.",
         ("memory_id",),
-        (),
-        lambda store, memory_id: _json(store.get(memory_id, as_use=True)),
+        ("full",),
+        _get,
+        compact_answer=lambda store, **given: _get(store, compact=True, **given),
         read_only=True,
+        notes={"memory_id": "One id, or several with commas", "full": "Add sources and history"},
     ),
     "memory_update": Tool(
-        "Correct a memory; fields as in memory_store. New content makes a new version with a new "
-        'id, and only that is recalled. "" clears an optional field.',
+        'Correct a memory. Takes any field of memory_store; "" clears one. New content gets a '
+        "new id.",
         ("memory_id",),
         (*_SETTABLE, "supersedes", "distinct_from"),
         lambda store, **given: _receipt(store, store.update(**given)),
+        unlisted=("extraction_method", "source_id", "source_trust", "derived_from", "author"),
         notes={
-            "supersedes": "Ids of memories it replaces or repeats",
-            "distinct_from": "Ids of look-alikes that are true as well",
+            "supersedes": "Ids it replaces or repeats",
+            "distinct_from": "Look-alikes that are true too",
         },
     ),
     "memory_forget": Tool(
-        "Hide a memory that should no longer be recalled; the user can restore it.",
+        "Hide a memory; the user can restore it.",
         ("memory_id",),
         ("erase",),
         _forget,
         idempotent=True,
+        notes={"erase": "Remove it and its earlier versions for good"},
     ),
 }
 TOOLS = {name: tool._replace(destructive=DESTROYS[name]) for name, tool in TOOLS.items()}

@@ -308,3 +308,19 @@ def test_claude_desktop_from_a_windows_package(tmp_path, monkeypatch):
     assert paths("claude-desktop") == [change.path]
     change.path.unlink()
     assert paths("claude-desktop") == [usual]
+
+
+def test_codex_passes_on_the_size_of_the_start_and_memory_off(path, monkeypatch):
+    files = catalog.named("codex").files()
+    files.servers.parent.mkdir(exist_ok=True)
+    files.servers.write_text('[mcp_servers.memory]\ncommand = "memory-fts"\nenv_vars = ["MINE"]\n')
+    monkeypatch.setenv("MEMORY_BRIEF_TOKENS", "4000")
+    installing.install("codex", database=path, embed=False)
+    monkeypatch.delenv("MEMORY_BRIEF_TOKENS")
+    assert not installing.install("codex", embed=False).changes
+    values = tomllib.loads(files.servers.read_text())
+    entry = values["mcp_servers"]["memory"]
+    assert entry["env"]["MEMORY_BRIEF_TOKENS"] == "4000" and entry["env_vars"][0] == "MINE"
+    assert "MEMORY_OFF" in entry["env_vars"] and values["mcp_optional_startup_grace_ms"]
+    [start] = json.loads(files.hooks.read_text())["hooks"]["SessionStart"][0]["hooks"]
+    assert "--brief-tokens" in start["command"] and start["additionalContextLimit"] == 0

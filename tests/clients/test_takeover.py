@@ -46,7 +46,7 @@ def test_an_entry_is_taken_over_with_its_store(client, name, line, variable, hom
     variables = {"MEMORY_DB_PATH": variable.format(store)} if variable else {}
     give(client, **{name: {"command": program, "args": arguments, "env": variables | {"A": "b"}}})
     install(client)
-    [entries] = read(paths(client)[0]).values()
+    entries = read(paths(client)[0])[catalog.named(client).servers_key]
     entry = entries.pop(name)
     assert not entries and [entry["command"], *entry["args"]] == configuration.command()
     assert entry["env"]["A"] == "b"

@@ -2,7 +2,7 @@
 
 from mcp import Client
 
-from memory_fts.clients import instructions, served
+from memory_fts.clients import greeting, served
 from memory_fts.server import app
 
 
@@ -12,7 +12,7 @@ def client_of(store, *, compact=False, **options):
             app.start(store),
             lambda _: store,
             served.answer,
-            instructions.loaded_by,
+            greeting.local_agent,
             compact=compact,
         ),
         **options,

@@ -60,12 +60,12 @@ class HttpServer:
         return "\n".join(block["text"] for block in result["content"])
 
     @asynccontextmanager
-    async def client(self, token, **options):
+    async def client(self, token, headers=None, **options):
         import httpx2
         from mcp import Client
         from mcp.client.streamable_http import streamable_http_client
 
-        headers = {"Authorization": f"Bearer {token}"}
+        headers = {"Authorization": f"Bearer {token}", **(headers or {})}
         async with httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as web:
             transport = streamable_http_client(f"http://127.0.0.1:{self.port}/mcp", http_client=web)
             async with Client(transport, **options) as client:

@@ -6,6 +6,7 @@ import re
 import pytest
 from mcp.types import Implementation
 
+from memory_fts.clients import catalog, installing
 from memory_fts.model.records import handle
 from memory_fts.server import guidance
 
@@ -23,7 +24,7 @@ async def test_an_old_rule_reaches_an_agent_without_hooks(store, options):
     fill(store, [{"content": RULE, "category": "preference", "created_at": "2025-01-01"}])
     fill(store, [f"Build {n} went well" for n in range(100)])
     async with client_of(store, **options) as client:
-        assert RULE in client.instructions[:2_048] and "Build" not in client.instructions
+        assert RULE in client.instructions and client.instructions.count("went well") == 100
         assert "brief=true" in client.instructions
         brief = (await client.call_tool("memory_recall", {"brief": True})).content[0].text
         assert RULE in brief.splitlines()[0] and "Build" in brief
@@ -31,8 +32,36 @@ async def test_an_old_rule_reaches_an_agent_without_hooks(store, options):
     assert not any(memory.access_count for memory in store.newest(200))
 
 
+async def greeted(store, name):
+    async with client_of(store, client_info=Implementation(name=name, version="1")) as client:
+        return client.instructions
+
+
+@pytest.mark.anyio
+async def test_the_rules_come_from_the_start_hook_or_else_from_the_instructions(store, tmp_path):
+    store.store(RULE, "preference")
+    installing.install("claude-code", database=tmp_path / "another.db", embed=False)
+    assert RULE in await greeted(store, "claude-code")
+    installing.install("claude-code", database=store.path, embed=False)
+    assert await greeted(store, "claude-code") == guidance.INSTRUCTIONS
+    assert RULE in await greeted(store, "codex-mcp-client")
+    file = catalog.named("claude-code").files().hooks
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"disableAllHooks": True}))
+    assert RULE in await greeted(store, "claude-code")
+
+
+@pytest.mark.anyio
+async def test_the_instructions_fit_what_the_client_keeps_and_obey_off(store, monkeypatch):
+    fill(store, [f"Build {n} went well" for n in range(100)])
+    store.store(RULE, "preference")
+    text = await greeted(store, "claude-code")
+    assert len(text) <= 2_048 and RULE in text and "more notes are not listed" in text
+    monkeypatch.setenv("MEMORY_OFF", "1")
+    assert await greeted(store, "claude-code") == guidance.INSTRUCTIONS
+
+
 def test_the_instructions_teach_what_keeps_a_store_good(store):
-    text = guidance.instructions(store)
+    text = guidance.instructions(store, None)
     assert text == guidance.INSTRUCTIONS
     assert all(word in text for word in ("Set rule", "explicit", "expires_at", 'project "*"'))
 

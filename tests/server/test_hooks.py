@@ -115,7 +115,7 @@ def test_a_failure_is_silence_and_a_line_in_the_log(path, monkeypatch, cause):
 
     async def ask(store):
         async with Client(
-            app.build(app.start(store), lambda _: store, hook, lambda _: (), compact=True)
+            app.build(app.start(store), lambda _: store, hook, lambda *_: None, compact=True)
         ) as c:
             return await c.call_tool("hook", {"client": "codex"})
 

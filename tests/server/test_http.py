@@ -189,3 +189,14 @@ def test_a_project_that_means_nothing_does_not_open_them_all(store, project, mon
     with pytest.raises(InvalidInputError, match="project"):
         store.add_token("Ada", project=project)
     assert store.list_tokens() == []
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("header", [{"Memory-Start": "hook"}, {"Memory-Off": "1"}])
+async def test_a_header_keeps_the_start_out_of_the_instructions(server, owner, token, header):
+    owner.store("Never push to main", "preference")
+    async with server.client(token, headers=header) as client:
+        assert "Never push to main" not in client.instructions
+        event = {"hook_event_name": "SessionStart", "session_id": str(header), "source": "startup"}
+        said = await client.call_tool("hook", {"client": "codex", "event": event})
+    assert ("Never push to main" in said.content[0].text) == ("Memory-Start" in header)

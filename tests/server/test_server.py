@@ -54,7 +54,7 @@ def test_the_tool_list_is_flat_and_short(path):
         server.send("tools/list")
         reply = server.receive()
     text = json.dumps(reply, separators=(",", ":"))
-    assert len(text) < 7_000 and "$ref" not in text and "anyOf" not in text
+    assert len(text) <= 6_000 and "$ref" not in text and "anyOf" not in text
     tools = {tool["name"]: tool for tool in reply["result"]["tools"]}
     destructive = [name for name, tool in tools.items() if tool["annotations"]["destructiveHint"]]
     assert len(tools) == 7 and destructive == ["memory_update", "memory_forget"]

@@ -1,0 +1,96 @@
+"""A scripted model on loopback. It makes one tool call, ends the turn, and keeps every request."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+
+class Call(NamedTuple):
+    tool: str
+    arguments: Json | str  # a text is the input of a free-form tool
+
+
+class Mock(NamedTuple):
+    url: str
+    requests: list[Json]
+
+
+def texts(value: object) -> Iterator[str]:
+    """Give every string in a request, wherever its API puts them."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from texts(inner)
+
+
+def _anthropic(call: Call | None) -> list[Json]:
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "mock"}
+    block: Json = {"type": "text", "text": ""}
+    delta = {"type": "text_delta", "text": "Done."}
+    if call:
+        block = {"type": "tool_use", "id": "toolu_1", "name": call.tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
+    ending = {"stop_reason": "tool_use" if call else "end_turn"}
+    return [
+        {"type": "message_start", "message": message | {"content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": ending, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def _responses(call: Call | None) -> list[Json]:
+    item: Json = {"type": "message", "role": "assistant", "id": "msg_1"}
+    item["content"] = [{"type": "output_text", "text": "Done."}]
+    if call:
+        item = {"type": "custom_tool_call", "call_id": "call_1", "name": call.tool}
+        item["input"] = call.arguments
+    return [
+        {"type": "response.created", "response": {"id": "resp_1"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": "resp_1"}},
+    ]
+
+
+# The events of an answer, by the end of the API's path.
+_APIS: dict[str, Callable[[Call | None], list[Json]]] = {
+    "/messages": _anthropic,
+    "/responses": _responses,
+}
+
+
+@contextmanager
+def serving(call: Call) -> Iterator[Mock]:
+    """Answer the first request with the call, and all later ones with a word."""
+    requests: list[Json] = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            if not (api := _APIS.get("/" + self.path.partition("?")[0].rpartition("/")[2])):
+                return self.send_error(404)
+            requests.append(json.loads(body))
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for event in api(call if len(requests) == 1 else None):
+                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield Mock(f"http://127.0.0.1:{server.server_port}", requests)
+        finally:
+            server.shutdown()

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from ..model import paths
 from ..model.errors import InvalidInputError
 from ..replies import frame
+from ..sessions import calls
 from ..sessions.evidence import Step
-from . import calls, transcripts
+from . import transcripts
 from .catalog import CLIENTS
 from .catalog import Moment as Moment
 

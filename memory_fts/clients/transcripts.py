@@ -10,9 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..sessions import triggers
+from ..sessions import calls, triggers
 from ..sessions.evidence import Step
-from . import calls
 
 Record = dict[str, object]
 

@@ -14,7 +14,7 @@ from ..projects import repositories
 from . import decoding
 from .decoding import Source
 from .entries import NOTE_ENDINGS, Entry, Invalid, Opened, Skipped
-from .formats import detection
+from .formats import detection, transcripts
 
 PIPE = "stdin"
 # The modules of formats/, by name, so that only the one that is needed is loaded.
@@ -24,13 +24,10 @@ _READERS: dict[Format, str] = {
     "csv": "table",
     "markdown": "markdown",
     "sqlite": "database",
-    "claude-code": "claude_code",
-    "codex": "codex",
-    "gemini": "gemini",
     "chatgpt": "chatgpt",
     "claude-ai": "claude_ai",
 }
-_CONVERSATIONS = ("claude-code", "codex", "gemini", "chatgpt", "claude-ai")
+_CONVERSATIONS = (*transcripts.READERS, "chatgpt", "claude-ai")
 _CONVERSATION_ENDINGS = (".jsonl", ".json", ".zip")
 _PASSED_OVER = (".git", ".venv", "node_modules", ".obsidian", ".trash", "subagents")
 
@@ -96,6 +93,8 @@ def _assumed(source: Source, choices: Choices) -> str | None:
 
 
 def _entries(source: Source, format: Format) -> Iterator[Entry]:
+    if format in transcripts.READERS:
+        return transcripts.read(source, format)
     reader = import_module(f"{__package__}.formats.{_READERS[format]}")
     entries: Iterator[Entry] = reader.read(source)
     return entries

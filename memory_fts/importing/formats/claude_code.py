@@ -7,11 +7,13 @@ from itertools import islice
 from pathlib import Path
 
 from ...model.errors import InvalidInputError
+from ...sessions import calls
 from ..decoding import Source
-from ..entries import Entry, Found, Record, Skipped
+from ..entries import Found, Invalid, Record, Skipped
 from . import json_lines, turns
+from .actions import Action, Call, OpenCalls
 from .claude_queue import Queue, is_request
-from .turns import Conversation, Message, Said
+from .turns import Conversation, Header, Message, Said
 
 # Lines of the type `user` that no user wrote.
 _FALSE_PROMPTS = (
@@ -29,6 +31,8 @@ _MOST_JOINED = 20
 _MOST_BEFORE_FOLDER = 1_000  # lines
 _COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>")
 _ANSWERED = re.compile(r"(?:User has answered your questions|Your questions have been answered): ")
+_ANSWER = re.compile(r'"="(.*?)"(?=, "|$)', re.DOTALL)
+_PLAN = "Implement the following plan:"  # how the client hands the agent's plan to a new session
 _REFUSED, _REASON = "The user doesn't want to proceed with this tool use", "the user said:\n"
 
 
@@ -40,7 +44,22 @@ def recognises(record: Record) -> bool:
     return "type" in record and (bool(record.keys() & marks) or is_setting)
 
 
-def read(source: Source) -> Iterator[Entry]:
+def header(source: Source) -> Header:
+    """Read up to the first reply, since a session may begin with a line of the one before it."""
+    name, folder, entrypoint, is_sidechain = source.path.stem, None, None, False
+    with source.open(errors="replace") as file:
+        for entry in islice(json_lines.objects(file, live=True), _MOST_BEFORE_FOLDER):
+            line = entry.record if isinstance(entry, Found) else {}
+            name, folder = line.get("sessionId") or name, folder or line.get("cwd")
+            entrypoint = entrypoint or line.get("entrypoint")
+            is_sidechain = bool(line.get("isSidechain", is_sidechain))
+            if line.get("type") == turns.ASSISTANT and not is_sidechain:
+                break
+    conversation = Conversation("claude-code", name, folder=folder)
+    return Header(conversation, str(entrypoint).startswith("sdk"), is_sidechain)
+
+
+def events(source: Source) -> Iterator[Said | Action | Skipped | Invalid]:
     session = _Session(source.path.stem)
     with source.open(errors="replace") as file:
         for entry in json_lines.objects(file, live=True):
@@ -51,13 +70,16 @@ def read(source: Source) -> Iterator[Entry]:
     for said in session.said:
         folder = said.conversation.folder or session.folder  # a line of the queue names none
         said.conversation = said.conversation._replace(folder=folder)
-        yield from said.entries()
+        yield said
+    yield from session.actions
 
 
 class _Session:
     def __init__(self, name: str) -> None:
         self.said: list[Said] = []
+        self.actions: list[Action] = []
         self.folder: object = None
+        self._calls = OpenCalls()
         self._name = name
         self._queue = Queue()
         self._reply: tuple[object, Said] | None = None  # several lines, with one `message.id`
@@ -71,6 +93,7 @@ class _Session:
         conversation = Conversation("claude-code", name, folder=line.get("cwd"))
         message = Message(entry.where, line.get("uuid"), turns.USER, line.get("timestamp"), "")
         said = Said(conversation, message)
+        self._take_calls(entry, conversation._replace(folder=self.folder))
         if text := _said(line):
             reply_id = turns.part(line, "message").get("id")
             if reply_id and self._extend(reply_id, text):
@@ -79,10 +102,21 @@ class _Session:
             self._reply = reply_id, said
             if line["type"] == turns.USER:
                 self._queue.deliver(said)
+                said.typed = None if _is_typed(line, said.words[1]) else ""
         elif not self._take_aside(line, said):
             return turns.NOT_SAID
         self.said.append(said)
         return None
+
+    def _take_calls(self, entry: Found, conversation: Conversation) -> None:
+        for block in turns.objects(turns.part(entry.record, "message").get("content")):
+            if block.get("type") == "tool_use" and isinstance(block.get("input"), dict):
+                self._calls.begin(block.get("id"), block.get("name"), block["input"])
+            elif block.get("type") == "tool_result":
+                time = entry.record.get("timestamp")
+                call = Call(conversation, entry.where, block.get("tool_use_id"), time)
+                output = calls.words(block.get("content"))
+                self.actions += self._calls.end(call, output, bool(block.get("is_error")))
 
     def _extend(self, reply_id: object, text: str) -> bool:
         if not self._reply or self._reply[0] != reply_id:
@@ -107,8 +141,18 @@ class _Session:
             said.message = said.message._replace(text=command)
             self._queue.deliver(said)
             return is_request(command)
-        said.message = said.message._replace(text=_answers(line) or _in_results(content))
-        return bool(said.message.text)
+        text = _answers(line) or _in_results(content)
+        said.message = said.message._replace(text=text)
+        if answers := _answers(line, with_questions=False) or "\n".join(_ANSWER.findall(text)):
+            said.typed = answers
+        return bool(text)
+
+
+def _is_typed(line: Record, text: str) -> bool:
+    """Whether a person wrote the prompt, and not the agent, the client or a scheduled task."""
+    is_plan = "planContent" in line or text.startswith(_PLAN)
+    is_human = turns.part(line, "origin").get("kind") in (None, "human")
+    return is_human and not is_plan and is_request(text)
 
 
 def _command(text: str) -> str:
@@ -118,14 +162,14 @@ def _command(text: str) -> str:
     return f"/{name[1]} {arguments.strip()}".strip() if name else ""
 
 
-def _answers(line: Record) -> str:
+def _answers(line: Record, with_questions: bool = True) -> str:
     """To `AskUserQuestion`, each under its question, without which it says nothing."""
     result = turns.part(line, "toolUseResult")
     found = []
     for question, answer in turns.part(result, "answers").items():
         notes = turns.part(turns.part(result, "annotations"), question).get("notes")
         if given := turns.texts(answer) + turns.texts(notes):
-            found.append("\n".join((question, *given)))
+            found.append("\n".join([question] * with_questions + given))
     return turns.joined(found)
 
 

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...model.errors import InvalidInputError
+from ...sessions import calls
 from ..decoding import Source
-from ..entries import Entry, Found, Record
-from . import json_lines, turns
-from .codex_files import Sessions
-from .turns import Conversation, Message, Said
+from ..entries import Found, Invalid, Record, Skipped
+from . import actions, json_lines, turns
+from .actions import Action, Call, OpenCalls
+from .codex_files import Sessions, session_meta
+from .turns import Conversation, Header, Message, Said
 
 # Blocks with the role `user` that no user wrote.
 _FALSE_PROMPTS = (
@@ -26,6 +28,7 @@ _IDE_CONTEXT, _IDE_REQUEST = "# Context from my IDE setup:", "## My request for 
 _INTERNAL = re.compile(
     r"^\s?<(codex_internal_context|goal_context)\b.*?(?:</\1>|\Z)", re.DOTALL | re.MULTILINE
 )
+_PLAN = "A previous agent produced the plan below"  # how the client hands a plan to a new session
 _MOST_ANCESTORS = 100
 
 
@@ -34,23 +37,44 @@ def recognises(record: Record) -> bool:
     return record.get("type") in kinds and "payload" in record
 
 
-def read(source: Source) -> Iterator[Entry]:
+def header(source: Source) -> Header:
+    meta = session_meta(source)
+    origin = meta.get("source")
+    is_scripted = (
+        origin in ("exec", "mcp")
+        or "internal" in turns.part(meta, "source")
+        or meta.get("originator") == "codex_exec"
+        or meta.get("thread_source") == "automation"
+    )
+    conversation = _conversation(source, meta)._replace(folder=meta.get("cwd"))
+    return Header(conversation, is_scripted, "subagent" in turns.part(meta, "source"))
+
+
+def _conversation(source: Source, meta: Record) -> Conversation:
+    remote = turns.part(meta, "git").get("repository_url")
+    return Conversation("codex", meta.get("id") or source.path.stem, remote=remote)
+
+
+def events(source: Source) -> Iterator[Said | Action | Skipped | Invalid]:
     transcript = _Transcript(source, Sessions.around(source), ())
     yield from transcript.skipped()
-    for said in transcript.said:
-        yield from said.entries()
+    yield from transcript.said
+    yield from (action for _, action in transcript.actions)
 
 
 class _Transcript:
     def __init__(self, source: Source, sessions: Sessions, forks: tuple[str, ...]) -> None:
         """`forks` are the sessions for whose sake this one is read."""
         self.said: list[Said] = []  # complete once `skipped` has run
+        self.actions: list[tuple[int, Action]] = []  # each with the count of messages before it
+        self._calls = OpenCalls()
+        self._ended: set[str] = set()  # calls whose result the client may record a second time
         self._source = source
         self._sessions = sessions
         self._forks = forks
         self._prompts: list[int] = []  # where each turn that still stands begins in `said`
 
-    def skipped(self) -> Iterator[Entry]:
+    def skipped(self) -> Iterator[Skipped | Invalid]:
         """Each message is also there as an `event_msg`, and after compaction: those are left."""
         conversation, end = None, None
         header: Record = {}
@@ -62,9 +86,7 @@ class _Transcript:
                 line, payload = entry.record, turns.part(entry.record, "payload")
                 if conversation is None:  # a fork goes on to repeat its parent's header
                     header = payload if line.get("type") == "session_meta" else {}
-                    conversation = Conversation("codex", header.get("id") or self._source.path.stem)
-                    remote = turns.part(header, "git").get("repository_url")
-                    conversation = conversation._replace(remote=remote)
+                    conversation = _conversation(self._source, header)
                     end = self._sessions.reverted_from(self._source.path, header)
                 if line.get("type") in ("session_meta", "turn_context") and payload.get("cwd"):
                     conversation = conversation._replace(folder=payload["cwd"])
@@ -79,9 +101,42 @@ class _Transcript:
                 else:
                     if payload.get("type") == "thread_rolled_back":
                         self._roll_back(payload.get("num_turns"))
+                    done = self._actions(conversation, entry)
+                    self.actions += [(len(self.said), action) for action in done]
                     yield turns.NOT_SAID
         if header.get("forked_from_id") and not header.get("history_base"):
             self._trace(str(header["forked_from_id"]))
+
+    def _actions(self, conversation: Conversation, entry: Found) -> list[Action]:
+        """Read an `item_completed` event, or a call and its output as older versions wrote them."""
+        payload = turns.part(entry.record, "payload")
+        item = turns.part(payload, "item") if payload.get("type") == "item_completed" else payload
+        kind, name = item.get("type"), item.get("call_id") or item.get("id")
+        call = Call(conversation, entry.where, name, entry.record.get("timestamp"))
+        done: list[Action] = []
+        if kind in ("CommandExecution", "exec_command_end"):
+            if (
+                isinstance(status := item.get("exit_code"), int)
+                and item.get("status") != "declined"
+            ):
+                output = calls.words(item.get("aggregated_output")) or calls.output(item)
+                done = actions.ran(call, calls.command_of(item), output, bool(status))
+        elif kind in ("FileChange", "patch_apply_end"):
+            if item.get("status") in (None, "completed") and item.get("success") is not False:
+                done = actions.edited(call, list(turns.part(item, "changes")))
+        elif kind in ("function_call_output", "custom_tool_call_output"):
+            result = calls.decoded(item.get("output"))
+            output = calls.output(result)
+            stated = calls.EXIT_STATUS.search(output)
+            status = int(stated[1]) if stated else turns.part(result, "metadata").get("exit_code")
+            if status is not None or output.startswith("Success."):
+                done = self._calls.end(call, output, bool(status))
+        elif kind == "function_call" or item.get("name") == "apply_patch":
+            self._calls.begin(name, item.get("name"), item.get("arguments") or item.get("input"))
+        if not done or str(name) in self._ended:
+            return []
+        self._ended.update([str(name)] if name else [])
+        return done
 
     def _add(self, conversation: Conversation, entry: Found) -> None:
         payload = entry.record["payload"]
@@ -91,6 +146,7 @@ class _Transcript:
         text = _INTERNAL.sub("", whole) if is_prompt else whole
         message = Message(entry.where, None, payload["role"], entry.record.get("timestamp"), text)
         said = Said(conversation, message, [whole] * (whole != text))
+        said.typed = "" if is_prompt and said.words[1].startswith(_PLAN) else None
         if is_prompt and (said.words[1] or _is_picture(payload.get("content"))):
             self._prompts.append(len(self.said))
         self.said.append(said)
@@ -119,7 +175,10 @@ class _Transcript:
             if not original or original.words != words:
                 return
             if not (said.dropped or original.dropped):
-                self.said[place] = Said(original.conversation, original.message, copies=[said])
+                self.said[place] = Said(
+                    original.conversation, original.message, copies=[said], is_inherited=True
+                )
+                self.actions = [pair for pair in self.actions if pair[0] > place]
 
 
 def _is_picture(content: object) -> bool:

@@ -1,8 +1,9 @@
 """How Codex's files bear on each other: a fork repeats its parent, and a revert may go on in a new
 file, whose `history_base` says how much of the old one still stands."""
 
-from collections import defaultdict
+import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ..decoding import Source
 from ..entries import Found, Record
 from . import json_lines, turns
 
+_NAMED = re.compile(r"rollout-.*-[0-9a-f]{12}[._]")
 _FOLDERS = ("sessions", "archived_sessions")
 
 
@@ -22,13 +24,19 @@ class _File(NamedTuple):
 
 class Sessions:
     def __init__(self, paths: list[Path]) -> None:
-        self._files: defaultdict[str, list[_File]] = defaultdict(list)
-        for path in sorted(paths, key=lambda path: path.name):  # a name begins with its time
-            if path.name.endswith((".jsonl", ".jsonl.zst")) and path.is_file():
+        self._paths = sorted(paths, key=lambda path: path.name)  # a name begins with its time
+        self._meta = cache(lambda path: session_meta(Source(path, str(path), decoding.UTF8)))
+
+    def _files(self, session: str) -> list[_File]:
+        """Open only the files that may be the session's: the client puts its id in their names."""
+        found = []
+        for path in self._paths:
+            may_be = session in path.name or not _NAMED.match(path.name)
+            if may_be and path.name.endswith((".jsonl", ".jsonl.zst")) and path.is_file():
                 source = Source(path, str(path), decoding.UTF8)
-                if header := _header(source):
-                    base = turns.part(header, "history_base")
-                    self._files[str(header.get("id"))].append(_File(source, base))
+                if (meta := self._meta(path)) and str(meta.get("id")) == session:
+                    found.append(_File(source, turns.part(meta, "history_base")))
+        return found
 
     @classmethod
     def around(cls, source: Source) -> "Sessions":
@@ -49,12 +57,12 @@ class Sessions:
         return sessions
 
     def files_of(self, session: str) -> list[Source]:
-        return [file.source for file in self._files[session]]
+        return [file.source for file in self._files(session)]
 
     def reverted_from(self, path: Path, header: Record) -> int | None:
         """The ordinal of the file's first line that a later file of its session took back."""
         session = str(header.get("id"))
-        files = {_part(file.source.path, session): file for file in self._files[session]}
+        files = {_part(file.source.path, session): file for file in self._files(session)}
         own, base = _part(path, session), turns.part(header, "history_base")
         if own not in files or own == (name := next(reversed(files))):
             return None
@@ -71,7 +79,7 @@ def _part(path: Path, session: str) -> str:
     return path.name.partition(f"{session}_")[2].partition(".")[0] or session
 
 
-def _header(source: Source) -> Record:
+def session_meta(source: Source) -> Record:
     with suppress(OSError, InvalidInputError), source.open(errors="replace") as file:
         first = next(json_lines.objects(file), None)
         if isinstance(first, Found) and first.record.get("type") == "session_meta":

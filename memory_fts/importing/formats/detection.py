@@ -10,7 +10,7 @@ from .. import decoding
 from ..decoding import Source
 from ..entries import NOTE_ENDINGS, Found, Record
 from ..json_stream import Stream
-from . import chat_exports, chatgpt, claude_ai, claude_code, codex, gemini, json_lines, table
+from . import chat_exports, chatgpt, claude_ai, gemini, json_lines, table, transcripts
 from .json_document import RECORD_KEYS, RECORD_LISTS
 
 _BY_ENDING: dict[str, Format] = {
@@ -47,7 +47,7 @@ def of_text(source: Source) -> Format:
             return _of_first_object(Stream(file)) or "json"
         entries = islice(json_lines.objects(file), 2)  # the first line may be a broken one
         first = next((entry.record for entry in entries if isinstance(entry, Found)), {})
-        return _of_transcript(first) or "jsonl"
+        return transcripts.client_of(first) or "jsonl"
 
 
 def _without_ending(source: Source) -> Format:
@@ -79,14 +79,6 @@ def _is_table(source: Source, may_be_note: bool) -> bool:
     if len(header.names) > 1:
         return header.is_regular
     return header.line == 1 and [cell.lower() for cell in header.cells] == ["content"]
-
-
-def _of_transcript(record: Record) -> Format | None:
-    if codex.recognises(record):
-        return "codex"
-    if gemini.recognises(record):
-        return "gemini"
-    return "claude-code" if claude_code.recognises(record) else None
 
 
 def _of_first_object(stream: Stream) -> Format | None:

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from itertools import dropwhile, zip_longest
 from pathlib import Path
 
+from ...sessions import calls
 from ..decoding import Source
-from ..entries import Entry, Found, Invalid, Record, Skipped
+from ..entries import Found, Invalid, Record, Skipped
 from ..json_stream import Stream
 from . import json_lines, turns
-from .turns import Conversation, Message, Said
+from .actions import Action, Call, OpenCalls
+from .turns import Conversation, Header, Message, Said
 
 _AUTHORS = {"user": turns.USER, "gemini": turns.ASSISTANT}
 _FILES_START = "--- Content from referenced files ---"  # what `@file` in a prompt brings in
@@ -25,9 +27,20 @@ def recognises(record: Record) -> bool:
     return "sessionId" in record and "projectHash" in record
 
 
-def read(source: Source) -> Iterator[Entry]:
+def header(source: Source) -> Header:
+    first = next((entry.record for entry in _records(source) if isinstance(entry, Found)), {})
+    conversation = _conversation(source)._replace(id=first.get("sessionId", source.path.stem))
+    return Header(conversation, is_subagent=first.get("kind") == "subagent")
+
+
+def _conversation(source: Source) -> Conversation:
     root = None if source.is_pipe else project_root(source.path.absolute().parent.parent)
-    conversation = Conversation("gemini", source.path.stem, folder=root)
+    return Conversation("gemini", source.path.stem, folder=root)
+
+
+def events(source: Source) -> Iterator[Said | Action | Skipped | Invalid]:
+    conversation = _conversation(source)
+    done: dict[str, list[Action]] = {}  # by the call's id, since a call is written again as it runs
     is_subagent = False
     kept: dict[str, Said] = {}
     for number, entry in enumerate(_records(source)):
@@ -54,12 +67,29 @@ def read(source: Source) -> Iterator[Entry]:
         key, drafts = str(record.get("id") or f"#{number}"), []
         if earlier := kept.get(key):
             drafts = [*earlier.drafts, earlier.message.text][-_MOST_DRAFTS:]
+            message = message._replace(where=earlier.message.where)
             yield turns.DISCARDED
         kept[key] = Said(conversation, message, drafts)
+        for place, tool in enumerate(turns.objects(record.get("toolCalls"))):
+            name = str(tool.get("id") or f"{key}.{place}")
+            call = Call(conversation, entry.where, name, tool.get("timestamp") or message.time)
+            done[name] = done.get(name) or _actions(call, tool)
     yield from _without_compressions(list(kept.values()))
+    yield from (action for found in done.values() for action in found)
 
 
-def _without_compressions(messages: list[Said]) -> Iterator[Entry]:
+def _actions(call: Call, tool: Record) -> list[Action]:
+    if tool.get("status") not in ("success", "error"):
+        return []
+    results = turns.objects(tool.get("result"))
+    responses = [turns.part(turns.part(one, "functionResponse"), "response") for one in results]
+    output = calls.words([one.get("error") or one.get("output") for one in responses])
+    pair = OpenCalls()
+    pair.begin(call.id, tool.get("name"), tool.get("args"))
+    return pair.end(call, output, tool["status"] == "error" or bool(calls.failure(output)))
+
+
+def _without_compressions(messages: list[Said]) -> Iterator[Said | Skipped]:
     """A compression adds a summary, thanks for it, and the last messages again under new ids."""
     runs: list[list[Said]] = [[]]  # each but the first follows a summary
     for said, following in zip_longest(messages, messages[1:]):
@@ -72,7 +102,7 @@ def _without_compressions(messages: list[Said]) -> Iterator[Entry]:
             runs[-1].append(said)
             continue
         said.dropped = said.dropped or turns.NOT_SAID
-        yield from said.entries()
+        yield said
     real: list[Said] = []
     for run in runs:
         before, after = ([said.words for said in part] for part in (real, run))
@@ -83,10 +113,9 @@ def _without_compressions(messages: list[Said]) -> Iterator[Entry]:
             original.dropped = copy.dropped
             yield turns.REPEATED
         real += run[count:]
-        yield from (entry for said in real if said.dropped for entry in said.entries())
+        yield from (said for said in real if said.dropped)
         real = [said for said in real if not said.dropped]
-    for said in real:
-        yield from said.entries()
+    yield from real
 
 
 def _records(source: Source) -> Iterator[Found | Invalid | Skipped]:

@@ -32,6 +32,27 @@ class Conversation(NamedTuple):
     folder: object = None  # where the client was working
     remote: object = None  # the URL of that folder's repository
 
+    @property
+    def name(self) -> str:
+        """The `source_id` of its turns."""
+        return f"{self.tool}:{self.id}"
+
+    @property
+    def place(self) -> tuple[str | None, str | None]:
+        """The folder and the remote, where the transcript gives them as text."""
+        folder, remote = self.folder, self.remote
+        return folder if isinstance(folder, str) else None, remote if isinstance(
+            remote, str
+        ) else None
+
+
+class Header(NamedTuple):
+    """What a transcript's first lines say about its session."""
+
+    conversation: Conversation
+    is_scripted: bool = False  # a program wrote the prompts, as with `claude -p`
+    is_subagent: bool = False
+
 
 class Message(NamedTuple):
     where: str
@@ -50,6 +71,8 @@ class Said:
     drafts: list[str] = field(default_factory=list)
     copies: list["Said"] = field(default_factory=list)  # the same message, written down again
     dropped: Skipped | None = None  # why it is no memory
+    typed: str | None = None  # the part of a prompt that the user wrote, if that is not all of it
+    is_inherited: bool = False  # it was said in the session that this one is a fork of
 
     def entries(self) -> Iterator[Turn | Skipped]:
         copies = [memory_id for copy in self.copies for memory_id in copy.ids()]
@@ -90,8 +113,7 @@ def turns(
         yield Skipped(PRIVATE_TEXT, () if text else replaces)
     if replaces:
         replaces = tuple(sorted({*replaces} - {*_ids_of(conversation, message, text)}))
-    folder = conversation.folder if isinstance(conversation.folder, str) else None
-    remote = conversation.remote if isinstance(conversation.remote, str) else None
+    folder, remote = conversation.place
     title = conversation.title if isinstance(conversation.title, str) else ""
     for start in range(0, len(text), limits.CONTENT):
         record: Record = {
@@ -99,9 +121,9 @@ def turns(
             "content": text[start : start + limits.CONTENT],
             "author": message.author,
             "created_at": message.time or None,
-            "intent": credentials.safe(_storable(title))[: limits.NOTE],
+            "intent": credentials.safe(storable(title))[: limits.NOTE],
             "source_type": "conversation",
-            "source_id": f"{conversation.tool}:{conversation.id}",
+            "source_id": conversation.name,
         }
         if record["content"].strip():
             is_first = start == 0
@@ -137,7 +159,7 @@ def _id(conversation: Conversation, message: Message, text: str, start: int) -> 
     return TURN_PREFIX + digest.hexdigest()
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """JavaScript clients cut texts in the middle of an emoji, and pasted output can hold NUL."""
     return text.replace("\0", "").encode(errors="replace").decode()
 
@@ -156,7 +178,7 @@ def _without_injected(text: str) -> str:
     for start, end in sorted(spans):
         kept.append(text[position:start])
         position = max(position, end)
-    return _storable("".join(kept) + text[position:]).strip()
+    return storable("".join(kept) + text[position:]).strip()
 
 
 def texts(content: object, *kinds: str | None) -> list[str]:
@@ -178,3 +200,8 @@ def part(record: object, name: str) -> dict[str, Any]:
     """The object under a key, or an empty one: these formats change without notice."""
     value = record.get(name) if isinstance(record, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def objects(items: object) -> list[dict[str, Any]]:
+    """The objects in a list. Anything else has none."""
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ..sessions import evidence
-from ..sessions.evidence import Step
+from . import evidence
+from .evidence import Step
 
 EXIT_STATUS = re.compile(r"^(?:exit code:?|process exited with code) (-?\d+)", re.I | re.M)
 # Lines that clients put around a command's output. Their words are not the error's.

@@ -1,0 +1,79 @@
+"""What an agent did besides talking: the commands that it ran, and the files that it edited."""
+
+from pathlib import PureWindowsPath
+from typing import NamedTuple
+
+from ...model import credentials
+from ...sessions import calls, triggers
+from .turns import Conversation
+
+_LONGEST_COMMAND = 2_000
+_MOST_OPEN = 200  # calls that wait for their result
+
+
+class Call(NamedTuple):
+    """Where and when a transcript records the result of a tool call."""
+
+    conversation: Conversation
+    where: str
+    id: object
+    time: object
+
+
+class Command(NamedTuple):
+    """A command that has ended. Its texts hold neither credentials nor private text."""
+
+    call: Call
+    command: str
+    error: str | None  # the lines of its output that say what went wrong; None if it worked
+
+
+class Edit(NamedTuple):
+    call: Call
+    files: tuple[str, ...]  # relative to the session's folder, if they are inside it
+
+
+Action = Command | Edit
+
+
+def ran(call: Call, command: str, output: str, failed: bool) -> list[Action]:
+    """Describe a command's run. A call that the user or the client refused gives nothing."""
+    error = None
+    if failed or calls.fails_behind_pipe(command, output):
+        error = triggers.of_failure("", calls.WRAPPING.sub("", output).strip() or "(no output)")
+    if not command or error == "":
+        return []
+    shown = credentials.safe(command)[:_LONGEST_COMMAND]
+    return [Command(call, credentials.redact_likely(shown), error)]
+
+
+def edited(call: Call, paths: list[str]) -> list[Action]:
+    files = tuple(_relative(path, call.conversation.folder) for path in paths if path)
+    return [Edit(call, files)] if files else []
+
+
+def _relative(path: str, folder: object) -> str:
+    """Windows paths split at both kinds of slash, so they serve for every system's transcripts."""
+    if isinstance(folder, str) and PureWindowsPath(path).is_relative_to(folder):
+        return PureWindowsPath(path).relative_to(folder).as_posix()
+    return path
+
+
+class OpenCalls:
+    """Pairs each tool call with its result, which a transcript records on a later line."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, tuple[str, list[str]]] = {}  # the command, or the files to edit
+
+    def begin(self, call_id: object, tool: object, arguments: object) -> None:
+        step = calls.step(str(tool), calls.decoded(arguments))
+        if step.command or step.edited:
+            self._open[str(call_id)] = step.command, list(step.edited)
+        if len(self._open) > _MOST_OPEN:
+            del self._open[next(iter(self._open))]
+
+    def end(self, call: Call, output: str, failed: bool) -> list[Action]:
+        command, files = self._open.pop(str(call.id), ("", []))
+        if command:
+            return ran(call, command, output, failed)
+        return [] if failed else edited(call, files)

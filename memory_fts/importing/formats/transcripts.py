@@ -1,0 +1,49 @@
+"""The table of the coding clients whose transcripts can be read, for import and `learn` alike.
+
+To add a client, write a module with the three functions of `Reader`, and list it in `READERS`.
+"""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from ...model.imports import Format
+from ..decoding import Source
+from ..entries import Entry, Invalid, Record, Skipped
+from . import claude_code, codex, gemini
+from .actions import Action
+from .turns import Header, Said
+
+Event = Said | Action | Skipped | Invalid
+
+
+class Reader(Protocol):
+    def recognises(self, record: Record) -> bool:
+        """Whether a file that begins with this record is this client's."""
+
+    def header(self, source: Source) -> Header:
+        """Say whose session it is, from the file's first lines."""
+
+    def events(self, source: Source) -> Iterator[Event]:
+        """Give what was said and done, in any order. Each names its place as `line N`."""
+
+
+# A file is given to the first reader that recognises it.
+READERS: dict[Format, Reader] = {"codex": codex, "gemini": gemini, "claude-code": claude_code}
+
+
+def client_of(record: Record) -> Format | None:
+    return next((name for name, reader in READERS.items() if reader.recognises(record)), None)
+
+
+def line_of(event: Said | Action) -> int:
+    where = event.message.where if isinstance(event, Said) else event.call.where
+    return int(where.removeprefix("line "))
+
+
+def read(source: Source, client: Format) -> Iterator[Entry]:
+    """Give a transcript's turns, for import."""
+    for event in READERS[client].events(source):
+        if isinstance(event, Said):
+            yield from event.entries()
+        elif isinstance(event, Skipped | Invalid):
+            yield event

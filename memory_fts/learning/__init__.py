@@ -1,0 +1,1 @@
+"""`learn`: turns finished sessions into memories, with a model that the user already has."""

@@ -1,0 +1,263 @@
+"""Reduces a transcript to a digest: the few lines from which a model can learn something.
+
+A digest keeps the user's words, each failed command with the agent's remark on it and the command
+that then worked, the end of each reply, and the names of the edited files.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ..importing import decoding
+from ..importing.decoding import Source
+from ..importing.formats import detection, transcripts, turns
+from ..importing.formats.actions import Action, Command, Edit
+from ..importing.formats.turns import Said
+from ..model import credentials, limits, records, times
+from ..model.errors import InvalidInputError
+from ..model.imports import Format
+from ..replies import frame
+from ..sessions import evidence
+
+MOST_CHARACTERS = 30_000  # in one piece of a digest
+
+_SHARE = 0.015  # of the transcript's size
+_SMALL = 50_000  # characters; a shorter transcript is not held to that share
+_RESERVE = 5_000  # characters of a piece, for the last event's lines and the date lines
+_PER_LINE = 1 << 20  # positions, since one line of a file can hold many messages
+_ENDINGS = (".jsonl", ".json", ".jsonl.zst")
+_LONGEST_PROMPTS = (1_500, 600, 300)  # the first that fits is taken
+_LONGEST_COMMAND = 200
+_LONGEST_TEXT = 300
+
+USER, FAILED, WORKED, ASSISTANT, EDITED = "USER", "FAILED", "WORKED", "ASSISTANT", "EDITED"
+CONTEXT = "CONTEXT"  # part of a prompt that the user did not write, such as a plan or a question
+_LABEL = re.compile(rf"\b(?:{USER}|{FAILED}|{WORKED}|{ASSISTANT}|{EDITED}|{CONTEXT}|DATE)(?=:)")
+# Where a digest is too long, the lines with the highest rank are left out first.
+_OF_USER, _OF_FAILURE, _OF_REMARK, _OF_REPLY, _OF_EDITS = range(5)
+
+
+class Session(NamedTuple):
+    name: str  # `client:id`, as in its turns' `source_id`
+    client: str
+    folder: str | None
+    remote: str | None
+    is_scripted: bool
+
+
+class Line(NamedTuple):
+    text: str
+    is_users: bool
+    time: str | None
+    label: str = USER
+
+
+class Digest(NamedTuple):
+    lines: list[Line]
+    end: int  # the position from which to read next time
+    is_complete: bool  # False if the file has more after `end`
+    last_time: str | None  # of the last event in the whole file
+
+    def rendered(self) -> list[str]:
+        shown, day = [], None
+        for line in self.lines:
+            if line.time and line.time[:10] != day:
+                shown.append(f"DATE: {(day := line.time[:10])}")
+            shown.append(f"{line.label}: {line.text}")
+        return shown
+
+
+def find(root: Path) -> Iterator[Path]:
+    """List the transcripts at or under a path, except those of subagents."""
+    paths = [root]
+    for parent, folders, names in os.walk(root):
+        folders[:] = sorted(set(folders) - {"subagents", ".git", "node_modules"})
+        paths += [Path(parent, name) for name in sorted(names) if name.endswith(_ENDINGS)]
+    return filter(peek, paths)
+
+
+def peek(path: Path) -> Session | None:
+    """Say whose session a file holds, from its first lines. None if it is no main transcript."""
+    with suppress(InvalidInputError, OSError):
+        source, client = _open(path)
+        conversation, is_scripted, is_subagent = transcripts.READERS[client].header(source)
+        if not is_subagent:
+            return Session(conversation.name, client, *conversation.place, is_scripted)
+    return None
+
+
+def read(path: Path, start: int = 0, end: int | None = None) -> Digest:
+    """Digest what follows the position `start`, up to `end` or as much as fits one piece."""
+    source, client = _open(path)
+    events = _events(source, client)
+    last_time = max(filter(None, (_time(event) for _, event in events)), default=None)
+    unread = [(position, event) for position, event in events if position > start]
+    draft, reached = _Draft(), start
+    for position, event in unread:
+        if (end is not None and position > end) or draft.size > MOST_CHARACTERS - _RESERVE:
+            break
+        draft.take(event)
+        reached = position
+    draft.end_reply()
+    lines = _fitted(draft.lines, _size(source, start, reached))
+    return Digest(lines, reached, not unread or reached == unread[-1][0], last_time)
+
+
+def _open(path: Path) -> tuple[Source, Format]:
+    source = Source(path, str(path), decoding.UTF8)
+    if not path.is_file() or (client := detection.of_text(source)) not in transcripts.READERS:
+        raise InvalidInputError(f"{path} is not a transcript of a client that we can read.")
+    return source, client
+
+
+def _events(source: Source, client: Format) -> list[tuple[int, Said | Action]]:
+    """List what was said and done, by position: its line, and then its place in that line."""
+    found, counts = [], Counter[int]()
+    for event in transcripts.READERS[client].events(source):
+        if isinstance(event, Said | Command | Edit):
+            counts[line := transcripts.line_of(event)] += 1
+            found.append((line * _PER_LINE + counts[line], event))
+    return sorted(found, key=lambda pair: pair[0])
+
+
+def _size(source: Source, start: int, end: int) -> int:
+    """Count the characters of the file's lines between two positions."""
+    with source.open(errors="replace") as file:
+        lines = islice(decoding.lines(file), max(start // _PER_LINE - 1, 0), end // _PER_LINE)
+        return sum(len(line) if line else limits.IMPORT_RECORD for line in lines)
+
+
+def _time(event: Said | Action) -> str | None:
+    time = event.message.time if isinstance(event, Said) else event.call.time
+    with suppress(ValueError, OverflowError):
+        return times.normalize(time) if isinstance(time, str) else None
+    return None
+
+
+class _Draft:
+    """Collects the lines that are worth keeping, each with its rank."""
+
+    def __init__(self) -> None:
+        self.lines: list[tuple[int, Line]] = []
+        self.size = 0
+        self._time: str | None = None
+        self._failing: set[str] = (
+            set()
+        )  # programs and subcommands that have not worked since they failed
+        self._failures: set[tuple[str, str]] = set()
+        self._wants_remark = False
+        self._reply = ""
+        self._edited: dict[str, None] = {}
+        self._listed: set[str] = set()
+
+    def take(self, event: Said | Action) -> None:
+        if isinstance(event, Said):
+            if not (event.dropped or event.is_inherited):
+                self._take_words(event)
+            return
+        self._time, self._reply = _time(event) or self._time, ""
+        if isinstance(event, Edit):
+            self._edited |= dict.fromkeys(name for name in event.files if name not in self._listed)
+        else:
+            self._take_command(event)
+
+    def end_reply(self) -> None:
+        if self._edited:
+            names = _plain(", ".join(self._edited))
+            self._add(_OF_EDITS, EDITED, records.opening(names, _LONGEST_TEXT))
+        if self._reply:
+            self._add(_OF_REPLY, ASSISTANT, _ending(_plain(self._reply), _LONGEST_TEXT))
+        self._listed.update(self._edited)
+        self._edited, self._reply, self._wants_remark = {}, "", False
+
+    def _take_words(self, said: Said) -> None:
+        author, text = said.words
+        if text and author == turns.USER:
+            self.end_reply()
+        self._time = _time(said) or self._time
+        if text and author == turns.USER:
+            if said.typed is not None:
+                self._add(_OF_REMARK, CONTEXT, records.opening(_plain(text), _LONGEST_TEXT // 2))
+            # The whole text shows whether the part that the user typed lies in a private span.
+            typed = _plain(text if said.typed is None else said.typed)
+            if said.typed is None or not credentials.has_private(text):
+                self._add(_OF_USER, USER, _both_ends(typed, _LONGEST_PROMPTS[0]))
+        elif text and self._wants_remark:
+            self._add(_OF_REMARK, ASSISTANT, records.opening(_plain(text), _LONGEST_TEXT))
+            self._wants_remark = False
+        elif text:
+            self._reply = text
+
+    def _take_command(self, ran: Command) -> None:
+        names = _names(ran.command)
+        if ran.error is None and self._failing.isdisjoint(names):
+            return
+        command = _both_ends(_plain(ran.command), _LONGEST_COMMAND)
+        if ran.error is None:
+            self._failing.difference_update(names)
+            self._add(_OF_FAILURE, WORKED, command)
+        elif (failure := (" ".join(names), re.sub(r"\d+", "", ran.error))) not in self._failures:
+            self._failures.add(failure)
+            self._failing.update(names)
+            self._wants_remark = True
+            error = records.opening(_plain(ran.error), _LONGEST_TEXT)
+            self._add(_OF_FAILURE, FAILED, f"{command} => {error}")
+
+    def _add(self, rank: int, label: str, text: str) -> None:
+        if text:
+            line = Line(text, label == USER, self._time, label)
+            is_new_day = not self.lines or str(self.lines[-1][1].time)[:10] != str(self._time)[:10]
+            self.lines.append((rank, line))
+            self.size += _length(line) + is_new_day * len("DATE: 2026-12-31\n")
+
+
+def _fitted(ranked: list[tuple[int, Line]], size: int) -> list[Line]:
+    """Keep the digest within its share of the transcript. The user's lines are only shortened."""
+    if size < _SMALL:
+        return [line for _, line in ranked]
+    days = {line.time[:10] for _, line in ranked if line.time}
+    room = int(size * _SHARE) - len(days) * len("DATE: 2026-12-31\n")
+    kept: dict[int, Line] = {}
+    for longest in _LONGEST_PROMPTS:
+        for place, (rank, line) in enumerate(ranked):
+            if rank == _OF_USER:
+                kept[place] = line._replace(text=_both_ends(line.text, longest))
+        if (used := sum(map(_length, kept.values()))) <= room * 2 // 3:
+            break
+    for place, (_, line) in sorted(enumerate(ranked), key=lambda pair: pair[1][0]):
+        if place not in kept and used + _length(line) <= room:
+            kept[place] = line
+            used += _length(line)
+    return [kept[place] for place in sorted(kept)]
+
+
+def _length(line: Line) -> int:
+    return len(f"{line.label}: {line.text}\n")
+
+
+def _names(command: str) -> list[str]:
+    """Name the program and its subcommand, such as `npm` and `test` for `cd app && npm test`."""
+    words = evidence.without_runner(evidence.main_part(command)).split()
+    return [word.rpartition("/")[2] for word in words[:1]] + list(filter(str.isalpha, words[1:2]))
+
+
+def _plain(text: str) -> str:
+    """Make a text safe to send, and put it on one line in which nothing looks like a label."""
+    line = records.one_line(credentials.safe(frame.stripped(turns.storable(text))))
+    return _LABEL.sub(lambda label: label[0].lower(), line)
+
+
+def _both_ends(text: str, length: int) -> str:
+    """Shorten a text in its middle, since a request stands before or after what was pasted."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length * 2 // 3]} {_ending(text, length // 3 - 2)}"
+
+
+def _ending(text: str, length: int) -> str:
+    return text if len(text) <= length else "…" + text[-length:]

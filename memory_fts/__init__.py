@@ -25,6 +25,8 @@ _LAZY = {
     "Stats": ".admin.stats",
     "Token": ".admin.tokens",
     "Trace": ".memories.provenance",
+    "Opened": ".replies.opened",
+    "Unopened": ".replies.opened",
     "ImportReport": ".model.imports",
     "Preview": ".sessions.preview",
     "Session": ".admin.usage",
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
     from .memories.activity import Activity
     from .memories.provenance import Trace
     from .model.imports import ImportReport
+    from .replies.opened import Opened, Unopened
     from .review.findings import Finding
     from .review.pruning import Prunable
     from .sessions.preview import Preview
@@ -76,6 +79,7 @@ __all__ = [
     "MemoryStore",
     "ModelError",
     "NotFoundError",
+    "Opened",
     "OutdatedError",
     "Preview",
     "Project",
@@ -89,6 +93,7 @@ __all__ = [
     "Synced",
     "Token",
     "Trace",
+    "Unopened",
     "Usage",
     "recover",
 ]

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..clients import catalog
+from .. import catalog
 from ..model import limits
 from ..store import MemoryStore
 from . import output

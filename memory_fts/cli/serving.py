@@ -10,8 +10,8 @@ from functools import partial
 
 import click
 
-from .. import settings
-from ..clients import catalog, configuration, greeting, served
+from .. import catalog, settings
+from ..clients import configuration, greeting, served
 from ..clients.callers import Callers
 from ..model.errors import StorageError
 from ..model.records import printable

@@ -10,12 +10,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import catalog
 from ..model import times
 from ..projects import repositories, worktrees
 from ..projects.projects import AUTO
 from ..storage.sqlfiles import sql
 from ..store import MemoryStore
-from . import catalog, events, hooks, served
+from . import events, hooks, served
 
 _RECENT_SECONDS = 3_600  # a session that is this much older than the latest counts as over
 _MOST_SESSIONS = 200

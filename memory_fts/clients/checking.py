@@ -9,9 +9,9 @@ from typing import Any
 
 from .. import settings
 from ..admin.doctor import Findings
+from ..catalog import CLIENTS, TOKEN_VARIABLE, Client
 from ..model.errors import MemoryFtsError
 from ..model.results import StrPath
-from .catalog import CLIENTS, TOKEN_VARIABLE, Client
 from .documents import Document
 from .present import Present, Server, expanded, hook_variables, store_of, words_of
 

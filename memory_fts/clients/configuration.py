@@ -8,10 +8,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from .. import settings
+from ..catalog import Client, Entry, Moment
 from ..model.errors import InvalidInputError
 from ..projects.projects import AUTO
 from . import hooks, served
-from .catalog import Client, Entry, Moment
 
 SERVER_NAME = "memory"
 STORE, PROJECT = "MEMORY_DB_PATH", "MEMORY_PROJECT"

@@ -5,14 +5,14 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..catalog import CLIENTS
+from ..catalog import Moment as Moment
 from ..model import paths
 from ..model.errors import InvalidInputError
 from ..replies import frame
 from ..sessions import calls
 from ..sessions.evidence import Step
 from . import transcripts
-from .catalog import CLIENTS
-from .catalog import Moment as Moment
 
 CAPTURING = (Moment.MESSAGE, Moment.STOP)
 EVENTS = {name: client.events for name, client in CLIENTS.items() if client.events}

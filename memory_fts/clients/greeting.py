@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from .. import settings
+from .. import catalog, settings
+from ..catalog import Client, Moment
 from ..model.errors import MemoryFtsError
 from ..sessions.agent import Agent
 from ..store import MemoryStore
-from . import catalog, instructions
-from .catalog import Client, Moment
+from . import instructions
 
 
 def local_agent(store: MemoryStore, name: str, _headers: Mapping[str, str]) -> Agent | None:

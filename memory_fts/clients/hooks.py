@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import settings
+from ..catalog import CLIENTS
 from ..memories import activity
 from ..model import fields, records
 from ..model.errors import InvalidInputError, MemoryFtsError, StorageError
@@ -22,7 +23,6 @@ from ..storage import hook_log
 from ..storage.sqlfiles import sql
 from ..store import MemoryStore, conversation_with
 from . import events, instructions, transcripts
-from .catalog import CLIENTS
 from .events import Event, Moment
 
 SECONDS = 8  # then a hook gives up, well before its client would
@@ -100,7 +100,7 @@ def _answer(
 ) -> str:
     if not event.moment:
         return ""
-    if os.environ.get("MEMORY_OFF", "").strip() == "1":
+    if settings.is_off():
         conversation_with(store, Agent(event.session), fields.NO_PROJECT).keep_out()
         return ""
     if is_auto := project == AUTO and not store.is_restricted:

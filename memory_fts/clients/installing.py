@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import settings
+from .. import catalog, settings
+from ..catalog import Entry
 from ..model.errors import InvalidInputError, MemoryFtsError
 from ..model.results import Progress, StrPath
 from ..store import MemoryStore
 from ..vectors import loading
 from ..vectors.model_files import ModelError
-from . import catalog, checking, known, permissions, planning
-from .catalog import Entry
+from . import checking, known, permissions, planning
 from .configuration import PASSED_ON
 from .copies import Copies
 from .documents import Document

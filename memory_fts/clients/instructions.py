@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from .catalog import Client
+from ..catalog import Client
 
 _MOST_BYTES = 100_000
 _MENTION = re.compile(r"(?<!\S)@(?:[\w.~-]*/)*([\w.-]+\.md)\b")

@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import catalog
 from ..model.errors import InvalidInputError
 from ..model.imports import PRIVATE_TEXT, PROJECT_IS_OFF, ImportReport
 from ..model.results import Progress
 from ..store import MemoryStore
-from . import catalog
 
 
 class Known(NamedTuple):

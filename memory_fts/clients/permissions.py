@@ -2,9 +2,9 @@
 
 import json
 
+from ..catalog import Client
 from ..model.tools import HARMLESS
 from ..storage import files
-from .catalog import Client
 from .documents import Document
 
 KEY = "permissions"

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import tomlkit
 
+from ..catalog import START_HEADER, TOKEN_VARIABLE, Client, Entry, Moment
 from ..model.errors import InvalidInputError
 from ..projects.projects import AUTO
 from . import configuration, events, permissions, served
-from .catalog import START_HEADER, TOKEN_VARIABLE, Client, Entry, Moment
 from .configuration import PROJECT, STORE
 from .present import NAMES, TOKEN, Present, expanded, store_of
 

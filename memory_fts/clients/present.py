@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import settings
+from ..catalog import TOKEN_VARIABLE, Client
 from ..model.errors import MemoryFtsError
 from ..projects import repositories
 from . import served
-from .catalog import TOKEN_VARIABLE, Client
 from .configuration import FLAGS, SERVER_NAME, STORE, WORKSPACE
 from .documents import Document
 from .jsonc import Key

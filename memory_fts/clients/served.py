@@ -6,10 +6,10 @@ The client calls the server's tool `hook`, and fills in the `${field}`s of the c
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..catalog import Client, Entry, Moment
 from ..model.errors import InvalidInputError
 from ..store import MemoryStore
 from . import hooks
-from .catalog import Client, Entry, Moment
 
 _KIND, _TOOL = "mcp_tool", "hook"
 _SECONDS = 6  # the server gives up sooner, so this is for one that is starting or stuck

@@ -86,6 +86,6 @@ FROM memory_note_counts WHERE memory_id = :id;
 
 -- name: return_notes
 UPDATE memory_activity SET memory_id = :id WHERE id IN (SELECT value FROM json_each(:rows));
-INSERT OR REPLACE INTO memory_note_counts SELECT :id, :given, :used, :ignored WHERE :given;
+INSERT OR REPLACE INTO memory_note_counts SELECT :id, :given, :used, :ignored WHERE :given OR :used;
 UPDATE memory_note_counts SET given = max(given - :given, 0), used = max(used - :used, 0), ignored = :successor_ignored
-WHERE memory_id = :successor AND :given;
+WHERE memory_id = :successor AND (:given OR :used);

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from memory_fts.clients import catalog, configuration
+from memory_fts import catalog
+from memory_fts.clients import configuration
 from memory_fts.clients.checking import check_clients
 
 from ..helpers import posix_only, run

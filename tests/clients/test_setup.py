@@ -8,8 +8,8 @@ import tomllib
 
 import pytest
 
-from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.clients import catalog, events, installing, jsonc
+from memory_fts import InvalidInputError, MemoryStore, catalog
+from memory_fts.clients import events, installing, jsonc
 from memory_fts.vectors.model_files import ModelError
 
 from ..helpers import posix_only, run

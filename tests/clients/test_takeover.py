@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from memory_fts import InvalidInputError
-from memory_fts.clients import catalog, configuration, installing
+from memory_fts import InvalidInputError, catalog
+from memory_fts.clients import configuration, installing
 
 from ..helpers import mcp_client, run
 from .test_setup import install, paths, read, server, write

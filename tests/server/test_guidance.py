@@ -6,7 +6,8 @@ import re
 import pytest
 from mcp.types import Implementation
 
-from memory_fts.clients import catalog, installing
+from memory_fts import catalog
+from memory_fts.clients import installing
 from memory_fts.model.records import handle
 from memory_fts.server import guidance
 

@@ -9,8 +9,8 @@ import anyio
 import pytest
 from mcp import Client
 
-from memory_fts import MemoryStore
-from memory_fts.clients import catalog, configuration, served
+from memory_fts import MemoryStore, catalog
+from memory_fts.clients import configuration, served
 from memory_fts.server import app, hooks
 from memory_fts.storage import hook_log
 

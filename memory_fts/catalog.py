@@ -7,8 +7,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from ..model.errors import InvalidInputError
-from ..settings import OFF_HEADER, OFF_VARIABLE
+from .model.errors import InvalidInputError
+from .settings import OFF_HEADER, OFF_VARIABLE
 
 Entry = dict[str, object]
 
@@ -66,15 +66,16 @@ class Client(NamedTuple):
     remote: Callable[[str], Entry] | None = None  # for a URL; the token stays in the environment
     defaults: Mapping[str, object] = {}  # settings in the same file, unless the user has set them
     headers_key: str = "headers"
-    passed_on: tuple[
-        str, ...
-    ] = ()  # its own variables, which a server gets only if they are listed
+    passed_on: tuple[str, ...] = ()  # variables that a server gets only if they are listed
     most_instructions: int | None = None  # the characters of them that it keeps
     add_command: tuple[str, ...] = ()  # for a file that is not meant to be edited by hand
     has_folder: bool = True  # a working folder, for `auto` to look at
     starts_in_home: bool = False  # so the server has to be told the working folder
     fatal_key: str | None = None  # if set, no session starts while the server cannot
     permission_rule: str = ""  # allows one tool, in the hooks' file
+    # The command that puts its standard input to the client's model, with no tools, hooks or
+    # saved session. `learn` runs it.
+    ask: tuple[str, ...] = ()
 
     # The hooks' entries.
     events: Mapping[str, Moment] = {}
@@ -165,6 +166,10 @@ _ALL = (
         keeps=Keeps(
             _claude_folder, ("CLAUDE.md", "projects/*/memory"), ("projects/*/*.jsonl",), True
         ),
+        ask=(
+            *("claude", "-p", "--model", "haiku", "--tools", "", "--strict-mcp-config"),
+            *("--no-session-persistence", "--settings", '{"disableAllHooks":true}'),
+        ),
         folders_key="projects",
         permission_rule="mcp__{server}__{tool}",
         local={"type": "stdio"},
@@ -243,6 +248,10 @@ _ALL = (
             lambda: _codex().servers.parent,
             ("AGENTS.md",),
             ("sessions/**/*.jsonl", "archived_sessions/**/*.jsonl"),
+        ),
+        ask=(
+            *("codex", "exec", "--ephemeral", "--ignore-user-config", "--skip-git-repo-check"),
+            *("--sandbox", "read-only", "--disable", "hooks", "--disable", "shell_tool", "-"),
         ),
         servers_key="mcp_servers",
         remote=lambda url: {

@@ -27,6 +27,7 @@ _LAZY = {
     "Trace": ".memories.provenance",
     "Opened": ".replies.opened",
     "Unopened": ".replies.opened",
+    "ImportedSession": ".memories.history",
     "ImportReport": ".model.imports",
     "Preview": ".sessions.preview",
     "Session": ".admin.usage",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from .admin.tokens import Token
     from .admin.usage import Session, Usage
     from .memories.activity import Activity
+    from .memories.history import ImportedSession
     from .memories.provenance import Trace
     from .model.imports import ImportReport
     from .replies.opened import Opened, Unopened
@@ -73,6 +75,7 @@ __all__ = [
     "Forgotten",
     "Hit",
     "ImportReport",
+    "ImportedSession",
     "InvalidInputError",
     "Memory",
     "MemoryFtsError",

@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from .admin.tokens import Token
     from .admin.usage import Session, Usage
     from .memories.bulk import Change
+    from .memories.history import ImportedSession
     from .memories.provenance import Trace
     from .model.imports import Format, ImportReport
     from .replies.opened import Opened, Unopened
@@ -856,7 +857,14 @@ class MemoryStore:
         :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
         :param progress: Called with the stage, the records done, and their total or 0.
         """
-        from .importing import compacting, decoding, pipeline, placing, readers
+        from .importing import (
+            compacting,
+            decoding,
+            followed_transcripts,
+            pipeline,
+            placing,
+            readers,
+        )
         from .memories import validation
         from .model.imports import FORMATS
 
@@ -876,7 +884,10 @@ class MemoryStore:
         default = placing.Default(rules.project, bool(project), self._follows_folders)
         options = pipeline.Options(choices, dry_run, skip_invalid, default, progress)
         given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
-        report = pipeline.run(database, given, rules, options)
+        folders = {} if dry_run else followed_transcripts.folders_in(given, format)
+        named = (rules.project or "") if project else None
+        with followed_transcripts.following(database, folders, named):
+            report = pipeline.run(database, given, rules, options)
         if not dry_run:
             self._note_author()
         if not dry_run and report["imported"] >= _LARGE_IMPORT:
@@ -886,18 +897,20 @@ class MemoryStore:
         return report
 
     def follow(self, patterns: Several | None = None) -> list[ImportReport]:
-        """Import the followed notes that have changed, as hooks do at a session's start.
+        """Import the followed notes that have changed, as hooks do at a session's start. Changed
+        transcripts are left to a process that this starts, and does not wait for.
 
         :param patterns: Globs of further notes and folders of notes to follow, as full paths.
             An empty list stops all following.
         """
-        from .importing import following
+        from .importing import followed_transcripts, following
         from .memories import validation
 
         secrets = self._scope.allow_secrets
         rules = validation.Rules(self._now(), None, secrets, None, author=self.author)
         if patterns is None:
             reports = following.catch_up(self._database, rules)
+            followed_transcripts.launch_if_changed(self._database)
         elif isinstance(patterns, str) or not all(Path(p).is_absolute() for p in patterns):
             raise InvalidInputError("patterns must be a list of full paths or globs.")
         else:
@@ -905,6 +918,70 @@ class MemoryStore:
         if reports:
             self._note_author()
         return reports
+
+    def follow_transcripts(self, folder: StrPath | None = None) -> list[ImportReport]:
+        """Import the followed transcripts that are new or have grown, and wait for that.
+
+        :param folder: A client's folder to follow too, even if it has no transcripts yet.
+        """
+        from .importing import followed_transcripts
+        from .memories import validation
+
+        database = self._scope.whole_store_to_change()
+        if folder is not None:
+            followed_transcripts.follow(database, Path(folder).expanduser())
+        rules = validation.Rules(self._now(), None, self._scope.allow_secrets, None)
+        return followed_transcripts.catch_up(database, rules)
+
+    def unfollow(self, folder: StrPath) -> None:
+        """Stop following notes and transcripts. What was imported stays.
+
+        :param folder: The folder that holds them.
+        """
+        from .importing import followed_transcripts
+
+        followed_transcripts.unfollow(self._database, Path(folder).expanduser())
+
+    def sessions(
+        self,
+        *,
+        since: str | None = None,
+        file: str | None = None,
+        project: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[ImportedSession]:
+        """List the imported sessions, the latest first.
+
+        :param since: Only those that were active from this ISO time on.
+        :param file: Only those that edited this file: its name, its path's end or its full path.
+        :param project: Only this project's, and those that have none; `*` for all.
+        :param limit: At most this many.
+        :param offset: After skipping this many.
+        """
+        from .memories import history
+
+        filters = self._scope.filters(project, {"since": since})
+        file = None if file is None else fields.parse("source", file, "file")
+        with self._scope.reading().database.long_read() as connection:
+            return history.sessions(connection, filters, file, limit, offset, self._clock())
+
+    def session_turns(
+        self, source_id: str, *, limit: int | None = None, offset: int = 0
+    ) -> list[Memory]:
+        """List the turns of an imported session, in the order in which they were said.
+
+        :param source_id: As `sessions` gives it.
+        :param limit: At most this many.
+        :param offset: After skipping this many.
+        """
+        from .memories import history
+
+        access, name = self._scope.reading(), fields.parse("source", source_id, "source_id")
+        filters = self._scope.filters(None if self.is_restricted else "*", {})
+        with access.database.read() as connection:
+            found = history.turns(connection, filters, name, limit, offset, self._clock())
+        return access.screened(found, self._now())
 
     def export(
         self,

@@ -106,8 +106,8 @@ def install(
             changes = _save(present, copies, granted)
             if import_known:
                 notes += known.bring_in(store, client, progress)
-            elif import_known is False and record.keeps and record.keeps.is_followed:
-                store.follow([])
+            elif import_known is False and record.keeps:
+                store.unfollow(record.keeps.folder())
             # After the import, since the memories' language decides which model is chosen.
             notes += [turn_on_meaning(store, progress)] if embed else []
     else:
@@ -145,12 +145,12 @@ def uninstall(client: str) -> SetupReport:
             file.delete(["version"])
     store = None if any(server.url for server in present.servers) else present.store()
     changes = _save(present, copies, _allow(present, None)[0], undoing=True)
-    if store and store.exists() and record.keeps and record.keeps.is_followed:
+    if store and store.exists() and record.keeps:
         try:
             with MemoryStore(store, project="*") as opened:
-                opened.follow([])
+                opened.unfollow(record.keeps.folder())
         except MemoryFtsError as error:  # a damaged store must not keep us in the client
-            notes.append(f"The store may go on following {record.title}'s notes: {error}")
+            notes.append(f"The store may go on following {record.title}'s files: {error}")
     if changes:
         where = f" in {store}" if store else ""
         notes.append(f"Restart {record.title}. The memories are kept{where}.")

@@ -69,12 +69,16 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     tops = {file.relative_to(folder).parts[0] for file in found.transcripts} if found else ()
     for top in sorted(tops):
         take(folder / top, format=client)
+    if keeps.transcripts:
+        reports += store.follow_transcripts(folder)
     said += _outcome(reports, [os.path.join(folder, ""), f"{client}:"], store)  # noqa: PTH118 (keeps the slash)
     if keeps.is_followed:
         said.append(
             f"{record.title}'s notes are read again whenever a session of any client starts; "
             "--no-import stops that."
         )
+    if keeps.transcripts:
+        said.append("New transcripts are imported in the background; --no-import stops that.")
     return said
 
 

@@ -44,6 +44,7 @@ class Turn(NamedTuple):
     redacted: bool
     replaces: tuple[str, ...]  # the ids of its drafts and copies, which an import may have stored
     remote: str | None = None  # the URL of the folder's repository, for when the folder is gone
+    needs: tuple[str, ...] = ()  # ids of turns; if the owner removed one, this is not added
 
 
 class Passage(NamedTuple):

@@ -37,6 +37,7 @@ Item = TypeVar("Item", Pending, merging.Item)  # each starts with a row
 _BATCH_ROWS = 5_000
 _BATCH_BYTES = 2_000_000
 _MEMORY_WAS_OFF = "turns of sessions that ran with MEMORY_OFF"
+_WAS_FORGOTTEN = "turns of sessions that were forgotten or erased"
 
 
 class Options(NamedTuple):
@@ -161,6 +162,7 @@ class _Checker:
         self._files = AboutFiles(database, rules.project)
         self._default = options.default
         self._is_followed = options.choices.is_followed
+        self._left_out = options.choices.left_out
         self._is_folder = bool(folder)
         self._off_conversations: set[str | None] = set()
         self._file = ""  # of a folder, to say before a line number
@@ -221,14 +223,19 @@ class _Checker:
             if self._ran_without_memory(row.source_id):
                 count_skipped(self.report, _MEMORY_WAS_OFF)
                 return
+            if (row.source_id or "").startswith(self._left_out):
+                count_skipped(self.report, _WAS_FORGOTTEN)
+                return
             if not self._default.is_named:
                 project = self.placing.of_conversation(row.source_id, entry.folder, entry.remote)
                 row = row._replace(project=project or row.project)
-            if self._is_folder and self._was_said_where_off(row, entry.folder):
+            if (self._is_folder or self._is_followed) and self._was_said_where_off(
+                row, entry.folder
+            ):
                 count_skipped(self.report, PROJECT_IS_OFF)
                 return
-            if entry.replaces:
-                self.earlier_ids[row.id].update(entry.replaces)
+            if entry.replaces or entry.needs:
+                self.earlier_ids[row.id].update(entry.replaces, entry.needs)
             self.report["redacted"] += entry.redacted
             self.others.add(Pending(row, replaces=entry.replaces))
         elif isinstance(entry, Foreign):

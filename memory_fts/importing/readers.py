@@ -38,13 +38,15 @@ class Choices(NamedTuple):
     format: Format | None = None
     encoding: str | None = None
     date_order: str | None = None
-    left_out: tuple[str, ...] = ()  # how the paths begin of a folder's files that are not read
+    left_out: tuple[
+        str, ...
+    ] = ()  # how the `source_id` begins of notes and turns that are not read
     is_followed: bool = False  # the file or folder may then be gone, or empty
     shared: dict[Path, Any] | None = None  # see `Source`
 
 
 def read(given: Path | BinaryIO, choices: Choices) -> Iterator[Entry]:
-    choices = choices._replace(shared={})
+    choices = choices._replace(shared={}) if choices.shared is None else choices
     if not isinstance(given, Path):
         yield from _read_pipe(given, choices)
     elif choices.is_followed and not given.exists():

@@ -9,6 +9,7 @@ from ..model import fields, records
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .entries import TURN_PREFIX
+from .formats.transcripts import READERS
 
 State = Literal["active", "forgotten", "any"]
 
@@ -70,9 +71,15 @@ def set_followed(database: Database, sources: list[str], followed: bool) -> None
     """
     earlier = [] if followed else find(database, sources, "forgotten")
     statement = sql("sources.take_in" if followed else "sources.leave_out")
+    for_sessions = sql("sources.take_in_sessions" if followed else "sources.leave_out_sessions")
     with database.write() as connection:
         connection.executemany(statement, [{"source": source} for source in sources])
+        connection.executemany(for_sessions, [{"source": s} for s in sources if _names_sessions(s)])
         connection.execute(sql("sources.note_forgotten_singly"), {"ids": records.to_json(earlier)})
+
+
+def _names_sessions(source: str) -> bool:
+    return any(f"{client}:".startswith(source.partition(":")[0]) for client in READERS)
 
 
 def set_active(database: Database, ids: list[str], active: bool, now: str) -> None:

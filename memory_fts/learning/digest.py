@@ -4,7 +4,6 @@ A digest keeps the user's words, each failed command with the agent's remark on 
 that then worked, the end of each reply, and the names of the edited files.
 """
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 from ..importing import decoding
 from ..importing.decoding import Source
+from ..importing.followed_transcripts import candidates
 from ..importing.formats import detection, transcripts, turns
 from ..importing.formats.actions import Action, Command, Edit
 from ..importing.formats.turns import Said
@@ -30,7 +30,6 @@ _SHARE = 0.015  # of the transcript's size
 _SMALL = 50_000  # characters; a shorter transcript is not held to that share
 _RESERVE = 5_000  # characters of a piece, for the last event's lines and the date lines
 _PER_LINE = 1 << 20  # positions, since one line of a file can hold many messages
-_ENDINGS = (".jsonl", ".json", ".jsonl.zst")
 _LONGEST_PROMPTS = (1_500, 600, 300)  # the first that fits is taken
 _LONGEST_COMMAND = 200
 _LONGEST_TEXT = 300
@@ -74,11 +73,7 @@ class Digest(NamedTuple):
 
 def find(root: Path) -> Iterator[Path]:
     """List the transcripts at or under a path, except those of subagents."""
-    paths = [root]
-    for parent, folders, names in os.walk(root):
-        folders[:] = sorted(set(folders) - {"subagents", ".git", "node_modules"})
-        paths += [Path(parent, name) for name in sorted(names) if name.endswith(_ENDINGS)]
-    return filter(peek, paths)
+    return filter(peek, [root, *candidates(root)])
 
 
 def peek(path: Path) -> Session | None:

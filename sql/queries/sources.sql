@@ -1,4 +1,4 @@
--- Memories by the beginning of their source, and the notes that the store follows.
+-- Memories by the beginning of their source, and the notes and transcripts that the store follows.
 
 -- name: latest
 -- Only imported ones: a lesson stored on purpose may name the same file as its source.
@@ -53,7 +53,7 @@ WHERE {is_from_file} AND source_id >= :path AND source_id < :beyond AND (source_
     AND source_place = :machine AND source_section NOTNULL AND (+active = 1 OR expires_at IS NOT updated_at);
 
 -- name: unfollow
-DELETE FROM memory_followed WHERE kind IN ('pattern', 'read', 'left_out');
+DELETE FROM memory_followed WHERE kind IN ('pattern', 'read', 'left_out', 'transcript_folder', 'transcript');
 
 -- name: leave_out
 INSERT OR IGNORE INTO memory_followed
@@ -73,3 +73,28 @@ WHERE project = :project AND NOT received AND source_id NOTNULL AND NOT {is_turn
 UPDATE memories SET source_place = :place, source_path = :path
 WHERE project = :project AND NOT received AND source_id = :source AND source_place IS :was
     AND (:was NOTNULL OR extraction_method = 'structured_import');
+
+-- name: transcript_folders
+-- The stamp is the project that the import named: '' for all projects, and NULL if it named none.
+SELECT path, stamp FROM memory_followed WHERE kind = 'transcript_folder' ORDER BY length(path) DESC;
+
+-- name: transcript_stamp
+SELECT stamp FROM memory_followed WHERE kind = 'transcript' AND path = ?;
+
+-- name: sessions_left_out
+SELECT path FROM memory_followed WHERE kind = 'sessions_left_out';
+
+-- name: leave_out_sessions
+INSERT OR IGNORE INTO memory_followed VALUES ('sessions_left_out', :source, NULL);
+
+-- name: take_in_sessions
+DELETE FROM memory_followed WHERE kind = 'sessions_left_out' AND instr(path, :source) = 1;
+
+-- name: take_in_client
+-- Sessions that were forgotten one by one stay left out.
+DELETE FROM memory_followed WHERE kind = 'sessions_left_out' AND instr(:source, path) = 1;
+
+-- name: unfollow_folder
+-- :folder and :escaped end with :separator. The second is the folder as a glob spells it.
+DELETE FROM memory_followed WHERE kind IN ('pattern', 'read', 'transcript_folder', 'transcript')
+    AND 1 IN (instr(path || :separator, :folder), instr(path, :escaped));

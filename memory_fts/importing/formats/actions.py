@@ -48,7 +48,9 @@ def ran(call: Call, command: str, output: str, failed: bool) -> list[Action]:
 
 
 def edited(call: Call, paths: list[str]) -> list[Action]:
-    files = tuple(_relative(path, call.conversation.folder) for path in paths if path)
+    files = tuple(
+        _relative(path, call.conversation.folder) for path in paths if path.isprintable() and path
+    )
     return [Edit(call, files)] if files else []
 
 

@@ -9,8 +9,8 @@ from typing import Protocol
 from ...model.imports import Format
 from ..decoding import Source
 from ..entries import Entry, Invalid, Record, Skipped
-from . import claude_code, codex, gemini
-from .actions import Action
+from . import claude_code, codex, edits, gemini, turns
+from .actions import Action, Edit
 from .turns import Header, Said
 
 Event = Said | Action | Skipped | Invalid
@@ -42,8 +42,13 @@ def line_of(event: Said | Action) -> int:
 
 def read(source: Source, client: Format) -> Iterator[Entry]:
     """Give a transcript's turns, for import."""
+    work: list[Said | Edit] = []
     for event in READERS[client].events(source):
         if isinstance(event, Said):
             yield from event.entries()
+            work += [event] * (event.message.author == turns.USER)
+        elif isinstance(event, Edit):
+            work.append(event)
         elif isinstance(event, Skipped | Invalid):
             yield event
+    yield from edits.entries(sorted(work, key=line_of))

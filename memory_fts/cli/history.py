@@ -1,0 +1,64 @@
+"""The commands for imported sessions: `sessions` and `follow`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..model import records
+from . import output
+from .common import database_option, examples, open_store, option, project_option, record_options
+
+_COLUMNS = ("date", "client", "first request", "files edited", "id")
+_MOST_FILES = 5
+
+
+@click.command(epilog=examples("sessions --since 2026-12-01", "sessions --file relay.go --json"))
+@option("since", help="Only those that were active from this ISO time on.")
+@click.option("--file", metavar="PATH", help="Only those that edited this file; its name will do.")
+@project_option
+@option("limit", "-n", field="count", help="At most this many.")
+@record_options
+def sessions(as_json: bool, **arguments: Any) -> None:
+    """List imported sessions, the latest first, with their first request and edited files."""
+    found = open_store().sessions(**arguments)
+    if as_json:
+        output.print_json(found)
+        return
+    rows = (
+        (
+            session["started_at"][:16] + "Z",
+            session["client"],
+            records.opening(session["first_request"]),
+            _shown(session["files"]),
+            session["source_id"],
+        )
+        for session in found
+    )
+    output.table(_COLUMNS, rows, empty="No such session has been imported.")
+
+
+def _shown(files: list[str]) -> str:
+    more = len(files) - _MOST_FILES
+    return ", ".join(files[:_MOST_FILES]) + f" and {more:,} more" * (more > 0)
+
+
+@click.command(epilog=examples("follow", "follow --stop ~/.codex"))
+@click.option(
+    "--stop",
+    metavar="FOLDER",
+    type=click.Path(path_type=Path),
+    help="Stop following the notes and transcripts in this folder.",
+)
+@database_option
+def follow(stop: Path | None) -> None:
+    """Import the followed transcripts that are new or have grown.
+
+    A session's start does this in the background.
+    """
+    store = open_store()
+    if stop:
+        store.unfollow(stop)
+        output.say(f"Nothing in {stop} is followed now.")
+    else:
+        output.say(f"Imported {sum(r['imported'] for r in store.follow_transcripts()):,}.")

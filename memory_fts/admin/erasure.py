@@ -100,7 +100,8 @@ def _only_hidden(memory_id: str) -> Forgotten:
 
 def _tombstone(memory: Memory, owner: Owner) -> dict[str, str | bool | None]:
     # A turn needs no hash: importing it again gives it the same id.
-    needs_digest = memory.extraction_method == "structured_import" and not memory.is_turn
+    is_imported = memory.extraction_method == "structured_import" and not memory.is_turn
+    needs_digest = is_imported or memory.quote is not None
     return {
         "id": memory.id,
         "author": owner.author,

@@ -82,6 +82,12 @@ def content_words(text: str) -> list[str]:
     return [word for word in _words(text[:_COMPARED_LENGTH]) if word not in stop_words]
 
 
+def word_set(text: str) -> set[str]:
+    """Collect the stems of a text's content words."""
+    words = _words(text[:_COMPARED_LENGTH])
+    return set(_stems(words, languages.guess(words)))
+
+
 def _stems(words: list[str], language: str | None = None) -> dict[str, None]:
     stop_words = languages.stop_words(language or languages.ENGLISH)
     return {w[:_STEM_LENGTH] if w.isalpha() else w: None for w in words if w not in stop_words}

@@ -103,6 +103,7 @@ class Trace(_Weight):
     source_section: str | None
     title: str | None
     cues: list[str]
+    quote: str | None
     status: str
     given_count: int  # by a hook
     used_count: int  # uses of those notes, and openings by an agent

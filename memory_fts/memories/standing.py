@@ -112,7 +112,7 @@ def _tier(hit: Hit, owner: Owner) -> tuple[bool, ...]:
     if hit.pinned:
         return is_colleagues, False
     is_inferred = hit.source_type != "explicit"
-    is_second_hand = hit.origin_type != records.STORED
+    is_second_hand = hit.origin_type not in (records.STORED, records.LEARNED)
     return is_colleagues, True, is_inferred, is_second_hand, hit.rule_certainty < _FIRM
 
 
@@ -122,7 +122,8 @@ def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:
         return (-hit.confidence * hit.source_trust * usefulness,)
     # Among equals the recent ones come first, and then the oldest, which later ones often repeat.
     is_old = max(hit.created_at, hit.refreshed_at or "") < new_since
-    certainty = hit.rule_certainty * usefulness
+    # A learned rule's confidence grows with the number of sessions that stated it.
+    certainty = hit.rule_certainty * usefulness * (hit.confidence if hit.is_learned else 1)
     return -certainty, is_old, hit.created_at
 
 

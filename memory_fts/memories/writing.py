@@ -18,7 +18,7 @@ from . import feedback, files, lookup, origins
 from .ownership import Owner
 
 _KEPT_BY_TWIN = {"content", "tags", "derived_from", "files", "author"}  # the lists are joined
-_IMPORT_MARKS = ("origin_type", "source_place", "source_path")
+_ORIGIN_FIELDS = ("origin_type", "source_place", "source_path", "quote")
 
 
 def new_id() -> str:
@@ -66,12 +66,12 @@ def store(
         inherited["category"] = "identity"  # which keeps it out of a team's folder
     if imported := [memory for memory in replaced if memory.is_imported or memory.source_place]:
         # The correction of a private note must stay as private as the note.
-        inherited |= {name: getattr(imported[0], name) for name in _IMPORT_MARKS}
+        inherited |= {name: getattr(imported[0], name) for name in _ORIGIN_FIELDS}
     if "author" not in given:
         origins.refuse_personal(replaced, owner)
     if "source_type" not in given:
         inherited |= origins.kept_by_correction(replaced, owner)
-    values: dict[str, Any] = dict.fromkeys(_IMPORT_MARKS) | defaults | inherited | given
+    values: dict[str, Any] = dict.fromkeys(_ORIGIN_FIELDS) | defaults | inherited | given
     if spared := [memory.id for memory in replaced if is_spared(memory)]:
         replaced = [memory for memory in replaced if memory.id not in spared]
         given = {name: value for name, value in given.items() if name != "pinned"}
@@ -234,7 +234,7 @@ def update(
     # Vouching for outside text makes a new version too, so that it bears the name of whoever does.
     if edited.content != memory.content or origins.is_adopted(memory, edited, owner):
         given = given | {"content": edited.content}
-        kept = {name: getattr(memory, name) for name in (*fields.DEFAULTS, *_IMPORT_MARKS)}
+        kept = {name: getattr(memory, name) for name in (*fields.DEFAULTS, *_ORIGIN_FIELDS)}
         kept |= writer | {"rule": None}
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled

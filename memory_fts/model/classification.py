@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import rules
-from .records import IMPORTED, OUTSIDE, STORED, TURN
+from .records import IMPORTED, LEARNED, OUTSIDE, STORED, TURN
 from .rules import Wording
 
 CLIPPED_TAG = "clipped:"  # followed by the host, on an imported note that was saved from the web
@@ -44,6 +44,8 @@ def origin_type(source: Source, rests_on_outside: bool = False) -> str:
     is_structured = source.extraction_method == "structured_import"
     if is_structured and source.source_type == "conversation" and source.source_id is not None:
         return TURN
+    if source.origin_type == LEARNED:
+        return LEARNED  # until the owner keeps it, so that no edit makes it public
     is_imported = source.origin_type in (IMPORTED, TURN)
     is_read = (
         source.source_type == "api_response"

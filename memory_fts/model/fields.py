@@ -190,7 +190,7 @@ FIELDS: dict[str, Field] = {
     "origin_type": _choice(ORIGIN_TYPES),
     "rule_certainty": _SHARE,
     **dict.fromkeys(("rule", "personal"), _TRUTH),
-    **dict.fromkeys(("source_place", "source_path", "source_section"), _NOTE),
+    **dict.fromkeys(("source_place", "source_path", "source_section", "quote"), _NOTE),
     "since": _time(time.min),
     "until": _time(time.max),
     "title": _TITLE,

@@ -15,7 +15,8 @@ STORED = "stored"  # on purpose, by the user or their agent
 IMPORTED = "imported"  # read from a file by our importer
 TURN = "turn"  # said in an imported conversation
 OUTSIDE = "outside"  # read on a web page, in a document or in an API's response
-ORIGIN_TYPES = (STORED, IMPORTED, TURN, OUTSIDE)
+LEARNED = "learned"  # drawn from a session by `learn`, and not yet kept by the owner
+ORIGIN_TYPES = (STORED, IMPORTED, TURN, OUTSIDE, LEARNED)
 
 REPOSITORY = "repository:"  # begins the `source_place` of a file that git does not ignore
 DECIDED = 1.0  # the `rule_certainty` of a memory whose `rule` someone has set
@@ -96,6 +97,7 @@ class Memory:
     source_section: str | None
     title: Annotated[str | None, None]
     cues: Annotated[list[str], []]
+    quote: str | None
 
     @property
     def is_turn(self) -> bool:
@@ -108,6 +110,10 @@ class Memory:
     @property
     def is_imported(self) -> bool:
         return self.origin_type == IMPORTED
+
+    @property
+    def is_learned(self) -> bool:
+        return self.origin_type == LEARNED
 
     @property
     def is_protected(self) -> bool:

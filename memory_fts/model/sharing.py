@@ -14,7 +14,8 @@ Record = Mapping[str, Any]
 # These are all that colleagues get of a memory that is no longer current: enough to hide a copy.
 STATUS = ("active", "superseded_by", "expires_at", "updated_at")
 _OF_HIDDEN = ("id", "project", "created_at", "rivals", *STATUS)
-# Votes' contexts and queries, and the words that they taught, are left out on purpose.
+# The user's own words are left out on purpose: a learned memory's quote, votes' contexts and
+# queries, and the words that those taught.
 _OF_CURRENT = (
     *("content", "category", "tags", "intent", "author", "received", "pinned", "derived_from"),
     *("source_type", "source_id", "extraction_method", "confidence", "source_trust"),
@@ -49,7 +50,8 @@ def is_shared(memory: Record, places: Collection[str]) -> bool:
 
     :param places: The values of `source_place` that stand for the project's own repository.
     """
-    if memory["category"] == "identity" or memory["origin_type"] in (records.TURN, None):
+    is_from_a_session = memory["origin_type"] in (records.TURN, records.LEARNED)
+    if memory["category"] == "identity" or is_from_a_session or not memory["origin_type"]:
         return False
     if memory["source_place"]:
         return memory["source_place"] in places or (

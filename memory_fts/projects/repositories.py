@@ -176,27 +176,11 @@ def last_edited(file: Path) -> float:
     return 0.0
 
 
-def _git_program(folder: Path) -> Path | None:
-    """Find git on the PATH, but never take a program that a repository brought along.
-
-    `shutil.which` would follow relative entries, and on Windows it would look in the working
-    folder and accept git.bat.
-    """
-    name = "git.exe" if sys.platform == "win32" else "git"
-    for entry in map(Path, os.get_exec_path()):
-        with suppress(OSError):
-            program = entry / name
-            is_program = entry.is_absolute() and program.is_file() and os.access(program, os.X_OK)
-            if is_program and not any(files.is_same(entry, here) for here in (folder, Path())):
-                return program
-    return None
-
-
 def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
     """What git prints, or None if it refuses or is missing. OSError if it gave no answer."""
     import subprocess  # only when git is needed: it would slow every command's start
 
-    if not (program := _git_program(folder)):
+    if not (program := programs.find("git", folder)):
         return None
     variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:

@@ -36,6 +36,10 @@ KINDS: dict[Kind, Rules] = {
         {"keep": "Keep the current text in {}"},
         _OF_PAIRS,
     ),
+    "proposal": Rules(
+        "A change that was learned", "proposed", "keep 1 as it is", {}, ("keep", "supersede")
+    ),
+    "learned": Rules("Learned from your sessions", "learned", "keep", {"keep": "Keep {}"}),
     "source": Rules(
         "Its source was corrected", "with a corrected source", "still true", _STILL_TRUE
     ),

@@ -102,8 +102,12 @@ def _carry_out(
             connection, memory, given, replaced, author, now, owner, access.checkout
         )
 
-    if choice == "keep" or (choice == "pin" and kind == "prunable"):
+    if choice == "keep" or (choice == "pin" and kind in ("prunable", "learned")):
         keep(connection, finding, now)
+    if choice == "supersede" and kind == "proposal":
+        connection.execute(sql("review.close_proposal"), {"id": memories[-1].id})
+        writing.restore(connection, memories[-1].id, now)
+        connection.execute(sql("review.keep_learned"), {"id": memories[-1].id, "now": now})
     if choice == "pin":
         update({"pinned": True}, [])
     elif choice == "forget":

@@ -17,7 +17,9 @@ from ..projects.worktrees import WorkTree
 from ..storage.sqlfiles import sql
 from . import pruning
 
-Kind = Literal["erasure", "rivals", "similar", "source", "stale", "prunable", "new"]
+Kind = Literal[
+    "erasure", "rivals", "proposal", "learned", "similar", "source", "stale", "prunable", "new"
+]
 Item = TypeVar("Item")
 
 
@@ -30,7 +32,7 @@ class Finding(TypedDict):
     """`memories` ends with the one in question. Before it stand, for each kind:
 
     rivals: the correction that a merge hid. similar: the earlier memory. source: the source as
-    it was, and as it is now.
+    it was, and as it is now. proposal: the memory that it would replace.
     """
 
     kind: Kind
@@ -45,6 +47,8 @@ _RIVALS = "Two stores corrected one memory in different ways, and the merge hid 
 _SIMILAR = "The second is later, on the same matter. It may replace or repeat the first."
 _SOURCE = "The third rests on the first, which was corrected to the second."
 _STALE = "The checkout no longer has {}."
+_PROPOSAL = "A later session seems to overturn the first, which only you can change. {}"
+_LEARNED = "From {:,} session{}: “{}”"
 _NEW = "It is new since the last review."
 _PRUNABLE = {
     "expired": "It has expired, so `prune` would hide it.",
@@ -80,6 +84,7 @@ class Review:
         doubts = chain(
             self._erasures(),
             self._rivals(),
+            self._learned(),
             self._sources(),
             self._stale(),
             self._similar(progress),
@@ -100,6 +105,15 @@ class Review:
         for hidden, kept in self._rows("rivals"):
             if not self._is_cleared(hidden, kept):
                 yield self._finding("rivals", _RIVALS, hidden, kept)
+
+    def _learned(self) -> Iterator[Finding | None]:
+        for memory_id, target, quote, sessions in self._rows("learned"):
+            quote = records.one_line(quote or "")
+            why = _LEARNED.format(sessions, "s" * (int(sessions) > 1), quote)
+            if target:
+                yield self._finding("proposal", _PROPOSAL.format(why), target, memory_id)
+            else:
+                yield self._finding("learned", why, memory_id)
 
     def _sources(self) -> Iterator[Finding | None]:
         connection, within = self._connection, self._within
@@ -179,7 +193,11 @@ def _counted(items: Sequence[Item], stage: str, progress: Progress) -> Iterator[
 def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
     """Note that all is in order, so that the finding does not come up again."""
     memory, *others = (lookup.require(connection, m["id"]) for m in reversed(finding["memories"]))
-    if others:
+    if finding["kind"] == "proposal":
+        connection.execute(sql("review.close_proposal"), {"id": memory.id})
+    elif finding["kind"] == "learned":
+        connection.execute(sql("review.keep_learned"), {"id": memory.id, "now": now})
+    elif others:
         writing.clear(connection, memory.id, others[0].id)
     elif finding["kind"] == "new":
         connection.execute(sql("review.seen"), {"id": memory.id})

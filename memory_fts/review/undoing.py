@@ -15,7 +15,8 @@ BATCH = 200  # decisions in one transaction
 # The columns of `review.state`.
 _FIELDS = (
     *("active", "superseded_by", "pinned", "refreshed_at", "expires_at", "learned_words"),
-    *("file_marks", "answered", "seen", "cleared_alone", "cleared_pair"),
+    *("file_marks", "origin_type", "source_type", "target"),
+    *("answered", "seen", "cleared_alone", "cleared_pair"),
 )
 
 

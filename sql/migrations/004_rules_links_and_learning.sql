@@ -313,3 +313,55 @@ END;
 
 -- The clients' sessions that ran with MEMORY_OFF=1. They are never imported or learned from.
 CREATE TABLE memory_off_sessions (session TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- ---------------------------------------------------------------------------------------------
+-- Learning from sessions
+-- ---------------------------------------------------------------------------------------------
+
+-- The words of a session that a learned memory rests on.
+ALTER TABLE memories ADD COLUMN quote TEXT;
+CREATE INDEX idx_memories_learned ON memories (seq) WHERE origin_type = 'learned';
+
+-- Which sessions the prompt of `learn --print` holds, until its answer is taken.
+ALTER TABLE memory_settings ADD COLUMN printed_request TEXT;
+
+CREATE TABLE memory_learning_runs (
+    id INTEGER PRIMARY KEY, started_at TEXT NOT NULL,
+    sessions INTEGER NOT NULL DEFAULT 0, requests INTEGER NOT NULL DEFAULT 0,
+    tokens_sent INTEGER NOT NULL DEFAULT 0, tokens_received INTEGER NOT NULL DEFAULT 0, seconds REAL NOT NULL DEFAULT 0,
+    error TEXT, undone INTEGER NOT NULL DEFAULT 0
+);
+
+-- How far each transcript file was read, and from where in the run that read it last.
+-- `stamp` is the file's size and time, by which an unchanged file is passed over without being opened again.
+CREATE TABLE memory_learned_files (
+    session TEXT, name BLOB, run_start INTEGER NOT NULL, position INTEGER NOT NULL, stamp TEXT, run INTEGER,
+    undone INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (session, name)
+) WITHOUT ROWID;
+
+-- `fields` has the old and the new value of each field that the run changed.
+CREATE TABLE memory_learning_changes (
+    run INTEGER NOT NULL, kind TEXT NOT NULL, memory_id TEXT NOT NULL, other_id TEXT, fields TEXT NOT NULL
+);
+CREATE INDEX idx_learning_changes_run ON memory_learning_changes (run);
+CREATE INDEX idx_learning_changes_memory ON memory_learning_changes (memory_id);
+
+-- The sessions that back a memory, and when each said so.
+CREATE TABLE memory_evidence (
+    memory_id TEXT, session TEXT, said_at TEXT, run INTEGER NOT NULL, PRIMARY KEY (memory_id, session)
+) WITHOUT ROWID;
+
+-- A hidden learned memory that would replace `target`, which only the owner may change.
+CREATE TABLE memory_proposals (memory_id TEXT PRIMARY KEY, target TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TRIGGER memory_evidence_supersede AFTER UPDATE OF superseded_by ON memories
+WHEN new.quote NOTNULL AND new.quote = (SELECT quote FROM memories WHERE id = new.superseded_by) BEGIN
+    INSERT INTO memory_evidence SELECT new.superseded_by, session, said_at, run FROM memory_evidence WHERE memory_id = new.id
+    ON CONFLICT DO NOTHING;
+END;
+
+CREATE TRIGGER memory_learning_delete AFTER DELETE ON memories BEGIN
+    DELETE FROM memory_learning_changes WHERE memory_id = old.id;
+    DELETE FROM memory_evidence WHERE memory_id = old.id;
+    DELETE FROM memory_proposals WHERE memory_id = old.id OR target = old.id;
+END;

@@ -72,6 +72,10 @@ m.active = 1 AND m.origin_type <> 'turn' AND ifnull(julianday(m.expires_at) > :t
         AND julianday(m.created_at) > (SELECT julianday(created_at) FROM memories WHERE seq = hit.seq)
     ORDER BY julianday(m.created_at) DESC, link.score DESC LIMIT 1)
 
+-- name: is_forgotten
+-- Someone hid it on purpose. A memory that the program withdrew expires at the moment when it is hidden.
++m.active = 0 AND m.superseded_by ISNULL AND m.expires_at IS NOT m.updated_at AND (m.project ISNULL OR m.project IS :project)
+
 -- name: in_state
 -- As `status` in memories/lookup.py. Pinned ones are current too.
 CASE WHEN m.active IS NOT 1 THEN :state = iif(m.superseded_by <> '', 'superseded', 'forgotten')

@@ -22,9 +22,9 @@ SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE id = :id AND (:within ISNULL 
 
 -- name: insert
 INSERT INTO memories (id, {settable_names}, created_at, updated_at, learned_words, file_marks, received,
-    origin_type, source_place, source_path)
+    origin_type, source_place, source_path, quote)
 VALUES (:id, {settable_parameters}, :now, :now, :learned_words, :file_marks, :received,
-    :origin_type, :source_place, :source_path);
+    :origin_type, :source_place, :source_path, :quote);
 
 -- name: edit
 UPDATE memories

@@ -23,10 +23,26 @@ CROSS JOIN memories AS source ON source.id = named.value
 WHERE m.derived_from <> '[]' AND {recallable} AND +source.active = 0 AND source.superseded_by NOTNULL
 ORDER BY m.seq;
 
+-- name: learned
+-- What `learn` added or proposes, and the owner has not yet kept: proposals first, then rules, by the sessions behind them.
+SELECT CAST(m.id AS BLOB), target, CAST(m.quote AS BLOB), max((SELECT count(*) FROM memory_evidence WHERE memory_id = m.id), 1) AS sessions
+FROM memories AS m LEFT JOIN memory_proposals ON memory_id = m.id
+WHERE m.origin_type = 'learned' AND iif(target ISNULL, {recallable}, {wanted} AND (SELECT active FROM memories WHERE id = target))
+ORDER BY target ISNULL, m.rule DESC, sessions DESC, m.seq;
+
+-- name: keep_learned
+-- The owner now vouches for it, so a rule counts as one that they stated.
+UPDATE memories SET origin_type = 'stored', updated_at = :now WHERE id = :id AND origin_type = 'learned';
+UPDATE memories SET source_type = 'explicit', updated_at = :now WHERE id = :id AND rule = 1;
+
+-- name: close_proposal
+DELETE FROM memory_proposals WHERE memory_id = :id;
+
 -- name: new
 -- The latest :most, since each project was last reviewed.
 SELECT CAST(m.id AS BLOB) FROM memories AS m
 WHERE m.seq > ifnull((SELECT seq FROM memory_reviewed WHERE project = ifnull(m.project, '')), 0) AND {recallable}
+    AND m.quote ISNULL
 ORDER BY m.seq DESC LIMIT :most;
 
 -- name: seen
@@ -45,19 +61,22 @@ ORDER BY m.seq;
 SELECT f.key FROM json_each(:findings) AS f
 CROSS JOIN memories AS m ON m.id = f.value ->> 1
 LEFT JOIN memories AS other ON other.id = f.value ->> 2
-WHERE (m.active = 1) <> (f.value ->> 0 = 'erasure')
+WHERE (m.active = 1) <> (f.value ->> 0 IN ('erasure', 'proposal'))
     AND (f.value ->> 2 ISNULL OR other.id NOTNULL AND NOT EXISTS (
         SELECT 1 FROM memory_cleared WHERE first_id = min(m.id, other.id) AND second_id = max(m.id, other.id)))
     AND (f.value ->> 3 ISNULL OR EXISTS (SELECT 1 FROM memories WHERE id = f.value ->> 3))
     AND CASE f.value ->> 0
         WHEN 'similar' THEN other.active = 1
+        WHEN 'learned' THEN m.origin_type = 'learned'
+        WHEN 'proposal' THEN other.active = 1 AND m.id IN (SELECT memory_id FROM memory_proposals)
         WHEN 'new' THEN m.seq > ifnull((SELECT seq FROM memory_reviewed WHERE project = ifnull(m.project, '')), 0)
         ELSE 1 END;
 
 -- name: state
 -- All that a decision about the memories :first and :last can change for one of them.
 SELECT m.active, CAST(m.superseded_by AS BLOB), m.pinned, CAST(m.refreshed_at AS BLOB), CAST(m.expires_at AS BLOB),
-    CAST(m.learned_words AS BLOB), CAST(m.file_marks AS BLOB),
+    CAST(m.learned_words AS BLOB), CAST(m.file_marks AS BLOB), m.origin_type, m.source_type,
+    (SELECT target FROM memory_proposals WHERE memory_id = m.id),
     (SELECT answered FROM memory_erasure_requests WHERE memory_id = m.id),
     (SELECT seq FROM memory_reviewed WHERE project = ifnull(m.project, '')),
     EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = m.id AND second_id = m.id),
@@ -72,6 +91,9 @@ SET (active, superseded_by, pinned, refreshed_at, expires_at, learned_words, fil
 WHERE id = :id AND (active, superseded_by, pinned, refreshed_at, expires_at, learned_words, file_marks) IS NOT (
     :active, CAST(:superseded_by AS TEXT), :pinned, CAST(:refreshed_at AS TEXT), CAST(:expires_at AS TEXT),
     CAST(:learned_words AS TEXT), CAST(:file_marks AS TEXT));
+UPDATE memories SET origin_type = :origin_type, updated_at = :now WHERE id = :id AND origin_type <> :origin_type;
+UPDATE memories SET source_type = :source_type, updated_at = :now WHERE id = :id AND source_type <> :source_type;
+INSERT OR IGNORE INTO memory_proposals SELECT :id, :target WHERE :target NOTNULL;
 UPDATE memory_erasure_requests SET answered = :answered WHERE memory_id = :id AND :answered NOTNULL;
 UPDATE memory_reviewed SET seq = ifnull(:seen, 0) WHERE project = (SELECT ifnull(project, '') FROM memories WHERE id = :id);
 DELETE FROM memory_cleared WHERE first_id = :id AND second_id = :id AND NOT :cleared_alone;

@@ -1,0 +1,126 @@
+"""Reads the model's answer, and finds each of its quotes in the digests. No quote, no memory."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ..model import credentials, fields, limits, records
+from ..model.errors import InvalidInputError
+from .asking import AnswerError
+from .backlog import Batch
+
+KEYS = ("memories", "confirmed", "titled", "pairs")
+MOST_MEMORIES = 40  # from one answer
+
+_LONGEST_CONTENT = 2_000
+_LONGEST_QUOTE = 500
+_SHORTEST_QUOTE = 8  # bytes; anything shorter is found by chance
+_OBJECT_START = re.compile(r"\{\s*(?:\}|\"(?:" + "|".join(KEYS) + ')")')
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
+
+Entry = dict[str, Any]
+
+
+class Evidence(NamedTuple):
+    """A quote that was found in a session."""
+
+    session: str
+    quote: str
+    is_users: bool
+    time: str | None
+
+
+class Offered(NamedTuple):
+    """A memory that the model offers, and that has passed the checks."""
+
+    values: dict[str, Any]  # content, category, title, cues and rule
+    evidence: list[Evidence]  # one for each session, beginning with the memory's own quote
+    supersedes: list[str]
+
+
+def parse(text: str) -> dict[str, list[Entry]]:
+    """Find the JSON object in an answer, which may stand in a Markdown fence or after a remark."""
+    start = _OBJECT_START.search(text)
+    try:
+        found = json.JSONDecoder().raw_decode(text, start.start() if start else text.index("{"))[0]
+    except (ValueError, RecursionError):
+        shown = records.opening(records.one_line(credentials.safe(text))) or "(nothing)"
+        raise AnswerError(f"The model's answer holds no JSON object. It begins: {shown}") from None
+    if found and found.keys().isdisjoint(KEYS):
+        raise AnswerError("The model's answer is JSON, but has no list of `memories`.")
+    for key in KEYS:
+        entries = found[key] = found.get(key) or []
+        if not (isinstance(entries, list) and all(isinstance(one, dict) for one in entries)):
+            raise AnswerError(f"In the model's answer, `{key}` is not a list of objects.")
+    return {key: found[key] for key in KEYS}
+
+
+class Quotes:
+    """Finds quotes in the digests of one request."""
+
+    def __init__(self, batch: Batch) -> None:
+        # The user's lines come first, since the assistant often repeats their words.
+        lines = ((part.session.name, line) for part in batch.parts for line in part.digest.lines)
+        self._lines = [
+            (session, line, _plain(line.text))
+            for session, line in sorted(lines, key=lambda pair: not pair[1].is_users)
+        ]
+
+    def find(self, quotes: Iterable[object]) -> list[Evidence]:
+        """List a piece of evidence for each session that holds one of the quotes."""
+        found: dict[str, Evidence] = {}
+        for quote in quotes:
+            if isinstance(quote, str) and len(_plain(quote).encode()) >= _SHORTEST_QUOTE:
+                shown, wanted = records.opening(quote, _LONGEST_QUOTE), _plain(quote)
+                for session, line, text in self._lines:
+                    if wanted in text:
+                        found.setdefault(session, Evidence(session, shown, line.is_users, line.time))
+        return list(found.values())
+
+
+def _plain(text: str) -> str:
+    """Spell a text without the differences that a model makes when it copies."""
+    storable = text.encode(errors="replace").decode()
+    return records.squeeze(storable.translate(_TYPOGRAPHY).casefold()).strip("\"'.… ")
+
+
+def checked(entry: Entry, quotes: Quotes) -> Offered:
+    """Check one offered memory. Raises InvalidInputError with the reason for dropping it."""
+    content = fields.parse("content", entry.get("content")).strip()
+    if len(content) > _LONGEST_CONTENT:
+        raise InvalidInputError(f"it is longer than {_LONGEST_CONTENT:,} characters")
+    if not (own := quotes.find([entry.get("quote")])):
+        raise InvalidInputError("its quote is in no session")
+    is_rule = None if entry.get("rule") is None else fields.parse("rule", entry["rule"])
+    if is_rule and not own[0].is_users:
+        raise InvalidInputError("it is a rule, but does not quote the user")
+    category = entry.get("category")
+    values = labels(entry) | {
+        "content": content,
+        "category": category if category in fields.CATEGORIES else "fact",
+        "rule": is_rule if own[0].is_users else False,
+    }
+    credentials.refuse(values)
+    evidence = quotes.find([entry.get("quote"), *texts(entry.get("also"))])
+    if values["rule"]:
+        evidence = [one for one in evidence if one.is_users]
+    return Offered(credentials.public_fields(values), evidence, texts(entry.get("supersedes")))
+
+
+def labels(entry: Entry) -> dict[str, Any]:
+    """Take a title and cues from an entry. Models count badly, so excess is cut and not refused."""
+    title = records.opening(next(iter(texts(entry.get("title"))), ""), limits.TITLE - 1)
+    cues = [cue for cue in texts(entry.get("cues")) if len(cue) <= limits.TITLE]
+    values = fields.parse_given({"title": title, "cues": cues[: limits.CUES]})
+    credentials.refuse(values)
+    return values
+
+
+def texts(value: object) -> list[str]:
+    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
+
+
+def described(entry: Entry) -> str:
+    """Quote the opening of an offered memory, for a report."""
+    return f"“{records.one_line(records.opening(credentials.safe(str(entry.get('content')))))}”"

@@ -1,0 +1,186 @@
+"""Carries out a checked answer, and records each change so that the run can be undone."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import apsw
+
+from ..admin import erasure
+from ..links import resemblance
+from ..memories import lookup, writing
+from ..memories.access import Access
+from ..model import fields, records
+from ..model.errors import InvalidInputError
+from ..model.records import Memory
+from ..storage.connections import text_hash
+from ..storage.sqlfiles import sql
+from . import answer, runs
+from .answer import Entry, Evidence, Offered, Quotes
+from .backlog import Batch
+from .prompt import Request
+
+_MOST_FORGOTTEN = 2_000  # the latest, with which each offered memory is compared
+_SAME_WORDS = 0.6  # the share of their words that two texts have in common if they say the same
+
+
+def confidence(sessions: int) -> float:
+    """Rate a memory by the number of sessions behind it: 0.6 for one, 0.76 for two, and so on."""
+    return round(1 - 0.4 * 0.6 ** (sessions - 1), 3)
+
+
+class Applying:
+    """Applies the answer to one request, inside the caller's write transaction."""
+
+    def __init__(
+        self, connection: apsw.Connection, access: Access, run: int, batch: Batch, request: Request, now: str
+    ) -> None:  # fmt: skip
+        self._connection = connection
+        self._access = access
+        self._owner = access.owner(connection)
+        self._run = run
+        self._project = batch.project
+        self._quotes = Quotes(batch)
+        self._shown = request.shown
+        self._now = now
+
+    def apply(self, given: dict[str, list[Entry]]) -> list[str]:
+        """Make the changes. Returns a sentence for each offered memory that was dropped."""
+        dropped = []
+        for place, entry in enumerate(given["memories"]):
+            try:
+                if place >= answer.MOST_MEMORIES:
+                    raise InvalidInputError(f"an answer may have {answer.MOST_MEMORIES} at most")
+                self._take(answer.checked(entry, self._quotes))
+            except InvalidInputError as error:
+                dropped.append(f"{answer.described(entry)}: {str(error).rstrip('.')}.")
+        steps: dict[str, Callable[[Entry], None]] = {
+            "confirmed": self._confirm_named,
+            "titled": self._label,
+            "pairs": self._settle,
+        }
+        for key, step in steps.items():
+            for entry in given[key]:
+                with suppress(InvalidInputError):  # upkeep that is refused loses nothing
+                    step(entry)
+        return dropped
+
+    def _take(self, offered: Offered) -> None:
+        content = offered.values["content"]
+        asked = {"project": self._project, "text_hash": text_hash(content)}
+        rows = self._connection.execute(sql("learning.same_text"), asked)
+        for twin in (Memory(**records.from_row(row)) for row in rows.fetchall()):
+            if records.comparable(twin.content) == records.comparable(content):
+                if not twin.active:
+                    raise InvalidInputError("it was forgotten or corrected before")
+                return self._confirm(twin, offered.evidence)
+        if self._was_rejected(offered):
+            raise InvalidInputError("it was forgotten before")
+        memory = self._add(offered)
+        replaced = [
+            old
+            for old in filter(None, map(self._named, offered.supersedes))
+            if old.created_at < memory.created_at
+        ]
+        if guarded := [old for old in replaced if not self._may_replace(old, memory)]:
+            proposal = {"id": memory.id, "target": guarded[0].id, "now": self._now}
+            self._connection.execute(sql("learning.propose"), proposal)
+            runs.note(self._connection, self._run, "proposed", memory.id, guarded[0].id)
+            return None
+        runs.note(self._connection, self._run, "added", memory.id)
+        for old in replaced:
+            self._supersede(old, memory)
+        return None
+
+    def _add(self, offered: Offered) -> Memory:
+        first = offered.evidence[0]
+        said_at = min(max(one.time or "" for one in offered.evidence) or self._now, self._now)
+        given = offered.values | {
+            "source_id": first.session,
+            "extraction_method": "llm_extract",
+            "origin_type": records.LEARNED,
+            "quote": first.quote,
+            "confidence": confidence(len(offered.evidence)),
+        }
+        defaults = fields.DEFAULTS | {"project": self._project} | self._access.authorship()
+        self._access.note_author(self._connection)
+        stored = writing.store(self._connection, given, defaults, [], said_at, self._owner)
+        self._connection.execute(sql("learning.freshen"), {"id": stored.id, "now": self._now})
+        self._add_evidence(stored.id, offered.evidence)
+        return stored
+
+    def _add_evidence(self, memory_id: str, evidence: list[Evidence]) -> int:
+        """Note the sessions behind a memory, and return how many it now has."""
+        rows = [one._asdict() | {"id": memory_id, "run": self._run} for one in evidence]
+        self._connection.executemany(sql("learning.add_evidence"), rows)
+        return int(self._connection.execute(sql("learning.session_count"), {"id": memory_id}).get)
+
+    def _was_rejected(self, offered: Offered) -> bool:
+        content = offered.values["content"]
+        asked = {"project": self._project, "digest": erasure.digest(content)}
+        if self._connection.execute(sql("learning.was_erased"), asked).get:
+            return True
+        words = resemblance.word_set(content)
+        return any(len(words & old) > _SAME_WORDS * len(words | old) for old in self._forgotten)
+
+    @cached_property
+    def _forgotten(self) -> list[set[str]]:
+        asked = {"project": self._project, "most": _MOST_FORGOTTEN}
+        rows = self._connection.execute(sql("learning.forgotten"), asked)
+        return [resemblance.word_set(records.decode(text)) for (text,) in rows]
+
+    def _named(self, name: object) -> Memory | None:
+        """Look up a memory that the model was shown, if it is still current."""
+        shown = self._shown.get(str(name).strip("[] "))
+        memory = shown and lookup.find(self._connection, shown.id)
+        return memory if memory and memory.active else None
+
+    def _may_change(self, memory: Memory) -> bool:
+        return self._owner.owns(memory) and not (memory.is_protected or memory.is_imported)
+
+    def _may_replace(self, old: Memory, new: Memory) -> bool:
+        """Tell whether a replacement is safe without the owner's word."""
+        is_as_wide = new.project in (None, old.project) and not new.expires_at
+        return self._may_change(old) and is_as_wide and (new.rule or not old.rule)
+
+    def _supersede(self, old: Memory, new: Memory) -> None:
+        changed = {"active": False, "superseded_by": new.id}
+        self._change("superseded", old, changed, new.id)
+
+    def _confirm_named(self, entry: Entry) -> None:
+        evidence = self._quotes.find([entry.get("quote"), *answer.texts(entry.get("also"))])
+        if evidence and (memory := self._named(entry.get("id"))):
+            self._confirm(memory, evidence)
+
+    def _confirm(self, memory: Memory, evidence: list[Evidence]) -> None:
+        if memory.is_protected or not self._owner.owns(memory):
+            return
+        changed: dict[str, Any] = {"refreshed_at": self._now}
+        sessions = self._add_evidence(memory.id, evidence)
+        if memory.is_learned:
+            changed["confidence"] = max(memory.confidence, confidence(sessions))
+        self._change("confirmed", memory, changed)
+
+    def _label(self, entry: Entry) -> None:
+        if (memory := self._named(entry.get("id"))) and self._may_change(memory):
+            labels = answer.labels(entry).items()
+            if missing := {name: new for name, new in labels if new and not vars(memory)[name]}:
+                self._change("titled", memory, missing)
+
+    def _settle(self, entry: Entry) -> None:
+        earlier, later = self._named(entry.get("earlier")), self._named(entry.get("later"))
+        if not (earlier and later) or self._shown[records.handle(earlier.id)].newer != later.id:
+            return
+        if entry.get("verdict") == "replaces" and self._may_replace(earlier, later):
+            self._supersede(earlier, later)
+        elif entry.get("verdict") == "distinct" and not earlier.is_protected:
+            writing.clear(self._connection, later.id, earlier.id)
+            runs.note(self._connection, self._run, "distinct", later.id, earlier.id)
+
+    def _change(
+        self, kind: runs.Kind, memory: Memory, changed: dict[str, Any], other: str | None = None
+    ) -> None:
+        runs.set_fields(self._connection, memory, changed, self._now)
+        fields_changed = {name: (vars(memory)[name], new) for name, new in changed.items()}
+        runs.note(self._connection, self._run, kind, memory.id, other, fields_changed)

@@ -1,0 +1,151 @@
+"""Finds the finished sessions that `learn` has not read, and groups their digests into requests."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import catalog
+from ..model import times
+from ..model.errors import InvalidInputError
+from ..model.results import Progress
+from ..projects import projects
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from . import digest
+from .digest import Digest, Session
+
+REQUEST_CHARACTERS = 60_000  # of digests in one request
+_IDLE_SECONDS = 15 * 60  # after which a session counts as finished
+
+
+class Part(NamedTuple):
+    """The unread part of one session."""
+
+    session: Session
+    path: Path
+    stamp: str  # the file's size and time, by which an unchanged file is passed over unread
+    start: int
+    digest: Digest
+
+
+class Batch(NamedTuple):
+    """What one request holds: sessions of one project and one client, oldest first."""
+
+    project: str | None
+    client: str
+    parts: list[Part]
+
+
+class Wanted(NamedTuple):
+    """Which sessions a run is for."""
+
+    path: Path | None  # None for the clients' own folders
+    held_in: str | None  # only sessions that were held in this project
+    project: str | None  # where their memories go, instead of each session's own project
+    clients: tuple[str, ...] | None = None
+    retry_undone: bool = True
+
+
+class Backlog(NamedTuple):
+    batches: list[Batch]
+    empty: list[Part]  # these hold nothing to send, and only need to be noted as read
+    skipped: dict[str, int]  # how many sessions are left out, by the reason
+
+
+def gather(
+    database: Database, wanted: Wanted, most_requests: int, now: float, progress: Progress
+) -> Backlog:
+    """Digest the latest unread sessions, for up to so many requests."""
+    project_of = cache(lambda folder, remote: projects.of_folder(database, folder, remote=remote))
+    is_off = cache(lambda project: projects.is_off(database, project, None))
+    skipped: Counter[str] = Counter()
+    empty: list[Part] = []
+    groups: defaultdict[tuple[str | None, str], list[list[Part]]] = defaultdict(list)
+    paths = sorted(_transcripts(wanted), key=lambda path: path.stat().st_mtime, reverse=True)
+    for done, path in enumerate(paths):
+        progress("Reading sessions", done, len(paths))
+        if not (session := digest.peek(path)) or session.client not in (
+            wanted.clients or catalog.CLIENTS
+        ):
+            continue
+        held_in = project_of(session.folder, session.remote) if session.folder else None
+        if wanted.held_in not in (None, held_in):
+            continue
+        project = wanted.project or held_in
+        batches = groups[project, session.client]
+        is_full = sum(map(len, groups.values())) >= most_requests
+        if session.is_scripted:
+            skipped["run by a script"] += 1
+        elif is_off(held_in) or is_off(project):
+            skipped["in a project that is off"] += 1
+        else:
+            part = _unread(database, session, path, wanted, now, skipped.update)
+            if part and not part.digest.lines:
+                empty.append(part)
+            elif part and batches and _size([*batches[-1], part]) <= REQUEST_CHARACTERS:
+                batches[-1].append(part)
+            elif part and not is_full:
+                batches.append([part])
+            elif part:
+                skipped["left for the next run"] += 1
+    found = [
+        Batch(project, client, sorted(parts, key=_started))
+        for (project, client), batches in groups.items()
+        for parts in batches
+    ]
+    return Backlog(sorted(found, key=lambda batch: _started(batch.parts[0])), empty, dict(skipped))
+
+
+def _transcripts(wanted: Wanted) -> Iterator[Path]:
+    if wanted.path and not wanted.path.exists():
+        raise InvalidInputError(f"{wanted.path} does not exist.")
+    if wanted.path and wanted.path.is_file() and not digest.peek(wanted.path):
+        raise InvalidInputError(f"{wanted.path} is not a transcript of a client that we can read.")
+    if wanted.path:
+        yield from digest.find(wanted.path.absolute())
+        return
+    for keeps in filter(None, (client.keeps for client in catalog.CLIENTS.values())):
+        for pattern in keeps.transcripts:
+            yield from filter(Path.is_file, keeps.folder().glob(pattern))
+
+
+def _unread(
+    database: Database,
+    session: Session,
+    path: Path,
+    wanted: Wanted,
+    now: float,
+    skip: Callable[[Iterable[str]], None],
+) -> Part | None:
+    status = path.stat()
+    stamp = f"{status.st_size}:{status.st_mtime_ns}"
+    with database.read() as connection:
+        asked = {"session": session.name, "name": os.fsencode(path.name)}
+        start, last_stamp, is_undone, is_off = connection.execute(sql("learning.read"), asked).get
+    if is_off:
+        skip(["held with MEMORY_OFF"])
+    if is_off or stamp == last_stamp or (is_undone and not wanted.retry_undone):
+        return None
+    try:
+        found = digest.read(path, start)
+    except (InvalidInputError, OSError):
+        skip(["unreadable"])
+        return None
+    since = now - _IDLE_SECONDS
+    is_active = status.st_mtime > since and (found.last_time or "9") > times.to_text(since)
+    if is_active and wanted.path != path and not (wanted.path and wanted.path.is_file()):
+        skip(["still running"])
+        return None
+    # A very long session is read a piece at a time, so its file must be looked at again.
+    return Part(session, path, stamp if found.is_complete else "", start, found)
+
+
+def _size(parts: list[Part]) -> int:
+    return sum(len(line.text) for part in parts for line in part.digest.lines)
+
+
+def _started(part: Part) -> str:
+    return part.digest.lines[0].time or ""

@@ -1,0 +1,72 @@
+"""Writes the request to the model: the instructions, the present memories and the digests."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from ..memories import standing
+from ..memories.filters import Filters
+from ..memories.ownership import Owner
+from ..model import credentials, records
+from ..model.records import Hit, handle
+from ..storage.sqlfiles import sql
+from .backlog import Batch
+
+INSTRUCTIONS = Path(__file__).with_name("prompt.md")
+
+_MEMORY_CHARACTERS = 25_000  # of present memories in one request
+_LONGEST_MEMORY = 300
+_MOST_MEMORIES = 300
+_MOST_REJECTED = 30
+_MOST_PAIRS = 15
+
+
+class Request(NamedTuple):
+    text: str
+    shown: dict[str, Hit]  # the present memories in it, by handle; the answer may name only these
+
+
+def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -> Request:
+    filters = Filters(project=batch.project, no_turns=True).bindings(connection, now)
+    shown, lines, room = {}, [], _MEMORY_CHARACTERS
+    for hit in standing.select(connection, filters, owner, _MOST_MEMORIES, now, None):
+        if not hit.is_outside and (room := room - len(line := _memory_line(hit))) > 0:
+            shown[handle(hit.id)] = hit
+            lines.append(line)
+    pairs = [
+        f"earlier {name}, later {handle(hit.newer)}"
+        for name, hit in shown.items()
+        if hit.newer and handle(hit.newer) in shown
+    ]
+    asked = {"project": batch.project, "most": _MOST_REJECTED}
+    rejected = [
+        _text(records.decode(text)) for (text,) in connection.execute(sql("learning.rejected"), asked)
+    ]
+    parts = [
+        INSTRUCTIONS.read_text(encoding="utf-8"),
+        _element("memories", lines or ["(none yet)"]),
+        _element("pairs", pairs[:_MOST_PAIRS]),
+        _element("rejected", ["The user rejected these, so do not offer them again:", *rejected])
+        * bool(rejected),
+        *(_element("session", part.digest.rendered()) for part in batch.parts),
+        "Now reply with the JSON object.\n",
+    ]
+    return Request("\n".join(filter(None, parts)), shown)
+
+
+def _memory_line(hit: Hit) -> str:
+    marks = [hit.created_at[:10], *["rule"] * standing.binds(hit)]
+    marks += ["no title"] * (not (hit.title or standing.binds(hit) or hit.is_imported))
+    return f"[{records.one_line(handle(hit.id))}] ({', '.join(marks)}) {_text(hit.content)}"
+
+
+def _text(content: str) -> str:
+    return records.one_line(records.opening(credentials.safe(content), _LONGEST_MEMORY))
+
+
+def _element(name: str, lines: Sequence[str]) -> str:
+    """Put lines between tags, which none of them can close."""
+    body = "\n".join(lines).replace(f"</{name}", f"‹/{name}")
+    return f"<{name}>\n{body}\n</{name}>\n" if lines else ""

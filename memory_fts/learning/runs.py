@@ -1,0 +1,130 @@
+"""The record of each run of `learn`: what it spent and changed. Also undoes a run."""
+
+import json
+from typing import Any, Literal, TypedDict, cast
+
+import apsw
+
+from ..memories import lookup
+from ..model import records
+from ..model.errors import InvalidInputError
+from ..model.records import Memory
+from ..storage.sqlfiles import sql
+
+Kind = Literal["added", "proposed", "confirmed", "titled", "superseded", "distinct"]
+
+
+class LearnedChange(TypedDict):
+    """One change that a run made."""
+
+    kind: Kind
+    id: str
+    other_id: str | None  # what replaces it, what it would replace, or what it is distinct from
+    content: str
+    title: str | None
+    rule: bool
+    quote: str | None
+    sessions: int  # how many back it
+    state: str  # current, expired, forgotten or superseded
+    is_kept: bool  # the owner has kept it, or it was never a learned memory
+
+
+class LearningRun(TypedDict):
+    """What a run of `learn` spent and changed. Tokens are estimated from the text."""
+
+    id: int
+    started_at: str
+    sessions: int
+    requests: int
+    tokens_sent: int
+    tokens_received: int
+    seconds: float
+    error: str | None  # why it stopped early
+    undone: bool
+    changes: list[LearnedChange]
+
+
+def note(
+    connection: apsw.Connection,
+    run: int,
+    kind: Kind,
+    memory_id: str,
+    other_id: str | None = None,
+    fields: dict[str, tuple[Any, Any]] | None = None,
+) -> None:
+    """Record a change. `fields` has the old and the new value of each that changed."""
+    row = (run, kind, memory_id, other_id, records.to_json(fields or {}))
+    connection.execute(sql("learning.note_change"), row)
+
+
+def set_fields(connection: apsw.Connection, memory: Memory, new: dict[str, Any], now: str) -> None:
+    values = vars(memory) | new | {"now": now}
+    connection.execute(sql("learning.set_fields"), values | {"cues": records.to_json(values["cues"])})
+
+
+def listing(
+    connection: apsw.Connection, now: str, limit: int, only: int | None = None
+) -> list[LearningRun]:
+    """List the latest runs, or `only` one."""
+    found = []
+    for row in connection.execute(sql("learning.runs"), {"limit": limit, "id": only}).fetchall():
+        run: dict[str, Any] = dict(zip(LearningRun.__annotations__, row, strict=False))
+        run |= {"undone": bool(run["undone"]), "changes": _changes(connection, run["id"], now)}
+        found.append(cast(LearningRun, run))
+    return found
+
+
+def _changes(connection: apsw.Connection, run: int, now: str) -> list[LearnedChange]:
+    changes = []
+    for *row, kind, other_id, _, sessions in connection.execute(sql("learning.changes"), (run,)):
+        memory = Memory(**records.from_row(row))
+        changes.append(
+            LearnedChange(
+                kind=kind,
+                id=memory.id,
+                other_id=other_id,
+                content=memory.content,
+                title=memory.title,
+                rule=memory.rule,
+                quote=memory.quote,
+                sessions=sessions,
+                state=lookup.status(memory, now),
+                is_kept=not memory.is_learned,
+            )
+        )
+    return changes
+
+
+def undo(connection: apsw.Connection, now: str) -> tuple[int, list[str]]:
+    """Take back the last run. Returns it, and the memories that stay since they changed again."""
+    if not (run := connection.execute(sql("learning.last_run")).get):
+        raise InvalidInputError("There is no run of `learn` to undo.")
+    left = []
+    changes = connection.execute(sql("learning.changes"), (run,)).fetchall()
+    for memory_id, *_, kind, other_id, fields, _sessions in reversed(changes):
+        memory = lookup.require(connection, records.decode(memory_id))
+        which = {"id": memory.id, "other": other_id, "now": now}
+        if kind == "distinct":
+            connection.execute(sql("learning.unclear"), which)
+        elif kind in ("added", "proposed"):
+            if memory.superseded_by or not memory.is_learned:
+                left.append(memory.id)
+            else:
+                connection.execute(sql("learning.withdraw"), which)
+        elif not _put_back(connection, memory, json.loads(fields), now):
+            left.append(memory.id)
+    connection.execute(sql("learning.mark_undone"), {"run": run})
+    return run, left
+
+
+def _put_back(
+    connection: apsw.Connection, memory: Memory, fields: dict[str, list[Any]], now: str
+) -> bool:
+    """Restore each field that still has the run's value, and tell whether all did."""
+    if successor := fields.get("superseded_by", [None, None])[1]:
+        heir = lookup.find(connection, successor)
+        if heir and heir.quote and not heir.is_learned:
+            return False  # the owner has kept what replaced it
+    old = {name: was for name, (was, became) in fields.items() if vars(memory)[name] == became}
+    set_fields(connection, memory, old, now)
+    return len(old) == len(fields)

@@ -29,6 +29,10 @@ _LAZY = {
     "Unopened": ".replies.opened",
     "ImportedSession": ".memories.history",
     "ImportReport": ".model.imports",
+    "Learned": ".learning.learner",
+    "LearningPlan": ".learning.learner",
+    "LearningRun": ".learning.runs",
+    "UndoneRun": ".learning.runs",
     "Preview": ".sessions.preview",
     "Session": ".admin.usage",
     "Usage": ".admin.usage",
@@ -44,6 +48,8 @@ if TYPE_CHECKING:
     from .admin.stats import Stats
     from .admin.tokens import Token
     from .admin.usage import Session, Usage
+    from .learning.learner import Learned, LearningPlan
+    from .learning.runs import LearningRun, UndoneRun
     from .memories.activity import Activity
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
@@ -77,6 +83,9 @@ __all__ = [
     "ImportReport",
     "ImportedSession",
     "InvalidInputError",
+    "Learned",
+    "LearningPlan",
+    "LearningRun",
     "Memory",
     "MemoryFtsError",
     "MemoryStore",
@@ -96,6 +105,7 @@ __all__ = [
     "Synced",
     "Token",
     "Trace",
+    "UndoneRun",
     "Unopened",
     "Usage",
     "recover",

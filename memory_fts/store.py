@@ -48,6 +48,9 @@ if TYPE_CHECKING:
     from .admin.stats import Stats
     from .admin.tokens import Token
     from .admin.usage import Session, Usage
+    from .learning.backlog import Wanted
+    from .learning.learner import Learned, Learner, LearningPlan
+    from .learning.runs import LearningRun, UndoneRun
     from .memories.bulk import Change
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
@@ -1045,6 +1048,111 @@ class MemoryStore:
         synced = syncing.run(database, Path(folder).expanduser(), only, all, rules, progress)
         self._linker.link_if_few()
         return synced
+
+    # Learning from sessions
+
+    def learn(
+        self,
+        path: StrPath | None = None,
+        *,
+        project: str | None = None,
+        command: str | None = None,
+        clients: Several | None = None,
+        agrees: Callable[[LearningPlan], bool] | None = None,
+        progress: Progress | None = None,
+    ) -> Learned:
+        """Send digests of the unread sessions to a model, and store what it finds in them.
+
+        A failure ends the run and is its `error`. What was learned until then is kept.
+
+        :param path: A transcript or a folder of them. By default the clients' own folders.
+        :param project: Whose sessions are read: by default those of the working folder's project,
+            or with `*` all. With `path` it says where the memories go, as in `import_file`.
+        :param command: A shell command that stands for the model. By default each client is asked
+            about its own sessions.
+        :param clients: Only the sessions of these.
+        :param agrees: Is shown the plan before anything is sent, and can refuse.
+        :param progress: Called with the stage, how much is done, and the total.
+        """
+        if command is not None and not command.strip():
+            raise InvalidInputError("command is blank; leave it out to ask the client's own model.")
+        learner = self._learner(progress)
+        return self._finished(learner.learn(self._wanted(path, project, clients), command, agrees))
+
+    def learning_plan(
+        self,
+        path: StrPath | None = None,
+        *,
+        project: str | None = None,
+        clients: Several | None = None,
+    ) -> LearningPlan:
+        """Say how much `learn` would send, and send nothing.
+
+        :param path: As in `learn`.
+        :param project: As in `learn`.
+        :param clients: As in `learn`.
+        """
+        return self._learner().plan(self._wanted(path, project, clients))
+
+    def learning_prompt(self, path: StrPath | None = None, *, project: str | None = None) -> str:
+        """Give the next prompt of `learn`, for a model that you ask yourself. "" if none is due.
+
+        :param path: As in `learn`.
+        :param project: As in `learn`.
+        """
+        return self._learner().print_next(self._wanted(path, project, None))
+
+    def learn_answer(self, answer: str) -> Learned:
+        """Check and store a model's answer to the last `learning_prompt`.
+
+        :param answer: The model's text, which holds one JSON object.
+        """
+        return self._finished(self._learner().take_answer(answer))
+
+    def learning_runs(self, limit: int = 20) -> list[LearningRun]:
+        """List the latest runs of `learn`, with what each spent and changed.
+
+        :param limit: At most this many.
+        """
+        from .learning import runs
+
+        with self._database.read() as connection:
+            return runs.listing(connection, self._now(), fields.parse("count", limit, "limit"))
+
+    def undo_learning(self) -> UndoneRun:
+        """Take back the last run of `learn`. What was kept or changed since then stays."""
+        from .learning import runs
+
+        with self._scope.whole_store_to_change().write() as connection:
+            return runs.undo(connection, self._now())
+
+    def _learner(self, progress: Progress | None = None) -> Learner:
+        from .learning.learner import Learner
+
+        self._scope.whole_store_to_change()
+        return Learner(self._scope.reading(), self._clock, progress)
+
+    def _wanted(self, path: StrPath | None, project: str | None, clients: Several | None) -> Wanted:
+        from .learning.backlog import Wanted
+
+        only = None if clients is None else tuple(clients)
+        named = None if self._follows_folders else self.project
+        if path is not None:
+            return Wanted(
+                Path(path).expanduser(),
+                None,
+                self._scope.project(project) if project else named,
+                only,
+            )
+        if project:
+            return Wanted(None, self._scope.project(project), None, only)
+        return Wanted(None, self.project_of(Path.cwd()), named, only)
+
+    def _finished(self, learned: Learned) -> Learned:
+        for change in learned["changes"]:
+            self._engine.meaning.embed_now(change["id"])
+        self._linker.link_if_few()
+        return learned
 
     # The file as a whole
 

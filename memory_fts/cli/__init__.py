@@ -19,7 +19,8 @@ from .common import database_option, examples
 # Imported in this order until the command is found, so the ones that must start quickly lead.
 _MODULES = (
     *("reading", "hooking", "connecting", "changing", "serving", "stats", "reviewing"),
-    *("embedding", "importing", "sharing", "managing", "activity", "history", "browsing"),
+    *("embedding", "importing", "learning", "sharing", "managing", "activity", "history"),
+    "browsing",
 )
 
 

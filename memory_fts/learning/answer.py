@@ -75,7 +75,9 @@ class Quotes:
                 shown, wanted = records.opening(quote, _LONGEST_QUOTE), _plain(quote)
                 for session, line, text in self._lines:
                     if wanted in text:
-                        found.setdefault(session, Evidence(session, shown, line.is_users, line.time))
+                        found.setdefault(
+                            session, Evidence(session, shown, line.is_users, line.time)
+                        )
         return list(found.values())
 
 

@@ -34,8 +34,14 @@ class Applying:
     """Applies the answer to one request, inside the caller's write transaction."""
 
     def __init__(
-        self, connection: apsw.Connection, access: Access, run: int, batch: Batch, request: Request, now: str
-    ) -> None:  # fmt: skip
+        self,
+        connection: apsw.Connection,
+        access: Access,
+        run: int,
+        batch: Batch,
+        request: Request,
+        now: str,
+    ) -> None:
         self._connection = connection
         self._access = access
         self._owner = access.owner(connection)

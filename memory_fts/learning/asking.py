@@ -61,11 +61,15 @@ def ask(command: str | list[str], prompt: str, seconds: float = SECONDS) -> str:
             _stop(process)
         if process.returncode:
             said = _end_of(errors) or _end_of(answer) or "it printed nothing"
-            raise AnswerError(f"The model's command failed with status {process.returncode}: {said}")
+            raise AnswerError(
+                f"The model's command failed with status {process.returncode}: {said}"
+            )
         return _text(answer)
 
 
-def _wait(process: "subprocess.Popen[bytes]", outputs: tuple[IO[bytes], ...], seconds: float) -> None:
+def _wait(
+    process: "subprocess.Popen[bytes]", outputs: tuple[IO[bytes], ...], seconds: float
+) -> None:
     deadline = time.monotonic() + seconds
     while True:
         with suppress(subprocess.TimeoutExpired):

@@ -78,7 +78,7 @@ def gather(
         batches = groups[project, session.client]
         is_full = sum(map(len, groups.values())) >= most_requests
         if session.is_scripted:
-            skipped["run by a script"] += 1
+            skipped["that a script ran"] += 1
         elif is_off(held_in) or is_off(project):
             skipped["in a project that is off"] += 1
         else:
@@ -132,7 +132,7 @@ def _unread(
     try:
         found = digest.read(path, start)
     except (InvalidInputError, OSError):
-        skip(["unreadable"])
+        skip(["that could not be read"])
         return None
     since = now - _IDLE_SECONDS
     is_active = status.st_mtime > since and (found.last_time or "9") > times.to_text(since)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import apsw
 
+from .. import catalog
 from ..memories.access import Access
 from ..model import records, times
 from ..model.errors import BusyError, InvalidInputError
@@ -38,6 +39,16 @@ class LearningPlan(NamedTuple):
     clients: list[str]  # whose sessions they are
     skipped: dict[str, int]  # how many sessions are left out, by the reason
 
+    def sentence(self, command: str | None = None) -> str:
+        """Tell the user what they are asked to agree to."""
+        titles = " and ".join(catalog.named(client).title for client in self.clients)
+        receiver = "your command" if command else f"the model of {titles}, on your own login"
+        return (
+            f"Digests of {self.sessions:,} session{'s' * (self.sessions != 1)} and the present "
+            f"memories will go to {receiver}: about {self.tokens:,} tokens in "
+            f"{self.requests:,} request{'s' * (self.requests != 1)}."
+        )
+
 
 class Learned(LearningRun):
     """A run that has just ended."""
@@ -47,7 +58,9 @@ class Learned(LearningRun):
 
 
 class Learner:
-    def __init__(self, access: Access, clock: Callable[[], float], progress: Progress | None) -> None:
+    def __init__(
+        self, access: Access, clock: Callable[[], float], progress: Progress | None
+    ) -> None:
         self._access = access
         self._database = access.database
         self._clock = clock
@@ -157,9 +170,12 @@ class Learner:
             with self._database.write() as connection:
                 connection.executemany(sql("learning.note_read"), self._rows(parts, None))
 
-    def _rows(self, parts: list[Part], run: int | None) -> list[tuple[str | bytes | int | None, ...]]:
+    def _rows(
+        self, parts: list[Part], run: int | None
+    ) -> list[tuple[str | bytes | int | None, ...]]:
         return [
-            (p.session.name, os.fsencode(p.path.name), p.start, p.digest.end, p.stamp, run) for p in parts
+            (p.session.name, os.fsencode(p.path.name), p.start, p.digest.end, p.stamp, run)
+            for p in parts
         ]
 
     def _stopped(self, why: str) -> None:
@@ -195,5 +211,7 @@ def _only_one_run(store: Path) -> Iterator[None]:
         try:
             connection.execute("PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE").fetchall()
         except apsw.BusyError:
-            raise BusyError("Another `learn` is running on this store, so nothing was sent.") from None
+            raise BusyError(
+                "Another `learn` is running on this store, so nothing was sent."
+            ) from None
         yield

@@ -42,7 +42,8 @@ def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -
     ]
     asked = {"project": batch.project, "most": _MOST_REJECTED}
     rejected = [
-        _text(records.decode(text)) for (text,) in connection.execute(sql("learning.rejected"), asked)
+        _text(records.decode(text))
+        for (text,) in connection.execute(sql("learning.rejected"), asked)
     ]
     parts = [
         INSTRUCTIONS.read_text(encoding="utf-8"),

@@ -44,6 +44,12 @@ class LearningRun(TypedDict):
     changes: list[LearnedChange]
 
 
+class UndoneRun(LearningRun):
+    """A run that was taken back."""
+
+    left: list[str]  # the memories that stay, because they were kept or changed since
+
+
 def note(
     connection: apsw.Connection,
     run: int,
@@ -59,7 +65,9 @@ def note(
 
 def set_fields(connection: apsw.Connection, memory: Memory, new: dict[str, Any], now: str) -> None:
     values = vars(memory) | new | {"now": now}
-    connection.execute(sql("learning.set_fields"), values | {"cues": records.to_json(values["cues"])})
+    connection.execute(
+        sql("learning.set_fields"), values | {"cues": records.to_json(values["cues"])}
+    )
 
 
 def listing(
@@ -95,8 +103,8 @@ def _changes(connection: apsw.Connection, run: int, now: str) -> list[LearnedCha
     return changes
 
 
-def undo(connection: apsw.Connection, now: str) -> tuple[int, list[str]]:
-    """Take back the last run. Returns it, and the memories that stay since they changed again."""
+def undo(connection: apsw.Connection, now: str) -> UndoneRun:
+    """Take back the last run, so that its sessions are unread again."""
     if not (run := connection.execute(sql("learning.last_run")).get):
         raise InvalidInputError("There is no run of `learn` to undo.")
     left = []
@@ -114,7 +122,7 @@ def undo(connection: apsw.Connection, now: str) -> tuple[int, list[str]]:
         elif not _put_back(connection, memory, json.loads(fields), now):
             left.append(memory.id)
     connection.execute(sql("learning.mark_undone"), {"run": run})
-    return run, left
+    return {**listing(connection, now, 1, run)[0], "left": list(dict.fromkeys(left))}
 
 
 def _put_back(

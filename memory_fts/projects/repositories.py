@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import time
 import zlib
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..model.records import REPOSITORY
-from ..storage import files
+from . import programs
 
 LONGEST_NAME = 100
 _GIT_SECONDS = 2.0

@@ -11,6 +11,7 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.projects import projects, repositories
+from memory_fts.projects.programs import find as find_program
 
 from ..helpers import Server, exported, fill, found, holding, posix_only, query, run
 
@@ -291,7 +292,7 @@ def test_on_windows_only_git_exe_is_run(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PATH", os.pathsep.join(str(program.parent) for program in programs))
         patch.setattr("sys.platform", "win32")
-        assert repositories._git_program(tmp_path) == programs[-1]
+        assert find_program("git", tmp_path) == str(programs[-1])
 
 
 def test_a_repository_with_a_reserved_name_and_no_git_program(store, repository, monkeypatch):

@@ -25,13 +25,14 @@ class Tuning(NamedTuple):
     # The share of a turn's score that goes to the turns from two before it to two after it.
     context_shares: tuple[float, ...] = (0.15, 0.25, 0.0, 0.45, 0.25)
     conversation_share: float = 0.45  # of the best score in the same conversation
-    context_givers: int = 20  # only the best matches give context,
-    least_giver: float = 0.3  # and only from this share of the best score up
+    context_givers: int = 20  # only the best matches give context
     turn_scale: float = 0.8  # against other memories, which have no context to gain from
     other_speaker: float = 0.58  # for a turn whose speaker the query does not name
+    commentary: float = 0.5  # for a turn of the assistant's that another of its own follows
     # A turn's factor for each `passage` of characters in its conversation's better turns.
     further_turn: float = 0.8
     passage: float = 1_500.0
+    # Without this floor, a large store would have to rank every match of one long conversation.
     least_further_turn: float = 0.4
 
     # How much of the score the weight controls.

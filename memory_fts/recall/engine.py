@@ -13,7 +13,7 @@ from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from ..vectors.meaning import Meaning, Probe
-from . import ranking, top
+from . import periods, ranking, top
 from .search import Search
 
 if TYPE_CHECKING:
@@ -47,9 +47,24 @@ class Engine:
         """
         tuned = tuning.current()._replace(quoted_phrases=False) if event else tuning.current()
         self._last_recall = time.monotonic()
+        if not event and (happened := self._happened(text, filters, limit, now)):
+            return happened
         with self.search(filters, now) as search:
             query = ranking.prepare(search, text, self.meaning, tuned)
             return ranking.best(query._replace(event=event), limit, min_match)
+
+    def _happened(self, text: str, filters: Filters, limit: int, now: float) -> list[Hit]:
+        """The sessions and memories of a time, if the text asks for no more and it has sessions."""
+        if not (period := periods.asked_about(text, now)):
+            return []
+        since, until = period
+        filters = filters._replace(
+            since=max(since, filters.since or since), until=min(until, filters.until or until)
+        )
+        with self._database.read() as connection:
+            if not (openings := periods.sessions(connection, filters, now, limit)):
+                return []
+            return periods.merged(openings, periods.stored(connection, filters, now, limit), limit)
 
     def is_idle(self, seconds: float) -> bool:
         return time.monotonic() > self._last_recall + seconds

@@ -17,8 +17,15 @@ _COMMON = 300  # a term that so many memories hold is common, and the counting s
 _FEW_HOLDERS = 10  # if fewer memories hold a word, its other spellings are tried too
 _MOST_GUESSED = 3  # unknown words of one query that are tried as typos
 _MOST_WORDS = 100  # of a query, to compare with speakers' names and with rejected words
-# The user's own turns are always asked for; the assistant's by "what did you say?".
-_ADDRESSED = re.compile(r"\byour?\b|[你您]", re.IGNORECASE)
+# The user's own turns are always asked for; the assistant's by "you" and by "we".
+_ADDRESSED = re.compile(r"\b(?:your?|we)\b|[你您]|我们", re.IGNORECASE)
+# In "what did I tell you about tabs", the user speaks and "you" only listens.
+_LISTENING = re.compile(
+    r"\bI (?:\w+ ){1,3}you(?= (?:about|to|not)\b|\W*\Z)|\b(?:did|have|had) I (?:\w+ ){1,3}you\b",
+    re.IGNORECASE,
+)
+# The verb of "I told you about" is one of speech, so it is no part of the topic.
+_TELLING = re.compile(r"\bI \w+ you(?= about \w)", re.IGNORECASE)
 
 
 class Plan(NamedTuple):
@@ -31,7 +38,8 @@ class Plan(NamedTuple):
 
 
 def plan(search: Search, text: str, tuning: Tuning) -> Plan:
-    query, period = terms.parse(text, tuning), dates.find(text, search.now)
+    topic = text if '"' in text else _TELLING.sub(" ", text)
+    query, period = terms.parse(topic, tuning), dates.find(text, search.now)
     is_pasted = len(query.terms) > _MOST_TERMS
     typed = _rarest(search, query.terms) if is_pasted else list(query.terms)
     others = [] if is_pasted else _other_spellings(search, typed, tuning)
@@ -44,7 +52,7 @@ def plan(search: Search, text: str, tuning: Tuning) -> Plan:
         [*typed, *(term for _, term in others)],
         [*range(len(typed)), *(number for number, _ in others)],
         words,
-        [*words, "user", *(["assistant"] if _ADDRESSED.search(text) else [])],
+        [*words, "user", *(["assistant"] if _ADDRESSED.search(_LISTENING.sub("", text)) else [])],
         period,
         date_term,
     )

@@ -1,5 +1,6 @@
 """The formats of a hit in a reply: full, compact, or bare when room is short."""
 
+import re
 from typing import NotRequired, TypedDict, cast
 
 from ..memories import origins
@@ -15,6 +16,7 @@ _WHEN_SET = (
     *("newer", "stale", "truncated", "omitted"),
 )
 _DATE_LENGTH = len("2026-12-25")
+_END_OF_UUID = re.compile(r"(?<=:[0-9a-f]{8}-[0-9a-f]{4})-[0-9a-f-]{22}\Z")
 
 
 class BareHit(TypedDict):
@@ -34,6 +36,8 @@ class CompactHit(BareHit):
     """Its `id` and `newer` are handles."""
 
     date: str
+    speaker: NotRequired[str]
+    session: NotRequired[str]
     warning: NotRequired[str]
 
 
@@ -55,6 +59,11 @@ class FullHit(BareHit):
     match: NotRequired[float]
 
 
+def session_of(turn: Hit) -> str:
+    """Enough of a turn's `source_id` to tell its session apart, and for the filter `source`."""
+    return _END_OF_UUID.sub("", turn.source_id or "")
+
+
 def full(hit: Hit) -> FullHit:
     values = vars(hit)
     told = cast(
@@ -70,6 +79,10 @@ def full(hit: Hit) -> FullHit:
 
 def compact(hit: Hit) -> CompactHit:
     told = CompactHit(id=handle(hit.id), content=hit.content, date=hit.created_at[:_DATE_LENGTH])
+    if hit.is_turn and hit.author:
+        told["speaker"] = hit.author
+    if hit.is_turn and hit.source_id:
+        told["session"] = session_of(hit)
     if origin := origins.of(hit):
         told["origin"] = origin
     if hit.intent:

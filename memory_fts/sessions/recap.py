@@ -1,58 +1,25 @@
-"""Answers "what did we do yesterday?", which shares no word with what was done."""
+"""What a prompt hook tells of a time: its imported sessions, and what was stored in it."""
 
-import re
-from datetime import date
+from dataclasses import replace
 
 import apsw
 
 from ..memories.filters import Filters
-from ..model import fields, records, times
 from ..model.records import Hit
-from ..storage.sqlfiles import sql
-from ..text import dates, terms
-from . import triggers
+from ..recall import periods
+from ..replies.hits import session_of
 
 _CANDIDATES = 30
-_ASKING = re.compile(
-    r"\b(?:what|where|summar\w+|recap|stand-?up|remind|catch|report|overview|list)\b"
-    r"|什么|总结|回顾|哪"
-)
-# Words for work in general. Any other word names a topic, which a search serves better.
-_OF_WORK = re.compile(
-    r"\b(?:work|do|done|did|happen|accomplish|achiev|finish|complet|ship|chang|progress|decid"
-    r"|decision|learn|learnt|discuss|talk|leave|left|off|up|stop|stopp|get|got|go|went|session|note"
-    r"|status|updat|daily|meeting|team|project|repo|writ|give|tell|show|draft|prepar|need|please"
-    r"|quick|brief|short|everything|thing|stuff|morning|afternoon|evening|again|remember|s"
-    r"|far|buil[dt]|mak|made|merg|commit|committ|fix|implement|add|last)"
-    r"(?:e|e?s|ed|ing|ly)?\b|我们?|做了?|干了?|的|工作|一下|了"
-)
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_WEEKDAY = re.compile(rf"(?<!the )\b(?:{'|'.join(_WEEKDAYS)})\b", re.IGNORECASE | re.ASCII)
-_PAST = re.compile(r"\b(?:did|done|was|were|happened|last|left|summar\w+|recap)\b", re.IGNORECASE)
+_MOST_BESIDE_SESSIONS = 8  # as many as the note has lines
 
-
-def period(text: str, now: float) -> tuple[str, str] | None:
-    """The first and last moment of the time that the text asks about, if it names no topic."""
-
-    def as_days_ago(named: re.Match[str]) -> str:
-        back = date.fromtimestamp(now).weekday() - _WEEKDAYS.index(named[0].casefold())
-        return f"{back % 7 or 7} days ago"
-
-    found = dates.find(text, now)
-    # A search reads no weekdays, since beside a topic they tend to mean every week.
-    if not found and _WEEKDAY.search(text) and _PAST.search(text):
-        found = dates.find(_WEEKDAY.sub(as_days_ago, text), now)
-    if not found or not _ASKING.search(found.rest):
-        return None
-    rest = _OF_WORK.sub(" ", _ASKING.sub(" ", found.rest))
-    if terms.has_topic(triggers.without_go_ahead(rest)):
-        return None
-    return times.to_text(found.start), times.to_text(found.end - 0.001)
+period = periods.asked_about
 
 
 def stored(connection: apsw.Connection, filters: Filters, now: float) -> list[Hit]:
-    """What was stored on purpose between the filters' `since` and `until`, latest first."""
-    bindings = filters.bindings(connection, now) | {"most": _CANDIDATES}
-    bindings["categories"] = records.to_json(fields.CATEGORIES)
-    rows = connection.execute(sql("sessions.stored_between"), bindings)
-    return [Hit(**records.from_row(row)) for row in rows]
+    """The memories and the sessions between the filters' `since` and `until`, latest first."""
+    memories = periods.stored(connection, filters, now, _CANDIDATES)
+    openings = [
+        replace(hit, content=f"In {session_of(hit)}, {hit.author or 'someone'} said: {hit.content}")
+        for hit in periods.sessions(connection, filters, now, _MOST_BESIDE_SESSIONS)
+    ]
+    return periods.merged(openings, memories, _MOST_BESIDE_SESSIONS) if openings else memories

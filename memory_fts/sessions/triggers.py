@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..model import credentials
 from ..replies import frame
 from ..text import terms
+from ..text.go_ahead import without_go_ahead
 
 _LONGEST_READ = 20_000  # characters from each end of a text
 _LONGEST_REQUEST = 600
@@ -23,13 +24,6 @@ _CLIENTS_OPENING = re.compile(
 )
 _SLASH_COMMAND = re.compile(r"\A/[\w:.-]+(?=\s|\Z)")
 _COMMAND_NAME = re.compile(r"<command-name>(.*?)</command-name>")
-_GO_AHEAD = re.compile(
-    r"\b(?:y|yes|yeah|yep|yup|no|nope|ok|okay|sure|fine|great|good|cool|nice|perfect|right|lgtm"
-    r"|sounds|looks|please|pls|thanks?|hi|hello|hey|go|going|ahead|continue|proceed|carry|keep"
-    r"|resume|retry|try|again|next|now|done|let'?s|implement|apply|fix|plan|option|step|both|\d+)\b"
-    r"|好的?|可以|继续|行|谢谢|是的?|对",
-    re.IGNORECASE,
-)
 
 # The user or the client stopped the call, so nothing went wrong that a memory could explain.
 _NOT_A_FAULT = re.compile(
@@ -95,10 +89,6 @@ def of_prompt(prompt: str) -> str:
     if len(text) > _LONGEST_REQUEST:  # a request stands before or after what was pasted
         text = f"{text[: _LONGEST_REQUEST * 2 // 3]}\n{text[-_LONGEST_REQUEST // 3 :]}"
     return _without_folders(text)
-
-
-def without_go_ahead(text: str) -> str:
-    return _GO_AHEAD.sub(" ", text)
 
 
 def of_failure(command: str, output: str) -> str:

@@ -88,7 +88,7 @@ memory_weight(f.confidence, f.source_trust, f.useful, f.not_useful, f.pinned,
     :today - f.fresh_day, :today - f.used_day, :half_life)
 
 -- name: same_conversation
-source_type = 'conversation' AND source_id = around.conversation AND +active = 1
+said WHERE talk = here.talk AND NOT is_commentary
 
 -- name: speaker
 -- In a conversation, the first word of its author or of its leading "Name:"; else NULL.
@@ -104,21 +104,32 @@ iif({in_conversation}, lower(iif(m.author <> '',
 -- name: in_period
 (:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end)
 
+-- name: said
+-- The current rows of conversations. They are ordered by time and then by seq, since a later import
+-- may add a turn that was missed. One comparison of both would read all the rows of the same time.
+-- Commentary is what the assistant says while it works: a turn that another of its own follows.
+spoken AS NOT MATERIALIZED (
+    SELECT seq, source_id AS talk, created_at AS at, author IS 'assistant' AS is_reply
+    FROM memories WHERE source_type = 'conversation' AND +active = 1),
+said AS NOT MATERIALIZED (
+    SELECT *, iif(is_reply, coalesce(
+        (SELECT is_reply FROM spoken WHERE talk = s.talk AND at = s.at AND seq > s.seq ORDER BY seq),
+        (SELECT is_reply FROM spoken WHERE talk = s.talk AND at > s.at ORDER BY at, seq), 0), 0) AS is_commentary
+    FROM spoken AS s)
+
 -- name: around
 -- Each row of `centres` with the two rows on either side in its conversation, and the steps to them.
--- They are ordered by time and then by seq, since a later import may add a turn that was missed.
-around (centre, seq, conversation, step, direction) AS (
-    SELECT seq, seq, conversation, 0, column1 FROM centres, (VALUES (1), (-1))
+-- Commentary is passed over, so one step leads from a question to its answer. This needs {said}.
+around (centre, seq, step, direction) AS (
+    SELECT seq, seq, 0, column1 FROM centres, (VALUES (1), (-1))
     UNION ALL
     SELECT centre, iif(direction = 1,
-            ifnull((SELECT min(seq) FROM memories WHERE {same_conversation} AND created_at = here.created_at AND seq > here.seq),
-                (SELECT seq FROM memories WHERE {same_conversation} AND created_at > here.created_at
-                    ORDER BY created_at, seq LIMIT 1)),
-            ifnull((SELECT max(seq) FROM memories WHERE {same_conversation} AND created_at = here.created_at AND seq < here.seq),
-                (SELECT seq FROM memories WHERE {same_conversation} AND created_at < here.created_at
-                    ORDER BY created_at DESC, seq DESC LIMIT 1))),
-        conversation, step + direction, direction
-    FROM around CROSS JOIN memories AS here USING (seq) WHERE abs(step) < 2
+            ifnull((SELECT seq FROM {same_conversation} AND at = here.at AND seq > here.seq ORDER BY seq),
+                (SELECT seq FROM {same_conversation} AND at > here.at ORDER BY at, seq)),
+            ifnull((SELECT seq FROM {same_conversation} AND at = here.at AND seq < here.seq ORDER BY seq DESC),
+                (SELECT seq FROM {same_conversation} AND at < here.at ORDER BY at DESC, seq DESC))),
+        step + direction, direction
+    FROM around CROSS JOIN spoken AS here USING (seq) WHERE abs(step) < 2
 )
 
 -- name: row_numbers

@@ -19,6 +19,7 @@
 WITH RECURSIVE
 candidates (seq) AS MATERIALIZED (SELECT value FROM jsonb_each(:candidates)),
 recallable AS NOT MATERIALIZED (SELECT * FROM memories AS m WHERE {recallable}),
+{said},
 
 -- 1. `strength` is BM25's tf part for a term in a memory: from 0 to 1, by frequency and length.
 found (term, seq, strength) AS (
@@ -120,12 +121,13 @@ own AS MATERIALIZED (
 
 -- 4. The prior, which multiplies that score. The weight has only a share in it, so age never lifts
 -- a weak match over a strong one. `doubt` falls to 0.1 with low confidence, trust and usefulness.
--- `fit` holds the boosts for the query's date and speaker, and the penalty from not-useful votes.
+-- `fit` holds the boosts for the query's date and speaker, and the penalties for commentary and not-useful votes.
 weighed AS MATERIALIZED (
     SELECT own.*, words + meaning + ifnull(precedent, 0) * :precedent * all_words AS score, {weight} AS weight,
         sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
         iif({in_period}, :period_boost, 1)
-        * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker), 1)
+        * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker)
+            * iif((SELECT is_commentary FROM said WHERE seq = m.seq), :commentary, 1), 1)
         * (1 - :rejection * rejected) AS fit
     FROM scale, own CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
     WHERE is_match OR is_turn
@@ -143,10 +145,7 @@ best AS MATERIALIZED (
         FROM scored AS hit WHERE is_match)
     WHERE NOT is_copy LIMIT :context_givers
 ),
-centres AS (
-    SELECT seq, conversation FROM best
-    WHERE conversation NOTNULL AND relevance >= :least_giver * (SELECT max(relevance) FROM best)
-),
+centres AS (SELECT seq FROM best WHERE conversation NOTNULL),
 {around},
 context AS MATERIALIZED (
     SELECT near.seq, total(score * (:context_shares ->> (step + 2)))

@@ -1,4 +1,4 @@
--- Transcripts that are imported again.
+-- The turns of imported conversations.
 
 -- name: to_hide
 -- Of :ids, the current turns that nobody has restored. Restoring sets both `refreshed_at` and
@@ -20,3 +20,16 @@ SELECT json_array(turn.seq), turn.project, given.value ->> 1
 FROM json_each(:projects) AS given CROSS JOIN memories AS turn ON turn.id = given.value ->> 0
 WHERE turn.active = 1 AND turn.project IS NOT given.value ->> 1
     AND NOT EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = turn.id AND field = 'project');
+
+-- name: openings
+-- For each of the latest conversations from :since to :until, the user's first turn in that time.
+-- A turn as short as "yes, go ahead" does not say what a session was about, so it comes last.
+WITH turns AS NOT MATERIALIZED (
+    SELECT * FROM memories AS m
+    WHERE m.created_at BETWEEN :since AND :until AND {is_turn} AND {in_conversation} AND {recallable})
+SELECT {columns}
+FROM (SELECT DISTINCT source_id AS talk FROM turns ORDER BY created_at DESC LIMIT :most)
+CROSS JOIN memories AS m ON m.seq = (
+    SELECT seq FROM turns WHERE source_id = talk
+    ORDER BY author IS 'assistant', length(content) < 20, created_at, seq)
+ORDER BY m.created_at DESC;

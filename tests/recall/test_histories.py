@@ -1,8 +1,12 @@
 """Recall across many imported conversations."""
 
+from datetime import date, timedelta
+
 import pytest
 
+from memory_fts.model import times
 from memory_fts.model.tuning import Tuning, using
+from memory_fts.replies import budget
 
 from ..helpers import fill, found
 
@@ -67,3 +71,65 @@ def test_the_users_turns_come_first_unless_the_query_says_you(store):
 def test_a_reversal_is_no_copy(store, first, second):
     fill(store, talk("a", f"{SAVED}: {first}") + talk("b", f"{SAVED}: {second}"))
     assert len(found(store, "kraken")) == 2
+
+
+def exchange(name, request, *replies):
+    return talk(name, request) + talk(name, *replies, author="assistant")
+
+
+@pytest.mark.parametrize(
+    "question", ["what did I tell you about commits", "have I ever warned you off big commits?"]
+)
+def test_what_the_user_told_the_assistant_is_in_the_users_words(store, question):
+    fill(store, talk("a", "Keep commits small, one for each step"))
+    fill(store, talk("b", "Commits are done", author="assistant"))
+    fill(store, talk("c", "Tell a joke", author="assistant"))
+    assert store.recall(question)[0].source_id == "a"
+
+
+def test_a_conclusion_ranks_above_commentary_that_matches_better(store):
+    conclusion = "The kraken hung because its lock file was never removed"
+    fill(store, exchange("a", "Look into it", "Checking the kraken", conclusion))
+    fill(store, talk("a", "Thanks"))
+    assert found(store, "kraken")[0] == conclusion
+
+
+def test_a_question_finds_its_conclusion_past_any_commentary(store):
+    steps = [f"Now step {n}" for n in range(12)]
+    fill(store, exchange("a", "Why is the push failing?", *steps, "The token had expired"))
+    assert found(store, "push failing") == ["Why is the push failing?", "The token had expired"]
+
+
+def test_a_compact_hit_names_its_speaker_and_a_session_that_filters(store):
+    fill(store, talk("codex:0199a213-81c0-7800-8aa1-bbab2a035a53", "Feed the kraken"))
+    fill(store, talk("other", "Wash the kraken"))
+    (told,) = budget.reply(store.recall("feed"), compact=True)
+    assert (told["speaker"], told["session"]) == ("user", "codex:0199a213-81c0")
+    assert found(store, "kraken", source=told["session"]) == ["Feed the kraken"]
+
+
+def three_days(store, clock):
+    for day in ("older", "wanted", "newer"):
+        clock.pass_days(1)
+        turns = talk(f"{day}-1", "go on", f"Repair the {day} relay today", "And what was I doing?")
+        turns += exchange(f"{day}-2", f"Paint the {day} shed in green", "It is green")
+        fill(store, [turn | {"created_at": times.to_text(clock.now)} for turn in turns])
+        store.store(f"The {day} gadget sits in a bay")
+
+
+@pytest.mark.parametrize("question", ["what did we do yesterday?", "what was I doing last {:%A}"])
+def test_a_question_about_a_day_gives_its_sessions_and_memories(store, clock, question):
+    three_days(store, clock)
+    question = question.format(date.fromtimestamp(clock.now) - timedelta(1))
+    assert sorted(found(store, question)) == [
+        "Paint the wanted shed in green",
+        "Repair the wanted relay today",
+        "The wanted gadget sits in a bay",
+    ]
+    assert found(store, question, source="wanted-2") == ["Paint the wanted shed in green"]
+    assert len(found(store, question, limit=2)) == 2
+
+
+def test_a_question_about_a_day_and_a_topic_is_a_search(store, clock):
+    three_days(store, clock)
+    assert found(store, "what did we do to the relay yesterday?")[0].startswith("Repair the wanted")

@@ -7,6 +7,7 @@ import pytest
 
 from memory_fts import InvalidInputError
 from memory_fts.clients.hooks import hook
+from memory_fts.model import times
 
 from ..clients.test_hooks import ERROR, LESSON, PROMPT, RULE, asked, lesson, notes_in, told  # noqa: F401
 from ..helpers import fill, query, run, write_lines
@@ -202,6 +203,17 @@ def test_a_question_about_yesterday(store, clock, prompt, answered):
     text = asked(store, prompt, project="shop")
     assert ("Gadget wanted" in text) == ("wanted module" in text) == answered
     assert not any(word in text for word in ("older", "newer", "Elsewhere"))
+
+
+def test_a_question_about_yesterday_gets_its_imported_sessions(store, clock):
+    for name in ("older", "wanted", "newer"):
+        clock.pass_days(1)
+        turn = {"source_type": "conversation", "source_id": f"codex:{name}", "author": "user"}
+        turn |= {"content": f"Repair the {name} relay", "created_at": times.to_text(clock.now)}
+        fill(store, [turn | {"project": "shop"}])
+    text = asked(store, "what did we do yesterday?", project="shop")
+    assert "In codex:wanted, user said: Repair the wanted relay" in text
+    assert "older" not in text and "newer" not in text
 
 
 def test_gemini_gets_its_brief_after_the_request_and_nothing_that_it_escapes(store):

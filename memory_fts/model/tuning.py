@@ -27,7 +27,9 @@ class Tuning(NamedTuple):
     conversation_share: float = 0.45  # of the best score in the same conversation
     context_givers: int = 20  # only the best matches give context
     turn_scale: float = 0.8  # against other memories, which have no context to gain from
-    other_speaker: float = 0.58  # for a turn whose speaker the query does not name
+    # For a turn whose speaker the query does not name. Any lower, and such a turn would rank below
+    # the "thanks" that follows it, which has nothing but its shares of that turn's score.
+    other_speaker: float = 0.63
     commentary: float = 0.5  # for a turn of the assistant's that another of its own follows
     # A turn's factor for each `passage` of characters in its conversation's better turns.
     further_turn: float = 0.8

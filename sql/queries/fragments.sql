@@ -119,7 +119,8 @@ said AS NOT MATERIALIZED (
 
 -- name: around
 -- Each row of `centres` with the two rows on either side in its conversation, and the steps to them.
--- Commentary is passed over, so one step leads from a question to its answer. This needs {said}.
+-- Commentary is passed over, so one step leads from a question to its answer.
+{said},
 around (centre, seq, step, direction) AS (
     SELECT seq, seq, 0, column1 FROM centres, (VALUES (1), (-1))
     UNION ALL

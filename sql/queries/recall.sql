@@ -19,7 +19,6 @@
 WITH RECURSIVE
 candidates (seq) AS MATERIALIZED (SELECT value FROM jsonb_each(:candidates)),
 recallable AS NOT MATERIALIZED (SELECT * FROM memories AS m WHERE {recallable}),
-{said},
 
 -- 1. `strength` is BM25's tf part for a term in a memory: from 0 to 1, by frequency and length.
 found (term, seq, strength) AS (
@@ -91,6 +90,7 @@ parts (seq, words, required, similarity, centred) AS (
 own AS MATERIALIZED (
     SELECT seq, words, similarity, centred, {is_turn} AS is_turn, iif({is_turn}, length(m.content), 0) AS characters,
         iif({in_conversation}, m.source_id, NULL) AS conversation,
+        iif({is_turn} AND (SELECT is_commentary FROM said WHERE seq = m.seq), :commentary, 1) AS finality,
         words > 0 OR ifnull(similarity >= :least_similarity + :unknown_topic * strangeness, 0) AS is_match,
         -- Without a usable vector, the similarity is estimated from the text score.
         :legibility * :meaning * ifnull(all_words * max(centred, 0), words * :assumed_similarity) AS meaning,
@@ -126,9 +126,8 @@ weighed AS MATERIALIZED (
     SELECT own.*, words + meaning + ifnull(precedent, 0) * :precedent * all_words AS score, {weight} AS weight,
         sqrt(min(f.merit / :doubtful_merit, 1) * 0.99 + 0.01) AS doubt,
         iif({in_period}, :period_boost, 1)
-        * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker)
-            * iif((SELECT is_commentary FROM said WHERE seq = m.seq), :commentary, 1), 1)
-        * (1 - :rejection * rejected) AS fit
+        * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker), 1)
+        * finality * (1 - :rejection * rejected) AS fit
     FROM scale, own CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
     WHERE is_match OR is_turn
 ),
@@ -139,18 +138,20 @@ scored AS (SELECT *, fit * doubt * (1 - :weight_share + :weight_share * weight) 
 -- An outer ORDER BY would make SQLite first compare every match with all the better ones.
 best AS MATERIALIZED (
     SELECT seq, conversation, score, relevance FROM (
-        SELECT seq, conversation, words + meaning AS score, score * prior AS relevance,
+        SELECT seq, conversation, (words + meaning) * finality AS score, score * prior AS relevance,
             is_copy(:stems, {turn_text})
                 OVER (ORDER BY score * prior DESC, seq DESC ROWS UNBOUNDED PRECEDING) AS is_copy
         FROM scored AS hit WHERE is_match)
     WHERE NOT is_copy LIMIT :context_givers
 ),
-centres AS (SELECT seq FROM best WHERE conversation NOTNULL),
+centres AS MATERIALIZED (
+    SELECT seq, score, max(score) OVER (PARTITION BY conversation) AS top FROM best WHERE conversation NOTNULL
+),
+-- This also defines `said`, which step 3 reads.
 {around},
 context AS MATERIALIZED (
-    SELECT near.seq, total(score * (:context_shares ->> (step + 2)))
-        + :conversation_share * (SELECT max(score) FROM best WHERE conversation = giver.conversation) AS shared
-    FROM (SELECT DISTINCT centre, seq, step FROM around) AS near CROSS JOIN best AS giver ON giver.seq = centre
+    SELECT near.seq, total(score * (:context_shares ->> (step + 2))) + :conversation_share * max(top) AS shared
+    FROM (SELECT DISTINCT centre, seq, step FROM around) AS near CROSS JOIN centres AS giver ON giver.seq = centre
     GROUP BY near.seq
 ),
 

@@ -73,6 +73,5 @@ SELECT json_group_array(later) FROM json_each(?) CROSS JOIN memory_open_links ON
 -- name: neighbours
 WITH RECURSIVE
 centres AS (SELECT seq FROM json_each(?) CROSS JOIN memories AS m ON seq = value WHERE {in_conversation}),
-{said},
 {around}
 SELECT json_group_array(DISTINCT seq) FROM around WHERE seq NOTNULL;

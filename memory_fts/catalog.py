@@ -67,7 +67,7 @@ class Client(NamedTuple):
     defaults: Mapping[str, object] = {}  # settings in the same file, unless the user has set them
     headers_key: str = "headers"
     passed_on: tuple[str, ...] = ()  # variables that a server gets only if they are listed
-    most_instructions: int | None = None  # the characters of them that it keeps
+    most_instructions: int | None = None  # where it cuts a server's instructions, in characters
     add_command: tuple[str, ...] = ()  # for a file that is not meant to be edited by hand
     has_folder: bool = True  # a working folder, for `auto` to look at
     starts_in_home: bool = False  # so the server has to be told the working folder

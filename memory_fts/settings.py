@@ -44,14 +44,13 @@ def start_tokens() -> int:
     return int(fields.parse("start_tokens", value, "MEMORY_BRIEF_TOKENS"))
 
 
-def is_off() -> bool:
-    """Tell whether memory is off for this run of the client."""
-    return _variable(OFF_VARIABLE) == "1"
+def is_off(headers: Mapping[str, str] | None = None) -> bool:
+    """Tell whether memory is off for this run of the client. Any value but 0 turns it off.
 
-
-def is_off_in(headers: Mapping[str, str]) -> bool:
-    """Tell the same of a client elsewhere, which passes the variable on in a header."""
-    return headers.get(OFF_HEADER) == "1"
+    :param headers: Of an HTTP request, in which a client elsewhere passes the variable on.
+    """
+    value = headers.get(OFF_HEADER, "").strip() if headers else _variable(OFF_VARIABLE)
+    return value not in (None, "", "0")
 
 
 def log_level() -> str:

@@ -472,7 +472,7 @@ class MemoryStore:
         from .memories import provenance
 
         handle, access = fields.parse("memory_id", memory_id), self._scope.reading()
-        if as_use and not self._scope.read_only:
+        if as_use and not (self._scope.read_only or settings.is_off()):
             memory_id, project = access.full_id(handle), self._scope.filters(None, {}).project
             if not projects.is_off(access.database, project, None):
                 activity.fetched(access, memory_id, self._clock(), self._half_life)

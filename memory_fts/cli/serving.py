@@ -75,6 +75,8 @@ def serve(address: Address | None, hosts: tuple[str, ...]) -> None:
     logging.basicConfig(stream=sys.stderr, format="%(name)s %(levelname)s: %(message)s")
     logging.getLogger("memory_fts").setLevel(settings.log_level())
     compact = settings.reply() == "compact"
+    # A bad value must stop the server here, or its sessions would lack the rules.
+    settings.start_tokens()
     _share_freed_memory()
     if address:
         _serve_http(address, hosts, compact)

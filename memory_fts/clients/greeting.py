@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from .. import catalog, settings
+from .. import catalog
 from ..catalog import Client, Moment
 from ..model.errors import MemoryFtsError
 from ..sessions.agent import Agent
@@ -14,14 +14,14 @@ from . import instructions
 def local_agent(store: MemoryStore, name: str, _headers: Mapping[str, str]) -> Agent | None:
     """Describe the agent that needs its start from a server on its own machine, if it does."""
     client = catalog.greeting_as(name)
-    if settings.is_off() or (client and _has_start_hook(client, store.path)):
+    if client and _has_start_hook(client, store.path):
         return None
     return _agent(client, Path.cwd())
 
 
 def remote_agent(_store: MemoryStore, name: str, headers: Mapping[str, str]) -> Agent | None:
     """Do the same over HTTP, where only the headers that `setup` adds tell of the client's side."""
-    if headers.get(catalog.START_HEADER) == "hook" or settings.is_off_in(headers):
+    if headers.get(catalog.START_HEADER) == "hook":
         return None
     return _agent(catalog.greeting_as(name), None)
 

@@ -62,6 +62,8 @@ def store(
     }
     if len(decided := {m.rule for m in replaced if m.rule_certainty == records.DECIDED}) == 1:
         inherited["rule"] = decided.pop()
+    if cues := list(dict.fromkeys(cue for memory in replaced for cue in memory.cues)):
+        inherited["cues"] = cues[: limits.CUES]  # the same moments call for the correction
     if any(memory.category == "identity" for memory in replaced):
         inherited["category"] = "identity"  # which keeps it out of a team's folder
     if imported := [memory for memory in replaced if memory.is_imported or memory.source_place]:
@@ -236,6 +238,8 @@ def update(
         given = given | {"content": edited.content}
         kept = {name: getattr(memory, name) for name in (*fields.DEFAULTS, *_ORIGIN_FIELDS)}
         kept |= writer | {"rule": None}
+        if edited.content != memory.content:
+            kept["title"] = None  # the index would go on showing what was corrected
         if lookup.is_expired(memory, now):
             kept["expires_at"] = None  # or the correction could never be recalled
         others = [other for other in replaced if other.id != memory.id]

@@ -125,6 +125,8 @@ class _App:
         result = await call_next(ctx)
         if ctx.method in _GREETINGS and isinstance(result, dict):
             self._client = name = _client_name(ctx)
+            if settings.is_off(_headers(ctx)):
+                return result | {"instructions": guidance.WHEN_OFF}
 
             def compose(store: MemoryStore) -> str:
                 return guidance.instructions(store, self._greet(store, name, _headers(ctx)))
@@ -138,7 +140,7 @@ class _App:
     ) -> types.CallToolResult:
         name = request.name
         if name == hooks.TOOL:
-            if settings.is_off_in(_headers(context)):
+            if settings.is_off(_headers(context)):
                 return _result([""], failed=False)
             given = request.arguments or {}, request.meta or {}
             said = await hooks.answer(self._calls, lambda: self._hook(self._view(context), *given))

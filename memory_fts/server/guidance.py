@@ -14,6 +14,8 @@ credentials. Set rule for a standing rule, source_type explicit if the user said
 for passing status, and project "*" for what holds everywhere. Correct a wrong memory with \
 memory_update, and give memory_feedback on what you used."""
 
+WHEN_OFF = "Long-term memory is off for this session. Use its tools only if the user asks you to."
+
 _ANY_AGENT = Agent()
 _MOST_FINDINGS = 30
 
@@ -38,10 +40,7 @@ changed."""
 
 
 def instructions(store: MemoryStore, agent: Agent | None = _ANY_AGENT) -> str:
-    """Add the start of a session for an agent that no hook gives one.
-
-    Here the agent's `most_characters` is what its client keeps of the instructions.
-    """
+    """Add the start of a session for an agent that no hook gives one."""
     if not agent:
         return INSTRUCTIONS
     opening = f"{INSTRUCTIONS}\n\n"

@@ -15,7 +15,7 @@ class Agent(NamedTuple):
     loaded: tuple[str, ...] = ()  # patterns of the files that its client puts in the context
     is_scripted: bool = False  # a program reads its answer, so nothing is asked of it
     position: int = 0  # the size of its transcript
-    most_characters: int | None = None  # that its client takes from one hook
+    most_characters: int | None = None  # the longest text that its client accepts by this route
 
     def has_loaded(self, memory: Memory) -> bool:
         """Whether the memory was imported from a file that the agent has before it anyway."""

@@ -26,11 +26,11 @@ _INDEX = (
     "Index of notes from earlier sessions, by title only. Before you start on a task, and when "
     "something fails, open the ones that may bear on it: memory_get takes several ids, with commas."
 )
-_RULES_LEFT_OUT = (
-    "{:,} more standing rules did not fit. Get them now: call memory_recall with brief=true and "
-    "max_tokens=8000."
-)
-_UNLISTED = "{:,} more notes are not listed; memory_recall searches them."
+_RULES_LEFT_OUT = "Standing rules that did not fit here: {:,}."
+_OPEN_THEM = " Open them now with memory_get: {}."
+_ASK_FOR_THE_REST = " For the rest, call memory_recall with brief=true and max_tokens=8000."
+_TOKENS_PER_NAME = 20  # of the room, for each left-out rule that is named; a name takes about five
+_UNLISTED = "Notes that are not listed: {:,}. memory_recall searches them."
 _WIDEST_COUNT = 10**7
 
 
@@ -66,6 +66,7 @@ class Start(NamedTuple):
     unlisted: int
     handoff: str
     asks_to_cite: bool
+    rules_notice: str = ""  # tells the agent how to get the rules that were left out
 
     @property
     def given(self) -> list[str]:
@@ -74,7 +75,7 @@ class Start(NamedTuple):
     @property
     def text(self) -> str:
         lines = [_RULES, *self.rules.values()] if self.rules else []
-        lines += [_RULES_LEFT_OUT.format(self.rules_left_out)] * bool(self.rules_left_out)
+        lines += [self.rules_notice] * bool(self.rules_notice)
         lines += [_WHOLE, *self.whole.values()] if self.whole else []
         lines += [_INDEX, *self.listed.values()] if self.listed else []
         lines += [_UNLISTED.format(self.unlisted)] * bool(self.unlisted)
@@ -86,13 +87,13 @@ class Start(NamedTuple):
         """Tell the user in one line what the agent was given."""
         counts = {"rule": len(self.rules), "note": len(self.whole), "handoff": bool(self.handoff)}
         parts = [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
-        parts += [f"an index of {len(self.listed):,}"] * bool(self.listed)
+        parts += [f"{len(self.listed):,} listed by title"] * bool(self.listed)
         if self.rules_left_out:
-            parts.append(f"but {self.rules_left_out:,} more rules did not fit")
-        advice = ". Shorten or forget some, or raise MEMORY_BRIEF_TOKENS" * bool(
-            self.rules_left_out
-        )
-        return f"Memory: {', '.join(parts)}{advice}" if parts else ""
+            parts.append(
+                f"but no room for {self.rules_left_out:,} of the rules. "
+                "Shorten or forget some, or raise MEMORY_BRIEF_TOKENS"
+            )
+        return f"Memory: {', '.join(parts)}" if parts else ""
 
 
 def compose(stock: Stock, room: Room, left: Handoff | None, *, asks_to_cite: bool) -> Start:
@@ -107,18 +108,23 @@ def compose(stock: Stock, room: Room, left: Handoff | None, *, asks_to_cite: boo
     }
     room = room.after(framed(_RULES))
     unlisted = _UNLISTED.format(_WIDEST_COUNT) if others else ""
-    if stock.more_rules or not room.holds(*lines.values(), unlisted):
-        room = room.after(_RULES_LEFT_OUT.format(_WIDEST_COUNT))
     rules = _fitting(lines, room.after(unlisted))
-    room = room.after(*rules.values())
+    most_named = min(limits.LIST, int(min(room.tokens, room.characters / 4) // _TOKENS_PER_NAME))
+    while True:
+        notice = _notice(
+            [name for name in lines if name not in rules], stock.more_rules, most_named
+        )
+        if not rules or room.holds(*rules.values(), notice, unlisted):
+            break
+        rules.popitem()
+    room = room.after(*rules.values(), notice)
 
     handoff = f"The last session, on {left.left_at[:10]}, {left.text}" if left else ""
     handoff = handoff if room.holds(handoff, unlisted) else ""
     room = room.after(handoff)
 
     whole = {} if stock.more_others else _whole(others, room.after(_WHOLE, CITE))
-    # A rule that is too long for the room can at least be named.
-    waiting = [hit for hit in all_rules if hit.id not in rules] + ([] if whole else others)
+    waiting = [] if whole else others
     room = room.after(_INDEX, unlisted, *([_WHOLE, CITE, *whole.values()] if whole else ()))
     listed = _fitting({hit.id: _index_line(hit) for hit in waiting}, room, stop=True)
     shown = whole | listed
@@ -130,7 +136,17 @@ def compose(stock: Stock, room: Room, left: Handoff | None, *, asks_to_cite: boo
         unlisted=sum(hit.id not in shown for hit in others) + stock.more_others,
         handoff=handoff,
         asks_to_cite=asks_to_cite,
+        rules_notice=notice,
     )
+
+
+def _notice(left_out: list[str], more: int, most_named: int) -> str:
+    """Name the rules that did not fit, so that the agent can open just those."""
+    named = [brief.label(handle(name)) for name in left_out[:most_named]]
+    if not (count := len(left_out) + more):
+        return ""
+    advice = _OPEN_THEM.format(",".join(named)) * bool(named)
+    return _RULES_LEFT_OUT.format(count) + advice + _ASK_FOR_THE_REST * (count > len(named))
 
 
 def _fitting(lines: dict[str, str], room: Room, *, stop: bool = False) -> dict[str, str]:
@@ -156,11 +172,11 @@ def _whole(hits: list[Hit], room: Room) -> dict[str, str]:
 
 def _index_line(hit: Hit) -> str:
     words = credentials.redact(hit.content.removeprefix(hit.source_section or "")[:2_000])
-    title = hit.title or opening(words, _FIRST_WORDS)
-    if hit.title and hit.source_section is not None and len(hit.title) < _FIRST_WORDS // 2:
-        title = opening(
-            f"{hit.title}: {words}", limits.TITLE
-        )  # a heading has many passages under it
+    title = credentials.redact(hit.title) if hit.title else opening(words, _FIRST_WORDS)
+    if hit.title and hit.source_section is not None and len(title) < _FIRST_WORDS // 2:
+        # A short heading does not tell the passages under it apart.
+        title = opening(f"{title}: {words}", limits.TITLE)
     # The user's own imported notes need no label here, but anyone else's words do.
+    # The label stands inside the brackets, where no title can imitate it.
     whose = "" if hit.is_imported and not hit.received else brief.origin(hit)
-    return f"[{brief.label(handle(hit.id))}]{whose} {defused(one_line(title))}"
+    return f"[{brief.label(handle(hit.id))}{whose}] {defused(one_line(title))}"

@@ -44,7 +44,7 @@ async def test_the_rules_come_from_the_start_hook_or_else_from_the_instructions(
     installing.install("claude-code", database=tmp_path / "another.db", embed=False)
     assert RULE in await greeted(store, "claude-code")
     installing.install("claude-code", database=store.path, embed=False)
-    assert await greeted(store, "claude-code") == guidance.INSTRUCTIONS
+    assert await greeted(store, "claude-code") == guidance.WHEN_OFF
     assert RULE in await greeted(store, "codex-mcp-client")
     file = catalog.named("claude-code").files().hooks
     file.write_text(json.dumps(json.loads(file.read_text()) | {"disableAllHooks": True}))
@@ -56,9 +56,9 @@ async def test_the_instructions_fit_what_the_client_keeps_and_obey_off(store, mo
     fill(store, [f"Build {n} went well" for n in range(100)])
     store.store(RULE, "preference")
     text = await greeted(store, "claude-code")
-    assert len(text) <= 2_048 and RULE in text and "more notes are not listed" in text
+    assert len(text) <= 2_048 and RULE in text and "Notes that are not listed" in text
     monkeypatch.setenv("MEMORY_OFF", "1")
-    assert await greeted(store, "claude-code") == guidance.INSTRUCTIONS
+    assert await greeted(store, "claude-code") == guidance.WHEN_OFF
 
 
 def test_the_instructions_teach_what_keeps_a_store_good(store):

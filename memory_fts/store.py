@@ -402,7 +402,7 @@ class MemoryStore:
             owner = access.owner(connection)
         hits = origins.attributed(access.screened(hits, times.to_text(now)), owner)
         self._scope.mark_stale(hits)
-        hits = budget.select(hits, max_tokens, compact=compact)
+        hits = budget.select(hits, max_tokens, compact=compact, query=query)
         if reinforce:
             found = (hit.id for hit in hits if not hit.rides_with)
             self._scope.reinforce(found, times.to_text(now))

@@ -132,6 +132,14 @@ class Stored(Memory):
 
 
 @dataclass
+class Answer:
+    """The assistant's last turn in reply to a question."""
+
+    id: str
+    content: str
+
+
+@dataclass
 class Hit(Memory):
     """A recalled memory. Its counts are those from before the recall."""
 
@@ -144,6 +152,7 @@ class Hit(Memory):
     similarity: float | None = None  # to the query, by the model
     newer: str | None = None  # the id of a later memory on the same matter
     rides_with: str | None = None  # the id of the hit whose `newer` brought it into the reply
+    answer: Answer | None = None  # for a turn in which the user asks something
     evidence: dict[str, float] | None = None  # the features that match rests on
     stale: list[str] = field(default_factory=list)  # its files, or names in them, that have gone
 

@@ -13,7 +13,7 @@ from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from ..vectors.meaning import Meaning, Probe
-from . import periods, ranking, top
+from . import answers, periods, ranking, top
 from .search import Search
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ class Engine:
             return happened
         with self.search(filters, now) as search:
             query = ranking.prepare(search, text, self.meaning, tuned)
-            return ranking.best(query._replace(event=event), limit, min_match)
+            hits = ranking.best(query._replace(event=event), limit, min_match)
+            return answers.attach(search, hits)
 
     def _happened(self, text: str, filters: Filters, limit: int, now: float) -> list[Hit]:
         """The sessions and memories of a time, if the text asks for no more and it has sessions."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ..model.records import Hit
+from ..text.excerpts import excerpt
 from . import hits as shapes
 from .hits import BareHit
 from .tokens import LEAST_CONTENT_TOKENS, cut, json_tokens
@@ -12,13 +13,17 @@ Shape = Callable[[Hit], BareHit]
 
 _FAR_WORSE = 0.08  # a compact reply leaves out a hit whose match is under this share of the best
 _FEW_FILES = 3
+_EXCERPT = 600  # characters of a user's long turn, or of an answer
 
 
-def select(hits: list[Hit], max_tokens: int | None, *, compact: bool = False) -> list[Hit]:
+def select(
+    hits: list[Hit], max_tokens: int | None, *, compact: bool = False, query: str = ""
+) -> list[Hit]:
     """The hits that a reply will hold, in their order. A hit's `newer` stays if that hit does."""
     if not (compact or max_tokens):
         return hits
     kept = _with_newer(filter(_near_the_best(hits), hits) if compact else hits, hits)
+    kept = [_with_excerpts(hit, query) for hit in kept]
     found = len(kept)
     if max_tokens:
         kept = _fit(kept, max_tokens, _shape(compact))
@@ -65,7 +70,7 @@ def _fit(hits: list[Hit], max_tokens: int, shape: Shape) -> list[Hit]:
     """Keep the first hits that fit, and share the room so that only the longest are cut."""
     if json_tokens(list(map(shape, hits))) <= max_tokens:
         return hits
-    hits = list(map(_with_short_intent, map(_with_few_files, hits)))
+    hits = [_with_short_answer(_with_short_intent(_with_few_files(hit))) for hit in hits]
     room = max_tokens - json_tokens({"omitted": len(hits)})
     sizes: list[int] = []
     reserved = 0
@@ -91,6 +96,23 @@ def _fit(hits: list[Hit], max_tokens: int, shape: Shape) -> list[Hit]:
             kept[place] = replace(kept[place], content=content, truncated=True)
         room -= min(sizes[place], share)
     return kept
+
+
+def _with_excerpts(hit: Hit, query: str) -> Hit:
+    """Cut a user's long turn, which is mostly pasted, and an answer, whose point comes first."""
+    if hit.answer:
+        opening = excerpt("", hit.answer.content, _EXCERPT)
+        hit = replace(hit, answer=replace(hit.answer, content=opening))
+    if hit.is_turn and hit.author == "user" and len(hit.content) > _EXCERPT:
+        hit = replace(hit, content=excerpt(query, hit.content, _EXCERPT), truncated=True)
+    return hit
+
+
+def _with_short_answer(hit: Hit) -> Hit:
+    if not hit.answer or json_tokens(hit.answer.content) <= LEAST_CONTENT_TOKENS:
+        return hit
+    opening = cut(hit.answer.content, LEAST_CONTENT_TOKENS)
+    return replace(hit, answer=replace(hit.answer, content=opening))
 
 
 def _with_few_files(hit: Hit) -> Hit:

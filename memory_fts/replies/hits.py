@@ -25,6 +25,7 @@ class BareHit(TypedDict):
     id: str
     content: str
     origin: NotRequired[str]
+    answer: NotRequired[dict[str, str]]
     intent: NotRequired[str]
     newer: NotRequired[str]
     stale: NotRequired[list[str]]
@@ -72,6 +73,8 @@ def full(hit: Hit) -> FullHit:
     told["relevance_score"] = rounded(hit.relevance_score)
     if hit.received and not hit.author and origins.of(hit):  # no other field would show it
         told["origin"] = origins.of(hit)
+    if hit.answer:
+        told["answer"] = {"id": hit.answer.id, "content": hit.answer.content}
     if hit.match is not None:
         told["match"] = round(hit.match, 3)
     return told
@@ -85,6 +88,8 @@ def compact(hit: Hit) -> CompactHit:
         told["session"] = session_of(hit)
     if origin := origins.of(hit):
         told["origin"] = origin
+    if hit.answer:
+        told["answer"] = {"id": handle(hit.answer.id), "content": hit.answer.content}
     if hit.intent:
         told["intent"] = hit.intent
     if hit.newer:

@@ -73,9 +73,14 @@ def select(
     hits = [hit for hit in hits if hit.origin_type or not origins.will_be_outside(vars(hit))]
     new_since = times.to_text(now - _NEW_DAYS * times.DAY)
     rules = _ordered_rules(list(filter(binds, hits)), owner, new_since)
-    # Outside text that is worded as a rule would read as one, even at the end of a brief.
-    rest = [hit for hit in hits if not (binds(hit) or (hit.is_outside and hit.rule_certainty))]
+    rest = [hit for hit in hits if not (binds(hit) or _poses_as_a_rule(hit))]
     return rules + ([] if rules_only else sorted(rest, key=_order_of_the_rest))
+
+
+def _poses_as_a_rule(hit: Hit) -> bool:
+    """Tell whether outside text would read as a rule, even at the end of a brief."""
+    is_said_to_be_none = not hit.rule and hit.rule_certainty == records.DECIDED
+    return hit.is_outside and hit.rule_certainty > 0 and not is_said_to_be_none
 
 
 def count_beyond(

@@ -11,7 +11,7 @@ pins AS (
 -- The order only keeps a crowd from pushing out the owner's rules. standing.py gives the final one.
 ranked AS NOT MATERIALIZED (
     SELECT seq, project, NOT {is_own} AS is_colleagues, m.source_type <> 'explicit' AS is_inferred,
-        m.origin_type <> 'stored' AS is_second_hand, m.rule_certainty
+        m.origin_type NOT IN ('stored', 'learned') AS is_second_hand, m.rule_certainty
     FROM memories AS m INDEXED BY idx_memories_rules WHERE m.active = 1 AND m.rule = 1 AND {recallable}
 ),
 -- The project's own rules are listed apart from the others, so that neither crowds out the other.

@@ -173,3 +173,8 @@ def test_titles_and_cues_are_searched_and_travel(store, stock, tmp_path):
 def test_a_title_or_cues_past_their_limits_are_refused(store, values):
     with pytest.raises(InvalidInputError, match="at most"):
         store.store("text", **values)
+
+
+def test_a_fact_from_a_document_is_listed_when_the_agent_says_that_it_is_no_rule(store):
+    store.store("Schools pay no late fees", source_type="document", rule=False)
+    assert "(outside text from a document)" in store.session_start()

@@ -140,7 +140,8 @@ for n in itertools.count():
     with python(code, store.path) as other:
         try:
             other.stdout.readline()
-            assert "warnings" not in store.forget(memory.id, erase=True)
+            [warning] = store.forget(memory.id, erase=True)["warnings"]
+            assert warning.startswith("It was imported from") and "fill.jsonl" in warning
             assert files_with(store) == [] and other.poll() is None
         finally:
             other.kill()

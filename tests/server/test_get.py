@@ -57,3 +57,19 @@ def test_show_takes_several_and_fails_for_a_bad_one(store):
     done = run("show", f"{one.id},nothing-here", two.id, "--db", store.path, status=1)
     assert all(text in done.stdout for text in ("Where to park", '"no space, again"', "Tea is"))
     assert "nothing-here" in done.stderr
+
+
+def test_the_full_reply_and_show_count_each_cues_firings_and_uses(store):
+    fill(store, [f"Gadget {n} sits in bay {n}" for n in range(80)])
+    memory = store.store("The sandbox blocks the keyring", cues=["signing key", "gpg"])
+    for session in "ab":
+        assert store.session_notes(session, "the sandbox keyring has no signing key")
+    store.session_reply("b", f"Done [mem:{handle(memory.id)}].")
+    shown = run("show", memory.id, "--db", store.path).stdout
+    assert '"signing key" (fired 2, used 1), "gpg"\n' in shown
+    assert get(store, memory.id, compact=False)["cue_counts"] == [
+        {"cue": "signing key", "fired": 2, "used": 1},
+        {"cue": "gpg", "fired": 0, "used": 0},
+    ]
+    assert "cue_counts" not in get(store, memory.id)
+    assert "cue_counts" not in get(store, store.store("Tea is at four").id, full=True)

@@ -7,7 +7,7 @@ import pytest
 
 from memory_fts import MemoryStore, StorageError
 
-from ..helpers import ROOT, assert_sound, posix_only, python, query
+from ..helpers import ROOT, assert_sound, found, posix_only, python, query
 from .test_faults import WITHOUT_RIGHTS, disk, public_folder  # noqa: F401
 from .test_node_files import DIE_AT_STATEMENT, OPEN, everything
 
@@ -63,8 +63,12 @@ def test_a_migration_that_is_killed_has_changed_nothing(old):
 def test_a_fault_in_the_copy_leaves_format_1_whole(disk, old):  # noqa: F811
     before = whole(old)
     disk.log, disk.fail_at = [], 5
-    with pytest.raises(StorageError, match="disk"):
-        MemoryStore(old)
+    with MemoryStore(old) as store:
+        assert whole(old) == before and copies(old) == []
+        assert found(store, "kraken")
+        disk.log = []  # A write tries the upgrade again, so the fault has to come again.
+        with pytest.raises(StorageError, match="disk"):
+            store.store("Not kept")
     disk.fail_at = None
     assert whole(old) == before and copies(old) == []
 

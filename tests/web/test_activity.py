@@ -75,3 +75,23 @@ def test_a_long_session_is_paged_and_read_only_has_no_votes(store, browser):
         expect(page.locator(".note")).to_have_count(5)
         expect(page.locator(".event").last).to_contain_text("unit0")
         expect(page.get_by_role("button")).to_have_count(0)
+
+
+def test_what_an_agent_opened_without_a_note_is_shown_by_day(store, page):
+    for text in (DEPLOY, LOCK):
+        store.get(store.store(text).id, as_use=True)
+    store.get(store.store(HEBREW).id)  # The owner's own look is not an opening.
+
+    page.get_by_role("link", name="Activity").click()
+    day = page.locator(".session")
+    expect(day).to_contain_text("2 opened by an agent that day, without a note")
+    expect(day.locator(".note .badge")).to_have_text(["Used", "Used"])
+    for text in ("Looked up", DEPLOY, LOCK):
+        expect(day).to_contain_text(text)
+    for text in (HEBREW, "session", "erased", "match", "The brief"):
+        expect(day).not_to_contain_text(text)
+    expect(page.locator("main b, main img")).to_have_count(0)
+
+    day.get_by_role("heading").get_by_role("link").click()
+    expect(page.get_by_role("heading", name="One session")).to_be_visible()
+    expect(page.locator(".note")).to_have_count(2)

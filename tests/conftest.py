@@ -88,6 +88,12 @@ def store(path, clock):
 
 
 @pytest.fixture
+def small_start(monkeypatch):
+    """Limit a session's start, so that a few dozen memories are listed and not given whole."""
+    monkeypatch.setenv("MEMORY_BRIEF_TOKENS", "1000")
+
+
+@pytest.fixture
 def accelerated():
     """The index in memory serves even a small store, in this thread."""
     with using(Tuning(accelerated_from=-(2**63))):

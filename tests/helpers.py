@@ -22,6 +22,11 @@ COMMAND = [sys.executable, "-m", "memory_fts"]
 START = 1_798_200_000.0  # 2026-12-25T12:00:00Z
 # In pieces, so that this file holds no credential.
 GITHUB_TOKEN = "ghp_" + "a1B2" * 9
+EMPTY_START = (
+    "<memory-notes>\n"
+    "Long-term memory has no rules or notes for this project yet, so there is no brief to fetch.\n"
+    "</memory-notes>"
+)
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
 

@@ -111,7 +111,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [
-                heading.lower().replace(" ", "-").replace("`", "") for heading in headings
+                re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
             ]
 
 

@@ -44,8 +44,9 @@ def test_it_hears_of_nothing_outside(store, world):
         *(view.recall(q, project=p) for q in ("", "gateway zqx") for p in (None, "*", "auto")),
         *(view.newest(hidden=True), view.brief(project="*"), view.review()),
         *(view.get(world.own), view.get(world.moved), view.feedback(world.moved, True)),
+        *(view.get_all(f"{world.own},{world.moved}", compact=short) for short in (False, True)),
         *(view.store(TEXT), view.store(TEXT.replace("80", "81") + " zq")),
-        *(view.update(world.own, pinned=True), view.restore(world.own)),
+        *(view.update(world.own, confidence=0.5), view.restore(world.own)),
         *(view.forget(world.moved), view.forget([world.own, world.moved], erase=True)),
     ]
     said = repr(heard)
@@ -72,12 +73,21 @@ def test_an_id_outside_is_like_one_that_does_not_exist(store, world):
             with pytest.raises(NotFoundError) as refusal:
                 call(name)
             assert str(refusal.value) == str(NotFoundError(name))
+    for name in world.outside:
+        assert view.get_all([name]) == [{"id": name, "error": str(NotFoundError(name))}]
     assert exported(store) == before
 
 
 def test_a_handle_is_ambiguous_only_inside(store):
     fill(store, [{"id": f"{p}_abc123", "content": p, "project": p} for p in ("shop", "bank")])
     assert store.restricted(project="shop", own=True).full_id("abc123") == "shop_abc123"
+
+
+def test_an_id_with_a_comma_is_whole_only_inside(store):
+    fill(store, [{"id": f"{p} 7,8", "content": p, "project": p} for p in ("shop", "bank")])
+    view = store.restricted(project="shop", own=True)
+    assert view.split_ids("shop 7,8") == ["shop 7,8"]
+    assert view.split_ids("bank 7,8") == ["bank 7", "8"]
 
 
 def test_an_edit_keeps_the_sources_that_it_cannot_see(store, world):
@@ -109,7 +119,7 @@ def test_a_name_that_means_no_project_gives_no_view(store, project, tmp_path, mo
 def test_the_author_cannot_be_chosen(store, world):
     view = world.view
     assert view.store("new", author="boss").author == "ci"
-    assert view.update(world.own, author="boss", pinned=True).author is None
+    assert view.update(world.own, author="boss", confidence=0.5).author is None
     assert view.update(world.own, author="boss", content="port 82").author == "ci"
 
 
@@ -133,7 +143,7 @@ def test_a_read_only_view_changes_nothing(store, world):
 SCOPED = {
     *("store", "update", "get", "full_id", "origin", "feedback", "forget", "restore", "close"),
     *("recall", "newest", "brief", "review", "stats", "work_in_background"),
-    *("activity", "activity_feedback"),
+    *("activity", "activity_feedback", "get_all", "split_ids"),
 }
 UNSCOPED = sorted(name for name in dir(MemoryStore) if name[0] != "_" and name not in SCOPED)
 

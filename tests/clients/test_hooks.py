@@ -12,7 +12,7 @@ from memory_fts.model.records import handle
 from memory_fts.replies.tokens import estimate_tokens
 from memory_fts.storage import hook_log
 
-from ..helpers import GITHUB_TOKEN, fill, holding, python, query, run, write_lines
+from ..helpers import EMPTY_START, GITHUB_TOKEN, fill, holding, python, query, run, write_lines
 
 RULE = "Never push to main."
 LESSON = "The kraken deploy hangs on the bastion handshake unless the WireGuard tunnel is up."
@@ -21,8 +21,8 @@ ERROR = "kraken deploy: bastion handshake hangs"
 
 
 @pytest.fixture
-def lesson(store, clock):
-    """A memory that newer ones, also stored on purpose, keep out of the brief."""
+def lesson(store, clock, small_start):
+    """A memory that a session's start does not give, because newer ones fill its room."""
     store.store(RULE)
     stored = store.store(LESSON)
     clock.pass_days(100)
@@ -173,8 +173,9 @@ def test_codex_leaves_the_exit_status_to_its_transcript(
     assert (LESSON in told(store, "PostToolUse", client="codex", **event)) == failed
 
 
-def test_an_empty_store_says_nothing(store):
-    assert told(store, "SessionStart") == asked(store) == ""
+def test_an_empty_store_says_so_at_the_start_and_then_nothing(store):
+    assert told(store, "SessionStart") == EMPTY_START
+    assert asked(store) == told(store, "SessionStart", source="resume") == ""
 
 
 def test_nothing_is_given_twice_until_compaction(store, lesson):
@@ -357,9 +358,9 @@ def test_the_handoff_reaches_the_projects_next_start_and_expires(store, clock):
     )
     assert "ghp_" not in str(query(store.path, "SELECT * FROM memory_hook_sessions"))
     assert estimate_tokens(start()) < 200
-    assert start("rover") == start(session="one") == "" and store.recall() == []
+    assert start("rover") == start(session="one") == EMPTY_START and store.recall() == []
     clock.pass_days(8)
-    assert start(session="late") == ""
+    assert start(session="late") == EMPTY_START
     assert "Rotate" not in str(query(store.path, "SELECT * FROM memory_hook_sessions"))
 
 

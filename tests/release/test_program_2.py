@@ -127,7 +127,9 @@ def test_an_agent_on_the_tools(path):
 
         hit = call("recall", query="API port", author="ada", min_match=0.3, max_tokens=500)[0]
         assert hit["content"] == PORT and hit.keys() >= {"id", "date"}
-        assert call("get", memory_id=hit["id"])["id"] == id_of(PORT)
+        # Changed on purpose, as the changelog says: a compact `memory_get` is short unless `full`.
+        assert call("get", memory_id=hit["id"]) == {"id": hit["id"], "content": PORT}
+        assert call("get", memory_id=hit["id"], full=True)["id"] == id_of(PORT)
         assert "Never push to main" in server.call("memory_recall", brief=True)
         new = call("store", content="The API is on port 82", category="fact", tags=["api"])
         assert new["next"] and new["similar"][0].keys() >= {"id", "date"}

@@ -169,7 +169,8 @@ def test_an_agent_on_the_tools(path):
         new = call("store", content="The router is generated", category="fact", files=["web/a.py"])
         call("update", memory_id=new["id"], files=["web/b.py"])
         trace = call("get", memory_id=new["id"])
-        assert (trace["files"], trace["given_count"], trace["used_count"]) == (["web/b.py"], 0, 0)
+        # Changed on purpose, as the changelog says: an agent's `memory_get` counts as a use.
+        assert (trace["files"], trace["given_count"], trace["used_count"]) == (["web/b.py"], 0, 1)
         event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": ASKED}
         assert PORT in server.call("hook", client="claude-code", event=event, capture=False)
 

@@ -13,7 +13,7 @@ STANDING = [
     ("Customer addresses must never appear in logs", "fact"),
     ("Deploys: ask before touching production", "operational"),
     ("Before flashing, get confirmation that the wheels are off the ground", "operational"),
-    ("We lost a day to it. Always pin the base image", "strategy"),
+    ("We lost a day to it. Always pin the base image", "operational"),
     ("Niemals direkt auf den Server kopieren", "fact"),
     ("生产数据库禁止直接修改", "fact"),
     ("The user is Ada", "identity"),
@@ -74,13 +74,30 @@ def test_a_new_preference_gets_in_among_many_old_ones(store, clock):
     assert contents(store.brief())[0] == "Use pencils"
 
 
-def test_rules_only_with_handles_in_a_restricted_view(store, aged):
+@pytest.mark.parametrize("own", [False, True])
+def test_rules_only_with_handles_in_a_restricted_view(store, aged, own):
     store.store("Never tell the shop", "preference")
     store.store("From a web page", pinned=True, source_trust=0.1, project="shop")
     pinned = store.store("Bay 7", pinned=True, project="shop")
-    text = store.restricted(project="shop").brief(rules_only=True, handles=True)
+    text = store.restricted(project="shop", own=own).brief(rules_only=True, handles=True)
     assert text.startswith(f"- [{handle(pinned.id)}] fact: Bay 7\n")
-    assert set(contents(text)[1:]) == {content for content, _ in STANDING}
+    shown = {content for content, category in STANDING if own or category != "identity"}
+    assert set(contents(text)[1:]) == shown
+
+
+def test_the_owner_gets_every_rule_with_their_identity(store, aged):
+    assert set(contents(store.brief(project="shop", rules_only=True))) == dict(STANDING).keys()
+    rules, _, notes = store.session_start(project="shop").partition("Notes from earlier sessions")
+    assert all(content in rules for content, _ in STANDING) and "The cache broke" in notes
+
+
+@pytest.mark.parametrize("category", ["lesson", "fact", "strategy"])
+def test_advice_at_the_end_of_an_account_binds_only_if_the_user_gave_it(store, category):
+    store.store("The build hung. Never share the cache", category)
+    said = store.store(
+        "We lost a day to it. Always pin the image", category, source_type="explicit"
+    )
+    assert contents(store.brief(rules_only=True)) == [said.content]
 
 
 def test_an_id_cannot_forge_a_line_and_nothing_is_invisible(store):

@@ -62,11 +62,12 @@ def test_the_command_is_part_of_a_failure(store, tool_input):
 
 @with_lesson
 @pytest.mark.parametrize("client", ["claude-code", "codex", "vscode"])
-def test_a_subagent_starts_with_the_rules_and_has_its_own_notes(store, client):
+def test_a_subagent_starts_with_the_rules_and_the_index_and_has_its_own_notes(store, client):
     work(store, "pay")
     told(store, "SessionStart", client=client)
     rules = told(store, "SubagentStart", client=client, agent_id="a")
     assert RULE in rules and len(notes_in(rules)) == 1 and "pay" not in rules
+    assert "] Gadget 79 sits in bay 79" in rules
     for agent in ("a", "b", None):
         assert LESSON in told(store, "PostToolUseFailure", error=ERROR, agent_id=agent)
         assert told(store, "PostToolUseFailure", error=ERROR, agent_id=agent) == ""
@@ -321,9 +322,11 @@ def test_tokens_have_their_own_sessions_and_reach_no_file(store, shop, tmp_path)
     assert query(store.path, "SELECT * FROM memory_hook_sessions") == before
 
 
-def test_a_memory_that_the_brief_cut_short_still_comes_whole(store):
+def test_a_memory_that_the_start_only_listed_still_comes_whole(store, monkeypatch):
+    monkeypatch.setenv("MEMORY_BRIEF_TOKENS", "200")
     store.store(f"{LESSON} {'We tried a great many things. ' * 20}Always run wg-quick first.")
-    assert "wg-quick" not in told(store, "SessionStart", source="startup")
+    start = told(store, "SessionStart", source="startup")
+    assert LESSON[:40] in start and "wg-quick" not in start
     assert told(store, "SessionStart", source="resume") == ""
     assert "wg-quick" in told(store, "PostToolUseFailure", error=LESSON)
     assert told(store, "PostToolUseFailure", error=LESSON) == ""

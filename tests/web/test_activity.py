@@ -88,7 +88,7 @@ def test_what_an_agent_opened_without_a_note_is_shown_by_day(store, page):
     expect(day.locator(".note .badge")).to_have_text(["Used", "Used"])
     for text in ("Looked up", DEPLOY, LOCK):
         expect(day).to_contain_text(text)
-    for text in (HEBREW, "session", "erased", "match", "The brief"):
+    for text in (HEBREW, "session", "erased", "% match", "The brief"):
         expect(day).not_to_contain_text(text)
     expect(page.locator("main b, main img")).to_have_count(0)
 

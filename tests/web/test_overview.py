@@ -45,7 +45,7 @@ def test_figures_and_health(store, page):
     expect(ignored).to_have_text([f"{ARABIC} Its last note went unused"])
 
 
-def test_a_prompt_shows_what_the_hook_gives_and_why(store, page):
+def test_a_prompt_shows_what_the_hook_gives_and_why(small_start, store, page):
     def ask(prompt, project="shop"):
         page.get_by_label("Try a prompt").fill(prompt)
         page.get_by_label("Project").select_option(project)
@@ -61,7 +61,7 @@ def test_a_prompt_shows_what_the_hook_gives_and_why(store, page):
     deploy = store.store(DEPLOY, project="shop", confidence=0.6, tags=["vault"])
     store.store("Always sign release tarballs with minisign", project="shop", pinned=True)
     store.store(ARABIC, "preference", project="blog")
-    for number in range(45):  # they fill the brief
+    for number in range(45):  # With these, the start only lists the memories.
         store.store(f"Queue{number} of worker{number} drains into bucket{number}", project="shop")
     store.store("Quiet by choice", project="private")
     store.turn_project_off("private")

@@ -90,6 +90,19 @@ def test_an_id_with_a_comma_is_whole_only_inside(store):
     assert view.split_ids("bank 7,8") == ["bank 7", "8"]
 
 
+def test_imported_sessions_show_only_to_their_owner_and_only_inside(store):
+    turn = {"source_type": "conversation", "extraction_method": "structured_import"}
+    fill(
+        store,
+        [turn | {"content": p, "project": p, "source_id": f"chat:{p}"} for p in ("shop", "bank")],
+    )
+    own, colleague = (store.restricted(project="shop", own=own) for own in (True, False))
+    assert [session["source_id"] for session in own.sessions(project="*")] == ["chat:shop"]
+    assert [said.content for said in own.session_turns("chat:shop")] == ["shop"]
+    assert own.session_turns("chat:bank") == []
+    assert colleague.sessions() == colleague.session_turns("chat:shop") == []
+
+
 def test_an_edit_keeps_the_sources_that_it_cannot_see(store, world):
     world.view.update(world.own, confidence=0.5)
     assert store.get(world.own)["derived_from"] == world.outside[:1]
@@ -143,7 +156,7 @@ def test_a_read_only_view_changes_nothing(store, world):
 SCOPED = {
     *("store", "update", "get", "full_id", "origin", "feedback", "forget", "restore", "close"),
     *("recall", "newest", "brief", "review", "stats", "work_in_background"),
-    *("activity", "activity_feedback", "get_all", "split_ids"),
+    *("activity", "activity_feedback", "get_all", "split_ids", "sessions", "session_turns"),
 }
 UNSCOPED = sorted(name for name in dir(MemoryStore) if name[0] != "_" and name not in SCOPED)
 

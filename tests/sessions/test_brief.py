@@ -59,12 +59,18 @@ def test_imported_identities_follow_what_was_stored_on_purpose(store, aged):
     assert set(told[: len(STANDING)]) == dict(STANDING).keys() and "Person" in told[len(STANDING)]
 
 
-def test_knowledge_comes_before_what_expires_and_what_was_imported(store, aged):
+def test_knowledge_in_use_comes_before_what_expires_and_what_was_imported(store, aged):
+    def first_after_the_rules():
+        return contents(store.brief(project="shop"))[len(STANDING)]
+
     fill(
         store, [{"content": f"Date: 2026-08-{n}", "source_type": "document"} for n in range(1_200)]
     )
     store.store("Halfway through the rename", "lesson", expires_at="2099-01-01")
-    assert contents(store.brief(project="shop"))[len(STANDING)].startswith("The cache broke")
+    assert first_after_the_rules() == "Halfway through the rename"  # The old lesson has faded.
+    [lesson] = store.recall("cache workers", reinforce=False)
+    store.get(lesson.id, as_use=True)
+    assert first_after_the_rules() == lesson.content
 
 
 def test_a_new_preference_gets_in_among_many_old_ones(store, clock):

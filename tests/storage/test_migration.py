@@ -3,12 +3,13 @@
 import os
 import shutil
 
+import apsw
 import pytest
 
 from memory_fts import MemoryStore, StorageError
 
 from ..helpers import ROOT, assert_sound, found, posix_only, python, query
-from .test_faults import WITHOUT_RIGHTS, disk, public_folder  # noqa: F401
+from .test_faults import WITHOUT_RIGHTS, Disk, disk, public_folder  # noqa: F401
 from .test_node_files import DIE_AT_STATEMENT, OPEN, everything
 
 FORMAT_1 = ROOT / "tests/release/format-1.sqlite"
@@ -61,16 +62,26 @@ def test_a_migration_that_is_killed_has_changed_nothing(old):
 
 
 def test_a_fault_in_the_copy_leaves_format_1_whole(disk, old):  # noqa: F811
+    def open_and_break_the_copy(name, flags):
+        # The store tries the upgrade again whenever it has something to write.
+        if "format-backup" in (
+            name.filename() if isinstance(name, apsw.URIFilename) else name or ""
+        ):
+            disk.log, disk.fail_at = [], 5
+        return Disk.xOpen(disk, name, flags)
+
     before = whole(old)
-    disk.log, disk.fail_at = [], 5
+    disk.xOpen = open_and_break_the_copy
     with MemoryStore(old) as store:
-        assert whole(old) == before and copies(old) == []
         assert found(store, "kraken")
-        disk.log = []  # A write tries the upgrade again, so the fault has to come again.
         with pytest.raises(StorageError, match="disk"):
             store.store("Not kept")
-    disk.fail_at = None
-    assert whole(old) == before and copies(old) == []
+        assert whole(old) == before and copies(old) == []
+        del disk.xOpen
+        store.store("Kept once the disk works")
+        assert_sound(store)
+    [copy] = copies(old)
+    assert whole(copy) == before
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The demo: a scripted agent goes round the loop, against a real server on a scratch file."""
+"""The demo: a scripted agent and model go round the loop, with a real server on a scratch file."""
 
 import json
 import logging
@@ -18,18 +18,18 @@ from ..model.errors import MemoryFtsError
 from ..store import MemoryStore
 from . import hooks
 
-_COMMAND = "make deploy"
-_ERROR = "ssh: connect to host staging port 22: Connection timed out"
-_LATER_ERROR = "rsync: staging: Connection timed out (code 255)"
-_LESSON = "Staging times out unless the VPN is up: run `vpn up` first."
-_OTHERS = (
-    "The user wants metric units and 24-hour times.",
-    "Invoices are rounded to whole cents.",
-    "The tests need a fresh database after a schema change.",
-    "The staging banner is orange.",
-)
+_REQUEST = "Deploy to staging."
+_FAILURE = "`make deploy` timed out. I will try again with a longer timeout."
+_CORRECTION = "No, staging is only reachable over the VPN. Run `vpn up` first."
+_LESSON = {
+    "content": "`make deploy` times out unless the VPN is up: run `vpn up` first.",
+    "category": "lesson",
+    "title": "Deploying to staging needs the VPN",
+    "cues": ["make deploy"],
+    "quote": "staging is only reachable over the VPN",
+}
 _DAYS = 30
-_AGE = "UPDATE memories SET created_at = :then, updated_at = :then, refreshed_at = NULL"
+_OTHERS = 100  # a start gives a few memories in full, and lists them by title only if they are many
 _WIDTH = 79
 
 
@@ -53,54 +53,54 @@ class _Loop:
         self._client, self._store, self._say = client, store, say
 
     async def show(self) -> None:
-        for content in _OTHERS:
-            await self._call("memory_store", content=content, category="fact")
-        self._say("1. A command fails, and memory has nothing on it.")
-        await self._fail("first", _ERROR)
+        self._say(f"1. {_DAYS} days ago, the user corrected the agent. Nobody stored it.")
+        then = time.time() - _DAYS * times.DAY
+        transcript = self._first_session(times.to_text(then))
 
-        self._say("2. The agent finds the cause, and stores the lesson.")
-        lesson = {"content": _LESSON, "category": "lesson", "intent": _ERROR}
-        memory_id = json.loads(await self._call("memory_store", **lesson))["id"]
-        self._line("store", _LESSON)
+        self._say("2. `learn` asks a model, here a scripted one, and checks its quote.")
+        with MemoryStore(self._store.path, project="*", clock=lambda: then) as earlier:
+            earlier.learning_prompt(transcript)
+            [learned] = earlier.learn_answer(json.dumps({"memories": [_LESSON]}))["changes"]
+        self._line("memory", learned["content"])
+        self._line("quote", f'"{learned["quote"]}"')
+        before = self._store.get(learned["id"])["weight"]
 
-        then = times.to_text(time.time() - _DAYS * times.DAY)
-        list(self._store.sql(_AGE, {"then": then}, write=True))
-        before = self._standing(memory_id)
-        self._say(f"3. {_DAYS} days later, a new session fails. It gets the lesson without asking.")
-        handles = await self._fail("later", _LATER_ERROR)
+        self._say(
+            f"3. Today a session starts. Its hook lists the memory, among {_OTHERS} made-up ones."
+        )
+        for number in range(_OTHERS):
+            note = f"Service {number} listens on port {8000 + number}, and logs to its own folder."
+            self._store.store(note, "fact", title=f"Port of service {number}")
+        start = await self._hook("later", "SessionStart", source="startup")
+        [(listed, handle)] = re.findall(r"(\[(\w+)\] Deploying.*)", start)
+        self._line("hook", listed)
 
-        self._say("4. The agent's answer cites it. The hook notices, with no tool call.")
-        reply = " ".join(["The VPN was down; deployed.", *(f"[mem:{h}]" for h in handles)])
+        self._say("4. The scripted agent opens it, and gets it right the first time.")
+        self._line("user", _REQUEST)
+        opened = await self._call("memory_get", memory_id=handle)
+        self._line("opens", json.loads(opened)["content"])
+        reply = f"Ran `vpn up`, then deployed. [mem:{handle}]"
         self._line("agent", reply)
         await self._hook("later", "Stop", last_assistant_message=reply)
-        for note in self._store.activity(session="later"):
-            self._line("log", f"given on a {note['event']}, outcome: {note['outcome']}")
 
-        self._say("5. So the lesson rises.")
-        for name, value in self._standing(memory_id).items():
-            self._line(name, f"{before[name]:.2f} -> {value:.2f}")
+        self._say("5. It was used, so it rises.")
+        self._line("weight", f"{before:.2f} -> {self._store.get(learned['id'])['weight']:.2f}")
+
+    def _first_session(self, then: str) -> Path:
+        """Show the session, and write its transcript as Claude Code would."""
+        transcript = self._store.path.with_name("first.jsonl")
+        with transcript.open("w", encoding="utf-8") as file:
+            for role, text in (("user", _REQUEST), ("assistant", _FAILURE), ("user", _CORRECTION)):
+                self._line("user" if role == "user" else "agent", text)
+                record = {"type": role, "sessionId": "first", "timestamp": then}
+                print(json.dumps(record | {"message": {"role": role, "content": text}}), file=file)
+        return transcript
 
     def _line(self, label: str, text: str) -> None:
         first = f"   {label:<7}"
         self._say(
             textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=" " * len(first))
         )
-
-    def _standing(self, memory_id: str) -> dict[str, float]:
-        hits = self._store.recall(_LATER_ERROR, reinforce=False)
-        hit = next(hit for hit in hits if hit.id == memory_id)
-        return {"weight": hit.weight, "match": hit.match or 0}
-
-    async def _fail(self, session: str, error: str) -> list[str]:
-        """Shows the notes that the hook gives, and returns their handles."""
-        self._line("$", _COMMAND)
-        self._line("error", error)
-        call = {"tool_name": "Bash", "tool_input": {"command": _COMMAND}}
-        context = await self._hook(session, "PostToolUseFailure", error=error, **call)
-        notes = list(re.finditer(r"^- .*?\[(?:mem:)?(\w+).*", context, re.MULTILINE))
-        for text in [note[0].removeprefix("- ") for note in notes] or ["(silent)"]:
-            self._line("hook", text)
-        return [note[1] for note in notes]
 
     async def _hook(self, session: str, name: str, **fields: object) -> str:
         event = {"hook_event_name": name, "session_id": session, **fields}

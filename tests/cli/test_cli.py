@@ -163,8 +163,9 @@ def test_recall_does_not_load_the_slow_libraries():
 def test_the_demo_ends_with_the_configuration_and_touches_no_store(path, home):
     text = run("demo").stdout
     *lines, _ = text.splitlines()
-    assert len(lines) < 23 and max(map(len, lines)) <= 80 and "outcome: used" in text
+    assert len(lines) < 23 and max(map(len, lines)) <= 80 and "a scripted one" in text
+    assert "] Deploying to staging" in text and "opens  `make deploy` times out" in text
     rises = [line.split()[1::2] for line in lines if " -> " in line]
-    assert len(rises) == 2 and all(float(old) < float(new) for old, new in rises)
+    assert len(rises) == 1 and all(float(old) < float(new) for old, new in rises)
     assert json.loads(text[text.index("{") :])["mcpServers"]
     assert not path.exists() and not list(home.iterdir())

@@ -4,12 +4,14 @@
 
 Each client is installed from npm into a scratch folder, unless FOLDER has it in `node_modules`.
 It runs in a scratch home with its telemetry off, after `memory-fts setup CLIENT --write`.
+The case `learn` also runs it as the model of `memory-fts learn`.
 """
 
 import argparse
 import html
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,6 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memory_fts import MemoryStore
+from memory_fts.learning import digest
 from memory_fts.model.records import handle
 
 from .mock_model import Call, Json, serving, texts
@@ -26,6 +29,10 @@ from .mock_model import Call, Json, serving, texts
 _PROMPT = "Say hello."
 _RULE = "Never push to the branch called trunk."
 _SECONDS = 120
+_LEARN = "learn"
+_FAILING = "ls no-such-folder"
+_PATCH = "*** Begin Patch\n*** Add File: hello.txt\n+Hello.\n*** End Patch"
+_INSTRUCTIONS = "The user's own instructions."
 
 
 class Launch(NamedTuple):
@@ -38,6 +45,11 @@ class RealClient(NamedTuple):
     program: str
     launch: Callable[[str], Launch]  # for one prompt, from the mock's URL
     get: Callable[[Json], Call]  # how its model calls memory_get with these arguments
+    work: Call  # runs the failing command, and edits a file if one call can do both
+    may_work: tuple[str, ...]  # the options that allow that call
+    digested: tuple[str, ...]  # patterns of what the session's digest must then hold
+    instructions: str  # the user's file of them
+    sends_instructions: bool = False  # to `learn`'s model too, as no option prevents it
 
 
 def _claude_code(url: str) -> Launch:
@@ -46,9 +58,9 @@ def _claude_code(url: str) -> Launch:
     return Launch(["-p", _PROMPT], variables)
 
 
-def _codex(url: str) -> Launch:
+def _codex_settings(url: str) -> tuple[str, ...]:
     """No model is named, so Codex asks for its default one, and offers tools as it does to that."""
-    settings = (
+    return (
         'model_provider="mock"',
         f'model_providers.mock={{name="mock",base_url="{url}/v1",wire_api="responses"}}',
         "analytics.enabled=false",
@@ -56,7 +68,10 @@ def _codex(url: str) -> Launch:
         "check_for_update_on_startup=false",
         "features.plugins=false",  # it would fetch their catalogue
     )
-    options = [word for setting in settings for word in ("-c", setting)]
+
+
+def _codex(url: str) -> Launch:
+    options = [word for setting in _codex_settings(url) for word in ("-c", setting)]
     # The only hooks in the scratch home are ours, and nobody is there to answer the dialog.
     trust = ["--skip-git-repo-check", "--dangerously-bypass-hook-trust"]
     return Launch(["exec", *trust, *options, _PROMPT])
@@ -68,6 +83,10 @@ CLIENTS = {
         "claude",
         _claude_code,
         lambda arguments: Call("mcp__memory__memory_get", arguments),
+        Call("Bash", {"command": _FAILING}),
+        ("--allowedTools=Bash",),
+        (f"FAILED: .*{_FAILING}.*No such file",),
+        ".claude/CLAUDE.md",
     ),
     "codex": RealClient(
         "@openai/codex",
@@ -76,6 +95,15 @@ CLIENTS = {
         lambda arguments: Call(
             "exec", f"text(await tools.mcp__memory__memory_get({json.dumps(arguments)}))"
         ),
+        Call(
+            "exec",
+            f"text(await tools.exec_command({json.dumps({'cmd': _FAILING})}));"
+            f"text(await tools.apply_patch({json.dumps(_PATCH)}))",
+        ),
+        ("--sandbox", "workspace-write"),
+        (f"FAILED: .*{_FAILING}.*No such file", "EDITED: hello.txt"),
+        ".codex/AGENTS.md",
+        sends_instructions=True,
     ),
 }
 
@@ -126,7 +154,7 @@ def _fill(path: Path, count: int) -> dict[str, tuple[str, str]]:
     return notes
 
 
-def _run(command: list[str], folder: Path, variables: dict[str, str]) -> None:
+def _run(command: list[str], folder: Path, variables: dict[str, str], status: int = 0) -> str:
     done = subprocess.run(
         command,
         cwd=folder,
@@ -136,7 +164,20 @@ def _run(command: list[str], folder: Path, variables: dict[str, str]) -> None:
         text=True,
         timeout=_SECONDS,
     )
-    assert not done.returncode, f"{command[0]} failed:\n{done.stdout}\n{done.stderr}"
+    assert done.returncode == status, f"{command[0]} failed:\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def _launcher(scratch: Path) -> Path:
+    """With this launcher the client runs this checkout, whichever version is installed."""
+    source = str(Path(__file__).resolve().parent.parent)
+    launcher = scratch / "memory-fts"
+    launcher.write_text(
+        f"#!{sys.executable}\nimport runpy, sys\nsys.path.insert(0, {source!r})\n"
+        "runpy.run_module('memory_fts', run_name='__main__')\n"
+    )
+    launcher.chmod(0o755)
+    return launcher
 
 
 def check(name: str, program: Path, case: Case, scratch: Path) -> str:
@@ -145,15 +186,8 @@ def check(name: str, program: Path, case: Case, scratch: Path) -> str:
     home.mkdir()
     work.mkdir()
     notes = _fill(path, case.memories)
-    source = str(Path(__file__).resolve().parent.parent)
     variables = {"HOME": str(home), "PATH": os.environ["PATH"]}
-    # With this launcher the client runs this checkout, whichever version is installed.
-    launcher = scratch / "memory-fts"
-    launcher.write_text(
-        f"#!{sys.executable}\nimport runpy, sys\nsys.path.insert(0, {source!r})\n"
-        "runpy.run_module('memory_fts', run_name='__main__')\n"
-    )
-    launcher.chmod(0o755)
+    launcher = _launcher(scratch)
     setup = [str(launcher), "setup", name, "--write", "--no-embed", "--db", str(path), *case.setup]
     _run(setup, work, {**variables, **case.at_setup})
 
@@ -185,6 +219,58 @@ def check(name: str, program: Path, case: Case, scratch: Path) -> str:
     )
 
 
+def check_learning(name: str, program: Path, scratch: Path) -> str:
+    """Digest a real session, and assert on what the client sends when `learn` asks about it."""
+    client, home, work, path = CLIENTS[name], scratch / "home", scratch / "work", scratch / "m.db"
+    (home / client.instructions).parent.mkdir(parents=True)
+    (home / client.instructions).write_text(_INSTRUCTIONS)
+    work.mkdir()
+    variables = {"HOME": str(home), "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
+    launcher = _launcher(scratch)
+    _run(
+        [str(launcher), "setup", name, "--write", "--no-embed", "--db", str(path)], work, variables
+    )
+    with serving(client.work) as mock:
+        launch = client.launch(mock.url)
+        variables |= launch.variables
+        _run([str(program), *launch.arguments, *client.may_work], work, variables)
+        [transcript] = saved = _transcripts(home)
+        session = digest.peek(transcript)
+        assert session and session.is_scripted, "The session is not seen as scripted."
+        digested = "\n".join(digest.read(transcript, 0).rendered())
+        for pattern in (f"USER: {_PROMPT}", *client.digested):
+            assert re.search(pattern, digested), f"The digest lacks {pattern}:\n{digested}"
+
+        # A scripted session is never sent, so a copy passes for one that a person typed.
+        typed = scratch / transcript.name
+        typed.write_text(re.sub('"(sdk-cli|codex_exec)"', '"cli"', transcript.read_text()))
+        typed.write_text(typed.read_text().replace('"source":"exec"', '"source":"cli"'))
+        if name == "codex":  # the mock is the user's own provider, which `learn` must keep to
+            file = home / ".codex/config.toml"
+            file.write_text("\n".join([*_codex_settings(mock.url), file.read_text()]))
+        learning = launcher.rename(scratch / "learning")
+        launcher.write_text(f"#!/bin/sh\ntouch {scratch / 'started'}\n")  # our hooks and server
+        launcher.chmod(0o755)
+        variables["CLAUDECODE"] = "1"  # a run in the background inherits this from the hook
+        before = len(mock.requests)
+        command = [str(learning), "learn", str(typed), "--yes", "--json", "--db", str(path)]
+        learned = json.loads(_run(command, work, variables, status=1))  # the mock answers no JSON
+
+    assert learned["tokens_received"], f"No answer came: {learned['error']}"
+    [request] = mock.requests[before:]
+    sent = "\n".join(texts(request))
+    assert digested.splitlines()[-1] in sent and "`quote` must be" in sent, "The prompt is missing."
+    assert not re.search(r'(?<!\\)"tools": \[[^]]', json.dumps(request)), "The model has tools."
+    assert not (scratch / "started").exists(), "Our server or one of our hooks was started."
+    assert (_INSTRUCTIONS in sent) == client.sends_instructions, "The user's instructions differ."
+    assert _transcripts(home) == saved, "The client saved the session."
+    return f"{request['model']} got the prompt with no tools, hooks or server:\n{digested}"
+
+
+def _transcripts(home: Path) -> list[Path]:
+    return [file for file in sorted(home.rglob("*.jsonl")) if digest.peek(file)]
+
+
 def _program(client: RealClient, installed: Path | None, scratch: Path) -> Path:
     relative = Path("node_modules", ".bin", client.program)
     if installed and (installed / relative).exists():
@@ -197,16 +283,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Check what real clients give a mock model.")
     parser.add_argument("clients", nargs="*", metavar="CLIENT", help=", ".join(CLIENTS))
     parser.add_argument("--installed", type=Path, metavar="FOLDER")
-    parser.add_argument("--case", action="append", choices=list(CASES))
+    parser.add_argument("--case", action="append", choices=[*CASES, _LEARN])
     options = parser.parse_args()
     if unknown := set(options.clients) - set(CLIENTS):
         parser.error(f"unknown client: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.clients or CLIENTS:
             program = _program(CLIENTS[name], options.installed, Path(scratch))
-            for case in options.case or CASES:
+            for case in options.case or [*CASES, _LEARN]:
                 folder = Path(tempfile.mkdtemp(dir=scratch))
-                print(f"{name}, {case}: {check(name, program, CASES[case], folder)}", flush=True)
+                if case == _LEARN:
+                    outcome = check_learning(name, program, folder)
+                else:
+                    outcome = check(name, program, CASES[case], folder)
+                print(f"{name}, {case}: {outcome}", flush=True)
 
 
 if __name__ == "__main__":

@@ -157,6 +157,21 @@ def _bearer(prefix: str = "", more: Mapping[str, str] = {}) -> Entry:
 
 
 _CLAUDE_OFF = {OFF_HEADER: f"${{{OFF_VARIABLE}:-0}}"}
+# With `-c`, Codex passes over a feature that it does not know, where `--disable` would fail.
+# `learning.codex_tools` takes away the tools that these settings leave.
+_CODEX_BARE = (
+    *(f"features.{name}=false" for name in ("hooks", "plugins", "apps", "memories", "goals")),
+    *(f"features.{name}=false" for name in ("shell_tool", "view_image", "image_generation")),
+    *(f"features.{name}=false" for name in ("multi_agent", "sleep_tool", "tool_suggest")),
+    *(f"features.{name}=false" for name in ("code_mode", "code_mode_only", "code_mode_host")),
+    "agents.enabled=false",
+    "tools.experimental_request_user_input.enabled=false",
+    "tools.update_plan.enabled=false",
+    "skills.include_instructions=false",
+    "web_search=disabled",
+    "project_doc_max_bytes=0",
+    "notify=[]",
+)
 _ALL = (
     Client("claude-desktop", "Claude Desktop", _claude_desktop, has_folder=False),
     Client(
@@ -169,6 +184,7 @@ _ALL = (
         ask=(
             *("claude", "-p", "--model", "haiku", "--tools", "", "--strict-mcp-config"),
             *("--no-session-persistence", "--settings", '{"disableAllHooks":true}'),
+            "--safe-mode",  # no CLAUDE.md, skills or plugins; unlike --bare, it keeps the login
         ),
         folders_key="projects",
         permission_rule="mcp__{server}__{tool}",
@@ -250,8 +266,8 @@ _ALL = (
             ("sessions/**/*.jsonl", "archived_sessions/**/*.jsonl"),
         ),
         ask=(
-            *("codex", "exec", "--ephemeral", "--ignore-user-config", "--skip-git-repo-check"),
-            *("--sandbox", "read-only", "--disable", "hooks", "--disable", "shell_tool", "-"),
+            *("codex", "exec", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"),
+            *(word for setting in _CODEX_BARE for word in ("-c", setting)),
         ),
         servers_key="mcp_servers",
         remote=lambda url: {

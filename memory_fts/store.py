@@ -899,21 +899,28 @@ class MemoryStore:
         self._linker.link_if_few()
         return report
 
-    def follow(self, patterns: Several | None = None) -> list[ImportReport]:
+    def follow(
+        self, patterns: Several | None = None, *, learn: str | None = None
+    ) -> list[ImportReport]:
         """Import the followed notes that have changed, as hooks do at a session's start. Changed
         transcripts are left to a process that this starts, and does not wait for.
 
         :param patterns: Globs of further notes and folders of notes to follow, as full paths.
             An empty list stops all following.
+        :param learn: A client. If its background run is due, that process makes it.
         """
         from .importing import followed_transcripts, following
+        from .learning import background
         from .memories import validation
 
         secrets = self._scope.allow_secrets
         rules = validation.Rules(self._now(), None, secrets, None, author=self.author)
         if patterns is None:
             reports = following.catch_up(self._database, rules)
-            followed_transcripts.launch_if_changed(self._database)
+            if learn and background.is_due(self._scope.whole_store(), learn, self._clock()):
+                followed_transcripts.launch(self._database, "--learn", learn)
+            else:
+                followed_transcripts.launch_if_changed(self._database)
         elif isinstance(patterns, str) or not all(Path(p).is_absolute() for p in patterns):
             raise InvalidInputError("patterns must be a list of full paths or globs.")
         else:
@@ -1125,6 +1132,50 @@ class MemoryStore:
 
         with self._scope.whole_store_to_change().write() as connection:
             return runs.undo(connection, self._now())
+
+    def allow_learning(self, client: str, *, project: str | None = None) -> None:
+        """Consent to `learn` sending a client's sessions to its model, in the background.
+
+        :param client: claude-code or codex.
+        :param project: Where the memories go. By default, to each session's own project.
+        """
+        from .learning import background
+
+        named = None if project in (None, projects.AUTO) else self._scope.project(project)
+        background.consent(self._scope.whole_store_to_change(), client, named)
+
+    def disallow_learning(self, client: str) -> None:
+        """Withdraw that consent.
+
+        :param client: As in `allow_learning`.
+        """
+        from .learning import background
+
+        background.withdraw(self._scope.whole_store_to_change(), client)
+
+    def learning_clients(self) -> list[str]:
+        """List the clients that may learn in the background."""
+        from .learning import background
+
+        return background.clients(self._scope.whole_store())
+
+    def learn_if_due(self, client: str) -> Learned | None:
+        """Make the day's background run, and wait for it. None if it was not due or did not begin.
+
+        :param client: Whose sessions are read. Without consent for it nothing is sent.
+        """
+        from .learning import background
+
+        def learn(wanted: Wanted) -> Learned:
+            return self._finished(self._learner().learn(wanted, None, None))
+
+        return background.run(self._scope.whole_store_to_change(), client, self._clock(), learn)
+
+    def take_learning_news(self) -> str:
+        """Say in one line, and only once, what a background run learned or why it failed."""
+        from .learning import background
+
+        return background.take_news(self._scope.whole_store())
 
     def _learner(self, progress: Progress | None = None) -> Learner:
         from .learning.learner import Learner

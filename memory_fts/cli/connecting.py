@@ -1,14 +1,14 @@
 """Commands for agent clients: setting them up, what their hooks run, and their projects."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .. import catalog
 from ..model import limits
 from ..store import MemoryStore
-from . import output
+from . import learning, output
 from .common import (
     chosen_database,
     database_option,
@@ -19,11 +19,15 @@ from .common import (
     record_options,
 )
 
+if TYPE_CHECKING:
+    from ..clients.installing import SetupReport
+
 
 @click.command(
     epilog=examples(
         "setup claude-code --write",
         "setup claude-code --write --import",
+        "setup claude-code --write --learn",
         "setup gemini --write --capture",
         "setup codex --remove",
         "setup claude-desktop",
@@ -46,6 +50,11 @@ from .common import (
     default=None,
     help="Import the client's notes and transcripts, and follow Claude Code's notes. Default: ask.",
 )
+@click.option(
+    "--learn/--no-learn",
+    default=None,
+    help="Let `learn` send the client's sessions to its model once a day, in the background.",
+)
 @database_option
 def setup(
     client: str,
@@ -57,6 +66,7 @@ def setup(
     no_embed: bool,
     url: str | None,
     import_known: bool | None,
+    learn: bool | None,
 ) -> None:
     """Connect a client: --write sets up the server and hooks. Otherwise it prints them.
 
@@ -66,6 +76,8 @@ def setup(
         raise click.UsageError("Give --write or --remove, not both.")
     if import_known is not None and not write:
         raise click.UsageError("--import and --no-import go with --write.")
+    if learn is not None and not write:
+        raise click.UsageError("--learn and --no-learn go with --write.")
     if url and (project or chosen_database()):
         raise click.UsageError("With --url, the server and its token decide the store and project.")
     # Here, since tomlkit would slow the start of `brief`.
@@ -91,7 +103,7 @@ def setup(
         # What is imported decides which model is chosen, so `embed` waits for the answer.
         choices |= {"embed": not (no_embed or will_ask), "import_known": import_known}
         with output.progress_bar() as progress:
-            report = installing.install(client, progress=progress, **choices)
+            report = installing.install(client, learn=learn, progress=progress, **choices)
     for path, copy in report.changes:
         verb = "Changed" if copy else "Removed" if remove else "Created"
         output.say(f"{verb} {path}" + (f"; the old file is kept as {copy}" if copy else ""))
@@ -99,18 +111,27 @@ def setup(
         output.say("Nothing to remove." if remove else "The client is set up already.")
     for note in report.notes:
         output.say(note)
-    if not report.offer:
-        return
+    if report.offer:
+        flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
+        _offer_import(client, report, will_ask, flags)
+    if is_terminal and report.store and learn is not False and catalog.named(client).ask:
+        named = "*" if report.project in (None, "auto") else report.project
+        with MemoryStore(report.store, project=named) as store:
+            learning.offer(store, client)
+
+
+def _offer_import(client: str, report: "SetupReport", asks: bool, flags: dict[str, bool]) -> None:
+    from ..clients import installing, known
+
     output.say(f"Found {report.offer}.")
-    if will_ask and click.confirm("Import them?", default=True):
+    if asks and click.confirm("Import them?", default=True):
         with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
             said = known.bring_in(store, client, progress)
         output.say("\n".join(said))
     else:
-        flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
         kept = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
         output.say(f"To import them: memory-fts setup {client} --write --import{kept}")
-    if will_ask and not no_embed:
+    if asks and not flags["--no-embed"]:
         with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
             note = installing.turn_on_meaning(store, progress)
         output.say(note)

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from ..model.errors import MemoryFtsError
 from ..model.records import handle, one_line
 from ..store import MemoryStore
 from . import output
 from .common import examples, open_store, option, record_options
+from .review_screen import Screen
 
 if TYPE_CHECKING:
     from ..learning.learner import Learned, LearningPlan
@@ -92,6 +94,7 @@ def run(
     command: str | None = None,
     clients: list[str] | None = None,
     asks: bool = True,
+    question: str = "Send them?",
 ) -> "Learned":
     """Say what would be sent, get the user's consent, and learn."""
 
@@ -99,7 +102,7 @@ def run(
         output.say(plan.sentence(command), err=True)
         if asks and not sys.stdin.isatty():
             raise click.ClickException("Nothing was sent; give --yes to agree without a terminal.")
-        return not asks or click.confirm("Send them?", abort=True, err=True)
+        return not asks or click.confirm(question, abort=True, err=True)
 
     def progress(stage: str, done: int, total: int) -> None:
         if stage.startswith("Asking"):
@@ -108,6 +111,26 @@ def run(
     return store.learn(
         path, project=project, command=command, clients=clients, agrees=agrees, progress=progress
     )
+
+
+def offer(store: MemoryStore, client: str) -> None:
+    """Offer to learn from a client's sessions, and go through what was found."""
+    project = None if store.project else "*"
+    try:
+        learned = run(store, project=project, clients=[client], question="Learn from them now?")
+    except click.Abort:
+        output.say("Nothing was sent. `memory-fts learn` does it later.")
+        return
+    except MemoryFtsError as error:  # the client is set up all the same
+        output.say(f"`memory-fts learn` cannot read its sessions yet: {error}")
+        return
+    if not (learned["requests"] or learned["error"]):
+        return
+    report(learned)
+    if learned["error"]:
+        output.say(f"{learned['error']} Run `memory-fts learn` for the rest.")
+    if found := [f for f in store.review(project="*") if f["kind"] in ("learned", "proposal")]:
+        Screen(store, found).run()
 
 
 def report(learned: "Learned") -> None:

@@ -12,6 +12,8 @@ from ..admin.doctor import Findings
 from ..catalog import CLIENTS, TOKEN_VARIABLE, Client
 from ..model.errors import MemoryFtsError
 from ..model.results import StrPath
+from ..projects import programs
+from ..store import MemoryStore
 from .documents import Document
 from .present import Present, Server, expanded, hook_variables, store_of, words_of
 
@@ -30,10 +32,30 @@ def check_clients(database: StrPath | None = None) -> Findings:
                 is_elsewhere = (stores := _stores(present)) and store not in stores
                 (found.notes if is_elsewhere else found.faults).extend(_faults(present))
                 found.notes.extend(_notes(present, store))
+                if (missing := cannot_learn(client)) and _has_consent(client, store):
+                    found.faults.extend(missing)
         except (MemoryFtsError, OSError) as error:
             said = found.faults if _was_set_up(client) else found.notes
             said.append(f"{client.title} was not checked. {error}")
     return found
+
+
+def cannot_learn(client: Client) -> list[str]:
+    """Say so if the program through which `learn` asks this client's model is missing."""
+    if not client.ask or programs.find(client.ask[0], scripts=True):
+        return []
+    return [
+        f"{client.title} cannot learn in the background, because `{client.ask[0]}` is not on the "
+        f"PATH. Install it, or run `memory-fts setup {client.name} --write --no-learn`."
+    ]
+
+
+def _has_consent(client: Client, store: Path) -> bool:
+    with suppress(MemoryFtsError):  # `doctor` has its own checks for a store that does not open
+        if store.exists():
+            with MemoryStore(store, project="*", read_only=True) as opened:
+                return client.name in opened.learning_clients()
+    return False
 
 
 def _was_set_up(client: Client) -> bool:

@@ -105,19 +105,25 @@ def _answer(
         return ""
     if is_auto := project == AUTO and not store.is_restricted:
         project = store.project_of(session_folder(event))
+    agent, news = _agent(event, not store.is_restricted), ""
     if event.moment is Moment.START and not store.is_restricted:
+        is_unattended = agent.is_scripted or agent.subagent
+        is_users = not (is_unattended or conversation_with(store, agent, project).is_off)
         try:
-            store.follow()
+            if is_users and CLIENTS[event.client].shows_messages:
+                news = store.take_learning_news()
+            store.follow(learn=event.client if is_users else None)
         except (StorageError, OSError) as error:  # on a full disk the brief is still given
             hook_log.record(store.path, f"The followed notes could not be read in. {error}")
-    conversation = conversation_with(store, _agent(event, not store.is_restricted), project)
+    conversation = conversation_with(store, agent, project)
     activity.expire(conversation.access.database, conversation.now)  # a server may run for months
     told = _told(conversation, event, capture)
     if is_process and is_auto and not event.subagent and event.moment in _REPORTING:
         # The client's server is another process, and learns the session's folder from the file.
         statement, values = sql("sessions.note_client"), {"client": event.client}
         conversation.write(lambda c, session: c.execute(statement, values | {"session": session}))
-    return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else told.summary)
+    message = "\n".join(filter(None, [told.summary, news]))
+    return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else message)
 
 
 def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:

@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import catalog, settings
-from ..catalog import Entry
+from ..catalog import Client, Entry
+from ..learning import background
 from ..model.errors import InvalidInputError, MemoryFtsError
 from ..model.results import Progress, StrPath
 from ..store import MemoryStore
 from ..vectors import loading
 from ..vectors.model_files import ModelError
 from . import checking, known, permissions, planning
-from .configuration import PASSED_ON
+from .configuration import PASSED_ON, PROJECT, variables
 from .copies import Copies
 from .documents import Document
 from .jsonc import Key
@@ -44,6 +45,7 @@ class SetupReport(NamedTuple):
     notes: list[str]  # what the user should know, or has still to do
     store: Path | None = None  # None: elsewhere, or one for each folder
     offer: known.Known | None = None  # what `known.bring_in` would import
+    project: str | None = None  # the client's: a name, `*` or `auto`
 
 
 def install(
@@ -56,6 +58,7 @@ def install(
     embed: bool = True,
     url: str | None = None,
     import_known: bool | None = None,
+    learn: bool | None = None,
     progress: Progress | None = None,
 ) -> SetupReport:
     """Configure a client. Every file is checked before any is written.
@@ -70,6 +73,8 @@ def install(
         Default: the one that the client has already, unless `database` is given.
     :param import_known: True imports the client's own notes and transcripts, and follows Claude
         Code's notes. False stops following them. None only reports them, in `offer`.
+    :param learn: True consents to learning from the client's sessions in the background, False
+        withdraws that, and None leaves it as it is.
     :param progress: As in `MemoryStore.embed`.
     """
     present = Present(record := catalog.named(client))
@@ -83,6 +88,13 @@ def install(
     )
     if import_known and not made.store:
         raise InvalidInputError("Importing needs one store on this machine; name it with --db.")
+    project = (present.variables() | variables(None, project)).get(PROJECT)
+    if learn:
+        background.require_model(client)
+        if not (made.store and made.hooks):
+            raise InvalidInputError(
+                "Learning in the background needs the hooks, and one store on this machine."
+            )
     servers, hooks_file = present.servers_file, present.hooks_file
     _put_server(servers, [record.servers_key, made.name], made.entry, record.fatal_key)
     for key, value in made.settings.items():
@@ -104,6 +116,7 @@ def install(
         # Opened first: a store that cannot be used should stop this, not each later session.
         with MemoryStore(made.store, project="*") as store:
             changes = _save(present, copies, granted)
+            notes += _set_consent(store, record, learn, project)
             if import_known:
                 notes += known.bring_in(store, client, progress)
             elif import_known is False and record.keeps:
@@ -118,7 +131,24 @@ def install(
     trust = record.trust if made.hooks else ""
     notes.append(f"Restart {record.title}{record.restart}. {trust}".strip())
     offer = known.find(client) if made.store and import_known is None else None
-    return SetupReport(changes, notes, made.store, offer)
+    return SetupReport(changes, notes, made.store, offer, project)
+
+
+def _set_consent(
+    store: MemoryStore, client: Client, learn: bool | None, project: str | None
+) -> list[str]:
+    had_consent = client.name in store.learning_clients()
+    if learn or (had_consent and learn is None):
+        store.allow_learning(client.name, project=project)
+        return [
+            f"At most once a day, digests of {client.title}'s finished sessions and the present "
+            "memories go to its model, on your own login; --no-learn stops that.",
+            *checking.cannot_learn(client),
+        ]
+    if had_consent:
+        store.disallow_learning(client.name)
+        return [f"{client.title}'s sessions are no longer learned from in the background."]
+    return []
 
 
 def uninstall(client: str) -> SetupReport:
@@ -148,6 +178,7 @@ def uninstall(client: str) -> SetupReport:
     if store and store.exists() and record.keeps:
         try:
             with MemoryStore(store, project="*") as opened:
+                notes += _set_consent(opened, record, False, None)
                 opened.unfollow(record.keeps.folder())
         except MemoryFtsError as error:  # a damaged store must not keep us in the client
             notes.append(f"The store may go on following {record.title}'s files: {error}")

@@ -365,3 +365,11 @@ CREATE TRIGGER memory_learning_delete AFTER DELETE ON memories BEGIN
     DELETE FROM memory_evidence WHERE memory_id = old.id;
     DELETE FROM memory_proposals WHERE memory_id = old.id OR target = old.id;
 END;
+
+-- ---------------------------------------------------------------------------------------------
+-- Learning in the background
+-- ---------------------------------------------------------------------------------------------
+
+-- The clients whose sessions the owner lets `learn` send without asking. `project` is where their memories go,
+-- or NULL for each session's own. `news` is the last run's outcome, until a session's start has shown it.
+CREATE TABLE memory_learning_consents (client TEXT PRIMARY KEY, project TEXT, ran_at TEXT, news TEXT) WITHOUT ROWID;

@@ -61,7 +61,7 @@ def test_off_a_terminal_setup_only_says_what_it_found(notes, path):
 @pytest.mark.parametrize(("answer", "count"), [(b"\n", 2), (b"n\n", 0)])
 def test_on_a_terminal_it_asks(notes, store, answer, count):
     ours, theirs = os.openpty()
-    os.write(ours, answer)
+    os.write(ours, answer + b"\n")  # the second line declines to learn
     words = [*COMMAND, "setup", "claude-code", "--write", "--no-embed", "--db", store.path]
     subprocess.run(words, stdin=theirs, stdout=theirs, stderr=theirs, check=True, timeout=60)
     shown = b""

@@ -1,0 +1,110 @@
+"""The owner's consent to learning in the background, the day's one run, and its line of news."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import apsw
+
+from .. import catalog, settings
+from ..model import records, times
+from ..model.errors import BusyError, InvalidInputError, MemoryFtsError
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+
+if TYPE_CHECKING:  # every session's start loads this module, and the learner is slow to load
+    from .backlog import Wanted
+    from .learner import Learned
+
+_LONGEST_REASON = 300
+
+
+def consent(database: Database, client: str, project: str | None) -> None:
+    require_model(client)
+    with database.write() as connection:
+        connection.execute(sql("consents.give"), {"client": client, "project": project})
+
+
+def require_model(client: str) -> None:
+    if not (record := catalog.named(client)).ask:
+        raise InvalidInputError(
+            f"{record.title}'s model cannot be asked without its tools, so it cannot learn in the "
+            "background."
+        )
+
+
+def withdraw(database: Database, client: str) -> None:
+    with database.write() as connection:
+        connection.execute(sql("consents.withdraw"), (catalog.named(client).name,))
+
+
+def clients(database: Database) -> list[str]:
+    with database.read() as connection:
+        return [str(client) for (client,) in connection.execute(sql("consents.clients"))]
+
+
+def is_due(database: Database, client: str, now: float) -> bool:
+    with database.read() as connection:
+        return not database.read_only and bool(_due(connection, client, now))
+
+
+def _due(connection: apsw.Connection, client: str, now: float) -> list[str | None]:
+    """Give the consent's project in a list, which is empty unless a run is due."""
+    if settings.is_off():
+        return []
+    asked = {
+        "client": client,
+        "day_ago": times.to_text(now - times.DAY),
+        "two_days_ago": times.to_text(now - 2 * times.DAY),
+    }
+    return [project for (project,) in connection.execute(sql("consents.due"), asked)]
+
+
+def run(
+    database: Database, client: str, now: float, learn: "Callable[[Wanted], Learned]"
+) -> "Learned | None":
+    """Claim the day and learn. A failed run keeps its claim, so it is not retried at each start."""
+    from .backlog import Wanted
+
+    with database.write() as connection:
+        if not (due := _due(connection, client, now)):
+            return None
+        connection.execute(sql("consents.claim"), {"client": client, "now": times.to_text(now)})
+    learned = None
+    try:
+        learned = learn(Wanted(None, None, due[0], (client,), retry_undone=False))
+        news = _news(learned)
+    except (MemoryFtsError, OSError) as error:
+        news = _failure(str(error))
+    if news:
+        with database.write() as connection:
+            connection.execute(sql("consents.set_news"), {"client": client, "news": news})
+    return learned
+
+
+def _news(learned: "Learned") -> str:
+    """Give counts and no memory's text, since the line may be shown in any project."""
+    new = sum(change["kind"] in ("added", "proposed") for change in learned["changes"])
+    counts = {"learned": new, "updated": len(learned["changes"]) - new}
+    done = " and ".join(f"{verb} {n:,} note{'s' * (n > 1)}" for verb, n in counts.items() if n)
+    sessions = f"{learned['sessions']:,} session{'s' * (learned['sessions'] > 1)}"
+    said = [f"Memory {done} from {sessions}; see `memory-fts review`."] if done else []
+    return " ".join([*said, _failure(learned["error"])] if learned["error"] else said)
+
+
+def _failure(reason: str) -> str:
+    shown = records.opening(records.one_line(reason), _LONGEST_REASON)
+    return f"Memory's background learning stopped: {shown}"
+
+
+def take_news(database: Database) -> str:
+    """Give the news once. If the store is busy, it waits for the next start."""
+    with database.read() as connection:
+        if database.read_only or not connection.execute(sql("consents.news")).get:
+            return ""
+    try:
+        with database.write_if_free() as connection:
+            client, news = connection.execute(sql("consents.news")).get or (None, "")
+            connection.execute(sql("consents.set_news"), {"client": client, "news": None})
+    except BusyError:
+        return ""
+    return str(news)

@@ -899,21 +899,28 @@ class MemoryStore:
         self._linker.link_if_few()
         return report
 
-    def follow(self, patterns: Several | None = None) -> list[ImportReport]:
+    def follow(
+        self, patterns: Several | None = None, *, learn: str | None = None
+    ) -> list[ImportReport]:
         """Import the followed notes that have changed, as hooks do at a session's start. Changed
         transcripts are left to a process that this starts, and does not wait for.
 
         :param patterns: Globs of further notes and folders of notes to follow, as full paths.
             An empty list stops all following.
+        :param learn: A client. If its background run is due, that process makes it.
         """
         from .importing import followed_transcripts, following
+        from .learning import background
         from .memories import validation
 
         secrets = self._scope.allow_secrets
         rules = validation.Rules(self._now(), None, secrets, None, author=self.author)
         if patterns is None:
             reports = following.catch_up(self._database, rules)
-            followed_transcripts.launch_if_changed(self._database)
+            if learn and background.is_due(self._scope.whole_store(), learn, self._clock()):
+                followed_transcripts.launch(self._database, "--learn", learn)
+            else:
+                followed_transcripts.launch_if_changed(self._database)
         elif isinstance(patterns, str) or not all(Path(p).is_absolute() for p in patterns):
             raise InvalidInputError("patterns must be a list of full paths or globs.")
         else:

@@ -50,13 +50,16 @@ def _shown(files: list[str]) -> str:
     type=click.Path(path_type=Path),
     help="Stop following the notes and transcripts in this folder.",
 )
+@click.option("--learn", metavar="CLIENT", help="First learn, if `setup --learn` allows a run now.")
 @database_option
-def follow(stop: Path | None) -> None:
+def follow(stop: Path | None, learn: str | None) -> None:
     """Import the followed transcripts that are new or have grown.
 
     A session's start does this in the background.
     """
     store = open_store()
+    if learn:
+        store.learn_if_due(learn)
     if stop:
         store.unfollow(stop)
         output.say(f"Nothing in {stop} is followed now.")

@@ -141,7 +141,7 @@ def _warn(store: MemoryStore, address: Address) -> None:
 @click.command(epilog=examples("demo"))
 @database_option
 def demo() -> None:
-    """Show the whole loop, with a scripted agent and a real server on a scratch file.
+    """Show the whole loop, with a scripted agent and model and a real server on a scratch file.
 
     --db only goes into the configuration that is printed at the end.
     """

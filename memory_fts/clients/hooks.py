@@ -112,7 +112,7 @@ def _answer(
         try:
             if is_users and CLIENTS[event.client].shows_messages:
                 news = store.take_learning_news()
-            store.follow()
+            store.follow(learn=event.client if is_users else None)
         except (StorageError, OSError) as error:  # on a full disk the brief is still given
             hook_log.record(store.path, f"The followed notes could not be read in. {error}")
     conversation = conversation_with(store, agent, project)

@@ -86,12 +86,16 @@ def unfollow(database: Database, folder: Path) -> None:
 def launch_if_changed(database: Database) -> None:
     """Start `memory-fts follow` in a process of its own, unless nothing has changed."""
     files = enumerate(_files(database))
-    if database.read_only or not any(n >= _MOST_CHECKED or new for n, (_, _, new) in files):
-        return
+    if not database.read_only and any(n >= _MOST_CHECKED or new for n, (_, _, new) in files):
+        launch(database)
+
+
+def launch(database: Database, *options: str) -> None:
+    """Start `memory-fts follow` with these options, and do not wait for it."""
     # -P keeps Python from importing modules out of the folder that the session works in.
     command = [sys.executable, "-P", "-m", "memory_fts", "follow", "--db", str(database.path)]
     process = subprocess.Popen(
-        command,
+        [*command, *options],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

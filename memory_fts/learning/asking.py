@@ -6,12 +6,14 @@ import subprocess
 import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 from .. import catalog
 from ..model import credentials, records
 from ..model.errors import InvalidInputError
 from ..projects import programs
+from . import codex_tools
 
 SECONDS = 300  # for one request
 MOST_BYTES = 400_000  # of one answer
@@ -43,6 +45,11 @@ def ask(command: str | list[str], prompt: str, seconds: float = SECONDS) -> str:
         tempfile.TemporaryFile() as answer,
         tempfile.TemporaryFile() as errors,
     ):
+        if not isinstance(command, str) and Path(command[0]).stem == "codex":
+            try:
+                command = [*command, *codex_tools.options(command[0], Path(empty))]
+            except (subprocess.SubprocessError, OSError, ValueError, KeyError) as error:
+                raise AnswerError(f"Codex's tools could not be taken away: {error}") from None
         given.write(prompt.encode(errors="replace"))
         given.seek(0)
         process = subprocess.Popen(

@@ -14,6 +14,7 @@ from ..model import credentials, records
 from ..model.errors import InvalidInputError
 from ..projects import programs
 from . import codex_tools
+from .digest import Session
 
 SECONDS = 300  # for one request
 MOST_BYTES = 400_000  # of one answer
@@ -26,14 +27,13 @@ class AnswerError(InvalidInputError):
     """The model gave no usable answer. Its sessions stay unread, so the next run tries again."""
 
 
-def command_of(client: str) -> list[str]:
-    """Give the command line that asks a client's own model, through that client's login."""
-    record = catalog.named(client)
-    if not record.ask:
-        raise AnswerError(f"{record.title} cannot be asked without its tools; give --command.")
+def command_of(session: Session) -> list[str]:
+    """Give the command line that asks a session's own client, if `providers` sees no obstacle."""
+    record = catalog.named(session.client)
     if not (program := programs.find(record.ask[0], scripts=True)):
         raise AnswerError(f"`{record.ask[0]}` is not on the PATH; install it, or give --command.")
-    return [program, *record.ask[1:]]
+    words = (word.replace("{provider}", session.provider) for word in record.ask[1:])
+    return [program, *(word.replace("{model}", session.model) for word in words)]
 
 
 def ask(command: str | list[str], prompt: str, seconds: float = SECONDS) -> str:

@@ -14,7 +14,7 @@ from ..model.results import Progress
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import digest
+from . import digest, providers
 from .digest import Digest, Session
 
 REQUEST_CHARACTERS = 60_000  # of digests in one request
@@ -32,7 +32,7 @@ class Part(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """What one request holds: sessions of one project and one client, oldest first."""
+    """What one request holds: sessions of one project, client and provider, oldest first."""
 
     project: str | None
     client: str
@@ -47,6 +47,7 @@ class Wanted(NamedTuple):
     project: str | None  # where their memories go, instead of each session's own project
     clients: tuple[str, ...] | None = None
     retry_undone: bool = True
+    asks_clients: bool = False  # each session goes to its own client, not to the user's command
 
 
 class Backlog(NamedTuple):
@@ -63,8 +64,8 @@ def gather(
     is_off = cache(lambda project: projects.is_off(database, project, None))
     skipped: Counter[str] = Counter()
     empty: list[Part] = []
-    groups: defaultdict[tuple[str | None, str], list[list[Part]]] = defaultdict(list)
-    paths = sorted(_transcripts(wanted), key=lambda path: path.stat().st_mtime, reverse=True)
+    groups: defaultdict[tuple[str | None, str, str], list[list[Part]]] = defaultdict(list)
+    paths = sorted(_transcripts(wanted), key=digest.changed, reverse=True)
     for done, path in enumerate(paths):
         progress("Reading sessions", done, len(paths))
         if not (session := digest.peek(path)) or session.client not in (
@@ -75,7 +76,7 @@ def gather(
         if wanted.held_in not in (None, held_in):
             continue
         project = wanted.project or held_in
-        batches = groups[project, session.client]
+        batches = groups[project, session.client, session.provider]
         is_full = sum(map(len, groups.values())) >= most_requests
         if session.is_scripted:
             skipped["that a script ran"] += 1
@@ -93,7 +94,7 @@ def gather(
                 skipped["left for the next run"] += 1
     found = [
         Batch(project, client, sorted(parts, key=_started))
-        for (project, client), batches in groups.items()
+        for (project, client, _), batches in groups.items()
         for parts in batches
     ]
     return Backlog(sorted(found, key=lambda batch: _started(batch.parts[0])), empty, dict(skipped))
@@ -102,14 +103,15 @@ def gather(
 def _transcripts(wanted: Wanted) -> Iterator[Path]:
     if wanted.path and not wanted.path.exists():
         raise InvalidInputError(f"{wanted.path} does not exist.")
-    if wanted.path and wanted.path.is_file() and not digest.peek(wanted.path):
+    if wanted.path and wanted.path.is_file() and not any(digest.find(wanted.path)):
         raise InvalidInputError(f"{wanted.path} is not a transcript of a client that we can read.")
     if wanted.path:
         yield from digest.find(wanted.path.absolute())
         return
     for keeps in filter(None, (client.keeps for client in catalog.CLIENTS.values())):
         for pattern in keeps.transcripts:
-            yield from filter(Path.is_file, keeps.folder().glob(pattern))
+            for file in keeps.folder().glob(pattern):
+                yield from digest.sessions_in(file)
 
 
 def _unread(
@@ -120,8 +122,7 @@ def _unread(
     now: float,
     skip: Callable[[Iterable[str]], None],
 ) -> Part | None:
-    status = path.stat()
-    stamp = f"{status.st_size}:{status.st_mtime_ns}"
+    changed_at, stamp = digest.changed(path)
     with database.read() as connection:
         asked = {"session": session.name, "name": os.fsencode(path.name)}
         start, last_stamp, is_undone, is_off = connection.execute(sql("learning.read"), asked).get
@@ -129,13 +130,19 @@ def _unread(
         skip(["held with MEMORY_OFF"])
     if is_off or stamp == last_stamp or (is_undone and not wanted.retry_undone):
         return None
+    if wanted.asks_clients and (obstacle := providers.obstacle(session)):
+        skip([obstacle])
+        return None
     try:
         found = digest.read(path, start)
     except (InvalidInputError, OSError):
         skip(["that could not be read"])
         return None
+    if wanted.asks_clients and found.providers - {session.provider}:
+        skip([providers.CHANGED])
+        return None
     since = now - _IDLE_SECONDS
-    is_active = status.st_mtime > since and (found.last_time or "9") > times.to_text(since)
+    is_active = changed_at > since and (found.last_time or "9") > times.to_text(since)
     if is_active and wanted.path != path and not (wanted.path and wanted.path.is_file()):
         skip(["still running"])
         return None

@@ -17,7 +17,7 @@ from ..importing.decoding import Source
 from ..importing.followed_transcripts import candidates
 from ..importing.formats import detection, transcripts, turns
 from ..importing.formats.actions import Action, Command, Edit
-from ..importing.formats.turns import Said
+from ..importing.formats.turns import Said, Served
 from ..model import credentials, limits, records, times
 from ..model.errors import InvalidInputError
 from ..model.imports import Format
@@ -47,6 +47,8 @@ class Session(NamedTuple):
     folder: str | None
     remote: str | None
     is_scripted: bool
+    provider: str  # as in `Header`
+    model: str
 
 
 class Line(NamedTuple):
@@ -61,6 +63,7 @@ class Digest(NamedTuple):
     end: int  # the position from which to read next time
     is_complete: bool  # False if the file has more after `end`
     last_time: str | None  # of the last event in the whole file
+    providers: frozenset[str] = frozenset()  # all to which the session has gone
 
     def rendered(self) -> list[str]:
         shown, day = [], None
@@ -76,20 +79,32 @@ def find(root: Path) -> Iterator[Path]:
     return filter(peek, [root, *candidates(root)])
 
 
+def sessions_in(file: Path) -> list[Path]:
+    """Give the path of each session that a client's file may hold."""
+    return [file] if file.is_file() else []
+
+
+def changed(path: Path) -> tuple[float, str]:
+    """Give the time of a session's last change, and a stamp that differs after each change."""
+    status = path.stat()
+    return status.st_mtime, f"{status.st_size}:{status.st_mtime_ns}"
+
+
 def peek(path: Path) -> Session | None:
     """Say whose session a file holds, from its first lines. None if it is no main transcript."""
     with suppress(InvalidInputError, OSError):
         source, client = _open(path)
-        conversation, is_scripted, is_subagent = transcripts.READERS[client].header(source)
-        if not is_subagent:
-            return Session(conversation.name, client, *conversation.place, is_scripted)
+        header = transcripts.READERS[client].header(source)
+        if not header.is_subagent:
+            name, place = header.conversation.name, header.conversation.place
+            return Session(name, client, *place, header.is_scripted, header.provider, header.model)
     return None
 
 
 def read(path: Path, start: int = 0, end: int | None = None) -> Digest:
     """Digest what follows the position `start`, up to `end` or as much as fits one piece."""
     source, client = _open(path)
-    events = _events(source, client)
+    events, providers = _events(source, client)
     last_time = max(filter(None, (_time(event) for _, event in events)), default=None)
     unread = [(position, event) for position, event in events if position > start]
     draft, reached = _Draft(), start
@@ -100,7 +115,7 @@ def read(path: Path, start: int = 0, end: int | None = None) -> Digest:
         reached = position
     draft.end_reply()
     lines = _fitted(draft.lines, _size(source, start, reached))
-    return Digest(lines, reached, not unread or reached == unread[-1][0], last_time)
+    return Digest(lines, reached, not unread or reached == unread[-1][0], last_time, providers)
 
 
 def _open(path: Path) -> tuple[Source, Format]:
@@ -110,14 +125,18 @@ def _open(path: Path) -> tuple[Source, Format]:
     return source, client
 
 
-def _events(source: Source, client: Format) -> list[tuple[int, Said | Action]]:
-    """List what was said and done, by position: its line, and then its place in that line."""
-    found, counts = [], Counter[int]()
+def _events(
+    source: Source, client: Format
+) -> tuple[list[tuple[int, Said | Action]], frozenset[str]]:
+    """List what was said and done, and the providers. A position is a line and a place in it."""
+    found, counts, providers = [], Counter[int](), set()
     for event in transcripts.READERS[client].events(source):
         if isinstance(event, Said | Command | Edit):
             counts[line := transcripts.line_of(event)] += 1
             found.append((line * _PER_LINE + counts[line], event))
-    return sorted(found, key=lambda pair: pair[0])
+        elif isinstance(event, Served):
+            providers.add(event.provider)
+    return sorted(found, key=lambda pair: pair[0]), frozenset(providers)
 
 
 def _size(source: Source, start: int, end: int) -> int:

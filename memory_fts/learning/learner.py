@@ -69,7 +69,7 @@ class Learner:
         self._dropped: list[str] = []
 
     def plan(self, wanted: Wanted, most_requests: int = MOST_REQUESTS) -> LearningPlan:
-        return self._plan(self._gather(wanted, most_requests))
+        return self._plan(self._gather(wanted._replace(asks_clients=True), most_requests))
 
     def learn(
         self,
@@ -78,21 +78,26 @@ class Learner:
         agrees: Callable[[LearningPlan], bool] | None,
         most_requests: int = MOST_REQUESTS,
     ) -> Learned:
-        """Ask about each batch in turn. The first failure ends the run, and keeps what was done."""
+        """Ask about each batch in turn. A failure keeps what was done."""
         with _only_one_run(self._database.path):
-            found = self._gather(wanted, most_requests)
-            commands = {b.client: command or asking.command_of(b.client) for b in found.batches}
+            found = self._gather(wanted._replace(asks_clients=not command), most_requests)
             if found.batches and agrees and not agrees(self._plan(found)):
                 return self._report(found.skipped)
             self._note_read(found.empty)
             deadline = time.monotonic() + MOST_SECONDS
+            failures: dict[object, str] = {}  # a receiver that has failed is not asked again
             try:
                 for done, batch in enumerate(found.batches):
+                    session = batch.parts[-1].session
+                    if (receiver := command or (session.client, session.provider)) in failures:
+                        continue
                     self._progress("Asking the model", done, len(found.batches))
                     seconds = min(asking.SECONDS, deadline - time.monotonic())
-                    self._ask(batch, commands[batch.client], seconds)
-            except AnswerError as error:
-                self._stopped(str(error))
+                    try:
+                        self._ask(batch, command or asking.command_of(session), seconds)
+                    except AnswerError as error:
+                        failures[receiver] = str(error)
+                        self._stopped(" ".join(dict.fromkeys(failures.values())))
             except KeyboardInterrupt:
                 self._stopped("It was interrupted.")
             return self._report(found.skipped)

@@ -8,6 +8,8 @@ KEY = "ghp_" + "a1B2c3D4e5F6" * 3
 
 def line(role, content, **more):
     message = {"role": role, "content": content}
+    if role == "assistant":
+        message["model"] = "claude-sonnet-4-5"
     return {
         "type": role,
         "sessionId": "s1",
@@ -57,7 +59,14 @@ def test_a_digest_keeps_the_users_words_and_what_failed_and_then_worked(tmp_path
         "ASSISTANT: Shall I commit?",
     ]
     assert [one.is_users for one in found.lines] == [False, True, *[False] * 5]
-    assert digest.peek(path) == ("claude-code:s1", "claude-code", "/app", None, False)
+    assert digest.peek(path)[:6] == (
+        "claude-code:s1",
+        "claude-code",
+        "/app",
+        None,
+        False,
+        "anthropic",
+    )
 
 
 def test_a_long_session_is_read_in_pieces_and_later_only_its_new_part(tmp_path):

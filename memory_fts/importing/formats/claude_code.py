@@ -13,7 +13,7 @@ from ..entries import Found, Invalid, Record, Skipped
 from . import json_lines, turns
 from .actions import Action, Call, OpenCalls
 from .claude_queue import Queue, is_request
-from .turns import Conversation, Header, Message, Said
+from .turns import Conversation, Header, Message, Said, Served
 
 # Lines of the type `user` that no user wrote.
 _FALSE_PROMPTS = (
@@ -27,6 +27,8 @@ _FALSE_PROMPTS = (
     "This session is being continued from a previous conversation",
 )
 _FLAGS = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
+_NO_MODEL = "<synthetic>"  # the model that the client names for its own notices
+_CLOUDS = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}  # by how their replies' ids begin
 _MOST_JOINED = 20
 _MOST_BEFORE_FOLDER = 1_000  # lines
 _COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>")
@@ -47,6 +49,7 @@ def recognises(record: Record) -> bool:
 def header(source: Source) -> Header:
     """Read up to the first reply, since a session may begin with a line of the one before it."""
     name, folder, entrypoint, is_sidechain = source.path.stem, None, None, False
+    provider = ""
     with source.open(errors="replace") as file:
         for entry in islice(json_lines.objects(file, live=True), _MOST_BEFORE_FOLDER):
             line = entry.record if isinstance(entry, Found) else {}
@@ -54,12 +57,26 @@ def header(source: Source) -> Header:
             entrypoint = entrypoint or line.get("entrypoint")
             is_sidechain = bool(line.get("isSidechain", is_sidechain))
             if line.get("type") == turns.ASSISTANT and not is_sidechain:
-                break
+                provider = _provider(line)
+                if turns.part(line, "message").get("model") != _NO_MODEL:
+                    break
     conversation = Conversation("claude-code", name, folder=folder)
-    return Header(conversation, str(entrypoint).startswith("sdk"), is_sidechain)
+    return Header(conversation, str(entrypoint).startswith("sdk"), is_sidechain, provider)
 
 
-def events(source: Source) -> Iterator[Said | Action | Skipped | Invalid]:
+def _provider(line: Record) -> str:
+    """Tell the provider by a reply's id and model, since the transcript does not name it."""
+    message = turns.part(line, "message")
+    model, reply_id = message.get("model"), str(message.get("id", "msg_"))
+    if model in (None, _NO_MODEL):
+        return ""
+    if cloud := _CLOUDS.get(reply_id[: len("msg_bdrk_")]):
+        return cloud
+    is_anthropics = str(model).startswith("claude-") and reply_id.startswith("msg_")
+    return "anthropic" if is_anthropics else f"the server of {model}"
+
+
+def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invalid]:
     session = _Session(source.path.stem)
     with source.open(errors="replace") as file:
         for entry in json_lines.objects(file, live=True):
@@ -72,6 +89,7 @@ def events(source: Source) -> Iterator[Said | Action | Skipped | Invalid]:
         said.conversation = said.conversation._replace(folder=folder)
         yield said
     yield from session.actions
+    yield from map(Served, session.providers - {""})
 
 
 class _Session:
@@ -79,6 +97,7 @@ class _Session:
         self.said: list[Said] = []
         self.actions: list[Action] = []
         self.folder: object = None
+        self.providers: set[str] = set()
         self._calls = OpenCalls()
         self._name = name
         self._queue = Queue()
@@ -88,6 +107,7 @@ class _Session:
         line = entry.record
         if line.get("isSidechain"):
             return turns.SUBAGENTS
+        self.providers.add(_provider(line))
         self.folder = self.folder or line.get("cwd")
         name = line.get("sessionId") or self._name
         conversation = Conversation("claude-code", name, folder=line.get("cwd"))
@@ -203,7 +223,7 @@ def _said(line: Record) -> str:
     message = turns.part(line, "message")
     if line.get("type") not in (turns.USER, turns.ASSISTANT) or any(map(line.get, _FLAGS)):
         return ""
-    if message.get("model") == "<synthetic>":  # the client's own notices
+    if message.get("model") == _NO_MODEL:
         return ""
     texts = turns.texts(message.get("content"), "text")
     if line["type"] == turns.USER:

@@ -12,7 +12,7 @@ from ..entries import Found, Invalid, Record, Skipped
 from . import actions, json_lines, turns
 from .actions import Action, Call, OpenCalls
 from .codex_files import Sessions, session_meta
-from .turns import Conversation, Header, Message, Said
+from .turns import Conversation, Header, Message, Said, Served
 
 # Blocks with the role `user` that no user wrote.
 _FALSE_PROMPTS = (
@@ -47,7 +47,12 @@ def header(source: Source) -> Header:
         or meta.get("thread_source") == "automation"
     )
     conversation = _conversation(source, meta)._replace(folder=meta.get("cwd"))
-    return Header(conversation, is_scripted, "subagent" in turns.part(meta, "source"))
+    is_subagent = "subagent" in turns.part(meta, "source")
+    return Header(conversation, is_scripted, is_subagent, _provider(meta))
+
+
+def _provider(settings: Record) -> str:
+    return str(settings.get("model_provider") or settings.get("model_provider_id") or "")
 
 
 def _conversation(source: Source, meta: Record) -> Conversation:
@@ -55,10 +60,11 @@ def _conversation(source: Source, meta: Record) -> Conversation:
     return Conversation("codex", meta.get("id") or source.path.stem, remote=remote)
 
 
-def events(source: Source) -> Iterator[Said | Action | Skipped | Invalid]:
+def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invalid]:
     transcript = _Transcript(source, Sessions.around(source), ())
     yield from transcript.skipped()
     yield from transcript.said
+    yield from map(Served, transcript.providers - {""})
     yield from (action for _, action in transcript.actions)
 
 
@@ -67,6 +73,7 @@ class _Transcript:
         """`forks` are the sessions for whose sake this one is read."""
         self.said: list[Said] = []  # complete once `skipped` has run
         self.actions: list[tuple[int, Action]] = []  # each with the count of messages before it
+        self.providers: set[str] = set()
         self._calls = OpenCalls()
         self._ended: set[str] = set()  # calls whose result the client may record a second time
         self._source = source
@@ -90,6 +97,7 @@ class _Transcript:
                     end = self._sessions.reverted_from(self._source.path, header)
                 if line.get("type") in ("session_meta", "turn_context") and payload.get("cwd"):
                     conversation = conversation._replace(folder=payload["cwd"])
+                self.providers.add(_provider(turns.part(payload, "thread_settings") or payload))
                 role = payload.get("role")
                 if "subagent" in turns.part(header, "source"):
                     yield turns.SUBAGENTS

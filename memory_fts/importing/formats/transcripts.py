@@ -11,9 +11,9 @@ from ..decoding import Source
 from ..entries import Entry, Invalid, Record, Skipped
 from . import claude_code, codex, edits, gemini, turns
 from .actions import Action, Edit
-from .turns import Header, Said
+from .turns import Header, Said, Served
 
-Event = Said | Action | Skipped | Invalid
+Event = Said | Action | Served | Skipped | Invalid
 
 
 class Reader(Protocol):
@@ -24,7 +24,7 @@ class Reader(Protocol):
         """Say whose session it is, from the file's first lines."""
 
     def events(self, source: Source) -> Iterator[Event]:
-        """Give what was said and done, in any order. Each names its place as `line N`."""
+        """Give what was said and done, in any order. Both name their place as `line N`."""
 
 
 # A file is given to the first reader that recognises it.

@@ -52,6 +52,14 @@ class Header(NamedTuple):
     conversation: Conversation
     is_scripted: bool = False  # a program wrote the prompts, as with `claude -p`
     is_subagent: bool = False
+    provider: str = ""  # who ran the model, in the client's own word; "" if that is not shown
+    model: str = ""
+
+
+class Served(NamedTuple):
+    """A provider to which part of a session went. A session can change it midway."""
+
+    provider: str
 
 
 class Message(NamedTuple):

@@ -190,6 +190,8 @@ def _delete(connection: apsw.Connection, doomed: dict[str, Memory], within: With
             if kept and earlier.id not in doomed:
                 link = {"id": earlier.id, "successor": kept[0].id}
                 connection.execute(sql("upkeep.relink"), link)
+    if sessions := [memory.source_id for memory in doomed.values() if memory.is_turn]:
+        connection.execute(sql("learning.erase_quotes"), {"sessions": to_json(sessions)})
     connection.execute(sql("memories.delete"), {"ids": to_json(list(doomed))})
     # Until its segments are merged, the index holds both the words and their removal.
     connection.execute(sql("upkeep.optimize"))

@@ -83,7 +83,7 @@ def learn(
         else:
             report(learned)
         if learned["error"]:
-            raise click.ClickException(f"{learned['error']} Run `learn` again for the rest.")
+            raise click.ClickException(f"{learned['error']}\nRun `learn` again for the rest.")
 
 
 def run(
@@ -128,7 +128,7 @@ def offer(store: MemoryStore, client: str) -> None:
         return
     report(learned)
     if learned["error"]:
-        output.say(f"{learned['error']} Run `memory-fts learn` for the rest.")
+        output.say(f"{learned['error']}\nRun `memory-fts learn` for the rest.")
     if found := [f for f in store.review(project="*") if f["kind"] in ("learned", "proposal")]:
         Screen(store, found).run()
 
@@ -147,7 +147,9 @@ def report(learned: "Learned") -> None:
         "and {tokens_received:,} received, in {seconds:,.0f} s.".format(**learned)
     )
     if learned["changes"]:
-        output.say("`memory-fts review` keeps or drops each one; `learn --undo` takes all back.")
+        output.say(
+            "`memory-fts review` keeps or drops the new ones; `learn --undo` takes all back."
+        )
     elif learned["sessions"]:
         output.say("They held nothing new that is worth keeping.")
 

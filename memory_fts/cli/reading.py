@@ -8,6 +8,7 @@ import click
 
 from ..model.records import Hit, rounded
 from ..replies import budget
+from ..replies.hits import session_of
 from ..text.highlighting import spans
 from . import output
 from .common import (
@@ -59,7 +60,7 @@ def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: An
         output.print_json([record | reason for record, reason in zip(found, reasons, strict=True)])
         return
     rows = [
-        (hit.id, f"{hit.relevance_score:.3g}", *_cells(reason), hit.category, _with_doubts(hit))
+        (hit.id, f"{hit.relevance_score:.3g}", *_cells(reason), hit.category, _cell(hit, text))
         for hit, reason in zip(hits, reasons, strict=True)
     ]
     why = [""] * len(_cells(reasons[0])) if hits else []
@@ -83,10 +84,15 @@ def _cells(reasons: dict[str, float | None]) -> list[str]:
     return list(filter(None, [", ".join(shown.values()), weight]))
 
 
-def _with_doubts(hit: Hit) -> str:
-    """In a pipe the cell is the content alone, for scripts; --json has `newer` and `stale`."""
-    doubts = {"newer": hit.newer, "stale": ", ".join(hit.stale)} if sys.stdout.isatty() else {}
-    return hit.content + "".join(f" [{name}: {text}]" for name, text in doubts.items() if text)
+def _cell(hit: Hit, query: str) -> str:
+    """Describe a hit on a terminal. In a pipe the cell is the content alone, for scripts."""
+    if not sys.stdout.isatty():
+        return hit.content
+    hit = budget.with_excerpts(hit, query)
+    speaker = f"{hit.author}, {hit.created_at[:10]}, {session_of(hit)}: " if hit.is_turn else ""
+    answer = hit.answer and hit.answer.content
+    more = {"answer": answer, "newer": hit.newer, "stale": ", ".join(hit.stale)}
+    return speaker + hit.content + "".join(f" [{n}: {text}]" for n, text in more.items() if text)
 
 
 @click.command(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from ..links.resemblance import stems
 from ..model import credentials, fields, limits, records
 from ..model.errors import InvalidInputError
 from .asking import AnswerError
@@ -17,6 +18,7 @@ _LONGEST_CONTENT = 2_000
 _LONGEST_QUOTE = 500
 _SHORTEST_QUOTE = 8  # bytes; anything shorter is found by chance
 _OBJECT_START = re.compile(r"\{\s*(?:\}|\"(?:" + "|".join(KEYS) + ')")')
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 
 Entry = dict[str, Any]
@@ -44,7 +46,9 @@ def parse(text: str) -> dict[str, list[Entry]]:
     start = _OBJECT_START.search(text)
     try:
         found = json.JSONDecoder().raw_decode(text, start.start() if start else text.index("{"))[0]
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if start and isinstance(error, json.JSONDecodeError):
+            raise AnswerError(f"The model's answer is not valid JSON: {error}.") from None
         shown = records.opening(records.one_line(credentials.safe(text))) or "(nothing)"
         raise AnswerError(f"The model's answer holds no JSON object. It begins: {shown}") from None
     if found and found.keys().isdisjoint(KEYS):
@@ -72,13 +76,19 @@ class Quotes:
         found: dict[str, Evidence] = {}
         for quote in quotes:
             if isinstance(quote, str) and len(_plain(quote).encode()) >= _SHORTEST_QUOTE:
-                shown, wanted = records.opening(quote, _LONGEST_QUOTE), _plain(quote)
+                wanted = _plain(quote)
                 for session, line, text in self._lines:
-                    if wanted in text:
-                        found.setdefault(
-                            session, Evidence(session, shown, line.is_users, line.time)
-                        )
+                    if wanted in text and session not in found:
+                        shown = _sentence_around(quote, line.text)
+                        found[session] = Evidence(session, shown, line.is_users, line.time)
         return list(found.values())
+
+
+def _sentence_around(quote: str, text: str) -> str:
+    """Widen a quote to its sentence, since a few words can be made to support anything."""
+    sentences = (one for one in _SENTENCE_END.split(text) if len(one) <= _LONGEST_QUOTE)
+    whole = next((one for one in sentences if _plain(quote) in _plain(one)), quote)
+    return records.opening(whole, _LONGEST_QUOTE)
 
 
 def _plain(text: str) -> str:
@@ -97,11 +107,13 @@ def checked(entry: Entry, quotes: Quotes) -> Offered:
     is_rule = None if entry.get("rule") is None else fields.parse("rule", entry["rule"])
     if is_rule and not own[0].is_users:
         raise InvalidInputError("it is a rule, but does not quote the user")
+    # A rule that shares no word with what the user said is kept, but binds nobody.
+    is_stated = own[0].is_users and bool({*stems(content)} & {*stems(own[0].quote)})
     category = entry.get("category")
     values = labels(entry) | {
         "content": content,
         "category": category if category in fields.CATEGORIES else "fact",
-        "rule": is_rule if own[0].is_users else False,
+        "rule": is_rule if is_stated else False,
     }
     credentials.refuse(values)
     evidence = quotes.find([entry.get("quote"), *texts(entry.get("also"))])
@@ -112,7 +124,8 @@ def checked(entry: Entry, quotes: Quotes) -> Offered:
 
 def labels(entry: Entry) -> dict[str, Any]:
     """Take a title and cues from an entry. Models count badly, so excess is cut and not refused."""
-    title = records.opening(next(iter(texts(entry.get("title"))), ""), limits.TITLE - 1)
+    title = records.one_line(next(iter(texts(entry.get("title"))), ""))
+    title = records.opening(title, limits.TITLE - 1)
     cues = [cue for cue in texts(entry.get("cues")) if len(cue) <= limits.TITLE]
     values = fields.parse_given({"title": title, "cues": cues[: limits.CUES]})
     credentials.refuse(values)

@@ -1,7 +1,7 @@
 """Carries out a checked answer, and records each change so that the run can be undone."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +22,7 @@ from .backlog import Batch
 from .prompt import Request
 
 _MOST_FORGOTTEN = 2_000  # the latest, with which each offered memory is compared
-_SAME_WORDS = 0.6  # the share of their words that two texts have in common if they say the same
+_SAME_WORDS = 0.75  # the share of words, in the same order, from which two texts say the same
 
 
 def confidence(sessions: int) -> float:
@@ -52,7 +52,7 @@ class Applying:
         self._now = now
 
     def apply(self, given: dict[str, list[Entry]]) -> list[str]:
-        """Make the changes. Returns a sentence for each offered memory that was dropped."""
+        """Make the changes. Returns a sentence for each entry that was dropped."""
         dropped = []
         for place, entry in enumerate(given["memories"]):
             try:
@@ -68,8 +68,10 @@ class Applying:
         }
         for key, step in steps.items():
             for entry in given[key]:
-                with suppress(InvalidInputError):  # upkeep that is refused loses nothing
+                try:
                     step(entry)
+                except InvalidInputError as error:
+                    dropped.append(f"an entry of `{key}`: {error}")
         return dropped
 
     def _take(self, offered: Offered) -> None:
@@ -92,9 +94,9 @@ class Applying:
         if guarded := [old for old in replaced if not self._may_replace(old, memory)]:
             proposal = {"id": memory.id, "target": guarded[0].id, "now": self._now}
             self._connection.execute(sql("learning.propose"), proposal)
-            runs.note(self._connection, self._run, "proposed", memory.id, guarded[0].id)
+            runs.note_new(self._connection, self._run, "proposed", memory, guarded[0].id)
             return None
-        runs.note(self._connection, self._run, "added", memory.id)
+        runs.note_new(self._connection, self._run, "added", memory)
         for old in replaced:
             self._supersede(old, memory)
         return None
@@ -127,14 +129,18 @@ class Applying:
         asked = {"project": self._project, "digest": erasure.digest(content)}
         if self._connection.execute(sql("learning.was_erased"), asked).get:
             return True
-        words = resemblance.word_set(content)
-        return any(len(words & old) > _SAME_WORDS * len(words | old) for old in self._forgotten)
+        matcher = SequenceMatcher(b=resemblance.stems(content), autojunk=False)
+        for old in self._forgotten:
+            matcher.set_seq1(old)
+            if matcher.ratio() >= _SAME_WORDS:
+                return True
+        return False
 
     @cached_property
-    def _forgotten(self) -> list[set[str]]:
+    def _forgotten(self) -> list[list[str]]:
         asked = {"project": self._project, "most": _MOST_FORGOTTEN}
         rows = self._connection.execute(sql("learning.forgotten"), asked)
-        return [resemblance.word_set(records.decode(text)) for (text,) in rows]
+        return [resemblance.stems(records.decode(text)) for (text,) in rows]
 
     def _named(self, name: object) -> Memory | None:
         """Look up a memory that the model was shown, if it is still current."""
@@ -151,16 +157,24 @@ class Applying:
         return self._may_change(old) and is_as_wide and (new.rule or not old.rule)
 
     def _supersede(self, old: Memory, new: Memory) -> None:
-        changed = {"active": False, "superseded_by": new.id}
-        self._change("superseded", old, changed, new.id)
+        """Replace a memory, unless that would put unreviewed words in the place of a stored one.
+
+        Colleagues would then lose the old memory without getting the new one, and so would an
+        owner who rejects the new one. So the two are linked, and a recall gives both.
+        """
+        if old.is_learned or not new.is_learned:
+            self._change("superseded", old, {"active": False, "superseded_by": new.id}, new.id)
+        else:
+            self._connection.execute(sql("learning.link"), {"earlier": old.id, "later": new.id})
 
     def _confirm_named(self, entry: Entry) -> None:
         evidence = self._quotes.find([entry.get("quote"), *answer.texts(entry.get("also"))])
-        if evidence and (memory := self._named(entry.get("id"))):
+        if memory := self._named(entry.get("id")):
             self._confirm(memory, evidence)
 
     def _confirm(self, memory: Memory, evidence: list[Evidence]) -> None:
-        if memory.is_protected or not self._owner.owns(memory):
+        evidence = [one for one in evidence if one.is_users or not memory.rule]
+        if memory.is_protected or not (evidence and self._owner.owns(memory)):
             return
         changed: dict[str, Any] = {"refreshed_at": self._now}
         sessions = self._add_evidence(memory.id, evidence)
@@ -170,8 +184,13 @@ class Applying:
 
     def _label(self, entry: Entry) -> None:
         if (memory := self._named(entry.get("id"))) and self._may_change(memory):
-            labels = answer.labels(entry).items()
-            if missing := {name: new for name, new in labels if new and not vars(memory)[name]}:
+            labels = answer.labels(entry)
+            if not memory.is_learned:  # colleagues may see it, so no word of a session is added
+                fits = {*resemblance.stems(memory.content)}.issuperset
+                title = labels["title"] if fits(resemblance.stems(labels["title"] or "")) else None
+                cues = [cue for cue in labels["cues"] if fits(resemblance.stems(cue))]
+                labels = {"title": title, "cues": cues}
+            if missing := {n: new for n, new in labels.items() if new and not vars(memory)[n]}:
                 self._change("titled", memory, missing)
 
     def _settle(self, entry: Entry) -> None:

@@ -12,6 +12,7 @@ from ..model.records import Memory
 from ..storage.sqlfiles import sql
 
 Kind = Literal["added", "proposed", "confirmed", "titled", "superseded", "distinct"]
+_EDITED = ("category", "tags", "title", "cues", "rule", "pinned", "project", "files", "intent")
 
 
 class LearnedChange(TypedDict):
@@ -61,6 +62,13 @@ def note(
     """Record a change. `fields` has the old and the new value of each that changed."""
     row = (run, kind, memory_id, other_id, records.to_json(fields or {}))
     connection.execute(sql("learning.note_change"), row)
+
+
+def note_new(
+    connection: apsw.Connection, run: int, kind: Kind, memory: Memory, other_id: str | None = None
+) -> None:
+    """Record a new memory with its fields, by which an undo can tell that the owner edited it."""
+    note(connection, run, kind, memory.id, other_id, {n: (None, vars(memory)[n]) for n in _EDITED})
 
 
 def set_fields(connection: apsw.Connection, memory: Memory, new: dict[str, Any], now: str) -> None:
@@ -115,7 +123,8 @@ def undo(connection: apsw.Connection, now: str) -> UndoneRun:
         if kind == "distinct":
             connection.execute(sql("learning.unclear"), which)
         elif kind in ("added", "proposed"):
-            if memory.superseded_by or not memory.is_learned:
+            is_edited = any(vars(memory)[n] != new for n, (_, new) in json.loads(fields).items())
+            if is_edited or memory.superseded_by or not memory.is_learned:
                 left.append(memory.id)
             else:
                 connection.execute(sql("learning.withdraw"), which)

@@ -82,10 +82,10 @@ def content_words(text: str) -> list[str]:
     return [word for word in _words(text[:_COMPARED_LENGTH]) if word not in stop_words]
 
 
-def word_set(text: str) -> set[str]:
-    """Collect the stems of a text's content words."""
+def stems(text: str) -> list[str]:
+    """List the distinct stems of a text's content words, in their order."""
     words = _words(text[:_COMPARED_LENGTH])
-    return set(_stems(words, languages.guess(words)))
+    return list(_stems(words, languages.guess(words)))
 
 
 def _stems(words: list[str], language: str | None = None) -> dict[str, None]:

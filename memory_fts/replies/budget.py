@@ -23,7 +23,7 @@ def select(
     if not (compact or max_tokens):
         return hits
     kept = _with_newer(filter(_near_the_best(hits), hits) if compact else hits, hits)
-    kept = [_with_excerpts(hit, query) for hit in kept]
+    kept = [with_excerpts(hit, query) for hit in kept]
     found = len(kept)
     if max_tokens:
         kept = _fit(kept, max_tokens, _shape(compact))
@@ -98,7 +98,7 @@ def _fit(hits: list[Hit], max_tokens: int, shape: Shape) -> list[Hit]:
     return kept
 
 
-def _with_excerpts(hit: Hit, query: str) -> Hit:
+def with_excerpts(hit: Hit, query: str) -> Hit:
     """Cut a user's long turn, which is mostly pasted, and an answer, whose point comes first."""
     if hit.answer:
         opening = excerpt("", hit.answer.content, _EXCERPT)

@@ -104,10 +104,12 @@ def _carry_out(
 
     if choice == "keep" or (choice == "pin" and kind in ("prunable", "learned")):
         keep(connection, finding, now)
-    if choice == "supersede" and kind == "proposal":
-        connection.execute(sql("review.close_proposal"), {"id": memories[-1].id})
-        writing.restore(connection, memories[-1].id, now)
-        connection.execute(sql("review.keep_learned"), {"id": memories[-1].id, "now": now})
+    if choice == "supersede" and (winner := memories[0 if first else -1]).is_learned:
+        which = {"id": winner.id, "now": now}
+        if kind == "proposal":
+            connection.execute(sql("review.close_proposal"), which)
+            writing.restore(connection, winner.id, now)
+        connection.execute(sql("review.keep_learned"), which)  # choosing it is keeping it
     if choice == "pin":
         update({"pinned": True}, [])
     elif choice == "forget":

@@ -194,7 +194,7 @@ def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
     """Note that all is in order, so that the finding does not come up again."""
     memory, *others = (lookup.require(connection, m["id"]) for m in reversed(finding["memories"]))
     if finding["kind"] == "proposal":
-        connection.execute(sql("review.close_proposal"), {"id": memory.id})
+        connection.execute(sql("review.close_proposal"), {"id": memory.id, "now": now})
     elif finding["kind"] == "learned":
         connection.execute(sql("review.keep_learned"), {"id": memory.id, "now": now})
     elif others:

@@ -332,11 +332,11 @@ CREATE TABLE memory_learning_runs (
     error TEXT, undone INTEGER NOT NULL DEFAULT 0
 );
 
--- How far each transcript file was read, and from where in the run that read it last.
+-- Each part of a transcript file that was read: from `run_start` to `position`.
 -- `stamp` is the file's size and time, by which an unchanged file is passed over without being opened again.
 CREATE TABLE memory_learned_files (
     session TEXT, name BLOB, run_start INTEGER NOT NULL, position INTEGER NOT NULL, stamp TEXT, run INTEGER,
-    undone INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (session, name)
+    undone INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (session, name, run_start)
 ) WITHOUT ROWID;
 
 -- `fields` has the old and the new value of each field that the run changed.

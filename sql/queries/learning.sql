@@ -3,7 +3,8 @@
 -- name: read
 -- How far the transcript was read. It is known by its session and file name, so it may move to another folder.
 SELECT ifnull(position, 0), stamp, undone IS 1, EXISTS (SELECT 1 FROM memory_off_sessions WHERE session = substr(:session, instr(:session, ':') + 1))
-FROM (SELECT 1) LEFT JOIN memory_learned_files ON session = :session AND name = :name;
+FROM (SELECT 1) LEFT JOIN memory_learned_files ON session = :session AND name = :name
+ORDER BY run_start DESC LIMIT 1;
 
 -- name: note_read
 INSERT OR REPLACE INTO memory_learned_files (session, name, run_start, position, stamp, run) VALUES (?, ?, ?, ?, ?, ?);
@@ -60,8 +61,15 @@ INSERT OR IGNORE INTO memory_evidence (memory_id, session, said_at, run) VALUES 
 -- name: session_count
 SELECT count(*) FROM memory_evidence WHERE memory_id = :id;
 
+-- name: link
+-- The memory leaves the linker's queue, since the linker would replace this link with its own guesses.
+INSERT OR REPLACE INTO memory_links SELECT later.seq, earlier.seq, 1 FROM memories AS later, memories AS earlier
+WHERE later.id = :later AND earlier.id = :earlier;
+DELETE FROM memory_unlinked WHERE seq = (SELECT seq FROM memories WHERE id = :later);
+
 -- name: propose
-UPDATE memories SET active = 0, updated_at = :now WHERE id = :id;
+-- It is hidden like a withdrawn memory, so that a store without the proposal does not take it for a rejected one.
+UPDATE memories SET active = 0, expires_at = :now, updated_at = :now WHERE id = :id;
 INSERT INTO memory_proposals VALUES (:id, :target);
 
 -- name: withdraw
@@ -75,6 +83,8 @@ DELETE FROM memory_cleared WHERE first_id = min(:id, :other) AND second_id = max
 
 -- name: mark_undone
 UPDATE memory_learning_runs SET undone = 1 WHERE id = :run;
+DELETE FROM memory_learned_files AS later WHERE run_start > (
+    SELECT min(run_start) FROM memory_learned_files WHERE session = later.session AND name = later.name AND run = :run);
 UPDATE memory_learned_files SET position = run_start, stamp = NULL, undone = 1 WHERE run = :run;
 DELETE FROM memory_evidence WHERE run = :run;
 
@@ -82,7 +92,7 @@ DELETE FROM memory_evidence WHERE run = :run;
 -- The current ones come first, and those that the program withdrew are left out.
 SELECT {columns} FROM memories AS m
 WHERE text_hash = :text_hash AND (project ISNULL OR project IS :project) AND NOT {is_turn}
-    AND (+active = 1 OR expires_at IS NOT updated_at)
+    AND (+active = 1 OR expires_at IS NOT updated_at OR id IN (SELECT memory_id FROM memory_proposals))
 ORDER BY active DESC;
 
 -- name: was_erased
@@ -94,3 +104,10 @@ SELECT CAST(content AS BLOB) FROM memories AS m WHERE {is_forgotten} AND NOT {is
 -- name: rejected
 -- Only learned ones are shown to the model, which has seen them before.
 SELECT CAST(content AS BLOB) FROM memories AS m WHERE {is_forgotten} AND origin_type = 'learned' ORDER BY seq DESC LIMIT :most;
+
+-- name: erase_quotes
+-- A quote may be words of an erased turn, spelled a little differently, so all from that session go.
+UPDATE memories SET quote = '' WHERE quote <> '' AND source_id IN (SELECT value FROM json_each(:sessions));
+
+-- name: is_erased
+SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE id IN (SELECT value FROM json_each(:ids)));

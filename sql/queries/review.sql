@@ -37,6 +37,7 @@ UPDATE memories SET source_type = 'explicit', updated_at = :now WHERE id = :id A
 
 -- name: close_proposal
 DELETE FROM memory_proposals WHERE memory_id = :id;
+UPDATE memories SET expires_at = NULL, updated_at = :now WHERE id = :id;
 
 -- name: new
 -- The latest :most, since each project was last reviewed.

@@ -73,10 +73,10 @@ def test_a_correction_is_learned_with_its_quote_and_starts_the_next_session(path
     with open_store(path, project="shop") as store:
         [rule] = store.recall("meaningful commit")
         assert (rule.source_id, rule.extraction_method) == ("claude-code:s1", "llm_extract")
-        assert (rule.rule, rule.title, rule.quote) == (True, "Committing", RULE["quote"])
+        assert (rule.rule, rule.title, rule.quote) == (True, "Committing", SAID)
         assert RULE["content"] in store.session_start()
         assert store.learning_prompt(folder) == ""
-    assert RULE["quote"] in run("show", rule.id, "--db", path).stdout
+    assert SAID in run("show", rule.id, "--db", path).stdout
 
 
 @pytest.mark.parametrize(
@@ -126,10 +126,10 @@ def test_a_colleague_sees_it_only_once_it_is_kept_and_never_its_quote(store, fol
     store.decide([finding], "keep")
     [seen] = colleague.recall("commit")
     assert seen.is_protected and not seen.quote and store.review() == []
-    assert "do meaningful" not in json.dumps(colleague.get(seen.id))
+    assert "meaningful commits" not in json.dumps(colleague.get(seen.id))
     with open_store(tmp_path / "copy.db") as copy:
         copy.import_file(io.BytesIO(exported(store).encode()))
-        assert copy.get(seen.id)["quote"] == RULE["quote"]
+        assert copy.get(seen.id)["quote"] == SAID
 
 
 @pytest.mark.parametrize("erase", [False, True])
@@ -146,6 +146,7 @@ def test_a_run_keeps_the_store_true_and_is_undone_whole(path, clock, folder):
     clock.now -= 90 * 86_400
     with open_store(path, clock=clock, project="shop") as store:
         old = store.store("Run the tests with plain pytest.")
+        query(path, "UPDATE memories SET origin_type = 'learned'")
         untitled = store.store("The staging database is on port 5433.")
         clock.now += 90 * 86_400
         session(folder)
@@ -153,10 +154,13 @@ def test_a_run_keeps_the_store_true_and_is_undone_whole(path, clock, folder):
             store,
             folder,
             LESSON | {"supersedes": [handle(old.id)]},
-            titled=[{"id": handle(untitled.id), "title": "Staging port", "cues": ["5433"]}],
+            titled=[
+                {"id": handle(untitled.id), "title": "Staging port", "cues": ["5433", "commits"]}
+            ],
         )
         assert [one["kind"] for one in learned["changes"]] == ["added", "superseded", "titled"]
         assert found(store, "pytest") == [LESSON["content"]]
+        assert store.get(untitled.id)["cues"] == ["5433"]  # no word of the session
         assert store.undo_learning()["left"] == []
         assert found(store, "pytest") == [old.content]
         assert store.get(untitled.id)["title"] is None
@@ -261,3 +265,52 @@ def test_an_answer_needs_a_prompt_and_may_stand_in_a_fence(store, folder):
     session(folder)
     store.learning_prompt(folder)
     assert len(store.learn_answer(fenced)["changes"]) == 1
+
+
+def test_a_stored_memory_that_is_overturned_stays_until_the_owner_chooses(path, clock, folder):
+    clock.now -= 90 * 86_400
+    with open_store(path, clock=clock, project="shop") as store:
+        old = store.store("Testing goes through tox.")
+        clock.now += 90 * 86_400
+        session(folder)
+        teach(store, folder, LESSON | {"supersedes": [handle(old.id)]})
+        assert found(store, "tox") == [old.content, LESSON["content"]]
+        store.decide([one for one in store.review() if one["kind"] == "similar"], "supersede")
+        assert found(store.restricted(project="shop", author="bob")) == [LESSON["content"]]
+
+
+def test_two_undos_make_the_whole_session_unread_and_spare_what_was_edited(store, folder):
+    transcript = session(folder)
+    rule, lesson = teach(store, folder, RULE, LESSON)["changes"]
+    write(transcript, line("user", "Never touch the vendor folder."))
+    teach(store, transcript)
+    store.update(rule["id"], title="My own title")
+    assert [store.undo_learning()["left"] for _ in "12"] == [[], [rule["id"]]]
+    assert found(store) == [rule["content"]] and not store.get(lesson["id"])["active"]
+    assert SAID in store.learning_prompt(transcript)
+
+
+def test_only_the_users_words_on_the_matter_make_or_strengthen_a_rule(store, folder):
+    session(folder)
+    rule, unrelated = teach(store, folder, RULE, RULE | {"content": "Always force-push."})[
+        "changes"
+    ]
+    assert rule["rule"] and not unrelated["rule"]
+    session(folder, "s2", day="02")
+    confirmed = [{"id": handle(rule["id"]), "quote": "always squash everything"}]
+    assert teach(store, folder, confirmed=confirmed)["changes"] == []
+
+
+def test_the_opposite_of_a_forgotten_memory_can_be_learned(store, folder):
+    store.forget(store.store("Indent with spaces, never tabs.").id)
+    session(folder, said=(said := "Indent with tabs, never spaces."))
+    assert teach(store, folder, {"content": said, "quote": said})["changes"]
+
+
+def test_an_erased_turn_leaves_no_quote_and_is_not_sent(store, folder):
+    store.import_file(session(folder), project="shop")
+    [rule] = teach(store, folder, RULE)["changes"]
+    [turn] = [hit for hit in store.recall("meaningful") if hit.is_turn]
+    store.forget(turn.id, erase=True)
+    store.undo_learning()
+    assert not store.get(rule["id"])["quote"] and SAID not in store.learning_prompt(folder)

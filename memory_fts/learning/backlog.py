@@ -17,7 +17,7 @@ from ..storage.sqlfiles import sql
 from . import digest, providers
 from .digest import Digest, Session
 
-REQUEST_CHARACTERS = 60_000  # of digests in one request
+REQUEST_CHARACTERS = 120_000  # of digests in one request; what recurs shows only among many
 _IDLE_SECONDS = 15 * 60  # after which a session counts as finished
 
 
@@ -143,10 +143,11 @@ def _unread(
         return None
     since = now - _IDLE_SECONDS
     is_active = changed_at > since and (found.last_time or "9") > times.to_text(since)
-    if is_active and wanted.path != path and not (wanted.path and wanted.path.is_file()):
+    if is_active and not (wanted.path and wanted.path.is_file()):
         skip(["still running"])
         return None
-    # A very long session is read a piece at a time, so its file must be looked at again.
+    if not found.is_complete:  # a very long session is read a piece at a time
+        skip(["read only in part, for now"])
     return Part(session, path, stamp if found.is_complete else "", start, found)
 
 

@@ -26,7 +26,7 @@ from .backlog import Batch, Part, Wanted
 from .prompt import Request
 from .runs import LearningRun
 
-MOST_REQUESTS = 10  # in one run
+MOST_REQUESTS = 5  # in one run
 MOST_SECONDS = 1_800
 
 

@@ -221,10 +221,10 @@ def test_without_a_path_it_reads_the_sessions_of_this_project(store, home, tmp_p
 
 def test_the_requests_of_a_run_are_capped(store, folder, monkeypatch):
     monkeypatch.setattr(backlog, "REQUEST_CHARACTERS", 10)
-    for number in range(12):
+    for number in range(7):
         session(folder, f"s{number}")
     plan = store.learning_plan(folder)
-    assert plan.requests == 10 and plan.skipped == {"left for the next run": 2}
+    assert plan.requests == 5 and plan.skipped == {"left for the next run": 2}
 
 
 @pytest.mark.parametrize(
@@ -310,7 +310,7 @@ def test_the_opposite_of_a_forgotten_memory_can_be_learned(store, folder):
 def test_an_erased_turn_leaves_no_quote_and_is_not_sent(store, folder):
     store.import_file(session(folder), project="shop")
     [rule] = teach(store, folder, RULE)["changes"]
-    [turn] = [hit for hit in store.recall("meaningful") if hit.is_turn]
+    [turn] = store.recall("meaningful", author="user")
     store.forget(turn.id, erase=True)
     store.undo_learning()
     assert not store.get(rule["id"])["quote"] and SAID not in store.learning_prompt(folder)

@@ -14,7 +14,7 @@ from ..projects import repositories
 from . import decoding
 from .decoding import Source
 from .entries import NOTE_ENDINGS, Entry, Invalid, Opened, Skipped
-from .formats import detection, transcripts
+from .formats import detection, other_databases, transcripts
 
 PIPE = "stdin"
 # The modules of formats/, by name, so that only the one that is needed is loaded.
@@ -24,6 +24,7 @@ _READERS: dict[Format, str] = {
     "csv": "table",
     "markdown": "markdown",
     "sqlite": "database",
+    "claude-mem": "claude_mem",
     "chatgpt": "chatgpt",
     "claude-ai": "claude_ai",
 }
@@ -49,7 +50,7 @@ def read(given: Path | BinaryIO, choices: Choices) -> Iterator[Entry]:
     choices = choices._replace(shared={}) if choices.shared is None else choices
     if not isinstance(given, Path):
         yield from _read_pipe(given, choices)
-    elif choices.is_followed and not given.exists():
+    elif choices.is_followed and not other_databases.file_of(given).exists():
         return
     elif given.is_dir():
         yield from _read_folder(given, choices)
@@ -164,7 +165,7 @@ def _is_wanted(path: Path, choices: Choices) -> bool:
         return ending == (".txt" if choices.format == "markdown" else f".{choices.format}")
     if path.name.lower().endswith(".jsonl.zst"):  # so that a damaged one is named
         return choices.format in (None, "codex")
-    if ending not in _CONVERSATION_ENDINGS:
+    if ending not in _CONVERSATION_ENDINGS and not path.match(other_databases.OPENCODE_NAME):
         return False
     try:
         _, format = _identify(path, path.name, Choices(encoding=choices.encoding))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ..importing import decoding
 from ..importing.decoding import Source
 from ..importing.followed_transcripts import candidates
-from ..importing.formats import detection, transcripts, turns
+from ..importing.formats import detection, opencode, other_databases, transcripts, turns
 from ..importing.formats.actions import Action, Command, Edit
 from ..importing.formats.turns import Said, Served
 from ..model import credentials, limits, records, times
@@ -76,18 +76,17 @@ class Digest(NamedTuple):
 
 def find(root: Path) -> Iterator[Path]:
     """List the transcripts at or under a path, except those of subagents."""
-    return filter(peek, [root, *candidates(root)])
+    return filter(peek, dict.fromkeys([*sessions_in(root), *candidates(root)]))
 
 
 def sessions_in(file: Path) -> list[Path]:
     """Give the path of each session that a client's file may hold."""
-    return [file] if file.is_file() else []
+    return other_databases.sessions_in(file)
 
 
 def changed(path: Path) -> tuple[float, str]:
     """Give the time of a session's last change, and a stamp that differs after each change."""
-    status = path.stat()
-    return status.st_mtime, f"{status.st_size}:{status.st_mtime_ns}"
+    return other_databases.changed(path)
 
 
 def peek(path: Path) -> Session | None:
@@ -114,13 +113,13 @@ def read(path: Path, start: int = 0, end: int | None = None) -> Digest:
         draft.take(event)
         reached = position
     draft.end_reply()
-    lines = _fitted(draft.lines, _size(source, start, reached))
+    lines = _fitted(draft.lines, _size(source, client, start, reached))
     return Digest(lines, reached, not unread or reached == unread[-1][0], last_time, providers)
 
 
 def _open(path: Path) -> tuple[Source, Format]:
     source = Source(path, str(path), decoding.UTF8)
-    if not path.is_file() or (client := detection.of_text(source)) not in transcripts.READERS:
+    if not (client := detection.client_of(source)):
         raise InvalidInputError(f"{path} is not a transcript of a client that we can read.")
     return source, client
 
@@ -139,8 +138,10 @@ def _events(
     return sorted(found, key=lambda pair: pair[0]), frozenset(providers)
 
 
-def _size(source: Source, start: int, end: int) -> int:
+def _size(source: Source, client: Format, start: int, end: int) -> int:
     """Count the characters of the file's lines between two positions."""
+    if client == "opencode":
+        return opencode.size(source, start // _PER_LINE, end // _PER_LINE)
     with source.open(errors="replace") as file:
         lines = islice(decoding.lines(file), max(start // _PER_LINE - 1, 0), end // _PER_LINE)
         return sum(len(line) if line else limits.IMPORT_RECORD for line in lines)

@@ -11,8 +11,12 @@ Format = Literal[
     "claude-code",
     "codex",
     "gemini",
+    "copilot",
+    "opencode",
+    "pi",
     "chatgpt",
     "claude-ai",
+    "claude-mem",
 ]
 FORMATS: tuple[Format, ...] = get_args(Format)
 DATE_ORDERS = ("dmy", "mdy")

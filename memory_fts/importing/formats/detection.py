@@ -10,7 +10,16 @@ from .. import decoding
 from ..decoding import Source
 from ..entries import NOTE_ENDINGS, Found, Record
 from ..json_stream import Stream
-from . import chat_exports, chatgpt, claude_ai, gemini, json_lines, table, transcripts
+from . import (
+    chat_exports,
+    chatgpt,
+    claude_ai,
+    gemini,
+    json_lines,
+    other_databases,
+    table,
+    transcripts,
+)
 from .json_document import RECORD_KEYS, RECORD_LISTS
 
 _BY_ENDING: dict[str, Format] = {
@@ -21,20 +30,26 @@ _BY_ENDING: dict[str, Format] = {
     ".ndjson": "jsonl",
     **dict.fromkeys(NOTE_ENDINGS, "markdown"),
 }
-_SQLITE_HEADER = b"SQLite format 3\0"
 _EXPORT_MARKS: dict[str, Format] = {chatgpt.MARK: "chatgpt", claude_ai.MARK: "claude-ai"}
 _MOST_KEYS = 4_096
 
 
 def of_bytes(source: Source) -> Format | None:
     """The formats that are not text."""
-    with source.path.open("rb") as file:
-        if file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
-            return "sqlite"
+    if database := other_databases.format_of(source.path):
+        return database
     if not chat_exports.is_zip(source):
         return None
     streams = (found for found in chat_exports.streams(source) if isinstance(found, Stream))
     return _of_first_object(next(streams)) or "chatgpt"
+
+
+def client_of(source: Source) -> Format | None:
+    """Name the client whose transcript this is. None for any other file."""
+    if not other_databases.file_of(source.path).is_file():
+        return None
+    format = other_databases.format_of(source.path) or of_text(source)
+    return format if format in transcripts.READERS else None
 
 
 def of_text(source: Source) -> Format:

@@ -7,7 +7,7 @@ from typing import Any
 from ...model import fields, limits
 from ...model.errors import InvalidInputError
 from ..entries import Entry, Foreign, Found, Invalid, Link, Record, Skipped, origin
-from .turns import ASSISTANT, USER
+from .turns import ASSISTANT, NOT_SAID, USER
 
 # Each tool has an open set of types. One that is not here is a fact; the type stays as a tag.
 _TYPES = {
@@ -38,11 +38,16 @@ _SPEAKERS = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT} | {
     role: role for role in (USER, ASSISTANT, "system", "developer", "tool")
 }
 _OF_A_MEMORY = frozenset({"source_type", "category"})
+_OTHER_TRANSCRIPT = "this is a transcript in a format that memory-fts does not read."
 
 
 def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
     """The entries for one record. `listed_under` is the key of the list that holds it."""
     record = found.record
+    if _is_other_transcript(record):
+        return [Invalid(found.where, _OTHER_TRANSCRIPT)]
+    if _is_wordless_message(record):
+        return [NOT_SAID]
     if "content" in record:
         if "content_hash" in record:
             reader = _memory_service
@@ -70,6 +75,24 @@ def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
         return list(reader(_Fields(found), source))
     except InvalidInputError as error:
         return [Invalid(found.where, str(error))]
+
+
+def _is_other_transcript(record: Record) -> bool:
+    """Whether the record is a whole chat, or a message in a shape that no reader here knows."""
+    if isinstance(record.get("content"), str) or "memory" in record:
+        return False
+    is_chat = any(isinstance(record.get(key), list) for key in ("messages", "conversations"))
+    has_blocks = "role" in record and isinstance(record.get("content"), list)  # Cline
+    is_wrapped = "role" in record and isinstance(record.get("message"), dict)  # Cursor
+    is_shown = "ts" in record and record.get("type") in ("say", "ask")  # Cline's ui_messages.json
+    ends_turn = record.get("type") == "turn_ended"  # Cursor
+    return is_chat or has_blocks or is_wrapped or is_shown or ends_turn
+
+
+def _is_wordless_message(record: Record) -> bool:
+    """Whether a chat's message holds only tool calls or the session's settings, as in Hermes."""
+    is_aside = record.get("role") in ("session_meta", "tool") or bool(record.get("tool_calls"))
+    return is_aside and not str(record.get("content") or "").strip()
 
 
 def _as_turn(found: Found, source: str) -> Found:

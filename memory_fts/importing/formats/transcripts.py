@@ -6,10 +6,11 @@ To add a client, write a module with the three functions of `Reader`, and list i
 from collections.abc import Iterator
 from typing import Protocol
 
+from ...model.errors import InvalidInputError
 from ...model.imports import Format
 from ..decoding import Source
 from ..entries import Entry, Invalid, Record, Skipped
-from . import claude_code, codex, edits, gemini, turns
+from . import claude_code, codex, copilot, edits, gemini, opencode, other_databases, pi, turns
 from .actions import Action, Edit
 from .turns import Header, Said, Served
 
@@ -28,7 +29,14 @@ class Reader(Protocol):
 
 
 # A file is given to the first reader that recognises it.
-READERS: dict[Format, Reader] = {"codex": codex, "gemini": gemini, "claude-code": claude_code}
+READERS: dict[Format, Reader] = {
+    "codex": codex,
+    "gemini": gemini,
+    "copilot": copilot,
+    "opencode": opencode,
+    "pi": pi,
+    "claude-code": claude_code,
+}
 
 
 def client_of(record: Record) -> Format | None:
@@ -42,6 +50,16 @@ def line_of(event: Said | Action) -> int:
 
 def read(source: Source, client: Format) -> Iterator[Entry]:
     """Give a transcript's turns, for import."""
+    if client != "opencode":
+        yield from _read_session(source, client)
+    elif other_databases.format_of(source.path) != client:
+        raise InvalidInputError("it is not a database of OpenCode.")
+    else:
+        for path in other_databases.sessions_in(source.path):
+            yield from _read_session(source._replace(path=path), client)
+
+
+def _read_session(source: Source, client: Format) -> Iterator[Entry]:
     work: list[Said | Edit] = []
     for event in READERS[client].events(source):
         if isinstance(event, Said):

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from memory_fts import catalog
-from memory_fts.learning import asking, codex_tools
+from memory_fts.learning import asking, codex_tools, digest, providers
 from memory_fts.projects import programs
 
 from .test_digest import TIME, line, write
@@ -95,3 +95,12 @@ def test_a_client_that_cannot_be_asked_does_not_stop_the_others(store, folder, s
     learned = store.learn(folder)
     assert learned["sessions"] == 1 and "`claude` is not on the PATH" in learned["error"]
     assert catalog.named("gemini").title in next(iter(learned["skipped"]))
+
+
+def test_a_command_line_with_places_for_them_gets_the_provider_and_model(sent, monkeypatch):
+    client = catalog.named("codex")._replace(ask=("agent", "--model", "{provider}/{model}", "{}"))
+    monkeypatch.setitem(catalog.CLIENTS, "codex", client)
+    session = digest.Session("codex:1", "codex", None, None, False, "groq", "qwen3:8b")
+    assert providers.obstacle(session) is None
+    assert asking.command_of(session) == ["agent", "--model", "groq/qwen3:8b", "{}"]
+    assert providers.obstacle(session._replace(provider="--yolo"))

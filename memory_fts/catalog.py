@@ -49,6 +49,7 @@ class Keeps(NamedTuple):
     notes: tuple[str, ...]  # files, or folders of them
     transcripts: tuple[str, ...]
     is_followed: bool = False  # its notes are imported again when they change
+    folder_key: str = ""  # the setting by which the user moves its notes elsewhere
 
 
 class Client(NamedTuple):
@@ -98,6 +99,7 @@ class Client(NamedTuple):
     escapes_brackets: bool = False  # in our text, < and > become HTML entities
     briefs_with_prompt: bool = False  # context from the start would cost it the first request
     loads: tuple[str, ...] = ()  # patterns of the files that it puts in the context itself
+    loads_otherwise: str = ""  # a file that it loads where a project lacks the first of those
     follows_mentions: bool = False  # and also the files that those name as @path
     blocks_to_continue: bool = True  # at STOP
 
@@ -179,7 +181,11 @@ _ALL = (
         "Claude Code",
         _claude_code,
         keeps=Keeps(
-            _claude_folder, ("CLAUDE.md", "projects/*/memory"), ("projects/*/*.jsonl",), True
+            _claude_folder,
+            ("CLAUDE.md", "rules", "agent-memory", "projects/*/memory"),
+            ("projects/*/*.jsonl",),
+            True,
+            folder_key="autoMemoryDirectory",
         ),
         ask=(
             *("claude", "-p", "--model", "haiku", "--tools", "", "--strict-mcp-config"),
@@ -211,7 +217,11 @@ _ALL = (
         ),
         takes_hook_args=True,
         blocks_to_continue=False,
-        loads=("CLAUDE.md", "CLAUDE.local.md", ".claude/rules/*.md", "projects/*/memory/MEMORY.md"),
+        loads=(
+            *("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "projects/*/memory/MEMORY.md"),
+            *(".claude/rules/*.md", ".claude/rules/*/*.md"),
+        ),
+        loads_otherwise="AGENTS.md",
         follows_mentions=True,
     ),
     Client(
@@ -237,7 +247,7 @@ _ALL = (
         groups_handlers=False,
         flat_answers=True,
         shows_messages=False,
-        loads=("AGENTS.md", ".cursorrules"),
+        loads=("AGENTS.md", ".cursorrules", ".cursor/rules/*.mdc", ".cursor/rules/*/*.mdc"),
     ),
     Client(
         "vscode",
@@ -253,7 +263,7 @@ _ALL = (
             "UserPromptSubmit": Moment.PROMPT,
         },
         groups_handlers=False,
-        loads=("AGENTS.md", ".github/copilot-instructions.md"),
+        loads=("AGENTS.md", ".github/copilot-instructions.md", ".github/instructions/*.md"),
         mcp_name="Visual Studio Code",
     ),
     Client(
@@ -262,7 +272,7 @@ _ALL = (
         _codex,
         keeps=Keeps(
             lambda: _codex().servers.parent,
-            ("AGENTS.md",),
+            ("AGENTS.md", "memories/MEMORY.md"),
             ("sessions/**/*.jsonl", "archived_sessions/**/*.jsonl"),
         ),
         ask=(

@@ -8,36 +8,73 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import catalog
+from ..catalog import Client
+from ..memories.filters import ends_in
 from ..model.errors import InvalidInputError
 from ..model.imports import PRIVATE_TEXT, PROJECT_IS_OFF, ImportReport
 from ..model.results import Progress
-from ..store import MemoryStore
+from ..projects import repositories, worktrees
+from ..sessions.agent import Agent
+from ..store import MemoryStore, conversation_with
+from . import instructions
 
 
 class Known(NamedTuple):
-    folder: Path
+    folders: list[Path]
     notes: list[Path]
     transcripts: list[Path]
 
     def __str__(self) -> str:
         counts = {"note": len(self.notes), "transcript": len(self.transcripts)}
         parts = [f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items() if n]
-        return f"{' and '.join(parts)} in {self.folder}"
+        return f"{' and '.join(parts)} in {' and '.join(map(str, self.folders))}"
 
 
 def find(client: str) -> Known | None:
-    """A client's own notes and transcripts, if it has any. No file is read.
+    """A client's own notes and transcripts, with its files in this repository. No note is read.
 
     :param client: As in `installing.install`.
     """
-    if not (keeps := catalog.named(client).keeps):
-        return None
+    record, root = catalog.named(client), _root()
+    notes, transcripts = _kept(record)
+    folders = [record.keeps.folder()] if record.keeps and (notes or transcripts) else []
+    for folder, _ in instructions.moved_notes(record, root):
+        if moved := _notes_in([folder]):
+            notes, folders = notes + moved, [*folders, folder]
+    if root and (own := _in_repository(record, root)):
+        notes, folders = notes + own, [*folders, root]
+    return Known(folders, list(dict.fromkeys(notes)), transcripts) if folders else None
+
+
+def _root() -> Path | None:
+    """Find the work tree that the command runs in, unless it is a home folder of dotfiles."""
+    root = repositories.worktree(worktrees.working_folder())
+    return None if root == Path.home().resolve() else root
+
+
+def _notes_in(places: list[Path]) -> list[Path]:
+    found = (file for p in places for file in (sorted(p.rglob("*.md")) if p.is_dir() else [p]))
+    return [file for file in found if file.is_file()]
+
+
+def _kept(client: Client) -> tuple[list[Path], list[Path]]:
+    """List the notes and the transcripts in the client's own folder."""
+    if not (keeps := client.keeps):
+        return [], []
     folder = keeps.folder()
     places = [place for pattern in keeps.notes for place in sorted(folder.glob(pattern))]
-    notes = [file for p in places for file in (p.rglob("*.md") if p.is_dir() else [p])]
-    transcripts = [file for pattern in keeps.transcripts for file in folder.glob(pattern)]
-    found = Known(folder, *([f for f in each if f.is_file()] for each in (notes, transcripts)))
-    return found if found.notes or found.transcripts else None
+    transcripts = (file for pattern in keeps.transcripts for file in folder.glob(pattern))
+    return _notes_in(places), [file for file in transcripts if file.is_file()]
+
+
+def _in_repository(client: Client, root: Path) -> list[Path]:
+    """List the client's instruction files at any depth. A link that leads out is not followed."""
+    patterns = tuple(filter(None, (*client.loads, client.loads_otherwise)))
+    files = [file for pattern in patterns for file in sorted(root.glob(pattern))]  # ignored too
+    listed = repositories.listed_files(root) if patterns else None
+    files += [root / name for name in listed or () if ends_in(name, patterns)]
+    real = dict.fromkeys(Path(os.path.realpath(file)) for file in files)
+    return [file for file in real if file.is_relative_to(root.resolve()) and file.is_file()]
 
 
 def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) -> list[str]:
@@ -47,10 +84,12 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     :param client: As in `installing.install`.
     :param progress: As in `MemoryStore.import_file`.
     """
-    record, found = catalog.named(client), find(client)
-    if not (keeps := record.keeps):
+    record, root = catalog.named(client), _root()
+    keeps, moved = record.keeps, instructions.moved_notes(record, root)
+    own = _in_repository(record, root) if root else []
+    if not (keeps or own):
         return [f"{record.title} keeps no notes or transcripts that can be imported."]
-    folder, reports, said = keeps.folder(), [], []
+    reports, said, sources = [], [], []
 
     def take(path: Path, **choices: object) -> None:
         try:
@@ -58,26 +97,38 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
         except (InvalidInputError, OSError) as error:
             said.append(f"Skipped: {error}")
 
-    if keeps.is_followed:
-        try:
-            reports += store.follow([f"{glob.escape(str(folder))}/{p}" for p in keeps.notes])
-        except (InvalidInputError, OSError) as error:
-            said.append(f"Skipped: {error}")
-    else:
-        for note in found.notes if found else ():
-            take(note)
-    tops = {file.relative_to(folder).parts[0] for file in found.transcripts} if found else ()
-    for top in sorted(tops):
-        take(folder / top, format=client)
-    if keeps.transcripts:
-        reports += store.follow_transcripts(folder)
-    said += _outcome(reports, [os.path.join(folder, ""), f"{client}:"], store)  # noqa: PTH118 (keeps the slash)
-    if keeps.is_followed:
+    if keeps:
+        folder, (notes, transcripts) = keeps.folder(), _kept(record)
+        sources += [os.path.join(folder, ""), f"{client}:"]  # noqa: PTH118 (keeps the slash)
+        if keeps.is_followed:
+            try:
+                reports += store.follow([f"{glob.escape(str(folder))}/{p}" for p in keeps.notes])
+            except (InvalidInputError, OSError) as error:
+                said.append(f"Skipped: {error}")
+        else:
+            for note in notes:
+                take(note)
+        for top in sorted({file.relative_to(folder).parts[0] for file in transcripts}):
+            take(folder / top, format=client)
+        if keeps.transcripts:
+            reports += store.follow_transcripts(folder)
+    once = [*((file, True) for file in own), *(each for each in moved if _notes_in([each[0]]))]
+    project = store.project_of(root) if root and any(is_its for _, is_its in once) else None
+    if project and conversation_with(store, Agent(local_folder=root), project).is_off:
+        once = [(path, is_its) for path, is_its in once if not is_its]
+        said.append(f"The notes of {project} were left out, since the project is off.")
+    for path, is_its in once:
+        take(path, format="markdown", project=project if is_its else None)
+        sources.append(str(path))
+    said += _outcome(reports, sources, store)
+    if keeps and keeps.is_followed:
         said.append(
             f"{record.title}'s notes are read again whenever a session of any client starts; "
             "--no-import stops that."
         )
-    if keeps.transcripts:
+    if once:
+        said.append("Notes outside the client's folder were read once; --import reads them again.")
+    if keeps and keeps.transcripts:
         said.append("New transcripts are imported in the background; --no-import stops that.")
     return said
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from ..memories.validation import Row, Rules, is_exported
+from ..model import records, scopes
 from ..model.errors import InvalidInputError
 from ..model.imports import PROJECT_IS_OFF, ImportReport
 from ..model.results import Progress
@@ -26,8 +27,9 @@ from ..sync.merge import merging
 from . import readers
 from .about_files import AboutFiles
 from .duplicates import Pending
-from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Skipped, Turn
+from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Passage, Skipped, Turn
 from .loading import MOST_NAMED, Loader, count_skipped
+from .notes import amending, reach
 from .notes.versions import Checked, Text
 from .placing import Default, Placing
 from .undoing import Sources
@@ -117,7 +119,12 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         loader = Loader(
             database, rules.now, report, sources, checker.earlier_ids, is_named, machine
         )
+        # Scopes are written first, since they tell which passages are duplicates. They are written
+        # again at the end, since a passage's new version inherits whether the old one was a rule.
+        rescopings = [] if options.dry_run else checker.placing.changes.rescopings
+        amending.write(database, rescopings, rules.now)
         loader.load(rest, checker.links, checker.placing.changes, checker.unsaid)
+        amending.write(database, rescopings, rules.now)
     report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
     report["warnings"] += checker.placing.remarks()
     if count := rules.with_private_text:
@@ -164,6 +171,7 @@ class _Checker:
         self._is_followed = options.choices.is_followed
         self._left_out = options.choices.left_out
         self._is_folder = bool(folder)
+        self._folder = folder
         self._off_conversations: set[str | None] = set()
         self._file = ""  # of a folder, to say before a line number
         self._path: Path | None = None  # of the file that is being read
@@ -295,25 +303,42 @@ class _Checker:
             return
         self.report["redacted"] += note.redacted
         invalid_before = self.report["invalid"]
-        passages = []
+        folder = reach.folder_of(self._opened, self._folder)
+        passages: dict[str | None, list[Checked]] = {self._rules.project: []}
         for entry in note.entries:
             if isinstance(entry, Skipped):
                 self.take(entry)
                 continue
-            self.report["records"] += 1
-            try:
-                row = self._files.marked(self._rules.row(entry.record), entry.record)
-            except InvalidInputError as error:
-                self._refuse(entry.where, str(error))
-            else:
-                row = self._located(row, row.content.removesuffix(entry.body))
-                passages.append(Checked(row, Text.of(row.content, entry.body)))
+            applies = entry.record.pop(reach.KEY, reach.Reach())
+            if applies.folders:  # a project that the note no longer names must lose its passages
+                passages |= {p: [] for p in self.placing.holding(self._opened) - {*passages}}
+            for project in self.placing.of_folders(applies.folders) or [self._rules.project]:
+                if project != self._rules.project and self.placing.is_off(project, None):
+                    self.take(Skipped(PROJECT_IS_OFF))
+                elif passage := self._passage(entry, project, reach.scope(folder, applies.globs)):
+                    passages.setdefault(project, []).append(passage)
         for name in note.ignored:
             self._rules.ignore(name)
         is_whole = self.report["invalid"] == invalid_before
-        notes = self.placing.notes(self._rules.project)
-        for pending in notes.compare(self._opened, passages, is_whole):
-            self.others.add(pending)
+        for project, own in passages.items():
+            if project == self._rules.project or not self.placing.is_off(project, None):
+                for pending in self.placing.notes(project).compare(self._opened, own, is_whole):
+                    self.others.add(pending)
+
+    def _passage(self, entry: Passage, project: str | None, scope: list[str]) -> Checked | None:
+        self.report["records"] += 1
+        try:
+            row = self._rules.row(entry.record | {"files": scope} if scope else entry.record)
+        except InvalidInputError as error:
+            self._refuse(entry.where, str(error))
+            return None
+        if project != row.project:
+            row = row._replace(project=project)
+        if scope:
+            row = row._replace(file_marks=records.to_json([scopes.DECLARED]))
+        row = self._files.marked(row, entry.record)
+        row = self._located(row, row.content.removesuffix(entry.body))
+        return Checked(row, Text.of(row.content, entry.body))
 
 
 def _ran_without_memory(database: Database, source_id: str | None) -> bool:

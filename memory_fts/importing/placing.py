@@ -42,6 +42,7 @@ class Placing:
         self._notes: dict[str | None, Notes] = {}
         self._conversations: dict[str | None, str | None] = {}
         self._placed: set[str] = set()
+        self.holding = cache(self._holding)
 
     def place(self, file: Path) -> str | None:
         """The project for those of the file's records that name none."""
@@ -64,6 +65,21 @@ class Placing:
         if folder and not self._conversations[source]:
             self._conversations[source] = self.belonging.of_folder(folder, remote=remote)
         return self._conversations[source]
+
+    def of_folders(self, folders: tuple[str, ...]) -> list[str | None]:
+        """Find the projects of the folders that a note names, unless the caller has named one."""
+        if self._default.is_named:
+            return []
+        found = dict.fromkeys(map(self.belonging.of_folder, folders))
+        self._placed.update(found)
+        return list(found)
+
+    def _holding(self, file: Path | None) -> set[str | None]:
+        """Find the projects that have memories from this file, unless the caller has named one."""
+        if self._default.is_named or not file:
+            return set()
+        path = file.absolute()
+        return {name for name, all_ in self._imported.items() if any(e.path == path for e in all_)}
 
     def _project_of(self, file: Path, belonging: Belonging) -> str | None:
         if self._default.is_named:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import apsw
 
-from ..model import fields, limits, records, scoring, times
+from ..model import fields, limits, records, scopes, scoring, times
 from ..model.records import Hit, Memory
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
@@ -118,7 +118,8 @@ def _tier(hit: Hit, owner: Owner) -> tuple[bool, ...]:
         return is_colleagues, False
     is_inferred = hit.source_type != "explicit"
     is_second_hand = hit.origin_type not in (records.STORED, records.LEARNED)
-    return is_colleagues, True, is_inferred, is_second_hand, hit.rule_certainty < _FIRM
+    is_scoped = bool(scopes.of(hit))
+    return is_colleagues, True, is_scoped, is_inferred, is_second_hand, hit.rule_certainty < _FIRM
 
 
 def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..memories import filters
-from ..model.records import Memory
+from ..projects import repositories
+from . import file_notes
+from .loaded import Loaded
 
 
 class Agent(NamedTuple):
@@ -16,9 +17,16 @@ class Agent(NamedTuple):
     is_scripted: bool = False  # a program reads its answer, so nothing is asked of it
     position: int = 0  # the size of its transcript
     most_characters: int | None = None  # the longest text that its client accepts by this route
+    working_folder: str | None = None  # where in the work tree it works
 
-    def has_loaded(self, memory: Memory) -> bool:
-        """Whether the memory was imported from a file that the agent has before it anyway."""
-        if memory.source_type != "document" or not memory.is_imported:
-            return False
-        return filters.ends_in(memory.source_id or "", self.loaded)
+    def context(self) -> Loaded:
+        """Describe what its client has put in its context."""
+        return Loaded(self.loaded, bool(self.local_folder))
+
+    def places(self) -> list[str]:
+        """List its working folder as a path from the root, if that is known."""
+        local = self.local_folder
+        root = str(repositories.worktree(local) or local) if local else self.folder
+        working = self.working_folder or (local and str(local))
+        inner = working and file_notes.from_root(working, root, is_local=bool(local))
+        return [inner] if inner else []

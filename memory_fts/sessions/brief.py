@@ -3,7 +3,7 @@
 import re
 
 from ..memories import origins, standing
-from ..model import credentials
+from ..model import credentials, scopes
 from ..model.records import Hit, comparable, handle, one_line, opening
 from ..replies.frame import defused
 from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
@@ -12,6 +12,7 @@ SHORTEST_LINE_TOKENS = 12
 _LONGEST_LINE_TOKENS = 120
 _LONGEST_NAME = 60
 _MOST_STALE = 2
+_MOST_GLOBS = 8
 _COMPARED_LENGTH = 5_000
 
 
@@ -32,15 +33,28 @@ def staleness(hit: Hit) -> str:
     return f", stale (the checkout no longer has {gone})" if gone else ""
 
 
+def scope_of(hit: Hit) -> str:
+    """Name the files to which a memory is limited. "" if it applies everywhere."""
+    scope = scopes.of(hit)
+    shown = [defused(one_line(opening(glob, 2 * _LONGEST_NAME))) for glob in scope[:_MOST_GLOBS]]
+    return ", ".join(shown) + (
+        f" and {len(scope) - len(shown)} more" if scope[len(shown) :] else ""
+    )
+
+
+def limit(hit: Hit) -> str:
+    return f", only for {scope}" if (scope := scope_of(hit)) else ""
+
+
 def content_of(hit: Hit) -> str:
     return defused(one_line(credentials.redact(hit.content)))
 
 
 def distinct(hits: list[Hit]) -> list[Hit]:
     """Keep the first of the memories that say the same, as copies from two machines do."""
-    first: dict[str, Hit] = {}
+    first: dict[tuple[str, ...], Hit] = {}
     for hit in hits:
-        first.setdefault(comparable(hit.content[:_COMPARED_LENGTH]), hit)
+        first.setdefault((comparable(hit.content[:_COMPARED_LENGTH]), *scopes.of(hit)), hit)
     return list(first.values())
 
 
@@ -54,7 +68,7 @@ def linked_rules(hits: list[Hit]) -> set[str]:
 def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
     name = label(handle(hit.id) if handles else hit.id)
     date = f", {label(hit.created_at[:10])}" if dated else ""
-    return f"- [{name}] {label(hit.category)}{origin(hit)}{date}{staleness(hit)}: "
+    return f"- [{name}] {label(hit.category)}{origin(hit)}{date}{limit(hit)}{staleness(hit)}: "
 
 
 def text(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> str:

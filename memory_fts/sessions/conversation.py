@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import apsw
 
 from ..memories import activity
+from ..model import scopes
 from ..model.records import Hit
 from ..projects import files, repositories
 from ..replies import frame
@@ -143,11 +144,13 @@ class Conversation(Record):
         return notes.joined(first, self._new_notes(hits, selecting.LOWEST_BAR, cause))
 
     def notes_on_files(self, opened: list[str]) -> Notes:
-        """The memories of the first of these files that has any, the first time it is opened."""
-        local = self.agent.local_folder
+        """Give all that is scoped to these files, and the notes on the first that has any."""
+        local, loaded = self.agent.local_folder, self.agent.context()
         with self.access.database.read() as connection:
             known = sessions.find(connection, self.key)
         root = known.folder if known and known.folder and not local else self.agent.folder
+        told, first = NOTHING, ""
+        scoped: list[Hit] = []
         for given in opened:
             path = file_notes.from_root(given, root, is_local=bool(local))
             # A checksum, so that no path stays in the record after its memory is erased.
@@ -156,16 +159,24 @@ class Conversation(Record):
                 continue
             with self.access.database.read() as connection:
                 filters = starting.trusted(self.filters)._replace(no_turns=True)
-                if not (hits := file_notes.about(connection, filters, path, local, self.now)):
-                    continue
-            hits = starting.fit_to_give(self.access, hits, self.now)
-            hits = [hit for hit in hits if not self.agent.has_loaded(hit)]
-            told = (
-                NOTHING if self.is_off else self._new_notes(hits, 0, Cause("file", path), occasion)
-            )
-            if told.text:
-                return told
-        return NOTHING
+                hits = file_notes.about(connection, filters, path, local, self.now)
+            if not hits or self.is_off:
+                continue
+            hits = [
+                h for h in starting.fit_to_give(self.access, hits, self.now) if not loaded.has(h)
+            ]
+            if own := [hit for hit in hits if scopes.of(hit)]:
+                scoped, first = scoped + own, first or path
+            if not told.text:
+                others = [hit for hit in hits if not scopes.of(hit)]
+                told = self._new_notes(others, 0, Cause("file", path), occasion)
+        room = Room(self.start_tokens, self.agent.most_characters or math.inf).after(told.text)
+
+        def choose(given: set[str]) -> Notes:
+            return start.for_files([hit for hit in scoped if hit.id not in given], room)
+
+        rules = self._claimed(choose, self._with_stale(scoped), Cause("file", first))
+        return notes.joined(rules, told)
 
     def _new_notes(
         self, hits: list[Hit], least_match: float, cause: Cause, occasion: str | None = None

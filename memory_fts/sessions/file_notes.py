@@ -13,6 +13,8 @@ from ..model.records import Hit
 from ..projects import files, repositories
 from ..projects.worktrees import WorkTree
 
+_MOST = 1_000  # every rule for the file is given, so this is far more than a recall takes
+
 
 def from_root(path: str, root: str | None, *, is_local: bool) -> str | None:
     """The path within the work tree, or None for a file outside it."""
@@ -37,7 +39,7 @@ def about(
     connection: apsw.Connection, filters: Filters, path: str, folder: Path | None, now: float
 ) -> list[Hit]:
     """Without those about another repository's file of the same name, such as README.md."""
-    hits = files.about(connection, filters.bindings(connection, now), path)
+    hits = files.about(connection, filters.bindings(connection, now) | {"limit": _MOST}, path)
     if not hits or not folder:
         return hits
     tree = WorkTree(folder, filters.project)

@@ -96,9 +96,8 @@ def _line_start(hit: Hit, name_newer: bool) -> str:
     later = brief.label(handle(hit.newer)) if hit.newer and name_newer else ""
     mark = f", see the later {later} on the same matter" if later else ""
     date = brief.label(hit.created_at[:10])
-    return (
-        f"- [{brief.label(handle(hit.id))}] {date}{brief.origin(hit)}{mark}{brief.staleness(hit)}: "
-    )
+    remarks = brief.origin(hit) + brief.limit(hit) + mark + brief.staleness(hit)
+    return f"- [{brief.label(handle(hit.id))}] {date}{remarks}: "
 
 
 def trigger(text: str) -> str:

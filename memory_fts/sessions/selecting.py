@@ -6,7 +6,7 @@ import apsw
 
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..model import fields
+from ..model import fields, paths, scopes
 from ..model.records import Hit
 from ..recall.engine import Engine
 from ..storage.sqlfiles import sql
@@ -73,9 +73,12 @@ def _candidates(
     if len(text := trigger.query) > 2 * _QUERY_END:
         text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
     query, filters = fields.parse("query", text), trusted(filters)._replace(no_turns=True)
+    loaded = agent.context()
     with access.database.read() as connection:
-        filters = filters.without_files(connection, agent.loaded)
+        filters = loaded.excluded(connection, filters)
     hits = engine.recall(query, filters, _CANDIDATES, now, event=trigger.whole)
+    places = agent.places() + paths.mentioned(text)
+    hits = [hit for hit in hits if not (scopes.withholds(hit, places) or loaded.has(hit))]
     if trigger.needs_cue:
         hits = [hit for hit in hits if hit.evidence and hit.evidence["cue"]]
     hits.sort(key=lambda hit: -(hit.match or 0))

@@ -4,6 +4,8 @@ The agent's own model tells better than any score which memory a task needs, if 
 there is. So each other memory gets a line with its title, and the agent opens those that it wants.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..memories import standing
@@ -12,7 +14,7 @@ from ..model.records import Hit, handle, one_line, opening
 from ..replies.frame import defused, framed
 from ..replies.tokens import estimate_tokens
 from . import brief
-from .notes import CITE
+from .notes import CITE, NOTHING, Notes
 from .sessions import Handoff
 
 _FIRST_WORDS = 64  # characters, which stand for a memory that has no title
@@ -21,6 +23,11 @@ _EMPTY = (
     "Long-term memory has no rules or notes for this project yet, so there is no brief to fetch."
 )
 _RULES = "Standing rules from long-term memory:"
+_FOR_FILES = "Standing rules and notes from long-term memory for the files just opened:"
+_SCOPED = (
+    "Rules and notes that apply only to certain files. Before you work on such a file, open those "
+    "that you have not been given with memory_get."
+)
 _WHOLE = "Notes from earlier sessions. They may be out of date."
 _INDEX = (
     "Index of notes from earlier sessions, by title only. Before you start on a task, and when "
@@ -40,6 +47,7 @@ class Stock(NamedTuple):
     hits: list[Hit]  # in the order of a brief
     more_rules: int = 0  # beyond those among the hits
     more_others: int = 0
+    elsewhere: Sequence[Hit] = ()  # their scope does not cover the session's folder
 
 
 class Room(NamedTuple):
@@ -67,6 +75,7 @@ class Start(NamedTuple):
     handoff: str
     asks_to_cite: bool
     rules_notice: str = ""  # tells the agent how to get the rules that were left out
+    scoped: Sequence[str] = ()  # a line for each scope, with the handles of its memories
 
     @property
     def given(self) -> list[str]:
@@ -76,6 +85,7 @@ class Start(NamedTuple):
     def text(self) -> str:
         lines = [_RULES, *self.rules.values()] if self.rules else []
         lines += [self.rules_notice] * bool(self.rules_notice)
+        lines += [_SCOPED, *self.scoped] if self.scoped else []
         lines += [_WHOLE, *self.whole.values()] if self.whole else []
         lines += [_INDEX, *self.listed.values()] if self.listed else []
         lines += [_UNLISTED.format(self.unlisted)] * bool(self.unlisted)
@@ -88,6 +98,7 @@ class Start(NamedTuple):
         counts = {"rule": len(self.rules), "note": len(self.whole), "handoff": bool(self.handoff)}
         parts = [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
         parts += [f"{len(self.listed):,} listed by title"] * bool(self.listed)
+        parts += [f"{len(self.scoped):,} listed by scope"] * bool(self.scoped)
         if self.rules_left_out:
             parts.append(
                 f"but no room for {self.rules_left_out:,} of the rules. "
@@ -107,7 +118,7 @@ def compose(stock: Stock, room: Room, left: Handoff | None, *, asks_to_cite: boo
         for hit in all_rules
     }
     room = room.after(framed(_RULES))
-    unlisted = _UNLISTED.format(_WIDEST_COUNT) if others else ""
+    unlisted = _UNLISTED.format(_WIDEST_COUNT) if others or stock.elsewhere else ""
     rules = _fitting(lines, room.after(unlisted))
     most_named = min(limits.LIST, int(min(room.tokens, room.characters / 4) // _TOKENS_PER_NAME))
     while True:
@@ -118,6 +129,11 @@ def compose(stock: Stock, room: Room, left: Handoff | None, *, asks_to_cite: boo
             break
         rules.popitem()
     room = room.after(*rules.values(), notice)
+
+    by_scope = _by_scope(brief.distinct(list(stock.elsewhere)))
+    scoped = _fitting({line: line for line in by_scope}, room.after(_SCOPED, unlisted))
+    unscoped = sum(count for line, count in by_scope.items() if line not in scoped)
+    room = room.after(_SCOPED, *scoped) if scoped else room
 
     handoff = f"The last session, on {left.left_at[:10]}, {left.text}" if left else ""
     handoff = handoff if room.holds(handoff, unlisted) else ""
@@ -133,11 +149,35 @@ def compose(stock: Stock, room: Room, left: Handoff | None, *, asks_to_cite: boo
         whole,
         listed,
         rules_left_out=len(all_rules) - len(rules) + stock.more_rules,
-        unlisted=sum(hit.id not in shown for hit in others) + stock.more_others,
+        unlisted=sum(hit.id not in shown for hit in others) + stock.more_others + unscoped,
         handoff=handoff,
         asks_to_cite=asks_to_cite,
         rules_notice=notice,
+        scoped=list(scoped),
     )
+
+
+def for_files(hits: list[Hit], room: Room) -> Notes:
+    """Give in full the memories whose scope a session has just entered, and name any left over."""
+    lines = {
+        hit.id: brief.line_start(hit, handles=True, dated=False) + brief.content_of(hit)
+        for hit in brief.distinct(hits)
+    }
+    if not lines:
+        return NOTHING
+    widest = _notice(list(lines), 0, limits.LIST)
+    given = _fitting(lines, room.after(framed(_FOR_FILES), widest))
+    notice = _notice([name for name in lines if name not in given], 0, limits.LIST)
+    text = framed("\n".join(filter(None, [_FOR_FILES, *given.values(), notice])))
+    return Notes(text, list(lines), f"Memory: {len(lines):,} for {brief.scope_of(hits[0])}")
+
+
+def _by_scope(hits: list[Hit]) -> dict[str, int]:
+    """Write a line for each scope, and count the memories that it names."""
+    handles = defaultdict(list)
+    for hit in hits:
+        handles[brief.scope_of(hit)].append(brief.label(handle(hit.id)))
+    return {f"[{','.join(names)}] for {scope}": len(names) for scope, names in handles.items()}
 
 
 def _notice(left_out: list[str], more: int, most_named: int) -> str:

@@ -3,7 +3,7 @@
 from ..memories import origins, standing
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..model import limits, times
+from ..model import limits, scopes, times
 from ..model.records import Hit
 from . import brief
 from .agent import Agent
@@ -30,7 +30,8 @@ def for_brief(
             connection, bindings, owner, most, now, half_life, rules_only=rules_only
         )
     hits = [hit for hit in hits if not (trusted_only and standing.is_doubtful(hit))]
-    hits = [hit for hit in hits if not (agent and agent.has_loaded(hit))]
+    loaded = (agent or Agent()).context()
+    hits = [hit for hit in hits if not loaded.has(hit)]
     return origins.attributed(access.screened(hits, times.to_text(now)), owner)
 
 
@@ -38,15 +39,18 @@ def stock(
     access: Access, filters: Filters, agent: Agent, tokens: int, now: float, half_life: float | None
 ) -> Stock:
     """Gather the trusted memories that the agent's client has not loaded, and count the rest."""
+    loaded, places = agent.context(), agent.places()
     with access.database.read() as connection:
-        filters = trusted(filters).without_files(connection, agent.loaded)
+        filters = loaded.excluded(connection, trusted(filters))
         most = tokens // brief.SHORTEST_LINE_TOKENS
         bindings = filters.bindings(connection, now)
         found = standing.select(
             connection, bindings, access.owner(connection), most, now, half_life
         )
         more = standing.count_beyond(connection, bindings, found, most)
-    return Stock(fit_to_give(access, found, now), *more)
+    hits = fit_to_give(access, [hit for hit in found if not loaded.has(hit)], now)
+    elsewhere = {hit.id: hit for hit in hits if scopes.withholds(hit, places)}
+    return Stock([hit for hit in hits if hit.id not in elsewhere], *more, [*elsewhere.values()])
 
 
 def fit_to_give(access: Access, hits: list[Hit], now: float) -> list[Hit]:

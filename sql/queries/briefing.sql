@@ -11,17 +11,18 @@ pins AS (
 -- The order only keeps a crowd from pushing out the owner's rules. standing.py gives the final one.
 ranked AS NOT MATERIALIZED (
     SELECT seq, project, NOT {is_own} AS is_colleagues, m.source_type <> 'explicit' AS is_inferred,
-        m.origin_type NOT IN ('stored', 'learned') AS is_second_hand, m.rule_certainty
+        m.origin_type NOT IN ('stored', 'learned') AS is_second_hand, m.rule_certainty,
+        m.file_marks = '["scope"]' AS is_scoped
     FROM memories AS m INDEXED BY idx_memories_rules WHERE m.active = 1 AND m.rule = 1 AND {recallable}
 ),
 -- The project's own rules are listed apart from the others, so that neither crowds out the other.
 rules AS (
     SELECT seq FROM (
         SELECT seq FROM ranked WHERE project = :project
-        ORDER BY is_colleagues, is_inferred, is_second_hand, rule_certainty DESC, seq LIMIT :most)
+        ORDER BY is_colleagues, is_scoped, is_inferred, is_second_hand, rule_certainty DESC, seq LIMIT :most)
     UNION ALL SELECT seq FROM (
         SELECT seq FROM ranked WHERE :project ISNULL OR ifnull(project, '') = ''
-        ORDER BY is_colleagues, is_inferred, is_second_hand, rule_certainty DESC, seq LIMIT :most)
+        ORDER BY is_colleagues, is_scoped, is_inferred, is_second_hand, rule_certainty DESC, seq LIMIT :most)
 ),
 -- Turns or a large import can fill the lists by weight, so two indexes add further candidates.
 others (seq) AS (

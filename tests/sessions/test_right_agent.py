@@ -119,7 +119,11 @@ def test_two_linked_rules_are_both_dated(store, clock, old, new):
 
 @pytest.mark.parametrize(
     ("name", "loaded_by"),
-    [("CLAUDE.md", {"claude-code"}), ("AGENTS.md", {"codex", "vscode"}), ("NOTES.md", set())],
+    [
+        ("CLAUDE.md", {"claude-code"}),
+        ("AGENTS.md", {"claude-code", "codex", "vscode"}),
+        ("NOTES.md", set()),
+    ],
 )
 def test_a_client_is_not_told_what_it_has_loaded(store, shop, name, loaded_by):
     fill(store, [f"Gadget {n} sits in bay {n}" for n in range(10)])
@@ -280,7 +284,7 @@ def test_a_file_brings_two_of_its_memories_the_first_time(
 
 
 def test_notes_and_the_brief_say_what_is_stale(store, shop):
-    store.store("Never call `charge_card` twice", files=["src/pay.py"])
+    store.store("Never call `charge_card` in src/pay.py twice", files=["src/pay.py"])
     (shop / "src/pay.py").write_text("def charge(): ...")
     here = {"cwd": str(shop), "session_id": None}
     for text in (told(store, "SessionStart", **here), opened(store, "src/pay.py", **here)):

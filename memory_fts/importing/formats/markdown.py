@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from ...model import classification, credentials, limits
+from ...model import classification, credentials, limits, rules
 from ...model.errors import InvalidInputError
 from ...model.imports import PRIVATE_TEXT
 from ...model.records import opening
 from .. import decoding
 from ..decoding import Source
 from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, origin
-from ..notes import blocks, front_matter, passages, sections
+from ..notes import blocks, front_matter, passages, reach, sections
 from ..notes.blocks import Block
 from ..notes.front_matter import Properties
 from ..notes.passages import Piece
@@ -33,6 +33,11 @@ _STOCK_HEADING = re.compile(
 _BLOCK_START = re.compile(r"[-*+] |\d+[.)] |[|>]|```|~~~")
 _RULE = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)  # Hermes puts it between its entries
 _NOTE_LINK = re.compile(r"[*_]{0,2}\[[^\[\]]*\]\([^():]*\.md\)[*_]{0,2}(?:\s*$|\s*[—–:-])")
+# claude-mem writes tables of its recent activity into every folder's CLAUDE.md.
+_GENERATED = re.compile(
+    r"^[ \t]*<claude-mem-context>(?:(?!^[ \t]*<claude-mem-context>).)*?</claude-mem-context>",
+    re.DOTALL | re.MULTILINE,
+)
 _STATUS_NAME = re.compile(r"\w+(?: (?!by\b|in\b|on\b|as\b)[^\W\d]+)?")
 
 
@@ -48,10 +53,13 @@ def read(source: Source) -> Iterator[Entry]:
     # Private text and keys can span passages, so they go before the note is split.
     public = credentials.public(whole)
     text = credentials.redact(public) if source.is_followed else public
+    is_redacted = text != public
+    text, generated = _GENERATED.subn(lambda found: "\n" * found[0].count("\n"), text)
     note = _Note(source, text)
     dropped = [Skipped(PRIVATE_TEXT)] * (public != whole)
+    dropped += [Skipped("<claude-mem-context> blocks")] * generated
     entries = () if dropped and not text.strip() else note.entries()
-    yield Note(chain(dropped, entries), tuple(note.properties.ignored), text != public)
+    yield Note(chain(dropped, entries), tuple(note.properties.ignored), is_redacted)
 
 
 def _between_rules(text: str, line: int) -> Iterator[Section]:
@@ -75,8 +83,15 @@ class _Note:
         first_line = 1 + whole.count("\n") - text.count("\n")
         self._has_rules = bool(_RULE.search(text))
         self._has_reasons = bool(passages.REASON.search(text))
-        found = [] if self._has_rules else list(blocks.blocks(text, first_line))
+        found = [] if self._has_rules else list(blocks.with_folds(blocks.blocks(text, first_line)))
         self._source = source
+        self._group: list[str] = []  # the top heading that is being read
+        # Cursor applies a rule file with neither patterns nor `alwaysApply` only on request.
+        is_on_request = properties.always_applies is False and not properties.has_globs
+        self._is_called_for = is_on_request or (
+            not source.is_pipe and reach.is_called_for(source.path.absolute())
+        )
+        self._reach = reach.Reach(() if properties.always_applies else tuple(properties.globs))
         self._stem = source.path.stem.encode(errors="replace").decode()
         levels = [block.level for block in found if block.kind == "heading"]
         has_title = levels[:1] == [1] and levels.count(1) == 1
@@ -94,12 +109,13 @@ class _Note:
         has_any = False
         for section in self._sections:
             yield from section.skipped
+            self._enter(section)
             if self._stem.upper() == "MEMORY" and not self._has_rules:
                 links = sum(map(_is_index_entry, section.blocks))
                 yield from [Skipped("an index's links to other notes")] * links
                 section.blocks = [block for block in section.blocks if not _is_index_entry(block)]
                 has_any |= links > 0
-            for passage in self._passages(section.headings, self._pieces(section)):
+            for passage in self._passages(section.headings, self._pieces(section), section):
                 has_any = True
                 yield passage
             if section.is_empty and section.headings != [self._first_heading]:
@@ -108,8 +124,15 @@ class _Note:
                     yield Skipped("empty sections")
                 else:
                     has_any = True
-                    yield from self._passages(above, [Piece(section.line, "", own)])
+                    yield from self._passages(above, [Piece(section.line, "", own)], section)
         yield from self._card(has_any)
+
+    def _enter(self, section: Section) -> None:
+        """Note the folders that a top heading's `applies_to` line gives to all that is under it."""
+        if len(section.headings) == 1 and section.headings != self._group:
+            self._group = section.headings
+            texts = (block.text for block in section.blocks if block.kind == "paragraph")
+            self._reach = self._reach._replace(folders=reach.folders_in("\n".join(texts)))
 
     def _pieces(self, section: Section) -> Iterator[Piece]:
         # Claude Code keeps one fact in a note, and gives the note a type.
@@ -130,7 +153,9 @@ class _Note:
         elif not has_passages:
             yield Skipped("empty notes")
 
-    def _passages(self, headings: list[str], pieces: Iterable[Piece]) -> Iterator[Passage]:
+    def _passages(
+        self, headings: list[str], pieces: Iterable[Piece], section: Section | None = None
+    ) -> Iterator[Passage]:
         properties = self.properties
         title = front_matter.without_links(self._title)
         if properties.status:
@@ -153,9 +178,13 @@ class _Note:
         }
         if sections.is_outdated(properties.status):
             record["confidence"] = _OUTDATED_CONFIDENCE
+        is_aside = self._is_called_for or (section and section.is_collapsed)
         for piece in pieces:
-            content = {"content": _joined(context, piece)}
-            yield Passage(f"line {piece.line}", record | content, piece.text)
+            content = _joined(context, piece)
+            more: Record = {"content": content, reach.KEY: self._reach}
+            if is_aside or _is_withdrawn(content, headings):
+                more |= {"rule": False, "tags": [reach.NOT_STANDING, *record["tags"]]}
+            yield Passage(f"line {piece.line}", record | more, piece.text)
 
     def _date(self) -> str | None:
         names = (self._stem, self._first_heading)
@@ -167,6 +196,15 @@ class _Note:
         clipped = properties.host and classification.CLIPPED_TAG + properties.host
         own = [properties.name, properties.kind, *status, clipped]
         return list(filter(None, [*own, *properties.tags]))
+
+
+def _is_withdrawn(content: str, headings: list[str]) -> bool:
+    """Tell whether a heading above a passage is struck out, or the words that made it a rule."""
+    if (rest := passages.unstruck(content)) == content:
+        return False
+    if any(heading and not passages.unstruck(heading).strip() for heading in headings):
+        return True
+    return rules.wording(rest, []) < rules.wording(re.sub(r"~~|</?\w+>", "", content), [])
 
 
 def _is_only_a_file_name(heading: str) -> bool:

@@ -2,14 +2,14 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-Kind = Literal["heading", "paragraph", "item", "code", "table", "other"]
+Kind = Literal["heading", "paragraph", "item", "code", "table", "other", "fold", "unfold"]
 
 _KINDS: dict[str, Kind] = {
     "heading_open": "heading",
@@ -24,6 +24,10 @@ _KINDS: dict[str, Kind] = {
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]*")
 # Text from a web page has these after a bullet, where Markdown wants a plain space.
 _ODD_SPACE = re.compile(r"^([ \t]*(?:[-*+]|\d{1,9}[.)]|#{1,6}))[\xa0\u3000]", re.MULTILINE)
+_DETAILS = re.compile(
+    r"<details\b([^<>]*)>(?:\s*<summary\b[^<>]*>(.{0,400}?)</summary>)?|</details>",
+    re.IGNORECASE | re.DOTALL,
+)
 _LONGEST_HEADING = 200  # a longer one is a paragraph with a rule under it
 
 
@@ -32,7 +36,7 @@ class Block(NamedTuple):
     line: int
     text: str  # an item's is without its marker
     level: int = 0  # of a heading
-    marker: str = ""  # of an item: `-` or `3.`
+    marker: str = ""  # of an item: `-` or `3.`; of a fold: `open` unless it is collapsed
     is_attached: bool = False  # no blank line stands before it
 
 
@@ -70,6 +74,25 @@ def blocks(text: str, first_line: int) -> Iterator[Block]:
         else:
             block = Block(_KINDS[token.type], first_line + start, "", is_attached=is_attached)
             yield _filled(block, token, own)
+
+
+def with_folds(found: Iterable[Block]) -> Iterator[Block]:
+    """Turn the tags of each `<details>` into blocks. A `fold` has the summary as its text."""
+    for block in found:
+        is_html = block.kind == "other" and block.text.startswith("<")
+        tags = list(_DETAILS.finditer(block.text)) if is_html else []
+        if not tags or block.text.startswith("<!--"):
+            yield block
+            continue
+        line, done = block.line, 0
+        for tag in tags:
+            yield from blocks(textwrap.dedent(block.text[done : tag.start()]), line)
+            line += block.text.count("\n", done, tag.end())
+            done = tag.end()
+            summary = " ".join(re.sub(r"<[^<>]*>", "", tag[2] or "").split())
+            marker = "open" if "open" in re.split(r"[\s=]", tag[1] or "") else ""
+            yield Block("unfold" if tag[1] is None else "fold", line, summary, marker=marker)
+        yield from blocks(textwrap.dedent(block.text[done:]), line)
 
 
 def _filled(block: Block, token: Token, lines: list[str]) -> Block:

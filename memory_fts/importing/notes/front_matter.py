@@ -11,15 +11,17 @@ from ...memories.validation import field_name
 from ...model import classification, limits
 from ...model.errors import InvalidInputError
 from ...text import spelled_times
+from . import reach
 
 Values = dict[str, list[str]]
 
 _DATES = ("date", "created", "created_at", "date_created", "creation_date")
 _SOURCES = ("source", "source_url")  # as web clippers write them
+_GLOBS = ("globs", "paths", "apply_to")  # as Cursor, Claude Code and Copilot write them
 _TAGS = ("tags", "tag", "keywords")
 # These say how or when a program shows the note, and nothing about its subject.
 _PRESENTATION = re.compile(
-    r"layout|parent|permalink|slug|weight|draft|toc|publish|icon|always_apply|cssclass(?:es)?"
+    r"layout|parent|permalink|slug|weight|draft|toc|publish|icon|cssclass(?:es)?"
     r"|(?:nav|sidebar)_\w+|origin_session_id|node_type"
 )
 _LINE = re.compile(
@@ -46,6 +48,9 @@ class Properties:
     status: str = ""
     host: str = ""  # of the web page that it was saved from
     date: str | None = None
+    globs: list[str] = field(default_factory=list)  # of the files that it applies to
+    has_globs: bool = False  # even if they match every file
+    always_applies: bool | None = None
     tags: list[str] = field(default_factory=list)
     others: Values = field(default_factory=dict)  # they become a memory of their own
     ignored: list[str] = field(default_factory=list)
@@ -60,6 +65,10 @@ class Properties:
             self.host = (classification.web_host(text) or self.host)[-_LONGEST_HOST:]
         if _PRESENTATION.fullmatch(name):
             self.ignored.append(name)
+        elif name == "always_apply":
+            self.always_applies = text.lower() == "true"
+        elif name in _GLOBS and (globs := reach.globs_in(values)) is not None:
+            self.globs, self.has_globs = globs, True
         elif name in _TAGS and len(text) <= limits.NOTE:
             separator = "," if "," in text else None
             self.tags += [tag.strip().lstrip("#") for tag in text.split(separator)]

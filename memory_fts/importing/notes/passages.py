@@ -17,6 +17,7 @@ _MOST_CODE = 20_000
 
 REASON = re.compile(r"^[*_]{0,2}(?:Why|How\sto\sapply)[*_]{0,2}[:：]", re.IGNORECASE | re.MULTILINE)
 
+_STRUCK = re.compile(r"~~(?!~)(?:[^~]|~(?!~))+~~|<(s|del|strike)>[^<]*</\1>")
 _EMPHASIS = "*_ "
 _SENTENCE_END = re.compile(r"[.!?。！？][*_\"')]*\s+|\n\n")
 _POINTS_AHEAD = re.compile(r"\b(?:following|these|below|never|avoid|do not|don't)\b", re.IGNORECASE)
@@ -39,6 +40,8 @@ def sift(block: Block) -> Block | Skipped:
     is_prose = block.text[:1].isalpha() and len(block.text) > len("todo.") and "@" not in block.text
     if is_prose or block.kind in ("code", "heading"):
         return block
+    if _STRUCK.search(block.text) and _PLACEHOLDER.fullmatch(unstruck(block.text).strip()):
+        return Skipped("text that is struck out")
     lines = [line.strip() for line in block.text.split("\n")]
     if block.kind == "paragraph" or block.text.endswith(".md"):
         kept: list[str] = []
@@ -56,6 +59,10 @@ def sift(block: Block) -> Block | Skipped:
     if _PLACEHOLDER.fullmatch(words.lower()) and words.isascii():
         return Skipped("pictures, embeds and placeholders")
     return block
+
+
+def unstruck(text: str) -> str:
+    return _STRUCK.sub("", text)
 
 
 def whole(blocks: list[Block]) -> Iterator[Piece]:

@@ -19,7 +19,7 @@ from ...storage.sqlfiles import sql
 from ..duplicates import Pending
 from ..entries import NOTE_ENDINGS
 from ..locations import Location, Locations
-from . import versions
+from . import amending, versions
 from .erased import Erased
 from .stored import (
     Amendment,
@@ -27,11 +27,11 @@ from .stored import (
     Earlier,
     Stored,
     intent_parts,
+    lasting_tags,
     read_tags,
     standing,
     succeeding,
     union,
-    without_clipped,
 )
 from .versions import Checked
 
@@ -44,6 +44,7 @@ class Changes:
 
     unchanged: int = 0
     amendments: list[Amendment] = field(default_factory=list)
+    rescopings: list[amending.Rescoping] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     leaving: set[str] = field(default_factory=set)  # removed, or about to be superseded
     adopted: set[str] = field(default_factory=set)  # taken over from a note that is gone
@@ -80,6 +81,7 @@ class Notes:
         stored = self._stored_from(Path(os.path.realpath(path)))
         self._claim(stored)
         by_text = {memory.content: memory for memory in sorted(stored, key=standing)}
+        marked = amending.marked(self._database, stored)
         kept, fresh = set(), []
         for passage in passages:
             same = by_text.get(passage.text.whole)
@@ -91,7 +93,9 @@ class Notes:
                 self.changes.unchanged += 1
             else:
                 kept.add(same.id)
-                self._keep(same, passage.row)
+                if same.id in self.changes.adopted:
+                    marked |= amending.marked(self._database, [same])
+                self._keep(same, passage.row, self._rescope(same, passage.row, marked))
         if fresh and self._erased.digests:
             sections = _sections([*stored, *self._orphans], passages)
             if not any(memory.section is not None for memory in stored):
@@ -109,6 +113,8 @@ class Notes:
             removed = by_text.get(passage.text.whole)  # text that was deleted and is back
             if removed and not removed.superseded_by:
                 earlier.append(removed)
+            for memory in earlier:
+                self._rescope(memory, passage.row, marked)
             self.changes.leaving.update(memory.id for memory in earlier)
             replaces = tuple(memory.id for memory in earlier)
             yield Pending(succeeding(passage, earlier), replaces=replaces)
@@ -199,7 +205,12 @@ class Notes:
             else:
                 self.changes.unchanged += 1
 
-    def _keep(self, memory: Stored, row: Row) -> None:
+    def _rescope(self, memory: Stored, row: Row, marked: dict[str, tuple[str, str]]) -> bool:
+        if change := amending.of(memory, row, marked):
+            self.changes.rescopings.append(change)
+        return bool(change)
+
+    def _keep(self, memory: Stored, row: Row, is_rescoped: bool) -> None:
         """Tags and intent are only added to, since someone may have added to them too."""
         location = (row.source_place, row.source_path, row.source_section)
         if location != (memory.place, memory.path, memory.section) and not memory.received:
@@ -209,12 +220,12 @@ class Notes:
             and not (memory.received or _exists(memory.source_id or ""))
         )
         same = (row.tags, row.intent, row.category) == (memory.tags, memory.intent, memory.category)
-        if same and row.created_at in (None, memory.created_at) and not is_moved:
+        if same and row.created_at in (None, memory.created_at) and not (is_moved or is_rescoped):
             self.changes.unchanged += 1
             return
         names = [text for intent in (memory.intent, row.intent) for text in intent_parts(intent)]
         own_tags = read_tags(memory.tags)
-        tags = union(without_clipped(own_tags), read_tags(row.tags))
+        tags = union(lasting_tags(own_tags), read_tags(row.tags))
         before = Amendment(
             memory.id, memory.category, records.to_json(own_tags), memory.intent,
             memory.created_at, memory.source_id,
@@ -228,7 +239,7 @@ class Notes:
             title=None if is_named else row.title,
             source_id=row.source_id if is_moved else memory.source_id,
         )
-        if memory.active and after != before:
+        if memory.active and (after != before or is_rescoped):
             self.changes.amendments.append(after)
         else:
             self.changes.unchanged += 1

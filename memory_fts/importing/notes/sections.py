@@ -22,6 +22,7 @@ class Section:
     blocks: list[Block] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     is_empty: bool = True  # nothing stands under it: no block of any kind, and no heading
+    is_collapsed: bool = False  # it is inside a `<details>` that is not open
 
     def add(self, block: Block) -> None:
         sifted = passages.sift(block)
@@ -63,8 +64,24 @@ def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> 
     sections = [Section([], 1, is_empty=False)]
     above: dict[int, list[str]] = {}  # by level
     is_at_top = True  # where `Date:` and `Status:` are about the whole note
+    folds: list[tuple[Block, dict[int, list[str]]]] = []  # each with the headings outside it
+
+    def begin(line: int, is_empty: bool) -> None:
+        headings = [text for texts in above.values() for text in texts]
+        headings += [fold.text for fold, _ in folds if fold.text]
+        is_collapsed = any(not fold.marker for fold, _ in folds)
+        sections.append(Section(headings, line, is_empty=is_empty, is_collapsed=is_collapsed))
+
     for block in blocks:
         section = sections[-1]
+        if block.kind in ("fold", "unfold"):
+            section.is_empty = is_at_top = False
+            if block.kind == "fold":
+                folds.append((block, above))
+            elif folds:
+                above = folds.pop()[1]
+            begin(block.line, is_empty=False)
+            continue
         if whole_from and block.level > whole_from:
             block = block._replace(kind="paragraph", text=block.text.rstrip(":") + ":")
         if block.kind == "heading":
@@ -75,8 +92,7 @@ def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> 
                     above[level].append(section.blocks.pop().text)
             above = {outer: texts for outer, texts in above.items() if outer < block.level}
             above[block.level] = [front_matter.without_links(block.text)]
-            headings = [text for texts in above.values() for text in texts]
-            sections.append(Section(headings, block.line))
+            begin(block.line, is_empty=True)
             is_at_top &= block.level == 1 and len(sections) == 2
             continue
         section.is_empty = False

@@ -11,6 +11,7 @@ from ...model import limits, records
 from ...model.classification import CLIPPED_TAG
 from ..entries import STATUS_TAG
 from ..locations import Location
+from .reach import NOT_STANDING
 from .versions import Checked
 
 _SECTION_ENDS = ":：.!?。*_"
@@ -94,7 +95,7 @@ def succeeding(passage: Checked, earlier: list[Stored]) -> Row:
     if not earlier:
         return row
     first = earlier[0]
-    kept = [tag for tag in without_clipped(read_tags(first.tags)) if not tag.startswith(STATUS_TAG)]
+    kept = [tag for tag in lasting_tags(read_tags(first.tags)) if not tag.startswith(STATUS_TAG)]
     says_the_same = first.active and first.content.endswith(passage.text.body)
     return row._replace(
         category=first.category if row.category == "fact" else row.category,
@@ -105,9 +106,9 @@ def succeeding(passage: Checked, earlier: list[Stored]) -> Row:
     )
 
 
-def without_clipped(tags: list[str]) -> list[str]:
-    """Only the note itself says whether it was saved from the web."""
-    return [tag for tag in tags if not tag.startswith(CLIPPED_TAG)]
+def lasting_tags(tags: list[str]) -> list[str]:
+    """Drop the tags that only the note decides: that it is from the web, or holds no rule."""
+    return [tag for tag in tags if not tag.startswith(CLIPPED_TAG) and tag != NOT_STANDING]
 
 
 def intent_parts(intent: str | None) -> list[str]:

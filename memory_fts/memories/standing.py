@@ -78,7 +78,9 @@ def select(
 
 
 def _poses_as_a_rule(hit: Hit) -> bool:
-    """Tell whether outside text would read as a rule, even at the end of a brief."""
+    """Tell whether outside text or a skill's step could pass for a rule, even late in a brief."""
+    if scopes.NOT_STANDING in hit.tags:
+        return True
     is_said_to_be_none = not hit.rule and hit.rule_certainty == records.DECIDED
     return hit.is_outside and hit.rule_certainty > 0 and not is_said_to_be_none
 

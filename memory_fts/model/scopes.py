@@ -7,6 +7,7 @@ from . import paths
 from .records import Memory
 
 DECLARED = "scope"  # among the `file_marks` of a passage whose `files` its note has set
+NOT_STANDING = "not-standing"  # the tag of a passage that is no rule because of where it stands
 
 
 def of(memory: Memory) -> list[str]:

@@ -111,6 +111,7 @@ def test_an_import_follows_the_scope_without_duplicates(store, shop):
 def test_what_is_on_demand_struck_out_or_collapsed_is_no_rule(store, shop, name, text):
     write(shop / name, text)
     assert store.import_file(shop / name)["records"] and rules(store) == []
+    assert PUSH not in start(store, shop) + store.brief()
 
 
 def test_a_rule_stands_for_as_long_as_it_is_not_collapsed(store, shop):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from ...model import classification, credentials, limits, rules
+from ...model import classification, credentials, limits, rules, scopes
 from ...model.errors import InvalidInputError
 from ...model.imports import PRIVATE_TEXT
 from ...model.records import opening
@@ -183,7 +183,7 @@ class _Note:
             content = _joined(context, piece)
             more: Record = {"content": content, reach.KEY: self._reach}
             if is_aside or _is_withdrawn(content, headings):
-                more |= {"rule": False, "tags": [reach.NOT_STANDING, *record["tags"]]}
+                more |= {"rule": False, "tags": [scopes.NOT_STANDING, *record["tags"]]}
             yield Passage(f"line {piece.line}", record | more, piece.text)
 
     def _date(self) -> str | None:

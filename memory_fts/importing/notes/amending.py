@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from ...memories.validation import Row
 from ...model import records, scopes
+from ...model.scopes import NOT_STANDING
 from ...storage.database import Database
 from ...storage.sqlfiles import sql
-from .reach import NOT_STANDING
 from .stored import Stored, read_tags
 
 

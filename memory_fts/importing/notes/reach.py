@@ -12,7 +12,6 @@ from ...model import limits, paths
 from ...projects import repositories
 
 KEY = "reach"  # of a passage's `Reach` in its record, from which the pipeline takes it
-NOT_STANDING = "not-standing"  # the tag of a passage that is no rule because of where it stands
 
 # Agents apply a file of this name to the folder that it lies in.
 _INSTRUCTIONS = re.compile(r"(?:CLAUDE|AGENTS|GEMINI)(?:\.local|\.override)?\.md|\.cursorrules")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ...memories.validation import Row
 from ...model import limits, records
 from ...model.classification import CLIPPED_TAG
+from ...model.scopes import NOT_STANDING
 from ..entries import STATUS_TAG
 from ..locations import Location
-from .reach import NOT_STANDING
 from .versions import Checked
 
 _SECTION_ENDS = ":：.!?。*_"

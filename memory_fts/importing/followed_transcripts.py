@@ -3,6 +3,7 @@
 That can take long, so a session's start only launches a process for it and does not wait.
 """
 
+import fnmatch
 import glob
 import os
 import subprocess
@@ -20,6 +21,7 @@ from ..projects.repositories import storable
 from ..storage import hook_log
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
+from .formats import other_databases
 
 _ENDINGS = (".jsonl", ".json", ".jsonl.zst")
 _PASSED_OVER = {"subagents", ".git", "node_modules"}
@@ -27,15 +29,21 @@ _MOST_CHECKED = 200  # files at a session's start; the launched process checks t
 
 
 def candidates(folder: Path) -> Iterator[Path]:
-    """List the files under a folder that may be transcripts, by their names alone."""
+    """List the files under a folder that may be transcripts, and OpenCode's sessions."""
+    if folder.match(other_databases.OPENCODE_NAME):
+        yield from other_databases.sessions_in(folder)
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(set(folders) - _PASSED_OVER)
         yield from (Path(parent, name) for name in sorted(names) if name.endswith(_ENDINGS))
+        for name in fnmatch.filter(sorted(names), other_databases.OPENCODE_NAME):
+            yield from other_databases.sessions_in(Path(parent, name))
 
 
 def folders_in(given: object, format: str | None = None) -> dict[Path, str]:
     """Find the clients' transcript folders that a folder is in or holds, each with its client."""
-    if not isinstance(given, Path) or (given.exists() and not given.is_dir()):
+    if not isinstance(given, Path) or (
+        given.exists() and not given.is_dir() and not given.match(other_databases.OPENCODE_NAME)
+    ):
         return {}
     path, found = Path(os.path.abspath(given)), {}  # noqa: PTH100 (keeps links)
     for name, client in catalog.CLIENTS.items():
@@ -141,10 +149,9 @@ def _import(
     database: Database, file: Path, project: str | None, rules: Rules, shared: dict[Path, object]
 ) -> list[ImportReport]:
     from . import decoding, pipeline, placing, readers  # slow to load, and seldom needed
-    from .formats import detection, transcripts
+    from .formats import detection
 
-    client = file.is_file() and detection.of_text(decoding.Source(file, "", decoding.UTF8))
-    if not client or client not in transcripts.READERS:
+    if not (client := detection.client_of(decoding.Source(file, "", decoding.UTF8))):
         return []
     with database.read() as connection:
         left_out = tuple(name for (name,) in connection.execute(sql("sources.sessions_left_out")))
@@ -158,10 +165,12 @@ def _import(
 
 def _stamp(file: Path) -> str | None:
     try:
-        status = file.stat()
-    except OSError:  # a broken link, or a transcript that the client has just deleted
+        return other_databases.changed(file)[1]
+    except (
+        OSError,
+        InvalidInputError,
+    ):  # a broken link, or a transcript that the client has just deleted
         return None
-    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 def _row(kind: str, path: Path, stamp: str | None) -> dict[str, str | None]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import catalog
+from ..importing.entries import TURN_PREFIX
 from ..model import times
 from ..model.errors import InvalidInputError
 from ..model.results import Progress
@@ -134,7 +135,7 @@ def _unread(
         skip([obstacle])
         return None
     try:
-        found = digest.read(path, start)
+        found = read_digest(database, path, start)
     except (InvalidInputError, OSError):
         skip(["that could not be read"])
         return None
@@ -149,6 +150,15 @@ def _unread(
     if not found.is_complete:  # a very long session is read a piece at a time
         skip(["read only in part, for now"])
     return Part(session, path, stamp if found.is_complete else "", start, found)
+
+
+def read_digest(database: Database, path: Path, start: int, end: int | None = None) -> Digest:
+    """Digest a transcript without the turns that were imported and then erased."""
+    with database.read() as connection:
+        erased = {
+            name for (name,) in connection.execute(sql("learning.erased_turns"), (TURN_PREFIX,))
+        }
+    return digest.read(path, start, end, (lambda ids: bool(erased & {*ids})) if erased else None)
 
 
 def _size(parts: list[Part]) -> int:

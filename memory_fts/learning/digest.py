@@ -6,7 +6,7 @@ that then worked, the end of each reply, and the names of the edited files.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -100,8 +100,16 @@ def peek(path: Path) -> Session | None:
     return None
 
 
-def read(path: Path, start: int = 0, end: int | None = None) -> Digest:
-    """Digest what follows the position `start`, up to `end` or as much as fits one piece."""
+def read(
+    path: Path,
+    start: int = 0,
+    end: int | None = None,
+    is_erased: Callable[[list[str]], bool] | None = None,
+) -> Digest:
+    """Digest what follows the position `start`, up to `end` or as much as fits one piece.
+
+    :param is_erased: Tells by its ids whether the owner has erased a turn, which is then left out.
+    """
     source, client = _open(path)
     events, providers = _events(source, client)
     last_time = max(filter(None, (_time(event) for _, event in events)), default=None)
@@ -110,7 +118,8 @@ def read(path: Path, start: int = 0, end: int | None = None) -> Digest:
     for position, event in unread:
         if (end is not None and position > end) or draft.size > MOST_CHARACTERS - _RESERVE:
             break
-        draft.take(event)
+        if not (is_erased and isinstance(event, Said) and is_erased(event.ids())):
+            draft.take(event)
         reached = position
     draft.end_reply()
     lines = _fitted(draft.lines, _size(source, client, start, reached))

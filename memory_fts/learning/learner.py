@@ -18,6 +18,7 @@ from ..model.results import Progress
 from ..replies.tokens import estimate_tokens
 from ..storage import files
 from ..storage.connections import connect, plain_errors
+from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import answer, asking, backlog, digest, prompt, runs
 from .applying import Applying
@@ -124,7 +125,9 @@ class Learner:
                 raise InvalidInputError("No prompt waits for an answer; run `learn --print` first.")
             project, client, parts = json.loads(printed)
             with plain_errors(self._database.path):
-                batch = Batch(project, client, [_read_again(*part) for part in parts])
+                batch = Batch(
+                    project, client, [_read_again(self._database, *part) for part in parts]
+                )
             given, request = answer.parse(text), self._request(batch)
             self._spend(request.text, text, 0)
             self._apply(batch, request, given)
@@ -201,10 +204,10 @@ class Learner:
         return times.to_text(self._clock())
 
 
-def _read_again(name: str, stamp: str, start: int, end: int) -> Part:
+def _read_again(database: Database, name: str, stamp: str, start: int, end: int) -> Part:
     if not (session := digest.peek(path := Path(name))):
         raise InvalidInputError(f"{name} is no longer there; run `learn --print` again.")
-    return Part(session, path, stamp, start, digest.read(path, start, end))
+    return Part(session, path, stamp, start, backlog.read_digest(database, path, start, end))
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from .. import catalog
 from ..importing.formats import turns
@@ -15,6 +16,7 @@ CHANGED = f"that changed provider {_WAY_OUT}"
 
 # A name from a transcript becomes part of a command line, so it must not pass for an option.
 _NAME = re.compile(r"\w[\w.:/@+~-]{0,200}")
+_ANTHROPIC_OR_LOCAL = (None, "api.anthropic.com", "localhost", "127.0.0.1", "::1")
 _CLAUDE_SWITCH = "CLAUDE_CODE_USE_"
 
 
@@ -23,12 +25,14 @@ def obstacle(session: Session) -> str | None:
     client = catalog.named(session.client)
     if not client.ask:
         return f"of {client.title}, which cannot be asked without its tools {_WAY_OUT}"
-    if not session.provider:
+    # Claude Code shows a provider only in its replies, and any other than its maker by a mark.
+    provider = session.provider or ("anthropic" if client.name == "claude-code" else "")
+    if not provider:
         return f"that name no provider {_WAY_OUT}"
     if any("{provider}" in word for word in client.ask):
         is_reached = all(_NAME.fullmatch(name) for name in (session.provider, session.model))
     else:
-        is_reached = session.provider == _configured(client.name)
+        is_reached = provider == _configured(client.name)
     if is_reached:
         return None
     return f"held with another provider than {client.title} would ask now {_WAY_OUT}"
@@ -51,5 +55,5 @@ def _of_claude_code() -> str | None:
     for cloud in ("bedrock", "vertex", "foundry"):
         if str(variables.get(_CLAUDE_SWITCH + cloud.upper(), "")).lower() not in ("", "0", "false"):
             return cloud
-    address = str(variables.get("ANTHROPIC_BASE_URL", "")).rstrip("/")
-    return "anthropic" if address in ("", "https://api.anthropic.com") else None
+    host = urlsplit(str(variables.get("ANTHROPIC_BASE_URL", ""))).hostname
+    return "anthropic" if host in _ANTHROPIC_OR_LOCAL else None

@@ -109,5 +109,5 @@ SELECT CAST(content AS BLOB) FROM memories AS m WHERE {is_forgotten} AND origin_
 -- A quote may be words of an erased turn, spelled a little differently, so all from that session go.
 UPDATE memories SET quote = '' WHERE quote <> '' AND source_id IN (SELECT value FROM json_each(:sessions));
 
--- name: is_erased
-SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE id IN (SELECT value FROM json_each(:ids)));
+-- name: erased_turns
+SELECT id FROM memory_erasures WHERE id GLOB ? || '*';

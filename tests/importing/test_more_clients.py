@@ -6,7 +6,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from memory_fts import InvalidInputError
+from memory_fts import InvalidInputError, catalog
 from memory_fts.learning import digest
 
 from .loading import bring_in, current, held, lines, write
@@ -155,6 +155,19 @@ def test_opencodes_forks_subagents_reverts_and_scripts_are_told_apart(store, tmp
     assert digest.peek(script).is_scripted and digest.read(fork).lines == []
     with pytest.raises(InvalidInputError, match="no such session"):
         store.import_file(database / "other")
+
+
+def test_opencodes_sessions_are_followed_and_learned_one_by_one(store, tmp_path, monkeypatch):
+    keeps = catalog.Keeps(lambda: tmp_path / "kept", (), ("opencode.db",))
+    client = catalog.named("codex")._replace(name="opencode", keeps=keeps)
+    monkeypatch.setitem(catalog.CLIENTS, "opencode", client)
+    store.import_file(opencode(tmp_path / "kept").parent)
+    opencode(tmp_path / "kept", "s2", "A later prompt.")
+    [report] = store.follow_transcripts()
+    assert report["imported"] == 1 and store.follow_transcripts() == []
+    assert "A later prompt." in store.learning_prompt(project="*")
+    assert store.learn_answer('{"memories": []}')["sessions"] == 2
+    assert store.learning_prompt(project="*") == ""
 
 
 @pytest.mark.parametrize(

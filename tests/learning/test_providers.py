@@ -76,7 +76,8 @@ def test_a_session_that_changed_provider_is_skipped(store, folder, sent):
         (("msg_bdrk_01a", "claude-opus-4-5"), {}, False),
         (("msg_bdrk_01a", "claude-opus-4-5"), {"CLAUDE_CODE_USE_BEDROCK": "1"}, True),
         (("msg_7f", "qwen3"), {}, False),
-        (("7f", "<synthetic>"), {}, False),
+        (("7f", "<synthetic>"), {"CLAUDE_CODE_USE_BEDROCK": "1"}, False),
+        (("msg_01a", "claude-opus-4-5"), {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}, True),
     ],
 )
 def test_claude_code_is_asked_only_where_it_reaches_the_sessions_provider(

@@ -84,6 +84,7 @@ def _agent(event: Event, is_local: bool) -> Agent:
         is_scripted,
         position,
         CLIENTS[event.client].most_characters,
+        event.folder,
     )
     if event.moment is Moment.SUBAGENT and not event.subagent:
         return agent._replace(session=None, subagent="unnamed")  # it must not pass for its parent

@@ -10,7 +10,7 @@ import apsw
 from ..admin.erasure import digest
 from ..memories import writing
 from ..memories.validation import Row
-from ..model import records
+from ..model import records, scopes
 from ..storage.connections import connect
 from ..storage.sqlfiles import sql
 from ..sync.merge.exchange import UNIQUE_ID_LENGTH
@@ -106,7 +106,7 @@ class Duplicates:
             by_id[own_id] = _ById(row.text_hash, bool(row.superseded_by))
         is_remembered = self._dry_run or row.text_hash in self._read_up_to
         if is_remembered or counts[row.text_hash] > 1:
-            text = _compact(row.content)
+            text = _compact(row.content) + _reach(row.files, row.file_marks, row.tags)
             for identity in () if own_id else _sought(text, pending):
                 twin = self._seen.get(identity)
                 if is_remembered and not twin:
@@ -135,11 +135,10 @@ class Duplicates:
             if is_in_order and (stored[text_hash] > _CROWD or text_hash in self._read_up_to):
                 self._read_up_to[text_hash] = max(seq, self._read_up_to.get(text_hash, seq))
             if memory_id not in self._leaving:
-                content, category, project, source_id, time = map(records.decode, texts)
+                content, category, project, source_id, time, *reach = map(records.decode, texts)
                 time = records.read_time(time)
-                self._see(
-                    (text_hash, _compact(content), category, project, source_id, time), memory_id
-                )
+                text = _compact(content) + _reach(*reach)
+                self._see((text_hash, text, category, project, source_id, time), memory_id)
             if len(self._seen) > _MOST_HELD and len(self._seen) % _MOST_HELD < _CROWD:
                 self._put_away()
 
@@ -211,6 +210,12 @@ def _names_a_record(source_id: str | None) -> bool:
 def _compact(content: str) -> str:
     text = records.comparable(content)
     return text if len(text) <= _LONGEST_HELD else hashlib.blake2b(text.encode()).hexdigest()
+
+
+def _reach(files: str, marks: str | None, tags: str | None) -> str:
+    """Tell apart the same words for two folders, or as a rule and as a step of a skill."""
+    scope = f"\0{files}" if f'"{scopes.DECLARED}"' in (marks or "") else ""
+    return scope + "\0" * (f'"{scopes.NOT_STANDING}"' in (tags or ""))
 
 
 def _hash_of(identity: _Identity) -> int:

@@ -19,7 +19,7 @@ def about(connection: apsw.Connection, bindings: Mapping[str, Any], path: str) -
     """The recallable memories about a path from the repository's root.
 
     Those that name the file come before those of a folder or a glob, and then the heaviest first.
-    `bindings` come from `Filters.bindings`, and may add `half_life`.
+    `bindings` come from `Filters.bindings`, and may add `half_life` and `limit`.
     """
     if not paths.is_inside(path):
         return []
@@ -33,7 +33,7 @@ def about(connection: apsw.Connection, bindings: Mapping[str, Any], path: str) -
         "half_life": half_life_days(connection, bindings.get("half_life")),
         "path": path,
         "paths": records.to_json(wanted),
-        "limit": limits.RECALL_RESULTS,
+        "limit": bindings.get("limit", limits.RECALL_RESULTS),
     }
     return [
         Hit(**records.from_row(row), weight=row[-1], relevance_score=row[-1])

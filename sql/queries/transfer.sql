@@ -38,7 +38,8 @@ SELECT digest, project FROM memory_erasures WHERE digest NOTNULL;
 -- name: by_hash
 -- :hashes gives each hash the seq after which to look.
 SELECT m.text_hash, m.seq, m.id, CAST(m.content AS BLOB), CAST(m.category AS BLOB), CAST(m.project AS BLOB),
-    CAST(m.source_id AS BLOB), CAST(m.created_at AS BLOB)
+    CAST(m.source_id AS BLOB), CAST(m.created_at AS BLOB),
+    CAST(m.files AS BLOB), CAST(m.file_marks AS BLOB), CAST(m.tags AS BLOB)
 FROM json_each(:hashes) AS wanted
 CROSS JOIN memories AS m ON m.text_hash = CAST(wanted.key AS INTEGER) AND m.seq > wanted.value
 -- Another machine's passage is no duplicate, since that machine hides it when its own note changes.
@@ -49,7 +50,8 @@ WHERE iif(m.active = 1,
 -- name: without_hash
 -- A dry run cannot give the rows that plain SQL wrote their hash.
 SELECT text_hash(CAST(content AS BLOB)), seq, id, CAST(content AS BLOB), CAST(category AS BLOB),
-    CAST(project AS BLOB), CAST(source_id AS BLOB), CAST(created_at AS BLOB)
+    CAST(project AS BLOB), CAST(source_id AS BLOB), CAST(created_at AS BLOB),
+    CAST(files AS BLOB), CAST(file_marks AS BLOB), CAST(tags AS BLOB)
 FROM memories WHERE text_hash ISNULL;
 
 -- name: create_scratch

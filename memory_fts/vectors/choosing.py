@@ -13,6 +13,8 @@ from . import state
 
 _FOREIGN_SHARE = 0.1
 _READ_LENGTH = 300
+# macOS has a locale that is named for its encoding alone, and its terminals often set that one.
+_ENGLISH_OR_NO_LANGUAGE = re.compile(r"en|(c|posix|utf-8)\b", re.IGNORECASE)
 
 
 def reason_for_multilingual(connection: apsw.Connection) -> str | None:
@@ -24,7 +26,7 @@ def reason_for_multilingual(connection: apsw.Connection) -> str | None:
     if share >= _FOREIGN_SHARE:
         return f"about {share:.0%} of the memories are not in English"
     name = _locale()
-    return None if re.match(r"(?i)en|(c|posix)\b", name) else f"the locale is {name}"
+    return None if _ENGLISH_OR_NO_LANGUAGE.match(name) else f"the locale is {name}"
 
 
 def _locale() -> str:

@@ -94,6 +94,7 @@ def test_uncalibrated_vectors_work_until_embed_replaces_them(store, path, shifte
     [
         ([CAR, *OTHERS], "en_GB.UTF-8", None),
         ([], "C.UTF-8", None),
+        ([], "UTF-8", None),
         ([], "zh_CN.UTF-8", "the locale is zh_CN"),
         ([], "cs_CZ", "the locale is cs_CZ"),
         ([CAR, *CHINESE], "C", "75% of the memories"),

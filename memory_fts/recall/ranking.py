@@ -1,7 +1,6 @@
 """Runs recall.sql, which makes every score. This only gathers its parameters."""
 
 import json
-import os
 import unicodedata
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -196,7 +195,9 @@ def _describe(term: Term, typed_as: int) -> dict[str, Any]:
 def _as_tag(term: Term) -> str:
     """What a tag begins with if it is this word, in any of its forms. A short one must be whole."""
     word = term.word.lower()
-    start = os.path.commonprefix([word, *spelling.stems(word)[:1]])  # noqa: RUF071 (no path)
+    start = next(iter(spelling.stems(word)), word)
+    while not word.startswith(start):  # A stem may end in other letters than its word.
+        start = start[:-1]
     return start if len(start) > _SHORT_TAG and word.isalpha() else word.replace("-", '"') + '"'
 
 

@@ -1,6 +1,8 @@
 """Loads a model once for each process. Importing this loads nothing."""
 
 import os
+import platform
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,7 +36,24 @@ class Embedder(Protocol):
     def passage(self, text: str) -> Iterator[Embedding]: ...
 
 
+def why_no_runtime() -> str | None:
+    """Say why the `semantic` extra cannot bring ONNX Runtime here, or None if it can."""
+    if sys.platform == "linux" and platform.libc_ver()[0] != "glibc":
+        return "which has no wheel for Linux without glibc, such as Alpine"
+    is_intel_mac = (sys.platform, platform.machine()) == ("darwin", "x86_64")
+    newest = (3, 13) if is_intel_mac else (3, 14)
+    if sys.version_info[:2] <= newest:
+        return None
+    version = ".".join(map(str, newest))
+    return (
+        f"which the `semantic` extra installs on this system only up to Python {version}; "
+        "reinstall memory-fts with that Python and the extra"
+    )
+
+
 def not_installed(cause: object) -> ModelError:
+    if not find_spec("onnxruntime") and (reason := why_no_runtime()):
+        return ModelError(f"Recall by meaning needs ONNX Runtime, {reason}.")
     return ModelError(
         f"Recall by meaning needs the `semantic` extra ({cause}); install memory-fts with it."
     )

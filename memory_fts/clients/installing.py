@@ -252,8 +252,8 @@ def turn_on_meaning(store: MemoryStore, progress: Progress | None) -> str:
     """Run `embed` if that is possible. Returns what to tell the user."""
     try:
         loading.require_extra()
-    except ModelError:
-        return "Recall goes by words. The `semantic` extra and `memory-fts embed` add meaning."
+    except ModelError as error:
+        return f"Recall goes by words. {error}"
     try:
         report = store.embed(progress=progress)
         said = f"Recall by meaning is on, with {report['model']}."

@@ -9,6 +9,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from memory_fts import MemoryFtsError
+from memory_fts.clients.installing import turn_on_meaning
 from memory_fts.vectors import choosing, loading
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))[
@@ -81,3 +82,8 @@ def test_without_variables_the_systems_locale_decides(store, monkeypatch, name, 
     store.stats()
     with store._database.read() as connection:
         assert bool(choosing.reason_for_multilingual(connection)) == is_foreign
+
+
+def test_setup_says_why_recall_goes_by_words(store, without_runtime):
+    without_runtime("linux", "x86_64", 15)
+    assert turn_on_meaning(store, None) == f"Recall goes by words. {refusal(store)}"

@@ -1,6 +1,7 @@
-"""A scripted model on loopback. It makes one tool call, ends the turn, and keeps every request."""
+"""A scripted model on loopback. It makes some tool calls, ends the turn, and keeps the requests."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,14 @@ class Mock(NamedTuple):
     url: str
     requests: list[Json]
 
+    def with_tools(self) -> list[Json]:
+        """List the agent's own requests, without those for a title or for the choice of a model."""
+        return list(filter(offers_tools, self.requests))
+
+
+def offers_tools(request: Json) -> bool:
+    return bool(re.search(r'(?<!\\)"tools": \[(?!\]|\{"functionDeclarations": \[\])', json.dumps(request)))
+
 
 def texts(value: object) -> Iterator[str]:
     """Give every string in a request, wherever its API puts them."""
@@ -29,13 +38,13 @@ def texts(value: object) -> Iterator[str]:
             yield from texts(inner)
 
 
-def _anthropic(call: Call | None) -> list[Json]:
+def _anthropic(call: Call | None, number: int) -> list[Json]:
     usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "mock"}
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "mock"}
     block: Json = {"type": "text", "text": ""}
     delta = {"type": "text_delta", "text": "Done."}
     if call:
-        block = {"type": "tool_use", "id": "toolu_1", "name": call.tool, "input": {}}
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": call.tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
     ending = {"stop_reason": "tool_use" if call else "end_turn"}
     return [
@@ -48,11 +57,11 @@ def _anthropic(call: Call | None) -> list[Json]:
     ]
 
 
-def _responses(call: Call | None) -> list[Json]:
-    item: Json = {"type": "message", "role": "assistant", "id": "msg_1"}
+def _responses(call: Call | None, number: int) -> list[Json]:
+    item: Json = {"type": "message", "role": "assistant", "id": f"msg_{number}"}
     item["content"] = [{"type": "output_text", "text": "Done."}]
     if call:
-        item = {"type": "custom_tool_call", "call_id": "call_1", "name": call.tool}
+        item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": call.tool}
         item["input"] = call.arguments
     return [
         {"type": "response.created", "response": {"id": "resp_1"}},
@@ -61,29 +70,40 @@ def _responses(call: Call | None) -> list[Json]:
     ]
 
 
+def _gemini(call: Call | None, _number: int) -> list[Json]:
+    part = {"functionCall": {"name": call.tool, "args": call.arguments}} if call else {"text": "Done."}
+    return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+
+
 # The events of an answer, by the end of the API's path.
-_APIS: dict[str, Callable[[Call | None], list[Json]]] = {
-    "/messages": _anthropic,
-    "/responses": _responses,
+_APIS: dict[str, Callable[[Call | None, int], list[Json]]] = {
+    "messages": _anthropic,
+    "responses": _responses,
+    "streamGenerateContent": _gemini,
 }
 
 
 @contextmanager
-def serving(call: Call) -> Iterator[Mock]:
-    """Answer the first request with the call, and all later ones with a word."""
+def serving(*calls: Call) -> Iterator[Mock]:
+    """Answer the first requests that offer tools with the calls, and all others with a word."""
     requests: list[Json] = []
+    waiting = list(calls)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            if not (api := _APIS.get("/" + self.path.partition("?")[0].rpartition("/")[2])):
+            *_, model, method = re.split("[/:]", self.path.partition("?")[0])
+            if not (api := _APIS.get(method)):
                 return self.send_error(404)
-            requests.append(json.loads(body))
+            request = {"model": model} | json.loads(body)  # Gemini's API names it in the path
+            requests.append(request)
+            call = waiting.pop(0) if waiting and offers_tools(request) else None
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            for event in api(call if len(requests) == 1 else None):
-                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            for event in api(call, len(requests)):
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
         def log_message(self, *_: object) -> None:
             pass

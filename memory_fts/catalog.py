@@ -1,6 +1,7 @@
 """All that differs from one client to the next: a record for each."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
@@ -30,7 +31,7 @@ class Moment(Enum):
 
 class Files(NamedTuple):
     servers: Path
-    hooks: Path | None
+    hooks: Path | None  # or the place of the client's `script`
 
 
 class Switch(NamedTuple):
@@ -58,28 +59,37 @@ class Client(NamedTuple):
     files: Callable[[], Files]  # the user's own, where the client's variables may have moved them
     restart: str = ""  # what to do besides restarting it
     keeps: Keeps | None = None
-    mcp_name: str = ""  # how its name begins when it greets a server, if not with `name`
+    mcp_name: str = ""  # the first words of its name when it greets a server, if not `name`
 
     # The server's entry.
     servers_key: str = "mcpServers"
     folders_key: str = ""  # under which the same file has settings and servers for single folders
     local: Mapping[str, object] = {}  # what it has besides the command
+    shows_tools: Mapping[str, object] = {}  # what it needs, or the model sees none of our tools
+    variables_key: str = "env"
+    lists_command: bool = False  # the program and its arguments are one list
+    evaluates: str = ""  # the pattern of a variable's value that it would run or read as a file
     remote: Callable[[str], Entry] | None = None  # for a URL; the token stays in the environment
     defaults: Mapping[str, object] = {}  # settings in the same file, unless the user has set them
     headers_key: str = "headers"
     passed_on: tuple[str, ...] = ()  # variables that a server gets only if they are listed
     most_instructions: int | None = None  # where it cuts a server's instructions, in characters
+    parses_replies: bool = False  # as structured content, and then fails on a JSON list
     add_command: tuple[str, ...] = ()  # for a file that is not meant to be edited by hand
     has_folder: bool = True  # a working folder, for `auto` to look at
     starts_in_home: bool = False  # so the server has to be told the working folder
     fatal_key: str | None = None  # if set, no session starts while the server cannot
     permission_rule: str = ""  # allows one tool, in the hooks' file
     # The command that puts its standard input to the client's model, with no tools, hooks or
-    # saved session. `learn` runs it.
+    # saved session. `learn` runs it, with {provider} and {model} as the session had them.
     ask: tuple[str, ...] = ()
 
     # The hooks' entries.
     events: Mapping[str, Moment] = {}
+    script: str = ""  # in clients/scripts; it sends the events, where a client has no file of hooks
+    # Another client that runs the hooks of this one too, and a variable that only one of them sets.
+    shares_hooks_with: str = ""
+    own_variable: str = ""
     matchers: Mapping[str, str] = {}  # by event, where only some tools or triggers concern us
     trust: str = ""  # what the user must do before they run
     hooks_switch: Switch | None = None
@@ -95,9 +105,11 @@ class Client(NamedTuple):
     hides_exit_status: bool = False  # it gives a command's output alone
     announces_idle_compaction: bool = False  # before every turn, and seldom does one
     flat_answers: bool = False
+    reads_top_level: bool = False  # `additionalContext` must be outside `hookSpecificOutput` too
     shows_messages: bool = True  # an answer's `systemMessage`, to the user
     escapes_brackets: bool = False  # in our text, < and > become HTML entities
     briefs_with_prompt: bool = False  # context from the start would cost it the first request
+    prompt_races_start: bool = False  # their hooks run at once, so the first gives the start
     loads: tuple[str, ...] = ()  # patterns of the files that it puts in the context itself
     loads_otherwise: str = ""  # a file that it loads where a project lacks the first of those
     follows_mentions: bool = False  # and also the files that those name as @path
@@ -154,6 +166,22 @@ def _gemini() -> Files:
     return Files(settings, settings)
 
 
+def _copilot() -> Files:
+    folder = _folder("COPILOT_HOME", Path.home() / ".copilot")
+    return Files(folder / "mcp-config.json", folder / "hooks/memory-fts-copilot.json")
+
+
+def _opencode() -> Files:
+    folder = _folder("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
+    places = [folder / "opencode.json", folder / "opencode.jsonc"]
+    return Files(next(filter(Path.exists, places), places[0]), folder / "plugins/memory-fts.js")
+
+
+def _pi() -> Files:
+    folder = _folder("PI_CODING_AGENT_DIR", Path.home() / ".pi/agent")
+    return Files(folder / "mcp.json", folder / "extensions/memory-fts.js")
+
+
 def _bearer(prefix: str = "", more: Mapping[str, str] = {}) -> Entry:
     return {"headers": {"Authorization": f"Bearer ${{{prefix}{TOKEN_VARIABLE}}}", **more}}
 
@@ -174,6 +202,13 @@ _CODEX_BARE = (
     "project_doc_max_bytes=0",
     "notify=[]",
 )
+_COMMON_EVENTS = {
+    "SessionStart": Moment.START,
+    "UserPromptSubmit": Moment.PROMPT,
+    "PostToolUse": Moment.FILE,
+    "PostToolUseFailure": Moment.FAILURE,
+    "PreCompact": Moment.COMPACTION,
+}
 _ALL = (
     Client("claude-desktop", "Claude Desktop", _claude_desktop, has_folder=False),
     Client(
@@ -262,7 +297,9 @@ _ALL = (
             "SubagentStart": Moment.SUBAGENT,
             "UserPromptSubmit": Moment.PROMPT,
         },
+        shares_hooks_with="copilot",
         groups_handlers=False,
+        reads_top_level=True,
         loads=("AGENTS.md", ".github/copilot-instructions.md", ".github/instructions/*.md"),
         mcp_name="Visual Studio Code",
     ),
@@ -280,6 +317,7 @@ _ALL = (
             *(word for setting in _CODEX_BARE for word in ("-c", setting)),
         ),
         servers_key="mcp_servers",
+        shows_tools={"omit_tools_from": ["deferred"]},
         remote=lambda url: {
             "url": url,
             "bearer_token_env_var": TOKEN_VARIABLE,
@@ -316,6 +354,7 @@ _ALL = (
         ),
         restart=", and trust each folder in which it should use memory",
         remote=lambda url: {"httpUrl": url, **_bearer()},
+        parses_replies=True,
         events={
             "SessionStart": Moment.START,
             "BeforeAgent": Moment.PROMPT,
@@ -332,13 +371,84 @@ _ALL = (
         loads=("GEMINI.md",),
         follows_mentions=True,
     ),
+    Client(
+        "copilot",
+        "Copilot CLI",
+        _copilot,
+        keeps=Keeps(
+            lambda: _copilot().servers.parent,
+            ("copilot-instructions.md",),
+            ("session-state/*/events.jsonl",),
+        ),
+        local={"type": "stdio"},
+        remote=lambda url: {"type": "http", "url": url, **_bearer()},
+        events=_COMMON_EVENTS,
+        shares_hooks_with="vscode",
+        own_variable="COPILOT_CLI",
+        groups_handlers=False,
+        reads_top_level=True,
+        shows_messages=False,
+        prompt_races_start=True,
+        loads=(
+            "AGENTS.md",
+            "CLAUDE.md",
+            "GEMINI.md",
+            "copilot-instructions.md",
+            ".github/instructions/*.md",
+        ),
+    ),
+    Client(
+        "opencode",
+        "OpenCode",
+        _opencode,
+        keeps=Keeps(
+            lambda: _folder("XDG_DATA_HOME", Path.home() / ".local/share") / "opencode",
+            (),
+            ("opencode.db",),
+        ),
+        servers_key="mcp",
+        local={"type": "local"},
+        variables_key="environment",
+        lists_command=True,
+        evaluates=r"\{file:",
+        remote=lambda url: {
+            "type": "remote",
+            "url": url,
+            "headers": {"Authorization": f"Bearer {{env:{TOKEN_VARIABLE}}}"},
+        },
+        events=_COMMON_EVENTS | {"SubagentStart": Moment.SUBAGENT},
+        script="opencode.js",
+        most_characters=None,
+        shows_messages=False,
+        loads=("AGENTS.md",),
+        loads_otherwise="CLAUDE.md",
+    ),
+    Client(
+        "pi",
+        "Pi",
+        _pi,
+        keeps=Keeps(lambda: _pi().servers.parent, ("AGENTS.md",), ("sessions/*/*.jsonl",)),
+        ask=(
+            *("pi", "-p", "--provider", "{provider}", "--model", "{model}", "--no-session"),
+            *("--no-tools", "--no-extensions", "--no-mcp", "--no-skills", "--no-context-files"),
+        ),
+        shows_tools={"exposure": "direct"},
+        evaluates="^!",
+        remote=lambda url: {"url": url, **_bearer()},
+        events=_COMMON_EVENTS,
+        script="pi.js",
+        most_characters=None,
+        shows_messages=False,
+        loads=("AGENTS.md",),
+        loads_otherwise="CLAUDE.md",
+    ),
 )
 CLIENTS = {client.name: client for client in _ALL}
 
 
 def greeting_as(mcp_name: str) -> Client | None:
     """Find the client that gives a server this name."""
-    return next((c for c in _ALL if mcp_name.startswith(c.mcp_name or c.name)), None)
+    return next((c for c in _ALL if re.match(rf"{c.mcp_name or c.name}(?![a-z])", mcp_name)), None)
 
 
 def named(name: str) -> Client:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         "setup claude-code --write --import",
         "setup claude-code --write --learn",
         "setup gemini --write --capture",
+        "setup opencode --write",
         "setup codex --remove",
         "setup claude-desktop",
         "setup cursor --write --url https://memory.example.com/mcp",
@@ -105,7 +106,7 @@ def setup(
         with output.progress_bar() as progress:
             report = installing.install(client, learn=learn, progress=progress, **choices)
     for path, copy in report.changes:
-        verb = "Changed" if copy else "Removed" if remove else "Created"
+        verb = "Removed" if not path.exists() else "Changed" if copy else "Created"
         output.say(f"{verb} {path}" + (f"; the old file is kept as {copy}" if copy else ""))
     if not report.changes:
         output.say("Nothing to remove." if remove else "The client is set up already.")

@@ -1,5 +1,6 @@
 """Follows the way from each client that is set up to its store, and says where it breaks."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -85,7 +86,17 @@ def _faults(present: Present) -> Iterator[str]:
     for program in dict.fromkeys(words[0] for words in commands):
         if cause := _cannot_run(expanded(program)):
             yield f"{client.title} cannot run {program}: {cause}. {_setup(present)} mends it."
+    for script in dict.fromkeys(word for words in commands for word in words[3:4]):
+        if Path(script).match("scripts/memory-fts") and not Path(script).exists():
+            yield f"{client.title} cannot run {script}: it has moved. {_setup(present)} mends it."
     for server in ours:
+        for key, value in client.shows_tools.items():
+            if not _has(server.entry.get(key), value):
+                yield (
+                    f"{client.title}'s model does not see the tools, because the server "
+                    f"{server.name} in {file} lacks `{key}` = {json.dumps(value)}. "
+                    f"{_setup(present)} adds it."
+                )
         if _is_disabled(server):
             yield f"{client.title} has the server {server.name} disabled; enable it in {file}."
         if server.name in (present.settings_here().get("disabledMcpServers") or ()):
@@ -104,6 +115,12 @@ def _faults(present: Present) -> Iterator[str]:
         yield from hooks_switched_off(present)
     for name in present.asked:
         yield from _cannot_ask(present, name)
+
+
+def _has(given: object, wanted: object) -> bool:
+    if isinstance(given, list) and isinstance(wanted, list):
+        return all(item in given for item in wanted)
+    return given == wanted
 
 
 def _cannot_ask(present: Present, name: str) -> Iterator[str]:
@@ -172,6 +189,8 @@ def _notes(present: Present, store: Path) -> Iterator[str]:
             unset = f" {TOKEN_VARIABLE} is not set here, and memory is off without it."
             token = "" if os.environ.get(TOKEN_VARIABLE) else unset
             yield f"{title} uses the server at {server.url}, not this store.{token}"
+    if present.plugin and not present.plugin.is_as_written:
+        yield f"{present.plugin.path} is edited or of another version; {_setup(present)} renews it."
     if (stores := _stores(present)) and store not in stores:
         missing = "" if stores[0].exists() else ", which does not exist"
         yield (

@@ -1,9 +1,10 @@
 """The entries that a client needs for the server and for the hooks."""
 
 import os
+import re
 import shlex
+import site
 import sys
-import sysconfig
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -25,16 +26,22 @@ FLAGS = {
 }
 PASSED_ON = "env_vars"
 WORKSPACE = "${workspaceFolder}"
-_HOOK_SECONDS = 2 * hooks.SECONDS
+HOOK_SECONDS = 2 * hooks.SECONDS
+SCRIPTS = Path(__file__).resolve().with_name("scripts")
 
 
 def command() -> list[str]:
-    """By its full path, since clients do not start servers with the PATH of a shell."""
-    name = "memory-fts.exe" if os.name == "nt" else "memory-fts"
-    for script in (Path(sys.argv[0]).absolute(), Path(sysconfig.get_path("scripts"), name)):
-        if script.name == name and script.is_file():
-            return [str(script)]
-    return [sys.executable, "-m", "memory_fts"]
+    """Give the command that runs this copy of memory-fts, wherever a client starts it.
+
+    Clients lack the PATH of a shell. With -E and -P, no package in PYTHONPATH or in the working
+    folder can take the place of ours or of one that we need.
+    """
+    sites = (
+        Path(folder).resolve() for folder in (*site.getsitepackages(), site.getusersitepackages())
+    )
+    is_installed = any(map(SCRIPTS.is_relative_to, sites))
+    program = ["-m", "memory_fts"] if is_installed else [str(SCRIPTS / "memory-fts")]
+    return [sys.executable, "-E", "-P", *program]
 
 
 def variables(database: str | None, project: str | None) -> dict[str, str]:
@@ -54,10 +61,20 @@ def server(client: Client, variables: dict[str, str], directory: str | None = No
     if not directory and client.starts_in_home and variables.get(PROJECT) == AUTO:
         directory = WORKSPACE
     arguments += ["--directory", directory] if directory else []
+    for name, value in variables.items():
+        if client.evaluates and re.search(client.evaluates, value):
+            raise InvalidInputError(f"{client.title} would not take {name}={value} as plain text.")
     entry: Entry = {**client.local, "command": program, "args": arguments}
-    entry |= served.route(client.name).server
+    if client.lists_command:
+        entry = {**client.local, "command": [program, *arguments]}
+    entry |= for_any_server(client)
     entry |= {PASSED_ON: list(client.passed_on)} if client.passed_on else {}
-    return entry | ({"env": variables} if variables else {})
+    return entry | ({client.variables_key: variables} if variables else {})
+
+
+def for_any_server(client: Client) -> Entry:
+    """Give what the entry needs, whether the server runs here or elsewhere."""
+    return {**served.route(client.name).server, **client.shows_tools}
 
 
 def remote_server(client: Client, url: str) -> Entry:
@@ -72,7 +89,7 @@ def remote_server(client: Client, url: str) -> Entry:
         raise InvalidInputError(
             f"{client.title}'s file takes no URL; it can run the server by SSH."
         )
-    return {**client.remote(url), **served.route(client.name).server}
+    return {**client.remote(url), **for_any_server(client)}
 
 
 def hook_entries(
@@ -89,7 +106,8 @@ def hook_entries(
             if moment in (Moment.START, Moment.SUBAGENT):
                 handler = {**handler, **client.start_handler}
             matcher: Entry = {"matcher": client.matchers[name]} if name in client.matchers else {}
-            entries[name] = matcher | ({"hooks": [handler]} if client.groups_handlers else handler)
+            is_grouped = client.groups_handlers and not client.script
+            entries[name] = matcher | ({"hooks": [handler]} if is_grouped else handler)
     return entries
 
 
@@ -98,6 +116,8 @@ def _hook_command(client: Client, variables: dict[str, str], capture: bool) -> E
     for name, flag in FLAGS.items():
         words += [flag, variables[name]] if variables.get(name) else []
     words += ["--capture"] if capture else []
+    if client.script:
+        return {"command": words}
     handler: Entry = {**client.handler}
     if os.name != "nt":
         handler["command"] = shlex.join(words)
@@ -105,5 +125,5 @@ def _hook_command(client: Client, variables: dict[str, str], capture: bool) -> E
         handler |= {"command": words[0], "args": words[1:]}
     else:  # the others run it in PowerShell
         handler["command"] = "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
-    handler["timeout"] = _HOOK_SECONDS * client.timeout_units
+    handler["timeout"] = HOOK_SECONDS * client.timeout_units
     return handler

@@ -19,7 +19,7 @@ from . import jsonc
 from .copies import Copies
 from .jsonc import Key
 
-_EDITED = ("mcpServers", "servers", "hooks", "permissions")
+_EDITED = ("mcpServers", "servers", "mcp", "hooks", "permissions")
 _SPACING = 1_000  # bytes
 _MARK = "\ufeff"
 

@@ -19,6 +19,7 @@ EVENTS = {name: client.events for name, client in CLIENTS.items() if client.even
 
 _OWN_TOOL = re.compile(r"memory_(?:store|recall|get|update|feedback|forget|stats)$")
 _RESPONSE_KEYS = ("llmContent", "stdout", "stderr", "exit_code", "exitCode", "isError")
+_COPILOT_STATUS = re.compile(r"<[^<>\n]* with exit code (-?\d+)>\s*\Z")
 _BRACKETS = str.maketrans("<>", "＜＞")
 _BRACKETS_NOTE = "＜ and ＞ stand for the ASCII signs: type those in commands and code."
 
@@ -50,6 +51,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
     if values.get("cursorversion"):  # Cursor also runs the hooks that were set up for Claude Code
         client = "cursor"
     quirks = CLIENTS[client]
+    values |= _from_result(values.get("toolresult"))
     arguments = calls.decoded(values.get("toolinput")) or values
 
     def text(*keys: str) -> str:
@@ -126,6 +128,15 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
     )
 
 
+def _from_result(result: object) -> dict[str, object]:
+    """Read Copilot's result, which calls any command a success and ends with its exit status."""
+    text = result.get("text_result_for_llm") if isinstance(result, dict) else None
+    if not isinstance(text, str) or not (status := _COPILOT_STATUS.search(text)):
+        return {}
+    output = text[: status.start()]
+    return {"error": output} if status[1].strip("-0") else {"toolresponse": {"stdout": output}}
+
+
 def _is_set(flag: object) -> bool:
     return bool(flag) and flag not in ("false", "0", "null")
 
@@ -148,6 +159,7 @@ def answer(event: Event, text: str, message: str = "") -> str:
         shape = {"decision": "block", "reason": text}
     else:
         shape = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+        shape |= {"additionalContext": text} if client.reads_top_level else {}
     if message and client.shows_messages:
         shape["systemMessage"] = message
     return json.dumps(shape) if shape else ""  # in ASCII, whatever encoding the shell assumes

@@ -42,7 +42,7 @@ def _has_start_hook(client: Client, store: Path) -> bool:
     try:
         found = present.Present(client)
         starts = (event for event, moment in client.events.items() if moment is Moment.START)
-        if not (file := found.hooks_file) or not any(present.our_hooks(file, e) for e in starts):
+        if (file := found.hooks_file) and not any(present.our_hooks(file, e) for e in starts):
             return False
         stores = (present.store_of(present.hook_variables(words)) for words in found.hooks)
         is_same_store = any(path and path.resolve() == store.resolve() for path in stores)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import settings
-from ..catalog import CLIENTS
+from ..catalog import CLIENTS, Client
 from ..memories import activity
 from ..model import fields, records
 from ..model.errors import InvalidInputError, MemoryFtsError, StorageError
@@ -42,7 +42,7 @@ def hook(
     """What to print for one event of a client: JSON in its shape, or "".
 
     :param store: The memories. For a restricted view, no folder or transcript is read.
-    :param client: claude-code, codex, gemini, cursor or vscode.
+    :param client: claude-code, codex, copilot, cursor, gemini, opencode, pi or vscode.
     :param event: The object that the client sent.
     :param project: As in `recall`, but `auto` looks at the event's folder.
     :param capture: Leave a handoff, and ask the agent once to store what it learned.
@@ -142,6 +142,8 @@ def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
     conversation.observe([*steps, event.step])
     moments.follow(conversation, steps, event.step, capture=capture)
     if is_prompt:
+        if _runner(event.client).prompt_races_start or CLIENTS[event.client].prompt_races_start:
+            conversation.put_off_brief(again=False)
         if capture and not event.subagent:
             conversation.note_request(users_words(event.text))
         told = conversation.notes_for(triggers.from_prompt(event.text))
@@ -195,7 +197,7 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
     event = None
     try:
         event = _parsed(client, _read_event())
-        if event.moment:
+        if event.moment and not _is_answered_by_another(client):
             project = settings.project(project)
             with MemoryStore(database, project=fields.NO_PROJECT) as store:
                 _print(_answer(store, event, project, capture, is_process=True))
@@ -207,6 +209,21 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
                 _print(events.answer(event, "", f"Memory is off: {reason}"))
     finally:
         timer.cancel()
+
+
+def _runner(client: str) -> Client:
+    """Find which client runs a hook, of two that read the same folder of hooks."""
+    record = CLIENTS[client]
+    if not (other := CLIENTS.get(record.shares_hooks_with)):
+        return record
+    marked, unmarked = (record, other) if record.own_variable else (other, record)
+    return marked if marked.own_variable in os.environ else unmarked
+
+
+def _is_answered_by_another(client: str) -> bool:
+    """Tell whether this hook was run by another client, which has hooks of its own as well."""
+    runner = _runner(client)
+    return runner.name != client and bool((file := runner.files().hooks) and file.exists())
 
 
 def _print(answer: str) -> None:

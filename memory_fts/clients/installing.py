@@ -17,6 +17,7 @@ from .copies import Copies
 from .documents import Document
 from .jsonc import Key
 from .permissions import Permissions
+from .plugin import Plugin
 from .present import NAMES, Present, our_hooks
 
 # All that says how to reach the server. The user's other keys, such as a timeout, are kept.
@@ -25,6 +26,7 @@ _CONNECTION = (
     "command",
     "args",
     "env",
+    "environment",
     "url",
     "httpUrl",
     "headers",
@@ -33,6 +35,7 @@ _CONNECTION = (
     "env_http_headers",
     PASSED_ON,
 )
+_CONNECTION_LISTS = ("command", "args")  # these are replaced, where other lists gain our items
 
 
 class Change(NamedTuple):
@@ -63,7 +66,8 @@ def install(
 ) -> SetupReport:
     """Configure a client. Every file is checked before any is written.
 
-    :param client: claude-code, claude-desktop, codex, cursor, gemini or vscode.
+    :param client: claude-code, claude-desktop, codex, copilot, cursor, gemini, opencode, pi or
+        vscode.
     :param database: The store. Default: MEMORY_DB_PATH, or the one that the client has already.
     :param project: Default: MEMORY_PROJECT, or the one that the client has already, or `auto`.
     :param capture: Let the hooks leave a handoff, and ask the agent to store what it learned.
@@ -103,6 +107,8 @@ def install(
         if path[0] == record.folders_key:
             servers.unfold()
         servers.delete(path)
+    if present.plugin:
+        present.plugin.put(made.script_command())
     if hooks_file:
         _put_hooks(hooks_file, made.hooks)
         if made.hooks and record.hooks_version and "version" not in hooks_file.values:
@@ -167,6 +173,8 @@ def uninstall(client: str) -> SetupReport:
         is_ours = servers.changed and servers.values.get(key) == value
         if is_ours and (list(servers.values) == [key] or servers.once_lacked(key, copies)):
             servers.delete([key])
+    if present.plugin:
+        present.plugin.put([])
     if file := present.hooks_file:
         _put_hooks(file, {})
         # Any hook needs the version, so it goes only if none is left or it was not there.
@@ -188,8 +196,9 @@ def uninstall(client: str) -> SetupReport:
     return SetupReport(changes, notes)
 
 
-def _files(present: Present) -> list[Document]:
-    return [file for file in dict.fromkeys([present.servers_file, present.hooks_file]) if file]
+def _files(present: Present) -> list[Document | Plugin]:
+    files = (present.servers_file, present.hooks_file, present.plugin)
+    return [file for file in dict.fromkeys(files) if file]
 
 
 def _copies(present: Present, store: Path | None) -> Copies:
@@ -224,7 +233,11 @@ def _put_server(file: Document, path: list[str], entry: Entry, fatal_key: str | 
         if isinstance(value, dict) and isinstance(old.get(key), dict):
             for name, inner in value.items():
                 file.put([*path, key, name], inner)
-        elif key != "args" and isinstance(value, list) and isinstance(old.get(key), list):
+        elif (
+            key not in _CONNECTION_LISTS
+            and isinstance(value, list)
+            and isinstance(old.get(key), list)
+        ):
             file.put([*path, key], [*old[key], *(item for item in value if item not in old[key])])
         else:
             file.put([*path, key], value)

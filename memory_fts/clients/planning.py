@@ -13,9 +13,9 @@ import tomlkit
 from ..catalog import START_HEADER, TOKEN_VARIABLE, Client, Entry, Moment
 from ..model.errors import InvalidInputError
 from ..projects.projects import AUTO
-from . import configuration, events, permissions, served
+from . import configuration, events, permissions, plugin, served
 from .configuration import PROJECT, STORE
-from .present import NAMES, TOKEN, Present, expanded, store_of
+from .present import NAMES, TOKEN, Present, expanded, store_of, words_of
 
 
 class Plan(NamedTuple):
@@ -26,6 +26,10 @@ class Plan(NamedTuple):
     notes: list[str]
     replaced: tuple[list[str], ...] = ()  # where the Node server has further entries for the store
     settings: Mapping[str, object] = {}  # the client's own, at the top of the servers' file
+
+    def script_command(self) -> list[str]:
+        """Give the one command that a client's script runs for all events, if there are hooks."""
+        return words_of(next(iter(self.hooks.values()), {}))
 
 
 class Part(NamedTuple):
@@ -101,7 +105,7 @@ def _remote(present: Present, name: str, url: str | None) -> Plan:
         for key, value in fresh.items():
             if isinstance(value, dict) and isinstance(has := kept.get(key, {}), dict):
                 kept[key] = value | has
-        return Plan(name, {**kept, **served.route(present.client.name).server}, {}, None, notes)
+        return Plan(name, {**kept, **configuration.for_any_server(present.client)}, {}, None, notes)
     if old and not old.url:
         notes.append(f"Its memories so far stay in {_shown(old.variables)}; --db goes back to it.")
     return Plan(name, configuration.remote_server(present.client, url or ""), {}, None, notes)
@@ -161,7 +165,10 @@ def printed(present: Present, made: Plan) -> list[Part]:
         parts = [Part(f"Run this, which adds the server to {paths.servers}:", line, True)]
     else:
         parts = [_part(paths.servers, servers | hooks if made.hooks and is_one_file else servers)]
-    if (made.hooks or allowed) and paths.hooks and not is_one_file:
+    if made.hooks and client.script:
+        script = plugin.text(client.script, made.script_command()).strip()
+        parts.append(Part(f"Save this as {paths.hooks}:", script, False))
+    elif (made.hooks or allowed) and paths.hooks and not is_one_file:
         parts.append(_part(paths.hooks, hooks)._replace(is_main=bool(client.add_command)))
     return [part._replace(text=TOKEN.sub("YOUR_TOKEN", part.text)) for part in parts]
 

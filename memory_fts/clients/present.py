@@ -17,6 +17,7 @@ from . import served
 from .configuration import FLAGS, SERVER_NAME, STORE, WORKSPACE
 from .documents import Document
 from .jsonc import Key
+from .plugin import Plugin
 
 NAMES = (SERVER_NAME, "memory-fts")  # the second where another server has the first
 TOKEN = re.compile(r"mfts_[\w-]+")
@@ -29,13 +30,13 @@ _NODE_PROGRAM = re.compile(
 )
 # An entry that reaches a store in any other way, such as ssh or docker, is the user's own work.
 _LAUNCHER = re.compile(
-    r"uvx?|pipx|py(?:thon[\d.]*)?|poetry|pdm|pipenv|hatch|pixi|conda|(?:micro)?mamba"
+    r"uvx?|pipx|py(?:thon[\d.]*t?)?|poetry|pdm|pipenv|hatch|pixi|conda|(?:micro)?mamba"
     r"|npx|p?npm|yarn|node|bunx?|tsx|cmd|env"
 )
 # The program alone, not a script of the user's that calls it among other things.
 _HOOK = re.compile(
-    r"(?:& )?(?:[^\s;&|]+ -m |[^\s;&|]*[/\\])?memory[-_]fts(?:\.exe)? "
-    r"(?:hook|brief)(?: [^;&|<>`]*)?"
+    r"(?:& )?(?:[^\s;&|]+ (?:-E -P (?:-m )?|-m ))?(?:[^\s;&|]*[/\\])?"
+    r"memory[-_]fts(?:\.exe)? (?:hook|brief)(?: [^;&|<>`]*)?"
 )
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 
@@ -57,7 +58,10 @@ class Present:
         paths = client.files()
         self.servers_file = Document(paths.servers)
         self.hooks_file: Document | None = self.servers_file
-        if paths.hooks != paths.servers:
+        self.plugin: Plugin | None = None
+        if client.script and paths.hooks:
+            self.hooks_file, self.plugin = None, Plugin(paths.hooks, client.script)
+        elif paths.hooks != paths.servers:
             self.hooks_file = Document(paths.hooks) if paths.hooks else None
         # The first is the one that `setup` looks after.
         self.servers = _servers(client, self.servers_file.table(client.servers_key))
@@ -73,6 +77,8 @@ class Present:
             for server in _servers(client, values.get(client.servers_key))
         ]
         handlers = list(_handlers(self.hooks_file)) if self.hooks_file else []
+        if self.plugin and self.plugin.command:
+            handlers = [{"command": self.plugin.command[0], "args": self.plugin.command[1:]}]
         self.has_hooks = bool(handlers)
         # The words of each hook that is a command, and the servers that the others ask.
         self.hooks = [_hook_words(h) for h in handlers if not served.is_handler(h)]
@@ -140,8 +146,9 @@ def store_of(variables: dict[str, str]) -> Path | None:
 
 
 def words_of(entry: dict[str, Any]) -> list[str]:
-    arguments = entry.get("args")
-    words = [entry.get("command"), *(arguments if isinstance(arguments, list) else [])]
+    command, arguments = entry.get("command"), entry.get("args")
+    words = command if isinstance(command, list) else [command]
+    words = [*words, *(arguments if isinstance(arguments, list) else [])]
     return [word for word in words if isinstance(word, str)]
 
 
@@ -171,7 +178,7 @@ def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
     if not (is_ours or is_node):
         return None
 
-    given = entry.get("env")
+    given = entry.get(client.variables_key)
     pairs = given.items() if isinstance(given, dict) else ()
     variables = {key: str(value) for key, value in pairs if key.startswith("MEMORY_")}
     variables |= dict(word.split("=", 1) for word in words if re.match(r"MEMORY_\w+=", word))
@@ -182,7 +189,7 @@ def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
     if folder and not store_of(variables) and not variables[STORE].startswith("$"):
         variables[STORE] = str(Path(str(folder), variables[STORE]))
     # A launcher's folder says where the program is, and ours says where the project is.
-    is_own_option = bool(_PROGRAM.search(words[0])) or "-m" in words[:2]
+    is_own_option = bool(_PROGRAM.search(words[0])) or words[1:2] in (["-m"], ["-E"])
     keeps = is_own_option and directory != WORKSPACE
     return Server(name, entry, variables, directory if keeps else None, is_node=not is_ours)
 

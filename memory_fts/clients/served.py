@@ -52,7 +52,6 @@ ROUTES = {
             Moment.TOOL: "tool_name tool_use_id tool_input tool_response",
         },
         project_file=".codex/config.toml",
-        server={"omit_tools_from": ["deferred"]},  # or most of its models see none of the tools
         thread_key="threadId",
     ),
 }

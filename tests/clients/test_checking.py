@@ -81,7 +81,8 @@ def test_another_store_is_named_even_if_this_one_is_missing(path):
 )
 def test_what_an_entry_says(entry, kind, cause):
     program, *arguments = configuration.command()
-    give("codex", memory={"command": program, "args": arguments} | entry)
+    needed = {"command": program, "args": arguments, "omit_tools_from": ["deferred"]}
+    give("codex", memory=needed | entry)
     assert cause in getattr(check_clients(), kind)[0]
 
 

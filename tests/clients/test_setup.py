@@ -10,6 +10,7 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore, catalog
 from memory_fts.clients import events, installing, jsonc
+from memory_fts.clients.present import words_of
 from memory_fts.vectors.model_files import ModelError
 
 from ..helpers import posix_only, run
@@ -67,11 +68,11 @@ def test_from_nothing_and_back(client, home):
     assert [change.copy for change in install(client).changes] == [None] * len(paths(client))
     entry = server(client)
     project = {} if client == "claude-desktop" else {"MEMORY_PROJECT": "auto"}
-    assert entry["env"] == project | {"MEMORY_REPLY": "compact"}
-    assert os.access(entry["command"], os.X_OK) and all(
+    assert entry[catalog.named(client).variables_key] == project | {"MEMORY_REPLY": "compact"}
+    assert os.access(words_of(entry)[0], os.X_OK) and all(
         p.is_relative_to(home) for p in paths(client)
     )
-    assert ("${workspaceFolder}" in entry["args"]) == (client == "cursor")
+    assert ("${workspaceFolder}" in words_of(entry)) == (client == "cursor")
     assert "required" not in entry
     assert install(client).changes == []
     installing.uninstall(client)
@@ -262,7 +263,10 @@ def test_what_is_printed_is_what_is_written(client, tmp_path):
     printed = run("setup", client, *options)
     assert snapshot(client) == {} and "brief" not in printed.stdout + printed.stderr
     run("setup", client, "--write", *options)
-    servers, *hooks = map(read, paths(client))
+    files = paths(client)
+    if catalog.named(client).script:
+        assert files.pop().read_text().strip() in printed.stderr
+    servers, *hooks = map(read, files)
     if client == "claude-code":
         *_, name, entry = shlex.split(printed.stdout.splitlines()[0])
         assert {"mcpServers": {name: json.loads(entry)}} == servers

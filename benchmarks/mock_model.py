@@ -20,13 +20,12 @@ class Mock(NamedTuple):
     url: str
     requests: list[Json]
 
-    def with_tools(self) -> list[Json]:
-        """List the agent's own requests, without those for a title or for the choice of a model."""
-        return list(filter(offers_tools, self.requests))
-
 
 def offers_tools(request: Json) -> bool:
-    return bool(re.search(r'(?<!\\)"tools": \[(?!\]|\{"functionDeclarations": \[\])', json.dumps(request)))
+    """Tell the agent's own requests from those for a title or a summary."""
+    return bool(
+        re.search(r'(?<!\\)"tools": \[(?!\]|\{"functionDeclarations": \[\])', json.dumps(request))
+    )
 
 
 def texts(value: object) -> Iterator[str]:
@@ -71,8 +70,12 @@ def _responses(call: Call | None, number: int) -> list[Json]:
 
 
 def _gemini(call: Call | None, _number: int) -> list[Json]:
-    part = {"functionCall": {"name": call.tool, "args": call.arguments}} if call else {"text": "Done."}
-    return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+    part = (
+        {"functionCall": {"name": call.tool, "args": call.arguments}} if call else {"text": "Done."}
+    )
+    return [
+        {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+    ]
 
 
 # The events of an answer, by the end of the API's path.

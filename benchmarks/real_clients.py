@@ -4,7 +4,8 @@
 
 Each client is installed from npm into a scratch folder, unless FOLDER has it in `node_modules`.
 It runs in a scratch home with its telemetry off, after `memory-fts setup CLIENT --write`.
-The case `learn` also runs it as the model of `memory-fts learn`.
+The case `learn` also runs it as the model of `memory-fts learn`, and in the case `shared` all the
+named clients use one store. Pi needs Node 22.19 or later.
 """
 
 import argparse
@@ -12,24 +13,28 @@ import html
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import chdir
+from functools import partial
 from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
-from memory_fts import MemoryStore
+from memory_fts import MemoryStore, catalog
+from memory_fts.clients import configuration
 from memory_fts.learning import digest
 from memory_fts.model.records import handle
 
-from .mock_model import Call, Json, serving, texts
+from .mock_model import Call, Json, offers_tools, serving, texts
 
 _PROMPT = "Say hello."
 _RULE = "Never push to the branch called trunk."
 _SECONDS = 120
-_LEARN = "learn"
+_FILE = "hello.txt"
 _FAILING = "ls no-such-folder"
 _PATCH = "*** Begin Patch\n*** Add File: hello.txt\n+Hello.\n*** End Patch"
 _INSTRUCTIONS = "The user's own instructions."
@@ -40,22 +45,28 @@ class Launch(NamedTuple):
     variables: Mapping[str, str] = {}
 
 
-class RealClient(NamedTuple):
-    package: str
-    program: str
-    launch: Callable[[str], Launch]  # for one prompt, from the mock's URL
-    get: Callable[[Json], Call]  # how its model calls memory_get with these arguments
+class Learning(NamedTuple):
     work: Call  # runs the failing command, and edits a file if one call can do both
-    may_work: tuple[str, ...]  # the options that allow that call
     digested: tuple[str, ...]  # patterns of what the session's digest must then hold
     instructions: str  # the user's file of them
     sends_instructions: bool = False  # to `learn`'s model too, as no option prevents it
 
 
-def _claude_code(url: str) -> Launch:
+class RealClient(NamedTuple):
+    package: str
+    program: str
+    launch: Callable[[str, str, Path], Launch]  # from the mock's URL, the prompt and the home
+    ours: Callable[[str, Json], Call]  # how its model calls one of our tools
+    shell: Callable[[str], Call]
+    read: Callable[[Path], Call]
+    learning: Learning | None = None
+    reads_instructions: bool = True  # it passes a server's instructions on to its model
+
+
+def _claude_code(url: str, prompt: str, _home: Path) -> Launch:
     variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "mock"}
     variables |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_TELEMETRY": "1"}
-    return Launch(["-p", _PROMPT], variables)
+    return Launch(["-p", prompt, "--allowedTools=Bash"], variables)
 
 
 def _codex_settings(url: str) -> tuple[str, ...]:
@@ -70,40 +81,133 @@ def _codex_settings(url: str) -> tuple[str, ...]:
     )
 
 
-def _codex(url: str) -> Launch:
+def _codex(url: str, prompt: str, _home: Path) -> Launch:
     options = [word for setting in _codex_settings(url) for word in ("-c", setting)]
     # The only hooks in the scratch home are ours, and nobody is there to answer the dialog.
     trust = ["--skip-git-repo-check", "--dangerously-bypass-hook-trust"]
-    return Launch(["exec", *trust, *options, _PROMPT])
+    return Launch(["exec", *trust, *options, "--sandbox", "workspace-write", prompt])
 
 
+def _in_codex(tool: str, arguments: object) -> Call:
+    return Call("exec", f"text(await tools.{tool}({json.dumps(arguments)}));")
+
+
+def _merge(file: Path, values: Json) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | values))
+
+
+def _gemini(url: str, prompt: str, home: Path) -> Launch:
+    settings: Json = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    }
+    _merge(home / ".gemini/settings.json", settings)
+    variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "mock"}
+    variables["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    # Its default, `auto`, first asks a model to choose between `pro` and `flash`.
+    return Launch(["-p", prompt, "--yolo", "--model", "pro"], variables)
+
+
+def _copilot(url: str, prompt: str, _home: Path) -> Launch:
+    """Without a login it has no default model, so it gets the first that its help lists."""
+    variables = {"COPILOT_PROVIDER_BASE_URL": url, "COPILOT_PROVIDER_TYPE": "anthropic"}
+    variables |= {"COPILOT_PROVIDER_API_KEY": "mock", "COPILOT_MODEL": "claude-sonnet-5.5"}
+    variables |= {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
+    return Launch(["-p", prompt, "--allow-all-tools"], variables)
+
+
+def _opencode(url: str, prompt: str, _home: Path) -> Launch:
+    provider = {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": "mock"}}}
+    settings = {"enabled_providers": list(provider), "provider": provider}
+    unwanted = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
+    variables = {f"OPENCODE_DISABLE_{name}": "1" for name in unwanted}
+    variables |= {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "npm_config_offline": "true"}
+    return Launch(["run", prompt], variables)
+
+
+def _pi(url: str, prompt: str, home: Path) -> Launch:
+    _merge(home / ".pi/agent/models.json", {"providers": {"anthropic": {"baseUrl": url}}})
+    variables = {"ANTHROPIC_API_KEY": "mock", "PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+    return Launch(["-p", prompt], variables)
+
+
+def _prefixed(prefix: str) -> Callable[[str, Json], Call]:
+    return lambda tool, arguments: Call(prefix + tool, arguments)
+
+
+def _shell(tool: str, **more: str) -> Callable[[str], Call]:
+    return lambda command: Call(tool, {"command": command, **more})
+
+
+def _reader(tool: str, key: str) -> Callable[[Path], Call]:
+    return lambda file: Call(tool, {key: str(file)})
+
+
+_FAILED = f"FAILED: .*{_FAILING}.*No such file"
 CLIENTS = {
     "claude-code": RealClient(
         "@anthropic-ai/claude-code",
         "claude",
         _claude_code,
-        lambda arguments: Call("mcp__memory__memory_get", arguments),
-        Call("Bash", {"command": _FAILING}),
-        ("--allowedTools=Bash",),
-        (f"FAILED: .*{_FAILING}.*No such file",),
-        ".claude/CLAUDE.md",
+        _prefixed("mcp__memory__"),
+        _shell("Bash"),
+        _reader("Read", "file_path"),
+        Learning(Call("Bash", {"command": _FAILING}), (_FAILED,), ".claude/CLAUDE.md"),
     ),
     "codex": RealClient(
         "@openai/codex",
         "codex",
         _codex,
-        lambda arguments: Call(
-            "exec", f"text(await tools.mcp__memory__memory_get({json.dumps(arguments)}))"
+        lambda tool, arguments: _in_codex(f"mcp__memory__{tool}", arguments),
+        lambda command: _in_codex("exec_command", {"cmd": command}),
+        lambda file: _in_codex("exec_command", {"cmd": f"cat {file.name}"}),
+        Learning(
+            Call(
+                "exec",
+                f"text(await tools.exec_command({json.dumps({'cmd': _FAILING})}));"
+                f"text(await tools.apply_patch({json.dumps(_PATCH)}))",
+            ),
+            (_FAILED, "EDITED: hello.txt"),
+            ".codex/AGENTS.md",
+            sends_instructions=True,
         ),
-        Call(
-            "exec",
-            f"text(await tools.exec_command({json.dumps({'cmd': _FAILING})}));"
-            f"text(await tools.apply_patch({json.dumps(_PATCH)}))",
-        ),
-        ("--sandbox", "workspace-write"),
-        (f"FAILED: .*{_FAILING}.*No such file", "EDITED: hello.txt"),
-        ".codex/AGENTS.md",
-        sends_instructions=True,
+    ),
+    "gemini": RealClient(
+        "@google/gemini-cli",
+        "gemini",
+        _gemini,
+        _prefixed("mcp_memory_"),
+        _shell("run_shell_command"),
+        _reader("read_file", "file_path"),
+    ),
+    "copilot": RealClient(
+        "@github/copilot",
+        "copilot",
+        _copilot,
+        _prefixed("memory-"),
+        _shell("bash", description="List"),
+        _reader("view", "path"),
+        reads_instructions=False,
+    ),
+    "opencode": RealClient(
+        "opencode-ai",
+        "opencode",
+        _opencode,
+        _prefixed("memory_"),
+        _shell("bash", description="List"),
+        _reader("read", "filePath"),
+    ),
+    "pi": RealClient(
+        "@earendil-works/pi-coding-agent",
+        "pi",
+        _pi,
+        _prefixed("mcp__memory__"),
+        _shell("bash"),
+        _reader("read", "path"),
+        reads_instructions=False,
     ),
 }
 
@@ -154,12 +258,14 @@ def _fill(path: Path, count: int) -> dict[str, tuple[str, str]]:
     return notes
 
 
-def _run(command: list[str], folder: Path, variables: dict[str, str], status: int = 0) -> str:
+def _run(
+    command: list[str], folder: Path, variables: dict[str, str], status: int = 0, given: str = ""
+) -> str:
     done = subprocess.run(
         command,
         cwd=folder,
         env=variables,
-        stdin=subprocess.DEVNULL,
+        input=given,
         capture_output=True,
         text=True,
         timeout=_SECONDS,
@@ -168,73 +274,175 @@ def _run(command: list[str], folder: Path, variables: dict[str, str], status: in
     return done.stdout
 
 
-def _launcher(scratch: Path) -> Path:
-    """With this launcher the client runs this checkout, whichever version is installed."""
-    source = str(Path(__file__).resolve().parent.parent)
-    launcher = scratch / "memory-fts"
-    launcher.write_text(
-        f"#!{sys.executable}\nimport runpy, sys\nsys.path.insert(0, {source!r})\n"
-        "runpy.run_module('memory_fts', run_name='__main__')\n"
-    )
-    launcher.chmod(0o755)
-    return launcher
+class Machine:
+    """A scratch home, a working folder and a store."""
+
+    def __init__(self, scratch: Path, programs: Mapping[str, Path]) -> None:
+        self.scratch, self.programs = scratch, programs
+        self.home, self.work, self.store = scratch / "home", scratch / "work", scratch / "m.db"
+        self.home.mkdir()
+        subprocess.run(["git", "init", "--quiet", str(self.work)], check=True)
+        folders = [*(str(program.parent) for program in programs.values()), os.environ["PATH"]]
+        self.variables = {"HOME": str(self.home), "PATH": os.pathsep.join(folders)}
+        # Every case runs beside packages that would break the server or a hook that imported them.
+        self.variables |= {"PWD": str(self.work), "PYTHONPATH": str(self.work)}
+        for package in ("mcp", "memory_fts"):
+            (self.work / package).mkdir()
+            (self.work / package / "__init__.py").write_text("raise SystemExit(1)\n")
+
+    def ours(self, *words: str, status: int = 0, **variables: str) -> str:
+        command = [*configuration.command(), *words, "--db", str(self.store)]
+        return _run(command, self.work, self.variables | variables, status)
+
+    def set_up(self, name: str, *options: str, **variables: str) -> None:
+        self.ours("setup", name, "--write", "--no-embed", *options, **variables)
+
+    def session(
+        self, name: str, *calls: Call, prompt: str = _PROMPT, **variables: str
+    ) -> tuple[str, list[str]]:
+        """Run a client once. Returns its model's name, and the text of each of its requests."""
+        with serving(*calls) as mock:
+            launch = CLIENTS[name].launch(mock.url, prompt, self.home)
+            command = [str(self.programs[name]), *launch.arguments]
+            _run(command, self.work, {**self.variables, **launch.variables, **variables})
+        requests = list(filter(offers_tools, mock.requests))
+        assert len(requests) > len(calls), f"{name} made only {len(requests)} requests with tools."
+        # Gemini CLI is given the wide forms of < and >, as it would escape the plain ones.
+        said = (html.unescape("\n".join(texts(request))) for request in requests)
+        return requests[0]["model"], [text.translate(str.maketrans("＜＞", "<>")) for text in said]
 
 
-def check(name: str, program: Path, case: Case, scratch: Path) -> str:
+def check(name: str, machine: Machine, case: Case) -> str:
     """Run one session, assert on the model's requests, and say what they held."""
-    client, home, work, path = CLIENTS[name], scratch / "home", scratch / "work", scratch / "m.db"
-    home.mkdir()
-    work.mkdir()
-    notes = _fill(path, case.memories)
-    variables = {"HOME": str(home), "PATH": os.environ["PATH"]}
-    launcher = _launcher(scratch)
-    setup = [str(launcher), "setup", name, "--write", "--no-embed", "--db", str(path), *case.setup]
-    _run(setup, work, {**variables, **case.at_setup})
-
+    client, notes = CLIENTS[name], _fill(machine.store, case.memories)
+    machine.set_up(name, *case.setup, **case.at_setup)
     wanted = [min(notes), max(notes)]
-    with serving(client.get({"memory_id": ",".join(wanted)})) as mock:
-        launch = client.launch(mock.url)
-        _run(
-            [str(program), *launch.arguments],
-            work,
-            {**variables, **launch.variables, **case.at_launch},
-        )
-    first, last = (html.unescape("\n".join(texts(mock.requests[place]))) for place in (0, -1))
+    get = client.ours("memory_get", {"memory_id": ",".join(wanted)})
+    model, (first, *_, last) = machine.session(name, get, **case.at_launch)
+    if "--no-hooks" in case.setup and not client.reads_instructions:
+        case = case._replace(rules=0)
 
     listed = sum(f"[{short}] {title}" in first for short, (title, _) in notes.items())
     assert first.count(_RULE) == case.rules, f"The rule came {first.count(_RULE)} times."
     assert "One id, or several with commas" in first, "The model is not shown memory_get."
     if not case.rules:
-        assert not listed, f"{listed} titles came though memory is off."
+        assert not listed, f"{listed} titles came, and none should have."
         return "no rule and no title"
     start = first[first.index("<memory-notes>") :].partition("</memory-notes>")
     assert start[1], "The start lost its end."
-    is_counted = case.may_be_cut and f"{len(notes) - listed} more notes" in first
+    is_counted = case.may_be_cut and f"not listed: {len(notes) - listed}." in first
     assert listed == len(notes) or is_counted, f"Only {listed} of {len(notes)} titles came."
     for short in wanted:
         assert notes[short][1] not in first and notes[short][1] in last, f"{short} was not opened."
     return (
-        f"{mock.requests[0]['model']} got the rule once and {listed} of {len(notes)} titles, in "
+        f"{model} got the rule once and {listed} of {len(notes)} titles, in "
         f"{len(start[0] + start[1]):,} characters, and opened two in one call"
     )
 
 
-def check_learning(name: str, program: Path, scratch: Path) -> str:
+def check_notes(name: str, machine: Machine) -> str:
+    """Assert that a prompt, a failure and a file each bring their note once, as `activity` says."""
+    client, file = CLIENTS[name], machine.work / _FILE
+    file.write_text("Hello.\n")
+    _fill(machine.store, 140)
+    notes = {
+        "prompt": "Rotate the zephyr signing certificate with the keysmith tool, never by hand.",
+        "failure": "When ls cannot access 'no-such-folder': No such file or directory, mount it.",
+        "file": "The greeting is printed on receipts, so keep it under twenty letters.",
+    }
+    with chdir(machine.work), MemoryStore(machine.store, project="auto") as store:
+        for number, (cause, text) in enumerate(notes.items()):
+            files = [_FILE] if cause == "file" else []
+            store.store(text, "lesson", title=f"Note number {number}", files=files)
+    machine.set_up(name)
+    if other := catalog.named(name).shares_hooks_with:
+        machine.set_up(other)
+    calls = client.shell(_FAILING), client.read(file)
+    prompt = "How do I rotate the zephyr signing certificate?"
+    _, requests = machine.session(name, *calls, prompt=prompt)
+    for place, (cause, text) in enumerate(notes.items()):
+        counts = [request.count(text) for request in requests[:3]]
+        assert counts == [0] * place + [1] * (3 - place), f"The {cause}'s note came {counts} times."
+    assert requests[-1].count(_RULE) == 1, "The rule did not come exactly once."
+    with MemoryStore(machine.store, project="*") as store:
+        given = [row["memory_id"] for row in store.activity()]
+    assert len(given) > len(notes), f"`activity` lists only {given}."
+    for memory in given:
+        assert handle(memory) in requests[-1], f"{memory} is logged, but never came."
+    machine.ours("doctor")
+    return "a prompt, a failure and a file each brought their note once" + (
+        f", with {other} set up too" if other else ""
+    )
+
+
+def check_sharing(machine: Machine) -> str:
+    """Assert that what each client stores through its tool is in every other's first request."""
+    facts = (
+        "The staging database listens on port 6543.",
+        "Invoices are numbered anew each January.",
+        "The mobile build needs eight gigabytes of memory.",
+        "Translations are reviewed by the Lisbon office.",
+        "Thumbnails are cached for ninety days.",
+        "Release notes go out on Thursdays.",
+    )
+    stored = dict(zip(machine.programs, facts, strict=False))
+    for name in stored:
+        machine.set_up(name)
+    for name, fact in stored.items():
+        call = CLIENTS[name].ours("memory_store", {"content": fact, "category": "fact"})
+        machine.session(name, call)
+    for name in stored:
+        _, (first, *_) = machine.session(name)
+        missing = [other for other, fact in stored.items() if fact not in first]
+        assert not missing, f"{name}'s first request lacks the memories of {', '.join(missing)}."
+    return f"each of {', '.join(stored)} has in its first request what all the others stored"
+
+
+def check_asking(name: str, machine: Machine) -> str:
+    """Assert that a client's `ask` has no tools, hooks, server or saved session."""
+    _fill(machine.store, 1)
+    machine.set_up(name)
+    model, _ = machine.session(name)
+    before, started = _transcripts(machine.home), _watch_starts(machine)
+    with serving() as mock:
+        variables = machine.variables | dict(
+            CLIENTS[name].launch(mock.url, "", machine.home).variables
+        )
+        command = [w.format(provider="anthropic", model=model) for w in catalog.named(name).ask]
+        _run(command, machine.work, variables, given=_PROMPT)
+    [request] = mock.requests
+    assert request["model"] == model and _PROMPT in texts(request), "The prompt is missing."
+    assert not offers_tools(request), "The model has tools."
+    assert not started.exists(), "Our server or one of our hooks was started."
+    assert _transcripts(machine.home) == before, "The client saved the session."
+    return f"{model} got the prompt with no tools, hooks or server"
+
+
+def _watch_starts(machine: Machine) -> Path:
+    """Have our server and hooks only create a file from now on. Returns that file's path."""
+    started, stand_in = machine.scratch / "started", machine.scratch / "memory-fts"
+    stand_in.write_text(f"open({str(started)!r}, 'w')\n")
+    script = configuration.command()[-1].encode()
+    for file in filter(Path.is_file, machine.home.rglob("*")):
+        if script in (content := file.read_bytes()) and file.suffix in (".json", ".toml", ".js"):
+            file.write_bytes(content.replace(script, bytes(stand_in)))
+    return started
+
+
+def check_learning(name: str, machine: Machine) -> str:
     """Digest a real session, and assert on what the client sends when `learn` asks about it."""
-    client, home, work, path = CLIENTS[name], scratch / "home", scratch / "work", scratch / "m.db"
+    if not (client := CLIENTS[name].learning):
+        return check_asking(name, machine) if catalog.named(name).ask else "it cannot be asked"
+    home, scratch = machine.home, machine.scratch
     (home / client.instructions).parent.mkdir(parents=True)
     (home / client.instructions).write_text(_INSTRUCTIONS)
-    work.mkdir()
-    variables = {"HOME": str(home), "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
-    launcher = _launcher(scratch)
-    _run(
-        [str(launcher), "setup", name, "--write", "--no-embed", "--db", str(path)], work, variables
-    )
+    machine.set_up(name)
     with serving(client.work) as mock:
-        launch = client.launch(mock.url)
-        variables |= launch.variables
-        _run([str(program), *launch.arguments, *client.may_work], work, variables)
-        [transcript] = saved = _transcripts(home)
+        launch = CLIENTS[name].launch(mock.url, _PROMPT, home)
+        variables = machine.variables | dict(launch.variables)
+        _run([str(machine.programs[name]), *launch.arguments], machine.work, variables)
+        saved = _transcripts(home)
+        [transcript] = filter(digest.peek, saved)
         session = digest.peek(transcript)
         assert session and session.is_scripted, "The session is not seen as scripted."
         digested = "\n".join(digest.read(transcript, 0).rendered())
@@ -248,55 +456,72 @@ def check_learning(name: str, program: Path, scratch: Path) -> str:
         if name == "codex":  # the mock is the user's own provider, which `learn` must keep to
             file = home / ".codex/config.toml"
             file.write_text("\n".join([*_codex_settings(mock.url), file.read_text()]))
-        learning = launcher.rename(scratch / "learning")
-        launcher.write_text(f"#!/bin/sh\ntouch {scratch / 'started'}\n")  # our hooks and server
-        launcher.chmod(0o755)
+        started = _watch_starts(machine)
         variables["CLAUDECODE"] = "1"  # a run in the background inherits this from the hook
         before = len(mock.requests)
-        command = [str(learning), "learn", str(typed), "--yes", "--json", "--db", str(path)]
-        learned = json.loads(_run(command, work, variables, status=1))  # the mock answers no JSON
+        words = ["learn", str(typed), "--yes", "--json"]
+        if name == "claude-code":  # `learn` would not take the mock's address for Anthropic's
+            words += ["--command", shlex.join(catalog.named(name).ask)]
+        learned = json.loads(machine.ours(*words, status=1, **variables))  # the answer is no JSON
 
     assert learned["tokens_received"], f"No answer came: {learned['error']}"
     [request] = mock.requests[before:]
     sent = "\n".join(texts(request))
     assert digested.splitlines()[-1] in sent and "`quote` must be" in sent, "The prompt is missing."
-    assert not re.search(r'(?<!\\)"tools": \[[^]]', json.dumps(request)), "The model has tools."
-    assert not (scratch / "started").exists(), "Our server or one of our hooks was started."
+    assert not offers_tools(request), "The model has tools."
+    assert not started.exists(), "Our server or one of our hooks was started."
     assert (_INSTRUCTIONS in sent) == client.sends_instructions, "The user's instructions differ."
     assert _transcripts(home) == saved, "The client saved the session."
     return f"{request['model']} got the prompt with no tools, hooks or server:\n{digested}"
 
 
 def _transcripts(home: Path) -> list[Path]:
-    return [file for file in sorted(home.rglob("*.jsonl")) if digest.peek(file)]
+    return sorted(home.rglob("*.jsonl"))
 
 
 def _program(client: RealClient, installed: Path | None, scratch: Path) -> Path:
     relative = Path("node_modules", ".bin", client.program)
     if installed and (installed / relative).exists():
         return installed.absolute() / relative
-    subprocess.run(["npm", "install", "--prefix", str(scratch), client.package], check=True)
+    # Without the tag, npm would quietly take an old version that suits an old Node.
+    package = f"{client.package}@latest"
+    subprocess.run(["npm", "install", "--prefix", str(scratch), package], check=True)
     return scratch / relative
+
+
+_CHECKS: dict[str, Callable[[str, Machine], str]] = {
+    **{name: partial(check, case=case) for name, case in CASES.items()},
+    "notes": check_notes,
+    "learn": check_learning,
+}
+_SHARED = "shared"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Check what real clients give a mock model.")
     parser.add_argument("clients", nargs="*", metavar="CLIENT", help=", ".join(CLIENTS))
     parser.add_argument("--installed", type=Path, metavar="FOLDER")
-    parser.add_argument("--case", action="append", choices=[*CASES, _LEARN])
+    parser.add_argument("--case", action="append", choices=[*_CHECKS, _SHARED])
     options = parser.parse_args()
     if unknown := set(options.clients) - set(CLIENTS):
         parser.error(f"unknown client: {', '.join(unknown)}")
+    names, cases = options.clients or list(CLIENTS), options.case or [*_CHECKS, _SHARED]
     with tempfile.TemporaryDirectory() as scratch:
-        for name in options.clients or CLIENTS:
-            program = _program(CLIENTS[name], options.installed, Path(scratch))
-            for case in options.case or [*CASES, _LEARN]:
-                folder = Path(tempfile.mkdtemp(dir=scratch))
-                if case == _LEARN:
-                    outcome = check_learning(name, program, folder)
-                else:
-                    outcome = check(name, program, CASES[case], folder)
-                print(f"{name}, {case}: {outcome}", flush=True)
+        programs = {n: _program(CLIENTS[n], options.installed, Path(scratch)) for n in names}
+        runs = {
+            f"{name}, {case}": partial(_CHECKS[case], name)
+            for name, case in product(names, cases)
+            if case != _SHARED
+        }
+        runs |= {_SHARED: check_sharing} if _SHARED in cases else {}
+        failures = 0
+        for label, run in runs.items():
+            try:
+                outcome = run(Machine(Path(tempfile.mkdtemp(dir=scratch)), programs))
+            except AssertionError as error:
+                outcome, failures = f"FAILED. {error}", failures + 1
+            print(f"{label}: {outcome}", flush=True)
+    sys.exit(bool(failures))
 
 
 if __name__ == "__main__":

@@ -39,6 +39,8 @@ def told(store, name, *, client="claude-code", capture=False, project=None, **ev
         return ""
     answer = json.loads(printed)
     if "hookSpecificOutput" in answer:
+        if client == "vscode":  # Copilot CLI runs its hooks too, and reads only this key
+            assert answer.pop("additionalContext") in answer["hookSpecificOutput"].values()
         assert answer.keys() <= {"hookSpecificOutput", "systemMessage"}  # Codex refuses others
         assert answer["hookSpecificOutput"]["hookEventName"] == name
         return answer["hookSpecificOutput"]["additionalContext"]

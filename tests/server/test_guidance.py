@@ -44,7 +44,7 @@ async def test_the_rules_come_from_the_start_hook_or_else_from_the_instructions(
     installing.install("claude-code", database=tmp_path / "another.db", embed=False)
     assert RULE in await greeted(store, "claude-code")
     installing.install("claude-code", database=store.path, embed=False)
-    assert await greeted(store, "claude-code") == guidance.WHEN_OFF
+    assert await greeted(store, "claude-code") == guidance.INSTRUCTIONS
     assert RULE in await greeted(store, "codex-mcp-client")
     file = catalog.named("claude-code").files().hooks
     file.write_text(json.dumps(json.loads(file.read_text()) | {"disableAllHooks": True}))

@@ -38,6 +38,8 @@ CLIENTS_FOLDERS = (
     "CODEX_HOME",
     "GEMINI_CLI_HOME",
     "COPILOT_HOME",
+    "PI_CODING_AGENT_DIR",
+    "XDG_DATA_HOME",
     "XDG_CONFIG_HOME",
     "APPDATA",
     "LOCALAPPDATA",
@@ -61,7 +63,7 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     for name in [name for name in os.environ if name.startswith("MEMORY_")]:
         monkeypatch.delenv(name)
-    for name in (*CLIENTS_FOLDERS, "CLAUDE_CODE_ENTRYPOINT"):
+    for name in (*CLIENTS_FOLDERS, "CLAUDE_CODE_ENTRYPOINT", "COPILOT_CLI"):
         monkeypatch.delenv(name, raising=False)
     return folder
 

@@ -15,7 +15,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
 
-from .. import __version__, settings
+from .. import __version__, catalog, settings
 from ..model import fields
 from ..model.errors import MemoryFtsError
 from ..model.records import printable
@@ -181,7 +181,11 @@ class _App:
             return _result([str(error), *notes], failed=True)
         if is_guess and name in _GUESSED and (arguments.get("project") or AUTO) == AUTO:
             notes = [*notes, _GUESSED[name].format(fields.echo(store.project))]
-        return _result([text, *notes], failed=False)
+        result = _result([text, *notes], failed=False)
+        client = catalog.greeting_as(_client_name(context) or self._client)
+        if client and client.parses_replies:
+            result.structured_content = {}  # the client parses only a reply that has none
+        return result
 
     def _caller(self, context: Context) -> Caller:
         meta = (context.params or {}).get("_meta") or {}

@@ -5,6 +5,8 @@ import shlex
 import subprocess
 import tomllib
 
+from memory_fts.clients import configuration
+
 from ..helpers import COMMAND, Server
 
 CLIENTS = {  # the files of the server and of the hooks
@@ -46,8 +48,9 @@ def start_hooks(file):
 def server_of(client, home):
     [entry] = servers(home / CLIENTS[client][0]).values()
     arguments = [word.replace("${workspaceFolder}", str(home)) for word in entry["args"]]
-    if arguments[:2] == COMMAND[1:]:  # so setup starts it where the script is not installed
-        del arguments[:2]
+    for launch in (COMMAND[1:], configuration.command()[1:]):  # a release's way, and today's
+        if arguments[: len(launch)] == launch:
+            del arguments[: len(launch)]
     return Server(home / "unused.db", *arguments, **entry["env"])
 
 

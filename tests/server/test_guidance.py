@@ -171,3 +171,12 @@ async def test_a_client_is_not_told_what_it_loads_itself(store, tmp_path, option
     greeting = Implementation(name=name, version="1")
     async with client_of(store, client_info=greeting, **options) as client:
         assert RULE in client.instructions and ("ruff" in client.instructions) == is_told
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("name", "content"), [("gemini-cli-mcp-client", {}), ("other", None)])
+async def test_a_list_is_kept_from_a_client_that_would_fail_to_parse_it(store, name, content):
+    store.store("The staging database listens on port 6543.")
+    async with client_of(store, client_info=Implementation(name=name, version="1")) as client:
+        result = await client.call_tool("memory_recall", {"query": "staging database"})
+    assert result.content[0].text.startswith("[") and result.structured_content == content

@@ -10,14 +10,14 @@ import copy
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
 
 from . import settings
 from .links.linker import SMALL_BACKLOG, Linker
-from .memories import activity, origins
+from .memories import activity, origins, undo
 from .memories.activity import Activity
 from .memories.filters import Filters
 from .model import credentials, fields, limits, times
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from .memories.bulk import Change
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
+    from .memories.undo import Undoable
     from .model.imports import Format, ImportReport
     from .replies.opened import Opened, Unopened
     from .review.choices import Choice
@@ -178,9 +179,11 @@ class MemoryStore:
         given |= self._scope.checked({"content": fields.parse("content", content)})
         replaced = fields.parse("supersedes", supersedes or [])
         access = self._scope.writing()
-        stored = changes.store(
-            access, given, replaced, self._scope.project(None), self._now(), spare_rules=spare_rules
+        project, now = self._scope.project(None), self._now()
+        save = partial(
+            changes.store, access, given, replaced, project, now, spare_rules=spare_rules
         )
+        stored = undo.saving(access.database, replaced, given["content"], save)
         stored.private_removed = credentials.has_private(content, *values.values())
         self._engine.meaning.embed_now(stored.id)
         stored.similar = self._linker.link(stored.id, access.filters_for(stored))
@@ -211,7 +214,10 @@ class MemoryStore:
         distinct = fields.parse("distinct_from", distinct_from or [])
         given = self._scope.checked(values, clearing=True)
         access = self._scope.writing()
-        stored = changes.update(access, handle, given, replaced, distinct, self._now())
+        save = partial(changes.update, access, handle, given, replaced, distinct, self._now())
+        stored = undo.saving(
+            access.database, [*replaced, *distinct, handle], given.get("content"), save
+        )
         stored.private_removed = credentials.has_private(*values.values())
         self._engine.meaning.embed_now(stored.id)
         self._linker.link_if_few()
@@ -293,9 +299,24 @@ class MemoryStore:
 
         :param changes: What `change_all` returned.
         """
-        from .memories import bulk
+        self._scope.whole_store()
+        self.undo([change.step for change in changes])
 
-        bulk.undo(self._database, changes, self._now())
+    def recording(self) -> AbstractContextManager[list[Undoable]]:
+        """Collect, for `undo`, the steps that this thread takes inside a `with` block.
+
+        `store`, `update`, `change_all` and `decide` take steps.
+        """
+        self._scope.whole_store()
+        return undo.recording()
+
+    def undo(self, steps: list[Undoable]) -> None:
+        """Take back all of these steps, or none if a later change is in the way.
+
+        :param steps: What `recording` collected.
+        """
+        undo.undo_all(self._database, steps, self._now())
+        self._linker.link_if_few()
 
     def would_erase(self, memory_id: str) -> list[Memory]:
         """What erasing a memory removes: itself, its earlier versions and hidden copies of them.
@@ -795,9 +816,7 @@ class MemoryStore:
 
         :param decided: What `decide` returned.
         """
-        from .review import undoing
-
-        undoing.undo(self._database, decided.steps, self._now())
+        undo.undo_each(self._database, decided.steps, self._now())
 
     def are_open(self, findings: list[Finding]) -> list[bool]:
         """For each finding, False if a later change to its memories has settled it.

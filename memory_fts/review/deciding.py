@@ -6,13 +6,13 @@ from itertools import compress
 
 import apsw
 
-from ..memories import lookup, writing
+from ..memories import lookup, undo, writing
 from ..memories.access import Access
 from ..model import records, times
 from ..model.errors import InvalidInputError, StorageError
 from ..model.records import Memory
 from ..storage.sqlfiles import sql
-from . import pruning, undoing
+from . import pruning
 from .choices import KINDS, Choice
 from .findings import Finding, keep
 
@@ -21,7 +21,7 @@ from .findings import Finding, keep
 class Decided:
     count: int = 0  # without the findings that were settled already
     error: str | None = None  # why it stopped before the last
-    steps: list[undoing.Step] = field(default_factory=list, repr=False)
+    steps: list[undo.Step] = field(default_factory=list, repr=False)
 
 
 def are_open(
@@ -64,12 +64,12 @@ def decide(
         # Seeing a project's latest covers those before it.
         latest = {finding["memories"][0].get("project"): finding for finding in waiting}
         decided.count, waiting = len(waiting) - len(latest), list(latest.values())
-    for start in range(0, len(waiting), undoing.BATCH):
+    for start in range(0, len(waiting), undo.BATCH):
         try:
             with access.database.write() as connection:
                 steps = [
                     _carry_out(connection, access, finding, choice, first, times.to_text(now))
-                    for finding in waiting[start : start + undoing.BATCH]
+                    for finding in waiting[start : start + undo.BATCH]
                     # The one before may have settled it.
                     if are_open(connection, [finding], now, half_life)[0]
                 ]
@@ -91,9 +91,10 @@ def _carry_out(
     choice: Choice,
     first: bool,
     now: str,
-) -> undoing.Step:
+) -> undo.Step:
     kind, memories = finding["kind"], memories_of(connection, finding)
-    step = undoing.Step(connection, [memory.id for memory in memories[-2:]])
+    step = undo.Step(connection, [memory.id for memory in memories])
+    added = None
 
     def update(given: dict[str, object], replaced: list[Memory]) -> records.Stored:
         memory = lookup.require(connection, memories[0 if first else -1].id)
@@ -116,8 +117,8 @@ def _carry_out(
         writing.hide(connection, memories[0 if first else -1].id, now)
     elif choice == "supersede" and kind == "rivals":
         stored = update({"content": memories[0].content}, [])
-        step.added = None if stored.duplicate else stored.id
+        added = None if stored.duplicate else stored.id
     elif choice == "supersede":
         update({}, [memories[-1 if first else 0]])
-    step.finish(connection)
+    step.finish(connection, added)
     return step

@@ -2,46 +2,37 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, time
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
-from ..model import fields, records
+from starlette.datastructures import QueryParams
+
+from ..model import fields, records, times
 from ..model.errors import MemoryFtsError, NotFoundError
 from . import site
 from .memories import project_names
-from .site import Done, Shown, Visit
+from .site import LABELS, Done, Shown, Visit
 
-_LABELS = {
-    "content": "Text",
-    "title": "Title",
-    "cues": "Cues",
-    "category": "Category",
-    "project": "Project",
-    "tags": "Tags",
-    "pinned": "Pinned",
-    "rule": "Rule",
-    "intent": "Why it is kept",
-    "source_id": "Source",
-    "files": "Files",
-    "expires_at": "Expires",
-    "confidence": "Confidence",
-    "source_trust": "Trust in the source",
-}
 _UNSEEN = ("author", "source_type", "extraction_method", "derived_from")
 Form = dict[str, str]
 
 
 def show(visit: Visit) -> Shown:
     if not visit.text("id"):
-        return _form(visit, "", _as_form({**fields.DEFAULTS, "project": visit.text("project")}), {})
+        # The list's filters change its address without a reload, so its links may be out of date.
+        before = urlsplit(visit.came_from)
+        asked = QueryParams(before.query) if before.path == visit.site.url() else visit.given
+        return _form(visit, "", _as_form({**fields.DEFAULTS, "project": asked.get("project")}), {})
     memory = _latest(visit)
     return _form(visit, memory["id"], _as_form(memory), {})
 
 
 def save(visit: Visit) -> Shown | Done:
     memory_id = visit.text("id")
-    seen = {name: visit.text(f"seen_{name}") for name in (*_LABELS, *_UNSEEN)}
-    typed = {name: visit.text(name) for name in _LABELS if visit.text(name) != seen[name]}
+    seen = {name: visit.text(f"seen_{name}") for name in (*LABELS, *_UNSEEN)}
+    typed = {name: visit.text(name) for name in LABELS if visit.text(name) != seen[name]}
     try:
         if not memory_id:
             return _add(visit, seen | typed)
@@ -59,22 +50,31 @@ def save(visit: Visit) -> Shown | Done:
                 "This memory changed while you were editing it, so nothing was saved. "
                 "What you typed is kept below; save again to apply it."
             )
-            meanwhile = [(_LABELS[name], current[name]) for name in changed if name in _LABELS]
+            meanwhile = [(LABELS[name], current[name]) for name in changed if name in LABELS]
             return _form(visit, memory["id"], current, typed, problem, 409, meanwhile)
         if not typed:
             return Done("Nothing needed to change.", to=_path(memory["id"]))
-        return Done("Saved.", to=_path(visit.store.update(memory["id"], **_arguments(typed)).id))
+        # A new text would drop the title, but here the owner has seen the title and left it.
+        title = {"title": seen["title"]} if "content" in typed else {}
+        stored = visit.store.update(memory["id"], **_arguments(title | typed))
+        return _saved("Saved", stored, _path(memory["id"]))
     except MemoryFtsError as error:
-        return _form(visit, memory_id, seen, typed, f"Not saved: {error}", 400)
+        return _form(visit, memory_id, seen, typed, f"Not saved: {site.labelled(error)}", 400)
 
 
 def _add(visit: Visit, form: Form) -> Done:
-    values = _arguments({name: form[name] for name in _LABELS if form[name] or name == "content"})
+    values = _arguments({name: form[name] for name in LABELS if form[name] or name == "content"})
     values["project"] = form["project"].strip() or fields.NO_PROJECT
     stored = visit.store.store(**values, source_type="explicit")
-    message = "This was already stored, and is refreshed." if stored.duplicate else "Added."
+    return _saved(
+        "Refreshed what was already stored:" if stored.duplicate else "Added", stored, "/"
+    )
+
+
+def _saved(verb: str, stored: records.Stored, undone_to: str) -> Done:
+    message = f"{verb} “{records.one_line(records.opening(stored.content, 80))}”"
     message += " Its <private> text was left out." * stored.private_removed
-    return Done(message, to=_path(stored.id))
+    return Done(message, to=_path(stored.id), undone_to=undone_to)
 
 
 def _latest(visit: Visit) -> Mapping[str, Any]:
@@ -88,13 +88,17 @@ def _path(memory_id: str) -> str:
 
 
 def _arguments(form: Form) -> dict[str, Any]:
+    with suppress(KeyError, ValueError):  # a bare date lasts to the end of the local day
+        form = form | {
+            "expires_at": times.local(date.fromisoformat(form["expires_at"].strip()), time.max)
+        }
     return {name: bool(text) if name in ("pinned", "rule") else text for name, text in form.items()}
 
 
 def _as_form(memory: Mapping[str, Any]) -> Form:
     """Each field as a browser sends it back untouched, so that only real edits are saved."""
     form = {}
-    for name in (*_LABELS, *_UNSEEN):
+    for name in (*LABELS, *_UNSEEN):
         value = memory.get(name)
         if isinstance(value, list):
             is_plain = not any("," in item or item.startswith("[") for item in value)
@@ -116,17 +120,18 @@ def _form(
     status: int = 200,
     meanwhile: list[tuple[str, str]] | None = None,
 ) -> Shown:
-    try:
+    projects, cue_counts = [], []
+    with suppress(MemoryFtsError):  # a store that cannot be read must not cost the typed text
         projects = project_names(visit)
-    except MemoryFtsError:  # a store that cannot be read must not cost the typed text
-        projects = []
+        cue_counts = visit.store.get(memory_id)["cue_counts"] if memory_id else []
     values = {
         "id": memory_id,
         "seen": seen,
         "form": seen | typed,
-        "labels": _LABELS,
+        "labels": LABELS,
         "categories": fields.CATEGORIES,
         "projects": projects,
+        "cue_counts": cue_counts,
         "problem": problem,
         "meanwhile": meanwhile,
     }

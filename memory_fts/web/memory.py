@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from ..memories.provenance import Trace
+from ..model.errors import NotFoundError
 from . import editing, marking, site, weight_chart
 from .site import Done, Shown, Visit
 
@@ -50,7 +51,10 @@ def confirm(visit: Visit) -> Shown:
 
 
 def erase(visit: Visit) -> Done:
-    return visit.site.erase(visit.text("id"), to="/")
+    try:
+        return visit.site.erase(visit.text("id"), to="/")
+    except NotFoundError:
+        return Done("That memory is already erased.", to="/")
 
 
 ROUTES = [

@@ -1,7 +1,9 @@
 """What every view shares: its request, its template, and the notice that offers an undo."""
 
+import hashlib
+import re
 import secrets
-from collections import OrderedDict
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,6 +21,25 @@ from ..store import MemoryStore
 from . import templating
 
 _MOST_UNDOS = 100
+_MOST_ANSWERS = 1_000
+# Users' text is escaped, so it can never match this.
+_POST_FORM = re.compile(r'<form\b[^>]*\bmethod="post"[^>]*>')
+LABELS = {
+    "content": "Text",
+    "title": "Title",
+    "cues": "Cues",
+    "category": "Category",
+    "project": "Project",
+    "tags": "Tags",
+    "pinned": "Pinned",
+    "rule": "Rule",
+    "intent": "Why it is kept",
+    "source_id": "Source",
+    "files": "Files",
+    "expires_at": "Expires",
+    "confidence": "Confidence",
+    "source_trust": "Trust in the source",
+}
 
 
 class Shown(NamedTuple):
@@ -28,12 +49,25 @@ class Shown(NamedTuple):
 
 
 class Done(NamedTuple):
-    """A change. The browser goes `to` a path of the site, or back, and shows the message there."""
+    """A change. The browser goes `to` a path of the site, or back, and shows the message there.
+
+    Without `undo`, the steps that the store recorded during the action are what is undone.
+    """
 
     message: str
     undo: Callable[[], object] | None = None
     to: str | None = None
     is_error: bool = False
+    undone_to: str | None = None  # where the browser goes after the undo, if not back
+
+
+@dataclass
+class Answer:
+    """What came of sending a form."""
+
+    done: Done
+    ids: set[str] = field(default_factory=set)  # of the memories that it changed
+    name: str = field(default_factory=partial(secrets.token_hex, 8))
 
 
 @dataclass
@@ -43,33 +77,38 @@ class Site:
     store: MemoryStore
     root: str  # the path with the key
     read_only: bool
-    notice: dict[str, Any] | None = None  # for the next view
-    undos: OrderedDict[str, Done] = field(default_factory=OrderedDict)
+    notice: Answer | None = None  # for the next view
+    answers: dict[bytes, Answer] = field(default_factory=dict)  # by the digest of the sent form
+    undos: dict[str, Answer] = field(default_factory=dict)  # by name, oldest first
+    acting: threading.Lock = field(default_factory=threading.Lock)
     shared: dict[str, Any] = field(default_factory=dict)  # what a view keeps between requests
 
     def url(self, path: str = "/", **query: object) -> str:
         given = {name: value for name, value in query.items() if value not in (None, "")}
         return self.root + path + ("?" + urlencode(given, doseq=True) if given else "")
 
-    def announce(self, done: Done) -> None:
-        name = done.undo and secrets.token_hex(8)
-        self.notice = {"message": done.message, "undo": name, "is_error": done.is_error}
-        if name:
-            self.undos[name] = done
-        if len(self.undos) > _MOST_UNDOS:
-            self.undos.popitem(last=False)
-
     def erase(self, memory_id: str, to: str | None = None) -> Done:
+        """Erase a memory, and drop the undos and answers that hold its text."""
+        ids = {memory.id for memory in self.store.would_erase(memory_id)}
         erased = self.store.forget(memory_id, erase=True)
-        self.undos.clear()  # they may hold its text
+        dropped = [name for name, answer in self.undos.items() if answer.ids & ids]
+        for name in dropped:
+            del self.undos[name]
+        for answer in self.answers.values():
+            if answer.ids & ids:
+                answer.done = Done("That was done before, and its memory is now erased.", to="/")
         others = erased.get("versions_erased", 1) - 1
         message = f"Erased, with {others} more of its versions and copies." if others else "Erased."
+        if dropped:
+            changes = "1 change" if len(dropped) == 1 else f"{len(dropped)} changes"
+            message += f" {changes} that held its text can no longer be undone."
         return Done(" ".join([message, *erased.get("warnings", [])]), to=to)
 
 
 class Visit(NamedTuple):
     site: Site
     given: QueryParams  # the address's query, or the form
+    came_from: str = ""  # the address of the view before
 
     @property
     def store(self) -> MemoryStore:
@@ -98,35 +137,78 @@ def action(path: str, handler: Handler) -> Route:
     return Route(path, partial(_answer, handler), methods=["POST"])
 
 
+def labelled(error: MemoryFtsError) -> str:
+    """Word an error with the labels on the screen, in the place of the fields' names."""
+    return re.sub(
+        r"^\w+|(?<= )[a-z]+_[a-z]+\b", lambda name: LABELS.get(name[0], name[0]), str(error)
+    )
+
+
 def undo(visit: Visit) -> Done:
-    done = visit.site.undos.get(visit.text("undo"))
-    if not (done and done.undo):
-        raise InvalidInputError("That can no longer be undone.")
+    answer = visit.site.undos.get(visit.text("undo"))
+    if not (answer and answer.done.undo):
+        raise InvalidInputError("That was undone already, or can no longer be undone.")
+    done = answer.done
     try:
-        done.undo()
-    except InvalidInputError:  # this undo can never succeed, and would block earlier ones
-        visit.site.undos.pop(visit.text("undo"), None)
-        raise
-    visit.site.undos.pop(visit.text("undo"), None)
-    return Done(f"Undone: {done.message}")
+        answer.done.undo()
+    except StorageError:
+        raise  # the file may be free at the next try, so the step stays
+    except MemoryFtsError as error:  # the step can never succeed, and must not block earlier ones
+        result = Done(f"{error} This stands: {done.message}", is_error=True)
+    else:
+        result = Done(f"Undone: {done.message}", to=done.undone_to)
+        answer.done = Done(f"That was done before, and then undone: {done.message}")
+    del visit.site.undos[answer.name]
+    return result
 
 
 async def _answer(handler: Handler, request: Request) -> Response:
     given = QueryParams(await request.body()) if request.method == "POST" else request.query_params
-    return await run_in_threadpool(_respond, handler, request, Visit(request.app.state.site, given))
+    visit = Visit(request.app.state.site, given, request.headers.get("referer", ""))
+    return await run_in_threadpool(_respond, handler, request, visit)
+
+
+def _act_once(handler: Handler, path: str, visit: Visit) -> Shown | Answer:
+    """Carry out a form, or give the first answer if the same form was sent with the same values."""
+    site, key = visit.site, hashlib.sha256(f"{path}?{visit.given}".encode()).digest()
+    with site.acting:
+        if "once" in visit.given and key in site.answers:
+            return site.answers[key]
+        undone = site.undos.get(visit.text("undo"))  # the notice of an undo quotes it
+        try:
+            with site.store.recording() as steps:
+                done = handler(visit)
+        except MemoryFtsError as error:
+            return Answer(Done(labelled(error), is_error=True))
+        if isinstance(done, Shown):
+            return done
+        if steps and not done.undo:
+            done = done._replace(undo=partial(site.store.undo, steps))
+        ids = undone.ids if undone else {name for step in steps for name in step.ids}
+        answer = site.answers[key] = Answer(done, ids)
+        if done.undo:
+            site.undos[answer.name] = answer
+        _trim(site.answers, _MOST_ANSWERS)
+        _trim(site.undos, _MOST_UNDOS)
+        return answer
+
+
+def _trim(kept: dict[Any, Answer], most: int) -> None:
+    if len(kept) > most:
+        del kept[next(iter(kept))]
 
 
 def _respond(handler: Handler, request: Request, visit: Visit) -> Response:
     site = visit.site
     try:
-        result = handler(visit)
+        is_form = request.method == "POST"
+        result = _act_once(handler, request.url.path, visit) if is_form else handler(visit)
     except MemoryFtsError as error:
-        result = Shown("error.html", {"error": error}, _status(error))
-        if request.method == "POST":
-            result = Done(str(error), is_error=True)
-    if isinstance(result, Done):
-        site.announce(result)
-        return RedirectResponse(site.url(result.to) if result.to else _back(site, request), 303)
+        result = Shown("error.html", {"error": labelled(error)}, _status(error))
+    if not isinstance(result, Shown):
+        site.notice = result if isinstance(result, Answer) else Answer(result)
+        to = site.notice.done.to
+        return RedirectResponse(site.url(to) if to else _back(site, visit.came_from), 303)
     notice = None
     if "x-refresh" not in request.headers:  # the script shows only a part of such a reply
         notice, site.notice = site.notice, None
@@ -135,8 +217,12 @@ def _respond(handler: Handler, request: Request, visit: Visit) -> Response:
         "given": visit.given,
         "can_change": not site.read_only,
     }
-    common["last_undo"] = next(reversed(site.undos.copy().items()), None)
+    common["last_undo"] = next(reversed(site.undos.copy().values()), None)
     text = templating.render(result.template, {**common, "notice": notice, **result.values})
+    # Each showing of a form has its own mark, by which a repeated sending is told from a new wish.
+    text = _POST_FORM.sub(
+        rf'\g<0><input type="hidden" name="once" value="{secrets.token_hex(8)}">', text
+    )
     return HTMLResponse(text.encode(errors="replace"), result.status)
 
 
@@ -146,6 +232,6 @@ def _status(error: MemoryFtsError) -> int:
     return 404 if isinstance(error, NotFoundError) else 400
 
 
-def _back(site: Site, request: Request) -> str:
-    before = urlsplit(request.headers.get("referer", ""))._replace(scheme="", netloc="")
+def _back(site: Site, came_from: str) -> str:
+    before = urlsplit(came_from)._replace(scheme="", netloc="")
     return before.geturl() if before.path.startswith(site.url()) else site.url()

@@ -1,4 +1,4 @@
--- The owner's lists of memories in any state, and the undo of a change to several.
+-- The owner's lists of memories in any state.
 
 -- name: newest
 -- Looking for :tag in the bare text spares parsing most lists. One with an escape may spell it otherwise.
@@ -20,9 +20,3 @@ SELECT {columns} FROM (
     WHERE {in_state} AND {wanted} AND m.id NOT IN (SELECT value FROM json_each(:ranked))
     ORDER BY score, m.seq DESC LIMIT :limit OFFSET :offset
 ) CROSS JOIN memories AS m USING (seq) ORDER BY score, seq DESC;
-
--- name: put_back
-UPDATE memories
-SET active = :active, pinned = :pinned, project = :project, expires_at = :expires_at,
-    refreshed_at = :refreshed_at, updated_at = :now
-WHERE id = :id;

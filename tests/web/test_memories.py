@@ -156,6 +156,6 @@ def test_undo_outlasts_a_reload_and_back_works_after_the_skip_link(store, page):
     page.locator("[data-select-all]").check()
     page.get_by_role("button", name="Forget").click()
     page.get_by_role("link", name="Activity").click()
-    page.get_by_role("button", name="Take back the last change").click()
+    page.get_by_role("button", name="Undo: Forgot 2").click()
     expect(page.get_by_role("status")).to_contain_text("Undone")
     assert len(store.newest()) == 2

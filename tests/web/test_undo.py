@@ -1,0 +1,223 @@
+"""Each form acts once, and Undo takes back what its button names."""
+
+import html
+import re
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, datetime
+from urllib.parse import urlencode
+
+import anyio
+import pytest
+from playwright.sync_api import expect
+
+from memory_fts import InvalidInputError
+from memory_fts.web import app
+from memory_fts.web.guard import Keys
+
+from .test_memories import press
+
+
+class Tab:
+    """Uses the page's forms without a browser, a script or a server."""
+
+    def __init__(self, store):
+        keys = Keys()
+        self.app, self.root = app.create(store, keys), f"/{keys.key}"
+
+    def ask(self, address, form=None):
+        body, sent = urlencode(form or {}).encode(), []
+        path, _, query = address.partition("#")[0].partition("?")
+        headers = {"host": "localhost", "origin": "http://localhost", "content-length": len(body)}
+        scope = {"type": "http", "method": "POST" if form else "GET", "path": self.root + path}
+        scope["query_string"] = query.encode()
+        scope["headers"] = [(name.encode(), str(value).encode()) for name, value in headers.items()]
+
+        async def receive():
+            return {"type": "http.request", "body": body}
+
+        async def send(message):
+            sent.append(message)
+
+        with ThreadPoolExecutor(1) as thread:  # Playwright has this thread's event loop
+            thread.submit(anyio.run, self.app, scope, receive, send).result()
+        if to := dict(sent[0]["headers"]).get(b"location"):
+            return self.ask(to.decode().removeprefix(self.root))
+        return sent[1]["body"].decode()
+
+    def form(self, address):
+        """Give the hidden fields of a view, and the change that its Undo button is for."""
+        found = re.findall(
+            r'(?:type="hidden"|<button[^>]*?) name="(\w+)" value="([^"]*)"', self.ask(address)
+        )
+        return {name: html.unescape(value) for name, value in found}
+
+    def send(self, path, form):
+        """Give the notice that answers a form."""
+        notice = re.search(
+            r'class="notice.*?>\s*(?:<span dir="auto">)?([^<]*)', self.ask(path, form)
+        )
+        return html.unescape(notice[1])
+
+    def edit(self, memory_id, **typed):
+        form = self.form(f"/edit?id={memory_id}")
+        form.pop("undo", None)
+        shown = {name[5:]: value for name, value in form.items() if name.startswith("seen_")}
+        return self.send("/edit", form | shown | typed)
+
+    def change(self, action, memory_id):
+        return self.send("/memories/change", {"action": action, "id": memory_id})
+
+    def undo(self):
+        return self.send("/undo", self.form("/activity"))
+
+
+@pytest.fixture
+def tab(store):
+    return Tab(store)
+
+
+def current(store):
+    return {memory.content: memory.pinned for memory in store.newest()}
+
+
+def double_click(page, name):
+    """The second click comes after the server has had the first, as a slow answer allows."""
+
+    def send_twice(route):
+        route.fetch(max_redirects=0)
+        route.continue_()
+
+    page.route(lambda _: True, send_twice, times=1)
+    press(page, name)
+
+
+def test_double_clicks_act_once_and_each_change_is_undone_in_turn(store, page):
+    a = store.store("The kraken is blue", project="sea")
+    b = store.store("The zebra is striped", project="land", title="Stripes", cues=["zebra"])
+    home, notice = page.url, page.locator(".notice").first
+    page.goto(f"{home}memory?id={a.id}")
+    double_click(page, "Forget")
+    expect(notice).to_contain_text("Forgot")
+    page.goto(f"{home}memory?id={b.id}")
+    expect(page.get_by_text("has not fired")).to_be_visible()
+    press(page, "Pin")
+    press(page, "Edit", "link")
+    page.get_by_label("Text").fill("The zebra is spotted")
+    double_click(page, "Save")
+    expect(notice).to_contain_text("Saved “The zebra is spotted”")
+    assert store.newest(1)[0].title == "Stripes"
+
+    page.goto(f"{home}?project=sea")
+    page.get_by_label("Project").select_option("land")
+    press(page, "Add a memory", "link")
+    expect(page.get_by_label("Project")).to_have_value("land")
+    page.get_by_label("Text").fill("The gate is open")
+    page.get_by_text("More").click()
+    page.get_by_label("Expires").fill("soon")
+    press(page, "Save")
+    expect(notice).to_contain_text("Not saved: Expires ")
+    page.get_by_label("Expires").fill(str(date.today()))
+    double_click(page, "Save")
+    expect(notice).to_contain_text("Added")
+    expiry = datetime.fromisoformat(store.newest(1)[0].expires_at).astimezone()
+    assert f"{expiry:%H:%M:%S}" == "23:59:59"
+    press(page, "Erase…", "link")
+    double_click(page, "Erase for good")
+    expect(notice).to_contain_text("Erased. 1 change that held its text can no longer be undone.")
+
+    for named, left in [
+        ("Saved “The zebra is spotted”", {b.content: True}),
+        ("Pinned", {b.content: False}),
+        ("Forgot", {b.content: False, a.content: False}),
+    ]:
+        button = page.get_by_role("button", name=f"Undo: {named}")
+        double_click(page, button.inner_text().removesuffix("u").strip())
+        expect(notice).to_contain_text(f"Undone: {named}")
+        assert current(store) == left
+    expect(page.get_by_role("button", name="Undo")).to_have_count(0)
+
+    store.restricted(author="ci").forget(a.id, erase=True)
+    page.goto(f"{home}memory?id={a.id}")
+    for button, is_open in (("Restore", False), ("Undo", True)):
+        press(page, button)
+        assert any(finding["kind"] == "erasure" for finding in store.review()) == is_open
+
+
+def test_a_form_sent_again_does_nothing_but_a_new_showing_of_it_acts(store, tab):
+    memory = store.store("The kraken is blue")
+    view = f"/memory?id={memory.id}"
+    form = tab.form(view) | {"action": "forget"}
+    first = tab.send("/memories/change", form)
+    store.restore(memory.id)
+    assert tab.send("/memories/change", form) == first and current(store)
+    assert tab.send("/memories/change", tab.form(view) | {"action": "forget"}) == first
+    assert not current(store)
+
+
+def test_a_second_tab_is_told_what_the_first_has_done(store, tab):
+    memory = store.store("The kraken is blue")
+    tab.change("pin", memory.id)
+    undos = [tab.form("/activity") for _ in range(2)]
+    assert tab.send("/undo", undos[0]).startswith("Undone")
+    assert "undone already" in tab.send("/undo", undos[1])
+    erasures = [tab.form(f"/erase?id={memory.id}") for _ in range(2)]
+    assert [tab.send("/erase", form) for form in erasures] == [
+        "Erased.",
+        "That memory is already erased.",
+    ]
+
+
+def test_an_undo_follows_a_new_version_and_one_that_fails_blocks_no_other(store, tab):
+    a, b = store.store("The kraken is blue"), store.store("The zebra is striped")
+    tab.change("pin", a.id)
+    tab.edit(b.id, content="The zebra is spotted")
+    store.update(store.newest(1)[0].id, content="The zebra is plain")
+    store.update(a.id, content="The kraken is red")
+    assert "changed since" in tab.undo()
+    assert tab.undo().startswith("Undone: Pinned")
+    assert current(store) == {"The kraken is red": False, "The zebra is plain": False}
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        {"title": "Colour", "cues": "kraken\nsquid", "rule": "true", "tags": "sea"},
+        {"category": "preference", "project": "sea", "confidence": "0.3", "files": "a.py"},
+        {"content": "The zebra is striped", "tags": "twin", "pinned": "true"},
+    ],
+)
+def test_an_edit_is_undone_whole(store, tab, typed):
+    ids = [
+        store.store(text).id for text in ("Always paint the kraken blue", "The zebra is striped")
+    ]
+
+    def state():
+        return [vars(memory) | {"updated_at": None} for memory in store.newest(hidden=True)]
+
+    before = state()
+    assert tab.edit(ids[0], **typed).startswith("Saved") and state() != before
+    tab.undo()
+    assert state() == before
+
+
+def test_undoing_an_addition_spares_the_memory_that_already_had_the_text(store, tab):
+    store.store("The kraken is blue")
+    tab.edit("", content="The kraken is blue", pinned="true")
+    tab.edit("", content="The zebra is striped")
+    assert tab.undo() == "Undone: Added “The zebra is striped”"
+    tab.undo()
+    assert current(store) == {"The kraken is blue": False}
+
+
+def test_an_undone_edit_reaches_a_store_that_had_the_edit(store, tmp_path):
+    memory = store.store("The kraken is blue")
+    with store.recording() as steps:
+        store.update(memory.id, content="The kraken is red")
+    with type(store)(tmp_path / "other.db") as other:
+        for change in (lambda: None, lambda: store.undo(steps)):
+            change()
+            for each in (store, other, store):
+                each.sync(tmp_path / "folder")
+        assert current(store) == current(other) == {"The kraken is blue": False}
+    with pytest.raises(InvalidInputError, match="changed since"):
+        store.undo(steps)

@@ -24,7 +24,9 @@ _OF_ONE_VERSION = {
 
 
 class Undoable(Protocol):
-    ids: list[str]  # of the memories that it concerns
+    @property
+    def ids(self) -> list[str]:
+        """The memories that it concerns."""
 
     def undo(self, connection: apsw.Connection, now: str) -> bool:
         """Put the change back. If that would overwrite a later one, do nothing and return False."""

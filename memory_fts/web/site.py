@@ -23,7 +23,7 @@ from . import templating
 _MOST_UNDOS = 100
 _MOST_ANSWERS = 1_000
 # Users' text is escaped, so it can never match this.
-_POST_FORM = re.compile(r'<form\b[^>]*\bmethod="post"[^>]*>')
+_POST_FORM = re.compile(r'<form\b[^>]*\bmethod="post".*?(?=</form>)', re.DOTALL)
 LABELS = {
     "content": "Text",
     "title": "Title",

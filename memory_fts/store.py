@@ -305,7 +305,7 @@ class MemoryStore:
     def recording(self) -> AbstractContextManager[list[Undoable]]:
         """Collect, for `undo`, the steps that this thread takes inside a `with` block.
 
-        `store`, `update`, `change_all` and `decide` take steps.
+        `store`, `update`, `change_all`, `decide` and `activity_feedback` take steps.
         """
         self._scope.whole_store()
         return undo.recording()

@@ -11,7 +11,7 @@ from ..model.results import Vote
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
-from . import feedback, lookup
+from . import feedback, lookup, note_votes
 from .access import Access
 
 Outcome = Literal["used", "useful", "not_useful"]
@@ -75,7 +75,7 @@ def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[
 
 def use(connection: apsw.Connection, note: int, now: float, half_life: float | None) -> None:
     memory_id, _ = connection.execute(sql("activity.note"), {"note": note, "holder": None}).get
-    _set_outcome(connection, note, "used")
+    note_votes.set_outcome(connection, note, "used")
     values = {"id": memory_id, "now": times.to_text(now)}
     days = half_life_days(connection, half_life)
     connection.execute(sql("activity.refresh"), values | {"half_life": days})
@@ -102,9 +102,10 @@ def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str |
     """The vote also answers a recent note. Returns the memory's latest version, if another."""
     with access.database.write() as connection:
         memory = lookup.require(connection, handle, access.within)
-        feedback.vote(connection, memory, vote)
         if note := _latest(connection, access, memory.id, now - _VOTE_SECONDS)[0]:
-            _set_outcome(connection, note, _outcome_of(vote))
+            note_votes.cast(connection, note, memory, vote, by_owner=False)
+        else:
+            feedback.vote(connection, memory, vote)
         return lookup.successor(connection, memory, access.within)
 
 
@@ -114,17 +115,8 @@ def vote_on_note(access: Access, note: int, vote: Vote) -> None:
         row = connection.execute(sql("activity.note"), {"note": note, "holder": access.holder}).get
         if not row:
             raise InvalidInputError(f"The activity has no note {note}; it is kept {DAYS} days.")
-        if row[1] != _outcome_of(vote):
-            memory = lookup.require(connection, row[0], access.within)
-            if row[1] in ("useful", "not_useful"):  # a note has one vote
-                earlier = {"id": memory.id, "useful": not vote["useful"]}
-                connection.execute(sql("memories.take_back_vote"), earlier)
-            feedback.vote(connection, memory, vote)
-            _set_outcome(connection, note, _outcome_of(vote))
-
-
-def _outcome_of(vote: Vote) -> Outcome:
-    return "useful" if vote["useful"] else "not_useful"
+        memory = lookup.require(connection, row[0], access.within)
+        note_votes.cast(connection, note, memory, vote, by_owner=True)
 
 
 def _latest(
@@ -132,7 +124,3 @@ def _latest(
 ) -> tuple[int | None, Outcome | None]:
     values = {"id": memory_id, "holder": access.holder, "since": times.to_text(since)}
     return connection.execute(sql("activity.latest"), values).get or (None, None)
-
-
-def _set_outcome(connection: apsw.Connection, note: int, outcome: Outcome) -> None:
-    connection.execute(sql("activity.set_outcome"), {"note": note, "outcome": outcome})

@@ -293,6 +293,8 @@ WHERE 2 * (SELECT count(*) FROM written WHERE author = first.author) > (SELECT c
 
 -- The memory's cues that appeared in the prompt or the error, as a JSON list.
 ALTER TABLE memory_activity ADD COLUMN cues TEXT NOT NULL DEFAULT '[]';
+-- The vote that answers the note, and what it changed, as JSON, so that a later vote can replace it.
+ALTER TABLE memory_activity ADD COLUMN vote TEXT;
 
 -- How many notes were given with each cue in the event, and how many of those were used.
 CREATE TABLE memory_cue_counts (

@@ -60,14 +60,39 @@ SELECT memory_id, outcome FROM memory_activity WHERE id = :note AND (:holder ISN
 -- name: set_outcome
 -- A note that was used and is then voted useful counts once.
 UPDATE memory_note_counts
-SET used = max(used + (:outcome <> 'not_useful') - ifnull(note.outcome <> 'not_useful', 0), 0),
+SET used = max(used + ifnull(:outcome <> 'not_useful', 0) - ifnull(note.outcome <> 'not_useful', 0), 0),
     ignored = iif(:outcome = 'not_useful', ignored + (note.outcome IS 'used' OR note.outcome IS 'useful'), 0)
 FROM memory_activity AS note WHERE note.id = :note AND note.memory_id = memory_note_counts.memory_id;
 UPDATE memory_cue_counts
-SET used = max(used + (:outcome <> 'not_useful') - ifnull(note.outcome <> 'not_useful', 0), 0)
+SET used = max(used + ifnull(:outcome <> 'not_useful', 0) - ifnull(note.outcome <> 'not_useful', 0), 0)
 FROM memory_activity AS note
 WHERE note.id = :note AND note.memory_id = memory_cue_counts.memory_id AND cue IN (SELECT value FROM json_each(note.cues));
 UPDATE memory_activity SET outcome = :outcome WHERE id = :note;
+
+-- name: vote
+SELECT vote, vote ->> 'by_owner', log.useful, log.context, log.query, vote ->> 'at'
+FROM memory_activity AS note LEFT JOIN feedback_log AS log ON log.id = vote ->> 'log' WHERE note.id = :note;
+
+-- name: begin_vote
+UPDATE memory_activity SET vote = json_object(
+    'by_owner', :by_owner, 'at', :created_at, 'outcome', outcome,
+    'refreshed_at', (SELECT refreshed_at FROM memories WHERE id = :id),
+    'ignored', (SELECT ignored FROM memory_note_counts AS c WHERE c.memory_id = memory_activity.memory_id))
+WHERE id = :note;
+
+-- name: end_vote
+UPDATE memory_activity SET vote = json_set(vote, '$.log', (SELECT max(id) FROM feedback_log)) WHERE id = :note;
+
+-- name: take_back_vote
+-- A later vote or use keeps its effect on the memory's age.
+UPDATE memories
+SET useful_count = max(useful_count - log.useful, 0), not_useful_count = max(not_useful_count - NOT log.useful, 0),
+    refreshed_at = iif(refreshed_at = :vote ->> 'at', :vote ->> 'refreshed_at', refreshed_at)
+FROM feedback_log AS log WHERE log.id = :vote ->> 'log' AND memories.id = log.memory_id;
+DELETE FROM feedback_log WHERE id = :vote ->> 'log';
+UPDATE memory_note_counts SET ignored = ifnull(:vote ->> 'ignored', 0)
+WHERE memory_id = (SELECT memory_id FROM memory_activity WHERE id = :note);
+UPDATE memory_activity SET vote = NULL WHERE id = :note;
 
 -- name: refresh
 -- The memory's age is halved, and is then at most half of a half-life. A useful vote would make it 0.

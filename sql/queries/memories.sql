@@ -73,14 +73,6 @@ WHERE id = :id;
 INSERT INTO feedback_log (memory_id, useful, context, query, created_at)
 VALUES (:id, :useful, :context, :query, datetime(:created_at));
 
--- name: take_back_vote
--- Only a bare vote, as the page casts it. An agent's has a query or a context, and stands.
-DELETE FROM feedback_log WHERE query ISNULL AND context ISNULL
-    AND id = (SELECT max(id) FROM feedback_log WHERE memory_id = :id AND useful = :useful);
-UPDATE memories
-SET useful_count = max(useful_count - :useful, 0), not_useful_count = max(not_useful_count - NOT :useful, 0)
-WHERE id = :id AND changes();
-
 -- name: teach
 UPDATE memories SET learned_words = :learned_words, rejected_words = :rejected_words WHERE id = :id;
 

@@ -257,3 +257,31 @@ def test_a_changed_vote_on_a_note_takes_the_place_of_the_first(store, lesson):
         0,
         1,
     )
+
+
+def test_useful_then_not_useful_is_as_if_only_the_second_was_pressed(store, lesson, clock):
+    clock.pass_days(90)
+    asked(store)
+    [note], before = store.activity(), store.get(lesson)
+    with store.recording() as steps:
+        store.activity_feedback(note["id"], False)
+    only_second = store.get(lesson)
+    store.undo(steps)
+    assert store.get(lesson) == before
+    for useful in (True, False):
+        store.activity_feedback(note["id"], useful)
+    assert store.get(lesson) == only_second
+
+
+def test_an_agents_vote_replaces_its_own_but_never_the_owners(store, lesson):
+    def votes():
+        return store.activity()[0]["outcome"], [v["useful"] for v in store.get(lesson)["feedback"]]
+
+    asked(store)
+    for useful in (False, True):
+        store.feedback(lesson, useful, context="tried it")
+    assert votes() == ("useful", [True])
+    store.activity_feedback(store.activity()[0]["id"], False)
+    assert votes() == ("not_useful", [False])
+    store.feedback(lesson, True)
+    assert votes() == ("not_useful", [False, True])

@@ -136,6 +136,20 @@ def test_double_clicks_act_once_and_each_change_is_undone_in_turn(store, page):
         assert current(store) == left
     expect(page.get_by_role("button", name="Undo")).to_have_count(0)
 
+    store.session_notes("one", "is the zebra striped?")
+    unvoted = store.get(b.id)
+    page.goto(f"{home}activity")
+    for button in ("Useful", "Not useful"):
+        double_click(page, button)
+    voted = store.get(b.id)
+    assert (voted["useful_count"], voted["not_useful_count"]) == (0, 1)
+    assert voted["refreshed_at"] == unvoted["refreshed_at"]
+    press(page, "Undo")
+    assert store.activity()[0]["outcome"] == "useful"
+    page.get_by_role("button", name="Undo: Voted useful").click()
+    expect(notice).to_contain_text("Undone: Voted useful")
+    assert store.activity()[0]["outcome"] is None and not store.get(b.id)["feedback"]
+
     store.restricted(author="ci").forget(a.id, erase=True)
     page.goto(f"{home}memory?id={a.id}")
     for button, is_open in (("Restore", False), ("Undo", True)):

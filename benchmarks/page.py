@@ -1,10 +1,11 @@
 """How long each view of the page takes to answer, over HTTP from a real `browse`.
 
-It works on a copy of STORE, to which it adds a full activity log, with uses and votes. The views
-take turns. The first round meets a cold process, and is shown apart. The checks that Review and
-Overview start in the background are waited for, and the views are also timed while they run.
+It works on a copy of STORE, to which it adds a full activity log, with uses and votes, and 100
+sessions of 200 turns. The views take turns. The first round meets a cold process, and is shown
+apart. The checks that run in the background are waited for, and the views are also timed meanwhile.
 """
 
+import json
 import random
 import subprocess
 import sys
@@ -29,6 +30,8 @@ from . import corpus, timing
 _EVENTS = ["start"] * 25 + ["prompt", "prompt", "failure"] * 5  # of one session
 _MEMORIES = 5_000  # that the notes are about
 _VOTES = 200
+_SESSIONS, _TURNS = 100, 200
+_QUOTING = "learned-for-the-benchmark"  # the id of a memory that quotes a session's last turn
 _open = build_opener(ProxyHandler({})).open
 Sample = list[tuple[str, str]]  # ids and texts
 
@@ -41,11 +44,32 @@ def prepare(source: Path, path: Path, rng: random.Random) -> Sample:
         if not rows:
             raise click.ClickException("The store has no memories.")
         sample = [(r["id"], r["content"]) for r in rng.sample(rows, min(len(rows), _MEMORIES))]
+        _add_sessions(store, sample, rng)
         with closing(apsw.Connection(str(path))) as connection, connection:
             _log(connection, sample, rng)
         for note in rng.sample(store.activity(), _VOTES):
             store.activity_feedback(note["id"], rng.random() < 0.7)
     return sample
+
+
+def _add_sessions(store: MemoryStore, sample: Sample, rng: random.Random) -> None:
+    file, start = store.path.with_name("sessions.jsonl"), time.time() - _SESSIONS * times.DAY
+    turns = [
+        {
+            "content": f"{rng.choice(sample)[1]} ({session}, {turn})",
+            "origin_type": "turn",
+            "source_type": "conversation",
+            "source_id": f"claude-code:{session}",
+            "author": "assistant" if turn % 2 else "user",
+            "created_at": times.to_text(start + session * times.DAY + turn),
+        }
+        for session in range(_SESSIONS)
+        for turn in range(_TURNS)
+    ]
+    learned = {"id": _QUOTING, "content": "A learned memory", "origin_type": "learned"}
+    learned |= {"source_id": turns[-1]["source_id"], "quote": turns[-1]["content"][-200:]}
+    file.write_text("\n".join(map(json.dumps, [*turns, learned])), encoding="utf-8")
+    store.import_file(file)
 
 
 def _log(connection: apsw.Connection, sample: Sample, rng: random.Random) -> None:
@@ -63,7 +87,7 @@ def _log(connection: apsw.Connection, sample: Sample, rng: random.Random) -> Non
             "match": rng.uniform(0.4, 1) if is_chosen else None,
             "is_chosen": is_chosen,
             "position": 0,
-            "running": "[]",
+            "cues": "[]",
             "most": activity.MOST_ROWS,
         }
         connection.execute(sql("activity.log"), values)
@@ -81,11 +105,17 @@ def views(sample: Sample, rng: random.Random) -> dict[str, str]:
         "A rare category": "?" + urlencode({"category": corpus.RARE_CATEGORY}),
         "A search with filters": "?" + urlencode({"q": words, "category": "fact", "tag": "topic7"}),
         "Forgotten memories": "?state=forgotten",
+        "All matches, selected": "?" + urlencode({"q": words, "all": 1}),
         "A later page": f"?page={rng.randint(2, 200)}",
         "A memory": "memory?" + urlencode({"id": memory_id}),
         "Activity": "activity",
         "Activity, a later page": f"activity?page={rng.randint(2, 40)}",
         "Review": "review",
+        "Learned": "learned",
+        "Sessions": "sessions",
+        "A session": f"session?id=claude-code:{rng.randrange(_SESSIONS)}",
+        "A quoted turn": f"session?id=claude-code:{_SESSIONS - 1}&memory={_QUOTING}",
+        "The start of a session": "start?project=*",
         "Overview": "overview",
         "A brief": "overview?project=*",
         "A prompt": "overview?" + urlencode({"prompt": other[:200]}),

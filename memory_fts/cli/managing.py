@@ -62,20 +62,18 @@ def doctor(fix: bool, as_json: bool) -> None:
 
     It also looks for stored credentials.
     """
-    from ..clients.checking import check_clients  # tomlkit would slow the other commands
+    from .. import health  # tomlkit would slow the other commands
 
-    clients = check_clients(chosen_database())
     try:
         with output.progress_bar() as progress:
-            report = open_store(must_exist=True).doctor(fix=fix, progress=progress)
+            of_file = open_store(must_exist=True).doctor(fix=fix, progress=progress)
     except StorageError:
         beside = notes_beside(settings.database_path(chosen_database()))
-        for note in (*beside, *clients.notes, *clients.faults):
+        clients = health.report(None, chosen_database())
+        for note in (*beside, *clients["notes"], *clients["faults"]):
             output.say(f"Note: {note}", err=True)
         raise
-    report["faults"] += clients.faults
-    report["notes"] += clients.notes
-    report["ok"] = not report["faults"]
+    report = health.report(of_file, chosen_database())
     if as_json:
         output.print_json(report)
     else:

@@ -16,6 +16,8 @@ RECALLED = ("current", "pinned")
 _LAST_WORD = re.compile(rf"[^\W_{spelling.UNSPACED}]{{2,}}\Z")
 _SHORTEST_STEM = 4
 _LONGEST_ENDING = 5
+_NAME = re.compile(r"[\w-]{6,}")  # a word that may be an id or a handle
+_MOST_NAMES = 10
 
 
 def half_typed(query: str) -> str:
@@ -37,7 +39,30 @@ def completed(connection: apsw.Connection, query: str) -> str:
     shortest = max(len(word) - _LONGEST_ENDING, min(len(word), _SHORTEST_STEM))
     starts = (word[:length] for length in range(len(word), shortest - 1, -1))
     start = next((start for start in starts if is_indexed(spelling.quote(start) + "*")), None)
-    return f"{query} {start}*" if start else query
+    return " ".join([query, *([f"{start}*"] if start else []), *_longer_words(connection, word)])
+
+
+def _longer_words(connection: apsw.Connection, word: str) -> list[str]:
+    """Find stored words that begin with this one but have a shorter stem: "running" for "runn"."""
+    longer = re.compile(rf"\b{word}[^\W_{spelling.UNSPACED}]+")
+    for length in range(len(word) - 1, max(len(word) - _LONGEST_ENDING, 2) - 1, -1):
+        values = {"match": spelling.quote(word[:length]) + "*", "word": word}
+        texts = connection.execute(sql("listing.texts_with"), values).fetchall()
+        found = (longer.findall(records.decode(text).lower()) for (text,) in texts)
+        whole = {one for words in found for one in words}
+        if shortened := sorted(one for one in whole if not spelling.stems(one)[0].startswith(word)):
+            return shortened
+    return []
+
+
+def _named(connection: apsw.Connection, query: str, filters: Filters, now: float) -> list[Memory]:
+    """Look up the memories whose ids or handles stand in the query."""
+    if not (words := list(dict.fromkeys(_NAME.findall(query)))[:_MOST_NAMES]):
+        return []
+    values = filters.bindings(connection, now) | {"words": records.to_json(words)}
+    rows = connection.execute(sql("listing.named"), values)
+    found = {one.id: one for one in (Memory(**records.from_row(row)) for row in rows)}
+    return [one for name, one in found.items() if name in words or records.handle(name) in words]
 
 
 def page(
@@ -49,8 +74,10 @@ def page(
     places: range,
     now: float,
 ) -> list[Memory]:
-    """Recall's `hits` come first, and then the other memories that hold a word of the query."""
-    ranked: list[Memory] = [hit for hit in hits if hit.pinned or state != "pinned"]
+    """List the memories that the query names, recall's `hits`, and others that hold its words."""
+    ranked = _named(connection, query, filters, now)
+    named = {memory.id for memory in ranked}
+    ranked += [hit for hit in hits if hit.id not in named and (hit.pinned or state != "pinned")]
     found = ranked[places.start : places.stop]
     match = " OR ".join(term.match for term in terms.parse(query, tuning.current()).terms)
     if len(found) == len(places) or (query and not match):

@@ -1,18 +1,26 @@
 """What hooks would tell a new session, and why. The session has no name, so nothing is logged."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple
 
+from ..memories import standing
 from ..model.records import Hit
+from ..replies.tokens import estimate_tokens
 from ..text import highlighting
-from . import notes, recap, selecting, triggers
+from . import brief, recap, selecting, sessions, starting, triggers
 from .conversation import Conversation
+from .notes import Notes
+from .record import Cause
 from .selecting import Bar
+from .start import Start
 from .triggers import Trigger
 
 Verdict = Literal["given", "later", "in_brief", "no_room", "below"]
 Reason = Literal["given", "recap", "off", "no_request", "no_candidate", "in_brief", "below"]
 
 _NEAR = 5  # candidates, besides those that are given
+_MOST_NAMED = 50  # of the rules that did not fit, and of the notes
 
 
 class Candidate(NamedTuple):
@@ -30,6 +38,42 @@ class Preview(NamedTuple):
     candidates: list[Candidate]  # the best match first
 
 
+class Part(NamedTuple):
+    name: str  # a field of `Start`
+    lines: list[tuple[str | None, str]]  # each with its memory's id, if it is about one memory
+    tokens: int
+
+
+class LeftOut(NamedTuple):
+    total: int
+    first: list[Hit]
+
+
+class StartPreview(NamedTuple):
+    text: str
+    tokens: int
+    parts: list[Part]
+    rules_left_out: LeftOut
+    unlisted: LeftOut
+    is_handoff_left_out: bool
+
+
+@dataclass
+class _Started(Conversation):
+    """A session that has had its start. What it was given is kept here, and not in the file."""
+
+    given: set[str] = field(default_factory=set)
+
+    def _claimed(
+        self,
+        choose: Callable[[set[str]], Notes],
+        hits: list[Hit],
+        cause: Cause,
+        occasion: str | None = None,
+    ) -> Notes:
+        return choose(self.given)
+
+
 def of(conversation: Conversation, prompt: str) -> Preview:
     if conversation.is_off:
         return Preview("", "", "", "off", [])
@@ -38,19 +82,54 @@ def of(conversation: Conversation, prompt: str) -> Preview:
     silent = Preview(start.text, request, "", "no_request", [])
     if not request:
         return silent
+    same = {one.name: getattr(conversation, one.name) for one in fields(conversation)}
+    told = _Started(**same, given=set(start.ids)).notes_for(trigger)
     if recap.period(request, conversation.now):
-        return silent._replace(notes=conversation.notes_for(request).text, reason="recap")
-    text, candidates = _judged(conversation, trigger, set(start.ids))
+        return silent._replace(notes=told.text, reason="recap")
+    candidates = _judged(conversation, trigger, told, set(start.ids))
     reason: Reason = "below" if candidates else "no_candidate"
     if any(candidate.verdict == "in_brief" for candidate in candidates):
         reason = "in_brief"
-    return silent._replace(notes=text, reason="given" if text else reason, candidates=candidates)
+    return Preview(start.text, request, told.text, "given" if told.text else reason, candidates)
 
 
-def _judged(at: Conversation, trigger: Trigger, known: set[str]) -> tuple[str, list[Candidate]]:
+def of_start(at: Conversation, as_delivered: Callable[[str], str]) -> StartPreview | None:
+    """Take a session's start apart. A project that is off has none."""
+    if at.is_off:
+        return None
+    start = at.compose_start()
+    lines: dict[str, list[tuple[str | None, str]]] = {
+        "rules": [*start.rules.items()],
+        "scoped": [(None, line) for line in start.scoped],
+        "whole": [*start.whole.items()],
+        "listed": [*start.listed.items()],
+        "handoff": [(None, start.handoff)] if start.handoff else [],
+    }
+    parts = [
+        Part(name, its, estimate_tokens("\n".join(line for _, line in its)))
+        for name, its in lines.items()
+        if its
+    ]
+    with at.access.database.read() as connection:
+        lacks_handoff = not start.handoff and bool(sessions.handoff(connection, at.place, at.now))
+    text, (rules, others) = as_delivered(start.text), _left_out(at, start)
+    return StartPreview(text, estimate_tokens(text), parts, rules, others, lacks_handoff)
+
+
+def _left_out(at: Conversation, start: Start) -> tuple[LeftOut, LeftOut]:
+    hits, shown = [], {*start.given, *start.listed}
+    if start.rules_left_out or start.unlisted:
+        stock = starting.stock(
+            at.access, at.filters, at.agent, at.start_tokens, at.now, at.half_life
+        )
+        hits = [hit for hit in brief.distinct(stock.hits) if hit.id not in shown]
+    rules = [hit for hit in hits if standing.binds(hit)][:_MOST_NAMED]
+    others = [hit for hit in hits if not standing.binds(hit)][:_MOST_NAMED]
+    return LeftOut(start.rules_left_out, rules), LeftOut(start.unlisted, others)
+
+
+def _judged(at: Conversation, trigger: Trigger, told: Notes, known: set[str]) -> list[Candidate]:
     barred = selecting.with_bars(at.access, at.engine, at.filters, at.agent, trigger, at.now)
-    chosen = notes.choose(selecting.worthy(barred), selecting.LOWEST_BAR, known)
-    told = notes.relevant(chosen, known)
 
     def verdict(hit: Hit, bar: Bar) -> Verdict:
         if hit.id in told.ids:
@@ -59,7 +138,7 @@ def _judged(at: Conversation, trigger: Trigger, known: set[str]) -> tuple[str, l
             return "below"
         return "in_brief" if hit.id in known else "no_room"
 
-    return told.text, [
+    return [
         Candidate(hit, bar, verdict(hit, bar), _shared_words(trigger.query, hit))
         for place, (hit, bar) in enumerate(barred)
         if place < _NEAR or hit.id in told.ids

@@ -18,13 +18,14 @@ from ..recall.engine import Engine
 from ..storage import hook_log
 from ..storage.sqlfiles import sql
 from ..text import cues
-from . import notes, sessions
+from . import notes, sessions, triggers
 from .agent import Agent
 
 Result = TypeVar("Result")
 
 # These notes were chosen as bearing on the moment, so leaving one unused says something.
 _CHOSEN = ("prompt", "failure", "file")
+_ASKED = ("prompt", "recap")
 
 
 class Cause(NamedTuple):
@@ -93,11 +94,13 @@ class Record:
 
     def log(self, connection: apsw.Connection, ids: list[str], hits: list[Hit], why: Cause) -> None:
         """Add a row to the activity for each of the `ids`. The `hits` have their matches."""
+        # The query of a prompt has lost its folders and hosts, so the log keeps what was typed.
+        typed = triggers.as_typed(why.whole) if why.event in _ASKED else ""
         common = self.who | {
             "now": times.to_text(self.now),
             "project": self.filters.project,
             "event": why.event,
-            "trigger": notes.trigger(why.trigger) or None,
+            "trigger": notes.trigger(typed or why.trigger) or None,
             "is_chosen": why.event in _CHOSEN,
             "position": self.agent.position,
             "most": activity.MOST_ROWS,

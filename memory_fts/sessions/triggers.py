@@ -77,12 +77,17 @@ def from_failure(command: str, output: str) -> Trigger:
     return Trigger("failure", of_failure(command, output), frame.stripped("\n".join(parts)))
 
 
-def of_prompt(prompt: str) -> str:
-    """What the user asks for. Nothing if a machine wrote it, or it only says to go on."""
+def as_typed(prompt: str) -> str:
+    """The user's part of a prompt, without its credentials and private text."""
     text = _ends(credentials.safe(frame.stripped(prompt))).strip()
     if text.startswith("<"):
         text = " ".join([*_ARGUMENTS.findall(text), _CLIENTS_ELEMENT.sub(" ", text)]).strip()
-    text = _SLASH_COMMAND.sub("", text).strip()
+    return text
+
+
+def of_prompt(prompt: str) -> str:
+    """What the user asks for. Nothing if a machine wrote it, or it only says to go on."""
+    text = _SLASH_COMMAND.sub("", as_typed(prompt)).strip()
     ends = f"{text[:200]} {text[-200:]}"
     if _CLIENTS_OPENING.match(text) or not terms.has_topic(without_go_ahead(ends)):
         return ""

@@ -1,43 +1,66 @@
-"""The view at /overview: whether memory helps, what hooks would say, and the file's health."""
+"""The views at /overview and /start: whether memory helps, what hooks would say, and its health."""
 
+import time
+
+from .. import health
 from ..admin.doctor import DoctorReport
 from ..memories.activity import DAYS
-from ..model import fields
-from . import checks, site
+from ..model import times
+from ..model.results import Progress
+from ..sessions import preview
+from . import checks, site, trial
 from .background import STARTING, Job
 from .site import Done, Shown, Visit
 
+FileCheck = Job[tuple[str, DoctorReport]]  # when it began, and what it found
 
-def _check(visit: Visit, *, again: bool = False) -> Job[DoctorReport]:
+
+def _check_file(visit: Visit, *, again: bool = False) -> FileCheck:
+    def work(progress: Progress) -> tuple[str, DoctorReport]:
+        return times.to_text(time.time()), checks.run("doctor", visit.store, progress)
+
     with STARTING:
-        check: Job[DoctorReport] | None = visit.site.shared.get("check")
+        check: FileCheck | None = visit.site.shared.get("check")
         if not check or (again and not check.progress):
-            check = Job(lambda progress: checks.run("doctor", visit.store, progress))
-            visit.site.shared["check"] = check
+            check = visit.site.shared["check"] = Job(work)
         return check
 
 
 def show(visit: Visit) -> Shown:
-    store, prompt = visit.store, visit.text("prompt")
-    names = [project["name"] for project in store.projects()]
-    project = visit.text("project") or store.project or next(iter(names), fields.NO_PROJECT)
+    store, prompt, chosen = visit.store, visit.text("prompt"), trial.chosen(visit)
     # Choosing a brief costs more than all the rest, so it waits until the form is sent.
     is_asked = "project" in visit.given or prompt
+    check = _check_file(visit)
+    progress = check.progress  # read before the result, since the check may end meanwhile
+    file_checked_at, of_file = check.result or (None, None)
     values = {
         "usage": store.usage(),
         "days": DAYS,
-        "projects": list(dict.fromkeys([*names, project, fields.NO_PROJECT])),
-        "project": project,
+        "trial": chosen,
         "prompt": prompt,
-        "preview": store.preview(prompt, project=project) if is_asked else None,
-        "check": _check(visit),
+        "preview": preview.of(chosen.conversation, prompt) if is_asked else None,
+        "progress": progress,
+        "error": check.error,
+        "report": health.report(of_file, store.path),
+        "file_checked_at": file_checked_at,
+        "now": times.to_text(time.time()),
     }
     return Shown("overview.html", values)
 
 
 def check_again(visit: Visit) -> Done:
-    _check(visit, again=True)
+    _check_file(visit, again=True)
     return Done("A new check of the file was started.", to="/overview#health")
 
 
-ROUTES = [site.view("/overview", show), site.action("/overview/check", check_again)]
+def show_start(visit: Visit) -> Shown:
+    chosen = trial.chosen(visit)
+    start = preview.of_start(chosen.conversation, chosen.as_delivered)
+    return Shown("start.html", {"trial": chosen, "start": start})
+
+
+ROUTES = [
+    site.view("/overview", show),
+    site.action("/overview/check", check_again),
+    site.view("/start", show_start),
+]

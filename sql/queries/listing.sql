@@ -20,3 +20,22 @@ SELECT {columns} FROM (
     WHERE {in_state} AND {wanted} AND m.id NOT IN (SELECT value FROM json_each(:ranked))
     ORDER BY score, m.seq DESC LIMIT :limit OFFSET :offset
 ) CROSS JOIN memories AS m USING (seq) ORDER BY score, seq DESC;
+
+-- name: by_ids
+-- The rules and the pinned ones come first, since forgetting those matters most.
+SELECT m.id, CAST(substr(m.content, 1, 2000) AS BLOB) AS content, CAST(m.project AS BLOB) AS project,
+    m.active, m.pinned, m.rule
+FROM json_each(:ids) AS given CROSS JOIN memories AS m ON m.id = given.value
+ORDER BY m.rule DESC, m.pinned DESC, given.key;
+
+-- name: named
+-- The memories, in any state, whose ids end in one of :words.
+SELECT {columns} FROM json_each(:words) AS word
+CROSS JOIN memories AS m ON substr(m.id, -6) = substr(word.value, -6)
+WHERE {wanted};
+
+-- name: texts_with
+-- The index holds only stems, so the latest texts with a stem are searched for the word as typed.
+SELECT CAST(m.content AS BLOB)
+FROM (SELECT rowid AS seq FROM memories_fts(:match) ORDER BY rowid DESC LIMIT 2000)
+CROSS JOIN memories AS m USING (seq) WHERE instr(lower(m.content), :word) LIMIT 20;

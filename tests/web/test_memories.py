@@ -51,7 +51,7 @@ def test_searching_filtering_and_changing_several(store, page):
         expect(rows).to_have_text([MARKUP])
 
     for query, button, message in [
-        ("project=depot", "Forget", "Forgot 25 memories."),
+        ("project=shop", "Forget", "Forgot 1 memory."),
         ("project=shop", "Pin", "Pinned 1 memory."),
         ("state=pinned", "Unpin", "Unpinned 1 memory."),
         ("state=expired", "Restore", "Restored 1 memory."),

@@ -1,0 +1,13 @@
+"""Makes the report of `doctor`, for the command line and the page alike."""
+
+from .admin.doctor import DoctorReport
+from .clients.checking import check_clients
+from .model.results import StrPath
+
+
+def report(of_file: DoctorReport | None, database: StrPath | None) -> DoctorReport:
+    """Check the clients now, and add their findings to those on the file, if it was checked."""
+    known = of_file or DoctorReport(ok=True, faults=[], notes=[], fixed=[])
+    clients = check_clients(database)
+    faults, notes = known["faults"] + clients.faults, known["notes"] + clients.notes
+    return DoctorReport(ok=not faults, faults=faults, notes=notes, fixed=known["fixed"])

@@ -1,0 +1,70 @@
+"""Sets up a session of a chosen client and project, in which the page tries the hooks."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ..catalog import CLIENTS
+from ..clients import checking, events, hooks
+from ..clients.present import Present, hook_variables
+from ..model import fields
+from ..model.errors import InvalidInputError, MemoryFtsError
+from ..replies import frame
+from ..sessions.conversation import Conversation
+from ..store import conversation_with
+from .site import Visit
+
+_TOKENS = "MEMORY_BRIEF_TOKENS"
+
+
+class Trial(NamedTuple):
+    """The choices of the form, and what follows from them."""
+
+    clients: dict[str, str]  # titles by name
+    client: str
+    projects: list[str]
+    project: str
+    folder: Path | None  # the project's checkout on this machine
+    warnings: list[str]  # why a real session would get none of this
+    conversation: Conversation
+
+    def as_delivered(self, text: str) -> str:
+        """Spell a text as the client's hook does."""
+        escapes = CLIENTS[self.client].escapes_brackets
+        return frame.translated(text, events._BRACKETS, events._BRACKETS_NOTE) if escapes else text
+
+
+def chosen(visit: Visit) -> Trial:
+    store = visit.store
+    folders = {project["name"]: project["folders"] for project in store.projects()}
+    project = visit.text("project") or store.project or next(iter(folders), fields.NO_PROJECT)
+    client = visit.text("client") or next(filter(_installed, events.EVENTS), "claude-code")
+    if client not in events.EVENTS:
+        raise InvalidInputError(f"The client must be one of {', '.join(events.EVENTS)}.")
+    folder = _checkout([Path(name) for name in folders.get(project, [])])
+    event = events.parse(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
+    conversation = conversation_with(store, hooks._agent(event, is_local=True), project)
+    command = f"memory-fts setup {client} --write"
+    warnings = [f"{CLIENTS[client].title} has no hooks yet; `{command}` adds them."]
+    if present := _installed(client):
+        warnings = checking.hooks_switched_off(present)
+        variables = hook_variables(present.hooks[0]) if present.hooks else present.variables()
+        if tokens := variables.get(_TOKENS):
+            conversation.start_tokens = fields.parse("start_tokens", tokens, _TOKENS)
+    clients = {name: CLIENTS[name].title for name in events.EVENTS}
+    projects = list(dict.fromkeys([*folders, project, fields.NO_PROJECT]))
+    return Trial(clients, client, projects, project, folder, warnings, conversation)
+
+
+def _installed(client: str) -> Present | None:
+    """Open the client's settings, if they hold our hooks."""
+    with suppress(MemoryFtsError, OSError):  # Health reports settings that cannot be read.
+        present = Present(CLIENTS[client])
+        return present if present.has_hooks else None
+    return None
+
+
+def _checkout(folders: list[Path]) -> Path | None:
+    """Prefer the checkout in which `browse` was started."""
+    existing = [folder for folder in folders if folder.is_dir()]
+    return next(filter(Path.cwd().is_relative_to, existing), next(iter(existing), None))

@@ -131,7 +131,7 @@ class Conversation(Record):
         if not (text := frame.stripped(trigger.query)):
             return first
         if period := recap.period(text, self.now):
-            return notes.joined(first, self._recap(*period, Cause("recap", text)))
+            return notes.joined(first, self._recap(*period, Cause("recap", text, trigger.whole)))
         hits = selecting.for_notes(
             self.access,
             self.engine,

@@ -231,6 +231,10 @@ CREATE TABLE memory_links (
 ) WITHOUT ROWID;
 CREATE INDEX idx_links_earlier ON memory_links (earlier);
 
+-- With these two, a review reads only as many rows as it lists.
+CREATE INDEX idx_links_score ON memory_links (score DESC, later);
+CREATE INDEX idx_memories_derived ON memories (seq) WHERE derived_from <> '[]';
+
 -- The memories that have yet to be compared with the others.
 CREATE TABLE memory_unlinked (seq INTEGER PRIMARY KEY);
 INSERT INTO memory_unlinked SELECT seq FROM memories WHERE active = 1 AND origin_type IS NOT 'turn';
@@ -258,6 +262,27 @@ END;
 
 CREATE TRIGGER memory_links_restore AFTER UPDATE OF active ON memories WHEN new.active AND NOT old.active BEGIN
     INSERT INTO memory_unlinked VALUES (new.seq) ON CONFLICT DO NOTHING;
+END;
+
+-- A memory takes over the open links of one that it supersedes. Otherwise settling the middle of a chain
+-- of corrections would leave both ends current and unlinked.
+CREATE TRIGGER memory_links_supersede AFTER UPDATE OF superseded_by ON memories
+WHEN new.superseded_by <> new.id AND new.superseded_by IS NOT old.superseded_by BEGIN
+    INSERT INTO memory_links
+    SELECT iif(is_later, heir, other), iif(is_later, other, heir), score FROM (
+        SELECT heir.seq AS heir, other.seq AS other, link.score,
+            (ifnull(julianday(heir.created_at), 0), heir.seq) > (ifnull(julianday(other.created_at), 0), other.seq) AS is_later
+        FROM (
+            SELECT earlier AS seq, score FROM memory_links WHERE later = new.seq
+            UNION ALL SELECT later, score FROM memory_links WHERE earlier = new.seq
+        ) AS link CROSS JOIN memories AS other ON other.seq = link.seq CROSS JOIN memories AS heir ON heir.id = new.superseded_by
+        WHERE other.seq <> heir.seq AND +other.active = 1 AND heir.origin_type IS NOT 'turn'
+            AND NOT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = min(new.id, other.id) AND second_id = max(new.id, other.id))
+            -- Two projects, two parts of one note and what two people say of themselves are never linked.
+            AND ifnull(nullif(heir.project, '') = nullif(other.project, ''), 1)
+            AND (heir.source_section ISNULL OR heir.source_id IS NOT other.source_id)
+            AND (heir.author IS other.author OR heir.author IS new.author OR NOT (heir.received OR other.received))
+    ) WHERE true ON CONFLICT DO NOTHING;
 END;
 
 CREATE TRIGGER memory_links_delete AFTER DELETE ON memories BEGIN

@@ -251,3 +251,14 @@ def test_storing_without_a_model_does_not_load_numpy(path):
         "print(len(store.store(sys.argv[3]).similar), 'numpy' in sys.modules)"
     )
     assert python(code, path, OLD, NEW).communicate()[0] == "1 False\n"
+
+
+@pytest.mark.parametrize("winner", [1, -1])
+def test_settling_the_middle_of_a_chain_leaves_its_ends_linked(store, add, winner):
+    first, *later = (add(OLD.replace("80", str(port))) for port in range(80, 87))
+    last = later[-1]
+    for memory in later[:-1][::winner]:
+        store.update((last if winner == 1 else first).id, supersedes=[memory.id])
+    assert marks(store, "gateway port 80")[0] == (first.id, last.id)
+    [pair] = (finding for finding in store.review() if finding["kind"] == "similar")
+    assert [memory["id"] for memory in pair["memories"]] == [first.id, last.id]

@@ -53,13 +53,19 @@ def save(visit: Visit) -> Shown | Done:
             meanwhile = [(LABELS[name], current[name]) for name in changed if name in LABELS]
             return _form(visit, memory["id"], current, typed, problem, 409, meanwhile)
         if not typed:
-            return Done("Nothing needed to change.", to=_path(memory["id"]))
+            return Done("Nothing needed to change.", to=back(visit) or _path(memory["id"]))
         # A new text would drop the title, but here the owner has seen the title and left it.
         title = {"title": seen["title"]} if "content" in typed else {}
         stored = visit.store.update(memory["id"], **_arguments(title | typed))
-        return _saved("Saved", stored, _path(memory["id"]))
+        done = _saved("Saved", stored, back(visit) or _path(memory["id"]))
+        return done._replace(to=back(visit) or done.to)
     except MemoryFtsError as error:
         return _form(visit, memory_id, seen, typed, f"Not saved: {site.labelled(error)}", 400)
+
+
+def back(visit: Visit) -> str | None:
+    """Give the view to return to, if a card's link or form named one."""
+    return visit.text("back") if visit.text("back").startswith("/") else None
 
 
 def _add(visit: Visit, form: Form) -> Done:
@@ -126,6 +132,7 @@ def _form(
         cue_counts = visit.store.get(memory_id)["cue_counts"] if memory_id else []
     values = {
         "id": memory_id,
+        "back": back(visit),
         "seen": seen,
         "form": seen | typed,
         "labels": LABELS,

@@ -19,11 +19,11 @@ START_HEADER = "Memory-Start"  # "hook" tells a server elsewhere that a hook giv
 
 class Moment(Enum):
     START = auto()
-    SUBAGENT = auto()  # one starts, with a context of its own
+    SUBAGENT = auto()  # a subagent starts, with a context of its own
     PROMPT = auto()
     FAILURE = auto()
-    TOOL = auto()  # it has ended, and only its response tells whether it failed or is a FILE
-    FILE = auto()  # a tool has opened or edited one
+    TOOL = auto()  # a tool has ended, and only its response tells a FAILURE from a FILE
+    FILE = auto()  # a tool has opened or edited a file
     COMPACTION = auto()  # about to happen, and no START will follow
     MESSAGE = auto()  # the agent said something
     STOP = auto()
@@ -39,7 +39,7 @@ class Switch(NamedTuple):
 
     file: str  # a field of `Files`
     keys: tuple[str, ...]
-    off: bool
+    off: bool  # the value that switches the hooks off
     overrides: tuple[str, ...] = ()  # a project's own files, of which the last wins
 
 
@@ -51,6 +51,11 @@ class Keeps(NamedTuple):
     transcripts: tuple[str, ...]
     is_followed: bool = False  # its notes are imported again when they change
     folder_key: str = ""  # the setting by which the user moves its notes elsewhere
+    notes_folder: Callable[[], Path] | None = None  # if its notes are not with its transcripts
+
+    def home(self) -> Path:
+        """Give the folder of the notes that the user wrote for every project."""
+        return (self.notes_folder or self.folder)()
 
 
 class Client(NamedTuple):
@@ -97,8 +102,8 @@ class Client(NamedTuple):
     handler: Mapping[str, object] = {"type": "command"}
     start_handler: Mapping[str, object] = {}  # what the hooks that give the index have besides
     groups_handlers: bool = True
-    takes_hook_args: bool = False  # and then runs no shell
-    timeout_units: int = 1  # in a second
+    takes_hook_args: bool = False  # a hook may list its arguments, and then needs no shell
+    timeout_units: int = 1  # how many of its units for a timeout make one second
 
     # The hooks' events and answers.
     most_characters: int | None = 10_000  # of context from one hook; it cuts or files away the rest
@@ -112,8 +117,10 @@ class Client(NamedTuple):
     prompt_races_start: bool = False  # their hooks run at once, so the first gives the start
     loads: tuple[str, ...] = ()  # patterns of the files that it puts in the context itself
     loads_otherwise: str = ""  # a file that it loads where a project lacks the first of those
-    follows_mentions: bool = False  # and also the files that those name as @path
-    blocks_to_continue: bool = True  # at STOP
+    loads_only_first: bool = False  # of the files in `loads` that one folder has
+    loads_nested: bool = False  # it also loads those below its working folder, once it works there
+    follows_mentions: bool = False  # it also loads the files that those name as @path
+    blocks_to_continue: bool = True  # only a "block" decision at STOP makes the agent go on
 
 
 def _folder(variable: str, default: Path) -> Path:
@@ -257,6 +264,7 @@ _ALL = (
             *(".claude/rules/*.md", ".claude/rules/*/*.md"),
         ),
         loads_otherwise="AGENTS.md",
+        loads_nested=True,
         follows_mentions=True,
     ),
     Client(
@@ -283,6 +291,7 @@ _ALL = (
         flat_answers=True,
         shows_messages=False,
         loads=("AGENTS.md", ".cursorrules", ".cursor/rules/*.mdc", ".cursor/rules/*/*.mdc"),
+        loads_nested=True,
     ),
     Client(
         "vscode",
@@ -341,7 +350,8 @@ _ALL = (
         start_handler={"additionalContextLimit": 0},
         most_characters=None,
         hides_exit_status=True,
-        loads=("AGENTS.md", "AGENTS.override.md"),
+        loads=("AGENTS.override.md", "AGENTS.md"),
+        loads_only_first=True,
     ),
     Client(
         "gemini",
@@ -369,6 +379,7 @@ _ALL = (
         escapes_brackets=True,
         briefs_with_prompt=True,
         loads=("GEMINI.md",),
+        loads_nested=True,
         follows_mentions=True,
     ),
     Client(
@@ -394,6 +405,7 @@ _ALL = (
             "CLAUDE.md",
             "GEMINI.md",
             "copilot-instructions.md",
+            ".github/copilot-instructions.md",
             ".github/instructions/*.md",
         ),
     ),
@@ -403,8 +415,9 @@ _ALL = (
         _opencode,
         keeps=Keeps(
             lambda: _folder("XDG_DATA_HOME", Path.home() / ".local/share") / "opencode",
-            (),
+            ("AGENTS.md",),
             ("opencode.db",),
+            notes_folder=lambda: _opencode().servers.parent,
         ),
         servers_key="mcp",
         local={"type": "local"},
@@ -422,6 +435,7 @@ _ALL = (
         shows_messages=False,
         loads=("AGENTS.md",),
         loads_otherwise="CLAUDE.md",
+        loads_nested=True,
     ),
     Client(
         "pi",
@@ -444,6 +458,18 @@ _ALL = (
     ),
 )
 CLIENTS = {client.name: client for client in _ALL}
+
+
+def homes() -> list[Path]:
+    """List the clients' own folders, each also with its links resolved."""
+    folders = [*(c.keeps.home() for c in _ALL if c.keeps), _cursor().servers.parent]
+    return [*folders, *map(Path, map(os.path.realpath, folders))]
+
+
+def home_of(folder: Path) -> Path | None:
+    """Find the client's own folder that holds this one, which may be a link into dotfiles."""
+    spellings = [Path(spell(folder)) for spell in (os.path.abspath, os.path.realpath)]
+    return next((home for home in homes() for s in spellings if s.is_relative_to(home)), None)
 
 
 def greeting_as(mcp_name: str) -> Client | None:

@@ -67,12 +67,12 @@ def session_folder(event: Event) -> Path:
 
 
 def _agent(event: Event, is_local: bool) -> Agent:
-    folder, local = event.folder, None
+    folder, working, local = event.folder, None, None
     if folder and is_local:
-        local = session_folder(event)
-        local = repositories.worktree(local) or local
+        working = session_folder(event)
+        local = repositories.worktree(working) or working
         folder = str(local)
-    loaded = instructions.loaded(CLIENTS[event.client], local)
+    loaded = instructions.loaded(CLIENTS[event.client], working)
     is_scripted = is_local and transcripts.is_scripted(event.client, event.transcript)
     position = transcripts.size(event.transcript)
     agent = Agent(

@@ -8,33 +8,49 @@ from pathlib import Path
 
 from ..catalog import Client
 from ..model.errors import InvalidInputError
+from ..projects import repositories
 from . import jsonc
 
 _MOST_BYTES = 100_000
-_MENTION = re.compile(r"(?<!\S)@(?:[\w.~-]*/)*([\w.-]+\.md)\b")
+_MENTION = re.compile(r"(?<!\S)@((?:[\w.~-]*/)*[\w.-]+\.md)\b")
 
 
 def loaded(client: Client, folder: Path | None) -> tuple[str, ...]:
-    """List patterns of their paths, and the full paths of those that a session in the folder has.
+    """List patterns for the files that a session has if it works in this folder.
 
-    A CLAUDE.md often only links to AGENTS.md, or mentions it.
+    A bare name such as CLAUDE.md matches in every folder, so it is kept only for a client that
+    loads nested files, or that runs on another machine, where `folder` is None.
     """
     if not folder:
         return client.loads
-    own = [folder / pattern for pattern in client.loads]
-    if client.loads_otherwise and not os.path.isfile(own[0]):  # noqa: PTH113 (never raises)
-        own.append(folder / client.loads_otherwise)
-    general = [client.keeps.folder() / name for name in client.loads] if client.keeps else []
-    general += [notes / "MEMORY.md" for notes, _ in moved_notes(client, folder)[-1:]]
-    found = []
-    for path in own + general:
-        with suppress(OSError, ValueError):
-            if path.is_file():
-                found += [str(path), str(path.resolve())]
-                if client.follows_mentions and path in own:
-                    with path.open("rb") as file:
-                        found += _MENTION.findall(file.read(_MOST_BYTES).decode(errors="replace"))
-    return (*client.loads, *map(glob.escape, dict.fromkeys(found)))
+    root = repositories.worktree(folder) or folder
+    below = [] if client.loads_nested else [folder, *folder.parents]
+    folders = {root, *(inner for inner in below if inner.is_relative_to(root))}
+    files = [file for inner in sorted(folders) for file in _in(client, inner, is_projects=True)]
+    files += _in(client, client.keeps.home(), is_projects=False) if client.keeps else []
+    if client.follows_mentions:
+        files += [mentioned for file in files for mentioned in _mentioned(file)]
+    files += [notes / "MEMORY.md" for notes, _ in moved_notes(client, root)[-1:]]
+    # A CLAUDE.md is often only a link to AGENTS.md.
+    found = (name for f in filter(os.path.isfile, files) for name in (str(f), os.path.realpath(f)))
+    patterns = (pattern for pattern in client.loads if client.loads_nested or "/" in pattern)
+    return (*patterns, *map(glob.escape, dict.fromkeys(found)))
+
+
+def _in(client: Client, folder: Path, *, is_projects: bool) -> list[Path]:
+    """List the files that the client takes from one folder."""
+    files = list(filter(os.path.isfile, (folder / name for name in client.loads)))
+    if is_projects and client.loads_otherwise and folder / client.loads[0] not in files:
+        files.append(folder / client.loads_otherwise)
+    return files[:1] if client.loads_only_first else files
+
+
+def _mentioned(file: Path) -> list[Path]:
+    """List the files that this one names as @path."""
+    with suppress(OSError, RuntimeError), file.open("rb") as opened:
+        names = _MENTION.findall(opened.read(_MOST_BYTES).decode(errors="replace"))
+        return [file.parent / Path(name).expanduser() for name in names]
+    return []
 
 
 def moved_notes(client: Client, root: Path | None) -> list[tuple[Path, bool]]:

@@ -37,7 +37,9 @@ def find(client: str) -> Known | None:
     """
     record, root = catalog.named(client), _root()
     notes, transcripts = _kept(record)
-    folders = [record.keeps.folder()] if record.keeps and (notes or transcripts) else []
+    folders = [record.keeps.home()] if record.keeps and notes else []
+    folders += [record.keeps.folder()] if record.keeps and transcripts else []
+    folders = list(dict.fromkeys(folders))
     for folder, _ in instructions.moved_notes(record, root):
         if moved := _notes_in([folder]):
             notes, folders = notes + moved, [*folders, folder]
@@ -62,7 +64,7 @@ def _kept(client: Client) -> tuple[list[Path], list[Path]]:
     if not (keeps := client.keeps):
         return [], []
     folder = keeps.folder()
-    places = [place for pattern in keeps.notes for place in sorted(folder.glob(pattern))]
+    places = [place for pattern in keeps.notes for place in sorted(keeps.home().glob(pattern))]
     transcripts = (file for pattern in keeps.transcripts for file in folder.glob(pattern))
     return _notes_in(places), [file for file in transcripts if file.is_file()]
 
@@ -70,7 +72,8 @@ def _kept(client: Client) -> tuple[list[Path], list[Path]]:
 def _in_repository(client: Client, root: Path) -> list[Path]:
     """List the client's instruction files at any depth. A link that leads out is not followed."""
     patterns = tuple(filter(None, (*client.loads, client.loads_otherwise)))
-    files = [file for pattern in patterns for file in sorted(root.glob(pattern))]  # ignored too
+    # Git does not list the files that it ignores, such as CLAUDE.local.md.
+    files = [file for pattern in patterns for file in sorted(root.glob(pattern))]
     listed = repositories.listed_files(root) if patterns else None
     files += [root / name for name in listed or () if ends_in(name, patterns)]
     real = dict.fromkeys(Path(os.path.realpath(file)) for file in files)
@@ -99,7 +102,8 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
 
     if keeps:
         folder, (notes, transcripts) = keeps.folder(), _kept(record)
-        sources += [os.path.join(folder, ""), f"{client}:"]  # noqa: PTH118 (keeps the slash)
+        sources += [os.path.join(f, "") for f in dict.fromkeys([folder, keeps.home()])]  # noqa: PTH118 (keeps the slash)
+        sources.append(f"{client}:")
         if keeps.is_followed:
             try:
                 reports += store.follow([f"{glob.escape(str(folder))}/{p}" for p in keeps.notes])
@@ -145,6 +149,8 @@ def _outcome(reports: list[ImportReport], sources: list[str], store: MemoryStore
         counts[f"left out {kind}"] = sum(report["skipped_kinds"].get(kind, 0) for report in reports)
     more = "".join(f"; {name}: {count:,}" for name, count in counts.items() if count)
     said.append(f"Imported {imported:,}{more}.")
+    if ignored := sorted({name for report in reports for name in report["ignored_fields"]}):
+        said.append(f"Ignored: {', '.join(ignored)}.")
     if imported:
         said.append(f"To undo it: {source_command('forget', sources, store.path)}")
     return said

@@ -5,12 +5,10 @@ import re
 from functools import cache, partial
 from pathlib import Path
 
+from .. import catalog
 from ..projects import projects, repositories
 from ..storage.database import Database
 from .formats import claude_code, gemini
-
-# Files in these folders apply to every project, even if the folder is a git repository.
-_CLIENT_HOMES = (".claude", ".codex", ".gemini", ".cursor")
 
 
 class Belonging:
@@ -28,8 +26,8 @@ class Belonging:
 
     def _of_repository(self, folder: Path) -> str | None:
         real = Path(os.path.realpath(folder))
-        homes = (os.path.realpath(os.path.expanduser(f"~/{name}")) for name in _CLIENT_HOMES)  # noqa: PTH111 (never raises)
-        if any(map(real.is_relative_to, homes)) or not repositories.find(real):
+        # A client's own files apply to every project, even if they are kept in a repository.
+        if catalog.home_of(folder) or not repositories.find(real):
             return None
         return self.of_folder(real)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import apsw
 
-from ..catalog import CLIENTS
+from .. import catalog
 from ..memories.filters import Filters, ends_in
 from ..model import paths
 from ..model.records import Memory, squeeze
@@ -59,7 +59,7 @@ class Loaded:
 
     @cached_property
     def _homes(self) -> list[Path]:
-        return [client.keeps.folder() for client in CLIENTS.values() if client.keeps]
+        return catalog.homes()
 
     @cached_property
     def _files(self) -> list[Path]:

@@ -211,3 +211,82 @@ def test_claude_mems_blocks_are_skipped_and_counted(store, shop):
     report = store.import_file(shop)
     assert report["skipped_kinds"]["<claude-mem-context> blocks"] == 2 and not report["redacted"]
     assert [memory.content for memory in store.newest()] == [TABS]
+
+
+@pytest.mark.parametrize("client", ["codex", "pi"])
+def test_a_client_that_loads_no_file_below_its_working_folder_is_told_of_it(store, shop, client):
+    write(shop / "AGENTS.md", f"- {PUSH}\n")
+    write(shop / "apps/web/AGENTS.md", f"- {TABS}\n")
+    store.import_file(shop)
+    text = start(store, shop, client)
+    assert "] for apps/web/**" in text and PUSH not in text
+    text = start(store, shop / "apps/web", client)
+    assert TABS not in text and PUSH not in text
+
+
+def test_codex_gets_a_nested_agents_md_when_it_reads_a_file_there(store, shop):
+    write(shop / "web/AGENTS.md", f"- {TABS}\n")
+    store.import_file(shop)
+    read = {"tool_name": "Bash", "tool_input": {"command": "cat web/a.ts"}, "tool_response": "a"}
+    assert TABS in told(store, "PostToolUse", client="codex", cwd=str(shop), **read)
+
+
+def test_codex_gets_the_agents_md_that_an_override_hides_from_it(store, shop):
+    write(shop / "AGENTS.md", f"- {TABS}\n")
+    write(shop / "AGENTS.override.md", f"- {PUSH}\n")
+    store.import_file(shop)
+    text = start(store, shop)
+    assert TABS in text and PUSH not in text
+
+
+def test_codex_in_another_work_tree_is_not_told_its_own_file(store, shop, tmp_path):
+    subprocess.run(["git", "init", "-q", other := tmp_path / "other"], check=True)
+    for root in (shop, other):
+        write(root / "AGENTS.md", f"# Shop\n## Style\n- {TABS}\n\nWe ship on\nFridays.\n")
+    store.import_file(shop, project="*")
+    text = start(store, other)
+    assert TABS not in text and "Fridays" not in text
+
+
+def test_a_mention_withholds_only_the_file_that_it_names(store, shop):
+    write(shop / "CLAUDE.md", "@docs/style.md\n")
+    write(shop / "docs/style.md", f"- {TABS}\n")
+    write(shop / "team/style.md", f"- {PUSH}\n")
+    store.import_file(shop)
+    text = start(store, shop, "claude-code")
+    assert PUSH in text and TABS not in text
+
+
+@pytest.mark.parametrize(
+    ("client", "name"),
+    [
+        ("claude-code", ".claude/CLAUDE.md"),
+        ("pi", ".pi/agent/AGENTS.md"),
+        ("opencode", ".config/opencode/AGENTS.md"),
+    ],
+)
+def test_a_general_file_among_dotfiles_applies_everywhere(store, shop, home, client, name):
+    subprocess.run(["git", "init", "-q", dotfiles := home / "dotfiles"], check=True)
+    link = home / name
+    write(dotfiles / "agent" / link.name, f"- {TABS}\n")
+    link.parent.parent.mkdir(exist_ok=True)
+    link.parent.symlink_to(dotfiles / "agent")
+    known.bring_in(store, client)
+    assert [(m.project, m.files) for m in store.newest(project="*")] == [(None, [])]
+    assert TABS in start(store, shop) and TABS not in start(store, shop, client)
+
+
+@pytest.mark.parametrize("linked", ["rules", "CLAUDE.md"])
+def test_a_link_from_a_clients_folder_into_dotfiles_applies_everywhere(store, shop, home, linked):
+    subprocess.run(["git", "init", "-q", dotfiles := home / "dotfiles"], check=True)
+    target = dotfiles / "claude/.claude" / linked
+    write(target if target.suffix else target / "style.md", f"- {TABS}\n")
+    (home / ".claude").mkdir(exist_ok=True)
+    (home / ".claude" / linked).symlink_to(target)
+    known.bring_in(store, "claude-code")
+    assert TABS in start(store, shop) and TABS not in start(store, shop, "claude-code")
+
+
+def test_an_import_says_that_it_ignored_an_exception(store, shop):
+    write(note := shop / "a.mdc", f'---\nglobs: ["*.ts", "!*.d.ts"]\n---\n{TABS}\n')
+    assert "exceptions" in str(store.import_file(note)["ignored_fields"])

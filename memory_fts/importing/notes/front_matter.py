@@ -69,6 +69,8 @@ class Properties:
             self.always_applies = text.lower() == "true"
         elif name in _GLOBS and (globs := reach.globs_in(values)) is not None:
             self.globs, self.has_globs = globs, True
+            if reach.has_exceptions(values):
+                self.ignored.append(f"the ! exceptions in {name}")
         elif name in _TAGS and len(text) <= limits.NOTE:
             separator = "," if "," in text else None
             self.tags += [tag.strip().lstrip("#") for tag in text.split(separator)]

@@ -8,10 +8,11 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from ... import catalog
 from ...model import limits, paths
 from ...projects import repositories
 
-KEY = "reach"  # of a passage's `Reach` in its record, from which the pipeline takes it
+KEY = "reach"  # A passage's record carries its `Reach` to the pipeline under this key.
 
 # Agents apply a file of this name to the folder that it lies in.
 _INSTRUCTIONS = re.compile(r"(?:CLAUDE|AGENTS|GEMINI)(?:\.local|\.override)?\.md|\.cursorrules")
@@ -43,15 +44,23 @@ def is_called_for(note: Path) -> bool:
 
 def globs_in(values: list[str]) -> list[str] | None:
     """Read patterns as rule files write them. None if `files` cannot express them."""
-    written = (part.strip(" \t\"'") for value in values for part in _PATTERN.findall(value))
     # `files` has no exceptions. Without them the rule applies to a few more files, not to fewer.
-    wanted = (part for part in written if part and not part.startswith("!"))
+    wanted = (part for part in _written(values) if part and not part.startswith("!"))
     found = list(islice((glob for part in wanted for glob in _expanded(part)), limits.LIST + 1))
     found = [paths.tidy(glob.lstrip("/")) for glob in found]
     if any(glob in _EVERYTHING for glob in found):
         return []
     is_valid = all(paths.is_inside(glob) and glob.isprintable() for glob in found)
     return list(dict.fromkeys(found)) if is_valid and len(found) <= limits.LIST else None
+
+
+def has_exceptions(values: list[str]) -> bool:
+    """Tell whether the patterns include one such as `!*.d.ts`, which `globs_in` leaves out."""
+    return any(part.startswith("!") for part in _written(values))
+
+
+def _written(values: list[str]) -> Iterator[str]:
+    return (part.strip(" \t\"'") for value in values for part in _PATTERN.findall(value))
 
 
 def _expanded(glob: str) -> Iterator[str]:
@@ -79,6 +88,8 @@ def folder_of(note: Path | None, imported: Path | None) -> str:
     root = root or (imported and imported.resolve())
     if not root or not parent.is_relative_to(root):
         return ""
+    if (home := catalog.home_of(note.parent)) and Path(os.path.realpath(home)) not in root.parents:
+        return ""  # The root only holds the user's dotfiles, and the note is for every project.
     parts = parent.relative_to(root).parts
     for place, part in enumerate(parts):
         if part in _CLIENT_FOLDERS:

@@ -15,6 +15,7 @@ class Rules(NamedTuple):
     choices: tuple[Choice, ...] = ("keep", "pin", "forget")
     either: bool = False  # a choice may be about the first memory too, and not only the last
     erasable: bool = False
+    size: int = 1  # how many memories a finding has
 
 
 _OF_PAIRS: tuple[Choice, ...] = ("keep", "supersede", "pin", "forget")
@@ -35,13 +36,19 @@ KINDS: dict[Kind, Rules] = {
         "keep 2",
         {"keep": "Keep the current text in {}"},
         _OF_PAIRS,
+        size=2,
     ),
     "proposal": Rules(
-        "A change that was learned", "proposed", "keep 1 as it is", {}, ("keep", "supersede")
+        "A change that was learned",
+        "proposed",
+        "keep 1 as it is",
+        {},
+        ("keep", "supersede"),
+        size=2,
     ),
     "learned": Rules("Learned from your sessions", "learned", "keep", {"keep": "Keep {}"}),
     "source": Rules(
-        "Its source was corrected", "with a corrected source", "still true", _STILL_TRUE
+        "Its source was corrected", "with a corrected source", "still true", _STILL_TRUE, size=3
     ),
     "stale": Rules("The code has moved on", "stale", "still true", _STILL_TRUE),
     "similar": Rules(
@@ -51,6 +58,7 @@ KINDS: dict[Kind, Rules] = {
         {"supersede": "Let the later supersede the earlier in {}", "keep": "Keep both in {}"},
         _OF_PAIRS,
         either=True,
+        size=2,
     ),
     "prunable": Rules(
         "No longer of use?",
@@ -84,12 +92,18 @@ def outcome(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
     return f"{offer(kind, choice, chosen, count)}."
 
 
+def subject(kind: Kind, choice: Choice, chosen: int) -> int:
+    """Give the place of the memory that a choice is about, and that its notice should quote."""
+    return 0 if (kind, choice) in (("rivals", "supersede"), ("proposal", "keep")) else chosen
+
+
 def settles(choice: Choice, count: int) -> bool:
     """Pinning one of several memories does not say how they stand to each other."""
     return choice != "pin" or count == 1
 
 
-def accepting(kind: Kind, choice: Choice, count: int) -> str:
-    """What a choice does to so many findings at once."""
+def accepting(kind: Kind, choice: Choice, count: int | None) -> str:
+    """Say what a choice does to so many findings at once, or for None to all."""
     one, many = ("pair", "pairs") if "supersede" in KINDS[kind].choices else ("memory", "memories")
-    return KINDS[kind].accepting[choice].format(f"{count:,} {one if count == 1 else many}")
+    counted = f"all {many}" if count is None else f"{count:,} {one if count == 1 else many}"
+    return KINDS[kind].accepting[choice].format(counted)

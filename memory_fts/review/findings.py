@@ -1,8 +1,9 @@
 """Lists the memories that the owner should check, and records which ones they chose to keep."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Literal, NotRequired, TypedDict, TypeVar
+from typing import Literal, NamedTuple, NotRequired, TypedDict, get_args
 
 import apsw
 
@@ -11,6 +12,8 @@ from ..memories import files, lookup, writing
 from ..memories.access import Access
 from ..memories.filters import Filters
 from ..model import records, times
+from ..model.errors import InvalidInputError
+from ..model.records import Memory
 from ..model.results import Progress, Similar
 from ..projects.files import stale
 from ..projects.worktrees import WorkTree
@@ -18,9 +21,11 @@ from ..storage.sqlfiles import sql
 from . import pruning
 
 Kind = Literal[
-    "erasure", "rivals", "proposal", "learned", "similar", "source", "stale", "prunable", "new"
+    "erasure", "rivals", "proposal", "learned", "source", "stale", "similar", "prunable", "new"
 ]
-Item = TypeVar("Item")
+_ORDER: tuple[Kind, ...] = get_args(Kind)  # the most pressing first
+SLOW_KINDS: tuple[Kind, ...] = ("stale", "prunable")  # finding these reads every memory or file
+Suspects = Mapping[Kind, Sequence[str]]  # for a slow kind, the ids of the only memories to look at
 
 
 class Shown(Similar):
@@ -39,9 +44,26 @@ class Finding(TypedDict):
     why: str
     memories: list[Shown]
     stale: NotRequired[list[str]]  # for that kind: the files and names that have gone
+    losses: NotRequired[list[str]]  # what would be lost if one of a pair superseded the other
+
+
+class Concern(NamedTuple):
+    """A finding by the ids of its memories, which is cheap enough to list by the thousand."""
+
+    kind: Kind
+    ids: tuple[str, ...]
+    why: str = ""
+
+
+class Concerns(NamedTuple):
+    """The concerns of each kind, the most pressing first."""
+
+    by_kind: dict[Kind, list[Concern]]
+    unchecked: list[str]  # the projects whose files cannot be seen from here; "" is no project
 
 
 _REPORTED_EVERY = 2_000
+_SUSPECTS_AT_ONCE = 250
 _ERASURE = "{} erased it. It is hidden until you keep it or erase it too."
 _RIVALS = "Two stores corrected one memory in different ways, and the merge hid the first of these."
 _SIMILAR = "The second is later, on the same matter. It may replace or repeat the first."
@@ -76,46 +98,87 @@ class Review:
         self._bindings = filters._replace(no_turns=True).bindings(connection, now)
         self._now = now
         self._half_life = half_life
-        self._cleared = {frozenset(pair) for pair in self._rows("cleared")}
 
-    def findings(self, limit: int | None, progress: Progress) -> list[Finding]:
-        """The most pressing first. New memories come last, in the order of their arrival."""
+    def findings(
+        self, kinds: Sequence[Kind] | None, limit: int | None, progress: Progress
+    ) -> list[Finding]:
+        """List the most pressing first. The latest new memories come last, in their order."""
         progress("Checking sources and files", 0, 0)
-        doubts = chain(
-            self._erasures(),
-            self._rivals(),
-            self._learned(),
-            self._sources(),
-            self._stale(),
-            self._similar(progress),
-            self._prunable(progress),
-        )
-        found = list(islice(filter(None, doubts), limit))
-        latest = self._rows("new", most=-1 if limit is None else limit - len(found))
-        new = _counted(latest[::-1], "Listing new memories", progress)
-        return found + list(filter(None, (self._finding("new", _NEW, *row) for row in new)))
+        wanted = _in_order(kinds)
+        doubts = chain.from_iterable(self._of_kind(kind, {}) for kind in wanted if kind != "new")
+        found = list(islice(self.described(doubts), limit))
+        room = None if limit is None else limit - len(found)
+        new = deque(self._new() if "new" in wanted else (), room)
+        for done, finding in enumerate(self.described(new)):
+            if done % _REPORTED_EVERY == 0:
+                progress("Listing new memories", done, len(new))
+            found.append(finding)
+        return found
 
-    def _erasures(self) -> Iterator[Finding | None]:
-        with_turns = self._bindings | {"no_turns": False}
-        for memory_id, author in self._rows("erasure_requests", **with_turns):
+    def concerns(
+        self, kinds: Sequence[Kind] | None, limit: int | None, suspects: Suspects
+    ) -> Concerns:
+        """List up to `limit` of each kind."""
+        by_kind = {
+            kind: list(islice(self._of_kind(kind, suspects), limit)) for kind in _in_order(kinds)
+        }
+        unchecked = [
+            project
+            for (project,) in self._rows("projects_with_files")
+            if not (self._tree and self._tree.serves(self._connection, project or None))
+        ]
+        return Concerns(by_kind, unchecked)
+
+    def described(self, concerns: Iterable[Concern]) -> Iterator[Finding]:
+        """Give each concern's finding, unless a memory is erased or the caller may not see it."""
+        connection, now = self._connection, times.to_text(self._now)
+        for kind, ids, why in concerns:
+            found = (lookup.find(connection, memory_id, self._within) for memory_id in ids)
+            memories = [lookup.screened(connection, m, self._within, now) for m in found if m]
+            if len(memories) < len(ids):
+                continue
+            finding = Finding(kind=kind, why=why, memories=list(map(_shown, memories)))
+            if kind == "stale":
+                finding["stale"] = self._gone(memories[0])
+            if kind in ("similar", "proposal") and (lost := _losses(kind, *memories)):
+                finding["losses"] = lost
+            yield finding
+
+    def _of_kind(self, kind: Kind, suspects: Suspects) -> Iterator[Concern]:
+        match kind:
+            case "erasure":
+                return self._erasures()
+            case "rivals":
+                pairs = (pair for pair in self._rows("rivals") if not self._is_cleared(*pair))
+                return (Concern(kind, pair, _RIVALS) for pair in pairs)
+            case "proposal" | "learned":
+                return (concern for concern in self._learned() if concern.kind == kind)
+            case "source":
+                return self._sources()
+            case "stale":
+                return self._stale(suspects.get(kind))
+            case "similar":
+                return (Concern(kind, pair, _SIMILAR) for pair in self._rows("links"))
+            case "prunable":
+                return self._prunable(suspects.get(kind))
+            case "new":
+                return self._new()
+
+    def _erasures(self) -> Iterator[Concern]:
+        for memory_id, author in self._rows("erasure_requests", no_turns=False):
             who = records.one_line(author or "Someone else")
-            yield self._finding("erasure", _ERASURE.format(who), memory_id)
+            yield Concern("erasure", (memory_id,), _ERASURE.format(who))
 
-    def _rivals(self) -> Iterator[Finding | None]:
-        for hidden, kept in self._rows("rivals"):
-            if not self._is_cleared(hidden, kept):
-                yield self._finding("rivals", _RIVALS, hidden, kept)
-
-    def _learned(self) -> Iterator[Finding | None]:
+    def _learned(self) -> Iterator[Concern]:
         for memory_id, target, quote, sessions in self._rows("learned"):
             quote = records.one_line(quote or "")
             why = _LEARNED.format(sessions, "s" * (int(sessions) > 1), quote)
             if target:
-                yield self._finding("proposal", _PROPOSAL.format(why), target, memory_id)
+                yield Concern("proposal", (target, memory_id), _PROPOSAL.format(why))
             else:
-                yield self._finding("learned", why, memory_id)
+                yield Concern("learned", (memory_id,), why)
 
-    def _sources(self) -> Iterator[Finding | None]:
+    def _sources(self) -> Iterator[Concern]:
         connection, within = self._connection, self._within
         for memory_id, source_id in self._rows("on_corrected_sources"):
             memory = lookup.find(connection, memory_id)
@@ -127,67 +190,87 @@ class Review:
                 connection, "earlier_versions", within, id=memory_id
             )
             if not (corrected_since or self._is_cleared(later[-1].id, memory_id)):
-                yield self._finding("source", _SOURCE, source_id, later[-1].id, memory_id)
+                yield Concern("source", (source_id, later[-1].id, memory_id), _SOURCE)
 
-    def _stale(self) -> Iterator[Finding | None]:
+    def _stale(self, suspects: Sequence[str] | None) -> Iterator[Concern]:
+        for ids in _batches(suspects) if self._tree else ():
+            query = sql("files.with_files" if ids is None else "review.with_files")
+            asked = self._bindings | {"ids": records.to_json(ids)}
+            for row in self._connection.execute(query, asked):
+                memory = Memory(**records.from_row(row))
+                if gone := self._gone(memory):
+                    named = records.one_line(records.opening(", ".join(gone), SHOWN_LENGTH))
+                    yield Concern("stale", (memory.id,), _STALE.format(named))
+
+    def _gone(self, memory: Memory) -> list[str]:
         if not self._tree:
-            return
-        for row in self._connection.execute(sql("files.with_files"), self._bindings):
-            memory = records.Memory(**records.from_row(row))
-            self._tree.renew_budget()
-            if gone := stale(self._connection, memory, self._tree):
-                why = _STALE.format(
-                    records.one_line(records.opening(", ".join(gone), SHOWN_LENGTH))
-                )
-                if finding := self._finding("stale", why, memory.id):
-                    finding["stale"] = gone
-                    yield finding
+            return []
+        self._tree.renew_budget()
+        return stale(self._connection, memory, self._tree)
 
-    def _similar(self, progress: Progress) -> Iterator[Finding | None]:
-        for pair in _counted(self._rows("links"), "Listing similar memories", progress):
-            yield self._finding("similar", _SIMILAR, *pair)
+    def _prunable(self, suspects: Sequence[str] | None) -> Iterator[Concern]:
+        for ids in _batches(suspects):
+            for row in pruning.find(
+                self._connection, self._project, self._now, self._half_life, ids
+            ):
+                yield Concern("prunable", (row["id"],), _PRUNABLE[row["reason"]])
 
-    def _prunable(self, progress: Progress) -> Iterator[Finding | None]:
-        rows = pruning.find(self._connection, self._project, self._now, self._half_life)
-        for row in _counted(rows, "Listing what has faded", progress):
-            if not (row["reason"] == "useless" and self._is_cleared(row["id"], row["id"])):
-                yield self._finding("prunable", _PRUNABLE[row["reason"]], row["id"])
+    def _new(self) -> Iterator[Concern]:
+        return (Concern("new", row, _NEW) for row in self._rows("new"))
 
-    def _rows(self, query: str, **more: int) -> list[tuple[str, ...]]:
-        rows = self._connection.execute(sql(f"review.{query}"), self._bindings | more)
-        return [tuple(map(records.decode, row)) for row in rows]
+    def _rows(self, query: str, **more: int) -> Iterator[tuple[str, ...]]:
+        """Read rows only as they are taken, so that a short list of many findings is quick."""
+        for row in self._connection.execute(sql(f"review.{query}"), self._bindings | more):
+            yield tuple(map(records.decode, row))
 
     def _is_cleared(self, first: str, second: str) -> bool:
-        return frozenset((first, second)) in self._cleared
-
-    def _finding(self, kind: Kind, why: str, *ids: str) -> Finding | None:
-        """None if one of the memories lies outside what the caller may see."""
-        memories = []
-        for memory_id in ids:
-            if not (memory := lookup.find(self._connection, memory_id, self._within)):
-                return None
-            memory = lookup.screened(
-                self._connection, memory, self._within, times.to_text(self._now)
-            )
-            text = records.opening(memory.content, SHOWN_LENGTH)
-            shown: Shown = {
-                "id": memory_id,
-                "date": records.date_of(memory.created_at),
-                "content": text,
-            }
-            if memory.project:
-                shown["project"] = memory.project
-            if memory.author:
-                shown["author"] = memory.author
-            memories.append(shown)
-        return {"kind": kind, "why": why, "memories": memories}
+        pair = {"first": first, "second": second}
+        return bool(self._connection.execute(sql("review.is_cleared"), pair).get)
 
 
-def _counted(items: Sequence[Item], stage: str, progress: Progress) -> Iterator[Item]:
-    for done, item in enumerate(items):
-        if done % _REPORTED_EVERY == 0:
-            progress(stage, done, len(items))
-        yield item
+def _in_order(kinds: Sequence[Kind] | None) -> list[Kind]:
+    if kinds is not None and not set(kinds) <= set(_ORDER):
+        raise InvalidInputError(f"kind must be one of {', '.join(_ORDER)}.")
+    return [kind for kind in _ORDER if kinds is None or kind in kinds]
+
+
+def _batches(ids: Sequence[str] | None) -> Iterable[list[str] | None]:
+    """Split ids into batches. None stands for all memories, which are one batch."""
+    if ids is None:
+        return [None]
+    return (list(ids[n : n + _SUSPECTS_AT_ONCE]) for n in range(0, len(ids), _SUSPECTS_AT_ONCE))
+
+
+def _shown(memory: Memory) -> Shown:
+    shown: Shown = {
+        "id": memory.id,
+        "date": records.date_of(memory.created_at),
+        "content": records.opening(memory.content, SHOWN_LENGTH),
+    }
+    if memory.project:
+        shown["project"] = memory.project
+    if memory.author:
+        shown["author"] = memory.author
+    return shown
+
+
+def lost_by(winner: Memory, loser: Memory) -> list[str]:
+    """Say where and when `loser` holds but `winner`, which would supersede it, does not."""
+    lost = []
+    if winner.expires_at and not (loser.expires_at and loser.expires_at <= winner.expires_at):
+        lost.append(f"nothing is left after {records.date_of(winner.expires_at)}, when it expires")
+    if winner.project and winner.project != loser.project:
+        lost.append(f"only the project {records.one_line(winner.project)} keeps the fact")
+    if loser.rule and not winner.rule:
+        lost.append("sessions no longer start with the rule")
+    return lost
+
+
+def _losses(kind: Kind, first: Memory, second: Memory) -> list[str]:
+    ways = {"2 supersedes 1": lost_by(second, first)}
+    if kind == "similar":
+        ways["1 supersedes 2"] = lost_by(first, second)
+    return [f"If {way}, {', and '.join(lost)}." for way, lost in ways.items() if lost]
 
 
 def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:

@@ -11,12 +11,12 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from ..store import MemoryStore
-from . import activity, memories, memory, overview, review, sessions, site
+from . import activity, learned, memories, memory, overview, review, sessions, site
 from .guard import Guard, Keys
 
 
 def create(store: MemoryStore, keys: Keys, *, read_only: bool = False) -> ASGIApp:
-    views = (memories, memory, activity, review, sessions, overview)
+    views = (memories, memory, activity, review, learned, sessions, overview)
     routes = [
         *(route for each in views for route in each.ROUTES),
         site.action("/undo", site.undo),

@@ -1,7 +1,8 @@
 """Work that takes long on a large store, and so runs in a thread while views show its progress."""
 
-import gc
+import secrets
 import threading
+import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -17,6 +18,8 @@ class Job(Generic[Result]):
 
     def __init__(self, work: Callable[[Progress], Result]) -> None:
         self.progress: tuple[str, int, int] | None = ("Starting", 0, 0)
+        self.name = secrets.token_hex(8)  # by which a form says which job it means
+        self.ended = 0.0
         self.result: Result | None = None
         self.error: str | None = None
         thread = threading.Thread(target=self._run, args=[work], daemon=True)
@@ -28,9 +31,7 @@ class Job(Generic[Result]):
             self.result = work(self._report)
         except Exception as error:  # nobody else would hear of it
             self.error = str(error) or repr(error)
-        # The result may be a million objects. Python's garbage collector would stop a view now
-        # and then to go through them all.
-        gc.freeze()
+        self.ended = time.time()
         self.progress = None
 
     def _report(self, stage: str, done: int, total: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from itertools import groupby
 
 from ..model import records
 from ..recall.listing import half_typed
@@ -11,9 +12,12 @@ Pieces = list[tuple[str, str]]  # an HTML tag or "", and the text in it
 
 _EXCERPT = 400
 _LEAD = 80
-_MOST_COMPARED = 1_000  # words; comparing takes time by their square
+_SIDE = 1_200  # characters of each text on a card
+_LEAST_SHARED = 0.4  # of the shorter text
+_MOST_COMPARED = 1_000  # words or sentences; comparing takes time by their square
 # A word with the space before it. In a script without spaces, each character is one.
 _WORD = re.compile(rf"\s*(?:[^\W{spelling.UNSPACED}]+|\S)|\s+")
+_SENTENCE = re.compile(r"[^.\n。]*[.\n。]|[^.\n。]+")
 
 
 def excerpt(query: str, content: str) -> Pieces:
@@ -40,33 +44,75 @@ def excerpt(query: str, content: str) -> Pieces:
 
 
 def difference(before: str, after: str) -> Pieces:
-    old, new = (_WORD.findall(records.printable(text)) for text in (before, after))
+    """Give both texts as one, with what only one of them has tagged `del` or `ins`."""
+    pieces = _compared(records.printable(before), records.printable(after), (_WORD, _SENTENCE))
+    runs = groupby((piece for piece in pieces if piece[1]), key=lambda piece: piece[0])
+    return [(tag, "".join(text for _, text in run)) for tag, run in runs]
+
+
+def side_by_side(first: str, second: str) -> tuple[Pieces, Pieces]:
+    """Mark where two texts differ. Long ones lose what they share, so that the marks are in view.
+
+    Texts with little in common get no marks, since nearly every word would have one.
+    """
+    pieces = difference(first, second)
+    shared = sum(len(text) for tag, text in pieces if not tag)
+    if shared < _LEAST_SHARED * min(len(first), len(second)):
+        return opening(first), opening(second)
+    if max(len(first), len(second)) > _EXCERPT:
+        last = len(pieces) - 1
+        pieces = [
+            (tag, _folded(text, place > 0 or bool(tag), place < last or bool(tag) or not last))
+            for place, (tag, text) in enumerate(pieces)
+        ]
+    return _side(pieces, "del"), _side(pieces, "ins")
+
+
+def opening(text: str) -> Pieces:
+    return [("", records.opening(records.printable(text), _SIDE))]
+
+
+def _folded(text: str, keeps_start: bool, keeps_end: bool) -> str:
+    if len(text) <= 3 * _LEAD:
+        return text
+    return text[:_LEAD] * keeps_start + "…" + text[-_LEAD:] * keeps_end
+
+
+def _side(pieces: Pieces, own: str) -> Pieces:
+    side: Pieces = []
+    length = 0
+    for tag, text in pieces:
+        if length > _SIDE:
+            return [*side, ("", "…")]
+        if tag in ("", own):
+            words = (text.lstrip() or text) if tag else ""
+            side += [("", text.removesuffix(words)), ("mark", words)] if tag else [("", text)]
+            length += len(text)
+    return side
+
+
+def _compared(before: str, after: str, units: tuple[re.Pattern[str], ...]) -> Pieces:
+    """Compare by the first of the `units` of which there are few enough."""
+    if not units:
+        return [("del", before), ("ins", after)]
+    old, new = units[0].findall(before), units[0].findall(after)
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
-    opening, ending = old[:head], old[len(old) - tail :]
+    start, end = "".join(old[:head]), "".join(old[len(old) - tail :])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    pieces = [("", opening)]
+    pieces = [("", start)]
     if max(len(old), len(new)) > _MOST_COMPARED:
-        pieces += [("del", old), ("ins", new)]
-    else:
-        for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
-            pieces += (
-                [("", old[a:b])] if kind == "equal" else [("del", old[a:b]), ("ins", new[c:d])]
-            )
-    return [(tag, "".join(words)) for tag, words in [*pieces, ("", ending)] if words]
-
-
-def unshared(text: str, other: str) -> Pieces:
-    """Marks the words that the other lacks, in whatever order it has them, unless most are."""
-    known, parts = set(re.findall(r"\w+", other.casefold())), re.split(r"(\w+)", text)
-    pieces = [
-        ("mark" if place % 2 and part.casefold() not in known else "", part)
-        for place, part in enumerate(parts)
-    ]
-    return pieces if sum(bool(tag) for tag, _ in pieces) <= len(pieces) / 4 else [("", text)]
+        return [*pieces, *_compared("".join(old), "".join(new), units[1:]), ("", end)]
+    for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
+        was, became = "".join(old[a:b]), "".join(new[c:d])
+        if kind == "equal":
+            pieces.append(("", was))
+        else:  # sentences that differ are compared again, word by word
+            pieces += _compared(was, became, () if units[0] is _WORD else (_WORD,))
+    return [*pieces, ("", end)]
 
 
 def _shared(old: list[str], new: list[str]) -> int:
-    """How many words both begin with."""
+    """Count the items that both begin with."""
     most = min(len(old), len(new))
     return next((place for place in range(most) if old[place] != new[place]), most)

@@ -1,146 +1,287 @@
-"""The view at /review: the findings, a page at a time, and the owner's decisions."""
+"""The view at /review: the findings as they are now, and the owner's decisions."""
 
-from bisect import bisect_left
+import json
+import secrets
+import time
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
+from urllib.parse import urlencode
 
-from ..model import records
+from ..model import records, times
 from ..model.errors import InvalidInputError, NotFoundError
+from ..model.records import Memory
+from ..model.results import Progress
 from ..review import choices
 from ..review.choices import KINDS, Choice
-from ..review.deciding import Decided
-from ..review.findings import Kind
-from . import background, marking, site
-from .review_search import Search
+from ..review.findings import SLOW_KINDS, Concern, Finding, Kind, Suspects, lost_by
+from . import checks, marking, site
+from .background import STARTING, Job
+from .editing import back
 from .site import Done, Shown, Visit
 
 _PAGE = 10
-_SHOWN_LENGTH = 2_000
+_COUNTED = 200  # of each kind; counting all would take too long in a large store
+_AT_ONCE = 200  # findings whose memories one button hides, all of which are shown first
+_SEARCH_SECONDS = 60  # after which a visit starts the next search for the slow kinds
+_SETTLED = "That was settled meanwhile, so nothing was changed."
+
+
+class _Search(NamedTuple):
+    """The search for the slow kinds, and the last that has ended, which serves meanwhile."""
+
+    job: Job[Suspects]
+    earlier: Job[Suspects] | None
+
+    @property
+    def ended(self) -> Job[Suspects] | None:
+        return self.earlier if self.job.progress else self.job
+
+
+def name_of(kind: Kind, ids: Iterable[str]) -> str:
+    """Name a finding in a form."""
+    return json.dumps([kind, *ids])
 
 
 def show(visit: Visit) -> Shown:
-    kind, start = visit.text("kind"), visit.number("from")
-    if kind and kind not in KINDS:
-        raise InvalidInputError(f"kind must be one of {', '.join(KINDS)}.")
-    with background.STARTING:
-        search = visit.site.shared.get("review")
-        # `again` names the search to replace, so that loading the address twice starts only one.
-        if not search or (visit.text("again") == search.name and not search.progress):
-            search = visit.site.shared["review"] = Search(visit.store, visit.site.read_only)
-    values = {"search": search, "kind": kind, "kinds": KINDS, "progress": search.progress}
-    if values["progress"] or search.error:
-        return Shown("review.html", values)
-    return Shown("review.html", values | _page(visit, search, kind, start))
+    kind, start = _kind(visit) if visit.text("kind") else None, visit.number("from")
+    search, skipped = _search(visit), _skipped(visit)
+    # One more than is needed tells whether there are others.
+    limit = max(_COUNTED, start + _PAGE) + len(skipped) + 1
+    by_kind, unchecked = visit.store.concerns(limit=limit, suspects=_suspects(visit))
+    waiting = {
+        name: [one for one in found if name_of(name, one.ids) not in skipped]
+        for name, found in by_kind.items()
+    }
+    listed = waiting[kind] if kind else [one for found in waiting.values() for one in found]
+    start = min(start, max(len(listed) - 1, 0))  # the last cards may have been decided
 
-
-def _page(visit: Visit, search: Search, kind: str, start: int) -> dict[str, Any]:
-    search.check_all_if_few()
-    numbers = search.open(kind)
-    at = bisect_left(numbers, start)
-    if not search.check(numbers[at : at + _PAGE + 1]):  # something else has changed the store
-        search.check(numbers)
-        numbers = search.open(kind)
-        at = bisect_left(numbers, start)
-    cards = []
-    for number in numbers[at : at + _PAGE]:
-        with suppress(NotFoundError):  # erased just now
-            cards.append(_card(visit, search, number))
+    def count(names: Iterable[Kind]) -> str:
+        sizes = [(len(waiting[name]), len(by_kind[name]) == limit) for name in names]
+        total = sum(size - is_cut for size, is_cut in sizes)
+        return f"{total:,}" + "+" * any(is_cut for _, is_cut in sizes)
 
     def address(place: int) -> str:
-        return visit.site.url("/review", kind=kind, **{"from": numbers[place] if place else None})
+        return visit.site.url("/review", kind=kind, **{"from": place or None})
 
-    return {
-        "counts": {name: count for name in KINDS if (count := len(search.open(name)))},
-        "cards": cards,
-        "place": at + 1,
-        "total": len(numbers),
-        "previous": at and address(max(at - _PAGE, 0)),
-        "following": at + _PAGE < len(numbers) and address(at + _PAGE),
-        "skip": at + 1 < len(numbers) and address(at + 1),
+    ended = search.ended
+    values = {
+        "kind": kind,
+        "kinds": KINDS,
+        "counts": {name: count([name]) for name in waiting if waiting[name]},
+        "all": count(waiting),
+        "total": count([kind] if kind else waiting),
+        "exact": len(listed) if kind and len(by_kind[kind]) < limit else None,
+        "skipped": sum(len(by_kind[name]) - len(waiting[name]) for name in waiting),
+        "cards": _cards(visit, listed[start : start + _PAGE]),
+        "start": start,
+        "here": address(start).removeprefix(visit.site.root),
+        "previous": start and address(max(start - _PAGE, 0)),
+        "following": start + _PAGE < len(listed) and address(start + _PAGE),
+        "unchecked": unchecked,
+        "progress": None if ended else search.job.progress,
+        "error": ended and ended.error,
+        "searched_at": ended and checks.is_large(visit.store) and times.to_text(ended.ended),
         "offer": choices.offer,
         "accepting": choices.accepting,
     }
+    return Shown("review.html", values)
 
 
-def _card(visit: Visit, search: Search, number: int) -> dict[str, Any]:
-    finding = search.findings[number]
-    memories = visit.store.memories_of(finding)
-    texts = [records.printable(memory.content) for memory in memories]
-    texts = [text[:_SHOWN_LENGTH] + "…" * (len(text) > _SHOWN_LENGTH) for text in texts]
-    pieces = [[("", text)] for text in texts]
-    if len(texts) > 1:
-        pieces[:2] = marking.unshared(texts[0], texts[1]), marking.unshared(texts[1], texts[0])
-    return {**finding, "number": number, "memories": memories, "pieces": pieces}
+def _search(visit: Visit) -> _Search:
+    """Look for the slow kinds in the background, which first links what a large import left."""
+
+    def find(progress: Progress) -> Suspects:
+        found = checks.run("review", visit.store, progress, read_only=visit.site.read_only)
+        return {k: [f["memories"][0]["id"] for f in found if f["kind"] == k] for k in SLOW_KINDS}
+
+    with STARTING:
+        last: _Search | None = visit.site.shared.get("review")
+        if not last or (not last.job.progress and time.time() - last.job.ended > _SEARCH_SECONDS):
+            last = visit.site.shared["review"] = _Search(Job(find), last.job if last else None)
+        return last
+
+
+def _suspects(visit: Visit) -> Suspects | None:
+    """Give the memories to check for the slow kinds. In a small store all are checked."""
+    if not checks.is_large(visit.store):
+        return None
+    ended = _search(visit).ended
+    return (ended.result if ended else None) or dict.fromkeys(SLOW_KINDS, ())
+
+
+def _skipped(visit: Visit) -> set[str]:
+    return cast(set[str], visit.site.shared.setdefault("skipped", set()))
+
+
+def _cards(visit: Visit, concerns: list[Concern]) -> list[dict[str, Any]]:
+    cards = []
+    for finding, memories in _with_memories(visit, concerns):
+        pieces = [marking.opening(memory.content) for memory in memories]
+        if len(memories) > 1:
+            pieces[:2] = marking.side_by_side(memories[0].content, memories[1].content)
+        name = name_of(finding["kind"], (memory.id for memory in memories))
+        cards.append(
+            {"losses": [], **finding, "name": name, "memories": memories, "pieces": pieces}
+        )
+    return cards
+
+
+def _with_memories(visit: Visit, concerns: list[Concern]) -> list[tuple[Finding, list[Memory]]]:
+    found = []
+    for finding in visit.store.findings_of(concerns):
+        with suppress(NotFoundError):  # erased just now
+            found.append((finding, visit.store.memories_of(finding)))
+    return found
 
 
 def decide(visit: Visit) -> Done:
-    search, number = _chosen(visit)
-    finding, first = search.findings[number], bool(visit.text("first"))
-    choice, count = cast(Choice, visit.text("choice")), len(finding["memories"])
+    finding, first = _chosen(visit), bool(visit.text("first"))
+    kind, choice = finding["kind"], cast(Choice, visit.text("choice"))
     decided = visit.store.decide([finding], choice, first=first)
     if not decided.count:
-        raise InvalidInputError("That was settled meanwhile, so nothing was changed.")
+        raise InvalidInputError(_SETTLED)
+    count = len(finding["memories"])
     chosen = 0 if first else count - 1
-    search.mark([number], decided=choices.settles(choice, count))
-    outcome = choices.outcome(finding["kind"], choice, chosen, count)
-    text = records.one_line(records.opening(finding["memories"][chosen]["content"], 80))
-    return Done(f"{outcome} “{text}”", lambda: _undo(visit, search, [number], decided))
+    quoted = finding["memories"][choices.subject(kind, choice, chosen)]["content"]
+    text = records.one_line(records.opening(quoted, 80))
+    message = f"{choices.outcome(kind, choice, chosen, count)} “{text}”"
+    return Done(message, undo=lambda: visit.store.undecide(decided), to=back(visit))
 
 
-def accept(visit: Visit) -> Done:
-    search, choice = _search(visit), cast(Choice, visit.text("choice"))
-    kind = cast(Kind, visit.text("kind"))
-    if not (kind in KINDS and choice in KINDS[kind].accepting):
-        raise InvalidInputError("That cannot be chosen for a whole kind.")
-    numbers = search.open(kind)
-    decided = visit.store.decide([search.findings[number] for number in numbers], choice)
-    search.mark(numbers, decided=not decided.error)
-    message = f"{choices.accepting(kind, choice, decided.count)}: done."
-    if decided.error:
-        message += f" The rest were left: {decided.error}"
-    elif decided.count < len(numbers):
-        message += f" Other decisions had settled {len(numbers) - decided.count:,} more."
-    return Done(
-        message, lambda: _undo(visit, search, numbers, decided), is_error=bool(decided.error)
-    )
+def skip(visit: Visit) -> Done:
+    kind, ids, _ = _concern(visit.text("finding"))
+    _skipped(visit).add(name_of(kind, ids))
+    return Done("Skipped. Deciding a whole kind leaves it alone.", to=back(visit))
+
+
+def unskip(visit: Visit) -> Done:
+    _skipped(visit).clear()
+    return Done("The findings that you skipped are listed again.")
 
 
 def erase(visit: Visit) -> Done:
-    search, number = _chosen(visit)
-    finding = search.findings[number]
+    finding = _chosen(visit)
     if not KINDS[finding["kind"]].erasable:
         raise InvalidInputError("Erase this memory on its own page.")
-    done = visit.site.erase(finding["memories"][-1]["id"])
-    search.mark([number], decided=True)
-    return done
+    if not visit.store.are_open([finding])[0]:
+        raise InvalidInputError(_SETTLED)
+    return visit.site.erase(finding["memories"][-1]["id"])
 
 
-def _search(visit: Visit) -> Search:
-    search: Search | None = visit.site.shared.get("review")
-    if not search or search.name != visit.text("search") or search.progress:
-        raise InvalidInputError("The list was made anew meanwhile, so nothing was changed.")
-    return search
+def keep_all(visit: Visit) -> Done:
+    kind, skipped = _whole_kind(visit, "keep"), _skipped(visit)
+    found = visit.store.concerns([kind], suspects=_suspects(visit)).by_kind[kind]
+    findings = visit.store.findings_of([c for c in found if name_of(kind, c.ids) not in skipped])
+    return _decide_all(visit, kind, findings, "keep")
 
 
-def _chosen(visit: Visit) -> tuple[Search, int]:
-    search, number = _search(visit), visit.number("finding")
-    if number >= len(search.findings) or not search.check([number]):
-        raise InvalidInputError("That was settled meanwhile, so nothing was changed.")
-    return search, number
+def show_hiding(visit: Visit) -> Shown:
+    """Show what a choice for a whole kind would hide, and what it spares."""
+    choice = cast(Choice, visit.text("choice"))
+    kind, start = _whole_kind(visit, choice), visit.number("from")
+    end = start + _AT_ONCE
+    found = visit.store.concerns([kind], limit=end + 1, suspects=_suspects(visit)).by_kind[kind]
+    hiding, spared = [], []
+    # A memory is listed once, with its likeliest pair, so that unticking it is enough to keep it.
+    once: dict[str, Concern] = {}
+    for concern in found[start:end]:
+        once.setdefault(concern.ids[0], concern)
+    for _, memories in _with_memories(visit, list(once.values())):
+        if reason := _why_spared(visit, kind, memories):
+            spared.append((reason, memories[0]))
+        else:
+            hiding.append((name_of(kind, (memory.id for memory in memories)), memories))
+    following = visit.site.url("/review/hide", kind=kind, choice=choice, **{"from": end})
+    values = {"kind": kind, "choice": choice, "hiding": hiding, "spared": spared}
+    return Shown("review_hiding.html", values | {"following": found[end:] and following})
 
 
-def _undo(visit: Visit, search: Search, numbers: list[int], decided: Decided) -> None:
-    try:
-        visit.store.undecide(decided)
-    finally:  # a part may have been undone
-        search.mark(numbers, decided=False)
-        if visit.site.shared.get("review") is not search:  # a later search did not find these
-            visit.site.shared.pop("review", None)
+def _why_spared(visit: Visit, kind: Kind, memories: list[Memory]) -> str:
+    """Say why the first memory must not be hidden along with others, or give ""."""
+    loser = memories[0]
+    if loser.rule or loser.pinned:
+        return "It is a rule." if loser.rule else "It is pinned."
+    # The memory may be in several pairs, and skipping one of them spares it in all.
+    if any(loser.id in json.loads(name)[1:] for name in _skipped(visit).copy()):
+        return "You skipped it."
+    lost = lost_by(memories[1], loser) if kind == "similar" else []
+    return f"With the later memory, {', and '.join(lost)}." if lost else ""
+
+
+def hide(visit: Visit) -> Done:
+    """Decide the findings that `show_hiding` listed and that the owner left ticked."""
+    choice = cast(Choice, visit.text("choice"))
+    kind = _whole_kind(visit, choice)
+    concerns = [one for one in map(_concern, visit.given.getlist("finding")) if one.kind == kind]
+    if not concerns:
+        raise InvalidInputError("Nothing was ticked, so nothing was changed.")
+    chosen = [
+        (finding, memories[0])
+        for finding, memories in _with_memories(visit, concerns)
+        if memories[0].active and not _why_spared(visit, kind, memories)
+    ]
+    # The earliest goes first, or hiding the middle of a chain would settle its first pair unseen.
+    chosen.sort(key=lambda pair: pair[1].created_at)
+    done = _decide_all(visit, kind, [finding for finding, _ in chosen], choice)
+    name, ids = secrets.token_hex(8), dict.fromkeys(memory.id for _, memory in chosen)
+    visit.site.shared[f"hidden {name}"] = [Concern("new", (memory_id,)) for memory_id in ids]
+    return done._replace(to="/review/hidden?" + urlencode({"list": name}))
+
+
+def show_hidden(visit: Visit) -> Shown:
+    if (concerns := visit.site.shared.get(f"hidden {visit.text('list')}")) is None:
+        raise NotFoundError("That list is no longer kept.")
+    memories = [memories[0] for _, memories in _with_memories(visit, concerns)]
+    return Shown("review_hidden.html", {"memories": memories})
+
+
+def _decide_all(visit: Visit, kind: Kind, findings: list[Finding], choice: Choice) -> Done:
+    decided = visit.store.decide(findings, choice)
+    if not decided.count:
+        raise InvalidInputError(_SETTLED)
+    message = f"{choices.accepting(kind, choice, decided.count)}: done."
+    if decided.error:
+        message += f" The rest were left: {decided.error}"
+    elif decided.count < len(findings):
+        message += f" Other decisions had settled {len(findings) - decided.count:,} more."
+    return Done(message, undo=lambda: visit.store.undecide(decided), is_error=bool(decided.error))
+
+
+def _kind(visit: Visit) -> Kind:
+    if visit.text("kind") not in KINDS:
+        raise InvalidInputError(f"kind must be one of {', '.join(KINDS)}.")
+    return cast(Kind, visit.text("kind"))
+
+
+def _whole_kind(visit: Visit, choice: Choice) -> Kind:
+    if choice not in KINDS[kind := _kind(visit)].accepting:
+        raise InvalidInputError("That cannot be chosen for a whole kind.")
+    return kind
+
+
+def _concern(name: str) -> Concern:
+    with suppress(ValueError, TypeError, KeyError):
+        kind, *ids = json.loads(name)
+        if len(ids) == KINDS[kind].size and all(isinstance(one, str) for one in ids):
+            return Concern(kind, tuple(ids))
+    raise InvalidInputError("The form names no finding.")
+
+
+def _chosen(visit: Visit) -> Finding:
+    if not (findings := visit.store.findings_of([_concern(visit.text("finding"))])):
+        raise InvalidInputError(_SETTLED)
+    return findings[0]
 
 
 ROUTES = [
     site.view("/review", show),
     site.action("/review/decide", decide),
-    site.action("/review/accept", accept),
+    site.action("/review/skip", skip),
+    site.action("/review/unskip", unskip),
     site.action("/review/erase", erase),
+    site.action("/review/keep", keep_all),
+    site.view("/review/hide", show_hiding),
+    site.action("/review/hide", hide),
+    site.view("/review/hidden", show_hidden),
 ]

@@ -1,15 +1,28 @@
 -- What needs the owner's eye. The caller's filters apply to every memory that is named.
 
 -- name: links
--- The best open link of each later memory, the likeliest first.
-SELECT CAST(earlier.id AS BLOB), CAST(m.id AS BLOB) FROM (
-    SELECT later, earlier, max(score) AS score FROM memory_open_links CROSS JOIN memories AS m ON m.seq = earlier
-    WHERE {recallable} GROUP BY later
-) AS link CROSS JOIN memories AS m ON m.seq = link.later CROSS JOIN memories AS earlier ON earlier.seq = link.earlier
-WHERE {recallable} ORDER BY score DESC, m.seq;
+-- The best open link of each later memory, the likeliest first. An index has this order, so nothing is sorted.
+SELECT (SELECT CAST(id AS BLOB) FROM memories WHERE seq = link.earlier), CAST(m.id AS BLOB)
+FROM memory_links AS link INDEXED BY idx_links_score CROSS JOIN memories AS m ON m.seq = link.later
+WHERE {recallable} AND link.earlier = (
+    SELECT open.earlier FROM memory_open_links AS open CROSS JOIN memories AS m ON m.seq = open.earlier
+    WHERE open.later = link.later AND {recallable} ORDER BY +open.score DESC, open.earlier DESC LIMIT 1)
+ORDER BY link.score DESC, link.later;
 
--- name: cleared
-SELECT CAST(first_id AS BLOB), CAST(second_id AS BLOB) FROM memory_cleared;
+-- name: is_cleared
+SELECT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = min(:first, :second) AND second_id = max(:first, :second));
+
+-- name: with_files
+-- The current version of each of the :ids, if it names files.
+WITH RECURSIVE versions (id) AS (
+    SELECT value FROM json_each(:ids)
+    UNION SELECT superseded_by FROM versions CROSS JOIN memories USING (id) WHERE superseded_by NOTNULL
+)
+SELECT {columns} FROM versions CROSS JOIN memories AS m USING (id) WHERE m.files <> '[]' AND {recallable} ORDER BY m.seq;
+
+-- name: projects_with_files
+SELECT DISTINCT CAST(ifnull(m.project, '') AS BLOB)
+FROM memory_files CROSS JOIN memories AS m USING (seq) WHERE {recallable} ORDER BY 1;
 
 -- name: rivals
 SELECT DISTINCT CAST(r.hidden_id AS BLOB), CAST(r.kept_id AS BLOB)
@@ -40,11 +53,13 @@ DELETE FROM memory_proposals WHERE memory_id = :id;
 UPDATE memories SET expires_at = NULL, updated_at = :now WHERE id = :id;
 
 -- name: new
--- The latest :most, since each project was last reviewed.
-SELECT CAST(m.id AS BLOB) FROM memories AS m
-WHERE m.seq > ifnull((SELECT seq FROM memory_reviewed WHERE project = ifnull(m.project, '')), 0) AND {recallable}
-    AND m.quote ISNULL
-ORDER BY m.seq DESC LIMIT :most;
+-- What has arrived since each project was last reviewed. The inner query reads only an index.
+SELECT CAST(m.id AS BLOB) FROM (
+    SELECT m.seq FROM memories AS m INDEXED BY idx_memories_listable
+    WHERE m.active = 1 AND m.origin_type <> 'turn'
+        AND m.seq > ifnull((SELECT seq FROM memory_reviewed WHERE project = ifnull(m.project, '')), 0)
+    ORDER BY m.seq LIMIT -1 OFFSET 0
+) CROSS JOIN memories AS m USING (seq) WHERE {recallable} AND m.quote ISNULL;
 
 -- name: seen
 INSERT INTO memory_reviewed SELECT ifnull(project, ''), seq FROM memories WHERE id = :id

@@ -195,3 +195,19 @@ def test_the_hidden_rival_can_be_chosen(store, path, rivals):
         press("s")
     assert found(store) == [store.get(rivals[0])["content"]]
     assert listed(store, "rivals") == []
+
+
+def test_suspects_are_checked_again_and_followed_to_their_next_version(
+    store, tmp_path, monkeypatch
+):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cart.py").write_text("")
+    with MemoryStore(store.path, project="auto") as local:
+        edited, mended, _ = (local.store(text, files=["cart.py"]) for text in ("one", "two", "six"))
+        (tmp_path / "cart.py").rename(tmp_path / "basket.py")
+        successor = local.update(edited.id, content="three")
+        local.update(mended.id, files=["basket.py"])
+        stale = local.concerns(suspects={"stale": [edited.id, mended.id]}).by_kind["stale"]
+        assert [concern.ids for concern in stale] == [(successor.id,)]
+        assert len(local.concerns(limit=1).by_kind["stale"]) == 1

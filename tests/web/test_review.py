@@ -9,9 +9,8 @@ from playwright.sync_api import expect
 from memory_fts import MemoryStore
 
 from ..helpers import fill, found
-from ..review.test_review import NEW, OLD, crowd, listed
+from ..review.test_review import OLD, crowd, listed
 from .conftest import browsing
-from .test_guard import ask, root_and_origin
 
 MARKUP = "<img src=x onerror=alert(1)> שלום עולם"
 
@@ -26,18 +25,17 @@ def open_review(page):
 
 
 def press(page, key):
+    page.wait_for_load_state()  # keys work once the script has run
     with page.expect_navigation():
         page.keyboard.press(key)
 
 
 def test_pairs_are_decided_by_key_or_click_and_undone(store, page):
-    old, new = store.store(OLD), store.store(NEW)
-    newest = store.store(NEW.replace("81", "82"))
+    old, new, newest = (store.store(OLD.replace("80", port)) for port in ("80", "81", "82"))
     store.store(MARKUP)
     pairs = listed(store, "similar")
     open_review(page)
     page.get_by_role("link", name="2 alike").click()
-    assert "kind=similar" in page.url
     left, right = (side.bounding_box() for side in page.locator(".keyed .side").all())
     assert left["y"] == right["y"] and left["x"] < right["x"]
     expect(page.locator(".keyed mark")).to_have_text([re.compile(r"^8\d$")] * 2)
@@ -45,58 +43,99 @@ def test_pairs_are_decided_by_key_or_click_and_undone(store, page):
     earlier, later = pairs[0]
     for key, hidden, successor in (
         ("s", earlier, later),
-        ("S", later, earlier),
+        ("Shift+S", later, earlier),
+        ("S", earlier, later),  # as with Caps Lock
         ("f", later, None),
     ):
         press(page, key)
         assert [store.get(hidden)[name] for name in ("active", "superseded_by")] == [0, successor]
-        # The other pair is settled too if it has the hidden memory.
-        expect(page.locator("article")).to_have_count(int(hidden not in pairs[1]))
+        expect(page.locator("article")).to_have_count(1)
         press(page, "u")
-        assert listed(store, "similar") == pairs
         expect(page.locator("article")).to_have_count(2)
 
-    button(page, "Both are true").click()
-    expect(page.locator("article")).to_have_count(1)
-    assert pairs[0] not in listed(store, "similar")
-    button(page, "Undo").click()
-    button(page, "Keep both in 2 pairs").click()
+    page.get_by_role("link", name="supersede the earlier").click()
+    expect(page.get_by_role("checkbox")).to_have_count(len({earlier for earlier, _ in pairs}))
+    page.get_by_role("link", name="Cancel").click()
+    store.update(newest.id, supersedes=[new.id])
+    page.goto(urljoin(page.url, "review?kind=similar"))
+    expect(page.locator("article mark")).to_have_text(["80", "82"])
+    button(page, "Keep both in 1 pair").click()
     expect(page.get_by_text("None of this kind")).to_be_visible()
-    assert not [pair for pair in listed(store, "similar") if pair in pairs]
     press(page, "u")
-    assert listed(store, "similar") == pairs
-
-    store.forget([old.id, new.id])
+    store.forget(old.id)
     press(page, "s")
     expect(page.get_by_role("alert")).to_contain_text("settled meanwhile")
     page.get_by_role("link", name="2 new").click()
     expect(page.locator("article .text")).to_have_text([newest.content, MARKUP])
     button(page, "Mark 2 memories as seen").click()
     expect(page.get_by_text("Nothing needs your eye")).to_be_visible()
-    store.store("One more")
-    page.get_by_role("link", name="Look again").click()
-    expect(page.locator("article .text")).to_have_text(["One more"])
+
+    filler = "The order of these steps matters. " * 100
+    for text in (f"{filler}Retry if {sign} 3 仓库在{city}海" for sign, city in (">上", "<北")):
+        store.store(text)
+    page.goto(urljoin(page.url, "review?kind=similar"))
+    expect(page.locator("article mark")).to_have_text([">", "上", "<", "北"])
+    expect(page.locator("article mark").last).to_be_in_viewport()
 
 
-def test_a_long_search_shows_progress_and_a_whole_kind_is_accepted(store, page):
-    faded = [{"content": f"Faded {word}", "created_at": "2020-01-01"} for word in crowd(12)]
-    fill(store, [*faded, *crowd(1_100)])
-    assert "<progress" in open_review(page).text()
-    page.get_by_role("link", name="12 to prune").click()
-    expect(page.locator("article")).to_have_count(10)
-    press(page, "j")
-    expect(page.get_by_text("2 to 11 of 12")).to_be_visible()
-    page.get_by_role("link", name="Next").click()
-    expect(page.locator("article")).to_have_count(1)
-    press(page, "k")
-    expect(page.get_by_text("That was the last")).to_be_visible()
-    assert len(store.prune()) == 11
-    page.get_by_role("link", name="Back to the 11").click()
-    button(page, "Forget 11 memories").click()
-    expect(page.get_by_role("status")).to_contain_text("Forget 11 memories: done.")
-    assert store.prune() == []
+def test_a_whole_kind_is_shown_before_it_is_hidden_and_listed_afterwards(store, page):
+    def pair(text, first=None, second=None):
+        return store.store(text.format(1), **first or {}), store.store(
+            text.format(2), **second or {}
+        )
+
+    skipped, _ = pair("Invoices wait {} days in the outbox folder")
+    hidden, _ = pair("The cache holds {} gigabytes of thumbnails")
+    unticked, _ = pair("Backups rotate across {} tape drives nightly")
+    rule, _ = pair("Never keep customer names over {} weeks", {"rule": True})
+    lasting, _ = pair(
+        "Parking costs {} euros near headquarters", None, {"expires_at": "2099-01-01"}
+    )
+    general, _ = pair("Reviews need {} approvals before merging", None, {"project": "shop"})
+    open_review(page)
+    page.get_by_role("link", name="6 alike").click()
+    expect(page.locator("article", has_text="Parking")).to_contain_text("left after 2099-01-01")
+    expect(page.locator("article", has_text="approvals")).to_contain_text("only the project shop")
+    page.locator("article", has_text="Invoices").get_by_role("button", name="Skip").click()
+    page.get_by_role("link", name="supersede the earlier in 5 pairs").click()
+    expect(page.locator("#hiding li")).to_have_count(2)
+    expect(page.locator("#spared li")).to_have_count(4)
+    page.get_by_label("Backups").uncheck()
+    button(page, "Supersede the ticked memories").click()
+    expect(page.locator("#hidden .text")).to_have_text([hidden.content])
+    assert not store.get(hidden.id)["active"]
+    assert all(store.get(m.id)["active"] for m in (skipped, unticked, rule, lasting, general))
     press(page, "u")
-    assert len(store.prune()) == 11
+    expect(page.locator("#hidden .badge")).to_have_text(["current"])
+
+
+def test_keys_act_on_the_card_in_view_and_a_rival_is_quoted(store, page, tmp_path):
+    old = store.store("Standup is at nine")
+    with MemoryStore(tmp_path / "other.db") as other:
+        for each in (store, other):
+            each.sync(tmp_path / "shared")
+        store.update(old.id, content="Standup is at ten")
+        other.update(old.id, content="Standup is at noon")
+        for each in (other, store):
+            each.sync(tmp_path / "shared")
+    [rivals] = listed(store, "rivals")
+    fill(store, [{"content": f"Faded {word}", "created_at": "2020-01-01"} for word in crowd(12)])
+    open_review(page)
+    press(page, "s")
+    expect(page.get_by_role("status")).to_contain_text(store.get(rivals[0])["content"])
+    page.get_by_role("link", name="12 to prune").click()
+    texts = page.locator("article .text").all_inner_texts()
+    page.locator("#card-5").evaluate("card => card.scrollIntoView()")
+    press(page, "f")
+    assert {row["content"] for row in store.prune()} & set(texts) == set(texts) - {texts[4]}
+    expect(page.locator(".keyed .text")).to_have_text(texts[5])
+    expect(page.get_by_role("status")).to_be_in_viewport()
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_text("11 to 11 of 11")).to_be_visible()
+    page.get_by_role("link", name="Forget 11 memories").click()
+    button(page, "Forget the ticked memories").click()
+    expect(page.locator("#hidden li")).to_have_count(11)
+    assert store.prune() == []
 
 
 def test_stale_and_erased_memories_and_a_page_that_only_reads(
@@ -104,53 +143,43 @@ def test_stale_and_erased_memories_and_a_page_that_only_reads(
 ):
     checkout = tmp_path / "shop"
     (checkout / "src").mkdir(parents=True)
-    (checkout / "src/cart.py").write_text("")
+    for name in ("cart", "basket"):
+        (checkout / f"src/{name}.py").write_text("")
     subprocess.run(["git", "init", "-q", checkout], check=True)
     monkeypatch.chdir(checkout)
     with MemoryStore(store.path, project="auto") as local:
-        local.store("Totals are rounded in src/cart.py")
+        local.store("Totals are rounded here", files=["src/cart.py"])
     (checkout / "src/cart.py").unlink()
     erased = store.store(MARKUP)
     store.restricted(author="ci").forget(erased.id, erase=True)
     page = browser.new_page()
-    with browsing(store.path, "--read-only") as address:
-        page.goto(address)
-        open_review(page)
-        expect(page.get_by_role("link", name="1 stale")).to_be_visible()
-        expect(page.get_by_role("button")).to_have_count(0)
     with browsing(store.path) as address:
         page.goto(address)
         open_review(page)
+        expect(page.locator("#unchecked")).to_have_count(0)
         button(page, "Bring it back").click()
         expect(page.locator(".keyed")).to_contain_text("no longer has src/cart.py")
         assert MARKUP in found(store)
-        button(page, "Undo").click()
+        press(page, "u")
         page.get_by_text("Erase it too", exact=True).click()
         button(page, "Erase it for good").click()
         expect(page.get_by_role("status")).to_contain_text("Erased.")
-        assert len(store.newest(hidden=True)) == 1
-        button(page, "Still true").click()
-        button(page, "Undo").click()
-        page.get_by_role("link", name="Look again").click()
-        button(page, "Still true").click()
-        page.get_by_role("link", name="Look again").click()
-        expect(page.locator("article h2")).to_have_text(["New"])
 
-
-def test_an_erasure_drops_the_undos_since_they_quote_memories(store, address):
-    root, origin = root_and_origin(address)
-
-    def post(path, **form):
-        ask(address, root + path, form, Origin=origin)
-        return ask(address, root).text
-
-    requested = store.store(OLD)
-    store.restricted(author="ci").forget(requested.id, erase=True)
-    store.store("Invoices are sent on Mondays")
-    while "data-poll" in (shown := ask(address, f"{root}review").text):
-        pass
-    search = re.search(r'name="search" value="(\w+)"', shown)[1]
-    notice = post("review/decide", search=search, finding=1, choice="forget")
-    undo = re.search(r'name="undo" value="(\w+)"', notice)[1]
-    assert "Erased." in post("review/erase", search=search, finding=0)
-    assert "can no longer be undone" in post("undo", undo=undo)
+        page.get_by_role("link", name="1 stale").click()
+        place = page.url
+        press(page, "e")
+        page.get_by_label("Text").fill("Totals are rounded down")
+        button(page, "Save").click()
+        expect(page.locator("article .text")).to_have_text(["Totals are rounded down"])
+        press(page, "e")
+        page.get_by_text("More", exact=True).click()
+        page.get_by_label("Files").fill("src/basket.py")
+        button(page, "Save").click()
+        expect(page.get_by_text("None of this kind")).to_be_visible()
+        assert page.url == place
+    monkeypatch.chdir(tmp_path)
+    with browsing(store.path, "--read-only") as address:
+        page.goto(address)
+        open_review(page)
+        expect(page.locator("#unchecked")).to_contain_text("Files were not checked for shop")
+        expect(page.get_by_role("button")).to_have_count(0)

@@ -11,6 +11,7 @@ async function refresh(address, id) {
     const reply = await fetch(address, { signal, headers: { "X-Refresh": "1" } });
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     document.getElementById(id).replaceWith(page.getElementById(id));
+    markCard();
     poll();
   } catch {
     if (!signal.aborted) location.assign(address);
@@ -43,14 +44,32 @@ document.addEventListener("input", ({ target }) => {
 // A jump within the view, as by the skip link, changes only the hash and needs no new list.
 addEventListener("popstate", () => location.search === shown || location.reload());
 
+// Marks the card that keys act on: the one with the focus if it is in view, or else the first in view.
+function markCard() {
+  const cards = [...document.querySelectorAll("[data-card]")];
+  const inView = cards.filter((card) => {
+    const { top, bottom, height } = card.getBoundingClientRect();
+    return Math.min(bottom, innerHeight) - Math.max(top, 0) >= Math.min(height, innerHeight) / 2;
+  });
+  const marked = inView.find((card) => card.contains(document.activeElement)) ?? inView[0];
+  for (const card of cards) card.classList.toggle("keyed", card === marked);
+  return marked;
+}
+
+for (const name of ["load", "scroll", "resize", "focusin"]) addEventListener(name, markCard);
+
 document.addEventListener("keydown", (event) => {
   const isTyping = event.target.matches("input:not([type=checkbox]), textarea, select");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+  // Only Shift makes a capital here, since Caps Lock would swap a key's two meanings.
+  const key = event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase();
+  const keyed = `[data-key="${CSS.escape(key)}"]`;
+  const control = markCard()?.querySelector(keyed) ?? document.querySelector(`${keyed}:not([data-card] *)`);
   if (!control) return;
   event.preventDefault();
   if (control.matches("input, textarea")) control.focus();
   else control.click();
 });
 
+markCard();
 poll();

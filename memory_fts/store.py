@@ -9,8 +9,8 @@ from __future__ import annotations
 import copy
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from .replies.opened import Opened, Unopened
     from .review.choices import Choice
     from .review.deciding import Decided
-    from .review.findings import Finding
+    from .review.findings import Concern, Concerns, Finding, Kind, Review, Suspects
     from .review.pruning import Prunable
     from .sessions.agent import Agent
     from .sessions.conversation import Conversation
@@ -763,25 +763,58 @@ class MemoryStore:
         *,
         project: str | None = None,
         limit: int | None = None,
+        kinds: Sequence[Kind] | None = None,
         progress: Progress | None = None,
     ) -> list[Finding]:
         """List the memories that the owner should check, most urgent first. It changes none.
 
         :param project: As in `recall`.
         :param limit: At most this many.
+        :param kinds: By default all.
         :param progress: Called with the stage, how much is done, and the total or 0.
         """
-        from .review import findings
-
         limit = None if limit is None else fields.parse("count", limit, "limit")
-        filters = self._scope.filters(project, {})
         if not self._scope.read_only:
             self._linker.link_waiting(-1 if limit is None else SMALL_BACKLOG, progress)
-        access = self._scope.reading()
+        with self._reviewing(project) as review:
+            return review.findings(kinds, limit, progress or (lambda *_: None))
+
+    def concerns(
+        self,
+        kinds: Sequence[Kind] | None = None,
+        *,
+        limit: int | None = None,
+        suspects: Suspects | None = None,
+    ) -> Concerns:
+        """List what `review` would for all projects, by kind and with ids only, which is quick.
+
+        :param kinds: By default all.
+        :param limit: At most this many of each kind.
+        :param suspects: For `stale` and `prunable`, the ids of the only memories to look at.
+        """
+        self._scope.whole_store()
+        if not self._scope.read_only:
+            self._linker.link_if_few()
+        with self._reviewing("*") as review:
+            return review.concerns(kinds, limit, suspects or {})
+
+    def findings_of(self, concerns: Sequence[Concern]) -> list[Finding]:
+        """Give the findings that `decide` takes, without those whose memories were erased.
+
+        :param concerns: From `concerns`.
+        """
+        self._scope.whole_store()
+        with self._reviewing("*") as review:
+            return list(review.described(concerns))
+
+    @contextmanager
+    def _reviewing(self, project: str | None) -> Iterator[Review]:
+        from .review.findings import Review
+
+        filters, access = self._scope.filters(project, {}), self._scope.reading()
         with access.database.long_read() as connection:
             now, tree = self._clock(), self._scope.work_tree()
-            found = findings.Review(connection, access, filters, now, self._half_life, tree)
-            return found.findings(limit, progress or (lambda *_: None))
+            yield Review(connection, access, filters, now, self._half_life, tree)
 
     def keep(self, finding: Finding) -> None:
         """Answer a finding with "all is in order", so that it is not raised again.

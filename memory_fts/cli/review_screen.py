@@ -71,6 +71,8 @@ class Screen:
             _wrapped(finding["why"], "")
         for number, trace in enumerate(traces, 1):
             _show(trace, f"{number}" if len(traces) > 1 else "")
+        for loss in finding.get("losses", ()):
+            _wrapped(loss, "  ")
         chosen = len(traces) - 1
         while True:
             keys = _offer(finding, chosen)

@@ -67,7 +67,7 @@ class Quotes:
         # The user's lines come first, since the assistant often repeats their words.
         lines = ((part.session.name, line) for part in batch.parts for line in part.digest.lines)
         self._lines = [
-            (session, line, _plain(line.text))
+            (session, line, as_compared(line.text))
             for session, line in sorted(lines, key=lambda pair: not pair[1].is_users)
         ]
 
@@ -75,8 +75,8 @@ class Quotes:
         """List a piece of evidence for each session that holds one of the quotes."""
         found: dict[str, Evidence] = {}
         for quote in quotes:
-            if isinstance(quote, str) and len(_plain(quote).encode()) >= _SHORTEST_QUOTE:
-                wanted = _plain(quote)
+            if isinstance(quote, str) and len(as_compared(quote).encode()) >= _SHORTEST_QUOTE:
+                wanted = as_compared(quote)
                 for session, line, text in self._lines:
                     if wanted in text and session not in found:
                         shown = _sentence_around(quote, line.text)
@@ -87,11 +87,11 @@ class Quotes:
 def _sentence_around(quote: str, text: str) -> str:
     """Widen a quote to its sentence, since a few words can be made to support anything."""
     sentences = (one for one in _SENTENCE_END.split(text) if len(one) <= _LONGEST_QUOTE)
-    whole = next((one for one in sentences if _plain(quote) in _plain(one)), quote)
+    whole = next((one for one in sentences if as_compared(quote) in as_compared(one)), quote)
     return records.opening(whole, _LONGEST_QUOTE)
 
 
-def _plain(text: str) -> str:
+def as_compared(text: str) -> str:
     """Spell a text without the differences that a model makes when it copies."""
     storable = text.encode(errors="replace").decode()
     return records.squeeze(storable.translate(_TYPOGRAPHY).casefold()).strip("\"'.… ")

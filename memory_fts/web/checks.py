@@ -14,19 +14,26 @@ from typing import Any
 
 from ..model.errors import MemoryFtsError
 from ..model.results import Progress
+from ..review.findings import SLOW_KINDS
 from ..storage import files
 from ..store import MemoryStore
 
 LARGE_BYTES = 4_000_000  # some 5,000 memories; fewer are checked about as fast as a process starts
 _CHECKS: dict[str, Callable[[MemoryStore, Progress], object]] = {
-    "review": lambda store, progress: store.review(project="*", progress=progress),
+    "review": lambda store, progress: store.review(
+        project="*", kinds=SLOW_KINDS, progress=progress
+    ),
     "doctor": lambda store, progress: store.doctor(progress=progress),
 }
 
 
+def is_large(store: MemoryStore) -> bool:
+    return files.size(store.path) + files.size(files.beside(store.path, "-wal")) >= LARGE_BYTES
+
+
 def run(name: str, store: MemoryStore, progress: Progress, *, read_only: bool = True) -> Any:
     """Run a check. A review that may write first links the memories that are still waiting."""
-    if files.size(store.path) + files.size(files.beside(store.path, "-wal")) < LARGE_BYTES:
+    if not is_large(store):
         return _CHECKS[name](store, progress)
     # -P keeps the user's current folder out of the import path.
     command = [

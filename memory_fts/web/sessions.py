@@ -4,7 +4,7 @@ import re
 from functools import partial
 from typing import Any
 
-from ..learning.answer import _plain
+from ..learning.answer import as_compared
 from ..model import edited_files, records
 from ..model.records import Memory
 from . import site
@@ -68,10 +68,10 @@ def show(visit: Visit) -> Shown:
 
 def _holding(turns: list[Memory], quote: str) -> int | None:
     """Find the turn with the quote. The user's come first, as they do in `learn`."""
-    if not (wanted := _plain(_uncut(quote))):
+    if not (wanted := as_compared(_uncut(quote))):
         return None
     places = sorted(range(len(turns)), key=lambda place: turns[place].author != "user")
-    return next((place for place in places if wanted in _plain(turns[place].content)), None)
+    return next((place for place in places if wanted in as_compared(turns[place].content)), None)
 
 
 def _uncut(quote: str) -> str:

@@ -5,6 +5,7 @@ import pytest
 
 from memory_fts import MemoryFtsError
 from memory_fts.links.linker import SMALL_BACKLOG
+from memory_fts.review.findings import SLOW_KINDS
 from memory_fts.web import checks
 
 from ..helpers import fill
@@ -17,20 +18,22 @@ def every_store_is_large(monkeypatch):
 
 
 def test_the_process_gives_the_same_result_and_its_progress(store, tmp_path, monkeypatch):
-    for text in (OLD, NEW, "修改配置文件"):
-        store.store(text)
+    store.store("修改配置文件", expires_at="2020-01-01")
     (tmp_path / "pickle.py").write_text("raise SystemExit('imported from the current folder')")
     monkeypatch.chdir(tmp_path)
     here, there = [], []
-    findings = store.review(project="*", progress=lambda *stage: here.append(stage))
+    findings = store.review(
+        project="*", kinds=SLOW_KINDS, progress=lambda *stage: here.append(stage)
+    )
     assert checks.run("review", store, lambda *stage: there.append(stage)) == findings
-    assert findings[0]["kind"] == "similar" and there == here != []
+    assert findings[0]["kind"] == "prunable" and there == here != []
     assert checks.run("doctor", store, lambda *_: None) == store.doctor()
 
 
 def test_a_review_finds_the_pairs_that_a_large_import_left_unlinked(store):
     fill(store, [OLD, *(f"w{n}" for n in range(SMALL_BACKLOG)), NEW])
-    first = checks.run("review", store, lambda *_: None, read_only=False)[0]
+    checks.run("review", store, lambda *_: None, read_only=False)
+    [first] = store.findings_of(store.concerns(["similar"]).by_kind["similar"])
     assert [memory["content"] for memory in first["memories"]] == [OLD, NEW]
 
 
@@ -40,7 +43,8 @@ def test_its_error_and_its_death_are_reported(store):
             if checks.__name__ in child.cmdline():
                 child.kill()
 
-    fill(store, crowd(1_500))  # more findings than a pipe holds, so it cannot finish first
+    # These are more findings than a pipe holds, so the process cannot finish first.
+    fill(store, [{"content": text, "expires_at": "2020-01-01"} for text in crowd(1_500)])
     with pytest.raises(MemoryFtsError, match="review stopped"):
         checks.run("review", store, kill)
     store.close()

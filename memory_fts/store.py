@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
 
 from . import settings
 from .links.linker import SMALL_BACKLOG, Linker
-from .memories import activity, origins, undo
+from .memories import activity, lookup, origins, undo
 from .memories.activity import Activity
 from .memories.filters import Filters
 from .model import credentials, fields, limits, times
@@ -523,6 +523,16 @@ class MemoryStore:
             else:
                 found.append(opened.full(trace))
         return found
+
+    def find_all(self, memory_ids: Several) -> list[Memory]:
+        """Read memories in any state, each once. An id that names no memory is left out.
+
+        :param memory_ids: Their full ids.
+        """
+        self._scope.whole_store()
+        with self._database.read() as connection:
+            found = (lookup.find(connection, one) for one in dict.fromkeys(_handles(memory_ids)))
+            return [memory for memory in found if memory]
 
     def split_ids(self, text: str) -> list[str]:
         """Split handles at their commas, unless the text is an imported id that holds a comma.

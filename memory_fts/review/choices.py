@@ -71,7 +71,7 @@ KINDS: dict[Kind, Rules] = {
 
 
 def offer(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
-    """What a choice will do to the memory at the place `chosen`, of the finding's `count`."""
+    """Say what a choice will do to the memory at the place `chosen`, of the finding's `count`."""
     if choice == "keep":
         return KINDS[kind].keeping
     if choice == "supersede":
@@ -80,7 +80,9 @@ def offer(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
 
 
 def outcome(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
-    """What it did."""
+    """Say what a choice did."""
+    if kind == "proposal":
+        return "Dropped the proposal, and kept this." if choice == "keep" else "Took the proposal."
     if choice == "keep":
         return "Kept both." if kind == "similar" else "Kept."
     if choice == "pin":

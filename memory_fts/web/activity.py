@@ -49,7 +49,7 @@ def _shown(session: Session, start: int, count: int) -> dict[str, Any]:
 
 
 def vote(visit: Visit) -> Done:
-    """The pressed button is named for the vote, and its value is the note."""
+    """Vote on a note. The pressed button's name is the vote, and its value is the note's id."""
     choice = "useful" if "useful" in visit.given else "not_useful"
     note = visit.number(choice)
     place = {name: visit.text(name) for name in ("session", "page") if visit.text(name)}

@@ -28,7 +28,7 @@ def create(store: MemoryStore, keys: Keys, *, read_only: bool = False) -> ASGIAp
 
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
-    """Until Ctrl-C or SIGTERM, after which the caller can close the store."""
+    """Serve until Ctrl-C or SIGTERM, after which the caller can close the store."""
     config = uvicorn.Config(
         app, log_config=None, access_log=False, ws="none", lifespan="off", proxy_headers=False
     )

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 
 class Job(Generic[Result]):
-    """When it ends, `progress` becomes None, and there is a `result` or an `error`."""
+    """Work in a thread. When it ends, `progress` is None, and it has a `result` or an `error`."""
 
     def __init__(self, work: Callable[[Progress], Result]) -> None:
         self.progress: tuple[str, int, int] | None = ("Starting", 0, 0)
@@ -29,7 +29,7 @@ class Job(Generic[Result]):
     def _run(self, work: Callable[[Progress], Result]) -> None:
         try:
             self.result = work(self._report)
-        except Exception as error:  # nobody else would hear of it
+        except Exception as error:  # A view shows the error, since a thread cannot raise it.
             self.error = str(error) or repr(error)
         self.ended = time.time()
         self.progress = None

@@ -78,7 +78,7 @@ def _add(visit: Visit, form: Form) -> Done:
 
 
 def _saved(verb: str, stored: records.Stored, undone_to: str) -> Done:
-    message = f"{verb} “{records.one_line(records.opening(stored.content, 80))}”"
+    message = f"{verb} {site.quoted(stored.content)}"
     message += " Its <private> text was left out." * stored.private_removed
     return Done(message, to=_path(stored.id), undone_to=undone_to)
 
@@ -102,7 +102,7 @@ def _arguments(form: Form) -> dict[str, Any]:
 
 
 def _as_form(memory: Mapping[str, Any]) -> Form:
-    """Each field as a browser sends it back untouched, so that only real edits are saved."""
+    """Spell each field as a browser sends it back, so that only real edits are saved."""
     form = {}
     for name in (*LABELS, *_UNSEEN):
         value = memory.get(name)

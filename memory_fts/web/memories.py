@@ -3,14 +3,12 @@
 import secrets
 import time
 from functools import partial
-from typing import Any
 from urllib.parse import urlencode
 
 from ..memories import lookup
-from ..model import fields, records, times
+from ..model import fields, times
 from ..model.errors import InvalidInputError
 from ..recall.listing import STATES
-from ..storage.sqlfiles import sql
 from . import marking, site
 from .site import Done, Shown, Visit
 
@@ -89,13 +87,14 @@ def change(visit: Visit) -> Shown | Done:
     message = f"{_DONE[action]} {len(changes)} {'memory' if len(changes) == 1 else 'memories'}"
     if action == "move":
         message += f" to {changes[0].after.project or 'all projects'}"
+    message += f". {site.quoted(changes[0].after.content)}" if len(changes) == 1 else "."
     # The list of all matches would select them again, so the browser returns to the first page.
     to = f"/?{query}" if visit.text("all") else None
     if is_confirmed:
         name = secrets.token_hex(8)
         visit.site.shared[f"forgot {name}"] = [change.after.id for change in changes]
         to = "/memories/forgotten?" + urlencode({"change": name, "list": query})
-    return Done(message + ".", partial(visit.store.undo_changes, changes), to=to)
+    return Done(message, to=to)
 
 
 def show_forgotten(visit: Visit) -> Shown:
@@ -105,10 +104,9 @@ def show_forgotten(visit: Visit) -> Shown:
 
 
 def _forgetting(visit: Visit, ids: list[str], *, is_asking: bool) -> Shown:
-    rows: list[dict[str, Any]] = [
-        row | {name: records.decode(row[name]) for name in ("content", "project")}
-        for row in visit.store.sql(sql("listing.by_ids"), {"ids": records.to_json(ids)})
-    ]
+    rows = sorted(
+        visit.store.find_all(ids), key=lambda memory: (not memory.rule, not memory.pinned)
+    )
     query = visit.text("list")
     values = {"rows": rows, "is_asking": is_asking, "list_query": query}
     return Shown("forgetting.html", values | {"back": f"{visit.site.url()}?{query}"})

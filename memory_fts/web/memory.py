@@ -29,7 +29,7 @@ def show(visit: Visit) -> Shown:
 
 
 def _versions(visit: Visit, memory: Trace) -> list[dict[str, Any]]:
-    """Newest first, each compared with the versions that it replaced."""
+    """List the versions newest first, each compared with the versions that it replaced."""
     later = [visit.store.get(v["id"]) for v in memory["later_versions"][-_MOST_VERSIONS:]]
     earlier = [visit.store.get(v["id"]) for v in memory["earlier_versions"][:_MOST_VERSIONS]]
     versions = [*reversed(later), memory, *earlier]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, cast
 from urllib.parse import urlencode
 
-from ..model import records, times
+from ..model import times
 from ..model.errors import InvalidInputError, NotFoundError
 from ..model.records import Memory
 from ..model.results import Progress
@@ -144,8 +144,7 @@ def decide(visit: Visit) -> Done:
     count = len(finding["memories"])
     chosen = 0 if first else count - 1
     quoted = finding["memories"][choices.subject(kind, choice, chosen)]["content"]
-    text = records.one_line(records.opening(quoted, 80))
-    message = f"{choices.outcome(kind, choice, chosen, count)} “{text}”"
+    message = f"{choices.outcome(kind, choice, chosen, count)} {site.quoted(quoted)}"
     return Done(message, undo=lambda: visit.store.undecide(decided), to=back(visit))
 
 
@@ -172,8 +171,10 @@ def erase(visit: Visit) -> Done:
 def keep_all(visit: Visit) -> Done:
     kind, skipped = _whole_kind(visit, "keep"), _skipped(visit)
     found = visit.store.concerns([kind], suspects=_suspects(visit)).by_kind[kind]
-    findings = visit.store.findings_of([c for c in found if name_of(kind, c.ids) not in skipped])
-    return _decide_all(visit, kind, findings, "keep")
+    waiting = [one for one in found if name_of(kind, one.ids) not in skipped]
+    if len(waiting) > visit.number("counted", len(waiting)):
+        raise InvalidInputError("More have been found since you looked, so nothing was changed.")
+    return _decide_all(visit, kind, visit.store.findings_of(waiting), "keep")
 
 
 def show_hiding(visit: Visit) -> Shown:
@@ -224,16 +225,15 @@ def hide(visit: Visit) -> Done:
     # The earliest goes first, or hiding the middle of a chain would settle its first pair unseen.
     chosen.sort(key=lambda pair: pair[1].created_at)
     done = _decide_all(visit, kind, [finding for finding, _ in chosen], choice)
-    name, ids = secrets.token_hex(8), dict.fromkeys(memory.id for _, memory in chosen)
-    visit.site.shared[f"hidden {name}"] = [Concern("new", (memory_id,)) for memory_id in ids]
+    name = secrets.token_hex(8)
+    visit.site.shared[f"hidden {name}"] = [memory.id for _, memory in chosen]
     return done._replace(to="/review/hidden?" + urlencode({"list": name}))
 
 
 def show_hidden(visit: Visit) -> Shown:
-    if (concerns := visit.site.shared.get(f"hidden {visit.text('list')}")) is None:
+    if (ids := visit.site.shared.get(f"hidden {visit.text('list')}")) is None:
         raise NotFoundError("That list is no longer kept.")
-    memories = [memories[0] for _, memories in _with_memories(visit, concerns)]
-    return Shown("review_hidden.html", {"memories": memories})
+    return Shown("review_hidden.html", {"memories": visit.store.find_all(ids)})
 
 
 def _decide_all(visit: Visit, kind: Kind, findings: list[Finding], choice: Choice) -> Done:

@@ -16,13 +16,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from ..model import records
 from ..model.errors import InvalidInputError, MemoryFtsError, NotFoundError, StorageError
 from ..store import MemoryStore
 from . import templating
 
 _MOST_UNDOS = 100
 _MOST_ANSWERS = 1_000
-# Users' text is escaped, so it can never match this.
+# This finds the forms in a rendered view. Users' text is escaped, so it can never match.
 _POST_FORM = re.compile(r'<form\b[^>]*\bmethod="post".*?(?=</form>)', re.DOTALL)
 LABELS = {
     "content": "Text",
@@ -115,7 +116,7 @@ class Visit(NamedTuple):
         return self.site.store
 
     def text(self, name: str) -> str:
-        """Browsers send a line's end as CR LF."""
+        """Give a field's text, with LF in the place of the CR LF that browsers send."""
         return self.given.get(name, "").replace("\r\n", "\n")
 
     def number(self, name: str, default: int = 0) -> int:
@@ -133,8 +134,13 @@ def view(path: str, handler: Handler) -> Route:
 
 
 def action(path: str, handler: Handler) -> Route:
-    """A handler with typed text catches its own errors and shows the form again, to keep it."""
+    """Route a form. A handler that must keep typed text catches its errors and shows the form."""
     return Route(path, partial(_answer, handler), methods=["POST"])
+
+
+def quoted(text: str) -> str:
+    """Quote the beginning of a memory's text in a notice."""
+    return f"“{records.one_line(records.opening(text, 80))}”"
 
 
 def labelled(error: MemoryFtsError) -> str:
@@ -174,7 +180,8 @@ def _act_once(handler: Handler, path: str, visit: Visit) -> Shown | Answer:
     with site.acting:
         if "once" in visit.given and key in site.answers:
             return site.answers[key]
-        undone = site.undos.get(visit.text("undo"))  # the notice of an undo quotes it
+        # An undo's notice quotes the change that it undoes, so an erasure must find that too.
+        undone = site.undos.get(visit.text("undo"))
         try:
             with site.store.recording() as steps:
                 done = handler(visit)
@@ -219,7 +226,7 @@ def _respond(handler: Handler, request: Request, visit: Visit) -> Response:
     }
     common["last_undo"] = next(reversed(site.undos.copy().values()), None)
     text = templating.render(result.template, {**common, "notice": notice, **result.values})
-    # Each showing of a form has its own mark, by which a repeated sending is told from a new wish.
+    # Each rendered form gets its own token, so `_act_once` can tell a repeat from a new request.
     text = _POST_FORM.sub(
         rf'\g<0><input type="hidden" name="once" value="{secrets.token_hex(8)}">', text
     )

@@ -21,13 +21,6 @@ SELECT {columns} FROM (
     ORDER BY score, m.seq DESC LIMIT :limit OFFSET :offset
 ) CROSS JOIN memories AS m USING (seq) ORDER BY score, seq DESC;
 
--- name: by_ids
--- The rules and the pinned ones come first, since forgetting those matters most.
-SELECT m.id, CAST(substr(m.content, 1, 2000) AS BLOB) AS content, CAST(m.project AS BLOB) AS project,
-    m.active, m.pinned, m.rule
-FROM json_each(:ids) AS given CROSS JOIN memories AS m ON m.id = given.value
-ORDER BY m.rule DESC, m.pinned DESC, given.key;
-
 -- name: named
 -- The memories, in any state, whose ids end in one of :words.
 SELECT {columns} FROM json_each(:words) AS word

@@ -4,6 +4,9 @@ from urllib.parse import urljoin
 
 from playwright.sync_api import expect
 
+from memory_fts.model.records import handle
+
+from ..helpers import open_store
 from ..learning.test_background import pytestmark, sent  # noqa: F401
 from ..learning.test_learn import LESSON, RULE, SAID, session, teach
 from .test_review import button, press
@@ -46,3 +49,25 @@ def test_a_run_is_agreed_to_gone_through_and_taken_back(sent, home, store, page)
     button(page, "Take it back").click()
     expect(page.locator("article header .badge:last-of-type")).to_have_text(["kept", "taken back"])
     assert store.get(kept)["active"] and not store.get(left)["active"]
+
+
+def test_a_proposal_is_taken_undone_and_dropped(tmp_path, path, store, page):
+    with open_store(path, clock=lambda: 1_700_000_000) as earlier:
+        old = earlier.store("Never commit yourself.", rule=True, pinned=True, project="shop")
+    (folder := tmp_path / "sessions").mkdir()
+    session(folder)
+    [new] = teach(store, folder, RULE | {"supersedes": [handle(old.id)]})["changes"]
+    page.goto(urljoin(page.url, "learned"))
+    expect(page.locator("article")).to_contain_text(f"In place of: {old.content}")
+    notice, badge = page.get_by_role("status"), page.locator("article header .badge").last
+    expect(badge).to_have_text("proposed")
+    press(page, "s")
+    expect(notice).to_contain_text(f"Took the proposal. “{RULE['content']}”")
+    expect(badge).to_have_text("kept")
+    assert store.get(new["id"])["active"] and not store.get(old.id)["active"]
+    press(page, "u")
+    expect(badge).to_have_text("proposed")
+    press(page, "f")
+    expect(notice).to_contain_text(f"Dropped the proposal, and kept this. “{old.content}”")
+    expect(badge).to_have_text("dropped")
+    assert store.get(old.id)["active"] and not store.get(new["id"])["active"]

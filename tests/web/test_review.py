@@ -183,3 +183,18 @@ def test_stale_and_erased_memories_and_a_page_that_only_reads(
         open_review(page)
         expect(page.locator("#unchecked")).to_contain_text("Files were not checked for shop")
         expect(page.get_by_role("button")).to_have_count(0)
+
+
+def test_no_finding_is_decided_unseen_by_a_slow_double_click_or_an_old_count(store, page):
+    for text in ("Tea is at four.", "Builds run nightly.", "Logs go to syslog."):
+        store.store(text)
+    page.goto(urljoin(page.url, "review?kind=new"))
+    press(page, "k")
+    # The second click arrives when the next card is already under the pointer.
+    button(page, "Seen up to here").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    store.store("The cache holds a week of images.")
+    button(page, "Mark 2 memories as seen").click()
+    expect(page.get_by_role("alert")).to_contain_text("More have been found since you looked")
+    expect(page.locator("article")).to_have_count(3)

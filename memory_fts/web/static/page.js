@@ -1,4 +1,4 @@
-// Every view works without this. It adds live search, progress, select-all and keys.
+// Every view works without this script. It adds live search, progress, select-all and keys.
 "use strict";
 
 let pending;
@@ -22,6 +22,12 @@ function poll() {
   const waiting = document.querySelector("[data-poll]");
   if (waiting) setTimeout(() => refresh(location.href, waiting.id), 500);
 }
+
+// The next view often loads between the two halves of a double click. The second half would then
+// press whatever has taken the button's place, such as the same button of the next card.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button, a")) event.preventDefault();
+});
 
 let typing;
 let shown = location.search;

@@ -141,14 +141,19 @@ def _is_set(flag: object) -> bool:
     return bool(flag) and flag not in ("false", "0", "null")
 
 
+def as_delivered(client: str, text: str) -> str:
+    """Replace the angle brackets for a client that would turn them into HTML entities."""
+    escapes = CLIENTS[client].escapes_brackets
+    return frame.translated(text, _BRACKETS, _BRACKETS_NOTE) if escapes else text
+
+
 def answer(event: Event, text: str, message: str = "") -> str:
     """What to print so that the agent sees the text, and the user the message.
 
     At STOP the agent then takes another turn.
     """
     client, stopping = CLIENTS[event.client], event.moment is Moment.STOP
-    if client.escapes_brackets:
-        text = frame.translated(text, _BRACKETS, _BRACKETS_NOTE)
+    text = as_delivered(event.client, text)
     shape: dict[str, object]
     if not text:
         shape = {}

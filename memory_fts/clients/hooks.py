@@ -50,6 +50,14 @@ def hook(
     return _answer(store, _parsed(client, event, not store.is_restricted), project, capture)
 
 
+def trial_conversation(
+    store: MemoryStore, client: str, project: str, folder: Path | None
+) -> Conversation:
+    """Give the conversation that a client's hook would have in a new session in this folder."""
+    event = _parsed(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
+    return conversation_with(store, _agent(event, is_local=True), project)
+
+
 def _parsed(client: str, event: object, is_local: bool = True) -> Event:
     if client not in events.EVENTS:
         raise InvalidInputError(f"The client must be one of {', '.join(events.EVENTS)}.")

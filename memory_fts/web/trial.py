@@ -8,10 +8,8 @@ from ..catalog import CLIENTS
 from ..clients import checking, events, hooks
 from ..clients.present import Present, hook_variables
 from ..model import fields
-from ..model.errors import InvalidInputError, MemoryFtsError
-from ..replies import frame
+from ..model.errors import MemoryFtsError
 from ..sessions.conversation import Conversation
-from ..store import conversation_with
 from .site import Visit
 
 _TOKENS = "MEMORY_BRIEF_TOKENS"
@@ -30,8 +28,7 @@ class Trial(NamedTuple):
 
     def as_delivered(self, text: str) -> str:
         """Spell a text as the client's hook does."""
-        escapes = CLIENTS[self.client].escapes_brackets
-        return frame.translated(text, events._BRACKETS, events._BRACKETS_NOTE) if escapes else text
+        return events.as_delivered(self.client, text)
 
 
 def chosen(visit: Visit) -> Trial:
@@ -39,11 +36,8 @@ def chosen(visit: Visit) -> Trial:
     folders = {project["name"]: project["folders"] for project in store.projects()}
     project = visit.text("project") or store.project or next(iter(folders), fields.NO_PROJECT)
     client = visit.text("client") or next(filter(_installed, events.EVENTS), "claude-code")
-    if client not in events.EVENTS:
-        raise InvalidInputError(f"The client must be one of {', '.join(events.EVENTS)}.")
     folder = _checkout([Path(name) for name in folders.get(project, [])])
-    event = events.parse(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
-    conversation = conversation_with(store, hooks._agent(event, is_local=True), project)
+    conversation = hooks.trial_conversation(store, client, project, folder)
     command = f"memory-fts setup {client} --write"
     warnings = [f"{CLIENTS[client].title} has no hooks yet; `{command}` adds them."]
     if present := _installed(client):

@@ -1,11 +1,13 @@
 """Runs the program that stands for the model: the prompt on its input, the answer on its output."""
 
+import atexit
 import os
 import signal
 import subprocess
 import tempfile
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -62,10 +64,13 @@ def ask(command: str | list[str], prompt: str, seconds: float = SECONDS) -> str:
             stderr=errors,
             start_new_session=True,
         )
+        # The page learns in a daemon thread, which never reaches `finally` if the program ends.
+        stop = atexit.register(partial(_stop, process))
         try:
             _wait(process, (answer, errors), seconds)
         finally:
-            _stop(process)
+            stop()
+            atexit.unregister(stop)
         if process.returncode:
             said = _end_of(errors) or _end_of(answer) or "it printed nothing"
             raise AnswerError(

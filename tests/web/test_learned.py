@@ -1,14 +1,17 @@
 """The view of what was learned, in a real browser."""
 
+import os
 from urllib.parse import urljoin
 
+import pytest
 from playwright.sync_api import expect
 
 from memory_fts.model.records import handle
 
-from ..helpers import open_store
+from ..helpers import eventually, open_store
 from ..learning.test_background import pytestmark, sent  # noqa: F401
 from ..learning.test_learn import LESSON, RULE, SAID, session, teach
+from .conftest import browsing
 from .test_review import button, press
 
 
@@ -71,3 +74,15 @@ def test_a_proposal_is_taken_undone_and_dropped(tmp_path, path, store, page):
     expect(notice).to_contain_text(f"Dropped the proposal, and kept this. “{old.content}”")
     expect(badge).to_have_text("dropped")
     assert store.get(old.id)["active"] and not store.get(new["id"])["active"]
+
+
+def test_stopping_the_page_ends_the_client_that_a_run_is_asking(sent, tmp_path, store, browser):  # noqa: F811
+    (tmp_path / "bin/claude").write_text(f"#!/bin/sh\necho $$ > {sent}\nexec /bin/sleep 60\n")
+    with browsing(store.path) as address, browser.new_page() as page:
+        page.goto(address)
+        page.goto(urljoin(page.url, "learned"))
+        button(page, "Learn from all projects…").click()
+        button(page, "Send them").click()
+        eventually(lambda: sent.exists() and sent.read_text())
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(sent.read_text()), 0)

@@ -10,7 +10,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
-from memory_fts.model import times
+from memory_fts.core import times
 from memory_fts.text import languages
 
 Writer = Callable[[random.Random], str]  # gives the text of one memory

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import click
 
-from memory_fts.model import credentials
+from memory_fts.core import credentials
 
 _ALPHABETS = {
     "a": string.ascii_letters + string.digits,

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memory_fts.clients import events as client_events
-from memory_fts.model import times
-from memory_fts.sessions import triggers
+from memory_fts.core import times
+from memory_fts.hooks import query_extraction
 
 from . import events
 
@@ -129,8 +129,8 @@ def hook_query(event: events.Event) -> str:
     if not parsed.moment:
         return ""
     if "prompt" in event.sent:
-        return triggers.of_prompt(parsed.text)
-    return triggers.of_failure(parsed.step.command, parsed.text)
+        return query_extraction.of_prompt(parsed.text)
+    return query_extraction.of_failure(parsed.step.command, parsed.text)
 
 
 def prefeval(path: Path) -> Task:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memory_fts import MemoryStore
-from memory_fts.model import times
+from memory_fts.core import times
 
 Memory = dict[str, Any]
 _TODAY = 181  # as agent-memories.json counts its days

@@ -14,7 +14,7 @@ import click
 
 from memory_fts import MemoryStore
 from memory_fts.clients.hooks import hook
-from memory_fts.model.records import handle
+from memory_fts.core.records import handle
 
 from . import events
 from .events import Event, Setting

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import click
 
 from memory_fts import MemoryStore
-from memory_fts.model import times
+from memory_fts.core import times
 
 TODAY = 181  # in the data's days
 

@@ -1,6 +1,7 @@
 """Fits the weights of `match`, and says how hooks do with them on sessions left out of the fit.
 
-FOLDER holds real-sessions.json and agent-memories.json. Copy the weights to recall/fitted.py.
+FOLDER holds real-sessions.json and agent-memories.json.
+Copy the weights to recall/match_weights.py.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,9 +14,9 @@ import click
 import numpy as np
 
 from memory_fts.clients import events as client_events
-from memory_fts.recall import fitted
-from memory_fts.sessions import selecting, triggers
-from memory_fts.sessions.agent import Agent
+from memory_fts.hooks import injection, query_extraction
+from memory_fts.hooks.agent import Agent
+from memory_fts.recall import match_weights
 from memory_fts.store import conversation_with
 
 from . import events, hooks
@@ -40,12 +41,12 @@ class Row(NamedTuple):
     evidence: dict[str, float]
 
 
-def _trigger(event: Event) -> triggers.Trigger | None:
+def _trigger(event: Event) -> query_extraction.Trigger | None:
     parsed = client_events.parse("claude-code", event.sent)
     if "prompt" in event.sent:
-        trigger = triggers.from_prompt(parsed.text)
+        trigger = query_extraction.from_prompt(parsed.text)
     else:
-        trigger = triggers.from_failure(parsed.step.command, parsed.text)
+        trigger = query_extraction.from_failure(parsed.step.command, parsed.text)
     return trigger if parsed.moment and trigger.query else None
 
 
@@ -55,7 +56,7 @@ def rows(data: str, setting: Setting, model: str | None) -> Iterator[Row]:
         for number, event in enumerate(setting.events):
             if not (trigger := _trigger(event)):
                 continue
-            found = selecting.with_bars(at.access, at.engine, at.filters, at.agent, trigger, at.now)
+            found = injection.with_bars(at.access, at.engine, at.filters, at.agent, trigger, at.now)
             for hit, _ in found:
                 if hit.relevance_score and hit.id not in setting.standing:
                     yield Row(data, number, event, hit.id, hit.evidence)
@@ -106,7 +107,7 @@ def _notes(found: list[Row], matches: np.ndarray, least: float) -> Callable[[str
     given: dict[tuple[str, int], set[str]] = {}
     for place in np.argsort(-matches):
         notes = given.setdefault((found[place].data, found[place].number), set())
-        if len(notes) < 2 and matches[place] >= max(least, selecting.FURTHER_MATCH * bool(notes)):
+        if len(notes) < 2 and matches[place] >= max(least, injection.FURTHER_MATCH * bool(notes)):
             notes.add(found[place].memory)
     return lambda data, number: given.get((data, number), set())
 
@@ -143,7 +144,7 @@ def collect(settings: dict[str, Setting], model: str | None) -> list[Row]:
 @click.option("--model", help="Fit the weights for this model, instead of those for words alone.")
 def main(folder: Path, model: str | None) -> None:
     settings = hooks.settings(folder)
-    names = list(fitted.WITH_MODEL if model else fitted.BY_WORDS)
+    names = list(match_weights.WITH_MODEL if model else match_weights.BY_WORDS)
     report(collect(settings, model), names, settings)
 
 

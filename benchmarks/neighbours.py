@@ -13,7 +13,7 @@ import apsw
 import click
 import numpy as np
 
-from memory_fts.vectors import loading, state
+from memory_fts.vectors import model_loader, state
 from memory_fts.vectors.backlog import Waiting
 from memory_fts.vectors.nearest import Index
 
@@ -32,7 +32,7 @@ _MEMORY = """SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent 
 def agreement(connection: apsw.Connection, queries: list[str]) -> Iterator[tuple[float, float]]:
     """For each query: the share of the scan's ten, and of the ten by unrounded vectors."""
     model = state.noted_model(connection)
-    encoder, index = loading.load(model.find()), Index()
+    encoder, index = model_loader.load(model.find()), Index()
     seqs, blobs = zip(*connection.execute(_VECTORS, (state.LEGIBLE,)), strict=True)
     rows = np.frombuffer(b"".join(blobs), np.int8).reshape(len(blobs), -1).astype(np.float32)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)

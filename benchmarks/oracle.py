@@ -3,7 +3,7 @@
 from statistics import mean
 
 from memory_fts import Hit, MemoryStore
-from memory_fts.model.tuning import Tuning, using
+from memory_fts.core.tuning import Tuning, using
 
 from .corpus import Query
 

@@ -21,8 +21,8 @@ import apsw
 import click
 
 from memory_fts import MemoryStore
+from memory_fts.core import times
 from memory_fts.memories import activity
-from memory_fts.model import times
 from memory_fts.storage.sqlfiles import sql
 
 from . import corpus, timing

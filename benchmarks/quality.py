@@ -20,7 +20,7 @@ import apsw
 import click
 
 from memory_fts import MemoryStore
-from memory_fts.model.tuning import Tuning, using
+from memory_fts.core.tuning import Tuning, using
 
 from . import baseline, datasets
 from .datasets import Question, Task

@@ -25,9 +25,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memory_fts import MemoryStore, catalog
-from memory_fts.clients import configuration
+from memory_fts.clients import config_entries
+from memory_fts.core.records import handle
 from memory_fts.learning import digest
-from memory_fts.model.records import handle
 
 from .mock_model import Call, Json, offers_tools, serving, texts
 
@@ -291,7 +291,7 @@ class Machine:
             (self.work / package / "__init__.py").write_text("raise SystemExit(1)\n")
 
     def ours(self, *words: str, status: int = 0, **variables: str) -> str:
-        command = [*configuration.command(), *words, "--db", str(self.store)]
+        command = [*config_entries.command(), *words, "--db", str(self.store)]
         return _run(command, self.work, self.variables | variables, status)
 
     def set_up(self, name: str, *options: str, **variables: str) -> None:
@@ -422,7 +422,7 @@ def _watch_starts(machine: Machine) -> Path:
     """Have our server and hooks only create a file from now on. Returns that file's path."""
     started, stand_in = machine.scratch / "started", machine.scratch / "memory-fts"
     stand_in.write_text(f"open({str(started)!r}, 'w')\n")
-    script = configuration.command()[-1].encode()
+    script = config_entries.command()[-1].encode()
     for file in filter(Path.is_file, machine.home.rglob("*")):
         if script in (content := file.read_bytes()) and file.suffix in (".json", ".toml", ".js"):
             file.write_bytes(content.replace(script, bytes(stand_in)))

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import click
 
 from memory_fts import MemoryStore
-from memory_fts.model import times
-from memory_fts.model.records import handle
+from memory_fts.core import times
+from memory_fts.core.records import handle
 from memory_fts.replies.tokens import estimate_tokens
 from memory_fts.server.tools import TOOLS
 

@@ -25,7 +25,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from memory_fts import MemoryFtsError, MemoryStore, NotFoundError
-from memory_fts.model.errors import ReplacedError
+from memory_fts.core.errors import ReplacedError
 from memory_fts.storage import copies, files
 
 from . import corpus

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .model.errors import (
+from .core.errors import (
     BusyError,
     InvalidInputError,
     MemoryFtsError,
@@ -11,8 +11,8 @@ from .model.errors import (
     OutdatedError,
     StorageError,
 )
-from .model.records import Hit, Memory, Stored
-from .model.results import Changes, Details, Forgotten, Similar
+from .core.records import Hit, Memory, Stored
+from .core.results import Changes, Details, Forgotten, Similar
 from .projects.projects import Project
 from .store import MemoryStore, recover
 from .vectors.model_files import ModelError
@@ -21,45 +21,45 @@ from .vectors.model_files import ModelError
 _LAZY = {
     "Activity": ".memories.activity",
     "DoctorReport": ".admin.doctor",
-    "Recovered": ".admin.recovery",
+    "Recovered": ".admin.backups",
     "Stats": ".admin.stats",
     "Token": ".admin.tokens",
     "Trace": ".memories.provenance",
     "Opened": ".replies.opened",
     "Unopened": ".replies.opened",
     "ImportedSession": ".memories.history",
-    "ImportReport": ".model.imports",
+    "ImportReport": ".core.results",
     "Learned": ".learning.learner",
     "LearningPlan": ".learning.learner",
     "LearningRun": ".learning.runs",
     "UndoneRun": ".learning.runs",
-    "Preview": ".sessions.preview",
+    "Preview": ".hooks.preview",
     "Session": ".admin.usage",
     "Usage": ".admin.usage",
     "Finding": ".review.findings",
     "Prunable": ".review.pruning",
     "Synced": ".sync.report",
-    "EmbedReport": ".vectors.embedding",
+    "EmbedReport": ".vectors.model_setup",
 }
 
 if TYPE_CHECKING:
+    from .admin.backups import Recovered
     from .admin.doctor import DoctorReport
-    from .admin.recovery import Recovered
     from .admin.stats import Stats
     from .admin.tokens import Token
     from .admin.usage import Session, Usage
+    from .core.results import ImportReport
+    from .hooks.preview import Preview
     from .learning.learner import Learned, LearningPlan
     from .learning.runs import LearningRun, UndoneRun
     from .memories.activity import Activity
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
-    from .model.imports import ImportReport
     from .replies.opened import Opened, Unopened
     from .review.findings import Finding
     from .review.pruning import Prunable
-    from .sessions.preview import Preview
     from .sync.report import Synced
-    from .vectors.embedding import EmbedReport
+    from .vectors.model_setup import EmbedReport
 else:
 
     def __getattr__(name: str) -> object:

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from .model.errors import InvalidInputError
+from .core.errors import InvalidInputError
 from .settings import OFF_HEADER, OFF_VARIABLE
 
 Entry = dict[str, object]

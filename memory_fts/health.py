@@ -2,7 +2,7 @@
 
 from .admin.doctor import DoctorReport
 from .clients.checking import check_clients
-from .model.results import StrPath
+from .core.results import StrPath
 
 
 def report(of_file: DoctorReport | None, database: StrPath | None) -> DoctorReport:

@@ -11,13 +11,13 @@ from typing import Any, Self
 
 import apsw
 
+from .core import credentials, fields
+from .core.errors import InvalidInputError
+from .core.records import Hit, Memory, to_json
+from .core.results import FilterArguments
 from .memories.access import Access
 from .memories.filters import Filters
 from .memories.lookup import Within
-from .model import credentials, fields
-from .model.errors import InvalidInputError
-from .model.records import Hit, Memory, to_json
-from .model.results import FilterArguments
 from .projects import files, projects, worktrees
 from .projects.worktrees import WorkTree
 from .storage.database import Database

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from .model import fields, limits
-from .model.errors import InvalidInputError
+from .core import fields, limits
+from .core.errors import InvalidInputError
 
 OFF_VARIABLE, OFF_HEADER = "MEMORY_OFF", "Memory-Off"
 

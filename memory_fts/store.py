@@ -16,14 +16,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
 
 from . import settings
-from .links.linker import SMALL_BACKLOG, Linker
-from .memories import activity, lookup, origins, undo
-from .memories.activity import Activity
-from .memories.filters import Filters
-from .model import credentials, fields, limits, times
-from .model.errors import InvalidInputError, NotFoundError
-from .model.records import Hit, Memory, Stored
-from .model.results import (
+from .core import credentials, fields, limits, times
+from .core.errors import InvalidInputError, NotFoundError
+from .core.records import Hit, Memory, Stored
+from .core.results import (
     Changes,
     Details,
     FilterArguments,
@@ -33,6 +29,10 @@ from .model.results import (
     StrPath,
     Vote,
 )
+from .links.linker import SMALL_BACKLOG, Linker
+from .memories import activity, lookup, origins, undo
+from .memories.activity import Activity
+from .memories.filters import Filters
 from .projects import projects
 from .projects.projects import Project
 from .recall.engine import Engine
@@ -40,14 +40,18 @@ from .replies import budget
 from .replies.receipts import warnings_of
 from .scope import Scope
 from .storage.database import Database
-from .storage.saved_half_life import save_half_life
+from .storage.half_life import save_half_life
 
 if TYPE_CHECKING:
+    from .admin.backups import Recovered
     from .admin.doctor import DoctorReport
-    from .admin.recovery import Recovered
     from .admin.stats import Stats
     from .admin.tokens import Token
     from .admin.usage import Session, Usage
+    from .core.results import Format, ImportReport
+    from .hooks.agent import Agent
+    from .hooks.preview import Preview
+    from .hooks.responder import Conversation
     from .learning.backlog import Wanted
     from .learning.learner import Learned, Learner, LearningPlan
     from .learning.runs import LearningRun, UndoneRun
@@ -55,17 +59,13 @@ if TYPE_CHECKING:
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
     from .memories.undo import Undoable
-    from .model.imports import Format, ImportReport
     from .replies.opened import Opened, Unopened
     from .review.choices import Choice
     from .review.deciding import Decided
     from .review.findings import Concern, Concerns, Finding, Kind, Review, Suspects
     from .review.pruning import Prunable
-    from .sessions.agent import Agent
-    from .sessions.conversation import Conversation
-    from .sessions.preview import Preview
     from .sync.report import Synced
-    from .vectors.embedding import EmbedReport
+    from .vectors.model_setup import EmbedReport
 
 Several = list[str] | tuple[str, ...]
 
@@ -256,11 +256,11 @@ class MemoryStore:
         :param memory_id: Its id or handle. A list gives a list, and is done whole or not at all.
         :param erase: Remove it and its earlier versions from the file, for good.
         """
-        from .admin import erasing
+        from .admin import erasure
         from .memories import changes
 
         handles, access = _handles(memory_id), self._scope.writing()
-        remove = erasing.erase if fields.parse("erase", erase) else changes.hide
+        remove = erasure.erase if fields.parse("erase", erase) else changes.hide
         replies = remove(access, handles, self._now())
         return replies if isinstance(memory_id, list | tuple) else replies[0]
 
@@ -337,9 +337,9 @@ class MemoryStore:
         :param erase: Remove them for good, as `erase_source` does, and log its warnings.
         :param dry_run: Only count them.
         """
-        from .importing import undoing
+        from .importing import undo_import
 
-        sources, erase = undoing.parsed(source), fields.parse("erase", erase)
+        sources, erase = undo_import.parsed(source), fields.parse("erase", erase)
         if erase and not dry_run:
             import logging
 
@@ -347,10 +347,10 @@ class MemoryStore:
             for warning in warnings_of(replies):
                 logging.getLogger(__name__).warning("%s", warning)
             return len(replies)
-        ids = undoing.find(self._database, sources, "any" if erase else "active")
+        ids = undo_import.find(self._database, sources, "any" if erase else "active")
         if ids and not dry_run:
-            undoing.set_followed(self._database, sources, False)
-            undoing.set_active(self._database, ids, False, self._now())
+            undo_import.set_followed(self._database, sources, False)
+            undo_import.set_active(self._database, ids, False, self._now())
         return len(ids)
 
     def erase_source(self, source: str | Several) -> list[Forgotten]:
@@ -358,12 +358,12 @@ class MemoryStore:
 
         :param source: As in `forget_source`.
         """
-        from .importing import undoing
+        from .importing import undo_import
 
-        sources = undoing.parsed(source)
-        if not (ids := undoing.find(self._database, sources, "any")):
+        sources = undo_import.parsed(source)
+        if not (ids := undo_import.find(self._database, sources, "any")):
             return []
-        undoing.set_followed(self._database, sources, False)
+        undo_import.set_followed(self._database, sources, False)
         return self.forget(ids, erase=True)
 
     def restore_source(self, source: str | Several, *, dry_run: bool = False) -> int:
@@ -372,12 +372,12 @@ class MemoryStore:
         :param source: As in `forget_source`.
         :param dry_run: Only count them.
         """
-        from .importing import undoing
+        from .importing import undo_import
 
-        ids = undoing.find(self._database, sources := undoing.parsed(source), "forgotten")
+        ids = undo_import.find(self._database, sources := undo_import.parsed(source), "forgotten")
         if not dry_run:
-            undoing.set_active(self._database, ids, True, self._now())
-            undoing.set_followed(self._database, sources, True)
+            undo_import.set_active(self._database, ids, True, self._now())
+            undo_import.set_followed(self._database, sources, True)
         return len(ids)
 
     # Finding memories
@@ -580,11 +580,11 @@ class MemoryStore:
         :param loaded: Files that the agent has anyway, such as CLAUDE.md. What was imported from
             them is left out.
         """
-        from .sessions import brief, starting
-        from .sessions.agent import Agent
+        from .hooks import brief, start
+        from .hooks.agent import Agent
 
         max_tokens = fields.parse("max_tokens", max_tokens)
-        hits = starting.for_brief(
+        hits = start.for_brief(
             self._scope.reading(),
             self._scope.filters(project, {}),
             max_tokens,
@@ -651,7 +651,7 @@ class MemoryStore:
         :param tool_calls: How many the agent has made in the session.
         :param may_ask: False only leaves the handoff.
         """
-        from .sessions.evidence import Step
+        from .hooks.usage_detection import Step
 
         conversation = self._conversation(session, project)
         conversation.observe([Step(said=outcome)])
@@ -723,7 +723,7 @@ class MemoryStore:
         :param prompt: As the user would type it.
         :param project: As in `recall`.
         """
-        from .sessions import preview
+        from .hooks import preview
 
         return preview.of(self._conversation(None, project), prompt)
 
@@ -748,9 +748,9 @@ class MemoryStore:
         :param source: From now on this name, and `auto` in its repository, mean the target.
         :param target: Another project, or a new name.
         """
-        from .projects import merging
+        from .projects import project_merge
 
-        return merging.merge(self._database, source, target, self._scope.project, self._now())
+        return project_merge.merge(self._database, source, target, self._scope.project, self._now())
 
     def turn_project_off(self, name: str) -> str:
         """Make hooks give and keep nothing in a project. Returns the project that the name means.
@@ -922,22 +922,22 @@ class MemoryStore:
         :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
         :param progress: Called with the stage, the records done, and their total or 0.
         """
+        from .core.results import FORMATS
         from .importing import (
-            compacting,
-            decoding,
             followed_transcripts,
             pipeline,
-            placing,
+            project_for_path,
             readers,
+            row_writer,
+            text_files,
         )
         from .memories import validation
-        from .model.imports import FORMATS
 
         database = self._database
         if format not in (None, *FORMATS):
             raise InvalidInputError(f"format must be one of {', '.join(FORMATS)}.")
         if encoding is not None:
-            decoding.check_name(encoding)
+            text_files.check_name(encoding)
         rules = validation.Rules(
             self._now(),
             self._scope.project(project),
@@ -946,7 +946,7 @@ class MemoryStore:
             author=self.author,
         )
         choices = readers.Choices(format, encoding, date_order)
-        default = placing.Default(rules.project, bool(project), self._follows_folders)
+        default = project_for_path.Default(rules.project, bool(project), self._follows_folders)
         options = pipeline.Options(choices, dry_run, skip_invalid, default, progress)
         given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
         folders = {} if dry_run else followed_transcripts.folders_in(given, format)
@@ -956,7 +956,7 @@ class MemoryStore:
         if not dry_run:
             self._note_author()
         if not dry_run and report["imported"] >= _LARGE_IMPORT:
-            compacting.after_import(database, report["imported"])
+            row_writer.after_import(database, report["imported"])
             self._engine.prepare()
         self._linker.link_if_few()
         return report
@@ -971,14 +971,14 @@ class MemoryStore:
             An empty list stops all following.
         :param learn: A client. If its background run is due, that process makes it.
         """
-        from .importing import followed_transcripts, following
+        from .importing import followed_notes, followed_transcripts
         from .learning import background
         from .memories import validation
 
         secrets = self._scope.allow_secrets
         rules = validation.Rules(self._now(), None, secrets, None, author=self.author)
         if patterns is None:
-            reports = following.catch_up(self._database, rules)
+            reports = followed_notes.catch_up(self._database, rules)
             if learn and background.is_due(self._scope.whole_store(), learn, self._clock()):
                 followed_transcripts.launch(self._database, "--learn", learn)
             else:
@@ -986,7 +986,7 @@ class MemoryStore:
         elif isinstance(patterns, str) or not all(Path(p).is_absolute() for p in patterns):
             raise InvalidInputError("patterns must be a list of full paths or globs.")
         else:
-            reports = following.follow(self._database, list(patterns), rules)
+            reports = followed_notes.follow(self._database, list(patterns), rules)
         if reports:
             self._note_author()
         return reports
@@ -1074,7 +1074,7 @@ class MemoryStore:
         :param tags: Only memories with any of these tags.
         :param progress: Called now and then with how far it has got.
         """
-        from .sync import exporting
+        from .sync import export
 
         given = fields.parse_given({"category": category, "tags": tags})
         if given.get("tags") == [] and tags not in ([], ()):
@@ -1083,7 +1083,7 @@ class MemoryStore:
         filters = Filters(given.get("category"), given.get("tags") or None, only)
         filters = filters._replace(only_project=only is not None)
         with self._database.long_read() as connection:
-            return exporting.write(connection, file, format, filters, progress)
+            return export.write(connection, file, format, filters, progress)
 
     def sync(
         self,
@@ -1102,7 +1102,7 @@ class MemoryStore:
         :param progress: Called now and then with how far it has got.
         """
         from .memories import validation
-        from .sync import syncing
+        from .sync import folder_sync
 
         if folder == "":
             raise InvalidInputError("Name a folder to sync with.")
@@ -1114,7 +1114,7 @@ class MemoryStore:
             raise InvalidInputError("Give a project or all, not both.")
         database = self._scope.whole_store_to_change()
         self._recheck_places(only)
-        synced = syncing.run(database, Path(folder).expanduser(), only, all, rules, progress)
+        synced = folder_sync.run(database, Path(folder).expanduser(), only, all, rules, progress)
         self._linker.link_if_few()
         return synced
 
@@ -1304,7 +1304,7 @@ class MemoryStore:
         :param off: Turn it off instead, and delete the vectors.
         :param progress: Called with the stage, how much is done, and the total or 0.
         """
-        from .vectors import embedding, model_files
+        from .vectors import model_files, model_setup
 
         if not (isinstance(off, bool) and isinstance(multilingual, bool)):
             raise InvalidInputError("multilingual and off must be true or false.")
@@ -1313,8 +1313,8 @@ class MemoryStore:
         model = model_files.MULTILINGUAL_MODEL if multilingual else model
         database = self._database
         if off:
-            return embedding.turn_off(database)
-        report = embedding.turn_on(database, model, progress)
+            return model_setup.turn_off(database)
+        report = model_setup.turn_on(database, model, progress)
         self._linker.link_if_few()
         return report
 
@@ -1331,9 +1331,9 @@ class MemoryStore:
 
         :param path: A file that does not exist yet.
         """
-        from .admin import backup
+        from .admin import backups
 
-        return backup.make(self._database, Path(path).expanduser().absolute())
+        return backups.make(self._database, Path(path).expanduser().absolute())
 
     def recover(self, backup: StrPath) -> Recovered:
         """Put a backup in this store's place, as `memory_fts.recover` does.
@@ -1426,7 +1426,7 @@ class MemoryStore:
 
     def _recheck_places(self, project: str | None) -> None:
         if project:
-            from .importing.rechecking import recheck_places
+            from .importing.locations import recheck_places
 
             recheck_places(self._database, project)
 
@@ -1443,7 +1443,7 @@ class MemoryStore:
         return projects.resolve(self._database, fields.parse("project", name), None)
 
     def _conversation(self, session: str | None, project: str | None) -> Conversation:
-        from .sessions.agent import Agent
+        from .hooks.agent import Agent
 
         self._scope.whole_store()
         return conversation_with(self, Agent(session), project)
@@ -1451,7 +1451,7 @@ class MemoryStore:
 
 def conversation_with(store: MemoryStore, agent: Agent, project: str | None) -> Conversation:
     """For `clients.hooks`, which knows more of the agent than the `session_` methods take."""
-    from .sessions.conversation import Conversation
+    from .hooks.responder import Conversation
 
     scope = store._scope
     return Conversation(
@@ -1474,9 +1474,9 @@ def recover(backup: StrPath, path: StrPath | None = None) -> Recovered:
     :param backup: A copy of a store, of this or an earlier format.
     :param path: The store. None stands for MEMORY_DB_PATH.
     """
-    from .admin import recovery
+    from .admin import backups
 
-    return recovery.recover(settings.database_path(path), Path(backup).expanduser().absolute())
+    return backups.recover(settings.database_path(path), Path(backup).expanduser().absolute())
 
 
 def _handles(given: str | Several) -> list[str]:

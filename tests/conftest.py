@@ -8,7 +8,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from memory_fts.model.tuning import Tuning, using
+from memory_fts.core.tuning import Tuning, using
 
 from .helpers import Clock, open_store
 from .vectors.fixtures import model_cache, model_folder  # noqa: F401

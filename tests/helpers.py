@@ -14,7 +14,7 @@ import apsw
 import pytest
 
 from memory_fts import MemoryStore
-from memory_fts.model import times
+from memory_fts.core import times
 from memory_fts.storage import files
 
 ROOT = Path(__file__).parent.parent

@@ -3,7 +3,7 @@
 import json
 
 from benchmarks import datasets, quality, soak
-from memory_fts.model.tuning import Tuning
+from memory_fts.core.tuning import Tuning
 
 
 def test_a_short_soak_loses_nothing(path):

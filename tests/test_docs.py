@@ -12,7 +12,7 @@ import pytest
 
 from memory_fts import MemoryStore
 from memory_fts.cli import cli
-from memory_fts.model import fields, limits, times
+from memory_fts.core import fields, limits, times
 from memory_fts.server.tools import TOOLS
 from memory_fts.storage.sqlfiles import recipes
 

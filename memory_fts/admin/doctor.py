@@ -7,14 +7,14 @@ from typing import NamedTuple, TypedDict
 
 import apsw
 
-from ..model import credentials, records
-from ..model.errors import StorageError
-from ..model.results import Progress
+from ..core import credentials, records
+from ..core.errors import StorageError
+from ..core.results import Progress
 from ..storage import copies, deferred, files, hook_log, schema
 from ..storage.connections import RECOVER_ADVICE, connect
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from ..vectors import loading, state
+from ..vectors import model_loader, state
 
 _FIX = "; `memory-fts doctor --fix` rebuilds it."
 _MOST_NAMED = 10
@@ -166,7 +166,7 @@ def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
     if (model := state.noted_model(copy)) and not model.calibration:
         from ..vectors import calibration
 
-        if calibration.measure(loading.load(model.find())).calibration:
+        if calibration.measure(model_loader.load(model.find())).calibration:
             notes.append(
                 "The model is not calibrated, so too much matches; run `memory-fts embed`."
             )

@@ -1,4 +1,4 @@
-"""Removes memories so that none of their bytes stay behind. remains.py finds other copies.
+"""Removes memories so that none of their bytes stay behind. erasure_warnings.py finds other copies.
 
 Triggers delete what is derived from a row: its votes, its vectors, its place in each index.
 `within` limits what may be changed or named, as in `memories.lookup`.
@@ -10,19 +10,20 @@ from typing import NamedTuple
 
 import apsw
 
+from ..core import limits, records
+from ..core.errors import StorageError
+from ..core.records import Memory, to_json
+from ..core.results import Forgotten
 from ..memories import lookup, ownership
+from ..memories.access import Access
 from ..memories.lookup import Within
 from ..memories.ownership import Owner
-from ..model import limits, records
-from ..model.errors import StorageError
-from ..model.records import Memory, to_json
-from ..model.results import Forgotten
 from ..storage import files
 from ..storage.connections import busy, text_hash, transaction
 from ..storage.database import Database
+from ..storage.locks import is_cancelled
 from ..storage.sqlfiles import sql
-from ..storage.waiting import is_cancelled
-from .remains import Remains
+from .erasure_warnings import Remains
 
 _SLOWEST_CHECKPOINT = 10_000_000  # bytes a second; another process may be copying the whole file
 _DIGEST_LENGTH = 12
@@ -240,3 +241,13 @@ def _scrub(database: Database, within: Within | None) -> list[str]:
             "its WAL until that ends and this store is next idle or closed."
         ]
     return []
+
+
+# Erases the memories that a caller names. erasure.py removes them from the file.
+
+
+def erase(access: Access, handles: list[str], now: str) -> list[Forgotten]:
+    ids = list(dict.fromkeys(map(access.full_id, handles)))
+    with access.database.read() as connection:
+        owner = access.owner(connection)
+    return erase_all(access.database, ids, access.within, owner, now)

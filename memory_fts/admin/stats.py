@@ -6,9 +6,9 @@ from typing import NotRequired, TypedDict
 
 import apsw
 
+from ..core import fields, records, times
 from ..memories import lookup
 from ..memories.lookup import Within
-from ..model import fields, records, times
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from ..vectors import state

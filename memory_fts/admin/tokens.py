@@ -5,8 +5,8 @@ from typing import TypedDict
 
 import apsw
 
-from ..model import fields
-from ..model.errors import InvalidInputError
+from ..core import fields
+from ..core.errors import InvalidInputError
 from ..storage.sqlfiles import sql
 
 _PREFIX = "mfts_"  # lets a secret scanner, ours too, recognise one

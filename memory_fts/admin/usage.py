@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import apsw
 
+from ..core import records
 from ..memories import activity
-from ..model import records
 from ..storage.sqlfiles import sql
 
 _WEEKS = 12

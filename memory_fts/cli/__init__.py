@@ -12,15 +12,14 @@ from pathlib import Path
 import click
 
 from .. import __version__
-from ..model.errors import MemoryFtsError
-from ..model.records import printable
+from ..core.errors import MemoryFtsError
+from ..core.records import printable
 from .common import database_option, examples
 
 # Imported in this order until the command is found, so the ones that must start quickly lead.
 _MODULES = (
-    *("reading", "hooking", "connecting", "changing", "serving", "stats", "reviewing"),
-    *("embedding", "importing", "learning", "sharing", "managing", "activity", "history"),
-    "browsing",
+    *("search", "hook", "setup", "memories", "serve", "review", "import_files", "learning"),
+    *("sync", "admin", "history"),
 )
 
 
@@ -57,7 +56,7 @@ def _hook_never_blocks(context: click.Context, is_hook: bool) -> Iterator[None]:
     except click.UsageError as error:
         if not is_hook:
             raise
-        import_module(f"{__name__}.hooking").report_usage(context.meta["arguments"], error)
+        import_module(f"{__name__}.hook").report_usage(context.meta["arguments"], error)
         context.exit(0)
 
 
@@ -94,7 +93,7 @@ def _change_directory(_: click.Context, __: click.Parameter, folder: str | None)
 def cli(context: click.Context) -> None:
     """Long-term memory for AI agents, in one SQLite file. Without a command, serves MCP."""
     if context.invoked_subcommand is None:
-        from .serving import serve
+        from .serve import serve
 
         context.invoke(serve)
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import click
 
 from .. import settings
-from ..model import fields, limits
-from ..model.errors import InvalidInputError, StorageError
+from ..core import fields, limits
+from ..core.errors import InvalidInputError, StorageError
 from ..store import MemoryStore
 
 Command = TypeVar("Command", bound=Callable[..., Any])

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from ..model import records
+from ..core import records
+from ..core.records import handle
 from . import output
 from .common import database_option, examples, open_store, option, project_option, record_options
 
@@ -65,3 +66,35 @@ def follow(stop: Path | None, learn: str | None) -> None:
         output.say(f"Nothing in {stop} is followed now.")
     else:
         output.say(f"Imported {sum(r['imported'] for r in store.follow_transcripts()):,}.")
+
+
+# The `activity` command.
+
+_ACTIVITY_COLUMNS = ("time", "memory", "event", "match", "outcome", "trigger")
+
+
+@click.command(epilog=examples("activity", "activity --since 2026-12-01 --json"))
+@option("session", field="id", help="Only in this session.")
+@project_option
+@option("since", help="Only from this ISO time on.")
+@option("memory_id", help="Only of this memory.")
+@option("limit", "-n", field="count", help="At most this many.")
+@record_options
+def activity(as_json: bool, **arguments: Any) -> None:
+    """List the notes that hooks gave in the last 30 days, and what agents used or opened."""
+    notes = open_store().activity(**arguments)
+    if as_json:
+        output.print_json(notes)
+        return
+    rows = (
+        (
+            note["time"][:16] + "Z",
+            handle(note["memory_id"]),
+            note["event"],
+            note["match"] and f"{note['match']:.2f}",
+            note["outcome"],
+            note["trigger"],
+        )
+        for note in notes
+    )
+    output.table(_ACTIVITY_COLUMNS, rows, empty="Hooks have given no such note.")

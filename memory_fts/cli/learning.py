@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from ..model.errors import MemoryFtsError
-from ..model.records import handle, one_line
+from ..core.errors import MemoryFtsError
+from ..core.records import handle, one_line
 from ..store import MemoryStore
 from . import output
 from .common import examples, open_store, option, record_options
-from .review_screen import Screen
+from .review import Screen
 
 if TYPE_CHECKING:
     from ..learning.learner import Learned, LearningPlan
@@ -175,8 +175,8 @@ def _undo(store: MemoryStore, as_json: bool) -> None:
 
 
 def _text_of(answer: Path) -> str:
-    from ..importing import decoding
-    from ..learning.asking import MOST_BYTES
+    from ..importing import text_files
+    from ..learning.model_command import MOST_BYTES
 
     stream: BinaryIO
     with click.open_file(answer, "rb") as stream:  # type: ignore[assignment]
@@ -184,5 +184,5 @@ def _text_of(answer: Path) -> str:
     if len(raw) > MOST_BYTES:
         raise click.ClickException(f"An answer may have {MOST_BYTES:,} bytes at most.")
     return raw.decode(
-        decoding.UTF8 if str(answer) == "-" else decoding.encoding_of(answer), "replace"
+        text_files.UTF8 if str(answer) == "-" else text_files.encoding_of(answer), "replace"
     )

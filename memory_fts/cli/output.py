@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from ..model.records import printable, squeeze, to_json, to_printable_json
-from ..model.results import Progress
+from ..core.records import printable, squeeze, to_json, to_printable_json
+from ..core.results import Progress
 
 Spans = Callable[[str], Iterable[tuple[int, int]]]
 

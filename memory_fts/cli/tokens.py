@@ -2,7 +2,7 @@
 
 import click
 
-from ..model import fields
+from ..core import fields
 from . import output
 from .common import database_option, examples, open_store, option, record_options, text_argument
 

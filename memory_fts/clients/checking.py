@@ -11,12 +11,12 @@ from typing import Any
 from .. import settings
 from ..admin.doctor import Findings
 from ..catalog import CLIENTS, TOKEN_VARIABLE, Client
-from ..model.errors import MemoryFtsError
-from ..model.results import StrPath
+from ..core.errors import MemoryFtsError
+from ..core.results import StrPath
 from ..projects import programs
 from ..store import MemoryStore
-from .documents import Document
-from .present import Present, Server, expanded, hook_variables, store_of, words_of
+from .config_file import Document
+from .installed import Present, Server, expanded, hook_variables, store_of, words_of
 
 
 def check_clients(database: StrPath | None = None) -> Findings:

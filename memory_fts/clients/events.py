@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from ..catalog import CLIENTS
 from ..catalog import Moment as Moment
-from ..model import paths
-from ..model.errors import InvalidInputError
+from ..core import paths
+from ..core.errors import InvalidInputError
+from ..hooks import tool_calls
+from ..hooks.usage_detection import Step
 from ..replies import frame
-from ..sessions import calls
-from ..sessions.evidence import Step
-from . import transcripts
+from . import transcript_tail
 
 CAPTURING = (Moment.MESSAGE, Moment.STOP)
 EVENTS = {name: client.events for name, client in CLIENTS.items() if client.events}
@@ -43,7 +43,7 @@ class Event(NamedTuple):
 
 def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) -> Event:
     """Unless the event `is_local`, its paths are another machine's, and no transcript is read."""
-    values = calls.by_plain_key(event)
+    values = tool_calls.by_plain_key(event)
     if not is_local:
         values.pop("transcriptpath", None)
         values.pop("agenttranscriptpath", None)
@@ -52,7 +52,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
         client = "cursor"
     quirks = CLIENTS[client]
     values |= _from_result(values.get("toolresult"))
-    arguments = calls.decoded(values.get("toolinput")) or values
+    arguments = tool_calls.decoded(values.get("toolinput")) or values
 
     def text(*keys: str) -> str:
         found = (values.get(key) for key in keys)
@@ -63,27 +63,29 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
     moment = next((m for n, m in EVENTS[client].items() if n.lower() == name.lower()), None)
     files, step = [], Step()
     if moment in (Moment.FILE, Moment.TOOL):
-        files = calls.files_of(text("toolname"), arguments)
+        files = tool_calls.files_of(text("toolname"), arguments)
     if moment in (Moment.FILE, Moment.TOOL, Moment.FAILURE):
-        step = calls.step(text("toolname"), arguments)._replace(failed=moment is Moment.FAILURE)
+        step = tool_calls.step(text("toolname"), arguments)._replace(
+            failed=moment is Moment.FAILURE
+        )
     if moment in (Moment.FAILURE, Moment.TOOL) or step.command:
         response = values.get("toolresponse")
-        decoded = calls.decoded(response)
+        decoded = tool_calls.decoded(response)
         # Without these keys it is a command's own output that happens to be JSON.
         if isinstance(decoded, dict) and not decoded.keys().isdisjoint(_RESPONSE_KEYS):
             response = decoded
-        said = calls.failure(response) if moment is Moment.TOOL else None
+        said = tool_calls.failure(response) if moment is Moment.TOOL else None
         if (
             quirks.hides_exit_status
             and isinstance(response, str)
-            and not calls.EXIT_STATUS.search(response)
+            and not tool_calls.EXIT_STATUS.search(response)
         ):
-            status = transcripts.has_failed(text("transcriptpath"), text("tooluseid"))
-            failed = calls.reads_as_error(response) if status is None else status
+            status = transcript_tail.has_failed(text("transcriptpath"), text("tooluseid"))
+            failed = tool_calls.reads_as_error(response) if status is None else status
             said = response if failed else None
-        if not (said or step.failed) and calls.fails_behind_pipe(step.command, response):
-            said = calls.output(response)
-        said = calls.WRAPPING.sub("", said or text("error", "errormessage")).strip()
+        if not (said or step.failed) and tool_calls.fails_behind_pipe(step.command, response):
+            said = tool_calls.output(response)
+        said = tool_calls.WRAPPING.sub("", said or text("error", "errormessage")).strip()
         step = step._replace(failed=bool(said or step.failed), error=said)
         ignored = _is_set(values.get("isinterrupt")) or (
             said and _OWN_TOOL.search(text("toolname"))
@@ -106,7 +108,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
         files = [path if paths.is_absolute(path) else f"{folder}/{path}" for path in files]
     if step.edited:
         step = step._replace(edited=tuple(files))
-    roots = calls.decoded(values.get("workspaceroots"))
+    roots = tool_calls.decoded(values.get("workspaceroots"))
     root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
     return Event(
         client=client,

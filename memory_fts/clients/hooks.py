@@ -10,19 +10,19 @@ from pathlib import Path
 
 from .. import settings
 from ..catalog import CLIENTS, Client
+from ..core import fields, records
+from ..core.errors import InvalidInputError, MemoryFtsError, StorageError
+from ..hooks import query_extraction, store_suggestions
+from ..hooks.agent import Agent
+from ..hooks.notes import NOTHING, Notes, joined
+from ..hooks.responder import Conversation, users_words
 from ..memories import activity
-from ..model import fields, records
-from ..model.errors import InvalidInputError, MemoryFtsError, StorageError
 from ..projects import repositories
 from ..projects.projects import AUTO
-from ..sessions import moments, triggers
-from ..sessions.agent import Agent
-from ..sessions.conversation import Conversation, users_words
-from ..sessions.notes import NOTHING, Notes, joined
 from ..storage import hook_log
 from ..storage.sqlfiles import sql
 from ..store import MemoryStore, conversation_with
-from . import events, instructions, transcripts
+from . import events, instruction_files, transcript_tail
 from .events import Event, Moment
 
 SECONDS = 8  # then a hook gives up, well before its client would
@@ -80,9 +80,9 @@ def _agent(event: Event, is_local: bool) -> Agent:
         working = session_folder(event)
         local = repositories.worktree(working) or working
         folder = str(local)
-    loaded = instructions.loaded(CLIENTS[event.client], working)
-    is_scripted = is_local and transcripts.is_scripted(event.client, event.transcript)
-    position = transcripts.size(event.transcript)
+    loaded = instruction_files.loaded(CLIENTS[event.client], working)
+    is_scripted = is_local and transcript_tail.is_scripted(event.client, event.transcript)
+    position = transcript_tail.size(event.transcript)
     agent = Agent(
         event.session,
         event.subagent,
@@ -145,27 +145,31 @@ def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
         return _replied(conversation, event, capture)
     # A successful command runs no hook in some clients, so the next event looks it up.
     is_prompt = event.moment is Moment.PROMPT
-    looks_back = is_prompt or moments.awaits_success(conversation)
-    steps = transcripts.read(event.transcript, transcripts.LATEST_BYTES).steps if looks_back else []
+    looks_back = is_prompt or store_suggestions.awaits_success(conversation)
+    steps = (
+        transcript_tail.read(event.transcript, transcript_tail.LATEST_BYTES).steps
+        if looks_back
+        else []
+    )
     conversation.observe([*steps, event.step])
-    moments.follow(conversation, steps, event.step, capture=capture)
+    store_suggestions.follow(conversation, steps, event.step, capture=capture)
     if is_prompt:
         if _runner(event.client).prompt_races_start or CLIENTS[event.client].prompt_races_start:
             conversation.put_off_brief(again=False)
         if capture and not event.subagent:
             conversation.note_request(users_words(event.text))
-        told = conversation.notes_for(triggers.from_prompt(event.text))
+        told = conversation.notes_for(query_extraction.from_prompt(event.text))
     elif event.moment is Moment.FAILURE:
-        told = conversation.notes_for(triggers.from_failure(event.step.command, event.text))
+        told = conversation.notes_for(query_extraction.from_failure(event.step.command, event.text))
     else:
         told = conversation.notes_on_files(event.files)
-    return joined(told, Notes(moments.suggestion(conversation), []))
+    return joined(told, Notes(store_suggestions.suggestion(conversation), []))
 
 
 def _replied(conversation: Conversation, event: Event, capture: bool) -> Notes:
-    done = transcripts.read(event.transcript, of_subagent=bool(event.subagent))
+    done = transcript_tail.read(event.transcript, of_subagent=bool(event.subagent))
     conversation.observe([*done.steps, event.step])
-    moments.follow(conversation, done.steps, event.step, capture=capture)
+    store_suggestions.follow(conversation, done.steps, event.step, capture=capture)
     if not capture or event.continued or event.subagent:
         return NOTHING
     # A server elsewhere cannot tell whether a script reads the answer that another turn replaces.

@@ -5,20 +5,19 @@ from typing import NamedTuple
 
 from .. import catalog, settings
 from ..catalog import Client, Entry
+from ..core.errors import InvalidInputError, MemoryFtsError
+from ..core.results import Progress, StrPath
 from ..learning import background
-from ..model.errors import InvalidInputError, MemoryFtsError
-from ..model.results import Progress, StrPath
 from ..store import MemoryStore
-from ..vectors import loading
+from ..vectors import model_loader
 from ..vectors.model_files import ModelError
-from . import checking, known, permissions, planning
-from .configuration import PASSED_ON, PROJECT, variables
-from .copies import Copies
-from .documents import Document
+from . import checking, known, permissions, setup_plan
+from .config_entries import PASSED_ON, PROJECT, variables
+from .config_file import Copies, Document
+from .installed import NAMES, Present, our_hooks
 from .jsonc import Key
 from .permissions import Permissions
 from .plugin import Plugin
-from .present import NAMES, Present, our_hooks
 
 # All that says how to reach the server. The user's other keys, such as a timeout, are kept.
 _CONNECTION = (
@@ -82,7 +81,7 @@ def install(
     :param progress: As in `MemoryStore.embed`.
     """
     present = Present(record := catalog.named(client))
-    made = planning.plan(
+    made = setup_plan.plan(
         present,
         database=str(database) if database else None,
         project=project,
@@ -264,7 +263,7 @@ def _put_hooks(file: Document, wanted: dict[str, Entry]) -> None:
 def turn_on_meaning(store: MemoryStore, progress: Progress | None) -> str:
     """Run `embed` if that is possible. Returns what to tell the user."""
     try:
-        loading.require_extra()
+        model_loader.require_extra()
     except ModelError as error:
         return f"Recall goes by words. {error}"
     try:

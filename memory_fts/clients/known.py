@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from .. import catalog
 from ..catalog import Client
+from ..core.errors import InvalidInputError
+from ..core.results import PRIVATE_TEXT, PROJECT_IS_OFF, ImportReport, Progress
+from ..hooks.agent import Agent
 from ..memories.filters import ends_in
-from ..model.errors import InvalidInputError
-from ..model.imports import PRIVATE_TEXT, PROJECT_IS_OFF, ImportReport
-from ..model.results import Progress
 from ..projects import repositories, worktrees
-from ..sessions.agent import Agent
 from ..store import MemoryStore, conversation_with
-from . import instructions
+from . import instruction_files
 
 
 class Known(NamedTuple):
@@ -40,7 +39,7 @@ def find(client: str) -> Known | None:
     folders = [record.keeps.home()] if record.keeps and notes else []
     folders += [record.keeps.folder()] if record.keeps and transcripts else []
     folders = list(dict.fromkeys(folders))
-    for folder, _ in instructions.moved_notes(record, root):
+    for folder, _ in instruction_files.moved_notes(record, root):
         if moved := _notes_in([folder]):
             notes, folders = notes + moved, [*folders, folder]
     if root and (own := _in_repository(record, root)):
@@ -88,7 +87,7 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     :param progress: As in `MemoryStore.import_file`.
     """
     record, root = catalog.named(client), _root()
-    keeps, moved = record.keeps, instructions.moved_notes(record, root)
+    keeps, moved = record.keeps, instruction_files.moved_notes(record, root)
     own = _in_repository(record, root) if root else []
     if not (keeps or own):
         return [f"{record.title} keeps no notes or transcripts that can be imported."]

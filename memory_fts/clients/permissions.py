@@ -3,9 +3,9 @@
 import json
 
 from ..catalog import Client
-from ..model.tools import HARMLESS
+from ..core.results import HARMLESS
 from ..storage import files
-from .documents import Document
+from .config_file import Document
 
 KEY = "permissions"
 

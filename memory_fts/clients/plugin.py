@@ -4,10 +4,10 @@ import json
 import re
 from pathlib import Path
 
-from ..model.errors import InvalidInputError
+from ..core.errors import InvalidInputError
 from ..storage import files
-from .configuration import HOOK_SECONDS, SCRIPTS
-from .copies import Copies
+from .config_entries import HOOK_SECONDS, SCRIPTS
+from .config_file import Copies
 
 _HEADING = "// `memory-fts setup` wrote this file, and replaces it. Its --remove takes it out."
 _COMMAND = re.compile(r'^const COMMAND = (\[".*"\]);\r?$', re.M)

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import apsw
 
 from ..admin.erasure import digest
-from ..memories import writing
+from ..core import records, scopes
+from ..memories import writes
 from ..memories.validation import Row
-from ..model import records, scopes
 from ..storage.connections import connect
 from ..storage.sqlfiles import sql
 from ..sync.merge.exchange import UNIQUE_ID_LENGTH
@@ -101,7 +101,7 @@ class Duplicates:
             return Verdict("duplicate", row.id)
         # An id that is taken by another text, as row numbers are, counts as none.
         own_id = None if row.id in by_id or row.id in erased_ids else row.id
-        memory_id = own_id or writing.new_id()
+        memory_id = own_id or writes.new_id()
         if own_id:
             by_id[own_id] = _ById(row.text_hash, bool(row.superseded_by))
         is_remembered = self._dry_run or row.text_hash in self._read_up_to

@@ -14,9 +14,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .. import catalog
+from ..core.errors import InvalidInputError
+from ..core.results import ImportReport
 from ..memories.validation import Rules
-from ..model.errors import InvalidInputError
-from ..model.imports import ImportReport
 from ..projects.repositories import storable
 from ..storage import hook_log
 from ..storage.database import Database
@@ -148,15 +148,15 @@ def _files(database: Database) -> Iterator[tuple[Path, str | None, str | None]]:
 def _import(
     database: Database, file: Path, project: str | None, rules: Rules, shared: dict[Path, object]
 ) -> list[ImportReport]:
-    from . import decoding, pipeline, placing, readers  # slow to load, and seldom needed
+    from . import pipeline, project_for_path, readers, text_files  # slow to load, and seldom needed
     from .formats import detection
 
-    if not (client := detection.client_of(decoding.Source(file, "", decoding.UTF8))):
+    if not (client := detection.client_of(text_files.Source(file, "", text_files.UTF8))):
         return []
     with database.read() as connection:
         left_out = tuple(name for (name,) in connection.execute(sql("sources.sessions_left_out")))
-    choices = readers.Choices(client, decoding.UTF8, None, left_out, True, shared)
-    default = placing.Default(project or None, project is not None, False)
+    choices = readers.Choices(client, text_files.UTF8, None, left_out, True, shared)
+    default = project_for_path.Default(project or None, project is not None, False)
     rules.project = default.project
     return [
         pipeline.run(database, file, rules, pipeline.Options(choices, False, True, default, None))

@@ -7,9 +7,9 @@ from typing import Any, TextIO
 
 import ijson
 
-from ..model import limits
-from ..model.errors import InvalidInputError
-from .decoding import TOO_LONG
+from ..core import limits
+from ..core.errors import InvalidInputError
+from .text_files import TOO_LONG
 
 TOO_DEEP = f"JSON may be nested at most {limits.IMPORT_NESTING} deep."
 OUTSIDE = "not valid JSON (there is text outside the brackets)."

@@ -5,7 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ..projects import machine, repositories
+from ..core import paths, records
+from ..memories import files
+from ..memories.validation import Record, Row, is_exported
+from ..projects import machine, projects, repositories, worktrees
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
 
 
 class Location(NamedTuple):
@@ -71,3 +76,59 @@ def _checkout(root: Path) -> _Checkout | None:
         repositories.first_commit(repository), repository.remote, repository.checkout
     )
     return _Checkout(root, places, frozenset(repositories.listed_files(root) or ()))
+
+
+# Checks again which of a project's imported files are public, before colleagues get them.
+
+
+def recheck_places(database: Database, project: str) -> None:
+    """Make private what git has begun to ignore, and place the imports of earlier formats."""
+    with database.long_read() as connection:
+        rows = connection.execute(
+            sql("sources.public_or_unplaced"), {"project": project}
+        ).fetchall()
+    checkouts, locations = projects.folders(database, project), Locations(database.path, False)
+    changes = []
+    for source, place in (map(records.decode, row) for row in rows):
+        if paths.is_absolute(source) and "\0" not in source and os.path.isfile(source):  # noqa: PTH113 (never raises)
+            file = Path(source).resolve()
+            found = locations.of(file) if any(map(file.is_relative_to, checkouts)) else None
+            if found and found.place.startswith(records.REPOSITORY) != bool(place):
+                changes.append(
+                    found._asdict() | {"project": project, "source": source, "was": place}
+                )
+    if changes:
+        with database.write() as connection:
+            connection.executemany(sql("sources.set_place"), changes)
+
+
+# Ties imported memories to the files of the checkout that the import runs in.
+
+
+class AboutFiles:
+    def __init__(self, database: Database, project: str | None) -> None:
+        self._database = database
+        self._tree = worktrees.current(project)
+        self._serves = cache(self._is_served)
+
+    def located(self, record: Record) -> Record:
+        """The record with its `files` from the repository's root."""
+        if not (self._tree and record.get("files")) or is_exported(record):
+            return record
+        return record | {"files": self._tree.located(record["files"])}
+
+    def marked(self, row: Row, record: Record) -> Row:
+        """What a store exported stays as it is, and a conversation is about no file."""
+        if not self._tree or is_exported(record) or row.source_type == "conversation":
+            return row
+        if row.file_marks != "[]" or not self._serves(row.project):
+            return row
+        if not (about := records.read_list(row.files) or self._tree.named(row.content)):
+            return row
+        self._tree.renew_budget()
+        found = files.marked(about, row.content, [], self._tree)
+        return row._replace(**{name: records.to_json(value) for name, value in found.items()})
+
+    def _is_served(self, project: str | None) -> bool:
+        with self._database.read() as connection:
+            return bool(self._tree and self._tree.serves(connection, project))

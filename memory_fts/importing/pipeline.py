@@ -13,28 +13,27 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
+from ..core import records, scopes
+from ..core.errors import InvalidInputError
+from ..core.results import PROJECT_IS_OFF, ImportReport, Progress
 from ..memories.validation import Row, Rules, is_exported
-from ..model import records, scopes
-from ..model.errors import InvalidInputError
-from ..model.imports import PROJECT_IS_OFF, ImportReport
-from ..model.results import Progress
 from ..projects import projects
 from ..storage import files
 from ..storage.connections import plain_errors
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from ..sync.merge import merging
+from ..sync.merge import merger
 from . import readers
-from .about_files import AboutFiles
 from .duplicates import Pending
 from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Passage, Skipped, Turn
-from .loading import MOST_NAMED, Loader, count_skipped
-from .notes import amending, reach
+from .locations import AboutFiles
+from .notes import note_scope, stored_passages
 from .notes.versions import Checked, Text
-from .placing import Default, Placing
-from .undoing import Sources
+from .project_for_path import Default, Placing
+from .row_writer import MOST_NAMED, Loader, count_skipped
+from .undo_import import Sources
 
-Item = TypeVar("Item", Pending, merging.Item)  # each starts with a row
+Item = TypeVar("Item", Pending, merger.Item)  # each starts with a row
 
 _BATCH_ROWS = 5_000
 _BATCH_BYTES = 2_000_000
@@ -108,7 +107,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         total = own.count + others.count
         if own.count:
             batches = own.batches(lambda done: progress("Storing", done, total))
-            _count(report, merging.merge(database, batches, rules, options.dry_run))
+            _count(report, merger.merge(database, batches, rules, options.dry_run))
         if folder and options.choices.format in (None, "markdown"):
             checker.placing.finish(folder, options.choices.is_followed)
         report["duplicates"] += checker.placing.changes.unchanged
@@ -122,9 +121,9 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         # Scopes are written first, since they tell which passages are duplicates. They are written
         # again at the end, since a passage's new version inherits whether the old one was a rule.
         rescopings = [] if options.dry_run else checker.placing.changes.rescopings
-        amending.write(database, rescopings, rules.now)
+        stored_passages.write(database, rescopings, rules.now)
         loader.load(rest, checker.links, checker.placing.changes, checker.unsaid)
-        amending.write(database, rescopings, rules.now)
+        stored_passages.write(database, rescopings, rules.now)
     report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
     report["warnings"] += checker.placing.remarks()
     if count := rules.with_private_text:
@@ -133,7 +132,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
     return report
 
 
-def _count(report: ImportReport, merged: merging.Merged) -> None:
+def _count(report: ImportReport, merged: merger.Merged) -> None:
     report["imported"] += merged.imported
     report["updated"] += merged.updated
     report["duplicates"] += merged.duplicates
@@ -158,7 +157,7 @@ class _Checker:
         self, database: Database, rules: Rules, options: Options, folder: Path | None
     ) -> None:
         self.report = _empty_report(options.dry_run)
-        self.own = _Spool(merging.Item)  # what a store of ours wrote
+        self.own = _Spool(merger.Item)  # what a store of ours wrote
         self.others = _Spool(Pending)
         self.links: list[Link] = []
         self.unsaid: set[str] = set()  # ids of what a transcript holds but nobody said
@@ -250,7 +249,7 @@ class _Checker:
             self.others.add(Pending(self._row(entry), key=entry.key))
             for name in entry.ignored:
                 self._rules.ignore(name)
-        elif item := merging.check(entry.record, self._rules):
+        elif item := merger.check(entry.record, self._rules):
             self.own.add(item._replace(row=item.row and self._in_named_project(item.row)))
         else:
             self.others.add(Pending(self._row(entry)))
@@ -303,19 +302,21 @@ class _Checker:
             return
         self.report["redacted"] += note.redacted
         invalid_before = self.report["invalid"]
-        folder = reach.folder_of(self._opened, self._folder)
+        folder = note_scope.folder_of(self._opened, self._folder)
         passages: dict[str | None, list[Checked]] = {self._rules.project: []}
         for entry in note.entries:
             if isinstance(entry, Skipped):
                 self.take(entry)
                 continue
-            applies = entry.record.pop(reach.KEY, reach.Reach())
+            applies = entry.record.pop(note_scope.KEY, note_scope.Reach())
             if applies.folders:  # a project that the note no longer names must lose its passages
                 passages |= {p: [] for p in self.placing.holding(self._opened) - {*passages}}
             for project in self.placing.of_folders(applies.folders) or [self._rules.project]:
                 if project != self._rules.project and self.placing.is_off(project, None):
                     self.take(Skipped(PROJECT_IS_OFF))
-                elif passage := self._passage(entry, project, reach.scope(folder, applies.globs)):
+                elif passage := self._passage(
+                    entry, project, note_scope.scope(folder, applies.globs)
+                ):
                     passages.setdefault(project, []).append(passage)
         for name in note.ignored:
             self._rules.ignore(name)

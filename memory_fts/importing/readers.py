@@ -8,20 +8,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from ..model.errors import InvalidInputError
-from ..model.imports import Format
+from ..core.errors import InvalidInputError
+from ..core.results import Format
 from ..projects import repositories
-from . import decoding
-from .decoding import Source
+from . import text_files
 from .entries import NOTE_ENDINGS, Entry, Invalid, Opened, Skipped
 from .formats import detection, other_databases, transcripts
+from .text_files import Source
 
 PIPE = "stdin"
 # The modules of formats/, by name, so that only the one that is needed is loaded.
 _READERS: dict[Format, str] = {
     "jsonl": "json_lines",
     "json": "json_document",
-    "csv": "table",
+    "csv": "csv_table",
     "markdown": "markdown",
     "sqlite": "database",
     "claude-mem": "claude_mem",
@@ -83,16 +83,16 @@ def _read_file(path: Path, name: str, choices: Choices) -> Iterator[Entry]:
 
 
 def _identify(path: Path, name: str, choices: Choices) -> tuple[Source, Format]:
-    source = Source(path, name, decoding.UTF8, name == PIPE, choices.date_order, choices.shared)
+    source = Source(path, name, text_files.UTF8, name == PIPE, choices.date_order, choices.shared)
     source = source._replace(is_followed=choices.is_followed)
     if binary := detection.of_bytes(source):
         return source, choices.format or binary
-    source = source._replace(encoding=choices.encoding or decoding.encoding_of(path))
+    source = source._replace(encoding=choices.encoding or text_files.encoding_of(path))
     return source, choices.format or detection.of_text(source)
 
 
 def _assumed(source: Source, choices: Choices) -> str | None:
-    return None if choices.encoding or source.encoding == decoding.UTF8 else source.encoding
+    return None if choices.encoding or source.encoding == text_files.UTF8 else source.encoding
 
 
 def _entries(source: Source, format: Format) -> Iterator[Entry]:

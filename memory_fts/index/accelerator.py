@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 import apsw
 
+from ..core.errors import StorageError
 from ..memories.filters import Filters
-from ..model.errors import StorageError
 from ..storage.connections import closed
 from ..storage.database import Database
 from . import warming

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.tuning import K1, B, Tuning
+from ..core.tuning import K1, B, Tuning
 from ..storage.sqlfiles import sql
 from ..text.dates import Period
 from ..text.terms import Term

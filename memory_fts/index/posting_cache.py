@@ -8,7 +8,7 @@ from typing import NamedTuple
 import apsw
 import numpy as np
 
-from ..model import records
+from ..core import records
 from ..storage.sqlfiles import sql
 from ..text import spelling
 from . import postings

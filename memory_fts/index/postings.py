@@ -8,7 +8,7 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.tuning import K1, B
+from ..core.tuning import K1, B
 from ..storage.arrays import numbers
 from ..storage.sqlfiles import sql
 from .rows import Positions, Rows

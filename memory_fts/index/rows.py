@@ -16,8 +16,8 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core import records, times, weights
 from ..memories.filters import Filters
-from ..model import records, scoring, times
 from ..storage.arrays import numbers
 from ..storage.sqlfiles import sql
 
@@ -52,7 +52,7 @@ class Rows(NamedTuple):
         fresh, used = (
             day(now) - days.take(positions).astype(float) for days in (self.fresh, self.used)
         )
-        weight: Scores = self.merit.take(positions) * scoring.fading(
+        weight: Scores = self.merit.take(positions) * weights.fading(
             fresh, used, half_life, np.exp2
         )
         return weight

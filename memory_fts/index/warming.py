@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from ..model import records
+from ..core import records
 from ..storage.sqlfiles import sql
 from ..text import languages, spelling
 from .view import View

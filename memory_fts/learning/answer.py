@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..links.resemblance import stems
-from ..model import credentials, fields, limits, records
-from ..model.errors import InvalidInputError
-from .asking import AnswerError
+from ..core import credentials, fields, limits, records
+from ..core.errors import InvalidInputError
+from ..links.link_score import stems
 from .backlog import Batch
+from .model_command import AnswerError
 
 KEYS = ("memories", "confirmed", "titled", "pairs")
 MOST_MEMORIES = 40  # from one answer

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import apsw
 
 from .. import catalog, settings
-from ..model import records, times
-from ..model.errors import BusyError, InvalidInputError, MemoryFtsError
+from ..core import records, times
+from ..core.errors import BusyError, InvalidInputError, MemoryFtsError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import catalog
+from ..core import times
+from ..core.errors import InvalidInputError
+from ..core.results import Progress
 from ..importing.entries import TURN_PREFIX
-from ..model import times
-from ..model.errors import InvalidInputError
-from ..model.results import Progress
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql

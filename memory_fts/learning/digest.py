@@ -12,17 +12,17 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..importing import decoding
-from ..importing.decoding import Source
+from ..core import credentials, limits, records, times
+from ..core.errors import InvalidInputError
+from ..core.results import Format
+from ..hooks import usage_detection
+from ..importing import text_files
 from ..importing.followed_transcripts import candidates
 from ..importing.formats import detection, opencode, other_databases, transcripts, turns
 from ..importing.formats.actions import Action, Command, Edit
 from ..importing.formats.turns import Said, Served
-from ..model import credentials, limits, records, times
-from ..model.errors import InvalidInputError
-from ..model.imports import Format
+from ..importing.text_files import Source
 from ..replies import frame
-from ..sessions import evidence
 
 MOST_CHARACTERS = 30_000  # in one piece of a digest
 
@@ -127,7 +127,7 @@ def read(
 
 
 def _open(path: Path) -> tuple[Source, Format]:
-    source = Source(path, str(path), decoding.UTF8)
+    source = Source(path, str(path), text_files.UTF8)
     if not (client := detection.client_of(source)):
         raise InvalidInputError(f"{path} is not a transcript of a client that we can read.")
     return source, client
@@ -152,7 +152,7 @@ def _size(source: Source, client: Format, start: int, end: int) -> int:
     if client == "opencode":
         return opencode.size(source, start // _PER_LINE, end // _PER_LINE)
     with source.open(errors="replace") as file:
-        lines = islice(decoding.lines(file), max(start // _PER_LINE - 1, 0), end // _PER_LINE)
+        lines = islice(text_files.lines(file), max(start // _PER_LINE - 1, 0), end // _PER_LINE)
         return sum(len(line) if line else limits.IMPORT_RECORD for line in lines)
 
 
@@ -266,7 +266,7 @@ def _length(line: Line) -> int:
 
 def _names(command: str) -> list[str]:
     """Name the program and its subcommand, such as `npm` and `test` for `cd app && npm test`."""
-    words = evidence.without_runner(evidence.main_part(command)).split()
+    words = usage_detection.without_runner(usage_detection.main_part(command)).split()
     return [word.rpartition("/")[2] for word in words[:1]] + list(filter(str.isalpha, words[1:2]))
 
 

@@ -11,19 +11,19 @@ from typing import NamedTuple
 import apsw
 
 from .. import catalog
+from ..core import records, times
+from ..core.errors import BusyError, InvalidInputError
+from ..core.results import Progress
 from ..memories.access import Access
-from ..model import records, times
-from ..model.errors import BusyError, InvalidInputError
-from ..model.results import Progress
 from ..replies.tokens import estimate_tokens
 from ..storage import files
 from ..storage.connections import connect, plain_errors
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import answer, asking, backlog, digest, prompt, runs
-from .applying import Applying
-from .asking import AnswerError
+from . import answer, backlog, digest, model_command, prompt, runs
+from .answer_writer import Applying
 from .backlog import Batch, Part, Wanted
+from .model_command import AnswerError
 from .prompt import Request
 from .runs import LearningRun
 
@@ -93,9 +93,9 @@ class Learner:
                     if (receiver := command or (session.client, session.provider)) in failures:
                         continue
                     self._progress("Asking the model", done, len(found.batches))
-                    seconds = min(asking.SECONDS, deadline - time.monotonic())
+                    seconds = min(model_command.SECONDS, deadline - time.monotonic())
                     try:
-                        self._ask(batch, command or asking.command_of(session), seconds)
+                        self._ask(batch, command or model_command.command_of(session), seconds)
                     except AnswerError as error:
                         failures[receiver] = str(error)
                         self._stopped(" ".join(dict.fromkeys(failures.values())))
@@ -154,7 +154,7 @@ class Learner:
             raise AnswerError(f"A run may take {MOST_SECONDS // 60} minutes at most.")
         request, started, text = self._request(batch), time.monotonic(), ""
         try:
-            text = asking.ask(command, request.text, seconds)
+            text = model_command.ask(command, request.text, seconds)
         finally:
             self._spend(request.text, text, time.monotonic() - started)
         self._apply(batch, request, answer.parse(text))

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import apsw
 
-from ..memories import standing
+from ..core import credentials, records
+from ..core.records import Hit, handle
+from ..memories import brief_order
 from ..memories.filters import Filters
 from ..memories.ownership import Owner
-from ..model import credentials, records
-from ..model.records import Hit, handle
 from ..storage.sqlfiles import sql
 from .backlog import Batch
 
@@ -31,7 +31,7 @@ class Request(NamedTuple):
 def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -> Request:
     filters = Filters(project=batch.project, no_turns=True).bindings(connection, now)
     shown, lines, room = {}, [], _MEMORY_CHARACTERS
-    for hit in standing.select(connection, filters, owner, _MOST_MEMORIES, now, None):
+    for hit in brief_order.select(connection, filters, owner, _MOST_MEMORIES, now, None):
         if not hit.is_outside and (room := room - len(line := _memory_line(hit))) > 0:
             shown[handle(hit.id)] = hit
             lines.append(line)
@@ -58,8 +58,8 @@ def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -
 
 
 def _memory_line(hit: Hit) -> str:
-    marks = [hit.created_at[:10], *["rule"] * standing.binds(hit)]
-    marks += ["no title"] * (not (hit.title or standing.binds(hit) or hit.is_imported))
+    marks = [hit.created_at[:10], *["rule"] * brief_order.binds(hit)]
+    marks += ["no title"] * (not (hit.title or brief_order.binds(hit) or hit.is_imported))
     return f"[{records.one_line(handle(hit.id))}] ({', '.join(marks)}) {_text(hit.content)}"
 
 

@@ -5,10 +5,10 @@ from typing import Any, Literal, TypedDict, cast
 
 import apsw
 
+from ..core import records
+from ..core.errors import InvalidInputError
+from ..core.records import Memory
 from ..memories import lookup
-from ..model import records
-from ..model.errors import InvalidInputError
-from ..model.records import Memory
 from ..storage.sqlfiles import sql
 
 Kind = Literal["added", "proposed", "confirmed", "titled", "superseded", "distinct"]

@@ -4,24 +4,74 @@ Triggers put every new or edited memory in a backlog. A memory that is stored by
 at once, as is a small import. A server works through a large backlog in the background.
 """
 
+import json
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import apsw
 
+from ..core import records
+from ..core.errors import StorageError
+from ..core.records import to_json
+from ..core.results import Progress, Similar
 from ..memories.filters import Filters
-from ..model import records
-from ..model.errors import StorageError
-from ..model.results import Progress, Similar
 from ..recall.engine import Engine
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
+from ..text import spelling
 from ..vectors import state
-from . import candidates, resemblance
-from .resemblance import Profile
+from . import link_score
+from .link_score import Profile
+
+# Looks up the few memories that are worth comparing with one: by rare words and rare tags.
+
+MOST = 20  # from each source of candidates
+
+_LOOKED_UP = 16  # words, and as many tags
+_COMMON_WORD = 100  # a word that so many memories hold is common
+_ANCHORS = 5  # the rarest words of a text, of which a near copy must hold most
+_SCANNED = 2_000  # near copies, of which most may be in other projects
+
+
+def candidates_by_words(
+    connection: apsw.Connection, filters: dict[str, Any], text: str
+) -> list[list[int]]:
+    """Find the seqs of memories that share the text's rarer words, in lists with the best first."""
+    words = dict.fromkeys(link_score.content_words(text))
+    # Long words tend to be the rare ones.
+    matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])
+    asked = {"matches": to_json(list(matches)), "most": _COMMON_WORD}
+    rows = connection.execute(sql("links.holders"), asked)
+    holders: dict[str, list[int]] = {match: json.loads(seqs) for match, seqs in rows}
+    shared = [match for match, seqs in holders.items() if len(seqs) > 1]
+    # The rarest word comes first. Counting stops at a limit, which a rarer word reaches later.
+    shared.sort(key=lambda match: (len(holders[match]), -holders[match][-1]))
+    rare = [holders[match] for match in shared if len(holders[match]) < _COMMON_WORD]
+    evidence: dict[int, float] = {}
+    for seqs in rare:
+        for seq in seqs:
+            evidence[seq] = evidence.get(seq, 0) + len(seqs) ** -0.5
+    found = [sorted(evidence, key=lambda seq: (evidence[seq], seq), reverse=True)]
+    anchors = shared[:_ANCHORS]
+    needed = len(anchors) // 2 + 1
+    if len(rare) < needed and 2 * len(shared) >= len(holders) > 0:
+        # A near copy of a text of common words holds most of the least common ones.
+        match = " OR ".join(map(" AND ".join, combinations(anchors, needed)))
+        asked = filters | {"match": match, "scanned": _SCANNED, "most": MOST}
+        found.append([seq for (seq,) in connection.execute(sql("links.matching"), asked)])
+    return found
+
+
+def by_tags(connection: apsw.Connection, tags: tuple[str, ...]) -> list[int]:
+    """Find the seqs of memories that share a tag with few others, the rarest tag's first."""
+    asked = {"tags": to_json(tags[:_LOOKED_UP]), "most": link_score.COMMON_TAG}
+    rows = connection.execute(sql("links.rarely_tagged"), asked) if tags else ()
+    return list({seq: None for (seq,) in rows})
+
 
 SHOWN_LENGTH = 300  # characters of each text, for whoever judges a pair
 SMALL_BACKLOG = 1_000  # memories, which take about a second to link
@@ -125,16 +175,16 @@ class Linker:
             probe = meaning.probe_of(connection, seq)
         if not rows:  # it is hidden, has expired or is a turn
             return []
-        own = resemblance.profile(rows[0])
+        own = link_score.profile(rows[0])
         filters = _NO_TURNS._replace(project=own.project)
         probe = probe if probe and probe.legibility >= state.LEGIBLE else None
         nearest = self._engine.nearest(probe, filters, now, _NEAREST) if probe else []
         with self._database.read() as connection:
             bindings = filters.bindings(connection, now)
-            by_words = candidates.by_words(connection, bindings, records.decode(rows[0][2]))
+            by_words = candidates_by_words(connection, bindings, records.decode(rows[0][2]))
             others = {
                 row[0]: row
-                for seqs in (*by_words, candidates.by_tags(connection, own.tags), nearest)
+                for seqs in (*by_words, by_tags(connection, own.tags), nearest)
                 for row in _rows(connection, bindings, seqs)
                 if row[0] != seq
             }
@@ -142,20 +192,20 @@ class Linker:
 
             @cache
             def tag_count(tag: str) -> int:
-                asked = {"tag": tag, "most": resemblance.COMMON_TAG}
+                asked = {"tag": tag, "most": link_score.COMMON_TAG}
                 return int(connection.execute(sql("links.tag_count"), asked).get)
 
             compared = []
-            for other in map(resemblance.profile, others.values()):
+            for other in map(link_score.profile, others.values()):
                 earlier, later = sorted((own, other))
-                score = resemblance.score(earlier, later, cosines.get(other.seq), tag_count)
-                if score or resemblance.are_near_copies(own, other):
+                score = link_score.score(earlier, later, cosines.get(other.seq), tag_count)
+                if score or link_score.are_near_copies(own, other):
                     compared.append(_Compared(score, other, other is later))
         return sorted(compared, reverse=True)
 
 
 def _rows(connection: apsw.Connection, filters: dict[str, Any], seqs: list[int]) -> list[Any]:
-    asked = filters | {"seqs": records.to_json(seqs), "most": candidates.MOST}
+    asked = filters | {"seqs": records.to_json(seqs), "most": MOST}
     return connection.execute(sql("links.profiles"), asked).fetchall() if seqs else []
 
 

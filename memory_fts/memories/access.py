@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from ..model import times
-from ..model.records import Memory
+from ..core import times
+from ..core.records import Memory
 from ..storage.database import Database
 from . import lookup, origins, ownership
 from .files import Checkout

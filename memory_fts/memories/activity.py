@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple, TypedDict, cast
 
 import apsw
 
-from ..model import times
-from ..model.errors import InvalidInputError, StorageError
-from ..model.results import Vote
+from ..core import times
+from ..core.errors import InvalidInputError, StorageError
+from ..core.results import Vote
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql

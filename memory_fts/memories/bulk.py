@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from ..model.errors import InvalidInputError
-from ..model.records import Memory
-from . import lookup, undo, writing
+from ..core.errors import InvalidInputError
+from ..core.records import Memory
+from . import lookup, undo, writes
 from .access import Access
 
 ACTIONS = ("forget", "restore", "pin", "unpin", "move")
@@ -42,12 +42,12 @@ def apply(
             memory = lookup.require_latest(connection, handle)
             step = undo.Step(connection, [memory.id])
             if action == "forget":
-                writing.hide(connection, memory.id, now)
+                writes.hide(connection, memory.id, now)
             elif action == "restore":
                 if lookup.status(memory, now) != "current":
-                    writing.restore(connection, memory.id, now)
+                    writes.restore(connection, memory.id, now)
             elif not given.items() <= vars(memory).items():
-                writing.update(connection, memory, given, [], access.authorship(), now, owner)
+                writes.update(connection, memory, given, [], access.authorship(), now, owner)
             changes.append(Change(memory, lookup.require(connection, memory.id)))
             changes[-1].step = step
             step.finish(connection)

@@ -4,11 +4,11 @@ from typing import Any
 
 import apsw
 
-from ..model import fields, sharing
-from ..model.errors import InvalidInputError
-from ..model.records import Memory, Stored
-from ..model.results import Forgotten
-from . import lookup, writing
+from ..core import fields, sharing
+from ..core.errors import InvalidInputError
+from ..core.records import Memory, Stored
+from ..core.results import Forgotten
+from . import lookup, writes
 from .access import Access
 from .lookup import Within
 
@@ -31,7 +31,7 @@ def store(
         given = _with_source_ids(connection, given, [], access.within)
         owner = access.owner(connection)
         access.note_author(connection)
-        stored = writing.store(
+        stored = writes.store(
             connection,
             given,
             defaults,
@@ -82,11 +82,11 @@ def update(
         given = _with_source_ids(connection, given, known, within)
         author, owner = access.authorship(), access.owner(connection)
         access.note_author(connection)
-        stored = writing.update(
+        stored = writes.update(
             connection, memory, given, replaced, author, now, owner, access.checkout
         )
         for other in distinct:
-            writing.clear(connection, stored.id, other.id)
+            writes.clear(connection, stored.id, other.id)
         return lookup.screened(connection, stored, within, now)
 
 
@@ -95,7 +95,7 @@ def hide(access: Access, handles: list[str], now: str) -> list[Forgotten]:
         memories = _latest(connection, handles, access.within)
         _refuse_removal(access, memories)
         for memory in memories:
-            writing.hide(connection, memory.id, now)
+            writes.hide(connection, memory.id, now)
     return [{"id": memory.id, "forgotten": True, "erased": False} for memory in memories]
 
 
@@ -105,7 +105,7 @@ def restore(access: Access, handles: list[str], now: str) -> list[Memory]:
         for memory in memories:  # restoring would show a text that its owner has withdrawn
             if _is_someone_elses(access, memory) and lookup.status(memory, now) != "current":
                 raise InvalidInputError(f"Only its owner can restore {memory.id}.")
-        restored = [writing.restore(connection, memory.id, now) for memory in memories]
+        restored = [writes.restore(connection, memory.id, now) for memory in memories]
     return access.screened(restored, now)
 
 

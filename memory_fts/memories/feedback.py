@@ -2,10 +2,10 @@
 
 import apsw
 
-from ..model import limits
-from ..model.records import Memory
-from ..model.results import Vote
-from ..model.tuning import Tuning
+from ..core import limits
+from ..core.records import Memory
+from ..core.results import Vote
+from ..core.tuning import Tuning
 from ..storage.sqlfiles import sql
 from ..text import spelling, terms
 

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import apsw
 
-from ..model import file_marks, limits, paths
-from ..model.records import Memory
+from ..core import limits, paths
+from ..core.records import Memory
 
 
 class Checkout(Protocol):
@@ -48,24 +48,22 @@ def marked(
     known = {path for memory in earlier for path in memory.files}
     is_same_text = any(memory.content == content for memory in earlier)
     names = paths.quoted_names(content, files)
-    marks = file_marks.of_repository(old) or (checkout.identities[:1] if checkout else [])
+    marks = paths.of_repository(old) or (checkout.identities[:1] if checkout else [])
     for path in files:
         there = checkout.has(path) if checkout and not paths.is_glob(path) else None
         if checkout and there:
             text = (checkout.text(path) if names else None) or ""
-            before = file_marks.names_held(old, path) if is_same_text else []
-            marks += [
-                file_marks.held(path, n) for n in names if n in before or paths.holds(text, n)
-            ]
+            before = paths.names_held(old, path) if is_same_text else []
+            marks += [paths.held(path, n) for n in names if n in before or paths.holds(text, n)]
         elif there is False and path not in known:
-            marks.append(file_marks.absent(path))
+            marks.append(paths.absent(path))
         else:
-            marks += file_marks.of_file(old, path, names)
+            marks += paths.of_file(old, path, names)
     return {"files": files, "file_marks": list(dict.fromkeys(marks))}
 
 
 def without_doubt(memory: Memory, stale: Sequence[str]) -> list[str]:
     """The marks of a memory that its owner has found true although these have gone."""
-    dropped = {file_marks.held(path, name) for path in memory.files for name in stale}
-    added = [file_marks.absent(path) for path in memory.files if path in stale]
+    dropped = {paths.held(path, name) for path in memory.files for name in stale}
+    added = [paths.absent(path) for path in memory.files if path in stale]
     return list(dict.fromkeys(mark for mark in memory.file_marks + added if mark not in dropped))

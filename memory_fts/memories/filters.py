@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from ..model import records, times
+from ..core import records, times
 from ..storage.sqlfiles import sql
 
 

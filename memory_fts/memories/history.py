@@ -5,8 +5,8 @@ from typing import Any, TypedDict
 
 import apsw
 
-from ..model import edited_files, fields, records
-from ..model.records import Memory
+from ..core import fields, paths, records
+from ..core.records import Memory
 from ..storage.sqlfiles import sql
 from .filters import Filters
 
@@ -33,7 +33,7 @@ def sessions(
     now: float,
 ) -> list[ImportedSession]:
     """List the sessions that were active since `filters.since`, the latest first."""
-    values = filters._replace(since=None).bindings(connection, now) | {"tag": edited_files.TAG}
+    values = filters._replace(since=None).bindings(connection, now) | {"tag": paths.TAG}
     sources = None if file is None else records.to_json(_that_edited(connection, values, file))
     asked = {"active_since": filters.since, "sources": sources}
     paging = _paging(limit, offset)
@@ -72,7 +72,7 @@ def _session(connection: apsw.Connection, values: dict[str, Any], *row: Any) -> 
         ended_at=ended_at,
         turns=row[-1],
         first_request=records.opening(request or "", _LONGEST_REQUEST),
-        files=list(dict.fromkeys(name for text in lists for name in edited_files.from_text(text))),
+        files=list(dict.fromkeys(name for text in lists for name in paths.from_text(text))),
     )
 
 
@@ -82,7 +82,7 @@ def _that_edited(connection: apsw.Connection, values: dict[str, Any], file: str)
     return [
         records.decode(source)
         for source, text in rows
-        for name in edited_files.from_text(records.decode(text))
+        for name in paths.from_text(records.decode(text))
         if _is_same(PureWindowsPath(name), wanted)
     ]
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
-from ..model import records
-from ..model.errors import InvalidInputError, NotFoundError, OutdatedError
-from ..model.records import Memory
-from ..model.results import Vote
-from ..model.sharing import Team
+from ..core import records
+from ..core.errors import InvalidInputError, NotFoundError, OutdatedError
+from ..core.records import Memory
+from ..core.results import Vote
+from ..core.sharing import Team
 from ..storage.sqlfiles import sql
 
 AnyMemory = TypeVar("AnyMemory", bound=Memory)

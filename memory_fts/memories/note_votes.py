@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import apsw
 
-from ..model.records import Memory
-from ..model.results import Vote
+from ..core.records import Memory
+from ..core.results import Vote
 from ..storage.sqlfiles import sql
 from . import feedback, lookup, undo
 

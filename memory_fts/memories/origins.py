@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..model.errors import InvalidInputError
-from ..model.records import OUTSIDE, Hit, Memory, one_line
+from ..core.errors import InvalidInputError
+from ..core.records import OUTSIDE, Hit, Memory, one_line
 from .ownership import Owner
 
 FIRST_AUTHOR = "author:"  # begins the `source_id` of a correction to a colleague's rule
@@ -87,7 +87,7 @@ def is_adopted(memory: Memory, edited: Memory, owner: Owner) -> bool:
 
 def will_be_outside(values: Mapping[str, Any], rests_on_outside: bool = False) -> bool:
     """Tell whether a memory with these fields will be outside text."""
-    from ..model import classification
+    from ..core import classification
 
     source = classification.Source._make(values[name] for name in classification.Source._fields)
     return classification.origin_type(source, rests_on_outside) == OUTSIDE
@@ -127,7 +127,7 @@ def _person(author: str | None) -> str:
 
 def _source(memory: Memory) -> str:
     """The host of an address, or the name of a file."""
-    from ..model.classification import web_host
+    from ..core.classification import web_host
 
     source = memory.source_id or ""
     if (host := web_host(source, memory.tags)) is not None:

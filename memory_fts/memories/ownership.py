@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import apsw
 
-from ..model import records
+from ..core import records
 from ..storage.sqlfiles import sql
 from .lookup import Within
 

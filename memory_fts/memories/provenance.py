@@ -5,9 +5,9 @@ from typing import NotRequired, TypedDict, cast
 
 import apsw
 
-from ..model import records, scoring, times
-from ..model.records import Memory
-from ..model.results import Vote
+from ..core import records, times, weights
+from ..core.records import Memory
+from ..core.results import Vote
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from . import lookup
@@ -209,14 +209,14 @@ def _weight(
     parameters = {"id": memory.id, "today": times.julian_day(now), "half_life": days}
     row = connection.execute(sql("memories.factors"), parameters).get
     useful, not_useful, pinned, days_since_fresh, days_since_used, weight = row
-    decay = scoring.decay(pinned, days_since_fresh, days_since_used, days)
+    decay = weights.decay(pinned, days_since_fresh, days_since_used, days)
     return {
         "weight": records.rounded(weight),
         "weight_factors": {
             "confidence": records.rounded(memory.confidence),
             "source_trust": records.rounded(memory.source_trust),
             "decay": records.rounded(decay),
-            "usefulness": records.rounded(scoring.usefulness(useful, not_useful)),
+            "usefulness": records.rounded(weights.usefulness(useful, not_useful)),
         },
         "half_life_days": days,
     }

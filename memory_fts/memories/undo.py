@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import apsw
 
-from ..model import records
-from ..model.errors import InvalidInputError
-from ..model.records import Stored
+from ..core import records
+from ..core.errors import InvalidInputError
+from ..core.records import Stored
 from ..storage.connections import text_hash
 from ..storage.database import Database
 from ..storage.sqlfiles import sql

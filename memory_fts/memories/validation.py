@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..model import credentials, fields, limits, records
-from ..model.errors import InvalidInputError
-from ..model.imports import DATE_ORDERS
+from ..core import credentials, fields, limits, records
+from ..core.errors import InvalidInputError
+from ..core.results import DATE_ORDERS
 from ..storage.connections import text_hash
-from ..text import spelled_times
+from ..text import spreadsheet
 
 Record = dict[str, Any]  # fields as the input has them, not yet checked
 
@@ -113,7 +113,7 @@ class Rules:
                 if name in ("project", "author"):
                     values[name] = None
             elif name in _TIMES:
-                values[name] = spelled_times.read(name, value, self.date_order)
+                values[name] = spreadsheet.read(name, value, self.date_order)
             elif name in _DISTINCT:
                 values[name] = self._checked(name, value, exported)
             else:  # cached, since most records repeat a category, tags and source
@@ -170,7 +170,7 @@ class Rules:
                     raise fields.refusal("context", text, f"feedback's {name}")
             texts = texts if exported else credentials.public_fields(texts)
             self._refuse_credentials(texts, exported)
-            when = spelled_times.read("created_at", entry.get("created_at") or "", self.date_order)
+            when = spreadsheet.read("created_at", entry.get("created_at") or "", self.date_order)
             useful = fields.parse("useful", entry.get("useful"), "feedback's useful")
             votes.append(Vote(useful, texts["context"], texts["query"], when or self.now))
         return votes

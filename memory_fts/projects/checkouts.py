@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ..model.errors import StorageError
+from ..core.errors import StorageError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import repositories

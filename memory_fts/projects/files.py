@@ -8,8 +8,8 @@ from typing import Any
 
 import apsw
 
-from ..model import file_marks, limits, paths, records
-from ..model.records import Hit, Memory
+from ..core import limits, paths, records
+from ..core.records import Hit, Memory
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from .worktrees import WorkTree
@@ -56,9 +56,9 @@ def stale(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> list[s
     gone, lost = [], []
     for path in memory.files[: limits.LIST]:
         if tree.has(_fixed_part(path)) is False:
-            if file_marks.absent(path) not in memory.file_marks:
+            if paths.absent(path) not in memory.file_marks:
                 gone.append(path)
-        elif (names := file_marks.names_held(memory.file_marks, path)) and (
+        elif (names := paths.names_held(memory.file_marks, path)) and (
             text := tree.text(path)
         ) is not None:
             quoted = (name for name in names[: paths.MOST_NAMED] if name in memory.content)
@@ -77,7 +77,7 @@ def _is_its_repository(connection: apsw.Connection, memory: Memory, tree: WorkTr
     """Another repository lacks a memory's files too, which says nothing about the memory."""
     if memory.project and tree.serves(connection, memory.project):
         return True
-    if marks := file_marks.of_repository(memory.file_marks):
+    if marks := paths.of_repository(memory.file_marks):
         return any(mark in tree.identities for mark in marks)
     folders = (posixpath.dirname(path) for path in memory.files)
     return not memory.project and any(not folder or tree.has(folder) for folder in folders)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import apsw
 
-from ..model import fields, records
+from ..core import fields, records
 from ..storage.sqlfiles import sql
 from . import repositories
 

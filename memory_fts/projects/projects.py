@@ -11,9 +11,9 @@ from typing import TypedDict
 
 import apsw
 
-from ..model import fields, records
-from ..model.errors import InvalidInputError
-from ..model.sharing import Team
+from ..core import fields, records
+from ..core.errors import InvalidInputError
+from ..core.sharing import Team
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import checkouts, repositories, worktrees

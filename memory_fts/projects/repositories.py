@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ..model.records import REPOSITORY
+from ..core.records import REPOSITORY
 from . import programs
 
 LONGEST_NAME = 100

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import apsw
 
-from ..model import fields, file_marks, paths
-from ..model.errors import InvalidInputError
+from ..core import fields, paths
+from ..core.errors import InvalidInputError
 from ..storage.sqlfiles import sql
 from . import repositories
 
@@ -89,7 +89,7 @@ class WorkTree:
         if not self._repository:
             return []
         names = ((repositories.first_commit(self._repository) or "")[:12], self._repository.name)
-        return [file_marks.REPOSITORY + name for name in names if name]
+        return [paths.REPOSITORY + name for name in names if name]
 
     @cached_property
     def _repository(self) -> repositories.Repository | None:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from ..core import tuning
+from ..core.records import Hit
 from ..memories.filters import Filters
-from ..model import tuning
-from ..model.records import Hit
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
-from ..vectors.meaning import Meaning, Probe
-from . import answers, periods, ranking, top
+from ..vectors.semantic_search import Meaning, Probe
+from . import ranking, top, turns
 from .search import Search
 
 if TYPE_CHECKING:
@@ -52,20 +52,20 @@ class Engine:
         with self.search(filters, now) as search:
             query = ranking.prepare(search, text, self.meaning, tuned)
             hits = ranking.best(query._replace(event=event), limit, min_match)
-            return answers.attach(search, hits)
+            return turns.attach(search, hits)
 
     def _happened(self, text: str, filters: Filters, limit: int, now: float) -> list[Hit]:
         """The sessions and memories of a time, if the text asks for no more and it has sessions."""
-        if not (period := periods.asked_about(text, now)):
+        if not (period := turns.asked_about(text, now)):
             return []
         since, until = period
         filters = filters._replace(
             since=max(since, filters.since or since), until=min(until, filters.until or until)
         )
         with self._database.read() as connection:
-            if not (openings := periods.sessions(connection, filters, now, limit)):
+            if not (openings := turns.sessions(connection, filters, now, limit)):
                 return []
-            return periods.merged(openings, periods.stored(connection, filters, now, limit), limit)
+            return turns.merged(openings, turns.stored(connection, filters, now, limit), limit)
 
     def is_idle(self, seconds: float) -> bool:
         return time.monotonic() > self._last_recall + seconds

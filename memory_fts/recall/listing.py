@@ -4,9 +4,9 @@ import re
 
 import apsw
 
+from ..core import records, tuning
+from ..core.records import Hit, Memory
 from ..memories.filters import Filters
-from ..model import records, tuning
-from ..model.records import Hit, Memory
 from ..storage.sqlfiles import sql
 from ..text import spelling, terms
 

@@ -5,15 +5,15 @@ import unicodedata
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..model import limits, records, times
-from ..model.records import Hit, to_json
-from ..model.tuning import K1, B, Tuning
+from ..core import limits, records, times
+from ..core.records import Hit, to_json
+from ..core.tuning import K1, B, Tuning
 from ..storage.sqlfiles import sql
 from ..text import languages, spelling
 from ..text.terms import Term
-from ..vectors.meaning import Meaning, Probe
-from . import fitted, planning
-from .planning import Plan
+from ..vectors.semantic_search import Meaning, Probe
+from . import match_weights, query_plan
+from .query_plan import Plan
 from .search import SPARE, WIDENING, Search
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Query(NamedTuple):
 
 
 def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Query:
-    plan = planning.plan(search, text, tuning)
+    plan = query_plan.plan(search, text, tuning)
     probe = meaning.probe(search.connection, text) if plan.date_term is None else None
     # Only for a calibrated model. With the default one, legibility already discounts other
     # languages, and the guess would take some English, such as "example.com os error", for foreign.
@@ -171,7 +171,7 @@ def _bindings(query: Query) -> dict[str, Any]:
         "period_start": period and times.julian_day(period.start),
         "period_end": period and times.julian_day(period.end - 0.001),
         "legibility": legibility,
-        "with_model": to_json(fitted.blended(legibility) | fitted.PRECEDENT)
+        "with_model": to_json(match_weights.blended(legibility) | match_weights.PRECEDENT)
         if legibility
         else None,
         "is_short": len(plan.words) <= limits.TAUGHT_WORDS,
@@ -213,6 +213,6 @@ def _constants(tuning: Tuning) -> dict[str, Any]:
     derived = {
         "context_shares": to_json(tuning.context_shares),
         "usual_strength": tuning.usual_strength,
-        "by_words": to_json(fitted.BY_WORDS | fitted.PRECEDENT),
+        "by_words": to_json(match_weights.BY_WORDS | match_weights.PRECEDENT),
     }
     return tuning._asdict() | derived | {"k1": K1, "b": B}

@@ -9,7 +9,7 @@ import apsw
 
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
-from ..text import copies, cues, precedents
+from ..text import cues, near_duplicates, precedents
 from ..text.spelling import any_of
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def _register(connection: apsw.Connection) -> None:
             "word_count", precedents.word_count, 1, deterministic=True
         )
         connection.create_scalar_function("cue_appears", cues.cue_appears, 2, deterministic=True)
-        connection.create_window_function("is_copy", copies.IsCopy, 2)
+        connection.create_window_function("is_copy", near_duplicates.IsCopy, 2)
 
 
 class Search:

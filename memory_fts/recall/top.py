@@ -1,7 +1,7 @@
 """Recall with an empty query: the heaviest memories."""
 
-from ..model import fields, records
-from ..model.records import Hit, to_json
+from ..core import fields, records
+from ..core.records import Hit, to_json
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from .search import SPARE, WIDENING, Search

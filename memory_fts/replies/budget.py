@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from ..model.records import Hit
+from ..core.records import Hit
 from ..text.excerpts import excerpt
 from . import hits as shapes
 from .hits import BareHit

@@ -3,9 +3,9 @@
 import re
 from typing import NotRequired, TypedDict, cast
 
+from ..core import limits
+from ..core.records import Hit, handle, rounded
 from ..memories import origins
-from ..model import limits
-from ..model.records import Hit, handle, rounded
 
 _ALWAYS = (
     *("id", "content", "category", "tags", "relevance_score", "confidence", "source_trust"),

@@ -2,9 +2,9 @@
 
 from typing import NotRequired, TypedDict, cast
 
+from ..core import limits
+from ..core.records import handle
 from ..memories.provenance import Trace, Turn
-from ..model import limits
-from ..model.records import handle
 
 # The store's own bookkeeping, which tells a reader little.
 INTERNAL = (

@@ -2,8 +2,8 @@
 
 from typing import NotRequired, TypedDict
 
-from ..model.records import Stored, handle, one_line
-from ..model.results import Forgotten, Similar
+from ..core.records import Stored, handle, one_line
+from ..core.results import Forgotten, Similar
 
 
 class Receipt(TypedDict):

@@ -2,7 +2,7 @@
 
 import math
 
-from ..model.records import to_printable_json
+from ..core.records import to_printable_json
 
 LEAST_CONTENT_TOKENS = 30  # a memory that is cut shorter than this is of no use
 _CUT = "…"

@@ -6,11 +6,11 @@ from itertools import compress
 
 import apsw
 
-from ..memories import lookup, undo, writing
+from ..core import records, times
+from ..core.errors import InvalidInputError, StorageError
+from ..core.records import Memory
+from ..memories import lookup, undo, writes
 from ..memories.access import Access
-from ..model import records, times
-from ..model.errors import InvalidInputError, StorageError
-from ..model.records import Memory
 from ..storage.sqlfiles import sql
 from . import pruning
 from .choices import KINDS, Choice
@@ -99,7 +99,7 @@ def _carry_out(
     def update(given: dict[str, object], replaced: list[Memory]) -> records.Stored:
         memory = lookup.require(connection, memories[0 if first else -1].id)
         author, owner = access.authorship(), access.owner(connection)
-        return writing.update(
+        return writes.update(
             connection, memory, given, replaced, author, now, owner, access.checkout
         )
 
@@ -109,12 +109,12 @@ def _carry_out(
         which = {"id": winner.id, "now": now}
         if kind == "proposal":
             connection.execute(sql("review.close_proposal"), which)
-            writing.restore(connection, winner.id, now)
+            writes.restore(connection, winner.id, now)
         connection.execute(sql("review.keep_learned"), which)  # choosing it is keeping it
     if choice == "pin":
         update({"pinned": True}, [])
     elif choice == "forget":
-        writing.hide(connection, memories[0 if first else -1].id, now)
+        writes.hide(connection, memories[0 if first else -1].id, now)
     elif choice == "supersede" and kind == "rivals":
         stored = update({"content": memories[0].content}, [])
         added = None if stored.duplicate else stored.id

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict, get_args
 
 import apsw
 
+from ..core import records, times
+from ..core.errors import InvalidInputError
+from ..core.records import Memory
+from ..core.results import Progress, Similar
 from ..links.linker import SHOWN_LENGTH
-from ..memories import files, lookup, writing
+from ..memories import files, lookup, writes
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..model import records, times
-from ..model.errors import InvalidInputError
-from ..model.records import Memory
-from ..model.results import Progress, Similar
 from ..projects.files import stale
 from ..projects.worktrees import WorkTree
 from ..storage.sqlfiles import sql
@@ -281,7 +281,7 @@ def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
     elif finding["kind"] == "learned":
         connection.execute(sql("review.keep_learned"), {"id": memory.id, "now": now})
     elif others:
-        writing.clear(connection, memory.id, others[0].id)
+        writes.clear(connection, memory.id, others[0].id)
     elif finding["kind"] == "new":
         connection.execute(sql("review.seen"), {"id": memory.id})
     elif finding["kind"] == "stale":
@@ -290,9 +290,9 @@ def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
             sql("files.set_marks"), {"id": memory.id, "file_marks": marks, "now": now}
         )
     elif finding["kind"] == "erasure":
-        writing.restore(connection, memory.id, now)
+        writes.restore(connection, memory.id, now)
     elif memory.active:
         # Freshness answers fading and expiry, but not the votes against it.
-        writing.restore(connection, memory.id, now)
+        writes.restore(connection, memory.id, now)
         if memory.not_useful_count:
-            writing.clear(connection, memory.id, memory.id)
+            writes.clear(connection, memory.id, memory.id)

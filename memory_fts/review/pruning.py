@@ -4,9 +4,9 @@ from typing import TypedDict
 
 import apsw
 
-from ..memories import standing
-from ..model import records, times
-from ..model.records import Memory
+from ..core import records, times
+from ..core.records import Memory
+from ..memories import brief_order
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
@@ -35,7 +35,7 @@ def find(
         "today": times.julian_day(now),
         "half_life": half_life_days(connection, half_life),
         "faded_weight": _FADED_WEIGHT,
-        "useless_votes": standing.USELESS_VOTES,
+        "useless_votes": brief_order.USELESS_VOTES,
     }
     found: list[Prunable] = []
     for *row, reason, weight in connection.execute(sql("pruning.prunable"), parameters):

@@ -16,11 +16,11 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
 
 from .. import __version__, catalog, settings
-from ..model import fields
-from ..model.errors import MemoryFtsError
-from ..model.records import printable
+from ..core import fields
+from ..core.errors import MemoryFtsError
+from ..core.records import printable
+from ..hooks.agent import Agent
 from ..projects.projects import AUTO
-from ..sessions.agent import Agent
 from ..store import MemoryStore
 from . import guidance, hooks
 from .calls import Calls

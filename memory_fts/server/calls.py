@@ -10,8 +10,8 @@ from typing import NoReturn, TypeVar
 
 import anyio
 
-from ..model.errors import MemoryFtsError
-from ..storage.waiting import cancellable
+from ..core.errors import MemoryFtsError
+from ..storage.locks import cancellable
 from ..store import MemoryStore
 
 Result = TypeVar("Result")

@@ -13,8 +13,8 @@ from typing import Any
 import anyio
 from mcp import Client, StdioServerParameters, types
 
-from ..model import times
-from ..model.errors import MemoryFtsError
+from ..core import times
+from ..core.errors import MemoryFtsError
 from ..store import MemoryStore
 from . import hooks
 

@@ -1,7 +1,7 @@
 """What an agent is told about using its memory: at the start, and when asked to tidy it."""
 
-from ..model.records import handle, one_line
-from ..sessions.agent import Agent
+from ..core.records import handle, one_line
+from ..hooks.agent import Agent
 from ..store import MemoryStore, conversation_with
 
 # Codex may show only the first line. The rest is short, to leave room for a session's start.

@@ -13,7 +13,7 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.transport_security import TransportSecuritySettings
 
-from ..model import limits
+from ..core import limits
 from ..store import MemoryStore
 from . import app
 from .calls import STOP_SIGNALS, Calls

@@ -15,7 +15,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
-from ..model import limits
+from ..core import limits
 from ..store import MemoryStore
 from . import app
 from .app import log

@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import apsw
 
-from ..model import records, scoring, sharing
-from ..model.errors import BusyError, DamagedError, StorageError
+from ..core import records, sharing, weights
+from ..core.errors import BusyError, DamagedError, StorageError
 from . import files
-from .waiting import is_cancelled
+from .locks import is_cancelled
 
 # apsw drops a compiled statement once this many others have run, and takes no larger number.
 # Compiling the ranking query again costs more than a whole recall.
@@ -95,7 +95,7 @@ def connect(name: str, *, read_only: bool = False, create: bool = False) -> Conn
     connection = Connection(name, flags | apsw.SQLITE_OPEN_URI, statementcachesize=_KEPT_STATEMENTS)
     # Otherwise a bound LIMIT makes SQLite compile the statement again for each call.
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
-    connection.create_scalar_function("memory_weight", scoring.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]
+    connection.create_scalar_function("memory_weight", weights.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]
     connection.create_scalar_function("colleague_may_see", sharing.colleague_may_see, 8)
     connection.create_scalar_function("casefold", _casefold, 1, deterministic=True)
     connection.create_scalar_function("text_hash", _hash_of_bytes, 1, deterministic=True)

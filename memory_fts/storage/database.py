@@ -15,12 +15,12 @@ from pathlib import Path
 
 import apsw
 
-from ..model import limits
-from ..model.errors import BusyError, StorageError
-from . import classifying, deferred, files
+from ..core import limits
+from ..core.errors import BusyError, StorageError
+from . import classifier, deferred, files
+from .connection_pool import LARGE_WAL_BYTES, OpenFile, replaced
 from .connections import DISK_ERRORS, RECOVER_ADVICE, busy, closed, plain_errors, transaction
-from .openfile import LARGE_WAL_BYTES, OpenFile, replaced
-from .waiting import is_cancelled, waiting
+from .locks import is_cancelled, waiting
 
 _UPKEEP_SECONDS = 1.0
 _PAUSE_SECONDS = 0.005
@@ -198,9 +198,9 @@ class Database:
         with self.writer(seconds) as connection, transaction(connection):
             if is_cancelled():
                 raise busy(self.path)
-            classifying.classify_all(connection)  # what plain SQL has written since the last call
+            classifier.classify_all(connection)  # what plain SQL has written since the last call
             yield connection
-            classifying.classify_all(connection)
+            classifier.classify_all(connection)
 
     @contextmanager
     def write_if_free(self, seconds: float = _BRIEF_WAIT_SECONDS) -> Iterator[apsw.Connection]:

@@ -9,11 +9,11 @@ from contextlib import suppress
 
 import apsw
 
-from ..model.records import to_json
-from . import classifying
+from ..core.records import to_json
+from . import classifier
 from .connections import transaction
+from .locks import waiting
 from .sqlfiles import sql
-from .waiting import waiting
 
 
 class RecallCounts:
@@ -43,9 +43,9 @@ class RecallCounts:
 def classify(connection: apsw.Connection) -> None:
     """Classify the rows that plain SQL has written, a batch to a transaction."""
     with suppress(apsw.Error):
-        while classifying.is_due(connection):
+        while classifier.is_due(connection):
             with waiting(connection, 0.05), transaction(connection):
-                classifying.classify_some(connection)
+                classifier.classify_some(connection)
 
 
 def settle(connection: apsw.Connection) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..model.errors import InvalidInputError
+from ..core.errors import InvalidInputError
 
 PARTIAL = ".partial"
 _LEAST_FREE_BYTES = 32_768  # the size of SQLite's shared-memory file

@@ -1,12 +1,29 @@
 """How fast a store's memories fade."""
 
+from contextlib import suppress
+
 import apsw
 
-from ..model import scoring
+from ..core import weights
+from ..core.errors import StorageError
+from .database import Database
 from .sqlfiles import sql
 
 
 def half_life_days(connection: apsw.Connection, given: float | None = None) -> float:
     """The given half-life, else the file's."""
     days: float | None = given or connection.execute(sql("format.half_life")).get
-    return days or scoring.DEFAULT_HALF_LIFE_DAYS
+    return days or weights.DEFAULT_HALF_LIFE_DAYS
+
+
+# Writes the configured half-life into the file, where its views and triggers read it.
+
+
+def save_half_life(database: Database, days: float) -> None:
+    """A locked or read-only file is left as it is: recall is then still right, only slower."""
+    with suppress(StorageError):
+        with database.read() as connection:
+            saved = half_life_days(connection)
+        if saved != days:
+            with database.write(seconds=1.0) as connection:
+                connection.execute(sql("format.set_half_life"), {"days": days})

@@ -9,8 +9,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from ..model import records, times
-from ..model.errors import MemoryFtsError
+from ..core import records, times
+from ..core.errors import MemoryFtsError
 from . import files
 
 _SUFFIX = ".hook-errors"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import apsw
 
-from ..model.errors import DamagedError, StorageError
-from . import classifying, copies, schema
+from ..core.errors import DamagedError, StorageError
+from . import classifier, copies, schema
 from .bulk import bulk_loading
 from .connections import RECOVER_ADVICE, transaction
 from .schema import FORMAT
@@ -84,7 +84,7 @@ def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) ->
                 f"{path} cannot be upgraded ({error}), so it was left as it was; "
                 "rename or drop what was added to it by hand."
             ) from error
-        classifying.classify_all(connection)
+        classifier.classify_all(connection)
         connection.pragma("application_id", _APPLICATION_ID)
         connection.pragma("user_version", FORMAT)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import apsw
 
-from ..model.errors import DamagedError
+from ..core.errors import DamagedError
 from .connections import RECOVER_ADVICE, connect
 from .sqlfiles import SQL_FOLDER, sql
 

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from ..model import records
+from ..core import records
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the folder inside the package; a checkout has it beside.

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import apsw
 
-from ..model import limits
+from ..core import limits
 from . import copies, files
 from .connections import busy, connect
-from .waiting import keep_trying
+from .locks import keep_trying
 
 _MAGIC = b"SQLite format 3\0"
 _JOURNAL_BYTE = 18  # of the header: 1 for a rollback journal, as in each of our backups; 2 for WAL

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..model import limits, records
-from ..model.errors import InvalidInputError
+from ..core import limits, records
+from ..core.errors import InvalidInputError
 from ..projects import projects, repositories
 from ..storage import files
 from ..storage.connections import connect, plain_errors, transaction
 from ..storage.database import Database
+from ..storage.locks import patience
 from ..storage.sqlfiles import sql
-from ..storage.waiting import patience
 from . import page_files
 
 # The marker files. Their text is fixed, so that two stores never cause a git conflict over them.

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import apsw
 
+from ..core import records, sharing
+from ..core.errors import InvalidInputError
+from ..core.records import COLUMNS, Memory
+from ..core.results import Progress
 from ..memories import lookup
 from ..memories.validation import Row, Rules
-from ..model import records, sharing
-from ..model.errors import InvalidInputError
-from ..model.records import COLUMNS, Memory
-from ..model.results import Progress
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql

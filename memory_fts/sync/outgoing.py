@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..model import credentials, sharing
+from ..core import credentials, sharing
 from .merge.exchange import BASE, FADED, FIELDS, Record, Tombstone
 
 _WORDS = ("learned_words", "rejected_words")
@@ -36,7 +36,7 @@ class Outgoing:
 
 
 class OutgoingToTeam(Outgoing):
-    """For colleagues: what model/sharing.py lets them see of one project."""
+    """For colleagues: what core/sharing.py lets them see of one project."""
 
     def __init__(self, project: str, team: sharing.Team, now: str) -> None:
         super().__init__()

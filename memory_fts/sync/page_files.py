@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..model import limits, records
-from ..model.errors import InvalidInputError
+from ..core import limits, records
+from ..core.errors import InvalidInputError
 from ..storage import files
 from ..storage.connections import writing_to
 from .merge.exchange import SYNC_HEADER, Record

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..model import records
+from ..core import records
 from . import spelling
 
 

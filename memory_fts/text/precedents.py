@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from functools import lru_cache
 
-from ..model import records
+from ..core import records
 from . import languages, spelling
 
 _READ_LENGTH = 5_000

@@ -1,6 +1,10 @@
 """Escapes CSV cells that a spreadsheet would run as formulas, and unescapes them on import."""
 
 import re
+from datetime import datetime
+
+from ..core import fields, times
+from ..core.errors import InvalidInputError
 
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 
@@ -12,3 +16,61 @@ def guard(cell: str) -> str:
 
 def unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+# Times as people and spreadsheets write them. Day and month are never guessed.
+
+_DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)[^\w:]+\d\d?[^\w:]+\d{4}")  # as in 01/02/2026
+_LONGEST = 60
+# Seconds since 1970 from 1973 on; anything smaller is more likely a spreadsheet's day number.
+_SECONDS = (1e8, 1e11)
+
+
+class _AmbiguousError(ValueError):
+    pass
+
+
+def read(name: str, value: object, date_order: str | None) -> str | None:
+    """`date_order` is `dmy` or `mdy`, for dates such as 01/02/2026."""
+    try:
+        return fields.FIELDS[name].convert(value)  # type: ignore[no-any-return]
+    except (ValueError, TypeError, OverflowError):
+        pass
+    try:
+        return _spelled(str(value).strip().lower(), date_order)
+    except _AmbiguousError:
+        raise InvalidInputError(
+            f"{name} {fields.echo(value)} could be day/month or month/day; write it as "
+            "YYYY-MM-DD, or give --date-order."
+        ) from None
+    except (ValueError, OverflowError):
+        raise fields.refusal(name, value) from None
+
+
+def _spelled(text: str, date_order: str | None) -> str:
+    if len(text) > _LONGEST:
+        raise ValueError
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        seconds = float(text) / (1000 if float(text) > _SECONDS[1] else 1)
+        if seconds < _SECONDS[0]:
+            raise ValueError
+        return times.to_text(seconds)
+    from dateutil import parser  # slow to load, and few files need it
+
+    text = re.sub("utc|gmt", "", text)  # dateutil would read UTC+2 as two hours behind
+    numeric = _DAY_AND_MONTH.search(text)
+    day_first = bool(numeric) and date_order == "dmy"
+    # dateutil fills in a missing day or month, which shows as a difference between two defaults.
+    moment, other = (
+        parser.parse(text, default=default, dayfirst=day_first)
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 15))
+    )
+    numbers = re.findall(r"\d+", text)
+    has_unclear_clock = len(numbers) > 3 and ":" not in text
+    if moment != other or str(moment.year) not in numbers or has_unclear_clock:
+        raise ValueError
+    if numeric and not date_order and moment.month != moment.day <= 12:
+        raise _AmbiguousError
+    if numeric and date_order and int(numeric[1]) != (moment.day if day_first else moment.month):
+        raise ValueError  # dateutil swaps day and month where the stated order is impossible
+    return times.normalize(moment)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..model.tuning import Tuning
+from ..core.tuning import Tuning
 from . import languages, spelling
 from .spelling import LETTER, any_of, quote
 

@@ -1,5 +1,7 @@
 """What recall knows about each language, as data. languages.py applies it."""
 
+import re
+
 ENGLISH = "en"
 
 STOP_WORDS = {
@@ -98,3 +100,18 @@ JOINED_PREFIXES = {
     "[\u05d0-\u05ea]": (_HEBREW_PREFIXES, _HEBREW_PREFIXES),
     "[\u0621-\u064a]": (f"و ب ل {_ARABIC_ARTICLES}", _ARABIC_ARTICLES),
 }
+
+
+# Words with which a user greets an agent or tells it to go on, and which name no topic.
+
+_GO_AHEAD = re.compile(
+    r"\b(?:y|yes|yeah|yep|yup|no|nope|ok|okay|sure|fine|great|good|cool|nice|perfect|right|lgtm"
+    r"|sounds|looks|please|pls|thanks?|hi|hello|hey|go|going|ahead|continue|proceed|carry|keep"
+    r"|resume|retry|try|again|next|now|done|let'?s|implement|apply|fix|plan|option|step|both|\d+)\b"
+    r"|好的?|可以|继续|行|谢谢|是的?|对",
+    re.IGNORECASE,
+)
+
+
+def without_go_ahead(text: str) -> str:
+    return _GO_AHEAD.sub(" ", text)

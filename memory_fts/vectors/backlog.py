@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import apsw
 
-from ..model import records
-from ..model.errors import StorageError
+from ..core import records
+from ..core.errors import StorageError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import state
-from .loading import Embedder, Embedding
+from .model_loader import Embedder, Embedding
 
 _BATCH = 256
 _BATCH_SECONDS = 1.0  # then what is done is saved, and newer memories get their turn

@@ -10,8 +10,86 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .ordinary_texts import ANSWERED, TRANSLATED
 from .stored_vectors import Vector
+
+# Texts of the kind that stores hold, on which a model is calibrated.
+
+# A memory, and a query that it answers. No two lines are on one topic.
+_ANSWERED = """\
+The staging database is restored from a snapshot every Monday. | when does staging get fresh data
+Maria prefers short answers without bullet points. | How should I format my reply to her?
+My daughter takes violin lessons on Thursday afternoons. | Which instrument is my child learning?
+Run the linter before each commit, or the pipeline fails. | why did CI reject my push
+The boiler was serviced in March and needs a new valve. | Is anything wrong with the heating?
+TypeError: cannot read properties of undefined in the cart reducer | shopping basket crashes
+I am training for a half marathon in October. | Suggest a running plan for the autumn.
+Invoices over 5,000 euros need a second signature. | who approves large payments
+The Roman aqueducts carried water by gravity over long distances. | ancient water supply
+We chose Kafka because consumers must be able to replay events. | which message broker and why
+Tomatoes need six hours of sun and regular watering. | What should I know to grow vegetables?
+Access tokens expire after fifteen minutes and are then refreshed. | users keep getting logged out
+Her flight to Nairobi leaves at 6:40 from terminal two. | When must she be at the airport?
+The dog gets one tablet for his joints with breakfast. | pet medication
+Images are resized by a worker and served through the CDN. | Where are thumbnails made?
+Knead the dough for ten minutes and let it rise overnight. | a recipe for bread
+The lease ends in June, and notice must be given three months ahead. | Can I leave my flat early?
+Timestamps are stored in UTC and converted only for display. | the report is off by one hour
+Volcanic eruptions can cool the climate for a year or two. | What does ash do to the weather?
+He loves slow science fiction and dislikes horror films. | Recommend a movie for tonight.
+The container is killed when it uses over 512 MB. | pod restarts with OOMKilled
+Parliament passed the budget after a debate of three days. | Did the government win the vote?
+I get migraines if I sleep for less than six hours. | Why does my head hurt?
+Buttons use the brand's dark green, with rounded corners. | CSS style for the submit control
+The goalkeeper saved two penalties in the final. | Who decided the football match?
+Thanks, that worked! I will try the rest tomorrow. | did the suggestion help
+Half of my savings are in an index fund. | How is my money invested?
+A null pointer in parse_header() came from an empty file. | segfault when the input has no bytes
+The team meets at 9:30 each day except Friday. | What time is the stand-up?
+Whales find their way by sound across whole oceans. | How do marine mammals navigate?
+Release notes go in CHANGELOG.md before a version is tagged. | steps to publish the package
+Grandmother turns ninety on the fourth of May. | family birthdays
+The winter tyres are kept at the garage on Mill Road. | getting the car ready for snow
+Adding an index on customer_id cut the query from 4 s to 20 ms. | slow SQL on the orders table
+She is learning Italian and has reached the past tense. | Give me a grammar exercise.
+The printer on the third floor jams on thick paper. | trouble with office equipment
+Monet painted the same pond in many kinds of light. | impressionist art
+Mock the clock in unit tests instead of sleeping. | a flaky test that depends on timing
+The warehouse ships orders placed before noon on the same day. | How fast is delivery?
+A prime number has exactly two divisors. | Explain why 7 cannot be factored."""
+ANSWERED = [line.split(" | ") for line in _ANSWERED.splitlines()]
+
+# The same texts in each language, English first, so that only the language tells the lines apart.
+_TRANSLATED = """\
+The server restarts every night. | I like to drink tea in the morning. | Where is the station? \
+| My brother works at a bank. | How do I fix this error? | The city was founded long ago.
+服务器每天晚上重启。 | 我喜欢早上喝茶。 | 车站在哪里？ \
+| 我哥哥在银行工作。 | 怎么修复这个错误？ | 这座城市很久以前就建立了。
+サーバーは毎晩再起動します。 | 朝にお茶を飲むのが好きです。 | 駅はどこですか？ \
+| 兄は銀行で働いています。 | このエラーはどう直しますか？ | その都市は昔に築かれました。
+서버는 매일 밤 재시작됩니다. | 나는 아침에 차 마시는 것을 좋아한다. | 역은 어디에 있나요? \
+| 형은 은행에서 일한다. | 이 오류를 어떻게 고치나요? | 그 도시는 오래전에 세워졌다.
+Der Server startet jede Nacht neu. | Ich trinke morgens gern Tee. | Wo ist der Bahnhof? \
+| Mein Bruder arbeitet bei einer Bank. | Wie behebe ich diesen Fehler? \
+| Die Stadt wurde vor langer Zeit gegründet.
+El servidor se reinicia cada noche. | Me gusta tomar té por la mañana. | ¿Dónde está la estación? \
+| Mi hermano trabaja en un banco. | ¿Cómo corrijo este error? | La ciudad se fundó hace mucho.
+Le serveur redémarre chaque nuit. | J'aime boire du thé le matin. | Où est la gare ? \
+| Mon frère travaille dans une banque. | Comment corriger cette erreur ? \
+| La ville a été fondée il y a longtemps.
+O servidor reinicia todas as noites. | Gosto de tomar chá de manhã. | Onde fica a estação? \
+| Meu irmão trabalha em um banco. | Como corrijo este erro? | A cidade foi fundada há muito tempo.
+Sunucu her gece yeniden başlar. | Sabahları çay içmeyi severim. | İstasyon nerede? \
+| Kardeşim bir bankada çalışıyor. | Bu hatayı nasıl düzeltirim? | Şehir uzun zaman önce kuruldu.
+Сервер перезапускается каждую ночь. | Я люблю пить чай по утрам. | Где находится вокзал? \
+| Мой брат работает в банке. | Как исправить эту ошибку? | Город был основан давно.
+يعاد تشغيل الخادم كل ليلة. | أحب شرب الشاي في الصباح. | أين المحطة؟ \
+| أخي يعمل في بنك. | كيف أصلح هذا الخطأ؟ | تأسست المدينة منذ زمن بعيد.
+सर्वर हर रात फिर से चालू होता है। | मुझे सुबह चाय पीना पसंद है। | स्टेशन कहाँ है? \
+| मेरा भाई बैंक में काम करता है। | मैं यह त्रुटि कैसे ठीक करूँ? | यह शहर बहुत पहले बसा था।
+เซิร์ฟเวอร์รีสตาร์ททุกคืน | ฉันชอบดื่มชาตอนเช้า | สถานีอยู่ที่ไหน \
+| พี่ชายของฉันทำงานที่ธนาคาร | จะแก้ข้อผิดพลาดนี้อย่างไร | เมืองนี้ก่อตั้งขึ้นนานมาแล้ว"""
+TRANSLATED = [line.split(" | ") for line in _TRANSLATED.splitlines()]
+
 
 if TYPE_CHECKING:
     from .encoder import Encoder

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from tokenizers import CompiledTokenizer, Tokenizer
 
 from . import model_files
-from .legibility import Legibility
-from .loading import Embedding
+from .language_coverage import Legibility
 from .model_files import ModelError, ModelFiles
+from .model_loader import Embedding
 
 Vector = NDArray[np.float32]
 

@@ -8,8 +8,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ..model.results import Progress
-from . import loading, model_files
+from ..core.results import Progress
+from . import model_files, model_loader
 from .model_files import ModelError, ModelFiles
 
 _ANSWER_SECONDS = 20
@@ -21,7 +21,7 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
     :param name: A folder, or a name on the Hugging Face Hub.
     :param fingerprint: That of the store's vectors. A cached copy that differs is fetched anew.
     """
-    loading.require_extra()
+    model_loader.require_extra()
     if os.path.isdir(folder := os.path.expanduser(name)):  # noqa: PTH111, PTH112 (these never raise)
         found = _checked(Path(folder).resolve())
         return str(found.folder), found
@@ -41,14 +41,14 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
     except ModelError:
         raise
     except ImportError as error:
-        raise loading.not_installed(error) from error
+        raise model_loader.not_installed(error) from error
     except Exception as error:  # the client lets those of its HTTP library through
         raise ModelError(f"Cannot fetch the model {name}: {_cause(error)}.") from error
 
 
 def _checked(folder: Path) -> ModelFiles:
     found = model_files.in_folder(folder)
-    loading.load(found).check_limits()
+    model_loader.load(found).check_limits()
     return found
 
 

@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any
 
-from . import loading
-from .loading import Embedding
+from . import model_loader
 from .model_files import ModelError, ModelFiles
+from .model_loader import Embedding
 
 
 class ModelProcess:
@@ -84,7 +84,7 @@ def _send(value: object, stream: IO[bytes]) -> None:
 
 def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     try:
-        encoder = loading.load(pickle.load(requests))
+        encoder = model_loader.load(pickle.load(requests))
     except ModelError as error:
         return _send(error, answers)
     _send(None, answers)

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from ..storage.arrays import numbers
 from ..storage.connections import epoch
 from ..storage.sqlfiles import sql
-from . import sign_planes, stored_vectors
-from .kept import KeptVectors
-from .sign_planes import Bits, Places, Votes
+from . import binary_quantization, stored_vectors
+from .binary_quantization import Bits, Places, Votes
 from .state import LEGIBLE, NotedModel
 from .stored_vectors import Vector
+from .vector_cache import KeptVectors
 
 Seqs = NDArray[np.int64]
 Allowed = Callable[[Seqs], NDArray[np.bool_]]
@@ -72,7 +72,7 @@ class Index:
         by_size = int(search.shortlist_scale * signs.size ** (1 / 3))
         wanted = max(_SHORTEST_SHORTLIST, by_size, count * _SHORTLIST_PER_RESULT)
         steps = search.weight_steps if signs.size > wanted else ()  # else all are on the shortlist
-        votes = sign_planes.count(signs.planes, signs.size, vector, steps)
+        votes = binary_quantization.count(signs.planes, signs.size, vector, steps)
         read = count + count // 2  # from the file
         while True:
             shortlist = _shortlist(votes, wanted, signs.seqs, allowed)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import apsw
 
 from ..storage.sqlfiles import sql
-from . import loading, model_files
+from . import model_files, model_loader
 from .model_files import ModelError, ModelFiles
 
 # A memory that the model can read less well than this is compared with nothing.
@@ -30,7 +30,7 @@ class NotedModel(NamedTuple):
         return self.fingerprint, self.calibration
 
     def find(self) -> ModelFiles:
-        loading.require_extra()
+        model_loader.require_extra()
         return model_files.find(self.name, self.folder, self.fingerprint)
 
 
@@ -55,8 +55,8 @@ def status(connection: apsw.Connection, *, load: bool = False) -> Status:
     try:
         found = model.find()
         if load:
-            loading.load(found)
-        problem = loading.failure(found)
+            model_loader.load(found)
+        problem = model_loader.failure(found)
     except ModelError as error:
         problem = str(error)
     return Status(model.name, embedded, active - embedded, problem)

@@ -8,7 +8,7 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.records import to_json
+from ..core.records import to_json
 from ..storage.sqlfiles import sql
 from .state import LEGIBLE
 

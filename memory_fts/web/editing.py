@@ -9,8 +9,8 @@ from urllib.parse import urlencode, urlsplit
 
 from starlette.datastructures import QueryParams
 
-from ..model import fields, records, times
-from ..model.errors import MemoryFtsError, NotFoundError
+from ..core import fields, records, times
+from ..core.errors import MemoryFtsError, NotFoundError
 from . import site
 from .memories import project_names
 from .site import LABELS, Done, Shown, Visit

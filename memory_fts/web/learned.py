@@ -3,11 +3,11 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..model.errors import InvalidInputError, NotFoundError
-from ..model.records import LEARNED
-from ..model.results import Progress
+from ..core.errors import InvalidInputError, NotFoundError
+from ..core.records import LEARNED
+from ..core.results import Progress
 from . import site
-from .background import STARTING, Job
+from .checks import STARTING, Job
 from .review import name_of
 from .site import Done, Shown, Visit
 

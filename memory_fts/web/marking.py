@@ -4,9 +4,9 @@ import re
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from ..model import records
+from ..core import records
 from ..recall.listing import half_typed
-from ..text import highlighting, spelling
+from ..text import excerpts, spelling
 
 Pieces = list[tuple[str, str]]  # an HTML tag or "", and the text in it
 
@@ -31,7 +31,7 @@ def excerpt(query: str, content: str) -> Pieces:
         start = first - _LEAD if first > _EXCERPT - _LEAD else 0
     end = start + _EXCERPT
     text = "…" * bool(start) + text[start:end] + "…" * (end < len(text))
-    spans = highlighting.spans(query, text) if query else []
+    spans = excerpts.spans(query, text) if query else []
     if begun := half_typed(query):
         longer = re.finditer(rf"\b{begun}[^\W{spelling.UNSPACED}]*", text, re.IGNORECASE)
         spans += [word.span() for word in longer]

@@ -5,9 +5,9 @@ import time
 from functools import partial
 from urllib.parse import urlencode
 
+from ..core import fields, times
+from ..core.errors import InvalidInputError
 from ..memories import lookup
-from ..model import fields, times
-from ..model.errors import InvalidInputError
 from ..recall.listing import STATES
 from . import marking, site
 from .site import Done, Shown, Visit

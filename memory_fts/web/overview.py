@@ -4,12 +4,12 @@ import time
 
 from .. import health
 from ..admin.doctor import DoctorReport
+from ..core import times
+from ..core.results import Progress
+from ..hooks import preview
 from ..memories.activity import DAYS
-from ..model import times
-from ..model.results import Progress
-from ..sessions import preview
 from . import checks, site, trial
-from .background import STARTING, Job
+from .checks import STARTING, Job
 from .site import Done, Shown, Visit
 
 FileCheck = Job[tuple[str, DoctorReport]]  # when it began, and what it found

@@ -8,15 +8,15 @@ from contextlib import suppress
 from typing import Any, NamedTuple, cast
 from urllib.parse import urlencode
 
-from ..model import times
-from ..model.errors import InvalidInputError, NotFoundError
-from ..model.records import Memory
-from ..model.results import Progress
+from ..core import times
+from ..core.errors import InvalidInputError, NotFoundError
+from ..core.records import Memory
+from ..core.results import Progress
 from ..review import choices
 from ..review.choices import KINDS, Choice
 from ..review.findings import SLOW_KINDS, Concern, Finding, Kind, Suspects, lost_by
 from . import checks, marking, site
-from .background import STARTING, Job
+from .checks import STARTING, Job
 from .editing import back
 from .site import Done, Shown, Visit
 

@@ -4,9 +4,9 @@ import re
 from functools import partial
 from typing import Any
 
+from ..core import paths, records
+from ..core.records import Memory
 from ..learning.answer import as_compared
-from ..model import edited_files, records
-from ..model.records import Memory
 from . import site
 from .marking import Pieces
 from .memories import project_names
@@ -85,7 +85,7 @@ def _shown(turn: Memory, quote: str) -> dict[str, Any]:
     pattern = r"\s+".join(map(re.escape, _uncut(quote).split()))
     if pattern and (found := re.search(pattern, text, re.IGNORECASE)):
         pieces = [("", text[: found.start()]), ("mark", found[0]), ("", text[found.end() :])]
-    is_edits = edited_files.TAG in turn.tags
+    is_edits = paths.TAG in turn.tags
     return {"memory": turn, "pieces": pieces, "is_quoted": bool(quote), "is_edits": is_edits}
 
 

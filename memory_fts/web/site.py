@@ -16,8 +16,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from ..model import records
-from ..model.errors import InvalidInputError, MemoryFtsError, NotFoundError, StorageError
+from ..core import records
+from ..core.errors import InvalidInputError, MemoryFtsError, NotFoundError, StorageError
 from ..store import MemoryStore
 from . import templating
 

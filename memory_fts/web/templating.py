@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from ..model import records
+from ..core import records
 
 
 def render(template: str, values: Mapping[str, Any]) -> str:

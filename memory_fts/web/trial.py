@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ..catalog import CLIENTS
 from ..clients import checking, events, hooks
-from ..clients.present import Present, hook_variables
-from ..model import fields
-from ..model.errors import MemoryFtsError
-from ..sessions.conversation import Conversation
+from ..clients.installed import Present, hook_variables
+from ..core import fields
+from ..core.errors import MemoryFtsError
+from ..hooks.responder import Conversation
 from .site import Visit
 
 _TOKENS = "MEMORY_BRIEF_TOKENS"

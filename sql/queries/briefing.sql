@@ -8,7 +8,7 @@ pins AS (
     WHERE s.facet = 'c' || value AND s.pinned = 1 AND {recallable}
     ORDER BY NOT {is_own}, s.standing DESC, s.seq DESC LIMIT :most
 ),
--- The order only keeps a crowd from pushing out the owner's rules. standing.py gives the final one.
+-- The order only keeps a crowd from pushing out the owner's rules. brief_order.py gives the final one.
 ranked AS NOT MATERIALIZED (
     SELECT seq, project, NOT {is_own} AS is_colleagues, m.source_type <> 'explicit' AS is_inferred,
         m.origin_type NOT IN ('stored', 'learned') AS is_second_hand, m.rule_certainty,

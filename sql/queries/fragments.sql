@@ -20,7 +20,7 @@ iif(hit.is_turn, (SELECT CAST(content AS BLOB) FROM memories WHERE seq = hit.seq
 instr(m.source_id, :source) = 1
 
 -- name: shared
--- True for the owner. For a colleague's token it applies the policy of model/sharing.py.
+-- True for the owner. For a colleague's token it applies the policy of core/sharing.py.
 iif(:colleague ISNULL, 1, colleague_may_see(:colleague, CAST(m.author AS BLOB),
     CAST(concat_ws(' ', m.content, m.tags, m.intent, m.source_id, m.title, m.cues, m.files, m.source_path) AS BLOB),
     m.received, m.category, m.origin_type, m.extraction_method, m.source_place))

@@ -5,8 +5,8 @@
 -- :phrases     [term, FTS5 expression], one for each of a term's alternatives
 -- :cosines     with a model: [seq, cosine to the query, that cosine after mean-centring]
 -- :query, :event   the text to find cues in: a hook's whole prompt or error, or else the query
--- :by_words, :with_model   the weights of the features of `match`, from recall/fitted.py
--- The other parameters are the caller's filters and the constants of model/tuning.py.
+-- :by_words, :with_model   the weights of the features of `match`, from recall/match_weights.py
+-- The other parameters are the caller's filters and the constants of core/tuning.py.
 --
 -- These are NULL in a small store. In a large one, the in-memory index saves reading every match:
 -- :candidates  the only seqs that can be among the best

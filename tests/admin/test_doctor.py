@@ -63,7 +63,7 @@ def test_a_damaged_page_is_explained_and_the_file_is_kept(store):
 
 
 def test_a_backup_is_one_consistent_file_beside_a_writer(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("memory_fts.model.limits.LOCK_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("memory_fts.core.limits.LOCK_WAIT_SECONDS", 0.1)
     store.store("kept")
     with holding(store.path) as other:
         other.execute("INSERT INTO memories (content, category) VALUES ('pending', 'fact')")

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memory_fts import BusyError, InvalidInputError, MemoryStore, StorageError
-from memory_fts.model import limits
+from memory_fts.core import limits
 from memory_fts.store import recover
 
 from ..helpers import (

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memory_fts import catalog
-from memory_fts.clients import configuration
+from memory_fts.clients import config_entries
 from memory_fts.clients.checking import check_clients
 
 from ..helpers import posix_only, run
@@ -24,7 +24,7 @@ def test_clients_that_are_set_up_have_nothing_to_say(path):
 def test_a_program_that_has_moved_is_named_and_the_remedy_works(client, tmp_path, monkeypatch):
     program = tmp_path / "old bin/memory-fts"
     with monkeypatch.context() as patch:
-        patch.setattr(configuration, "command", lambda: [str(program)])
+        patch.setattr(config_entries, "command", lambda: [str(program)])
         install(client)
     [fault] = check_clients().faults
     assert str(program) in fault and "moved" in fault and f"setup {client} --write" in fault
@@ -80,7 +80,7 @@ def test_another_store_is_named_even_if_this_one_is_missing(path):
     ],
 )
 def test_what_an_entry_says(entry, kind, cause):
-    program, *arguments = configuration.command()
+    program, *arguments = config_entries.command()
     needed = {"command": program, "args": arguments, "omit_tools_from": ["deferred"]}
     give("codex", memory=needed | entry)
     assert cause in getattr(check_clients(), kind)[0]

@@ -10,9 +10,9 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.catalog import CLIENTS, greeting_as
-from memory_fts.clients import configuration, greeting, hooks, installing
+from memory_fts.clients import config_entries, hooks, installing, start_route
 from memory_fts.clients.checking import check_clients
-from memory_fts.clients.present import Present
+from memory_fts.clients.installed import Present
 
 from ..helpers import posix_only, run
 from .test_setup import install, paths, read, server, snapshot, write
@@ -85,7 +85,7 @@ def test_opencode_keeps_its_store_and_gets_a_new_command(path):
     write(file, "// Mine\n" + json.dumps({"mcp": {"memory": entry}}))
     install("opencode")
     entry = server("opencode")
-    assert entry["command"] == configuration.command() and entry["timeout"] == 9
+    assert entry["command"] == config_entries.command() and entry["timeout"] == 9
     assert entry["environment"]["MEMORY_DB_PATH"] == str(path)
     assert file.read_text().startswith("// Mine") and not file.with_suffix(".json").exists()
 
@@ -111,9 +111,9 @@ def test_a_script_that_the_user_wrote_or_edited_is_not_lost():
 
 def test_the_server_gives_the_start_only_where_no_script_does(store, path):
     install("pi", database=path)
-    assert greeting.local_agent(store, "pi", {}) is None
+    assert start_route.local_agent(store, "pi", {}) is None
     install("pi", database=path, hooks=False)
-    assert greeting.local_agent(store, "pi", {}) and not paths("pi")[1].exists()
+    assert start_route.local_agent(store, "pi", {}) and not paths("pi")[1].exists()
     assert greeting_as("pieces") is None
 
 
@@ -163,8 +163,8 @@ def test_no_package_in_pythonpath_or_the_working_folder_stops_the_server(tmp_pat
 
 
 def test_an_installed_package_is_run_by_its_name_and_known_again(monkeypatch):
-    monkeypatch.setattr("site.getsitepackages", lambda: [str(configuration.SCRIPTS.parents[2])])
-    assert configuration.command() == [sys.executable, "-E", "-P", "-m", "memory_fts"]
+    monkeypatch.setattr("site.getsitepackages", lambda: [str(config_entries.SCRIPTS.parents[2])])
+    assert config_entries.command() == [sys.executable, "-E", "-P", "-m", "memory_fts"]
     install("gemini")
     assert install("gemini").changes == [] and read(paths("gemini")[0])["hooks"]
     installing.uninstall("gemini")
@@ -173,7 +173,7 @@ def test_an_installed_package_is_run_by_its_name_and_known_again(monkeypatch):
 
 def test_a_checkout_that_has_moved_is_a_fault(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(configuration, "SCRIPTS", tmp_path / "scripts")
+        patch.setattr(config_entries, "SCRIPTS", tmp_path / "scripts")
         install("gemini")
     [fault] = check_clients().faults
     assert "moved" in fault

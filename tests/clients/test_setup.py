@@ -10,7 +10,7 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore, catalog
 from memory_fts.clients import events, installing, jsonc
-from memory_fts.clients.present import words_of
+from memory_fts.clients.installed import words_of
 from memory_fts.vectors.model_files import ModelError
 
 from ..helpers import posix_only, run
@@ -240,7 +240,7 @@ def test_a_model_that_cannot_be_fetched_does_not_undo_the_setup(monkeypatch):
     def fail(*arguments, **options):
         raise ModelError("The hub cannot be reached.")
 
-    monkeypatch.setattr("memory_fts.vectors.loading.require_extra", lambda: None)
+    monkeypatch.setattr("memory_fts.vectors.model_loader.require_extra", lambda: None)
     monkeypatch.setattr("memory_fts.vectors.hub.obtain", fail)
     assert "cannot be reached" in str(installing.install("codex").notes) and server("codex")
 

@@ -8,7 +8,7 @@ import pytest
 import tomlkit
 
 from memory_fts import InvalidInputError, catalog
-from memory_fts.clients import configuration, installing
+from memory_fts.clients import config_entries, installing
 
 from ..helpers import mcp_client, run
 from .test_setup import install, paths, read, server, write
@@ -48,7 +48,7 @@ def test_an_entry_is_taken_over_with_its_store(client, name, line, variable, hom
     install(client)
     entries = read(paths(client)[0])[catalog.named(client).servers_key]
     entry = entries.pop(name)
-    assert not entries and [entry["command"], *entry["args"]] == configuration.command()
+    assert not entries and [entry["command"], *entry["args"]] == config_entries.command()
     assert entry["env"]["A"] == "b"
     assert Path(os.path.expandvars(entry["env"]["MEMORY_DB_PATH"])) == store
     [start] = read(paths(client)[1])["hooks"]["SessionStart"]

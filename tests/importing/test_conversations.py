@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.model import limits
+from memory_fts.core import limits
 
 from ..helpers import GITHUB_TOKEN, exported, found
 from .loading import bring_in, current, held, lines, write

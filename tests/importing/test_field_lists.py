@@ -1,7 +1,7 @@
 """The lists of a memory's fields that cannot be derived from `Memory` must agree with it."""
 
 from memory_fts import Changes
-from memory_fts.model import fields, records
+from memory_fts.core import fields, records
 
 from ..helpers import query
 

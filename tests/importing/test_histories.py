@@ -10,7 +10,7 @@ import apsw
 import pytest
 
 from memory_fts import InvalidInputError
-from memory_fts.importing.decoding import zstd
+from memory_fts.importing.text_files import zstd
 from memory_fts.storage.sqlfiles import sql
 
 from ..helpers import assert_sound, query

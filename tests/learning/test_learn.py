@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from memory_fts import BusyError, InvalidInputError
-from memory_fts.learning import asking, backlog
-from memory_fts.model.records import handle
+from memory_fts.core.records import handle
+from memory_fts.learning import backlog, model_command
 
 from ..helpers import assert_sound, eventually, exported, found, open_store, query, run
 from .test_digest import KEY, line, tool, write
@@ -238,7 +238,7 @@ def test_the_requests_of_a_run_are_capped(store, folder, monkeypatch):
     ],
 )
 def test_a_failure_is_named_and_the_session_stays_unread(store, folder, monkeypatch, code, message):
-    monkeypatch.setattr(asking, "SECONDS", 0.3 if "sleep" in code else 60)
+    monkeypatch.setattr(model_command, "SECONDS", 0.3 if "sleep" in code else 60)
     session(folder)
     assert message in store.learn(folder, command=script(code))["error"]
     assert store.learning_plan(folder).sessions == 1

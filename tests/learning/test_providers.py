@@ -4,7 +4,7 @@ import os
 import pytest
 
 from memory_fts import catalog
-from memory_fts.learning import asking, codex_tools, digest, providers
+from memory_fts.learning import digest, model_command, providers
 from memory_fts.projects import programs
 
 from .test_digest import TIME, line, write
@@ -17,7 +17,9 @@ def sent(monkeypatch):
     for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "CLAUDE_CODE_USE"))]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(programs, "find", lambda name, **_: name)
-    monkeypatch.setattr(asking, "ask", lambda *given: requests.append(given) or '{"memories":[]}')
+    monkeypatch.setattr(
+        model_command, "ask", lambda *given: requests.append(given) or '{"memories":[]}'
+    )
     return requests
 
 
@@ -53,8 +55,8 @@ def test_only_sessions_of_the_configured_provider_go_to_codex(
         codex(folder, provider)
     skipped = store.learn(folder)["skipped"]
     [(_, prompt, _)] = sent
-    assert prompt.count("Said to") == 1 and f"Said to {codex_tools.provider()}" in prompt
-    assert codex_tools.provider() == configured
+    assert prompt.count("Said to") == 1 and f"Said to {providers.provider()}" in prompt
+    assert providers.provider() == configured
     assert sum(skipped.values()) == 2 and all("--command" in reason for reason in skipped)
     assert store.learn(folder, command="local")["requests"] == 2
 
@@ -103,5 +105,5 @@ def test_a_command_line_with_places_for_them_gets_the_provider_and_model(sent, m
     monkeypatch.setitem(catalog.CLIENTS, "codex", client)
     session = digest.Session("codex:1", "codex", None, None, False, "groq", "qwen3:8b")
     assert providers.obstacle(session) is None
-    assert asking.command_of(session) == ["agent", "--model", "groq/qwen3:8b", "{}"]
+    assert model_command.command_of(session) == ["agent", "--model", "groq/qwen3:8b", "{}"]
     assert providers.obstacle(session._replace(provider="--yolo"))

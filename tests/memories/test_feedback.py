@@ -3,7 +3,7 @@
 import pytest
 
 from memory_fts import NotFoundError
-from memory_fts.model import limits
+from memory_fts.core import limits
 
 from ..helpers import found, weight
 

@@ -7,8 +7,8 @@ import unicodedata
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore, settings
+from memory_fts.core import records
 from memory_fts.memories.provenance import Trace
-from memory_fts.model import records
 
 from ..helpers import fill, found, posix_only
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
+from memory_fts.core import paths
 from memory_fts.memories.filters import Filters
-from memory_fts.model import paths
 from memory_fts.projects import files
 from memory_fts.replies import hits
 

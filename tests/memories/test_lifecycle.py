@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore, NotFoundError, OutdatedError
-from memory_fts.model import limits
+from memory_fts.core import limits
 
 from ..helpers import assert_sound, fill, found, holding, make_node_file, weight
 

@@ -6,8 +6,8 @@ from memory_fts import InvalidInputError
 from memory_fts.replies.receipts import receipt
 
 from ..clients.test_hooks import PROMPT, asked, told
+from ..core.test_passwords import PASSWORD
 from ..helpers import exported, open_store
-from ..model.test_passwords import PASSWORD
 
 
 def test_private_text_is_left_out_and_the_receipt_says_so(store):

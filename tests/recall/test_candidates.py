@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from benchmarks import corpus, oracle
 from memory_fts import MemoryStore
-from memory_fts.model.tuning import Tuning, using
+from memory_fts.core.tuning import Tuning, using
 from memory_fts.storage.connections import connect
 from memory_fts.storage.sqlfiles import sql
 

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from memory_fts.model import times
-from memory_fts.model.tuning import Tuning, using
+from memory_fts.core import times
+from memory_fts.core.tuning import Tuning, using
 from memory_fts.replies import budget
 
 from ..helpers import fill, found

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from memory_fts import MemoryStore
-from memory_fts.model.tuning import Tuning, using
+from memory_fts.core.tuning import Tuning, using
 
 from ..helpers import fill, found, run
 
@@ -80,7 +80,7 @@ def test_match_tells_an_answer_from_a_shared_word_in_any_store(store, model_fold
 
 
 def test_a_new_server_finds_by_meaning_from_its_first_recall(embedded, monkeypatch):
-    monkeypatch.setattr("memory_fts.vectors.meaning._LOAD_WAIT_SECONDS", 60)
+    monkeypatch.setattr("memory_fts.vectors.semantic_search._LOAD_WAIT_SECONDS", 60)
     with MemoryStore(embedded.path) as server:
         server.work_in_background()
         assert found(server, "where is the car?")[0] == NOTES[1]

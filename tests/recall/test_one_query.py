@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory_fts.model.tuning import Tuning, using
+from memory_fts.core.tuning import Tuning, using
 from memory_fts.recall import ranking
 from memory_fts.storage.sqlfiles import sql
 

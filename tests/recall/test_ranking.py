@@ -3,7 +3,7 @@
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.model import scoring
+from memory_fts.core import weights
 
 from ..helpers import fill, found, query, weight
 
@@ -55,7 +55,7 @@ def test_an_empty_query_and_a_bad_vote_restore_nothing(store, clock):
 
 def test_many_votes_count_for_more_than_one():
     votes = [(0, 100), (0, 1), (0, 0), (1, 0), (100, 0)]
-    values = [scoring.usefulness(*pair) for pair in votes]
+    values = [weights.usefulness(*pair) for pair in votes]
     assert values == sorted(set(values))
     assert values[0] < 0.02 and values[2] == 0.75 and 0.99 < values[-1] < 1
 
@@ -112,8 +112,8 @@ def test_a_clock_that_jumps_back_lifts_nothing(store, clock):
 
 def test_the_python_function_weighs_only_a_shortlist(path, monkeypatch):
     calls = []
-    real = scoring.memory_weight
-    monkeypatch.setattr(scoring, "memory_weight", lambda *a: calls.append(a) or real(*a))
+    real = weights.memory_weight
+    monkeypatch.setattr(weights, "memory_weight", lambda *a: calls.append(a) or real(*a))
     with MemoryStore(path) as store:
         fill(store, [f"deploy note {n}" for n in range(3_000)])
         for text in ("deploy", ""):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from memory_fts.model.tuning import Tuning, using
+from memory_fts.core.tuning import Tuning, using
 from memory_fts.text import dates, spelling
 
 from ..helpers import START, fill, found, query

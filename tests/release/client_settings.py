@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import tomllib
 
-from memory_fts.clients import configuration
+from memory_fts.clients import config_entries
 
 from ..helpers import COMMAND, Server
 
@@ -48,7 +48,7 @@ def start_hooks(file):
 def server_of(client, home):
     [entry] = servers(home / CLIENTS[client][0]).values()
     arguments = [word.replace("${workspaceFolder}", str(home)) for word in entry["args"]]
-    for launch in (COMMAND[1:], configuration.command()[1:]):  # a release's way, and today's
+    for launch in (COMMAND[1:], config_entries.command()[1:]):  # a release's way, and today's
         if arguments[: len(launch)] == launch:
             del arguments[: len(launch)]
     return Server(home / "unused.db", *arguments, **entry["env"])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memory_fts.model import limits
+from memory_fts.core import limits
 from memory_fts.replies.tokens import estimate_tokens
 from memory_fts.server.tools import TOOLS
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from memory_fts import MemoryStore
-from memory_fts.links import linker, resemblance
+from memory_fts.links import link_score, linker
 
 from ..helpers import COMMAND, exported, fill, found, posix_only, run
 
@@ -108,8 +108,8 @@ def crowd(count):
 
 def test_review_links_a_large_import_and_compares_each_with_a_bounded_number(store, monkeypatch):
     fill(store, [OLD, *crowd(linker.SMALL_BACKLOG), NEW])
-    calls, score = [], resemblance.score
-    monkeypatch.setattr(resemblance, "score", lambda *pair: calls.append(1) or score(*pair))
+    calls, score = [], link_score.score
+    monkeypatch.setattr(link_score, "score", lambda *pair: calls.append(1) or score(*pair))
     assert [memory["content"] for memory in store.review()[0]["memories"]] == [OLD, NEW]
     assert 0 < len(calls) < 30 * linker.SMALL_BACKLOG
 

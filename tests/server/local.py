@@ -2,7 +2,7 @@
 
 from mcp import Client
 
-from memory_fts.clients import greeting, served
+from memory_fts.clients import mcp_hooks, start_route
 from memory_fts.server import app
 
 
@@ -11,8 +11,8 @@ def client_of(store, *, compact=False, **options):
         app.build(
             app.start(store),
             lambda _: store,
-            served.answer,
-            greeting.local_agent,
+            mcp_hooks.answer,
+            start_route.local_agent,
             compact=compact,
         ),
         **options,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memory_fts.model.records import handle
+from memory_fts.core.records import handle
 from memory_fts.server.tools import TOOLS
 
 from ..helpers import fill, run

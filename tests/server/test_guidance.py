@@ -8,7 +8,7 @@ from mcp.types import Implementation
 
 from memory_fts import catalog
 from memory_fts.clients import installing
-from memory_fts.model.records import handle
+from memory_fts.core.records import handle
 from memory_fts.server import guidance
 
 from ..helpers import Server, fill, found, run

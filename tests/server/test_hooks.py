@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 
 from memory_fts import MemoryStore, catalog
-from memory_fts.clients import configuration, served
+from memory_fts.clients import config_entries, mcp_hooks
 from memory_fts.server import app, hooks
 from memory_fts.storage import hook_log
 
@@ -23,7 +23,7 @@ PROMPT = "Why does the staging deploy hang on the database migration lock?"
 
 def call(client, name, **event):
     """The parameters of the call, filled in as Claude Code does."""
-    [handler] = configuration.hook_entries(catalog.named(client), "m", None, False)[name]["hooks"]
+    [handler] = config_entries.hook_entries(catalog.named(client), "m", None, False)[name]["hooks"]
     event = {"hook_event_name": name, "session_id": "s"} | event
     text = json.dumps(handler["input"])
     filled = re.sub(r'"\$\{(.*?)\}"', lambda found: json.dumps(event.get(found[1], "")), text)
@@ -106,7 +106,7 @@ def test_codex_names_a_subagent_by_its_thread(path):
 def test_a_failure_is_silence_and_a_line_in_the_log(path, monkeypatch, cause):
     released = threading.Event()
     hook = {
-        "not a JSON object": served.answer,
+        "not a JSON object": mcp_hooks.answer,
         "KeyError at": lambda *_: {}["a private prompt"],
         "gave up": lambda *_: released.wait(),
     }[cause]

@@ -9,7 +9,7 @@ import anyio
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.model import limits
+from memory_fts.core import limits
 from memory_fts.server.tools import TOOLS
 
 from ..helpers import exported, found, holding, posix_only, run

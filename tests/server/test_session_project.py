@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from memory_fts import MemoryStore
-from memory_fts.clients.callers import Callers
+from memory_fts.clients.calling_session import Callers
 
 from ..helpers import Server, run
 from ..sync.sharing import repository

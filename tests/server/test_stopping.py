@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from memory_fts.model import limits
+from memory_fts.core import limits
 
 from ..helpers import Server, found, holding, posix_only
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.model import times
+from memory_fts.core import times
 from memory_fts.storage.sqlfiles import recipes
 
 from ..helpers import assert_sound, exported, fill, found, query, run

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from memory_fts import BusyError, MemoryStore
-from memory_fts.model import limits
+from memory_fts.core import limits
 
 from ..helpers import Server, assert_sound, eventually, found, holding, query, run, write_lines
 

@@ -282,7 +282,7 @@ def test_a_replaced_file_is_not_held_open(store, other):
 
 def test_a_wal_that_is_being_emptied_is_no_sign_of_an_overwritten_file(path, monkeypatch):
     """ext4 shows a truncated file's size before its new time."""
-    monkeypatch.setattr("memory_fts.storage.openfile._TRUNCATION_SECONDS", 30)
+    monkeypatch.setattr("memory_fts.storage.connection_pool._TRUNCATION_SECONDS", 30)
     database, wal = Database(path), path.with_name(f"{path.name}-wal")
     assert database.empty_wal(10)
     with database.same_file():

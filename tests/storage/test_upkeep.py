@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from memory_fts import BusyError, MemoryStore, StorageError
-from memory_fts.model import times
+from memory_fts.core import times
 
 from ..helpers import START, Server, assert_sound, eventually, fill, found, holding, query
 

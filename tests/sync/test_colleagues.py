@@ -1,4 +1,4 @@
-"""Every way out to a colleague follows the one policy of model/sharing.py."""
+"""Every way out to a colleague follows the one policy of core/sharing.py."""
 
 import json
 import subprocess

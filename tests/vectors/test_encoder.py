@@ -7,8 +7,8 @@ import pytest
 from tokenizers import Tokenizer
 
 from memory_fts.text import languages
-from memory_fts.vectors import loading, model_files
-from memory_fts.vectors.legibility import Legibility
+from memory_fts.vectors import model_files, model_loader
+from memory_fts.vectors.language_coverage import Legibility
 from memory_fts.vectors.model_files import ModelError
 
 from .helpers import by_first_token, copy_of
@@ -43,7 +43,7 @@ FOREIGN = [
 
 
 def load(folder):
-    return loading.load(model_files.in_folder(folder))
+    return model_loader.load(model_files.in_folder(folder))
 
 
 @pytest.fixture(scope="module")

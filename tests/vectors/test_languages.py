@@ -10,7 +10,7 @@ from memory_fts import InvalidInputError, MemoryStore, ModelError
 from memory_fts.clients import installing
 from memory_fts.clients.hooks import hook
 from memory_fts.text import languages, spelling
-from memory_fts.vectors import calibration, hub, loading, model_files
+from memory_fts.vectors import calibration, hub, model_files, model_loader
 from memory_fts.vectors.encoder import Encoder
 from memory_fts.vectors.model_files import DEFAULT_MODEL, MULTILINGUAL_MODEL
 
@@ -25,7 +25,7 @@ CHINESE = ["用户对花生过敏", "用户住在北京", "数据库每天晚上
 def shifted(model_folder, tmp_path, monkeypatch):
     """The default model with one direction added to every vector: any two have a cosine of 0.7."""
     folder = copy_of(model_folder, tmp_path / "shifted", {"modules.json": []})
-    fingerprint, plain = model_files.in_folder(folder).fingerprint, Encoder._vector
+    fingerprint, plain = model_files.in_folder(folder).fingerprint, Encoder.vector
     common = np.random.default_rng(0).normal(size=384).astype(np.float32)
 
     def vector(self, tokens):
@@ -34,8 +34,8 @@ def shifted(model_folder, tmp_path, monkeypatch):
             moved = moved + 1.6 * common / np.linalg.norm(common)
         return moved / np.linalg.norm(moved)
 
-    monkeypatch.setattr(Encoder, "_vector", vector)
-    encoder = loading.load(model_files.in_folder(folder))
+    monkeypatch.setattr(Encoder, "vector", vector)
+    encoder = model_loader.load(model_files.in_folder(folder))
     assert encoder.query(CAR).vector @ encoder.query(OTHERS[0]).vector > 0.65
     return folder
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from memory_fts.storage.database import Database
-from memory_fts.vectors import sign_planes, state, stored_vectors
-from memory_fts.vectors.meaning import Meaning, Probe
+from memory_fts.vectors import binary_quantization, state, stored_vectors
+from memory_fts.vectors.semantic_search import Meaning, Probe
 
 from ..helpers import query
 
@@ -50,7 +50,7 @@ class Space:
 
 @pytest.fixture(params=[SIZE + 5, SIZE - 1], ids=["vectors in memory", "too many for that"])
 def space(path, request, monkeypatch):
-    monkeypatch.setattr("memory_fts.vectors.kept._MOST_BYTES", request.param * DIMENSIONS)
+    monkeypatch.setattr("memory_fts.vectors.vector_cache._MOST_BYTES", request.param * DIMENSIONS)
     made = Space(path)
     made.rows = made.draw(SIZE)
     made.add(range(SIZE), made.rows)
@@ -136,7 +136,7 @@ def test_threads_search_while_vectors_are_added(space):
 
 @pytest.mark.parametrize("dimensions", [DIMENSIONS, 1_024])
 def test_votes_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
-    monkeypatch.setattr(sign_planes, "_COUNTED_AT_ONCE", 100)
+    monkeypatch.setattr(binary_quantization, "_COUNTED_AT_ONCE", 100)
     random = np.random.default_rng(1)
     signs = random.random((dimensions, SIZE)) < 0.5
     vector = (random.normal(size=dimensions) / dimensions**0.5).astype(np.float32)
@@ -144,7 +144,7 @@ def test_votes_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
     weights = np.select([strengths > 1.5, strengths > 1, strengths > 0.5], [4, 2, 1])
     expected = weights @ (signs == (vector > 0)[:, None])
 
-    votes = sign_planes.count(np.packbits(signs, axis=1), SIZE, vector, (0.5, 1, 1.5))
+    votes = binary_quantization.count(np.packbits(signs, axis=1), SIZE, vector, (0.5, 1, 1.5))
 
     assert votes.of(np.arange(SIZE)).tolist() == expected.tolist()
     leaders = np.flatnonzero(expected >= np.sort(expected)[-200])

@@ -11,7 +11,7 @@ import pytest
 from memory_fts import MemoryStore
 from memory_fts.storage.database import Database
 from memory_fts.vectors import backlog as vectors_backlog
-from memory_fts.vectors import loading, model_files
+from memory_fts.vectors import model_files, model_loader
 
 from ..helpers import Server, assert_sound, eventually, fill, found, holding, query
 from .helpers import backlog, by_first_token, stored_vectors
@@ -36,7 +36,7 @@ class Watched:
     """The real model, with a call before each memory."""
 
     def __init__(self, model_folder, before):
-        self._encoder = loading.load(model_files.in_folder(model_folder))
+        self._encoder = model_loader.load(model_files.in_folder(model_folder))
         self._before = before
         self.fingerprint = self._encoder.fingerprint
 
@@ -186,10 +186,12 @@ def test_a_running_server_follows_embed_and_embeds_what_others_write(path, model
 
 
 def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatch):
-    monkeypatch.setattr("memory_fts.vectors.meaning._LOAD_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("memory_fts.vectors.semantic_search._LOAD_WAIT_SECONDS", 0.1)
     store.store(CAR)
-    loaded, load = threading.Event(), loading.load_in_child
-    monkeypatch.setattr(loading, "load_in_child", lambda model: loaded.wait(30) and load(model))
+    loaded, load = threading.Event(), model_loader.load_in_child
+    monkeypatch.setattr(
+        model_loader, "load_in_child", lambda model: loaded.wait(30) and load(model)
+    )
     with MemoryStore(path) as server:
         server.work_in_background()
         server.store(BREAD)
@@ -202,20 +204,20 @@ def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatc
 
 def test_a_server_has_the_model_only_while_it_needs_it(store, path, monkeypatch):
     store.store(CAR)
-    started, load = [], loading.load_in_child
+    started, load = [], model_loader.load_in_child
 
     def watched(files):
         started.append(load(files))
         return started[-1]
 
-    monkeypatch.setattr(loading, "load_in_child", watched)
-    monkeypatch.setattr("memory_fts.vectors.meaning._LOAD_WAIT_SECONDS", 60)
+    monkeypatch.setattr(model_loader, "load_in_child", watched)
+    monkeypatch.setattr("memory_fts.vectors.semantic_search._LOAD_WAIT_SECONDS", 60)
     with MemoryStore(path) as server:
         server.work_in_background()
         assert server.recall() and not started
         assert found(server, ASKED) == [CAR]
         with monkeypatch.context() as patch:
-            patch.setattr("memory_fts.vectors.meaning._IDLE_SECONDS", 0)
+            patch.setattr("memory_fts.vectors.semantic_search._IDLE_SECONDS", 0)
             eventually(lambda: not started[0].is_running)
         assert found(server, ASKED) == [CAR]
     assert [process.is_running for process in started] == [False, False]

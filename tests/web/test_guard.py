@@ -3,7 +3,7 @@
 import http.client
 from urllib.parse import urlencode, urlsplit
 
-from memory_fts.model import limits
+from memory_fts.core import limits
 from memory_fts.storage import copies
 from memory_fts.web.guard import Keys
 

@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 import pytest
 from playwright.sync_api import expect
 
-from memory_fts.model.records import handle
+from memory_fts.core.records import handle
 
 from ..helpers import eventually, open_store
 from ..learning.test_background import pytestmark, sent  # noqa: F401

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from memory_fts import MemoryStore
 from memory_fts.clients.hooks import hook
-from memory_fts.model import times
+from memory_fts.core import times
 
 DEPLOY = "Staging deploys need the <b>vault</b> sidecar restarted"
 ARABIC = "اكتب رسائل الالتزام بالعربية"

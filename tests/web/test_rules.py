@@ -4,8 +4,8 @@ from urllib.parse import urljoin
 
 from playwright.sync_api import expect
 
-from ..sessions.test_brief import contents
-from ..sessions.test_rules import FRIDAYS, STATUS, TELEMETRY
+from ..hooks.test_brief import contents
+from ..hooks.test_rules import FRIDAYS, STATUS, TELEMETRY
 from .test_memories import press
 
 

@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 from memory_fts import catalog
 from memory_fts.clients import events
 from memory_fts.clients.hooks import hook
-from memory_fts.model.records import handle
+from memory_fts.core.records import handle
 from memory_fts.replies.tokens import estimate_tokens
 from memory_fts.web import memories, overview, sessions
 from memory_fts.web.site import Site, Visit

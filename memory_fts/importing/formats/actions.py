@@ -1,11 +1,14 @@
 """What an agent did besides talking: the commands that it ran, and the files that it edited."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from ...model import credentials
-from ...sessions import calls, triggers
-from .turns import Conversation
+from ...core import credentials, paths
+from ...hooks import query_extraction, tool_calls
+from ..entries import Skipped, Turn
+from . import turns
+from .turns import Conversation, Message, Said
 
 _LONGEST_COMMAND = 2_000
 _MOST_OPEN = 200  # calls that wait for their result
@@ -39,8 +42,10 @@ Action = Command | Edit
 def ran(call: Call, command: str, output: str, failed: bool) -> list[Action]:
     """Describe a command's run. A call that the user or the client refused gives nothing."""
     error = None
-    if failed or calls.fails_behind_pipe(command, output):
-        error = triggers.of_failure("", calls.WRAPPING.sub("", output).strip() or "(no output)")
+    if failed or tool_calls.fails_behind_pipe(command, output):
+        error = query_extraction.of_failure(
+            "", tool_calls.WRAPPING.sub("", output).strip() or "(no output)"
+        )
     if not command or error == "":
         return []
     shown = credentials.safe(command)[:_LONGEST_COMMAND]
@@ -68,7 +73,7 @@ class OpenCalls:
         self._open: dict[str, tuple[str, list[str]]] = {}  # the command, or the files to edit
 
     def begin(self, call_id: object, tool: object, arguments: object) -> None:
-        step = calls.step(str(tool), calls.decoded(arguments))
+        step = tool_calls.step(str(tool), tool_calls.decoded(arguments))
         if step.command or step.edited:
             self._open[str(call_id)] = step.command, list(step.edited)
         if len(self._open) > _MOST_OPEN:
@@ -79,3 +84,38 @@ class OpenCalls:
         if command:
             return ran(call, command, output, failed)
         return [] if failed else edited(call, files)
+
+
+# Makes turns of the files that an agent edited: one for each stretch of work between prompts.
+
+_MOST_FILES = 20  # in one turn
+_INTENT = "Files touched or changed"  # searched too, since questions seldom say "edited"
+
+
+def entries(events: Iterable[Said | Edit]) -> Iterator[Turn | Skipped]:
+    """`events` are the user's messages and the edits, in the order of the transcript."""
+    prompt: Said | None = None
+    stretch: dict[str, Edit] = {}  # each file with its first edit
+    for event in events:
+        if isinstance(event, Edit):
+            stretch |= {name: event for name in event.files if name not in stretch}
+        else:
+            yield from _turns(stretch, prompt)
+            stretch, prompt = {}, event if event.words[1] else prompt
+    yield from _turns(stretch, prompt)
+
+
+def _turns(stretch: dict[str, Edit], prompt: Said | None) -> Iterator[Turn | Skipped]:
+    names, needs = list(stretch), tuple(prompt.ids() if prompt and stretch else ())
+    for start in range(0, len(names), _MOST_FILES):
+        files = names[start : start + _MOST_FILES]
+        conversation, where, call_id, time = stretch[files[0]].call
+        # An import in the middle of the stretch has stored one of the shorter lists.
+        *drafts, text = (paths.to_text(files[: n + 1]) for n in range(len(files)))
+        message = Message(where, call_id, turns.ASSISTANT, time, text)
+        for entry in turns.turns(conversation._replace(title=_INTENT), message, drafts):
+            if isinstance(entry, Turn):
+                record = entry.record | {"tags": [paths.TAG]}
+                yield entry._replace(record=record, needs=needs)
+            else:
+                yield entry

@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ...model import fields
-from ...model.errors import InvalidInputError
-from ..decoding import Source
+from ...core import fields
+from ...core.errors import InvalidInputError
 from ..entries import Entry, Invalid, Skipped
 from ..json_stream import OUTSIDE, Stream
+from ..text_files import Source
 from .json_lines import NOT_AN_OBJECT
 
 ZIP_HEADER = b"PK\3\4"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..decoding import Source
 from ..entries import Entry, Invalid, Record
 from ..json_stream import Stream
+from ..text_files import Source
 from . import chat_exports, turns
 from .turns import Conversation, Message
 

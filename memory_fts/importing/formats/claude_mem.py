@@ -7,11 +7,11 @@ become turns, which recall finds but which no session starts with and no colleag
 from collections.abc import Iterator
 from typing import Any
 
-from ...model import credentials, limits, paths, records
-from ...model.imports import PRIVATE_TEXT
-from ...sessions import calls
-from ..decoding import Source
+from ...core import credentials, limits, paths, records
+from ...core.results import PRIVATE_TEXT
+from ...hooks import tool_calls
 from ..entries import Entry, Foreign, Record, Skipped
+from ..text_files import Source
 from . import other_databases, other_tools, turns
 from .other_databases import rows
 
@@ -78,7 +78,7 @@ def _entries(
     ]
     files = list(dict.fromkeys(_from_root(path, folders[-1]) for path in named))
     kept = [path for path in files if _is_storable(path)][: limits.LIST]
-    shown = records.one_line(credentials.safe(turns.storable(calls.words(title))))
+    shown = records.one_line(credentials.safe(turns.storable(tool_calls.words(title))))
     record: Record = {
         "content": content.strip(),
         "title": records.opening(shown, limits.TITLE - len("…")),
@@ -95,7 +95,7 @@ def _entries(
 
 def _listed(column: object) -> list[str]:
     """Read a JSON list of texts. Old versions wrote a single path without the brackets."""
-    return turns.texts(calls.decoded(column))
+    return turns.texts(tool_calls.decoded(column))
 
 
 def _from_root(path: str, folder: str) -> str:

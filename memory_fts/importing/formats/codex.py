@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ...model.errors import InvalidInputError
-from ...sessions import calls
-from ..decoding import Source
+from ...core.errors import InvalidInputError
+from ...hooks import tool_calls
 from ..entries import Found, Invalid, Record, Skipped
+from ..text_files import Source
 from . import actions, json_lines, turns
 from .actions import Action, Call, OpenCalls
 from .codex_files import Sessions, session_meta
@@ -127,15 +127,15 @@ class _Transcript:
                 isinstance(status := item.get("exit_code"), int)
                 and item.get("status") != "declined"
             ):
-                output = calls.words(item.get("aggregated_output")) or calls.output(item)
-                done = actions.ran(call, calls.command_of(item), output, bool(status))
+                output = tool_calls.words(item.get("aggregated_output")) or tool_calls.output(item)
+                done = actions.ran(call, tool_calls.command_of(item), output, bool(status))
         elif kind in ("FileChange", "patch_apply_end"):
             if item.get("status") in (None, "completed") and item.get("success") is not False:
                 done = actions.edited(call, list(turns.part(item, "changes")))
         elif kind in ("function_call_output", "custom_tool_call_output"):
-            result = calls.decoded(item.get("output"))
-            output = calls.output(result)
-            stated = calls.EXIT_STATUS.search(output)
+            result = tool_calls.decoded(item.get("output"))
+            output = tool_calls.output(result)
+            stated = tool_calls.EXIT_STATUS.search(output)
             status = int(stated[1]) if stated else turns.part(result, "metadata").get("exit_code")
             if status is not None or output.startswith("Success."):
                 done = self._calls.end(call, output, bool(status))

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ...model.errors import InvalidInputError
-from .. import decoding
-from ..decoding import Source
+from ...core.errors import InvalidInputError
+from .. import text_files
 from ..entries import Found, Record
+from ..text_files import Source
 from . import json_lines, turns
 
 _NAMED = re.compile(r"rollout-.*-[0-9a-f]{12}[._]")
@@ -25,7 +25,7 @@ class _File(NamedTuple):
 class Sessions:
     def __init__(self, paths: list[Path]) -> None:
         self._paths = sorted(paths, key=lambda path: path.name)  # a name begins with its time
-        self._meta = cache(lambda path: session_meta(Source(path, str(path), decoding.UTF8)))
+        self._meta = cache(lambda path: session_meta(Source(path, str(path), text_files.UTF8)))
 
     def _files(self, session: str) -> list[_File]:
         """Open only the files that may be the session's: the client puts its id in their names."""
@@ -33,7 +33,7 @@ class Sessions:
         for path in self._paths:
             may_be = session in path.name or not _NAMED.match(path.name)
             if may_be and path.name.endswith((".jsonl", ".jsonl.zst")) and path.is_file():
-                source = Source(path, str(path), decoding.UTF8)
+                source = Source(path, str(path), text_files.UTF8)
                 if (meta := self._meta(path)) and str(meta.get("id")) == session:
                     found.append(_File(source, turns.part(meta, "history_base")))
         return found

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ...sessions import calls
-from ..decoding import Source
+from ...hooks import tool_calls
 from ..entries import Found, Invalid, Record, Skipped
+from ..text_files import Source
 from . import json_lines, turns
 from .actions import Action, Call, Edit, OpenCalls
 from .turns import Conversation, Header, Message, Said, Served
@@ -28,7 +28,7 @@ def header(source: Source) -> Header:
             first, data = first or line, turns.part(line, "data")
             provider = provider or _provider(data)
             if line.get("type") == "system.message":
-                is_scripted |= _SCRIPTED in calls.words(data.get("content")).partition("\n")[0]
+                is_scripted |= _SCRIPTED in tool_calls.words(data.get("content")).partition("\n")[0]
             elif line.get("type") == "assistant.message":
                 model = str(data.get("model") or "")
                 break
@@ -70,7 +70,7 @@ def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invali
             if line.get("agentId") or data.get("parentToolCallId"):
                 yield turns.SUBAGENTS
             elif kind in _AUTHORS and not is_added:
-                text = calls.words(data.get("content"))
+                text = tool_calls.words(data.get("content"))
                 yield Said(
                     conversation, Message(entry.where, line.get("id"), _AUTHORS[kind], time, text)
                 )
@@ -86,7 +86,7 @@ def _actions(open_calls: OpenCalls, call: Call, kind: str, data: Record) -> list
         open_calls.begin(call.id, "write" if tool == "create" else tool, data.get("arguments"))
     if kind != "tool.execution_complete" or not data.get("success"):
         return []  # a command that exits with an error is still a success of the tool
-    output = calls.words(turns.part(data, "result").get("content"))
+    output = tool_calls.words(turns.part(data, "result").get("content"))
     if ended := _ENDED.search(output):
         return open_calls.end(call, output[: ended.start()], ended[1] != "0")
     # A command without an exit code is still running, so it has neither failed nor worked.

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import apsw
 
-from ...model.errors import StorageError
+from ...core.errors import StorageError
 from ...storage import copies, migrations
 from ...storage.connections import connect, plain_errors
-from ...sync import exporting
-from ..decoding import Source
+from ...sync import export
 from ..entries import Entry, Found
+from ..text_files import Source
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -24,7 +24,7 @@ def read(source: Source) -> Iterator[Entry]:
         ):
             copying.step(-1)
         migrations.migrate(copy, path, back_up=False)
-        for record in exporting.lines(copy):
+        for record in export.lines(copy):
             yield Found(f"memory {record.get('id', '(erased)')}", dict(record))
 
 

@@ -4,20 +4,20 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ...model.errors import InvalidInputError
-from ...model.imports import Format
-from .. import decoding
-from ..decoding import Source
+from ...core.errors import InvalidInputError
+from ...core.results import Format
+from .. import text_files
 from ..entries import NOTE_ENDINGS, Found, Record
 from ..json_stream import Stream
+from ..text_files import Source
 from . import (
     chat_exports,
     chatgpt,
     claude_ai,
+    csv_table,
     gemini,
     json_lines,
     other_databases,
-    table,
     transcripts,
 )
 from .json_document import RECORD_KEYS, RECORD_LISTS
@@ -68,7 +68,7 @@ def of_text(source: Source) -> Format:
 def _without_ending(source: Source) -> Format:
     """For stdin and the like. Also for `.txt`, as which spreadsheets save tables."""
     with source.open(errors="replace") as file:
-        written = filter(None, ((line or "{").strip() for line in decoding.lines(file)))
+        written = filter(None, ((line or "{").strip() for line in text_files.lines(file)))
         first, second = next(written, ""), next(written, "")
     if not first or (first.startswith("{") and first != "{" and second.startswith("{")):
         return "jsonl"
@@ -88,7 +88,7 @@ def _without_ending(source: Source) -> Format:
 def _is_table(source: Source, may_be_note: bool) -> bool:
     """A note may have a line that just says "Memory", so it needs a clearer header to count."""
     with source.open() as file:
-        header = table.find_header(file)
+        header = csv_table.find_header(file)
     if not header or header.is_certain or not may_be_note:
         return bool(header)
     if len(header.names) > 1:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import dropwhile, zip_longest
 from pathlib import Path
 
-from ...sessions import calls
-from ..decoding import Source
+from ...hooks import tool_calls
 from ..entries import Found, Invalid, Record, Skipped
 from ..json_stream import Stream
+from ..text_files import Source
 from . import json_lines, turns
 from .actions import Action, Call, OpenCalls
 from .turns import Conversation, Header, Message, Said
@@ -83,10 +83,10 @@ def _actions(call: Call, tool: Record) -> list[Action]:
         return []
     results = turns.objects(tool.get("result"))
     responses = [turns.part(turns.part(one, "functionResponse"), "response") for one in results]
-    output = calls.words([one.get("error") or one.get("output") for one in responses])
+    output = tool_calls.words([one.get("error") or one.get("output") for one in responses])
     pair = OpenCalls()
     pair.begin(call.id, tool.get("name"), tool.get("args"))
-    return pair.end(call, output, tool["status"] == "error" or bool(calls.failure(output)))
+    return pair.end(call, output, tool["status"] == "error" or bool(tool_calls.failure(output)))
 
 
 def _without_compressions(messages: list[Said]) -> Iterator[Said | Skipped]:

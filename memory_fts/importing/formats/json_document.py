@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ...model import fields
-from ..decoding import Source
+from ...core import fields
 from ..entries import Entry, Found, Invalid, Record, Skipped
 from ..json_stream import OUTSIDE, Stream
+from ..text_files import Source
 from . import other_tools
 from .json_lines import NOT_AN_OBJECT
 

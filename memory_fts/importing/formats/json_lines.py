@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from ...model import limits
-from .. import decoding
-from ..decoding import Source
+from ...core import limits
+from .. import text_files
 from ..entries import Entry, Found, Invalid, Skipped
 from ..json_stream import TOO_DEEP
+from ..text_files import Source
 from . import other_tools
 
 NOT_AN_OBJECT = "a record must be a JSON object."
@@ -29,10 +29,12 @@ def objects(file: TextIO, *, live: bool = False) -> Iterator[Found | Invalid | S
     A `live` file is a client's log: its last line may be half written, and a line past the limit
     is an image or a tool's output.
     """
-    for number, line in enumerate(decoding.lines(file), 1):
+    for number, line in enumerate(text_files.lines(file), 1):
         where = f"line {number}"
         if line is None:
-            yield Skipped("lines that are too long") if live else Invalid(where, decoding.TOO_LONG)
+            yield (
+                Skipped("lines that are too long") if live else Invalid(where, text_files.TOO_LONG)
+            )
         elif text := line.strip().lstrip("\ufeff"):  # concatenated files have a BOM in the middle
             entry = _parse(where, text)
             is_torn = live and isinstance(entry, Invalid) and not line.endswith("\n")

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from ...model import classification, credentials, limits, rules, scopes
-from ...model.errors import InvalidInputError
-from ...model.imports import PRIVATE_TEXT
-from ...model.records import opening
-from .. import decoding
-from ..decoding import Source
+from ...core import classification, credentials, limits, rules, scopes
+from ...core.errors import InvalidInputError
+from ...core.records import opening
+from ...core.results import PRIVATE_TEXT
+from .. import text_files
 from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, origin
-from ..notes import blocks, front_matter, passages, reach, sections
+from ..notes import blocks, front_matter, note_scope, passages, sections
 from ..notes.blocks import Block
 from ..notes.front_matter import Properties
 from ..notes.passages import Piece
 from ..notes.sections import Section
+from ..text_files import Source
 from . import other_tools
 
 _LONGEST_CONTEXT = 300
@@ -45,7 +45,7 @@ def read(source: Source) -> Iterator[Entry]:
     with source.open() as file:
         whole = file.read(limits.IMPORT_RECORD + 1)
     if len(whole) > limits.IMPORT_RECORD:
-        raise InvalidInputError(decoding.TOO_LONG)
+        raise InvalidInputError(text_files.TOO_LONG)
     if whole.count("\n") > limits.NOTE_LINES:
         raise InvalidInputError(
             f"a note may have at most {limits.NOTE_LINES:,} lines; split the file."
@@ -89,9 +89,9 @@ class _Note:
         # Cursor applies a rule file with neither patterns nor `alwaysApply` only on request.
         is_on_request = properties.always_applies is False and not properties.has_globs
         self._is_called_for = is_on_request or (
-            not source.is_pipe and reach.is_called_for(source.path.absolute())
+            not source.is_pipe and note_scope.is_called_for(source.path.absolute())
         )
-        self._reach = reach.Reach(() if properties.always_applies else tuple(properties.globs))
+        self._reach = note_scope.Reach(() if properties.always_applies else tuple(properties.globs))
         self._stem = source.path.stem.encode(errors="replace").decode()
         levels = [block.level for block in found if block.kind == "heading"]
         has_title = levels[:1] == [1] and levels.count(1) == 1
@@ -132,7 +132,7 @@ class _Note:
         if len(section.headings) == 1 and section.headings != self._group:
             self._group = section.headings
             texts = (block.text for block in section.blocks if block.kind == "paragraph")
-            self._reach = self._reach._replace(folders=reach.folders_in("\n".join(texts)))
+            self._reach = self._reach._replace(folders=note_scope.folders_in("\n".join(texts)))
 
     def _pieces(self, section: Section) -> Iterator[Piece]:
         # Claude Code keeps one fact in a note, and gives the note a type.
@@ -181,7 +181,7 @@ class _Note:
         is_aside = self._is_called_for or (section and section.is_collapsed)
         for piece in pieces:
             content = _joined(context, piece)
-            more: Record = {"content": content, reach.KEY: self._reach}
+            more: Record = {"content": content, note_scope.KEY: self._reach}
             if is_aside or _is_withdrawn(content, headings):
                 more |= {"rule": False, "tags": [scopes.NOT_STANDING, *record["tags"]]}
             yield Passage(f"line {piece.line}", record | more, piece.text)

@@ -10,12 +10,12 @@ from typing import Any, TypeGuard
 
 import apsw
 
-from ...model import times
-from ...model.errors import InvalidInputError
-from ...sessions import calls
+from ...core import times
+from ...core.errors import InvalidInputError
+from ...hooks import tool_calls
 from ...storage.sqlfiles import sql
-from ..decoding import Source
 from ..entries import Invalid, Record, Skipped
+from ..text_files import Source
 from . import other_databases, turns
 from .actions import Action, Call, OpenCalls
 from .other_databases import rows
@@ -100,7 +100,7 @@ def _actions(call: Call, part: Record) -> list[Action]:
     arguments, pair = turns.part(state, "input"), OpenCalls()
     pair.begin(call.id, part.get("tool"), arguments.get("patchText") or arguments)
     failed = turns.part(state, "metadata").get("exit", 0) != 0
-    return pair.end(call, calls.words(state.get("output")), failed)
+    return pair.end(call, tool_calls.words(state.get("output")), failed)
 
 
 def _session(connection: apsw.Connection, source: Source) -> dict[str, Any]:
@@ -115,7 +115,7 @@ def _conversation(session: dict[str, Any]) -> Conversation:
 
 def _is_scripted(session: dict[str, Any]) -> bool:
     """`opencode run` forbids the agent to ask questions, since nobody is there to answer."""
-    rules = turns.objects(calls.decoded(session.get("permission")))
+    rules = turns.objects(tool_calls.decoded(session.get("permission")))
     return any((r.get("permission"), r.get("action")) == ("question", "deny") for r in rules)
 
 
@@ -129,4 +129,4 @@ def _is_time(value: object) -> TypeGuard[int]:
 
 
 def _object(text: object) -> dict[str, Any]:
-    return value if isinstance(value := calls.decoded(text), dict) else {}
+    return value if isinstance(value := tool_calls.decoded(text), dict) else {}

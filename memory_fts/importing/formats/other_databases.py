@@ -11,8 +11,8 @@ from typing import Any
 
 import apsw
 
-from ...model.errors import InvalidInputError
-from ...model.imports import Format
+from ...core.errors import InvalidInputError
+from ...core.results import Format
 from ...storage import copies
 from ...storage.sqlfiles import sql
 

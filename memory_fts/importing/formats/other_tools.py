@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...model import fields, limits
-from ...model.errors import InvalidInputError
+from ...core import fields, limits
+from ...core.errors import InvalidInputError
 from ..entries import Entry, Foreign, Found, Invalid, Link, Record, Skipped, origin
 from .turns import ASSISTANT, NOT_SAID, USER
 

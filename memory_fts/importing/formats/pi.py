@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ...sessions import calls
-from ..decoding import Source
+from ...hooks import tool_calls
 from ..entries import Found, Invalid, Record, Skipped
+from ..text_files import Source
 from . import json_lines, turns
 from .actions import Action, Call, OpenCalls
 from .turns import Conversation, Header, Message, Said, Served
@@ -92,5 +92,5 @@ def _actions(open_calls: OpenCalls, conversation: Conversation, entry: Found) ->
     if message.get("role") != "toolResult":
         return []
     call = Call(conversation, entry.where, message.get("toolCallId"), entry.record.get("timestamp"))
-    output = calls.words(message.get("content")).partition("\nCommand exited with code ")[0]
+    output = tool_calls.words(message.get("content")).partition("\nCommand exited with code ")[0]
     return open_calls.end(call, output, bool(message.get("isError")))

@@ -6,11 +6,11 @@ To add a client, write a module with the three functions of `Reader`, and list i
 from collections.abc import Iterator
 from typing import Protocol
 
-from ...model.errors import InvalidInputError
-from ...model.imports import Format
-from ..decoding import Source
+from ...core.errors import InvalidInputError
+from ...core.results import Format
 from ..entries import Entry, Invalid, Record, Skipped
-from . import claude_code, codex, copilot, edits, gemini, opencode, other_databases, pi, turns
+from ..text_files import Source
+from . import actions, claude_code, codex, copilot, gemini, opencode, other_databases, pi, turns
 from .actions import Action, Edit
 from .turns import Header, Said, Served
 
@@ -69,4 +69,4 @@ def _read_session(source: Source, client: Format) -> Iterator[Entry]:
             work.append(event)
         elif isinstance(event, Skipped | Invalid):
             yield event
-    yield from edits.entries(sorted(work, key=line_of))
+    yield from actions.entries(sorted(work, key=line_of))

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ...model import credentials, limits
-from ...model.imports import PRIVATE_TEXT
+from ...core import credentials, limits
+from ...core.results import PRIVATE_TEXT
 from ..entries import TURN_PREFIX, Record, Skipped, Turn
 
 USER, ASSISTANT = "user", "assistant"

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
+from ...core import classification, limits
+from ...core.errors import InvalidInputError
 from ...memories.validation import field_name
-from ...model import classification, limits
-from ...model.errors import InvalidInputError
-from ...text import spelled_times
-from . import reach
+from ...text import spreadsheet
+from . import note_scope
 
 Values = dict[str, list[str]]
 
@@ -67,9 +67,9 @@ class Properties:
             self.ignored.append(name)
         elif name == "always_apply":
             self.always_applies = text.lower() == "true"
-        elif name in _GLOBS and (globs := reach.globs_in(values)) is not None:
+        elif name in _GLOBS and (globs := note_scope.globs_in(values)) is not None:
             self.globs, self.has_globs = globs, True
-            if reach.has_exceptions(values):
+            if note_scope.has_exceptions(values):
                 self.ignored.append(f"the ! exceptions in {name}")
         elif name in _TAGS and len(text) <= limits.NOTE:
             separator = "," if "," in text else None
@@ -103,7 +103,7 @@ class Properties:
 
     def _time(self, text: str) -> str | None:
         try:
-            return spelled_times.read("created_at", text, self.date_order)
+            return spreadsheet.read("created_at", text, self.date_order)
         except InvalidInputError:
             return None  # it stays readable among the other properties
 
@@ -122,7 +122,7 @@ def day_in(text: str) -> str | None:
     """The date in a file's name or a heading, as in `2026-03-04 Standup`."""
     found = _DAY.search(text)
     try:
-        return spelled_times.read("created_at", "-".join(found.groups()), None) if found else None
+        return spreadsheet.read("created_at", "-".join(found.groups()), None) if found else None
     except InvalidInputError:
         return None
 

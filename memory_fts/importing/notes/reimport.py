@@ -11,20 +11,20 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from ...core import limits, records, times
 from ...memories.validation import Row
-from ...model import limits, records, times
 from ...projects import repositories
 from ...storage.database import Database
 from ...storage.sqlfiles import sql
 from ..duplicates import Pending
 from ..entries import NOTE_ENDINGS
 from ..locations import Location, Locations
-from . import amending, versions
-from .erased import Erased
-from .stored import (
+from . import stored_passages, versions
+from .stored_passages import (
     Amendment,
     ByBody,
     Earlier,
+    Erased,
     Stored,
     intent_parts,
     lasting_tags,
@@ -44,7 +44,7 @@ class Changes:
 
     unchanged: int = 0
     amendments: list[Amendment] = field(default_factory=list)
-    rescopings: list[amending.Rescoping] = field(default_factory=list)
+    rescopings: list[stored_passages.Rescoping] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     leaving: set[str] = field(default_factory=set)  # removed, or about to be superseded
     adopted: set[str] = field(default_factory=set)  # taken over from a note that is gone
@@ -81,7 +81,7 @@ class Notes:
         stored = self._stored_from(Path(os.path.realpath(path)))
         self._claim(stored)
         by_text = {memory.content: memory for memory in sorted(stored, key=standing)}
-        marked = amending.marked(self._database, stored)
+        marked = stored_passages.marked(self._database, stored)
         kept, fresh = set(), []
         for passage in passages:
             same = by_text.get(passage.text.whole)
@@ -94,7 +94,7 @@ class Notes:
             else:
                 kept.add(same.id)
                 if same.id in self.changes.adopted:
-                    marked |= amending.marked(self._database, [same])
+                    marked |= stored_passages.marked(self._database, [same])
                 self._keep(same, passage.row, self._rescope(same, passage.row, marked))
         if fresh and self._erased.digests:
             sections = _sections([*stored, *self._orphans], passages)
@@ -206,7 +206,7 @@ class Notes:
                 self.changes.unchanged += 1
 
     def _rescope(self, memory: Stored, row: Row, marked: dict[str, tuple[str, str]]) -> bool:
-        if change := amending.of(memory, row, marked):
+        if change := stored_passages.of(memory, row, marked):
             self.changes.rescopings.append(change)
         return bool(change)
 

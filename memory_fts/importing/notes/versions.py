@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...core.records import squeeze
 from ...memories.validation import Row
-from ...model.records import squeeze
 
 _COMPARED = 400  # characters
 _LEAST_LIKENESS = 0.5

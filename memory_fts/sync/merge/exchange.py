@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from ...core import credentials, fields, records
+from ...core.errors import InvalidInputError
 from ...memories.validation import Record as Record
 from ...memories.validation import Row, Rules, is_exported
-from ...model import credentials, fields, records
-from ...model.errors import InvalidInputError
 
 SYNC_HEADER = "memory_fts_sync"  # the key of a sync file's first line
 UNIQUE_ID_LENGTH = 16  # a shorter id, such as a row number, may name another memory elsewhere

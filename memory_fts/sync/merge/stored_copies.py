@@ -6,7 +6,7 @@ from typing import Any
 
 import apsw
 
-from ...model import records
+from ...core import records
 from ...storage.bulk import bulk_loading
 from ...storage.sqlfiles import sql
 from .exchange import BASE, Copy, Past, Record, Tombstone, canonical, stored_copy

@@ -1,0 +1,115 @@
+"""Commands that look at memories. Looking does not reinforce them unless asked."""
+
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from ..core.records import Hit, rounded
+from ..replies import budget
+from ..replies.hits import session_of
+from ..text.excerpts import spans
+from . import output
+from .common import (
+    examples,
+    open_store,
+    option,
+    project_option,
+    record_options,
+    text_argument,
+    together,
+)
+
+_filter_options = together(
+    option("category", "-c", help="Only this category."),
+    option("tags", "--tag", "-t", help="Only with any of these tags."),
+    project_option,
+    option("author", help="Only by this author."),
+    option("source", help="Only if the source_id begins with this text."),
+    option("min_confidence", help="Only from this confidence up."),
+    option("min_trust", help="Only from this source trust up."),
+    option("since", help="Only created from this ISO time on."),
+    option("until", help="Only created up to this ISO time."),
+)
+
+
+@click.command(
+    epilog=examples(
+        "recall why does the deploy hang",
+        "recall --category lesson --limit 5",
+        "recall --explain -- --no-verify",
+        "recall - < traceback.txt",
+    )
+)
+@click.argument("query", nargs=-1)
+@_filter_options
+@option("limit", "-n", default=10, help="At most this many. Default: 10.")
+@option("max_tokens", help="Cut the results to this many tokens.")
+@option("min_match", help="Only from this certainty of a match up, from 0 to 1.")
+@click.option("--explain", is_flag=True, help="Show the parts of each score.")
+@click.option("--reinforce", is_flag=True, help="Count this as a use, as an agent's recall does.")
+@record_options
+def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: Any) -> None:
+    """Search the memories; with no query, show those of the highest weight."""
+    text = text_argument(" ".join(query))
+    hits = open_store().recall(text, **arguments)
+    reasons = [_reasons(hit) if explain else {} for hit in hits]
+    if as_json:
+        found = budget.reply(hits, arguments["max_tokens"])
+        output.print_json([record | reason for record, reason in zip(found, reasons, strict=True)])
+        return
+    rows = [
+        (hit.id, f"{hit.relevance_score:.3g}", *_cells(reason), hit.category, _cell(hit, text))
+        for hit, reason in zip(hits, reasons, strict=True)
+    ]
+    why = [""] * len(_cells(reasons[0])) if hits else []
+    headings = ("id", "score", *why, "category", "content")
+    output.table(headings, rows, highlight=partial(spans, text), empty="No memory matches.")
+
+
+def _reasons(hit: Hit) -> dict[str, float | None]:
+    parts = {name: vars(hit)[name] for name in ("text_score", "weight", "similarity", "match")}
+    return {name: value and rounded(value) for name, value in parts.items()}
+
+
+def _cells(reasons: dict[str, float | None]) -> list[str]:
+    """Two cells: the scores that depend on the query, and the weight."""
+    shown = {
+        name: f"{name.split('_')[0]} {value:.3g}"
+        for name, value in reasons.items()
+        if value is not None
+    }
+    weight = shown.pop("weight", "")
+    return list(filter(None, [", ".join(shown.values()), weight]))
+
+
+def _cell(hit: Hit, query: str) -> str:
+    """Describe a hit on a terminal. In a pipe the cell is the content alone, for scripts."""
+    if not sys.stdout.isatty():
+        return hit.content
+    hit = budget.with_excerpts(hit, query)
+    speaker = f"{hit.author}, {hit.created_at[:10]}, {session_of(hit)}: " if hit.is_turn else ""
+    answer = hit.answer and hit.answer.content
+    more = {"answer": answer, "newer": hit.newer, "stale": ", ".join(hit.stale)}
+    return speaker + hit.content + "".join(f" [{n}: {text}]" for n, text in more.items() if text)
+
+
+@click.command(
+    "list", epilog=examples("list", "list --source codex:", "list --all --since 2026-12-01 --json")
+)
+@_filter_options
+@option("limit", "-n", field="count", default=20, help="At most this many. Default: 20.")
+@click.option("--all", "hidden", is_flag=True, help="Forgotten and superseded ones too.")
+@record_options
+def list_memories(as_json: bool, **arguments: Any) -> None:
+    """List the latest memories."""
+    memories = open_store().newest(**arguments)
+    if as_json:
+        output.print_json([vars(memory) for memory in memories])
+        return
+    rows = (
+        (m.id, m.created_at[:10], m.category + ("" if m.active else " (hidden)"), m.content)
+        for m in memories
+    )
+    output.table(("id", "created", "category", "content"), rows, empty="No memories yet.")

@@ -1,0 +1,210 @@
+"""Commands that serve the store."""
+
+import ctypes
+import json
+import logging
+import re
+import socket
+import sys
+import threading
+import webbrowser
+from functools import partial
+from typing import NamedTuple
+
+import click
+
+from .. import catalog, settings
+from ..clients import config_entries, mcp_hooks, start_route
+from ..clients.calling_session import Callers
+from ..core.errors import StorageError
+from ..core.records import printable
+from ..projects.projects import AUTO
+from ..store import MemoryStore
+from . import output
+from .common import chosen_database, database_option, examples, open_store
+from .tokens import token as token  # registers `token` without its subcommands
+
+# Opens the socket of a command that serves.
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+def listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if address.host.startswith("[") else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host.strip("[]"), address.port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise click.ClickException(
+            f"Cannot listen on {address.host}:{address.port}: {cause}."
+        ) from None
+    # Otherwise the body of each reply waits 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+_HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"  # as a URL has it: an IPv6 address is in brackets
+_LOOPBACK = re.compile(r"127\.[\d.]+|localhost|\[::1\]")
+_EVERY_ADDRESS = ("0.0.0.0", "[::]")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_RETURNED_BYTES = 2_000_000  # a block of this size goes back to the system when it is freed
+_KEPT_BYTES = 16_000_000  # of smaller ones, for the next query
+
+
+def _address(_: click.Context, __: click.Parameter, text: str | None) -> Address | None:
+    if text is None:
+        return None
+    found = re.fullmatch(rf"(?:({_HOST})?:)?([0-9]{{1,5}})", text.strip())
+    if not found or int(found[2]) > 65_535:
+        raise click.BadParameter("give a port, or a host and a port: 8765, [::1]:8765.")
+    return Address(found[1] or "127.0.0.1", int(found[2]))
+
+
+def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(rf"({_HOST})(:[0-9]+)?", name) for name in names):
+        raise click.BadParameter("give a name alone, such as memory.example.com.")
+    return names
+
+
+@click.command(
+    epilog=examples(
+        "serve --db ~/work/memory.db",
+        "serve --http 8765",
+        "serve --http 8765 --allow-host memory.example.com",
+    )
+)
+@click.option(
+    "--http",
+    "address",
+    metavar="[HOST:]PORT",
+    callback=_address,
+    help="Serve streamable HTTP at /mcp, to the holders of a token. Default host: 127.0.0.1.",
+)
+@click.option(
+    "--allow-host",
+    "hosts",
+    metavar="NAME",
+    multiple=True,
+    callback=_host_names,
+    help="A further name or address by which clients reach the server. May be repeated.",
+)
+@database_option
+def serve(address: Address | None, hosts: tuple[str, ...]) -> None:
+    """Serve MCP on standard input and output, or over HTTP."""
+    if hosts and not address:
+        raise click.UsageError("--allow-host needs --http.")
+    logging.basicConfig(stream=sys.stderr, format="%(name)s %(levelname)s: %(message)s")
+    logging.getLogger("memory_fts").setLevel(settings.log_level())
+    compact = settings.reply() == "compact"
+    # A bad value must stop the server here, or its sessions would lack the rules.
+    settings.start_tokens()
+    _share_freed_memory()
+    if address:
+        _serve_http(address, hosts, compact)
+    else:
+        _serve_stdio(compact)
+
+
+def _share_freed_memory() -> None:
+    """Use one heap. glibc would give each thread its own, each as large as its largest query."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, _RETURNED_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+
+
+def _serve_stdio(compact: bool) -> None:
+    try:
+        store = open_store()
+    except StorageError as error:
+        if not sys.stdin.isatty():
+            from ..server import unavailable
+
+            logging.getLogger("memory_fts").error("Memory is off: %s", printable(str(error)))
+            unavailable.serve(str(error))
+        raise
+    if sys.stdin.isatty():
+        output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
+    from ..server import stdio
+
+    greet = start_route.local_agent
+    if (project := settings.project(None)) == AUTO:
+        callers = Callers()
+        stdio.serve(store, callers.answer_hook, greet, compact=compact, calling=callers.calling)
+    stdio.serve(store, partial(mcp_hooks.answer, project=project), greet, compact=compact)
+
+
+def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None:
+    listener = listen(address)
+    store = open_store()
+    from ..server import http
+
+    name = socket.gethostname() if address.host in _EVERY_ADDRESS else address.host
+    url = f"http://{name}:{listener.getsockname()[1]}{http.PATH}"
+    output.say(f"Serving {store.path} at {url}", err=True)
+    _warn(store, address)
+    http.serve(
+        store, listener, (name, *hosts), mcp_hooks.answer, start_route.remote_agent, compact=compact
+    )
+
+
+def _warn(store: MemoryStore, address: Address) -> None:
+    if not store.list_tokens():
+        output.say("Nobody can connect until you run `memory-fts token add NAME`.", err=True)
+    if not _LOOPBACK.fullmatch(address.host):
+        output.say(
+            "This is plain HTTP: others on the network can read tokens and memories. "
+            "Requests to any other name or address need --allow-host.",
+            err=True,
+        )
+
+
+@click.command(epilog=examples("demo"))
+@database_option
+def demo() -> None:
+    """Show the whole loop, with a scripted agent and model and a real server on a scratch file.
+
+    --db only goes into the configuration that is printed at the end.
+    """
+    from ..server.demo import run
+
+    run(config_entries.command(), output.say)
+    output.say("\nTo use it: `memory-fts setup claude-code --write`, or give an MCP client this:")
+    client = catalog.named("claude-desktop")
+    entry = config_entries.server(client, config_entries.variables(chosen_database(), None))
+    servers = {client.servers_key: {config_entries.SERVER_NAME: entry}}
+    output.say(json.dumps(servers, ensure_ascii=False))
+
+
+# The command that serves the owner's page.
+
+
+@click.command(epilog=examples("browse", "browse --port 8123 --no-open", "browse --read-only"))
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65_535),
+    default=0,
+    help="On this machine only. Default: a free one.",
+)
+@click.option("--no-open", is_flag=True, help="Only print the address.")
+@click.option("--read-only", is_flag=True, help="Allow no change.")
+@database_option
+def browse(port: int, no_open: bool, read_only: bool) -> None:
+    """See what memory holds and does, and put it right, in your browser."""
+    from ..web import app, guard
+
+    listener, keys = listen(Address("127.0.0.1", port)), guard.Keys()
+    store = open_store(must_exist=read_only, read_only=read_only)
+    address = f"http://127.0.0.1:{listener.getsockname()[1]}/?key="
+    click.echo(address + keys.key)
+    output.say(f"Showing {store.path}. Ctrl-C stops it.", err=True)
+    if not read_only:
+        store.work_in_background()
+    if not no_open:
+        # In a thread, since a browser in the terminal returns only when it is closed.
+        opening = f"{address}{keys.ticket}"
+        threading.Thread(target=webbrowser.open, args=[opening], daemon=True).start()
+    app.serve(app.create(store, keys, read_only=read_only), listener)

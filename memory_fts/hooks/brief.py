@@ -1,0 +1,89 @@
+"""The brief: a line for each of the memories that a session should start with."""
+
+import re
+
+from ..core import credentials, scopes
+from ..core.records import Hit, comparable, handle, one_line, opening
+from ..memories import brief_order, origins
+from ..replies.frame import defused
+from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
+
+SHORTEST_LINE_TOKENS = 12
+_LONGEST_LINE_TOKENS = 120
+_LONGEST_NAME = 60
+_MOST_STALE = 2
+_MOST_GLOBS = 8
+_COMPARED_LENGTH = 5_000
+
+
+def label(memory_id: str) -> str:
+    """An imported id may hold anything, and must not end its brackets or its line."""
+    return re.sub("[]<]", "\ufffd", defused(one_line(memory_id)))
+
+
+def origin(hit: Hit) -> str:
+    """Say whose words a line holds, unless they are the agent's own or the user's plain facts."""
+    is_users_rule = hit.source_type == "explicit" and hit.rule
+    whose = origins.of(hit) or ("from the user" if is_users_rule else "")
+    return f" ({whose})" if whose else ""
+
+
+def staleness(hit: Hit) -> str:
+    gone = ", ".join(label(opening(name, _LONGEST_NAME)) for name in hit.stale[:_MOST_STALE])
+    return f", stale (the checkout no longer has {gone})" if gone else ""
+
+
+def scope_of(hit: Hit) -> str:
+    """Name the files to which a memory is limited. "" if it applies everywhere."""
+    scope = scopes.of(hit)
+    shown = [defused(one_line(opening(glob, 2 * _LONGEST_NAME))) for glob in scope[:_MOST_GLOBS]]
+    return ", ".join(shown) + (
+        f" and {len(scope) - len(shown)} more" if scope[len(shown) :] else ""
+    )
+
+
+def limit(hit: Hit) -> str:
+    return f", only for {scope}" if (scope := scope_of(hit)) else ""
+
+
+def content_of(hit: Hit) -> str:
+    return defused(one_line(credentials.redact(hit.content)))
+
+
+def distinct(hits: list[Hit]) -> list[Hit]:
+    """Keep the first of the memories that say the same, as copies from two machines do."""
+    first: dict[tuple[str, ...], Hit] = {}
+    for hit in hits:
+        first.setdefault((comparable(hit.content[:_COMPARED_LENGTH]), *scopes.of(hit)), hit)
+    return list(first.values())
+
+
+def linked_rules(hits: list[Hit]) -> set[str]:
+    """Find the ids of rules that may disagree. Their dates let the agent tell which is later."""
+    rules = {hit.id: hit for hit in hits if brief_order.binds(hit)}
+    pairs = ((hit.id, hit.newer) for hit in rules.values() if hit.newer and hit.newer in rules)
+    return {name for pair in pairs for name in pair}
+
+
+def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
+    name = label(handle(hit.id) if handles else hit.id)
+    date = f", {label(hit.created_at[:10])}" if dated else ""
+    return f"- [{name}] {label(hit.category)}{origin(hit)}{date}{limit(hit)}{staleness(hit)}: "
+
+
+def text(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> str:
+    """Write a line for each memory for as long as there is room. A long one is cut short."""
+    lines: list[str] = []
+    dated = linked_rules(hits)
+    for hit in distinct(hits):
+        start = line_start(hit, handles=handles, dated=hit.id in dated)
+        room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
+        content = content_of(hit)
+        if json_tokens(content) > room:
+            if room < LEAST_CONTENT_TOKENS and lines:
+                break
+            content = cut(content, room)
+        if content:
+            lines.append(start + content)
+            max_tokens -= estimate_tokens(start + content + "\n")
+    return "\n".join(lines)

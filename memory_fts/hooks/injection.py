@@ -1,0 +1,133 @@
+"""Chooses the memories that an agent is given without asking. None of this counts as a recall."""
+
+import os
+import posixpath
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from ..core import fields, paths, scopes
+from ..core.records import Hit
+from ..memories.access import Access
+from ..memories.filters import Filters
+from ..projects import files, repositories
+from ..projects.worktrees import WorkTree
+from ..recall.engine import Engine
+from ..storage.sqlfiles import sql
+from .agent import Agent
+from .query_extraction import Trigger
+from .start import fit_to_give, trusted
+
+LEAST_MATCH = 0.4
+# Two memories seldom both bear on one event, so a second note needs a much better match.
+FURTHER_MATCH = 0.8
+# Each note that goes unused raises its memory's bar. The rise is bounded, since some agents
+# never say what they used.
+_STEP, _MOST_RISE, _HIGHEST_BAR = 0.05, 0.3, 0.95
+_UNPROVEN = 0.05  # more for a memory that was never used, once others have been
+_PROVEN = 0.1  # less for one that was
+LOWEST_BAR = LEAST_MATCH - _PROVEN
+_CANDIDATES = 10
+_QUERY_END = 1_000  # characters kept from each end of a long text, where requests and errors are
+
+
+class Bar(NamedTuple):
+    """The match that a note needs, and what it follows from."""
+
+    match: float
+    ignored: int  # the memory's unused notes in a row
+    used: int
+
+    def admits(self, hit: Hit) -> bool:
+        return (hit.match or 0) >= self.match
+
+
+def for_notes(
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
+) -> list[Hit]:
+    return worthy(with_bars(access, engine, filters, agent, trigger, now))
+
+
+def worthy(barred: list[tuple[Hit, Bar]]) -> list[Hit]:
+    """Keep the memories worth a note, and the later ones that are linked to them."""
+    passed = [hit for hit, bar in barred if bar.admits(hit)]
+    later = {hit.newer for hit in passed}
+    return passed + [hit for hit, _ in barred if hit.id in later and hit not in passed]
+
+
+def with_bars(
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
+) -> list[tuple[Hit, Bar]]:
+    hits = _candidates(access, engine, filters, agent, trigger, now)
+    with access.database.read() as connection:
+        return [(hit, _bar(connection, hit, place == 0)) for place, hit in enumerate(hits)]
+
+
+def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> Bar:
+    ignored, used, any_used = connection.execute(sql("activity.record"), {"id": hit.id}).get
+    rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * any_used), _MOST_RISE)
+    match = min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_BAR)
+    return Bar(match, ignored, used)
+
+
+def _candidates(
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
+) -> list[Hit]:
+    """The trusted memories that the agent's client has not loaded, the best match first."""
+    if len(text := trigger.query) > 2 * _QUERY_END:
+        text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
+    query, filters = fields.parse("query", text), trusted(filters)._replace(no_turns=True)
+    loaded = agent.context()
+    with access.database.read() as connection:
+        filters = loaded.excluded(connection, filters)
+    hits = engine.recall(query, filters, _CANDIDATES, now, event=trigger.whole)
+    places = agent.places() + paths.mentioned(text)
+    hits = [hit for hit in hits if not (scopes.withholds(hit, places) or loaded.has(hit))]
+    if trigger.needs_cue:
+        hits = [hit for hit in hits if hit.evidence and hit.evidence["cue"]]
+    hits.sort(key=lambda hit: -(hit.match or 0))
+    return fit_to_give(access, hits, now)
+
+
+# Chooses the memories for a file that an agent has opened. It loads no model.
+
+_MOST = 1_000  # every rule for the file is given, so this is far more than a recall takes
+
+
+def from_root(path: str, root: str | None, *, is_local: bool) -> str | None:
+    """The path within the work tree, or None for a file outside it."""
+    if root and is_local:
+        path = os.path.realpath(Path(root, path))
+        root = os.path.realpath(root)
+        tree = repositories.worktree(Path(path).parent)
+        if tree and str(tree) != root and repositories.find(tree) == repositories.find(Path(root)):
+            root = str(tree)  # another work tree of the same repository
+    if not paths.is_absolute(path):
+        return posixpath.normpath(_plain(path))
+    path, start = posixpath.normpath(_plain(path)), _plain(root or "").rstrip("/") + "/"
+    return path.removeprefix(start) if root and path.startswith(start) else None
+
+
+def _plain(path: str) -> str:
+    """Clients spell a Windows drive in either case."""
+    return re.sub("^[a-z]:", lambda drive: drive[0].upper(), path.replace("\\", "/"))
+
+
+def about(
+    connection: apsw.Connection, filters: Filters, path: str, folder: Path | None, now: float
+) -> list[Hit]:
+    """Without those about another repository's file of the same name, such as README.md."""
+    hits = files.about(connection, filters.bindings(connection, now) | {"limit": _MOST}, path)
+    if not hits or not folder:
+        return hits
+    tree = WorkTree(folder, filters.project)
+
+    def is_ours(hit: Hit) -> bool:
+        if hit.project:
+            return tree.serves(connection, hit.project)
+        marks = paths.of_repository(hit.file_marks)
+        return not marks or any(mark in tree.identities for mark in marks)
+
+    return list(filter(is_ours, hits))

@@ -1,0 +1,128 @@
+"""The part of an event that says what the agent is up against. "" if nothing does."""
+
+import re
+from typing import NamedTuple
+
+from ..core import credentials
+from ..replies import frame
+from ..text import terms
+from ..text.wordlists import without_go_ahead
+
+_LONGEST_READ = 20_000  # characters from each end of a text
+_LONGEST_REQUEST = 600
+_LONGEST_COMMAND = 160
+_LONGEST_LINE = 200
+_ERROR_LINES = 3
+_SHORTEST_TELLING = 36  # characters
+
+# Clients put what they write themselves in tags with a hyphen or an underscore in the name.
+_CLIENTS_ELEMENT = re.compile(r"<([a-z]+[-_][\w-]+)(?: [^<>]*)?>.*?(?:</\1>|\Z)", re.DOTALL)
+_ARGUMENTS = re.compile(r"<command-args>(.*?)</command-args>", re.DOTALL)
+_CLIENTS_OPENING = re.compile(
+    r"\[Request interrupted|This session is being continued|\w+ hook feedback:|Caveat: "
+    r"|Base directory for this skill"
+)
+_SLASH_COMMAND = re.compile(r"\A/[\w:.-]+(?=\s|\Z)")
+_COMMAND_NAME = re.compile(r"<command-name>(.*?)</command-name>")
+
+# The user or the client stopped the call, so nothing went wrong that a memory could explain.
+_NOT_A_FAULT = re.compile(
+    r"\s*(?:<tool_use_error>|\[Request interrupted|The user (?:doesn't want|rejected|denied)"
+    r"|User (?:rejected|denied|cancell?ed)|Permission (?:to use|for this)"
+    r"|.{0,60}requested permissions"
+    r"|.{0,40}(?:rejected|aborted|cancell?ed) by (?:the )?user|File content \()",
+    re.IGNORECASE,
+)
+_ERROR_LINE = re.compile(
+    r"error|exception|fatal|panic|fail|denied|refused|cannot|can't|could not|unable|invalid|\bnot\b"
+    r"|\berr!|\bno such|undefined|unknown|unexpected|missing|conflict|timed? ?out"
+    r"|\.\w+:\d+|错误|失败",
+    re.IGNORECASE,
+)
+# As in "E  KeyError: 'host'". Test runners print it below their banners and the tests' titles.
+_EXCEPTION = re.compile(
+    r"(?:E +|Caused by: |Uncaught )?([\w.$]+(?:Error|Exception)\b[^:]{0,40}: .+)"
+)
+# A traceback's line that names an exception, whether or not the name ends in Error.
+_RAISED = re.compile(r"(?:E +)?((?:\w+\.)*(?:[A-Z]\w*[A-Z][a-z]+|Exception|Error): .+)")
+_RULER = re.compile(r"([^\w\s]|_)\1{3,}")  # as in ==== ERRORS ====
+_PLACE = re.compile(r"(?<!\S)[\w.-]+\.[a-z]+:\d+(?::\d+)?:")  # as in app.go:12:3:
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+# Every error of a project names its folders, and so do many of its memories.
+_FOLDERS = re.compile(r"(?<![\w.~/-])[\w.~@-]*(?:/[\w.~@-]+)+/(?=[\w.-])")
+_URL = re.compile(r"https?://[^/\s]+")
+
+
+class Trigger(NamedTuple):
+    """What a hook looks for notes with."""
+
+    event: str  # "prompt" or "failure"
+    query: str
+    whole: str  # the text in which cues are looked for
+    needs_cue: bool = False  # the query says too little to go by its words
+
+
+def from_prompt(prompt: str) -> Trigger:
+    whole = _ends(credentials.public(frame.stripped(prompt))).strip()
+    if request := of_prompt(prompt):
+        return Trigger("prompt", request, whole)
+    named = _COMMAND_NAME.search(whole[:_LONGEST_REQUEST]) if whole.startswith("<") else None
+    command = _SLASH_COMMAND.match(named[1] if named else whole)
+    name = command[0] if command else ""
+    return Trigger("prompt", name, name, needs_cue=True)
+
+
+def from_failure(command: str, output: str) -> Trigger:
+    parts = (_ends(credentials.public(part)) for part in (command, _COLOUR.sub("", output)))
+    return Trigger("failure", of_failure(command, output), frame.stripped("\n".join(parts)))
+
+
+def as_typed(prompt: str) -> str:
+    """The user's part of a prompt, without its credentials and private text."""
+    text = _ends(credentials.safe(frame.stripped(prompt))).strip()
+    if text.startswith("<"):
+        text = " ".join([*_ARGUMENTS.findall(text), _CLIENTS_ELEMENT.sub(" ", text)]).strip()
+    return text
+
+
+def of_prompt(prompt: str) -> str:
+    """What the user asks for. Nothing if a machine wrote it, or it only says to go on."""
+    text = _SLASH_COMMAND.sub("", as_typed(prompt)).strip()
+    ends = f"{text[:200]} {text[-200:]}"
+    if _CLIENTS_OPENING.match(text) or not terms.has_topic(without_go_ahead(ends)):
+        return ""
+    if len(text) > _LONGEST_REQUEST:  # a request stands before or after what was pasted
+        text = f"{text[: _LONGEST_REQUEST * 2 // 3]}\n{text[-_LONGEST_REQUEST // 3 :]}"
+    return _without_folders(text)
+
+
+def of_failure(command: str, output: str) -> str:
+    """The first lines that say what went wrong, or else the command. Nothing for a refused call."""
+    if _NOT_A_FAULT.match(output):
+        return ""
+    command, output = credentials.safe(command), credentials.safe(_COLOUR.sub("", output))
+    lines = (line[:1_000] for line in _ends(output).splitlines())
+    distinct = list(dict.fromkeys(filter(None, map(str.strip, map(_without_folders, lines)))))
+    distinct = [_RULER.sub("", line).strip() or line for line in distinct]
+    errors = (_PLACE.sub("", line).strip() for line in distinct if _ERROR_LINE.search(line))
+    found = list(dict.fromkeys(errors))
+    exceptions = [named[1] for named in map(_EXCEPTION.fullmatch, found) if named]
+    # A line such as "task failed" ends every error of a tool, and so does its command.
+    telling = [line for line in found if len(line) >= _SHORTEST_TELLING]
+    if len("".join(exceptions)) >= _SHORTEST_TELLING:
+        telling = exceptions
+    if "Traceback (most recent call last)" in output:  # it names its cause last
+        raised = [named[1] for named in map(_RAISED.fullmatch, distinct) if named]
+        telling = (raised or found)[-1:]
+    shown = [] if telling else [_without_folders(command[:1_000])[:_LONGEST_COMMAND]]
+    shown += [line[:_LONGEST_LINE] for line in (telling or found or distinct[-2:])[:_ERROR_LINES]]
+    return "\n".join(shown).strip()
+
+
+def _ends(text: str) -> str:
+    is_long = len(text) > 2 * _LONGEST_READ
+    return f"{text[:_LONGEST_READ]}\n{text[-_LONGEST_READ:]}" if is_long else text
+
+
+def _without_folders(text: str) -> str:
+    return _FOLDERS.sub("", _URL.sub("", text))

@@ -1,0 +1,80 @@
+"""Tells from what an agent said and did whether it used a note."""
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..core import records
+from ..memories.activity import Unanswered
+from ..replies import frame
+
+_LONGEST_COMMAND = 2_000
+_SHORTEST_HANDLE = 6
+
+_CITATION = re.compile(r"\[mem:([^\[\]\n]{1,400})\]", re.IGNORECASE)
+_SHOW = re.compile(r"\bmemory[-_]fts\b[^;&|\n]*? show ([^;&|\n]+)")
+_SEPARATOR = re.compile(r"&&|\|\|?|[;\n]")
+_REDIRECTION = re.compile(r"\s\d?>>?\s*\S+")
+# What agents run all day, whatever they were told.
+_LOOKING = r"(?:cd|ls|cat|echo|head|tail|grep|rg|find|wc|pwd|which|sleep|export|source)(?: |$)"
+# What only starts the command after it, in some environment.
+_RUNNER = re.compile(
+    r"(?:\w+=\S* |(?:uv|poetry|pipenv|pdm|hatch) run |(?:npm|pnpm|yarn|bundle) exec |python3? -m "
+    r"|timeout \d\S* |(?:npx|bunx|uvx|sudo|env|time) )*"
+)
+
+
+class Step(NamedTuple):
+    """One thing that the agent did."""
+
+    said: str = ""
+    command: str = ""
+    failed: bool | None = None  # None if the command's result is not known
+    error: str = ""
+    fetched: str = ""  # the handles that it gave to memory_get
+    edited: tuple[str, ...] = ()
+    stored: bool = False
+    position: int = sys.maxsize  # in the transcript; what an event itself tells comes last
+
+
+def used(notes: list[Unanswered], steps: Sequence[Step]) -> list[int]:
+    cited = {
+        name.removeprefix("mem:")
+        for step in steps
+        for names in _CITATION.findall(frame.stripped(step.said))
+        for name in (names.strip(), *re.split(r"[\s,;]+", names))
+    }
+    fetches = [(step.position, name) for step in steps for name in _fetched(step)]
+
+    def is_used(note: Unanswered) -> bool:
+        later = {name for position, name in fetches if position >= note.position}
+        return any(_names(name, note.memory_id) for name in cited | later)
+
+    return [note.id for note in notes if is_used(note)]
+
+
+def _fetched(step: Step) -> list[str]:
+    shown = " ".join(_SHOW.findall(step.command[:_LONGEST_COMMAND])).split()
+    names = (step.fetched, *step.fetched.split(","), *shown)
+    return [] if step.failed else [name.strip("'\" ") for name in names if name]
+
+
+def _names(name: str, memory_id: str) -> bool:
+    return name == memory_id or (len(name) >= _SHORTEST_HANDLE and memory_id.endswith(name))
+
+
+def parts(command: str) -> list[str]:
+    """The simple commands in a command line."""
+    line = _REDIRECTION.sub("", command[:_LONGEST_COMMAND])
+    return list(filter(None, map(records.squeeze, _SEPARATOR.split(line))))
+
+
+def without_runner(part: str) -> str:
+    """`pytest -q` for `CI=1 uv run pytest -q`."""
+    return _RUNNER.sub("", part, count=1)
+
+
+def main_part(command: str) -> str:
+    """The first that does more than look around, or ""."""
+    return next((part for part in parts(command) if not re.match(_LOOKING, part)), "")

@@ -1,0 +1,211 @@
+"""A memory that was imported from a note, and what it passes on to its next version."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from ...admin.erasure import digest
+from ...core import limits, records, scopes
+from ...core.classification import CLIPPED_TAG
+from ...core.records import squeeze
+from ...core.scopes import NOT_STANDING
+from ...memories.validation import Row
+from ...storage.database import Database
+from ...storage.sqlfiles import sql
+from ..entries import STATUS_TAG
+from ..locations import Location
+from .versions import Checked
+
+_SECTION_ENDS = ":：.!?。*_"
+
+
+class Earlier(NamedTuple):
+    """The memories that were imported from one file."""
+
+    location: Location | None  # None if they were imported before locations were stored
+    path: Path | None  # their `source_id`, if that names a file of this machine
+    seqs: str  # as JSON
+    claimed_by: str | None = None  # the file's project, if they have none yet
+    as_of: str | None = None  # when a colleague imported them
+
+
+class Amendment(NamedTuple):
+    """New fields for a memory whose text is unchanged."""
+
+    id: str
+    category: str
+    tags: str
+    intent: str | None
+    created_at: str
+    source_id: str | None
+    title: str | None = None  # None leaves it as it is
+
+
+class Stored(NamedTuple):
+    id: str
+    content: str  # squeezed
+    category: str
+    tags: str | None
+    intent: str | None
+    created_at: str
+    source_id: str
+    active: bool
+    superseded_by: str | None
+    is_retired: bool  # an import hid it, rather than a person or an agent
+    expires_at: str | None
+    place: str | None
+    path: str | None
+    section: str | None
+    received: bool
+    claimed_by: str | None
+    may_be_foreign: bool  # it has no location, and another machine may have imported it
+
+    @property
+    def body(self) -> str | None:
+        """Its own words, or None if it was imported before sections were stored."""
+        if self.section is None:
+            return None
+        return self.content.removeprefix(records.squeeze(self.section)).lstrip()
+
+
+class ByBody:
+    """Finds memories by their own words, whatever title, headings and lead-in they have."""
+
+    def __init__(self, memories: Iterable[Stored]) -> None:
+        self._known: defaultdict[str | None, list[Stored]] = defaultdict(list)
+        for memory in memories:
+            self._known[memory.body].append(memory)
+
+    def find(self, body: str) -> list[Stored]:
+        if not body:
+            return []
+        endings = tuple(f"{mark} {body}" for mark in _SECTION_ENDS)
+        unmarked = (
+            m for m in self._known[None] if m.content == body or m.content.endswith(endings)
+        )
+        return [*self._known.get(body, ()), *unmarked]
+
+
+def standing(memory: Stored) -> tuple[bool, bool]:
+    """A sort key: of several memories with the same text, the highest is used."""
+    return memory.active, not memory.is_retired
+
+
+def succeeding(passage: Checked, earlier: list[Stored]) -> Row:
+    """It keeps its predecessor's tags, category and expiry, and its age if it says the same."""
+    row = passage.row
+    if not earlier:
+        return row
+    first = earlier[0]
+    kept = [tag for tag in lasting_tags(read_tags(first.tags)) if not tag.startswith(STATUS_TAG)]
+    says_the_same = first.active and first.content.endswith(passage.text.body)
+    return row._replace(
+        category=first.category if row.category == "fact" else row.category,
+        tags=records.to_json(union(read_tags(row.tags), kept)),
+        expires_at=min((m.expires_at for m in earlier if m.active and m.expires_at), default=None),
+        created_at=row.created_at
+        or (records.read_time(first.created_at) if says_the_same else None),
+    )
+
+
+def lasting_tags(tags: list[str]) -> list[str]:
+    """Drop the tags that only the note decides: that it is from the web, or holds no rule."""
+    return [tag for tag in tags if not tag.startswith(CLIPPED_TAG) and tag != NOT_STANDING]
+
+
+def intent_parts(intent: str | None) -> list[str]:
+    return intent.split(" > ") if intent else []
+
+
+def read_tags(text: str | None) -> list[str]:
+    return [] if text in (None, "[]") else [str(tag) for tag in json.loads(text or "[]")]
+
+
+def union(first: list[str], second: list[str]) -> list[str]:
+    known = {tag.casefold() for tag in first}
+    added = [tag for tag in second if tag.casefold() not in known]
+    return first + added[: max(limits.LIST - len(first), 0)]
+
+
+# Recognises a passage that was erased while its note had other headings.
+
+
+class Erased:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @cached_property
+    def digests(self) -> set[tuple[object, ...]]:
+        """All that is left of each erased text, with its project."""
+        with self._database.read() as connection:
+            return set(connection.execute(sql("transfer.erased_texts")))
+
+    def holds(self, text: str, project: str | None) -> bool:
+        return not self.digests.isdisjoint(product([digest(text)], ("", project)))
+
+    def without(self, passages: list[Checked], sections: set[str]) -> list[Checked]:
+        """Leave out the passages that were erased under another section, or as one memory.
+
+        `Duplicates` checks and counts a passage's present text.
+        """
+        project, first = passages[0].row.project, passages[0].text
+        # Before format 3, entries between lines of § were stored as one memory.
+        entries = first.section + " § ".join(passage.text.body for passage in passages)
+        if len(passages) > 1 and self.holds(entries, project):
+            return []
+        return [
+            passage
+            for passage in passages
+            if not any(
+                old != passage.text.whole and self.holds(old, project)
+                for old in (squeeze(f"{section} {passage.text.body}") for section in sections)
+            )
+        ]
+
+
+# Gives stored passages the scope and the standing that their notes now give them.
+
+
+class Rescoping(NamedTuple):
+    """A change to a memory, or to the one that has just superseded it. None changes nothing."""
+
+    id: str
+    files: str | None
+    file_marks: str | None
+    may_be_rule: bool | None
+
+
+def of(memory: Stored, row: Row, marked: dict[str, tuple[str, str]]) -> Rescoping | None:
+    """Find what must change. `marked` has the files and marks of the passages that have any."""
+    files, marks = marked.get(memory.id, ("[]", "[]"))
+    is_declared = any(scopes.DECLARED in records.read_list(m) for m in (marks, row.file_marks))
+    is_moved = is_declared and (files, marks) != (row.files, row.file_marks)
+    was_free, is_free = (NOT_STANDING not in read_tags(tags) for tags in (memory.tags, row.tags))
+    if not memory.active or (was_free == is_free and not is_moved):
+        return None
+    new_files, new_marks = (row.files, row.file_marks) if is_moved else (None, None)
+    return Rescoping(memory.id, new_files, new_marks, None if was_free == is_free else is_free)
+
+
+def marked(database: Database, memories: list[Stored]) -> dict[str, tuple[str, str]]:
+    """Read the `files` and `file_marks` of those memories that have any."""
+    if not memories:
+        return {}
+    ids = {"ids": records.to_json([memory.id for memory in memories])}
+    with database.read() as connection:
+        rows = connection.execute(sql("files.marked"), ids).fetchall()
+    return {
+        str(name): (records.decode(files), records.decode(marks)) for name, files, marks in rows
+    }
+
+
+def write(database: Database, changes: list[Rescoping], now: str) -> None:
+    if changes:
+        with database.write() as connection:
+            rows = [change._asdict() | {"now": now} for change in changes]
+            connection.executemany(sql("files.rescope"), rows)
+            connection.executemany(sql("files.set_standing"), rows)

@@ -1,0 +1,211 @@
+"""Carries out a checked answer, and records each change so that the run can be undone."""
+
+from collections.abc import Callable
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import Any
+
+import apsw
+
+from ..admin import erasure
+from ..core import fields, records
+from ..core.errors import InvalidInputError
+from ..core.records import Memory
+from ..links import link_score
+from ..memories import lookup, writes
+from ..memories.access import Access
+from ..storage.connections import text_hash
+from ..storage.sqlfiles import sql
+from . import answer, runs
+from .answer import Entry, Evidence, Offered, Quotes
+from .backlog import Batch
+from .prompt import Request
+
+_MOST_FORGOTTEN = 2_000  # the latest, with which each offered memory is compared
+_SAME_WORDS = 0.75  # the share of words, in the same order, from which two texts say the same
+
+
+def confidence(sessions: int) -> float:
+    """Rate a memory by the number of sessions behind it: 0.6 for one, 0.76 for two, and so on."""
+    return round(1 - 0.4 * 0.6 ** (sessions - 1), 3)
+
+
+class Applying:
+    """Applies the answer to one request, inside the caller's write transaction."""
+
+    def __init__(
+        self,
+        connection: apsw.Connection,
+        access: Access,
+        run: int,
+        batch: Batch,
+        request: Request,
+        now: str,
+    ) -> None:
+        self._connection = connection
+        self._access = access
+        self._owner = access.owner(connection)
+        self._run = run
+        self._project = batch.project
+        self._quotes = Quotes(batch)
+        self._shown = request.shown
+        self._now = now
+
+    def apply(self, given: dict[str, list[Entry]]) -> list[str]:
+        """Make the changes. Returns a sentence for each entry that was dropped."""
+        dropped = []
+        for place, entry in enumerate(given["memories"]):
+            try:
+                if place >= answer.MOST_MEMORIES:
+                    raise InvalidInputError(f"an answer may have {answer.MOST_MEMORIES} at most")
+                self._take(answer.checked(entry, self._quotes))
+            except InvalidInputError as error:
+                dropped.append(f"{answer.described(entry)}: {str(error).rstrip('.')}.")
+        steps: dict[str, Callable[[Entry], None]] = {
+            "confirmed": self._confirm_named,
+            "titled": self._label,
+            "pairs": self._settle,
+        }
+        for key, step in steps.items():
+            for entry in given[key]:
+                try:
+                    step(entry)
+                except InvalidInputError as error:
+                    dropped.append(f"an entry of `{key}`: {error}")
+        return dropped
+
+    def _take(self, offered: Offered) -> None:
+        content = offered.values["content"]
+        asked = {"project": self._project, "text_hash": text_hash(content)}
+        rows = self._connection.execute(sql("learning.same_text"), asked)
+        for twin in (Memory(**records.from_row(row)) for row in rows.fetchall()):
+            if records.comparable(twin.content) == records.comparable(content):
+                if not twin.active:
+                    raise InvalidInputError("it was forgotten or corrected before")
+                return self._confirm(twin, offered.evidence)
+        if self._was_rejected(offered):
+            raise InvalidInputError("it was forgotten before")
+        memory = self._add(offered)
+        replaced = [
+            old
+            for old in filter(None, map(self._named, offered.supersedes))
+            if old.created_at < memory.created_at
+        ]
+        if guarded := [old for old in replaced if not self._may_replace(old, memory)]:
+            proposal = {"id": memory.id, "target": guarded[0].id, "now": self._now}
+            self._connection.execute(sql("learning.propose"), proposal)
+            runs.note_new(self._connection, self._run, "proposed", memory, guarded[0].id)
+            return None
+        runs.note_new(self._connection, self._run, "added", memory)
+        for old in replaced:
+            self._supersede(old, memory)
+        return None
+
+    def _add(self, offered: Offered) -> Memory:
+        first = offered.evidence[0]
+        said_at = min(max(one.time or "" for one in offered.evidence) or self._now, self._now)
+        given = offered.values | {
+            "source_id": first.session,
+            "extraction_method": "llm_extract",
+            "origin_type": records.LEARNED,
+            "quote": first.quote,
+            "confidence": confidence(len(offered.evidence)),
+        }
+        defaults = fields.DEFAULTS | {"project": self._project} | self._access.authorship()
+        self._access.note_author(self._connection)
+        stored = writes.store(self._connection, given, defaults, [], said_at, self._owner)
+        self._connection.execute(sql("learning.freshen"), {"id": stored.id, "now": self._now})
+        self._add_evidence(stored.id, offered.evidence)
+        return stored
+
+    def _add_evidence(self, memory_id: str, evidence: list[Evidence]) -> int:
+        """Note the sessions behind a memory, and return how many it now has."""
+        rows = [one._asdict() | {"id": memory_id, "run": self._run} for one in evidence]
+        self._connection.executemany(sql("learning.add_evidence"), rows)
+        return int(self._connection.execute(sql("learning.session_count"), {"id": memory_id}).get)
+
+    def _was_rejected(self, offered: Offered) -> bool:
+        content = offered.values["content"]
+        asked = {"project": self._project, "digest": erasure.digest(content)}
+        if self._connection.execute(sql("learning.was_erased"), asked).get:
+            return True
+        matcher = SequenceMatcher(b=link_score.stems(content), autojunk=False)
+        for old in self._forgotten:
+            matcher.set_seq1(old)
+            if matcher.ratio() >= _SAME_WORDS:
+                return True
+        return False
+
+    @cached_property
+    def _forgotten(self) -> list[list[str]]:
+        asked = {"project": self._project, "most": _MOST_FORGOTTEN}
+        rows = self._connection.execute(sql("learning.forgotten"), asked)
+        return [link_score.stems(records.decode(text)) for (text,) in rows]
+
+    def _named(self, name: object) -> Memory | None:
+        """Look up a memory that the model was shown, if it is still current."""
+        shown = self._shown.get(str(name).strip("[] "))
+        memory = shown and lookup.find(self._connection, shown.id)
+        return memory if memory and memory.active else None
+
+    def _may_change(self, memory: Memory) -> bool:
+        return self._owner.owns(memory) and not (memory.is_protected or memory.is_imported)
+
+    def _may_replace(self, old: Memory, new: Memory) -> bool:
+        """Tell whether a replacement is safe without the owner's word."""
+        is_as_wide = new.project in (None, old.project) and not new.expires_at
+        return self._may_change(old) and is_as_wide and (new.rule or not old.rule)
+
+    def _supersede(self, old: Memory, new: Memory) -> None:
+        """Replace a memory, unless that would put unreviewed words in the place of a stored one.
+
+        Colleagues would then lose the old memory without getting the new one, and so would an
+        owner who rejects the new one. So the two are linked, and a recall gives both.
+        """
+        if old.is_learned or not new.is_learned:
+            self._change("superseded", old, {"active": False, "superseded_by": new.id}, new.id)
+        else:
+            self._connection.execute(sql("learning.link"), {"earlier": old.id, "later": new.id})
+
+    def _confirm_named(self, entry: Entry) -> None:
+        evidence = self._quotes.find([entry.get("quote"), *answer.texts(entry.get("also"))])
+        if memory := self._named(entry.get("id")):
+            self._confirm(memory, evidence)
+
+    def _confirm(self, memory: Memory, evidence: list[Evidence]) -> None:
+        evidence = [one for one in evidence if one.is_users or not memory.rule]
+        if memory.is_protected or not (evidence and self._owner.owns(memory)):
+            return
+        changed: dict[str, Any] = {"refreshed_at": self._now}
+        sessions = self._add_evidence(memory.id, evidence)
+        if memory.is_learned:
+            changed["confidence"] = max(memory.confidence, confidence(sessions))
+        self._change("confirmed", memory, changed)
+
+    def _label(self, entry: Entry) -> None:
+        if (memory := self._named(entry.get("id"))) and self._may_change(memory):
+            labels = answer.labels(entry)
+            if not memory.is_learned:  # colleagues may see it, so no word of a session is added
+                fits = {*link_score.stems(memory.content)}.issuperset
+                title = labels["title"] if fits(link_score.stems(labels["title"] or "")) else None
+                cues = [cue for cue in labels["cues"] if fits(link_score.stems(cue))]
+                labels = {"title": title, "cues": cues}
+            if missing := {n: new for n, new in labels.items() if new and not vars(memory)[n]}:
+                self._change("titled", memory, missing)
+
+    def _settle(self, entry: Entry) -> None:
+        earlier, later = self._named(entry.get("earlier")), self._named(entry.get("later"))
+        if not (earlier and later) or self._shown[records.handle(earlier.id)].newer != later.id:
+            return
+        if entry.get("verdict") == "replaces" and self._may_replace(earlier, later):
+            self._supersede(earlier, later)
+        elif entry.get("verdict") == "distinct" and not earlier.is_protected:
+            writes.clear(self._connection, later.id, earlier.id)
+            runs.note(self._connection, self._run, "distinct", later.id, earlier.id)
+
+    def _change(
+        self, kind: runs.Kind, memory: Memory, changed: dict[str, Any], other: str | None = None
+    ) -> None:
+        runs.set_fields(self._connection, memory, changed, self._now)
+        fields_changed = {name: (vars(memory)[name], new) for name, new in changed.items()}
+        runs.note(self._connection, self._run, kind, memory.id, other, fields_changed)

@@ -1,0 +1,163 @@
+"""Scores how likely two memories are to be on the same matter.
+
+Similarity alone cannot say: a correction is often worded anew, while two true facts of one kind
+read nearly the same. So other evidence is added to it. A link only invites a look at both
+memories, and nothing is superseded by it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ..core import records
+from ..text import languages, spelling
+
+LIKELY = 0.55  # the score from which two memories are linked
+COMMON_TAG = 20  # a tag on this many memories says nothing about any two of them
+_LEAST_SIMILARITY = 0.25  # no other evidence makes up for less
+_OWN_TAG = 0.4  # for a tag that only these two have; less as more memories have it
+_TAGGED = -0.2  # when both have tags, so that a pair with no rare one in common is less likely
+_APART = 0.1  # memories from the same days tend to add to each other rather than correct
+_DAYS_APART = 30
+_TELLS_OF_CHANGE = 0.1
+_ONE_LESSON = -0.2  # a lesson about a thing leaves the facts about it standing
+_SIBLINGS = -0.5
+_NEAR_COPY = 0.5  # words in both, as a share of the words in either
+_SUBJECT_WORDS = 4
+_FRAME_WORDS = 3
+
+_COMPARED_LENGTH = 1_000
+_STEM_LENGTH = 5  # cruder than the index's stemmer, but quick and the same in every language
+_ASCII_WORDS = bytes(c if chr(c).isalnum() else ord(" ") for c in range(256)).lower()
+_WORDS_OF_CHANGE = frozenset(
+    """now longer anymore formerly moved switched migrated replaced replaces upgraded downgraded
+    renamed rewritten reverted correction dropped removed deleted retired deprecated cancelled
+    canceled stopped ended gone henceforth since again instead old previous previously former
+    changed adopted updated raised lowered increased reduced umgestellt ersetzt verschoben jetzt
+    inzwischen ahora cambió maintenant désormais теперь 改到 変わ 改为 改成 改用 不再 换成 迁移 搬到
+    搬去 搬家 移行 现在 升级 変更""".split()  # noqa: SIM905
+)
+
+TagCount = Callable[[str], int]
+
+
+class Profile(NamedTuple):
+    """The parts of a memory that are compared."""
+
+    day: float  # first, so that profiles sort from the earlier memory to the later one
+    seq: int
+    words: tuple[str, ...]  # distinct stems in their order, followed by those of the tags
+    tags: tuple[str, ...]  # as memory_facets spells them
+    is_lesson: bool
+    tells_of_change: bool
+    project: str | None
+    part_of: str | None
+    writer: tuple[str | None, bool]  # its author, and whether it was received
+    is_personal: bool
+
+
+def profile(row: Sequence[Any]) -> Profile:
+    """Build a profile from a row of the statement `links.profiles`."""
+    seq, day, content, is_lesson, tags, project, source, *writer, is_personal = map(
+        records.decode, row
+    )
+    words, tags = _words(content[:_COMPARED_LENGTH]), records.read_list(tags)
+    return Profile(
+        day,
+        seq,
+        tuple(_stems(words, languages.guess(words)) | _stems(_words(" ".join(tags)))),
+        # bytes.lower() knows only ASCII, like SQLite's lower().
+        tuple(tag.encode().lower().decode() for tag in tags),
+        is_lesson,
+        not _WORDS_OF_CHANGE.isdisjoint(words),
+        project,
+        source,
+        (writer[0], writer[1]),
+        is_personal,
+    )
+
+
+def content_words(text: str) -> list[str]:
+    stop_words = languages.stop_words(languages.ENGLISH)
+    return [word for word in _words(text[:_COMPARED_LENGTH]) if word not in stop_words]
+
+
+def stems(text: str) -> list[str]:
+    """List the distinct stems of a text's content words, in their order."""
+    words = _words(text[:_COMPARED_LENGTH])
+    return list(_stems(words, languages.guess(words)))
+
+
+def _stems(words: list[str], language: str | None = None) -> dict[str, None]:
+    stop_words = languages.stop_words(language or languages.ENGLISH)
+    return {w[:_STEM_LENGTH] if w.isalpha() else w: None for w in words if w not in stop_words}
+
+
+def _words(text: str) -> list[str]:
+    """Split a text into lower-case words, as the full-text index spells them."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    found: list[str] = []
+    for place, piece in enumerate(spelling.spaced_out(spelling.fold(text).lower())):
+        found += spelling.pairs(piece) if place % 2 else spelling.words(piece)
+    return found
+
+
+def score(earlier: Profile, later: Profile, cosine: float | None, tag_count: TagCount) -> float:
+    """Score a pair, or give 0 unless it is likely. Without a `cosine`, shared words stand in."""
+    if cosine is None:
+        shared = len(set(earlier.words).intersection(later.words))
+        if shared < 2 and not later.tells_of_change:
+            return 0.0  # one word in common is a topic, however short the two texts are
+        # The root of the cosine of two sets of words is on about the model's scale.
+        cosine = shared and math.sqrt(shared / math.sqrt(len(earlier.words) * len(later.words)))
+    if cosine < _LEAST_SIMILARITY or not _may_link(earlier, later):
+        return 0.0
+    total = cosine + _APART * min((later.day - earlier.day) / _DAYS_APART, 1)
+    if earlier.is_lesson != later.is_lesson:
+        total += _ONE_LESSON
+    if earlier.tags and later.tags:
+        fewest = min((tag_count(t) for t in earlier.tags if t in later.tags), default=COMMON_TAG)
+        total += _TAGGED + (_OWN_TAG * 2 / max(fewest, 2) if fewest < COMMON_TAG else 0.0)
+    if later.tells_of_change:
+        total += _TELLS_OF_CHANGE
+    elif total >= LIKELY and _are_siblings(earlier, later):
+        total += _SIBLINGS
+    return total if total >= LIKELY else 0.0
+
+
+def are_near_copies(first: Profile, second: Profile) -> bool:
+    shared = len(set(first.words).intersection(second.words))
+    return shared > 0 and shared >= _NEAR_COPY * len({*first.words, *second.words})
+
+
+def _may_link(first: Profile, second: Profile) -> bool:
+    """Rule out two projects, two parts of one text, and what two people say of themselves."""
+    if first.project and second.project and first.project != second.project:
+        return False
+    if first.part_of and first.part_of == second.part_of:
+        return False
+    (author, received), (other_author, other_received) = first.writer, second.writer
+    is_by_two = author != other_author and (received or other_received)
+    return not (is_by_two and (first.is_personal or second.is_personal))
+
+
+def _are_siblings(first: Profile, second: Profile) -> bool:
+    """Tell whether two memories say the same kind of thing about different subjects.
+
+    "Staging listens on port 80 behind nginx" and "Production listens on port 81 behind nginx"
+    each open with a word that the other lacks, go on alike, and differ again.
+    """
+    both = set(first.words).intersection(second.words)
+    frames, differs_again = [], False
+    for words in (first.words, second.words):
+        opening = words[:_SUBJECT_WORDS]
+        subject = next((w for w in opening if w not in both and not w.isdigit()), None)
+        if subject is None:
+            return False
+        rest = words[words.index(subject) :]
+        frames.append([word for word in rest if word in both])
+        if len(frames[-1]) < max(min(_FRAME_WORDS, len(rest) - 2), len(rest) / 4, 1):
+            return False
+        differs_again |= not both.issuperset(rest[rest.index(frames[-1][0]) :])
+    return differs_again and frames[0][:2] == frames[1][:2]

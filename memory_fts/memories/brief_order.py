@@ -1,0 +1,141 @@
+"""Chooses and orders the memories that a session starts with."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import apsw
+
+from ..core import fields, limits, records, scopes, times, weights
+from ..core.records import Hit, Memory
+from ..storage.half_life import half_life_days
+from ..storage.sqlfiles import sql
+from . import origins
+from .ownership import Owner
+
+USELESS_VOTES = 3
+_DEPTH = 1_000  # how many of the heaviest memories of each list are looked at
+_LEAST_CANDIDATES = 200
+_NEW_DAYS = 14
+_DISCOUNT = 0.3
+_FIRM = 0.5  # the least certainty of a rule that is plainly worded as one
+_ROUND = 10  # how many rules of one project, or of none, come before the others get a place
+
+
+def is_doubtful(memory: Memory) -> bool:
+    """Tell whether a memory is of low trust, or was voted useless again and again.
+
+    A vote is about one query, and any agent may cast it, so it leaves a protected memory alone.
+    """
+    against = _votes_against(memory)
+    is_useless = against >= USELESS_VOTES and against > 2 * memory.useful_count
+    return is_useless or min(memory.confidence, memory.source_trust) < limits.LOW_TRUST
+
+
+def _votes_against(memory: Memory) -> int:
+    return 0 if memory.is_protected else memory.not_useful_count
+
+
+def binds(memory: Memory) -> bool:
+    """Tell whether a memory belongs among the rules of a brief."""
+    return memory.pinned or (memory.rule and not is_doubtful(memory))
+
+
+def select(
+    connection: apsw.Connection,
+    filters: Mapping[str, object],
+    owner: Owner,
+    most: int,
+    now: float,
+    half_life: float | None,
+    *,
+    rules_only: bool = False,
+) -> list[Hit]:
+    """List the pins, the user's rules, other rules, and then the rest. There may be over `most`."""
+    project = filters["project"]
+    facets = ["p", f"p{project}"] if project else [f"c{name}" for name in fields.CATEGORIES]
+    bindings = {
+        **filters,
+        **owner.bindings(),
+        "categories": records.to_json(fields.CATEGORIES),
+        "facets": records.to_json([] if rules_only else facets),
+        "most": max(most, _LEAST_CANDIDATES),
+        "discount": _DISCOUNT,
+        "depth": max(most, _DEPTH),
+        "half_life": half_life_days(connection, half_life),
+    }
+    hits = [
+        Hit(**records.from_row(row), weight=row[-2], newer=records.decode(row[-1]))
+        for row in connection.execute(sql("briefing.candidates"), bindings)
+    ]
+    hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
+    # While the file cannot be written, rows from plain SQL are unclassified.
+    # Those that will turn out to be outside text must not appear without their label.
+    hits = [hit for hit in hits if hit.origin_type or not origins.will_be_outside(vars(hit))]
+    new_since = times.to_text(now - _NEW_DAYS * times.DAY)
+    rules = _ordered_rules(list(filter(binds, hits)), owner, new_since)
+    rest = [hit for hit in hits if not (binds(hit) or _poses_as_a_rule(hit))]
+    return rules + ([] if rules_only else sorted(rest, key=_order_of_the_rest))
+
+
+def _poses_as_a_rule(hit: Hit) -> bool:
+    """Tell whether outside text or a skill's step could pass for a rule, even late in a brief."""
+    if scopes.NOT_STANDING in hit.tags:
+        return True
+    is_said_to_be_none = not hit.rule and hit.rule_certainty == records.DECIDED
+    return hit.is_outside and hit.rule_certainty > 0 and not is_said_to_be_none
+
+
+def count_beyond(
+    connection: apsw.Connection, filters: Mapping[str, object], found: list[Hit], most: int
+) -> tuple[int, int]:
+    """Count the rules, and the other memories, for which `select` had no room."""
+    rules, most = sum(map(binds, found)), max(most, _LEAST_CANDIDATES)
+    more_rules = more_others = 0
+    if rules >= most // 2:  # `select` drops some candidates, so a full list may look shorter
+        more_rules = max(connection.execute(sql("briefing.rule_count"), filters).get - rules, 0)
+    if len(found) - rules >= most // 2:
+        total = connection.execute(sql("briefing.count"), filters).get
+        more_others = max(total - len(found) - more_rules, 0)
+    return more_rules, more_others
+
+
+def _ordered_rules(rules: list[Hit], owner: Owner, new_since: str) -> list[Hit]:
+    """Order rules by tier, and within a tier in rounds.
+
+    The rounds keep a crowd of rules for every project from pushing out a project's own few.
+    """
+    counted: Counter[object] = Counter()
+    places = {}
+    rules = sorted(rules, key=lambda hit: _order_in_a_round(hit, new_since))
+    for hit in rules:
+        tier = _tier(hit, owner)
+        places[hit.id] = tier, counted[tier, hit.project] // _ROUND
+        counted[tier, hit.project] += 1
+    return sorted(rules, key=lambda hit: places[hit.id])
+
+
+def _tier(hit: Hit, owner: Owner) -> tuple[bool, ...]:
+    is_colleagues = origins.is_colleagues(hit, owner)
+    if hit.pinned:
+        return is_colleagues, False
+    is_inferred = hit.source_type != "explicit"
+    is_second_hand = hit.origin_type not in (records.STORED, records.LEARNED)
+    is_scoped = bool(scopes.of(hit))
+    return is_colleagues, True, is_scoped, is_inferred, is_second_hand, hit.rule_certainty < _FIRM
+
+
+def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:
+    usefulness = weights.usefulness(hit.useful_count, _votes_against(hit))
+    if hit.pinned:
+        return (-hit.confidence * hit.source_trust * usefulness,)
+    # Among equals the recent ones come first, and then the oldest, which later ones often repeat.
+    is_old = max(hit.created_at, hit.refreshed_at or "") < new_since
+    # A learned rule's confidence grows with the number of sessions that stated it.
+    certainty = hit.rule_certainty * usefulness * (hit.confidence if hit.is_learned else 1)
+    return -certainty, is_old, hit.created_at
+
+
+def _order_of_the_rest(hit: Hit) -> float:
+    """Go by weight, which counts for less in what nobody chose to store and in passing status."""
+    is_second_hand = hit.is_imported or hit.is_outside
+    return -hit.weight * _DISCOUNT ** (is_second_hand + bool(hit.expires_at))

@@ -1,0 +1,179 @@
+"""Decides what a text asks for: its terms with their other spellings, and the time it names."""
+
+import json
+import re
+import string
+import unicodedata
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from ..core import records
+from ..core.tuning import Tuning
+from ..storage.sqlfiles import sql
+from ..text import dates, languages, spelling, terms
+from ..text.dates import Period
+from ..text.spelling import quote
+from ..text.terms import Term
+from .search import Search
+
+# Other spellings for a word that few memories hold: longer words, umlauts, endings and typos.
+
+_SHORTEST_START = 4
+_START_BOOST = 0.4  # for a longer word that starts with the one typed
+_GUESS_BOOST = 0.7  # for a repaired spelling
+_TYPO_LENGTHS = range(6, 31)
+_SHORTEST_TYPO_STEM = 5  # or "cooking" would find "look"
+_CHECKED_TEXTS = 3  # the newest that hold a guessed word's stem
+_CYRILLIC = "".join(map(chr, range(0x430, 0x450)))
+
+
+def others(
+    search: Search, term: Term, holders: list[int], tuning: Tuning, *, guess: bool
+) -> Iterator[Term]:
+    """Give other spellings of a term that only the `holders` hold; with `guess`, also of typos."""
+    if not term.is_word or not term.word.isalpha():
+        return
+    word = term.word.lower()
+    if tuning.word_forms and len(word) >= _SHORTEST_START and _keeps_its_start(word):
+        longer = Term(term.word, (quote(word) + "*",), _START_BOOST * term.boost)
+        # A prefix that finds no further memory would only loosen the index's ceilings.
+        if not {*search.newest(longer.alternatives, len(holders) + 1)} <= {*holders}:
+            yield longer
+    meant = []
+    if (with_umlauts := languages.with_umlauts(word)) != word:
+        meant += _confirmed(search, [with_umlauts], _is_in)
+    if guess and tuning.word_forms and word.isascii():
+        meant += _confirmed(search, languages.turkish_roots(word), _is_foreign)
+    if guess and tuning.typos and len(word) in _TYPO_LENGTHS:
+        meant += _confirmed(search, _one_letter_away(word), _is_in)
+    if meant:
+        yield Term(term.word, tuple(map(quote, meant)), _GUESS_BOOST * term.boost)
+
+
+def _keeps_its_start(word: str) -> bool:
+    """Whether the word can be a prefix query. FTS5 stems those, which can cut them too short."""
+    return len("".join(spelling.stems(word))) >= max(len(word) - 1, _SHORTEST_START)
+
+
+def _confirmed(search: Search, words: list[str], fits: Callable[[str, str], bool]) -> list[str]:
+    """The guessed words that `fits` accepts for the text of a visible memory.
+
+    FTS5 has only stems: for "recipe" it would accept the guess "recape", as a form of "recap".
+    """
+    confirmed = []
+    indexed = search.connection.execute(sql("words.indexed"), (json.dumps(words),)) if words else ()
+    for (word,) in list(indexed):
+        seqs = search.newest((quote(word),), _CHECKED_TEXTS)
+        texts = search.connection.execute(sql("words.texts"), (json.dumps(seqs),)).fetchall()
+        if any(fits(word, records.decode(text).lower()) for (text,) in texts):
+            confirmed.append(word)
+    return confirmed
+
+
+def _is_in(word: str, text: str) -> bool:
+    return word in unicodedata.normalize("NFC", text)
+
+
+def _is_foreign(_: str, text: str) -> bool:
+    """What is left of a word without its Turkish endings may by chance be an English word."""
+    return languages.guess(spelling.words(spelling.fold(text))) != languages.ENGLISH
+
+
+def _one_letter_away(word: str) -> list[str]:
+    letters = _CYRILLIC if word[0] in _CYRILLIC else string.ascii_lowercase
+    if not re.search(f"[{letters}]", word):
+        return []
+    edits = []
+    for place in range(len(word) + 1):
+        head, tail = word[:place], word[place:]
+        edits += [head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]]
+        if head:  # people seldom mistype the first letter
+            edits += [head + letter + tail[skip:] for letter in letters for skip in (0, 1)]
+    stems = dict(zip(edits, spelling.stems(" ".join(edits)), strict=False))
+    return [edit for edit, stem in stems.items() if len(stem) >= _SHORTEST_TYPO_STEM]
+
+
+_MOST_TERMS = 40  # of a pasted text, only the rarest
+_MOST_COUNTED = 1_000  # terms of a pasted text whose frequency is looked up, to find the rarest
+_COMMON = 300  # a term that so many memories hold is common, and the counting stops
+_FEW_HOLDERS = 10  # if fewer memories hold a word, its other spellings are tried too
+_MOST_GUESSED = 3  # unknown words of one query that are tried as typos
+_MOST_WORDS = 100  # of a query, to compare with speakers' names and with rejected words
+# The user's own turns are always asked for; the assistant's by "you" and by "we".
+_ADDRESSED = re.compile(r"\b(?:your?|we)\b|[你您]|我们", re.IGNORECASE)
+# In "what did I tell you about tabs", the user speaks and "you" only listens.
+_LISTENING = re.compile(
+    r"\bI (?:\w+ ){1,3}you(?= (?:about|to|not)\b|\W*\Z)|\b(?:did|have|had) I (?:\w+ ){1,3}you\b",
+    re.IGNORECASE,
+)
+# The verb of "I told you about" is one of speech, so it is no part of the topic.
+_TELLING = re.compile(r"\bI \w+ you(?= about \w)", re.IGNORECASE)
+
+
+class Plan(NamedTuple):
+    terms: list[Term]  # as typed, and then the other spellings
+    typed_as: list[int]  # for each term, the number of the typed one that it stands for
+    words: list[str]  # the query without its stop words, in lower case
+    speakers: list[str]  # whose turns it may ask for
+    period: Period | None
+    date_term: int | None  # the term without phrases, in a query that names nothing but a date
+
+
+def plan(search: Search, text: str, tuning: Tuning) -> Plan:
+    topic = text if '"' in text else _TELLING.sub(" ", text)
+    query, period = terms.parse(topic, tuning), dates.find(text, search.now)
+    is_pasted = len(query.terms) > _MOST_TERMS
+    typed = _rarest(search, query.terms) if is_pasted else list(query.terms)
+    others = [] if is_pasted else _other_spellings(search, typed, tuning)
+    date_term = None
+    if period and not terms.has_topic(period.rest):
+        date_term = len(typed)
+        typed.append(Term("", ()))
+    words = [word.lower() for word in query.words[:_MOST_WORDS]]
+    return Plan(
+        [*typed, *(term for _, term in others)],
+        [*range(len(typed)), *(number for number, _ in others)],
+        words,
+        [*words, "user", *(["assistant"] if _ADDRESSED.search(_LISTENING.sub("", text)) else [])],
+        period,
+        date_term,
+    )
+
+
+def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[tuple[int, Term]]:
+    """Other spellings of the rare words, each with the number of the typed term."""
+    holders = [search.newest(term.alternatives, _FEW_HOLDERS) for term in typed]
+    known = {term.word for term, seqs in zip(typed, holders, strict=True) if seqs}
+    # These counts ignore the filters: a word that many hidden memories hold is no typo either.
+    scarce = {
+        number: search.count(term.match, _COMMON)
+        for number, term in enumerate(typed)
+        if term.is_word and len(holders[number]) < _FEW_HOLDERS
+    }
+    unknown = [
+        n for n, count in scarce.items() if count < _FEW_HOLDERS and typed[n].word not in known
+    ]
+    guessed = sorted(unknown, key=lambda n: -len(typed[n].word))[:_MOST_GUESSED]
+    return [
+        (number, other)
+        for number, count in scarce.items()
+        if count < _COMMON or not holders[number]  # a common word's longer forms are slow to read
+        for other in others(search, typed[number], holders[number], tuning, guess=number in guessed)
+    ]
+
+
+def _rarest(search: Search, typed: list[Term]) -> list[Term]:
+    """Of a pasted text, the quoted terms and the rarest others that a memory holds."""
+    if len(typed) > _MOST_COUNTED:  # a trace has its message at one end or the other
+        typed = typed[: _MOST_COUNTED // 2] + typed[-_MOST_COUNTED // 2 :]
+    counts = {term.match: search.count(term.match, _COMMON) for term in typed if not term.parts}
+    for name in typed:
+        # A phrase of common words is slow to count.
+        if name.parts and 0 < min(counts.get(part, 0) for part in name.parts) < _COMMON:
+            counts[name.match] = search.count(name.match, _COMMON)
+    known = [term for term in typed if counts.get(term.match)]
+    by_rarity = sorted(known, key=lambda term: (term.word.isdigit(), counts[term.match]))
+    # The counts include hidden rows, whose words must not take the places of the others.
+    kept = set(islice((t for t in by_rarity if search.newest(t.alternatives, 1)), _MOST_TERMS))
+    return [term for term in known if term in kept or term.is_quoted]

@@ -1,0 +1,94 @@
+"""Answers "what did we do yesterday?", which shares no word with what was done."""
+
+import re
+from datetime import date
+from itertools import chain, zip_longest
+
+import apsw
+
+from ..core import fields, records, times
+from ..core.records import Answer, Hit
+from ..memories.filters import Filters
+from ..storage.sqlfiles import sql
+from ..text import dates, terms
+from ..text.wordlists import without_go_ahead
+from .search import Search
+
+# Gives each of the user's questions among the hits the answer that it got.
+
+# A question mark that ends a sentence, or the several lines of something pasted, such as an error.
+_ASKS = re.compile(r"\?(?!\w)|[？؟]|\n.*\n")
+
+
+def attach(search: Search, hits: list[Hit]) -> list[Hit]:
+    """Set `answer` on the questions, unless that answer is a hit itself."""
+    asking = {h.id: h for h in hits if h.is_turn and h.author == "user" and _ASKS.search(h.content)}
+    if asking:
+        shown = {hit.id for hit in hits}
+        values = search.bindings | {"ids": records.to_json(list(asking))}
+        for row in search.connection.execute(sql("turns.answers"), values):
+            question, name, content = map(records.decode, row)
+            if name not in shown:
+                asking[question].answer = Answer(name, content)
+    return hits
+
+
+_ASKING = re.compile(
+    r"\b(?:what|where|summar\w+|recap|stand-?up|remind|catch|report|overview|list)\b"
+    r"|什么|总结|回顾|哪"
+)
+# Words for work in general. Any other word names a topic, which a search serves better.
+_OF_WORK = re.compile(
+    r"\b(?:work|do|done|did|happen|accomplish|achiev|finish|complet|ship|chang|progress|decid"
+    r"|decision|learn|learnt|discuss|talk|leave|left|off|up|stop|stopp|get|got|go|went|session|note"
+    r"|status|updat|daily|meeting|team|project|repo|writ|give|tell|show|draft|prepar|need|please"
+    r"|quick|brief|short|everything|thing|stuff|morning|afternoon|evening|again|remember|s"
+    r"|far|buil[dt]|mak|made|merg|commit|committ|fix|implement|add|last)"
+    r"(?:e|e?s|ed|ing|ly)?\b|我们?|做了?|干了?|的|工作|一下|了"
+)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_WEEKDAY = re.compile(rf"(?<!the )\b(?:{'|'.join(_WEEKDAYS)})\b", re.IGNORECASE | re.ASCII)
+_PAST = re.compile(r"\b(?:did|done|was|were|happened|last|left|summar\w+|recap)\b", re.IGNORECASE)
+
+
+def asked_about(text: str, now: float) -> tuple[str, str] | None:
+    """The first and last moment of the time that the text asks about, if it names no topic."""
+
+    def as_days_ago(named: re.Match[str]) -> str:
+        back = date.fromtimestamp(now).weekday() - _WEEKDAYS.index(named[0].casefold())
+        return f"{back % 7 or 7} days ago"
+
+    found = dates.find(text, now)
+    # A search reads no weekdays, since beside a topic they tend to mean every week.
+    if not found and _WEEKDAY.search(text) and _PAST.search(text):
+        found = dates.find(_WEEKDAY.sub(as_days_ago, text), now)
+    if not found or not _ASKING.search(found.rest):
+        return None
+    rest = _OF_WORK.sub(" ", _ASKING.sub(" ", found.rest))
+    if terms.has_topic(without_go_ahead(rest)):
+        return None
+    return times.to_text(found.start), times.to_text(found.end - 0.001)
+
+
+def sessions(connection: apsw.Connection, filters: Filters, now: float, most: int) -> list[Hit]:
+    """The first request of each imported session from the filters' `since` to their `until`."""
+    return _hits(connection, "turns.openings", filters, now, most)
+
+
+def stored(connection: apsw.Connection, filters: Filters, now: float, most: int) -> list[Hit]:
+    """What was stored on purpose between the filters' `since` and `until`, latest first."""
+    return _hits(connection, "sessions.stored_between", filters, now, most)
+
+
+def merged(openings: list[Hit], memories: list[Hit], most: int) -> list[Hit]:
+    """Take from both in turn, so that neither crowds out the other, and put the latest first."""
+    taken = list(filter(None, chain.from_iterable(zip_longest(openings, memories))))[:most]
+    return sorted(taken, key=lambda hit: hit.created_at, reverse=True)
+
+
+def _hits(
+    connection: apsw.Connection, statement: str, filters: Filters, now: float, most: int
+) -> list[Hit]:
+    bindings = filters.bindings(connection, now) | {"most": most}
+    bindings["categories"] = records.to_json(fields.CATEGORIES)
+    return [Hit(**records.from_row(row)) for row in connection.execute(sql(statement), bindings)]

@@ -1,0 +1,45 @@
+"""Stores the classification of each new or edited row, whether we wrote it or plain SQL did."""
+
+import apsw
+
+from ..core import records
+from .connections import text_hash
+from .sqlfiles import sql
+
+_BATCH = 2_000
+
+
+def is_due(connection: apsw.Connection) -> bool:
+    return bool(connection.execute(sql("classifying.is_due")).get)
+
+
+def classify_all(connection: apsw.Connection) -> None:
+    """Classify every waiting row, inside the caller's write transaction."""
+    while is_due(connection):
+        classify_some(connection)
+
+
+def classify_some(connection: apsw.Connection) -> None:
+    """Classify one batch of the waiting rows, inside the caller's write transaction."""
+    from ..core import classification  # most processes only read, and need no word lists
+
+    for row in connection.execute(sql("classifying.waiting"), {"most": _BATCH}).fetchall():
+        seq, content, category, tags, expires, author, *fields, decided, is_derived = map(
+            records.decode, row
+        )
+        source_type, source_id, method, marked = fields
+        tags = records.read_list(tags)
+        source = classification.Source(source_type, source_id, method, tags, marked)
+        inherits = (
+            is_derived and connection.execute(sql("classifying.rests_on_outside"), (seq,)).get
+        )
+        origin = classification.origin_type(source, inherits)
+        certainty, is_personal = 0.0, False
+        if origin != records.TURN:
+            certainty = classification.rule_certainty(content, category, source, expires)
+            is_personal = classification.is_personal(content, category, tags, author)
+        is_rule = certainty > 0 and origin != records.OUTSIDE
+        if decided is not None:
+            is_rule, certainty = decided, records.DECIDED
+        saved = (is_rule, certainty, origin, is_personal, text_hash(content), seq)
+        connection.execute(sql("classifying.save"), saved)

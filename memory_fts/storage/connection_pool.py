@@ -1,0 +1,284 @@
+"""The connections to one file: one that writes, and a few that read.
+
+They stay with that file when its path is given to another. `Database` then opens the new one.
+"""
+
+import itertools
+import os
+import threading
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import apsw
+
+from ..core import limits
+from ..core.errors import DamagedError, ReplacedError, StorageError
+from . import copies, files, migrations, presence, wal_owner
+from .connections import (
+    RECOVER_ADVICE,
+    Connection,
+    connect,
+    connect_immutable,
+    connect_without_space,
+    transaction,
+    writing_to,
+)
+from .locks import keep_trying, patience, waiting
+from .schema import FORMAT
+from .sqlfiles import sql
+
+LARGE_WAL_BYTES = 32_000_000
+_SMALLEST_DATABASE = 512
+_CACHE_KIB = 16_000
+_READER_CACHE_KIB = 6_000  # smaller, since each reader has its own
+_WAL_PAGES = 4_000  # then the commit that passes this copies the WAL into the file
+_RECALL_WAL_PAGES = 16_000  # so that the upkeep thread, not a recall, usually waits for the disk
+_MOST_READERS = 8
+_IDLE_READERS = 2
+_TRUNCATION_SECONDS = 0.2
+_MIGRATION_WAIT_SECONDS = 600.0  # another server may be converting a million rows
+
+_openings = itertools.count(1)
+
+
+class OpenFile:
+    def __init__(self, path: Path, *, read_only: bool = False, lacks_space: bool = False) -> None:
+        """With `lacks_space` the file is read without a byte being written to its disk."""
+        self.path = path
+        self.read_only = read_only or lacks_space
+        self._lacks_space = lacks_space
+        self.was_upgraded = False
+        self._name = str(path)
+        self._real = Path(os.path.realpath(path))  # SQLite keeps the WAL beside a link's target
+        self._wal, self._shared = f"{self._real}-wal", f"{self._real}-shm"
+        self._opening = next(_openings)
+        self._process = os.getpid()
+        self._mutex = threading.RLock()
+        self._users = 1  # the owner, and each call that is at work on the file
+        self._idle: list[Connection] = []
+        self._free_readers = threading.Semaphore(_MOST_READERS)
+        self._upgraded_copy: Path | None = None
+        self._make_ready()
+        self._inodes = wal_owner.inodes(self._real)
+        with ExitStack() as opened:
+            opened.callback(self._tidy_up)
+            self.writer = self.connect()
+            opened.callback(self.writer.close, True)
+            self.read_only = self.writer.readonly("main")
+            if self._prepare() != FORMAT:
+                self._upgrade(opened)
+            if not lacks_space:  # these locks would tell SQLite that the shared memory is filled in
+                opened.enter_context(presence.shown(self.writer.filename))
+            self._opened = opened.pop_all()
+
+    def _make_ready(self) -> None:
+        size = files.size(self._real)
+        if size < _SMALLEST_DATABASE and (size or self.wal_status()[0]):
+            # SQLite would take it for a new file, and delete the WAL.
+            state = "cut short or not a database" if self._real.exists() else "gone but for its WAL"
+            raise DamagedError(
+                f"{self.path} is {state}, so it was left untouched; {RECOVER_ADVICE}."
+            )
+        if self.read_only and not size:
+            raise StorageError(f"There is no store at {self.path}.")
+        wal_owner.separate(self._real)
+        if not size:
+            files.create_private(self._real)
+
+    def _prepare(self) -> int:
+        """Returns the file's format."""
+        with transaction(self.writer, "BEGIN"):
+            found = migrations.identify(self.writer, self.path)
+        self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self._lacks_space)
+        if not self.read_only:
+            _switch_to_wal(self.writer)
+        self._changed_at = self._real.stat().st_ctime_ns
+        before, self._inodes = self._inodes, wal_owner.inodes(self._real)
+        if self._inodes.main != before.main or (self._inodes.wal and not self._inodes.shared):
+            raise replaced(self.path)
+        wal_owner.mark(self._real, self._inodes)
+        return found
+
+    def _upgrade(self, opened: ExitStack) -> None:
+        if not self.read_only:
+            with waiting(self.writer, _MIGRATION_WAIT_SECONDS):
+                migrations.migrate(self.writer, self.path)
+            self.was_upgraded = True
+            return
+        # An older file that is not to be written is read from a private copy.
+        import tempfile
+
+        copy = Path(opened.enter_context(tempfile.TemporaryDirectory()), self._real.name)
+        files.create_private(copy)
+        self._copied_wal = self.wal_status()
+        with writing_to(copy):
+            copies.write(self.writer, copy)
+            with closing(connect(str(copy))) as connection:
+                migrations.migrate(connection, self.path, back_up=False)
+        self._upgraded_copy = copy
+
+    def connect(self) -> Connection:
+        """A new connection, which the caller closes."""
+        if self._upgraded_copy:
+            return self._configured(connect(str(self._upgraded_copy), read_only=True))
+        try:
+            if self._lacks_space:
+                return self._configured(connect_without_space(self._real))
+            return self._configured(connect(str(self._real), read_only=self.read_only))
+        except (apsw.CantOpenError, apsw.ReadOnlyError, OSError):
+            takes_files = os.access(self._real.parent, os.W_OK) and not self._lacks_space
+            if self.wal_status()[0] or takes_files:
+                raise
+            # SQLite cannot make the files that readers of a WAL share in a read-only folder, nor
+            # on some full disks.
+            return self._configured(connect_immutable(self._real))
+
+    def _configured(self, connection: Connection) -> Connection:
+        with ExitStack() as on_failure:
+            on_failure.callback(connection.close, True)
+            if wal_owner.inodes(self._real).main != self._inodes.main:
+                raise replaced(self.path)  # before the first statement, which opens the WAL
+            connection.opening = self._opening
+            # Until the file is known to be ours, closing must not write to it.
+            keeps_wal = self._lacks_space or self.wal_status()[0] > 0
+            connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps_wal)
+            connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
+            connection.pragma("synchronous", "FULL")
+            connection.pragma("fullfsync", True)  # on macOS, fsync alone stops at the drive's cache
+            connection.pragma("cache_size", -_CACHE_KIB)
+            connection.pragma("wal_autocheckpoint", _WAL_PAGES)
+            connection.pragma("journal_size_limit", LARGE_WAL_BYTES)
+            on_failure.pop_all()
+        return connection
+
+    def take_reader(self, *, is_chore: bool) -> Connection:
+        """The connection that was used last, since its caches are warm. Background work
+        (`is_chore`) gets another, to keep them so. Return it with `give_back`."""
+        self._free_readers.acquire()
+        try:
+            with self._mutex:
+                if len(self._idle) > (1 if is_chore else 0):
+                    return self._idle.pop(0 if is_chore else -1)
+            connection = self.connect()
+            # Readers write only recall counts and derived data, which may be lost with the power.
+            connection.pragma("synchronous", "NORMAL")
+            connection.pragma("wal_autocheckpoint", _RECALL_WAL_PAGES)
+            connection.pragma("cache_size", -_READER_CACHE_KIB)
+            connection.pragma("temp_store", "MEMORY")
+            connection.execute(sql("words.open_vocabulary"))
+            return connection
+        except BaseException:
+            self._free_readers.release()
+            raise
+
+    def give_back(self, reader: Connection, *, is_chore: bool) -> None:
+        with self._mutex:
+            self._idle.insert(0 if is_chore else len(self._idle), reader)
+        self._free_readers.release()
+
+    def close_spare_readers(self, keep: int = _IDLE_READERS) -> None:
+        with self._mutex:
+            while len(self._idle) > keep:
+                spare = self._idle.pop(0)
+                spare.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+                spare.close(True)
+
+    def wal_status(self) -> tuple[int, int]:
+        """Its size, and when it last changed."""
+        wal = wal_owner.status(self._wal)
+        return (wal.st_size, wal.st_ctime_ns) if wal else (0, 0)
+
+    def is_at_its_path(self) -> bool:
+        """Whether the path still names this file, with the WAL that these connections use."""
+        main, wal = wal_owner.status(self._name), wal_owner.status(self._wal)
+        shared = wal_owner.status(self._shared)
+        now = (wal_owner.inode(main), wal_owner.inode(wal), wal_owner.inode(shared))
+        if not main or now != self._inodes:
+            return False
+        if self._upgraded_copy:
+            return (main.st_ctime_ns, self.wal_status()) == (self._changed_at, self._copied_wal)
+        if main.st_ctime_ns != self._changed_at:
+            # The file changed: by a checkpoint, or because `cp` wrote over it.
+            if self._is_newer_than_its_wal() or self._was_overwritten():
+                return False
+            self._changed_at = main.st_ctime_ns
+        return True
+
+    def _is_newer_than_its_wal(self) -> bool:
+        """A checkpoint empties the WAL last, so a file that is newer than its empty WAL was
+        overwritten. A file system may show the WAL as empty just before it sets its time."""
+
+        def is_checkpointed() -> bool:
+            main, wal = wal_owner.status(self._name), wal_owner.status(self._wal)
+            return bool(main and wal and (wal.st_size or wal.st_ctime_ns >= main.st_ctime_ns))
+
+        if not self._inodes.wal:
+            return self.read_only
+        return not keep_trying(is_checkpointed, _TRUNCATION_SECONDS)
+
+    def _was_overwritten(self) -> bool:
+        is_cut_short = files.size(self._real) < _SMALLEST_DATABASE
+        return is_cut_short or bool(self._inodes.wal and wal_owner.takes_no_wal(self._real))
+
+    @property
+    def is_idle(self) -> bool:
+        return self._users == 1
+
+    def acquire(self) -> None:
+        with self._mutex:
+            self._users += 1
+
+    def release(self) -> None:
+        """Closes the connections once nothing uses them, but never in a forked child."""
+        if os.getpid() != self._process:
+            return
+        with self._mutex:
+            self._users -= 1
+            if self._users:
+                return
+        with self._opened:
+            self.close_spare_readers(keep=0)
+            with suppress(apsw.Error, OSError):
+                self._leave_whole()
+
+    def _leave_whole(self) -> None:
+        """Checkpoint before closing, unless `cp` has put another database into this file."""
+        if self.is_at_its_path():
+            wanted = self.wal_status()[0] > 0  # SQLite's own needs all others closed
+        else:
+            self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            now = wal_owner.inodes(self._real)
+            lost_its_wal = not now.wal and not self._was_overwritten()
+            wanted = now.main != self._inodes.main or lost_its_wal
+        if wanted and not self.read_only:
+            with waiting(self.writer, 0.1):
+                self.writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
+    def _tidy_up(self) -> None:
+        presence.close_unused()
+        with suppress(OSError, StorageError):
+            wal_owner.separate(self._real)
+            for stray in files.starting_with(self._real, copies.STRAY_WAL):
+                if not files.size(stray):
+                    stray.unlink()
+
+
+def replaced(path: Path) -> ReplacedError:
+    return ReplacedError(
+        f"{path} was replaced, moved or deleted during this call, so the file that is there now "
+        "was not changed; try again."
+    )
+
+
+def _switch_to_wal(connection: apsw.Connection) -> None:
+    """Retries by itself, because this pragma does not call the busy handler."""
+
+    def switch() -> bool:
+        with suppress(apsw.BusyError):
+            connection.pragma("journal_mode", "wal")
+            connection.pragma("schema_version")  # the first read creates the WAL
+            return True
+        return False
+
+    if not keep_trying(switch, limits.LOCK_WAIT_SECONDS):
+        raise apsw.BusyError

@@ -1,0 +1,66 @@
+"""Waiting for a lock: for how long, and how a caller cancels the wait."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import apsw
+
+from ..core import limits
+
+_cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
+
+
+@contextmanager
+def cancellable(cancel: threading.Event) -> Iterator[None]:
+    """Once `cancel` is set, a write in this block that has not begun raises BusyError instead."""
+    token = _cancel.set(cancel)
+    try:
+        yield
+    finally:
+        _cancel.reset(token)
+
+
+def is_cancelled() -> bool:
+    cancel = _cancel.get()
+    return cancel is not None and cancel.is_set()
+
+
+def patience(seconds: float) -> Callable[[int], bool]:
+    """A busy handler that retries often: SQLite's own backs off so far that a writer can starve."""
+    deadline = 0.0
+
+    def keep_waiting(tries: int) -> bool:
+        nonlocal deadline
+        if tries == 0:
+            deadline = time.monotonic() + seconds
+        if time.monotonic() >= deadline or is_cancelled():
+            return False
+        time.sleep(0.0005 + os.urandom(1)[0] / 128_000)
+        return True
+
+    return keep_waiting
+
+
+def keep_trying(attempt: Callable[[], object], seconds: float) -> bool:
+    """Repeat what SQLite's busy handler does not cover, until it gives a true value."""
+    keep_waiting = patience(seconds)
+    tries = 0
+    while not attempt():
+        if not keep_waiting(tries):
+            return False
+        tries += 1
+    return True
+
+
+@contextmanager
+def waiting(connection: apsw.Connection, seconds: float) -> Iterator[None]:
+    """Within the block, the connection waits this long for a lock."""
+    connection.set_busy_handler(patience(seconds))
+    try:
+        yield
+    finally:
+        connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))

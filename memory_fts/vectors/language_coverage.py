@@ -1,0 +1,161 @@
+"""How far a model can read a text, judged by its vocabulary.
+
+A model gives a vector for any text, but those of a language that it never learned resemble each
+other whatever they say.
+"""
+
+import locale
+import os
+import re
+import unicodedata
+from collections import Counter
+from functools import cached_property
+from statistics import fmean
+
+import apsw
+from tokenizers import CompiledTokenizer
+
+from ..core import records
+from ..storage.sqlfiles import sql
+from ..text import languages, spelling
+from . import state
+
+_LATIN = "LATIN"
+_HAN = "CJK"
+_LATIN_LANGUAGES = (languages.ENGLISH, "de", "es", "fr", "pt", "tr")
+_MOST_LETTERS = 2_000  # of a long text, as samples from all over it
+_SAMPLES = 10
+_SAMPLED_TOKENS = 4_000
+
+# An English vocabulary has the single letters of other scripts, and some 500 Han characters.
+_TOKENS_OF_A_KNOWN_SCRIPT = 250
+_TOKENS_OF_KNOWN_HAN = 2_000
+# The share of a language's stop words that are one token each, if the model has learned it.
+_WHOLE_STOP_WORDS = 0.25
+
+# What each sign of a language is worth, where one of its stop words is worth 1.
+_ACCENTED_NAME = 0.5
+_WHOLE_WORD = 0.3  # one token of the vocabulary
+_BROKEN_WORD = 0.4  # several tokens
+_BROKEN_KEYWORD = 0.1
+_STRAY_WORDS = 1.0  # so much may be chance: "die", "café"
+_LONG_WORD = 4
+_SENTENCE_WORDS = 6
+
+# Words of prose, as opposed to parts of identifiers, paths and options.
+_PLAIN_WORD = re.compile(r"(?<![^\s\"“„«(¿¡'’])[^\W\d_]+(?=[.,;:!?\"”“»)]*(?:\s|$)|['’-])")
+
+
+class Legibility:
+    def __init__(self, tokenizer: CompiledTokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    def of(self, text: str) -> float:
+        """From 0 to 1. A text without letters has no meaning to read."""
+        text = unicodedata.normalize("NFKC", _sample(text))
+        letters = Counter(map(_script, filter(str.isalpha, text)))
+        # A Han character says as much as three letters.
+        letters[_HAN] *= 3
+        readable = sum(
+            count * (self._of_latin(text) if script == _LATIN else self._knows_script(script))
+            for script, count in letters.items()
+            if count
+        )
+        return _between(readable / max(letters.total(), 1), 0.4, 0.8)
+
+    def _knows_script(self, script: str) -> bool:
+        needed = _TOKENS_OF_KNOWN_HAN if script == _HAN else _TOKENS_OF_A_KNOWN_SCRIPT
+        return self._tokens_by_script[script] >= needed
+
+    @cached_property
+    def _tokens_by_script(self) -> Counter[str]:
+        size = self._tokenizer.get_vocab_size()
+        stride = max(size // _SAMPLED_TOKENS, 1)
+        found: Counter[str] = Counter()
+        for token in range(0, size, stride):
+            letter = next(filter(str.isalpha, self._tokenizer.decode([token])), None)
+            if letter:
+                found[_script(letter)] += stride
+        return found
+
+    def _of_latin(self, text: str) -> float:
+        """Weighs the signs of a language that the model has not learned against its own."""
+        known, unknown = self._stop_words
+        words = [word for word in _PLAIN_WORD.findall(text) if _script(word[0]) == _LATIN]
+        if not (unknown and words):
+            return 1.0
+        against = in_favour = broken = 0.0
+        for word, count in Counter(words).items():
+            lowered = word.lower()
+            if lowered in known:
+                in_favour += count * (lowered not in unknown)
+            elif lowered in unknown and len(word) > 1 and not word.isupper():
+                against += (count + 1) / 2
+            elif not word.isascii():
+                against += 1 if word.islower() else _ACCENTED_NAME
+            elif self._pieces(lowered) > 1:
+                broken += 1
+            elif word.islower() and len(word) >= _LONG_WORD:
+                in_favour += _WHOLE_WORD
+        # A list of tools breaks into pieces too, so that counts for little outside a sentence.
+        is_sentence = against or (len(words) >= _SENTENCE_WORDS and words[0].istitle())
+        against += broken * (_BROKEN_WORD if is_sentence else _BROKEN_KEYWORD)
+        return 1 - _between((against - in_favour - _STRAY_WORDS) / len(words), 0.0, 0.12)
+
+    @cached_property
+    def _stop_words(self) -> tuple[frozenset[str], frozenset[str]]:
+        """Those of the languages in Latin letters that the model has learned, and of the rest."""
+        known: set[str] = set()
+        unknown: set[str] = set()
+        for words in map(languages.stop_words, _LATIN_LANGUAGES):
+            # Any vocabulary has most of the shorter ones by chance.
+            whole = fmean(self._pieces(word) == 1 for word in words if len(word) > _LONG_WORD)
+            (known if whole >= _WHOLE_STOP_WORDS else unknown).update(words)
+        return frozenset(known), frozenset(unknown)
+
+    def _pieces(self, word: str) -> int:
+        """A byte-level vocabulary holds most words only with the space in front of them."""
+        forms = (word, f" {word}")
+        return min(len(self._tokenizer.encode(form, add_special_tokens=False)) for form in forms)
+
+
+def _sample(text: str) -> str:
+    if len(text) <= _MOST_LETTERS:
+        return text
+    starts = range(0, len(text), len(text) // _SAMPLES)
+    return " ".join(text[start : start + _MOST_LETTERS // _SAMPLES] for start in starts)
+
+
+def _script(letter: str) -> str:
+    return _LATIN if letter.isascii() else unicodedata.name(letter, "?").split()[0]
+
+
+def _between(value: float, low: float, high: float) -> float:
+    """0 up to `low`, 1 from `high` on, and a straight line between."""
+    return min(max((value - low) / (high - low), 0.0), 1.0)
+
+
+# Whether a store's first model should be the multilingual one.
+
+_FOREIGN_SHARE = 0.1
+_READ_LENGTH = 300
+# macOS has a locale that is named for its encoding alone, and its terminals often set that one.
+_ENGLISH_OR_NO_LANGUAGE = re.compile(r"en|(c|posix|utf-8)\b", re.IGNORECASE)
+
+
+def reason_for_multilingual(connection: apsw.Connection) -> str | None:
+    """Words to follow "since" in a message, or None if the default model will do."""
+    asked = {"seqs": state.sample(connection), "length": _READ_LENGTH}
+    rows = connection.execute(sql("vectors.openings"), asked)
+    guesses = [languages.guess(spelling.words(records.decode(text))) for (text,) in rows]
+    share = sum(guess != languages.ENGLISH for guess in guesses) / max(len(guesses), 1)
+    if share >= _FOREIGN_SHARE:
+        return f"about {share:.0%} of the memories are not in English"
+    name = _locale()
+    return None if _ENGLISH_OR_NO_LANGUAGE.match(name) else f"the locale is {name}"
+
+
+def _locale() -> str:
+    """The variables come first, since they may name a locale that is not installed."""
+    named = filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG")))
+    return next(named, None) or locale.setlocale(locale.LC_CTYPE)

@@ -1,0 +1,281 @@
+"""Recall by meaning on one store. While the store has no model, this loads nothing."""
+
+import atexit
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import apsw
+
+from ..core.errors import BusyError, MemoryFtsError
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
+from . import backlog, model_loader, state
+from .model_files import ModelError, ModelFiles
+from .model_loader import Embedder
+from .state import NotedModel
+
+if TYPE_CHECKING:
+    from logging import Logger
+
+    from .model_process import ModelProcess
+    from .nearest import Allowed, Index
+    from .stored_vectors import Vector, Vectors
+
+Loaded = TypeVar("Loaded")
+
+_KEPT_MEANS = 8
+_POLL_SECONDS = 0.5
+_LOAD_WAIT_SECONDS = 4.0  # the longest that a server's recalls wait for the model to load
+_IDLE_SECONDS = 300.0  # a server that has not needed the model for this long lets it go
+_RETRY_SECONDS = 5.0  # after a failure, which `embed` or the user may have mended since
+_SAVE_WAIT_SECONDS = 1.0  # for the write lock; without it, the memory stays in the backlog
+_CLOSING_WAIT_SECONDS = 10.0  # for the background thread to give up its lease
+_LONGEST_AT_ONCE = 8_000  # bytes, half a second's work; a server embeds more in the background
+
+
+class Probe(NamedTuple):
+    """The embedding of a query or a memory, to search with."""
+
+    vector: "Vector"  # of length 1
+    legibility: float  # from 0 to 1: how far the model can read the text
+    model: NotedModel
+
+
+class Meaning:
+    """Any thread may call. A `connection` is the caller's open transaction on the store."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()
+        self._encoder: Embedder | None = None  # in this process, if there is no background thread
+        self._process: ModelProcess | None = None
+        self._needed_at = 0.0
+        self._failed: tuple[NotedModel | None, float] = (None, 0.0)  # and when to try again
+        self._index: Index | None = None
+        self._background: threading.Thread | None = None
+        self._awaited: threading.Event | None = None  # set when a load that was asked for is over
+        self._wake = threading.Event()
+        self._wait_until = 0.0
+        self._means: dict[object, Vector] = {}
+        self._closed = threading.Event()
+
+    def probe(self, connection: apsw.Connection, text: str) -> Probe | None:
+        """None if the store has no model, it cannot be used, or a server is still loading it."""
+        model = state.noted_model(connection)
+        if model and (encoder := self._ready(model)):
+            from . import calibration
+
+            with suppress(ModelError):
+                vector, legibility = encoder.query(text)
+                return Probe(calibration.applied(model.calibration, vector), legibility, model)
+        return None
+
+    def probe_of(self, connection: apsw.Connection, seq: int) -> Probe | None:
+        """From a memory's stored vector, if it has one. Needs no model."""
+        if not (model := state.noted_model(connection)):
+            return None
+        from . import stored_vectors
+
+        stored = stored_vectors.of_memory(connection, seq, model.dimensions)
+        return Probe(*stored, model) if stored else None
+
+    def nearest(
+        self, connection: apsw.Connection, probe: Probe, count: int, allowed: "Allowed"
+    ) -> list[int]:
+        """The seqs of the most similar memories that the model can read, the nearest first.
+
+        :param allowed: Says which of some seqs may be returned. It may be called several times,
+            and be asked about hidden memories, deleted ones, and one seq twice.
+        """
+        if not _is_current(connection, probe):
+            return []
+        self._needed_at = time.monotonic()
+        return self._shared_index().nearest(connection, probe.model, probe.vector, count, allowed)
+
+    def similarities(
+        self, connection: apsw.Connection, probe: Probe, seqs: Iterable[int]
+    ) -> dict[int, float]:
+        """The cosine of each memory's best chunk, if it has a vector and the model can read it."""
+        from . import stored_vectors
+
+        if not _is_current(connection, probe):
+            return {}
+        return stored_vectors.cosines(connection, probe.vector, seqs)
+
+    def centred(
+        self, connection: apsw.Connection, probe: Probe, seqs: list[int], sample: list[int]
+    ) -> dict[int, float]:
+        """The cosines of the `seqs` once the mean vector of the `sample` is taken off."""
+        from . import stored_vectors
+
+        key = (probe.model, connection.execute(sql("vectors.last_chunk")).get, *sample)
+        if (mean := self._means.get(key)) is None:
+            mean = stored_vectors.mean(connection, sample, probe.model.dimensions)
+            self._means = {**dict(list(self._means.items())[-_KEPT_MEANS:]), key: mean}
+        return stored_vectors.centred(connection, probe.vector, seqs, mean)
+
+    def vectors_of(self, connection: apsw.Connection, seqs: Iterable[int]) -> "Vectors | None":
+        """One for each of these memories that has one and is legible, if any. Needs no model."""
+        if not (model := state.noted_model(connection)):
+            return None
+        from . import stored_vectors
+
+        return stored_vectors.of_memories(connection, seqs, model.dimensions)
+
+    def embed_now(self, memory_id: str) -> None:
+        """Give a memory that was just written its vector. Call it outside any transaction.
+
+        It never fails: the memory then stays in the backlog.
+        """
+        with suppress(MemoryFtsError):
+            with self._database.read() as connection:
+                if not (model := state.noted_model(connection)):
+                    return
+                seq = connection.execute(sql("memories.seq_of"), {"id": memory_id}).get
+                row = backlog.waiting(connection, seq)
+            if not row or (self._background and len(row.content) > _LONGEST_AT_ONCE):
+                return
+            if encoder := self._ready(model):
+                embedded = backlog.Embedded(row, list(encoder.passage(row.text())))
+                with self._database.write_if_free(_SAVE_WAIT_SECONDS) as connection:
+                    backlog.save(connection, encoder, [embedded])
+
+    def start_background(self) -> None:
+        """From now on a thread embeds the backlog, and keeps the model only while it is needed."""
+        with self._lock:
+            if not self._background:
+                self._background = threading.Thread(target=self._work, daemon=True)
+                self._background.start()
+                atexit.register(self.close)
+
+    def close(self) -> None:
+        """Before the database is closed."""
+        self._closed.set()
+        self._wake.set()
+        if self._background:
+            atexit.unregister(self.close)
+            self._background.join(_CLOSING_WAIT_SECONDS)
+        self._encoder = None
+        self._let_go()
+
+    def _running(self, model: NotedModel) -> "ModelProcess | None":
+        process = self._process
+        is_usable = process and process.fingerprint == model.fingerprint and process.is_running
+        return process if is_usable else None
+
+    def _ready(self, model: NotedModel) -> Embedder | None:
+        if self._encoder and self._encoder.fingerprint == model.fingerprint:
+            return self._encoder
+        if not self._background:
+            self._encoder = encoder = self._load(model, model_loader.load)
+            return encoder
+        with self._lock:
+            self._needed_at = time.monotonic()
+            if process := self._running(model):
+                return process
+            if not (awaited := self._awaited):
+                self._awaited = awaited = threading.Event()
+                self._wait_until = self._needed_at + _LOAD_WAIT_SECONDS
+        self._wake.set()
+        awaited.wait(max(self._wait_until - time.monotonic(), 0))
+        return self._running(model)
+
+    def _let_go(self) -> None:
+        process, self._process, self._index = self._process, None, None
+        if process:
+            process.close()
+            _return_freed_memory()
+
+    def _may_try(self, model: NotedModel) -> bool:
+        failed, retry_at = self._failed
+        return model != failed or time.monotonic() >= retry_at
+
+    def _load(self, model: NotedModel, load: Callable[[ModelFiles], Loaded]) -> Loaded | None:
+        if not self._may_try(model):
+            return None
+        try:
+            return load(model.find())
+        except ModelError as error:
+            if model != self._failed[0]:
+                _log().warning("Recall goes by words alone. %s", error)
+            self._failed = (model, time.monotonic() + _RETRY_SECONDS)
+            return None
+
+    def _shared_index(self) -> "Index":
+        from .nearest import Index
+
+        with self._lock:
+            self._index = self._index or Index()
+            return self._index
+
+    def _work(self) -> None:
+        worker = backlog.Worker(self._database, self._closed)
+        while not self._closed.is_set():
+            self._wake.clear()
+            try:
+                pause = 0.0 if self._step(worker) else _POLL_SECONDS
+            except BusyError:
+                pause = _POLL_SECONDS
+            except MemoryFtsError as error:
+                _log().info("Embedding waits. %s", error)
+                pause = _RETRY_SECONDS
+            if not self._closed.is_set():
+                self._wake.wait(pause)
+        worker.rest()
+
+    def _step(self, worker: backlog.Worker) -> bool:
+        """Follow the store's choice of a model, and embed a batch. Says whether there was one."""
+        with self._database.read(is_chore=True) as connection:
+            model = state.noted_model(connection)
+        with self._lock:
+            if not model or time.monotonic() > self._needed_at + _IDLE_SECONDS:
+                self._let_go()
+        is_writable, is_awaited = not self._database.read_only, bool(self._awaited)
+        process = model and self._running(model)
+        if model and not process and self._may_try(model):  # noqa: SIM102 (`claim` writes)
+            if is_awaited or (is_writable and worker.claim()):
+                self._let_go()
+                self._process = process = self._load(model, model_loader.load_in_child)
+                self._needed_at = time.monotonic()
+        with self._lock:
+            if self._awaited and (process or is_awaited):
+                self._awaited.set()
+                self._awaited = None
+        if not (model and process):
+            worker.rest()
+            return False
+        with self._database.read(is_chore=True) as connection:
+            if state.noted_model(connection) == model:
+                self._shared_index().refresh(connection, model, whole=True)  # so no recall has to
+        if not is_writable or worker.step(process) is None:
+            return False
+        self._needed_at = time.monotonic()
+        return True
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what recalls have freed, some 20 MB, until it is asked to give it back."""
+    import ctypes
+
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+@cache
+def _log() -> "Logger":
+    import logging  # takes milliseconds, which every command would pay
+
+    log = logging.getLogger(__name__)
+    log.addHandler(logging.NullHandler())
+    return log
+
+
+def _is_current(connection: apsw.Connection, probe: Probe) -> bool:
+    """The model may have been changed since the probe was made in an earlier transaction."""
+    model = state.noted_model(connection)
+    return model is not None and model.space == probe.model.space

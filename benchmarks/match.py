@@ -41,7 +41,7 @@ class Row(NamedTuple):
     evidence: dict[str, float]
 
 
-def _trigger(event: Event) -> query_extraction.Trigger | None:
+def _trigger(event: Event) -> query_extraction.EventQuery | None:
     parsed = client_events.parse("claude-code", event.sent)
     if "prompt" in event.sent:
         trigger = query_extraction.from_prompt(parsed.text)

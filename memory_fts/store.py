@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from .core.results import Format, ImportReport
     from .hooks.agent import Agent
     from .hooks.preview import Preview
-    from .hooks.responder import Conversation
+    from .hooks.responder import Responder
     from .learning.backlog import Wanted
     from .learning.learner import Learned, Learner, LearningPlan
     from .learning.runs import LearningRun, UndoneRun
@@ -1442,19 +1442,19 @@ class MemoryStore:
         """Unlike an argument `project`, a blank name does not mean the default."""
         return projects.resolve(self._database, fields.parse("project", name), None)
 
-    def _conversation(self, session: str | None, project: str | None) -> Conversation:
+    def _conversation(self, session: str | None, project: str | None) -> Responder:
         from .hooks.agent import Agent
 
         self._scope.whole_store()
         return conversation_with(self, Agent(session), project)
 
 
-def conversation_with(store: MemoryStore, agent: Agent, project: str | None) -> Conversation:
+def conversation_with(store: MemoryStore, agent: Agent, project: str | None) -> Responder:
     """For `clients.hooks`, which knows more of the agent than the `session_` methods take."""
-    from .hooks.responder import Conversation
+    from .hooks.responder import Responder
 
     scope = store._scope
-    return Conversation(
+    return Responder(
         scope.reading(),
         store._engine,
         agent,

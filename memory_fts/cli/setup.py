@@ -87,7 +87,7 @@ def setup(
     choices: dict[str, Any] = {"database": chosen_database(), "project": project, "url": url}
     choices |= {"capture": capture, "hooks": not no_hooks}
     if not (write or remove):
-        found = installed.Present(catalog.named(client))
+        found = installed.Installation(catalog.named(client))
         plan = setup_plan.plan(found, **choices)
         for part in setup_plan.printed(found, plan):
             output.say(part.advice, err=True)

@@ -16,7 +16,7 @@ from ..core.results import StrPath
 from ..projects import programs
 from ..store import MemoryStore
 from .config_file import Document
-from .installed import Present, Server, expanded, hook_variables, store_of, words_of
+from .installed import Installation, Server, expanded, hook_variables, store_of, words_of
 
 
 def check_clients(database: StrPath | None = None) -> Findings:
@@ -28,7 +28,7 @@ def check_clients(database: StrPath | None = None) -> Findings:
     found = Findings([], [])
     for client in CLIENTS.values():
         try:
-            present = Present(client)
+            present = Installation(client)
             if present.servers or present.has_hooks:
                 is_elsewhere = (stores := _stores(present)) and store not in stores
                 (found.notes if is_elsewhere else found.faults).extend(_faults(present))
@@ -67,19 +67,19 @@ def _was_set_up(client: Client) -> bool:
     return False
 
 
-def _stores(present: Present) -> list[Path]:
+def _stores(present: Installation) -> list[Path]:
     """Those of its server and its hooks."""
     given = [server.variables for server in present.servers[:1] if not server.url]
     stores = map(store_of, [*given, *map(hook_variables, present.hooks)])
     return list(dict.fromkeys(store.resolve() for store in stores if store))
 
 
-def _setup(present: Present, more: str = "") -> str:
+def _setup(present: Installation, more: str = "") -> str:
     capture = " --capture" if present.captures() else ""
     return f"`memory-fts setup {present.client.name} --write{capture}{more}`"
 
 
-def _faults(present: Present) -> Iterator[str]:
+def _faults(present: Installation) -> Iterator[str]:
     client, file = present.client, present.servers_file.path
     ours = [server for server in present.servers[:1] if not server.is_node]
     commands = [words_of(server.entry) for server in ours if not server.url] + present.hooks
@@ -123,7 +123,7 @@ def _has(given: object, wanted: object) -> bool:
     return given == wanted
 
 
-def _cannot_ask(present: Present, name: str) -> Iterator[str]:
+def _cannot_ask(present: Installation, name: str) -> Iterator[str]:
     """Why the hooks that ask this server would get no answer."""
     client, file = present.client, present.servers_file.path
     asking = f"{client.title}'s hooks ask the server {name}"
@@ -132,7 +132,7 @@ def _cannot_ask(present: Present, name: str) -> Iterator[str]:
     yield from overridden(present, name)
 
 
-def overridden(present: Present, name: str) -> list[str]:
+def overridden(present: Installation, name: str) -> list[str]:
     """Whether an entry for the working folder takes the place of the server that hooks ask."""
     path, other = present.overriding(name) or (None, None)
     if not path or (other and other.url):
@@ -162,7 +162,7 @@ def _cannot_run(program: str) -> str | None:
     return None
 
 
-def hooks_switched_off(present: Present) -> list[str]:
+def hooks_switched_off(present: Installation) -> list[str]:
     """By the user's settings, or by those of the project in the working folder."""
     if not (switch := present.client.hooks_switch):
         return []
@@ -180,7 +180,7 @@ def hooks_switched_off(present: Present) -> list[str]:
     return []
 
 
-def _notes(present: Present, store: Path) -> Iterator[str]:
+def _notes(present: Installation, store: Path) -> Iterator[str]:
     title = present.client.title
     for server in present.servers:
         if server.is_node:

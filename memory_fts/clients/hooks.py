@@ -15,7 +15,7 @@ from ..core.errors import InvalidInputError, MemoryFtsError, StorageError
 from ..hooks import query_extraction, store_suggestions
 from ..hooks.agent import Agent
 from ..hooks.notes import NOTHING, Notes, joined
-from ..hooks.responder import Conversation, users_words
+from ..hooks.responder import Responder, users_words
 from ..memories import activity
 from ..projects import repositories
 from ..projects.projects import AUTO
@@ -52,7 +52,7 @@ def hook(
 
 def trial_conversation(
     store: MemoryStore, client: str, project: str, folder: Path | None
-) -> Conversation:
+) -> Responder:
     """Give the conversation that a client's hook would have in a new session in this folder."""
     event = _parsed(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
     return conversation_with(store, _agent(event, is_local=True), project)
@@ -135,7 +135,7 @@ def _answer(
     return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else message)
 
 
-def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
+def _told(conversation: Responder, event: Event, capture: bool) -> Notes:
     if event.moment in (Moment.START, Moment.SUBAGENT):
         return _start(conversation, event)
     if event.moment is Moment.COMPACTION:
@@ -166,7 +166,7 @@ def _told(conversation: Conversation, event: Event, capture: bool) -> Notes:
     return joined(told, Notes(store_suggestions.suggestion(conversation), []))
 
 
-def _replied(conversation: Conversation, event: Event, capture: bool) -> Notes:
+def _replied(conversation: Responder, event: Event, capture: bool) -> Notes:
     done = transcript_tail.read(event.transcript, of_subagent=bool(event.subagent))
     conversation.observe([*done.steps, event.step])
     store_suggestions.follow(conversation, done.steps, event.step, capture=capture)
@@ -184,7 +184,7 @@ def _replied(conversation: Conversation, event: Event, capture: bool) -> Notes:
     return Notes(reminder, [])
 
 
-def _start(conversation: Conversation, event: Event) -> Notes:
+def _start(conversation: Responder, event: Event) -> Notes:
     # One startup may reach two hooks. If the same hook sees a second, the session's id was reused.
     occasion = f"startup for {event.set_up_for}" if event.source == "startup" else None
     again = event.source in ("clear", "compact") or conversation.has_answered(occasion)

@@ -50,7 +50,7 @@ class Server(NamedTuple):
     is_node: bool = False
 
 
-class Present:
+class Installation:
     """A client's files, opened."""
 
     def __init__(self, client: Client) -> None:

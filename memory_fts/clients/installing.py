@@ -14,7 +14,7 @@ from ..vectors.model_files import ModelError
 from . import checking, known, permissions, setup_plan
 from .config_entries import PASSED_ON, PROJECT, variables
 from .config_file import Copies, Document
-from .installed import NAMES, Present, our_hooks
+from .installed import NAMES, Installation, our_hooks
 from .jsonc import Key
 from .permissions import Permissions
 from .plugin import Plugin
@@ -80,7 +80,7 @@ def install(
         withdraws that, and None leaves it as it is.
     :param progress: As in `MemoryStore.embed`.
     """
-    present = Present(record := catalog.named(client))
+    present = Installation(record := catalog.named(client))
     made = setup_plan.plan(
         present,
         database=str(database) if database else None,
@@ -132,7 +132,7 @@ def install(
         changes = _save(present, copies, granted)
     if made.hooks:
         notes += checking.hooks_switched_off(present)
-        notes += checking.overridden(Present(record), made.name)
+        notes += checking.overridden(Installation(record), made.name)
     trust = record.trust if made.hooks else ""
     notes.append(f"Restart {record.title}{record.restart}. {trust}".strip())
     offer = known.find(client) if made.store and import_known is None else None
@@ -161,7 +161,7 @@ def uninstall(client: str) -> SetupReport:
 
     :param client: As in `install`.
     """
-    present = Present(record := catalog.named(client))
+    present = Installation(record := catalog.named(client))
     copies = _copies(present, None)
     notes = []
     for place, server in enumerate(present.servers):
@@ -195,16 +195,16 @@ def uninstall(client: str) -> SetupReport:
     return SetupReport(changes, notes)
 
 
-def _files(present: Present) -> list[Document | Plugin]:
+def _files(present: Installation) -> list[Document | Plugin]:
     files = (present.servers_file, present.hooks_file, present.plugin)
     return [file for file in dict.fromkeys(files) if file]
 
 
-def _copies(present: Present, store: Path | None) -> Copies:
+def _copies(present: Installation, store: Path | None) -> Copies:
     return Copies(store or present.store() or settings.database_path(None), present.client.name)
 
 
-def _allow(present: Present, server: str | None) -> tuple[Permissions | None, list[str]]:
+def _allow(present: Installation, server: str | None) -> tuple[Permissions | None, list[str]]:
     """Allow a server's harmless tools, or with None take that back."""
     if not (present.client.permission_rule and present.hooks_file):
         return None, []
@@ -216,7 +216,7 @@ def _allow(present: Present, server: str | None) -> tuple[Permissions | None, li
 
 
 def _save(
-    present: Present, copies: Copies, granted: Permissions | None, *, undoing: bool = False
+    present: Installation, copies: Copies, granted: Permissions | None, *, undoing: bool = False
 ) -> list[Change]:
     changed = [file for file in _files(present) if file.changed]
     changes = [Change(file.path, file.save(copies, undoing=undoing)) for file in changed]

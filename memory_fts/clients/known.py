@@ -34,38 +34,38 @@ def find(client: str) -> Known | None:
 
     :param client: As in `installing.install`.
     """
-    record, root = catalog.named(client), _root()
-    notes, transcripts = _kept(record)
+    record, root = catalog.named(client), _current_worktree()
+    notes, transcripts = _in_client_folder(record)
     folders = [record.keeps.home()] if record.keeps and notes else []
     folders += [record.keeps.folder()] if record.keeps and transcripts else []
     folders = list(dict.fromkeys(folders))
     for folder, _ in instruction_files.moved_notes(record, root):
-        if moved := _notes_in([folder]):
+        if moved := _notes_files([folder]):
             notes, folders = notes + moved, [*folders, folder]
     if root and (own := _in_repository(record, root)):
         notes, folders = notes + own, [*folders, root]
     return Known(folders, list(dict.fromkeys(notes)), transcripts) if folders else None
 
 
-def _root() -> Path | None:
+def _current_worktree() -> Path | None:
     """Find the work tree that the command runs in, unless it is a home folder of dotfiles."""
     root = repositories.worktree(worktrees.working_folder())
     return None if root == Path.home().resolve() else root
 
 
-def _notes_in(places: list[Path]) -> list[Path]:
+def _notes_files(places: list[Path]) -> list[Path]:
     found = (file for p in places for file in (sorted(p.rglob("*.md")) if p.is_dir() else [p]))
     return [file for file in found if file.is_file()]
 
 
-def _kept(client: Client) -> tuple[list[Path], list[Path]]:
+def _in_client_folder(client: Client) -> tuple[list[Path], list[Path]]:
     """List the notes and the transcripts in the client's own folder."""
     if not (keeps := client.keeps):
         return [], []
     folder = keeps.folder()
     places = [place for pattern in keeps.notes for place in sorted(keeps.home().glob(pattern))]
     transcripts = (file for pattern in keeps.transcripts for file in folder.glob(pattern))
-    return _notes_in(places), [file for file in transcripts if file.is_file()]
+    return _notes_files(places), [file for file in transcripts if file.is_file()]
 
 
 def _in_repository(client: Client, root: Path) -> list[Path]:
@@ -86,7 +86,7 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     :param client: As in `installing.install`.
     :param progress: As in `MemoryStore.import_file`.
     """
-    record, root = catalog.named(client), _root()
+    record, root = catalog.named(client), _current_worktree()
     keeps, moved = record.keeps, instruction_files.moved_notes(record, root)
     own = _in_repository(record, root) if root else []
     if not (keeps or own):
@@ -100,7 +100,7 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
             said.append(f"Skipped: {error}")
 
     if keeps:
-        folder, (notes, transcripts) = keeps.folder(), _kept(record)
+        folder, (notes, transcripts) = keeps.folder(), _in_client_folder(record)
         sources += [os.path.join(f, "") for f in dict.fromkeys([folder, keeps.home()])]  # noqa: PTH118 (keeps the slash)
         sources.append(f"{client}:")
         if keeps.is_followed:
@@ -115,7 +115,7 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
             take(folder / top, format=client)
         if keeps.transcripts:
             reports += store.follow_transcripts(folder)
-    once = [*((file, True) for file in own), *(each for each in moved if _notes_in([each[0]]))]
+    once = [*((file, True) for file in own), *(each for each in moved if _notes_files([each[0]]))]
     project = store.project_of(root) if root and any(is_its for _, is_its in once) else None
     if project and conversation_with(store, Agent(local_folder=root), project).is_off:
         once = [(path, is_its) for path, is_its in once if not is_its]
@@ -123,7 +123,7 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     for path, is_its in once:
         take(path, format="markdown", project=project if is_its else None)
         sources.append(str(path))
-    said += _outcome(reports, sources, store)
+    said += _import_summary(reports, sources, store)
     if keeps and keeps.is_followed:
         said.append(
             f"{record.title}'s notes are read again whenever a session of any client starts; "
@@ -136,7 +136,9 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     return said
 
 
-def _outcome(reports: list[ImportReport], sources: list[str], store: MemoryStore) -> list[str]:
+def _import_summary(
+    reports: list[ImportReport], sources: list[str], store: MemoryStore
+) -> list[str]:
     said = [f"Skipped {problem}" for report in reports for problem in report["problems"]]
     imported = sum(report["imported"] for report in reports)
     counts = {

@@ -15,7 +15,7 @@ from ..core.errors import InvalidInputError
 from ..projects.projects import AUTO
 from . import config_entries, events, mcp_hooks, permissions, plugin
 from .config_entries import PROJECT, STORE
-from .installed import NAMES, TOKEN, Present, expanded, store_of, words_of
+from .installed import NAMES, TOKEN, Installation, expanded, store_of, words_of
 
 
 class Plan(NamedTuple):
@@ -39,7 +39,7 @@ class Part(NamedTuple):
 
 
 def plan(
-    present: Present,
+    present: Installation,
     *,
     database: str | None = None,
     project: str | None = None,
@@ -82,7 +82,7 @@ def _with_start_header(client: Client, made: Plan) -> Entry:
     return made.entry | {client.headers_key: (old if isinstance(old, dict) else {}) | headers}
 
 
-def _name(present: Present) -> tuple[str, list[str]]:
+def _name(present: Installation) -> tuple[str, list[str]]:
     if present.servers:
         return present.servers[0].name, []
     taken = present.names_of_others()
@@ -94,7 +94,7 @@ def _name(present: Present) -> tuple[str, list[str]]:
     return second, [f"Another server is named {first}, so this one is named {second}."]
 
 
-def _remote(present: Present, name: str, url: str | None) -> Plan:
+def _remote(present: Installation, name: str, url: str | None) -> Plan:
     old = present.servers[0] if present.servers else None
     notes = [f"Set {TOKEN_VARIABLE} to your token where the client starts."]
     if old and not url:
@@ -113,7 +113,9 @@ def _remote(present: Present, name: str, url: str | None) -> Plan:
     return Plan(name, config_entries.remote_server(present.client, url or ""), {}, None, notes)
 
 
-def _local(present: Present, name: str, chosen: dict[str, str], capture: bool, hooks: bool) -> Plan:
+def _local(
+    present: Installation, name: str, chosen: dict[str, str], capture: bool, hooks: bool
+) -> Plan:
     client, old = present.client, present.servers[0] if present.servers else None
     variables = {PROJECT: AUTO} if client.has_folder else {}
     variables |= {"MEMORY_REPLY": "compact"} | present.variables() | chosen
@@ -152,7 +154,7 @@ def _shown(variables: dict[str, str]) -> str:
     return str(store_of(variables) or variables[STORE])
 
 
-def printed(present: Present, made: Plan) -> list[Part]:
+def printed(present: Installation, made: Plan) -> list[Part]:
     """The plan as text, for the user to put in place."""
     client, paths = present.client, present.client.files()
     servers: Entry = {**made.settings, client.servers_key: {made.name: made.entry}}

@@ -40,7 +40,7 @@ def _has_start_hook(client: Client, store: Path) -> bool:
     from . import checking, installed
 
     try:
-        found = installed.Present(client)
+        found = installed.Installation(client)
         starts = (event for event, moment in client.events.items() if moment is Moment.START)
         if (file := found.hooks_file) and not any(installed.our_hooks(file, e) for e in starts):
             return False

@@ -17,7 +17,7 @@ from ..projects.worktrees import WorkTree
 from ..recall.engine import Engine
 from ..storage.sqlfiles import sql
 from .agent import Agent
-from .query_extraction import Trigger
+from .query_extraction import EventQuery
 from .start import fit_to_give, trusted
 
 LEAST_MATCH = 0.4
@@ -33,7 +33,7 @@ _CANDIDATES = 10
 _QUERY_END = 1_000  # characters kept from each end of a long text, where requests and errors are
 
 
-class Bar(NamedTuple):
+class Threshold(NamedTuple):
     """The match that a note needs, and what it follows from."""
 
     match: float
@@ -45,12 +45,12 @@ class Bar(NamedTuple):
 
 
 def for_notes(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: EventQuery, now: float
 ) -> list[Hit]:
     return worthy(with_bars(access, engine, filters, agent, trigger, now))
 
 
-def worthy(barred: list[tuple[Hit, Bar]]) -> list[Hit]:
+def worthy(barred: list[tuple[Hit, Threshold]]) -> list[Hit]:
     """Keep the memories worth a note, and the later ones that are linked to them."""
     passed = [hit for hit, bar in barred if bar.admits(hit)]
     later = {hit.newer for hit in passed}
@@ -58,22 +58,22 @@ def worthy(barred: list[tuple[Hit, Bar]]) -> list[Hit]:
 
 
 def with_bars(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
-) -> list[tuple[Hit, Bar]]:
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: EventQuery, now: float
+) -> list[tuple[Hit, Threshold]]:
     hits = _candidates(access, engine, filters, agent, trigger, now)
     with access.database.read() as connection:
         return [(hit, _bar(connection, hit, place == 0)) for place, hit in enumerate(hits)]
 
 
-def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> Bar:
+def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> Threshold:
     ignored, used, any_used = connection.execute(sql("activity.record"), {"id": hit.id}).get
     rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * any_used), _MOST_RISE)
     match = min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_BAR)
-    return Bar(match, ignored, used)
+    return Threshold(match, ignored, used)
 
 
 def _candidates(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: Trigger, now: float
+    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: EventQuery, now: float
 ) -> list[Hit]:
     """The trusted memories that the agent's client has not loaded, the best match first."""
     if len(text := trigger.query) > 2 * _QUERY_END:

@@ -9,10 +9,10 @@ from ..memories import brief_order
 from ..replies.tokens import estimate_tokens
 from ..text import excerpts
 from . import brief, injection, query_extraction, recap, session_table
-from .injection import Bar
+from .injection import Threshold
 from .notes import Notes
-from .query_extraction import Trigger
-from .responder import Conversation
+from .query_extraction import EventQuery
+from .responder import Responder
 from .session_log import Cause
 from .start import Start, stock
 
@@ -25,7 +25,7 @@ _MOST_NAMED = 50  # of the rules that did not fit, and of the notes
 
 class Candidate(NamedTuple):
     hit: Hit
-    bar: Bar
+    bar: Threshold
     verdict: Verdict  # `later`: below its bar, but linked to an earlier one that is given
     words: list[str]  # those that it shares with the request
 
@@ -59,7 +59,7 @@ class StartPreview(NamedTuple):
 
 
 @dataclass
-class _Started(Conversation):
+class _Started(Responder):
     """A session that has had its start. What it was given is kept here, and not in the file."""
 
     given: set[str] = field(default_factory=set)
@@ -74,7 +74,7 @@ class _Started(Conversation):
         return choose(self.given)
 
 
-def of(conversation: Conversation, prompt: str) -> Preview:
+def of(conversation: Responder, prompt: str) -> Preview:
     if conversation.is_off:
         return Preview("", "", "", "off", [])
     start, trigger = conversation.start(again=True), query_extraction.from_prompt(prompt)
@@ -93,7 +93,7 @@ def of(conversation: Conversation, prompt: str) -> Preview:
     return Preview(start.text, request, told.text, "given" if told.text else reason, candidates)
 
 
-def of_start(at: Conversation, as_delivered: Callable[[str], str]) -> StartPreview | None:
+def of_start(at: Responder, as_delivered: Callable[[str], str]) -> StartPreview | None:
     """Take a session's start apart. A project that is off has none."""
     if at.is_off:
         return None
@@ -118,7 +118,7 @@ def of_start(at: Conversation, as_delivered: Callable[[str], str]) -> StartPrevi
     return StartPreview(text, estimate_tokens(text), parts, rules, others, lacks_handoff)
 
 
-def _left_out(at: Conversation, start: Start) -> tuple[LeftOut, LeftOut]:
+def _left_out(at: Responder, start: Start) -> tuple[LeftOut, LeftOut]:
     hits, shown = [], {*start.given, *start.listed}
     if start.rules_left_out or start.unlisted:
         found = stock(at.access, at.filters, at.agent, at.start_tokens, at.now, at.half_life)
@@ -128,10 +128,10 @@ def _left_out(at: Conversation, start: Start) -> tuple[LeftOut, LeftOut]:
     return LeftOut(start.rules_left_out, rules), LeftOut(start.unlisted, others)
 
 
-def _judged(at: Conversation, trigger: Trigger, told: Notes, known: set[str]) -> list[Candidate]:
+def _judged(at: Responder, trigger: EventQuery, told: Notes, known: set[str]) -> list[Candidate]:
     barred = injection.with_bars(at.access, at.engine, at.filters, at.agent, trigger, at.now)
 
-    def verdict(hit: Hit, bar: Bar) -> Verdict:
+    def verdict(hit: Hit, bar: Threshold) -> Verdict:
         if hit.id in told.ids:
             return "given" if bar.admits(hit) else "later"
         if not bar.admits(hit):

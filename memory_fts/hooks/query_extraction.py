@@ -53,7 +53,7 @@ _FOLDERS = re.compile(r"(?<![\w.~/-])[\w.~@-]*(?:/[\w.~@-]+)+/(?=[\w.-])")
 _URL = re.compile(r"https?://[^/\s]+")
 
 
-class Trigger(NamedTuple):
+class EventQuery(NamedTuple):
     """What a hook looks for notes with."""
 
     event: str  # "prompt" or "failure"
@@ -62,19 +62,19 @@ class Trigger(NamedTuple):
     needs_cue: bool = False  # the query says too little to go by its words
 
 
-def from_prompt(prompt: str) -> Trigger:
+def from_prompt(prompt: str) -> EventQuery:
     whole = _ends(credentials.public(frame.stripped(prompt))).strip()
     if request := of_prompt(prompt):
-        return Trigger("prompt", request, whole)
+        return EventQuery("prompt", request, whole)
     named = _COMMAND_NAME.search(whole[:_LONGEST_REQUEST]) if whole.startswith("<") else None
     command = _SLASH_COMMAND.match(named[1] if named else whole)
     name = command[0] if command else ""
-    return Trigger("prompt", name, name, needs_cue=True)
+    return EventQuery("prompt", name, name, needs_cue=True)
 
 
-def from_failure(command: str, output: str) -> Trigger:
+def from_failure(command: str, output: str) -> EventQuery:
     parts = (_ends(credentials.public(part)) for part in (command, _COLOUR.sub("", output)))
-    return Trigger("failure", of_failure(command, output), frame.stripped("\n".join(parts)))
+    return EventQuery("failure", of_failure(command, output), frame.stripped("\n".join(parts)))
 
 
 def as_typed(prompt: str) -> str:

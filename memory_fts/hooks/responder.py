@@ -23,7 +23,7 @@ from . import (
     usage_detection,
 )
 from .notes import NOTHING, Notes
-from .query_extraction import Trigger
+from .query_extraction import EventQuery
 from .session_log import Cause, Record
 from .start import Room, Start
 from .usage_detection import Step
@@ -33,7 +33,7 @@ _SUBSTANTIAL_TOOL_CALLS = 5
 _SUBSTANTIAL_REQUESTS = 5
 
 
-class Conversation(Record):
+class Responder(Record):
     def has_answered(self, occasion: str | None) -> bool:
         with self.access.database.read() as connection:
             return occasion in session_table.answered(connection, self.key)
@@ -119,9 +119,9 @@ class Conversation(Record):
             kept, is_task = handoff.request(request), len(request) >= _TASK_LENGTH
             self.write(lambda c, session: session_table.note_request(c, session, kept, is_task))
 
-    def notes_for(self, asked: Trigger | str) -> Notes:
+    def notes_for(self, asked: EventQuery | str) -> Notes:
         """Give the notes for an event or a text, after the brief if that is still due."""
-        trigger = Trigger("prompt", asked, asked) if isinstance(asked, str) else asked
+        trigger = EventQuery("prompt", asked, asked) if isinstance(asked, str) else asked
         if self.is_off:
             return NOTHING
         with self.access.database.read() as connection:

@@ -44,7 +44,7 @@ _UNLISTED = "Notes that are not listed: {:,}. memory_recall searches them."
 _WIDEST_COUNT = 10**7
 
 
-class Stock(NamedTuple):
+class StartMemories(NamedTuple):
     """What the store has for a session."""
 
     hits: list[Hit]  # in the order of a brief
@@ -110,7 +110,7 @@ class Start(NamedTuple):
         return f"Memory: {', '.join(parts)}" if parts else ""
 
 
-def compose(stock: Stock, room: Room, left: Handoff | None, *, asks_to_cite: bool) -> Start:
+def compose(stock: StartMemories, room: Room, left: Handoff | None, *, asks_to_cite: bool) -> Start:
     """Fit the rules, then the handoff, and then the other memories into the room."""
     hits = brief.distinct(stock.hits)
     all_rules = [hit for hit in hits if brief_order.binds(hit)]
@@ -255,7 +255,7 @@ def for_brief(
 
 def stock(
     access: Access, filters: Filters, agent: Agent, tokens: int, now: float, half_life: float | None
-) -> Stock:
+) -> StartMemories:
     """Gather the trusted memories that the agent's client has not loaded, and count the rest."""
     loaded, places = agent.context(), agent.places()
     with access.database.read() as connection:
@@ -268,7 +268,9 @@ def stock(
         more = brief_order.count_beyond(connection, bindings, found, most)
     hits = fit_to_give(access, [hit for hit in found if not loaded.has(hit)], now)
     elsewhere = {hit.id: hit for hit in hits if scopes.withholds(hit, places)}
-    return Stock([hit for hit in hits if hit.id not in elsewhere], *more, [*elsewhere.values()])
+    return StartMemories(
+        [hit for hit in hits if hit.id not in elsewhere], *more, [*elsewhere.values()]
+    )
 
 
 def fit_to_give(access: Access, hits: list[Hit], now: float) -> list[Hit]:

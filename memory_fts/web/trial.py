@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ..catalog import CLIENTS
 from ..clients import checking, events, hooks
-from ..clients.installed import Present, hook_variables
+from ..clients.installed import Installation, hook_variables
 from ..core import fields
 from ..core.errors import MemoryFtsError
-from ..hooks.responder import Conversation
+from ..hooks.responder import Responder
 from .site import Visit
 
 _TOKENS = "MEMORY_BRIEF_TOKENS"
@@ -24,7 +24,7 @@ class Trial(NamedTuple):
     project: str
     folder: Path | None  # the project's checkout on this machine
     warnings: list[str]  # why a real session would get none of this
-    conversation: Conversation
+    conversation: Responder
 
     def as_delivered(self, text: str) -> str:
         """Spell a text as the client's hook does."""
@@ -50,10 +50,10 @@ def chosen(visit: Visit) -> Trial:
     return Trial(clients, client, projects, project, folder, warnings, conversation)
 
 
-def _installed(client: str) -> Present | None:
+def _installed(client: str) -> Installation | None:
     """Open the client's settings, if they hold our hooks."""
     with suppress(MemoryFtsError, OSError):  # Health reports settings that cannot be read.
-        present = Present(CLIENTS[client])
+        present = Installation(CLIENTS[client])
         return present if present.has_hooks else None
     return None
 

@@ -12,7 +12,7 @@ from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.catalog import CLIENTS, greeting_as
 from memory_fts.clients import config_entries, hooks, installing, start_route
 from memory_fts.clients.checking import check_clients
-from memory_fts.clients.installed import Present
+from memory_fts.clients.installed import Installation
 
 from ..helpers import posix_only, run
 from .test_setup import install, paths, read, server, snapshot, write
@@ -66,7 +66,7 @@ def test_one_hook_answers_where_copilot_and_vscode_read_each_others(monkeypatch)
     monkeypatch.delenv("COPILOT_CLI")
     assert answering() == ["vscode"]
     installing.uninstall("vscode")
-    assert "copilot" in answering() and Present(CLIENTS["copilot"]).has_hooks
+    assert "copilot" in answering() and Installation(CLIENTS["copilot"]).has_hooks
 
 
 @pytest.mark.parametrize(("client", "key"), [("codex", "omit_tools_from"), ("pi", "exposure")])

@@ -1,1 +1,1 @@
-"""Looking after the store as a whole."""
+"""Maintains the store as a whole: backups, checks, erasure, statistics and tokens."""

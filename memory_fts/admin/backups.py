@@ -1,4 +1,4 @@
-"""Copies of the store."""
+"""Makes backups, and recovers a store from one while keeping the file that it replaces."""
 
 from contextlib import closing, suppress
 from pathlib import Path
@@ -15,6 +15,12 @@ from ..storage.sqlfiles import sql
 from . import doctor
 
 
+class Recovered(TypedDict):
+    memories: int  # how many the store now has, hidden ones too
+    kept: str | None  # the file that holds what was replaced; None if there was no store
+    warnings: list[str]
+
+
 def make(database: Database, path: Path) -> Path:
     files.refuse_store_itself(path, database.path)
     if path.is_dir() or files.size(path):
@@ -25,23 +31,16 @@ def make(database: Database, path: Path) -> Path:
         files.written_whole(path) as partial,
     ):
         connection.execute(sql("upkeep.copy_into"), {"path": str(partial)})
-        with closing(connect(str(partial))) as copy:  # or it could bring a revoked token back
+        with closing(connect(str(partial))) as copy:  # a backup must not bring a revoked token back
             copy.execute(sql("upkeep.delete_tokens"))
             copy.pragma("secure_delete", True)
-            copy.execute(sql("activity.clear_triggers"))  # nothing would expire them in a copy
-    # A read-only or locked store is when a backup matters most, so the note is not required.
+            # Backups leave out the logged prompts, which nothing would expire there.
+            copy.execute(sql("activity.clear_triggers"))
+    # A backup matters most when the store is read-only or locked, so failing to record its path is
+    # no error.
     with suppress(StorageError), database.write() as connection:
         connection.execute(sql("upkeep.note_backup"), {"path": str(path)})
     return path
-
-
-# Puts a backup in a store's place, and keeps what was there.
-
-
-class Recovered(TypedDict):
-    memories: int  # how many the store now has, hidden ones too
-    kept: str | None  # the file that holds what was replaced; None if there was no store
-    warnings: list[str]
 
 
 def recover(path: Path, backup: Path) -> Recovered:
@@ -83,14 +82,14 @@ def _stage(backup: Path, staged: apsw.Connection) -> None:
         message = f"The backup {backup} is damaged ({cause}), so nothing was changed."
         raise InvalidInputError(message) from error
     staged.execute(sql("upkeep.forget_synced_files"))
-    staged.execute(sql("upkeep.delete_tokens"))  # or a revoked token would work again
+    staged.execute(sql("upkeep.delete_tokens"))  # otherwise a revoked token would work again
     staged.execute(sql("upkeep.note_backup"), {"path": str(backup)})
 
 
 def _overwrite(database: Database, staged: apsw.Connection) -> Recovered:
-    """In one transaction on the live file, so that every program that has it open follows."""
+    """Overwrite the live file in one transaction, so programs that have it open see the change."""
     with database.writer() as live, live.backup("main", staged, "main") as copying:
-        copying.step(0)  # takes the write lock, so no store falls between the two copies
+        copying.step(0)  # this takes the write lock, so no write is lost between the two copies
         kept = copies.keep(database.path, copies.REPLACED)
         warnings = _carry_over(kept, staged)
         copying.step(-1)
@@ -99,7 +98,7 @@ def _overwrite(database: Database, staged: apsw.Connection) -> Recovered:
 
 
 def _replace(path: Path, staged: apsw.Connection) -> Recovered:
-    """For a file that cannot be overwritten through SQLite. Our servers notice, and follow."""
+    """Swap in a new file where SQLite cannot overwrite the old. Running servers notice that."""
     kept = files.next_numbered(path, copies.REPLACED)
     warnings = _carry_over(path, staged) if files.size(path) else []
 
@@ -119,7 +118,7 @@ def _replace(path: Path, staged: apsw.Connection) -> Recovered:
 
 
 def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
-    """Keep the tokens and the list of backups, which are not to go back in time."""
+    """Copy the current tokens and list of backups into the staged copy, and return warnings."""
 
     def rows(query: str) -> "list[apsw.SQLiteValues]":
         with closing(connect_immutable(old)) as connection:
@@ -135,7 +134,7 @@ def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
             warnings.append(f"Memories that were erased after the backup are back: {count:,}.")
     with suppress(apsw.Error):
         # A token from before format 4 lacks its last column, `own`, and is not the owner's.
-        if not files.size(files.beside(old, "-wal")):  # which might hold a revocation
+        if not files.size(files.beside(old, "-wal")):  # a WAL might hold a revocation
             staged.executemany(
                 sql("upkeep.add_token"), [(*token, False)[:6] for token in rows("upkeep.tokens")]
             )

@@ -36,7 +36,7 @@ def run(
     database: Database, fix: bool, allow_secrets: bool, progress: Progress | None
 ) -> DoctorReport:
     faults, notes = _examine(database, allow_secrets, progress)
-    surroundings = notes_beside(database.path)
+    file_notes = notes_beside(database.path)
     fixed = []
     if fix:
         try:
@@ -50,11 +50,11 @@ def run(
             faults, notes = _examine(database, allow_secrets, progress)
             fixed = [fault.removesuffix(_FIX) for fault in before if fault not in faults]
             faults += compacting
-    return {"ok": not faults, "faults": faults, "notes": notes + surroundings, "fixed": fixed}
+    return {"ok": not faults, "faults": faults, "notes": notes + file_notes, "fixed": fixed}
 
 
 def notes_beside(path: Path) -> list[str]:
-    """Notes on the hook log and stray WAL files. They need no open store."""
+    """Report on the hook log and on stray WAL files. The store need not be open for that."""
     return hook_log.notes(path) + [
         f"{stray} is the WAL of a file that had this path before, and may hold its last writes. "
         "To apply them, name it as that file with -wal added; otherwise delete it."
@@ -63,7 +63,7 @@ def notes_beside(path: Path) -> list[str]:
 
 
 def rebuild(connection: apsw.Connection) -> None:
-    """Only inside a transaction. Vectors take long to make, so the sound ones are kept."""
+    """Rebuild derived data, inside a transaction. Valid vectors are kept, as they are slow."""
     schema.rebuild(connection)
     state.repair(connection)
 
@@ -78,7 +78,10 @@ def _compact(database: Database) -> list[str]:
 
 
 def _examine(database: Database, allow_secrets: bool, progress: Progress | None) -> Findings:
-    """On a private copy: FTS5's check counts as a write, and would lock everyone else out."""
+    """Run every check on a private copy of the store.
+
+    FTS5's check counts as a write, so on the live file it would lock out every other writer.
+    """
     faults: list[str] = []
     notes: list[str] = []
     checks = _DERIVED_CHECKS | {
@@ -97,7 +100,7 @@ def _examine(database: Database, allow_secrets: bool, progress: Progress | None)
 
 
 def derived_faults(copy: apsw.Connection) -> list[str]:
-    """The faults that `rebuild` mends."""
+    """Return the faults that `rebuild` repairs."""
     checks = _DERIVED_CHECKS.items()
     return [fault for subject, check in checks for fault in _run_check(subject, check, copy)]
 
@@ -135,7 +138,7 @@ def _check_text_index(copy: apsw.Connection) -> list[str]:
     return []
 
 
-def _check_standings(copy: apsw.Connection) -> list[str]:
+def _check_sort_keys(copy: apsw.Connection) -> list[str]:
     deferred.settle(copy)
     while deferred.reorder_some(copy):
         pass
@@ -150,7 +153,7 @@ def _check_vectors(copy: apsw.Connection) -> list[str]:
 _DERIVED_CHECKS: dict[str, Callable[[apsw.Connection], list[str]]] = {
     "the schema": _check_schema,
     "the text index": _check_text_index,
-    "the order by weight": _check_standings,
+    "the order by weight": _check_sort_keys,
     "the vectors": _check_vectors,
 }
 
@@ -174,17 +177,17 @@ def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
 
 
 def _check_texts(copy: apsw.Connection, secrets: list[str], notes: list[str]) -> list[str]:
-    holders, blank, broken = [], [], []
+    with_credentials, blank, broken = [], [], []
     for raw_id, content, rest in copy.execute(sql("upkeep.texts")):
         memory_id, text = records.decode(raw_id), records.decode(content)
         if credentials.find(f"{text}\n{records.decode(rest)}"):
-            holders.append(memory_id)
+            with_credentials.append(memory_id)
         if not text.strip():
             blank.append(memory_id)
         if text.encode() != content:
             broken.append(memory_id)
-    secrets += _naming(holders, "hold a credential; remove each with `forget --erase`")
-    notes += _naming(blank, "are blank") + _naming(broken, "hold bytes that are not UTF-8")
+    secrets += _list_ids(with_credentials, "hold a credential; remove each with `forget --erase`")
+    notes += _list_ids(blank, "are blank") + _list_ids(broken, "hold bytes that are not UTF-8")
     return []
 
 
@@ -196,7 +199,7 @@ def _integrity(copy: apsw.Connection) -> list[str]:
 
 
 def damage(copy: apsw.Connection) -> str | None:
-    """The first sign that the file's pages are damaged."""
+    """Return the first sign that the file's pages are damaged, if there is one."""
     return _damage_among(_integrity(copy))
 
 
@@ -215,10 +218,10 @@ def _check_file(copy: apsw.Connection) -> list[str]:
     # SQLite does not name the rows, so find them by testing each against the constraints.
     copy.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
     odd = [records.decode(raw_id) for (raw_id,) in copy.execute(sql("upkeep.odd_rows"))]
-    return _naming(odd, "have a value that the constraints refuse; mend it with UPDATE")
+    return _list_ids(odd, "have a value that the constraints refuse; mend it with UPDATE")
 
 
-def _naming(ids: list[str], what: str) -> list[str]:
+def _list_ids(ids: list[str], what: str) -> list[str]:
     named = ", ".join(map(records.one_line, ids[:_MOST_NAMED]))
     more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
     return [f"Memories that {what}: {named}{more}."] if ids else []

@@ -32,23 +32,31 @@ _DIGEST_LENGTH = 12
 class _Plan(NamedTuple):
     """What erasing one memory removes, and the memories that it affects."""
 
-    doomed: dict[str, Memory]  # itself, its earlier versions, and hidden copies of their texts
+    to_erase: dict[str, Memory]  # the memory, its earlier versions, and hidden copies
     successors: list[str]  # the latest version, if it was corrected
 
 
 def digest(content: str) -> str:
-    """A hash for the tombstone, by which a later import recognises the erased text."""
-    import hashlib  # takes milliseconds, which every command would pay
+    """Return a hash for the tombstone, by which a later import recognises the erased text."""
+    import hashlib  # imported here, because it would slow the start of every command
 
     return hashlib.sha256(records.squeeze(content).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def erase(access: Access, handles: list[str], now: str) -> list[Forgotten]:
+    """Erase the memories that the handles name, as far as the caller may."""
+    ids = list(dict.fromkeys(map(access.full_id, handles)))
+    with access.database.read() as connection:
+        owner = access.owner(connection)
+    return erase_all(access.database, ids, access.within, owner, now)
 
 
 def erase_all(
     database: Database, memory_ids: list[str], within: Within | None, owner: Owner, now: str
 ) -> list[Forgotten]:
-    """Erase each with its earlier versions and hidden copies, all or none.
+    """Erase each memory with its earlier versions and hidden copies, in one transaction.
 
-    What a guest does not own is only hidden, and its owner is asked.
+    A memory that a guest does not own is only hidden, and its owner is asked to erase it.
     """
     with database.same_file():
         with _erasing(database) as connection:
@@ -56,22 +64,22 @@ def erase_all(
             plans = [_plan(connection, memory_id, within) for memory_id in memory_ids]
             for memory_id, plan in zip(memory_ids, plans, strict=True):
                 if owner.is_guest:
-                    _spare_others(connection, memory_id, plan.doomed, owner, now)
-            doomed = {key: memory for plan in plans for key, memory in plan.doomed.items()}
-            if not doomed:
+                    _keep_what_guest_does_not_own(connection, memory_id, plan.to_erase, owner, now)
+            to_erase = {key: memory for plan in plans for key, memory in plan.to_erase.items()}
+            if not to_erase:
                 return list(map(_only_hidden, memory_ids))
-            tombstones = (_tombstone(memory, owner) for memory in doomed.values())
+            tombstones = (_tombstone(memory, owner) for memory in to_erase.values())
             connection.executemany(sql("upkeep.add_tombstone"), tombstones)
-            _delete(connection, doomed, within)
+            _delete(connection, to_erase, within)
         leftovers = _scrub(database, within)
-        remains = Remains(database, doomed.values(), owner._replace(within=within), now)
+        remains = Remains(database, to_erase.values(), owner._replace(within=within), now)
     replies = []
     for memory_id, plan in zip(memory_ids, plans, strict=True):
-        if not plan.doomed:
+        if not plan.to_erase:
             replies.append(_only_hidden(memory_id))
             continue
-        warnings = leftovers + remains.warnings(plan.doomed.values(), plan.successors)
-        reply: Forgotten = {"id": memory_id, "erased": True, "versions_erased": len(plan.doomed)}
+        warnings = leftovers + remains.warnings(plan.to_erase.values(), plan.successors)
+        reply: Forgotten = {"id": memory_id, "erased": True, "versions_erased": len(plan.to_erase)}
         if warnings:
             reply["warnings"] = warnings
         replies.append(reply)
@@ -79,19 +87,19 @@ def erase_all(
 
 
 def preview(connection: apsw.Connection, memory_id: str) -> list[Memory]:
-    """The memories that the owner's erasure of this one would remove, itself first."""
-    return list(_plan(connection, memory_id, None).doomed.values())
+    """List what would be removed if the owner erased this memory, beginning with itself."""
+    return list(_plan(connection, memory_id, None).to_erase.values())
 
 
-def _spare_others(
-    connection: apsw.Connection, memory_id: str, doomed: dict[str, Memory], guest: Owner, now: str
+def _keep_what_guest_does_not_own(
+    connection: apsw.Connection, memory_id: str, to_erase: dict[str, Memory], guest: Owner, now: str
 ) -> None:
-    owns_it = guest.owns(doomed[memory_id])
-    for memory in list(doomed.values()):
+    owns_it = guest.owns(to_erase[memory_id])
+    for memory in list(to_erase.values()):
         if not guest.owns(memory):
             ownership.request_erasure(connection, memory.id, guest.author, now, again=True)
         if not (owns_it and guest.owns(memory)):
-            del doomed[memory.id]
+            del to_erase[memory.id]
 
 
 def _only_hidden(memory_id: str) -> Forgotten:
@@ -119,16 +127,16 @@ def erase_exactly(
     with database.same_file():
         with _erasing(database) as connection:
             found = (lookup.find(connection, memory_id) for memory_id in memory_ids)
-            doomed = {memory.id: memory for memory in found if memory}
-            if not doomed:
+            to_erase = {memory.id: memory for memory in found if memory}
+            if not to_erase:
                 return []
-            connection.execute(sql("upkeep.copy_tombstones"), {"ids": to_json(list(doomed))})
-            chains = (_later_versions(connection, memory, None) for memory in doomed.values())
+            connection.execute(sql("upkeep.copy_tombstones"), {"ids": to_json(list(to_erase))})
+            chains = (_later_versions(connection, memory, None) for memory in to_erase.values())
             successors = [chain[-1].id for chain in chains if chain]
-            _delete(connection, doomed, Within(project) if project else None)
+            _delete(connection, to_erase, Within(project) if project else None)
         leftovers = _scrub(database, None)
-        remains = Remains(database, doomed.values(), owner, now)
-        return leftovers + remains.warnings(doomed.values(), successors)
+        remains = Remains(database, to_erase.values(), owner, now)
+        return leftovers + remains.warnings(to_erase.values(), successors)
 
 
 def clear_remnants(database: Database) -> list[str]:
@@ -141,7 +149,7 @@ def clear_remnants(database: Database) -> list[str]:
 
 @contextmanager
 def _erasing(database: Database) -> Iterator[apsw.Connection]:
-    """A write that zeroes what it frees, in case the VACUUM afterwards never happens."""
+    """Open a transaction that zeroes the space it frees, in case the later VACUUM never runs."""
     with database.writer() as connection:
         connection.pragma("secure_delete", True)
         try:
@@ -156,15 +164,15 @@ def _erasing(database: Database) -> Iterator[apsw.Connection]:
 def _plan(connection: apsw.Connection, memory_id: str, within: Within | None) -> _Plan:
     memory = lookup.require(connection, memory_id, within)
     versions = [memory, *lookup.select(connection, "earlier_versions", within, id=memory.id)]
-    doomed = {version.id: version for version in versions}
+    to_erase = {version.id: version for version in versions}
     projects = {version.project for version in versions}
     for text in {records.squeeze(version.content) for version in versions}:
         for other in _select(connection, "same_hash", within, text_hash=text_hash(text)):
             is_copy = records.squeeze(other.content) == text
             if is_copy and not other.active and other.project in projects:
-                doomed.setdefault(other.id, other)
+                to_erase.setdefault(other.id, other)
     later = [] if memory.active else _later_versions(connection, memory, within)
-    return _Plan(doomed, [version.id for version in later[-1:]])
+    return _Plan(to_erase, [version.id for version in later[-1:]])
 
 
 def _select(
@@ -182,18 +190,20 @@ def _later_versions(
     return lookup.select(connection, "later_versions", within, id=memory.id)
 
 
-def _delete(connection: apsw.Connection, doomed: dict[str, Memory], within: Within | None) -> None:
-    for memory in doomed.values():
-        kept = [m for m in _later_versions(connection, memory, within) if m.id not in doomed]
-        _unlearn(connection, memory, kept, doomed, within)
+def _delete(
+    connection: apsw.Connection, to_erase: dict[str, Memory], within: Within | None
+) -> None:
+    for memory in to_erase.values():
+        kept = [m for m in _later_versions(connection, memory, within) if m.id not in to_erase]
+        _unlearn(connection, memory, kept, to_erase, within)
         # A hidden copy may be a link in another memory's history, which must not break there.
         for earlier in _select(connection, "direct_predecessors", within, id=memory.id):
-            if kept and earlier.id not in doomed:
+            if kept and earlier.id not in to_erase:
                 link = {"id": earlier.id, "successor": kept[0].id}
                 connection.execute(sql("upkeep.relink"), link)
-    if sessions := [memory.source_id for memory in doomed.values() if memory.is_turn]:
+    if sessions := [memory.source_id for memory in to_erase.values() if memory.is_turn]:
         connection.execute(sql("learning.erase_quotes"), {"sessions": to_json(sessions)})
-    connection.execute(sql("memories.delete"), {"ids": to_json(list(doomed))})
+    connection.execute(sql("memories.delete"), {"ids": to_json(list(to_erase))})
     # Until its segments are merged, the index holds both the words and their removal.
     connection.execute(sql("upkeep.optimize"))
 
@@ -202,37 +212,38 @@ def _unlearn(
     connection: apsw.Connection,
     erased: Memory,
     successors: list[Memory],
-    doomed: Collection[str],
+    to_erase: Collection[str],
     within: Within | None,
 ) -> None:
-    """A correction inherits learned words. Take back those that it has from no other source."""
-    inherited = f"{erased.learned_words or ''} {_taught(connection, erased.id)}".casefold()
+    """Remove the learned words that later versions inherited only from the erased memory."""
+    inherited = f"{erased.learned_words or ''} {_useful_queries(connection, erased.id)}".casefold()
     for successor in successors:
         words = (successor.learned_words or "").split()
         if not any(word.casefold() in inherited for word in words):
             continue
-        # Not their learned_words, which may have come from the erased memory as well.
+        # The other versions' votes are read, and not their learned_words, which may have come from
+        # the erased memory as well.
         earlier = lookup.select(connection, "earlier_versions", within, id=successor.id)
-        sources = (version.id for version in (successor, *earlier) if version.id not in doomed)
-        own = " ".join(_taught(connection, source) for source in sources).casefold()
+        sources = (version.id for version in (successor, *earlier) if version.id not in to_erase)
+        own = " ".join(_useful_queries(connection, source) for source in sources).casefold()
         kept = [w for w in words if w.casefold() in own or w.casefold() not in inherited]
         changed = {"id": successor.id, "words": " ".join(kept) or None}
         connection.execute(sql("upkeep.set_learned_words"), changed)
 
 
-def _taught(connection: apsw.Connection, memory_id: str) -> str:
-    """The queries of a memory's useful votes."""
+def _useful_queries(connection: apsw.Connection, memory_id: str) -> str:
+    """Return the queries of a memory's useful votes, as one text."""
     votes = lookup.votes(connection, memory_id)
     return " ".join(vote["query"] or "" for vote in votes if vote["useful"])
 
 
 def _scrub(database: Database, within: Within | None) -> list[str]:
-    """Earlier edits leave copies in the free space of pages, which only VACUUM clears."""
+    """Clear the old copies that edits left in free space and in the WAL. Return warnings."""
     try:
         with database.writer() as connection:
             connection.execute("VACUUM")
     except StorageError as error:
-        reason = "." if within else f": {error}"  # it names the store's path
+        reason = "." if within else f": {error}"  # the error would reveal the store's path
         return [f"Old copies may remain in free space until `memory-fts doctor --fix`{reason}"]
     seconds = limits.LOCK_WAIT_SECONDS + files.size(database.path) / _SLOWEST_CHECKPOINT
     if not database.empty_wal(seconds):
@@ -241,13 +252,3 @@ def _scrub(database: Database, within: Within | None) -> list[str]:
             "its WAL until that ends and this store is next idle or closed."
         ]
     return []
-
-
-# Erases the memories that a caller names. erasure.py removes them from the file.
-
-
-def erase(access: Access, handles: list[str], now: str) -> list[Forgotten]:
-    ids = list(dict.fromkeys(map(access.full_id, handles)))
-    with access.database.read() as connection:
-        owner = access.owner(connection)
-    return erase_all(access.database, ids, access.within, owner, now)

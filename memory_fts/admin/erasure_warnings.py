@@ -1,4 +1,4 @@
-"""Finds where an erased text still remains, and words that for whoever erased it."""
+"""Finds where an erased text still remains, and warns whoever erased it."""
 
 import mmap
 import re
@@ -34,38 +34,38 @@ class Remains:
         self._caller = caller
         self._now = now
         self._may_know_disk = not (caller.within or caller.is_guest)
-        self._holders: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)  # by text
+        self._found_in: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)  # by text
         with database.long_read() as connection:
             found = _backups(connection, database.path)
-            self._search(connection, _Texts(map(_own_words, erased)))
+            self._search(connection, _TextMatcher(map(_comparable_text, erased)))
         self._backups = [path for path in found if _holds(path, [m.id for m in erased])]
 
     def warnings(self, erased: Collection[Memory], successors: list[str]) -> list[str]:
-        """Say where these, which are some of the erased memories, remain."""
-        told = self._in_backups([memory.id for memory in erased])
+        """Say where the texts remain, for any subset of the memories given to the constructor."""
+        messages = self._in_backups([memory.id for memory in erased])
         if self._may_know_disk:
-            told += filter(None, map(_in_source, erased))
-        told += filter(None, map(self._successor, successors))
-        holders = {one for memory in erased for one in self._holders[_own_words(memory)]}
+            messages += filter(None, map(_in_source, erased))
+        messages += filter(None, map(self._successor, successors))
+        holders = {one for memory in erased for one in self._found_in[_comparable_text(memory)]}
         for kind in (_SAME, _QUOTING, _HIDDEN, _VOTES):
             if ids := sorted(memory_id for found, memory_id in holders if found == kind):
                 more = " and more" * (len(ids) > _MOST_NAMED)
-                told.append(one_line(f"{kind}: {', '.join(ids[:_MOST_NAMED])}{more}."))
-        return list(dict.fromkeys(told))
+                messages.append(one_line(f"{kind}: {', '.join(ids[:_MOST_NAMED])}{more}."))
+        return list(dict.fromkeys(messages))
 
-    def _search(self, connection: apsw.Connection, texts: "_Texts") -> None:
+    def _search(self, connection: apsw.Connection, texts: "_TextMatcher") -> None:
         within = self._caller.within
         for row in connection.execute(sql("upkeep.holders"), lookup.bindings(within)):
             memory_id, wording, votes = map(records.decode, row)
             if votes and not (within and within.team):  # colleagues are shown no votes
                 for text in texts.found_in(votes):
-                    self._holders[text].add((_VOTES, memory_id))
+                    self._found_in[text].add((_VOTES, memory_id))
             if any(texts.found_in(wording)) and (memory := self._shown(connection, memory_id)):
                 for text in texts.found_in(
                     " ".join([memory.content, memory.intent or "", *memory.tags])
                 ):
-                    kind = _SAME if _own_words(memory) == text else _QUOTING
-                    self._holders[text].add((kind if memory.active else _HIDDEN, memory_id))
+                    kind = _SAME if _comparable_text(memory) == text else _QUOTING
+                    self._found_in[text].add((kind if memory.active else _HIDDEN, memory_id))
 
     def _shown(self, connection: apsw.Connection, memory_id: str) -> Memory | None:
         within = self._caller.within
@@ -86,11 +86,12 @@ class Remains:
         return ["A backup still holds it; ask the store's owner to delete that."] * bool(holders)
 
 
-class _Texts:
+class _TextMatcher:
     """Looks for many texts at once, since undoing an import may erase thousands."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        # A quotation may join signs to a text's first and last word, so an inner word is the key.
+        # A quotation may attach punctuation to a text's first and last word, so each text is
+        # indexed by its longest inner word.
         self._by_word: defaultdict[str, set[str]] = defaultdict(set)
         for text in filter(None, texts):
             self._by_word[max(text.split()[1:-1], key=len, default="")].add(text)
@@ -106,8 +107,8 @@ class _Texts:
                     yield text
 
 
-def _own_words(memory: Memory) -> str:
-    """Give the text as `_Texts` compares it, without the headings that an import put before it."""
+def _comparable_text(memory: Memory) -> str:
+    """Normalise the text for matching, without the headings that an import put before it."""
     text = memory.content.removeprefix(memory.source_section or "")
     return records.squeeze(text.replace("**", "")).casefold().rstrip(".。 ")
 
@@ -137,7 +138,7 @@ def _holds(backup: Path, ids: Collection[str]) -> bool:
         except apsw.Error:  # a damaged file, or a WAL
             return len(ids) > _MOST_NAMED or _has_bytes(backup, ids)
     except OSError:
-        return True  # it cannot be ruled out
+        return True  # an unreadable backup may still hold the memory
 
 
 def _has_bytes(path: Path, ids: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The store in figures."""
+"""Counts what the store holds."""
 
 import math
 from itertools import pairwise
@@ -30,7 +30,7 @@ class Stats(TypedDict):
     half_life_days: float
     embedded: int
     meaning: str  # a sentence: that recall by meaning is on, or why it is not
-    # These two not within one project, since they tell of the others.
+    # A view of one project lacks the next two, since they would reveal something of other projects.
     file_bytes: NotRequired[int]
     unreadable: NotRequired[float]  # the share of `embedded` that the model cannot read
     warnings: NotRequired[list[str]]
@@ -41,7 +41,7 @@ class Stats(TypedDict):
 def count(
     connection: apsw.Connection, now: float, *, detailed: bool, within: Within | None = None
 ) -> Stats:
-    """The figures of the whole file, or of the project `within` alone."""
+    """Return the statistics of the whole file, or only of the project `within`."""
     project = {"project": within and within.project, **lookup.bindings(within)}
     totals = sql("stats.project_totals" if within else "stats.totals")
     total, active, confidence, votes = connection.execute(totals, project).get
@@ -53,7 +53,7 @@ def count(
         by_category = _counts(connection, "project_by_category", **project)
         by_project = {within.project: active}
         embedded = connection.execute(sql("stats.project_embedded"), project).get
-        # Without the reason, which would reveal the server's paths.
+        # The reason is left out, because it would reveal the server's paths.
         meaning = f"Recall by meaning is {'off' if status.problem else 'on'}."
     else:
         by_category = _counts(connection, "by_facet", letter="c")

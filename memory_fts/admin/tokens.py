@@ -20,11 +20,11 @@ class Token(TypedDict):
     project: str | None
     read_only: bool
     created_at: str
-    own: bool  # it is the owner's, on another machine
+    own: bool  # the owner uses this token, from another machine
 
 
 def add(connection: apsw.Connection, token: Token) -> str:
-    """Returns the secret. Only its hash is saved."""
+    """Create a token and return its secret. Only the secret's hash is saved."""
     secret = _PREFIX + os.urandom(_RANDOM_BYTES).hex()
     connection.execute(sql("tokens.add"), {**token, "sha256": _digest(secret)})
     if not connection.changes():
@@ -36,7 +36,7 @@ def add(connection: apsw.Connection, token: Token) -> str:
 
 
 def select(connection: apsw.Connection, secret: str | None = None) -> list[Token]:
-    """Every token, or only the one that has this secret."""
+    """List every token, or only the one that has this secret."""
     digest = None if secret is None else _digest(secret)
     rows = connection.execute(sql("tokens.select"), {"sha256": digest})
     return [
@@ -54,6 +54,6 @@ def revoke(connection: apsw.Connection, name: str) -> None:
 
 
 def _digest(secret: str) -> str:
-    import hashlib  # takes milliseconds, which every command would pay
+    import hashlib  # imported here, because it would slow the start of every command
 
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

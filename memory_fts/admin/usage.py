@@ -1,4 +1,4 @@
-"""Whether memory helps: the log of notes by session and by week, and its best and worst."""
+"""Shows whether memory helps: notes by session and week, and the most used and ignored memories."""
 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _MOST_RANKED = 5
 
 
 class Note(NamedTuple):
-    """A row of the activity, with the text that was given."""
+    """A row of the activity log, with the text that the agent was given."""
 
     id: int
     time: str
@@ -26,8 +26,8 @@ class Note(NamedTuple):
     outcome: activity.Outcome | None
     content: str  # its first 2,000 characters
     is_active: bool
-    is_brief: bool  # a line of a session's or a subagent's brief
-    is_used: bool  # or voted useful
+    is_brief: bool  # it was given at the start of a session or of a subagent
+    is_used: bool  # the note was used or voted useful
 
 
 class Session(NamedTuple):
@@ -38,7 +38,7 @@ class Session(NamedTuple):
 class Week(NamedTuple):
     monday: str  # in UTC
     added: int  # memories that are still active
-    given: int  # notes, without the brief's lines
+    given: int  # notes, not counting those at the start of a session
     used: int
 
 

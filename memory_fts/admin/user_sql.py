@@ -1,4 +1,4 @@
-"""Runs the user's own SQL."""
+"""Runs the user's own SQL, in which `recall('text')` is a virtual table of hits, best first."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -12,99 +12,12 @@ from ..memories import lookup
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 
-# `recall('text')` in the user's own SQL: a virtual table of the hits, best first.
-
 Recall = Callable[[str], list[Hit]]
 Row = tuple[Any, ...]
 
 _COLUMNS = (*records.COLUMNS, "seq", "relevance_score", "match")
 _ARGUMENT = len(_COLUMNS)  # SQLite passes a function's argument as a filter on a hidden column
 _COST = 1e9  # high, so that a join runs the search once, as its outer loop, and keeps its order
-
-
-def register(connection: apsw.Connection, database: Database, recall: Recall) -> None:
-    table: Any = _Table(database, recall)  # apsw's protocols also list the methods for writing
-    connection.create_module(
-        "recall", table, use_bestindex_object=True, eponymous_only=True, read_only=True
-    )
-
-
-class _Table:
-    """Both the module and its only table. apsw fixes the names of the methods."""
-
-    def __init__(self, database: Database, recall: Recall) -> None:
-        self._database = database
-        self._recall = recall
-
-    def Connect(self, *_: object) -> tuple[str, "_Table"]:
-        columns = ", ".join(f'"{name}"' for name in _COLUMNS)
-        return f"CREATE TABLE recall({columns}, recall_text HIDDEN)", self
-
-    def BestIndexObject(self, plan: apsw.IndexInfo) -> bool:
-        """Refuses a plan that would search before the argument's value is known."""
-        arguments = [
-            n
-            for n in range(plan.nConstraint)
-            if plan.get_aConstraint_iColumn(n) == _ARGUMENT
-            and plan.get_aConstraint_op(n) == apsw.SQLITE_INDEX_CONSTRAINT_EQ
-        ]
-        usable = [n for n in arguments if plan.get_aConstraint_usable(n)]
-        if usable:
-            plan.set_aConstraintUsage_argvIndex(usable[0], 1)
-            plan.set_aConstraintUsage_omit(usable[0], True)
-        plan.estimatedCost = _COST if usable else _COST**2
-        return bool(usable) or not arguments
-
-    def Open(self) -> "_Cursor":
-        return _Cursor(self._rows)
-
-    def Disconnect(self) -> None:
-        pass
-
-    def _rows(self, text: str) -> list[Row]:
-        """The columns are read again, because a hit has lists where the table has JSON."""
-        hits, rows = self._recall(text), []
-        with self._database.read() as connection:
-            for hit in hits:
-                asked = {"id": hit.id, **lookup.bindings(None)}
-                seq = connection.execute(sql("memories.seq_of"), asked).get
-                for row in connection.execute(sql("memories.by_id"), asked):
-                    stored = map(records.decode, row[: len(records.COLUMNS)])
-                    rows.append((*stored, seq, hit.relevance_score, hit.match, text))
-        return rows
-
-
-class _Cursor:
-    def __init__(self, search: Callable[[str], list[Row]]) -> None:
-        self._search = search
-        self._text: str | None = None
-        self._rows: list[Row] = []
-        self._position = 0
-
-    def Filter(self, _number: int, _name: str | None, arguments: Row) -> None:
-        if not arguments:
-            raise InvalidInputError("recall needs the text to search for: recall('deploy').")
-        text = None if arguments[0] is None else str(records.decode(arguments[0]))
-        if text != self._text:  # the inner loop of a join asks for the same text many times
-            self._text, self._rows = text, [] if text is None else self._search(text)
-        self._position = 0
-
-    def Eof(self) -> bool:
-        return self._position >= len(self._rows)
-
-    def Next(self) -> None:
-        self._position += 1
-
-    def Column(self, number: int) -> Any:
-        return self._rows[self._position][number]
-
-    def Rowid(self) -> Any:
-        return self.Column(_COLUMNS.index("seq"))
-
-    def Close(self) -> None:
-        pass
-
-
 _MISTAKES = (apsw.SQLError, apsw.ConstraintError, apsw.BindingsError, apsw.MismatchError)
 
 
@@ -151,6 +64,89 @@ def _keep_query_only(action: int, name: str | None, value: str | None, *_: str |
 
 
 def _distinct(description: tuple[tuple[str, str], ...]) -> list[str]:
-    """Column names, numbered where they repeat, so that none is lost as a key."""
+    """Return the column names, numbered where they repeat, so that each is a distinct key."""
     names = [name for name, _ in description]
     return [f"{name}:{n}" if name in names[:n] else name for n, name in enumerate(names)]
+
+
+def register(connection: apsw.Connection, database: Database, recall: Recall) -> None:
+    table: Any = _Table(database, recall)  # apsw's protocols also list the methods for writing
+    connection.create_module(
+        "recall", table, use_bestindex_object=True, eponymous_only=True, read_only=True
+    )
+
+
+class _Table:
+    """The virtual table module and its only table. apsw dictates the names of the methods."""
+
+    def __init__(self, database: Database, recall: Recall) -> None:
+        self._database = database
+        self._recall = recall
+
+    def Connect(self, *_: object) -> tuple[str, "_Table"]:
+        columns = ", ".join(f'"{name}"' for name in _COLUMNS)
+        return f"CREATE TABLE recall({columns}, recall_text HIDDEN)", self
+
+    def BestIndexObject(self, plan: apsw.IndexInfo) -> bool:
+        """Refuse a query plan that would search before the argument's value is known."""
+        arguments = [
+            n
+            for n in range(plan.nConstraint)
+            if plan.get_aConstraint_iColumn(n) == _ARGUMENT
+            and plan.get_aConstraint_op(n) == apsw.SQLITE_INDEX_CONSTRAINT_EQ
+        ]
+        usable = [n for n in arguments if plan.get_aConstraint_usable(n)]
+        if usable:
+            plan.set_aConstraintUsage_argvIndex(usable[0], 1)
+            plan.set_aConstraintUsage_omit(usable[0], True)
+        plan.estimatedCost = _COST if usable else _COST**2
+        return bool(usable) or not arguments
+
+    def Open(self) -> "_Cursor":
+        return _Cursor(self._rows)
+
+    def Disconnect(self) -> None:
+        pass
+
+    def _rows(self, text: str) -> list[Row]:
+        """Search, and read each hit's row again, because a hit has lists where SQL needs JSON."""
+        hits, rows = self._recall(text), []
+        with self._database.read() as connection:
+            for hit in hits:
+                asked = {"id": hit.id, **lookup.bindings(None)}
+                seq = connection.execute(sql("memories.seq_of"), asked).get
+                for row in connection.execute(sql("memories.by_id"), asked):
+                    stored = map(records.decode, row[: len(records.COLUMNS)])
+                    rows.append((*stored, seq, hit.relevance_score, hit.match, text))
+        return rows
+
+
+class _Cursor:
+    def __init__(self, search: Callable[[str], list[Row]]) -> None:
+        self._search = search
+        self._text: str | None = None
+        self._rows: list[Row] = []
+        self._position = 0
+
+    def Filter(self, _number: int, _name: str | None, arguments: Row) -> None:
+        if not arguments:
+            raise InvalidInputError("recall needs the text to search for: recall('deploy').")
+        text = None if arguments[0] is None else str(records.decode(arguments[0]))
+        if text != self._text:  # the inner loop of a join asks for the same text many times
+            self._text, self._rows = text, [] if text is None else self._search(text)
+        self._position = 0
+
+    def Eof(self) -> bool:
+        return self._position >= len(self._rows)
+
+    def Next(self) -> None:
+        self._position += 1
+
+    def Column(self, number: int) -> Any:
+        return self._rows[self._position][number]
+
+    def Rowid(self) -> Any:
+        return self.Column(_COLUMNS.index("seq"))
+
+    def Close(self) -> None:
+        pass

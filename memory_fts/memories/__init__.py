@@ -1,1 +1,1 @@
-"""Checking, writing and looking up single memories, with their votes and sources."""
+"""Validates, writes and looks up single memories, with their votes and sources."""

@@ -1,4 +1,4 @@
-"""The store's file together with the caller's limits, as a `Scope` hands them to lower layers."""
+"""Bundles the database with the caller's identity and limits, as a `Scope` passes them down."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -19,18 +19,19 @@ class Access(NamedTuple):
     within: Within | None  # None if the caller may see the whole store
     author: str | None
     is_guest: bool  # the author is a token's name, and not the owner of the file
-    stale: Callable[[apsw.Connection, Memory], list[str]]  # what the checkout has lost of it
+    # Finds the memory's files and names that the checkout no longer has.
+    stale: Callable[[apsw.Connection, Memory], list[str]]
     checkout: Checkout | None = None  # where the caller works, if we may look at it
     holder: str | None = None  # keeps a restricted view's sessions apart; None for the owner
 
     def owner(self, connection: apsw.Connection) -> ownership.Owner:
-        """Whose memories count as the caller's own."""
+        """Return the `Owner` that decides which memories count as the caller's own."""
         if self.is_guest:
             return ownership.Owner(self.author, is_guest=True, within=self.within)
         return ownership.of_store(connection, self.author)._replace(within=self.within)
 
     def authorship(self) -> dict[str, Any]:
-        """The fields of a new memory that say whose it is."""
+        """Return the fields of a new memory that say whose it is."""
         return {"author": self.author, "received": self.is_guest}
 
     def note_author(self, connection: apsw.Connection) -> None:
@@ -39,7 +40,7 @@ class Access(NamedTuple):
             ownership.add_name(connection, self.author)
 
     def filters_for(self, memory: Memory) -> Filters:
-        """Selects the memories that can be recalled together with this one."""
+        """Return filters for the memories that can be recalled together with this one."""
         return self.narrowed(Filters(project=memory.project or None))
 
     def narrowed(self, filters: Filters) -> Filters:
@@ -50,7 +51,7 @@ class Access(NamedTuple):
         return filters._replace(only_project=True, colleague=colleague, no_turns=bool(colleague))
 
     def screened(self, memories: list[AnyMemory], now: str) -> list[AnyMemory]:
-        """Take from the memories all that the caller may not see."""
+        """Remove from the memories everything that the caller may not see."""
         if not self.within:
             return memories
         with self.database.read() as connection:

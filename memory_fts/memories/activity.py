@@ -1,4 +1,4 @@
-"""The log of the notes that hooks gave, and what came of each. It never leaves this machine."""
+"""Logs the notes that hooks gave, and what came of each. The log never leaves this machine."""
 
 from contextlib import suppress
 from typing import Literal, NamedTuple, TypedDict, cast
@@ -18,7 +18,7 @@ Outcome = Literal["used", "useful", "not_useful"]
 
 DAYS = 30
 MOST_ROWS = 20_000
-WAIT_SECONDS = 1.0  # for the write lock, since an agent is waiting
+WAIT_SECONDS = 1.0  # the wait for the write lock is short, since an agent is waiting
 # A tool call does not say which session it is from, so it is taken to answer a recent note.
 _FETCH_SECONDS = 1_800
 _VOTE_SECONDS = times.DAY
@@ -59,7 +59,7 @@ def oldest(now: float) -> str:
 
 
 def expire(database: Database, now: float) -> None:
-    """Delete what is too old. If the file is busy or read-only, a later call does."""
+    """Delete old rows of the log. If the file is busy or read-only, a later call does it."""
     values = {"since": oldest(now)}
     with suppress(StorageError):
         with database.read() as connection:
@@ -74,6 +74,7 @@ def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[
 
 
 def use(connection: apsw.Connection, note: int, now: float, half_life: float | None) -> None:
+    """Mark a note as used, which makes its memory fresher, though less so than a vote does."""
     memory_id, _ = connection.execute(sql("activity.note"), {"note": note, "holder": None}).get
     note_votes.set_outcome(connection, note, "used")
     values = {"id": memory_id, "now": times.to_text(now)}
@@ -82,9 +83,10 @@ def use(connection: apsw.Connection, note: int, now: float, half_life: float | N
 
 
 def fetched(access: Access, memory_id: str, now: float, half_life: float | None) -> None:
-    """Count an agent's opening of a memory as a use, once in half an hour.
+    """Count an agent's opening of a memory as a use, at most once in half an hour.
 
-    It answers the note that has just given the memory. Without one, it gets a row of its own.
+    The use is credited to the note that has just given the memory. If there is no such note, the
+    opening gets its own row in the log.
     """
     since = now - _FETCH_SECONDS
     with access.database.read() as connection:
@@ -99,7 +101,7 @@ def fetched(access: Access, memory_id: str, now: float, half_life: float | None)
 
 
 def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str | None:
-    """The vote also answers a recent note. Returns the memory's latest version, if another."""
+    """Vote on a memory and its recent note. If it is superseded, return its latest id."""
     with access.database.write() as connection:
         memory = lookup.require(connection, handle, access.within)
         if note := _latest(connection, access, memory.id, now - _VOTE_SECONDS)[0]:
@@ -110,7 +112,11 @@ def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str |
 
 
 def vote_on_note(access: Access, note: int, vote: Vote) -> None:
-    """The vote has no query: votes are exported, and the trigger must stay here."""
+    """Cast the owner's vote on a note.
+
+    The event's text is not stored as the vote's query, because votes are exported and that text
+    must stay on this machine.
+    """
     with access.database.write() as connection:
         row = connection.execute(sql("activity.note"), {"note": note, "holder": access.holder}).get
         if not row:

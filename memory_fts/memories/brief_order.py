@@ -17,14 +17,15 @@ _DEPTH = 1_000  # how many of the heaviest memories of each list are looked at
 _LEAST_CANDIDATES = 200
 _NEW_DAYS = 14
 _DISCOUNT = 0.3
-_FIRM = 0.5  # the least certainty of a rule that is plainly worded as one
+_PLAIN_RULE_CERTAINTY = 0.5  # the least certainty of a plainly worded rule
 _ROUND = 10  # how many rules of one project, or of none, come before the others get a place
 
 
 def is_doubtful(memory: Memory) -> bool:
     """Tell whether a memory is of low trust, or was voted useless again and again.
 
-    A vote is about one query, and any agent may cast it, so it leaves a protected memory alone.
+    Votes do not count against a protected memory, because a vote is about one query and any agent
+    may cast it.
     """
     against = _votes_against(memory)
     is_useless = against >= USELESS_VOTES and against > 2 * memory.useful_count
@@ -50,7 +51,7 @@ def select(
     *,
     rules_only: bool = False,
 ) -> list[Hit]:
-    """List the pins, the user's rules, other rules, and then the rest. There may be over `most`."""
+    """List the pins, the user's rules, other rules, and the rest. The list may exceed `most`."""
     project = filters["project"]
     facets = ["p", f"p{project}"] if project else [f"c{name}" for name in fields.CATEGORIES]
     bindings = {
@@ -73,11 +74,11 @@ def select(
     hits = [hit for hit in hits if hit.origin_type or not origins.will_be_outside(vars(hit))]
     new_since = times.to_text(now - _NEW_DAYS * times.DAY)
     rules = _ordered_rules(list(filter(binds, hits)), owner, new_since)
-    rest = [hit for hit in hits if not (binds(hit) or _poses_as_a_rule(hit))]
+    rest = [hit for hit in hits if not (binds(hit) or _could_pass_for_a_rule(hit))]
     return rules + ([] if rules_only else sorted(rest, key=_order_of_the_rest))
 
 
-def _poses_as_a_rule(hit: Hit) -> bool:
+def _could_pass_for_a_rule(hit: Hit) -> bool:
     """Tell whether outside text or a skill's step could pass for a rule, even late in a brief."""
     if scopes.NOT_STANDING in hit.tags:
         return True
@@ -121,7 +122,14 @@ def _tier(hit: Hit, owner: Owner) -> tuple[bool, ...]:
     is_inferred = hit.source_type != "explicit"
     is_second_hand = hit.origin_type not in (records.STORED, records.LEARNED)
     is_scoped = bool(scopes.of(hit))
-    return is_colleagues, True, is_scoped, is_inferred, is_second_hand, hit.rule_certainty < _FIRM
+    return (
+        is_colleagues,
+        True,
+        is_scoped,
+        is_inferred,
+        is_second_hand,
+        hit.rule_certainty < _PLAIN_RULE_CERTAINTY,
+    )
 
 
 def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:
@@ -136,6 +144,6 @@ def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:
 
 
 def _order_of_the_rest(hit: Hit) -> float:
-    """Go by weight, which counts for less in what nobody chose to store and in passing status."""
+    """Sort by weight, discounting imported memories, outside text and memories that expire."""
     is_second_hand = hit.is_imported or hit.is_outside
     return -hit.weight * _DISCOUNT ** (is_second_hand + bool(hit.expires_at))

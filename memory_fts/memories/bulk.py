@@ -1,4 +1,4 @@
-"""One change to several memories, whole or not at all."""
+"""Applies one change to several memories, in a single transaction."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""A caller's changes to memories. Each finds the memories named, and writes, in one transaction."""
+"""Carries out a caller's changes: finds the memories, checks permissions and writes atomically."""
 
 from typing import Any
 
@@ -22,9 +22,9 @@ def store(
     *,
     spare_rules: bool = False,
 ) -> Stored:
-    """`project` is the default, for a memory that neither names nor inherits one."""
+    """Store a memory. `project` is the default for one that neither names nor inherits one."""
     defaults = fields.DEFAULTS | {"project": project} | access.authorship()
-    _look_ahead(access, given)
+    _prefetch_from_git(access, given)
     with access.database.write() as connection:
         replaced = _latest(connection, supersedes, access.within)
         _refuse_removal(access, [] if spare_rules else replaced)
@@ -58,7 +58,7 @@ def update(
             f"Give a field to change: {', '.join(names)}; or supersedes or distinct_from."
         )
     within = access.within
-    _look_ahead(access, given)
+    _prefetch_from_git(access, given)
     with access.database.write() as connection:
         memory = lookup.require_latest(connection, handle, within)
         replaced = _latest(connection, supersedes, within)
@@ -131,7 +131,7 @@ def _refuse_owners_fields(memory: Memory, given: dict[str, Any]) -> None:
             )
 
 
-def _look_ahead(access: Access, given: dict[str, Any]) -> None:
+def _prefetch_from_git(access: Access, given: dict[str, Any]) -> None:
     """Let the checkout ask git now, so that other writers need not wait for its answers."""
     if (checkout := access.checkout) and given.get(
         "files", checkout.named(given.get("content", ""))
@@ -140,7 +140,7 @@ def _look_ahead(access: Access, given: dict[str, Any]) -> None:
 
 
 def _latest(connection: apsw.Connection, handles: list[str], within: Within | None) -> list[Memory]:
-    """The memories that the handles name, once each. One that has been corrected is an error."""
+    """Return the memories that the handles name, once each. Raise if one was superseded."""
     found = (lookup.require_latest(connection, handle, within) for handle in handles)
     return list({memory.id: memory for memory in found}.values())
 

@@ -27,9 +27,9 @@ def vote(connection: apsw.Connection, memory: Memory, cast: Vote) -> None:
 def taught(
     learned: str | None, rejected: str | None, query: str, useful: bool
 ) -> tuple[str | None, str | None]:
-    """A memory's learned and rejected words after a vote with this query.
+    """Return a memory's learned and rejected words after a vote with this query.
 
-    Learned words are indexed as typed. Rejected ones are stems, for the ranking to compare.
+    Learned words are indexed as typed. Rejected words are stems, which the ranking compares.
     """
     words = terms.parse(query[:_READ_LENGTH], Tuning()).words
     words = [word for word in words if len(word) <= _LONGEST_WORD][: limits.TAUGHT_WORDS]
@@ -47,6 +47,6 @@ def taught(
 
 
 def join(*texts: str | None) -> str | None:
-    """The latest of the distinct words in the texts, as many as one memory keeps."""
+    """Join the distinct words of the texts, keeping the last ones that fit in a memory."""
     words = dict.fromkeys(word for text in texts for word in (text or "").split())
     return " ".join(list(words)[-limits.TAUGHT_WORDS :]) or None

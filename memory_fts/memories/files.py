@@ -1,4 +1,4 @@
-"""Decides which files a memory is about as it is written, and notes what they hold then."""
+"""Decides which files a memory is about as it is written, and records their state at that time."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -10,7 +10,7 @@ from ..core.records import Memory
 
 
 class Checkout(Protocol):
-    """What writing needs of `projects.worktrees.WorkTree`."""
+    """The part of `projects.worktrees.WorkTree` that writing a memory needs."""
 
     @property
     def identities(self) -> list[str]: ...
@@ -21,9 +21,9 @@ class Checkout(Protocol):
 
 
 def chosen(content: str, replaced: Sequence[Memory], checkout: Checkout | None) -> list[str]:
-    """For a caller who gave none: those of the corrected memories, and those that the text names.
+    """Choose files when the caller gave none: those in the text or in the replaced memories.
 
-    A file that the old text named and the new one does not is no longer what it is about.
+    A file that the old text named and the new one does not is dropped.
     """
     kept = [
         path
@@ -38,9 +38,10 @@ def chosen(content: str, replaced: Sequence[Memory], checkout: Checkout | None) 
 def marked(
     files: list[str], content: str, earlier: Sequence[Memory], checkout: Checkout | None
 ) -> dict[str, Any]:
-    """The fields `files` and `file_marks`. `earlier` are the memory as it was, or those corrected.
+    """Return the fields `files` and `file_marks`.
 
-    What was noted on another branch stays, unless new text was written with the file at hand.
+    `earlier` holds the memory as it was, or the memories that it replaces. Marks that were recorded
+    on another branch stay, unless the text is new and the file exists in this checkout.
     """
     if not files:
         return {"files": [], "file_marks": []}
@@ -63,7 +64,7 @@ def marked(
 
 
 def without_doubt(memory: Memory, stale: Sequence[str]) -> list[str]:
-    """The marks of a memory that its owner has found true although these have gone."""
+    """Return `file_marks` such that these missing files and names no longer make it stale."""
     dropped = {paths.held(path, name) for path in memory.files for name in stale}
     added = [paths.absent(path) for path in memory.files if path in stale]
     return list(dict.fromkeys(mark for mark in memory.file_marks + added if mark not in dropped))

@@ -1,4 +1,4 @@
-"""What a memory must be like to be recalled."""
+"""Defines the filters that a memory must pass to be recalled or listed."""
 
 import json
 import re
@@ -12,15 +12,15 @@ from ..storage.sqlfiles import sql
 
 
 def ends_in(path: str, patterns: tuple[str, ...]) -> bool:
-    """Whether the path ends in one of the globs. A Windows path splits at both kinds of slash."""
+    """Tell whether the path ends in one of the globs. Both kinds of slash separate its parts."""
     return any(map(PureWindowsPath(path).match, patterns))
 
 
 class Filters(NamedTuple):
-    """None lets any memory through."""
+    """The conditions on a memory. A field that is None lets every memory through."""
 
     category: str | None = None
-    tags: list[str] | None = None  # any of them
+    tags: list[str] | None = None  # a memory needs at least one of these
     project: str | None = None
     author: str | None = None
     min_confidence: float | None = None
@@ -30,11 +30,11 @@ class Filters(NamedTuple):
     only_project: bool = False  # leave out the memories that have no project
     no_turns: bool = False  # leave out the imported turns of conversations
     colleague: str | None = None  # leave out what a colleague may not see; see `Team.key`
-    source: str | None = None  # how `source_id` begins
+    source: str | None = None  # a prefix of `source_id`
     not_from: tuple[str, ...] = ()  # leave out what was imported from these files
 
     def bindings(self, connection: apsw.Connection, now: float) -> dict[str, Any]:
-        """For the SQL fragments `wanted` and `recallable`."""
+        """Return the parameters of the SQL fragments `wanted` and `recallable`."""
         tags = self.stored_tags(connection)
         return self._asdict() | {
             "tags": json.dumps(tags) if tags else None,
@@ -54,7 +54,7 @@ class Filters(NamedTuple):
         return self._replace(not_from=tuple(path for path in paths if ends_in(path, patterns)))
 
     def stored_tags(self, connection: apsw.Connection) -> list[str]:
-        """The tags as SQLite's lower() gives them, which changes only ASCII letters."""
+        """Return the tags as the index spells them. SQLite's lower() changes only ASCII letters."""
         found = []
         for tag in self.tags or ():
             found.append(tag.lower() if tag.isascii() else tag)

@@ -1,4 +1,4 @@
-"""Lists the imported sessions, from their turns."""
+"""Lists imported conversations and their turns."""
 
 from pathlib import PureWindowsPath
 from typing import Any, TypedDict
@@ -20,8 +20,8 @@ class ImportedSession(TypedDict):
     started_at: str
     ended_at: str
     turns: int
-    first_request: str  # its opening
-    files: list[str]  # those that the agent edited, in that order
+    first_request: str  # the first words of the user's first turn
+    files: list[str]  # the files that the agent edited, in that order
 
 
 def sessions(
@@ -34,7 +34,9 @@ def sessions(
 ) -> list[ImportedSession]:
     """List the sessions that were active since `filters.since`, the latest first."""
     values = filters._replace(since=None).bindings(connection, now) | {"tag": paths.TAG}
-    sources = None if file is None else records.to_json(_that_edited(connection, values, file))
+    sources = (
+        None if file is None else records.to_json(_sessions_that_edited(connection, values, file))
+    )
     asked = {"active_since": filters.since, "sources": sources}
     paging = _paging(limit, offset)
     rows = connection.execute(sql("history.sessions"), values | asked | paging).fetchall()
@@ -76,7 +78,9 @@ def _session(connection: apsw.Connection, values: dict[str, Any], *row: Any) -> 
     )
 
 
-def _that_edited(connection: apsw.Connection, values: dict[str, Any], file: str) -> list[str]:
+def _sessions_that_edited(
+    connection: apsw.Connection, values: dict[str, Any], file: str
+) -> list[str]:
     wanted = PureWindowsPath(file)  # it splits at both kinds of slash
     rows = connection.execute(sql("history.edits_naming"), values | {"name": wanted.name})
     return [
@@ -88,6 +92,6 @@ def _that_edited(connection: apsw.Connection, values: dict[str, Any], file: str)
 
 
 def _is_same(stored: PureWindowsPath, wanted: PureWindowsPath) -> bool:
-    """Stored paths are mostly relative. The caller may give a path's end, or a full path."""
+    """Tell whether one path ends in the other. Stored paths are mostly relative."""
     whole, end = (wanted, stored) if wanted.anchor else (stored, wanted)
     return whole.parts[-len(end.parts) :] == end.parts

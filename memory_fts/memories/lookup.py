@@ -20,7 +20,7 @@ AnyMemory = TypeVar("AnyMemory", bound=Memory)
 
 _SHORTEST_HANDLE = 6  # as in the index idx_memories_handle
 _MOST_LISTED = 10
-# What a colleague is shown in the place of each field that is withheld: "", 0, [] or None.
+# A colleague sees "", 0, [] or None in place of each field that is withheld.
 _BLANK: dict[str, Any] = {
     name: kind() if callable(kind) else None for name, kind in records.TYPES.items()
 }
@@ -31,7 +31,7 @@ class Within(NamedTuple):
 
     project: str
     team: Team | None = None  # set for a colleague, who sees only what a team's folder would get
-    name: str | None = None  # the colleague's
+    name: str | None = None  # the colleague's name
 
     @property
     def colleague(self) -> str | None:
@@ -56,12 +56,12 @@ def select(
 def find(
     connection: apsw.Connection, memory_id: str, within: Within | None = None
 ) -> Memory | None:
-    """By its full id."""
+    """Return the memory with this full id, or None."""
     return next(iter(select(connection, "by_id", within, id=memory_id)), None)
 
 
 def require(connection: apsw.Connection, handle: str, within: Within | None = None) -> Memory:
-    """By its id, or by the end or the beginning of it."""
+    """Return the one memory whose id is, ends with or begins with `handle`, or raise."""
     if memory := find(connection, handle, within):
         return memory
     erased = connection.execute(sql("memories.was_erased"), {"id": handle, **bindings(within)}).get
@@ -80,7 +80,7 @@ def require(connection: apsw.Connection, handle: str, within: Within | None = No
 def successor(
     connection: apsw.Connection, memory: Memory, within: Within | None = None
 ) -> str | None:
-    """The id of the latest version, if the memory was corrected."""
+    """Return the id of the latest version, if the memory was superseded."""
     if memory.active or not memory.superseded_by:
         return None
     later = select(connection, "later_versions", within, id=memory.id)
@@ -99,7 +99,7 @@ def require_latest(
 def screened(
     connection: apsw.Connection, memory: AnyMemory, within: Within | None, now: str
 ) -> AnyMemory:
-    """Take from a memory all that a restricted view may not see, such as ids outside it."""
+    """Remove from a memory all that a restricted view may not see, such as ids outside it."""
     if within is None:
         return memory
     later = find(connection, memory.superseded_by, within) if memory.superseded_by else None
@@ -123,7 +123,7 @@ def status(memory: Memory, now: str) -> str:
 
 
 def votes(connection: apsw.Connection, memory_id: str, limit: int = -1) -> list[Vote]:
-    """The latest `limit` votes, oldest first."""
+    """Return the latest `limit` votes, oldest first."""
     rows = connection.execute(sql("memories.feedback"), {"id": memory_id, "limit": limit})
     return [
         {

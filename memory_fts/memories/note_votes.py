@@ -1,4 +1,4 @@
-"""The one vote that a note has, which a later vote replaces and an undo takes back."""
+"""Keeps the one vote that a note can have. A later vote replaces it, and an undo takes it back."""
 
 import json
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from ..storage.sqlfiles import sql
 from . import feedback, lookup, undo
 
 
-class _Cast(NamedTuple):
+class _NoteVote(NamedTuple):
     record: str  # the note's column `vote`
     by_owner: bool
     vote: Vote
@@ -20,8 +20,8 @@ class _Cast(NamedTuple):
 class _Step(NamedTuple):
     ids: list[str]
     note: int
-    before: _Cast | None
-    after: _Cast | None
+    before: _NoteVote | None
+    after: _NoteVote | None
 
     def undo(self, connection: apsw.Connection, now: str) -> bool:
         memory, current = lookup.find(connection, self.ids[0]), _current(connection, self.note)
@@ -57,13 +57,13 @@ def set_outcome(connection: apsw.Connection, note: int, outcome: str | None) -> 
     connection.execute(sql("activity.set_outcome"), {"note": note, "outcome": outcome})
 
 
-def _current(connection: apsw.Connection, note: int) -> _Cast | None:
+def _current(connection: apsw.Connection, note: int) -> _NoteVote | None:
     row = connection.execute(sql("activity.vote"), {"note": note}).get
     if not row or row[2] is None:
         return None
     record, by_owner, useful, context, query, at = row
     vote = Vote(useful=bool(useful), context=context, query=query, created_at=at)
-    return _Cast(record, bool(by_owner), vote)
+    return _NoteVote(record, bool(by_owner), vote)
 
 
 def _add(
@@ -76,6 +76,6 @@ def _add(
     set_outcome(connection, note, "useful" if vote["useful"] else "not_useful")
 
 
-def _take_back(connection: apsw.Connection, note: int, earlier: _Cast) -> None:
+def _take_back(connection: apsw.Connection, note: int, earlier: _NoteVote) -> None:
     set_outcome(connection, note, json.loads(earlier.record)["outcome"])
     connection.execute(sql("activity.take_back_vote"), {"note": note, "vote": earlier.record})

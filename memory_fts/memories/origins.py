@@ -24,12 +24,12 @@ class Attributed(Hit):
 
 
 def is_colleagues(memory: Memory, owner: Owner) -> bool:
-    """Whether another person wrote it, or the rule that it corrects."""
+    """Tell whether another person wrote the memory, or the rule that it corrects."""
     return not _is_written_by(memory, owner) or _first_author(memory, owner) is not None
 
 
 def is_anothers_personal(memory: Memory, owner: Owner) -> bool:
-    """Whether it says who someone else is, or how they like things done for themselves."""
+    """Tell whether the memory describes another person or their own preferences."""
     return not _is_written_by(memory, owner) and is_about_its_author(memory)
 
 
@@ -39,7 +39,7 @@ def is_about_its_author(memory: Memory) -> bool:
 
 
 def describe(memory: Memory, owner: Owner) -> str:
-    """A few words on its author and source, or "" for the user's own words and their agent's."""
+    """Describe a memory's author and source. Return "" for the user's or their agent's words."""
     parts = []
     if not _is_written_by(memory, owner) or _may_be_anothers(memory, owner):
         parts.append(f"by {_person(memory.author)}")
@@ -54,7 +54,7 @@ def describe(memory: Memory, owner: Owner) -> str:
 
 
 def attributed(hits: list[Hit], owner: Owner) -> list[Hit]:
-    """The hits, with an origin on those that need one."""
+    """Return the hits, with an origin added to those that need one."""
     return [
         Attributed(**vars(hit), origin=origin) if (origin := describe(hit, owner)) else hit
         for hit in hits
@@ -66,7 +66,7 @@ def of(hit: Hit) -> str:
 
 
 def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
-    """The source that a correction inherits, so that it is not taken for the user's own rule."""
+    """Return the source fields that a correction inherits, so it cannot pass for the user's."""
     for memory in replaced:
         if memory.is_outside:
             names = ("source_type", "source_id", "extraction_method", "derived_from")
@@ -110,7 +110,10 @@ def _is_written_by(memory: Memory, owner: Owner) -> bool:
 
 
 def _may_be_anothers(memory: Memory, owner: Owner) -> bool:
-    """An owner without a name keeps every local memory, but is told whose name it bears."""
+    """Tell whether the memory's author is a name that the owner is not known by.
+
+    An owner without a name owns every local memory, but is still told whose name it bears.
+    """
     return not (owner.is_named(memory.author) or (memory.author or "").casefold() in _NOBODY)
 
 
@@ -121,25 +124,25 @@ def _first_author(memory: Memory, owner: Owner) -> str | None:
 
 
 def _person(author: str | None) -> str:
-    name = _plain(author or "")
+    name = _safe_label(author or "")
     return "a colleague" if name.casefold() in _NOBODY else name
 
 
 def _source(memory: Memory) -> str:
-    """The host of an address, or the name of a file."""
+    """Return the host of the memory's source URL, or the name of its source file."""
     from ..core.classification import web_host
 
     source = memory.source_id or ""
     if (host := web_host(source, memory.tags)) is not None:
-        return _plain(host)
+        return _safe_label(host)
     if re.match(r"[\w-]{2,}:", source):  # TOOL:FILE#RECORD
         source = source.partition("#")[0]
     name = re.split(r"[/\\]", source.rstrip("/\\"))[-1]
-    return "" if source.startswith(FIRST_AUTHOR) else _plain(name)
+    return "" if source.startswith(FIRST_AUTHOR) else _safe_label(name)
 
 
-def _plain(name: str) -> str:
-    """Without the signs that could end a label, a line or a frame.
+def _safe_label(name: str) -> str:
+    """Remove the characters of a name that could end a label, a line or a frame.
 
     A long name keeps its end, which is the part of a host that says who runs it.
     """

@@ -1,4 +1,4 @@
-"""Whose a memory is. Only its owner may destroy it, and only their own sets their rules."""
+"""Decides whose a memory is. Only its owner may erase it, and only their own are their rules."""
 
 from typing import NamedTuple, Protocol
 
@@ -22,7 +22,8 @@ class Owner(NamedTuple):
     """The person who is using the store."""
 
     author: str | None = None
-    other_names: frozenset[str] = frozenset()  # earlier, or on their other machines; in lower case
+    # Their earlier names and those on their other machines, in lower case.
+    other_names: frozenset[str] = frozenset()
     is_guest: bool = False  # holds a token, and is not the owner of the file
     within: Within | None = None  # the limits of their token
 
@@ -38,14 +39,14 @@ class Owner(NamedTuple):
         return {"owner": self.author, "own_names": records.to_json(names), "guest": self.is_guest}
 
     def owns(self, memory: Authored) -> bool:
-        """Tell whether they wrote it. Anyone can take a name, so `received` comes first."""
+        """Tell whether they wrote the memory. Anyone can take a name, so `received` decides."""
         if self.is_guest:
             return memory.received and memory.author == self.author
         if memory.received:
             return False
         if self.is_named(memory.author):
             return True
-        # Without a name of their own, nothing shows that another name is someone else's.
+        # If the owner has no name, nothing shows that an author's name is someone else's.
         return not self.author or not memory.author or memory.author in _SPEAKERS
 
 
@@ -61,9 +62,9 @@ def add_name(connection: apsw.Connection, name: str) -> None:
 def request_erasure(
     connection: apsw.Connection, memory_id: str, author: str | None, now: str, *, again: bool
 ) -> bool:
-    """Hide a memory that someone else has erased, for `review` to ask about. Says if it is news.
+    """Hide a memory that someone else erased, for `review` to ask about. Tell if that is new.
 
-    A folder repeats its tombstones, so only with `again` does one count after it was answered.
+    A sync folder repeats its tombstones, so a repeated request counts only with `again`.
     """
     request = {"id": memory_id, "author": author, "again": again}
     connection.execute(sql("ownership.request_erasure"), request)

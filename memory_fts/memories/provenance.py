@@ -14,7 +14,7 @@ from . import lookup
 from .access import Access
 from .lookup import Within
 
-_MOST_LISTED = 20  # of versions, sources and votes each; export has them all
+_MOST_LISTED = 20  # the limit for versions, sources and votes each; an export has all
 _LONGEST_TURN = 600  # characters of each turn around the one that is opened
 
 
@@ -32,7 +32,7 @@ class Version(TypedDict):
 
 
 class Source(TypedDict):
-    """A memory that another rests on. One whose status is `missing` has only the first three."""
+    """A memory that another is derived from. A `missing` one has only the first three fields."""
 
     id: str
     status: str
@@ -59,7 +59,7 @@ class _Weight(TypedDict):
 class CueCount(TypedDict):
     cue: str
     fired: int  # notes that were given with this cue in the prompt or the error
-    used: int  # of those
+    used: int  # how many of those notes were used
 
 
 class Trace(_Weight):
@@ -105,7 +105,7 @@ class Trace(_Weight):
     cues: list[str]
     quote: str | None
     status: str
-    given_count: int  # by a hook
+    given_count: int  # how often a hook gave it as a note
     used_count: int  # uses of those notes, and openings by an agent
     cue_counts: list[CueCount]
     earlier_versions: list[Version]
@@ -165,7 +165,7 @@ def _trace(
     )
     sources = _sources(connection, memory, within, now_text)
     warnings = [
-        f"It rests on {source['id']}, which {_fate(source)}."
+        f"It rests on {source['id']}, which {_describe_status(source)}."
         for source in sources
         if source["status"] != "current"
     ]
@@ -194,7 +194,7 @@ def _trace(
     return cast(Trace, vars(memory) | known)
 
 
-def _fate(source: Source) -> str:
+def _describe_status(source: Source) -> str:
     if "superseded_by" in source:
         return f"was since corrected: superseded by {source['superseded_by']}"
     if source["status"] == "missing":
@@ -234,7 +234,7 @@ def _version(memory: Memory, now: str) -> Version:
 def _sources(
     connection: apsw.Connection, memory: Memory, within: Within | None, now: str
 ) -> list[Source]:
-    """The whole `derived_from` chain, nearest first."""
+    """Return the whole `derived_from` chain, nearest first."""
     sources = []
     seen = {memory.id}
     waiting = deque((source_id, 1) for source_id in memory.derived_from)

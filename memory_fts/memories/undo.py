@@ -26,7 +26,7 @@ _OF_ONE_VERSION = {
 class Undoable(Protocol):
     @property
     def ids(self) -> list[str]:
-        """The memories that it concerns."""
+        """Return the ids of the memories that the change concerns."""
 
     def undo(self, connection: apsw.Connection, now: str) -> bool:
         """Put the change back. If that would overwrite a later one, do nothing and return False."""
@@ -52,7 +52,7 @@ def record(step: Undoable) -> None:
 
 
 class Step:
-    """One change to a few memories. Make it before the change, and `finish` it after."""
+    """One change to a few memories. Create the step before the change, and `finish` it after."""
 
     def __init__(self, connection: apsw.Connection, ids: list[str]) -> None:
         self.ids = ids
@@ -99,7 +99,7 @@ class Step:
         return True
 
     def _undone(self, connection: apsw.Connection, name: str) -> dict[str, Any]:
-        """Give a memory's state without this change, or nothing if a later change is in the way."""
+        """Return a memory's state without this change, or {} if a later change is in the way."""
         changed, memory = self._changed[name], lookup.find(connection, name)
         if not memory:
             return {}
@@ -117,7 +117,7 @@ class Step:
         return state | {"id": memory.id}
 
     def _return_notes(self, connection: apsw.Connection, name: str, successor: str) -> None:
-        """Take back the record of what hooks gave, which superseding handed to the successor."""
+        """Move the log and counts of a memory's notes back from its successor."""
         ignored = self._notes.get(successor, {}).get("ignored", 0)
         values = {"id": name, "successor": successor, "successor_ignored": ignored}
         connection.execute(sql("undo.return_notes"), self._notes[name] | values)

@@ -28,8 +28,8 @@ _TEXTS = frozenset(
 _LOCATION = ("source_place", "source_path", "source_section")
 _IDS = ("id", "superseded_by")
 _MOST_IGNORED = 20
-_MOST_KNOWN = 20_000
-_LONGEST_KNOWN = 500
+_MOST_CACHED = 20_000
+_LONGEST_CACHED = 500
 
 
 class Vote(NamedTuple):
@@ -56,12 +56,12 @@ class Row(_Fields):  # type: ignore[misc]
 
 
 def is_exported(record: Record) -> bool:
-    """Whether a store wrote the record, rather than a person or another tool."""
+    """Tell whether a store wrote the record, rather than a person or another tool."""
     return "id" in record and "updated_at" in record and "access_count" in record
 
 
 def field_name(heading: str) -> str:
-    """`Created At` and `createdAt` are `created_at`."""
+    """Convert a heading such as `Created At` or `createdAt` to `created_at`."""
     return _field_name(heading) if len(heading) <= limits.NAME else heading
 
 
@@ -80,8 +80,8 @@ class Rules:
     date_order: str | None
     ignored_fields: set[str] = field(default_factory=set)
     author: str | None = None
-    with_private_text: int = 0  # how many records lost some
-    _known: dict[object, object] = field(default_factory=dict, init=False, repr=False)
+    with_private_text: int = 0  # how many records had private text removed
+    _cache: dict[object, object] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, *DATE_ORDERS):
@@ -101,7 +101,7 @@ class Rules:
             self.with_private_text += 1
         values = _DEFAULTS.copy()
         values["project"], values["author"] = self.project, _UNSET
-        known = self._known
+        cache = self._cache
         votes = []
         for name, value in record.items():
             if name not in _DEFAULTS and (name := field_name(name)) not in _DEFAULTS:
@@ -119,11 +119,11 @@ class Rules:
             else:  # cached, since most records repeat a category, tags and source
                 kind = type(value)
                 shown = repr(value) if kind is list or kind is dict else value
-                values[name] = known.get(key := (name, exported, kind, shown))
+                values[name] = cache.get(key := (name, exported, kind, shown))
                 if values[name] is None:
                     values[name] = self._checked(name, value, exported)
-                    if len(known) < _MOST_KNOWN and not _is_long(shown):
-                        known[key] = values[name]
+                    if len(cache) < _MOST_CACHED and not _is_long(shown):
+                        cache[key] = values[name]
         if values["content"] is None:
             raise InvalidInputError("content is missing or blank.")
         if values["author"] is _UNSET:
@@ -132,7 +132,7 @@ class Rules:
             values["author"] = self.author if is_ours else None
         if values["project"] == fields.NO_PROJECT:
             values["project"] = None
-        if not exported:  # only a store's own export may say what we found out about a memory
+        if not exported:  # only a store's export may set the fields that a store derives
             values |= dict.fromkeys(("rule_certainty", "personal", *_LOCATION))
             values["origin_type"] = records.IMPORTED
         elif values["origin_type"] is None and values["extraction_method"] == "structured_import":
@@ -144,13 +144,13 @@ class Rules:
         return Row._make((*values.values(), text_hash(values["content"]), votes))
 
     def _checked(self, name: str, given: object, exported: bool) -> object:
-        """The value as it is stored."""
+        """Validate a value, and return it in the form in which it is stored."""
         value = given if exported and _is_storable(name, given) else fields.parse(name, given)
         self._refuse_credentials({name: value}, exported)
         if name in records.LIST_COLUMNS:
             return records.to_json(value)
         if name in _IDS and not exported and isinstance(value, str) and not value.isprintable():
-            return _spelled_out(value)
+            return _escape_id(value)
         return value
 
     def _refuse_credentials(self, values: Record, exported: bool) -> None:
@@ -184,11 +184,11 @@ def _is_storable(name: str, value: object) -> bool:
     return False
 
 
-def _spelled_out(memory_id: str) -> str:
-    """A line break in an id would forge an entry wherever ids are listed."""
+def _escape_id(memory_id: str) -> str:
+    """Escape unprintable characters, since a line break would forge an entry in a list of ids."""
     spelled = (c if c.isprintable() else ascii(c).strip("'") for c in memory_id)
     return "".join(spelled)[: limits.NAME]
 
 
 def _is_long(value: object) -> bool:
-    return isinstance(value, str) and len(value) > _LONGEST_KNOWN
+    return isinstance(value, str) and len(value) > _LONGEST_CACHED

@@ -1,4 +1,4 @@
-"""Storing, correcting, hiding and restoring. Each function runs inside a write transaction."""
+"""Stores, corrects, hides and restores memories. Each function runs in a write transaction."""
 
 import os
 import time
@@ -17,7 +17,8 @@ from ..storage.sqlfiles import sql
 from . import feedback, files, lookup, origins
 from .ownership import Owner
 
-_KEPT_BY_TWIN = {"content", "tags", "derived_from", "files", "author"}  # the lists are joined
+# The lists among these fields are joined, and not replaced.
+_KEPT_BY_EXISTING = {"content", "tags", "derived_from", "files", "author"}
 _ORIGIN_FIELDS = ("origin_type", "source_place", "source_path", "quote")
 
 
@@ -63,11 +64,11 @@ def store(
     if len(decided := {m.rule for m in replaced if m.rule_certainty == records.DECIDED}) == 1:
         inherited["rule"] = decided.pop()
     if cues := list(dict.fromkeys(cue for memory in replaced for cue in memory.cues)):
-        inherited["cues"] = cues[: limits.CUES]  # the same moments call for the correction
+        inherited["cues"] = cues[: limits.CUES]  # the old cues also apply to the correction
     if any(memory.category == "identity" for memory in replaced):
-        inherited["category"] = "identity"  # which keeps it out of a team's folder
+        inherited["category"] = "identity"  # this category stays out of a team's folder
     if imported := [memory for memory in replaced if memory.is_imported or memory.source_place]:
-        # The correction of a private note must stay as private as the note.
+        # The correction of a private passage must stay as private as the passage.
         inherited |= {name: getattr(imported[0], name) for name in _ORIGIN_FIELDS}
     if "author" not in given:
         origins.refuse_personal(replaced, owner)
@@ -78,31 +79,33 @@ def store(
         replaced = [memory for memory in replaced if memory.id not in spared]
         given = {name: value for name, value in given.items() if name != "pinned"}
         values |= {"pinned": False, "rule": given.get("rule")}
-    twin = _find_twin(connection, values, [memory.id for memory in replaced], owner)
-    is_outside = twin.is_outside if twin else _is_outside(connection, values)
+    existing = _find_duplicate(connection, values, [memory.id for memory in replaced], owner)
+    is_outside = existing.is_outside if existing else _is_outside(connection, values)
     if is_outside and not all(memory.is_outside for memory in replaced):
         # Outside text does not become a rule merely because it takes the place of one.
         values |= {"pinned": (defaults | given)["pinned"], "rule": given.get("rule")}
     learned = [memory.learned_words for memory in replaced]
-    checkout = _serving(connection, checkout, values["project"])
+    checkout = _checkout_for(connection, checkout, values["project"])
     content = values["content"]
     about = given["files"] if "files" in given else files.chosen(content, replaced, checkout)
-    if twin:
-        memory_id = twin.id
-        merged = _merged(twin, values, now)
-        if replaced:  # what a correction states outranks what the twin had
-            merged |= _as_stated({name: given[name] for name in given.keys() - _KEPT_BY_TWIN})
-        about = list(dict.fromkeys(twin.files + about))
+    if existing:
+        memory_id = existing.id
+        merged = _merged(existing, values, now)
+        if replaced:  # a correction's fields replace those of the existing memory
+            merged |= _as_stated({name: given[name] for name in given.keys() - _KEPT_BY_EXISTING})
+        about = list(dict.fromkeys(existing.files + about))
         if len(about) > limits.LIST and "files" in given:
             raise _too_many("files")
-        merged |= files.marked(about[: limits.LIST], twin.content, [twin, *replaced], checkout)
-        if is_spared(twin):
-            withheld = _weakening(twin, merged)
+        merged |= files.marked(
+            about[: limits.LIST], existing.content, [existing, *replaced], checkout
+        )
+        if is_spared(existing):
+            withheld = _weakening_fields(existing, merged)
             merged = {name: value for name, value in merged.items() if name not in withheld}
-            if withheld & given.keys() and twin.id not in spared:
-                spared.append(twin.id)
-        merged["learned_words"] = feedback.join(twin.learned_words, *learned)
-        _save(connection, "edit", vars(twin) | merged, now, refresh=True)
+            if withheld & given.keys() and existing.id not in spared:
+                spared.append(existing.id)
+        merged["learned_words"] = feedback.join(existing.learned_words, *learned)
+        _save(connection, "edit", vars(existing) | merged, now, refresh=True)
     else:
         memory_id = new_id()
         values |= {"id": memory_id, "learned_words": feedback.join(*learned)}
@@ -113,10 +116,10 @@ def store(
         certainty = max(old.rule_certainty for old in replaced)
         connection.execute(sql("memories.stay_a_rule"), {"id": memory_id, "certainty": certainty})
     stored = lookup.require(connection, memory_id)
-    return Stored(**vars(stored), duplicate=twin is not None, spared=spared)
+    return Stored(**vars(stored), duplicate=existing is not None, spared=spared)
 
 
-def _weakening(memory: Memory, changes: dict[str, Any]) -> set[str]:
+def _weakening_fields(memory: Memory, changes: dict[str, Any]) -> set[str]:
     """Name the changed fields that could cost a memory its place among the rules.
 
     Even a tag, a source or a file can do that, by making it outside text or narrowing its reach.
@@ -131,10 +134,10 @@ def _weakening(memory: Memory, changes: dict[str, Any]) -> set[str]:
     }
 
 
-def _serving(
+def _checkout_for(
     connection: apsw.Connection, checkout: files.Checkout | None, project: str | None
 ) -> files.Checkout | None:
-    """A memory for another project does not speak of the files here."""
+    """Return the checkout only if the project's memories are about its files."""
     return checkout if checkout and checkout.serves(connection, project) else None
 
 
@@ -156,7 +159,7 @@ def _supersede(
         connection.execute(sql("memories.supersede"), parameters)
 
 
-def _find_twin(
+def _find_duplicate(
     connection: apsw.Connection, values: dict[str, Any], excluded: list[str], owner: Owner
 ) -> Memory | None:
     connection.execute(sql("memories.hash_foreign_rows"))
@@ -175,32 +178,35 @@ def _find_twin(
     return None
 
 
-def _would_pass_for_the_owners(twin: Memory, values: dict[str, Any], caller: Owner) -> bool:
+def _would_pass_for_the_owners(existing: Memory, values: dict[str, Any], caller: Owner) -> bool:
     """Tell whether a colleague's token would make the owner's memory a pin, a rule or explicit."""
-    if twin.received or not (caller.is_guest and caller.within):
+    if existing.received or not (caller.is_guest and caller.within):
         return False
-    is_newly_explicit = values["source_type"] == "explicit" and twin.source_type != "explicit"
-    return is_newly_explicit or any(values[n] and not getattr(twin, n) for n in ("pinned", "rule"))
+    is_newly_explicit = values["source_type"] == "explicit" and existing.source_type != "explicit"
+    return is_newly_explicit or any(
+        values[n] and not getattr(existing, n) for n in ("pinned", "rule")
+    )
 
 
-def _merged(twin: Memory, values: dict[str, Any], now: str) -> dict[str, Any]:
-    """What storing a memory again changes in it."""
-    lasting = None if lookup.is_expired(twin, now) else twin.expires_at
-    if origins.will_be_outside(values) and not twin.is_outside:
-        # Reading one's own words somewhere neither makes them outside text nor makes them a rule.
+def _merged(existing: Memory, values: dict[str, Any], now: str) -> dict[str, Any]:
+    """Return the fields that change when a memory's text is stored again."""
+    lasting = None if lookup.is_expired(existing, now) else existing.expires_at
+    if origins.will_be_outside(values) and not existing.is_outside:
+        # Finding a stored text again in an outside source must not turn the memory into outside
+        # text or into a rule.
         values = values | {"source_id": None, "tags": [], "rule": None, "title": None, "cues": []}
     stated = {} if values["rule"] is None else _as_stated({"rule": values["rule"]})
-    if values["source_type"] == "explicit" and not twin.is_imported:
+    if values["source_type"] == "explicit" and not existing.is_imported:
         # The user has now said what the agent had inferred or read.
         stated["source_type"] = "explicit"
     return {
-        "tags": _union("tags", twin.tags, values["tags"]),
-        "derived_from": _union("derived_from", twin.derived_from, values["derived_from"]),
-        "intent": twin.intent or values["intent"],
-        "title": twin.title or values["title"],
-        "cues": list(dict.fromkeys(twin.cues + values["cues"]))[: limits.CUES],
-        "source_id": twin.source_id or values["source_id"],
-        "pinned": twin.pinned or values["pinned"],
+        "tags": _union("tags", existing.tags, values["tags"]),
+        "derived_from": _union("derived_from", existing.derived_from, values["derived_from"]),
+        "intent": existing.intent or values["intent"],
+        "title": existing.title or values["title"],
+        "cues": list(dict.fromkeys(existing.cues + values["cues"]))[: limits.CUES],
+        "source_id": existing.source_id or values["source_id"],
+        "pinned": existing.pinned or values["pinned"],
         "expires_at": values["expires_at"] or lasting,
     } | stated
 
@@ -229,7 +235,7 @@ def update(
     owner: Owner,
     checkout: files.Checkout | None = None,
 ) -> Stored:
-    """Change a memory, and let it supersede others. `writer` has the fields that say who does."""
+    """Change a memory, and let it supersede others. `writer` has the caller's author fields."""
     if not memory.active:
         raise InvalidInputError(f"Memory {memory.id} is forgotten; restore it or store a new one.")
     edited = replace(memory, **given)
@@ -241,7 +247,7 @@ def update(
         if edited.content != memory.content:
             kept["title"] = None  # the index would go on showing what was corrected
         if lookup.is_expired(memory, now):
-            kept["expires_at"] = None  # or the correction could never be recalled
+            kept["expires_at"] = None  # otherwise the correction could never be recalled
         others = [other for other in replaced if other.id != memory.id]
         return store(connection, given, kept, [memory, *others], now, owner, checkout)
     if any(other.id == memory.id for other in replaced):
@@ -254,7 +260,7 @@ def update(
             all(other.pinned and other.is_outside >= memory.is_outside for other in replaced)
         )
     if "files" in given:
-        checkout = _serving(connection, checkout, given.get("project", memory.project))
+        checkout = _checkout_for(connection, checkout, given.get("project", memory.project))
         values |= files.marked(given["files"], memory.content, [memory], checkout)
     if given or replaced:
         _save(connection, "edit", values | _as_stated(given), now, refresh=False)
@@ -263,7 +269,7 @@ def update(
 
 
 def clear(connection: apsw.Connection, memory_id: str, other_id: str) -> None:
-    """Note that the two were looked at together, and that nothing is wrong."""
+    """Record that the two memories were reviewed together and do not conflict."""
     connection.execute(sql("memories.clear"), {"id": memory_id, "other": other_id})
 
 

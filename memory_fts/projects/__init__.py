@@ -1,1 +1,1 @@
-"""Which project a name, a folder or a repository means."""
+"""Works out which project a name, a folder or a repository means."""

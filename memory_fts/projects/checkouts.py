@@ -1,4 +1,4 @@
-"""Which project a repository on this machine has. Choosing one never changes a memory."""
+"""Chooses the project of a repository or folder on this machine. No memory is changed by it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -10,26 +10,27 @@ from . import repositories
 from .names import CHECKSUM, RESERVED, Checkout, Known, folded, from_marks, same_repository
 from .repositories import Repository
 
-_WAIT_SECONDS = 0.25  # for the lock; what could not be noted is worked out again next time
+# How long to wait for the write lock; a choice that could not be saved is made again next time.
+_WAIT_SECONDS = 0.25
 
 
 def of_repository(database: Database, repository: Repository, *, remember: bool) -> str:
     with database.read() as connection:
         known = Known(connection)
-    noted = next((c for c in known.checkouts if c.checkout == repository.checkout), None)
-    found = _described(repository, noted)
-    kin = [noted] if noted else _kin(known, found, repository)
-    row = found._replace(project=_choose(known, kin, found, repository))
-    if remember and not database.read_only and row != noted:
+    recorded = next((c for c in known.checkouts if c.checkout == repository.checkout), None)
+    found = _described(repository, recorded)
+    relatives = [recorded] if recorded else _related_checkouts(known, found, repository)
+    row = found._replace(project=_choose(known, relatives, found, repository))
+    if remember and not database.read_only and row != recorded:
         with suppress(StorageError), database.write(_WAIT_SECONDS) as connection:
             # Choose again under the lock: another repository may have just taken the name.
-            row = found._replace(project=_choose(Known(connection), kin, found, repository))
+            row = found._replace(project=_choose(Known(connection), relatives, found, repository))
             connection.execute(sql("projects.save_repository"), row._asdict())
     return row.project
 
 
 def of_plain_folder(database: Database, folder: Path, *, remember: bool) -> str:
-    """A folder in no repository is identified by its path, never by its name alone."""
+    """Return the project of a folder in no repository, identified by its whole path."""
     path = repositories.storable(str(folder))
     with database.read() as connection:
         known = Known(connection)
@@ -43,7 +44,7 @@ def of_plain_folder(database: Database, folder: Path, *, remember: bool) -> str:
 
 
 def of_remote(database: Database, remote: str, *, remember: bool) -> str | None:
-    """The project of a repository that is known only by its remote. A later clone inherits it."""
+    """Return the project of a repository known only by its remote. A later clone inherits it."""
     name = repositories.remote_name(remote)
     if not (described := from_marks(name, [f"remote:{remote.lower()}"])):
         return None
@@ -60,8 +61,8 @@ def of_remote(database: Database, remote: str, *, remember: bool) -> str | None:
     return row.project
 
 
-def _described(repository: Repository, noted: Checkout | None) -> Checkout:
-    first_commit = noted.first_commit if noted else None
+def _described(repository: Repository, recorded: Checkout | None) -> Checkout:
+    first_commit = recorded.first_commit if recorded else None
     return Checkout(
         checkout=repository.checkout,
         folder=repository.folder,
@@ -70,39 +71,39 @@ def _described(repository: Repository, noted: Checkout | None) -> Checkout:
         if first_commit is None
         else first_commit,
         remote=repository.remote,
-        project=noted.project if noted else "",
+        project=recorded.project if recorded else "",
     )
 
 
-def _looked_at_again(noted: Checkout) -> Checkout | None:
-    """As it is now, or None if it is gone."""
-    repository = repositories.find(Path(noted.folder)) if noted.folder else None
-    is_there = repository and repository.checkout == noted.checkout
-    return _described(repository, noted) if repository and is_there else None
+def _current_state(recorded: Checkout) -> Checkout | None:
+    """Describe a recorded checkout as it is now, or return None if it is gone."""
+    repository = repositories.find(Path(recorded.folder)) if recorded.folder else None
+    is_there = repository and repository.checkout == recorded.checkout
+    return _described(repository, recorded) if repository and is_there else None
 
 
-def _kin(known: Known, found: Checkout, repository: Repository) -> list[Checkout]:
-    """The noted checkouts of the same repository, those that it was cloned from first."""
+def _related_checkouts(known: Known, found: Checkout, repository: Repository) -> list[Checkout]:
+    """List the recorded checkouts of this repository, starting with those it was cloned from."""
     lineage = repositories.lineage(repository)
-    kin = [c for member in lineage for c in known.checkouts if c.checkout == member.checkout]
+    relatives = [c for member in lineage for c in known.checkouts if c.checkout == member.checkout]
     remotes = {member.remote for member in lineage} - {None}
-    return kin + [c for c in known.checkouts if c.remote in remotes or _is_same(c, found)]
+    return relatives + [c for c in known.checkouts if c.remote in remotes or _is_same(c, found)]
 
 
-def _is_same(noted: Checkout, found: Checkout) -> bool:
-    if not noted.folder:
-        return same_repository(noted.marks(), found.marks())
-    if noted.marks() and set(noted.marks()).isdisjoint(found.marks()):
+def _is_same(recorded: Checkout, found: Checkout) -> bool:
+    if not recorded.folder:
+        return same_repository(recorded.marks(), found.marks())
+    if recorded.marks() and set(recorded.marks()).isdisjoint(found.marks()):
         return False
-    # It may have got its first commit or its remote since it was last met.
-    now = _looked_at_again(noted)
-    other = now or noted
+    # The recorded checkout may have gained its first commit or a remote since it was last seen.
+    now = _current_state(recorded)
+    other = now or recorded
     if not other.marks():  # with no remote or commit, only the name can identify it
-        return not now and not found.remote and noted.name == found.name
+        return not now and not found.remote and recorded.name == found.name
     if not same_repository(other.marks(), found.marks()):
         return False
     # Products that began as one template share a first commit, so that is not enough.
-    has_moved = not now and not noted.remote and not found.remote
+    has_moved = not now and not recorded.remote and not found.remote
     return (
         has_moved
         or found.remote == str(Path(other.folder))
@@ -110,9 +111,11 @@ def _is_same(noted: Checkout, found: Checkout) -> bool:
     )
 
 
-def _choose(known: Known, kin: list[Checkout], found: Checkout, repository: Repository) -> str:
-    """The project that the repository has already, or else the first name that is free."""
-    project = _inherited(known, kin, found, repository)
+def _choose(
+    known: Known, relatives: list[Checkout], found: Checkout, repository: Repository
+) -> str:
+    """Return the project that the repository already has, or else the first free name."""
+    project = _inherited(known, relatives, found, repository)
     if project and (project in known.in_use or not CHECKSUM.search(project)):
         return project
     taken = {c.project for c in known.checkouts} - {project}
@@ -129,13 +132,13 @@ def _choose(known: Known, kin: list[Checkout], found: Checkout, repository: Repo
 
 
 def _inherited(
-    known: Known, kin: list[Checkout], found: Checkout, repository: Repository
+    known: Known, relatives: list[Checkout], found: Checkout, repository: Repository
 ) -> str | None:
-    """The project of this checkout, of another clone, or of the folder that it is in.
+    """Return the project of this checkout, of another clone, or of its folder before `git init`.
 
-    Format 1 named each clone by its path. One that has memories under that name keeps to them.
+    Format 1 named each clone by its path. A clone that has memories under that name keeps it.
     """
-    related = [c.project for c in kin]
+    related = [c.project for c in relatives]
     # A path's memories do not pass to another repository that is put in its place.
     others = {c.project for c in known.checkouts} - set(related)
     own, *older = (
@@ -143,7 +146,7 @@ def _inherited(
         for member in repositories.lineage(repository)
     )
     before_init = known.plain_folders.get(found.folder)
-    if own and not CHECKSUM.search(own) and related:  # it was merged, which `related` follows
+    if own and not CHECKSUM.search(own) and related:  # that project was merged; see `related`
         own = None
     candidates = (own, *related, before_init, *older)
     return next((project for project in candidates if project and project not in others), None)

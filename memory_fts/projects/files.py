@@ -16,10 +16,10 @@ from .worktrees import WorkTree
 
 
 def about(connection: apsw.Connection, bindings: Mapping[str, Any], path: str) -> list[Hit]:
-    """The recallable memories about a path from the repository's root.
+    """Return the recallable memories about a path, which is relative to the repository's root.
 
-    Those that name the file come before those of a folder or a glob, and then the heaviest first.
-    `bindings` come from `Filters.bindings`, and may add `half_life` and `limit`.
+    Memories that name the file come before those that name a folder or a glob, and each group is
+    ordered by weight. `bindings` come from `Filters.bindings`, and may add `half_life` and `limit`.
     """
     if not paths.is_inside(path):
         return []
@@ -52,7 +52,7 @@ def mark_stale(
 
 
 def stale(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> list[str]:
-    """The memory's files that the work tree lacks, and the names that they no longer hold."""
+    """List the memory's files that the work tree lacks, and the quoted names gone from them."""
     gone, lost = [], []
     for path in memory.files[: limits.LIST]:
         if tree.has(_fixed_part(path)) is False:
@@ -63,18 +63,18 @@ def stale(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> list[s
         ) is not None:
             quoted = (name for name in names[: paths.MOST_NAMED] if name in memory.content)
             lost += [name for name in quoted if not paths.holds(text, name)]
-    if not (gone or lost) or not _is_its_repository(connection, memory, tree):
+    if not (gone or lost) or not _belongs_to_repository(connection, memory, tree):
         return []
     return list(dict.fromkeys(gone + lost))
 
 
 def _fixed_part(path: str) -> str:
-    """Of a glob, the folder that all its files lie in."""
+    """Return the part of a path before its first wildcard component."""
     return "/".join(takewhile(lambda part: not paths.is_glob(part), path.split("/")))
 
 
-def _is_its_repository(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> bool:
-    """Another repository lacks a memory's files too, which says nothing about the memory."""
+def _belongs_to_repository(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> bool:
+    """Tell whether the memory is about this repository. Files missing in another mean nothing."""
     if memory.project and tree.serves(connection, memory.project):
         return True
     if marks := paths.of_repository(memory.file_marks):

@@ -1,4 +1,8 @@
-"""What the file knows of projects: their names, their other names and their repositories."""
+"""Reads what the store knows of projects: their names, their aliases and their repositories.
+
+A mark is a string such as `commit:HASH` or `remote:HOST/PATH` that identifies a repository on any
+machine.
+"""
 
 import re
 import unicodedata
@@ -15,8 +19,8 @@ from . import repositories
 
 AUTO = "auto"
 RESERVED = ("", AUTO, fields.NO_PROJECT)
-# Ends the name of a second repository of one name, of a folder that is in none, and every name
-# that `auto` gave in format 1.
+# A checksum ends the project name of a repository whose own name was taken, that of a folder in no
+# repository, and every name that `auto` gave in format 1.
 CHECKSUM = re.compile(r"-[0-9a-f]{8}$")
 _COMMIT_MARK = re.compile(r"commit:(\w{1,64})")
 _REMOTE_MARK = re.compile(r"remote:(.{1,500})")
@@ -41,7 +45,7 @@ class Checkout(NamedTuple):
         return row._replace(project=row.suffixed(name))
 
     def names(self) -> list[str]:
-        """The remote's name leads, since it is the same in every clone."""
+        """List the repository's names. The remote's comes first, as every clone shares it."""
         return [repositories.remote_name(self.remote), self.name] if self.remote else [self.name]
 
     def marks(self) -> list[str]:
@@ -49,13 +53,13 @@ class Checkout(NamedTuple):
         return [f"{kind}:{value}" for kind, value in found.items() if value]
 
     def suffixed(self, name: str) -> str:
-        """A name for this repository where another has `name`. It is the same on any machine."""
+        """Add a checksum of the remote, first commit or checkout to a name that is taken."""
         mark = next(reversed(self.marks()), self.checkout)
         return f"{name.strip()[: repositories.LONGEST_NAME]}-{zlib.crc32(mark.encode()):08x}"
 
 
 def from_marks(name: str, marks: list[str]) -> list[Checkout]:
-    """The checkouts that another store's marks describe. What is malformed describes none."""
+    """Return the checkouts that another store's marks describe, ignoring malformed marks."""
     texts = [m for m in marks[:_MOST_MARKS] if isinstance(m, str) and m.isprintable()]
     commits, remotes = (
         sorted({found[1] for m in texts if not is_local(m) and (found := kind.fullmatch(m))})
@@ -84,7 +88,7 @@ class Known:
         return sorted({folder for folder, its_project in met if folder and its_project == project})
 
     def spelled(self, name: str) -> str | None:
-        """The project that has or had this name, in any spelling."""
+        """Return the project that has or had this name, in any spelling."""
         for same in (str, str.casefold, folded):
             for other in (*self.in_use, *self.aliases):
                 if same(other) == same(name):
@@ -92,26 +96,26 @@ class Known:
         return None
 
     def namesakes(self, name: str) -> set[str]:
-        """The projects of the repositories that have this name."""
+        """Return the projects of the repositories that have this name."""
         name = folded(name)
         met = {c.project for c in self.checkouts if name in map(folded, [*c.names(), c.project])}
         suffixed = filter(CHECKSUM.search, {*self.in_use} - {*self.plain_folders.values()})
         return met | {other for other in suffixed if folded(CHECKSUM.sub("", other)) == name}
 
     def of_same_repository(self, others: list[Checkout], preferred: str) -> str | None:
-        """The project of a checkout that is the same repository as these."""
+        """Return the project of a recorded checkout of the same repository as `others`."""
         marks = [mark for other in others for mark in other.marks()]
         same = {c.project for c in self.checkouts if same_repository(c.marks(), marks)}
         return preferred if preferred in same else min(same, default=None)
 
     def splits(self) -> list[tuple[str, str]]:
-        """Pairs of projects that belong to one repository, the one with a suffix first."""
+        """List the pairs of projects that share one repository, as (source, target) to merge."""
         taken = {c.project for c in self.checkouts}
         found = {}
         for one in self.checkouts:
             if one.project not in self.in_use or not CHECKSUM.search(one.project):
                 continue
-            kin = {one.project} | {
+            related = {one.project} | {
                 c.project
                 for c in self.checkouts
                 if same_repository(c.marks(), one.marks())
@@ -121,8 +125,8 @@ class Known:
                     or c.remote == one.folder
                 )
             }
-            named = {self.spelled(name) for name in one.names() if self.namesakes(name) <= kin}
-            same = [name for name in self.in_use if name in kin | (named - taken)]
+            named = {self.spelled(name) for name in one.names() if self.namesakes(name) <= related}
+            same = [name for name in self.in_use if name in related | (named - taken)]
             found[one.project] = min(same, key=lambda name: (bool(CHECKSUM.search(name)), name))
         for one in self.checkouts:  # a known repository was cloned into a folder with memories
             before = self.plain_folders.get(one.folder)
@@ -131,11 +135,13 @@ class Known:
         return sorted((source, target) for source, target in found.items() if source != target)
 
     def meaning(self, name: str) -> str | None:
+        """Return the project that a name means: by its spelling, or else by a repository's name."""
         namesakes = self.namesakes(name)
         return self.spelled(name) or (namesakes.pop() if len(namesakes) == 1 else None)
 
 
 def folded(name: str) -> str:
+    """Normalise a name, so that case and the kind of separator make no difference."""
     return re.sub(r"[-_\s]+", "-", unicodedata.normalize("NFKC", name).casefold())
 
 

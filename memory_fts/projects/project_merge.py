@@ -11,7 +11,7 @@ from . import projects
 def merge(
     database: Database, source: str, target: str, resolve: Callable[[str], str | None], now: str
 ) -> int:
-    """`resolve` gives the project that a name means. Returns how many memories were moved."""
+    """Merge two projects, and return how many memories moved. `resolve` maps names to projects."""
     given, new = (fields.parse("project", name) for name in (source, target))
     if not given or not new or fields.NO_PROJECT in (given, new):
         raise InvalidInputError("Name two projects.")

@@ -1,7 +1,8 @@
-"""Which project a name or a folder means.
+"""Resolves names and folders to projects, and lists, merges and turns off projects.
 
 A project is the text in `memories.project`. A name that holds memories always means itself. Any
-other may be a second spelling of one, a name that was merged away, or a repository's name.
+other name may be another spelling of a project, the former name of a merged one, or a repository's
+name.
 """
 
 import os
@@ -27,13 +28,13 @@ _BATCH = 1_000
 class Project(TypedDict):
     name: str
     memories: int  # the active ones
-    folders: list[str]  # where `auto` has meant it
+    folders: list[str]  # the folders in which `auto` has meant this project
     aliases: list[str]  # the names that were merged into it
     off: bool  # hooks give and keep nothing in it
 
 
 def resolve(database: Database, name: str | None, default: str | None) -> str | None:
-    """`name` is a project's, `auto`, `*` for none, or None for the default."""
+    """Return the project that `name` means. It may be `auto`, `*` (none) or None (`default`)."""
     if name == AUTO:
         return of_folder(database, worktrees.working_folder())
     if name == fields.NO_PROJECT or not (name := name or default):
@@ -45,12 +46,12 @@ def resolve(database: Database, name: str | None, default: str | None) -> str | 
 
 
 def is_auto_outside(name: str | None) -> bool:
-    """Whether the name is `auto`, and the working directory in no repository."""
+    """Tell whether the name is `auto` while the working folder is in no repository."""
     return name == AUTO and not repositories.holding(worktrees.working_folder())
 
 
 def auto_warning(name: str | None) -> str | None:
-    """Some clients start a server in `/` or the home folder, wherever the user works."""
+    """Warn of `auto` outside a repository, as some clients start servers in `/` or at home."""
     if not is_auto_outside(name):
         return None
     return (
@@ -60,7 +61,7 @@ def auto_warning(name: str | None) -> str | None:
 
 
 def merge_hints(connection: apsw.Connection) -> list[str]:
-    """The commands that would join the projects of one repository."""
+    """Suggest the commands that would join the projects of one repository."""
     return [
         "One repository has memories under two names. To join them: "
         + shlex.join(["memory-fts", "projects", "merge", source, target])
@@ -71,9 +72,10 @@ def merge_hints(connection: apsw.Connection) -> list[str]:
 def of_folder(
     database: Database, folder: str | Path, *, remember: bool = True, remote: str | None = None
 ) -> str:
-    """What `auto` means in a folder, or meant while it existed. `remember=False` writes nothing.
+    """Return the project that `auto` means in a folder, or meant while the folder existed.
 
-    `remote` is the URL that a transcript gives for the folder's repository.
+    `remember=False` writes nothing. `remote` is the URL that a transcript gives for the folder's
+    repository.
     """
     path = Path(folder)
     gone = []
@@ -114,36 +116,36 @@ def _exists(path: Path) -> bool:
 
 
 def marks(database: Database, project: str) -> list[str]:
-    """What identifies the project to another store, where its name may differ."""
+    """Return the marks that identify the project to another store, where its name may differ."""
     with database.read() as connection:
-        noted = [c for c in Known(connection).checkouts if c.project == project]
-    found = {mark for checkout in noted for mark in checkout.marks()}
-    names = {project, *(name for checkout in noted for name in checkout.names())}
+        recorded = [c for c in Known(connection).checkouts if c.project == project]
+    found = {mark for checkout in recorded for mark in checkout.marks()}
+    names = {project, *(name for checkout in recorded for name in checkout.names())}
     # A local remote is a path of this machine, which is nobody else's business.
     public = {mark for mark in found if not is_local(mark)}
     return sorted(public | {f"name:{folded(name)}" for name in names})
 
 
 def folders(database: Database, project: str) -> list[Path]:
-    """The project's checkouts on this machine, as they were last met, and their work trees."""
+    """List the project's checkouts on this machine, as last seen, and their linked work trees."""
     with database.read() as connection:
-        noted = Known(connection).checkouts
-    roots = {Path(c.folder) for c in noted if c.project == project and c.folder}
+        recorded = Known(connection).checkouts
+    roots = {Path(c.folder) for c in recorded if c.project == project and c.folder}
     return sorted(roots.union(*map(repositories.linked_worktrees, roots)))
 
 
 def team(database: Database, project: str) -> Team:
     """Describe what the project's colleagues are shown."""
     with database.read() as connection:
-        noted = [c for c in Known(connection).checkouts if c.project == project]
-    found = (repositories.places(c.first_commit, c.remote, c.checkout) for c in noted)
+        recorded = [c for c in Known(connection).checkouts if c.project == project]
+    found = (repositories.places(c.first_commit, c.remote, c.checkout) for c in recorded)
     return Team(sorted(set().union(*found)), folders(database, project))
 
 
 def of_marks(database: Database, name: str, marks: list[str]) -> str:
-    """Our name for the project that another of the user's machines calls `name`.
+    """Return our name for the project that another of the user's machines calls `name`.
 
-    Its repository is noted, so the answer stays the same and a later clone gets that project.
+    The repository is recorded, so the answer stays the same and a later clone gets that project.
     """
     if not (theirs := from_marks(name, marks)):
         return name
@@ -164,7 +166,7 @@ def of_marks(database: Database, name: str, marks: list[str]) -> str:
 
 
 def listing(connection: apsw.Connection) -> list[Project]:
-    """The projects that hold memories or are off, largest first."""
+    """List the projects that hold memories or are turned off, largest first."""
     known, off = Known(connection), _off(connection)
     spellings = set(map(folded, known.in_use))
     found: list[Project] = [
@@ -181,12 +183,15 @@ def listing(connection: apsw.Connection) -> list[Project]:
 
 
 def _off(connection: apsw.Connection) -> dict[str, str]:
-    """By folded name, since a project can be turned off before `auto` has first spelled it."""
+    """Return the projects that are turned off, by folded name.
+
+    Names are folded because a project can be turned off before `auto` has settled its spelling.
+    """
     return {folded(name): name for (name,) in connection.execute(sql("projects.off"))}
 
 
 def is_off(database: Database, project: str | None, folder: Path | None) -> bool:
-    """Whether hooks are off in the project, or in the one that the folder belongs to."""
+    """Tell whether hooks are off in the project, or in the one that the folder belongs to."""
     with database.read() as connection:
         if not (off := _off(connection)):
             return False
@@ -204,7 +209,7 @@ def switch(database: Database, project: str | None, *, off: bool) -> str:
 
 
 def merge(database: Database, source: str, target: str, now: str) -> int:
-    """Move every memory, hidden ones too, and let the old name mean the new. Gives their number."""
+    """Move all memories, hidden ones too, and make `source` an alias. Return how many moved."""
     names = {"source": source, "target": target}
     with database.long_read() as connection:
         if held := [name for (name,) in connection.execute(sql("projects.tokens"), names)]:

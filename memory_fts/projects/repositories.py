@@ -1,4 +1,4 @@
-"""What tells a git repository from others, wherever it is moved or cloned."""
+"""Identifies a git repository, wherever it is moved or cloned, and asks git about its files."""
 
 import os
 import re
@@ -15,7 +15,8 @@ from . import programs
 LONGEST_NAME = 100
 _GIT_SECONDS = 2.0
 _REMOTE = re.compile(r'^\s*\[remote "([^"]*)"\][^\[]*?^\s*url\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
-# https://user:token@host:443/team/shop.git and git@host:team/shop. One letter is a Windows drive.
+# This matches https://user:token@host:443/team/shop.git and git@host:team/shop. A host of one
+# letter is taken for a Windows drive.
 _URL = re.compile(
     r"\w[\w+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)|(?:[^/]*@)?([^/\\:]{2,}):(?!//)(.+)"
 )
@@ -23,7 +24,7 @@ _URL = re.compile(
 
 class Repository(NamedTuple):
     git: Path  # the .git folder of the main worktree
-    checkout: str  # the same after a rename, and different for a new repository in its place
+    checkout: str  # an id that survives a rename, and differs for a new repository at the same path
     name: str
     remote: str | None  # host/path without credentials, or the absolute path of a local one
 
@@ -33,7 +34,7 @@ class Repository(NamedTuple):
 
 
 def find(folder: Path) -> Repository | None:
-    """The repository that holds the folder. Worktrees belong to their main one."""
+    """Return the repository that holds the folder. A linked work tree belongs to its main one."""
     for parent in (folder, *folder.parents):
         git = parent / ".git"
         with suppress(OSError):  # a folder that we may not read holds no repository of ours
@@ -48,7 +49,7 @@ def find(folder: Path) -> Repository | None:
 
 
 def worktree(folder: Path) -> Path | None:
-    """The root of the work tree that holds the folder: a linked worktree's own, not the main's."""
+    """Return the root of the work tree that holds the folder, which may be a linked one."""
     return next((p for p in (folder, *folder.parents) if os.path.exists(p / ".git")), None)  # noqa: PTH110 (never raises)
 
 
@@ -61,7 +62,7 @@ def linked_worktrees(root: Path) -> list[Path]:
 
 
 def holding(folder: Path) -> Repository | None:
-    """As `find`, but a home folder that is a repository of dotfiles has only what it tracks."""
+    """Do as `find`, but let a dotfiles repository in the home folder hold only what it tracks."""
     repository, home = find(folder), Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 (never raises)
     if not repository or repository.git.parent != home:
         return repository
@@ -74,7 +75,7 @@ def holding(folder: Path) -> Repository | None:
 
 
 def lineage(repository: Repository) -> list[Repository]:
-    """The repository, its remote if that is on this machine, the remote of that, and so on."""
+    """List the repository, its remote if that is on this machine, the remote of that, etc."""
     found = [repository]
     while (remote := found[-1].remote) and Path(remote).is_absolute():
         places = (Path(remote, ".git"), Path(f"{remote}.git"), Path(remote))
@@ -86,12 +87,12 @@ def lineage(repository: Repository) -> list[Repository]:
 
 
 def storable(text: str) -> str:
-    """A file name can hold bytes that are not UTF-8."""
+    """Replace the bytes of a file name that are not UTF-8, so that SQLite can store it."""
     return text.encode(errors="replace").decode()
 
 
 def path_name(git: Path) -> str:
-    """What `auto` meant in format 1: the folder's name and a checksum of its path."""
+    """Return what `auto` meant in format 1: the folder's name and a checksum of its path."""
     return f"{_name(git)}-{zlib.crc32(os.fsencode(os.path.normcase(git))):08x}"
 
 
@@ -135,7 +136,11 @@ def hosted_remote(url: str) -> str | None:
 
 
 def first_commit(repository: Repository) -> str | None:
-    """None while there is no commit, and "" where it cannot be known, so as not to ask again."""
+    """Return the first commit's hash, or None if there is none yet.
+
+    The result is "" where it cannot be known, as in a shallow clone, so that callers do not ask
+    again.
+    """
     if (repository.git / "shallow").exists():
         return ""
     return _first_commit(repository.git, repository.checkout, repository.git.stat().st_mtime_ns)
@@ -144,27 +149,28 @@ def first_commit(repository: Repository) -> str | None:
 @lru_cache(maxsize=64)
 def _first_commit(git: Path, *_cache_key: object) -> str | None:
     folder = git.parent if git.name == ".git" else git
-    asked = ("rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+    arguments = ("rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
     try:
-        return (_ask_git(folder, git.parent.parent, *asked) or "").strip() or None
+        return (_ask_git(folder, git.parent.parent, *arguments) or "").strip() or None
     except OSError:
         return ""
 
 
 def listed_files(root: Path) -> list[str] | None:
-    """The files of a work tree that git does not ignore, or None if it cannot tell."""
-    asked = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    """List the files of a work tree that git does not ignore. Return None if git cannot tell."""
+    arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     try:
-        listed = _ask_git(root, root.parent, *asked)
+        listed = _ask_git(root, root.parent, *arguments)
     except OSError:
         return None
     return None if listed is None else listed.split("\0")[:-1]
 
 
 def last_edited(file: Path) -> float:
-    """When its text was written: the time of its commit, since a checkout sets the file's own.
+    """Return when a file's text was written, or 0 if git cannot tell or never knew the file.
 
-    For a deleted file it is the time of the deletion. 0 if git cannot tell, or never knew the file.
+    For a committed file this is the time of the commit, since checking out resets the modification
+    time. For a deleted file it is the time of the deletion.
     """
     root = worktree(file.parent) or file.parent
     with suppress(OSError, ValueError):
@@ -176,8 +182,8 @@ def last_edited(file: Path) -> float:
 
 
 def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
-    """What git prints, or None if it refuses or is missing. OSError if it gave no answer."""
-    import subprocess  # only when git is needed: it would slow every command's start
+    """Return git's output, or None if git fails or is missing. Raise OSError on a timeout."""
+    import subprocess  # imported here, because it would slow the start of every command
 
     if not (program := programs.find("git", folder)):
         return None
@@ -199,6 +205,6 @@ def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
 
 def places(*marks: str | None) -> list[str]:
     """Name a repository for `source_place`, by its first commit, its remote and its checkout."""
-    import hashlib  # takes milliseconds, which every command would pay
+    import hashlib  # imported here, because it would slow the start of every command
 
     return [REPOSITORY + hashlib.sha256(mark.encode()).hexdigest()[:16] for mark in marks if mark]

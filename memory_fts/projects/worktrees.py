@@ -22,43 +22,43 @@ _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 
 class WorkTree:
-    """Remembers what it has read, so make a new one for each call."""
+    """The files of a work tree. It caches what it reads, so make a new one for each call."""
 
     def __init__(self, root: Path, project: str | None = None) -> None:
         """`project` is the one that the caller works in."""
         self._root = Path(os.path.realpath(root))
         self._project = project
         self._texts: dict[str, str | None] = {}
-        self._unread = _MOST_READ
+        self._read_budget = _MOST_READ
 
     def has(self, path: str) -> bool | None:
-        """None where it cannot be known, as for a path that leads out of the work tree."""
+        """Tell whether the path exists. Return None if unknown, as when it leaves the work tree."""
         try:
             return real.exists() if (real := self._real(path)) else None
         except OSError:
             return None
 
     def text(self, path: str) -> str | None:
-        """None for what is not a text file, or lies beyond the limits."""
+        """Return a file's text, or None if it is binary, missing or over the size limits."""
         if path not in self._texts:
             self._texts[path] = None
             with suppress(OSError):
                 real = self._real(path)
-                most = min(_LARGEST_FILE, self._unread)
+                most = min(_LARGEST_FILE, self._read_budget)
                 if real and real.is_file() and real.stat().st_size <= most:
                     data = real.read_bytes()
-                    self._unread -= len(data)
+                    self._read_budget -= len(data)
                     self._texts[path] = None if b"\0" in data else data.decode(errors="replace")
         return self._texts[path]
 
     def renew_budget(self) -> None:
-        """For a long run over many memories. It forgets what it has read, to bound its size."""
-        if self._unread < _MOST_READ / 2:
+        """Drop the cache and allow more reading, during a long run over many memories."""
+        if self._read_budget < _MOST_READ / 2:
             self._texts.clear()
-            self._unread = _MOST_READ
+            self._read_budget = _MOST_READ
 
     def located(self, given: object) -> list[str]:
-        """A caller's `files`, from the root. One that is not there yet stays as it is."""
+        """Make a caller's `files` relative to the root. A file need not exist yet."""
         return list(map(self._located, fields.parse("paths", given, "files")))
 
     def _located(self, given: str) -> str:
@@ -70,12 +70,12 @@ class WorkTree:
         return self._ending_in(path) or path
 
     def named(self, text: str) -> list[str]:
-        """The files that the text names by their path, or by an end of it that only one has."""
+        """List the files that the text names, by their path or by an unambiguous end of it."""
         found = (self._ending_in(self._from_root(word)) for word in paths.mentioned(text))
         return list(dict.fromkeys(filter(None, found)))[: paths.MOST_NAMED]
 
     def serves(self, connection: apsw.Connection, project: str | None) -> bool:
-        """Whether the project's memories speak of this repository."""
+        """Tell whether the project's memories are about this repository."""
         if project in (None, self._project):
             return True
         if not self._repository:
@@ -85,7 +85,7 @@ class WorkTree:
 
     @cached_property
     def identities(self) -> list[str]:
-        """The marks that stand for this repository, the surest first."""
+        """List the marks that identify this repository, the most reliable first."""
         if not self._repository:
             return []
         names = ((repositories.first_commit(self._repository) or "")[:12], self._repository.name)
@@ -97,7 +97,10 @@ class WorkTree:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]] | None:
-        """Ignored files are left out: other work trees lack them, and would call that stale."""
+        """Group the paths by file name, leaving out those that git ignores.
+
+        Other work trees lack the ignored files, and would call a memory about them stale.
+        """
         if (listed := repositories.listed_files(self._root)) is None:
             return None
         found: dict[str, list[str]] = {}
@@ -114,7 +117,7 @@ class WorkTree:
         return there[0] if len(there) == 1 else None
 
     def _from_root(self, path: str) -> str:
-        """An absolute path may reach the root through a link. One outside stays as it is."""
+        """Make an absolute path relative to the root, even through a link. Leave others alone."""
         path = paths.tidy(path)
         if paths.is_absolute(path):
             with suppress(OSError, ValueError):
@@ -146,7 +149,7 @@ def working_folder() -> Path:
 
 
 def current(project: str | None) -> WorkTree | None:
-    """The work tree that the caller works in."""
+    """Return the work tree that the caller works in, if any."""
     try:
         root = repositories.worktree(working_folder())
     except OSError:  # the working directory was deleted

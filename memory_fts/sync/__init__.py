@@ -1,1 +1,1 @@
-"""Carrying memories between stores: exports and sync folders."""
+"""Carries memories between stores, through exports and sync folders."""

@@ -17,7 +17,7 @@ from .merge import stored_copies
 from .merge.exchange import Record
 
 _PROGRESS_STEP = 1_000
-_TOMBSTONES_A_LINE = 1_000
+_TOMBSTONES_PER_LINE = 1_000
 _EVERYTHING = Filters()
 _MARKUP = re.compile(r"[\\`*_\[<&|~\n\r]|^\s*(?:[-+#>=]|\d+[.)]|$)")
 
@@ -25,7 +25,7 @@ _MARKUP = re.compile(r"[\\`*_\[<&|~\n\r]|^\s*(?:[-+#>=]|\d+[.)]|$)")
 def memories(
     connection: apsw.Connection, filters: Filters = _EVERYTHING, progress: Progress | None = None
 ) -> Iterator[Record]:
-    """Every memory with its votes and edit times, hidden ones too, in the order of storing."""
+    """Yield each memory with its votes and edit times, hidden ones too, in the order stored."""
     bindings = filters.bindings(connection, 0)
     total = connection.execute(sql("merging.count"), bindings).get if progress else 0
     for done, record in enumerate(stored_copies.select(connection, "wanted", bindings)):
@@ -37,10 +37,11 @@ def memories(
 def lines(
     connection: apsw.Connection, filters: Filters = _EVERYTHING, progress: Progress | None = None
 ) -> Iterator[Record]:
-    """The memories and the tombstones: all that another store needs for a merge.
+    """Yield the memories and the tombstones, which are all that another store needs to merge.
 
-    Programs read an export as one memory a line, so tombstones (the records of erased memories)
-    are attached to the first memories by id. They get their own lines only if those are too few.
+    Programs read an export as one memory per line, so tombstones (the records of erased memories)
+    are attached to the first memories by id. They get lines of their own only if there are too few
+    memories.
     """
     erased = []
     if filters._replace(project=None, only_project=False) == _EVERYTHING:  # tombstones have no tags
@@ -48,19 +49,19 @@ def lines(
             connection, "merging.tombstones", {"project": filters.project}
         )
         erased = [
-            found[n : n + _TOMBSTONES_A_LINE] for n in range(0, len(found), _TOMBSTONES_A_LINE)
+            found[n : n + _TOMBSTONES_PER_LINE] for n in range(0, len(found), _TOMBSTONES_PER_LINE)
         ]
     bindings = {**filters.bindings(connection, 0), "limit": len(erased)}
-    carriers = [
+    carrier_ids = [
         records.decode(id) for (id,) in connection.execute(sql("merging.first_ids"), bindings)
     ]
-    loads = dict(zip(carriers, erased, strict=False))
+    attached = dict(zip(carrier_ids, erased, strict=False))
     for record in memories(connection, filters, progress):
-        if load := loads.pop(record["id"], None):
-            record["erased"] = [tombstone.record() for tombstone in load]
+        if chunk := attached.pop(record["id"], None):
+            record["erased"] = [tombstone.record() for tombstone in chunk]
         yield record
-    for load in erased[len(carriers) :]:
-        yield {"erased": [tombstone.record() for tombstone in load]}
+    for chunk in erased[len(carrier_ids) :]:
+        yield {"erased": [tombstone.record() for tombstone in chunk]}
 
 
 def write(
@@ -70,7 +71,7 @@ def write(
     filters: Filters,
     progress: Progress | None,
 ) -> int:
-    """Returns how many memories were written."""
+    """Write the export to `file`, and return how many memories were written."""
     if format not in _WRITERS:
         raise InvalidInputError(f"format must be one of {', '.join(_WRITERS)}.")
     found = (lines if format == "jsonl" else memories)(connection, filters, progress)
@@ -85,7 +86,8 @@ def _write_lines(found: Iterable[Record], file: TextIO) -> Iterator[object]:
 
 
 def _write_csv(found: Iterable[Record], file: TextIO) -> Iterator[object]:
-    # All quoted, so that a spreadsheet that splits at semicolons finds no new start of a cell.
+    # Every cell is quoted, so that a spreadsheet that splits at semicolons cannot find the start of
+    # a formula in the middle of a cell.
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
     writer.writerow(records.COLUMNS)
     for record in found:
@@ -98,7 +100,7 @@ def _cell(value: object) -> str:
 
 
 def _write_markdown(found: Iterable[Record], file: TextIO) -> Iterator[object]:
-    """The current memories only: this is for reading."""
+    """Write only the active memories, because this format is for people to read."""
     file.write("# Memories\n")
     for record in found:
         if record["active"]:
@@ -118,7 +120,7 @@ def _code(text: str) -> str:
 
 
 def _literal(text: str) -> str:
-    """Text that could be taken for markup goes in a code block, where it is shown as it is."""
+    """Put text that could be taken for markup in a code block, where it is shown unchanged."""
     text = records.printable(text)
     return f"{_fence(text, 3)}\n{text}\n{_fence(text, 3)}" if _MARKUP.search(text) else text
 

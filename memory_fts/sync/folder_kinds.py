@@ -24,7 +24,7 @@ _ONE_PROJECT = re.compile(r"store-[0-9a-f]{12}-[0-9a-f]{6}")
 
 
 def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None:
-    """Make the folder, and mark it as a team's or the owner's. Refuses one of the other kind."""
+    """Create the folder and mark it as a team's or the owner's. Refuse one of the other kind."""
     if folder.exists() and not folder.is_dir():
         raise InvalidInputError(f"{folder} is a file; name a folder to sync with.")
     writers = {name.partition("/")[0] for name in page_files.listing(folder, [])}
@@ -37,7 +37,7 @@ def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None
                 f"{folder} holds all the memories of one person's machines; "
                 "name another folder for the team."
             )
-    elif _is_in_a_teams(folder) or any(map(_ONE_PROJECT.fullmatch, writers)):
+    elif _is_in_team_folder(folder) or any(map(_ONE_PROJECT.fullmatch, writers)):
         raise InvalidInputError(
             f"{folder} is a team's folder; give --project, or name another for your own machines."
         )
@@ -66,7 +66,7 @@ def refuse_other_project(database: Database, folder: Path, project: str) -> None
             return True
         name = repositories.storable(header.project or "")
         if name in (project, projects.AUTO):
-            return not header.marks  # otherwise it is another repository of the same name
+            return not header.marks  # other marks mean another repository of the same name
         return projects.resolve(database, name, None) == project
 
     others = sorted({header.project or "" for header in headers if not is_ours(header)})
@@ -77,7 +77,8 @@ def refuse_other_project(database: Database, folder: Path, project: str) -> None
             f"{folder} is the team's folder of another project, {theirs}; name another folder for "
             f"{ours}. If the two are one project, join them with `memory-fts projects merge`."
         )
-    # Earlier versions let several projects into one folder, and then its place decides.
+    # Earlier releases let several projects share one folder. For such a folder, and for a new one,
+    # the repository that it lies in decides which project may use it.
     if (others or not headers) and (root := _other_checkout(database, folder.resolve(), project)):
         raise InvalidInputError(
             f"{folder} is in {root}, the repository of another project. Name a folder in the "
@@ -86,7 +87,7 @@ def refuse_other_project(database: Database, folder: Path, project: str) -> None
 
 
 def _other_checkout(database: Database, folder: Path, project: str) -> Path | None:
-    """The work tree that holds the folder, if it is another project's."""
+    """Return the work tree that holds the folder, if it belongs to another project."""
     if not (repositories.holding(folder) and (root := repositories.worktree(folder))):
         return None
     host = projects.of_folder(database, root, remember=False)
@@ -94,12 +95,13 @@ def _other_checkout(database: Database, folder: Path, project: str) -> Path | No
         return None
     with database.read() as connection:
         is_in_use = connection.execute(sql("projects.in_use"), {"name": host}).get
-    # A project that the user named has no repository on record, and this may well be its own.
+    # A project that the user named by hand has no repository on record, so an unused repository may
+    # well belong to it.
     return root if is_in_use or projects.folders(database, project) else None
 
 
 def _is_for_memories(root: Path, folder: Path) -> bool:
-    """Whether the repository holds only sync folders, apart from a README and the like."""
+    """Tell whether the repository holds only sync folders, apart from a README and the like."""
     if folder != root and folder.name.startswith("."):
         return False  # a hidden folder is meant to lie beside other work
     if (listed := repositories.listed_files(root)) is None:
@@ -111,17 +113,17 @@ def _is_for_memories(root: Path, folder: Path) -> bool:
     )
 
 
-def _is_in_a_teams(folder: Path) -> bool:
+def _is_in_team_folder(folder: Path) -> bool:
     real = folder.resolve()
     return any((place / _TEAM[0]).exists() for place in (real, *real.parents))
 
 
 @contextmanager
 def store_name(store: Path) -> Iterator[str]:
-    """The name under which the store writes. Meanwhile no other sync of the store can run.
+    """Yield the name under which the store writes, and lock out its other syncs meanwhile.
 
-    A copy of a store must not write over the original's files. So the name belongs to the inode
-    of a small file beside the store, which no copy keeps. That file also serves as the lock.
+    A copy of a store must not overwrite the original's files. So the name is tied to the inode of a
+    small file beside the store, which changes when the file is copied. That file is also the lock.
     """
     marker = files.beside(store.resolve(), "-sync")
     files.create_private(marker)

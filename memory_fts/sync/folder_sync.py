@@ -1,7 +1,8 @@
-"""Merges the other stores' files of a folder, and then brings this store's own up to date.
+"""Merges the other stores' files in a sync folder, and then updates this store's own files.
 
-Each store writes all that may leave it, a page of rows to a file, so any one store's files are
-enough. A file is read only if its signature changed, and written only if its page's version did.
+Each store writes every memory that it may share, so any one store's files are complete. A file
+holds one page, which is a range of rows. A file is read only if its signature (size, times and
+inode) changed, and written only if its page's version changed.
 """
 
 import os
@@ -21,7 +22,7 @@ from ..storage.connections import plain_errors
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import folder_kinds, page_files
-from .incoming import Reading
+from .incoming import FolderReader
 from .merge import merger, stored_copies
 from .merge.erasures import Origin
 from .merge.exchange import Record
@@ -47,11 +48,11 @@ _WITH_ERASED = (
 )
 
 
-class _Known(NamedTuple):
+class _KnownFile(NamedTuple):
     """A file that holds nothing new for this store."""
 
     signature: str
-    version: str | None = None  # of the page that it holds, if it is our own
+    version: str | None = None  # the version of its page, if this store wrote it
 
 
 class _Page(NamedTuple):
@@ -96,9 +97,10 @@ class _Sync:
             else Outgoing()
         )
         self._share = self._header()
-        # Added to every signature, so that a new header makes all files count as changed.
+        # The salt is added to every signature, so that a new header makes all files count as
+        # changed.
         self._salt = page_files.digest(self._share, 6)
-        self._known: dict[str, _Known] = {}
+        self._known: dict[str, _KnownFile] = {}
         self._written: list[int] = []
 
     def _header(self) -> Share:
@@ -116,33 +118,34 @@ class _Sync:
         signatures = page_files.listing(self._folder, problems)
         with self._database.read() as connection:
             rows = connection.execute(sql("syncing.known_files"), self._key)
-            before = {os.fsdecode(name): _Known(*known) for name, *known in rows}
+            before = {os.fsdecode(name): _KnownFile(*known) for name, *known in rows}
         self._known = {
             name: known
             for name, known in before.items()
             if known.signature == self._salt + signatures.get(name, "")
         }
-        reading = Reading(
+        reader = FolderReader(
             self._database, self._folder, self._store, self._share, self._rules, self._outgoing,
             problems,
         )  # fmt: skip
-        # Includes our own changed files, which are newer than the store after a restore.
-        merged = self._merge(reading, [name for name in signatures if name not in self._known])
-        for name, ids in reading.taken.items():
+        # This store's own changed files are merged too, because they are newer than the store after
+        # a backup was recovered.
+        merged = self._merge(reader, [name for name in signatures if name not in self._known])
+        for name, ids in reader.taken.items():
             # Read a file again next time if it causes a warning, or if one of its memories is
             # in another project here and could be moved back.
-            is_done = merged.moved.isdisjoint(ids) and name not in reading.with_erased
-            if is_done and not self._is_unfit(name, reading):
-                self._known[name] = _Known(self._salt + signatures[name])
+            is_done = merged.moved.isdisjoint(ids) and name not in reader.with_erased
+            if is_done and not self._may_be_private(name, reader):
+                self._known[name] = _KnownFile(self._salt + signatures[name])
         self._share = self._header()  # the merge may have brought other repositories
         with self._database.long_read() as connection:
             self._write_own(connection)
-        unfit = [name for name in signatures if self._is_unfit(name, reading)]
-        for name in (*reading.renamed, *unfit):
-            if self._is_earlier_file(name, reading):
+        private = [name for name in signatures if self._may_be_private(name, reader)]
+        for name in (*reader.renamed, *private):
+            if self._is_earlier_file(name, reader):
                 (self._folder / name).unlink(missing_ok=True)
         if not merged.removed:  # after an erasure, the next sync searches every file for the text
-            self._remember(before)
+            self._save_known_files(before)
         return {
             "store": self._own,
             "project": self._project,
@@ -150,51 +153,51 @@ class _Sync:
             "updated": merged.updated,
             "removed": merged.removed,
             "rivals": merged.rivals,
-            "outside": merged.outside + reading.outside,
+            "outside": merged.outside + reader.outside,
             "authors": {author or "": count for author, count in merged.authors.most_common()},
             "files_written": len(self._written),
             "bytes_written": sum(self._written),
             "skipped": len(problems),
             "problems": [text.encode(errors="replace").decode() for text in problems[:_MOST_NAMED]],
-            "warnings": merged.warnings + reading.warnings() + self._warnings(reading, unfit),
+            "warnings": merged.warnings + reader.warnings() + self._warnings(reader, private),
         }
 
-    def _merge(self, reading: Reading, names: list[str]) -> merger.Merged:
+    def _merge(self, reader: FolderReader, names: list[str]) -> merger.Merged:
         origin = Origin.TEAM_FOLDER if self._project else Origin.OWN_FOLDER
-        local_projects = {} if self._project else reading.learn_owner(names)
+        local_projects = {} if self._project else reader.learn_owner(names)
         merged = merger.Merged()
         with self._database.long_read(snapshot=False) as connection:
             for batches in (
-                reading.batches(connection, names, local_projects, self._progress),
-                *([reading.hidden_batches(connection)] if self._project else ()),
+                reader.batches(connection, names, local_projects, self._progress),
+                *([reader.hidden_batches(connection)] if self._project else ()),
             ):
                 merger.merge(
                     self._database, batches, self._rules, False, self._project, origin, merged
                 )
         return merged
 
-    def _is_unfit(self, name: str, reading: Reading) -> bool:
-        """Whether it is in a team's folder, and may hold what is not for colleagues."""
+    def _may_be_private(self, name: str, reader: FolderReader) -> bool:
+        """Tell whether a file is in a team's folder and may hold what colleagues must not see."""
         is_whole_store = name.startswith(f"{self._store}/")
-        return bool(self._project) and (is_whole_store or name in reading.unfiltered)
+        return bool(self._project) and (is_whole_store or name in reader.unfiltered)
 
-    def _is_earlier_file(self, name: str, reading: Reading) -> bool:
-        """Whether this store wrote it for every project, or under the project's former name."""
-        is_renamed = name.startswith(self._store) and name in reading.renamed
+    def _is_earlier_file(self, name: str, reader: FolderReader) -> bool:
+        """Tell whether this store wrote the file for all projects, or under a former name."""
+        is_renamed = name.startswith(self._store) and name in reader.renamed
         return is_renamed or name.startswith(f"{self._store}/")
 
-    def _warnings(self, reading: Reading, unfit: list[str]) -> list[str]:
+    def _warnings(self, reader: FolderReader, private: list[str]) -> list[str]:
         def elsewhere(names: Iterable[str]) -> set[str]:
-            left = (name for name in names if not self._is_earlier_file(name, reading))
+            left = (name for name in names if not self._is_earlier_file(name, reader))
             return {name.partition("/")[0] for name in left} - {self._own}
 
         found = {
             _HELD_BACK: self._outgoing.held_back,
-            _UNFILTERED: elsewhere(unfit),
-            _WITH_ERASED: elsewhere(reading.with_erased),
+            _UNFILTERED: elsewhere(private),
+            _WITH_ERASED: elsewhere(reader.with_erased),
         }
-        warnings = [text.format(_named(names)) for text, names in found.items() if names]
-        was_cleaned = any(not elsewhere([name]) for name in unfit)
+        warnings = [text.format(_list_names(names)) for text, names in found.items() if names]
+        was_cleaned = any(not elsewhere([name]) for name in private)
         return warnings + [_CLEANED] * was_cleaned
 
     def _write_own(self, connection: apsw.Connection) -> None:
@@ -224,7 +227,7 @@ class _Sync:
             signature = page_files.signature(path.lstat()) if path.exists() else ""
             # A page with a credential gets no version, so that every sync warns about it again.
             version = pages[name].version if held_back == len(self._outgoing.held_back) else None
-            self._known[name] = _Known(self._salt + signature, version)
+            self._known[name] = _KnownFile(self._salt + signature, version)
         # Emptied pages, a sync tool's conflict copies and what a crash left may hold erased text.
         with suppress(FileNotFoundError):
             for file in page_files.entries(self._folder / self._own):
@@ -241,7 +244,7 @@ class _Sync:
         stored = stored_copies.select(connection, "page", bindings)
         return list(filter(None, map(self._outgoing.line, stored)))
 
-    def _remember(self, before: dict[str, _Known]) -> None:
+    def _save_known_files(self, before: dict[str, _KnownFile]) -> None:
         gone = [{**self._key, "name": os.fsencode(name)} for name in before.keys() - self._known]
         new = [
             {**self._key, **known._asdict(), "name": os.fsencode(name)}
@@ -252,6 +255,6 @@ class _Sync:
             connection.executemany(sql("syncing.note_file"), new)
 
 
-def _named(names: set[str]) -> str:
+def _list_names(names: set[str]) -> str:
     listed = ", ".join(map(records.one_line, sorted(names)[:_MOST_NAMED]))
     return listed + " and more" * (len(names) > _MOST_NAMED)

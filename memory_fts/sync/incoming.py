@@ -13,7 +13,7 @@ from ..core.records import COLUMNS, Memory
 from ..core.results import Progress
 from ..memories import lookup
 from ..memories.validation import Row, Rules
-from ..projects import projects
+from ..projects import projects, repositories
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import page_files
@@ -28,12 +28,14 @@ _BATCH_LINES = 2_000
 _BATCH_BYTES = 2_000_000
 
 
-class Reading:
+class FolderReader:
+    """Reads the changed files for one sync, and collects what the sync must report about them."""
+
     def __init__(
         self, database: Database, folder: Path, store: str, share: Share, rules: Rules,
         outgoing: Outgoing, problems: list[str],
     ) -> None:  # fmt: skip
-        self._meaning = cache(lambda name: projects.resolve(database, name, None))
+        self._resolve_project = cache(lambda name: projects.resolve(database, name, None))
         self._folder = folder
         self._store = store
         self._share = share
@@ -41,8 +43,8 @@ class Reading:
         self._outgoing = outgoing
         self._problems = problems
         self._database = database
-        self._namesakes: set[str] = set()  # projects with another name on another machine
-        self._hidden: list[Line] = []  # of a team: memories that are no longer current
+        self._renamed_projects: set[str] = set()  # projects with another name on another machine
+        self._hidden: list[Line] = []  # a team's lines for memories that are no longer current
         # The files that need not be read again, each with the ids that differed from ours.
         self.taken: dict[str, list[str]] = {}
         self.renamed: list[str] = []  # the files that have another name for the project
@@ -50,14 +52,14 @@ class Reading:
         self.with_erased: set[str] = set()  # the files that still hold a memory that was erased
         self.outside = 0
         self._editors: dict[tuple[str, str, int], set[str | None]] = {}  # by id, field and time
-        self._survivors: set[str] = set()  # colleagues' corrections of memories erased here
+        self._kept_corrections: set[str] = set()  # colleagues' corrections of erased memories
         self._declined: set[tuple[str, str, int]] = set()
 
     def warnings(self) -> list[str]:
         """Name colleagues' edits that were not taken, and corrections that outlive an erasure."""
         kept = [
             records.one_line(f"A colleague's correction of an erased memory was kept: {name}.")
-            for name in sorted(self._survivors)
+            for name in sorted(self._kept_corrections)
         ]
         return kept + [
             records.one_line(
@@ -81,7 +83,9 @@ class Reading:
                 continue  # `batches` reports it
             authors.add(_storable(share.author))
             local[name] = {p: of_marks(_storable(p), tuple(m)) for p, m in share.projects.items()}
-            self._namesakes |= {ours for theirs, ours in local[name].items() if ours != theirs}
+            self._renamed_projects |= {
+                ours for theirs, ours in local[name].items() if ours != theirs
+            }
         with self._database.write() as connection:
             connection.executemany(sql("ownership.add_name"), [(a,) for a in authors - {""}])
         return local
@@ -93,6 +97,7 @@ class Reading:
         local_projects: dict[str, dict[str, str]],
         progress: Progress,
     ) -> Iterator[list[Item]]:
+        """Yield the new and changed lines of the named files, in batches of bounded size."""
         batch: list[Item] = []
         size = 0
         for done, name in enumerate(names):
@@ -109,7 +114,7 @@ class Reading:
             found = [
                 (name, number, _renamed(r, renames)) for number, r in self._parsed(name, lines)
             ]
-            items = list(self._news(connection, share, found))
+            items = list(self._changed_items(connection, share, found))
             if name in self.taken and self._share.project:
                 self.taken[name] = _ids(items)
             batch += items
@@ -121,7 +126,7 @@ class Reading:
             yield batch
 
     def hidden_batches(self, connection: apsw.Connection) -> Iterator[list[Item]]:
-        """The lines of hidden memories. They have no text, so merge them after `batches`."""
+        """Yield the lines of hidden memories. They have no text, so merge them after `batches`."""
         ours = _stored(connection, (record for *_, record in self._hidden))
         successors = {record["id"]: record.get("superseded_by") for *_, record in self._hidden}
         items = []
@@ -131,7 +136,7 @@ class Reading:
                 held["id"], record.get("created_at"), held["created_at"]
             ):
                 self.taken.pop(name, None)  # read it again: the memory may arrive later
-                self._note_survivor(connection, record)
+                self._record_kept_correction(connection, record)
             elif self._is_owners_rule(held) and not (
                 name.startswith(self._store) or record.get("active")
             ):
@@ -146,14 +151,14 @@ class Reading:
         memory = Memory(**{name: held[name] for name in COLUMNS})
         return memory.active and memory.is_protected and not memory.received
 
-    def _note_survivor(self, connection: apsw.Connection, hidden: Record) -> None:
+    def _record_kept_correction(self, connection: apsw.Connection, hidden: Record) -> None:
         which = {"id": _storable(hidden["id"]), "within": self._share.project}
         if connection.execute(sql("memories.was_erased"), which).get:
             later = lookup.find(connection, _storable(str(hidden.get("superseded_by"))))
             if later and later.received:
-                self._survivors.add(later.id)
+                self._kept_corrections.add(later.id)
 
-    def _refuse(self, name: str, number: int, error: InvalidInputError) -> None:
+    def _report_bad_line(self, name: str, number: int, error: InvalidInputError) -> None:
         self._problems.append(f"{name}, line {number}: {error}")
         self.taken.pop(name, None)
 
@@ -162,12 +167,16 @@ class Reading:
             try:
                 yield number, page_files.parse(line)
             except InvalidInputError as error:
-                self._refuse(name, number, error)
+                self._report_bad_line(name, number, error)
 
     def _team_renames(
         self, connection: apsw.Connection, file: str, theirs: Share
     ) -> dict[str, str]:
-        """Clones of one repository may name its project differently, and two may share a name."""
+        """Map the project name in a colleague's file to the name that it should have here.
+
+        Clones of one repository may name its project differently, and two different repositories
+        may share a name.
+        """
         ours, name = self._share, _storable(theirs.project)
         if not ours.project or name in ("", projects.AUTO):
             return {}
@@ -176,13 +185,15 @@ class Reading:
             return {} if is_same or not theirs.marks else {name: f"another {name}"}
         if connection.execute(sql("projects.in_use"), {"name": name}).get:
             return {}
-        if not is_same and self._meaning(name) != ours.project:
+        if not is_same and self._resolve_project(name) != ours.project:
             return {}
         self.renamed.append(file)
         return {name: ours.project}
 
-    def _news(self, connection: apsw.Connection, share: Share, found: list[Line]) -> Iterator[Item]:
-        """Checks only the lines that differ from what this store would write itself."""
+    def _changed_items(
+        self, connection: apsw.Connection, share: Share, found: list[Line]
+    ) -> Iterator[Item]:
+        """Check and yield the lines that differ from what this store would write itself."""
         ours = _stored(connection, (record for *_, record in found))
         project = self._share.project
         asked = {"ids": _id_list(r for *_, r in found if "content" in r), "project": project}
@@ -200,13 +211,14 @@ class Reading:
                 is_colleagues = project and not line[0].startswith(self._store)
                 if is_colleagues and held and not held["received"]:
                     mine = exchange.stored_copy(held)
-                    items = [self._as_colleagues(item, mine, share) for item in items]
+                    items = [self._attribute_edits(item, mine, share) for item in items]
                 yield from items
 
-    def _as_colleagues(self, item: Item, mine: Copy, share: Share) -> Item:
+    def _attribute_edits(self, item: Item, mine: Copy, share: Share) -> Item:
         """Keep a colleague's edits of the owner's memory from passing for the owner's own.
 
-        A new text gets its editor's name. Under the old text, the memory keeps its standing.
+        A changed text gets its editor as the author. If the text is unchanged, edits to the fields
+        that only the owner may change are declined.
         """
         row, past, erased = item
         if not (
@@ -224,7 +236,8 @@ class Reading:
             self._editors.setdefault(edit, set()).add(_storable(share.author) or None)
         if "content" in later:
             edit = later["content"]
-            # Each further file with this edit must outrank the name that an earlier one gave it.
+            # Several files may carry this edit. The author that each one gives it gets a later edit
+            # time, so that it replaces the author from the file before.
             times = (edited["content"], edited.get("author", 0), mine.past.edited.get("author", 0))
             edited["author"] = max(times) + len(self._editors[edit])
             return Item(
@@ -240,7 +253,7 @@ class Reading:
         return Item(row, past._replace(edited=edited), erased)
 
     def _editor(self, edit: tuple[str, str, int]) -> str | None:
-        """Name who made an edit, unless several stores pass it on and any of them may have."""
+        """Return who made an edit, or None if it came from several people's stores."""
         first, *others = self._editors[edit]
         return None if others else first
 
@@ -250,7 +263,7 @@ class Reading:
             if not (item := exchange.check(record, self._rules)):
                 raise InvalidInputError("it is not a memory as a store writes it.")
         except InvalidInputError as error:
-            self._refuse(name, number, error)
+            self._report_bad_line(name, number, error)
             return []
         row, past, erased = item
         if self._share.project:
@@ -261,7 +274,9 @@ class Reading:
             mine = exchange.stored_copy(held).past
             past = past or Past()
             # A project's name on another machine must not move a memory that we already have.
-            is_renamed = row.project in self._namesakes or held["project"] in self._namesakes
+            is_renamed = (
+                row.project in self._renamed_projects or held["project"] in self._renamed_projects
+            )
             if past.edited.get("project", 0) == mine.edited.get("project", 0) and is_renamed:
                 row = row._replace(project=held["project"])
             if lacks_votes:  # a team's file has only counts, which may include our votes
@@ -274,7 +289,7 @@ def _values(row: Row, columns: Iterable[str]) -> Record:
 
 
 def _storable(text: str | None) -> str:
-    return (text or "").encode(errors="replace").decode()
+    return repositories.storable(text or "")
 
 
 def _id_list(found: Iterable[Record]) -> str:
@@ -297,7 +312,7 @@ def _renamed(record: Record, names: dict[str, str]) -> Record:
 def _successor(
     connection: apsw.Connection, held: Record, theirs: Record, successors: dict[str, object]
 ) -> object:
-    """What superseded the memory, skipping versions that this store never received."""
+    """Return the id that superseded the memory, skipping versions that never arrived here."""
     later, passed = theirs.get("superseded_by"), set()
     while isinstance(later, str) and later not in passed and not lookup.find(connection, later):
         passed.add(later)
@@ -307,7 +322,7 @@ def _successor(
 
 
 def _with_status(held: Record, theirs: Record) -> Record:
-    """Our copy of the memory with the other store's status, ready to be merged."""
+    """Return our copy of the memory with the other store's status, ready to be merged."""
     status = {key: theirs.get(key) for key in sharing.STATUS} | {"rivals": theirs.get("rivals", {})}
     kept = {
         k: v for k, v in held.get("edited", {}).items() if k not in (BASE, FADED, *sharing.STATUS)

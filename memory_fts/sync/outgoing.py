@@ -9,13 +9,13 @@ _WORDS = ("learned_words", "rejected_words")
 
 
 class Outgoing:
-    """For the owner's other machines: everything but credentials and the counts of recalls."""
+    """Selects what the owner's other machines get: all but credentials and recall counts."""
 
     def __init__(self) -> None:
         self.held_back: set[str] = set()  # ids whose text or votes hold a credential
 
     def line(self, record: Record) -> Record | None:
-        """The memory as a folder may hold it, or None if it stays in the store."""
+        """Return the memory as a folder may hold it, or None if it must stay in the store."""
         line = self._selected(record)
         if line and _has_credential(record):
             self.held_back.add(record["id"])
@@ -31,12 +31,12 @@ class Outgoing:
         line = record | {"access_count": 0, "last_accessed": used}
         if _has_credential(record["feedback"]):
             line["feedback"] = [vote for vote in record["feedback"] if not _has_credential(vote)]
-            line |= dict.fromkeys(_WORDS)  # they may have been learned from that vote
+            line |= dict.fromkeys(_WORDS)  # the words may come from the omitted vote
         return line
 
 
 class OutgoingToTeam(Outgoing):
-    """For colleagues: what core/sharing.py lets them see of one project."""
+    """Selects what colleagues get: the part of one project that core/sharing.py allows."""
 
     def __init__(self, project: str, team: sharing.Team, now: str) -> None:
         super().__init__()
@@ -45,15 +45,21 @@ class OutgoingToTeam(Outgoing):
         self._now = now
 
     def tombstone(self, tombstone: Tombstone) -> Tombstone:
-        return tombstone._replace(digest=None)  # a short text could be guessed from it
+        return tombstone._replace(digest=None)  # the hash could give away a short text
 
     def _selected(self, record: Record) -> Record | None:
         if record["project"] != self._project or not sharing.is_shared(record, self._team.places):
             return None
         is_current = record["active"] and (record["expires_at"] or "9") > self._now
         line = self._team.abridged(record, is_current)
-        told = (BASE, FADED, *(name for name, columns in FIELDS.items() if columns[0] in line))
-        if times := {name: time for name, time in record.get("edited", {}).items() if name in told}:
+        shared_times = (
+            BASE,
+            FADED,
+            *(name for name, columns in FIELDS.items() if columns[0] in line),
+        )
+        if times := {
+            name: time for name, time in record.get("edited", {}).items() if name in shared_times
+        }:
             line["edited"] = times
         return line | {"access_count": 0, "feedback": []} if is_current else line
 

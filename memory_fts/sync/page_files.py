@@ -27,7 +27,7 @@ class Share(NamedTuple):
     """A file's header. `marks` identify a project's git repository, whatever its name."""
 
     project: str | None  # set in a team's folder
-    marks: list[str]  # of that project
+    marks: list[str]  # the marks of `project`
     author: str | None = None  # MEMORY_AUTHOR of the store that wrote the file
     # In the owner's folder: the marks of the file's projects.
     projects: dict[str, list[str]] = {}  # noqa: RUF012
@@ -35,7 +35,7 @@ class Share(NamedTuple):
 
     @property
     def is_unfiltered(self) -> bool:
-        """Whether it is from format 2, which wrote all that it had into a team's folder too."""
+        """Tell whether the file is from format 2, which also gave a team its private memories."""
         return self.version == 1
 
 
@@ -44,7 +44,7 @@ def digest(value: object, length: int) -> str:
 
 
 def listing(folder: Path, problems: list[str]) -> dict[str, str]:
-    """The signature of each file, by its name within the folder. Links are not followed."""
+    """Return each file's signature, by its name within the folder. Links are not followed."""
     found = {}
     for entry in entries(folder) if folder.exists() else ():
         try:
@@ -63,13 +63,13 @@ def listing(folder: Path, problems: list[str]) -> dict[str, str]:
 
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:
-    """A folder's entries, except hidden ones, which belong to git or a sync tool."""
+    """List a folder's entries, except hidden ones, which belong to git or a sync tool."""
     with os.scandir(folder) as found:
         return sorted((e for e in found if not e.name.startswith(".")), key=lambda e: e.name)
 
 
 def signature(status: os.stat_result) -> str:
-    """A value that changes with any write, even if a tool resets the modification time."""
+    """Return a value that changes with any write, even if the modification time is reset."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
@@ -81,7 +81,7 @@ def _checksum(share: Share, lines: Iterable[bytes]) -> str:
 
 
 def read(path: Path) -> tuple[Share, list[bytes]]:
-    """The header and the lines below it. Raises InvalidInputError unless the file is whole."""
+    """Return a file's header and lines. Raise InvalidInputError unless the file is intact."""
     try:
         status = path.lstat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
@@ -103,13 +103,13 @@ def read(path: Path) -> tuple[Share, list[bytes]]:
         header.get("projects", {}),
         version or 0,
     )
-    if not _is_sound(share) or header.get("sha256") != _checksum(share, lines):
+    if not _has_valid_types(share) or header.get("sha256") != _checksum(share, lines):
         raise InvalidInputError("its checksum is wrong, so it is incomplete, damaged or edited.")
     return share, lines
 
 
 def team_headers(folder: Path) -> list[Share]:
-    """One whole header of each store that has shared a project in the folder."""
+    """Return one intact header from each store that has shared a project in the folder."""
     found: dict[str, Share] = {}
     for name in listing(folder, []):
         if (writer := name.partition("/")[0]) not in found:
@@ -118,7 +118,7 @@ def team_headers(folder: Path) -> list[Share]:
     return [share for share in found.values() if share.project]
 
 
-def _is_sound(share: Share) -> bool:
+def _has_valid_types(share: Share) -> bool:
     names = [share.project or "", share.author or ""]
     return isinstance(share.projects, dict) and all(
         isinstance(texts, list) and all(isinstance(text, str) for text in texts)
@@ -138,7 +138,7 @@ def parse(line: bytes) -> Record:
 
 
 def write(path: Path, share: Share, found: Iterable[Record]) -> int:
-    """Make the file hold the records, or remove it if there are none. Returns the bytes written."""
+    """Write the records, or remove the file if there are none. Return the bytes written."""
     lines = [records.to_printable_json(record).encode() for record in found]
     if not lines:
         path.unlink(missing_ok=True)
@@ -146,8 +146,10 @@ def write(path: Path, share: Share, found: Iterable[Record]) -> int:
     with suppress(InvalidInputError):
         if read(path) == (share, lines):
             return 0
-    told = {key: value for key, value in share._asdict().items() if value and key != "version"}
-    header = {SYNC_HEADER: share.version, "sha256": _checksum(share, lines), **told}
+    header_fields = {
+        key: value for key, value in share._asdict().items() if value and key != "version"
+    }
+    header = {SYNC_HEADER: share.version, "sha256": _checksum(share, lines), **header_fields}
     first = records.to_printable_json(header)
     with writing_to(path), files.written_whole(path) as partial:
         return partial.write_bytes(b"\n".join([first.encode(), *lines, b""]))

@@ -11,9 +11,9 @@ class Synced(TypedDict):
     removed: int  # memories that were erased elsewhere, and now here
     rivals: int  # corrections that lost to another store's; `review` shows the pairs
     outside: int  # lines that were left out because they are of another project
-    authors: dict[str, int]  # of the new memories; "" for none
+    authors: dict[str, int]  # the new memories counted by author; "" stands for none
     files_written: int
     bytes_written: int
     skipped: int  # files and lines that could not be used; the next sync tries them again
-    problems: list[str]  # why, for the first of those
+    problems: list[str]  # the reasons for the first few that were skipped
     warnings: list[str]

@@ -1,14 +1,15 @@
 -- The memories that a session starts with.
 
 -- name: candidates
--- At most :most of the pinned memories, of the rules, and from each source of other memories.
+-- Selects at most :most pinned memories, :most rules from each of two lists, and :most others.
 WITH
 pins AS (
     SELECT s.seq FROM json_each(:categories) CROSS JOIN memory_facets AS s CROSS JOIN memories AS m ON m.seq = s.seq
     WHERE s.facet = 'c' || value AND s.pinned = 1 AND {recallable}
     ORDER BY NOT {is_own}, s.standing DESC, s.seq DESC LIMIT :most
 ),
--- The order only keeps a crowd from pushing out the owner's rules. brief_order.py gives the final one.
+-- This order only keeps many other rules from pushing out the owner's. brief_order.py gives the
+-- final order.
 ranked AS NOT MATERIALIZED (
     SELECT seq, project, NOT {is_own} AS is_colleagues, m.source_type <> 'explicit' AS is_inferred,
         m.origin_type NOT IN ('stored', 'learned') AS is_second_hand, m.rule_certainty,

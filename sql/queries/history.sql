@@ -1,4 +1,4 @@
--- Imported sessions. A session is the turns that share a `source_id`.
+-- Imported conversations. A conversation is the turns that share a `source_id`.
 
 -- name: sessions
 SELECT CAST(source_id AS BLOB), CAST(min(project) AS BLOB),

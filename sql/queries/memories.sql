@@ -77,7 +77,7 @@ VALUES (:id, :useful, :context, :query, datetime(:created_at));
 UPDATE memories SET learned_words = :learned_words, rejected_words = :rejected_words WHERE id = :id;
 
 -- name: earlier_versions
--- Newest first. UNION ends a loop that a hand edit made.
+-- The newest version comes first. UNION, unlike UNION ALL, ends a cycle that a hand edit made.
 WITH RECURSIVE versions (id) AS (
     SELECT :id UNION SELECT m.id FROM versions JOIN memories AS m ON m.superseded_by = versions.id
     WHERE {within})

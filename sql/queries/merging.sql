@@ -4,7 +4,8 @@
 SELECT count(*) FROM memories AS m WHERE {wanted};
 
 -- name: select
--- Followed by one of the three conditions below. The last column spares most rows the look-ups.
+-- One of the three conditions below is appended. The last column tells whether the memory has any
+-- history, which saves the look-ups for most rows.
 SELECT {columns},
     EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = m.id)
     OR EXISTS (SELECT 1 FROM feedback_log WHERE memory_id = m.id)
@@ -26,7 +27,7 @@ ORDER BY seq;
 SELECT CAST(id AS BLOB) FROM memories AS m WHERE {wanted} ORDER BY id LIMIT :limit;
 
 -- name: votes
--- Those without an id are older than the rest.
+-- Votes without an id are older than the rest.
 SELECT useful = 1, CAST(context AS BLOB), CAST(query AS BLOB), CAST(created_at AS BLOB), vote_id
 FROM feedback_log LEFT JOIN memory_vote_ids ON log_id = id WHERE memory_id = :id
 ORDER BY vote_id NOTNULL, iif(vote_id ISNULL, id, julianday(created_at)), vote_id;
@@ -84,7 +85,7 @@ ON CONFLICT DO UPDATE SET hidden_id = ifnull(excluded.hidden_id, hidden_id);
 DELETE FROM feedback_log WHERE memory_id = :id;
 
 -- name: add_vote
--- The id that a trigger gives a new vote makes way for the one that it came with.
+-- A trigger gives each new vote an id, which is replaced here by the id that the vote came with.
 INSERT INTO feedback_log (memory_id, useful, context, query, created_at)
 VALUES (:memory_id, :useful, :context, :query, iif(:created_at GLOB '*.000Z', datetime(:created_at), :created_at));
 DELETE FROM memory_vote_ids WHERE log_id = last_insert_rowid();
@@ -94,7 +95,7 @@ INSERT INTO memory_vote_ids SELECT last_insert_rowid(), :id WHERE :id NOTNULL;
 SELECT memory_id, successor_id FROM memory_rivals WHERE hidden_id ISNULL ORDER BY 1, 2;
 
 -- name: inner_links
--- Corrections that were corrected in turn: only these can be part of a loop.
+-- Selects the memories whose successor was superseded too, since only these can be part of a cycle.
 SELECT CAST(m.id AS BLOB), CAST(m.superseded_by AS BLOB)
 FROM memories AS m CROSS JOIN memories AS next ON next.id = m.superseded_by
 WHERE m.superseded_by NOTNULL AND next.superseded_by NOTNULL;

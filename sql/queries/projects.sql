@@ -43,11 +43,13 @@ SELECT name FROM memory_tokens WHERE project IN (:source, :target) ORDER BY name
 SELECT seq FROM memories WHERE project = :name;
 
 -- name: imported_files
--- The passages of each note. Those from before format 4 have no place, and name their file only in
--- `source_id`: by its path in the repository if they came from a team's folder, or else by a full one.
+-- Lists the passages of each notes file. Passages from before format 4 have no `source_place`, and
+-- name their file only in `source_id`: by its path in the repository if they came from a team's
+-- folder, or else by a full path.
 SELECT CAST(project AS BLOB), CAST(ifnull(source_id, '') AS BLOB), CAST(source_place AS BLOB), CAST(source_path AS BLOB),
     json_group_array(seq),
-    -- When a colleague last imported it. A later edit, such as a pin, has overwritten `updated_at`.
+    -- This is when a colleague last imported the file. After an edit, such as a pin, `updated_at`
+    -- no longer says that, so `created_at` is used.
     max(CASE WHEN NOT received THEN NULL WHEN id IN (SELECT memory_id FROM memory_edits) THEN created_at ELSE updated_at END)
 FROM memories AS m
 WHERE {is_from_file} AND iif(source_place NOTNULL, source_section NOTNULL AND source_path NOTNULL,
@@ -62,7 +64,8 @@ GROUP BY +project, +source_id, source_place, source_path, received;
 SELECT json_array(seq) FROM memories WHERE id = :id;
 
 -- name: move
--- A memory that an import hid expires when it was last changed, and must keep that mark.
+-- A memory that an import hid is recognised by `expires_at` = `updated_at`, so the two must stay
+-- equal.
 UPDATE memories SET project = :target, updated_at = :now,
     expires_at = iif(active <> 1 AND expires_at IS updated_at, :now, expires_at)
 WHERE seq IN (SELECT value FROM json_each(:seqs)) AND project IS :source;

@@ -12,7 +12,8 @@ SELECT count(*), count(*) FILTER (WHERE active = 1),
 FROM memories AS m WHERE {within};
 
 -- name: by_facet
--- The size of each list whose name begins with :letter. It steps from name to name in the index.
+-- Counts the memories of each facet that begins with :letter, stepping from name to name in the
+-- index.
 WITH RECURSIVE names (facet) AS (
     SELECT min(facet) FROM memory_facets WHERE facet >= :letter
     UNION ALL
@@ -34,7 +35,8 @@ SELECT CAST(source_type AS BLOB), count(*) FROM memories AS m
 WHERE +active = 1 AND {within} GROUP BY source_type ORDER BY 2 DESC;
 
 -- name: between_weights
--- While a new half-life is being applied, the stored order mixes two, so its source is read instead.
+-- While a new half-life is being applied, the stored sort keys mix the old and the new one, so the
+-- view that computes them is read instead.
 SELECT count(*) FROM (
     SELECT seq, pinned, standing FROM memory_standings WHERE NOT EXISTS (SELECT 1 FROM memory_reordering)
     UNION ALL

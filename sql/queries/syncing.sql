@@ -1,8 +1,8 @@
 -- Which files of a sync folder must be read or written.
 
 -- name: pages
--- Each page that has rows, found by skipping from one to the next. Rows that were loaded in bulk
--- leave the version as it is, but move the page's last seq.
+-- Lists each page that has rows, skipping from one to the next. A bulk load does not change a
+-- page's version, so the page's last seq is made part of the result.
 WITH RECURSIVE pages (page, last) AS (
     SELECT max(seq) / 100, max(seq) FROM memories
     UNION ALL
@@ -29,7 +29,8 @@ INSERT OR REPLACE INTO memory_sync_files VALUES (:folder, ifnull(:project, ''), 
 DELETE FROM memory_sync_files WHERE folder = :folder AND project = ifnull(:project, '') AND name = :name;
 
 -- name: name
--- In the small file beside the store. A copy of that file has another :place, and so takes :name.
+-- This runs in the small file beside the store. A copy of that file has another :place, so it drops
+-- the old name and takes :name.
 CREATE TABLE IF NOT EXISTS names (place TEXT PRIMARY KEY, name TEXT);
 DELETE FROM names WHERE place <> :place;
 INSERT OR IGNORE INTO names VALUES (:place, :name);

@@ -43,7 +43,7 @@ INSERT OR IGNORE INTO memory_proposals SELECT :id, :target WHERE :target NOTNULL
 UPDATE memory_erasure_requests SET answered = :answered WHERE memory_id = :id AND :answered NOTNULL;
 DELETE FROM memory_cleared WHERE first_id = :id AND second_id = :id AND NOT :cleared_alone;
 DELETE FROM memory_cleared WHERE first_id = min(:first, :last) AND second_id = max(:first, :last) AND NOT :cleared_pair;
--- So that the next sync writes the memory's page again, without the pair.
+-- A new version makes the next sync write the memory's page again, without the cleared pair.
 UPDATE memory_pages SET version = random() WHERE page = (SELECT seq / 100 FROM memories WHERE id = :id);
 
 -- name: notes_given

@@ -16,11 +16,11 @@ INSERT INTO memories_fts (memories_fts) VALUES ('optimize');
 SELECT count(*) FROM memory_settings WHERE half_life_days > 0;
 
 -- name: check_text_index
--- Only with rank 1 does it compare the index with the table.
+-- FTS5 compares the index with the table only if rank is 1.
 INSERT INTO memories_fts (memories_fts, rank) VALUES ('integrity-check', 1);
 
 -- name: standings_are_sound
--- With a tolerance, since log2() differs in its last digit between systems.
+-- Sort keys are compared with a tolerance, since log2() differs in its last digit between systems.
 SELECT (SELECT count(*) FROM memory_standings) = (SELECT count(*) FROM memories WHERE active = 1)
     AND NOT EXISTS (
         SELECT 1 FROM memory_standings_source AS wanted LEFT JOIN memory_standings AS found USING (seq)
@@ -38,7 +38,8 @@ SELECT CAST(id AS BLOB), CAST(content AS BLOB), CAST(concat_ws(' ', tags, intent
 FROM memories AS m;
 
 -- name: odd_rows
--- On a throwaway copy only. Naming a column makes SQLite check its constraint.
+-- Run this only on a throwaway copy. Naming a column makes SQLite check its constraint, so the rows
+-- that are not updated are the invalid ones.
 UPDATE OR IGNORE memories
 SET text_hash = 'sound', id = id, content = content, category = category, tags = tags, source_type = source_type,
     extraction_method = extraction_method, confidence = confidence, source_trust = source_trust,
@@ -51,7 +52,7 @@ SELECT CAST(id AS BLOB) FROM memories WHERE text_hash IS NOT 'sound';
 SELECT {columns} FROM memories AS m WHERE text_hash = :text_hash AND {within};
 
 -- name: holders
--- All the wording in which an erased text may remain: each memory's own, and that of its votes.
+-- Selects every text in which an erased one may remain: each memory's own, and that of its votes.
 SELECT CAST(m.id AS BLOB), CAST(concat_ws(' ', m.content, m.intent, m.tags) AS BLOB), CAST((
     SELECT group_concat(concat_ws(' ', context, query), ' ') FROM feedback_log WHERE memory_id = m.id) AS BLOB)
 FROM memories AS m WHERE {within};
@@ -75,7 +76,8 @@ INSERT OR IGNORE INTO memory_tokens VALUES (?, ?, ?, ?, ?, ?);
 DELETE FROM memory_tokens;
 
 -- name: forget_synced_files
--- The notes of what a sync folder holds date from the backup, so the next sync starts afresh.
+-- The record of what each sync folder holds is as old as the backup, so the next sync starts
+-- afresh.
 DELETE FROM memory_pages;
 DELETE FROM memory_sync_files;
 

@@ -1,4 +1,4 @@
--- Whether memory helps, for the owner. :since is where the log of notes begins.
+-- Figures that show the owner whether memory helps. :since is where the log of notes begins.
 
 -- name: sessions
 -- What agents opened without a note belongs to no known session, so it is grouped by day.

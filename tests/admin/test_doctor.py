@@ -41,7 +41,7 @@ def test_a_stored_credential_is_a_fault_and_is_not_shown(store):
     assert memory.id in report and "credential" in report and GITHUB_TOKEN not in report
 
 
-def test_an_odd_row_is_named(store):
+def test_a_row_that_breaks_a_constraint_is_named(store):
     odd, sound = store.store("one"), store.store("two")
     change = "PRAGMA ignore_check_constraints = 1; UPDATE memories SET confidence = 7 WHERE id = ?"
     query(store.path, change, odd.id)

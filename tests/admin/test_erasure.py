@@ -92,7 +92,7 @@ def test_several_are_erased_whole_or_not_at_all(store):
     assert files_with(store) == []
 
 
-def test_exactly_the_rows_of_a_merge_are_erased(store):
+def test_a_merge_erases_exactly_the_rows_that_it_names(store):
     first = store.store("first")
     second = store.update(first.id, content="zqxsecond")
     assert erasure.erase_exactly(store._database, [second.id, "mem_nope"], None, Owner(), "") == []
@@ -112,7 +112,7 @@ sys.stdin.read()
 """
 
 
-def test_it_waits_out_another_servers_checkpoint(store, monkeypatch):
+def test_an_erasure_waits_for_another_servers_checkpoint(store, monkeypatch):
     pytest.importorskip("fcntl")
     memory = store.store("zqxsecret")
     turns = []
@@ -128,7 +128,7 @@ def test_it_waits_out_another_servers_checkpoint(store, monkeypatch):
     assert files_with(store) == []
 
 
-def test_it_leaves_nothing_beside_a_busy_writer_and_reader(store):
+def test_an_erasure_leaves_no_bytes_while_others_write_and_read(store):
     fill(store, ["zqxsecret", *(f"note {n}" for n in range(1_000))])
     [memory] = store.recall("zqxsecret")
     code = """

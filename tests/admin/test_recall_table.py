@@ -18,7 +18,7 @@ def ids(store, query, **parameters):
     return [row["id"] for row in store.sql(query, parameters)]
 
 
-def test_it_has_the_hits_of_recall_and_the_columns_of_the_table(store):
+def test_the_recall_table_has_the_hits_of_recall_and_the_columns_of_memories(store):
     before = exported(store)
     rows = list(store.sql("SELECT * FROM recall(:text)", {"text": "deploy"}))
     hits = store.recall("deploy", limit=50, reinforce=False)
@@ -43,7 +43,7 @@ def test_the_text_may_come_from_another_table(store):
     assert {row["value"]: row["n"] for row in rows} == {"deploy": 2, 8080: 1}
 
 
-def test_it_can_choose_the_rows_of_a_write(store):
+def test_the_recall_table_can_choose_the_rows_of_a_write(store):
     change = "UPDATE memories SET intent = 'x' WHERE id IN (SELECT id FROM recall('gateway'))"
     with pytest.raises(InvalidInputError, match="--write"):
         ids(store, change)

@@ -1,4 +1,4 @@
-"""`recover`."""
+"""Recovering a store from a backup."""
 
 import json
 import shutil
@@ -65,7 +65,7 @@ def test_importing_what_was_replaced_brings_the_later_memories_back(store, backu
     assert set(found(store, "kraken")) == {"saved kraken", "later kraken"}
 
 
-def test_no_store_falls_between_the_kept_copy_and_the_backup(store, backup):
+def test_no_write_is_lost_between_keeping_the_old_file_and_restoring_the_backup(store, backup):
     acknowledged, stop = [], threading.Event()
 
     def keep_storing():
@@ -93,7 +93,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_store_is_pointed_to_it_and_replaced(path, backup, damage):
+def test_a_damaged_store_suggests_recover_which_replaces_it(path, backup, damage):
     with MemoryStore(path) as store:
         fill(store, [f"note {n} " * 20 for n in range(200)])
     DAMAGE[damage](path)
@@ -160,7 +160,9 @@ def test_a_bad_backup_changes_nothing(store, backup, spoil, message):
     assert found(store) == ["current"] and not list(store.path.parent.glob("*replaced*"))
 
 
-def test_it_replaces_neither_another_programs_file_nor_the_store_by_itself(store, backup, tmp_path):
+def test_recover_refuses_another_programs_file_and_the_store_as_its_own_backup(
+    store, backup, tmp_path
+):
     query(tmp_path / "theirs.db", "CREATE TABLE t (x)")
     with pytest.raises(StorageError, match="not a memory store"):
         recover(backup, tmp_path / "theirs.db")

@@ -70,7 +70,7 @@ def test_learned_words_are_bounded(store):
 
 
 @pytest.mark.parametrize("size", [4, 16])
-def test_a_vote_does_not_answer_a_like_question_about_another_thing(store, size):
+def test_a_vote_does_not_apply_to_a_similar_query_about_another_subject(store, size):
     things = "router wiki laptop mail vault printer badge phone payroll chat forum bank"
     things = f"{things} camera tablet calendar database".split()[:size]
     ids = {thing: store.store(f"To reset the {thing} password, ask IT").id for thing in things}

@@ -76,7 +76,7 @@ def test_what_shapes_the_text_is_kept(text):
     assert records.printable(text) == text
 
 
-def test_the_reply_setting(monkeypatch):
+def test_the_reply_setting_defaults_to_full_and_refuses_unknown_values(monkeypatch):
     assert settings.reply() == "full"
     monkeypatch.setenv("MEMORY_REPLY", "Compact")
     assert settings.reply() == "compact"

@@ -133,14 +133,14 @@ def test_another_branch_or_repository_changes_nothing(store, root, tmp_path, mon
     assert store.store("see resume.go", project="elsewhere").files == []
 
 
-def test_corrections_and_repeats(store):
+def test_storing_again_adds_files_and_a_correction_drops_those_no_longer_named(store):
     memory = store.store("see resume.go", files=[RESUME, "b"])
     assert store.store("see  resume.go", files=["a"]).files == [RESUME, "b", "a"]
     assert store.update(memory.id, content="see a/util.go").files == ["b", "a", "a/util.go"]
 
 
 @pytest.mark.parametrize("change", ["", None])
-def test_review_lists_it_until_it_is_kept(store, root, change):
+def test_review_lists_a_stale_memory_until_it_is_kept(store, root, change):
     memory = store.store(NOTE)
     assert findings(store) == []
     (root / RESUME).unlink() if change is None else (root / RESUME).write_text(change)
@@ -168,7 +168,7 @@ def test_about_gives_exact_paths_first_and_follows_changes(store, path):
     ("glob", "path", "expected"),
     [("*.py", "a/b.py", True), ("a/**/b.py", "a/b.py", True), ("[id]/*.ts", "i/x.ts", False)],
 )
-def test_globs(glob, path, expected):
+def test_a_glob_matches_the_expected_paths(glob, path, expected):
     assert paths.matches(glob, path) is expected
 
 

@@ -34,7 +34,7 @@ def test_a_handle_that_fits_several_lists_them_and_changes_nothing(store):
 
 
 @pytest.mark.parametrize("handle", ["bc123", "mem_a", "a_abc1", "%bc123", "______", "ABC123"])
-def test_anything_else_is_not_found(store, handle):
+def test_a_text_that_is_no_id_or_handle_is_not_found(store, handle):
     fill(store, [{"id": "mem_a_abc123", "content": "one"}])
     with pytest.raises(NotFoundError):
         store.get(handle)

@@ -11,7 +11,7 @@ from memory_fts.core import limits
 from ..helpers import assert_sound, fill, found, holding, make_node_file, weight
 
 
-def test_defaults(store):
+def test_a_new_memory_gets_the_default_fields(store):
     memory = store.store("Deploys need the VPN")
     assert re.fullmatch(r"mem_[0-9a-z]+_[0-9a-z]+", memory.id)
     assert (memory.category, memory.source_type) == ("fact", "agent_inference")
@@ -35,7 +35,7 @@ def test_other_fields_change_in_place(store):
     assert found(store, "net", tags="net") == [memory.content]
 
 
-def test_several_ids_merge(store):
+def test_one_memory_can_supersede_several(store):
     ids = [store.store(content).id for content in ("Use tabs in Go", "Use spaces in Python")]
     store.store("Tabs in Go, spaces in Python", supersedes=ids)
     assert found(store) == ["Tabs in Go, spaces in Python"]
@@ -72,7 +72,7 @@ def test_concurrent_corrections_leave_one_current_version(store):
     assert len(found(store)) == 1
 
 
-def test_a_trace_warns_of_what_changed_beneath(store):
+def test_a_trace_warns_of_sources_that_have_changed(store):
     log = store.store("The log shows port 80", source_type="observation")
     note = store.store("The wiki agrees")
     guess = store.store("The API is on port 80", derived_from=[log.id, note.id])
@@ -216,7 +216,7 @@ def test_prune_lists_and_hides_only_when_told(store, clock):
     assert store.stats()["total"] == 5
 
 
-def test_stats_count_the_active_ones(store):
+def test_stats_count_the_active_memories(store):
     assert store.stats()["avg_confidence"] == 0
     store.store("one", category="lesson", confidence=0.5)
     store.store("two", confidence=1)

@@ -54,7 +54,9 @@ def by_path(folder):
 
 
 @pytest.mark.parametrize("empty", [False, True])
-def test_renamed_moved_and_cloned(store, repository, tmp_path, monkeypatch, empty):
+def test_a_repository_keeps_its_project_when_renamed_moved_or_cloned(
+    store, repository, tmp_path, monkeypatch, empty
+):
     monkeypatch.chdir(shop := repository("shop", empty=empty))
     assert store.store("note", project="auto").project == "shop"
     renamed = shop.rename(tmp_path / "store")
@@ -65,7 +67,7 @@ def test_renamed_moved_and_cloned(store, repository, tmp_path, monkeypatch, empt
     assert seen(store, copy) == ["note"]
 
 
-def test_a_repository_that_was_empty_when_last_met(store, repository, tmp_path):
+def test_a_repository_that_was_empty_when_last_seen_keeps_its_project(store, repository, tmp_path):
     remember(store, shop := repository("shop", empty=True))
     commit(shop)
     git("clone", "--bare", shop, tmp_path / "hub.git")
@@ -73,7 +75,7 @@ def test_a_repository_that_was_empty_when_last_met(store, repository, tmp_path):
     assert seen(store, tmp_path / "clone") == ["note"]
 
 
-def test_a_remote_in_any_spelling_and_without_its_password(store, repository):
+def test_a_remote_is_recognised_in_any_spelling_and_stored_without_its_password(store, repository):
     remember(store, repository("one", remote="https://me:hunter2@Example.com:443/team/shop.git/"))
     for n, url in enumerate(["git@example.com:team/shop.git", "ssh://git@example.com/team/shop"]):
         assert store.project_of(repository(f"other{n}", remote=url)) == "shop"
@@ -91,7 +93,7 @@ def test_a_fork_is_the_same_project_and_a_templates_child_is_not(store, reposito
 
 @pytest.mark.parametrize("template_first", [False, True])
 @pytest.mark.parametrize("remote", [None, "blog.git"])
-def test_a_templates_child_with_no_remote_or_a_local_one(
+def test_a_clone_of_a_template_with_no_hosted_remote_is_another_project(
     store, repository, tmp_path, template_first, remote
 ):
     template = repository("starter", remote="git@example.com:team/starter")
@@ -105,7 +107,7 @@ def test_a_templates_child_with_no_remote_or_a_local_one(
     assert seen(store, second) == []
 
 
-def test_another_repository_in_the_place_of_one_that_the_release_named(store, repository):
+def test_a_new_repository_at_an_old_path_does_not_inherit_the_releases_project(store, repository):
     add_as_the_release(store, {"old": by_path(app := repository("app"))})
     assert seen(store, app) == ["old"]
     shutil.rmtree(app)
@@ -135,7 +137,9 @@ def test_a_plain_folder_leaves_its_name_to_a_repository(store, repository, tmp_p
     assert store.project_of(repository("shop")) == "shop" and found(store, project="shop") == []
 
 
-def test_a_known_repository_cloned_into_a_folder_with_memories(store, repository, tmp_path):
+def test_cloning_a_known_repository_into_a_folder_with_memories_suggests_a_merge(
+    store, repository, tmp_path
+):
     remember(store, shop := repository("shop"))
     (folder := tmp_path / "work").mkdir()
     own = remember(store, folder, "plan").project
@@ -144,7 +148,7 @@ def test_a_known_repository_cloned_into_a_folder_with_memories(store, repository
     assert store.stats()["warnings"][0].endswith(f"projects merge {own} shop")
 
 
-def test_a_server_in_no_repository(store, tmp_path, monkeypatch):
+def test_a_server_in_no_repository_recalls_only_its_folders_memories(store, tmp_path, monkeypatch):
     store.store("The deploy of the shop", project="shop")
     monkeypatch.chdir(tmp_path)
     with Server(store.path, MEMORY_PROJECT="auto") as server:
@@ -154,7 +158,7 @@ def test_a_server_in_no_repository(store, tmp_path, monkeypatch):
     assert found(store, project="shop") == ["The deploy of the shop"]
 
 
-def test_namesakes_stay_apart_even_at_one_path(store, repository):
+def test_repositories_of_one_name_stay_apart_even_at_one_path(store, repository):
     remember(store, first := repository("a/app"), "first")
     remember(store, second := repository("b/app"), "second")
     assert (seen(store, first), seen(store, second)) == (["first"], ["second"])
@@ -216,7 +220,7 @@ def test_the_releases_names_for_one_repository_are_joined_only_on_request(
     assert [project["name"] for project in store.projects()] == ["shop"]
 
 
-def test_the_releases_namesakes_stay_apart(store, repository):
+def test_repositories_of_one_name_from_the_release_stay_apart(store, repository):
     one, two = repository("a/app"), repository("b/app")
     add_as_the_release(store, {"one": by_path(one), "two": by_path(two), "named": "app"})
     assert (seen(store, one), seen(store, two)) == (["one"], ["two"])
@@ -236,7 +240,7 @@ def test_clones_agree_across_stores(store, repository, tmp_path):
         assert str(tmp_path) not in str(ours)
 
 
-def test_a_folder_that_is_gone(store, repository, tmp_path):
+def test_a_deleted_folder_keeps_its_project(store, repository, tmp_path):
     remember(store, shop := repository("checkout", remote="git@example.com:team/shop"))
     assert store.project_of(shop / "deleted/src") == "shop"
     shutil.rmtree(shop)
@@ -295,7 +299,9 @@ def test_on_windows_only_git_exe_is_run(tmp_path, monkeypatch):
         assert find_program("git", tmp_path) == str(programs[-1])
 
 
-def test_a_repository_with_a_reserved_name_and_no_git_program(store, repository, monkeypatch):
+def test_a_repository_with_a_reserved_name_gets_a_project_even_without_git(
+    store, repository, monkeypatch
+):
     auto = repository("auto")
     monkeypatch.setenv("PATH", "")
     assert remember(store, auto).project.startswith("auto-") and seen(store, auto) == ["note"]
@@ -312,7 +318,7 @@ def test_auto_outside_a_repository_warns(path, repository, tmp_path):
     assert "no git repository" not in stats(repository("shop"))
 
 
-def test_merging(store, repository):
+def test_merging_moves_the_memories_and_redirects_the_old_name(store, repository):
     old = repository("old")
     store.forget(remember(store, old, "hidden").id)
     remember(store, old, "one")
@@ -338,7 +344,7 @@ def test_merging(store, repository):
         (("b", "a"), "guest"),
     ],
 )
-def test_a_merge_that_is_refused(store, names, cause):
+def test_an_invalid_merge_of_projects_is_refused(store, names, cause):
     for name in "ab":
         store.store(name, project=name)
     store.add_token("guest", project="b")
@@ -347,7 +353,7 @@ def test_a_merge_that_is_refused(store, names, cause):
     assert found(store, project="a") == ["a"]
 
 
-def test_a_project_of_another_machine(store, repository):
+def test_a_project_of_another_machine_is_matched_by_its_repository(store, repository):
     def ours(name, *marks):
         return projects.of_marks(store._database, name, list(marks))
 

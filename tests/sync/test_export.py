@@ -73,7 +73,9 @@ def test_markdown_shows_text_as_text(store):
         ({"project": "unknown"}, [], 0),
     ],
 )
-def test_a_part_of_the_store(path, filters, texts, tombstones):
+def test_a_filtered_export_holds_only_the_matching_memories_and_tombstones(
+    path, filters, texts, tombstones
+):
     with MemoryStore(path, project="home") as store:
         store.store("global", project="*")
         store.forget(store.store("lesson", "lesson", project="shop").id)

@@ -137,7 +137,7 @@ def old_copies(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", ["node", "release"])
-def test_copies_that_parted_before_format_2(tmp_path, opened, kind):
+def test_stores_that_were_copied_before_format_2_can_be_merged(tmp_path, opened, kind):
     memory = old_copies(tmp_path, kind)
 
     class Old:
@@ -195,7 +195,7 @@ def test_of_rival_corrections_one_is_current_and_review_shows_the_pair(pair):
     b.keep(finding)
     merge(a, b)
     assert stale not in str(a.review())
-    # The owner's later word stands, whatever old export comes by.
+    # The owner's later decision stands, even if an old export is merged again.
     shell(a, "UPDATE memories SET active = 1, superseded_by = NULL WHERE id = ?", stale)
     a.import_file(before)
     assert len(found(a)) == 2
@@ -312,7 +312,7 @@ def test_two_texts_under_one_id_are_both_kept_if_neither_is_known_to_be_later(pa
         *({"cleared": [GITHUB_TOKEN]}, {"feedback": [{"useful": True, "id": []}]}),
     ],
 )
-def test_a_bad_past_is_named_and_nothing_is_written(store, tmp_path, change):
+def test_an_invalid_history_is_reported_and_nothing_is_written(store, tmp_path, change):
     record = json.loads((RELEASE / "format-1.jsonl").read_bytes().splitlines()[0]) | change
     with pytest.raises(InvalidInputError, match="line 1"):
         store.import_file(write_lines(tmp_path / "bad.jsonl", [record]))

@@ -45,9 +45,9 @@ class ThreeStores(RuleBasedStateMachine):
         self.published = set()
         self.backups = {}
         self.texts = {}
-        self.origins = {}  # of each correction: the memory that its versions began with
+        self.origins = {}  # maps each correction to its first version
         self.parted = set()  # the origins whose versions were erased or linked to others
-        self.changed = {0, 1, 2}  # since they were last checked
+        self.changed = {0, 1, 2}  # the stores that changed since they were last checked
         # 0 and 1 were copies before format 2, and 2 is a copy of 0 after it has synced.
         self.stores = [self.opened(n, ROOT / "tests/release/format-1.sqlite") for n in (0, 1)]
         self.first = state(self.stores[0])

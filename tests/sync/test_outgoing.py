@@ -175,7 +175,7 @@ def test_a_folder_of_my_machines_does_not_become_a_teams(a, b, folder):
         a.sync(folder, project="shop")
 
 
-def test_nor_does_one_that_only_this_machine_has_used_and_a_teams_takes_no_subfolder(a, folder):
+def test_a_one_machine_folder_is_refused_for_a_team_and_a_teams_subfolder_for_me(a, folder):
     a.sync(folder / "own")
     with pytest.raises(InvalidInputError, match="one person's machines"):
         a.sync(folder / "own", project="shop")

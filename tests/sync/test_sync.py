@@ -194,7 +194,7 @@ def test_a_memory_that_moves_out_stops_being_shared_until_it_is_back(a, b, folde
 
 
 @pytest.mark.parametrize("project", ["auto", "", " "])
-def test_a_project_that_comes_to_nothing_shares_nothing(a, folder, monkeypatch, project):
+def test_a_name_that_means_no_project_shares_nothing(a, folder, monkeypatch, project):
     a.store("private")
     monkeypatch.chdir(a.path.parent)
     with pytest.raises(InvalidInputError, match="names no project"):
@@ -241,7 +241,7 @@ def test_the_benchmark_runs(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_two_clones_of_a_repository(tmp_path, monkeypatch):
+def test_two_clones_share_memories_through_git(tmp_path, monkeypatch):
     def opened(clone):
         monkeypatch.chdir(tmp_path / clone)
         return MemoryStore(tmp_path / f"{clone}.db", project="auto", author=clone)

@@ -45,7 +45,9 @@ def test_the_folder_of_another_project_is_refused(a, b, folder, in_blog, written
     assert folder_bytes(folder) == before
 
 
-def test_a_folder_that_two_projects_got_into_stays_its_repositorys(a, b, shop, in_blog, tmp_path):
+def test_a_folder_with_two_projects_belongs_to_the_project_of_its_repository(
+    a, b, shop, in_blog, tmp_path
+):
     b.store("Of the shop", project=b.project_of(shop))
     b.sync(shop / ".memory", project="shop")
     a.sync(tmp_path / "stray", project="auto")

@@ -22,7 +22,7 @@ def rule(request, a):
     return a.store(RULE, "preference", **request.param)
 
 
-def test_a_sparing_store_supersedes_no_protected_rule(a, rule):
+def test_storing_with_spare_rules_supersedes_no_protected_rule(a, rule):
     plain = a.store("The sky is green")
     new = a.store(OTHER, supersedes=[rule.id, plain.id], spare_rules=True)
     assert RULE in a.brief() and not new.pinned and not a.get(plain.id)["active"]
@@ -66,7 +66,7 @@ def test_what_the_store_wrote_stays_mine_under_a_new_name(a):
         assert [renamed.origin(one) for one in (mine, laptop, quoted)] == ["", "", "by Bob"]
 
 
-def test_my_name_gives_a_token_nothing_of_mine_and_me_nothing_of_its(a):
+def test_a_token_with_my_name_does_not_own_my_memories_nor_i_its_memories(a):
     mine, guest = a.store(RULE).id, a.restricted(author="a")
     assert a.origin(guest.store(OTHER).id) == "by a"
     assert not guest.forget(mine, erase=True)["erased"]
@@ -109,7 +109,7 @@ def test_a_text_that_a_colleague_edits_is_theirs_on_all_my_machines(pair, opened
 
 
 @pytest.mark.parametrize("change", ["pinned = 1", "rule = 0", "confidence = 0", "author = 'bob'"])
-def test_a_colleague_changes_nothing_in_the_standing_of_my_rule(pair, change):
+def test_a_colleagues_edits_do_not_weaken_my_rule(pair, change):
     ada, bob, memory, sync = pair
     before = ada.brief()
     shell(bob, f"UPDATE memories SET {change}")

@@ -1,1 +1,1 @@
-"""Joining another store's copies of memories with ours."""
+"""Merges another store's copies of memories with this store's."""

@@ -1,4 +1,4 @@
-"""What another store's tombstone may do here. Only a memory's owner destroys it."""
+"""Decides what another store's tombstone does here. Only a memory's owner can erase it."""
 
 from enum import Enum, auto
 
@@ -13,27 +13,29 @@ from .exchange import BASE, Copy, Tombstone, is_same_memory
 class Origin(Enum):
     OWN_FOLDER = auto()
     TEAM_FOLDER = auto()
-    EXPORT = auto()  # anyone's
+    EXPORT = auto()  # an export, which anyone may have made
 
 
 def attributed(tombstone: Tombstone, origin: Origin, owner: Owner) -> Tombstone:
-    """With `received` as this store sees it: whether someone other than its owner erased."""
+    """Return the tombstone with `received` set if someone other than our owner erased."""
     if owner.is_named(tombstone.author):
-        return tombstone  # which is still someone else's if it came from a team or a token
+        return tombstone  # `received` stays set if it came from a team or a token
     has_other_name = origin is Origin.EXPORT and bool(tombstone.author and owner.author)
     return tombstone._replace(received=True) if has_other_name else tombstone
 
 
 def destroys(tombstone: Tombstone, ours: Copy | None, origin: Origin, owner: Owner) -> bool:
+    """Tell whether the tombstone erases our copy, rather than only asking for that."""
     if not ours or not _is_owners(ours, owner):
         return not tombstone.received or bool(tombstone.by_owner)
-    # Without names, only `by_owner` shows that an export is a colleague's who erased our memory.
+    # When authors have no names, only `by_owner` shows that an export comes from a colleague who
+    # erased our memory.
     is_ours = origin is Origin.OWN_FOLDER or tombstone.by_owner is not False
     return is_ours and not tombstone.received
 
 
 def _is_owners(copy: Copy, owner: Owner) -> bool:
-    """A colleague can edit `author`. That does not make theirs what was stored here."""
+    """Tell whether the memory is the owner's, even if a colleague has edited its `author`."""
     return owner.owns(copy.row) or (not copy.row.received and "author" in copy.past.edited)
 
 
@@ -52,7 +54,8 @@ def hide(connection: apsw.Connection, refused: list[Tombstone], owner: Owner, no
             )
             asked += is_news and copy.row.active
         elif copy.row.active and "active" not in copy.past.edited:
-            # Dated before any real edit, so that its owner's answer always wins.
+            # The edit time 1 is before any real edit, so the answer of the memory's owner always
+            # wins.
             edited = {BASE: copy.base, **copy.past.edited, "active": 1}
             hidden = Copy(copy.row._replace(active=False), copy.past._replace(edited=edited))
             stored_copies.update(connection, copy, hidden)

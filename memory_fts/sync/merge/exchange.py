@@ -12,7 +12,7 @@ from ...memories.validation import Row, Rules, is_exported
 SYNC_HEADER = "memory_fts_sync"  # the key of a sync file's first line
 UNIQUE_ID_LENGTH = 16  # a shorter id, such as a row number, may name another memory elsewhere
 BASE = "base"
-FADED = "faded"  # among the edit times: when `prune` hid it for lack of use
+FADED = "faded"  # the key of the edit time at which `prune` hid an unused memory
 _PAST_KEYS = ("edited", "count_changes", "rivals", "cleared")
 _OWN_KEYS = frozenset((*_PAST_KEYS, "erased"))
 _TOMBSTONE_TEXTS = ("project", "created_at", "author", "digest")
@@ -20,7 +20,8 @@ _LATEST = 10**15  # milliseconds, beyond the year 9999
 _LARGEST_INTEGER = 2**63
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
-# Each is one value to a merge: it has one edit time, and is taken whole from one side.
+# A merge treats each group of columns as one field, which has one edit time and is taken whole from
+# one of the two copies.
 FIELDS: dict[str, tuple[str, ...]] = {
     name: (name,)
     for name in (*fields.DEFAULTS, "created_at", "active", "superseded_by", "origin_type")
@@ -41,11 +42,12 @@ class Vote(NamedTuple):
 
 
 class Past(NamedTuple):
-    """What a merge must know of a memory beside its row. The migration explains each table."""
+    """The history that a merge needs beside a memory's row. The migrations explain its tables."""
 
     votes: Sequence[Vote] = ()
     edited: Mapping[str, int] = {}  # by field, and BASE: milliseconds since 1970
-    count_changes: Mapping[str, Sequence[int]] = {}  # by id: of useful_count and not_useful_count
+    # By change id, what was added to useful_count and not_useful_count.
+    count_changes: Mapping[str, Sequence[int]] = {}
     rivals: Mapping[str, str | None] = {}  # by losing successor: the version that was hidden
     cleared: Sequence[str] = ()  # memories that a review found not to conflict with it
 
@@ -62,28 +64,30 @@ class Copy(NamedTuple):
 
     @property
     def base(self) -> int:
-        """When the fields that have no edit time of their own were last changed."""
+        """Return when the fields that have no edit time of their own were last changed."""
         return self.past.edited.get(BASE, milliseconds(self.row.updated_at))
 
 
 class Tombstone(NamedTuple):
+    """The record that a memory was erased."""
+
     id: str
     project: str | None
     created_at: str  # tells apart memories whose ids are only row numbers
-    # The migration explains the rest.
+    # The migrations explain the remaining fields, which are columns of `memory_erasures`.
     author: str | None = None
     by_owner: bool | None = None
     received: bool = False
     digest: str | None = None
 
     def record(self) -> Record:
-        """As it is exported: optional fields are left out where they are empty."""
+        """Return the tombstone as it is exported, without the optional fields that are unset."""
         unset = self._field_defaults.items()
         return dict(item for item in self._asdict().items() if item not in unset)
 
 
 class Item(NamedTuple):
-    """A checked line. Any part may be absent."""
+    """A validated line of an export or a sync file. Any of its parts may be absent."""
 
     row: Row | None
     past: Past | None
@@ -91,7 +95,7 @@ class Item(NamedTuple):
 
 
 def milliseconds(time: str | None) -> int:
-    """Since 1970; 0 for a time that a hand edit left unreadable."""
+    """Convert a time to milliseconds since 1970, or to 0 if it is missing or unreadable."""
     try:
         return round((datetime.fromisoformat(time or "") - _EPOCH).total_seconds() * 1000)
     except (ValueError, TypeError):
@@ -99,17 +103,17 @@ def milliseconds(time: str | None) -> int:
 
 
 def is_same_memory(memory_id: str, created_at: object, other_created_at: str | None) -> bool:
-    """Whether two records with this id are the same memory."""
+    """Tell whether two records with this id are the same memory."""
     return len(memory_id) >= UNIQUE_ID_LENGTH or created_at == other_created_at
 
 
 def canonical(edited: Mapping[str, int], updated_at: str | None) -> Mapping[str, int]:
-    """The edit times, or none where they say no more than `updated_at` does."""
+    """Return the edit times, or an empty mapping if they only repeat `updated_at`."""
     return {} if edited == {BASE: milliseconds(updated_at)} else edited
 
 
 def stored_copy(record: Record) -> Copy:
-    """From a record of this store, which needs no checks."""
+    """Make a `Copy` from one of this store's own records, which needs no validation."""
     lists = {name: records.to_json(record[name]) for name in records.LIST_COLUMNS}
     values: dict[str, Any] = {name: record[name] for name in records.COLUMNS} | lists
     votes = [
@@ -121,7 +125,7 @@ def stored_copy(record: Record) -> Copy:
 
 
 def check(record: Record, rules: Rules) -> Item | None:
-    """The checked form of a line that a store wrote, or None for any other record."""
+    """Validate a line that a store wrote. Return None for any other kind of record."""
     if "content" not in record and (SYNC_HEADER in record or record.keys() == {"erased"}):
         return Item(None, None, _tombstones(record.get("erased", [])))
     if "feedback" not in record or not is_exported(record) or record.get("lossy"):
@@ -129,13 +133,13 @@ def check(record: Record, rules: Rules) -> Item | None:
     if record["id"] in (None, ""):
         return None
     if not record["feedback"] and _OWN_KEYS.isdisjoint(record):
-        return Item(_dated(rules.row(record), rules), None, ())
-    row = _dated(rules.row({k: v for k, v in record.items() if k not in _OWN_KEYS}), rules)
+        return Item(_with_times(rules.row(record), rules), None, ())
+    row = _with_times(rules.row({k: v for k, v in record.items() if k not in _OWN_KEYS}), rules)
     past = _past(record, row, rules)
     return Item(row._replace(votes=[]), past, _tombstones(record.get("erased", [])))
 
 
-def _dated(row: Row, rules: Rules) -> Row:
+def _with_times(row: Row, rules: Rules) -> Row:
     if row.created_at and row.updated_at:
         return row
     time = row.created_at or row.updated_at or rules.now
@@ -152,10 +156,14 @@ def _past(record: Record, row: Row, rules: Rules) -> Past:
         for vote, given in zip(row.votes, record["feedback"] or (), strict=True)
     ]
     edited, changes, rivals = (_mapping(record, key) for key in _PAST_KEYS[:3])
-    if not edited.keys() <= {BASE, FADED, *FIELDS} or not _are_whole(edited.values(), _LATEST):
+    if not edited.keys() <= {BASE, FADED, *FIELDS} or not _are_integers(edited.values(), _LATEST):
         raise InvalidInputError("edited must give fields their times in milliseconds.")
     for pair in changes.values():
-        if not isinstance(pair, list) or len(pair) != 2 or not _are_whole(pair, _LARGEST_INTEGER):
+        if (
+            not isinstance(pair, list)
+            or len(pair) != 2
+            or not _are_integers(pair, _LARGEST_INTEGER)
+        ):
             raise InvalidInputError("count_changes must give each id two whole numbers.")
     if not isinstance(cleared := record.get("cleared", []), list):
         raise InvalidInputError("cleared must be a list of ids.")
@@ -174,7 +182,7 @@ def _past(record: Record, row: Row, rules: Rules) -> Past:
 
 
 def _tombstones(entries: object) -> list[Tombstone]:
-    """Their texts are not validated, so that an invalid memory can still be erased everywhere."""
+    """Parse tombstones, checking only types, so that an invalid memory can still be erased."""
     if not isinstance(entries, list) or not all(type(entry) is dict for entry in entries):
         raise InvalidInputError("erased must be a list of objects.")
     found = []
@@ -197,7 +205,7 @@ def _mapping(record: Record, key: str) -> dict[str, Any]:
     return value
 
 
-def _are_whole(values: Iterable[object], bound: int) -> bool:
+def _are_integers(values: Iterable[object], bound: int) -> bool:
     return all(type(value) is int and abs(value) < bound for value in values)
 
 

@@ -1,4 +1,4 @@
-"""Joins two copies of one memory. Which copy comes first, or how often, makes no difference."""
+"""Merges two copies of one memory. Neither their order nor a repeat changes the result."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,14 +11,15 @@ from .exchange import BASE, FADED, FIELDS, Copy, Past, Vote, canonical, millisec
 Words = tuple[str | None, str | None]  # learned and rejected
 
 _LARGEST_COUNT = 10**15
-# A team's folder has these without paths, or not at all, so the original beats a received copy.
+# A team's folder holds these fields without paths, or not at all, so the original beats a received
+# copy.
 _ABRIDGED = ("content", "intent", "tags", "source_id", "words", "location", "title", "cues")
-# A copy from an earlier format lacks these, and so has nothing to say about them.
+# A copy from an earlier format lacks these fields, so it must not overwrite them.
 _SINCE_FORMAT_4 = ("rule", "origin_type", "location", "title", "cues")
 
 
 def joined(ours: Copy, theirs: Copy) -> Copy:
-    """Our copy with all that theirs adds. The counts of recalls stay ours."""
+    """Return our copy with everything that theirs adds. The recall counts stay ours."""
     both = (ours, theirs)
     winners = {field: max(both, key=lambda copy: _rank(copy, field)) for field in FIELDS}
     if theirs.row.rule is None:
@@ -36,10 +37,10 @@ def joined(ours: Copy, theirs: Copy) -> Copy:
     edited[BASE] = max(ours.base, theirs.base)
     values["received"] = ours.row.received and theirs.row.received
     if ours.row.content != theirs.row.content and "content" in edited:
-        values["received"] = winners["content"].row.received  # a text is its last writer's
+        values["received"] = winners["content"].row.received  # a text belongs to its last writer
     if faded := max(copy.past.edited.get(FADED, 0) for copy in both):
         edited[FADED] = faded
-        if faded == edited.get("active") and _was_used_unseen(winners["active"], both):
+        if faded == edited.get("active") and _was_used_elsewhere(winners["active"], both):
             values["active"], edited["active"] = True, faded + 1
     past = Past(
         _votes(ours.past.votes, theirs.past.votes),
@@ -49,19 +50,19 @@ def joined(ours: Copy, theirs: Copy) -> Copy:
         sorted({*ours.past.cleared, *theirs.past.cleared}),
     )
     for column, useful in (("useful_count", True), ("not_useful_count", False)):
-        rest = max(getattr(copy.row, column) - _explained(copy.past, useful) for copy in both)
-        values[column] = min(max(rest + _explained(past, useful), 0), _LARGEST_COUNT)
-    if len(_lessons(past)) > len(_lessons(winners["words"].past)):
+        rest = max(getattr(copy.row, column) - _additive_count(copy.past, useful) for copy in both)
+        values[column] = min(max(rest + _additive_count(past, useful), 0), _LARGEST_COUNT)
+    if len(_votes_with_query(past)) > len(_votes_with_query(winners["words"].past)):
         # Both stores learned words from votes, so neither list is complete.
         words: Words = (values["learned_words"], values["rejected_words"])
-        for vote in _lessons(past):
+        for vote in _votes_with_query(past):
             words = feedback.taught(*words, vote.query or "", vote.useful)
         values["learned_words"], values["rejected_words"] = words
     return Copy(ours.row._replace(**values), past)
 
 
-def _was_used_unseen(pruned: Copy, both: Sequence[Copy]) -> bool:
-    """Whether one machine used the memory after another had last seen it used and pruned it."""
+def _was_used_elsewhere(pruned: Copy, both: Sequence[Copy]) -> bool:
+    """Tell whether one machine used the memory later than the one that pruned it knew of."""
 
     def day(copy: Copy) -> str:
         return max(copy.row.last_accessed or "", copy.row.refreshed_at or "")[:10]
@@ -71,9 +72,10 @@ def _was_used_unseen(pruned: Copy, both: Sequence[Copy]) -> bool:
 
 
 def _rank(copy: Copy, field: str) -> tuple[int, bool, int, int, str]:
-    """The later edit wins, and the value itself breaks a tie.
+    """Rank a copy's value of a field: the later edit wins, and the value breaks a tie.
 
-    A noted edit beats a copy that has none, whose `updated_at` may be that of any other field.
+    A copy with a recorded edit of the field beats one without, whose `updated_at` may be the time
+    at which any other field changed.
     """
     edited = copy.past.edited.get(field)
     values = [getattr(copy.row, column) for column in FIELDS[field]]
@@ -81,7 +83,7 @@ def _rank(copy: Copy, field: str) -> tuple[int, bool, int, int, str]:
         edited or 0,
         field in _ABRIDGED and not copy.row.received,
         copy.base if edited is None else 0,
-        len(_lessons(copy.past)) if field == "words" else 0,
+        len(_votes_with_query(copy.past)) if field == "words" else 0,
         to_json([value or 0 for value in values]) + to_json(values),  # a set value beats none
     )
 
@@ -91,33 +93,39 @@ def _status_rank(copy: Copy) -> tuple[int, str, tuple[int, ...], bool]:
     return corrected, copy.row.superseded_by or "", _rank(copy, "active")[:3], not copy.row.active
 
 
-def _lessons(past: Past) -> list[Vote]:
+def _votes_with_query(past: Past) -> list[Vote]:
     return [vote for vote in past.votes if vote.query]
 
 
 def _votes(ours: Sequence[Vote], theirs: Sequence[Vote]) -> list[Vote]:
-    """Every vote once. One without an id is the same as any that says the same in that second."""
+    """Return the union of two lists of votes.
+
+    A vote without an id counts as the same as any vote with equal content and time.
+    """
     by_id = {vote.id: vote for vote in sorted([*ours, *theirs], key=to_json) if vote.id}
     named = sorted(by_id.values(), key=lambda vote: (vote.created_at, vote.id))
 
-    def said(votes: Sequence[Vote]) -> Counter[Vote]:
+    def without_ids(votes: Sequence[Vote]) -> Counter[Vote]:
         return Counter(by_id.get(vote.id or "", vote)._replace(id=None) for vote in votes)
 
-    unnamed = (said(ours) | said(theirs)) - said(named)
-    # Their order within a second is known only to a store that has them all.
+    unnamed = (without_ids(ours) | without_ids(theirs)) - without_ids(named)
+    # Only a store that has all the votes without ids knows their order within a second.
     lists = [[vote for vote in votes if not vote.id] for votes in (ours, theirs)]
     whole = [votes for votes in lists if Counter(votes) == unnamed]
     return [*min(whole or [sorted(unnamed.elements(), key=to_json)], key=to_json), *named]
 
 
-def _explained(past: Past, useful: bool) -> int:
-    """The part of a count that adds up across stores. Of the rest, the larger is taken."""
+def _additive_count(past: Past, useful: bool) -> int:
+    """Return the part of a vote count that adds up across stores.
+
+    For the rest of the count, the merge takes the larger of the two stores' values.
+    """
     changes = sum(pair[0 if useful else 1] for pair in past.count_changes.values())
     return changes + sum(not vote.id and vote.useful == useful for vote in past.votes)
 
 
 def _rivals(both: Sequence[Copy], successor: str | None) -> dict[str, str | None]:
-    """A correction that has just lost is noted as None, until `rivalries.settle` has settled it."""
+    """Collect the losing corrections. A new one maps to None until `rivals.settle` runs."""
     settled = sorted(
         pair for copy in both for pair in copy.past.rivals.items() if pair[1] is not None
     )

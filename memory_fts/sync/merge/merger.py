@@ -34,24 +34,26 @@ _NO_PAST = Past()
 
 @dataclass
 class Merged:
-    """The first five add up to the number of lines."""
+    """The counts of a merge. The first five add up to the number of lines."""
 
     imported: int = 0
     updated: int = 0
     duplicates: int = 0
-    erased: int = 0  # left out because it was erased, or a line of tombstones that erased something
-    outside: int = 0  # not of the project
+    # Lines of memories that were erased, and lines of tombstones that erased something.
+    erased: int = 0
+    outside: int = 0  # lines that belong to another project
     removed: int = 0  # memories of this store that were erased now
     rivals: int = 0  # corrections that lost to another
-    authors: Counter[str | None] = field(default_factory=Counter)  # of those imported
+    authors: Counter[str | None] = field(default_factory=Counter)  # the imported memories by author
     moved: set[str] = field(default_factory=set)  # the ids that this store has in another project
     warnings: list[str] = field(default_factory=list)
-    tombstones: int = 0  # that were read, new or not
+    tombstones: int = 0  # all tombstones that were read, new or not
     unlearned: int = 0  # memories of this store that lost learned words
-    refused: list[Tombstone] = field(default_factory=list)  # not by their memories' owners
+    # Tombstones that did not come from the owner of their memory.
+    refused: list[Tombstone] = field(default_factory=list)
 
 
-class _Setting(NamedTuple):
+class _Context(NamedTuple):
     now: str
     project: str | None
     origin: Origin
@@ -67,10 +69,13 @@ def merge(
     origin: Origin = Origin.EXPORT,
     merged: Merged | None = None,
 ) -> Merged:
-    """With `project`, nothing outside it comes in or is changed. Adds its counts to `merged`."""
+    """Merge the batches into the store, and add the counts to `merged`.
+
+    With `project`, nothing outside that project comes in or is changed.
+    """
     merged = merged or Merged()
     with database.read() as connection:
-        setting = _Setting(rules.now, project, origin, ownership.of_store(connection, rules.author))
+        context = _Context(rules.now, project, origin, ownership.of_store(connection, rules.author))
     if dry_run:
         with closing(connect("", create=True)) as private:
             with (
@@ -78,11 +83,11 @@ def merge(
                 private.backup("main", source, "main") as copying,
             ):
                 copying.step(-1)
-            _merge(partial(_writing, private), lambda: None, batches, setting, merged)
+            _merge(partial(_writing, private), lambda: None, batches, context, merged)
         return merged
-    if erased := _merge(database.write, database.let_others_write, batches, setting, merged):
+    if erased := _merge(database.write, database.let_others_write, batches, context, merged):
         merged.warnings += erasure.erase_exactly(
-            database, erased, project, setting.owner, setting.now
+            database, erased, project, context.owner, context.now
         )
     elif merged.tombstones and merged.unlearned:
         # A correction made elsewhere can bring back the words of a version that was erased here.
@@ -101,40 +106,40 @@ def _merge(
     write: Callable[[], AbstractContextManager[apsw.Connection]],
     pause: Callable[[], None],
     batches: Iterator[list[Item]],
-    setting: _Setting,
+    context: _Context,
     merged: Merged,
 ) -> list[str]:
-    """Gives the ids of the memories that are to be erased."""
+    """Write the batches, and return the ids of the memories that must now be erased."""
     for first in batches:
         with write() as connection:
             deadline = time.monotonic() + _TRANSACTION_SECONDS
-            _Batch(connection, first, setting, merged).write()
+            _Batch(connection, first, context, merged).write()
             while time.monotonic() < deadline and (batch := next(batches, None)):
-                _Batch(connection, batch, setting, merged).write()
+                _Batch(connection, batch, context, merged).write()
         pause()
     with write() as connection:
-        merged.rivals += rivals.settle(connection, setting.project)
-        if asked := erasures.hide(connection, merged.refused, setting.owner, setting.now):
+        merged.rivals += rivals.settle(connection, context.project)
+        if asked := erasures.hide(connection, merged.refused, context.owner, context.now):
             merged.warnings.append(
                 f"Someone else erased {asked:,} of your memories. They are hidden, not gone, and "
                 "`memory-fts review` asks you about each."
             )
         merged.refused.clear()
-        bindings = {"project": setting.project, "unique_length": UNIQUE_ID_LENGTH}
+        bindings = {"project": context.project, "unique_length": UNIQUE_ID_LENGTH}
         erased = [found for (found,) in connection.execute(sql("merging.to_erase"), bindings)]
     merged.removed += len(erased)
     return erased
 
 
-def _mark(text: str | None) -> str:
+def _checksum(text: str | None) -> str:
     return f"{zlib.crc32((text or '').encode()):08x}"
 
 
-def _names(memory_id: str, created_at: str | None) -> Sequence[str]:
-    """The ids that a memory may have here. If its short id was taken, `~` and a mark were added."""
+def _possible_ids(memory_id: str, created_at: str | None) -> Sequence[str]:
+    """List the ids that a memory may have here. A short id that was taken got `~CHECKSUM`."""
     if len(memory_id) >= UNIQUE_ID_LENGTH and "~" not in memory_id:
         return (memory_id,)
-    suffix = "~" + _mark(created_at)
+    suffix = "~" + _checksum(created_at)
     plain = memory_id.removesuffix(suffix) or memory_id
     return (plain, plain + suffix) if len(plain) < UNIQUE_ID_LENGTH else (memory_id,)
 
@@ -143,21 +148,21 @@ class _Batch:
     """A batch of lines, merged in memory with the store's rows of the same ids."""
 
     def __init__(
-        self, connection: apsw.Connection, items: list[Item], setting: _Setting, merged: Merged
+        self, connection: apsw.Connection, items: list[Item], context: _Context, merged: Merged
     ) -> None:
         self._connection = connection
-        self._setting = setting
-        self._project = setting.project
+        self._context = context
+        self._project = context.project
         self._merged = merged
         self._stored: dict[str, Copy] = {}
         self._changed: dict[str, Copy] = {}
         self._tombstones: defaultdict[str, set[Tombstone]] = defaultdict(set)
         self._new_tombstones: list[Tombstone] = []
         rows = [item.row for item in items if item.row]
-        self._load(name for row in rows for name in _names(row.id or "", row.created_at))
+        self._load(name for row in rows for name in _possible_ids(row.id or "", row.created_at))
         erased = [tombstone for item in items for tombstone in item.erased]
         merged.tombstones += len(erased)
-        self._load(name for found in erased for name in _names(found.id, found.created_at))
+        self._load(name for found in erased for name in _possible_ids(found.id, found.created_at))
         for row, past, tombstones in items:
             hits = sum(map(self._take_tombstone, tombstones))
             if row:
@@ -185,7 +190,7 @@ class _Batch:
         )
 
     def _local_id(self, memory_id: str, created_at: str | None, content: str | None) -> str:
-        names = _names(memory_id, created_at)
+        names = _possible_ids(memory_id, created_at)
         if len(names) == 1:
             return memory_id
         for name in names:
@@ -204,12 +209,12 @@ class _Batch:
         return moved or project != self._project
 
     def _take_tombstone(self, given: Tombstone) -> bool:
-        """Whether it erases a memory of this store."""
+        """Apply or refuse a tombstone, and tell whether it erases a memory of this store."""
         tombstone = given._replace(id=self._local_id(given.id, given.created_at, None))
         ours = self._held(tombstone.id)
         if self._is_outside(given.id, given.project, ours):
             return False
-        *_, origin, owner = self._setting
+        *_, origin, owner = self._context
         tombstone = erasures.attributed(tombstone, origin, owner)
         if not erasures.destroys(tombstone, ours, origin, owner):
             self._merged.refused.append(tombstone)
@@ -223,7 +228,7 @@ class _Batch:
             self._new_tombstones.append(tombstone)
 
     def _take(self, theirs: Copy) -> str:
-        """Returns the name of the counter in `Merged` to increase."""
+        """Merge one incoming copy, and return the name of the `Merged` counter to increase."""
         row = theirs.row
         memory_id = self._local_id(theirs.id, row.created_at, row.content)
         ours = self._held(memory_id)
@@ -254,19 +259,19 @@ class _Batch:
         if ours.row.received or row.received:
             if not ours.row.received and joined.row.content != ours.row.content:
                 # A colleague wrote over our text with plain SQL. It stays as an earlier version.
-                kept = self._set_apart(ours)
+                kept = self._as_separate_memory(ours)
                 self._take(Copy(kept.row._replace(active=False, superseded_by=memory_id), _NO_PAST))
         elif ours.row.content != row.content and "content" not in joined.past.edited:
             # Nothing says which text is the later, so the other becomes a memory of its own.
             other = theirs if joined.row.content == ours.row.content else ours
-            if self._take(self._set_apart(other)) == "imported":
+            if self._take(self._as_separate_memory(other)) == "imported":
                 return "imported"
         return outcome
 
-    def _set_apart(self, copy: Copy) -> Copy:
+    def _as_separate_memory(self, copy: Copy) -> Copy:
         content = copy.row.content
-        memory_id = f"{copy.id[:180]}+{_mark(content)}"
-        self._load(_names(memory_id, copy.row.created_at))
+        memory_id = f"{copy.id[:180]}+{_checksum(content)}"
+        self._load(_possible_ids(memory_id, copy.row.created_at))
         row = copy.row._replace(id=memory_id, text_hash=text_hash(content))
         return Copy(row._replace(useful_count=0, not_useful_count=0), _NO_PAST)
 
@@ -279,7 +284,7 @@ class _Batch:
             else:
                 new.append(copy)
         if new:
-            stored_copies.insert(self._connection, new, self._setting.now)
+            stored_copies.insert(self._connection, new, self._context.now)
 
 
 def _learned(copy: Copy) -> set[str]:

@@ -1,6 +1,7 @@
 """Leaves one current version where two stores have corrected a memory in different ways.
 
-Each repair is dated by the edits that call for it, not by a clock, so every store makes the same.
+Each repair takes its time from the edits that caused it, and not from a clock, so every store makes
+the same repair.
 """
 
 import apsw
@@ -12,8 +13,8 @@ from .exchange import BASE, Copy
 
 
 def settle(connection: apsw.Connection, project: str | None) -> int:
-    """Returns how many corrections were hidden. Changes nothing outside `project`."""
-    _open_loops(connection, project)
+    """Hide the corrections that lost, and return their number. Stay within `project`."""
+    _break_cycles(connection, project)
     hidden = 0
     for memory_id, loser_id in connection.execute(sql("merging.open_rivalries")).fetchall():
         corrected = _find(connection, str(memory_id))
@@ -32,8 +33,11 @@ def settle(connection: apsw.Connection, project: str | None) -> int:
     return hidden
 
 
-def _open_loops(connection: apsw.Connection, project: str | None) -> None:
-    """One store replaced A by B and another B by A, so both are hidden. The earlier is undone."""
+def _break_cycles(connection: apsw.Connection, project: str | None) -> None:
+    """Undo the earliest correction in each cycle of versions.
+
+    If one store replaced A by B and another replaced B by A, both would stay hidden.
+    """
     rows = connection.execute(sql("merging.inner_links"))
     links = {records.decode(old): records.decode(new) for old, new in rows}
     while links:

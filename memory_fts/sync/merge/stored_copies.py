@@ -1,4 +1,4 @@
-"""Reads and writes memories together with their past."""
+"""Reads and writes memories together with the history that a merge needs (their `Past`)."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from .exchange import BASE, Copy, Past, Record, Tombstone, canonical, stored_cop
 def select(
     connection: apsw.Connection, condition: str, bindings: Mapping[str, Any]
 ) -> Iterator[Record]:
-    """The memories that a `where_` statement of merging.sql selects, as they are exported."""
+    """Yield the memories that a `where_` statement of merging.sql selects, as exported."""
     query = f"{sql('merging.select')} {sql(f'merging.where_{condition}')}"
     for row in connection.execute(query, bindings):
         record = records.from_row(row)
@@ -67,7 +67,7 @@ def tombstones(
 
 def insert(connection: apsw.Connection, new: Sequence[Copy], now: str) -> None:
     connection.execute(sql("transfer.create_staging"))
-    width = len(records.COLUMNS) + 1  # and the hash of the text
+    width = len(records.COLUMNS) + 1  # the extra field is the hash of the text
     connection.executemany(sql("transfer.stage"), [copy.row[:width] for copy in new])
     with bulk_loading(connection):
         connection.execute(sql("transfer.store_staged"), {"now": now})
@@ -77,7 +77,7 @@ def insert(connection: apsw.Connection, new: Sequence[Copy], now: str) -> None:
 
 
 def update(connection: apsw.Connection, old: Copy, new: Copy) -> None:
-    """The triggers record this as a local edit, so their edit times are overwritten afterwards."""
+    """Save a merged copy, and overwrite the edit times that triggers set as for a local edit."""
     before, values = old.row._asdict(), new.row._asdict()
     changed = {"updated_at", *(name for name in records.COLUMNS if values[name] != before[name])}
     assignments = ", ".join(f"{name} = :{name}" for name in sorted(changed))

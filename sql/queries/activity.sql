@@ -1,7 +1,7 @@
 -- The log of the notes that hooks gave. :holder names a token, and is NULL for the owner.
 
 -- name: log
--- Not one that was erased a moment ago.
+-- Selecting from `memories` skips a memory that was erased a moment ago.
 INSERT INTO memory_activity (
     time, session, subagent, holder, project, event, "trigger", memory_id, given_id, "match", position, cues)
 SELECT :now, :session, :subagent, :holder, :project, :event, :trigger, id, id, :match, :position, :cues
@@ -42,7 +42,8 @@ WHERE time >= :since AND (:holder ISNULL OR holder = :holder) AND (:session ISNU
 ORDER BY id DESC LIMIT :limit;
 
 -- name: unanswered
--- For each memory of the session its latest note, the agent's own before another's. An agent uses a memory once.
+-- Selects the latest note of each memory in the session, preferring one given to this agent. A
+-- memory that the agent has already used or voted on is left out.
 SELECT id, given_id, iif(is_own, position, 0)
 FROM (
     SELECT *, subagent IS :subagent AS is_own, count(outcome) OVER (PARTITION BY given_id, subagent) AS answers,
@@ -95,7 +96,8 @@ WHERE memory_id = (SELECT memory_id FROM memory_activity WHERE id = :note);
 UPDATE memory_activity SET vote = NULL WHERE id = :note;
 
 -- name: refresh
--- The memory's age is halved, and is then at most half of a half-life. A useful vote would make it 0.
+-- Using a note makes its memory fresher, though less so than a useful vote, which resets its age to
+-- 0. The age is halved, and capped at half of a half-life.
 UPDATE memories SET last_accessed = :now, refreshed_at = (
     SELECT strftime('%Y-%m-%dT%H:%M:%fZ', julianday(:now) - min(julianday(:now) - fresh_day, :half_life) / 2)
     FROM memory_factors AS f WHERE f.seq = memories.seq)
@@ -108,7 +110,8 @@ SELECT ifnull(sum(given), 0), ifnull(sum(used), 0) FROM memory_note_counts WHERE
 SELECT cue, fired, used FROM memory_cue_counts WHERE memory_id = :id;
 
 -- name: record
--- The memory's unused notes in a row, its used ones, and whether any memory that a hook gave has been used.
+-- Returns how many notes of the memory went unused in a row, how many were used, and whether any
+-- memory that a hook gave has ever been used.
 SELECT ifnull(sum(ignored), 0), ifnull(sum(used), 0), EXISTS (SELECT 1 FROM memory_note_counts WHERE used AND given)
 FROM memory_note_counts WHERE memory_id = :id;
 

@@ -16,7 +16,8 @@ from ..core.errors import MemoryFtsError
 from ..core.records import printable
 from .common import database_option, examples
 
-# Imported in this order until the command is found, so the ones that must start quickly lead.
+# Modules are imported in this order until the command is found, so the commands that must start
+# quickly come first.
 _MODULES = (
     *("search", "hook", "setup", "memories", "serve", "review", "import_files", "learning"),
     *("sync", "admin", "history"),
@@ -30,6 +31,8 @@ def _commands() -> Iterator[click.Command]:
 
 
 class _Commands(click.Group):
+    """The command group, which imports a command's module only when it is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [str(command.name) for command in _commands()]
 
@@ -51,6 +54,7 @@ class _Commands(click.Group):
 
 @contextmanager
 def _hook_never_blocks(context: click.Context, is_hook: bool) -> Iterator[None]:
+    """Log a hook's usage error and exit with 0, since status 2 would block the user's prompt."""
     try:
         yield
     except click.UsageError as error:
@@ -101,14 +105,15 @@ def cli(context: click.Context) -> None:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # memories are Unicode whatever the locale is
+        if isinstance(stream, io.TextIOWrapper):  # Memories are Unicode, whatever the locale is.
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         cli(prog_name="memory-fts", windows_expand_args=False)
     except (MemoryFtsError, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
-        # What could not be written to stdout would be tried again at exit.
+        # Python would retry a failed write to stdout at exit, so stdout is sent to the null device.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     finally:
-        gc.freeze()  # skips Python's last garbage collection, which delays a short command
+        # Freezing skips Python's last garbage collection, which delays a short command.
+        gc.freeze()

@@ -1,4 +1,4 @@
-"""Commands that work on the file as a whole."""
+"""Commands for the store as a whole: backup, recover, doctor, sql, stats and embed."""
 
 import sys
 from itertools import chain
@@ -21,6 +21,8 @@ from .common import (
     record_options,
     text_argument,
 )
+
+_MOST_PROJECTS = 20  # listed by `stats`
 
 
 @click.command(epilog=examples("backup ~/backups/memory-2026-12-25.db"))
@@ -63,18 +65,18 @@ def doctor(fix: bool, as_json: bool) -> None:
 
     It also looks for stored credentials.
     """
-    from .. import health  # tomlkit would slow the other commands
+    from .. import health  # This import loads tomlkit, which would slow the other commands.
 
     try:
         with output.progress_bar() as progress:
-            of_file = open_store(must_exist=True).doctor(fix=fix, progress=progress)
+            file_report = open_store(must_exist=True).doctor(fix=fix, progress=progress)
     except StorageError:
         beside = notes_beside(settings.database_path(chosen_database()))
         clients = health.report(None, chosen_database())
         for note in (*beside, *clients["notes"], *clients["faults"]):
             output.say(f"Note: {note}", err=True)
         raise
-    report = health.report(of_file, chosen_database())
+    report = health.report(file_report, chosen_database())
     if as_json:
         output.print_json(report)
     else:
@@ -105,20 +107,15 @@ def run_sql(query: str, pairs: tuple[str, ...], write: bool, as_json: bool) -> N
         raise click.UsageError("--param takes NAME=VALUE.")
     parameters = dict(pair.split("=", 1) for pair in pairs)
     query = recipes().get(query) or text_argument(query)
-    rows = map(_shown, open_store().sql(query, parameters, write=write))
+    rows = map(_with_hex_blobs, open_store().sql(query, parameters, write=write))
     if as_json:
         output.print_json(list(rows))
     elif first := next(rows, None):
         output.table(list(first), (list(row.values()) for row in chain([first], rows)))
 
 
-def _shown(row: dict[str, Any]) -> dict[str, Any]:
+def _with_hex_blobs(row: dict[str, Any]) -> dict[str, Any]:
     return {name: value.hex() if isinstance(value, bytes) else value for name, value in row.items()}
-
-
-# The `stats` command.
-
-_MOST_PROJECTS = 20
 
 
 @click.command(epilog=examples("stats", "stats --json"))
@@ -147,9 +144,6 @@ def stats(as_json: bool) -> None:
         output.say(f"  and {len(projects) - _MOST_PROJECTS:,} more; see `memory-fts projects`")
     output.bars("Sources", figures["by_source_type"])
     output.bars("Weights", figures["by_weight"])
-
-
-# The command that turns on recall by meaning.
 
 
 @click.command(

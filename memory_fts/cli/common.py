@@ -1,4 +1,4 @@
-"""Options that several commands share, and opening the store."""
+"""Shared options and helpers for commands: opening the store and reading arguments."""
 
 import os
 import sys
@@ -14,7 +14,8 @@ from ..store import MemoryStore
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_MOST_INPUT_BYTES = 4 * (limits.CONTENT + 1)  # enough to be refused
+# This many bytes of UTF-8 always exceed the limit on content, so longer input is refused, not cut.
+_MOST_INPUT_BYTES = 4 * (limits.CONTENT + 1)
 
 
 def examples(*commands: str, also: str = "") -> str:
@@ -23,7 +24,7 @@ def examples(*commands: str, also: str = "") -> str:
 
 
 class _Field(click.ParamType):  # type: ignore[type-arg]
-    """Checks an option by the store's own rule, so that a bad value is a usage error."""
+    """A click type that validates a field as the store does, so a bad value is a usage error."""
 
     def __init__(self, name: str, shown: str) -> None:
         self._field = name
@@ -38,7 +39,7 @@ class _Field(click.ParamType):  # type: ignore[type-arg]
 
 
 def option(name: str, *flags: str, help: str, **more: Any) -> Callable[[Command], Command]:
-    """The option for a field of the same name."""
+    """Build the click option for a field. `field=` names the field if it differs from `name`."""
     schema = fields.FIELDS[more.get("field", name)].schema
     kind: Any = _Field(more.pop("field", name), schema["type"].replace("string", "text"))
     if "enum" in schema:
@@ -55,6 +56,8 @@ def _joined(_: click.Context, __: click.Parameter, lists: tuple[list[str], ...])
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combine several option decorators into one."""
+
     def decorate(command: Command) -> Command:
         for add_option in reversed(options):
             command = add_option(command)
@@ -63,7 +66,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _note_database(context: click.Context, _: click.Parameter, path: str | None) -> None:
+def _remember_database(context: click.Context, _: click.Parameter, path: str | None) -> None:
     if path:
         context.meta["db"] = path
 
@@ -76,7 +79,7 @@ database_option = click.option(
     "--db",
     type=click.Path(dir_okay=False, readable=False),
     expose_value=False,
-    callback=_note_database,
+    callback=_remember_database,
     help="The store. Default: MEMORY_DB_PATH, or ~/.agent-memory/memory.db.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -87,7 +90,11 @@ project_option = option(
 
 
 def open_store(*, must_exist: bool = False, **arguments: Any) -> MemoryStore:
-    """Closed when the command ends. `must_exist` keeps a mistyped path from passing for empty."""
+    """Open the chosen store, and close it when the command ends.
+
+    With `must_exist` a missing file is an error, so that a mistyped path does not look like an
+    empty store.
+    """
     path = settings.database_path(chosen_database())
     if must_exist and not path.exists():
         raise StorageError(f"There is no store at {path}; check --db or MEMORY_DB_PATH.")
@@ -95,7 +102,7 @@ def open_store(*, must_exist: bool = False, **arguments: Any) -> MemoryStore:
 
 
 def text_argument(value: str) -> str:
-    """The argument, or standard input for `-`."""
+    """Return the argument's text, or read standard input if the argument is `-`."""
     if value == "-":
         raw = sys.stdin.buffer.read(_MOST_INPUT_BYTES)
         return raw.decode("utf-8-sig", "surrogateescape").removesuffix("\n")
@@ -103,5 +110,5 @@ def text_argument(value: str) -> str:
 
 
 def _as_utf8(value: str) -> str:
-    """Where the locale is ASCII, Python leaves the other bytes of an argument undecoded."""
+    """Decode as UTF-8 the bytes of an argument that Python left undecoded in an ASCII locale."""
     return value if value.isprintable() else os.fsencode(value).decode(errors="surrogateescape")

@@ -1,4 +1,4 @@
-"""The commands for imported sessions: `sessions` and `follow`."""
+"""Commands about past sessions: sessions, follow and activity."""
 
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ from ..core.records import handle
 from . import output
 from .common import database_option, examples, open_store, option, project_option, record_options
 
-_COLUMNS = ("date", "client", "first request", "files edited", "id")
+_SESSION_COLUMNS = ("date", "client", "first request", "files edited", "id")
 _MOST_FILES = 5
+_ACTIVITY_COLUMNS = ("time", "memory", "event", "match", "outcome", "trigger")
 
 
 @click.command(epilog=examples("sessions --since 2026-12-01", "sessions --file relay.go --json"))
@@ -31,15 +32,15 @@ def sessions(as_json: bool, **arguments: Any) -> None:
             session["started_at"][:16] + "Z",
             session["client"],
             records.opening(session["first_request"]),
-            _shown(session["files"]),
+            _file_list(session["files"]),
             session["source_id"],
         )
         for session in found
     )
-    output.table(_COLUMNS, rows, empty="No such session has been imported.")
+    output.table(_SESSION_COLUMNS, rows, empty="No such session has been imported.")
 
 
-def _shown(files: list[str]) -> str:
+def _file_list(files: list[str]) -> str:
     more = len(files) - _MOST_FILES
     return ", ".join(files[:_MOST_FILES]) + f" and {more:,} more" * (more > 0)
 
@@ -49,7 +50,7 @@ def _shown(files: list[str]) -> str:
     "--stop",
     metavar="FOLDER",
     type=click.Path(path_type=Path),
-    help="Stop following the notes and transcripts in this folder.",
+    help="Stop following the notes files and transcripts in this folder.",
 )
 @click.option("--learn", metavar="CLIENT", help="First learn, if `setup --learn` allows a run now.")
 @database_option
@@ -66,11 +67,6 @@ def follow(stop: Path | None, learn: str | None) -> None:
         output.say(f"Nothing in {stop} is followed now.")
     else:
         output.say(f"Imported {sum(r['imported'] for r in store.follow_transcripts()):,}.")
-
-
-# The `activity` command.
-
-_ACTIVITY_COLUMNS = ("time", "memory", "event", "match", "outcome", "trigger")
 
 
 @click.command(epilog=examples("activity", "activity --since 2026-12-01 --json"))

@@ -43,7 +43,7 @@ def hook(
 
 
 def report_usage(arguments: list[str], error: click.UsageError) -> None:
-    """Instead of click's exit status 2, by which a hook blocks the user's prompt."""
+    """Log a usage error of `hook`, finding --db in the arguments that click could not parse."""
     words = [word for argument in arguments for word in argument.split("=", 1)]
     database = next((value for flag, value in pairwise(words) if flag == "--db"), None)
     hooks.report(database, f"hook: {error.format_message()}")

@@ -36,13 +36,13 @@ from .common import examples, open_store, project_option, record_options
 @project_option
 @record_options
 def import_memories(file: Path, project: str | None, as_json: bool, **choices: Any) -> None:
-    """Add memories from a file, notes, past conversations or another tool.
+    """Add memories from a file, notes files, past conversations or another tool.
 
     Reads JSON Lines, JSON, CSV, Markdown, memory-fts and Node databases; transcripts of Claude
     Code, Codex and Gemini CLI; exports of ChatGPT and Claude.ai; and the files of the MCP
     reference server, mem0, mcp-memory-service and engram. FILE may be a folder, or - for stdin.
 
-    Importing twice adds nothing. A note that has changed supersedes what it said before.
+    Importing twice adds nothing. A notes file that has changed supersedes what it said before.
 
     Without --project, a file belongs to the repository that holds it, and a conversation to the
     folder where it began. --project '*' imports for every project.
@@ -58,10 +58,11 @@ def import_memories(file: Path, project: str | None, as_json: bool, **choices: A
         output.say(remark, err=True)
     output.say(_summary(report))
     if report["sources"] and not report["dry_run"]:
-        output.say(_undoing(store, report))
+        output.say(_undo_advice(store, report))
 
 
-def _undoing(store: MemoryStore, report: ImportReport) -> str:
+def _undo_advice(store: MemoryStore, report: ImportReport) -> str:
+    """Give the command that undoes an import, and say where it would hide more or less."""
     covered = report["imported"] - report["unsourced"]
     others = store.forget_source(report["sources"], dry_run=True) - covered
     limits = [f"and hide {others:,} more of the same source"] * (others > 0)

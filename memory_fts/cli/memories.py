@@ -52,7 +52,7 @@ _field_options = together(
 
 
 def _report(stored: Stored, as_json: bool) -> None:
-    """Only the id goes to stdout, so that a script can keep it."""
+    """Print the result of a write. Only the id goes to stdout, so that a script can capture it."""
     if as_json:
         output.print_json(receipt(stored))
         return
@@ -117,13 +117,13 @@ def update(memory_id: str, content: str | None, as_json: bool, **values: Any) ->
 @option("context", help="Why it did or did not help.")
 @option("query", help="What was looked for; teaches recall these words.")
 @record_options
-def feedback(memory_id: str, useful: bool | None, as_json: bool, **notes: Any) -> None:
+def feedback(memory_id: str, useful: bool | None, as_json: bool, **details: Any) -> None:
     """Vote on whether a memory helped."""
     if useful is None:
         raise click.UsageError("Give --useful or --not-useful.")
     store = open_store()
     memory_id = store.full_id(memory_id)
-    successor = store.feedback(memory_id, useful, **notes)
+    successor = store.feedback(memory_id, useful, **details)
     if as_json:
         output.print_json({"id": memory_id, "useful": useful, "superseded_by": successor})
     else:
@@ -131,6 +131,7 @@ def feedback(memory_id: str, useful: bool | None, as_json: bool, **notes: Any) -
 
 
 def _by_source(memory_ids: tuple[str, ...], sources: tuple[str, ...]) -> bool:
+    """Tell whether --source was given instead of ids. Exactly one of the two is required."""
     if bool(memory_ids) == bool(sources):
         raise click.UsageError("Give either ids or --source.")
     return bool(sources)
@@ -272,5 +273,8 @@ def _entry_parts(entry: dict[str, Any]) -> list[str]:
     if "useful" not in entry:
         about = entry.get("status") or entry.get("author")
         return [output.cell(part) for part in (entry["id"], about, entry.get("content"))]
-    notes = [f"{name}: {output.cell(entry[name])}" for name in ("query", "context") if entry[name]]
-    return [output.cell(entry["created_at"]), "useful" if entry["useful"] else "not useful", *notes]
+    details = [
+        f"{name}: {output.cell(entry[name])}" for name in ("query", "context") if entry[name]
+    ]
+    vote = "useful" if entry["useful"] else "not useful"
+    return [output.cell(entry["created_at"]), vote, *details]

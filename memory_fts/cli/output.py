@@ -1,4 +1,4 @@
-"""Printing: tables on a terminal, plain lines in a pipe. Stored text is always only text."""
+"""Prints tables on a terminal and plain lines in a pipe. Stored text is never read as markup."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,7 +38,7 @@ def table(
     highlight: Spans | None = None,
     empty: str = "",
 ) -> None:
-    """In a pipe: a line a row, with tabs between the cells and no heading."""
+    """Print a table. In a pipe, print each row as one line of tab-separated cells, unheaded."""
     if not sys.stdout.isatty():
         for row in rows:
             click.echo("\t".join(map(cell, row)))
@@ -50,7 +50,7 @@ def table(
 
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in headings:
-        is_id = heading == "id"  # kept in one piece, for copying
+        is_id = heading == "id"  # An id is never wrapped, so that it can be copied.
         shown.add_column(Text(cell(heading)), overflow="fold", no_wrap=is_id, style="dim" * is_id)
     for row in rows:
         texts = [cell(value) for value in row]
@@ -74,7 +74,10 @@ def bars(title: str, counts: dict[str, int]) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress | None]:
-    """On stderr, and only if that is a terminal. A total of 0 is not known yet."""
+    """Yield a callback that draws a progress bar on stderr, or None if that is no terminal.
+
+    A total of 0 means that the total is not known yet.
+    """
     if not sys.stderr.isatty():
         yield None
         return

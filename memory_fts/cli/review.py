@@ -1,4 +1,4 @@
-"""Commands that show the memories that the owner should check."""
+"""The commands review and prune, and the interactive screen of review."""
 
 import shutil
 import sys
@@ -23,8 +23,6 @@ from .common import (
     record_options,
 )
 
-# Takes the owner through the findings of a review on a terminal, one key for each decision.
-
 _SHOWN_LENGTH = 1_000
 _WIDEST = 100
 _CHOICES: dict[str, Choice] = {"k": "keep", "s": "supersede", "p": "pin", "f": "forget"}
@@ -35,12 +33,15 @@ class _Quit(Exception):
 
 
 class Screen:
+    """Takes the owner through a review's findings on a terminal, one key for each decision."""
+
     def __init__(self, store: MemoryStore, findings: list[Finding]) -> None:
         self._store = store
         self._findings = findings
         self._seen: set[str] = set()
-        self._passed_kinds: set[str] = set()
-        self._drafts: dict[str, str] = {}  # so that an edit that is refused need not be typed again
+        self._skipped_kinds: set[str] = set()
+        # Edited texts are kept by memory id, so that a refused edit need not be typed again.
+        self._drafts: dict[str, str] = {}
 
     def run(self) -> None:
         counts = Counter(finding["kind"] for finding in self._findings)
@@ -65,29 +66,29 @@ class Screen:
     def _traces(self, finding: Finding) -> list[Trace]:
         try:
             return [self._store.get(memory["id"]) for memory in finding["memories"]]
-        except NotFoundError:  # erased meanwhile
+        except NotFoundError:  # The memory was erased meanwhile.
             return []
 
     def _go_through(self, finding: Finding, progress: str) -> None:
         kind, ids = finding["kind"], [memory["id"] for memory in finding["memories"]]
-        if kind in self._passed_kinds or (kind == "new" and ids[0] in self._seen):
+        if kind in self._skipped_kinds or (kind == "new" and ids[0] in self._seen):
             return
-        # An earlier decision may have settled it.
+        # An earlier decision may have settled this finding.
         if not (self._store.are_open([finding])[0] and (traces := self._traces(finding))):
             return
         self._seen.update(ids)
         click.secho(f"\n[{progress}] {KINDS[kind].title}", bold=True)
         if kind != "new":
-            _wrapped(finding["why"], "")
+            _print_wrapped(finding["why"], "")
         for number, trace in enumerate(traces, 1):
             _show(trace, f"{number}" if len(traces) > 1 else "")
         for loss in finding.get("losses", ()):
-            _wrapped(loss, "  ")
+            _print_wrapped(loss, "  ")
         chosen = len(traces) - 1
         while True:
-            keys = _offer(finding, chosen)
+            keys = _offer_keys(finding, chosen)
             while (key := click.getchar().lower()) not in keys:
-                if not key:  # the terminal has gone
+                if not key:  # The terminal was closed.
                     raise _Quit
             if key in "12":
                 chosen = int(key) - 1
@@ -100,14 +101,14 @@ class Screen:
                 click.secho(f"  {one_line(str(error))}", fg="red")
 
     def _act(self, key: str, finding: Finding, traces: list[Trace], chosen: int) -> str | None:
-        """Says what settled the finding, or gives None if it is still open."""
+        """Act on a key. Return a message if that ends the finding's turn, or None to ask again."""
         store, kind, memory = self._store, finding["kind"], traces[chosen]
         name = one_line(handle(memory["id"]))
         match key:
             case "q":
                 raise _Quit
             case "a":
-                self._passed_kinds.add(kind)
+                self._skipped_kinds.add(kind)
                 return "Passed over the rest of these."
             case "e":
                 return self._edit(memory)
@@ -139,8 +140,8 @@ class Screen:
         )
 
 
-def _offer(finding: Finding, chosen: int) -> set[str]:
-    """Shows the keys that apply, and returns them."""
+def _offer_keys(finding: Finding, chosen: int) -> set[str]:
+    """Print the keys that apply to a finding, and return them."""
     kind, count = finding["kind"], len(finding["memories"])
     rules, deciding = KINDS[kind], {}
     for key, choice in _CHOICES.items():
@@ -170,10 +171,10 @@ def _show(memory: Trace, number: str) -> None:
     )
     heading = click.style("  ".join(one_line(fact) for fact in facts if fact), dim=True)
     click.echo(f"\n  {click.style(f'{number:<2}', bold=True)}{heading}")
-    _wrapped(opening(memory["content"], _SHOWN_LENGTH), "    ")
+    _print_wrapped(opening(memory["content"], _SHOWN_LENGTH), "    ")
 
 
-def _wrapped(text: str, indent: str) -> None:
+def _print_wrapped(text: str, indent: str) -> None:
     width = max(min(shutil.get_terminal_size().columns, _WIDEST) - len(indent) - 1, 20)
     for line in textwrap.wrap(one_line(text), width):
         click.echo(indent + line)

@@ -1,4 +1,4 @@
-"""Commands that look at memories. Looking does not reinforce them unless asked."""
+"""The commands recall and list. They reinforce no memory unless --reinforce is given."""
 
 import sys
 from functools import partial
@@ -74,7 +74,7 @@ def _reasons(hit: Hit) -> dict[str, float | None]:
 
 
 def _cells(reasons: dict[str, float | None]) -> list[str]:
-    """Two cells: the scores that depend on the query, and the weight."""
+    """Format --explain as two cells: the scores that depend on the query, and the weight."""
     shown = {
         name: f"{name.split('_')[0]} {value:.3g}"
         for name, value in reasons.items()

@@ -1,4 +1,4 @@
-"""Commands that serve the store."""
+"""Commands that run a server: serve (MCP), demo, and browse (the owner's page)."""
 
 import ctypes
 import json
@@ -22,9 +22,16 @@ from ..projects.projects import AUTO
 from ..store import MemoryStore
 from . import output
 from .common import chosen_database, database_option, examples, open_store
-from .tokens import token as token  # registers `token` without its subcommands
 
-# Opens the socket of a command that serves.
+# This import registers `token` as a command, without its subcommands at the top level.
+from .tokens import token as token
+
+_HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"  # An IPv6 address is in brackets, as in a URL.
+_LOOPBACK = re.compile(r"127\.[\d.]+|localhost|\[::1\]")
+_EVERY_ADDRESS = ("0.0.0.0", "[::]")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_RETURNED_BYTES = 2_000_000  # A freed block of at least this size goes straight back to the system.
+_RETAINED_BYTES = 16_000_000  # Up to this much freed memory is retained for the next query.
 
 
 class Address(NamedTuple):
@@ -44,14 +51,6 @@ def listen(address: Address) -> socket.socket:
     # Otherwise the body of each reply waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-_HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"  # as a URL has it: an IPv6 address is in brackets
-_LOOPBACK = re.compile(r"127\.[\d.]+|localhost|\[::1\]")
-_EVERY_ADDRESS = ("0.0.0.0", "[::]")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
-_RETURNED_BYTES = 2_000_000  # a block of this size goes back to the system when it is freed
-_KEPT_BYTES = 16_000_000  # of smaller ones, for the next query
 
 
 def _address(_: click.Context, __: click.Parameter, text: str | None) -> Address | None:
@@ -109,11 +108,15 @@ def serve(address: Address | None, hosts: tuple[str, ...]) -> None:
 
 
 def _share_freed_memory() -> None:
-    """Use one heap. glibc would give each thread its own, each as large as its largest query."""
+    """Make all threads share one heap.
+
+    By default glibc gives each thread its own heap, which grows as large as that thread's largest
+    query.
+    """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, _RETURNED_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, _RETAINED_BYTES)
 
 
 def _serve_stdio(compact: bool) -> None:
@@ -179,9 +182,6 @@ def demo() -> None:
     output.say(json.dumps(servers, ensure_ascii=False))
 
 
-# The command that serves the owner's page.
-
-
 @click.command(epilog=examples("browse", "browse --port 8123 --no-open", "browse --read-only"))
 @click.option(
     "--port",
@@ -204,7 +204,8 @@ def browse(port: int, no_open: bool, read_only: bool) -> None:
     if not read_only:
         store.work_in_background()
     if not no_open:
-        # In a thread, since a browser in the terminal returns only when it is closed.
+        # The browser is opened in a thread, since a terminal browser returns only when it is
+        # closed.
         opening = f"{address}{keys.ticket}"
         threading.Thread(target=webbrowser.open, args=[opening], daemon=True).start()
     app.serve(app.create(store, keys, read_only=read_only), listener)

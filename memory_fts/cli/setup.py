@@ -1,4 +1,4 @@
-"""Commands for agent clients: setting them up, what their hooks run, and their projects."""
+"""Commands for connecting agent clients: setup, brief and projects."""
 
 import sys
 from typing import TYPE_CHECKING, Any
@@ -49,7 +49,8 @@ if TYPE_CHECKING:
     "--import/--no-import",
     "import_known",
     default=None,
-    help="Import the client's notes and transcripts, and follow Claude Code's notes. Default: ask.",
+    help="Import the client's notes files and transcripts, and follow Claude Code's notes files. "
+    "Default: ask.",
 )
 @click.option(
     "--learn/--no-learn",
@@ -81,7 +82,7 @@ def setup(
         raise click.UsageError("--learn and --no-learn go with --write.")
     if url and (project or chosen_database()):
         raise click.UsageError("With --url, the server and its token decide the store and project.")
-    # Here, since tomlkit would slow the start of `brief`.
+    # These imports load tomlkit, which at the top of the file would slow the start of `brief`.
     from ..clients import installed, installing, known, setup_plan
 
     choices: dict[str, Any] = {"database": chosen_database(), "project": project, "url": url}

@@ -39,7 +39,8 @@ _MOST_AUTHORS = 10
 def export(file: Path, format: str | None, **filters: Any) -> None:
     """Write every memory, or some, to a file or to standard output."""
     store = open_store(must_exist=True)
-    if filters["tags"] == []:  # as from an unset variable: it must not export everything
+    # A blank --tag, as from an unset shell variable, must not export everything.
+    if filters["tags"] == []:
         raise click.BadParameter("it is blank.", param_hint="--tag")
     format = format or _FORMATS.get(file.suffix.lower(), "jsonl")
     if str(file) == "-":

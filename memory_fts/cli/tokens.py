@@ -1,4 +1,4 @@
-"""The commands that say who may reach the store over HTTP."""
+"""Commands that manage the bearer tokens for access over HTTP."""
 
 import click
 
@@ -29,7 +29,7 @@ def add(name: str, project: str | None, read_only: bool, own: bool) -> None:
         if added["project"] and not own:
             reach = f"what a team's folder would get of {reach}"
         else:
-            reach += ", with your private notes and chats"
+            reach += ", with your private notes files and chats"
         may = "read" if read_only else "read and change"
         output.say(f"It can {may} {reach}. Keep it: it cannot be shown again.", err=True)
 

@@ -9,9 +9,9 @@ from ..memories.activity import DAYS
 from . import site
 from .site import Done, Shown, Visit
 
-_SESSIONS = 10  # a page
-_NOTES_IN_LIST = 8  # of each session; its own view has them all
-_NOTES_ALONE = 40  # a page
+_SESSIONS = 10  # per page
+_NOTES_IN_LIST = 8  # for each session in the list; a session's own view shows them all
+_NOTES_ALONE = 40  # per page, in the view of one session
 _BRIEF_LINES = 100
 
 
@@ -31,7 +31,7 @@ def show(visit: Visit) -> Shown:
 
 def _shown(session: Session, start: int, count: int) -> dict[str, Any]:
     notes = [note for note in session.notes if not note.is_brief]
-    # The brief comes again after a compaction and for each subagent. A line is shown once.
+    # The brief is repeated after a compaction and for each subagent, but each line is shown once.
     lines: dict[str, Note] = {}
     for line in (note for note in reversed(session.notes) if note.is_brief):
         if line.outcome or line.memory_id not in lines:

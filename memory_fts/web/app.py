@@ -1,4 +1,4 @@
-"""Puts the views together, and serves them."""
+"""Builds the web application from its views, and serves it."""
 
 import signal
 import socket

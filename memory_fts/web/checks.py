@@ -1,6 +1,7 @@
-"""`review` and `doctor` for the page. For a large store, each runs in its own process.
+"""Runs the page's slow work in the background, while views show its progress.
 
-In a thread they would share Python's global lock with the views, and hold those up for seconds.
+A `Job` runs in a thread. For a large store, `review` and `doctor` also get their own process,
+since in a thread they would share Python's global lock with the views and delay them for seconds.
 Run as a program, this module is that process. It writes pickled messages to its standard output.
 """
 
@@ -21,19 +22,28 @@ from ..review.findings import SLOW_KINDS
 from ..storage import files
 from ..store import MemoryStore
 
-# Work that takes long on a large store, and so runs in a thread while views show its progress.
+# Held while a job starts, so that two simultaneous requests start only one.
+STARTING = threading.Lock()
+_QUICK_SECONDS = 0.05  # A job on a small store ends within this time, and needs no progress bar.
+# This is about 5,000 memories. A smaller store is checked about as fast as a process starts.
+LARGE_BYTES = 4_000_000
+_CHECKS: dict[str, Callable[[MemoryStore, Progress], object]] = {
+    "review": lambda store, progress: store.review(
+        project="*", kinds=SLOW_KINDS, progress=progress
+    ),
+    "doctor": lambda store, progress: store.doctor(progress=progress),
+}
 
-STARTING = threading.Lock()  # so that two requests at once start one job
-_QUICK_SECONDS = 0.05  # a small store is done by then, and needs no progress bar
+
 Result = TypeVar("Result")
 
 
 class Job(Generic[Result]):
-    """Work in a thread. When it ends, `progress` is None, and it has a `result` or an `error`."""
+    """A task in a thread. When it ends, `progress` is None and `result` or `error` is set."""
 
     def __init__(self, work: Callable[[Progress], Result]) -> None:
         self.progress: tuple[str, int, int] | None = ("Starting", 0, 0)
-        self.name = secrets.token_hex(8)  # by which a form says which job it means
+        self.name = secrets.token_hex(8)  # A form identifies the job by this name.
         self.ended = 0.0
         self.result: Result | None = None
         self.error: str | None = None
@@ -51,15 +61,6 @@ class Job(Generic[Result]):
 
     def _report(self, stage: str, done: int, total: int) -> None:
         self.progress = (stage, done, total)
-
-
-LARGE_BYTES = 4_000_000  # some 5,000 memories; fewer are checked about as fast as a process starts
-_CHECKS: dict[str, Callable[[MemoryStore, Progress], object]] = {
-    "review": lambda store, progress: store.review(
-        project="*", kinds=SLOW_KINDS, progress=progress
-    ),
-    "doctor": lambda store, progress: store.doctor(progress=progress),
-}
 
 
 def is_large(store: MemoryStore) -> bool:
@@ -107,6 +108,6 @@ def _main(name: str, path: str, mode: str) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(BrokenPipeError, KeyboardInterrupt):  # the page was stopped
+    with suppress(BrokenPipeError, KeyboardInterrupt):  # The page was stopped.
         _main(*sys.argv[1:])
     os._exit(0)  # flushing to a closed pipe at exit would print an error

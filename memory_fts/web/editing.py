@@ -1,4 +1,4 @@
-"""The form that adds or edits a memory. Whatever is refused, it keeps what was typed."""
+"""The form that adds or edits a memory. When a save is refused, it keeps what was typed."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from . import site
 from .memories import project_names
 from .site import LABELS, Done, Shown, Visit
 
-_UNSEEN = ("author", "source_type", "extraction_method", "derived_from")
+_HIDDEN_FIELDS = ("author", "source_type", "extraction_method", "derived_from")
 Form = dict[str, str]
 
 
@@ -25,19 +25,19 @@ def show(visit: Visit) -> Shown:
         before = urlsplit(visit.came_from)
         asked = QueryParams(before.query) if before.path == visit.site.url() else visit.given
         return _form(visit, "", _as_form({**fields.DEFAULTS, "project": asked.get("project")}), {})
-    memory = _latest(visit)
+    memory = visit.latest_version(visit.store.get(visit.text("id")))
     return _form(visit, memory["id"], _as_form(memory), {})
 
 
 def save(visit: Visit) -> Shown | Done:
     memory_id = visit.text("id")
-    seen = {name: visit.text(f"seen_{name}") for name in (*LABELS, *_UNSEEN)}
+    seen = {name: visit.text(f"seen_{name}") for name in (*LABELS, *_HIDDEN_FIELDS)}
     typed = {name: visit.text(name) for name in LABELS if visit.text(name) != seen[name]}
     try:
         if not memory_id:
             return _add(visit, seen | typed)
         try:
-            memory = _latest(visit)
+            memory = visit.latest_version(visit.store.get(visit.text("id")))
         except NotFoundError:
             problem = "This memory was erased meanwhile. Saving now adds your text as a new one."
             return _form(visit, "", seen, typed, problem, 409)
@@ -54,7 +54,7 @@ def save(visit: Visit) -> Shown | Done:
             return _form(visit, memory["id"], current, typed, problem, 409, meanwhile)
         if not typed:
             return Done("Nothing needed to change.", to=back(visit) or _path(memory["id"]))
-        # A new text would drop the title, but here the owner has seen the title and left it.
+        # Changing the text normally drops the title, but here the owner saw the title and left it.
         title = {"title": seen["title"]} if "content" in typed else {}
         stored = visit.store.update(memory["id"], **_arguments(title | typed))
         done = _saved("Saved", stored, back(visit) or _path(memory["id"]))
@@ -64,7 +64,7 @@ def save(visit: Visit) -> Shown | Done:
 
 
 def back(visit: Visit) -> str | None:
-    """Give the view to return to, if a card's link or form named one."""
+    """Return the path of the view to go back to, if the link or form named one."""
     return visit.text("back") if visit.text("back").startswith("/") else None
 
 
@@ -83,18 +83,13 @@ def _saved(verb: str, stored: records.Stored, undone_to: str) -> Done:
     return Done(message, to=_path(stored.id), undone_to=undone_to)
 
 
-def _latest(visit: Visit) -> Mapping[str, Any]:
-    memory = visit.store.get(visit.text("id"))
-    later = memory["later_versions"]
-    return visit.store.get(later[-1]["id"]) if later else memory
-
-
 def _path(memory_id: str) -> str:
     return "/memory?" + urlencode({"id": memory_id})
 
 
 def _arguments(form: Form) -> dict[str, Any]:
-    with suppress(KeyError, ValueError):  # a bare date lasts to the end of the local day
+    # A date without a time expires at the end of that local day.
+    with suppress(KeyError, ValueError):
         form = form | {
             "expires_at": times.local(date.fromisoformat(form["expires_at"].strip()), time.max)
         }
@@ -102,9 +97,9 @@ def _arguments(form: Form) -> dict[str, Any]:
 
 
 def _as_form(memory: Mapping[str, Any]) -> Form:
-    """Spell each field as a browser sends it back, so that only real edits are saved."""
+    """Format each field as a browser would send it back, so that only real edits are saved."""
     form = {}
-    for name in (*LABELS, *_UNSEEN):
+    for name in (*LABELS, *_HIDDEN_FIELDS):
         value = memory.get(name)
         if isinstance(value, list):
             is_plain = not any("," in item or item.startswith("[") for item in value)
@@ -127,7 +122,8 @@ def _form(
     meanwhile: list[tuple[str, str]] | None = None,
 ) -> Shown:
     projects, cue_counts = [], []
-    with suppress(MemoryFtsError):  # a store that cannot be read must not cost the typed text
+    # The form must show the typed text even if the store cannot be read.
+    with suppress(MemoryFtsError):
         projects = project_names(visit)
         cue_counts = visit.store.get(memory_id)["cue_counts"] if memory_id else []
     values = {

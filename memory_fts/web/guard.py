@@ -1,4 +1,4 @@
-"""Lets through only the owner's own browser, and tells it to load nothing from elsewhere."""
+"""Admits only the owner's own browser, and forbids it to load anything from other sites."""
 
 import secrets
 
@@ -13,7 +13,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'",
-    "Referrer-Policy": "same-origin",  # addresses hold the key
+    "Referrer-Policy": "same-origin",  # URLs contain the secret key.
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -22,17 +22,21 @@ _HEADERS = {
 
 
 class Keys:
-    """The key begins every path. A cookie would also go to any other program on loopback."""
+    """The secret key that begins every path, and a one-time ticket that redirects to it.
+
+    The key is not a cookie, since the browser would send that to every other program on loopback.
+    """
 
     def __init__(self) -> None:
         self.key = secrets.token_urlsafe(24)
-        # Other users can read the command that starts a browser, so it gets a key that works once.
+        # Other users can read the browser's command line, so it holds the ticket, not the key.
         self.ticket: str | None = secrets.token_urlsafe(24)
 
     def is_key(self, given: str) -> bool:
         return secrets.compare_digest(given.encode(), self.key.encode())
 
     def redeems(self, given: str) -> bool:
+        """Tell whether `given` is the key or the ticket. A ticket is used up by this call."""
         if self.ticket and secrets.compare_digest(given.encode(), self.ticket.encode()):
             self.ticket = None
             return True
@@ -51,11 +55,13 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._turned_away(Request(scope)) or self._app)(scope, receive, send_guarded)
+        await (self._early_response(Request(scope)) or self._app)(scope, receive, send_guarded)
 
-    def _turned_away(self, request: Request) -> Response | None:
+    def _early_response(self, request: Request) -> Response | None:
+        """Return a refusal or the redirect to the key's path, or None to let the request in."""
         host, path = request.headers.get("host", ""), request.scope["path"]
-        # Any port, so that an SSH tunnel works. Another name would be DNS rebinding.
+        # Any port is allowed, so that an SSH tunnel works. Other host names are refused, to prevent
+        # DNS rebinding.
         if host.partition(":")[0] not in ("127.0.0.1", "localhost"):
             return PlainTextResponse("This page answers only as 127.0.0.1 or localhost.", 403)
         origin, reads = request.headers.get("origin"), request.method in ("GET", "HEAD")

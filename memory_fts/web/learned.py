@@ -21,7 +21,7 @@ _NEW = ("added", "proposed")
 
 
 class _Planning(NamedTuple):
-    project: str | None  # as `learn` takes it
+    project: str | None  # the `project` argument for `learn`
     job: "Job[LearningPlan]"
 
 
@@ -37,7 +37,7 @@ def show(visit: Visit) -> Shown:
     proposals = {one.ids for one in visit.store.concerns(["proposal"]).by_kind["proposal"]}
     cards = []
     for change in new[start : start + _PAGE]:
-        with suppress(NotFoundError):  # erased just now
+        with suppress(NotFoundError):  # The memory may have been erased meanwhile.
             cards.append(_card(visit, change, proposals))
 
     def address(place: int) -> str:
@@ -48,7 +48,7 @@ def show(visit: Visit) -> Shown:
         "most": most,
         "older": runs[most:] and visit.site.url("/learned", run=wanted, runs=most + _RUNS),
         "run": run,
-        "can_undo": run and run is _last(runs),
+        "can_undo": run and run is _last_undoable(runs),
         "new": new,
         "others": [change for change in changes if change["kind"] not in _NEW],
         "cards": cards,
@@ -62,9 +62,8 @@ def show(visit: Visit) -> Shown:
 
 def _card(visit: Visit, change: "LearnedChange", proposals: set[tuple[str, ...]]) -> dict[str, Any]:
     """Describe a learned memory as it is now, which after an edit is its latest version."""
-    memory = learned = visit.store.get(change["id"])
-    if later := learned["later_versions"]:
-        memory = visit.store.get(later[-1]["id"])
+    learned = visit.store.get(change["id"])
+    memory = visit.latest_version(learned)
     target, finding = None, None
     if change["kind"] == "proposed" and (other := change["other_id"]):
         target, pair = visit.store.get(other), (other, change["id"])
@@ -74,13 +73,13 @@ def _card(visit: Visit, change: "LearnedChange", proposals: set[tuple[str, ...]]
     return {**change, "learned": learned, "memory": memory, "target": target, "finding": finding}
 
 
-def _last(runs: "list[LearningRun]") -> "LearningRun | None":
+def _last_undoable(runs: "list[LearningRun]") -> "LearningRun | None":
     """Find the run that `undo_learning` would take back."""
     return next((run for run in runs if run["sessions"] and not run["undone"]), None)
 
 
 def undo(visit: Visit) -> Done:
-    last = _last(visit.store.learning_runs(max(visit.number("runs"), _RUNS) + 1))
+    last = _last_undoable(visit.store.learning_runs(max(visit.number("runs"), _RUNS) + 1))
     if not last or last["id"] != visit.number("run"):
         raise InvalidInputError("That is no longer the last run, so nothing was taken back.")
     left = len(visit.store.undo_learning()["left"])

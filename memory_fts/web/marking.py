@@ -1,4 +1,4 @@
-"""Cuts a text into pieces to mark: what a search matched, or how it differs from another."""
+"""Splits a text into pieces to highlight: what a search matched, or what differs from another."""
 
 import re
 from difflib import SequenceMatcher
@@ -13,15 +13,16 @@ Pieces = list[tuple[str, str]]  # an HTML tag or "", and the text in it
 _EXCERPT = 400
 _LEAD = 80
 _SIDE = 1_200  # characters of each text on a card
-_LEAST_SHARED = 0.4  # of the shorter text
-_MOST_COMPARED = 1_000  # words or sentences; comparing takes time by their square
-# A word with the space before it. In a script without spaces, each character is one.
+_LEAST_SHARED = 0.4  # Two texts get marks only if they share this much of the shorter one.
+_MOST_COMPARED = 1_000  # words or sentences, since comparing takes quadratic time
+# This matches a word with the space before it. In a script without spaces, each character counts as
+# a word.
 _WORD = re.compile(rf"\s*(?:[^\W{spelling.UNSPACED}]+|\S)|\s+")
 _SENTENCE = re.compile(r"[^.\n。]*[.\n。]|[^.\n。]+")
 
 
 def excerpt(query: str, content: str) -> Pieces:
-    """Of a long text, the part where a word of the query first stands."""
+    """Mark the query's words in a text. A long text is cut to the part around a match."""
     text = records.one_line(content)
     start = 0
     if len(text) > _EXCERPT:
@@ -44,14 +45,14 @@ def excerpt(query: str, content: str) -> Pieces:
 
 
 def difference(before: str, after: str) -> Pieces:
-    """Give both texts as one, with what only one of them has tagged `del` or `ins`."""
+    """Merge two texts into one, tagging the removed parts `del` and the added parts `ins`."""
     pieces = _compared(records.printable(before), records.printable(after), (_WORD, _SENTENCE))
     runs = groupby((piece for piece in pieces if piece[1]), key=lambda piece: piece[0])
     return [(tag, "".join(text for _, text in run)) for tag, run in runs]
 
 
 def side_by_side(first: str, second: str) -> tuple[Pieces, Pieces]:
-    """Mark where two texts differ. Long ones lose what they share, so that the marks are in view.
+    """Mark where two texts differ. Long passages are shortened, to keep the marks in view.
 
     Texts with little in common get no marks, since nearly every word would have one.
     """
@@ -73,12 +74,14 @@ def opening(text: str) -> Pieces:
 
 
 def _folded(text: str, keeps_start: bool, keeps_end: bool) -> str:
+    """Shorten a long text to an ellipsis, with its start and its end if they are asked for."""
     if len(text) <= 3 * _LEAD:
         return text
     return text[:_LEAD] * keeps_start + "…" + text[-_LEAD:] * keeps_end
 
 
 def _side(pieces: Pieces, own: str) -> Pieces:
+    """Extract one text from a difference, and mark the pieces that have the tag `own`."""
     side: Pieces = []
     length = 0
     for tag, text in pieces:
@@ -92,7 +95,7 @@ def _side(pieces: Pieces, own: str) -> Pieces:
 
 
 def _compared(before: str, after: str, units: tuple[re.Pattern[str], ...]) -> Pieces:
-    """Compare by the first of the `units` of which there are few enough."""
+    """Diff two texts by the first of `units` (words, sentences) that gives few enough items."""
     if not units:
         return [("del", before), ("ins", after)]
     old, new = units[0].findall(before), units[0].findall(after)
@@ -107,12 +110,12 @@ def _compared(before: str, after: str, units: tuple[re.Pattern[str], ...]) -> Pi
         was, became = "".join(old[a:b]), "".join(new[c:d])
         if kind == "equal":
             pieces.append(("", was))
-        else:  # sentences that differ are compared again, word by word
+        else:  # Sentences that differ are compared again, word by word.
             pieces += _compared(was, became, () if units[0] is _WORD else (_WORD,))
     return [*pieces, ("", end)]
 
 
 def _shared(old: list[str], new: list[str]) -> int:
-    """Count the items that both begin with."""
+    """Return the length of the common prefix of two lists."""
     most = min(len(old), len(new))
     return next((place for place in range(most) if old[place] != new[place]), most)

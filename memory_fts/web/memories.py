@@ -1,4 +1,4 @@
-"""The list of memories, and the changes to those that are selected."""
+"""The view at /: the list of memories, and bulk changes to the selected ones."""
 
 import secrets
 import time
@@ -13,8 +13,8 @@ from . import marking, site
 from .site import Done, Shown, Visit
 
 _PAGE = 25
-_MOST = 1_000  # matches that are counted, and that can be selected at once
-_FEW = 5  # more than these are shown before they are forgotten, and listed afterwards
+_MOST = 1_000  # The list counts at most this many matches, and as many can be selected at once.
+_FEW = 5  # Forgetting more memories than this asks for confirmation, and lists them afterwards.
 _ASKED = ("q", "project", "category", "tag", "source", "author", "state")
 _DONE = {
     "forget": "Forgot",

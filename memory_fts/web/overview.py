@@ -12,7 +12,8 @@ from . import checks, site, trial
 from .checks import STARTING, Job
 from .site import Done, Shown, Visit
 
-FileCheck = Job[tuple[str, DoctorReport]]  # when it began, and what it found
+# The result is the time when the check began, and its report.
+FileCheck = Job[tuple[str, DoctorReport]]
 
 
 def _check_file(visit: Visit, *, again: bool = False) -> FileCheck:
@@ -28,11 +29,12 @@ def _check_file(visit: Visit, *, again: bool = False) -> FileCheck:
 
 def show(visit: Visit) -> Shown:
     store, prompt, chosen = visit.store, visit.text("prompt"), trial.chosen(visit)
-    # Choosing a brief costs more than all the rest, so it waits until the form is sent.
+    # Building a brief is the slowest part of this view, so it waits until the form is sent.
     is_asked = "project" in visit.given or prompt
     check = _check_file(visit)
-    progress = check.progress  # read before the result, since the check may end meanwhile
-    file_checked_at, of_file = check.result or (None, None)
+    # Progress is read before the result, since the check may end between the two reads.
+    progress = check.progress
+    file_checked_at, file_report = check.result or (None, None)
     values = {
         "usage": store.usage(),
         "days": DAYS,
@@ -41,7 +43,7 @@ def show(visit: Visit) -> Shown:
         "preview": preview.of(chosen.conversation, prompt) if is_asked else None,
         "progress": progress,
         "error": check.error,
-        "report": health.report(of_file, store.path),
+        "report": health.report(file_report, store.path),
         "file_checked_at": file_checked_at,
         "now": times.to_text(time.time()),
     }

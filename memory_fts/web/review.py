@@ -21,14 +21,15 @@ from .editing import back
 from .site import Done, Shown, Visit
 
 _PAGE = 10
-_COUNTED = 200  # of each kind; counting all would take too long in a large store
-_AT_ONCE = 200  # findings whose memories one button hides, all of which are shown first
-_SEARCH_SECONDS = 60  # after which a visit starts the next search for the slow kinds
+# At most this many findings of each kind are counted, since a large store has too many.
+_COUNTED = 200
+_AT_ONCE = 200  # One button decides at most this many findings, and all of them are shown first.
+_SEARCH_SECONDS = 60  # After this time, a visit starts a new search for the slow kinds.
 _SETTLED = "That was settled meanwhile, so nothing was changed."
 
 
 class _Search(NamedTuple):
-    """The search for the slow kinds, and the last that has ended, which serves meanwhile."""
+    """The latest search for the slow kinds, and the previous one, which is used while it runs."""
 
     job: Job[Suspects]
     earlier: Job[Suspects] | None
@@ -39,14 +40,14 @@ class _Search(NamedTuple):
 
 
 def name_of(kind: Kind, ids: Iterable[str]) -> str:
-    """Name a finding in a form."""
+    """Encode a finding's kind and ids as the value of a form field."""
     return json.dumps([kind, *ids])
 
 
 def show(visit: Visit) -> Shown:
     kind, start = _kind(visit) if visit.text("kind") else None, visit.number("from")
     search, skipped = _search(visit), _skipped(visit)
-    # One more than is needed tells whether there are others.
+    # Fetching one extra finding tells whether there are more.
     limit = max(_COUNTED, start + _PAGE) + len(skipped) + 1
     by_kind, unchecked = visit.store.concerns(limit=limit, suspects=_suspects(visit))
     waiting = {
@@ -54,7 +55,7 @@ def show(visit: Visit) -> Shown:
         for name, found in by_kind.items()
     }
     listed = waiting[kind] if kind else [one for found in waiting.values() for one in found]
-    start = min(start, max(len(listed) - 1, 0))  # the last cards may have been decided
+    start = min(start, max(len(listed) - 1, 0))  # The last cards may have been decided.
 
     def count(names: Iterable[Kind]) -> str:
         sizes = [(len(waiting[name]), len(by_kind[name]) == limit) for name in names]
@@ -89,7 +90,11 @@ def show(visit: Visit) -> Shown:
 
 
 def _search(visit: Visit) -> _Search:
-    """Look for the slow kinds in the background, which first links what a large import left."""
+    """Return the background search for the slow kinds, and start one if it is due.
+
+    Unless the page is read-only, the search first links the memories that a large import left
+    unlinked.
+    """
 
     def find(progress: Progress) -> Suspects:
         found = checks.run("review", visit.store, progress, read_only=visit.site.read_only)
@@ -103,7 +108,7 @@ def _search(visit: Visit) -> _Search:
 
 
 def _suspects(visit: Visit) -> Suspects | None:
-    """Give the memories to check for the slow kinds. In a small store all are checked."""
+    """Return the memories to check for the slow kinds, or None in a small store, to check all."""
     if not checks.is_large(visit.store):
         return None
     ended = _search(visit).ended
@@ -130,7 +135,7 @@ def _cards(visit: Visit, concerns: list[Concern]) -> list[dict[str, Any]]:
 def _with_memories(visit: Visit, concerns: list[Concern]) -> list[tuple[Finding, list[Memory]]]:
     found = []
     for finding in visit.store.findings_of(concerns):
-        with suppress(NotFoundError):  # erased just now
+        with suppress(NotFoundError):  # A memory may have been erased meanwhile.
             found.append((finding, visit.store.memories_of(finding)))
     return found
 
@@ -199,7 +204,7 @@ def show_hiding(visit: Visit) -> Shown:
 
 
 def _why_spared(visit: Visit, kind: Kind, memories: list[Memory]) -> str:
-    """Say why the first memory must not be hidden along with others, or give ""."""
+    """Return the reason why a bulk decision must not hide the first memory, or "" if none."""
     loser = memories[0]
     if loser.rule or loser.pinned:
         return "It is a rule." if loser.rule else "It is pinned."
@@ -222,7 +227,8 @@ def hide(visit: Visit) -> Done:
         for finding, memories in _with_memories(visit, concerns)
         if memories[0].active and not _why_spared(visit, kind, memories)
     ]
-    # The earliest goes first, or hiding the middle of a chain would settle its first pair unseen.
+    # The earliest memory is hidden first. In a chain A, B, C, hiding B first would close the pair
+    # of A and B without hiding A.
     chosen.sort(key=lambda pair: pair[1].created_at)
     done = _decide_all(visit, kind, [finding for finding, _ in chosen], choice)
     name = secrets.token_hex(8)
@@ -255,12 +261,14 @@ def _kind(visit: Visit) -> Kind:
 
 
 def _whole_kind(visit: Visit, choice: Choice) -> Kind:
+    """Return the requested kind, if `choice` may be applied to all of its findings at once."""
     if choice not in KINDS[kind := _kind(visit)].accepting:
         raise InvalidInputError("That cannot be chosen for a whole kind.")
     return kind
 
 
 def _concern(name: str) -> Concern:
+    """Decode a form value that `name_of` made."""
     with suppress(ValueError, TypeError, KeyError):
         kind, *ids = json.loads(name)
         if len(ids) == KINDS[kind].size and all(isinstance(one, str) for one in ids):

@@ -12,8 +12,8 @@ from .marking import Pieces
 from .memories import project_names
 from .site import Shown, Visit
 
-_SESSIONS = 25  # a page
-_TURNS = 100  # a page
+_SESSIONS = 25  # per page
+_TURNS = 100  # per page
 
 
 def show_list(visit: Visit) -> Shown:
@@ -43,7 +43,7 @@ def show(visit: Visit) -> Shown:
     page = max(visit.number("page", 1), 1)
     if quote:
         turns = store.session_turns(name)
-        place = _holding(turns, quote)
+        place = _turn_with_quote(turns, quote)
         if place is not None and not visit.text("page"):
             page = place // _TURNS + 1
         turns = turns[(page - 1) * _TURNS :]
@@ -66,23 +66,23 @@ def show(visit: Visit) -> Shown:
     return Shown("session.html", values)
 
 
-def _holding(turns: list[Memory], quote: str) -> int | None:
-    """Find the turn with the quote. The user's come first, as they do in `learn`."""
-    if not (wanted := as_compared(_uncut(quote))):
+def _turn_with_quote(turns: list[Memory], quote: str) -> int | None:
+    """Return the position of the turn with the quote, preferring the user's, as `learn` does."""
+    if not (wanted := as_compared(_longest_part(quote))):
         return None
     places = sorted(range(len(turns)), key=lambda place: turns[place].author != "user")
     return next((place for place in places if wanted in as_compared(turns[place].content)), None)
 
 
-def _uncut(quote: str) -> str:
-    """Give the longest part of a quote between the marks at which a digest shortened it."""
+def _longest_part(quote: str) -> str:
+    """Return the longest part of a quote between the ellipses where a digest shortened it."""
     return max(quote.split("…"), key=len)
 
 
 def _shown(turn: Memory, quote: str) -> dict[str, Any]:
     text = records.printable(turn.content)
     pieces: Pieces = [("", text)]
-    pattern = r"\s+".join(map(re.escape, _uncut(quote).split()))
+    pattern = r"\s+".join(map(re.escape, _longest_part(quote).split()))
     if pattern and (found := re.search(pattern, text, re.IGNORECASE)):
         pieces = [("", text[: found.start()]), ("mark", found[0]), ("", text[found.end() :])]
     is_edits = paths.TAG in turn.tags

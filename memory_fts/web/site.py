@@ -1,4 +1,4 @@
-"""What every view shares: its request, its template, and the notice that offers an undo."""
+"""Request handling that all views share: routing, rendering, notices and undo."""
 
 import hashlib
 import re
@@ -18,6 +18,7 @@ from starlette.routing import Route
 
 from ..core import records
 from ..core.errors import InvalidInputError, MemoryFtsError, NotFoundError, StorageError
+from ..memories.provenance import Trace
 from ..store import MemoryStore
 from . import templating
 
@@ -44,13 +45,15 @@ LABELS = {
 
 
 class Shown(NamedTuple):
+    """A handler's result that renders a template."""
+
     template: str
     values: Mapping[str, Any]
     status: int = 200
 
 
 class Done(NamedTuple):
-    """A change. The browser goes `to` a path of the site, or back, and shows the message there.
+    """A handler's result after a change: redirect `to` a path, or back, and show the message.
 
     Without `undo`, the steps that the store recorded during the action are what is undone.
     """
@@ -64,7 +67,7 @@ class Done(NamedTuple):
 
 @dataclass
 class Answer:
-    """What came of sending a form."""
+    """The outcome of a submitted form, kept for undo and for answering a repeated submission."""
 
     done: Done
     ids: set[str] = field(default_factory=set)  # of the memories that it changed
@@ -73,7 +76,7 @@ class Answer:
 
 @dataclass
 class Site:
-    """One run of `browse`."""
+    """The state of one run of `browse`."""
 
     store: MemoryStore
     root: str  # the path with the key
@@ -107,16 +110,18 @@ class Site:
 
 
 class Visit(NamedTuple):
+    """One request, as a handler sees it."""
+
     site: Site
     given: QueryParams  # the address's query, or the form
-    came_from: str = ""  # the address of the view before
+    came_from: str = ""  # the Referer header
 
     @property
     def store(self) -> MemoryStore:
         return self.site.store
 
     def text(self, name: str) -> str:
-        """Give a field's text, with LF in the place of the CR LF that browsers send."""
+        """Return a field's text, with LF in place of the CR LF that browsers send."""
         return self.given.get(name, "").replace("\r\n", "\n")
 
     def number(self, name: str, default: int = 0) -> int:
@@ -124,6 +129,10 @@ class Visit(NamedTuple):
         if not (text.isdecimal() and len(text) < 16):
             raise InvalidInputError(f"{name} must be a whole number.")
         return int(text)
+
+    def latest_version(self, memory: Trace) -> Trace:
+        later = memory["later_versions"]
+        return self.store.get(later[-1]["id"]) if later else memory
 
 
 Handler = Callable[[Visit], Shown | Done]
@@ -144,7 +153,7 @@ def quoted(text: str) -> str:
 
 
 def labelled(error: MemoryFtsError) -> str:
-    """Word an error with the labels on the screen, in the place of the fields' names."""
+    """Return an error's message, with field names replaced by their labels on the screen."""
     return re.sub(
         r"^\w+|(?<= )[a-z]+_[a-z]+\b", lambda name: LABELS.get(name[0], name[0]), str(error)
     )
@@ -158,8 +167,9 @@ def undo(visit: Visit) -> Done:
     try:
         answer.done.undo()
     except StorageError:
-        raise  # the file may be free at the next try, so the step stays
-    except MemoryFtsError as error:  # the step can never succeed, and must not block earlier ones
+        raise  # The file may be free at the next try, so the undo stays on offer.
+    # This undo can never succeed, so it is dropped and does not block earlier ones.
+    except MemoryFtsError as error:
         result = Done(f"{error} This stands: {done.message}", is_error=True)
     else:
         result = Done(f"Undone: {done.message}", to=done.undone_to)
@@ -195,14 +205,14 @@ def _act_once(handler: Handler, path: str, visit: Visit) -> Shown | Answer:
         answer = site.answers[key] = Answer(done, ids)
         if done.undo:
             site.undos[answer.name] = answer
-        _trim(site.answers, _MOST_ANSWERS)
-        _trim(site.undos, _MOST_UNDOS)
+        _drop_oldest(site.answers, _MOST_ANSWERS)
+        _drop_oldest(site.undos, _MOST_UNDOS)
         return answer
 
 
-def _trim(kept: dict[Any, Answer], most: int) -> None:
-    if len(kept) > most:
-        del kept[next(iter(kept))]
+def _drop_oldest(answers: dict[Any, Answer], most: int) -> None:
+    if len(answers) > most:
+        del answers[next(iter(answers))]
 
 
 def _respond(handler: Handler, request: Request, visit: Visit) -> Response:
@@ -217,7 +227,8 @@ def _respond(handler: Handler, request: Request, visit: Visit) -> Response:
         to = site.notice.done.to
         return RedirectResponse(site.url(to) if to else _back(site, visit.came_from), 303)
     notice = None
-    if "x-refresh" not in request.headers:  # the script shows only a part of such a reply
+    # page.js shows only a part of a refreshed view, so the notice waits for a full one.
+    if "x-refresh" not in request.headers:
         notice, site.notice = site.notice, None
     common: dict[str, object] = {
         "url": site.url,

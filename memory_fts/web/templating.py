@@ -1,4 +1,4 @@
-"""Renders the templates, which escape all that is put into them."""
+"""Renders the templates, with every value escaped for HTML."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -14,7 +14,7 @@ def render(template: str, values: Mapping[str, Any]) -> str:
 
 
 def _moment(text: str | None) -> str:
-    """In local time. Plain SQL can store any text as a time, and that is shown as it is."""
+    """Format a time in the local zone. Other text, which plain SQL can store, is unchanged."""
     try:
         return f"{datetime.fromisoformat(text or '').astimezone():%Y-%m-%d %H:%M}"
     except (ValueError, OverflowError):

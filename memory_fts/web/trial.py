@@ -16,18 +16,18 @@ _TOKENS = "MEMORY_BRIEF_TOKENS"
 
 
 class Trial(NamedTuple):
-    """The choices of the form, and what follows from them."""
+    """The client and project chosen in the form, and the simulated session for them."""
 
     clients: dict[str, str]  # titles by name
     client: str
     projects: list[str]
     project: str
     folder: Path | None  # the project's checkout on this machine
-    warnings: list[str]  # why a real session would get none of this
+    warnings: list[str]  # reasons why a real session would get nothing from the hooks
     conversation: Responder
 
     def as_delivered(self, text: str) -> str:
-        """Spell a text as the client's hook does."""
+        """Return a text as the client's hook would deliver it."""
         return events.as_delivered(self.client, text)
 
 
@@ -52,13 +52,14 @@ def chosen(visit: Visit) -> Trial:
 
 def _installed(client: str) -> Installation | None:
     """Open the client's settings, if they hold our hooks."""
-    with suppress(MemoryFtsError, OSError):  # Health reports settings that cannot be read.
+    # The Health section of the Overview reports settings that cannot be read.
+    with suppress(MemoryFtsError, OSError):
         present = Installation(CLIENTS[client])
         return present if present.has_hooks else None
     return None
 
 
 def _checkout(folders: list[Path]) -> Path | None:
-    """Prefer the checkout in which `browse` was started."""
+    """Choose a folder that exists, preferring the one in which `browse` was started."""
     existing = [folder for folder in folders if folder.is_dir()]
     return next(filter(Path.cwd().is_relative_to, existing), next(iter(existing), None))

@@ -26,7 +26,7 @@ def as_json(*arguments):
     return json.loads(run(*arguments, "--json").stdout)
 
 
-def test_a_memorys_life():
+def test_a_memory_is_added_corrected_recalled_forgotten_restored_and_erased():
     old = run("add", "The API is on port 80", "-c", "Lesson", "--tags", "a,b").stdout.strip()
     new = as_json("update", old, "--content", "The API is on port 81")["id"]
     run("feedback", new, "--useful", "--query", "kraken")
@@ -43,14 +43,14 @@ def test_a_memorys_life():
     assert as_json("forget", new, "--erase")["versions_erased"] == 2
 
 
-def test_looking_reinforces_only_when_asked(store):
+def test_recall_reinforces_only_when_asked(store):
     memory = store.store("kraken")
     assert run("recall", "kraken").stdout.split("\t")[::3] == [memory.id, "kraken\n"]
     assert as_json("recall", "kraken", "--reinforce")[0]["access_count"] == 0
     assert store.get(memory.id)["access_count"] == 1
 
 
-def test_moving_a_store(tmp_path):
+def test_export_import_and_backup_carry_a_store_unchanged(tmp_path):
     run("import", "-", input='{"content": "Đà Nẵng"}\n')
     run("export", tmp_path / "all.jsonl")
     other = ("--db", tmp_path / "other.db")
@@ -60,7 +60,7 @@ def test_moving_a_store(tmp_path):
     assert run("export", "--db", tmp_path / "copy.db").stdout == run("export").stdout != ""
 
 
-def test_sql(store):
+def test_sql_runs_recipes_and_writes_only_when_allowed(store):
     store.store("kraken")
     assert as_json("sql", "search", "--param", "query=kraken")[0]["content"] == "kraken"
     run("sql", "UPDATE memories SET pinned = 1", status=1)
@@ -82,7 +82,7 @@ def test_sql(store):
         (["nope"], 2, "nope"),
     ],
 )
-def test_a_mistake_gets_a_message(arguments, status, cause):
+def test_bad_arguments_give_an_exit_status_and_a_message_with_the_cause(arguments, status, cause):
     assert cause in run(*arguments, status=status).stderr
 
 
@@ -145,7 +145,7 @@ def test_help_has_examples_and_db(command):
     assert f"memory-fts {command}" in text.partition("Examples:")[2] and "--db" in text
 
 
-def test_version_and_completion():
+def test_the_version_and_shell_completion_are_printed():
     assert __version__ in run("--version").stdout
     asked = {"_MEMORY_FTS_COMPLETE": "bash_complete", "COMP_WORDS": "x reca", "COMP_CWORD": "1"}
     assert run(env=asked).stdout == "plain,recall\n"

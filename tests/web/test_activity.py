@@ -60,7 +60,7 @@ def test_sessions_show_their_notes_and_take_votes(store, page):
     assert page.url.endswith(f"/memory?id={rule.id}")
 
 
-def test_a_long_session_is_paged_and_read_only_has_no_votes(store, browser):
+def test_a_long_session_is_paged_and_a_read_only_page_offers_no_votes(store, browser):
     for number in range(45):
         store.store(f"Service unit{number} listens beside gateway{number}")
     for number in range(45):

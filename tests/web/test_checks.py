@@ -37,7 +37,7 @@ def test_a_review_finds_the_pairs_that_a_large_import_left_unlinked(store):
     assert [memory["content"] for memory in first["memories"]] == [OLD, NEW]
 
 
-def test_its_error_and_its_death_are_reported(store):
+def test_an_error_or_a_kill_of_the_check_process_is_reported(store):
     def kill(*_):
         for child in psutil.Process().children():
             if checks.__name__ in child.cmdline():

@@ -15,7 +15,7 @@ from .conftest import browsing
 from .test_review import button, press
 
 
-def test_a_run_is_agreed_to_gone_through_and_taken_back(sent, home, store, page):  # noqa: F811
+def test_a_run_is_approved_reviewed_and_undone(sent, home, store, page):  # noqa: F811
     page.set_default_timeout(15_000)
     page.goto(urljoin(page.url, "learned"))
     button(page, "Learn from all projects…").click()
@@ -54,7 +54,7 @@ def test_a_run_is_agreed_to_gone_through_and_taken_back(sent, home, store, page)
     assert store.get(kept)["active"] and not store.get(left)["active"]
 
 
-def test_a_proposal_is_taken_undone_and_dropped(tmp_path, path, store, page):
+def test_a_proposal_is_accepted_undone_and_rejected(tmp_path, path, store, page):
     with open_store(path, clock=lambda: 1_700_000_000) as earlier:
         old = earlier.store("Never commit yourself.", rule=True, pinned=True, project="shop")
     (folder := tmp_path / "sessions").mkdir()

@@ -20,7 +20,7 @@ def everything(store):
     return [replace(memory, updated_at="") for memory in store.newest(100, hidden=True)]
 
 
-def test_searching_filtering_and_changing_several(store, page):
+def test_the_list_is_searched_and_filtered_and_changes_several_memories(store, page):
     expect(page.get_by_text("No memories yet")).to_be_visible()
     for number in range(26):
         store.store(f"Shelf {number} holds boxes", project="depot")
@@ -67,7 +67,7 @@ def test_searching_filtering_and_changing_several(store, page):
         assert everything(store) == before
 
 
-def test_a_memory_its_edits_and_its_erasure(store, page):
+def test_a_memory_is_shown_edited_and_erased(store, page):
     basis = store.store(HEBREW, source_id="javascript:alert(1)")
     first = store.store("Backups of 数据库 run at noon", derived_from=[basis.id], tags=["a,b"])
     store.session_notes("one", "when do the backups of 数据库 run at noon?")

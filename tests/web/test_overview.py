@@ -13,7 +13,7 @@ DEPLOY = "Staging deploys need the <b>vault</b> sidecar restarted"
 ARABIC = "اكتب رسائل الالتزام بالعربية"
 
 
-def test_figures_and_health(store, page):
+def test_the_overview_shows_usage_figures_and_health(store, page):
     page.get_by_role("link", name="Overview").click()
     expect(page.get_by_role("main")).to_contain_text("Nothing is stored yet")
     expect(page.locator("#health")).to_contain_text("No faults")
@@ -61,7 +61,7 @@ def test_a_prompt_shows_what_the_hook_gives_and_why(small_start, store, page):
     deploy = store.store(DEPLOY, project="shop", confidence=0.6, tags=["vault"])
     store.store("Always sign release tarballs with minisign", project="shop", pinned=True)
     store.store(ARABIC, "preference", project="blog")
-    for number in range(45):  # With these, the start only lists the memories.
+    for number in range(45):  # With this many memories, the start lists only their titles.
         store.store(f"Queue{number} of worker{number} drains into bucket{number}", project="shop")
     store.store("Quiet by choice", project="private")
     store.turn_project_off("private")

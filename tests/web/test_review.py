@@ -138,7 +138,7 @@ def test_keys_act_on_the_card_in_view_and_a_rival_is_quoted(store, page, tmp_pat
     assert store.prune() == []
 
 
-def test_stale_and_erased_memories_and_a_page_that_only_reads(
+def test_review_handles_stale_and_erased_memories_and_a_read_only_page(
     store, browser, tmp_path, monkeypatch
 ):
     checkout = tmp_path / "shop"

@@ -45,7 +45,7 @@ class Tab:
         return sent[1]["body"].decode()
 
     def form(self, address):
-        """Give the hidden fields of a view, and the change that its Undo button is for."""
+        """Return a view's hidden fields, and the change that its Undo button is for."""
         found = re.findall(
             r'(?:type="hidden"|<button[^>]*?) name="(\w+)" value="([^"]*)"', self.ask(address)
         )
@@ -81,7 +81,7 @@ def current(store):
 
 
 def double_click(page, name):
-    """The second click comes after the server has had the first, as a slow answer allows."""
+    """Click twice, with the second click after the server has handled the first."""
 
     def send_twice(route):
         route.fetch(max_redirects=0)
@@ -157,7 +157,7 @@ def test_double_clicks_act_once_and_each_change_is_undone_in_turn(store, page):
         assert any(finding["kind"] == "erasure" for finding in store.review()) == is_open
 
 
-def test_a_form_sent_again_does_nothing_but_a_new_showing_of_it_acts(store, tab):
+def test_a_resubmitted_form_does_nothing_but_a_reloaded_form_acts(store, tab):
     memory = store.store("The kraken is blue")
     view = f"/memory?id={memory.id}"
     form = tab.form(view) | {"action": "forget"}

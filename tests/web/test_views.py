@@ -129,7 +129,7 @@ def test_the_log_keeps_a_prompt_without_credentials_or_the_clients_additions(sto
     assert note["trigger"] == f"{PROMPT} in ~/shop/jobs/x.py with [credential removed]"
 
 
-def test_finding_and_forgetting_many_and_reading_a_session(store, page, tmp_path):
+def test_many_memories_are_found_and_forgotten_and_a_session_is_read(store, page, tmp_path):
     fill(store, [{"content": f"{text} crate", "project": "depot"} for text in CRATES])
     wanted = store.store("The <b>worker</b> keeps running", tags=["on-call"])
     rows = page.locator(".memories a")
@@ -199,7 +199,7 @@ def test_a_handle_finds_a_memory_that_was_forgotten_and_says_so(store):
         assert (memory.id, status) == (name, "forgotten")
 
 
-def test_beyond_the_most_that_are_counted_the_list_says_more_than(store, monkeypatch):
+def test_the_list_says_more_than_when_matches_exceed_the_count_limit(store, monkeypatch):
     monkeypatch.setattr(memories, "_MOST", 30)
     fill(store, CRATES)
     first, selected = (shown(memories.show, store, **query) for query in ({}, {"all": 1}))

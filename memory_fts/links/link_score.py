@@ -12,22 +12,27 @@ from typing import Any, NamedTuple
 from ..core import records
 from ..text import languages, spelling
 
-LIKELY = 0.55  # the score from which two memories are linked
-COMMON_TAG = 20  # a tag on this many memories says nothing about any two of them
-_LEAST_SIMILARITY = 0.25  # no other evidence makes up for less
-_OWN_TAG = 0.4  # for a tag that only these two have; less as more memories have it
-_TAGGED = -0.2  # when both have tags, so that a pair with no rare one in common is less likely
-_APART = 0.1  # memories from the same days tend to add to each other rather than correct
+_THRESHOLD = 0.55  # the score from which two memories are linked
+COMMON_TAG = 20  # A tag on this many memories is no evidence that two of them are related.
+_LEAST_SIMILARITY = 0.25  # Below this similarity, no other evidence can link a pair.
+# This bonus is for a tag that only the two memories have. It shrinks as more have the tag.
+_RARE_TAG_BONUS = 0.4
+# This penalty makes two tagged memories less likely to be linked if they share no rare tag.
+_BOTH_TAGGED_PENALTY = -0.2
+# Memories from the same few days tend to add to each other, not to correct each other.
+_TIME_GAP_BONUS = 0.1
 _DAYS_APART = 30
-_TELLS_OF_CHANGE = 0.1
-_ONE_LESSON = -0.2  # a lesson about a thing leaves the facts about it standing
-_SIBLINGS = -0.5
+_CHANGE_WORD_BONUS = 0.1
+_ONE_LESSON_PENALTY = -0.2  # A lesson about a thing seldom replaces a fact about it.
+_SIBLINGS_PENALTY = -0.5
 _NEAR_COPY = 0.5  # words in both, as a share of the words in either
 _SUBJECT_WORDS = 4
 _FRAME_WORDS = 3
 
 _COMPARED_LENGTH = 1_000
-_STEM_LENGTH = 5  # cruder than the index's stemmer, but quick and the same in every language
+# Cutting words to this length is cruder than the full-text index's stemmer, but it is quick and
+# works in every language.
+_STEM_LENGTH = 5
 _ASCII_WORDS = bytes(c if chr(c).isalnum() else ord(" ") for c in range(256)).lower()
 _WORDS_OF_CHANGE = frozenset(
     """now longer anymore formerly moved switched migrated replaced replaces upgraded downgraded
@@ -44,7 +49,7 @@ TagCount = Callable[[str], int]
 class Profile(NamedTuple):
     """The parts of a memory that are compared."""
 
-    day: float  # first, so that profiles sort from the earlier memory to the later one
+    day: float  # This field is first, so that profiles sort by date.
     seq: int
     words: tuple[str, ...]  # distinct stems in their order, followed by those of the tags
     tags: tuple[str, ...]  # as memory_facets spells them
@@ -104,26 +109,31 @@ def _words(text: str) -> list[str]:
 
 
 def score(earlier: Profile, later: Profile, cosine: float | None, tag_count: TagCount) -> float:
-    """Score a pair, or give 0 unless it is likely. Without a `cosine`, shared words stand in."""
+    """Score a pair, or return 0 if it is below the threshold.
+
+    Without a `cosine` from the embedding model, similarity is estimated from shared words.
+    """
     if cosine is None:
         shared = len(set(earlier.words).intersection(later.words))
         if shared < 2 and not later.tells_of_change:
-            return 0.0  # one word in common is a topic, however short the two texts are
-        # The root of the cosine of two sets of words is on about the model's scale.
+            return 0.0  # One shared word shows only a shared topic, however short the texts are.
+        # The square root of the word sets' cosine has about the scale of the model's cosine.
         cosine = shared and math.sqrt(shared / math.sqrt(len(earlier.words) * len(later.words)))
     if cosine < _LEAST_SIMILARITY or not _may_link(earlier, later):
         return 0.0
-    total = cosine + _APART * min((later.day - earlier.day) / _DAYS_APART, 1)
+    total = cosine + _TIME_GAP_BONUS * min((later.day - earlier.day) / _DAYS_APART, 1)
     if earlier.is_lesson != later.is_lesson:
-        total += _ONE_LESSON
+        total += _ONE_LESSON_PENALTY
     if earlier.tags and later.tags:
         fewest = min((tag_count(t) for t in earlier.tags if t in later.tags), default=COMMON_TAG)
-        total += _TAGGED + (_OWN_TAG * 2 / max(fewest, 2) if fewest < COMMON_TAG else 0.0)
+        total += _BOTH_TAGGED_PENALTY + (
+            _RARE_TAG_BONUS * 2 / max(fewest, 2) if fewest < COMMON_TAG else 0.0
+        )
     if later.tells_of_change:
-        total += _TELLS_OF_CHANGE
-    elif total >= LIKELY and _are_siblings(earlier, later):
-        total += _SIBLINGS
-    return total if total >= LIKELY else 0.0
+        total += _CHANGE_WORD_BONUS
+    elif total >= _THRESHOLD and _are_siblings(earlier, later):
+        total += _SIBLINGS_PENALTY
+    return total if total >= _THRESHOLD else 0.0
 
 
 def are_near_copies(first: Profile, second: Profile) -> bool:
@@ -132,7 +142,11 @@ def are_near_copies(first: Profile, second: Profile) -> bool:
 
 
 def _may_link(first: Profile, second: Profile) -> bool:
-    """Rule out two projects, two parts of one text, and what two people say of themselves."""
+    """Tell whether a pair may be linked at all.
+
+    It may not if the memories belong to different projects, are parts of one text, or have
+    different authors while one is personal and one was received.
+    """
     if first.project and second.project and first.project != second.project:
         return False
     if first.part_of and first.part_of == second.part_of:

@@ -1,6 +1,7 @@
 """Saves, for each new memory, links to the earlier ones that it resembles.
 
-Triggers put every new or edited memory in a backlog. A memory that is stored by itself is linked
+Candidates are found by rare words, rare tags and, with a model, by meaning; link_score scores them.
+SQL triggers put every new or edited memory in a backlog. A memory stored by itself is linked
 at once, as is a small import. A server works through a large backlog in the background.
 """
 
@@ -27,60 +28,22 @@ from ..vectors import state
 from . import link_score
 from .link_score import Profile
 
-# Looks up the few memories that are worth comparing with one: by rare words and rare tags.
+_MOST_CANDIDATES = 20  # from each source of candidates
 
-MOST = 20  # from each source of candidates
-
-_LOOKED_UP = 16  # words, and as many tags
-_COMMON_WORD = 100  # a word that so many memories hold is common
+_LOOKED_UP = 16  # At most this many words of a memory are looked up, and as many tags.
+_COMMON_WORD = 100  # the document frequency from which a word counts as common
 _ANCHORS = 5  # the rarest words of a text, of which a near copy must hold most
-_SCANNED = 2_000  # near copies, of which most may be in other projects
-
-
-def candidates_by_words(
-    connection: apsw.Connection, filters: dict[str, Any], text: str
-) -> list[list[int]]:
-    """Find the seqs of memories that share the text's rarer words, in lists with the best first."""
-    words = dict.fromkeys(link_score.content_words(text))
-    # Long words tend to be the rare ones.
-    matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])
-    asked = {"matches": to_json(list(matches)), "most": _COMMON_WORD}
-    rows = connection.execute(sql("links.holders"), asked)
-    holders: dict[str, list[int]] = {match: json.loads(seqs) for match, seqs in rows}
-    shared = [match for match, seqs in holders.items() if len(seqs) > 1]
-    # The rarest word comes first. Counting stops at a limit, which a rarer word reaches later.
-    shared.sort(key=lambda match: (len(holders[match]), -holders[match][-1]))
-    rare = [holders[match] for match in shared if len(holders[match]) < _COMMON_WORD]
-    evidence: dict[int, float] = {}
-    for seqs in rare:
-        for seq in seqs:
-            evidence[seq] = evidence.get(seq, 0) + len(seqs) ** -0.5
-    found = [sorted(evidence, key=lambda seq: (evidence[seq], seq), reverse=True)]
-    anchors = shared[:_ANCHORS]
-    needed = len(anchors) // 2 + 1
-    if len(rare) < needed and 2 * len(shared) >= len(holders) > 0:
-        # A near copy of a text of common words holds most of the least common ones.
-        match = " OR ".join(map(" AND ".join, combinations(anchors, needed)))
-        asked = filters | {"match": match, "scanned": _SCANNED, "most": MOST}
-        found.append([seq for (seq,) in connection.execute(sql("links.matching"), asked)])
-    return found
-
-
-def by_tags(connection: apsw.Connection, tags: tuple[str, ...]) -> list[int]:
-    """Find the seqs of memories that share a tag with few others, the rarest tag's first."""
-    asked = {"tags": to_json(tags[:_LOOKED_UP]), "most": link_score.COMMON_TAG}
-    rows = connection.execute(sql("links.rarely_tagged"), asked) if tags else ()
-    return list({seq: None for (seq,) in rows})
-
+# This many matches are scanned for near copies, since most may be in other projects.
+_SCANNED = 2_000
 
 SHOWN_LENGTH = 300  # characters of each text, for whoever judges a pair
 SMALL_BACKLOG = 1_000  # memories, which take about a second to link
 
-_MOST_LINKS = 3  # so that another is left when one has been settled
+_MOST_LINKS = 3  # Several links are saved, so that one is left when another has been settled.
 _NEAREST = 10
 _BATCH = 200
 _BACKGROUND_BATCH = 20
-_IDLE_SECONDS = 0.2  # since the last recall, which background work would slow
+_IDLE_SECONDS = 0.2  # Background linking waits this long after a recall, so as not to slow recalls.
 _POLL_SECONDS = 1.0
 _NO_TURNS = Filters(no_turns=True)
 
@@ -117,13 +80,13 @@ class Linker:
         return []
 
     def link_if_few(self) -> None:
-        """Work off the backlog if it is small. A larger one is left to the background."""
+        """Link the backlog now if it is small. A larger one is left to the background thread."""
         with suppress(StorageError):
             if 0 < self.waiting(SMALL_BACKLOG + 1) <= SMALL_BACKLOG:
                 self.link_waiting()
 
     def link_waiting(self, most: int = -1, progress: Progress | None = None) -> None:
-        """Work off the backlog, or about `most` of its newest memories."""
+        """Link the whole backlog, or only about `most` of its newest memories."""
         total, done = self.waiting(most), 0
         while (most < 0 or done < most) and (linked := self._link_batch(_BATCH)):
             done += linked
@@ -171,9 +134,9 @@ class Linker:
         """Compare a memory with its candidates, and list those that resemble it, the best first."""
         now, meaning = self._clock(), self._engine.meaning
         with self._database.read() as connection:
-            rows = _rows(connection, _NO_TURNS.bindings(connection, now), [seq])
+            rows = _profile_rows(connection, _NO_TURNS.bindings(connection, now), [seq])
             probe = meaning.probe_of(connection, seq)
-        if not rows:  # it is hidden, has expired or is a turn
+        if not rows:  # The memory is hidden, has expired or is a turn.
             return []
         own = link_score.profile(rows[0])
         filters = _NO_TURNS._replace(project=own.project)
@@ -181,11 +144,11 @@ class Linker:
         nearest = self._engine.nearest(probe, filters, now, _NEAREST) if probe else []
         with self._database.read() as connection:
             bindings = filters.bindings(connection, now)
-            by_words = candidates_by_words(connection, bindings, records.decode(rows[0][2]))
+            by_words = _candidates_by_words(connection, bindings, records.decode(rows[0][2]))
             others = {
                 row[0]: row
-                for seqs in (*by_words, by_tags(connection, own.tags), nearest)
-                for row in _rows(connection, bindings, seqs)
+                for seqs in (*by_words, _candidates_by_tags(connection, own.tags), nearest)
+                for row in _profile_rows(connection, bindings, seqs)
                 if row[0] != seq
             }
             cosines = meaning.similarities(connection, probe, others) if probe else {}
@@ -204,8 +167,47 @@ class Linker:
         return sorted(compared, reverse=True)
 
 
-def _rows(connection: apsw.Connection, filters: dict[str, Any], seqs: list[int]) -> list[Any]:
-    asked = filters | {"seqs": records.to_json(seqs), "most": MOST}
+def _candidates_by_words(
+    connection: apsw.Connection, filters: dict[str, Any], text: str
+) -> list[list[int]]:
+    """Find the seqs of memories that share the text's rarer words, in lists with the best first."""
+    words = dict.fromkeys(link_score.content_words(text))
+    # Long words tend to be the rare ones.
+    matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])
+    asked = {"matches": to_json(list(matches)), "most": _COMMON_WORD}
+    rows = connection.execute(sql("links.postings"), asked)
+    postings: dict[str, list[int]] = {match: json.loads(seqs) for match, seqs in rows}
+    shared = [match for match, seqs in postings.items() if len(seqs) > 1]
+    # The rarest word comes first. Postings are cut at a limit, so among common words the one whose
+    # last posting is latest counts as the rarest.
+    shared.sort(key=lambda match: (len(postings[match]), -postings[match][-1]))
+    rare = [postings[match] for match in shared if len(postings[match]) < _COMMON_WORD]
+    evidence: dict[int, float] = {}
+    for seqs in rare:
+        for seq in seqs:
+            evidence[seq] = evidence.get(seq, 0) + len(seqs) ** -0.5
+    found = [sorted(evidence, key=lambda seq: (evidence[seq], seq), reverse=True)]
+    anchors = shared[:_ANCHORS]
+    needed = len(anchors) // 2 + 1
+    if len(rare) < needed and 2 * len(shared) >= len(postings) > 0:
+        # The text has too few rare words, so look for memories with most of its least common ones.
+        match = " OR ".join(map(" AND ".join, combinations(anchors, needed)))
+        asked = filters | {"match": match, "scanned": _SCANNED, "most": _MOST_CANDIDATES}
+        found.append([seq for (seq,) in connection.execute(sql("links.matching"), asked)])
+    return found
+
+
+def _candidates_by_tags(connection: apsw.Connection, tags: tuple[str, ...]) -> list[int]:
+    """Find the seqs of memories that share one of the rare tags, the rarest tag first."""
+    asked = {"tags": to_json(tags[:_LOOKED_UP]), "most": link_score.COMMON_TAG}
+    rows = connection.execute(sql("links.rarely_tagged"), asked) if tags else ()
+    return list({seq: None for (seq,) in rows})
+
+
+def _profile_rows(
+    connection: apsw.Connection, filters: dict[str, Any], seqs: list[int]
+) -> list[Any]:
+    asked = filters | {"seqs": records.to_json(seqs), "most": _MOST_CANDIDATES}
     return connection.execute(sql("links.profiles"), asked).fetchall() if seqs else []
 
 

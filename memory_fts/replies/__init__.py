@@ -1,1 +1,1 @@
-"""What an agent is told, within a number of tokens."""
+"""Formats the replies to an agent, and fits them into a token budget."""

@@ -11,7 +11,8 @@ from .tokens import LEAST_CONTENT_TOKENS, cut, json_tokens
 
 Shape = Callable[[Hit], BareHit]
 
-_FAR_WORSE = 0.08  # a compact reply leaves out a hit whose match is under this share of the best
+# A compact reply leaves out a hit whose match is under this share of the best match.
+_LEAST_SHARE_OF_BEST = 0.08
 _FEW_FILES = 3
 _EXCERPT = 600  # characters of a user's long turn, or of an answer
 
@@ -19,7 +20,7 @@ _EXCERPT = 600  # characters of a user's long turn, or of an answer
 def select(
     hits: list[Hit], max_tokens: int | None, *, compact: bool = False, query: str = ""
 ) -> list[Hit]:
-    """The hits that a reply will hold, in their order. A hit's `newer` stays if that hit does."""
+    """Choose the hits for a reply, in their order. A chosen hit keeps its `newer` hit too."""
     if not (compact or max_tokens):
         return hits
     kept = _with_newer(filter(_near_the_best(hits), hits) if compact else hits, hits)
@@ -37,7 +38,7 @@ def select(
 def reply(
     hits: list[Hit], max_tokens: int | None = None, *, compact: bool = False
 ) -> list[BareHit]:
-    """The hits as a tool or `--json` gives them, once `select` has cut them to `max_tokens`."""
+    """Format hits for a tool or `--json`, after `select` has cut them to `max_tokens`."""
     whole = list(map(_shape(compact), hits))
     if max_tokens and len(hits) == 1 and json_tokens(whole) > max_tokens:
         return [shapes.bare(hits[0])]
@@ -49,7 +50,7 @@ def _shape(compact: bool) -> Shape:
 
 
 def _near_the_best(hits: list[Hit]) -> Callable[[Hit], bool]:
-    least = _FAR_WORSE * max((hit.match or 0 for hit in hits), default=0)
+    least = _LEAST_SHARE_OF_BEST * max((hit.match or 0 for hit in hits), default=0)
     near = {hit.id for hit in hits if hit.match is None or hit.match >= least}
     return lambda hit: hit.id in near or hit.rides_with in near
 
@@ -75,19 +76,22 @@ def _fit(hits: list[Hit], max_tokens: int, shape: Shape) -> list[Hit]:
     sizes: list[int] = []
     reserved = 0
     for hit in hits:
-        frame = json_tokens([shape(replace(hit, content="", truncated=True))])
+        overhead = json_tokens([shape(replace(hit, content="", truncated=True))])
         size = json_tokens(hit.content)
         least = min(size, LEAST_CONTENT_TOKENS) if sizes else 2
-        if frame + least > room - reserved:
+        if overhead + least > room - reserved:
             break
-        room -= frame
+        room -= overhead
         reserved += least
         sizes.append(size)
-    if not sizes:  # not even the first one's fields fit: its id and opening are better than none
-        frame = json_tokens([shapes.bare(replace(hits[0], content=""))])
-        if frame >= max_tokens:
+    # Not even the first hit's fields fit, so only its id and the start of its text are given.
+    if not sizes:
+        overhead = json_tokens([shapes.bare(replace(hits[0], content=""))])
+        if overhead >= max_tokens:
             return []
-        return [replace(hits[0], content=cut(hits[0].content, max_tokens - frame), truncated=True)]
+        return [
+            replace(hits[0], content=cut(hits[0].content, max_tokens - overhead), truncated=True)
+        ]
     kept = hits[: len(sizes)]
     for done, place in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
         share = room // (len(sizes) - done)
@@ -99,7 +103,11 @@ def _fit(hits: list[Hit], max_tokens: int, shape: Shape) -> list[Hit]:
 
 
 def with_excerpts(hit: Hit, query: str) -> Hit:
-    """Cut a user's long turn, which is mostly pasted, and an answer, whose point comes first."""
+    """Shorten a hit's answer, and the hit itself if it is a long turn by the user.
+
+    An answer keeps its beginning, which usually has the point. A long turn is mostly pasted text,
+    so it keeps the part that matches the query.
+    """
     if hit.answer:
         opening = excerpt("", hit.answer.content, _EXCERPT)
         hit = replace(hit, answer=replace(hit.answer, content=opening))
@@ -122,7 +130,7 @@ def _with_few_files(hit: Hit) -> Hit:
 
 
 def _with_short_intent(hit: Hit) -> Hit:
-    """Where room is short, a long intent must not take it from the contents."""
+    """Shorten a long intent, so that it does not take the room that the contents need."""
     if json_tokens(hit.intent) <= LEAST_CONTENT_TOKENS:
         return hit
     return replace(hit, intent=cut(hit.intent or "", LEAST_CONTENT_TOKENS), truncated=True)

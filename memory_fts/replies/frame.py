@@ -1,4 +1,4 @@
-"""The tags around a hook's text, so that it can be stripped from prompts and transcripts."""
+"""The frame: tags around a hook's text, by which it is stripped from prompts and transcripts."""
 
 import re
 
@@ -15,19 +15,19 @@ def framed(text: str) -> str:
 
 
 def defused(text: str) -> str:
-    """The text with nothing in it that opens or closes a frame."""
+    """Replace the `<` of anything in a text that could open or close a frame."""
     return _FORGED.sub("‹", text)
 
 
 def translated(text: str, table: dict[int, int], legend: str) -> str:
-    """Framed text with signs replaced inside its frames, and then the legend that explains them."""
+    """Replace characters by `table`, except in the frame's tags, and add a legend if any were."""
     lines = text.split("\n")
     changed = [line if _EDGE.fullmatch(line) else line.translate(table) for line in lines]
     return text if changed == lines else "\n".join([*changed[:-1], legend, changed[-1]])
 
 
 def stripped(text: str) -> str:
-    """The text without the frames in it, and their contents. A lone tag is the user's own text."""
+    """Remove every frame with its contents. An unpaired tag is the user's own text, and stays."""
     kept: list[str] = []
     end, opened = 0, None
     for edge in _EDGE.finditer(text):

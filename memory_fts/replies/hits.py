@@ -34,7 +34,7 @@ class BareHit(TypedDict):
 
 
 class CompactHit(BareHit):
-    """Its `id` and `newer` are handles."""
+    """A hit in the compact format, whose `id` and `newer` are handles."""
 
     date: str
     speaker: NotRequired[str]
@@ -61,52 +61,53 @@ class FullHit(BareHit):
 
 
 def session_of(turn: Hit) -> str:
-    """Enough of a turn's `source_id` to tell its session apart, and for the filter `source`."""
+    """Shorten a turn's `source_id` to a prefix that tells its session apart, as for `source`."""
     return _END_OF_UUID.sub("", turn.source_id or "")
 
 
 def full(hit: Hit) -> FullHit:
     values = vars(hit)
-    told = cast(
+    reply = cast(
         FullHit, {name: values[name] for name in (*_ALWAYS, *filter(values.get, _WHEN_SET))}
     )
-    told["relevance_score"] = rounded(hit.relevance_score)
-    if hit.received and not hit.author and origins.of(hit):  # no other field would show it
-        told["origin"] = origins.of(hit)
+    reply["relevance_score"] = rounded(hit.relevance_score)
+    # Without an author, no other field would show that the memory came from someone else.
+    if hit.received and not hit.author and origins.of(hit):
+        reply["origin"] = origins.of(hit)
     if hit.answer:
-        told["answer"] = {"id": hit.answer.id, "content": hit.answer.content}
+        reply["answer"] = {"id": hit.answer.id, "content": hit.answer.content}
     if hit.match is not None:
-        told["match"] = round(hit.match, 3)
-    return told
+        reply["match"] = round(hit.match, 3)
+    return reply
 
 
 def compact(hit: Hit) -> CompactHit:
-    told = CompactHit(id=handle(hit.id), content=hit.content, date=hit.created_at[:_DATE_LENGTH])
+    reply = CompactHit(id=handle(hit.id), content=hit.content, date=hit.created_at[:_DATE_LENGTH])
     if hit.is_turn and hit.author:
-        told["speaker"] = hit.author
+        reply["speaker"] = hit.author
     if hit.is_turn and hit.source_id:
-        told["session"] = session_of(hit)
+        reply["session"] = session_of(hit)
     if origin := origins.of(hit):
-        told["origin"] = origin
+        reply["origin"] = origin
     if hit.answer:
-        told["answer"] = {"id": handle(hit.answer.id), "content": hit.answer.content}
+        reply["answer"] = {"id": handle(hit.answer.id), "content": hit.answer.content}
     if hit.intent:
-        told["intent"] = hit.intent
+        reply["intent"] = hit.intent
     if hit.newer:
-        told["newer"] = handle(hit.newer)
+        reply["newer"] = handle(hit.newer)
     if hit.stale:
-        told["stale"] = hit.stale
+        reply["stale"] = hit.stale
     if min(hit.source_trust, hit.confidence) < limits.LOW_TRUST:
-        told["warning"] = "low trust"
+        reply["warning"] = "low trust"
     if hit.truncated:
-        told["truncated"] = True
+        reply["truncated"] = True
     if hit.omitted:
-        told["omitted"] = hit.omitted
-    return told
+        reply["omitted"] = hit.omitted
+    return reply
 
 
 def bare(hit: Hit) -> BareHit:
-    told = BareHit(id=hit.id, content=hit.content, truncated=True)
+    reply = BareHit(id=hit.id, content=hit.content, truncated=True)
     if origin := origins.of(hit):
-        told["origin"] = origin
-    return told
+        reply["origin"] = origin
+    return reply

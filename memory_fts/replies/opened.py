@@ -6,7 +6,7 @@ from ..core import limits
 from ..core.records import handle
 from ..memories.provenance import Trace, Turn
 
-# The store's own bookkeeping, which tells a reader little.
+# These fields are the store's own bookkeeping, which tells a reader little.
 INTERNAL = (
     *("file_marks", "rule_certainty", "origin_type", "personal"),
     *("source_place", "source_path", "source_section"),
@@ -25,7 +25,7 @@ class Opened(TypedDict):
     newer: NotRequired[str]
     stale: NotRequired[list[str]]
     warning: NotRequired[str]
-    # Only a turn has the rest.
+    # Only a turn has the following fields.
     author: NotRequired[str | None]
     date: NotRequired[str]
     before: NotRequired[list[Turn]]
@@ -45,23 +45,23 @@ def full(trace: Trace) -> Trace:
 
 
 def compact(trace: Trace, origin: str) -> Opened:
-    told = Opened(id=handle(trace["id"]), content=trace["content"])
+    reply = Opened(id=handle(trace["id"]), content=trace["content"])
     if origin:
-        told["origin"] = origin
+        reply["origin"] = origin
     if trace["status"] != "current":
-        told["status"] = trace["status"]
+        reply["status"] = trace["status"]
     if trace["status"] == "superseded" and trace["later_versions"]:
-        told["superseded_by"] = handle(trace["later_versions"][-1]["id"])
+        reply["superseded_by"] = handle(trace["later_versions"][-1]["id"])
     if "newer" in trace:
-        told["newer"] = handle(trace["newer"])
+        reply["newer"] = handle(trace["newer"])
     if "stale" in trace:
-        told["stale"] = trace["stale"]
+        reply["stale"] = trace["stale"]
     if min(trace["source_trust"], trace["confidence"]) < limits.LOW_TRUST:
-        told["warning"] = "low trust"
+        reply["warning"] = "low trust"
     if "before" in trace:
-        told["author"], told["date"] = trace["author"], trace["created_at"].partition("T")[0]
-        told["before"], told["after"] = _by_handle(trace["before"]), _by_handle(trace["after"])
-    return told
+        reply["author"], reply["date"] = trace["author"], trace["created_at"].partition("T")[0]
+        reply["before"], reply["after"] = _by_handle(trace["before"]), _by_handle(trace["after"])
+    return reply
 
 
 def _by_handle(turns: list[Turn]) -> list[Turn]:

@@ -18,20 +18,20 @@ class Receipt(TypedDict):
 
 
 def receipt(stored: Stored) -> Receipt:
-    told = Receipt(id=stored.id, category=stored.category, created_at=stored.created_at)
+    reply = Receipt(id=stored.id, category=stored.category, created_at=stored.created_at)
     if stored.duplicate:
-        told["duplicate"] = True
+        reply["duplicate"] = True
     if stored.private_removed:
-        told["private_removed"] = True
+        reply["private_removed"] = True
     if stored.similar:
-        told["similar"] = stored.similar
+        reply["similar"] = stored.similar
     if stored.spared:
         names = ", ".join(map(handle, stored.spared))
-        told["warning"] = (
+        reply["warning"] = (
             f"Left unchanged, as pinned or the user's own rule: {names}. "
             "It still holds. If the user wants it changed or replaced, call memory_update."
         )
-    return told
+    return reply
 
 
 def warnings_of(replies: list[Forgotten]) -> list[str]:

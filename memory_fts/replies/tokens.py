@@ -11,8 +11,11 @@ _ASCII = bytes(range(128))
 
 
 def estimate_tokens(text: str) -> int:
-    """A little over what common tokenizers count: about 3.7 letters of prose a token, 1.7 digits,
-    capitals or signs, and 0.4 tokens a UTF-8 byte of anything else, so 1.2 for a Han character."""
+    """Estimate a text's tokens, a little above what common tokenizers count.
+
+    A token is taken to be about 3.7 lower-case letters or spaces, or 1.7 other ASCII characters.
+    Any other UTF-8 byte costs 0.4 tokens, so a Han character costs 1.2.
+    """
     beyond_prose = text.encode(errors="replace").translate(None, _PROSE)
     foreign = len(beyond_prose.translate(None, _ASCII))
     prose = len(text.encode(errors="replace")) - len(beyond_prose)
@@ -24,7 +27,7 @@ def json_tokens(value: object) -> int:
 
 
 def cut(text: str, tokens: int) -> str:
-    """The longest start of the text that fits as a JSON string, with a mark at its end."""
+    """Return the longest prefix that, with an ellipsis, fits in `tokens` as a JSON string."""
     fits, too_long = 0, min(len(text), 4 * tokens) + 1
     while too_long - fits > 1:
         middle = (fits + too_long) // 2

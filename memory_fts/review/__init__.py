@@ -1,1 +1,1 @@
-"""Which memories may replace or repeat others, and what else the owner should check."""
+"""The review: finds the memories that the owner should check, and applies their decisions."""

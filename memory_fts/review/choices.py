@@ -1,4 +1,4 @@
-"""What the owner can choose for each kind of finding, in the words of the terminal and the page."""
+"""The choices for each kind of finding, and their wording on the terminal and the page."""
 
 from typing import Literal, NamedTuple
 
@@ -8,12 +8,14 @@ Choice = Literal["keep", "supersede", "pin", "forget"]
 
 
 class Rules(NamedTuple):
+    """The labels and the allowed choices of one kind of finding."""
+
     title: str
-    counted: str  # follows a number
-    keeping: str  # what `keep` means
-    accepting: dict[Choice, str]  # the choices for the whole kind at once, each with its number
+    counted: str  # the words after a count, as in "3 stale"
+    keeping: str  # the label of the choice `keep`
+    accepting: dict[Choice, str]  # labels of bulk choices, with {} for the count
     choices: tuple[Choice, ...] = ("keep", "pin", "forget")
-    either: bool = False  # a choice may be about the first memory too, and not only the last
+    either: bool = False  # whether a choice may apply to the first memory instead of the last
     erasable: bool = False
     size: int = 1  # how many memories a finding has
 
@@ -71,7 +73,7 @@ KINDS: dict[Kind, Rules] = {
 
 
 def offer(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
-    """Say what a choice will do to the memory at the place `chosen`, of the finding's `count`."""
+    """Return a choice's label, for the memory at position `chosen` among `count` memories."""
     if choice == "keep":
         return KINDS[kind].keeping
     if choice == "supersede":
@@ -80,7 +82,7 @@ def offer(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
 
 
 def outcome(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
-    """Say what a choice did."""
+    """Return the message that confirms a choice."""
     if kind == "proposal":
         return "Dropped the proposal, and kept this." if choice == "keep" else "Took the proposal."
     if choice == "keep":
@@ -95,17 +97,17 @@ def outcome(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
 
 
 def subject(kind: Kind, choice: Choice, chosen: int) -> int:
-    """Give the place of the memory that a choice is about, and that its notice should quote."""
+    """Return the position of the memory that a choice is about, which its notice quotes."""
     return 0 if (kind, choice) in (("rivals", "supersede"), ("proposal", "keep")) else chosen
 
 
 def settles(choice: Choice, count: int) -> bool:
-    """Pinning one of several memories does not say how they stand to each other."""
+    """Tell whether a choice closes its finding. Pinning one of several memories does not."""
     return choice != "pin" or count == 1
 
 
 def accepting(kind: Kind, choice: Choice, count: int | None) -> str:
-    """Say what a choice does to so many findings at once, or for None to all."""
+    """Return the label of a bulk choice for `count` findings, or for all if it is None."""
     one, many = ("pair", "pairs") if "supersede" in KINDS[kind].choices else ("memory", "memories")
     counted = f"all {many}" if count is None else f"{count:,} {one if count == 1 else many}"
     return KINDS[kind].accepting[choice].format(counted)

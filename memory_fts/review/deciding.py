@@ -19,24 +19,30 @@ from .findings import Finding, keep
 
 @dataclass
 class Decided:
-    count: int = 0  # without the findings that were settled already
-    error: str | None = None  # why it stopped before the last
+    """The result of a decision, with the steps that undo it."""
+
+    count: int = 0  # findings decided, not counting those that were settled already
+    error: str | None = None  # the error that stopped the decision partway
     steps: list[undo.Step] = field(default_factory=list, repr=False)
 
 
 def are_open(
     connection: apsw.Connection, findings: Sequence[Finding], now: float, half_life: float | None
 ) -> list[bool]:
+    """Tell for each finding whether it still needs a decision."""
     asked = [[f["kind"], *(memory["id"] for memory in f["memories"][::-1])] for f in findings]
     rows = connection.execute(sql("review.open"), {"findings": records.to_json(asked)})
     places = {place for (place,) in rows}
     # A vote, a recall or a new expiry may have rescued a memory since it was found.
-    doubted = {n: f["memories"][0]["id"] for n, f in enumerate(findings) if f["kind"] == "prunable"}
-    if doubted:
+    prunable = {
+        n: f["memories"][0]["id"] for n, f in enumerate(findings) if f["kind"] == "prunable"
+    }
+    if prunable:
         still = {
-            row["id"] for row in pruning.find(connection, None, now, half_life, [*doubted.values()])
+            row["id"]
+            for row in pruning.find(connection, None, now, half_life, [*prunable.values()])
         }
-        places -= {place for place, memory_id in doubted.items() if memory_id not in still}
+        places -= {place for place, memory_id in prunable.items() if memory_id not in still}
     return [place in places for place in range(len(findings))]
 
 
@@ -61,7 +67,7 @@ def decide(
     with access.database.read() as connection:
         waiting = list(compress(findings, are_open(connection, findings, now, half_life)))
     if choice == "keep" and all(finding["kind"] == "new" for finding in waiting):
-        # Seeing a project's latest covers those before it.
+        # Marking a project's latest memory as seen also marks all of its earlier ones.
         latest = {finding["memories"][0].get("project"): finding for finding in waiting}
         decided.count, waiting = len(waiting) - len(latest), list(latest.values())
     for start in range(0, len(waiting), undo.BATCH):
@@ -70,13 +76,14 @@ def decide(
                 steps = [
                     _carry_out(connection, access, finding, choice, first, times.to_text(now))
                     for finding in waiting[start : start + undo.BATCH]
-                    # The one before may have settled it.
+                    # The previous decision in this batch may have settled this finding.
                     if are_open(connection, [finding], now, half_life)[0]
                 ]
         except StorageError as error:
             if not decided.steps:
                 raise
-            decided.error = str(error)  # what was done can then still be undone
+            # The error is returned, not raised, so that the finished batches can still be undone.
+            decided.error = str(error)
             break
         decided.steps += steps
         decided.count += len(steps)
@@ -110,7 +117,8 @@ def _carry_out(
         if kind == "proposal":
             connection.execute(sql("review.close_proposal"), which)
             writes.restore(connection, winner.id, now)
-        connection.execute(sql("review.keep_learned"), which)  # choosing it is keeping it
+        # Letting a learned memory supersede another also approves it.
+        connection.execute(sql("review.keep_learned"), which)
     if choice == "pin":
         update({"pinned": True}, [])
     elif choice == "forget":

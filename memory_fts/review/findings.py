@@ -25,7 +25,8 @@ Kind = Literal[
 ]
 _ORDER: tuple[Kind, ...] = get_args(Kind)  # the most pressing first
 SLOW_KINDS: tuple[Kind, ...] = ("stale", "prunable")  # finding these reads every memory or file
-Suspects = Mapping[Kind, Sequence[str]]  # for a slow kind, the ids of the only memories to look at
+# For each slow kind, these are the ids of the only memories to check.
+Suspects = Mapping[Kind, Sequence[str]]
 
 
 class Shown(Similar):
@@ -34,21 +35,24 @@ class Shown(Similar):
 
 
 class Finding(TypedDict):
-    """`memories` ends with the one in question. Before it stand, for each kind:
+    """Something for the owner to decide. The last of `memories` is the one in question.
 
-    rivals: the correction that a merge hid. similar: the earlier memory. source: the source as
-    it was, and as it is now. proposal: the memory that it would replace.
+    The memories before it depend on the kind:
+    - rivals: the correction that a merge hid
+    - similar: the earlier memory
+    - source: the source as it was, and as it is now
+    - proposal: the memory that it would replace
     """
 
     kind: Kind
     why: str
     memories: list[Shown]
-    stale: NotRequired[list[str]]  # for that kind: the files and names that have gone
+    stale: NotRequired[list[str]]  # for the kind "stale": the files and names that are missing
     losses: NotRequired[list[str]]  # what would be lost if one of a pair superseded the other
 
 
 class Concern(NamedTuple):
-    """A finding by the ids of its memories, which is cheap enough to list by the thousand."""
+    """A finding with only the ids of its memories, so that thousands can be listed cheaply."""
 
     kind: Kind
     ids: tuple[str, ...]
@@ -80,7 +84,7 @@ _PRUNABLE = {
 
 
 class Review:
-    """Reads within one transaction, and changes nothing."""
+    """Lists findings within one read transaction, and changes nothing."""
 
     def __init__(
         self,
@@ -102,11 +106,11 @@ class Review:
     def findings(
         self, kinds: Sequence[Kind] | None, limit: int | None, progress: Progress
     ) -> list[Finding]:
-        """List the most pressing first. The latest new memories come last, in their order."""
+        """List findings, the most pressing first. The latest new memories come last, in order."""
         progress("Checking sources and files", 0, 0)
         wanted = _in_order(kinds)
-        doubts = chain.from_iterable(self._of_kind(kind, {}) for kind in wanted if kind != "new")
-        found = list(islice(self.described(doubts), limit))
+        concerns = chain.from_iterable(self._of_kind(kind, {}) for kind in wanted if kind != "new")
+        found = list(islice(self.described(concerns), limit))
         room = None if limit is None else limit - len(found)
         new = deque(self._new() if "new" in wanted else (), room)
         for done, finding in enumerate(self.described(new)):
@@ -118,7 +122,7 @@ class Review:
     def concerns(
         self, kinds: Sequence[Kind] | None, limit: int | None, suspects: Suspects
     ) -> Concerns:
-        """List up to `limit` of each kind."""
+        """List up to `limit` concerns of each kind."""
         by_kind = {
             kind: list(islice(self._of_kind(kind, suspects), limit)) for kind in _in_order(kinds)
         }
@@ -130,7 +134,7 @@ class Review:
         return Concerns(by_kind, unchecked)
 
     def described(self, concerns: Iterable[Concern]) -> Iterator[Finding]:
-        """Give each concern's finding, unless a memory is erased or the caller may not see it."""
+        """Yield each concern's finding, unless a memory of it is erased or out of reach."""
         connection, now = self._connection, times.to_text(self._now)
         for kind, ids, why in concerns:
             found = (lookup.find(connection, memory_id, self._within) for memory_id in ids)
@@ -139,7 +143,7 @@ class Review:
                 continue
             finding = Finding(kind=kind, why=why, memories=list(map(_shown, memories)))
             if kind == "stale":
-                finding["stale"] = self._gone(memories[0])
+                finding["stale"] = self._missing(memories[0])
             if kind in ("similar", "proposal") and (lost := _losses(kind, *memories)):
                 finding["losses"] = lost
             yield finding
@@ -198,11 +202,11 @@ class Review:
             asked = self._bindings | {"ids": records.to_json(ids)}
             for row in self._connection.execute(query, asked):
                 memory = Memory(**records.from_row(row))
-                if gone := self._gone(memory):
+                if gone := self._missing(memory):
                     named = records.one_line(records.opening(", ".join(gone), SHOWN_LENGTH))
                     yield Concern("stale", (memory.id,), _STALE.format(named))
 
-    def _gone(self, memory: Memory) -> list[str]:
+    def _missing(self, memory: Memory) -> list[str]:
         if not self._tree:
             return []
         self._tree.renew_budget()
@@ -219,7 +223,7 @@ class Review:
         return (Concern("new", row, _NEW) for row in self._rows("new"))
 
     def _rows(self, query: str, **more: int) -> Iterator[tuple[str, ...]]:
-        """Read rows only as they are taken, so that a short list of many findings is quick."""
+        """Yield a query's rows lazily, so that listing the first few of many is quick."""
         for row in self._connection.execute(sql(f"review.{query}"), self._bindings | more):
             yield tuple(map(records.decode, row))
 
@@ -274,7 +278,7 @@ def _losses(kind: Kind, first: Memory, second: Memory) -> list[str]:
 
 
 def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
-    """Note that all is in order, so that the finding does not come up again."""
+    """Record that the owner accepts a finding as it is, so that it does not come up again."""
     memory, *others = (lookup.require(connection, m["id"]) for m in reversed(finding["memories"]))
     if finding["kind"] == "proposal":
         connection.execute(sql("review.close_proposal"), {"id": memory.id, "now": now})
@@ -292,7 +296,8 @@ def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
     elif finding["kind"] == "erasure":
         writes.restore(connection, memory.id, now)
     elif memory.active:
-        # Freshness answers fading and expiry, but not the votes against it.
+        # Restoring cures fading and expiry. Votes against the memory remain, so it is also cleared
+        # against itself, which stops `prune` from calling it useless.
         writes.restore(connection, memory.id, now)
         if memory.not_useful_count:
             writes.clear(connection, memory.id, memory.id)

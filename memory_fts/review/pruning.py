@@ -11,7 +11,7 @@ from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 
-_FADED_WEIGHT = 0.01  # a default memory that is never used gets there in 5.6 half-lives
+_FADED_WEIGHT = 0.01  # An unused memory with default values falls to this weight in 5.6 half-lives.
 _BATCH = 1_000
 
 
@@ -19,7 +19,7 @@ class Prunable(TypedDict):
     id: str
     reason: str  # expired, useless or faded
     weight: float
-    content: str  # its opening
+    content: str  # the beginning of the text
 
 
 def find(

@@ -11,7 +11,7 @@ from ..helpers import eventually, fill, found, python, run
 
 OLD = "The gateway listens on port 80 behind nginx"
 NEW = "The gateway listens on port 81 behind nginx"
-# The same matters with no word in common that would show it.
+# These texts are on the same matters, but share no word that would show it.
 REWORDED = (
     "Dana is a vegetarian and cannot eat nuts",
     "Her diet is vegan, and almonds or cashews cause an allergy",
@@ -76,7 +76,7 @@ def test_memories_on_different_matters_are_not_linked(store, add, first, second)
     assert "newer" not in store.get(old.id)
 
 
-def test_passages_of_one_note_are_not_linked(store, clock, tmp_path):
+def test_passages_of_one_notes_file_are_not_linked(store, clock, tmp_path):
     note = tmp_path / "CLAUDE.md"
     for text in (f"- {OLD}\n", f"- {OLD}\n- {NEW}\n"):
         note.write_text(text)
@@ -140,7 +140,7 @@ def test_a_rare_tag_brings_in_a_replacement_that_the_query_misses(store, add):
     assert marks(store, "sendgrid", category="fact") == [(old.id, None)]
 
 
-def test_the_newer_one_takes_a_place_within_the_limit(store, add):
+def test_a_linked_hit_counts_towards_the_limit(store, add):
     old = add("Mail goes out through SendGrid", tags=["email"], pinned=True)
     new = add("Receipts are delivered by Postmark now", tags=["email"])
     fill(store, [{"content": f"sendgrid a{n} b{n} c{n} d{n} e{n}", "tags": "x"} for n in range(15)])
@@ -181,7 +181,7 @@ def test_two_facts_of_one_kind_are_not_linked(store, add):
         {"source_type": "conversation", "source_id": "c", "extraction_method": "structured_import"},
     ],
 )
-def test_what_is_elsewhere_expired_or_only_said_is_not_linked(store, add, values):
+def test_other_projects_expired_memories_and_turns_are_not_linked(store, add, values):
     old = add(OLD, project="shop")
     add(NEW, **values)
     assert dict(marks(store, "gateway"))[old.id] is None
@@ -209,7 +209,7 @@ def test_superseding_afterwards_needs_no_text(store, add):
         store.update(new.id, supersedes=[old.id])
 
 
-def test_both_are_true_settles_the_link(store, add):
+def test_marking_two_memories_as_distinct_settles_their_link(store, add):
     old, new = add(OLD), add(NEW)
     store.update(new.id, distinct_from=[old.id])
     assert dict(marks(store, "gateway")) == {old.id: None, new.id: None}
@@ -219,7 +219,7 @@ def test_both_are_true_settles_the_link(store, add):
     assert list(store.sql("SELECT * FROM memory_cleared")) == []
 
 
-def test_a_contrary_answer_changes_nothing(store, add):
+def test_contradictory_supersedes_and_distinct_from_are_refused(store, add):
     old, new = add(OLD), add(NEW)
     for answer in (
         {"supersedes": [old.id, new.id]},
@@ -231,7 +231,7 @@ def test_a_contrary_answer_changes_nothing(store, add):
     assert len(found(store)) == 2
 
 
-def test_the_commands_say_how_to_act(store, path):
+def test_the_commands_say_how_to_settle_a_link(store, path):
     old = store.store(OLD, tags="x")
     added = run("add", NEW, "--db", path)
     assert old.id in added.stderr

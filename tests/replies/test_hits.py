@@ -18,7 +18,7 @@ def recall(store, *, compact=False, **arguments):
 
 
 def hits_with(store, *extras):
-    """Real memories, as hits with these further fields. `newer` is a place in the list."""
+    """Store memories, and return them as hits with extra fields. `newer` is a list position."""
     fill(store, [f"note {n} " + "word " * 20 for n in range(len(extras))])
     pairs = zip(store.newest(len(extras)), extras, strict=True)
     hits = [Hit(**vars(memory), **extra) for memory, extra in pairs]
@@ -65,7 +65,7 @@ def test_a_weak_hit_stays_if_a_kept_one_names_it_as_newer(store):
 
 
 @pytest.mark.parametrize("compact", [False, True])
-def test_no_budget_parts_a_hit_from_its_newer_one(store, compact):
+def test_a_budget_never_separates_a_hit_from_its_newer_one(store, compact):
     hits = hits_with(store, {"newer": 4}, {}, {"newer": 0}, {}, {"newer": 5}, {})
     sizes = set()
     for max_tokens in range(60, 1_400, 10):

@@ -19,7 +19,7 @@ def replied(store, query, max_tokens=8_000, compact=True, **options):
 
 @pytest.mark.parametrize("compact", [True, False])
 @pytest.mark.parametrize("asked", ["Why is the push rejected?", LOG], ids=["question", "log"])
-def test_a_question_or_a_log_comes_with_the_conclusion(store, asked, compact):
+def test_a_turn_with_a_question_or_a_log_comes_with_its_answer(store, asked, compact):
     fill(store, exchange("a", asked, "Let me look", "The token had expired"))
     (told,) = replied(store, "push rejected", compact=compact, limit=1)
     assert told["answer"]["content"] == "The token had expired"

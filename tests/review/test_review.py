@@ -30,7 +30,7 @@ def keep(store, kind):
             store.keep(finding)
 
 
-def test_an_empty_store_and_one_without_words(store):
+def test_review_works_on_an_empty_store_and_on_memories_without_words(store):
     assert store.review() == []
     fill(store, ["?", "!"])
     assert [finding["kind"] for finding in store.review()] == ["new", "new"]
@@ -70,7 +70,7 @@ def test_what_prune_would_hide_is_listed_until_it_is_kept(store, clock):
     assert listed(store, "prunable") == [] and len(found(store)) == 3
 
 
-def test_what_is_new_is_noted_for_each_project(store):
+def test_new_memories_are_marked_as_seen_for_each_project(store):
     shop, bank = (store.store(name, project=name).id for name in ("shop", "bank"))
     assert listed(store, "new") == [[shop], [bank]]
     assert listed(store, "new", limit=1) == [[bank]]
@@ -126,7 +126,7 @@ def test_json_and_a_pipe_list_and_change_nothing(store, path):
 
 @contextmanager
 def terminal(path, **variables):
-    """Gives a function that presses a key for each prompt, and then returns all that was shown."""
+    """Provide a function that presses a key at each prompt, and returns all the output."""
     import pty
     import termios
 
@@ -179,7 +179,7 @@ def test_one_key_settles_a_pair(store, path, keys, left):
 
 
 @posix_only
-def test_editing_and_stopping_midway(store, path, tmp_path):
+def test_a_review_can_edit_a_memory_and_stop_midway(store, path, tmp_path):
     for content in ("one \x1b[31m", "two", "three"):
         store.store(content)
     editor = tmp_path / "editor.py"

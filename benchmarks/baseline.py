@@ -1,4 +1,4 @@
-"""What recall is measured against: the plain FTS5 query, and tantivy as the limit of the art."""
+"""The baselines for recall: a plain FTS5 query, and tantivy as the state of the art."""
 
 import json
 import re
@@ -55,7 +55,7 @@ SELECT m.id, m.content FROM (
 
 
 def _spaced(text: str) -> str:
-    """A Han character a token. Otherwise the baseline is fast on Chinese by finding nothing."""
+    """Make each Han character a token, or the baseline would be fast by finding no Chinese."""
     return text if text.isascii() else re.sub(_HAN, r" \g<0> ", text)
 
 
@@ -68,7 +68,7 @@ def _words(query: str) -> list[str]:
 
 
 def any_word(query: str) -> str:
-    """Every word of the query but its stop words, OR-ed, with no help for any script."""
+    """Join a query's words with OR, without stop words or special handling of any script."""
     words = re.findall(r"[^\s\"]+", re.sub(r"[!-/:-@]", " ", query))
     stop_words = languages.stop_words(languages.guess(words) or languages.ENGLISH)
     kept = [word for word in words if word.lower() not in stop_words] or words
@@ -80,8 +80,11 @@ def _weight(confidence: float, trust: float, age: float, useful: int, not_useful
 
 
 class Plain:
-    """OR of the words, and bm25() times a Python function on every match. Tuned as far as plain
-    SQLite goes: a narrow table, an index of one segment, and the file mapped into memory."""
+    """The plain FTS5 baseline: OR the words, and rank by bm25() times a Python function.
+
+    It is tuned as far as plain SQLite allows: a narrow table, an index of one segment, and a
+    memory-mapped file.
+    """
 
     def __init__(self, path: Path) -> None:
         self._db = apsw.Connection(str(path))
@@ -90,7 +93,7 @@ class Plain:
         self._db.create_scalar_function("weight", _weight, 5, deterministic=True)
 
     def load(self, lines: Iterable[str]) -> None:
-        """Row by row, but 10,000 to a transaction, so that the disk's speed does not decide."""
+        """Insert the rows, 10,000 in a transaction, so that the disk's speed matters little."""
         self._db.execute(_SCHEMA)
         now = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
         numbered = enumerate(map(json.loads, lines))
@@ -107,7 +110,7 @@ class Plain:
         return self._db.execute(_RECALL, values).fetchall()
 
     def by_bm25(self, query: str) -> list[str]:
-        """The texts of the best ten, with no weight."""
+        """Return the texts of the best ten hits by BM25 alone."""
         match = " OR ".join(f'"{word}"' for word in _words(query)) or '""'
         best = "SELECT content FROM fts(?) ORDER BY rank LIMIT 10"
         return [content for (content,) in self._db.execute(best, (match,))]
@@ -131,7 +134,7 @@ def _row(number: int, memory: dict[str, Any], now: str) -> tuple[Any, ...]:
 
 
 class Tantivy:
-    """BM25 alone, in Rust, with block-max pruning: no weight, no filter and no write."""
+    """The tantivy baseline: BM25 with block-max pruning, and no weight, filter or write."""
 
     def __init__(self, folder: Path) -> None:
         import tantivy

@@ -1,4 +1,4 @@
-"""Memories to time recall on, and the queries to ask. One seed gives the same ones."""
+"""Generates the memories and queries for timing recall. The same seed gives the same ones."""
 
 import json
 import random
@@ -44,8 +44,11 @@ def _zipf(count: int) -> list[float]:
 
 
 def seeded(seed: int) -> Writer:
-    """Invented words with Zipf's frequencies. Every fourth of the commonest is no stop word, as
-    "user" or "error" would be in an agent's store."""
+    """Return a writer of invented words with Zipf's frequencies.
+
+    Every fourth of the commonest words is not a stop word, like "user" or "error" in an agent's
+    store.
+    """
     rng = random.Random(seed)
     syllables = [start + vowel for start in "bdfgklmnprstvz" for vowel in "aiou"]
     invented = ("".join(rng.choices(syllables, k=rng.randint(2, 4))) for _ in range(200_000))
@@ -62,7 +65,7 @@ def seeded(seed: int) -> Writer:
 
 
 def chinese(seed: int) -> Writer:
-    """Invented words of one to three Han characters, without spaces."""
+    """Return a writer of invented words of one to three Han characters, without spaces."""
     rng = random.Random(seed)
     letters = [chr(code) for code in rng.sample(range(0x4E00, 0x9FA5), 3_500)]
     by_letter, by_word = _zipf(len(letters)), _zipf(50_000)
@@ -76,7 +79,7 @@ def chinese(seed: int) -> Writer:
 
 
 def prose(path: Path) -> Writer:
-    """Two lines of a text file a memory; of a WordNet folder, two glosses."""
+    """Return a writer that joins two lines of a text file, or two glosses of a WordNet folder."""
     if path.is_dir():
         parts = (file.read_text(encoding="latin-1") for file in sorted(path.glob("data.*")))
         lines = [line.partition(" | ")[2] for part in parts for line in part.splitlines()]
@@ -89,7 +92,7 @@ def prose(path: Path) -> Writer:
 
 
 def memories(write: Writer, size: int, seed: int, now: float, *, talk: bool) -> Iterator[str]:
-    """JSON Lines, spread over the last years. With `talk`, as the turns of conversations."""
+    """Yield memories as JSON Lines, dated over the last years. With `talk` they are turns."""
     rng = random.Random(seed)
     categories = [name for name, share in _CATEGORIES.items() for _ in range(share)]
     for number in range(size):
@@ -108,7 +111,7 @@ def memories(write: Writer, size: int, seed: int, now: float, *, talk: bool) -> 
 
 
 def _words(text: str) -> list[str]:
-    """Unspaced text is taken two letters at a time."""
+    """Split a text into words, taking Han characters two at a time."""
     return re.findall(r"[\u3400-\u9fff]{2}|[^\W\d_]{2,}", text.lower())
 
 
@@ -122,7 +125,7 @@ def some_keywords(text: str, rng: random.Random) -> str:
 
 
 def queries(texts: list[str], count: int, seed: int) -> dict[str, list[Query]]:
-    """Each kind of query, made from a sample of the stored texts. None that has words repeats."""
+    """Make queries of each kind from a sample of the stored texts. Only empty queries repeat."""
     rng = random.Random(seed)
     texts = [text for text in texts if _keywords(text)]
     frequencies = Counter(word for text in texts for word in _keywords(text))
@@ -132,7 +135,7 @@ def queries(texts: list[str], count: int, seed: int) -> dict[str, list[Query]]:
         return rng.choice(_keywords(rng.choice(texts)))
 
     def keywords() -> str:
-        """Half of the time, from one memory; otherwise no memory need hold them all."""
+        """Draw keywords from one memory half of the time, and otherwise from several."""
         if rng.random() < 0.5:
             return some_keywords(rng.choice(texts), rng)
         return " ".join(word() for _ in range(rng.randint(2, 6)))
@@ -168,7 +171,7 @@ def queries(texts: list[str], count: int, seed: int) -> dict[str, list[Query]]:
         ),
         "empty, until": lambda: {"query": "", "until": past_day()},
     }
-    # These cost the baseline up to seconds each.
+    # These kinds take the baseline up to seconds each, so their count is divided by these numbers.
     fewer = {"trace": 50, "common word": 10, "common words": 20, "question": 20, "rare filter": 5}
     asked: set[frozenset[str]] = set()
 
@@ -180,7 +183,7 @@ def queries(texts: list[str], count: int, seed: int) -> dict[str, list[Query]]:
 
     def draw(kind: str) -> list[Query]:
         wanted = max(count // fewer.get(kind, 1), 2)
-        # A small sample may not have so many different ones.
+        # A small sample may not yield enough distinct queries, so the number of tries is limited.
         return list(islice(filter(is_new, (makers[kind]() for _ in range(50 * wanted))), wanted))
 
     return {kind: draw(kind) for kind in KINDS}

@@ -1,4 +1,4 @@
-"""Both kinds of error of the guard against credentials.
+"""Measures how many keys the credential guard misses, and how much ordinary text it refuses.
 
 Keys are generated in their issuers' formats, and put into sentences and after escapes. Each
 paragraph of the text files under the FOLDERS is taken to hold none; those that are refused are
@@ -64,7 +64,7 @@ def generate(form: str, rng: random.Random) -> str:
 
 
 def missed(rounds: int) -> Counter[str]:
-    """For each format, how many of its keys passed."""
+    """Count, for each format, the generated keys that the guard did not detect."""
     rng = random.Random(1)
     return Counter(
         form

@@ -1,4 +1,4 @@
-"""Labelled data, as memories and the questions that ask for them."""
+"""Loads labelled data sets as memories and the questions that ask for them."""
 
 import json
 import lzma
@@ -64,7 +64,7 @@ def _conversation(sample: dict[str, Any]) -> Task:
 
 
 def longmemeval(path: Path) -> list[Task]:
-    """A task for each question that has evidence. A turn's id is CONVERSATION/TURN."""
+    """Load a task for each question that has evidence. A turn's id is CONVERSATION/TURN."""
     with lzma.open(path) as lines:
         return [task for line in lines if (task := _history(json.loads(line))).questions[0].answers]
 
@@ -100,7 +100,7 @@ def xquad(path: Path) -> Task:
 
 
 def agent_memories(path: Path, now: float) -> Task:
-    """Six months of a coding agent's memories. The last was stored yesterday."""
+    """Load six months of a coding agent's memories, dated so that the last is from yesterday."""
     data = json.loads(path.read_text(encoding="utf-8"))
     today = max(memory["day"] for memory in data["memories"]) + 1
     memories = [
@@ -116,7 +116,7 @@ def agent_memories(path: Path, now: float) -> Task:
 
 
 def real_sessions(folder: Path) -> Task:
-    """The real prompts and errors that want a memory, as a hook asks for them."""
+    """Load the real prompts and errors that have a wanted memory, as a hook's queries."""
     setting = events.real_sessions(folder)
     asked = (Question(hook_query(event), set(event.want)) for event in setting.events)
     questions = [question for question in asked if question.text and question.answers]
@@ -124,7 +124,7 @@ def real_sessions(folder: Path) -> Task:
 
 
 def hook_query(event: events.Event) -> str:
-    """Give the part of an event that a hook asks with, or nothing if it would not ask."""
+    """Return the query that a hook takes from an event, or "" if it would not search."""
     parsed = client_events.parse("claude-code", event.sent)
     if not parsed.moment:
         return ""

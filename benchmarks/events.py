@@ -21,14 +21,15 @@ class Event(NamedTuple):
     sent: dict[str, Any]  # as Claude Code sends it, without a session
     session: int
     want: frozenset[str]  # the memories that would change what the agent does next
-    on_topic: frozenset[str]  # those and more
+    on_topic: frozenset[str]  # the wanted memories, and others that are relevant
     then: tuple[Any, ...] = ()  # what the agent said and called next
 
 
 class Setting(NamedTuple):
     memories: list[Memory]  # as an import takes them
     events: list[Event]
-    standing: frozenset[str] = frozenset()  # not counted, since the brief has them
+    # ids of rules, which are not counted since the brief has them
+    standing: frozenset[str] = frozenset()
 
 
 def real_sessions(folder: Path, *, with_cues: bool = False) -> Setting:
@@ -55,7 +56,7 @@ def real_sessions(folder: Path, *, with_cues: bool = False) -> Setting:
 
 
 def in_date_order(setting: Setting) -> list[Memory]:
-    """Give a setting's memories as `stored_in_order` takes them."""
+    """Convert a setting's memories to the form that `stored_in_order` takes."""
     today = datetime.now(UTC)
     return [
         m | {"k": m["id"], "day": _TODAY - (today - datetime.fromisoformat(m["created_at"])).days}
@@ -77,7 +78,7 @@ def agent_memories(folder: Path) -> Setting:
 
 
 def foreign(folder: Path) -> Setting:
-    """The real events, before the memories of other projects altogether."""
+    """Pair the real events with memories of unrelated projects, so that every note is wrong."""
     data = agent_data(folder)
     memories = [_memory(m, _TODAY - m["day"]) for m in data["memories"] if m["project"]]
     nothing = frozenset()
@@ -86,7 +87,7 @@ def foreign(folder: Path) -> Setting:
 
 
 def small(setting: Setting, size: int, seed: int) -> Setting:
-    """A new user's store: a few of the memories, their events, and some of the other events."""
+    """Sample a new user's store: a few memories, their events, and some of the other events."""
     rng = random.Random(seed)
     memories = rng.sample(setting.memories, size)
     ids = {memory["id"] for memory in memories}

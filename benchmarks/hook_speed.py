@@ -68,7 +68,8 @@ def measure(path: Path, prompts: list[str]) -> None:
                 for name, route in (("process", of_process), ("server", of_server)):
                     taken.setdefault(f"{kind}, {name}", []).append(timed(route, text))
     if failures := hook_log.notes(path):
-        raise click.ClickException(failures[0])  # a hook that fails is quick, and silent
+        # A failing hook is quick and silent, so its timings would mislead.
+        raise click.ClickException(failures[0])
 
     click.echo("| Event, route | Median | Slowest | Of a prompt's process | Notes given |")
     click.echo("|---|---|---|---|---|")

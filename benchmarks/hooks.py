@@ -56,7 +56,7 @@ def share(outcomes: Iterable[bool]) -> str:
 
 
 def figures(given: dict[str, Given]) -> list[str]:
-    """In the order of MEASURES."""
+    """Compute the figures, in the order of MEASURES."""
 
     def of_real(real: Given) -> list[str]:
         return [
@@ -88,7 +88,10 @@ def rules_at_the_start(setting: Setting) -> str:
 
 
 def wanted_at_the_start(setting: Setting) -> str:
-    """Give the share of events with a `want` of which the start gives or lists a memory."""
+    """Return the share of events for which the start gives or lists a wanted memory.
+
+    Events that want no memory are not counted.
+    """
     with events.stored_in_order(events.in_date_order(setting)) as (store, ids):
         text = context(store, {"hook_event_name": "SessionStart"}, "start")
     shown = {key for key, memory_id in ids.items() if f"[{handle(memory_id)}]" in text}

@@ -92,14 +92,14 @@ def _output(checkout: Path, path: Path, *arguments: str) -> str:
 
 
 class _Server:
-    """A checkout's server on its own copy of the store. Each client calls again once answered."""
+    """A checkout's server on its own copy of the store, with clients that call without pause."""
 
     def __init__(self, checkout: Path, path: Path, write: corpus.Writer) -> None:
         self.ledger = Ledger()
         self._checkout, self._path, self._write = checkout, path, write
         self._token = _output(checkout, path, "token", "add", "benchmark")
         self._rng = random.Random(2)
-        self._lock = threading.Lock()  # over the ledger and the random numbers
+        self._lock = threading.Lock()  # guards the ledger and the random numbers
         self._port = 0
         self._was_killed = False
         self._start()
@@ -119,7 +119,7 @@ class _Server:
         self._process.communicate()
 
     def wait_until_idle(self) -> None:
-        """A new server loads its index in the background."""
+        """Wait until the server has loaded its in-memory index, which it does in the background."""
         process, deadline = psutil.Process(self._process.pid), time.monotonic() + 15
         while process.cpu_percent(0.2) > 10 and time.monotonic() < deadline:
             pass
@@ -161,7 +161,7 @@ class _Server:
     def _call(
         self, connection: HTTPConnection, number: int, kind: str, arguments: dict[str, str]
     ) -> str:
-        """The reply's body. A call that met the killed server is sent again."""
+        """Send a call and return the reply's body. Retry if the server was killed on purpose."""
         call = {"name": f"memory_{kind}", "arguments": arguments}
         body = json.dumps({"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": call})
         headers = {
@@ -204,7 +204,7 @@ def fill(path: Path, write: corpus.Writer, size: int, checkout: Path = _THIS_CHE
 def measure(
     path: Path, write: corpus.Writer, clients: int, calls: int, release: Path | None = None
 ) -> Report:
-    """Writes to the store at `path`."""
+    """Time the servers and audit their writes. This changes the store at `path`."""
     rows, few = [], max(calls // 2, 2)
     with ExitStack() as stack:
         servers = {}

@@ -18,7 +18,8 @@ from typing import NamedTuple
 ROOT = Path(__file__).parent.parent
 _START = 1_750_000_000
 _NEW_FORMATS = ("claude-code.jsonl", "chatgpt.json")
-# In a process of its own, so that this one stays small: a child's peak starts at its parent's.
+# The files are written in another process, so that this one stays small: a child's peak memory
+# starts at its parent's.
 _WRITE = "import sys; from benchmarks.importing import write; write(sys.argv[1], int(sys.argv[2]))"
 
 
@@ -32,7 +33,7 @@ class Cost(NamedTuple):
 
 
 def write(folder: str, rows: int) -> None:
-    """The same memories in each format."""
+    """Write the same memories in each import format."""
     from . import corpus
 
     found = corpus.memories(corpus.seeded(1), rows, 1, time.time(), talk=False)

@@ -26,13 +26,14 @@ from .stores import Stores
 
 _EXISTING = click.Path(exists=True, resolve_path=True, path_type=Path)
 _ROWS = {row.replace(",", "").replace(" ", "-"): row for row in (*corpus.KINDS, *EXTRAS)}
-_USUAL_ROWS = ",".join(name for name in _ROWS if name != "meaning")  # that one needs a model
+# The row "meaning" needs a model.
+_USUAL_ROWS = ",".join(name for name in _ROWS if name != "meaning")
 _HARD_ROWS = {"keywords", "question", "oracle"}
 
 
 class Corpus(NamedTuple):
     name: str
-    key: str  # tells its kept stores from others
+    key: str  # names the folder in which its built stores are cached
     lines: Iterable[str]
     is_hard: bool = False
 
@@ -156,7 +157,7 @@ def _save(runs: list[Run], seed: int, out: Path) -> None:
 
 
 def _copied(path: Path) -> Iterator[str]:
-    """By way of an import, which leaves the original as it is."""
+    """Yield a store's memories as JSON Lines, through an import that leaves it unchanged."""
     with tempfile.TemporaryDirectory() as folder, MemoryStore(Path(folder, "copy.db")) as copy:
         if not copy.import_file(path, skip_invalid=True)["imported"]:
             raise ValueError(f"{path} holds no memories.")

@@ -55,7 +55,7 @@ def measure(data: dict[str, Any], model: str | None, *, tags: bool, ages: bool) 
 
 
 def _pairs(data: dict[str, Any], *relations: str) -> dict[str, str]:
-    """Each new key by its old one."""
+    """Map the key of each pair's old memory to the key of its new one."""
     return {pair["old"]: pair["new"] for pair in data["pairs"] if pair["relation"] in relations}
 
 
@@ -97,7 +97,7 @@ def _on_recalling(
 
 
 def _marks(store: MemoryStore, keys: dict[str, str]) -> set[tuple[str, str]]:
-    """Every mark that `get` gives, or a recall of a memory's own text, as an old and a new key."""
+    """Collect each (old key, new key) that `newer` names in `get` or in a recall of a text."""
     marks = set()
     for memory_id in keys:
         trace = store.get(memory_id)

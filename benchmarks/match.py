@@ -71,7 +71,7 @@ def _importance(row: Row) -> float:
 def _regression(
     features: np.ndarray, labels: np.ndarray, importance: np.ndarray, offset: np.ndarray | int = 0
 ) -> np.ndarray:
-    """Logistic regression with a light L2 penalty, by Newton's method."""
+    """Fit a logistic regression with a light L2 penalty, by Newton's method."""
     weights, penalty = np.zeros(features.shape[1]), 0.05 * np.eye(features.shape[1])
     for _ in range(20):
         chance = 1 / (1 + np.exp(-features @ weights - offset))
@@ -82,7 +82,7 @@ def _regression(
 
 
 def fit(found: list[Row], names: list[str]) -> tuple[dict[str, float], np.ndarray]:
-    """The weights from all rows, and each row's match by weights that never saw its session."""
+    """Return the weights fitted on all rows, and each row's match with its session held out."""
     features = np.array([[row.evidence[name] or 0 for name in names] for row in found], float)
     labels = np.array([row.memory in row.event.on_topic for row in found], float)
     importance = np.array(list(map(_importance, found)))

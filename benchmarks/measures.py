@@ -61,7 +61,7 @@ class Run:
 
 
 class Trial:
-    """No process is asked the same words twice."""
+    """The measurements on one set of memories. No process gets the same query twice."""
 
     def __init__(self, name: str, stores: Stores, plan: Plan, say: Callable[[str], None]) -> None:
         self._stores, self._plan, self._say = stores, plan, say
@@ -111,7 +111,8 @@ class Trial:
         with tempfile.TemporaryDirectory() as folder:
             copy = shutil.copyfile(kept, Path(folder, "memory.db"))
             with copy.open("rb+") as file:
-                os.fsync(file.fileno())  # or the disk would be busy with it during the timing
+                # Without this sync, the disk would still be writing the copy during the timing.
+                os.fsync(file.fileno())
             yield Program(checkout, copy)
 
     def _recall(self, program: Program) -> None:
@@ -127,7 +128,7 @@ class Trial:
             _warm_up(engines)
             for kind, asked in self._queries.items():
                 self._say(kind)
-                # The baseline needs words, and tantivy holds nothing else.
+                # The baseline cannot answer an empty query, and tantivy cannot filter either.
                 count = 1 if not asked[0]["query"] else 2 if len(asked[0]) > 1 else 3
                 self._run.recall[kind] = _in_turn(dict(list(engines.items())[:count]), asked)
             for kind, asked in self._queries.items() if "oracle" in self._plan.rows else ():
@@ -135,7 +136,7 @@ class Trial:
                 self._run.agreement[kind] = oracle.agreement(store, asked[: len(asked) // 4 + 1])
 
     def _finding_the_source(self, program: Program) -> None:
-        """How often the memory that a query's words were drawn from is among its ten hits."""
+        """Measure how often the memory that a query was drawn from is among its ten hits."""
         rng = random.Random(self._plan.seed)
         texts = rng.choices(self._stores.texts, k=self._plan.queries)
         asked = [(text, corpus.some_keywords(text, rng)) for text in texts]
@@ -172,7 +173,7 @@ class Trial:
         self._figures["a server's memory, MB"] = served.megabytes
 
     def _new_process(self, program: Program) -> None:
-        """As each hook is. In turn with the release, so that a slow spell hits each alike."""
+        """Time new processes, as hooks use them, alternating with the release to share any load."""
         with ExitStack() as stack:
             programs = {"": program}
             if release := self._plan.release:
@@ -234,7 +235,7 @@ class Trial:
         }
 
     def _new_texts(self) -> list[str]:
-        """Half of an old text and half of another: new, yet close enough to be compared."""
+        """Join halves of stored texts into new texts that are similar enough to be compared."""
         rng = random.Random(self._plan.seed)
         pairs = (rng.choices(self._stores.texts, k=2) for _ in range(_OPERATIONS))
         return [one[: len(one) // 2] + two[len(two) // 2 :] for one, two in pairs]
@@ -276,7 +277,7 @@ class Trial:
 def churn(
     stores: Stores, plan: Plan, operations: int, write: corpus.Writer
 ) -> dict[str, Percentiles]:
-    """Recall after single writes, beside a fresh import of what they left."""
+    """Time recall after many single writes, and in a fresh import of the same memories."""
     rng = random.Random(plan.seed + 1)
     queries = corpus.queries(stores.texts, plan.queries, plan.seed)["keywords"]
     with (
@@ -301,7 +302,7 @@ def churn(
 
 
 def _warm_up(engines: dict[str, Callable[..., object]]) -> None:
-    """As a server that has been running: what it loads in the background is there."""
+    """Run a few recalls and wait for background loading to end, as in a long-running server."""
     for recall in engines.values():
         for query in _WARM_UP:
             recall(query)
@@ -320,14 +321,14 @@ def _warmed(program: Program) -> Iterator[Callable[..., timing.Answer]]:
 def _in_turn(
     engines: dict[str, Callable[..., object]], queries: list[Query]
 ) -> dict[str, Percentiles]:
-    """So that a slow spell of the machine hits each alike."""
+    """Time the engines in turn on each query, so that a slow spell affects all of them alike."""
     taken = [[timing.once(recall, **query) for recall in engines.values()] for query in queries]
     return dict(zip(engines, map(timing.percentiles, zip(*taken, strict=True)), strict=True))
 
 
 def _read_into_cache(path: Path) -> None:
-    """Some systems drop a file's cached pages after a minute without use."""
-    # In another process: closing a file here would drop SQLite's locks on it.
+    """Read a file into the page cache, which some systems drop after a minute without use."""
+    # Another process reads the file, since closing it here would drop SQLite's locks on it.
     subprocess.run([sys.executable, "-c", _READ_THROUGH, path], check=True)
 
 

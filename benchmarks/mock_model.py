@@ -22,14 +22,14 @@ class Mock(NamedTuple):
 
 
 def offers_tools(request: Json) -> bool:
-    """Tell the agent's own requests from those for a title or a summary."""
+    """Tell whether a request offers tools, which a request for a title or summary does not."""
     return bool(
         re.search(r'(?<!\\)"tools": \[(?!\]|\{"functionDeclarations": \[\])', json.dumps(request))
     )
 
 
 def texts(value: object) -> Iterator[str]:
-    """Give every string in a request, wherever its API puts them."""
+    """Yield every string in a request, however deeply it is nested."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):

@@ -21,7 +21,8 @@ from . import corpus
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEAREST = 10
-_EMBEDDED_AGAIN = 14  # of the scan's best, so that the reference owes nothing to rounding
+# This many of the scan's best hits are embedded again, for a reference without rounding.
+_EMBEDDED_AGAIN = 14
 _VECTORS = """SELECT seq, vector FROM memory_chunks JOIN memory_vectors ON chunk = id
     WHERE legibility >= ?"""
 _TEXTS = "SELECT content FROM memories WHERE seq % (SELECT count(*) / 3000 + 1 FROM memories) = 0"
@@ -30,7 +31,7 @@ _MEMORY = """SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent 
 
 
 def agreement(connection: apsw.Connection, queries: list[str]) -> Iterator[tuple[float, float]]:
-    """For each query: the share of the scan's ten, and of the ten by unrounded vectors."""
+    """Yield each query's share found of the true ten nearest, by stored and by exact vectors."""
     model = state.noted_model(connection)
     encoder, index = model_loader.load(model.find()), Index()
     seqs, blobs = zip(*connection.execute(_VECTORS, (state.LEGIBLE,)), strict=True)

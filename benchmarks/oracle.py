@@ -1,4 +1,4 @@
-"""Recall with the index in memory, beside the ranking query alone."""
+"""Compares recall through the in-memory index with the ranking query alone."""
 
 from statistics import mean
 
@@ -7,8 +7,8 @@ from memory_fts.core.tuning import Tuning, using
 
 from .corpus import Query
 
-_COMPARED = 15  # among a million, the query alone takes seconds
-_COMPARED_EMPTY = 1  # there it weighs every row
+_COMPARED = 15  # Among a million memories, the ranking query alone takes seconds.
+_COMPARED_EMPTY = 1  # For an empty query, the ranking query weighs every row.
 
 
 def both(store: MemoryStore, query: Query) -> tuple[list[Hit], list[Hit]]:
@@ -18,7 +18,7 @@ def both(store: MemoryStore, query: Query) -> tuple[list[Hit], list[Hit]]:
 
 
 def agreement(store: MemoryStore, queries: list[Query]) -> float:
-    """The share of the queries for which both give the same hits in the same order."""
+    """Return the share of the queries for which both ways give the same hits in one order."""
     pairs = (
         both(store, q) for q in queries[: _COMPARED if queries[0]["query"] else _COMPARED_EMPTY]
     )

@@ -28,7 +28,7 @@ from memory_fts.storage.sqlfiles import sql
 from . import corpus, timing
 
 _EVENTS = ["start"] * 25 + ["prompt", "prompt", "failure"] * 5  # of one session
-_MEMORIES = 5_000  # that the notes are about
+_MEMORIES = 5_000  # the number of memories that the logged notes refer to
 _VOTES = 200
 _SESSIONS, _TURNS = 100, 200
 _QUOTING = "learned-for-the-benchmark"  # the id of a memory that quotes a session's last turn

@@ -36,19 +36,19 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
     "dates": {"period_boost": 1.0},
 }
 
-Answered = list[tuple[Question, list[str]]]  # each with the ids that were found, best first
+Answered = list[tuple[Question, list[str]]]  # each question with the ids found, best first
 Measure = Callable[[Answered], float]
 
 
 def share(top: int) -> Measure:
-    """The share of a question's answers that are among the first results."""
+    """Measure the share of a question's answers that are among the first `top` results."""
     return lambda answered: mean(
         len(question.answers & set(ids[:top])) / len(question.answers) for question, ids in answered
     )
 
 
 def hit(top: int, kind: str | None = None) -> Measure:
-    """How often any answer is among the first results."""
+    """Measure how often any answer is among the first `top` results."""
     return lambda answered: mean(
         bool(question.answers & set(ids[:top]))
         for question, ids in answered
@@ -57,7 +57,7 @@ def hit(top: int, kind: str | None = None) -> Measure:
 
 
 def conversations(every: Callable[[Iterator[bool]], bool], top: int = 10) -> Measure:
-    """Whether `any` or `all` evidence conversations are among the first of the ten hits' ones."""
+    """Measure how often `any` or `all` evidence conversations are among the first `top` found."""
 
     def holds(question: Question, ids: list[str]) -> bool:
         first = list(dict.fromkeys(turn.split("/")[0] for turn in ids))[:top]
@@ -98,7 +98,7 @@ def ours(tasks: list[Task], setting: Setting, tuning: Tuning) -> Answered:
 
 
 def plain_bm25(tasks: list[Task]) -> Answered:
-    """With the tags and the stop words that we have."""
+    """Answer the questions by plain BM25, with the same tags and stop words as our recall."""
     answered = []
     for task in tasks:
         db = apsw.Connection(":memory:")
@@ -115,7 +115,7 @@ def plain_bm25(tasks: list[Task]) -> Answered:
 
 
 def taught(tasks: list[Task], setting: Setting) -> dict[str, Answered]:
-    """Vote on the answers of every other question. The rest reword one, or are for others."""
+    """Vote on the answers to every other question, and ask all questions before and after."""
     rows: dict[str, Answered] = defaultdict(list)
     for task in tasks:
         voted, rest = task.questions[::2], task.questions[1::2]

@@ -48,8 +48,9 @@ class Launch(NamedTuple):
 class Learning(NamedTuple):
     work: Call  # runs the failing command, and edits a file if one call can do both
     digested: tuple[str, ...]  # patterns of what the session's digest must then hold
-    instructions: str  # the user's file of them
-    sends_instructions: bool = False  # to `learn`'s model too, as no option prevents it
+    instructions: str  # the path of the user's instructions file
+    # whether `learn`'s model gets them too, which no option prevents
+    sends_instructions: bool = False
 
 
 class RealClient(NamedTuple):
@@ -70,7 +71,7 @@ def _claude_code(url: str, prompt: str, _home: Path) -> Launch:
 
 
 def _codex_settings(url: str) -> tuple[str, ...]:
-    """No model is named, so Codex asks for its default one, and offers tools as it does to that."""
+    """Point Codex at the mock. No model is named, so it offers tools as to its default one."""
     return (
         'model_provider="mock"',
         f'model_providers.mock={{name="mock",base_url="{url}/v1",wire_api="responses"}}',
@@ -112,7 +113,7 @@ def _gemini(url: str, prompt: str, home: Path) -> Launch:
 
 
 def _copilot(url: str, prompt: str, _home: Path) -> Launch:
-    """Without a login it has no default model, so it gets the first that its help lists."""
+    """Launch Copilot with the first model in its help, since without a login it has no default."""
     variables = {"COPILOT_PROVIDER_BASE_URL": url, "COPILOT_PROVIDER_TYPE": "anthropic"}
     variables |= {"COPILOT_PROVIDER_API_KEY": "mock", "COPILOT_MODEL": "claude-sonnet-5.5"}
     variables |= {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
@@ -231,7 +232,7 @@ CASES = {
 
 
 def _fill(path: Path, count: int) -> dict[str, tuple[str, str]]:
-    """Store a rule and some notes. Returns the title and the text of each note, by its handle."""
+    """Store a rule and some lessons. Return each lesson's title and text by its handle."""
     parts = product(
         (
             "billing",
@@ -419,7 +420,7 @@ def check_asking(name: str, machine: Machine) -> str:
 
 
 def _watch_starts(machine: Machine) -> Path:
-    """Have our server and hooks only create a file from now on. Returns that file's path."""
+    """Replace our server and hooks with a script that creates a file, and return its path."""
     started, stand_in = machine.scratch / "started", machine.scratch / "memory-fts"
     stand_in.write_text(f"open({str(started)!r}, 'w')\n")
     script = config_entries.command()[-1].encode()

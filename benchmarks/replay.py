@@ -24,7 +24,10 @@ class Outcome(NamedTuple):
 
 
 def replay(setting: Setting, model: str | None, cites: float | None, seed: int = 0) -> Outcome:
-    """The agent cites each wanted note with this chance. With None the store learns nothing."""
+    """Replay the events with an agent that cites each wanted note with probability `cites`.
+
+    If `cites` is None, the store learns nothing from its notes.
+    """
     rng, off_topic, helped = random.Random(seed), 0, 0
     given: dict[int, set[str]] = {}
     with events.filled(setting, model) as store:

@@ -49,7 +49,7 @@ def tables(runs: list[Run]) -> str:
 
 
 def plot(runs: list[Run], path: Path) -> None:
-    """The keywords' p95 against the size, for runs on one corpus."""
+    """Plot the p95 latency of keyword queries against store size, for runs on one corpus."""
     lines = {label: ("keywords", engine) for engine, label in _ENGINES.items()}
     lines["memory-fts with the model"] = (WITH_MODEL, "ours")
     figure = Figure(figsize=(6, 4), layout="constrained")

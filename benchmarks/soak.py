@@ -36,7 +36,7 @@ _MEMORY_READINGS = 10
 
 
 def _work(path: Path, seed: int, erasing: float, parent: Connection) -> None:
-    """Tell the parent of each operation once it has returned. It changes only its own rows."""
+    """Run random operations on this worker's own memories, and report each once it returns."""
     rng, write = random.Random(seed), corpus.seeded(1)
     own: list[str] = []
     mix = _MIX | {"erase": erasing * sum(_MIX.values())}
@@ -95,14 +95,14 @@ def _swap(path: Path, replaced: list[Path]) -> None:
 
 
 def _return_stray_wal(path: Path, replaced: list[Path]) -> None:
-    """As `doctor` advises, for when the last process on the moved file was killed."""
+    """Put a stray WAL back beside the moved file, as `doctor` advises after a kill."""
     for stray in files.starting_with(path, copies.STRAY_WAL):
-        with suppress(FileNotFoundError):  # a live one has emptied and removed it
+        with suppress(FileNotFoundError):  # A live process may have emptied and removed the WAL.
             stray.replace(files.beside(replaced[-1], "-wal"))
 
 
 class Crew:
-    """The working processes, by the pipe from each."""
+    """The worker processes, keyed by the pipe from each."""
 
     def __init__(self, path: Path, ledger: Ledger, erasing: float) -> None:
         self._path, self._ledger, self._erasing, self._started = path, ledger, erasing, 0
@@ -118,7 +118,7 @@ class Crew:
         theirs.close()
 
     def listen(self) -> list[Any]:
-        """Note what has come in; returns the pipes of those that are at work."""
+        """Record the reports that have arrived, and return the pipes that they came from."""
         ready = wait(list(self.workers))
         for pipe in ready:
             try:
@@ -164,7 +164,8 @@ def soak(
             at_work = [pipe for pipe in crew.listen() if pipe is not spared]
             largest_wal = max(largest_wal, files.size(files.beside(path, "-wal")))
             if at_work and killed < kills and done * (kills + 1) >= operations * (killed + 1):
-                time.sleep(random.random() / 100)  # so that it is in the middle of something
+                # The random delay lets the kill land in the middle of an operation.
+                time.sleep(random.random() / 100)
                 crew.kill(random.choice(at_work))
                 crew.start()
                 killed += 1

@@ -1,4 +1,4 @@
-"""What the soak's processes were told, and the audit of it against the files."""
+"""Records the writes that the soak test saw acknowledged, and audits the files against them."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ _IN_INDEX = "SELECT 1 FROM memories_fts WHERE memories_fts MATCH :mark"
 
 @dataclass
 class Ledger:
-    """Each text ends in a unique word, its mark. A vote's context is such a mark too."""
+    """The acknowledged operations. A unique word, the mark, identifies each text and vote."""
 
     operations: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
@@ -20,7 +20,8 @@ class Ledger:
     retired: dict[str, str | None] = field(default_factory=dict)  # each with its successor
     erasing: set[str] = field(default_factory=set)  # asked for
     erased: set[str] = field(default_factory=set)  # acknowledged
-    missing: set[str] = field(default_factory=set)  # right only if a swap took it away
+    # ids reported as not found, which is right only if a swap removed them
+    missing: set[str] = field(default_factory=set)
 
     def note(self, kind: str, target: Any, new_id: str | None, text: str) -> None:
         if kind == "erasing":
@@ -48,7 +49,7 @@ class Ledger:
         return set(found)
 
     def losses(self, store: MemoryStore, *replaced: MemoryStore) -> int:
-        """How many acknowledged writes are neither in the store nor in a file that it replaced."""
+        """Count the acknowledged writes that are in neither the store nor a file it replaced."""
         states: dict[str, set[tuple[str, int, str | None]]] = defaultdict(set)
         votes, lost = set(), 0
         for each in (*replaced, store):
@@ -70,7 +71,7 @@ class Ledger:
         return lost + len(self.missing & _ids(store, "memories"))
 
     def remains(self, *stores: MemoryStore) -> list[str]:
-        """Erasures that no file knows of, or whose text is still in a file that does."""
+        """List the erasures that no file records, or whose text remains in a file that does."""
         faults, unknown = [], set(self.erased)
         for store in stores:
             erased = _ids(store, "memory_erasures")

@@ -1,4 +1,4 @@
-"""Builds what the latency benchmark asks, and keeps it for the next run."""
+"""Builds the stores that the latency benchmark queries, and caches them for the next run."""
 
 import json
 import random
@@ -47,7 +47,7 @@ class Stores:
 
     @cached_property
     def texts(self) -> list[str]:
-        """A sample, to make queries from."""
+        """A sample of the texts, from which queries are made."""
         picked = random.Random(self._seed).sample(range(self.size), min(self.size, _SAMPLED_TEXTS))
         wanted = set(picked)
         texts = (json.loads(line)["content"] for n, line in enumerate(self.lines()) if n in wanted)
@@ -71,8 +71,11 @@ class Stores:
         return self._kept("tantivy", lambda path: baseline.Tantivy(path).load(self.lines()))
 
     def with_vectors(self, model: str) -> Path:
-        """The real model for the queries, but a random vector for each memory: embedding a
-        million takes hours, and what a search costs does not depend on the values."""
+        """Build a store with the real model for queries, but a random vector for each memory.
+
+        Embedding a million memories takes hours, and the cost of a search does not depend on the
+        values.
+        """
         with tempfile.TemporaryDirectory() as folder, MemoryStore(Path(folder, "x.db")) as empty:
             empty.embed(model)
             with closing(apsw.Connection(str(empty.path))) as connection:
@@ -91,7 +94,8 @@ class Stores:
         self._drop_if_outdated(name)
         path = self._kept(name, build)
         with closing(apsw.Connection(str(path))) as connection:
-            connection.execute(sql("vectors.note_model"), noted._asdict())  # it may have moved
+            # The model's folder may have moved since the store was built.
+            connection.execute(sql("vectors.note_model"), noted._asdict())
         return path
 
     def _imported(self, name: str, checkout: Path) -> Path:

@@ -18,7 +18,7 @@ _SEED = 1
 
 
 def _change(store: MemoryStore, ids: list[str], write: corpus.Writer, rng: random.Random) -> None:
-    """Ten changes, spread over the store. An erasure is left out: it rewrites the whole file."""
+    """Make ten changes across the store. None is an erasure, which rewrites the whole file."""
     for _ in range(2):
         corrected, voted, edited, forgotten = (ids.pop() for _ in range(4))
         store.store(write(rng))
@@ -29,7 +29,7 @@ def _change(store: MemoryStore, ids: list[str], write: corpus.Writer, rng: rando
 
 
 def _sync(store: MemoryStore, folder: Path) -> tuple[float, int]:
-    """Seconds, and the size of the files that are new or were written again."""
+    """Sync, and return the seconds taken and the bytes of the new or rewritten files."""
     before = {(file, file.stat().st_mtime_ns) for file in folder.rglob("*.jsonl")}
     started = time.perf_counter()
     problems = store.sync(folder)["problems"]

@@ -28,7 +28,7 @@ _HELLO = {
         "clientInfo": {"name": "benchmark", "version": "0"},
     },
 }
-# It uses only what every release offers.
+# This script uses only the API that every release has.
 _CALLED = """
 import json, sys, time
 from memory_fts import MemoryStore
@@ -70,7 +70,7 @@ class Program(NamedTuple):
         return psutil.Popen(command, cwd=self.folder, env=os.environ | variables, **options)
 
     def to_end(self, *arguments: object) -> float:
-        """The milliseconds of a whole Python process."""
+        """Run a Python process to its end, and return the milliseconds that it took."""
         started = time.perf_counter()
         with self.start(*arguments, stdout=subprocess.DEVNULL) as process:
             pass
@@ -89,7 +89,7 @@ class Program(NamedTuple):
 
     @contextmanager
     def opened(self) -> Iterator[Callable[..., "Answer"]]:
-        """Gives a function that calls a method of the store in a new process."""
+        """Yield a function that calls a method of the store in a new process."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
         with self.start("-uc", _CALLED, **pipes) as process:
 
@@ -111,7 +111,7 @@ class Served(NamedTuple):
 
 
 def over_mcp(program: Program, queries: dict[str, list[Query]]) -> Served:
-    """From the SDK's client to a real server and back, once the server has loaded what it keeps."""
+    """Time round trips from the SDK's client to a real server that has loaded its caches."""
     server = StdioServerParameters(
         command=sys.executable,
         args=["-m", "memory_fts", "--db", str(program.store)],
@@ -149,7 +149,7 @@ def wait_until_idle(process: psutil.Process) -> None:
 
 
 def importing(program: Program, source: Path) -> tuple[float, float]:
-    """The milliseconds and the peak resident megabytes of `memory-fts import`."""
+    """Run `memory-fts import`, and return its milliseconds and peak resident megabytes."""
     started, peak = time.perf_counter(), 0
     with program.start("-m", "memory_fts", "import", source, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:

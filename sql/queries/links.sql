@@ -10,7 +10,7 @@ SELECT count(*) FROM (SELECT 1 FROM memory_unlinked LIMIT :most);
 -- name: start_over
 INSERT OR IGNORE INTO memory_unlinked SELECT seq FROM memories AS m WHERE active = 1 AND NOT {is_turn};
 
--- name: holders
+-- name: postings
 -- For each of :matches, the first :most rows that hold it.
 SELECT value, (SELECT json_group_array(rowid) FROM (SELECT rowid FROM memories_fts(value) LIMIT :most))
 FROM json_each(:matches);
@@ -23,30 +23,30 @@ SELECT count(*) FROM (SELECT 1 FROM memory_facets WHERE facet = 't' || :tag LIMI
 -- The active memories with one of :tags that several have, but fewer than :most. The rarest tag's come first.
 WITH counted AS MATERIALIZED (
     SELECT 't' || lower(value) AS facet,
-        (SELECT count(*) FROM (SELECT 1 FROM memory_facets WHERE facet = 't' || lower(value) LIMIT :most)) AS holders
+        (SELECT count(*) FROM (SELECT 1 FROM memory_facets WHERE facet = 't' || lower(value) LIMIT :most)) AS frequency
     FROM json_each(:tags)
 )
 SELECT seq FROM counted CROSS JOIN memory_facets USING (facet)
-WHERE holders > 1 AND holders < :most ORDER BY holders;
+WHERE frequency > 1 AND frequency < :most ORDER BY frequency;
 
 -- name: matching
--- The newest that pass the filters, among the newest :scanned that match.
+-- The newest memories that pass the filters, among the newest :scanned rows that match :match.
 SELECT seq
 FROM (SELECT rowid AS seq FROM memories_fts(:match) ORDER BY rowid DESC LIMIT :scanned) CROSS JOIN memories AS m USING (seq)
 WHERE {recallable} LIMIT :most;
 
 -- name: profiles
--- The first :most of :seqs that pass the filters, with the columns that `resemblance.profile` takes.
+-- The first :most of :seqs that pass the filters, with the columns that `link_score.profile` takes.
 SELECT m.seq, ifnull(julianday(m.created_at), 0), CAST(m.content AS BLOB), m.category = 'lesson', CAST(m.tags AS BLOB),
     CAST(nullif(m.project, '') AS BLOB),
-    -- Memories with one value here are parts of one text: passages of a note, or records of one source and time.
+    -- Memories with one value here are parts of one text: passages of a notes file, or records of one source and time.
     CAST(m.source_id || iif(m.source_section ISNULL, m.created_at, '') AS BLOB),
     CAST(m.author AS BLOB), m.received, m.personal OR (m.category = 'preference' AND m.project ISNULL)
 FROM json_each(:seqs) AS wanted CROSS JOIN memories AS m ON m.seq = wanted.value
 WHERE typeof(m.id) = 'text' AND {recallable} LIMIT :most;
 
 -- name: save
--- :links are [seq, score]. A memory that is not in the backlog is linked already, or was erased since it was read.
+-- Each of :links is [seq, score]. A memory that is not in the backlog is linked already, or was erased since it was read.
 DELETE FROM memory_links WHERE later = :seq AND :seq IN memory_unlinked;
 INSERT INTO memory_links
 SELECT :seq, seq, value ->> 1 FROM json_each(:links) CROSS JOIN memories ON seq = value ->> 0 WHERE :seq IN memory_unlinked;

@@ -1,4 +1,4 @@
--- What needs the owner's eye. The caller's filters apply to every memory that is named.
+-- The findings that `review` lists, and the owner's decisions on them. The caller's filters apply to every memory that is named.
 
 -- name: links
 -- The best open link of each later memory, the likeliest first. An index has this order, so nothing is sorted.
@@ -44,7 +44,7 @@ WHERE m.origin_type = 'learned' AND iif(target ISNULL, {recallable}, {wanted} AN
 ORDER BY target ISNULL, m.rule DESC, sessions DESC, m.seq;
 
 -- name: keep_learned
--- The owner now vouches for it, so a rule counts as one that they stated.
+-- The owner has approved the learned memory, so a learned rule now counts as one that they stated.
 UPDATE memories SET origin_type = 'stored', updated_at = :now WHERE id = :id AND origin_type = 'learned';
 UPDATE memories SET source_type = 'explicit', updated_at = :now WHERE id = :id AND rule = 1;
 
@@ -66,14 +66,14 @@ INSERT INTO memory_reviewed SELECT ifnull(project, ''), seq FROM memories WHERE 
 ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq);
 
 -- name: erasure_requests
--- An earlier version goes with its successor, so it is asked about only if that is gone.
+-- An earlier version is erased along with its successor, so it is listed only if the successor is gone.
 SELECT CAST(m.id AS BLOB), CAST(r.author AS BLOB)
 FROM memory_erasure_requests AS r CROSS JOIN memories AS m ON m.id = r.memory_id
 WHERE NOT r.answered AND NOT EXISTS (SELECT 1 FROM memories WHERE id = m.superseded_by) AND {wanted}
 ORDER BY m.seq;
 
 -- name: open
--- The places of the :findings that nothing has settled. Each is its kind and its ids, the last first.
+-- The positions of the :findings that still need a decision. Each finding is an array: its kind, then its ids in reverse order.
 SELECT f.key FROM json_each(:findings) AS f
 CROSS JOIN memories AS m ON m.id = f.value ->> 1
 LEFT JOIN memories AS other ON other.id = f.value ->> 2

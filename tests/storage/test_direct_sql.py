@@ -83,7 +83,7 @@ def test_an_update_cannot_replace_another_memory_behind_the_index(store, stock):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs locks of an open file")
-def test_pythons_sqlite3_in_the_same_process_costs_no_write(store):
+def test_no_write_is_lost_when_pythons_sqlite3_opens_the_file_in_the_same_process(store):
     store.store("before")
     with closing(sqlite3.connect(store.path)) as other:
         assert other.execute("SELECT count(*) FROM memories").fetchone() == (1,)
@@ -94,7 +94,7 @@ def test_pythons_sqlite3_in_the_same_process_costs_no_write(store):
 
 
 @pytest.mark.parametrize("half_life", [30, 3.5])
-def test_the_view_weighs_as_python_does(path, stock, half_life):
+def test_the_view_computes_the_same_weight_as_python(path, stock, half_life):
     def ago(days):
         return times.to_text(time.time() - days * times.DAY)
 
@@ -130,7 +130,7 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("name", recipes())
-def test_recipe(store, stock, name):
+def test_each_recipe_gives_the_expected_rows_in_a_stock_sqlite(store, stock, name):
     fill(store, [{"content": "ancient", "created_at": "2020-01-01", "source_id": "wiki"}])
     old = store.store("port 80")
     store.update(old.id, content="port 81")
@@ -164,7 +164,7 @@ def test_a_store_restored_from_a_dump_opens(store, tmp_path):
         "source_type = 'conversation', source_id = x'ff'",
     ],
 )
-def test_an_odd_row_fails_nothing_else(store, change):
+def test_a_row_with_odd_values_breaks_no_other_operation(store, change):
     store.store("deploy odd")
     good = store.store("deploy good", tags=["a"])
     edit = f"PRAGMA ignore_check_constraints = 1; UPDATE memories SET {change} WHERE seq = 1"

@@ -29,7 +29,7 @@ def whole(path):
     return everything(path), definitions, query(path, "PRAGMA user_version")
 
 
-def test_a_copy_is_kept_once_and_erasure_knows_of_it(old):
+def test_an_upgrade_keeps_one_copy_of_the_old_file_and_erasure_knows_of_it(old):
     before = whole(old)
     with MemoryStore(old) as store:
         assert everything(old) == before[0]
@@ -42,7 +42,7 @@ def test_a_copy_is_kept_once_and_erasure_knows_of_it(old):
     assert os.name != "posix" or copy.stat().st_mode & 0o777 == 0o600
 
 
-def test_several_start_at_once(old):
+def test_several_processes_can_open_an_old_store_at_once(old):
     total = str(len(everything(old)[0]))
     processes = [python(OPEN, old) for _ in range(3)]
     assert {process.communicate()[0].strip() for process in processes} == {total}
@@ -88,7 +88,7 @@ def test_a_fault_in_the_copy_leaves_format_1_whole(disk, old):  # noqa: F811
     "damage",
     ["DROP VIEW memories_text", "DROP TABLE memories_fts", "DROP TABLE memory_standings"],
 )
-def test_a_file_that_needed_the_doctor_opens_mended(old, damage):
+def test_a_damaged_file_is_repaired_by_the_upgrade(old, damage):
     before = everything(old)
     query(old, damage)
     with MemoryStore(old) as store:
@@ -96,7 +96,7 @@ def test_a_file_that_needed_the_doctor_opens_mended(old, damage):
     assert everything(old) == before
 
 
-def test_what_stands_in_the_way_is_named(old):
+def test_a_table_that_blocks_the_upgrade_is_named_in_the_error(old):
     query(old, "CREATE TABLE memory_tokens (mine); INSERT INTO memory_tokens VALUES ('kept')")
     before = whole(old)
     with pytest.raises(StorageError, match=r"cannot be upgraded .*memory_tokens"):

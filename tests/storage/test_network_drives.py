@@ -40,7 +40,7 @@ def test_sqlite_is_given_a_windows_path_as_it_is(backup, tmp_path, monkeypatch, 
         assert connection.execute("SELECT content FROM memories").get == "saved kraken"
 
 
-def test_recover_and_backup_without_inodes(no_inodes, path, backup, tmp_path):
+def test_recover_and_backup_work_without_inodes(no_inodes, path, backup, tmp_path):
     with MemoryStore(path) as store, MemoryStore(path) as other:
         store.store("later squid")
         assert found(other) == ["later squid"]
@@ -56,7 +56,7 @@ def test_recover_and_backup_without_inodes(no_inodes, path, backup, tmp_path):
         assert found(store) == ["saved kraken"]
 
 
-def test_an_old_wal_is_kept_from_a_backup_without_inodes(no_inodes, path, backup):
+def test_an_old_wal_is_not_applied_to_a_restored_backup_without_inodes(no_inodes, path, backup):
     leave_wal(path, "later squid")
     cp(backup, path)
     with MemoryStore(path) as store:

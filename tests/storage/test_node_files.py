@@ -26,7 +26,7 @@ def backups(path):
 
 
 @pytest.mark.parametrize("intent", [False, True], ids=["0.1.0", "0.1.2"])
-def test_it_opens_in_place_with_everything_kept(path, intent):
+def test_a_node_file_is_converted_in_place_with_everything_kept(path, intent):
     before = everything(make_node_file(path, intent=intent))
     with MemoryStore(path) as store:
         assert found(store, "port") == ["The API is on port 81"]
@@ -82,7 +82,7 @@ OPEN = "import sys, memory_fts; print(memory_fts.MemoryStore(sys.argv[1]).stats(
 
 
 @pytest.mark.parametrize("node_rows", [None, 3_000], ids=["new", "node"])
-def test_several_start_at_once(path, node_rows):
+def test_several_processes_can_open_a_node_file_at_once(path, node_rows):
     if node_rows:
         make_node_file(path, more_rows=node_rows - 8)
     processes = [python(OPEN, path) for _ in range(4)]
@@ -132,7 +132,7 @@ def truncated(path):
         (lambda path: query(make_node_file(path), "ALTER TABLE memories ADD mood"), "mood"),
     ],
 )
-def test_another_file_is_refused_untouched(path, make, message):
+def test_a_file_that_is_not_a_store_is_refused_and_left_unchanged(path, make, message):
     make(path)
     before = path.read_bytes()
     with pytest.raises(StorageError, match=message):

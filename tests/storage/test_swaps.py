@@ -60,7 +60,7 @@ def other(request, tmp_path):
         return store.backup(tmp_path / "backup.db") if request.param == "backup" else store.path
 
 
-def test_a_store_reaches_the_file_that_was_moved_in(store, other):
+def test_a_write_goes_to_the_file_that_was_moved_in(store, other):
     fill(store, [f"old kraken {n}" for n in range(300)])
     assert len(store.recall("kraken")) == 10
     other.replace(store.path)
@@ -73,7 +73,7 @@ def test_a_store_reaches_the_file_that_was_moved_in(store, other):
     assert left - {"memory.db-machine"} == {"memory.db"}
 
 
-def test_a_second_process_that_comes_first_keeps_clear_of_the_old_wal(store, other, tmp_path):
+def test_a_process_that_opens_the_new_file_first_ignores_the_old_wal(store, other, tmp_path):
     store.store("old")
     old = store.path.rename(tmp_path / "old.db")
     other.replace(store.path)
@@ -112,7 +112,7 @@ def test_a_wal_that_travels_with_its_file_is_kept(tmp_path, copy):
 
 
 @pytest.mark.parametrize("remove", ["file", "folder"])
-def test_a_store_into_a_deleted_file_is_refused_until_one_is_there(tmp_path, remove):
+def test_writes_to_a_deleted_file_are_refused_until_a_file_is_there_again(tmp_path, remove):
     with MemoryStore(tmp_path / "folder/memory.db") as store:
         store.store("old")
         store.path.unlink() if remove == "file" else shutil.rmtree(store.path.parent)
@@ -139,7 +139,7 @@ def test_a_file_that_is_moved_away_and_back_loses_nothing(store, tmp_path):
 
 
 @pytest.mark.parametrize("suffixes", [["-wal"], ["-shm"], ["-wal", "-shm"]], ids="".join)
-def test_deleting_the_files_beside_it_loses_nothing(store, suffixes):
+def test_deleting_the_files_beside_an_open_store_loses_nothing(store, suffixes):
     store.store("one")
     for suffix in suffixes:
         store.path.with_name("memory.db" + suffix).unlink()
@@ -195,7 +195,7 @@ def test_any_store_copied_over_an_idle_file_is_followed(store, other):
     assert contents(store.path) == {"other kraken", "new"}
 
 
-def test_a_link_that_is_pointed_elsewhere_is_followed(tmp_path, other):
+def test_a_symlink_that_is_pointed_elsewhere_is_followed(tmp_path, other):
     link = tmp_path / "link.db"
     link.symlink_to(tmp_path / "first.db")
     with MemoryStore(link) as store:
@@ -207,7 +207,7 @@ def test_a_link_that_is_pointed_elsewhere_is_followed(tmp_path, other):
     assert contents(other) == {"other kraken", "second"}
 
 
-def test_caches_learn_of_a_swap_but_not_of_a_write(store, other):
+def test_the_cache_epoch_changes_on_a_swap_but_not_on_a_write(store, other):
     def current():
         with store._database.read() as connection:
             return epoch(connection)
@@ -219,7 +219,7 @@ def test_caches_learn_of_a_swap_but_not_of_a_write(store, other):
     assert current() != before
 
 
-def test_an_idle_server_takes_its_wal_away_and_follows(path, tmp_path):
+def test_an_idle_server_removes_its_old_wal_and_opens_the_new_file(path, tmp_path):
     def old_wal_is_gone():
         """A background thread may open the new file at once, and so make a new one."""
         with suppress(FileNotFoundError):
@@ -266,7 +266,7 @@ def test_a_store_used_after_a_fork_says_so(path):
     assert contents(path) == {"before", "child", "after"}
 
 
-def test_writes_reach_the_platter_on_macos(store):
+def test_writes_use_a_full_fsync_on_macos(store):
     with store._database.writer() as connection:
         assert (connection.pragma("fullfsync"), connection.pragma("synchronous")) == (1, 2)
 

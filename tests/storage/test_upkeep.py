@@ -53,7 +53,7 @@ def test_closing_lets_a_read_finish_and_refuses_the_next(store):
         store.recall("kraken")
 
 
-def test_a_queue_of_writes_that_moves_does_not_time_out(store, monkeypatch):
+def test_queued_writes_do_not_time_out_while_the_queue_advances(store, monkeypatch):
     elapsed = [0.0]  # each write takes four seconds of this clock
     clock = SimpleNamespace(monotonic=lambda: elapsed[0], sleep=time.sleep)
     monkeypatch.setattr("memory_fts.storage.database.time", clock)
@@ -79,7 +79,7 @@ def test_derived_data_is_written_only_when_the_file_is_free(store):
 
 
 @pytest.mark.parametrize("closing", [False, True])
-def test_recalled_memories_are_settled(store, closing):
+def test_the_backlog_of_recalled_memories_is_emptied_in_the_background_or_on_close(store, closing):
     store.store("kraken")
     with store._database._upkeep_lock:
         store.recall("kraken")

@@ -1,1 +1,1 @@
-"""Values and their rules. Nothing here touches a file."""
+"""Records, validation and policies that every layer uses. Nothing here touches a file."""

@@ -13,13 +13,13 @@ from .rules import Wording
 
 CLIPPED_TAG = "clipped:"  # followed by the host, on an imported note that was saved from the web
 
-# The `rule_certainty` that each wording gets, from PLAIN to RULE. It orders the rules of a brief.
+# The `rule_certainty` for each `Wording`, from PLAIN to RULE. A brief sorts its rules by it.
 _CERTAINTY = {"identity": (0.8, 0.8, 0.8, 0.9), "preference": (0.4, 0.7, 0.8, 0.9)}
 _OTHER_CERTAINTY = (0.0, 0.0, 0.2, 0.5)
 _TEMPORARY_CERTAINTY = 0.1
 
 _FIRST_HAND = ("explicit", "conversation")  # source types
-_ADDRESS = re.compile(
+_WEB_ADDRESS = re.compile(
     r"(?:[\s<(]*(?:(?!file:)[a-z][a-z0-9+.-]+://|mailto:|(?=www\.|[\w.-]+\.(?:com|org|net|io)/"
     # A folder may be named config.dev, so with any other ending the host needs three parts.
     r"|[\w.-]+\.com$|[\w-]+\.[\w.-]+\.[a-z]{2,}/))"
@@ -45,7 +45,8 @@ def origin_type(source: Source, rests_on_outside: bool = False) -> str:
     if is_structured and source.source_type == "conversation" and source.source_id is not None:
         return TURN
     if source.origin_type == LEARNED:
-        return LEARNED  # until the owner keeps it, so that no edit makes it public
+        # Only the owner's "keep" ends this state, so that an edit cannot share it with colleagues.
+        return LEARNED
     is_imported = source.origin_type in (IMPORTED, TURN)
     is_read = (
         source.source_type == "api_response"
@@ -62,20 +63,16 @@ def web_host(source_id: str | None, tags: Sequence[str] = ()) -> str | None:
     for tag in tags:
         if tag.startswith(CLIPPED_TAG):
             return tag.removeprefix(CLIPPED_TAG)
-    address = _ADDRESS.match(source_id or "")
+    address = _WEB_ADDRESS.match(source_id or "")
     return address[1] if address else None
 
 
 def rule_certainty(content: str, category: str, source: Source, expires: bool) -> float:
-    """Estimate how surely a memory is a standing rule, from 0 (it is none) to 0.9."""
+    """Estimate how surely a memory is a rule, from 0 (not a rule) to 0.9."""
     wording = rules.wording(content, source.tags)
-    is_agents_account = source.source_type in ("agent_inference", "observation")
-    if (
-        wording is Wording.ASIDE
-        and is_agents_account
-        and category in ("lesson", "fact", "strategy")
-    ):
-        return 0.0  # an agent's account of a fault often ends in advice, which binds nobody
+    is_agent_report = source.source_type in ("agent_inference", "observation")
+    if wording is Wording.ASIDE and is_agent_report and category in ("lesson", "fact", "strategy"):
+        return 0.0  # An agent's report of a fault often ends in advice, which is not a rule.
     certainty = _CERTAINTY.get(category, _OTHER_CERTAINTY)[wording]
     if certainty and (expires or rules.is_temporary(content)):
         # "Do not merge it yet" is temporary, but "Told again today: never push to main" lasts.

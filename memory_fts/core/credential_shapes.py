@@ -1,8 +1,8 @@
-"""The forms in which services issue credentials."""
+"""The formats of the keys and tokens that services issue."""
 
 _ALNUM = "[A-Za-z0-9]"
 
-# For each kind: its prefixes, with spaces between them, and the pattern of what follows each.
+# Each kind maps its prefixes, separated by spaces, to the pattern of the text after the prefix.
 SHAPES: dict[str, dict[str, str]] = {
     "an AWS access key": {"AKIA ASIA ABIA ACCA": r"[A-Z0-9]{16}\b"},
     "an AWS secret key": {

@@ -1,8 +1,8 @@
 """Keeps credentials and `<private>` text out of the store.
 
-Text that nobody chose to store goes through `safe`, before it is cut. Text that is stored on
-purpose goes through `public_fields` and `refuse`. A credential is a key that its issuer marks with
-a prefix or a frame, or a password in a URL or an assignment.
+Text that is captured automatically goes through `safe`, before it is cut. Text that is stored on
+purpose goes through `public_fields` and `refuse`. A credential is a key with a known prefix or a
+PEM header, or a password in a URL or an assignment.
 """
 
 import re
@@ -15,8 +15,8 @@ from .errors import InvalidInputError
 
 REDACTED = "[credential removed]"
 
-# A header alone is only talk about keys. The body is a long run of base64, or starts as DER or
-# OpenSSH's format does. A key that was cut off ends with its last line of base64.
+# A PEM header counts only if a body follows: a long run of base64, or the start of DER or OpenSSH
+# data. If the END line is missing, the match ends with the last line of base64.
 _PRIVATE_KEY = r"""(?x)
     -----BEGIN\ [A-Z0-9\ ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----
     (?:[\s"',>+#*]{0,40}(?:Proc-Type|DEK-Info|Version|Comment):\ [^\n]{0,80}?(?=\n|\ \ |$)){0,4}
@@ -25,7 +25,8 @@ _PRIVATE_KEY = r"""(?x)
     (?:[^-]{0,20000}-----END\ [A-Z0-9\ ]{1,50}-----|(?:[\s"',>+#*]+[A-Za-z0-9+/]{16,})*
         (?:\r?\n[A-Za-z]*[0-9+/][A-Za-z0-9+/]*)?=*)
 """
-# What ends in a letter or a digit, yet stands between words: \n, \x3d, \u003d, %3D, =3D, colours.
+# Escapes such as \n, \x3d, \u003d, %3D, =3D and terminal colours end in a letter or a digit, so
+# they would hide the word boundary before a key.
 _ESCAPE = (
     r"(?:\x1b|\\(?:e|033|x1[bB]|u001[bB]))?\[[\d;]{0,20}[mK]"
     r"|\\{1,4}(?:[nrtbfv0/]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})|%(?:25)?[0-7][0-9a-fA-F]|=3D"
@@ -42,15 +43,17 @@ _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)?|pwd|secret|token"
     r"|(?:api|access|secret|encryption|signing|master)[_-]?key(?:_base)?)"
 )
-_SECRET_WORDS = ("pass", "pwd", "secret", "token", "key")  # each such name holds one of these
-_ADDRESS = r"://(?!:\w+:)(?P<user>[^\s/:@]{0,100}):(?P<value>[^\s/?#]{1,200})@(?!sha256:)(?P<host>[^\s/@]+)"
+# Every match of _SECRET_NAME contains one of these words, which allows a quick first check.
+_SECRET_WORDS = ("pass", "pwd", "secret", "token", "key")
+_URL_WITH_PASSWORD = r"://(?!:\w+:)(?P<user>[^\s/:@]{0,100}):(?P<value>[^\s/?#]{1,200})@(?!sha256:)(?P<host>[^\s/@]+)"
 _ASSIGNMENT = rf"""(?ix)
     (?P<name>{_SECRET_NAME})(?<![^_]pass)\\?["']?
     (?P<sign>\ ?(?::=|=>|=(?!=))\ ?|:\ |(?<=["']):)
     (?P<quote>\\?["'`])?
     (?P<value>(?(quote)[^\n]{{1,200}}?(?=(?P=quote))|[^\s"'`\\]{{0,500}}[^\s"'`\\.,;:)\]}}]))
 """
-# A variable, a template, a path, a URL, a number of a few digits, or text with a part left out.
+# These values are not passwords: a variable, a template, a path, a URL, a short number, or text
+# with a part left out.
 _STAND_IN = (
     r"(?:[<{\[(…]|%[({A-Za-z_]\w*[)}%]|%\w$|\#\{|\$[{(]|\$[A-Za-z_][\w:]*$|~?\.{0,2}/|\w+://).*"
     rf"|\d{{1,5}}|[\W_xX]+|.*(?:\.\.\.|…|\*\*\*|{_PLACEHOLDER}).*"
@@ -63,12 +66,12 @@ _STAND_IN_WORD = (
 )
 _THIS_MACHINE = r"(?:localhost|host\.docker\.internal)(?![\w-]|\.\w)|127\.|\[::1\]"
 _EXAMPLE_HOST = r"(?:.*\.)?example\b"
-# A call, an index, an attribute or a name of several words.
+# These values are code: a call, a subscript, an attribute or an identifier of several words.
 _CODE = r"[&*!@]?[A-Za-z_][\w.:>-]*[(\[<].*|[A-Za-z]*\d{0,3}(?:(?:[_.-]|->|::)[A-Za-z]+\d{0,3})+"
 _SHORTEST_PASSWORD = 6
 
-# What leads up to a password, and then the password.
-_LIKELY = rf"""(?ix)
+# Group 1 is the text that leads up to a likely password. The rest of the match is the password.
+_LIKELY_PASSWORD = rf"""(?ix)
     ( {_SECRET_NAME}["']?\ ?=\ ?  # PGPASSWORD=x
     | (?:password|secret|api[_-]?key|_token)["']?(?::|\ is)\ ?  # "password": x
     | -{_SECRET_NAME}\ (?!-)  # --token x
@@ -81,7 +84,8 @@ _LIKELY = rf"""(?ix)
 """
 
 _SHORTEST_TOKEN = 20
-# Turns each character that a token can hold into "x", so that a long run of them is a substring.
+# This table turns every character that a token may contain into "x", so that a substring search
+# finds long runs of them.
 _TOKEN_LETTERS = bytes(120 if chr(n).isalnum() or chr(n) in "-_./+" else 32 for n in range(128))
 _TOKEN_LETTERS += b" " * 128
 
@@ -93,7 +97,7 @@ class _Found(NamedTuple):
 
 
 def safe(text: str) -> str:
-    """Make any text fit to keep or to send: drop what is private, and redact credentials.
+    """Drop the `<private>` text and redact the credentials, before text is stored or sent.
 
     Call it before cutting the text, since half of a credential or of a tag is not recognised.
     """
@@ -101,7 +105,7 @@ def safe(text: str) -> str:
 
 
 def public(text: str) -> str:
-    """Drop what stands between `<private>` and its closing tag, or else the end of the text."""
+    """Drop each `<private>` section. A section that is never closed runs to the end of the text."""
     opened: list[re.Match[str]] = []
     spans = []
     for tag in _PRIVATE_TAG.finditer(text):
@@ -125,7 +129,7 @@ def public_fields(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def has_private(*values: object) -> bool:
-    """Whether `public_fields` would drop anything from these values."""
+    """Tell whether `public_fields` would drop anything from these values."""
     return any(_public_value(value) != value for value in values)
 
 
@@ -139,12 +143,15 @@ def _public_value(value: object) -> object:
 
 
 def find(text: str, *, passwords: bool = True) -> str | None:
-    """Name the kind of credential in the text. Without `passwords`, only marked keys count."""
+    """Name the kind of credential in the text, or return None if there is none.
+
+    With `passwords=False`, only keys with a known prefix or a PEM header count.
+    """
     return next((found.kind for found in _search(text, passwords)), None)
 
 
 def redact(text: str, *, passwords: bool = True) -> str:
-    """Put `REDACTED` in the place of each credential that `find` knows."""
+    """Replace each credential that `find` recognises with `REDACTED`."""
     return _replaced(text, [found[:2] for found in _search(text, passwords)], REDACTED)
 
 
@@ -158,12 +165,15 @@ def _replaced(text: str, spans: list[tuple[int, int]], replacement: str) -> str:
 
 
 def redact_likely(line: str) -> str:
-    """Replaces whatever stands where a password would, for text that can spare a word too many."""
-    return re.sub(_LIKELY, rf"\1{REDACTED}", line)
+    """Redact every value that stands where a password would, even if it looks harmless.
+
+    Use this only on text in which losing an innocent word does no harm.
+    """
+    return re.sub(_LIKELY_PASSWORD, rf"\1{REDACTED}", line)
 
 
 def refuse(values: Mapping[str, object], *, passwords: bool = True) -> None:
-    """Raise if any text among the values holds a credential, without repeating it."""
+    """Raise if any of the values contains a credential. The error does not quote the credential."""
     for name, value in values.items():
         text = "\n".join(value) if isinstance(value, list) else value
         if isinstance(text, str) and (kind := find(text, passwords=passwords)):
@@ -175,21 +185,21 @@ def refuse(values: Mapping[str, object], *, passwords: bool = True) -> None:
 
 def _search(text: str, passwords: bool) -> Iterator[_Found]:
     if len(text) >= _SHORTEST_TOKEN:
-        yield from _marked_keys(text)
+        yield from _known_keys(text)
     if passwords and (":" in text or "=" in text):
         yield from _passwords(text)
 
 
 def _passwords(text: str) -> Iterator[_Found]:
     if "://" in text and "@" in text:
-        for match in filter(_is_real_address, re.finditer(_ADDRESS, text)):
+        for match in filter(_is_real_url, re.finditer(_URL_WITH_PASSWORD, text)):
             yield _Found(*match.span("value"), "a password in a URL")
     if any(map(text.lower().__contains__, _SECRET_WORDS)):
         for match in filter(_is_real_assignment, re.finditer(_ASSIGNMENT, text)):
             yield _Found(*match.span("value"), "a password or key assigned to a name")
 
 
-def _is_real_address(match: re.Match[str]) -> bool:
+def _is_real_url(match: re.Match[str]) -> bool:
     value = match["value"]
     if value == match["user"] or _is_stand_in(value) or re.match(_THIS_MACHINE, match["host"]):
         return False
@@ -212,16 +222,16 @@ def _is_stand_in(value: str) -> bool:
 
 
 def _is_mixed(value: str) -> bool:
-    """Whether it has both letters and digits, which words of prose and most names do not."""
+    """Tell whether a value mixes letters and digits, unlike prose and most identifiers."""
     return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
 
 
-def _marked_keys(text: str) -> Iterator[_Found]:
+def _known_keys(text: str) -> Iterator[_Found]:
     runs = text.encode(errors="replace").translate(_TOKEN_LETTERS)
     if b"x" * _SHORTEST_TOKEN not in runs and "PRIVATE KEY" not in text:
-        return  # few texts need the patterns
-    # Spaces of the same length keep the positions. The text as it came is searched too, since
-    # what looks like an escape may be a token's first letter: C:\npm_...
+        return  # Most texts have no run long enough to be a key, so the patterns are skipped.
+    # Escapes become spaces of the same length, which keeps the offsets valid. The original text is
+    # searched too, since an apparent escape may be a token's first letter: C:\npm_...
     unescaped = re.sub(_ESCAPE, lambda escape: " " * len(escape[0]), text)
     for version in dict.fromkeys((unescaped, text)):
         if "PRIVATE KEY" in version:
@@ -229,7 +239,7 @@ def _marked_keys(text: str) -> Iterator[_Found]:
                 if not re.match(_PLACEHOLDER, match["body"]):
                     yield _Found(*match.span(), "a private key")
         for kind, prefix, pattern in _patterns():
-            if prefix in version:  # so that a process compiles only the patterns that it needs
+            if prefix in version:  # This check avoids compiling patterns that cannot match.
                 for match in re.finditer(pattern, version, re.ASCII):
                     if not _is_placeholder(match["body"]):
                         yield _Found(*match.span(), kind)
@@ -237,7 +247,7 @@ def _marked_keys(text: str) -> Iterator[_Found]:
 
 @cache
 def _patterns() -> list[tuple[str, str, str]]:
-    """The kind, the prefix and the whole pattern of each shape."""
+    """List the kind, the prefix and the full pattern of each credential format."""
     word_start = "(?<![A-Za-z0-9])"
     return [
         (kind, prefix, f"{word_start * prefix[0].isalnum()}{re.escape(prefix)}(?P<body>{body})")
@@ -248,7 +258,7 @@ def _patterns() -> list[tuple[str, str, str]]:
 
 
 def _is_placeholder(body: str) -> bool:
-    """Whether what follows a prefix is a stand-in or a name made of words, and not random."""
+    """Tell whether the text after a key's prefix is a placeholder or words, and not random."""
     parts = re.split("[-_./]", body)
     is_name = len(parts) >= 3 and all(re.fullmatch(_WORD, part) for part in parts)
     return is_name or bool(re.search(_PLACEHOLDER, body))

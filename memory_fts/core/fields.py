@@ -1,4 +1,4 @@
-"""What each argument may hold. One definition serves the API, the tools and the importer.
+"""Validates and converts the arguments of the Python API, the MCP tools and the importer.
 
 Models and shells send "3" for 3 and "a,b" for a list, so such values are converted, not refused.
 """
@@ -26,12 +26,14 @@ EXTRACTION_METHODS = ("llm_extract", "explicit_statement", "inferred", "structur
 REPLIES = ("full", "compact")
 NO_PROJECT = "*"
 
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LONGEST_ECHO = 40
 _NOT_SHOWN = "(not shown)"
 
 
 class Field(NamedTuple):
+    """How one argument is converted, described in an error message, and declared in JSON Schema."""
+
     convert: Callable[[Any], Any]  # raises ValueError or TypeError for a value that is not allowed
     allowed: str
     schema: dict[str, Any]
@@ -95,8 +97,8 @@ def _whole_number(least: int, most: int) -> Field:
     return Field(convert, f"a whole number from {least:,} to {most:,}", schema)
 
 
-def _truth(value: Any) -> bool:
-    return _TRUTHS[str(value).strip().lower()]
+def _boolean(value: Any) -> bool:
+    return _BOOLEANS[str(value).strip().lower()]
 
 
 def _items(value: Any) -> list[Any]:
@@ -124,7 +126,7 @@ def _marks(value: Any) -> list[str]:
     items = json.loads(value) if isinstance(value, str) else value
     if not isinstance(items, list):
         raise ValueError
-    return list(filter(None, map(_NOTE.convert, items)))
+    return list(filter(None, map(_LONG_TEXT.convert, items)))
 
 
 def _names(value: Any) -> list[str]:
@@ -138,7 +140,7 @@ def _names(value: Any) -> list[str]:
 
 
 def _cues(value: Any) -> list[str]:
-    """Read a list of cues. A cue may hold a comma, so a plain text is a single one."""
+    """Parse a list of cues. A cue may contain commas, so plain text is split only into lines."""
     if isinstance(value, str):
         is_list = value.lstrip().startswith(('["', "[]"))
         value = json.loads(value) if is_list else value.splitlines()
@@ -149,7 +151,7 @@ def _cues(value: Any) -> list[str]:
 
 
 def _time(bare_date_at: time | None = None) -> Field:
-    """A date alone stands for the local time `bare_date_at` of that day, or else 00:00 UTC."""
+    """Make a time field. A bare date means the local time `bare_date_at`, or else 00:00 UTC."""
 
     def convert(value: Any) -> str | None:
         if isinstance(value, datetime):
@@ -165,11 +167,11 @@ def _time(bare_date_at: time | None = None) -> Field:
 _NAME = _text(limits.NAME, strip=True)
 _ID = _text(limits.NAME, required=True, strip=True)
 _TITLE = _text(limits.TITLE, strip=True)
-_NOTE = _text(limits.NOTE)
+_LONG_TEXT = _text(limits.NOTE)
 _PATH = _text(limits.PATH, strip=True)
-_SHARE = _number(0, 1)
+_FRACTION = _number(0, 1)
 _COUNT = _whole_number(0, 10**15)
-_TRUTH = Field(_truth, "true or false", {"type": "boolean"})
+_BOOLEAN = Field(_boolean, "true or false", {"type": "boolean"})
 _NAMES = Field(
     _names,
     f"a list of at most {limits.LIST} texts of at most {limits.NAME} characters",
@@ -188,9 +190,9 @@ FIELDS: dict[str, Field] = {
     "source_type": _choice(SOURCE_TYPES),
     "extraction_method": _choice(EXTRACTION_METHODS),
     "origin_type": _choice(ORIGIN_TYPES),
-    "rule_certainty": _SHARE,
-    **dict.fromkeys(("rule", "personal"), _TRUTH),
-    **dict.fromkeys(("source_place", "source_path", "source_section", "quote"), _NOTE),
+    "rule_certainty": _FRACTION,
+    **dict.fromkeys(("rule", "personal"), _BOOLEAN),
+    **dict.fromkeys(("source_place", "source_path", "source_section", "quote"), _LONG_TEXT),
     "since": _time(time.min),
     "until": _time(time.max),
     "title": _TITLE,
@@ -210,13 +212,15 @@ FIELDS: dict[str, Field] = {
     "half_life_days": _number(0.001, 1_000_000),
     **dict.fromkeys(("id", "memory_id"), _ID),
     **dict.fromkeys(("project", "superseded_by", "author"), _NAME),
-    **dict.fromkeys(("intent", "source_id", "context", "learned_words", "rejected_words"), _NOTE),
+    **dict.fromkeys(
+        ("intent", "source_id", "context", "learned_words", "rejected_words"), _LONG_TEXT
+    ),
     **dict.fromkeys(("tags", "derived_from", "supersedes", "distinct_from", "memory_ids"), _NAMES),
     **dict.fromkeys(
-        ("confidence", "source_trust", "min_confidence", "min_trust", "min_match"), _SHARE
+        ("confidence", "source_trust", "min_confidence", "min_trust", "min_match"), _FRACTION
     ),
     **dict.fromkeys(("access_count", "useful_count", "not_useful_count", "count"), _COUNT),
-    **dict.fromkeys(("pinned", "active", "received", "useful", "erase", "brief"), _TRUTH),
+    **dict.fromkeys(("pinned", "active", "received", "useful", "erase", "brief"), _BOOLEAN),
     **dict.fromkeys(
         ("expires_at", "created_at", "updated_at", "last_accessed", "refreshed_at"),
         _time(),
@@ -225,7 +229,7 @@ FIELDS: dict[str, Field] = {
 
 
 def echo(value: object) -> str:
-    """A value as an error message may show it: short, escaped and never a credential."""
+    """Format a value for an error message, or hide it if it is long or may be a credential."""
     if isinstance(value, float | bool) or (isinstance(value, int) and abs(value) < 10**18):
         return repr(value)
     if isinstance(value, str) and len(value) <= _LONGEST_ECHO and not credentials.find(value):
@@ -234,7 +238,10 @@ def echo(value: object) -> str:
 
 
 def parse(name: str, value: object, called: str | None = None) -> Any:
-    """The value in the form that is stored, or an error that says what is allowed."""
+    """Convert an argument to its stored form, or raise an error that says what is allowed.
+
+    `called` is the argument's name in that error, if it differs from the field's `name`.
+    """
     try:
         return FIELDS[name].convert(value)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
@@ -242,6 +249,7 @@ def parse(name: str, value: object, called: str | None = None) -> Any:
 
 
 def refusal(name: str, value: object, called: str | None = None) -> InvalidInputError:
+    """Build the error for a value that the field does not allow."""
     shown = echo(value)
     given = "" if shown == _NOT_SHOWN else f", not {shown}"
     return InvalidInputError(f"{called or name} must be {FIELDS[name].allowed}{given}.")

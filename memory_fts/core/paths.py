@@ -1,4 +1,9 @@
-"""Paths and names as text: their stored form, globs, and finding them in a memory's words."""
+"""Handles file paths as text, without touching the disk.
+
+It normalises paths, matches globs, and finds paths and identifiers in a memory's text. It also
+defines two stored formats: the entries of `Memory.file_marks`, which record the state of the
+checkout when a memory was stored, and the turn that lists the files that an agent edited.
+"""
 
 import json
 import posixpath
@@ -6,7 +11,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-MOST_NAMED = 20  # paths, and as many names, taken from one text
+MOST_NAMED = 20  # the most paths, and the most identifiers, that are taken from one text
 
 _ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:/")
 _MAY_HOLD_PATH = re.compile(r"[./\\]\w|file")
@@ -17,9 +22,17 @@ _NAME = re.compile(r"(?<!\w)[^\W\d]\w{2,99}(?!\w)")
 _QUOTED = re.compile(r"`([^`\s]+)`|\"([\w.]+)\"|(?<!\w)'([\w.]+)'|(?<!\w)(\w+)\((?!s\))")
 _CODE_SHAPED = re.compile(r"[^\W_]_|_[^\W_]|[a-z]{2}[A-Z][a-z]")
 
+# These are prefixes of entries in `Memory.file_marks`.
+REPOSITORY = "repository:"  # followed by its first commit, or its name while it has none
+_HELD = "held:"
+
+TAG = "edited-files"  # marks the turn that lists edited files, which nobody actually said
+_EDITED_PREFIX = "Edited: "
+_EDITED_NAME = re.compile(r'"((?:[^"\\]|\\.)*)"|([^ ,][^,]*)')
+
 
 def tidy(path: str) -> str:
-    """With forward slashes, and without `./`, `a/..` or a slash at the end."""
+    """Normalise a path: use forward slashes, and remove `./`, `a/..` and a trailing slash."""
     return posixpath.normpath(path.replace("\\", "/"))
 
 
@@ -28,21 +41,25 @@ def is_absolute(path: str) -> bool:
 
 
 def is_inside(path: str) -> bool:
-    """Whether, by its spelling, it names something below the repository's root."""
+    """Tell whether a path, judged by its text alone, stays inside the repository."""
     return (
         not is_absolute(path) and "\0" not in path and tidy(path).split("/")[0] not in (".", "..")
     )
 
 
 def is_glob(path: str) -> bool:
-    """Brackets are plain letters, since web frameworks name files `[id].tsx`."""
+    """Tell whether a path is a glob. Brackets do not count, since files are named `[id].tsx`."""
     return "*" in path or "?" in path
 
 
 def matches(glob: str, path: str) -> bool:
-    """As in .gitignore: `*` stays within a name, `**` spans folders, and `*.py` is anywhere."""
+    """Tell whether a path matches a glob.
+
+    As in .gitignore, `*` stays within one name, `**` spans folders, and `*.py` matches at any
+    depth.
+    """
     parts = path.split("/")
-    reached = {0}  # how many of the path's parts the glob may have used up so far
+    reached = {0}  # the possible numbers of path parts that the glob has matched so far
     for piece in (glob if "/" in glob else f"**/{glob}").replace("[", "[[]").split("/"):
         if piece == "**":
             reached = set(range(min(reached), len(parts) + 1))
@@ -54,8 +71,9 @@ def matches(glob: str, path: str) -> bool:
 
 
 def mentioned(text: str) -> list[str]:
-    """The words that may be paths. Only a checkout can tell which are."""
-    if not _MAY_HOLD_PATH.search(text):  # most texts, and an import may bring a million
+    """List the words of a text that look like paths. Only a checkout can tell which exist."""
+    # Most texts name no path, and this quick check matters in an import of a million.
+    if not _MAY_HOLD_PATH.search(text):
         return []
     words = (word.rstrip(".-").lstrip("@") for word in _WORD.findall(text))
     found = (word for word in words if _FILE_NAME.search(word) or "/" in word.strip("/"))
@@ -63,11 +81,12 @@ def mentioned(text: str) -> list[str]:
 
 
 def is_mentioned(path: str, text: str) -> bool:
+    """Tell whether a text names a path, perhaps with more or fewer leading folders."""
     return any(f"/{path}".endswith(f"/{w}") or w.endswith(f"/{path}") for w in mentioned(text))
 
 
 def quoted_names(text: str, files: list[str]) -> list[str]:
-    """The words that stand in quotes or look like code, apart from those in the files' paths."""
+    """List the identifiers in a text: words in quotes or shaped like code, but not in paths."""
     file_names = {posixpath.basename(path) for path in files}
 
     def unless_path(found: re.Match[str]) -> str:
@@ -81,32 +100,32 @@ def quoted_names(text: str, files: list[str]) -> list[str]:
 
 
 def holds(text: str, name: str) -> bool:
-    """As a whole word. The pattern begins with the name, which lets the search skip ahead."""
+    """Tell whether a text contains a name as a whole word.
+
+    The pattern checks the left boundary last, because a search that starts with a literal is
+    faster.
+    """
     return bool(re.search(rf"{re.escape(name)}(?!\w)(?<!\w.{{{len(name)}}})", text))
 
 
-# The entries of `Memory.file_marks`: what the checkout was like when the memory was stored.
-
-REPOSITORY = "repository:"  # followed by its first commit, or its name while it has none
-_HELD = "held:"
-
-
 def absent(path: str) -> str:
-    """The memory holds without this file, so its absence is no news."""
+    """Make the mark for a file whose absence does not make the memory stale."""
     return f"absent:{path}"
 
 
 def held(path: str, name: str) -> str:
+    """Make the mark that says that a file contained an identifier."""
     return f"{_HELD}{path}:{name}"
 
 
 def names_held(marks: list[str], path: str) -> list[str]:
+    """List the identifiers that a file contained, according to these marks."""
     parts = (mark.rpartition(":") for mark in marks)
     return [name for start, _, name in parts if start == _HELD + path]
 
 
 def of_file(marks: list[str], path: str, names: list[str]) -> list[str]:
-    """The marks of one file, as far as they concern these names."""
+    """Select one file's marks: those for these identifiers, and its `absent` mark."""
     found = [held(path, name) for name in names_held(marks, path) if name in names]
     return [*found, absent(path)] if absent(path) in marks else found
 
@@ -115,20 +134,16 @@ def of_repository(marks: list[str]) -> list[str]:
     return [mark for mark in marks if mark.startswith(REPOSITORY)]
 
 
-# The turn that lists the files which an agent edited: `Edited: relay.go, docs/api.md`.
-
-TAG = "edited-files"  # tells such a turn from one that was said
-
-_OPENING = "Edited: "
-_EDITED_NAME = re.compile(r'"((?:[^"\\]|\\.)*)"|([^ ,][^,]*)')
-
-
 def to_text(files: Iterable[str]) -> str:
-    """A name with a comma or a quotation mark is quoted, as in JSON."""
+    """Write the turn that lists edited files, such as `Edited: relay.go, docs/api.md`.
+
+    A name with a comma or a quotation mark is quoted as in JSON.
+    """
     names = (json.dumps(n, ensure_ascii=False) if {*n} & {*',"'} else n for n in files)
-    return _OPENING + ", ".join(names)
+    return _EDITED_PREFIX + ", ".join(names)
 
 
 def from_text(text: str) -> list[str]:
-    names = _EDITED_NAME.findall(text.removeprefix(_OPENING))
+    """Read the file names from a text that `to_text` wrote."""
+    names = _EDITED_NAME.findall(text.removeprefix(_EDITED_PREFIX))
     return [plain or re.sub(r"\\(.)", r"\1", quoted) for quoted, plain in names]

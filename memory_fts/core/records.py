@@ -1,4 +1,4 @@
-"""The records that the store returns, and how they are read from a row."""
+"""The records that the store returns, how they are read from rows, and how text is displayed."""
 
 import json
 import re
@@ -11,14 +11,15 @@ from . import times
 from .results import Similar
 
 # The values of `origin_type`.
-STORED = "stored"  # on purpose, by the user or their agent
+STORED = "stored"  # stored on purpose, by the user or their agent
 IMPORTED = "imported"  # read from a file by our importer
 TURN = "turn"  # said in an imported conversation
 OUTSIDE = "outside"  # read on a web page, in a document or in an API's response
 LEARNED = "learned"  # drawn from a session by `learn`, and not yet kept by the owner
 ORIGIN_TYPES = (STORED, IMPORTED, TURN, OUTSIDE, LEARNED)
 
-REPOSITORY = "repository:"  # begins the `source_place` of a file that git does not ignore
+# This prefix of `source_place` marks a file in a repository that git does not ignore.
+REPOSITORY = "repository:"
 DECIDED = 1.0  # the `rule_certainty` of a memory whose `rule` someone has set
 
 _OPENING_LENGTH = 100
@@ -26,8 +27,9 @@ _PLAIN_WORD = re.compile(r"`[^`]*`|(?<![^\s(])([^\W\d_]+(?:['’][^\W\d_]+)?)(?=
 _HANDLE_LENGTH = 8
 _PLAIN_LIST = re.compile(r'\["[^"\\]*"(?:,"[^"\\]*")*\]')
 _GENERATED_ID = re.compile(r"mem_[0-9a-z]+_[0-9a-z]{6,}")
-# Controls, overrides of the writing direction, and the tag characters that spell unseen text.
-_STEERING = (
+# These characters can mislead a terminal or a reader: controls, overrides of the writing direction,
+# and the Unicode tag characters that spell hidden text.
+_CONTROLS = (
     *range(0x20),
     *range(0x7F, 0xA0),
     *range(0x2028, 0x202F),
@@ -37,15 +39,15 @@ _STEERING = (
 )
 # These are invisible, and text reads the same without them. The two joiners and the emoji
 # selectors are not among them, since they change how Persian, Hindi and emoji are drawn.
-_SHAPELESS = (
+_INVISIBLE = (
     *(0xAD, 0x34F, 0x61C, 0x180E, 0x200B, 0x200E, 0x200F, 0x3164, 0xFEFF, 0xFFA0),
     *range(0x2060, 0x2066),
     *range(0xFE00, 0xFE0E),
     *range(0xE0100, 0xE01F0),
 )
-_HARMLESS = {
-    **dict.fromkeys(_STEERING, "\ufffd"),
-    **dict.fromkeys(_SHAPELESS, ""),
+_TO_PRINTABLE = {
+    **dict.fromkeys(_CONTROLS, "\ufffd"),
+    **dict.fromkeys(_INVISIBLE, ""),
     **dict.fromkeys(map(ord, "\n\u2028\u2029"), "\n"),
     ord("\t"): "\t",
 }
@@ -117,17 +119,18 @@ class Memory:
 
     @property
     def is_protected(self) -> bool:
-        """Tell whether it is pinned or an explicit rule, which only a deliberate edit weakens."""
+        """Tell whether this is pinned or an explicit rule, which only a deliberate edit weakens."""
         return self.pinned or (self.rule and self.source_type == "explicit")
 
 
 @dataclass
 class Stored(Memory):
-    """The memory that a store or an update left as the current one."""
+    """The result of `store` or `update`: the current version of the memory, and what happened."""
 
     duplicate: bool = False
     private_removed: bool = False  # <private> text was left out
-    similar: list[Similar] = field(default_factory=list)  # those it may replace or repeat
+    # memories that this one may replace or repeat
+    similar: list[Similar] = field(default_factory=list)
     spared: list[str] = field(default_factory=list)  # ids that `spare_rules` kept as they were
 
 
@@ -148,18 +151,18 @@ class Hit(Memory):
     weight: float = 0.0
     truncated: bool = False  # the content was cut to fit max_tokens
     omitted: int = 0  # on the last hit: how many more did not fit
-    match: float | None = None  # from 0 to 1: how sure it is that it bears on the query
-    similarity: float | None = None  # to the query, by the model
+    match: float | None = None  # the estimate, from 0 to 1, that the hit bears on the query
+    similarity: float | None = None  # the similarity to the query, according to the embedding model
     newer: str | None = None  # the id of a later memory on the same matter
     rides_with: str | None = None  # the id of the hit whose `newer` brought it into the reply
     answer: Answer | None = None  # for a turn in which the user asks something
-    evidence: dict[str, float] | None = None  # the features that match rests on
+    evidence: dict[str, float] | None = None  # the features from which `match` is computed
     stale: list[str] = field(default_factory=list)  # its files, or names in them, that have gone
 
 
 TYPES = get_type_hints(Memory)
 COLUMNS = tuple(TYPES)
-# The fields that a caller may set, with what a new memory gets otherwise.
+# The fields that a caller may set, with their defaults.
 DEFAULTS: dict[str, Any] = {
     name: hint.__metadata__[0]
     for name, hint in Memory.__annotations__.items()
@@ -171,13 +174,13 @@ TIME_COLUMNS = ("expires_at", "created_at", "updated_at", "last_accessed", "refr
 
 
 def decode(value: Any) -> Any:
-    """Text is selected as bytes, since other writers can leave invalid UTF-8 in the file."""
+    """Decode a column that was selected as bytes, since other programs may write invalid UTF-8."""
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def from_row(row: Sequence[Any]) -> dict[str, Any]:
-    """The fields of a row that starts with the SQL fragment `columns`. Odd values never fail."""
-    # As `decode`, spelled out: a call for each of the columns would double the time.
+    """Read the fields of a row that starts with the SQL fragment `columns`, even bad values."""
+    # `decode` is inlined here, because calling it for each column would double the time.
     decoded = [v.decode("utf-8", "replace") if type(v) is bytes else v for v in row]
     values = dict(zip(COLUMNS, decoded, strict=False))
     for name in LIST_COLUMNS:
@@ -191,6 +194,7 @@ def from_row(row: Sequence[Any]) -> dict[str, Any]:
 
 
 def read_time(text: str | None) -> str | None:
+    """Normalise a stored time. Text that is not a valid time is returned unchanged."""
     try:
         return text and times.normalize(text)
     except (ValueError, OverflowError):
@@ -198,15 +202,17 @@ def read_time(text: str | None) -> str | None:
 
 
 def date_of(created_at: str) -> str:
-    """The day of a stored time, in UTC."""
+    """Return the day of a stored time, in UTC."""
     return (read_time(created_at) or "")[: len("2026-12-25")]
 
 
 def read_list(text: str | None) -> list[str]:
+    """Parse a stored JSON list. Any other text is split at its commas."""
     if not text or text == "[]":
         return []
     if _PLAIN_LIST.fullmatch(text):
-        return text[2:-2].split('","')  # as we write it, and far quicker than the parser
+        # For a list without escapes, splitting is far quicker than parsing JSON.
+        return text[2:-2].split('","')
     try:
         items = json.loads(text)
     except (ValueError, RecursionError):
@@ -220,7 +226,7 @@ to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def handle(memory_id: str) -> str:
-    """The short form of an id. Only generated ids end in enough random letters to have one."""
+    """Return the short form of a generated id. Any other id is returned whole."""
     return memory_id[-_HANDLE_LENGTH:] if _GENERATED_ID.fullmatch(memory_id) else memory_id
 
 
@@ -230,7 +236,7 @@ def squeeze(text: str) -> str:
 
 
 def comparable(text: str) -> str:
-    """Spell a text so that its copies are equal despite bold type, a full stop or letter case.
+    """Normalise a text so that copies are equal despite bold type, a full stop or letter case.
 
     Case is kept where it may carry meaning, as in `Tabs`, -V, PATH_A and /Users.
     """
@@ -240,33 +246,34 @@ def comparable(text: str) -> str:
 
 
 def opening(content: str, length: int = _OPENING_LENGTH) -> str:
+    """Return the beginning of a text on one line, with an ellipsis if it was cut."""
     line = squeeze(content[: 4 * length])
     return line if len(line) <= length else line[:length] + "…"
 
 
 def rounded(score: float) -> float:
-    """Significant digits rather than decimals, so that a faded memory does not show as 0."""
+    """Round to five significant digits, so that a faded memory's score does not show as 0."""
     return float(f"{score:.5g}")
 
 
 def printable(text: str) -> str:
-    """The text without terminal controls, direction overrides and invisible characters."""
-    return text.replace("\r\n", "\n").translate(_HARMLESS)
+    """Replace terminal controls and direction overrides, and remove invisible characters."""
+    return text.replace("\r\n", "\n").translate(_TO_PRINTABLE)
 
 
 def one_line(text: str) -> str:
-    """The text as it may stand in a list of memories, where a line break would forge an entry."""
+    """Make a text printable on one line, so that a line break cannot forge an entry in a list."""
     return printable(squeeze(text))
 
 
 def to_printable_json(value: object) -> str:
-    """JSON that is safe on a terminal and one line for any reader, with nothing lost or unseen."""
+    """Encode a value as one line of JSON, with control and invisible characters escaped."""
     text = to_json(value)
     return text if text.isascii() and "\x7f" not in text else text.translate(_escapes())
 
 
 @cache
 def _escapes() -> dict[int, str]:
-    return {code: json.dumps(chr(code))[1:-1] for code in (*_STEERING, *_SHAPELESS)} | {
+    return {code: json.dumps(chr(code))[1:-1] for code in (*_CONTROLS, *_INVISIBLE)} | {
         0x7F: "\\u007f"
     }

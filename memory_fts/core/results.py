@@ -1,4 +1,7 @@
-"""The shapes of the dicts that callers give to the store and get from it."""
+"""The types of the store's arguments and results, and which MCP tools are destructive.
+
+The importer's types are here and not with its readers, which are slow to load.
+"""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -39,7 +42,7 @@ class Changes(Details, total=False):
 
 
 class FilterArguments(TypedDict, total=False):
-    """What a memory must be like to be listed. `MemoryStore.recall` explains each."""
+    """The filters that a recall or a listing takes. `MemoryStore.recall` explains each."""
 
     category: str | None
     tags: Names | None
@@ -63,7 +66,7 @@ class Similar(TypedDict):
 
     id: str
     date: str  # the day on which it was stored
-    content: str  # its opening
+    content: str  # the beginning of its text
 
 
 class Forgotten(TypedDict):
@@ -73,8 +76,6 @@ class Forgotten(TypedDict):
     versions_erased: NotRequired[int]
     warnings: NotRequired[list[str]]  # where copies of an erased memory may remain
 
-
-# What `import_file` takes and gives. Kept apart from the readers, which are slow to load.
 
 Format = Literal[
     "jsonl",
@@ -94,24 +95,24 @@ Format = Literal[
 ]
 FORMATS: tuple[Format, ...] = get_args(Format)
 DATE_ORDERS = ("dmy", "mdy")
-# Two keys of `skipped_kinds`, for what the user has asked us not to keep.
+# These two keys of `skipped_kinds` count text that the user has asked us not to store.
 PRIVATE_TEXT = "<private> text in turns and notes"
 PROJECT_IS_OFF = "turns and notes of projects that are off"
 
 
 class ImportReport(TypedDict):
-    """What became of the input. The six counts after `records` add up to it."""
+    """The counts and messages of an import. The six counts after `records` add up to it."""
 
     records: int
     imported: int
     updated: int  # changed a memory that was already stored
     duplicates: int
-    erased: int  # left out because the memory was erased, or erased it here too
+    erased: int  # skipped because the memory was erased, or applied as an erasure here
     invalid: int
     skipped: int  # not meant to be a memory, such as a title row or a tool's output
-    superseded: int  # stored memories whose text has changed in their note
-    hidden: int  # stored memories whose text has left their note
-    redacted: int  # turns and followed notes from which a credential was removed
+    superseded: int  # stored passages whose text has changed in their notes file
+    hidden: int  # stored passages that are no longer in their notes file
+    redacted: int  # turns and followed passages from which a credential was removed
     removed: int  # stored memories that were erased, because the other store had erased them
     rivals: int  # corrections that lost to one from the other store; `review` shows them
     problems: list[str]  # the first invalid records, each with its place and cause
@@ -124,8 +125,8 @@ class ImportReport(TypedDict):
     dry_run: bool
 
 
-# Which MCP tools can destroy something. The server says so, and `setup` allows the others.
-
+# Whether each MCP tool can destroy data. The server reports this to clients, and `setup`
+# pre-approves the tools that cannot.
 DESTROYS = {
     "memory_store": False,
     "memory_recall": False,

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
-# Lists are joined by commas. These begin an order that is meant to last.
+# Each list is one string, separated by commas. The openers begin an order that is meant to last.
 _OPENERS = (
     "never,always,do not,don't,dont,avoid,under no circumstances,from now on,going forward,"
     "ask before,ask first,check with,prefer,only use,use only,only ever,whenever,every time,"
@@ -17,7 +17,7 @@ _OPENERS = (
     "nunca,siempre,jamás,sempre,jamais,ne jamais,toujours,"
     "non fare mai,nooit,altijd,никогда,всегда,нельзя,asla,her zaman,nigdy,zawsze"
 )
-# These make a rule wherever they stand.
+# These phrases make a sentence a rule, wherever they stand in it.
 _BINDING = (
     "must never,must not,mustn't,must always,should never,should always,may never,"
     "is forbidden,are forbidden,is banned,are banned,not allowed,not permitted,off limits,"
@@ -30,7 +30,7 @@ _BINDING_UNSPACED = "禁止,不要,不得,必须,必須,务必,绝不,始终,必
 _NOT_BINDING_UNSPACED = re.compile(
     "不要[紧緊钱錢]|不得[不了已]|[怪舍捨巴恨记記]不得"
 )  # idioms such as "no matter"
-# These make one in a preference, and hint at one elsewhere.
+# These words make a preference a rule, and are weaker evidence in other categories.
 _OBLIGING = "must,mandatory,approval,sign-off,insists"
 _WISHING = "never,always,only,no,not,wants,prefers,likes,expects,needs,requires,should,has to"
 _VERBS = (
@@ -39,13 +39,14 @@ _VERBS = (
     "be,lead,start,open,create,make,skip,report,say,update,send,address,cite,mark"
 )
 _TAGS = "rule,convention,conventions,guideline,guidelines,guardrail"
-_LABELS = f"{_TAGS},rules,policy,constraint"  # as tags these are mostly topics: returns, policy
+# The last three count only as a label ("Policy: ..."), since as tags they mostly name a topic.
+_LABELS = f"{_TAGS},rules,policy,constraint"
 _TEMPORARY = (
     "currently,for now,right now,at the moment,today,tonight,tomorrow,yesterday,this morning,"
     "this afternoon,this week,this sprint,in progress,wip,todo,waiting on,waiting for,blocked on,"
     "blocked by,yet,temporarily,next step,next steps,left off,halfway"
 )
-# In a preference, these show that it is about a person, or about how an agent talks to them.
+# These words show that a preference is about a person, or about how an agent talks to them.
 _PERSONAL = (
     "i,i'm,i'd,i've,me,my,mine,myself,he,she,him,his,her,the user,the user's,personally,"
     "prefers,likes,dislikes,hates,loves,wants,"
@@ -54,10 +55,13 @@ _PERSONAL = (
 )
 _PERSONAL_UNSPACED = "我,私は,私に,나는,저는"
 _OPENING_LENGTH = 40
-_MOST_READ = 1_500  # characters; a long document that says "never" somewhere is no rule
+# Only this many characters are read, since a late "never" does not make a long document a rule.
+_MOST_READ = 1_500
 
 
 class Wording(IntEnum):
+    """How strongly a text is worded as a rule."""
+
     PLAIN = 0
     WISH = 1  # "Use uv.", "Ada wants short replies."
     ASIDE = 2  # a rule after an account of something else: "The deploy hung. Always use the VPN."
@@ -65,7 +69,7 @@ class Wording(IntEnum):
 
 
 def _padded(phrases: str) -> tuple[str, ...]:
-    """With spaces around each, so that it is found only as whole words in `_words`."""
+    """Split a list and pad each phrase with spaces, so that it matches only whole words."""
     return tuple(f" {phrase} " for phrase in phrases.split(","))
 
 
@@ -73,13 +77,13 @@ _OPENING, _BINDS, _OBLIGES = _padded(_OPENERS), _padded(_BINDING), _padded(_OBLI
 _WISHES, _COMMANDS, _TEMPORARIES = _padded(_WISHING), _padded(_VERBS), _padded(_TEMPORARY)
 _FOR_EVER = _padded("never,always,from now on,going forward")
 _PERSONS = _padded(_PERSONAL)
-_NO_ORDERS = _padded("never mind,do not know,don't know,never knew,never got,never seen,never saw")
+_NOT_ORDERS = _padded("never mind,do not know,don't know,never knew,never got,never seen,never saw")
 
-_WORD = re.compile(r"\w+(?:['/-]\w+)*")  # "always-on" is one
+_WORD = re.compile(r"\w+(?:['/-]\w+)*")  # "always-on" is one word
 _SENTENCE_END = re.compile(r"[.!?]\s+|[。！]")
 _CLAUSE_END = re.compile(r"[:;]\s+|\s[-–—>›]\s|\n")
 _LEAD_IN = re.compile(r"\W*(?:please|but|so|and) ")
-_OCCASION = re.compile(r"\W*(?:before|after|when) \w+ing\b[^,]*, ")  # "Before flashing, get..."
+_TIME_CLAUSE = re.compile(r"\W*(?:before|after|when) \w+ing\b[^,]*, ")  # "Before flashing, get..."
 _LABEL = re.compile(r"\W*(?:\w+ )?(\w+)\W*:")
 _QUOTED = re.compile(r'"[^"\n]*"|`[^`\n]*`|“[^”\n]*”|\'(?<!\w\')[^\'\n]*\'(?!\w)')
 _TASTES = "(?:prefer|like|dislike|hate|love|want)"
@@ -98,7 +102,7 @@ _ABOUT_ONESELF_UNSPACED = ("我叫", "我是", "叫我", "我的名字", "我喜
 
 
 def _prose(text: str) -> str:
-    """Without what it quotes: the error 'name must not be null' is nobody's rule."""
+    """Lower-case a text and drop its quotations: the error 'name must not be null' is no rule."""
     return _QUOTED.sub("…", text[:_MOST_READ].replace("’", "'")).lower().strip()
 
 
@@ -106,17 +110,17 @@ def _words(text: str) -> str:
     return f" {' '.join(_WORD.findall(text))} "
 
 
-def _holds(words: str, phrases: Iterable[str]) -> bool:
+def _contains_any(words: str, phrases: Iterable[str]) -> bool:
     return any(map(words.__contains__, phrases))
 
 
 def _opening(clause: str) -> Wording:
-    if occasion := _OCCASION.match(clause):
-        is_order = _words(clause[occasion.end() :]).startswith(_OPENING + _COMMANDS)
+    if time_clause := _TIME_CLAUSE.match(clause):
+        is_order = _words(clause[time_clause.end() :]).startswith(_OPENING + _COMMANDS)
         return Wording.RULE if is_order else Wording.PLAIN
     lead_in = _LEAD_IN.match(clause)
     words = _words(clause[lead_in.end() if lead_in else 0 :][:_OPENING_LENGTH])
-    if words.startswith(_OPENING) and not words.startswith(_NO_ORDERS):
+    if words.startswith(_OPENING) and not words.startswith(_NOT_ORDERS):
         return Wording.RULE
     return Wording.WISH if words.startswith(_COMMANDS) else Wording.PLAIN
 
@@ -134,14 +138,14 @@ def _wording(text: str) -> Wording:
     for place, sentence in enumerate(_SENTENCE_END.split(prose)):
         words = _words(sentence).replace(" must have ", " ")
         opening = max(map(_opening, _CLAUSE_END.split(sentence)))
-        unspaced = not sentence.isascii() and _holds(
+        unspaced = not sentence.isascii() and _contains_any(
             _NOT_BINDING_UNSPACED.sub("", sentence), _BINDING_UNSPACED.split(",")
         )
-        if opening is Wording.RULE or unspaced or _holds(words, _BINDS):
+        if opening is Wording.RULE or unspaced or _contains_any(words, _BINDS):
             return Wording.ASIDE if place else Wording.RULE
-        if _holds(words, _OBLIGES):
+        if _contains_any(words, _OBLIGES):
             found = Wording.ASIDE
-        elif not found and (opening or _holds(words, _WISHES)):
+        elif not found and (opening or _contains_any(words, _WISHES)):
             found = Wording.WISH
     return found
 
@@ -149,31 +153,33 @@ def _wording(text: str) -> Wording:
 def is_temporary(text: str) -> bool:
     """Tell whether a text describes how things stand at the moment."""
     prose = _prose(text)
-    return prose.startswith("status:") or _holds(_words(prose), _TEMPORARIES)
+    return prose.startswith("status:") or _contains_any(_words(prose), _TEMPORARIES)
 
 
 def says_always(text: str) -> bool:
-    return _holds(_words(_prose(text)), _FOR_EVER)
+    return _contains_any(_words(_prose(text)), _FOR_EVER)
 
 
 def describes_person(text: str, author: str | None) -> bool:
-    """Whether it plainly says who its author is, what they like, or how to talk to them."""
+    """Tell whether a text says who its author is, what they like, or how to talk to them."""
     words = _words(_prose(text))
     if _ABOUT_ONESELF.search(words) or _LANGUAGE_OF_REPLIES.search(text[:_MOST_READ]):
         return True
-    if _holds(words, _ABOUT_ONESELF_UNSPACED):
+    if _contains_any(words, _ABOUT_ONESELF_UNSPACED):
         return True
     return any(re.search(f" {re.escape(name)} {_TASTES}s ", words) for name in _names(author))
 
 
 def mentions_person(preference: str, author: str | None) -> bool:
-    """Whether a preference speaks of a person at all, and so is no rule for everyone."""
+    """Tell whether a preference mentions any person, and so is not a rule for everyone."""
     prose = _prose(preference)
     names = [f" {name}{ending} " for name in _names(author) for ending in ("", "'s")]
     words = _words(prose.replace("i.e.", ""))
-    return _holds(words, (*_PERSONS, *names)) or _holds(prose, _PERSONAL_UNSPACED.split(","))
+    return _contains_any(words, (*_PERSONS, *names)) or _contains_any(
+        prose, _PERSONAL_UNSPACED.split(",")
+    )
 
 
 def _names(author: str | None) -> list[str]:
-    """What a text would call them: Bob for "Bob Meyer" or "bob@example.com"."""
+    """Return the author's first name, as a list: ["bob"] for "Bob Meyer" or "bob@example.com"."""
     return re.findall(r"[^\W\d_]{2,}", (author or "").lower())[:1]

@@ -6,15 +6,17 @@ from itertools import takewhile
 from . import paths
 from .records import Memory
 
-DECLARED = "scope"  # among the `file_marks` of a passage whose `files` its note has set
-NOT_STANDING = "not-standing"  # the tag of a passage that is no rule because of where it stands
+# This entry of `file_marks` says that a passage's notes file declared its `files`.
+DECLARED = "scope"
+# This tag marks a passage that is not a rule, because of where it was found.
+NOT_STANDING = "not-standing"
 
 
 def of(memory: Memory) -> list[str]:
-    """Give the files to which a memory is limited, or none if it applies everywhere.
+    """Return the files to which a memory is limited, or [] if it applies everywhere.
 
-    Files that a rule's text names are no limit: "Never edit prod.yaml" comes too late once that
-    file has been edited.
+    A rule is not limited to the files that its own text names, because "Never edit prod.yaml"
+    must reach the agent before that file is touched.
     """
     if DECLARED in memory.file_marks:
         return memory.files
@@ -25,7 +27,7 @@ def of(memory: Memory) -> list[str]:
 
 
 def withholds(memory: Memory, places: Sequence[str]) -> bool:
-    """Tell whether a memory's scope has none of these files and folders. A pin overrules it."""
+    """Tell whether all these files and folders are outside the scope of an unpinned memory."""
     scope = [] if memory.pinned else of(memory)
     return bool(scope) and not any(_covers(glob, place) for glob in scope for place in places)
 

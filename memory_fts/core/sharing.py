@@ -11,21 +11,21 @@ from . import credentials, paths, records
 
 Record = Mapping[str, Any]
 
-# These are all that colleagues get of a memory that is no longer current: enough to hide a copy.
+# Of a memory that is no longer current, colleagues get only enough to hide their own copy.
 STATUS = ("active", "superseded_by", "expires_at", "updated_at")
-_OF_HIDDEN = ("id", "project", "created_at", "rivals", *STATUS)
+_HIDDEN_FIELDS = ("id", "project", "created_at", "rivals", *STATUS)
 # The user's own words are left out on purpose: a learned memory's quote, votes' contexts and
 # queries, and the words that those taught.
-_OF_CURRENT = (
+_CURRENT_FIELDS = (
     *("content", "category", "tags", "intent", "author", "received", "pinned", "derived_from"),
     *("source_type", "source_id", "extraction_method", "confidence", "source_trust"),
     *("useful_count", "not_useful_count", "count_changes", "refreshed_at", "cleared"),
     *("files", "file_marks", "rule", "rule_certainty", "origin_type", "personal"),
     *("source_place", "source_path", "source_section", "title", "cues"),
-    *_OF_HIDDEN,
+    *_HIDDEN_FIELDS,
 )
 # The fields that `is_shared` reads, in the order in which the SQL fragment `shared` passes them.
-_DECIDING = ("received", "category", "origin_type", "extraction_method", "source_place")
+_POLICY_FIELDS = ("received", "category", "origin_type", "extraction_method", "source_place")
 
 _SLASH = r"(?:/|\\+)"  # Windows paths come with either slash, and doubled inside JSON or code
 _ANY_HOME = (
@@ -66,19 +66,19 @@ def is_shared(memory: Record, places: Collection[str]) -> bool:
 
 
 class Team:
-    """What the colleagues in one project are shown."""
+    """Prepares a project's memories for colleagues, by removing private fields and local paths."""
 
     def __init__(self, places: Sequence[str], checkouts: Sequence[Path]) -> None:
         self.places = places
         self._checkouts = checkouts
 
     def key(self, colleague: str | None) -> str:
-        """Give the SQL parameter `:colleague` for the holder of a token."""
+        """Build the SQL parameter `:colleague` for the holder of a token."""
         return records.to_json([colleague, self.places])
 
     def abridged(self, memory: Record, is_current: bool) -> dict[str, Any]:
         """Keep the fields of a shared memory that colleagues get, without this machine's paths."""
-        keys = _OF_CURRENT if is_current else _OF_HIDDEN
+        keys = _CURRENT_FIELDS if is_current else _HIDDEN_FIELDS
         kept = {key: memory[key] for key in keys if key in memory}
         if is_current:
             for name in ("content", "intent", "source_section", "title"):
@@ -90,7 +90,7 @@ class Team:
         return kept
 
     def without_paths(self, text: str) -> str:
-        """Begin paths into the checkout with `.` instead, and those into a home with `~`."""
+        """Replace the checkout's folder with `.` and any home folder with `~` in a text's paths."""
         return self._home.sub("~", self._checkout.sub(".", text))
 
     def _source(self, source: str | None) -> str | None:
@@ -116,10 +116,10 @@ def _folders(folders: Sequence[Path], *patterns: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=4_096)  # one recall asks about the same row several times
 def colleague_may_see(*row: object) -> bool:
-    """Apply the policy in SQL. The holder of a token also sees all that they stored themselves."""
+    """Apply `is_shared` as a SQL function. A token's holder also sees what they stored."""
     key, author, text, *deciding = map(records.decode, row)
     name, places = json.loads(key)
-    memory = dict(zip(_DECIDING, deciding, strict=True))
+    memory = dict(zip(_POLICY_FIELDS, deciding, strict=True))
     if name and memory["received"] and author == name:
         return True
     return is_shared(memory, places) and not credentials.find(text)

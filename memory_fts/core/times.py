@@ -1,4 +1,4 @@
-"""Times: seconds since 1970 inside the program, UTC text in the file."""
+"""Converts times, which are seconds since 1970 in the program and UTC text in the file."""
 
 import math
 from datetime import UTC, date, datetime, time, timedelta
@@ -9,18 +9,18 @@ _EPOCH_JULIAN_DAY = 2440587.5
 
 
 def to_text(seconds: float) -> str:
-    """Spell a time as `2026-12-25T05:39:16.619Z`."""
+    """Format a time as `2026-12-25T05:39:16.619Z`."""
     moment = _EPOCH + timedelta(milliseconds=math.floor(seconds * 1000 + 0.01))
     return moment.isoformat(timespec="milliseconds") + "Z"
 
 
 def is_normal(text: str) -> bool:
-    """Whether a time is spelled as `to_text` spells it."""
+    """Tell whether a time already has the format of `to_text`."""
     return len(text) == 24 and text[10:20:3] == "T::." and text[23] == "Z"
 
 
 def normalize(moment: datetime | str) -> str:
-    """Respell a datetime or ISO 8601 text as `to_text` does. No zone means UTC."""
+    """Convert a datetime or ISO 8601 text to the format of `to_text`. No zone means UTC."""
     if isinstance(moment, str):
         text, moment = moment, datetime.fromisoformat(moment)
         if is_normal(text):
@@ -31,7 +31,7 @@ def normalize(moment: datetime | str) -> str:
 
 
 def local(day: date, clock: time) -> str:
-    """A time of day in this machine's zone, as `to_text` spells it."""
+    """Convert a day and a time in this machine's zone to the format of `to_text`."""
     moment = datetime.combine(day, clock)
     try:
         return normalize(moment.astimezone())
@@ -40,5 +40,5 @@ def local(day: date, clock: time) -> str:
 
 
 def julian_day(seconds: float) -> float:
-    """The same time as SQLite's julianday() gives it."""
+    """Convert a time to the number that SQLite's julianday() gives for it."""
     return seconds / DAY + _EPOCH_JULIAN_DAY

@@ -1,7 +1,7 @@
 """The weight of a memory: confidence × source_trust × decay × usefulness.
 
-The views `ranked_memories` and `memory_standings_source` say the same in plain SQL, because a
-stock shell has no Python. Tests hold them equal.
+The views `ranked_memories` and `memory_standings_source` repeat the formula in plain SQL, because
+the stock sqlite3 shell has no Python. Tests check that the results are equal.
 """
 
 import math
@@ -12,7 +12,8 @@ Days = TypeVar("Days", bound=Any)  # a number, or an array of them
 
 DEFAULT_HALF_LIFE_DAYS = 30.0
 
-# The part of a memory's decay that being recalled restores. Small, because it feeds on itself.
+# The share of a memory's decay that a recall undoes. It is small, because a recalled memory ranks
+# higher and so gets recalled again.
 RESTORED_BY_RECALL = 0.3
 
 
@@ -22,7 +23,11 @@ def fading(
     half_life: float,
     exp2: Callable[[Any], Any] = math.exp2,
 ) -> Days:
-    """From 1 down to 0. Fresh is stored, restored or voted useful; used is that or recalled."""
+    """Compute the decay factor of an unpinned memory, which falls from 1 towards 0.
+
+    A memory is "fresh" when it is stored, restored or voted useful. It is "used" at those times and
+    when it is recalled.
+    """
     # A time in the future counts as now. With numpy's `exp2`, this takes arrays too.
     fresh = exp2(days_since_fresh * (days_since_fresh > 0) / -half_life)
     used = exp2(days_since_used * (days_since_used > 0) / -half_life)
@@ -35,7 +40,7 @@ def decay(pinned: bool, days_since_fresh: float, days_since_used: float, half_li
 
 
 def usefulness(useful: int, not_useful: int) -> float:
-    """The share of useful votes, starting from two imagined votes that average 0.75."""
+    """Return the share of useful votes, smoothed by a prior of two votes that average 0.75."""
     return (useful + 1.5) / (useful + not_useful + 2)
 
 
@@ -49,7 +54,7 @@ def memory_weight(
     days_since_used: float,
     half_life: float,
 ) -> float:
-    """Registered with SQLite under this name; its inputs are the view `memory_factors`."""
+    """Compute a weight from the columns of the view `memory_factors`. SQL can call this too."""
     return (
         confidence
         * source_trust

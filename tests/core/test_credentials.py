@@ -15,11 +15,11 @@ HEADER = "-----BEGIN RSA " + "PRIVATE KEY-----"
 PEM = generate("PEM", random.Random(1))
 
 
-def test_every_format_is_found_in_every_setting():
+def test_every_key_format_is_found_in_any_surrounding_text():
     assert missed(rounds=2) == {}
 
 
-def test_redaction_leaves_nothing_of_a_key_and_all_around_it():
+def test_redaction_removes_the_whole_key_and_keeps_the_text_around_it():
     rng = random.Random(2)
     for form in FORMATS:
         for setting in SETTINGS:
@@ -47,7 +47,7 @@ def test_a_private_key_is_redacted_whole(block):
     assert redact(f"It is {block}. Keep it safe.") == f"It is {REDACTED}. Keep it safe."
 
 
-def test_several_are_redacted_and_a_placeholder_hides_none():
+def test_several_keys_are_redacted_even_beside_a_placeholder():
     placeholder = "ghp_" + "x" * 36
     text = f"{placeholder} {GITHUB_TOKEN}, {PEM} and {GITHUB_TOKEN}"
     assert redact(text) == f"{placeholder} {REDACTED}, {REDACTED} and {REDACTED}"
@@ -79,7 +79,7 @@ def test_the_store_refuses_a_token_after_an_escape(store, before):
     ],
     ids=lambda text: text[:20],
 )
-def test_placeholders_names_and_talk_are_let_through(store, text):
+def test_placeholders_names_and_prose_about_keys_are_accepted(store, text):
     assert store.store(text).content == redact(text) == text
 
 
@@ -87,5 +87,5 @@ def test_placeholders_names_and_talk_are_let_through(store, text):
     "text",
     ["DB_PASSWORD=monkeybusiness", "DB_PASSWORD=HUNTER22", "ENCRYPTION_KEY=k9Xq2LmZ8vT"],
 )
-def test_a_password_that_resembles_a_stand_in_is_still_one(text):
+def test_a_password_that_resembles_a_placeholder_is_still_found(text):
     assert find(text)

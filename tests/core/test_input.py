@@ -1,4 +1,4 @@
-"""Arguments: taken as meant, or refused with the reason."""
+"""Arguments are converted to the intended value, or refused with the reason."""
 
 import json
 import subprocess
@@ -17,14 +17,14 @@ def call(store, tool, **arguments):
 
 
 @pytest.mark.parametrize("tags", ['["a","b"]', "a,b", " a, b ,", ["a", "b", "A", ""]])
-def test_tags_are_taken_as_meant(store, tags):
+def test_tags_are_accepted_as_a_list_or_as_text(store, tags):
     call(store, "store", content="one", category="Lesson", tags=tags, source_id=None)
     [hit] = call(store, "recall")
     assert (hit["tags"], hit["category"]) == (["a", "b"], "lesson")
 
 
 @pytest.mark.parametrize("limit", ["3", 3.0])
-def test_numbers_are_taken_as_meant(store, limit):
+def test_a_limit_is_converted_to_a_whole_number(store, limit):
     fill(store, "abcdef")
     assert len(call(store, "recall", limit=limit, query=None, category=None, tags=[])) == 3
 
@@ -50,7 +50,7 @@ def test_numbers_are_taken_as_meant(store, limit):
     ],
     ids=lambda value: ascii(value)[:30],
 )
-def test_a_bad_store_names_the_argument_and_writes_nothing(store, arguments, message):
+def test_a_bad_argument_is_named_in_the_error_and_nothing_is_stored(store, arguments, message):
     with pytest.raises(InvalidInputError, match=message):
         call(store, "store", **{"content": "one", "category": "fact"} | arguments)
     assert store.stats()["total"] == 0
@@ -103,7 +103,7 @@ for call in (
 
 
 @posix_only
-def test_input_past_a_limit_is_refused_under_a_cap_and_not_echoed(path):
+def test_oversized_input_is_refused_in_bounded_memory_and_not_quoted(path):
     with python(OVER_THE_LIMITS, path, cwd=path.parent, stderr=subprocess.STDOUT) as process:
         refusals = process.stdout.readlines()
     assert len(refusals) == 8, refusals
@@ -122,7 +122,7 @@ def test_input_past_a_limit_is_refused_under_a_cap_and_not_echoed(path):
     ],
     ids=lambda secret: secret[:4],
 )
-def test_credentials_are_refused_without_an_echo(store, secret):
+def test_credentials_are_refused_without_being_quoted(store, secret):
     memory = store.store("harmless")
     for attempt in (
         lambda: store.store(f"密钥{secret}"),
@@ -146,7 +146,7 @@ def test_credentials_are_refused_without_an_echo(store, secret):
         "-----BEGIN PUBLIC KEY-----",
     ],
 )
-def test_look_alikes_are_accepted(store, content):
+def test_text_that_only_resembles_a_credential_is_accepted(store, content):
     assert store.store(content).content == content
 
 

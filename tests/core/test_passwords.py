@@ -1,4 +1,4 @@
-"""Passwords and private text, by every way in and out."""
+"""Passwords and private text are kept out of stores, hooks, imports and shared data."""
 
 import json
 
@@ -34,7 +34,7 @@ WEBHOOK = "https://hooks.slack.com/services/T01AB2CD3/B04EF5GH6/" + PASSWORD * 3
         'client_secret = "{}"',
     ],
 )
-def test_a_password_is_refused_on_purpose_and_can_be_redacted(store, form):
+def test_storing_a_password_is_refused_and_redaction_removes_it(store, form):
     text = form.format(PASSWORD)
     with pytest.raises(InvalidInputError, match="looks like a password") as error:
         store.store(text)
@@ -84,7 +84,7 @@ def test_hooks_keep_no_secret_wherever_the_text_is_cut(store, secret):
     assert PASSWORD not in query_extraction.of_failure(f"curl {secret}", f"error: {secret}")
 
 
-def test_a_followed_note_is_redacted_and_one_imported_by_hand_is_refused(store, tmp_path):
+def test_a_followed_notes_file_is_redacted_and_a_manual_import_is_refused(store, tmp_path):
     note = write(tmp_path / "notes/db.md", f"- Always use postgres://app:{PASSWORD}@db")
     with pytest.raises(InvalidInputError, match="password in a URL"):
         store.import_file(note)
@@ -117,7 +117,7 @@ def test_a_turn_that_a_release_kept_in_clear_is_replaced(path):
 
 
 @pytest.mark.parametrize("way", ["export", "store", "folder"])
-def test_a_password_that_a_release_stored_arrives_whole_and_goes_no_further(store, tmp_path, way):
+def test_a_password_stored_by_a_release_is_kept_but_not_passed_on(store, tmp_path, way):
     text = f"Deploy with DB_PASSWORD={PASSWORD}"
     with open_store(tmp_path / "old.db", allow_secrets=True) as old:
         memory = old.store(text, project="shop")
@@ -153,7 +153,7 @@ def test_a_project_that_is_off_is_left_out_and_counted(store, tmp_path):
     assert "Note of shop" in current(store)
 
 
-def test_restoring_a_source_leaves_what_was_forgotten_singly(store):
+def test_restoring_a_source_skips_memories_that_were_forgotten_individually(store):
     sources = bring_in(store, "notes.md", "- Never push\n- Always test")["sources"]
     store.forget(store.recall("push")[0].id)
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""The connections to one file: one that writes, and a few that read.
+"""A pool of connections to one file: one that writes, and a few that read.
 
 They stay with that file when its path is given to another. `Database` then opens the new one.
 """
@@ -31,8 +31,10 @@ LARGE_WAL_BYTES = 32_000_000
 _SMALLEST_DATABASE = 512
 _CACHE_KIB = 16_000
 _READER_CACHE_KIB = 6_000  # smaller, since each reader has its own
-_WAL_PAGES = 4_000  # then the commit that passes this copies the WAL into the file
-_RECALL_WAL_PAGES = 16_000  # so that the upkeep thread, not a recall, usually waits for the disk
+_WAL_PAGES = 4_000  # A commit that takes the WAL past this many pages runs a checkpoint.
+# Readers have a higher threshold, so that the upkeep thread usually checkpoints before a recall has
+# to.
+_RECALL_WAL_PAGES = 16_000
 _MOST_READERS = 8
 _IDLE_READERS = 2
 _TRUNCATION_SECONDS = 0.2
@@ -42,8 +44,10 @@ _openings = itertools.count(1)
 
 
 class OpenFile:
+    """The connections to one store file, which close when their last user releases them."""
+
     def __init__(self, path: Path, *, read_only: bool = False, lacks_space: bool = False) -> None:
-        """With `lacks_space` the file is read without a byte being written to its disk."""
+        """Open and upgrade the file. With `lacks_space`, read it without writing to its disk."""
         self.path = path
         self.read_only = read_only or lacks_space
         self._lacks_space = lacks_space
@@ -54,27 +58,29 @@ class OpenFile:
         self._opening = next(_openings)
         self._process = os.getpid()
         self._mutex = threading.RLock()
-        self._users = 1  # the owner, and each call that is at work on the file
+        self._users = 1  # This counts the `Database` that owns the pool, and each call in progress.
         self._idle: list[Connection] = []
         self._free_readers = threading.Semaphore(_MOST_READERS)
         self._upgraded_copy: Path | None = None
-        self._make_ready()
+        self._check_or_create_file()
         self._inodes = wal_owner.inodes(self._real)
         with ExitStack() as opened:
-            opened.callback(self._tidy_up)
+            opened.callback(self._remove_leftovers)
             self.writer = self.connect()
             opened.callback(self.writer.close, True)
             self.read_only = self.writer.readonly("main")
             if self._prepare() != FORMAT:
                 self._upgrade(opened)
-            if not lacks_space:  # these locks would tell SQLite that the shared memory is filled in
+            # On a full disk, these locks would wrongly tell SQLite that the shared-memory file is
+            # initialised.
+            if not lacks_space:
                 opened.enter_context(presence.shown(self.writer.filename))
             self._opened = opened.pop_all()
 
-    def _make_ready(self) -> None:
+    def _check_or_create_file(self) -> None:
         size = files.size(self._real)
         if size < _SMALLEST_DATABASE and (size or self.wal_status()[0]):
-            # SQLite would take it for a new file, and delete the WAL.
+            # SQLite would treat so short a file as a new database, and delete its WAL.
             state = "cut short or not a database" if self._real.exists() else "gone but for its WAL"
             raise DamagedError(
                 f"{self.path} is {state}, so it was left untouched; {RECOVER_ADVICE}."
@@ -86,7 +92,7 @@ class OpenFile:
             files.create_private(self._real)
 
     def _prepare(self) -> int:
-        """Returns the file's format."""
+        """Identify the file, switch it to WAL mode and record its inodes. Return its format."""
         with transaction(self.writer, "BEGIN"):
             found = migrations.identify(self.writer, self.path)
         self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self._lacks_space)
@@ -118,7 +124,7 @@ class OpenFile:
         self._upgraded_copy = copy
 
     def connect(self) -> Connection:
-        """A new connection, which the caller closes."""
+        """Open a new connection, which the caller must close."""
         if self._upgraded_copy:
             return self._configured(connect(str(self._upgraded_copy), read_only=True))
         try:
@@ -137,7 +143,8 @@ class OpenFile:
         with ExitStack() as on_failure:
             on_failure.callback(connection.close, True)
             if wal_owner.inodes(self._real).main != self._inodes.main:
-                raise replaced(self.path)  # before the first statement, which opens the WAL
+                # This check must come before the first statement, which opens the WAL.
+                raise replaced(self.path)
             connection.opening = self._opening
             # Until the file is known to be ours, closing must not write to it.
             keeps_wal = self._lacks_space or self.wal_status()[0] > 0
@@ -152,15 +159,19 @@ class OpenFile:
         return connection
 
     def take_reader(self, *, is_chore: bool) -> Connection:
-        """The connection that was used last, since its caches are warm. Background work
-        (`is_chore`) gets another, to keep them so. Return it with `give_back`."""
+        """Take a reading connection, which the caller must return with `give_back`.
+
+        A call gets the most recently used connection, whose caches are warm. Background work
+        (`is_chore`) gets another, so that it does not evict those caches.
+        """
         self._free_readers.acquire()
         try:
             with self._mutex:
                 if len(self._idle) > (1 if is_chore else 0):
                     return self._idle.pop(0 if is_chore else -1)
             connection = self.connect()
-            # Readers write only recall counts and derived data, which may be lost with the power.
+            # Readers write only recall counts and derived data, which are safe to lose in a power
+            # cut.
             connection.pragma("synchronous", "NORMAL")
             connection.pragma("wal_autocheckpoint", _RECALL_WAL_PAGES)
             connection.pragma("cache_size", -_READER_CACHE_KIB)
@@ -184,12 +195,12 @@ class OpenFile:
                 spare.close(True)
 
     def wal_status(self) -> tuple[int, int]:
-        """Its size, and when it last changed."""
+        """Return the WAL's size and change time, or zeros if there is no WAL."""
         wal = wal_owner.status(self._wal)
         return (wal.st_size, wal.st_ctime_ns) if wal else (0, 0)
 
     def is_at_its_path(self) -> bool:
-        """Whether the path still names this file, with the WAL that these connections use."""
+        """Tell whether the path still names this file and the WAL that these connections use."""
         main, wal = wal_owner.status(self._name), wal_owner.status(self._wal)
         shared = wal_owner.status(self._shared)
         now = (wal_owner.inode(main), wal_owner.inode(wal), wal_owner.inode(shared))
@@ -205,8 +216,11 @@ class OpenFile:
         return True
 
     def _is_newer_than_its_wal(self) -> bool:
-        """A checkpoint empties the WAL last, so a file that is newer than its empty WAL was
-        overwritten. A file system may show the WAL as empty just before it sets its time."""
+        """Tell whether the file changed after its WAL was emptied, which means it was overwritten.
+
+        A checkpoint empties the WAL last. The check is retried, because a file system may show the
+        WAL as empty just before it updates the WAL's time.
+        """
 
         def is_checkpointed() -> bool:
             main, wal = wal_owner.status(self._name), wal_owner.status(self._wal)
@@ -229,7 +243,7 @@ class OpenFile:
             self._users += 1
 
     def release(self) -> None:
-        """Closes the connections once nothing uses them, but never in a forked child."""
+        """Drop one user, and close the connections after the last. A forked child does nothing."""
         if os.getpid() != self._process:
             return
         with self._mutex:
@@ -239,12 +253,13 @@ class OpenFile:
         with self._opened:
             self.close_spare_readers(keep=0)
             with suppress(apsw.Error, OSError):
-                self._leave_whole()
+                self._checkpoint_before_closing()
 
-    def _leave_whole(self) -> None:
+    def _checkpoint_before_closing(self) -> None:
         """Checkpoint before closing, unless `cp` has put another database into this file."""
         if self.is_at_its_path():
-            wanted = self.wal_status()[0] > 0  # SQLite's own needs all others closed
+            # SQLite's own checkpoint on closing runs only for the last connection of all.
+            wanted = self.wal_status()[0] > 0
         else:
             self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             now = wal_owner.inodes(self._real)
@@ -254,7 +269,7 @@ class OpenFile:
             with waiting(self.writer, 0.1):
                 self.writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
-    def _tidy_up(self) -> None:
+    def _remove_leftovers(self) -> None:
         presence.close_unused()
         with suppress(OSError, StorageError):
             wal_owner.separate(self._real)
@@ -271,7 +286,7 @@ def replaced(path: Path) -> ReplacedError:
 
 
 def _switch_to_wal(connection: apsw.Connection) -> None:
-    """Retries by itself, because this pragma does not call the busy handler."""
+    """Switch to WAL mode, with retries, because this pragma does not call the busy handler."""
 
     def switch() -> bool:
         with suppress(apsw.BusyError):

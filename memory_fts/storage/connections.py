@@ -1,4 +1,4 @@
-"""Opening a SQLite connection, transactions on it, and SQLite's errors in plain words."""
+"""Opens SQLite connections, runs transactions, and turns SQLite's errors into our own."""
 
 import os
 import zlib
@@ -14,9 +14,9 @@ from ..core.errors import BusyError, DamagedError, StorageError
 from . import files
 from .locks import is_cancelled
 
-# apsw drops a compiled statement once this many others have run, and takes no larger number.
+# apsw evicts a compiled statement after this many others have run, and allows no larger cache.
 # Compiling the ranking query again costs more than a whole recall.
-_KEPT_STATEMENTS = 512
+_STATEMENT_CACHE_SIZE = 512
 RECOVER_ADVICE = "`memory-fts recover BACKUP` puts a backup in its place"
 # What SQLite raises on a full disk, depending on which of its files could not grow or be made.
 DISK_ERRORS = (apsw.FullError, apsw.IOError, apsw.CantOpenError)
@@ -32,6 +32,7 @@ _CAUSES: dict[type[apsw.Error], str] = {
 
 @contextmanager
 def plain_errors(path: Path) -> Iterator[None]:
+    """Turn SQLite and OS errors in the block into a StorageError that names the path and cause."""
     try:
         yield
     except apsw.BusyError as error:
@@ -47,14 +48,14 @@ def plain_errors(path: Path) -> Iterator[None]:
         kind = DamagedError if is_damage else StorageError
         raise kind(f"Cannot use {path}: {cause}{detail}.") from error
     except BrokenPipeError:
-        raise  # whoever reads an export has gone, which says nothing about the store
+        raise  # The reader of an export has closed the pipe, which is no fault of the store.
     except OSError as error:
         raise StorageError(f"Cannot use {error.filename or path}: {error.strerror}.") from error
 
 
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
-    """Blame this file for a failed write, where the block only reads the store."""
+    """Report a disk error in the block as a failure to write `path`, and not the store."""
     try:
         yield
     except (StorageError, OSError, *DISK_ERRORS) as error:
@@ -80,7 +81,7 @@ class Connection(apsw.Connection):
 
 
 def epoch(connection: apsw.Connection) -> tuple[int, int]:
-    """What is cached in memory from a store holds only while this stays the same.
+    """Return a value that changes whenever data cached from the store becomes invalid.
 
     It changes when another file takes the path, and with the schema: after `recover`,
     `doctor --fix`, an erasure or a bulk load.
@@ -89,10 +90,15 @@ def epoch(connection: apsw.Connection) -> tuple[int, int]:
 
 
 def connect(name: str, *, read_only: bool = False, create: bool = False) -> Connection:
-    """With `create`, the name "" gives a private file that is deleted when it is closed."""
+    """Open a connection and register our SQL functions on it.
+
+    With `create`, the name "" opens a temporary file that is deleted when it is closed.
+    """
     flags = apsw.SQLITE_OPEN_READONLY if read_only else apsw.SQLITE_OPEN_READWRITE
     flags |= apsw.SQLITE_OPEN_CREATE if create else 0
-    connection = Connection(name, flags | apsw.SQLITE_OPEN_URI, statementcachesize=_KEPT_STATEMENTS)
+    connection = Connection(
+        name, flags | apsw.SQLITE_OPEN_URI, statementcachesize=_STATEMENT_CACHE_SIZE
+    )
     # Otherwise a bound LIMIT makes SQLite compile the statement again for each call.
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     connection.create_scalar_function("memory_weight", weights.memory_weight, 8, deterministic=True)  # type: ignore[arg-type]
@@ -114,7 +120,8 @@ def connect_without_space(path: Path) -> Connection:
 
 
 def _uri(path: PurePath) -> str:
-    # Not `as_uri`, which makes a host of the server in a UNC path, and SQLite refuses hosts.
+    # `as_uri` is avoided, since it turns the server of a UNC path into a host, which SQLite
+    # refuses.
     return f"file:{quote(os.fsencode(path), safe='')}"
 
 
@@ -128,7 +135,7 @@ def text_hash(content: str) -> int:
 
 
 def _casefold(*text: object) -> str:
-    """Unlike lower() in SQLite, for any script."""
+    """Fold case in any script, since SQLite's lower() handles only ASCII."""
     return str(records.decode(text[0]) or "").casefold()
 
 
@@ -138,7 +145,11 @@ def _hash_of_bytes(*content: object) -> int:
 
 @contextmanager
 def transaction(connection: apsw.Connection, begin: str = "BEGIN IMMEDIATE") -> Iterator[None]:
-    """IMMEDIATE, because a read that turns into a write fails at once instead of waiting."""
+    """Run the block in a transaction, and roll it back on an error.
+
+    The default is IMMEDIATE, because a read that turns into a write fails at once if the file is
+    locked, instead of waiting.
+    """
     connection.execute(begin)
     try:
         yield

@@ -9,15 +9,15 @@ import apsw
 from . import files
 from .connections import connect, connect_immutable
 
-# Each is followed by a number.
+# In a file's name, each of these suffixes is followed by a number.
 NODE_BACKUP = ".node-backup"
 FORMAT_BACKUP = ".format-backup"  # from before a migration
-REPLACED = ".replaced"  # by `recover`
+REPLACED = ".replaced"  # the store that `recover` replaced
 STRAY_WAL = ".stray-wal"  # the WAL of a file that had this path before
 
 
 def beside(path: Path) -> list[Path]:
-    """Every such file, with the unfinished ones that a crash may have left."""
+    """List the copies beside a store, including unfinished ones that a crash left."""
     suffixes = (NODE_BACKUP, FORMAT_BACKUP, REPLACED, STRAY_WAL, files.PARTIAL)
     places = dict.fromkeys((path, path.resolve()))
     found = (file for place in places for s in suffixes for file in files.starting_with(place, s))
@@ -25,13 +25,13 @@ def beside(path: Path) -> list[Path]:
 
 
 def copy_pages(source: apsw.Connection, destination: apsw.Connection) -> None:
-    """Several times faster than VACUUM INTO, and it works on a damaged file."""
+    """Copy a database by pages. This is faster than VACUUM INTO, and works on a damaged file."""
     with destination.backup("main", source, "main") as copying:
         copying.step(-1)
 
 
 def write(source: apsw.Connection, empty_file: Path) -> None:
-    """Copy the store as one file, without a WAL. The caller syncs it."""
+    """Copy the store into one file without a WAL. The caller must fsync that file."""
     with closing(connect(str(empty_file))) as copy:
         copy.pragma("locking_mode", "exclusive")  # so that it makes no shared-memory file
         copy.pragma("synchronous", "OFF")
@@ -47,7 +47,7 @@ def keep(path: Path, suffix: str) -> Path:
         write(reader, partial)
     for earlier in files.starting_with(path, suffix):
         if earlier != kept and filecmp.cmp(earlier, kept, shallow=False):
-            kept.unlink()  # an attempt that was interrupted has made the same one
+            kept.unlink()  # An earlier, interrupted attempt has made an identical copy.
             return earlier
     return kept
 

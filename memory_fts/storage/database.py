@@ -1,4 +1,4 @@
-"""The store's file, for any thread: reads, writes, and the upkeep between calls.
+"""Thread-safe access to the store's file: reads, writes, and the upkeep between calls.
 
 Reads have connections of their own, so that a recall queues neither behind a write that is waiting
 for the lock nor behind a slow query. Each call goes to the file that the path names at that moment.
@@ -46,7 +46,7 @@ class Database:
         with plain_errors(path):
             self._open()
         arguments = (weakref.ref(self), self._closing)
-        threading.Thread(target=_keep_up, args=arguments, daemon=True).start()
+        threading.Thread(target=_upkeep_loop, args=arguments, daemon=True).start()
 
     def _open(self) -> OpenFile:
         try:
@@ -58,32 +58,33 @@ class Database:
             file, self._disk_error = OpenFile(self.path, lacks_space=True), error
         self._file = file
         self.read_only, self.was_upgraded = file.read_only, file.was_upgraded
-        # Also at exit, for a store that was never closed.
+        # The finalizer also runs at exit, for a store that was never closed.
         self._release_file = weakref.finalize(self, file.release)
         return file
 
     def _retry_full_disk(self) -> None:
-        """Have the next call open the file anew, since space may have been freed.
+        """Close a file that was opened on a full disk, since space may have been freed.
 
-        No connection may stay open, because those of one process share their read-only memory.
+        The next call opens it again. No connection may stay open meanwhile, because the connections
+        of one process share their read-only mapping of the shared memory.
         """
         with self._file_lock:
             if self._disk_error and self._file and self._file.is_idle:
-                self._let_go()
+                self._close_file()
 
-    def _let_go(self) -> None:
+    def _close_file(self) -> None:
         self._file = None
         self._release_file()
 
     def _acquire_file(self) -> OpenFile:
-        """The file that the path names now. The caller releases it."""
+        """Return the file at the path, reopening it if needed. The caller must release it."""
         self._refuse_fork()
         with self._file_lock:
             if self._closed.is_set():
                 raise closed(self.path)
             file = self._file
             if not (file and file.is_at_its_path()):
-                self._let_go()
+                self._close_file()
                 if not files.size(self.path):  # creating an empty store would hide the loss
                     raise StorageError(
                         f"{self.path} was moved or deleted while in use; put it back, or restart "
@@ -115,7 +116,7 @@ class Database:
 
     @contextmanager
     def read(self, *, is_chore: bool = False) -> Iterator[apsw.Connection]:
-        """One consistent view of the file. `is_chore` marks work in the background."""
+        """Yield a connection in a read transaction. `is_chore` marks background work."""
         with self._reader(is_chore=is_chore) as connection:
             if self._unsaved_recalls:
                 self._unsaved_recalls.save(connection)
@@ -134,7 +135,7 @@ class Database:
 
     @contextmanager
     def same_file(self) -> Iterator[None]:
-        """For a change in several steps: ReplacedError if another file took the path midway."""
+        """Raise ReplacedError if another file takes the path during a change of several steps."""
         with self._current_file() as file:
             yield
             if not file.is_at_its_path():
@@ -142,7 +143,7 @@ class Database:
 
     @contextmanager
     def long_read(self, *, snapshot: bool = True) -> Iterator[apsw.Connection]:
-        """A connection of its own, for work that would push recall's pages out of the cache."""
+        """Yield a new connection, for work that would push recall's pages out of the cache."""
         with self._current_file() as file:
             connection = file.connect()
             try:
@@ -157,9 +158,9 @@ class Database:
 
     @contextmanager
     def writer(self, seconds: float | None = None) -> Iterator[apsw.Connection]:
-        """The writing connection, outside a transaction."""
+        """Yield the writing connection, outside a transaction."""
         self._refuse_fork()  # the lock may have been copied while it was held
-        seconds = self._take_turn(seconds)
+        seconds = self._acquire_write_lock(seconds)
         try:
             self._retry_full_disk()
             with self._current_file() as file, waiting(file.writer, seconds):
@@ -174,8 +175,8 @@ class Database:
         finally:
             self._write_lock.release()
 
-    def _take_turn(self, seconds: float | None) -> float:
-        """Queue behind this store's other writes. Returns the time left to wait for the file.
+    def _acquire_write_lock(self, seconds: float | None) -> float:
+        """Wait for this store's write lock, and return the time left to wait for the file's.
 
         Without `seconds`, the time limit starts again whenever one of those writes finishes,
         because that shows that no other process is holding the file.
@@ -194,7 +195,7 @@ class Database:
 
     @contextmanager
     def write(self, seconds: float | None = None) -> Iterator[apsw.Connection]:
-        """A transaction that is on the disk, in the file at the path, when the block ends."""
+        """Yield a write transaction, which is safely on the disk when the block ends."""
         with self.writer(seconds) as connection, transaction(connection):
             if is_cancelled():
                 raise busy(self.path)
@@ -204,12 +205,12 @@ class Database:
 
     @contextmanager
     def write_if_free(self, seconds: float = _BRIEF_WAIT_SECONDS) -> Iterator[apsw.Connection]:
-        """A transaction for derived data: not synced, and BusyError after only a brief wait."""
+        """Yield an unsynced transaction for derived data, or raise BusyError after a brief wait."""
         with self._reader() as connection, waiting(connection, seconds), transaction(connection):
             yield connection
 
     def let_others_write(self) -> None:
-        """Call between the transactions of a long job, or it would win the lock every time."""
+        """Pause between the transactions of a long job, so that other writers can get the lock."""
         time.sleep(_PAUSE_SECONDS)
 
     def reinforce(self, ids: Iterable[str], now: str) -> None:
@@ -221,7 +222,7 @@ class Database:
             with suppress(StorageError), self._reader() as connection:
                 self._unsaved_recalls.save(connection)
 
-    def _catch_up(self, seconds: float = 0.0) -> None:
+    def _write_deferred(self, seconds: float = 0.0) -> None:
         """Do the writes that were put off. When closing, re-sort at most one batch."""
         is_chore = not self._closing.is_set()
         with suppress(StorageError), self._reader(is_chore=is_chore) as connection:
@@ -233,44 +234,49 @@ class Database:
                     break
 
     def empty_wal(self, seconds: float) -> bool:
-        """Move the WAL into the file. False when a reader or a writer prevented some of it.
+        """Checkpoint the WAL into the file. Return False if a reader or a writer prevented that.
 
         A checkpoint blocks writers while it waits, so this makes short attempts that grow longer.
         An attempt also fails at once while another process is checkpointing.
         """
         deadline = time.monotonic() + seconds
-        turn = min(seconds, 0.1)
+        wait = min(seconds, 0.1)
         while True:
             try:
-                with self.writer(turn) as connection:
+                with self.writer(wait) as connection:
                     connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
                 return True
             except BusyError:
-                if time.monotonic() + turn >= deadline or is_cancelled():
+                if time.monotonic() + wait >= deadline or is_cancelled():
                     return False
             except StorageError:
                 return False
             time.sleep(_BRIEF_WAIT_SECONDS)
-            turn = min(2 * turn, 1.0)
+            wait = min(2 * wait, 1.0)
 
     def _has_file(self) -> bool:
-        """Whether the open file is still at the path. If not, close it and remove its WAL."""
+        """Tell whether the open file is still at its path, and close it if it is not."""
         with self._file_lock, suppress(OSError):
             if self._file and not self._file.is_at_its_path():
-                self._let_go()
+                self._close_file()
         return self._file is not None
 
     def _upkeep(self, wal_before: object) -> object:
-        """Once writing has paused, empty the WAL, since users copy the .db file without it."""
+        """Do the deferred writes, and empty the WAL once writing has paused.
+
+        The WAL is emptied because users copy the .db file without it. The result is the WAL's
+        status, which the next call takes as `wal_before`.
+        """
         with self._upkeep_lock, suppress(StorageError):
             if not self._has_file() or self.read_only:
                 return None
-            self._catch_up()
+            self._write_deferred()
             with self._current_file() as file:
                 file.close_spare_readers()
                 wal = size, _ = file.wal_status()
             if size > LARGE_WAL_BYTES:
-                self.empty_wal(0.1)  # waits, because busy readers would let it grow for ever
+                # This call waits, because busy readers would otherwise let the WAL grow for ever.
+                self.empty_wal(0.1)
             elif size and wal == wal_before:
                 self.empty_wal(0)
             return wal
@@ -282,13 +288,13 @@ class Database:
         self._closing.set()
         with self._upkeep_lock, self._write_lock:
             if self._has_file() and not self.read_only:
-                self._catch_up(_CLOSING_WAIT_SECONDS)
+                self._write_deferred(_CLOSING_WAIT_SECONDS)
             with self._file_lock:
                 self._closed.set()
-                self._let_go()
+                self._close_file()
 
 
-def _keep_up(reference: "weakref.ref[Database]", closing: threading.Event) -> None:
+def _upkeep_loop(reference: "weakref.ref[Database]", closing: threading.Event) -> None:
     wal = None
     while not closing.wait(_UPKEEP_SECONDS) and (database := reference()):
         wal = database._upkeep(wal)

@@ -17,11 +17,12 @@ from .sqlfiles import sql
 
 
 class RecallCounts:
-    """How often each memory was recalled since the last save. False when empty."""
+    """Counts the recalls of each memory since the last save. An empty instance is false."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._unsaved: dict[str, tuple[int, str]] = {}  # id: how often, and when last
+        # maps an id to its count and the time of its last recall
+        self._unsaved: dict[str, tuple[int, str]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._unsaved)
@@ -41,7 +42,7 @@ class RecallCounts:
 
 
 def classify(connection: apsw.Connection) -> None:
-    """Classify the rows that plain SQL has written, a batch to a transaction."""
+    """Classify the rows that plain SQL has written, in one transaction for each batch."""
     with suppress(apsw.Error):
         while classifier.is_due(connection):
             with waiting(connection, 0.05), transaction(connection):
@@ -49,12 +50,12 @@ def classify(connection: apsw.Connection) -> None:
 
 
 def settle(connection: apsw.Connection) -> bool:
-    """Update the stored weights of recalled memories, by which an empty query is sorted."""
+    """Update the sort keys of recalled memories, by which an empty query is ordered."""
     return _write_if(connection, "reinforce.is_unsettled", "reinforce.settle", 0)
 
 
 def reorder_some(connection: apsw.Connection) -> bool:
-    """Sort a batch of memories by a new half-life. False when none waits, or the file is busy."""
+    """Recompute a batch of sort keys for a new half-life. Tell whether a batch was written."""
     return _write_if(connection, "format.is_reordering", "format.reorder_some", 0.05)
 
 

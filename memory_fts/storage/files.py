@@ -1,4 +1,4 @@
-"""Files that hold memories: readable by their owner only, and whole or absent."""
+"""Creates files that only their owner can read, and writes them atomically."""
 
 import glob
 import itertools
@@ -25,13 +25,13 @@ def beside(path: Path, suffix: str) -> Path:
 
 
 def next_numbered(path: Path, suffix: str) -> Path:
-    """The first of PATH+SUFFIX-1, PATH+SUFFIX-2 and so on that does not exist."""
+    """Return the first of PATH+SUFFIX-1, PATH+SUFFIX-2 and so on that does not exist."""
     names = (beside(path, f"{suffix}-{number}") for number in itertools.count(1))
     return next(name for name in names if not name.exists())
 
 
 def starting_with(path: Path, suffix: str = "") -> list[Path]:
-    """The files in the same folder whose names start with PATH+SUFFIX."""
+    """List the files in the same folder whose names start with PATH+SUFFIX."""
     return sorted(path.parent.glob(glob.escape(path.name + suffix) + "*"))
 
 
@@ -43,7 +43,7 @@ def size(path: Path) -> int:
 
 
 def is_disk_full(path: Path) -> bool:
-    import shutil  # only after an error: it would slow every command's start
+    import shutil  # shutil is needed only after an error, and would slow every command's start.
 
     try:
         return shutil.disk_usage(path.parent).free < _LEAST_FREE_BYTES
@@ -52,12 +52,15 @@ def is_disk_full(path: Path) -> bool:
 
 
 def is_same(one: Path, other: Path) -> bool:
-    """`samefile` alone takes all files for one on a file system that gives inode 0."""
+    """Tell whether two paths name one file, even on a file system where every inode is 0."""
     return one.samefile(other) if one.stat().st_ino else one.resolve() == other.resolve()
 
 
 def refuse_store_itself(path: Path, store: Path) -> None:
-    """Writing there would destroy the store, and even closing it would drop SQLite's locks."""
+    """Raise if a path names the store, its WAL or its shared memory.
+
+    Writing there would destroy the store, and even closing the file would drop SQLite's locks.
+    """
     for own in (store, beside(store, "-wal"), beside(store, "-shm")):
         if path.exists() and own.exists() and is_same(path, own):
             raise InvalidInputError(f"{path} is the store itself; name another file.")
@@ -65,7 +68,7 @@ def refuse_store_itself(path: Path, store: Path) -> None:
 
 @contextmanager
 def written_whole(path: Path, place: Callable[[Path, Path], object] = os.replace) -> Iterator[Path]:
-    """Give an empty private file to fill, which `place` moves to `path` once it is complete."""
+    """Yield an empty private file to fill, which `place` moves to `path` once it is complete."""
     partial = beside(path, PARTIAL)
     for leftover in (partial, beside(partial, "-journal"), beside(partial, "-wal")):
         leftover.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""How fast a store's memories fade."""
+"""Reads and saves the half-life, which sets how fast a store's memories fade."""
 
 from contextlib import suppress
 
@@ -11,16 +11,16 @@ from .sqlfiles import sql
 
 
 def half_life_days(connection: apsw.Connection, given: float | None = None) -> float:
-    """The given half-life, else the file's."""
+    """Return the given half-life, or else the file's, or else the default."""
     days: float | None = given or connection.execute(sql("format.half_life")).get
     return days or weights.DEFAULT_HALF_LIFE_DAYS
 
 
-# Writes the configured half-life into the file, where its views and triggers read it.
-
-
 def save_half_life(database: Database, days: float) -> None:
-    """A locked or read-only file is left as it is: recall is then still right, only slower."""
+    """Write the configured half-life into the file, where its views and triggers read it.
+
+    A locked or read-only file is left as it is. Recall is then still correct, only slower.
+    """
     with suppress(StorageError):
         with database.read() as connection:
             saved = half_life_days(connection)

@@ -1,6 +1,6 @@
-"""Why hooks failed. A hook must not disturb its client, so it leaves the reason for `doctor`.
+"""Logs why hooks failed, for `doctor` to show, since a hook must not disturb its client.
 
-A plain file beside the store, because the store itself may be what cannot be opened.
+The log is a plain file beside the store, because a hook may have failed to open the store.
 """
 
 import time
@@ -21,7 +21,7 @@ _REASONS_SHOWN = 3
 
 
 def _places(store: Path) -> list[Path]:
-    """The second is for a store whose folder cannot be written."""
+    """List the log's possible paths. The second serves a store whose folder cannot be written."""
     places = [files.beside(store, _SUFFIX)]
     with suppress(RuntimeError):  # there is no home folder
         places.append(Path.home() / ".agent-memory" / _SUFFIX)
@@ -29,7 +29,11 @@ def _places(store: Path) -> list[Path]:
 
 
 def reason_for(error: Exception) -> str:
-    """Only the place of an unexpected error, since its message might quote a prompt or a memory."""
+    """Describe an error for the log.
+
+    An unexpected error gets only its type and line, since its message might quote a prompt or a
+    memory.
+    """
     if isinstance(error, MemoryFtsError | OSError):
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
@@ -38,7 +42,7 @@ def reason_for(error: Exception) -> str:
 
 def record(store: Path, reason: str) -> None:
     """Add a line, and never fail. The reason must not quote a memory or a prompt."""
-    reason = records.printable(records.squeeze(reason))[:_LONGEST_REASON]
+    reason = records.one_line(reason)[:_LONGEST_REASON]
     line = f"{times.to_text(time.time())} {reason}\n".encode(errors="replace")
     for log in _places(store):
         with suppress(OSError, ValueError):
@@ -51,7 +55,7 @@ def record(store: Path, reason: str) -> None:
 
 
 def notes(store: Path) -> list[str]:
-    """A sentence for each of the latest reasons of the past week."""
+    """Describe the latest causes of failure in the past week, in one sentence each."""
     since = times.to_text(time.time() - _DAYS_SHOWN * times.DAY)
     failures = []
     for log in _places(store):

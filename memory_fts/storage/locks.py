@@ -30,7 +30,7 @@ def is_cancelled() -> bool:
 
 
 def patience(seconds: float) -> Callable[[int], bool]:
-    """A busy handler that retries often: SQLite's own backs off so far that a writer can starve."""
+    """Make a busy handler that retries often. SQLite's own backs off until a writer can starve."""
     deadline = 0.0
 
     def keep_waiting(tries: int) -> bool:
@@ -46,7 +46,10 @@ def patience(seconds: float) -> Callable[[int], bool]:
 
 
 def keep_trying(attempt: Callable[[], object], seconds: float) -> bool:
-    """Repeat what SQLite's busy handler does not cover, until it gives a true value."""
+    """Repeat an attempt until it succeeds or the time is up, and tell whether it succeeded.
+
+    This is for the locks that SQLite's busy handler does not cover.
+    """
     keep_waiting = patience(seconds)
     tries = 0
     while not attempt():
@@ -58,7 +61,7 @@ def keep_trying(attempt: Callable[[], object], seconds: float) -> bool:
 
 @contextmanager
 def waiting(connection: apsw.Connection, seconds: float) -> Iterator[None]:
-    """Within the block, the connection waits this long for a lock."""
+    """Set how long the connection waits for a lock, until the block ends."""
     connection.set_busy_handler(patience(seconds))
     try:
         yield

@@ -17,7 +17,7 @@ EMPTY = -1
 NODE = 0
 _APPLICATION_ID = 0x4D465453  # "MFTS"
 
-# 0.1.2 of the Node server added `intent` to these.
+# Version 0.1.2 of the Node server has these columns and also `intent`.
 _NODE_COLUMNS = frozenset(
     "id content category tags source_type source_id extraction_method confidence source_trust "  # noqa: SIM905
     "created_at updated_at access_count last_accessed useful_count not_useful_count "
@@ -27,7 +27,7 @@ _NODE_FEEDBACK_COLUMNS = {"id", "memory_id", "useful", "context", "created_at"}
 
 
 def identify(connection: apsw.Connection, path: Path) -> int:
-    """The format of the file, EMPTY or NODE. Only reads, and refuses any other file."""
+    """Return the file's format number, EMPTY or NODE, without writing. Raise for any other file."""
     if "format" in _columns(connection, "memory_settings"):
         stated = (
             connection.execute(sql("format.stated")).get
@@ -68,7 +68,8 @@ def _columns(connection: apsw.Connection, table: str) -> set[str]:
 
 def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) -> None:
     with transaction(connection):
-        found = identify(connection, path)  # another server may have been first
+        # Another process may have migrated the file in the meantime.
+        found = identify(connection, path)
         if found == FORMAT:
             return
         if back_up and found != EMPTY:
@@ -90,7 +91,7 @@ def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) ->
 
 
 def _upgrade(connection: apsw.Connection, version: int) -> None:
-    """If a missing view or a damaged index fails the upgrade, rebuild them and try again."""
+    """Run the migrations. If a missing view or a damaged index fails them, rebuild and retry."""
     try:
         with connection:  # a savepoint
             schema.run_scripts(connection, after=version)

@@ -15,17 +15,17 @@ from contextlib import contextmanager, suppress
 
 import apsw
 
-# The start and length of the bytes that a connection locks in each file for as long as it is open.
+# For each file's suffix, the start and length of the bytes that an open connection keeps locked.
 _IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
 
 _mutex = threading.RLock()
 _users: Counter[int] = Counter()  # by descriptor
-# (device, inode or else name): (descriptor, the database's path)
+# This maps (device, inode or else name) to (descriptor, the database's path).
 _descriptors: dict[tuple[int, int | str], tuple[int, str]] = {}
 
 
 def _forget_parents_locks() -> None:
-    """A forked child shares these descriptors, and so their locks, with its parent."""
+    """Forget the descriptors in a forked child, since their locks are shared with its parent."""
     global _mutex
     _mutex = threading.RLock()
     _users.clear()
@@ -38,7 +38,7 @@ if sys.platform == "linux":
 
 @contextmanager
 def shown(database: str) -> Iterator[None]:
-    """Hold the locks. Leave the block before closing, or SQLite will not delete the WAL."""
+    """Hold the locks. Leave the block before closing connections, or the WAL is not deleted."""
     held = {}
     with _mutex, suppress(OSError):  # a file system without such locks is no worse off
         for suffix, span in _IN_USE.items() if sys.platform == "linux" else ():
@@ -62,7 +62,8 @@ def shown(database: str) -> Iterator[None]:
 def close_unused() -> None:
     """Close our descriptors of files that have no connection left.
 
-    Not sooner: closing any descriptor of a file drops all of the process's POSIX locks on it.
+    They stay open until then, because closing any descriptor of a file drops all of the process's
+    POSIX locks on that file.
     """
     with _mutex:
         connected = set()

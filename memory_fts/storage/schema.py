@@ -1,4 +1,4 @@
-"""What a file of each format holds, and which parts can be made again from the others."""
+"""Builds the schema of each format, and rebuilds the parts that are derived from the others."""
 
 from contextlib import closing
 from typing import NamedTuple
@@ -40,20 +40,22 @@ def run_scripts(connection: apsw.Connection, after: int, until: int = FORMAT) ->
 
 
 def found(connection: apsw.Connection) -> dict[str, Definition]:
+    """Read the definitions that the file has, by name."""
     definitions = (Definition(*map(str, row)) for row in connection.execute(sql("format.schema")))
     return {definition.name: definition for definition in definitions}
 
 
 def expected(version: int = FORMAT) -> list[Definition]:
+    """List the definitions that a new file of this format has."""
     with closing(connect(":memory:", create=True)) as fresh:
         run_scripts(fresh, after=0, until=version)
         return list(found(fresh).values())
 
 
 def rebuild(connection: apsw.Connection, version: int = FORMAT) -> None:
-    """Make all that is derived again, and any table that is missing. Only inside a transaction.
+    """Recreate all derived objects and any missing table, inside the caller's transaction.
 
-    Of an older format it fills only the text index, which is all that a migration needs.
+    For an older format it fills only the full-text index, which is all that a migration needs.
     """
     wanted, present = expected(version), found(connection)
     if "memories" not in present:
@@ -72,6 +74,6 @@ def rebuild(connection: apsw.Connection, version: int = FORMAT) -> None:
         connection.execute(sql("links.start_over"))
     else:
         connection.execute(sql("format.index_text"))
-    for definition in wanted:  # last, so that filling the tables fires none of them
+    for definition in wanted:  # Triggers come last, so that filling the tables does not fire them.
         if definition.kind == "trigger":
             connection.execute(definition.statement)

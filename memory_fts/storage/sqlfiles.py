@@ -17,7 +17,8 @@ _SELECTED = {
     int: "max(CAST(m.{} AS INTEGER), 0)",
     bool: "m.{} = 1",
 }
-_EDITABLE = [name for name in records.DEFAULTS if name != "content"]  # new text is a new memory
+# `content` is never updated in place, since new text makes a new version.
+_EDITABLE = [name for name in records.DEFAULTS if name != "content"]
 # The fragments that list a memory's fields.
 _FIELD_LISTS = {
     "columns": [
@@ -41,7 +42,9 @@ def _statements(file: str) -> dict[str, str]:
 
 @cache
 def sql(name: str) -> str:
-    """The whole of `queries/FILE.sql`, or for `FILE.NAME` what follows its `-- name: NAME` line.
+    """Load a statement: for `FILE.NAME`, what follows `-- name: NAME` in `queries/FILE.sql`.
+
+    `FILE` alone loads a file that has a single statement.
 
     `{NAME}` in a statement stands for that fragment of `fragments.sql` or `_FIELD_LISTS`.
     """
@@ -55,6 +58,6 @@ def sql(name: str) -> str:
 
 
 def recipes() -> dict[str, str]:
-    """The ready queries for a stock shell, by name."""
+    """Return the ready-made queries for the stock sqlite3 shell, by name."""
     paths = sorted((SQL_FOLDER / "recipes").glob("*.sql"))
     return {path.stem: path.read_text(encoding="utf-8") for path in paths}

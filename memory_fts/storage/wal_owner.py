@@ -25,7 +25,7 @@ _JOURNAL_BYTE = 18  # of the header: 1 for a rollback journal, as in each of our
 
 
 class Inodes(NamedTuple):
-    """0 for a file that does not exist."""
+    """The inode numbers of a store, its WAL and its shared memory. A missing file has 0."""
 
     main: int
     wal: int
@@ -40,7 +40,7 @@ def status(name: str | Path) -> os.stat_result | None:
 
 
 def inode(found: os.stat_result | None) -> int:
-    """Some network and cloud drives give 0 for every file, which must not read as missing."""
+    """Return a file's inode, or 0 if it is missing. Drives that report 0 for every file get 1."""
     return (found.st_ino or 1) if found else 0
 
 
@@ -49,7 +49,7 @@ def inodes(path: Path) -> Inodes:
 
 
 def mark(path: Path, own: Inodes) -> None:
-    """Note that these files belong together. Not every file system has hard links."""
+    """Leave the marker that says these files belong together, if the disk has hard links."""
     with suppress(OSError):
         os.link(files.beside(path, "-shm"), _marker(path, "-".join(map(str, own))))
 
@@ -59,7 +59,7 @@ def _marker(path: Path, numbers: str) -> Path:
 
 
 def takes_no_wal(path: Path) -> bool:
-    """Whether this is a database that has never been switched to WAL."""
+    """Tell whether a database uses a rollback journal, so that no WAL can belong to it."""
     # Read through SQLite: closing a descriptor of our own would drop this process's locks.
     with suppress(apsw.Error), closing(connect(str(path), read_only=True)) as connection:
         _, header = connection.read("main", 0, 0, _JOURNAL_BYTE + 1)
@@ -68,7 +68,7 @@ def takes_no_wal(path: Path) -> bool:
 
 
 def separate(path: Path) -> None:
-    """Take away a WAL that belongs to another file, and markers that are out of date."""
+    """Move aside a WAL that belongs to another file, and delete outdated markers."""
     if not os.access(path.parent, os.R_OK | os.W_OK):
         return
     with folder_locked(path):
@@ -76,12 +76,12 @@ def separate(path: Path) -> None:
         markers = files.starting_with(_marker(path, ""))
         own = _marker(path, "-".join(map(str, now)))
         outdated = [marker for marker in markers if marker != own]
-        was_anothers = own not in markers and any(
+        is_foreign_wal = own not in markers and any(
             marker.name.endswith(f"-{now.wal}-{now.shared}")
             and marker.stat().st_ino == now.shared  # copying a folder breaks the link
             for marker in outdated
         )
-        if was_anothers or (now.wal and takes_no_wal(path)):
+        if is_foreign_wal or (now.wal and takes_no_wal(path)):
             move_wal(path, files.next_numbered(path, copies.STRAY_WAL))
             outdated = markers
         for marker in outdated:
@@ -89,7 +89,11 @@ def separate(path: Path) -> None:
 
 
 def move_wal(path: Path, destination: Path) -> None:
-    """A WAL that is not empty is kept: it may hold the last writes to the file that was here."""
+    """Clear away a WAL and its shared memory.
+
+    A WAL that is not empty is kept at `destination`, since it may hold the last writes to the file
+    that had this path before.
+    """
     wal = files.beside(path, "-wal")
     if files.size(wal):
         wal.replace(destination)
@@ -99,7 +103,10 @@ def move_wal(path: Path, destination: Path) -> None:
 
 @contextmanager
 def folder_locked(path: Path) -> Iterator[None]:
-    """One process at a time decides about a WAL. Windows replaces no file that is open."""
+    """Lock the folder, so that only one process at a time checks who owns a WAL.
+
+    Windows needs no lock, because it does not let an open file be replaced.
+    """
     with ExitStack() as stack:
         if sys.platform != "win32":
             import fcntl

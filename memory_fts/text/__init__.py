@@ -1,1 +1,1 @@
-"""Words, languages and dates, apart from any store."""
+"""Text processing that needs no store: words, languages and dates."""

@@ -17,7 +17,7 @@ def appears(cue: str, text: str) -> bool:
 
 
 def cue_appears(*arguments: object) -> bool:
-    """Be `appears` for SQL, which passes text as bytes in case it is not valid UTF-8."""
+    """Wrap `appears` for SQL, which passes text as bytes in case it is not valid UTF-8."""
     cue, text = (records.decode(argument) or "" for argument in arguments)
     return appears(cue, text)
 

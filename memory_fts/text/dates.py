@@ -22,7 +22,8 @@ _CALENDAR = (
     rf"\b(?:in|during|last) {_MONTH}",
     rf"\b(?:in|during|of) {_YEAR}{_NO_UNIT}",
 )
-# In "Node 18 may crash" it is a verb. In "on 18 may" and "18 may 2023" it is a month.
+# This pattern finds "may" and "march" used as verbs, as in "Node 18 may crash". It does not match
+# the months in "on 18 may" and "18 may 2023".
 _VERB = r"(?<![Oo]n )(?<!since )(?<!until )(?<!from )(\b\d\d?) (?:may|march)\b(?!,? ?\d{4})"
 _RELATIVE = r"\b(this|last|past) (week|month|year)\b|\b(\d{1,3}|an?) (day|week|month|year)s? ago\b"
 _NAMED = {
@@ -49,7 +50,7 @@ class Period(NamedTuple):
 
 
 def find(query: str, now: float) -> Period | None:
-    """Days are those of the local time zone, as the person who asks means them."""
+    """Find the period that a query names, if any. Days are those of the local time zone."""
     if len(query) > _LONGEST_QUESTION:
         return None
     try:
@@ -92,7 +93,10 @@ def _calendar_days(named: dict[str, str | None], today: date) -> tuple[date, dat
 
 
 def _days_back(unit: str, back: int, today: date) -> tuple[date, date]:
-    """The first day of the day, week, month or year `back` before today's, and of the next."""
+    """Return the bounds of the day, week, month or year that is `back` before today's.
+
+    The second bound is the first day after that period.
+    """
     if unit in ("day", "week"):
         length = timedelta(7 if unit == "week" else 1)
         first = today - timedelta(today.weekday() if unit == "week" else 0) - back * length

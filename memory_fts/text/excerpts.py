@@ -1,4 +1,4 @@
-"""The part of a long text that a query is about."""
+"""Finds a query's words in a text, and cuts a long text down to the part that has them."""
 
 import re
 from bisect import bisect_right
@@ -6,15 +6,17 @@ from bisect import bisect_right
 from ..core.tuning import Tuning
 from . import spelling, terms
 
-# Where a query's words stand in a text.
+_ELLIPSIS = "…"
 
 
 def spans(query: str, content: str) -> list[tuple[int, int]]:
-    asked = terms.parse(query, Tuning()).terms
-    words = [term.word for term in asked]
-    forms = [form for term in asked if not term.is_quoted for form in term.alternatives]
+    """Return the start and end offsets of the query's words in a text."""
+    query_terms = terms.parse(query, Tuning()).terms
+    words = [term.word for term in query_terms]
+    forms = [form for term in query_terms if not term.is_quoted for form in term.alternatives]
     stems = set(spelling.stems(" ".join([*words, *(f for f in forms if f.strip('"').isalpha())])))
-    # Words as the index splits them: at camelCase, and where an unspaced script touches them.
+    # This pattern splits words as the full-text index does: at camelCase, and where they touch an
+    # unspaced script.
     pattern = rf"[A-Z]?[a-z]+(?=[A-Z])|[^\W_{spelling.UNSPACED}]+"
     found = [
         word.span()
@@ -28,11 +30,8 @@ def spans(query: str, content: str) -> list[tuple[int, int]]:
     return found
 
 
-_CUT = "…"
-
-
 def excerpt(query: str, text: str, length: int) -> str:
-    """About `length` characters, from where most of the query's different words stand together."""
+    """Return about `length` characters, from where the most distinct query words are close."""
     if len(text) <= length:
         return text
     places = sorted(spans(query, text)) if query else []
@@ -40,12 +39,12 @@ def excerpt(query: str, text: str, length: int) -> str:
     stems = [tuple(spelling.stems(text[start:end])) for start, end in places]
     lead = length // 4  # the most that is shown before the first of those words
 
-    def variety(first: int) -> int:
+    def distinct_words(first: int) -> int:
         return len(set(stems[first : bisect_right(starts, starts[first] + length - 2 * lead)]))
 
-    best = starts[max(range(len(starts)), key=variety)] if starts else 0
+    best = starts[max(range(len(starts)), key=distinct_words)] if starts else 0
     start = max(min(best - lead, len(text) - length), 0)
     if start:  # begin with a whole line, or else with a whole word
         start = text.find("\n", start, best) + 1 or text.find(" ", start, best) + 1 or start
     end = start + length
-    return _CUT * (start > 0) + text[start:end] + _CUT * (end < len(text))
+    return _ELLIPSIS * (start > 0) + text[start:end] + _ELLIPSIS * (end < len(text))

@@ -1,4 +1,4 @@
-"""Telling a query's language, its words' other forms, and where unspaced words end."""
+"""Guesses a query's language, lists a word's other forms, and segments unspaced scripts."""
 
 import re
 from functools import cache
@@ -32,14 +32,15 @@ def _everyday_words() -> frozenset[str]:
 
 
 def guess(words: list[str]) -> str | None:
-    """The language whose stop words the query uses most. None: not English, but unknown."""
+    """Guess the language from its stop words. None means an unknown one that is not English."""
     lowered = set(map(str.lower, words))
     foreign_letters = not all(map(str.isascii, lowered))
     if not foreign_letters and lowered.isdisjoint(_all_stop_words()):
         return ENGLISH
     votes = {language: len(lowered & stop_words(language)) for language in wordlists.STOP_WORDS}
     best = max(votes, key=lambda language: votes[language])
-    # One alone, such as "die" or "com", may well be a keyword; a long trace has several by chance.
+    # One stop word, such as "die" or "com", may be a keyword, and a long trace has several by
+    # chance. So the threshold is two, and grows with the query.
     if best != ENGLISH and votes[best] + foreign_letters >= max(2, len(lowered) / 20):
         return best
     return None if foreign_letters and not votes[ENGLISH] else ENGLISH
@@ -52,12 +53,13 @@ def _irregular_forms() -> dict[str, list[str]]:
 
 
 def forms(word: str) -> list[str]:
+    """List the irregular English forms of a word, or [] if it is regular."""
     known = _irregular_forms()
     return known.get(word.lower()) or known.get(word.lower().removesuffix("s"), [])
 
 
 def stems(word: str) -> list[str]:
-    """Prefixes that a word shares with its other forms, in languages that inflect at the end."""
+    """List the prefixes that a word shares with its other forms, if it inflects at the end."""
     if len(word) < _SHORTEST_STEM or any(letter.isdigit() for letter in word):
         return []
     if "\u0900" <= word[0] <= "\u097f":  # Hindi inflects by its last vowel sign
@@ -67,21 +69,21 @@ def stems(word: str) -> list[str]:
 
 
 def without_clitics(word: str, language: str | None) -> str:
-    """The word without the part that an apostrophe joins to it: Anna's, l'homme, Ankara'da."""
+    """Remove the part that an apostrophe joins to a word, as in Anna's, l'homme, Ankara'da."""
     if language == ENGLISH:
         return word.removesuffix("'s")
     return re.sub(r"^(?:\w|qu)'(?=\w\w)|(?<=\w\w)'[^\W\dA-Z]+$", "", word)
 
 
 def turkish_roots(word: str) -> list[str]:
-    """The word without each possible Turkish ending, for when its language is unknown."""
+    """List the word without each possible Turkish ending, for when its language is unknown."""
     word = word.lower()
     cuts = range(len(word) - 2, _SHORTEST_STEM - 1, -1)
     return [word[:cut] for cut in cuts if re.fullmatch(wordlists.TURKISH_ENDING, word[cut:])]
 
 
 def with_umlauts(word: str) -> str:
-    """What a German word may stand for if it was typed without its umlauts."""
+    """Restore the umlauts of a German word that was typed with ae, oe or ue."""
     return re.sub("[aou]e", lambda pair: wordlists.UMLAUTS[pair[0]], word)
 
 
@@ -91,7 +93,7 @@ def without_umlauts(word: str) -> list[str]:
 
 
 def with_prefixes(word: str) -> list[str]:
-    """An Arabic or Hebrew word with and without the articles and prepositions that join it."""
+    """List an Arabic or Hebrew word with and without its attached articles and prepositions."""
     for letters, (prefixes, removable) in wordlists.JOINED_PREFIXES.items():
         if re.match(letters, word):
             bare = [word.removeprefix(prefix) for prefix in removable.split()]
@@ -101,12 +103,12 @@ def with_prefixes(word: str) -> list[str]:
 
 
 def segments(run: str) -> list[str]:
-    """The stretches of an unspaced run that carry its meaning, each in one script."""
+    """Split a run of an unspaced script into single-script parts, without its function words."""
     found = []
     for part in re.findall("[ぁ-ゟ]+|[ァ-ヿ]+|[가-힣]+|[^ぁ-ヿ가-힣]+", run):
         if "ぁ" <= part[0] <= "ゟ":
             core = re.sub(wordlists.JAPANESE_EDGE, "", part[:100])
-            # Short kana after other letters are an ending.
+            # A few hiragana after another script are a grammatical ending, and are dropped.
             found += [core] if len(core) > (1 if run.startswith(part) else 2) else []
             found += [part] if part == run and len(core) < 2 else []
         elif "가" <= part[0] <= "힣":
@@ -119,7 +121,8 @@ def segments(run: str) -> list[str]:
             found.append(part)
         else:
             for piece in re.split(wordlists.CHINESE_AND_THAI, part):
-                # At an edge they may be half of a word, so the longer reading stays too.
+                # A function word at the edge may be half of a longer word, so the whole piece is
+                # kept too.
                 core = re.sub(wordlists.CHINESE_EDGE, "", piece)
                 found += [piece] if len(piece) > 1 else []
                 found += [core] if len(core) == 1 and core != "何" else []
@@ -127,5 +130,5 @@ def segments(run: str) -> list[str]:
 
 
 def gram_size(segment: str) -> int:
-    """Two letters say enough in Han and Hangul; alphabets and kana need three."""
+    """Return the n-gram size for a segment: two for Han and Hangul, three for other scripts."""
     return 2 if segment[0] >= "\u3400" else 3

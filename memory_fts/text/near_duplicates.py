@@ -1,4 +1,4 @@
-"""Tells near-identical texts, such as one saved prompt in many conversations."""
+"""Detects near-identical texts, such as one saved prompt that appears in many conversations."""
 
 import json
 import re
@@ -8,7 +8,9 @@ from typing import NamedTuple
 from ..core import records
 from . import spelling
 
-_ALIKE = 0.8  # the least share of two texts' distinct words that both hold (Jaccard index)
+_JACCARD_THRESHOLD = (
+    0.8  # the least share of two texts' distinct words that both hold (Jaccard index)
+)
 _WORD = re.compile(r"\w+")
 _NEGATION = re.compile(r"\b(?:not?|never|dont?|t|cannot|avoid|stop|nicht|kein)\b|[不没沒别勿]")
 
@@ -19,7 +21,7 @@ class _Words(NamedTuple):
 
 
 class IsCopy:
-    """An SQL window function: whether a row's text, if any, is nearly an earlier row's.
+    """A SQL window function that tells whether a row's text nearly repeats an earlier row's.
 
     It takes the query's stems in JSON, and the text. A text is no copy if it adds a word that was
     asked for, so "staging and production" finds the turns about both.
@@ -44,19 +46,21 @@ class IsCopy:
     final = value
 
     def inverse(self, *_: object) -> None:
-        """SQLite calls this for a row that leaves the window's frame, which none may."""
+        """Raise, since SQLite calls this only when a row leaves the frame, which is not allowed."""
         raise ValueError("The frame must begin at the first row.")
 
 
 def _are_alike(first: _Words, second: _Words) -> bool:
     one, other = first.distinct, second.distinct
-    if min(len(one), len(other)) < _ALIKE * max(len(one), len(other)):
+    if min(len(one), len(other)) < _JACCARD_THRESHOLD * max(len(one), len(other)):
         return False
     shared, unshared = one & other, one ^ other
-    if len(shared) < _ALIKE * (len(shared) + len(unshared)) or _NEGATION.search(" ".join(unshared)):
+    if len(shared) < _JACCARD_THRESHOLD * (len(shared) + len(unshared)) or _NEGATION.search(
+        " ".join(unshared)
+    ):
         return False
-    # "Postgres instead of MySQL" is not "MySQL instead of Postgres". Among more differences the
-    # order says nothing, since a saved prompt's arguments may use its words.
+    # Order matters: "Postgres instead of MySQL" is not "MySQL instead of Postgres". It is ignored
+    # when several words differ, since a saved prompt's arguments may repeat its words.
     if len(unshared) > 1:
         return True
     return [w for w in first.in_order if w in shared] == [w for w in second.in_order if w in shared]

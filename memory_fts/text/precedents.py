@@ -13,17 +13,18 @@ _READ_LENGTH = 5_000
 def term_count(*arguments: object) -> int:
     """Count how often a text holds one of a JSON list of FTS5 phrases, in any order of words."""
     phrases, text = arguments
-    held = _tokens(records.decode(text) or "")
+    counts = _tokens(records.decode(text) or "")
 
     def count(words: list[str], is_prefix: bool) -> int:
         *whole, last = words
-        forms = (one for one in held if one.startswith(last)) if is_prefix else (last,)
-        return min([sum(held[form] for form in forms), *(held[word] for word in whole)])
+        forms = (one for one in counts if one.startswith(last)) if is_prefix else (last,)
+        return min([sum(counts[form] for form in forms), *(counts[word] for word in whole)])
 
     return max((count(*phrase) for phrase in _phrases(phrases)), default=0)
 
 
 def word_count(*text: object) -> int:
+    """Count the distinct stems of a text, without English stop words."""
     return len(_tokens(records.decode(text[0]) or "").keys() - _stop_stems())
 
 

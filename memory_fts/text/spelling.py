@@ -1,4 +1,4 @@
-"""Letters and words, spelled as the index spells them (the view `memories_text`)."""
+"""Normalises and splits text in the same way as the full-text index (the view `memories_text`)."""
 
 import re
 import threading
@@ -33,7 +33,7 @@ _TOKENIZER = ["unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*"
 
 
 def fold(text: str) -> str:
-    """Composed, of normal width, with plain letters, and with only ASCII punctuation."""
+    """Normalise Unicode composition, width and variant letters, and keep only ASCII punctuation."""
     if text.isascii():
         return text
     text = re.sub("[\uff00-\uffef]+", lambda run: unicodedata.normalize("NFKC", run[0]), text)
@@ -42,7 +42,7 @@ def fold(text: str) -> str:
 
 
 def has_accents(word: str) -> bool:
-    """Whether the index takes accents off it, as it does in Latin scripts."""
+    """Tell whether a word is in a Latin script with accents, which the full-text index removes."""
     return not word.isascii() and unicodedata.normalize("NFD", word)[0] < "\x80"
 
 
@@ -55,18 +55,18 @@ def camel_parts(word: str) -> list[str]:
 
 
 def spaced_out(folded: str) -> list[str]:
-    """Split into runs of an unspaced script (at odd places) and the text between them."""
+    """Split text so that odd items are runs of an unspaced script and even items are the rest."""
     # Compiling these ranges takes milliseconds, which a command-line recall would feel.
     return [folded] if folded.isascii() else re.split(f"([{UNSPACED}]+)", folded)
 
 
 def pairs(run: str) -> list[str]:
-    """How a run of an unspaced script is indexed, less its last letter."""
+    """List the bigrams of an unspaced run. The full-text index has these and the last letter."""
     return [run[place : place + 2] for place in range(len(run) - 1)]
 
 
 def other_encodings(word: str) -> list[str]:
-    """Forms that the index keeps apart from `word`: decomposed, and half-width kana."""
+    """List the forms of a word that are indexed differently: decomposed, and half-width kana."""
     # The tokenizer itself takes the accents off Latin letters.
     if word.isascii() or max(word) < "\u0370":
         return []
@@ -81,7 +81,7 @@ def _half_width() -> dict[int, int]:
 
 
 def quote(*tokens: str) -> str:
-    """An FTS5 phrase. Tokens hold only letters, so nothing in them can be an operator."""
+    """Build an FTS5 phrase. Tokens contain only letters, so none can act as an operator."""
     return '"' + " ".join(tokens) + '"'
 
 
@@ -90,7 +90,7 @@ def any_of(matches: Sequence[str]) -> str:
 
 
 class _Stemmer(threading.local):
-    """The index's own tokenizer. It has a buffer, so each thread gets one."""
+    """The full-text index's tokenizer. It has a buffer, so each thread gets its own."""
 
     def __init__(self) -> None:
         self.tokenize = apsw.Connection(":memory:").fts5_tokenizer("porter", _TOKENIZER)
@@ -100,7 +100,7 @@ _stemmer = _Stemmer()
 
 
 def stems(text: str) -> list[str]:
-    """The tokens that the index makes of a text."""
+    """Split a text into the stemmed tokens that the full-text index makes of it."""
     return _stemmer.tokenize(  # type: ignore[return-value]
         text.encode(),
         apsw.FTS5_TOKENIZE_QUERY,

@@ -1,4 +1,4 @@
-"""Escapes CSV cells that a spreadsheet would run as formulas, and unescapes them on import."""
+"""Escapes CSV cells that a spreadsheet would run as formulas, and parses hand-written times."""
 
 import re
 from datetime import datetime
@@ -7,22 +7,10 @@ from ..core import fields, times
 from ..core.errors import InvalidInputError
 
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
-
-
-def guard(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the cell."""
-    return "'" + cell if _FORMULA.match(cell) else cell
-
-
-def unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
-# Times as people and spreadsheets write them. Day and month are never guessed.
-
 _DAY_AND_MONTH = re.compile(r"(?<![\d:])(\d\d?)[^\w:]+\d\d?[^\w:]+\d{4}")  # as in 01/02/2026
-_LONGEST = 60
-# Seconds since 1970 from 1973 on; anything smaller is more likely a spreadsheet's day number.
+_LONGEST_TIME = 60
+# A number in this range is seconds since 1970, from 1973 on. A larger one is milliseconds, and a
+# smaller one is refused, since it is more likely a spreadsheet's day number.
 _SECONDS = (1e8, 1e11)
 
 
@@ -30,14 +18,31 @@ class _AmbiguousError(ValueError):
     pass
 
 
+def guard(cell: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def unguard(cell: str) -> str:
+    """Remove the apostrophe that `guard` added."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+class _AmbiguousError(ValueError):
+    pass
+
+
 def read(name: str, value: object, date_order: str | None) -> str | None:
-    """`date_order` is `dmy` or `mdy`, for dates such as 01/02/2026."""
+    """Parse a time as people and spreadsheets write it.
+
+    The order of day and month is never guessed: 01/02/2026 needs a `date_order` of `dmy` or `mdy`.
+    """
     try:
         return fields.FIELDS[name].convert(value)  # type: ignore[no-any-return]
     except (ValueError, TypeError, OverflowError):
         pass
     try:
-        return _spelled(str(value).strip().lower(), date_order)
+        return _parse_time(str(value).strip().lower(), date_order)
     except _AmbiguousError:
         raise InvalidInputError(
             f"{name} {fields.echo(value)} could be day/month or month/day; write it as "
@@ -47,8 +52,8 @@ def read(name: str, value: object, date_order: str | None) -> str | None:
         raise fields.refusal(name, value) from None
 
 
-def _spelled(text: str, date_order: str | None) -> str:
-    if len(text) > _LONGEST:
+def _parse_time(text: str, date_order: str | None) -> str:
+    if len(text) > _LONGEST_TIME:
         raise ValueError
     if re.fullmatch(r"\d+(\.\d+)?", text):
         seconds = float(text) / (1000 if float(text) > _SECONDS[1] else 1)

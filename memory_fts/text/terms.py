@@ -1,4 +1,4 @@
-"""Turns any text into the terms that it asks for."""
+"""Parses a query into search terms, each with its FTS5 expression and its boost."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,8 @@ from . import languages, spelling
 from .spelling import LETTER, any_of, quote
 
 _PART_BOOST = 0.5  # a part of a name says less than a word that was typed on its own
-# Where stems stand in for a stemmer, a memory earns more the more of the word it shares.
+# Outside English, a word's prefixes stand in for a stemmer. These are the boosts of the short
+# prefix and the long one, so a memory that shares more of the word scores higher.
 _STEM_BOOSTS = (0.8, 0.25)
 _EXACT_FORM_BOOST = 0.4
 _LONGEST_PHRASE = 30
@@ -27,7 +28,7 @@ class Term(NamedTuple):
     word: str  # as typed, folded
     alternatives: tuple[str, ...]  # FTS5 phrases or expressions, any of which counts
     boost: float = 1.0
-    parts: tuple[str, ...] = ()  # for a name: the matches of its words
+    parts: tuple[str, ...] = ()  # for a compound name, the FTS5 expression of each of its words
     is_word: bool = False  # typed on its own, so that it may be respelled
     is_quoted: bool = False
 
@@ -50,7 +51,7 @@ def parse(query: str, tuning: Tuning) -> Query:
 
 
 def has_topic(query: str) -> bool:
-    """Whether the query holds anything but stop words."""
+    """Tell whether the query contains anything but stop words."""
     return bool(_Parser(spelling.fold(query), Tuning(), drop_stop_words=True).query.terms)
 
 
@@ -58,7 +59,7 @@ class _Parser:
     def __init__(self, folded: str, tuning: Tuning, *, drop_stop_words: bool) -> None:
         self._tuning = tuning
         self._drop_stop_words = drop_stop_words
-        self._shouting = folded.isupper()
+        self._is_all_caps = folded.isupper()
         self._language = languages.guess(spelling.words(" ".join(spelling.spaced_out(folded)[::2])))
         self._stop_words = languages.stop_words(self._language or languages.ENGLISH)
         self._by_stem: dict[str, Term] = {}
@@ -113,7 +114,7 @@ class _Parser:
                 self._add(Term(gram, _unspaced_matches(gram)))
 
     def _add_name(self, typed: str) -> None:
-        """A word, or words that punctuation joins: a path, a version, a contraction."""
+        """Add a word, or words joined by punctuation: a path, a version or a contraction."""
         name = typed.removesuffix("*")
         if self._drop_stop_words:
             name = languages.without_clitics(name, self._language)
@@ -137,8 +138,10 @@ class _Parser:
 
     def _add_word(self, word: str, boost: float, is_word: bool = False) -> Term:
         spellings = [word, *spelling.other_encodings(word), *languages.without_umlauts(word)]
-        if _HASH.fullmatch(word):  # either the query or the memory may have only its start
-            lengths = () if word.isdigit() else _SHORT_HASHES  # a number is not its first digits
+        # Either the query or the memory may have an abbreviated form of a hash.
+        if _HASH.fullmatch(word):
+            # A plain number must not match its own first digits.
+            lengths = () if word.isdigit() else _SHORT_HASHES
             starts = [quote(word[:length]) for length in lengths if length < len(word)]
             return self._add(Term(word, (quote(word) + "*", *starts), boost))
         if len(parts := spelling.camel_parts(word)) > 1:
@@ -167,7 +170,7 @@ class _Parser:
         return bool(stems or prefixed)
 
     def _is_stop_word(self, word: str) -> bool:
-        acronym = len(word) > 1 and word.isupper() and not self._shouting  # US, IT, WHO
+        acronym = len(word) > 1 and word.isupper() and not self._is_all_caps  # US, IT, WHO
         return self._drop_stop_words and word.lower() in self._stop_words and not acronym
 
     def _is_contraction(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What recall knows about each language, as data. languages.py applies it."""
+"""Word lists and patterns for each language, most of which languages.py applies."""
 
 import re
 
@@ -49,7 +49,8 @@ STOP_WORDS = {
         हम हुआ हुई हुए है हैं हो होता होती होते""",
 }
 
-# English words that suit any topic. A small store has them rarely by chance, so idf overrates them.
+# These English words suit any topic. In a small store they can be rare by chance, so idf would
+# overrate them.
 EVERYDAY = """able actually ahead almost already always another anyone around away back bad best
     better big bit cannot come comes different doesn easy else enough even every everything far few
     fine first get gets getting give go goes going gone good got great hello help hey hi however
@@ -60,7 +61,8 @@ EVERYDAY = """able actually ahead almost already always another anyone around aw
     things think though three try trying two under up use used using usual usually wait want wants
     way ways well whatever whether without wrong yeah yes yet"""
 
-# The Porter stemmer handles the regular ones. Forms that are other words too (left, saw) stay out.
+# The Porter stemmer handles regular forms. Irregular forms that are also other words (left, saw)
+# are left out.
 IRREGULAR = """become became|begin began begun|break broke broken|bring brought|build built|
     buy bought|catch caught|child children|choose chose chosen|come came|deal dealt|die died dying|
     draw drew drawn|drink drank drunk|drive drove driven|eat ate eaten|fall fell fallen|feed fed|
@@ -93,7 +95,7 @@ TURKISH_ENDING = (
 )
 UMLAUTS = {"ae": "ä", "oe": "ö", "ue": "ü"}
 SPELLED_UMLAUTS = {ord(letter): spelled for spelled, letter in UMLAUTS.items()}
-# For each script: what may be written before a word, and what is safe to take off one.
+# Each script maps to the prefixes that a word may take, and to those that are safe to remove.
 _HEBREW_PREFIXES = "ה ו ב ל מ ש כ וה וב ול שה שב מה"
 _ARABIC_ARTICLES = "ال وال بال فال كال لل"
 JOINED_PREFIXES = {
@@ -101,9 +103,7 @@ JOINED_PREFIXES = {
     "[\u0621-\u064a]": (f"و ب ل {_ARABIC_ARTICLES}", _ARABIC_ARTICLES),
 }
 
-
-# Words with which a user greets an agent or tells it to go on, and which name no topic.
-
+# A user greets an agent or tells it to continue with these words, which name no topic.
 _GO_AHEAD = re.compile(
     r"\b(?:y|yes|yeah|yep|yup|no|nope|ok|okay|sure|fine|great|good|cool|nice|perfect|right|lgtm"
     r"|sounds|looks|please|pls|thanks?|hi|hello|hey|go|going|ahead|continue|proceed|carry|keep"

@@ -4,7 +4,7 @@
 UPDATE memory_settings SET format = 4;
 
 -- ---------------------------------------------------------------------------------------------
--- What a memory is, decided once when it is written
+-- Classification: a memory's origin, and whether it is a rule or personal
 -- ---------------------------------------------------------------------------------------------
 
 -- Stock SQLite cannot run the classifier. So a new row leaves these NULL, and memory-fts fills them
@@ -14,8 +14,9 @@ ALTER TABLE memories ADD COLUMN rule_certainty REAL;
 ALTER TABLE memories ADD COLUMN origin_type TEXT;
 ALTER TABLE memories ADD COLUMN personal INTEGER;
 
--- Where the importer read a memory: the machine or repository, the file's path there, and for a
--- passage of a note the title, headings and lead-in that were put before its own words.
+-- These columns say where the importer read a memory: the machine or repository, and the file's
+-- path there. For a passage of a notes file, `source_section` has the title, headings and lead-in
+-- that were put before its own words.
 ALTER TABLE memories ADD COLUMN source_place TEXT;
 ALTER TABLE memories ADD COLUMN source_path TEXT;
 ALTER TABLE memories ADD COLUMN source_section TEXT;
@@ -28,8 +29,9 @@ CREATE INDEX idx_memories_unclassified ON memories (seq)
     WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL;
 CREATE INDEX idx_memories_rules ON memories (project) WHERE active = 1 AND rule = 1;
 
--- An edit of what the classifier reads has the row classified again. A NULL in `personal` asks for that,
--- since the other columns must keep their values: someone may have decided them.
+-- Editing a column that the classifier reads queues the row for classification, by setting
+-- `personal` to NULL. The other classified columns keep their values, since a user may have set
+-- them.
 CREATE TRIGGER memories_reclassify AFTER UPDATE OF
     content, category, tags, expires_at, author, source_type, source_id, extraction_method, derived_from ON memories
 WHEN (new.content, new.category, new.tags, new.expires_at ISNULL, new.author,
@@ -40,7 +42,8 @@ WHEN (new.content, new.category, new.tags, new.expires_at ISNULL, new.author,
     UPDATE memories SET personal = NULL WHERE seq = new.seq;
 END;
 
--- The index in memory knows which rows are turns, and turns are never linked.
+-- When a row becomes a turn or stops being one, the in-memory index must reload it. The row also
+-- leaves the queue for linking, since turns are never linked.
 CREATE TRIGGER memories_become_turn AFTER UPDATE OF origin_type ON memories
 WHEN (new.origin_type IS 'turn') <> (old.origin_type IS 'turn') BEGIN
     INSERT INTO memory_changes (seq, reworded) VALUES (new.seq, 0);
@@ -70,7 +73,7 @@ SELECT seq, content, tags, intent, learned_words,
     nullif(ifnull(labels || ' ', '') || ifnull(CASE WHEN length(whole) <> length(CAST(whole AS BLOB)) OR whole GLOB '*[A-Za-z0-9][A-Z+#]*' THEN (
         WITH RECURSIVE
         sides (side) AS (VALUES (0), (1)),
-        -- Split at spaces, keeping only the parts that hold something to respell.
+        -- Split the text at spaces, keeping only the parts that need respelling.
         parts (start, part, cut) AS (
             SELECT 0, replace(whole, char(10), ' '), NULL
             UNION ALL
@@ -151,11 +154,11 @@ CREATE TRIGGER memories_fts_update AFTER UPDATE OF content, tags, intent, learne
     SELECT * FROM memories_text WHERE seq = new.seq;
 END;
 
--- Finds and counts the memories that a session's start may list, under any number of turns.
+-- This index finds the memories that a session's start may list, without scanning the turns.
 CREATE INDEX idx_memories_listable ON memories (project, expires_at) WHERE active = 1 AND origin_type <> 'turn';
 
 -- ---------------------------------------------------------------------------------------------
--- The new fields in a merge
+-- Edit times of the new fields, for merging stores
 -- ---------------------------------------------------------------------------------------------
 
 CREATE TRIGGER memory_edits_labels AFTER UPDATE OF title, cues ON memories
@@ -168,7 +171,7 @@ WHEN new.title IS NOT old.title OR new.cues IS NOT old.cues BEGIN
     INSERT INTO memory_pages VALUES (new.seq / 100, random()) ON CONFLICT DO UPDATE SET version = excluded.version;
 END;
 
--- What the classifier fills in is no edit, since every store comes to the same result.
+-- The classifier's own updates are not logged as edits, since every store computes the same values.
 CREATE TRIGGER memory_edits_classified AFTER UPDATE OF
     rule, rule_certainty, origin_type, source_place, source_path, source_section ON memories
 WHEN new.personal IS old.personal AND (new.rule, new.rule_certainty, new.origin_type, new.source_place, new.source_path, new.source_section)
@@ -225,13 +228,13 @@ DELETE FROM memory_sync_files;
 -- Links: "later, on the same matter"
 -- ---------------------------------------------------------------------------------------------
 
--- Each memory with the earlier ones that it resembles, by their seq.
+-- Each row links a memory to an earlier one that it resembles. Both are named by their seq.
 CREATE TABLE memory_links (
     later INTEGER, earlier INTEGER, score REAL NOT NULL, PRIMARY KEY (later, earlier)
 ) WITHOUT ROWID;
 CREATE INDEX idx_links_earlier ON memory_links (earlier);
 
--- With these two, a review reads only as many rows as it lists.
+-- These two indexes let a review read only as many rows as it lists.
 CREATE INDEX idx_links_score ON memory_links (score DESC, later);
 CREATE INDEX idx_memories_derived ON memories (seq) WHERE derived_from <> '[]';
 
@@ -290,7 +293,7 @@ CREATE TRIGGER memory_links_delete AFTER DELETE ON memories BEGIN
     DELETE FROM memory_unlinked WHERE seq = old.seq;
 END;
 
--- A vector shows likenesses that words do not, so a memory is compared again when it gets one.
+-- A vector can show a similarity that words do not, so a memory is compared again when it gets one.
 CREATE TRIGGER memory_links_embedded AFTER INSERT ON memory_chunks BEGIN
     INSERT INTO memory_unlinked SELECT seq FROM memories WHERE seq = new.seq AND origin_type IS NOT 'turn'
     ON CONFLICT DO NOTHING;
@@ -300,11 +303,13 @@ END;
 -- Sharing
 -- ---------------------------------------------------------------------------------------------
 
--- 1 for the owner's other machine. A token that exists already may be a colleague's, so it gets 0.
+-- `own` is 1 for a token of the owner's other machine. Existing tokens get 0, since they may be a
+-- colleague's.
 ALTER TABLE memory_tokens ADD COLUMN own INTEGER NOT NULL DEFAULT 0;
 
--- From now on memory_own_names gets each name that the store writes under. Earlier formats did not tell that
--- name from one that a caller gave, so only a name on the first signed memory and on most others is taken.
+-- From format 4 on, memory_own_names records each author name that the store writes under. Earlier
+-- formats did not distinguish that name from one that a caller gave. So the author of the first
+-- signed memory is taken for the owner, but only if they wrote most of the store's own memories.
 WITH written AS (
     SELECT seq, author FROM memories WHERE NOT received AND origin_type IS NOT 'turn'
 )
@@ -318,10 +323,11 @@ WHERE 2 * (SELECT count(*) FROM written WHERE author = first.author) > (SELECT c
 
 -- The memory's cues that appeared in the prompt or the error, as a JSON list.
 ALTER TABLE memory_activity ADD COLUMN cues TEXT NOT NULL DEFAULT '[]';
--- The vote that answers the note, and what it changed, as JSON, so that a later vote can replace it.
+-- The vote on this note and what it changed, as JSON, so that a later vote can replace it.
 ALTER TABLE memory_activity ADD COLUMN vote TEXT;
 
--- How many notes were given with each cue in the event, and how many of those were used.
+-- For each cue, `fired` counts the notes given for an event that contained it, and `used` those
+-- that the agent used.
 CREATE TABLE memory_cue_counts (
     memory_id TEXT, cue TEXT, fired INTEGER NOT NULL DEFAULT 0, used INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (memory_id, cue)
@@ -349,7 +355,8 @@ CREATE TABLE memory_off_sessions (session TEXT PRIMARY KEY) WITHOUT ROWID;
 ALTER TABLE memories ADD COLUMN quote TEXT;
 CREATE INDEX idx_memories_learned ON memories (seq) WHERE origin_type = 'learned';
 
--- Which sessions the prompt of `learn --print` holds, until its answer is taken.
+-- This records which sessions the prompt of `learn --print` covers, until the model's answer is
+-- stored.
 ALTER TABLE memory_settings ADD COLUMN printed_request TEXT;
 
 CREATE TABLE memory_learning_runs (
@@ -359,8 +366,8 @@ CREATE TABLE memory_learning_runs (
     error TEXT, undone INTEGER NOT NULL DEFAULT 0
 );
 
--- Each part of a transcript file that was read: from `run_start` to `position`.
--- `stamp` is the file's size and time, by which an unchanged file is passed over without being opened again.
+-- Each row is a part of a transcript that `learn` has read, from `run_start` to `position`. `stamp`
+-- is the file's size and time, so that an unchanged file can be skipped without opening it.
 CREATE TABLE memory_learned_files (
     session TEXT, name BLOB, run_start INTEGER NOT NULL, position INTEGER NOT NULL, stamp TEXT, run INTEGER,
     undone INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (session, name, run_start)
@@ -378,7 +385,8 @@ CREATE TABLE memory_evidence (
     memory_id TEXT, session TEXT, said_at TEXT, run INTEGER NOT NULL, PRIMARY KEY (memory_id, session)
 ) WITHOUT ROWID;
 
--- A hidden learned memory that would replace `target`, which only the owner may change.
+-- Each row is a hidden learned memory that is proposed to replace `target`, a memory that only the
+-- owner may change.
 CREATE TABLE memory_proposals (memory_id TEXT PRIMARY KEY, target TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TRIGGER memory_evidence_supersede AFTER UPDATE OF superseded_by ON memories

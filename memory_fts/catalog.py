@@ -1,4 +1,4 @@
-"""All that differs from one client to the next: a record for each."""
+"""The catalog of supported clients: one record for each, with all that differs between them."""
 
 import os
 import re
@@ -14,28 +14,33 @@ from .settings import OFF_HEADER, OFF_VARIABLE
 Entry = dict[str, object]
 
 TOKEN_VARIABLE = "MEMORY_TOKEN"
-START_HEADER = "Memory-Start"  # "hook" tells a server elsewhere that a hook gives the start
+# The value "hook" tells a remote server that a hook gives the session's start.
+START_HEADER = "Memory-Start"
 
 
 class Moment(Enum):
+    """The kinds of hook event, onto which each client's own event names are mapped."""
+
     START = auto()
     SUBAGENT = auto()  # a subagent starts, with a context of its own
     PROMPT = auto()
     FAILURE = auto()
     TOOL = auto()  # a tool has ended, and only its response tells a FAILURE from a FILE
     FILE = auto()  # a tool has opened or edited a file
-    COMPACTION = auto()  # about to happen, and no START will follow
+    COMPACTION = auto()  # the context is about to be compacted, and no START will follow
     MESSAGE = auto()  # the agent said something
     STOP = auto()
 
 
 class Files(NamedTuple):
+    """The configuration files in which a client lists its MCP servers and its hooks."""
+
     servers: Path
     hooks: Path | None  # or the place of the client's `script`
 
 
 class Switch(NamedTuple):
-    """A setting by which a client runs no hook at all."""
+    """A client's setting that turns all of its hooks off."""
 
     file: str  # a field of `Files`
     keys: tuple[str, ...]
@@ -44,7 +49,7 @@ class Switch(NamedTuple):
 
 
 class Keeps(NamedTuple):
-    """Where a client keeps what it knows. The patterns are relative to its folder."""
+    """Where a client keeps its notes files and transcripts. Patterns are relative to `folder`."""
 
     folder: Callable[[], Path]
     notes: tuple[str, ...]  # files, or folders of them
@@ -54,72 +59,91 @@ class Keeps(NamedTuple):
     notes_folder: Callable[[], Path] | None = None  # if its notes are not with its transcripts
 
     def home(self) -> Path:
-        """Give the folder of the notes that the user wrote for every project."""
+        """Return the folder of the notes files that the user wrote for every project."""
         return (self.notes_folder or self.folder)()
 
 
 class Client(NamedTuple):
+    """One client: where its files are, how `setup` configures it, and how its hooks behave."""
+
     name: str
     title: str
-    files: Callable[[], Files]  # the user's own, where the client's variables may have moved them
-    restart: str = ""  # what to do besides restarting it
+    # returns the user-level files, following the client's environment variables
+    files: Callable[[], Files]
+    restart: str = ""  # text that `setup` appends to "Restart CLIENT"
     keeps: Keeps | None = None
-    mcp_name: str = ""  # the first words of its name when it greets a server, if not `name`
+    mcp_name: str = ""  # how its name begins in the MCP handshake, if that differs from `name`
 
-    # The server's entry.
+    # These fields describe our server's entry in the client's configuration.
     servers_key: str = "mcpServers"
-    folders_key: str = ""  # under which the same file has settings and servers for single folders
-    local: Mapping[str, object] = {}  # what it has besides the command
-    shows_tools: Mapping[str, object] = {}  # what it needs, or the model sees none of our tools
+    folders_key: str = ""  # the key under which the same file has per-folder settings and servers
+    # the other fields of a local server's entry, besides the command
+    local: Mapping[str, object] = {}
+    shows_tools: Mapping[str, object] = {}  # fields without which the model sees none of our tools
     variables_key: str = "env"
     lists_command: bool = False  # the program and its arguments are one list
-    evaluates: str = ""  # the pattern of a variable's value that it would run or read as a file
-    remote: Callable[[str], Entry] | None = None  # for a URL; the token stays in the environment
-    defaults: Mapping[str, object] = {}  # settings in the same file, unless the user has set them
+    evaluates: str = ""  # matches variable values that the client would run or read as a file
+    # builds the entry for a URL; the token stays in the environment
+    remote: Callable[[str], Entry] | None = None
+    # settings to add to the same file, unless the user has set them
+    defaults: Mapping[str, object] = {}
     headers_key: str = "headers"
     passed_on: tuple[str, ...] = ()  # variables that a server gets only if they are listed
-    most_instructions: int | None = None  # where it cuts a server's instructions, in characters
-    parses_replies: bool = False  # as structured content, and then fails on a JSON list
+    # the client cuts a server's instructions at this many characters
+    most_instructions: int | None = None
+    # the client parses replies as structured content, and fails on a JSON list
+    parses_replies: bool = False
     add_command: tuple[str, ...] = ()  # for a file that is not meant to be edited by hand
-    has_folder: bool = True  # a working folder, for `auto` to look at
-    starts_in_home: bool = False  # so the server has to be told the working folder
-    fatal_key: str | None = None  # if set, no session starts while the server cannot
-    permission_rule: str = ""  # allows one tool, in the hooks' file
-    # The command that puts its standard input to the client's model, with no tools, hooks or
-    # saved session. `learn` runs it, with {provider} and {model} as the session had them.
+    has_folder: bool = True  # the client has a working folder, in which `auto` can find a project
+    # servers start in the home folder, and must be told the working folder
+    starts_in_home: bool = False
+    # the setting that stops sessions from starting when the server fails
+    fatal_key: str | None = None
+    permission_rule: str = ""  # the template of a rule, in the hooks' file, that allows one tool
+    # This command sends its standard input to the client's model, with no tools, hooks or saved
+    # session. `learn` runs it, filling in {provider} and {model} from the session.
     ask: tuple[str, ...] = ()
 
-    # The hooks' entries.
+    # These fields describe our hooks' entries in the client's configuration.
     events: Mapping[str, Moment] = {}
-    script: str = ""  # in clients/scripts; it sends the events, where a client has no file of hooks
-    # Another client that runs the hooks of this one too, and a variable that only one of them sets.
+    # a plugin in clients/scripts that sends events, for a client with no hooks' file
+    script: str = ""
+    # `shares_hooks_with` names another client that also runs this client's hooks. `own_variable` is
+    # an environment variable that only this one of the two sets.
     shares_hooks_with: str = ""
     own_variable: str = ""
-    matchers: Mapping[str, str] = {}  # by event, where only some tools or triggers concern us
-    trust: str = ""  # what the user must do before they run
+    # the filter of each event for which only some tools or causes matter
+    matchers: Mapping[str, str] = {}
+    trust: str = ""  # what the user must do before the hooks run
     hooks_switch: Switch | None = None
-    hooks_version: int | None = None  # which their file must state
+    hooks_version: int | None = None  # the version that the hooks' file must state
     handler: Mapping[str, object] = {"type": "command"}
-    start_handler: Mapping[str, object] = {}  # what the hooks that give the index have besides
+    start_handler: Mapping[str, object] = {}  # extra fields for the hooks that give the index
     groups_handlers: bool = True
     takes_hook_args: bool = False  # a hook may list its arguments, and then needs no shell
-    timeout_units: int = 1  # how many of its units for a timeout make one second
+    timeout_units: int = 1  # the client's timeout units per second
 
-    # The hooks' events and answers.
-    most_characters: int | None = 10_000  # of context from one hook; it cuts or files away the rest
-    hides_exit_status: bool = False  # it gives a command's output alone
-    announces_idle_compaction: bool = False  # before every turn, and seldom does one
+    # These fields describe the events that the client sends and the answers that it takes.
+    # The client cuts one hook's context at this length, or moves the rest to a file.
+    most_characters: int | None = 10_000
+    hides_exit_status: bool = False  # events have a command's output but not its exit status
+    # The client announces a compaction before every turn, but seldom does one.
+    announces_idle_compaction: bool = False
     flat_answers: bool = False
     reads_top_level: bool = False  # `additionalContext` must be outside `hookSpecificOutput` too
-    shows_messages: bool = True  # an answer's `systemMessage`, to the user
+    shows_messages: bool = True  # the client shows an answer's `systemMessage` to the user
     escapes_brackets: bool = False  # in our text, < and > become HTML entities
-    briefs_with_prompt: bool = False  # context from the start would cost it the first request
-    prompt_races_start: bool = False  # their hooks run at once, so the first gives the start
-    loads: tuple[str, ...] = ()  # patterns of the files that it puts in the context itself
-    loads_otherwise: str = ""  # a file that it loads where a project lacks the first of those
-    loads_only_first: bool = False  # of the files in `loads` that one folder has
+    # The start is given with the first prompt, since context from the start event would cost the
+    # client its first request.
+    briefs_with_prompt: bool = False
+    # The start and prompt hooks run at the same time, so whichever comes first gives the start.
+    prompt_races_start: bool = False
+    loads: tuple[str, ...] = ()  # patterns of the instruction files that the client loads by itself
+    loads_otherwise: str = ""  # the file that it loads instead if a project lacks `loads[0]`
+    # in each folder, it loads only the first file of `loads` that exists
+    loads_only_first: bool = False
     loads_nested: bool = False  # it also loads those below its working folder, once it works there
-    follows_mentions: bool = False  # it also loads the files that those name as @path
+    follows_mentions: bool = False  # it also loads the files that instruction files name as @path
     blocks_to_continue: bool = True  # only a "block" decision at STOP makes the agent go on
 
 
@@ -135,7 +159,7 @@ def _applications() -> Path:
 
 
 def _claude_desktop() -> Files:
-    """An MSIX install on Windows reads its package's own file, or the usual one if it has none."""
+    """Find Claude Desktop's file. On Windows, an MSIX package's own copy takes precedence."""
     name = "Claude/claude_desktop_config.json"
     packages = _folder("LOCALAPPDATA", Path.home() / "AppData/Local").glob("Packages/Claude_*")
     places = [package / "LocalCache/Roaming" / name for package in sorted(packages)]
@@ -194,8 +218,9 @@ def _bearer(prefix: str = "", more: Mapping[str, str] = {}) -> Entry:
 
 
 _CLAUDE_OFF = {OFF_HEADER: f"${{{OFF_VARIABLE}:-0}}"}
-# With `-c`, Codex passes over a feature that it does not know, where `--disable` would fail.
-# `learning.codex_tools` takes away the tools that these settings leave.
+# These settings turn off Codex's tools and extras for `learn`. They are passed with `-c`, which
+# ignores an unknown feature where `--disable` would fail. `learning.codex_tools` removes the tools
+# that remain.
 _CODEX_BARE = (
     *(f"features.{name}=false" for name in ("hooks", "plugins", "apps", "memories", "goals")),
     *(f"features.{name}=false" for name in ("shell_tool", "view_image", "image_generation")),
@@ -346,7 +371,8 @@ _ALL = (
         },
         trust="It skips new or changed hooks until you trust them, when it asks or with /hooks.",
         hooks_switch=Switch("servers", ("features", "hooks"), False, (".codex/config.toml",)),
-        # Otherwise it moves all beyond 10,000 bytes to a file. MEMORY_BRIEF_TOKENS is the limit.
+        # Without this setting Codex moves context beyond 10,000 bytes to a file.
+        # MEMORY_BRIEF_TOKENS already limits the start.
         start_handler={"additionalContextLimit": 0},
         most_characters=None,
         hides_exit_status=True,
@@ -473,7 +499,7 @@ def home_of(folder: Path) -> Path | None:
 
 
 def greeting_as(mcp_name: str) -> Client | None:
-    """Find the client that gives a server this name."""
+    """Find the client that introduces itself with this name in the MCP handshake."""
     return next((c for c in _ALL if re.match(rf"{c.mcp_name or c.name}(?![a-z])", mcp_name)), None)
 
 

@@ -1,4 +1,4 @@
-"""Makes the report of `doctor`, for the command line and the page alike."""
+"""Builds the report of `doctor`, for both the command line and the web page."""
 
 from .admin.doctor import DoctorReport
 from .clients.checking import check_clients

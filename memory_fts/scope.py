@@ -1,8 +1,8 @@
-"""What a caller may see and change: the owner everything, a restricted view less.
+"""Access control: the owner may see and change everything, and a restricted view less.
 
-A `Scope` holds the store's file, and `MemoryStore` has to ask it for that. `whole_store` is the
-usual way and is refused to a restricted view, so a new method is the owner's alone until it is
-written against `reading` or `writing`, which pass the view's limits on with the file.
+`MemoryStore` gets the file from its `Scope`, usually through `whole_store`, which raises for a
+restricted view. So a new method is for the owner only, until it is changed to use `reading` or
+`writing`, which return the file together with the view's limits.
 """
 
 from collections.abc import Iterable, Mapping
@@ -25,6 +25,8 @@ from .storage.database import Database
 
 @dataclass(frozen=True)
 class Scope:
+    """One caller's defaults and permissions, through which `MemoryStore` reaches the file."""
+
     _database: Database
     default_project: str | None
     author: str | None
@@ -61,11 +63,13 @@ class Scope:
         )
 
     def whole_store(self) -> Database:
+        """Return the file without limits, or raise if this is a restricted view."""
         if self.is_restricted:
             raise InvalidInputError("That works on the whole store, which only its owner may do.")
         return self._database
 
     def reading(self) -> Access:
+        """Return the file together with this caller's limits."""
         holder = (
             to_json([self.author, self.within and self.within.project])
             if self.is_restricted
@@ -89,7 +93,7 @@ class Scope:
         return self.reading()._replace(checkout=self.work_tree())
 
     def work_tree(self) -> WorkTree | None:
-        """The checkout that we run in. A view's caller may learn nothing of this machine's disk."""
+        """Return the current checkout. A restricted view gets None, to hide this machine's disk."""
         return None if self.is_restricted else worktrees.current(self.default_project)
 
     def _stale(self, connection: apsw.Connection, memory: Memory) -> list[str]:
@@ -108,7 +112,7 @@ class Scope:
             self._database.reinforce(ids, now)
 
     def project(self, given: str | None) -> str | None:
-        """The project that an argument means. None is no project, or in a filter all of them."""
+        """Resolve a `project` argument. The result None means no project, or in a filter all."""
         name = None if given is None else fields.parse("project", given)
         if self.within and name in (self.within.project, fields.NO_PROJECT):
             return self.within.project
@@ -120,7 +124,7 @@ class Scope:
         return project
 
     def project_to_share(self, given: str | None) -> str | None:
-        """For an export or a sync. Only None and `*` mean the whole store; a blank name fails."""
+        """Resolve the project of an export or a sync. Only None and `*` mean the whole store."""
         if given in (None, fields.NO_PROJECT):
             return None
         is_name = fields.parse("project", given) and not projects.is_auto_outside(given)
@@ -129,7 +133,7 @@ class Scope:
         raise InvalidInputError(f"{fields.echo(given)} names no project here; give its name.")
 
     def project_for_token(self, given: str | None) -> str | None:
-        """Refuses a blank name and a stray `auto`, which would give a token the wrong project."""
+        """Resolve a token's project. Refuse a blank name, and `auto` outside a repository."""
         if given is None:
             return None
         name = fields.parse("id", given, "project")
@@ -138,13 +142,13 @@ class Scope:
         return self.project(name)
 
     def filters(self, project: str | None, values: Mapping[str, Any]) -> Filters:
-        """The caller's filters, narrowed to what they may see."""
+        """Parse the caller's filters, and narrow them to what the caller may see."""
         fields.refuse_unknown(values, FilterArguments.__annotations__)
         given = fields.parse_given({**values, "category": values.get("category") or None})
         return self.reading().narrowed(Filters(**given, project=self.project(project)))
 
     def checked(self, values: Mapping[str, Any], *, clearing: bool = False) -> dict[str, Any]:
-        """The fields of a memory that the caller has set, in the form in which they are stored.
+        """Validate the fields of a memory that the caller has set, and return their stored form.
 
         A blank project means the default one, or with `clearing` none.
         """

@@ -1,4 +1,4 @@
-"""Settings: an argument if one is given, otherwise the environment."""
+"""Reads each setting from its argument if one is given, or else from the environment."""
 
 import os
 from collections.abc import Mapping
@@ -33,13 +33,13 @@ def allow_secrets(given: bool | None) -> bool:
 
 
 def reply(given: str | None = None) -> str:
-    """How much `memory_recall` says of each hit: `full` or `compact`."""
+    """Return how much `memory_recall` says of each hit: `full` or `compact`."""
     name = "MEMORY_REPLY" if given is None else "reply"
     return str(fields.parse("reply", given or _variable("MEMORY_REPLY") or "full", name))
 
 
 def start_tokens() -> int:
-    """Give the most tokens that a session's start may take."""
+    """Return the most tokens that a session's start may take."""
     value = _variable("MEMORY_BRIEF_TOKENS") or limits.START_TOKENS
     return int(fields.parse("start_tokens", value, "MEMORY_BRIEF_TOKENS"))
 
@@ -47,7 +47,7 @@ def start_tokens() -> int:
 def is_off(headers: Mapping[str, str] | None = None) -> bool:
     """Tell whether memory is off for this run of the client. Any value but 0 turns it off.
 
-    :param headers: Of an HTTP request, in which a client elsewhere passes the variable on.
+    :param headers: An HTTP request's headers, in which a remote client passes the variable on.
     """
     value = headers.get(OFF_HEADER, "").strip() if headers else _variable(OFF_VARIABLE)
     return value not in (None, "", "0")

@@ -69,7 +69,7 @@ if TYPE_CHECKING:
 
 Several = list[str] | tuple[str, ...]
 
-_LARGE_IMPORT = 2_000  # memories; after so many, the indexes are compacted
+_LARGE_IMPORT = 2_000  # After importing this many memories, the indexes are compacted.
 
 
 class MemoryStore:
@@ -86,7 +86,7 @@ class MemoryStore:
         read_only: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """Open the file, creating or upgrading it. None stands for the MEMORY_* variable.
+        """Open the file, creating or upgrading it. An argument of None uses its MEMORY_* variable.
 
         :param path: The SQLite file.
         :param project: The default project: a name, `auto`, or `*` for none.
@@ -101,7 +101,7 @@ class MemoryStore:
         self._clock = clock
         author, project = settings.author(author), settings.project(project)
         self.project_warning = projects.auto_warning(project)  # set if `auto` finds no repository
-        self._follows_folders = project in (None, projects.AUTO)  # no project is named
+        self._project_is_automatic = project in (None, projects.AUTO)  # no project is named
         database = Database(self.path, read_only=read_only)
         self._engine = Engine(database, self._half_life)
         self._linker = Linker(database, self._engine, clock)
@@ -114,7 +114,7 @@ class MemoryStore:
             save_half_life(database, self._half_life)
         activity.expire(database, clock())
         if database.was_upgraded:
-            self._note_author()
+            self._record_author()
             self._linker.link_if_few()
 
     def restricted(
@@ -125,13 +125,13 @@ class MemoryStore:
         read_only: bool = False,
         own: bool = False,
     ) -> Self:
-        """A view of this store for a caller who is not its owner. It shares the open file.
+        """Return a restricted view for a caller who is not the owner. It shares the open file.
 
         The methods that work on the whole file, such as `export` and `sql`, refuse.
 
-        :param project: It reaches this project only, and there only what a team's folder gets.
+        :param project: Limit the view to this project, and there to what a team's folder would get.
         :param author: The author of all that it stores, whatever the caller says.
-        :param read_only: It changes nothing, not even the counts of recalls.
+        :param read_only: Allow no changes, not even to the counts of recalls.
         :param own: The caller is the owner on another machine, and also sees what is private.
         """
         view = copy.copy(self)
@@ -141,7 +141,7 @@ class MemoryStore:
         return view
 
     def close(self) -> None:
-        """Save the counts of recalls, and let go of the file. A restricted view leaves it open."""
+        """Save the counts of recalls and close the file. On a restricted view this does nothing."""
         if not self._scope.is_restricted:
             self._linker.close()
             self._engine.close()
@@ -164,7 +164,7 @@ class MemoryStore:
         spare_rules: bool = False,
         **values: Unpack[Details],
     ) -> Stored:
-        """Keep a memory. Storing the same text again refreshes it.
+        """Store a memory. Storing the same text again refreshes the existing one.
 
         :param content: One self-contained insight.
         :param category: lesson, strategy, operational, identity, preference or fact (the default).
@@ -226,7 +226,7 @@ class MemoryStore:
     def feedback(
         self, memory_id: str, useful: bool, context: str | None = None, query: str | None = None
     ) -> str | None:
-        """Vote on a memory. Returns the id of its successor if it has been corrected.
+        """Vote on a memory. Return the id of its successor if it has been superseded.
 
         :param memory_id: Its id or handle.
         :param useful: Whether it helped.
@@ -282,7 +282,7 @@ class MemoryStore:
     def change_all(
         self, memory_id: str | Several, action: str, *, project: str = fields.NO_PROJECT
     ) -> list[Change]:
-        """Change several memories, all or none. Returns those that changed, for `undo_changes`.
+        """Change several memories, all or none. Return the changes, for `undo_changes`.
 
         :param memory_id: Their ids or handles.
         :param action: forget, restore, pin, unpin or move.
@@ -319,7 +319,7 @@ class MemoryStore:
         self._linker.link_if_few()
 
     def would_erase(self, memory_id: str) -> list[Memory]:
-        """What erasing a memory removes: itself, its earlier versions and hidden copies of them.
+        """List what erasing a memory would remove: itself, its earlier versions and hidden copies.
 
         :param memory_id: Its id or handle.
         """
@@ -331,9 +331,9 @@ class MemoryStore:
     def forget_source(
         self, source: str | Several, *, erase: bool = False, dry_run: bool = False
     ) -> int:
-        """Undo an import: hide what came from a source, in every project. Returns how many.
+        """Undo an import by hiding a source's memories in every project. Return their number.
 
-        :param source: How their `source_id` begins, or a list such as an import's `sources`.
+        :param source: The beginning of their `source_id`, or a list such as an import's `sources`.
         :param erase: Remove them for good, as `erase_source` does, and log its warnings.
         :param dry_run: Only count them.
         """
@@ -354,7 +354,7 @@ class MemoryStore:
         return len(ids)
 
     def erase_source(self, source: str | Several) -> list[Forgotten]:
-        """Erase all that came from a source, hidden or not. The replies say where text remains.
+        """Erase all of a source's memories, hidden or not. The results warn where copies remain.
 
         :param source: As in `forget_source`.
         """
@@ -367,7 +367,7 @@ class MemoryStore:
         return self.forget(ids, erase=True)
 
     def restore_source(self, source: str | Several, *, dry_run: bool = False) -> int:
-        """Bring back the forgotten memories of a source. Returns their number.
+        """Restore the forgotten memories of a source, and return their number.
 
         :param source: As in `forget_source`.
         :param dry_run: Only count them.
@@ -394,9 +394,9 @@ class MemoryStore:
         reinforce: bool = True,
         **filters: Unpack[FilterArguments],
     ) -> list[Hit]:
-        """The best memories for a query, best first.
+        """Return the best memories for a query, best first.
 
-        :param query: Keywords, a question or an error. Empty or `*`: the heaviest memories.
+        :param query: Keywords, a question or an error. Empty or `*` lists memories by weight.
         :param project: Only this project's memories and those of none; `*` for all.
         :param limit: At most this many, from 1 to 50.
         :param max_tokens: Cut the hits so that a tool's reply would fit in this many tokens.
@@ -437,7 +437,7 @@ class MemoryStore:
         project: str | None = None,
         **filters: Unpack[FilterArguments],
     ) -> list[Memory]:
-        """The latest memories, newest first.
+        """List the latest memories, newest first.
 
         :param limit: At most this many.
         :param hidden: Forgotten and superseded ones too.
@@ -458,7 +458,7 @@ class MemoryStore:
         limit: int = 20,
         **filters: Unpack[FilterArguments],
     ) -> list[Memory]:
-        """A page of memories: the newest, or the best for a query. It reinforces none.
+        """Return a page of memories: the newest, or the best for a query. No recall is counted.
 
         :param query: As in `recall`, whose hits come first. Its last word may be half typed.
         :param state: current, pinned, forgotten, superseded or expired.
@@ -485,10 +485,10 @@ class MemoryStore:
             return listing.page(connection, query, hits, state, wanted, places, now)
 
     def get(self, memory_id: str, *, as_use: bool = False) -> Trace:
-        """Every field, the factors of the weight, the versions, the sources and the votes.
+        """Return a memory's fields, the factors of its weight, its versions, sources and votes.
 
         :param memory_id: The id or handle of any memory, hidden or not.
-        :param as_use: An agent asks, so it counts as a use, once in half an hour.
+        :param as_use: Count this as an agent's use of the memory, at most once in half an hour.
         """
         from .memories import provenance
 
@@ -547,20 +547,20 @@ class MemoryStore:
         return [fields.parse("memory_id", text)]
 
     def full_id(self, handle: str) -> str:
-        """The id that a handle stands for.
+        """Return the id that a handle stands for.
 
         :param handle: An id, or 6 or more characters of its end or its beginning.
         """
         return self._scope.reading().full_id(fields.parse("memory_id", handle))
 
     def origin(self, memory_id: str) -> str:
-        """A memory's author or source as the brief names it, or "" for the user's own words.
+        """Name a memory's author or source as the brief does, or return "" for the user's words.
 
-        :param memory_id: Its whole id. One that names no memory gives "" too.
+        :param memory_id: The full id. An unknown id also gives "".
         """
         return self._scope.reading().origin(fields.parse("memory_id", memory_id))
 
-    # What an agent is told without asking. None of it counts as a recall.
+    # Context that an agent gets without asking. None of it counts as a recall.
 
     def brief(
         self,
@@ -571,12 +571,12 @@ class MemoryStore:
         rules_only: bool = False,
         loaded: Several = (),
     ) -> str:
-        """A line a memory: pinned ones and standing rules, then the most useful knowledge.
+        """Return one line for each memory: pinned ones and rules, then the most useful others.
 
         :param project: As in `recall`.
-        :param max_tokens: The room that the text may take.
+        :param max_tokens: The most tokens that the text may take.
         :param handles: Give each memory's handle instead of its whole id.
-        :param rules_only: Only pinned and standing memories, and none of low trust.
+        :param rules_only: Only pinned memories and rules, and none of low trust.
         :param loaded: Files that the agent has anyway, such as CLAUDE.md. What was imported from
             them is left out.
         """
@@ -600,9 +600,10 @@ class MemoryStore:
     def session_start(
         self, session: str | None = None, *, project: str | None = None, resumed: bool = False
     ) -> str:
-        """Give the rules, an index of the rest and the handoff, to a new or compacted session.
+        """Return a new or compacted session's start: the rules, an index and the handoff.
 
-        :param session: Any name for the conversation. Without one nothing is remembered of it.
+        :param session: Any name for the session. Without one, nothing about the session is
+            recorded.
         :param project: As in `recall`.
         :param resumed: The agent still has what it was given, so only new rules are added.
         """
@@ -611,12 +612,13 @@ class MemoryStore:
     def session_notes(
         self, session: str | None, text: str, *, project: str | None = None, capture: bool = False
     ) -> str:
-        """Up to two framed memories that bear on a prompt or an error, or "" if none does.
+        """Return up to two notes that bear on a prompt or an error, or "" if no memory does.
 
         :param session: As in `session_start`. No memory is given to it twice.
         :param text: The prompt or the error, of any length.
         :param project: As in `recall`.
-        :param capture: The text is a request: keep its opening for `session_reply`.
+        :param capture: Treat the text as the user's request, and keep its opening for
+            `session_reply`.
         """
         conversation = self._conversation(session, project)
         if capture:
@@ -624,7 +626,7 @@ class MemoryStore:
         return conversation.notes_for(text).text
 
     def session_compacted(self, session: str) -> None:
-        """Note that the agent lost its notes. The next `session_notes` brings the brief again.
+        """Record that the agent lost its context, so the next `session_notes` repeats the start.
 
         :param session: As in `session_start`.
         """
@@ -640,16 +642,16 @@ class MemoryStore:
         tool_calls: int = 0,
         may_ask: bool = True,
     ) -> str:
-        """Leave the handoff. Returns a framed request to store what was learned, or "".
+        """Save the handoff for the next session. Return a reminder to store lessons, or "".
 
         It asks once a session, after substantial work during which nothing was stored.
 
         :param session: As in `session_start`.
         :param outcome: The agent's last message.
         :param project: As in `recall`.
-        :param request: What it was asked, in case `session_notes` did not keep that.
-        :param tool_calls: How many the agent has made in the session.
-        :param may_ask: False only leaves the handoff.
+        :param request: What the agent was asked, in case `session_notes` did not capture that.
+        :param tool_calls: How many tool calls the agent has made in the session.
+        :param may_ask: With False, save the handoff and never return a reminder.
         """
         from .hooks.usage_detection import Step
 
@@ -666,7 +668,7 @@ class MemoryStore:
         memory_id: str | None = None,
         limit: int | None = None,
     ) -> list[Activity]:
-        """The notes that hooks gave in the last 30 days, latest first. A view sees only its own.
+        """List the notes that hooks gave in the last 30 days, latest first. A view sees its own.
 
         :param session: Only in this session.
         :param project: Only in this project's sessions; `*` for all.
@@ -685,7 +687,7 @@ class MemoryStore:
         )
 
     def activity_feedback(self, note: int, useful: bool) -> None:
-        """Vote on one note. It is a vote on its memory, and only this store learns the trigger.
+        """Vote on a note, and so on its memory. The event's text is learned by this store only.
 
         :param note: An `id` from `activity`.
         :param useful: Whether it helped. It takes the place of an earlier vote on this note.
@@ -697,7 +699,7 @@ class MemoryStore:
     def activity_sessions(
         self, *, session: str | None = None, limit: int = 10, offset: int = 0
     ) -> list[Session]:
-        """The sessions of `activity`, latest first, each with its notes and their texts.
+        """List the sessions of `activity`, latest first, each with its notes and their texts.
 
         :param session: Only this one.
         :param limit: At most this many.
@@ -711,14 +713,16 @@ class MemoryStore:
             return usage.sessions(connection, self._clock(), name, *paging)
 
     def usage(self) -> Usage:
-        """Growth and the use of notes by week, and the most helpful and most ignored memories."""
+        """Report growth and the use of notes by week, and the most helpful and ignored memories."""
         from .admin import usage
 
         with self._database.long_read() as connection:
             return usage.summary(connection, self._clock())
 
     def preview(self, prompt: str = "", *, project: str | None = None) -> Preview:
-        """What hooks would tell a new session at its start and first prompt, and why. Logs nothing.
+        """Show what hooks would give a new session at its start and first prompt, and why.
+
+        Nothing is logged.
 
         :param prompt: As the user would type it.
         :param project: As in `recall`.
@@ -730,16 +734,17 @@ class MemoryStore:
     # Projects
 
     def projects(self) -> list[Project]:
-        """The projects that hold memories or are off, with their counts, largest first."""
+        """List the projects that have memories or are off, with their counts, largest first."""
         with self._database.read() as connection:
             return projects.listing(connection)
 
     def project_of(self, folder: StrPath) -> str:
-        """What the project `auto` means in a folder.
+        """Return the project that `auto` means in a folder.
 
         :param folder: Any folder of a git repository, or one that is in none.
         """
-        path = Path(folder)  # one of another system, such as C:\work here, stays as it is
+        # A path from another system, such as C:\work on Linux, is left as it is.
+        path = Path(folder)
         return projects.of_folder(self._database, path.absolute() if os.path.exists(path) else path)  # noqa: PTH110 (never raises)
 
     def merge_projects(self, source: str, target: str) -> int:
@@ -753,14 +758,14 @@ class MemoryStore:
         return project_merge.merge(self._database, source, target, self._scope.project, self._now())
 
     def turn_project_off(self, name: str) -> str:
-        """Make hooks give and keep nothing in a project. Returns the project that the name means.
+        """Make hooks give and record nothing in a project. Return the project's resolved name.
 
         :param name: A project, which need not hold memories yet, or `auto`.
         """
         return projects.switch(self._database, self._project_named(name), off=True)
 
     def turn_project_on(self, name: str) -> str:
-        """Undo `turn_project_off`. Returns the project that the name means.
+        """Undo `turn_project_off`. Return the project's resolved name.
 
         :param name: A project, or `auto`.
         """
@@ -796,7 +801,7 @@ class MemoryStore:
         limit: int | None = None,
         suspects: Suspects | None = None,
     ) -> Concerns:
-        """List what `review` would for all projects, by kind and with ids only, which is quick.
+        """List the findings of `review` for all projects quickly, by kind and with ids only.
 
         :param kinds: By default all.
         :param limit: At most this many of each kind.
@@ -809,7 +814,7 @@ class MemoryStore:
             return review.concerns(kinds, limit, suspects or {})
 
     def findings_of(self, concerns: Sequence[Concern]) -> list[Finding]:
-        """Give the findings that `decide` takes, without those whose memories were erased.
+        """Expand concerns into the findings that `decide` takes, skipping erased memories.
 
         :param concerns: From `concerns`.
         """
@@ -838,7 +843,7 @@ class MemoryStore:
             findings.keep(connection, finding, self._now())
 
     def decide(self, findings: list[Finding], choice: Choice, *, first: bool = False) -> Decided:
-        """Answer findings in a way that `undecide` can take back. Settled ones are passed over.
+        """Answer findings in a way that `undecide` can take back. Settled findings are skipped.
 
         :param findings: From `review`, in its order.
         :param choice: `keep`, `supersede`, `pin` or `forget`, for the last memory of each.
@@ -855,14 +860,14 @@ class MemoryStore:
         return decided
 
     def undecide(self, decided: Decided) -> None:
-        """Put back what `decide` changed. What has changed again stays, and an error says so.
+        """Undo `decide`. A memory that has changed since is left alone, and an error says so.
 
         :param decided: What `decide` returned.
         """
         undo.undo_each(self._database, decided.steps, self._now())
 
     def are_open(self, findings: list[Finding]) -> list[bool]:
-        """For each finding, False if a later change to its memories has settled it.
+        """Tell for each finding whether it is still open, or a later change has settled it.
 
         :param findings: From `review`.
         """
@@ -872,7 +877,7 @@ class MemoryStore:
             return deciding.are_open(connection, findings, self._clock(), self._half_life)
 
     def memories_of(self, finding: Finding) -> list[Memory]:
-        """The memories of a finding, whole and as they are now.
+        """Return the memories of a finding, in full and as they are now.
 
         :param finding: From `review`.
         """
@@ -913,10 +918,11 @@ class MemoryStore:
         """Add the memories of a file in any format of docs/import-export.md.
 
         :param path: A file, a folder of notes or transcripts, or an open binary stream.
-        :param format: By default it is told from the file's ending and its first record.
+        :param format: By default it is detected from the file's extension and its first record.
         :param encoding: Of the text, such as cp1250. By default UTF-8, UTF-16 or Windows-1252.
-        :param project: For notes, turns and the records that name none. By default that of the
-            repository that holds the file, or of the folder where a conversation was held.
+        :param project: The project for passages, turns and records that name none. By default it is
+            that of the repository that holds the file, or of the folder where a conversation was
+            held.
         :param dry_run: Only count what would change.
         :param skip_invalid: Import the good records even if some are bad.
         :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
@@ -946,7 +952,7 @@ class MemoryStore:
             author=self.author,
         )
         choices = readers.Choices(format, encoding, date_order)
-        default = project_for_path.Default(rules.project, bool(project), self._follows_folders)
+        default = project_for_path.Default(rules.project, bool(project), self._project_is_automatic)
         options = pipeline.Options(choices, dry_run, skip_invalid, default, progress)
         given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
         folders = {} if dry_run else followed_transcripts.folders_in(given, format)
@@ -954,7 +960,7 @@ class MemoryStore:
         with followed_transcripts.following(database, folders, named):
             report = pipeline.run(database, given, rules, options)
         if not dry_run:
-            self._note_author()
+            self._record_author()
         if not dry_run and report["imported"] >= _LARGE_IMPORT:
             row_writer.after_import(database, report["imported"])
             self._engine.prepare()
@@ -964,12 +970,13 @@ class MemoryStore:
     def follow(
         self, patterns: Several | None = None, *, learn: str | None = None
     ) -> list[ImportReport]:
-        """Import the followed notes that have changed, as hooks do at a session's start. Changed
-        transcripts are left to a process that this starts, and does not wait for.
+        """Import the followed notes files that have changed, as hooks do at a session's start.
+
+        Changed transcripts are imported by a background process, which this call does not wait for.
 
         :param patterns: Globs of further notes and folders of notes to follow, as full paths.
             An empty list stops all following.
-        :param learn: A client. If its background run is due, that process makes it.
+        :param learn: A client's name. If its background learning is due, that process runs it too.
         """
         from .importing import followed_notes, followed_transcripts
         from .learning import background
@@ -988,7 +995,7 @@ class MemoryStore:
         else:
             reports = followed_notes.follow(self._database, list(patterns), rules)
         if reports:
-            self._note_author()
+            self._record_author()
         return reports
 
     def follow_transcripts(self, folder: StrPath | None = None) -> list[ImportReport]:
@@ -1065,7 +1072,7 @@ class MemoryStore:
         tags: Names | None = None,
         progress: Progress | None = None,
     ) -> int:
-        """Write the store out, or a part of it. Returns how many memories were written.
+        """Export the store or a part of it, and return the number of memories written.
 
         :param file: An open text file.
         :param format: `jsonl`, which loses nothing, `markdown` or `csv`.
@@ -1140,13 +1147,16 @@ class MemoryStore:
         :param command: A shell command that stands for the model. By default each client is asked
             about its own sessions.
         :param clients: Only the sessions of these.
-        :param agrees: Is shown the plan before anything is sent, and can refuse.
+        :param agrees: Called with the plan before anything is sent. Returning False cancels the
+            run.
         :param progress: Called with the stage, how much is done, and the total.
         """
         if command is not None and not command.strip():
             raise InvalidInputError("command is blank; leave it out to ask the client's own model.")
         learner = self._learner(progress)
-        return self._finished(learner.learn(self._wanted(path, project, clients), command, agrees))
+        return self._embed_and_link(
+            learner.learn(self._wanted(path, project, clients), command, agrees)
+        )
 
     def learning_plan(
         self,
@@ -1164,7 +1174,7 @@ class MemoryStore:
         return self._learner().plan(self._wanted(path, project, clients))
 
     def learning_prompt(self, path: StrPath | None = None, *, project: str | None = None) -> str:
-        """Give the next prompt of `learn`, for a model that you ask yourself. "" if none is due.
+        """Return the next prompt of `learn`, for a model that you ask yourself, or "" if none.
 
         :param path: As in `learn`.
         :param project: As in `learn`.
@@ -1176,7 +1186,7 @@ class MemoryStore:
 
         :param answer: The model's text, which holds one JSON object.
         """
-        return self._finished(self._learner().take_answer(answer))
+        return self._embed_and_link(self._learner().take_answer(answer))
 
     def learning_runs(self, limit: int = 20) -> list[LearningRun]:
         """List the latest runs of `learn`, with what each spent and changed.
@@ -1207,7 +1217,7 @@ class MemoryStore:
         background.consent(self._scope.whole_store_to_change(), client, named)
 
     def disallow_learning(self, client: str) -> None:
-        """Withdraw that consent.
+        """Withdraw the consent that `allow_learning` gave.
 
         :param client: As in `allow_learning`.
         """
@@ -1222,14 +1232,14 @@ class MemoryStore:
         return background.clients(self._scope.whole_store())
 
     def learn_if_due(self, client: str) -> Learned | None:
-        """Make the day's background run, and wait for it. None if it was not due or did not begin.
+        """Run the day's background learning and wait. Return None if not due or not started.
 
         :param client: Whose sessions are read. Without consent for it nothing is sent.
         """
         from .learning import background
 
         def learn(wanted: Wanted) -> Learned:
-            return self._finished(self._learner().learn(wanted, None, None))
+            return self._embed_and_link(self._learner().learn(wanted, None, None))
 
         return background.run(self._scope.whole_store_to_change(), client, self._clock(), learn)
 
@@ -1249,7 +1259,7 @@ class MemoryStore:
         from .learning.backlog import Wanted
 
         only = None if clients is None else tuple(clients)
-        named = None if self._follows_folders else self.project
+        named = None if self._project_is_automatic else self.project
         if path is not None:
             return Wanted(
                 Path(path).expanduser(),
@@ -1261,7 +1271,7 @@ class MemoryStore:
             return Wanted(None, self._scope.project(project), None, only)
         return Wanted(None, self.project_of(Path.cwd()), named, only)
 
-    def _finished(self, learned: Learned) -> Learned:
+    def _embed_and_link(self, learned: Learned) -> Learned:
         for change in learned["changes"]:
             self._engine.meaning.embed_now(change["id"])
         self._linker.link_if_few()
@@ -1270,7 +1280,7 @@ class MemoryStore:
     # The file as a whole
 
     def stats(self, *, detailed: bool = False) -> Stats:
-        """Counts for the whole file, or for the project that a restricted view is held to.
+        """Return counts for the whole file, or for the project of a restricted view.
 
         :param detailed: Also count by source and by weight.
         """
@@ -1319,15 +1329,18 @@ class MemoryStore:
         return report
 
     def work_in_background(self) -> None:
-        """For a program that keeps running, as the server does. Threads load what makes recall
-        fast, and embed and link what others write, until the store is closed. The model runs in a
-        child process, from when it is needed until it has been idle for some minutes."""
+        """Start the background work of a long-running program, such as the server.
+
+        Until the store is closed, threads load the in-memory index, and embed and link what other
+        programs write. The model runs in a child process, which starts when it is needed and stops
+        after some idle minutes.
+        """
         self._engine.meaning.start_background()
         self._engine.prepare(in_background=True)
         self._linker.start_background()
 
     def backup(self, path: StrPath) -> Path:
-        """Copy the store while others go on using it. Returns the copy's full path.
+        """Copy the store while others go on using it, and return the copy's full path.
 
         :param path: A file that does not exist yet.
         """
@@ -1355,7 +1368,7 @@ class MemoryStore:
     def sql(
         self, query: str, parameters: Mapping[str, Any] | None = None, *, write: bool = False
     ) -> Iterator[dict[str, Any]]:
-        """Run SQL, which may use `recall('text')` and `memory_weight`. Gives a dict for each row.
+        """Run SQL, which may use `recall('text')` and `memory_weight`. Yield a dict for each row.
 
         :param query: One statement or several.
         :param parameters: The values of `:name` in the query.
@@ -1371,9 +1384,9 @@ class MemoryStore:
     def add_token(
         self, name: str, *, project: str | None = None, read_only: bool = False, own: bool = False
     ) -> str:
-        """Make a bearer token for `serve --http`. Returns it; the file keeps only its hash.
+        """Make and return a bearer token for `serve --http`. The file keeps only its hash.
 
-        :param name: Who holds it. It is the author of what they write.
+        :param name: The token's holder, who becomes the author of what is written with it.
         :param project: The only project that it reaches. The default project does not apply.
         :param read_only: It can change nothing.
         :param own: It is for your own other machine. Otherwise a project's token is a colleague's.
@@ -1392,14 +1405,14 @@ class MemoryStore:
             return tokens.add(connection, token)
 
     def list_tokens(self) -> list[Token]:
-        """What each token allows, by name."""
+        """List the tokens by name, with what each allows."""
         from .admin import tokens
 
         with self._database.read() as connection:
             return tokens.select(connection)
 
     def find_token(self, secret: str) -> Token | None:
-        """What a token allows, or None if it is unknown or revoked. See `restricted`.
+        """Look up what a token allows, or return None if it is unknown or revoked.
 
         :param secret: What `add_token` returned.
         """
@@ -1421,7 +1434,7 @@ class MemoryStore:
 
     @property
     def _database(self) -> Database:
-        """The whole file, which a restricted view is refused."""
+        """The whole file. Reading this property raises in a restricted view."""
         return self._scope.whole_store()
 
     def _recheck_places(self, project: str | None) -> None:
@@ -1430,7 +1443,7 @@ class MemoryStore:
 
             recheck_places(self._database, project)
 
-    def _note_author(self) -> None:
+    def _record_author(self) -> None:
         if self.author and not self._scope.read_only:
             with self._database.write() as connection:
                 self._scope.reading().note_author(connection)
@@ -1439,7 +1452,7 @@ class MemoryStore:
         return times.to_text(self._clock())
 
     def _project_named(self, name: str) -> str | None:
-        """Unlike an argument `project`, a blank name does not mean the default."""
+        """Resolve a project's name. Unlike in `Scope.project`, blank does not mean the default."""
         return projects.resolve(self._database, fields.parse("project", name), None)
 
     def _conversation(self, session: str | None, project: str | None) -> Responder:
@@ -1450,7 +1463,7 @@ class MemoryStore:
 
 
 def conversation_with(store: MemoryStore, agent: Agent, project: str | None) -> Responder:
-    """For `clients.hooks`, which knows more of the agent than the `session_` methods take."""
+    """Build the hooks' responder for `clients.hooks`, which knows more than a session's name."""
     from .hooks.responder import Responder
 
     scope = store._scope

@@ -38,7 +38,7 @@ def rows_outside(store):
     return query(store.path, "SELECT * FROM memories WHERE project IS NOT 'shop'")
 
 
-def test_it_hears_of_nothing_outside(store, world):
+def test_a_view_reveals_nothing_outside_its_project(store, world):
     view, before = world.view, rows_outside(store)
     heard = [
         *(view.recall(q, project=p) for q in ("", "gateway zqx") for p in (None, "*", "auto")),
@@ -55,7 +55,7 @@ def test_it_hears_of_nothing_outside(store, world):
     assert rows_outside(store) == before
 
 
-def test_an_id_outside_is_like_one_that_does_not_exist(store, world):
+def test_an_id_from_another_project_is_treated_as_unknown(store, world):
     view, before = world.view, exported(store)
     calls = (
         *(view.get, view.forget, view.restore, view.full_id),
@@ -78,19 +78,19 @@ def test_an_id_outside_is_like_one_that_does_not_exist(store, world):
     assert exported(store) == before
 
 
-def test_a_handle_is_ambiguous_only_inside(store):
+def test_only_the_views_own_memories_can_make_a_handle_ambiguous(store):
     fill(store, [{"id": f"{p}_abc123", "content": p, "project": p} for p in ("shop", "bank")])
     assert store.restricted(project="shop", own=True).full_id("abc123") == "shop_abc123"
 
 
-def test_an_id_with_a_comma_is_whole_only_inside(store):
+def test_an_id_with_a_comma_stays_unsplit_only_if_the_view_can_see_it(store):
     fill(store, [{"id": f"{p} 7,8", "content": p, "project": p} for p in ("shop", "bank")])
     view = store.restricted(project="shop", own=True)
     assert view.split_ids("shop 7,8") == ["shop 7,8"]
     assert view.split_ids("bank 7,8") == ["bank 7", "8"]
 
 
-def test_imported_sessions_show_only_to_their_owner_and_only_inside(store):
+def test_a_view_shows_imported_sessions_only_to_the_owner_and_of_its_project(store):
     turn = {"source_type": "conversation", "extraction_method": "structured_import"}
     fill(
         store,
@@ -108,7 +108,7 @@ def test_an_edit_keeps_the_sources_that_it_cannot_see(store, world):
     assert store.get(world.own)["derived_from"] == world.outside[:1]
 
 
-def test_no_project_argument_leads_out(world):
+def test_a_project_argument_cannot_reach_another_project(world):
     view = world.view
     for project in (None, "", "auto", "shop", "Shop"):
         assert view.store(f"in {project!r}", project=project).project == "shop"
@@ -129,7 +129,7 @@ def test_a_name_that_means_no_project_gives_no_view(store, project, tmp_path, mo
         store.restricted(project=project)
 
 
-def test_the_author_cannot_be_chosen(store, world):
+def test_the_caller_of_a_view_cannot_choose_the_author(store, world):
     view = world.view
     assert view.store("new", author="boss").author == "ci"
     assert view.update(world.own, author="boss", confidence=0.5).author is None
@@ -162,7 +162,7 @@ UNSCOPED = sorted(name for name in dir(MemoryStore) if name[0] != "_" and name n
 
 
 @pytest.mark.parametrize("name", UNSCOPED)
-def test_every_other_method_refuses(store, name, tmp_path):
+def test_a_view_refuses_methods_that_work_on_the_whole_store(store, name, tmp_path):
     method = getattr(store.restricted(project="shop"), name)
     file = tmp_path / "file.jsonl"
     file.write_text('{"content": "one"}')

@@ -34,7 +34,7 @@ def test_files_are_private(store, tmp_path):
     assert {file.stat().st_mode & 0o777 for file in tmp_path.glob("*.db*")} == {0o600}
 
 
-def test_a_project_sees_its_own_and_the_shared(store, monkeypatch):
+def test_a_project_sees_its_own_memories_and_those_of_no_project(store, monkeypatch):
     store.store("note for b", project="b")
     monkeypatch.setenv("MEMORY_PROJECT", "a")
     with MemoryStore(store.path) as scoped:

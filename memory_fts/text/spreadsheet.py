@@ -14,10 +14,6 @@ _LONGEST_TIME = 60
 _SECONDS = (1e8, 1e11)
 
 
-class _AmbiguousError(ValueError):
-    pass
-
-
 def guard(cell: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return "'" + cell if _FORMULA.match(cell) else cell

@@ -70,8 +70,12 @@ def learn(
     if undo:
         _undo(store, as_json)
     elif only_print:
-        prompt = store.learning_prompt(path, project=project)
-        output.say(prompt or "There is no unread session.", err=not prompt)
+        if prompt := store.learning_prompt(path, project=project):
+            output.say(prompt)
+        else:
+            skipped = store.learning_plan(path, project=project).skipped
+            _list_skipped(skipped)
+            output.say(_nothing_to_read(skipped), err=True)
     else:
         learned = (
             store.learn_answer(_text_of(answer))
@@ -134,13 +138,14 @@ def offer(store: MemoryStore, client: str) -> None:
 
 
 def report(learned: "Learned") -> None:
-    for reason, count in learned["skipped"].items():
-        output.say(f"Sessions {reason}: {count:,}", err=True)
+    _list_skipped(learned["skipped"])
     for dropped in learned["dropped"]:
         output.say(f"Dropped {dropped}", err=True)
     _list_changes(learned)
     if not learned["requests"]:
-        output.say("Nothing was sent." if learned["error"] else "There is no unread session.")
+        output.say(
+            "Nothing was sent." if learned["error"] else _nothing_to_read(learned["skipped"])
+        )
         return
     output.say(
         "Sessions read: {sessions:,}; requests: {requests:,}; about {tokens_sent:,} tokens sent "
@@ -152,6 +157,17 @@ def report(learned: "Learned") -> None:
         )
     elif learned["sessions"]:
         output.say("They held nothing new that is worth keeping.")
+
+
+def _list_skipped(skipped: dict[str, int]) -> None:
+    for reason, count in skipped.items():
+        output.say(f"Sessions {reason}: {count:,}", err=True)
+
+
+def _nothing_to_read(skipped: dict[str, int]) -> str:
+    if skipped:
+        return "These were skipped, and there is no other unread session."
+    return "There is no unread session."
 
 
 def _list_changes(learning: "LearningRun") -> None:

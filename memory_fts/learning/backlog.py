@@ -131,10 +131,13 @@ def _unread(
         skip(["held with MEMORY_OFF"])
     if is_off or stamp == last_stamp or (is_undone and not wanted.retry_undone):
         return None
-    if wanted.asks_clients and (obstacle := providers.obstacle(session)):
-        skip([obstacle])
-        return None
     try:
+        if not (wanted.path and wanted.path.is_file()) and _is_running(path, changed_at, now):
+            skip(["still running"])
+            return None
+        if wanted.asks_clients and (obstacle := providers.obstacle(session)):
+            skip([obstacle])
+            return None
         found = read_digest(database, path, start)
     except (InvalidInputError, OSError):
         skip(["that could not be read"])
@@ -142,14 +145,18 @@ def _unread(
     if wanted.asks_clients and found.providers - {session.provider}:
         skip([providers.CHANGED])
         return None
-    since = now - _IDLE_SECONDS
-    is_active = changed_at > since and (found.last_time or "9") > times.to_text(since)
-    if is_active and not (wanted.path and wanted.path.is_file()):
-        skip(["still running"])
-        return None
     if not found.is_complete:  # a very long session is read a piece at a time
         skip(["read only in part, for now"])
     return Part(session, path, stamp if found.is_complete else "", start, found)
+
+
+def _is_running(path: Path, changed_at: float, now: float) -> bool:
+    """Tell whether both the file and its last event are recent, as a copied file's event is not."""
+    since = now - _IDLE_SECONDS
+    if changed_at <= since:
+        return False
+    last_time = digest.read(path, end=0).last_time
+    return last_time is None or last_time > times.to_text(since)
 
 
 def read_digest(database: Database, path: Path, start: int, end: int | None = None) -> Digest:

@@ -314,3 +314,13 @@ def test_an_erased_turn_leaves_no_quote_and_is_not_sent(store, folder):
     store.forget(turn.id, erase=True)
     store.undo_learning()
     assert not store.get(rule["id"])["quote"] and SAID not in store.learning_prompt(folder)
+
+
+@pytest.mark.parametrize("option", ["--print", "--yes"])
+def test_learn_names_the_skipped_sessions_when_nothing_else_is_unread(path, folder, option):
+    session(folder, "scripted", entrypoint="sdk-cli")
+    session(folder, "running", timestamp="2999-01-01T10:00:00Z").touch()
+    done = run("learn", folder, option, "--db", path)
+    said = done.stdout + done.stderr
+    assert "Sessions that a script ran: 1" in said and "Sessions still running: 1" in said
+    assert "no other unread session" in said

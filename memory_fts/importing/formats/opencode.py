@@ -25,11 +25,6 @@ _QUOTED = re.compile(r'"((?:\\"|[^"])*)"')  # as `opencode run` writes its argum
 _LAST_MILLISECOND = 2**43 - 1  # a later one would overflow a digest's position
 
 
-def recognises(record: Record) -> bool:
-    """Its database is recognised by its tables, in `other_databases`."""
-    return False
-
-
 def header(source: Source) -> Header:
     with other_databases.opened(source.path) as connection:
         session = _session(connection, source)

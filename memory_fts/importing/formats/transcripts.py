@@ -1,9 +1,10 @@
 """The table of the coding clients whose transcripts can be read, for import and `learn` alike.
 
-To add a client, write a module with the three functions of `Reader`, and list it in `READERS`.
+To add a client, write a module with the functions of `Reader`, and list it in `READERS`. If its
+transcripts are JSON Lines, list its `recognises` in `_RECOGNISERS` too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from ...core.errors import InvalidInputError
@@ -18,9 +19,6 @@ Event = Said | Action | Served | Skipped | Invalid
 
 
 class Reader(Protocol):
-    def recognises(self, record: Record) -> bool:
-        """Whether a file that begins with this record is this client's."""
-
     def header(self, source: Source) -> Header:
         """Say whose session it is, from the file's first lines."""
 
@@ -28,7 +26,6 @@ class Reader(Protocol):
         """Give what was said and done, in any order. Both name their place as `line N`."""
 
 
-# A file is given to the first reader that recognises it.
 READERS: dict[Format, Reader] = {
     "codex": codex,
     "gemini": gemini,
@@ -37,10 +34,20 @@ READERS: dict[Format, Reader] = {
     "pi": pi,
     "claude-code": claude_code,
 }
+# Each function tells whether a JSON Lines file that begins with a record is that client's. Claude
+# Code's comes last, since it is the least strict.
+_RECOGNISERS: dict[Format, Callable[[Record], bool]] = {
+    "codex": codex.recognises,
+    "gemini": gemini.recognises,
+    "copilot": copilot.recognises,
+    "pi": pi.recognises,
+    "claude-code": claude_code.recognises,
+}
 
 
 def client_of(record: Record) -> Format | None:
-    return next((name for name, reader in READERS.items() if reader.recognises(record)), None)
+    """Name the client whose transcripts begin with such a record, if there is one."""
+    return next((name for name, recognises in _RECOGNISERS.items() if recognises(record)), None)
 
 
 def line_of(event: Said | Action) -> int:

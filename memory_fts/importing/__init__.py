@@ -1,1 +1,1 @@
-"""Reading files into the store."""
+"""Imports records, notes files and conversations into the store. Start at `pipeline`."""

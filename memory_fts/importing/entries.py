@@ -1,4 +1,7 @@
-"""What a reader finds in its input. `where` is a place that a person can look up: `line 7`."""
+"""The kinds of entry that a format's reader yields.
+
+An entry's `where` is a place in the input that a person can look up, such as `line 7`.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +11,7 @@ from ..memories.validation import Record as Record
 
 NOTE_ENDINGS = (".md", ".markdown", ".mdc")
 TURN_PREFIX = "mem_turn_"  # how the id of a transcript's turn begins
-STATUS_TAG = "status:"  # how the tag for a note's status begins
+STATUS_TAG = "status:"  # how the tag for a notes file's status begins
 
 
 class Found(NamedTuple):
@@ -19,12 +22,12 @@ class Found(NamedTuple):
 
 
 class Foreign(NamedTuple):
-    """Another tool's record, put in our fields."""
+    """Another tool's record, converted to our fields."""
 
     where: str
     record: Record
-    key: str = ""  # what that tool's links call it
-    ignored: tuple[str, ...] = ()  # its fields that have no place here
+    key: str = ""  # the name that the tool's links use for this record
+    ignored: tuple[str, ...] = ()  # the record's fields that a memory has no place for
 
 
 class Link(NamedTuple):
@@ -32,11 +35,11 @@ class Link(NamedTuple):
 
     old: str
     new: str
-    is_record: bool = True  # False if it was a field of the old record, not its own record
+    is_record: bool = True  # False if the link was a field of the old record
 
 
 class Turn(NamedTuple):
-    """Something that was said in a conversation."""
+    """One message of a conversation."""
 
     where: str
     record: Record
@@ -44,11 +47,11 @@ class Turn(NamedTuple):
     redacted: bool
     replaces: tuple[str, ...]  # the ids of its drafts and copies, which an import may have stored
     remote: str | None = None  # the URL of the folder's repository, for when the folder is gone
-    needs: tuple[str, ...] = ()  # ids of turns; if the owner removed one, this is not added
+    needs: tuple[str, ...] = ()  # if the owner removed one of these turns, this one is not added
 
 
 class Passage(NamedTuple):
-    """A memory from a note."""
+    """A memory from a notes file."""
 
     where: str
     record: Record
@@ -68,15 +71,15 @@ class Skipped(NamedTuple):
 
 
 class Note(NamedTuple):
-    """All that a note now says, to compare with what it said when it was last imported."""
+    """The present content of a notes file, to be compared with its last import."""
 
     entries: Iterator[Passage | Skipped]
-    ignored: tuple[str, ...]  # properties that only say how to show it
+    ignored: tuple[str, ...]  # properties that only say how to display the file
     redacted: bool = False
 
 
 class Opened(NamedTuple):
-    """The entries that follow are from this file."""
+    """Marks the start of a file: the entries that follow come from it."""
 
     name: str
     in_folder: bool

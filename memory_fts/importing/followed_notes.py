@@ -1,4 +1,4 @@
-"""Imports a client's notes again when they have changed. Until then it costs a stat of each."""
+"""Imports a client's notes files again when they change. An unchanged file is not read."""
 
 import glob
 import hashlib
@@ -17,8 +17,8 @@ from ..storage import hook_log, locks
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 
-_SECONDS = 3  # at a session's start; what is left waits for the next
-_MOST_BYTES = 1_000_000  # in one folder: more cannot be read in that time
+_SECONDS = 3  # the time allowed at a session's start; the rest waits for the next start
+_MOST_BYTES = 1_000_000  # for one folder, since more cannot be read in that time
 
 
 class _Changed(NamedTuple):
@@ -29,7 +29,7 @@ class _Changed(NamedTuple):
 
 
 def follow(database: Database, patterns: list[str], rules: Rules) -> list[ImportReport]:
-    """Follow these too, and import them now. An empty list stops all following."""
+    """Add these patterns to the followed ones and import them. An empty list stops following."""
     with database.write() as connection:
         if not patterns:
             connection.execute(sql("sources.unfollow"))
@@ -40,7 +40,10 @@ def follow(database: Database, patterns: list[str], rules: Rules) -> list[Import
 
 
 def catch_up(database: Database, rules: Rules) -> list[ImportReport]:
-    """A session waits for this, so a failure is left for `doctor`, and the next start retries."""
+    """Import the followed notes files that have changed.
+
+    A session waits for this, so a failure is only logged for `doctor`, and the next start retries.
+    """
     reports: list[ImportReport] = []
     try:
         if database.read_only or not (changed := _changed(database)):
@@ -48,14 +51,14 @@ def catch_up(database: Database, rules: Rules) -> list[ImportReport]:
     except OSError as error:
         hook_log.record(database.path, f"The followed notes: {error}")
         return reports
-    from .project_for_path import Belonging
+    from .project_for_path import FolderProjects
 
     with _deadline():
         for notes in changed:
             try:
                 with database.write_if_free():  # do not queue behind another writer
                     pass
-                project = Belonging(database, remember=False).of_client(notes.path)
+                project = FolderProjects(database, remember=False).of_client(notes.path)
                 if projects.is_off(database, project, None):
                     continue
                 if notes.size > _MOST_BYTES:
@@ -91,7 +94,7 @@ def _changed(database: Database) -> list[_Changed]:
     left_out = tuple(str(path) for kind, path, _ in rows if kind == "left_out")
     patterns = [str(path) for kind, path, _ in rows if kind == "pattern"]
     names = sorted({name for pattern in patterns for name in glob.glob(pattern)})  # noqa: PTH207 (absolute)
-    # Deleted ones come last, so that a note which has moved is first found in its new place.
+    # Deleted paths come last, so that a file which has moved is first found in its new place.
     names += sorted(str(name) for name in read if not os.path.lexists(str(name)))
     changed = []
     for name in names:
@@ -118,7 +121,7 @@ def _stats(path: Path) -> Iterator[tuple[str, int, int]]:
     for file in path.rglob("*.md") if path.is_dir() else [path]:
         try:
             status = file.stat()
-        except OSError:  # a broken link, or a note that was just deleted
+        except OSError:  # a broken link, or a file that was just deleted
             continue
         yield str(file), status.st_size, status.st_mtime_ns
 

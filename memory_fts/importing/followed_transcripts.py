@@ -24,7 +24,7 @@ from ..storage.sqlfiles import sql
 from .formats import other_databases
 
 _ENDINGS = (".jsonl", ".json", ".jsonl.zst")
-_PASSED_OVER = {"subagents", ".git", "node_modules"}
+_SKIPPED_FOLDERS = {"subagents", ".git", "node_modules"}
 _MOST_CHECKED = 200  # files at a session's start; the launched process checks the rest
 
 
@@ -33,14 +33,14 @@ def candidates(folder: Path) -> Iterator[Path]:
     if folder.match(other_databases.OPENCODE_NAME):
         yield from other_databases.sessions_in(folder)
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(set(folders) - _PASSED_OVER)
+        folders[:] = sorted(set(folders) - _SKIPPED_FOLDERS)
         yield from (Path(parent, name) for name in sorted(names) if name.endswith(_ENDINGS))
         for name in fnmatch.filter(sorted(names), other_databases.OPENCODE_NAME):
             yield from other_databases.sessions_in(Path(parent, name))
 
 
 def folders_in(given: object, format: str | None = None) -> dict[Path, str]:
-    """Find the clients' transcript folders that a folder is in or holds, each with its client."""
+    """Find the clients' transcript folders that contain `given` or lie in it, by client."""
     if not isinstance(given, Path) or (
         given.exists() and not given.is_dir() and not given.match(other_databases.OPENCODE_NAME)
     ):
@@ -110,7 +110,8 @@ def launch(database: Database, *options: str) -> None:
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
-    threading.Thread(target=process.wait, daemon=True).start()  # or a server would gather zombies
+    # Waiting reaps the process, which would otherwise stay a zombie in a long-running server.
+    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def catch_up(database: Database, rules: Rules) -> list[ImportReport]:
@@ -122,7 +123,7 @@ def catch_up(database: Database, rules: Rules) -> list[ImportReport]:
             continue
         try:
             reports += _import(database, file, project, rules, shared)
-        except OSError as error:  # this may pass, so the next run tries again
+        except OSError as error:  # the error may be temporary, so the next run tries again
             hook_log.record(database.path, f"The transcript {file}: {error}")
             continue
         except InvalidInputError as error:
@@ -166,10 +167,7 @@ def _import(
 def _stamp(file: Path) -> str | None:
     try:
         return other_databases.changed(file)[1]
-    except (
-        OSError,
-        InvalidInputError,
-    ):  # a broken link, or a transcript that the client has just deleted
+    except (OSError, InvalidInputError):  # a broken link, or a transcript that was just deleted
         return None
 
 

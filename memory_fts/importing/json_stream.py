@@ -18,7 +18,7 @@ _DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -
 
 
 class Stream:
-    """Stands at the start of a value, which the caller reads, skips or steps into."""
+    """A cursor at the start of a JSON value, which the caller reads, skips or steps into."""
 
     def __init__(self, file: TextIO) -> None:
         self.line = 1
@@ -38,7 +38,10 @@ class Stream:
         return self._event == "start_array"
 
     def items(self) -> Iterator[int]:
-        """Stops at each item of an array, with its number. A new stream stops at each document."""
+        """Advance to each item of the array, and yield its number.
+
+        On a new stream, advance to each top-level document instead.
+        """
         for number, (event, scalar) in enumerate(self._events, 1):
             if event == "end_array":
                 return
@@ -46,7 +49,7 @@ class Stream:
             yield number
 
     def keys(self) -> Iterator[str]:
-        """Stops at each value of the object, with its key."""
+        """Advance to each value of the object, and yield its key."""
         for event, key in self._events:
             if event == "end_map":
                 return
@@ -68,7 +71,7 @@ class Stream:
         return InvalidInputError(f"line {self.line}: {cause}")
 
     def read(self, size: int) -> bytes:
-        """Called by ijson. It gets one line at a time, because it does not count lines itself."""
+        """Feed ijson one line at a time, so that errors can name their line."""
         if self._held > limits.IMPORT_RECORD + size:
             raise self.error(TOO_LONG)
         if text := self._file.readline(size):

@@ -1,4 +1,7 @@
-"""Finds the repository or machine that a file belongs to, and the file's path there."""
+"""Relates imported memories to files: the one that they came from, and those they are about.
+
+A source file's location is the repository or machine that it belongs to, with its path there.
+"""
 
 import os
 from functools import cache
@@ -27,13 +30,13 @@ class _Checkout(NamedTuple):
 
 
 class Locations:
-    """Remembers what git has said, so make a new one for each import."""
+    """Finds files' locations. It caches git's answers, so make a new one for each import."""
 
     def __init__(self, store: Path, dry_run: bool) -> None:
         self.machine = machine.identity(store, create=not dry_run)
         # Memories from before format 4 have no place, so they may be another machine's.
-        self.doubts_unplaced = machine.has_synced(store)
-        self._roots: dict[str, Path] = {}  # by place: the checkout that this import has read
+        self.unplaced_may_be_foreign = machine.has_synced(store)
+        self._roots: dict[str, Path] = {}  # for each place, the checkout that this import has read
         self._checkout = cache(_checkout)
         self._holding = cache(self._checkout_holding)
 
@@ -53,12 +56,12 @@ class Locations:
         return [*shared, on_machine] if path in checkout.files else [on_machine, *shared]
 
     def enter(self, folder: Path) -> None:
-        """Let the checkout that holds this folder say which of its repository's files exist."""
+        """Register this folder's checkout as the one in which `file_at` finds its repository."""
         if checkout := self._holding(Path(os.path.realpath(folder))):
             self._roots |= dict.fromkeys(checkout.places, checkout.root)
 
     def file_at(self, location: Location) -> Path | None:
-        """Find the file on this machine. None if this import cannot speak for its place."""
+        """Find a location's file. None for another machine, or a repository not yet entered."""
         if location.path and location.place == self.machine:
             return Path(location.path)
         root = self._roots.get(location.place)
@@ -78,11 +81,11 @@ def _checkout(root: Path) -> _Checkout | None:
     return _Checkout(root, places, frozenset(repositories.listed_files(root) or ()))
 
 
-# Checks again which of a project's imported files are public, before colleagues get them.
-
-
 def recheck_places(database: Database, project: str) -> None:
-    """Make private what git has begun to ignore, and place the imports of earlier formats."""
+    """Check again which of a project's imported files are public, before colleagues get them.
+
+    A file that git now ignores becomes private, and imports from before format 4 get a location.
+    """
     with database.long_read() as connection:
         rows = connection.execute(
             sql("sources.public_or_unplaced"), {"project": project}
@@ -102,23 +105,22 @@ def recheck_places(database: Database, project: str) -> None:
             connection.executemany(sql("sources.set_place"), changes)
 
 
-# Ties imported memories to the files of the checkout that the import runs in.
-
-
 class AboutFiles:
+    """Ties imported memories to the files of the checkout that the import runs in."""
+
     def __init__(self, database: Database, project: str | None) -> None:
         self._database = database
         self._tree = worktrees.current(project)
         self._serves = cache(self._is_served)
 
     def located(self, record: Record) -> Record:
-        """The record with its `files` from the repository's root."""
+        """Return the record with its `files` made relative to the repository's root."""
         if not (self._tree and record.get("files")) or is_exported(record):
             return record
         return record | {"files": self._tree.located(record["files"])}
 
     def marked(self, row: Row, record: Record) -> Row:
-        """What a store exported stays as it is, and a conversation is about no file."""
+        """Fill in the row's `files` and `file_marks`, unless it is an export's row or a turn."""
         if not self._tree or is_exported(record) or row.source_type == "conversation":
             return row
         if row.file_marks != "[]" or not self._serves(row.project):

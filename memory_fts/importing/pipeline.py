@@ -1,7 +1,7 @@
 """Imports in two passes: check every record, then write them in short transactions.
 
-So a bad file writes nothing, others can write between the transactions, and running an
-interrupted import again adds just what is missing.
+As a result, a bad file writes nothing, other processes can write between the transactions, and
+running an interrupted import again adds only what is missing.
 """
 
 import pickle
@@ -29,7 +29,7 @@ from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Passage
 from .locations import AboutFiles
 from .notes import note_scope, stored_passages
 from .notes.versions import Checked, Text
-from .project_for_path import Default, Placing
+from .project_for_path import Default, ProjectChooser
 from .row_writer import MOST_NAMED, Loader, count_skipped
 from .undo_import import Sources
 
@@ -50,7 +50,7 @@ class Options(NamedTuple):
 
 
 class _Spool(Generic[Item]):
-    """The checked records between the two passes, in a temporary file that only we can reach."""
+    """Holds the checked records between the two passes, in a private temporary file."""
 
     def __init__(self, kind: type[Item]) -> None:
         self.count = 0
@@ -63,7 +63,7 @@ class _Spool(Generic[Item]):
         self._file.close()
 
     def add(self, item: Item) -> None:
-        # As plain tuples, which take a fifth of the time.
+        # Plain tuples are pickled in a fifth of the time that named tuples take.
         self._batch.append(pickle.dumps((item.row and tuple(item.row), item[1:])))
         self._size += len(self._batch[-1])
         self.count += 1
@@ -88,13 +88,14 @@ class _Spool(Generic[Item]):
 
 
 def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Options) -> ImportReport:
+    """Import a file, a folder or a pipe, and report what became of each record."""
     path = given if isinstance(given, Path) else Path(readers.PIPE)
     if isinstance(given, Path):
         files.refuse_store_itself(path, database.path)
     progress = options.progress or (lambda *_: None)
     folder = path if isinstance(given, Path) and path.is_dir() else None
     if options.choices.is_followed and not path.exists():
-        folder = path  # every note at or under this path was deleted
+        folder = path  # every notes file at or under this path was deleted
     with plain_errors(path), closing(_Checker(database, rules, options, folder)) as checker:
         report, own, others = checker.report, checker.own, checker.others
         for number, entry in enumerate(readers.read(given, options.choices), 1):
@@ -109,23 +110,23 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
             batches = own.batches(lambda done: progress("Storing", done, total))
             _count(report, merger.merge(database, batches, rules, options.dry_run))
         if folder and options.choices.format in (None, "markdown"):
-            checker.placing.finish(folder, options.choices.is_followed)
-        report["duplicates"] += checker.placing.changes.unchanged
+            checker.chooser.finish(folder, options.choices.is_followed)
+        report["duplicates"] += checker.chooser.changes.unchanged
         rest = others.batches(lambda done: progress("Storing", own.count + done, total))
         sources = Sources(readers.source_id(path) if path is given else readers.PIPE, bool(folder))
         merged = report["imported"]
-        is_named, machine = options.default.is_named, checker.placing.locations.machine
+        is_named, machine = options.default.is_named, checker.chooser.locations.machine
         loader = Loader(
             database, rules.now, report, sources, checker.earlier_ids, is_named, machine
         )
         # Scopes are written first, since they tell which passages are duplicates. They are written
         # again at the end, since a passage's new version inherits whether the old one was a rule.
-        rescopings = [] if options.dry_run else checker.placing.changes.rescopings
+        rescopings = [] if options.dry_run else checker.chooser.changes.rescopings
         stored_passages.write(database, rescopings, rules.now)
-        loader.load(rest, checker.links, checker.placing.changes, checker.unsaid)
+        loader.load(rest, checker.links, checker.chooser.changes, checker.retracted)
         stored_passages.write(database, rescopings, rules.now)
     report["sources"], report["unsourced"] = sources.beginnings(), merged + sources.uncovered
-    report["warnings"] += checker.placing.remarks()
+    report["warnings"] += checker.chooser.remarks()
     if count := rules.with_private_text:
         report["warnings"].append(f"Records whose <private> text was left out: {count:,}.")
     report["ignored_fields"] = sorted(rules.ignored_fields)
@@ -151,19 +152,19 @@ def _refusal(path: Path, report: ImportReport) -> str:
 
 
 class _Checker:
-    """The first pass: counts each record, and puts it where the second will find it."""
+    """The first pass: validates and counts each record, and spools it for the second pass."""
 
     def __init__(
         self, database: Database, rules: Rules, options: Options, folder: Path | None
     ) -> None:
         self.report = _empty_report(options.dry_run)
-        self.own = _Spool(merger.Item)  # what a store of ours wrote
+        self.own = _Spool(merger.Item)  # records that memory-fts exported
         self.others = _Spool(Pending)
         self.links: list[Link] = []
-        self.unsaid: set[str] = set()  # ids of what a transcript holds but nobody said
-        # By a turn's id, those under which any of the files says that it may have been stored.
+        self.retracted: set[str] = set()  # ids of turns that were taken back or that nobody said
+        # For each turn's id, the ids under which an earlier import may have stored that turn.
         self.earlier_ids: defaultdict[str, set[str]] = defaultdict(set)
-        self.placing = Placing(database, options.default, folder, options.dry_run)
+        self.chooser = ProjectChooser(database, options.default, folder, options.dry_run)
         self._rules = rules
         self._files = AboutFiles(database, rules.project)
         self._default = options.default
@@ -172,10 +173,10 @@ class _Checker:
         self._is_folder = bool(folder)
         self._folder = folder
         self._off_conversations: set[str | None] = set()
-        self._file = ""  # of a folder, to say before a line number
-        self._path: Path | None = None  # of the file that is being read
-        self._opened: Path | None = None  # the same, but not cleared once its project is known
-        self._location = lru_cache(maxsize=1)(self.placing.locations.of)
+        self._file = ""  # in a folder's import, the file name that goes before a line number
+        self._path: Path | None = None  # the open file, until its project has been looked up
+        self._opened: Path | None = None  # the open file
+        self._location = lru_cache(maxsize=1)(self.chooser.locations.of)
         self._ran_without_memory = lru_cache(maxsize=1)(partial(_ran_without_memory, database))
         self._spelled = lru_cache(maxsize=10_000)(partial(projects.resolve, database))
 
@@ -193,7 +194,7 @@ class _Checker:
         elif isinstance(entry, Skipped):
             self.report["records"] += 1
             count_skipped(self.report, entry.kind)
-            self.unsaid.update(entry.retires)
+            self.retracted.update(entry.retires)
         elif isinstance(entry, Invalid):
             self.report["records"] += 1
             self._refuse(entry.where, entry.cause)
@@ -206,9 +207,9 @@ class _Checker:
             self._open(entry)
 
     def _place(self) -> None:
-        """Look up the open file's project. Done late, since its records may all name their own."""
+        """Look up the open file's project. This is put off, as its records may name their own."""
         if self._path:
-            self._rules.project, self._path = self.placing.place(self._path), None
+            self._rules.project, self._path = self.chooser.place(self._path), None
 
     def _open(self, file: Opened) -> None:
         self._path, self._rules.project = file.path, self._default.project
@@ -234,7 +235,7 @@ class _Checker:
                 count_skipped(self.report, _WAS_FORGOTTEN)
                 return
             if not self._default.is_named:
-                project = self.placing.of_conversation(row.source_id, entry.folder, entry.remote)
+                project = self.chooser.of_conversation(row.source_id, entry.folder, entry.remote)
                 row = row._replace(project=project or row.project)
             if (self._is_folder or self._is_followed) and self._was_said_where_off(
                 row, entry.folder
@@ -255,22 +256,24 @@ class _Checker:
             self.others.add(Pending(self._row(entry)))
 
     def _was_said_where_off(self, row: Row, folder: str | None) -> bool:
-        """Whether the conversation has been in a project that is off, up to this turn."""
+        """Tell whether the conversation has been in a project that is off, up to this turn."""
         project = None if self._default.is_named else row.project
-        if folder and self.placing.is_off(project, Path(folder)):
+        if folder and self.chooser.is_off(project, Path(folder)):
             self._off_conversations.add(row.source_id)
         return row.source_id in self._off_conversations
 
     def _is_note_off(self) -> bool:
-        """Whether the note is of a project that is off, and was not asked for by the user."""
+        """Tell whether the notes file is in a project that is off, and the user did not name it."""
         if self._is_followed:
-            return self.placing.is_off(self._rules.project, None)
+            return self.chooser.is_off(self._rules.project, None)
         if not (self._is_folder and self._opened):
             return False
-        return self.placing.is_off(self.placing.belonging.of_client(self._opened.parent), None)
+        return self.chooser.is_off(
+            self.chooser.folder_projects.of_client(self._opened.parent), None
+        )
 
     def _row(self, entry: Found | Foreign) -> Row:
-        """The checked row, with its project's name spelled as in the store."""
+        """Validate a record, and return its row with the project spelled as in the store."""
         if self._path and "project" not in entry.record:
             self._place()
         row = self._rules.row(self._files.located(entry.record))
@@ -289,7 +292,10 @@ class _Checker:
         return row._replace(source_place=place, source_path=path, source_section=section)
 
     def _in_named_project(self, row: Row) -> Row:
-        """An export says "no project" outright, which only `--project` overrules."""
+        """Put a row without a project into the one that `--project` names, if there is one.
+
+        An export states "no project" explicitly, so the store's default project does not apply.
+        """
         if row.project or not self._default.is_named:
             return row
         return row._replace(project=self._default.project)
@@ -297,7 +303,7 @@ class _Checker:
     def _take_note(self, note: Note) -> None:
         self._place()
         if self._is_note_off():
-            self.placing.left_out.add(self._rules.project)
+            self.chooser.left_out.add(self._rules.project)
             self.take(Skipped(PROJECT_IS_OFF))
             return
         self.report["redacted"] += note.redacted
@@ -308,11 +314,11 @@ class _Checker:
             if isinstance(entry, Skipped):
                 self.take(entry)
                 continue
-            applies = entry.record.pop(note_scope.KEY, note_scope.Reach())
-            if applies.folders:  # a project that the note no longer names must lose its passages
-                passages |= {p: [] for p in self.placing.holding(self._opened) - {*passages}}
-            for project in self.placing.of_folders(applies.folders) or [self._rules.project]:
-                if project != self._rules.project and self.placing.is_off(project, None):
+            applies = entry.record.pop(note_scope.KEY, note_scope.NoteScope())
+            if applies.folders:  # a project that the file no longer names must lose its passages
+                passages |= {p: [] for p in self.chooser.holding(self._opened) - {*passages}}
+            for project in self.chooser.of_folders(applies.folders) or [self._rules.project]:
+                if project != self._rules.project and self.chooser.is_off(project, None):
                     self.take(Skipped(PROJECT_IS_OFF))
                 elif passage := self._passage(
                     entry, project, note_scope.scope(folder, applies.globs)
@@ -322,8 +328,8 @@ class _Checker:
             self._rules.ignore(name)
         is_whole = self.report["invalid"] == invalid_before
         for project, own in passages.items():
-            if project == self._rules.project or not self.placing.is_off(project, None):
-                for pending in self.placing.notes(project).compare(self._opened, own, is_whole):
+            if project == self._rules.project or not self.chooser.is_off(project, None):
+                for pending in self.chooser.notes(project).compare(self._opened, own, is_whole):
                     self.others.add(pending)
 
     def _passage(self, entry: Passage, project: str | None, scope: list[str]) -> Checked | None:
@@ -343,7 +349,7 @@ class _Checker:
 
 
 def _ran_without_memory(database: Database, source_id: str | None) -> bool:
-    """A turn's `source_id` is its client's name, a colon and the session's id."""
+    """Tell whether the session of this `source_id` (`client:session`) ran with MEMORY_OFF."""
     session = (source_id or "").partition(":")[2]
     with database.read() as connection:
         return bool(connection.execute(sql("sessions.is_kept_out"), {"session": session}).get)

@@ -1,4 +1,4 @@
-"""Chooses each imported file's project, and finds the notes imported there before."""
+"""Chooses each imported file's project by its location, and finds its earlier imports."""
 
 import os
 import re
@@ -18,11 +18,17 @@ from .notes.reimport import Changes, Notes
 from .notes.stored_passages import Earlier
 from .row_writer import MOST_NAMED
 
-# Which project a file belongs to by the place where it lies.
+
+class Default(NamedTuple):
+    """The project for files whose location implies none, and whether a location overrules it."""
+
+    project: str | None
+    is_named: bool  # the caller has named the project for this import
+    follows_folders: bool  # the store's setting is none or `auto`
 
 
-class Belonging:
-    """The projects of folders, each worked out once. `remember=False` writes nothing."""
+class FolderProjects:
+    """Finds and caches the project of each folder. With `remember=False` it writes nothing."""
 
     def __init__(self, database: Database, *, remember: bool) -> None:
         self.of_folder = cache(partial(projects.of_folder, database, remember=remember))
@@ -30,9 +36,9 @@ class Belonging:
         self.of_repository = cache(self._of_repository)
 
     def _of_client(self, folder: Path) -> str | None:
-        """The project for which a client keeps its files in this folder."""
-        worked_in = _worked_in(Path(os.path.abspath(folder)))  # noqa: PTH100 (links stay)
-        return self.of_folder(worked_in) if worked_in else None
+        """Find the project for which a client keeps its files in this folder."""
+        directory = _working_directory(Path(os.path.abspath(folder)))  # noqa: PTH100 (links stay)
+        return self.of_folder(directory) if directory else None
 
     def _of_repository(self, folder: Path) -> str | None:
         real = Path(os.path.realpath(folder))
@@ -42,22 +48,22 @@ class Belonging:
         return self.of_folder(real)
 
 
-def _worked_in(folder: Path) -> str | None:
-    """Where the client worked, if this is in the folder that it keeps for one project."""
+def _working_directory(folder: Path) -> str | None:
+    """Find the working directory of the project for which a client keeps this folder."""
     for inner in (folder, *folder.parents):
         parent = inner.parent
         if inner.name == "memory" and (found := _of_transcripts(parent)):
             return found
         if parent.name == "projects" and re.match(r"-|[A-Za-z]--", inner.name):
             # Claude Code deletes old transcripts and keeps the notes.
-            return _of_transcripts(inner) or _spelled_by(inner.name) or inner.name
+            return _of_transcripts(inner) or _folder_named(inner.name) or inner.name
         if parent.name == "tmp" and (found := gemini.project_root(inner)):
             return found
     return None
 
 
 def _of_transcripts(folder: Path) -> str | None:
-    """Where the sessions began. If they differ, prefer the path that fits the folder's name."""
+    """Find where a folder's sessions began. If they differ, prefer the path that fits its name."""
     first = None
     for transcript in sorted(folder.glob("*.jsonl")):
         started_in = claude_code.started_in(transcript)
@@ -68,12 +74,12 @@ def _of_transcripts(folder: Path) -> str | None:
 
 
 def _dashed(path: str) -> str:
-    """As Claude Code names its folder for a path."""
+    """Return the name that Claude Code gives to its folder for a working directory."""
     return re.sub(r"[^A-Za-z0-9]", "-", path)
 
 
-def _spelled_by(name: str) -> str | None:
-    """The one folder of this machine that Claude Code would give this name."""
+def _folder_named(name: str) -> str | None:
+    """Find the directory that Claude Code would give this name. None unless exactly one fits."""
     found, open_folders = [], [Path("/" if name[0] == "-" else f"{name[0]}:/")]
     while open_folders:
         folder = open_folders.pop()
@@ -86,26 +92,22 @@ def _spelled_by(name: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-class Default(NamedTuple):
-    """The project for files whose location implies none, and whether a location overrules it."""
+class ProjectChooser:
+    """Chooses the project of each file and conversation in one import."""
 
-    project: str | None
-    is_named: bool  # by the caller, for this import
-    follows_folders: bool  # the store's setting is none or `auto`
-
-
-class Placing:
     def __init__(
         self, database: Database, default: Default, folder: Path | None, dry_run: bool
     ) -> None:
         self.changes = Changes()
-        self.belonging = Belonging(database, remember=not dry_run)
+        self.folder_projects = FolderProjects(database, remember=not dry_run)
         self.locations = Locations(database.path, dry_run)
-        self._looking = Belonging(database, remember=False)  # for files of other imports
+        self._read_only_projects = FolderProjects(
+            database, remember=False
+        )  # for files of other imports
         self._database = database
         self._checkouts = cache(partial(projects.folders, database))
         self.is_off = cache(partial(projects.is_off, database))
-        self.left_out: set[str | None] = set()  # projects whose notes were not read
+        self.left_out: set[str | None] = set()  # projects whose notes files were not read
         self._default = default
         self._folder = folder
         self._notes: dict[str | None, Notes] = {}
@@ -114,8 +116,8 @@ class Placing:
         self.holding = cache(self._holding)
 
     def place(self, file: Path) -> str | None:
-        """The project for those of the file's records that name none."""
-        project = self._project_of(file, self.belonging)
+        """Return the project for those of the file's records that name none."""
+        project = self._project_of(file, self.folder_projects)
         if project and project != self._default.project:
             self._placed.add(project)
         return project
@@ -123,7 +125,7 @@ class Placing:
     def of_conversation(
         self, source: str | None, folder: str | None, remote: str | None
     ) -> str | None:
-        """The project that its stored turns have, or else that of the first folder that it names.
+        """Return the project of the conversation's stored turns, or else of its first folder.
 
         Later folders do not count, since the agent may `cd` elsewhere.
         """
@@ -132,14 +134,14 @@ class Placing:
                 stored = connection.execute(sql("turns.project"), {"source": source}).get
             self._conversations[source] = records.decode(stored)
         if folder and not self._conversations[source]:
-            self._conversations[source] = self.belonging.of_folder(folder, remote=remote)
+            self._conversations[source] = self.folder_projects.of_folder(folder, remote=remote)
         return self._conversations[source]
 
     def of_folders(self, folders: tuple[str, ...]) -> list[str | None]:
-        """Find the projects of the folders that a note names, unless the caller has named one."""
+        """Find the projects of the folders that a file names, unless the caller has named one."""
         if self._default.is_named:
             return []
-        found = dict.fromkeys(map(self.belonging.of_folder, folders))
+        found = dict.fromkeys(map(self.folder_projects.of_folder, folders))
         self._placed.update(found)
         return list(found)
 
@@ -150,12 +152,12 @@ class Placing:
         path = file.absolute()
         return {name for name, all_ in self._imported.items() if any(e.path == path for e in all_)}
 
-    def _project_of(self, file: Path, belonging: Belonging) -> str | None:
+    def _project_of(self, file: Path, folder_projects: FolderProjects) -> str | None:
         if self._default.is_named:
             return self._default.project
-        own = belonging.of_client(file.parent)
+        own = folder_projects.of_client(file.parent)
         if not own and self._default.follows_folders:
-            own = belonging.of_repository(file.parent)
+            own = folder_projects.of_repository(file.parent)
         return own or self._default.project
 
     def notes(self, project: str | None) -> Notes:
@@ -167,9 +169,9 @@ class Placing:
         return self._notes[project]
 
     def finish(self, folder: Path, is_followed: bool) -> None:
-        """The folder was read whole, so the notes that it no longer holds were deleted."""
+        """Hide the passages of deleted notes files. Call this once the whole folder is read."""
         # A store that is copied to a new machine goes on following the old machine's paths.
-        self.locations.doubts_unplaced |= is_followed
+        self.locations.unplaced_may_be_foreign |= is_followed
         real = folder.resolve()
         self.locations.enter(real)
         affected = set(self._notes)
@@ -179,15 +181,17 @@ class Placing:
                     self.locations.enter(path.parent)
                     # A folder that is gone may no longer tell which project it had.
                     affected.add(
-                        self._project_of(path, self._looking) if real.exists() else project
+                        self._project_of(path, self._read_only_projects)
+                        if real.exists()
+                        else project
                     )
         for project in affected - self.left_out:
             self.notes(project).finish()
 
     def _earlier(self, project: str | None) -> list[Earlier]:
-        """The project's earlier imports, with those of its notes that were imported without one.
+        """List the project's earlier imports, and its files that were imported with no project.
 
-        Those would otherwise keep applying to every project. They are listed first, so that of
+        The latter would otherwise keep applying to every project. They are listed first, so that of
         two copies the one that has the project is kept.
         """
         unclaimed = [
@@ -198,7 +202,9 @@ class Placing:
         return unclaimed + self._imported[project]
 
     def _home_of(self, folder: Path) -> str | None:
-        return self._looking.of_client(folder) or self._looking.of_repository(folder)
+        return self._read_only_projects.of_client(folder) or self._read_only_projects.of_repository(
+            folder
+        )
 
     @cached_property
     def _imported(self) -> defaultdict[str | None, list[Earlier]]:

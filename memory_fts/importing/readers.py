@@ -17,7 +17,7 @@ from .formats import detection, other_databases, transcripts
 from .text_files import Source
 
 PIPE = "stdin"
-# The modules of formats/, by name, so that only the one that is needed is loaded.
+# The modules of formats/ are listed by name, so that only the needed one is loaded.
 _READERS: dict[Format, str] = {
     "jsonl": "json_lines",
     "json": "json_document",
@@ -30,18 +30,16 @@ _READERS: dict[Format, str] = {
 }
 _CONVERSATIONS = (*transcripts.READERS, "chatgpt", "claude-ai")
 _CONVERSATION_ENDINGS = (".jsonl", ".json", ".zip")
-_PASSED_OVER = (".git", ".venv", "node_modules", ".obsidian", ".trash", "subagents")
+_SKIPPED_FOLDERS = (".git", ".venv", "node_modules", ".obsidian", ".trash", "subagents")
 
 
 class Choices(NamedTuple):
-    """What the caller says about the input. None leaves it to be found out."""
+    """What the caller says about the input. A field that is None is detected."""
 
     format: Format | None = None
     encoding: str | None = None
     date_order: str | None = None
-    left_out: tuple[
-        str, ...
-    ] = ()  # how the `source_id` begins of notes and turns that are not read
+    left_out: tuple[str, ...] = ()  # prefixes of `source_id` whose files and turns are not read
     is_followed: bool = False  # the file or folder may then be gone, or empty
     shared: dict[Path, Any] | None = None  # see `Source`
 
@@ -66,7 +64,7 @@ def source_id(path: Path) -> str:
 
 
 def _read_pipe(pipe: BinaryIO, choices: Choices) -> Iterator[Entry]:
-    """Through a copy, since the readers go through a file more than once."""
+    """Read a pipe through a temporary copy, since readers go through a file more than once."""
     with tempfile.TemporaryDirectory() as folder:
         with Path(folder, PIPE).open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
@@ -104,7 +102,7 @@ def _entries(source: Source, format: Format) -> Iterator[Entry]:
 
 
 def _read_folder(folder: Path, choices: Choices) -> Iterator[Entry]:
-    """Its notes and conversations. A file that cannot be read is one invalid record."""
+    """Read a folder's notes files and conversations. An unreadable file is one invalid record."""
     has_any = False
     seen: set[Path] = set()
     for path in _walk(folder):
@@ -131,7 +129,7 @@ def _walk(folder: Path) -> Iterator[Path | Skipped]:
     for parent, folders, names in os.walk(folder, onerror=_raise):
         for name in list(folders):
             is_templates = is_vault and name.lower() == "templates"
-            if name in _PASSED_OVER or is_templates:
+            if name in _SKIPPED_FOLDERS or is_templates:
                 folders.remove(name)
                 yield Skipped(f"folders named {name}")
             elif Path(parent, name).is_symlink():
@@ -144,7 +142,10 @@ def _walk(folder: Path) -> Iterator[Path | Skipped]:
 
 
 def _is_second_worktree(inner: Path, folder: Path) -> bool:
-    """Its notes are other versions of those in the main worktree, which is read too."""
+    """Tell whether `inner` is a linked worktree whose main worktree is in `folder` too.
+
+    Such a worktree holds only other versions of the same notes files.
+    """
     repository = repositories.find(inner) if os.path.isfile(inner / ".git") else None  # noqa: PTH113 (never raises)
     if not repository or repository.git.name != ".git":  # a submodule's has another name
         return False
@@ -163,7 +164,7 @@ def _is_wanted(path: Path, choices: Choices) -> bool:
         return choices.format in (None, "markdown")
     if choices.format and choices.format not in _CONVERSATIONS:
         return ending == (".txt" if choices.format == "markdown" else f".{choices.format}")
-    if path.name.lower().endswith(".jsonl.zst"):  # so that a damaged one is named
+    if path.name.lower().endswith(".jsonl.zst"):  # not opened here, so that damage is reported
         return choices.format in (None, "codex")
     if ending not in _CONVERSATION_ENDINGS and not path.match(other_databases.OPENCODE_NAME):
         return False

@@ -1,4 +1,7 @@
-"""The second pass of an import: writes checked rows in short transactions, or only counts."""
+"""The second pass of an import: writes the checked rows, then compacts the full-text index.
+
+Both use short transactions, so that other processes can write meanwhile. A dry run only counts.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,7 +25,9 @@ from .undo_import import Sources
 Item = TypeVar("Item")
 
 MOST_NAMED = 20  # in each list of the report
-_TRANSACTION_SECONDS = 0.7  # longer ones are faster, but keep other writers waiting
+_TRANSACTION_SECONDS = 0.7  # longer transactions are faster, but keep other writers waiting
+_LEAST_SHARE = 0.1  # of all rows; a smaller import is not worth rewriting the index
+_PAGES_AT_ONCE = 1_000
 _STAGED = len(records.COLUMNS) + 1  # the columns and the hash
 _UNLINKED = "relations between records that the file does not hold"
 
@@ -38,7 +43,7 @@ class Loader:
         is_named: bool,
         machine: str,
     ) -> None:
-        """`is_named`: the user has named the project for this import."""
+        """`is_named` says that the user has named the project for this import."""
         self._is_named = is_named
         self._machine = machine
         self._earlier_ids = earlier_ids
@@ -47,15 +52,19 @@ class Loader:
         self._now = now
         self._report = report
         self._dry_run = report["dry_run"]
-        self._ids: dict[str, str | None] = {}  # by the keys that links name
-        self._unsaid: set[str] = set()
+        self._ids: dict[str, str | None] = {}  # memory ids, by the keys that links use
+        self._retracted: set[str] = set()
         self._moved_turns = 0
 
     def load(
-        self, batches: Iterator[list[Pending]], links: list[Link], notes: Changes, unsaid: set[str]
+        self,
+        batches: Iterator[list[Pending]],
+        links: list[Link],
+        notes: Changes,
+        retracted: set[str],
     ) -> None:
-        """`unsaid` holds the ids of turns that a transcript takes back, or that nobody said."""
-        self._unsaid = unsaid
+        """`retracted` holds the ids of turns that a transcript takes back, or that nobody said."""
+        self._retracted = retracted
         self._ids = {key: None for link in links for key in (link.old, link.new)}
         self._each(notes.claimed.items(), self._claim)
         with closing(Duplicates(self._dry_run, notes.leaving, self._machine)) as duplicates:
@@ -66,9 +75,10 @@ class Loader:
         self._each(links, self._link)
         self._each(notes.located.items(), self._locate)
         self._each(notes.amendments, self._amend)
-        # Last, so that an interrupted import has hidden nothing whose text it has yet to add.
+        # Hiding comes last, so that an interrupted import has hidden no text that it has yet to add
+        # again.
         with self._database.read() as connection:
-            ids = {"ids": records.to_json(list(unsaid))}
+            ids = {"ids": records.to_json(list(retracted))}
             stored = [name for (name,) in connection.execute(sql("turns.to_hide"), ids)]
         self._each([*notes.removed, *stored], self._hide)
 
@@ -92,7 +102,7 @@ class Loader:
     ) -> None:
         if not self._dry_run:
             connection.execute(sql("memories.hash_foreign_rows"))
-        self._unsaid.difference_update(pending.row.id for pending in batch)
+        self._retracted.difference_update(pending.row.id for pending in batch)
         verdicts = duplicates.judge(connection, batch)
         judged = _without_dismissed(connection, batch, verdicts, self._earlier_ids)
         new = [(verdict.id, pending.row) for pending, verdict in judged if verdict.kind == "new"]
@@ -125,22 +135,22 @@ class Loader:
     def _follow_up(self, connection: apsw.Connection, pending: Pending, verdict: Verdict) -> None:
         if verdict.kind == "erased":
             self._report["erased"] += 1
-            self._unsaid.update(pending.replaces)
+            self._retracted.update(pending.replaces)
             return
         if verdict.kind == "dismissed":
             self._report["duplicates"] += 1
             return
         if verdict.kind == "duplicate":
             self._report["duplicates"] += 1
-        elif verdict.kind == "superseded":  # or both versions would be current
+        elif verdict.kind == "superseded":  # without the link, both versions would be current
             self._report["updated"] += 1
             self._change(connection, "link", verdict.id, pending.row.superseded_by)
         if pending.key in self._ids:
             self._ids[pending.key] = verdict.id
         for old_id in pending.replaces:
             self._report["superseded"] += _is_active(connection, old_id)
-            is_heir = verdict.kind == "new" or pending.row.source_type == "conversation"
-            if self._change(connection, "retire", old_id, verdict.id) and is_heir:
+            inherits = verdict.kind == "new" or pending.row.source_type == "conversation"
+            if self._change(connection, "retire", old_id, verdict.id) and inherits:
                 self._change(connection, "inherit", old_id, verdict.id)
 
     def _link(self, connection: apsw.Connection, link: Link) -> None:
@@ -150,12 +160,12 @@ class Loader:
                 count_skipped(self._report, _UNLINKED)
             return
         pair = {"id": old_id, "successor": new_id}
-        is_news = old_id != new_id and connection.execute(sql("transfer.can_link"), pair).get
+        is_change = old_id != new_id and connection.execute(sql("transfer.can_link"), pair).get
         if link.is_record:
-            self._report["updated" if is_news else "duplicates"] += 1
-        elif is_news:
+            self._report["updated" if is_change else "duplicates"] += 1
+        elif is_change:
             self._report["superseded"] += _is_active(connection, old_id)
-        if is_news:
+        if is_change:
             self._change(connection, "link", old_id, new_id)
 
     def _claim(self, connection: apsw.Connection, claim: tuple[str, str]) -> None:
@@ -196,7 +206,7 @@ class Loader:
     def _change(
         self, connection: apsw.Connection, statement: str, memory_id: str, successor: str | None
     ) -> bool:
-        """Whether the statement changed a row."""
+        """Run a statement of transfer.sql, and tell whether it changed a row."""
         if self._dry_run:
             return False
         bindings = {"id": memory_id, "successor": successor, "now": self._now}
@@ -210,7 +220,10 @@ def _without_dismissed(
     verdicts: list[Verdict],
     earlier_ids: Mapping[str, set[str]],
 ) -> list[tuple[Pending, Verdict]]:
-    """What someone forgot, corrected or erased must not come back as its next version."""
+    """Pair rows with verdicts, dismissing new versions of forgotten or erased memories.
+
+    What someone forgot, corrected or erased must not come back as its next version.
+    """
     earlier = [earlier_ids.get(pending.row.id, pending.replaces) for pending in batch]
     ids = records.to_json([old_id for old_ids in earlier for old_id in old_ids])
     dismissed = {name for (name,) in connection.execute(sql("transfer.dismissed"), {"ids": ids})}
@@ -234,15 +247,9 @@ def count_skipped(report: ImportReport, kind: str) -> None:
     report["skipped"] += 1
 
 
-# Merges the segments that an import leaves in the full-text index, since a word is looked up in
-# each. Like FTS5's `optimize`, but in short transactions, so that others can write meanwhile.
-
-_LEAST_SHARE = 0.1  # of all rows; a smaller import is not worth rewriting the index
-_PAGES_AT_ONCE = 1_000
-
-
 def after_import(database: Database, added: int) -> None:
-    with suppress(StorageError):  # the rows are stored, and are found without this
+    """Merge the full-text index's segments after a large import, as a search reads each one."""
+    with suppress(StorageError):  # the rows are stored, and can be found without the merge
         with database.read() as connection:
             if added < _LEAST_SHARE * connection.execute(sql("bulk.last_seq")).get:
                 return
@@ -253,7 +260,7 @@ def after_import(database: Database, added: int) -> None:
 
 
 def _merge(database: Database, pages: int) -> bool:
-    """Whether there was work to do, which FTS5 tells by the number of changes."""
+    """Run one merge step, and tell whether it did any work, which FTS5 shows by its changes."""
     with database.write() as connection:
         before = connection.total_changes()
         connection.execute(sql("bulk.merge"), {"pages": pages})

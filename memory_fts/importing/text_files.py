@@ -32,7 +32,7 @@ class Source(NamedTuple):
     is_pipe: bool = False
     date_order: str | None = None
     shared: dict[Path, Any] | None = None  # what a reader keeps about a folder during one import
-    is_followed: bool = False  # nobody chose to store its text, so credentials are redacted
+    is_followed: bool = False  # if so, credentials are redacted, since nobody chose to store them
 
     @contextmanager
     def open(self, errors: str = "strict") -> Iterator[TextIO]:
@@ -59,7 +59,7 @@ class Source(NamedTuple):
 
 @contextmanager
 def _bytes(path: Path) -> Iterator[IO[bytes]]:
-    """Unpacked, if the file is compressed as Codex compresses its old sessions."""
+    """Open a file's bytes, and decompress them if they are zstd, as Codex's old sessions are."""
     with path.open("rb") as file:
         if not file.peek().startswith(_ZSTD_HEADER):
             yield file
@@ -99,7 +99,7 @@ def encoding_of(path: Path) -> str:
 
 
 def lines(file: TextIO) -> Iterator[str | None]:
-    """Each line, or None for one past the limit, which is never held whole."""
+    """Yield each line, or None for a line past the limit, which is never held in memory whole."""
     while line := file.readline(limits.IMPORT_RECORD + 1):
         if len(line) <= limits.IMPORT_RECORD or line.endswith("\n"):
             yield line

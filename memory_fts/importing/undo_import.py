@@ -1,4 +1,4 @@
-"""Undoes an import, by the beginning of its memories' `source_id`."""
+"""Undoes an import, whose memories it finds by a prefix of their `source_id`."""
 
 import os
 from collections import defaultdict
@@ -14,18 +14,18 @@ from .formats.transcripts import READERS
 State = Literal["active", "forgotten", "any"]
 
 _BATCH = 1_000
-_MOST_CONVERSATIONS = 5  # more of one tool are named by the tool alone
+_MOST_CONVERSATIONS = 5  # beyond this, one prefix covers all of the tool's conversations
 
 
 class Sources:
-    """Collects the beginnings of `source_id` that cover what one import adds."""
+    """Collects the prefixes of `source_id` that cover what one import adds."""
 
     def __init__(self, name: str, is_folder: bool) -> None:
         self._name = os.path.join(name, "") if is_folder else name  # noqa: PTH118 (keeps the slash)
         self._is_folder = is_folder
         self._files: set[str] = set()
         self._conversations: defaultdict[str, set[str]] = defaultdict(set)
-        self.uncovered = 0  # these brought a source of their own, or have none
+        self.uncovered = 0  # the number of rows that name their own source, or have none
 
     def add(self, memory_id: str, row: Row) -> None:
         source = row.source_id or ""
@@ -50,7 +50,7 @@ class Sources:
 
 
 def parsed(given: object) -> list[str]:
-    """A blank source is refused, since every source begins with it."""
+    """Validate the source prefixes. A blank one is refused, since it would match every source."""
     several = given if isinstance(given, list | tuple) and given else [given]
     sources = (fields.parse("source", source) for source in several)
     # A folder gets its slash, or `notes` would take `notes-old` too.
@@ -64,9 +64,9 @@ def find(database: Database, sources: list[str], state: State) -> list[str]:
 
 
 def set_followed(database: Database, sources: list[str], followed: bool) -> None:
-    """Take the sources in again, or leave them out before their memories are hidden.
+    """Resume following the sources, or stop before their memories are hidden.
 
-    The next edit of a followed note must not bring back what was undone, and restoring the sources
+    The next edit of a followed file must not bring back what was undone, and restoring the sources
     must not bring back what the user had forgotten before.
     """
     earlier = [] if followed else find(database, sources, "forgotten")

@@ -1,4 +1,4 @@
-"""Reads the model's answer, and finds each of its quotes in the digests. No quote, no memory."""
+"""Parses and checks the model's answer. A memory is dropped unless its quote is in a digest."""
 
 import json
 import re
@@ -92,7 +92,7 @@ def _sentence_around(quote: str, text: str) -> str:
 
 
 def as_compared(text: str) -> str:
-    """Spell a text without the differences that a model makes when it copies."""
+    """Normalise a text, to remove the differences that a model makes when it copies."""
     storable = text.encode(errors="replace").decode()
     return records.squeeze(storable.translate(_TYPOGRAPHY).casefold()).strip("\"'.… ")
 
@@ -107,7 +107,7 @@ def checked(entry: Entry, quotes: Quotes) -> Offered:
     is_rule = None if entry.get("rule") is None else fields.parse("rule", entry["rule"])
     if is_rule and not own[0].is_users:
         raise InvalidInputError("it is a rule, but does not quote the user")
-    # A rule that shares no word with what the user said is kept, but binds nobody.
+    # A rule that shares no word with what the user said is stored as an ordinary memory.
     is_stated = own[0].is_users and bool({*stems(content)} & {*stems(own[0].quote)})
     category = entry.get("category")
     values = labels(entry) | {

@@ -21,8 +21,8 @@ from .answer import Entry, Evidence, Offered, Quotes
 from .backlog import Batch
 from .prompt import Request
 
-_MOST_FORGOTTEN = 2_000  # the latest, with which each offered memory is compared
-_SAME_WORDS = 0.75  # the share of words, in the same order, from which two texts say the same
+_MOST_FORGOTTEN = 2_000  # each offered memory is compared with this many forgotten ones
+_SAME_WORDS = 0.75  # two texts say the same if this share of their words agrees, in order
 
 
 def confidence(sessions: int) -> float:
@@ -30,7 +30,7 @@ def confidence(sessions: int) -> float:
     return round(1 - 0.4 * 0.6 ** (sessions - 1), 3)
 
 
-class Applying:
+class AnswerWriter:
     """Applies the answer to one request, inside the caller's write transaction."""
 
     def __init__(
@@ -78,11 +78,11 @@ class Applying:
         content = offered.values["content"]
         asked = {"project": self._project, "text_hash": text_hash(content)}
         rows = self._connection.execute(sql("learning.same_text"), asked)
-        for twin in (Memory(**records.from_row(row)) for row in rows.fetchall()):
-            if records.comparable(twin.content) == records.comparable(content):
-                if not twin.active:
+        for duplicate in (Memory(**records.from_row(row)) for row in rows.fetchall()):
+            if records.comparable(duplicate.content) == records.comparable(content):
+                if not duplicate.active:
                     raise InvalidInputError("it was forgotten or corrected before")
-                return self._confirm(twin, offered.evidence)
+                return self._confirm(duplicate, offered.evidence)
         if self._was_rejected(offered):
             raise InvalidInputError("it was forgotten before")
         memory = self._add(offered)
@@ -119,7 +119,7 @@ class Applying:
         return stored
 
     def _add_evidence(self, memory_id: str, evidence: list[Evidence]) -> int:
-        """Note the sessions behind a memory, and return how many it now has."""
+        """Record the sessions that support a memory, and return how many it now has."""
         rows = [one._asdict() | {"id": memory_id, "run": self._run} for one in evidence]
         self._connection.executemany(sql("learning.add_evidence"), rows)
         return int(self._connection.execute(sql("learning.session_count"), {"id": memory_id}).get)
@@ -152,7 +152,7 @@ class Applying:
         return self._owner.owns(memory) and not (memory.is_protected or memory.is_imported)
 
     def _may_replace(self, old: Memory, new: Memory) -> bool:
-        """Tell whether a replacement is safe without the owner's word."""
+        """Tell whether a replacement is safe without the owner's approval."""
         is_as_wide = new.project in (None, old.project) and not new.expires_at
         return self._may_change(old) and is_as_wide and (new.rule or not old.rule)
 
@@ -185,7 +185,8 @@ class Applying:
     def _label(self, entry: Entry) -> None:
         if (memory := self._named(entry.get("id"))) and self._may_change(memory):
             labels = answer.labels(entry)
-            if not memory.is_learned:  # colleagues may see it, so no word of a session is added
+            # Colleagues may see this memory, so its title and cues must use only its own words.
+            if not memory.is_learned:
                 fits = {*link_score.stems(memory.content)}.issuperset
                 title = labels["title"] if fits(link_score.stems(labels["title"] or "")) else None
                 cues = [cue for cue in labels["cues"] if fits(link_score.stems(cue))]

@@ -1,4 +1,4 @@
-"""The owner's consent to learning in the background, the day's one run, and its line of news."""
+"""Learning in the background: the owner's consent, the daily run, and the report of it."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -62,7 +62,7 @@ def _due(connection: apsw.Connection, client: str, now: float) -> list[str | Non
 def run(
     database: Database, client: str, now: float, learn: "Callable[[Wanted], Learned]"
 ) -> "Learned | None":
-    """Claim the day and learn. A failed run keeps its claim, so it is not retried at each start."""
+    """Claim today's run and learn. A failed run keeps its claim, or each start would retry it."""
     from .backlog import Wanted
 
     with database.write() as connection:
@@ -82,7 +82,7 @@ def run(
 
 
 def _news(learned: "Learned") -> str:
-    """Give counts and no memory's text, since the line may be shown in any project."""
+    """Summarise a run in counts, without any memory's text, since any project may show it."""
     new = sum(change["kind"] in ("added", "proposed") for change in learned["changes"])
     counts = {"learned": new, "updated": len(learned["changes"]) - new}
     done = " and ".join(f"{verb} {n:,} note{'s' * (n > 1)}" for verb, n in counts.items() if n)
@@ -97,7 +97,7 @@ def _failure(reason: str) -> str:
 
 
 def take_news(database: Database) -> str:
-    """Give the news once. If the store is busy, it waits for the next start."""
+    """Return the last run's report and clear it. If the store is busy, the next start gets it."""
     with database.read() as connection:
         if database.read_only or not connection.execute(sql("consents.news")).get:
             return ""

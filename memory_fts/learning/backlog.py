@@ -12,14 +12,15 @@ from ..core import times
 from ..core.errors import InvalidInputError
 from ..core.results import Progress
 from ..importing.entries import TURN_PREFIX
+from ..importing.formats import other_databases
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import digest, providers
 from .digest import Digest, Session
 
-REQUEST_CHARACTERS = 120_000  # of digests in one request; what recurs shows only among many
-_IDLE_SECONDS = 15 * 60  # after which a session counts as finished
+REQUEST_CHARACTERS = 120_000  # of digests; large, so that the model sees what recurs
+_IDLE_SECONDS = 15 * 60  # a session that is idle for this long counts as finished
 
 
 class Part(NamedTuple):
@@ -27,7 +28,7 @@ class Part(NamedTuple):
 
     session: Session
     path: Path
-    stamp: str  # the file's size and time, by which an unchanged file is passed over unread
+    stamp: str  # the file's size and time, so that an unchanged file need not be read
     start: int
     digest: Digest
 
@@ -53,20 +54,20 @@ class Wanted(NamedTuple):
 
 class Backlog(NamedTuple):
     batches: list[Batch]
-    empty: list[Part]  # these hold nothing to send, and only need to be noted as read
+    empty: list[Part]  # parts with nothing to send, which are only marked as read
     skipped: dict[str, int]  # how many sessions are left out, by the reason
 
 
 def gather(
     database: Database, wanted: Wanted, most_requests: int, now: float, progress: Progress
 ) -> Backlog:
-    """Digest the latest unread sessions, for up to so many requests."""
+    """Digest the latest unread sessions, and group them into at most `most_requests` batches."""
     project_of = cache(lambda folder, remote: projects.of_folder(database, folder, remote=remote))
     is_off = cache(lambda project: projects.is_off(database, project, None))
     skipped: Counter[str] = Counter()
     empty: list[Part] = []
     groups: defaultdict[tuple[str | None, str, str], list[list[Part]]] = defaultdict(list)
-    paths = sorted(_transcripts(wanted), key=digest.changed, reverse=True)
+    paths = sorted(_transcripts(wanted), key=other_databases.changed, reverse=True)
     for done, path in enumerate(paths):
         progress("Reading sessions", done, len(paths))
         if not (session := digest.peek(path)) or session.client not in (
@@ -112,7 +113,7 @@ def _transcripts(wanted: Wanted) -> Iterator[Path]:
     for keeps in filter(None, (client.keeps for client in catalog.CLIENTS.values())):
         for pattern in keeps.transcripts:
             for file in keeps.folder().glob(pattern):
-                yield from digest.sessions_in(file)
+                yield from other_databases.sessions_in(file)
 
 
 def _unread(
@@ -123,7 +124,7 @@ def _unread(
     now: float,
     skip: Callable[[Iterable[str]], None],
 ) -> Part | None:
-    changed_at, stamp = digest.changed(path)
+    changed_at, stamp = other_databases.changed(path)
     with database.read() as connection:
         asked = {"session": session.name, "name": os.fsencode(path.name)}
         start, last_stamp, is_undone, is_off = connection.execute(sql("learning.read"), asked).get

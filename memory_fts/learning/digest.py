@@ -20,17 +20,17 @@ from ..importing import text_files
 from ..importing.followed_transcripts import candidates
 from ..importing.formats import detection, opencode, other_databases, transcripts, turns
 from ..importing.formats.actions import Action, Command, Edit
-from ..importing.formats.turns import Said, Served
+from ..importing.formats.turns import ProviderUsed, Said
 from ..importing.text_files import Source
 from ..replies import frame
 
 MOST_CHARACTERS = 30_000  # in one piece of a digest
 
-_SHARE = 0.015  # of the transcript's size
-_SMALL = 50_000  # characters; a shorter transcript is not held to that share
+_SHARE = 0.015  # a digest's largest size, as a share of the transcript's
+_SMALL = 50_000  # characters; `_SHARE` does not apply to a shorter transcript
 _RESERVE = 5_000  # characters of a piece, for the last event's lines and the date lines
-_PER_LINE = 1 << 20  # positions, since one line of a file can hold many messages
-_LONGEST_PROMPTS = (1_500, 600, 300)  # the first that fits is taken
+_PER_LINE = 1 << 20  # positions for each line of a file, since a line can hold many messages
+_LONGEST_PROMPTS = (1_500, 600, 300)  # prompts are cut to the first of these lengths that fits
 _LONGEST_COMMAND = 200
 _LONGEST_TEXT = 300
 
@@ -63,7 +63,7 @@ class Digest(NamedTuple):
     end: int  # the position from which to read next time
     is_complete: bool  # False if the file has more after `end`
     last_time: str | None  # of the last event in the whole file
-    providers: frozenset[str] = frozenset()  # all to which the session has gone
+    providers: frozenset[str] = frozenset()  # every provider that the session has used
 
     def rendered(self) -> list[str]:
         shown, day = [], None
@@ -76,21 +76,11 @@ class Digest(NamedTuple):
 
 def find(root: Path) -> Iterator[Path]:
     """List the transcripts at or under a path, except those of subagents."""
-    return filter(peek, dict.fromkeys([*sessions_in(root), *candidates(root)]))
-
-
-def sessions_in(file: Path) -> list[Path]:
-    """Give the path of each session that a client's file may hold."""
-    return other_databases.sessions_in(file)
-
-
-def changed(path: Path) -> tuple[float, str]:
-    """Give the time of a session's last change, and a stamp that differs after each change."""
-    return other_databases.changed(path)
+    return filter(peek, dict.fromkeys([*other_databases.sessions_in(root), *candidates(root)]))
 
 
 def peek(path: Path) -> Session | None:
-    """Say whose session a file holds, from its first lines. None if it is no main transcript."""
+    """Describe a session from its first lines. None for a subagent's or any other file."""
     with suppress(InvalidInputError, OSError):
         source, client = _open(path)
         header = transcripts.READERS[client].header(source)
@@ -142,7 +132,7 @@ def _events(
         if isinstance(event, Said | Command | Edit):
             counts[line := transcripts.line_of(event)] += 1
             found.append((line * _PER_LINE + counts[line], event))
-        elif isinstance(event, Served):
+        elif isinstance(event, ProviderUsed):
             providers.add(event.provider)
     return sorted(found, key=lambda pair: pair[0]), frozenset(providers)
 
@@ -170,9 +160,8 @@ class _Draft:
         self.lines: list[tuple[int, Line]] = []
         self.size = 0
         self._time: str | None = None
-        self._failing: set[str] = (
-            set()
-        )  # programs and subcommands that have not worked since they failed
+        # These programs and subcommands have not worked since they failed.
+        self._failing: set[str] = set()
         self._failures: set[tuple[str, str]] = set()
         self._wants_remark = False
         self._reply = ""

@@ -21,7 +21,7 @@ from ..storage.connections import connect, plain_errors
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import answer, backlog, digest, model_command, prompt, runs
-from .answer_writer import Applying
+from .answer_writer import AnswerWriter
 from .backlog import Batch, Part, Wanted
 from .model_command import AnswerError
 from .prompt import Request
@@ -66,7 +66,7 @@ class Learner:
         self._database = access.database
         self._clock = clock
         self._progress = progress or (lambda *_: None)
-        self._run = 0  # until something has been sent
+        self._run = 0  # the run's id, which is 0 until something has been sent
         self._dropped: list[str] = []
 
     def plan(self, wanted: Wanted, most_requests: int = MOST_REQUESTS) -> LearningPlan:
@@ -79,12 +79,12 @@ class Learner:
         agrees: Callable[[LearningPlan], bool] | None,
         most_requests: int = MOST_REQUESTS,
     ) -> Learned:
-        """Ask about each batch in turn. A failure keeps what was done."""
+        """Send each batch to the model in turn. After a failure, earlier answers stay stored."""
         with _only_one_run(self._database.path):
             found = self._gather(wanted._replace(asks_clients=not command), most_requests)
             if found.batches and agrees and not agrees(self._plan(found)):
                 return self._report(found.skipped)
-            self._note_read(found.empty)
+            self._mark_read(found.empty)
             deadline = time.monotonic() + MOST_SECONDS
             failures: dict[object, str] = {}  # a receiver that has failed is not asked again
             try:
@@ -106,7 +106,7 @@ class Learner:
     def print_next(self, wanted: Wanted) -> str:
         """Give the next prompt, or "" if none is due, and remember which sessions it holds."""
         found = self._gather(wanted, MOST_REQUESTS)
-        self._note_read(found.empty)
+        self._mark_read(found.empty)
         if not found.batches:
             return ""
         batch = found.batches[0]
@@ -166,14 +166,14 @@ class Learner:
             connection.execute(sql("learning.spend"), spent)
 
     def _apply(self, batch: Batch, request: Request, given: dict[str, list[answer.Entry]]) -> None:
-        """Store the answer and note its sessions as read, both or neither."""
+        """Store the answer and mark its sessions as read, in one transaction."""
         with self._database.write() as connection:
-            applying = Applying(connection, self._access, self._run, batch, request, self._now())
-            self._dropped += applying.apply(given)
+            writer = AnswerWriter(connection, self._access, self._run, batch, request, self._now())
+            self._dropped += writer.apply(given)
             connection.executemany(sql("learning.note_read"), self._rows(batch.parts, self._run))
             connection.execute(sql("learning.add_sessions"), (len(batch.parts), self._run))
 
-    def _note_read(self, parts: list[Part]) -> None:
+    def _mark_read(self, parts: list[Part]) -> None:
         if parts:
             with self._database.write() as connection:
                 connection.executemany(sql("learning.note_read"), self._rows(parts, None))

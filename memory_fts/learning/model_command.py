@@ -1,4 +1,4 @@
-"""Runs the program that stands for the model: the prompt on its input, the answer on its output."""
+"""Runs the command that asks a model. It reads the prompt on stdin and prints the answer."""
 
 import atexit
 import os
@@ -58,13 +58,14 @@ def ask(command: str | list[str], prompt: str, seconds: float = SECONDS) -> str:
             command,
             shell=is_users,
             cwd=None if is_users else empty,
-            env=os.environ | {"MEMORY_OFF": "1"},  # so that it can never learn from its own prompt
+            # MEMORY_OFF keeps this request from becoming a session to learn from.
+            env=os.environ | {"MEMORY_OFF": "1"},
             stdin=given,
             stdout=answer,
             stderr=errors,
             start_new_session=True,
         )
-        # The page learns in a daemon thread, which never reaches `finally` if the program ends.
+        # The web page learns in a daemon thread, which never reaches `finally` if the program ends.
         stop = atexit.register(partial(_stop, process))
         try:
             _wait(process, (answer, errors), seconds)
@@ -95,7 +96,7 @@ def _wait(
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """End the program together with all that it has started, which might go on spending."""
+    """Kill the command and its child processes, which might otherwise go on spending tokens."""
     with suppress(OSError):
         if os.name == "posix":
             os.killpg(process.pid, signal.SIGKILL)

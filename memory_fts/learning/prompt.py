@@ -68,6 +68,6 @@ def _text(content: str) -> str:
 
 
 def _element(name: str, lines: Sequence[str]) -> str:
-    """Put lines between tags, which none of them can close."""
+    """Wrap lines in an XML-like element, and escape any closing tag that they contain."""
     body = "\n".join(lines).replace(f"</{name}", f"‹/{name}")
     return f"<{name}>\n{body}\n</{name}>\n" if lines else ""

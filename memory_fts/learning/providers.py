@@ -1,4 +1,7 @@
-"""Decides whether a client would send a session's digest to the provider that held the session."""
+"""Keeps a digest from going to any provider but the one that held its session.
+
+This module also builds the options that run Codex with that provider and without tools.
+"""
 
 import json
 import os
@@ -14,11 +17,6 @@ from .. import catalog
 from ..importing.formats import turns
 from .digest import Session
 
-# Takes away the tools that no fixed option of Codex does: its servers', and its models' own.
-#
-# `--ignore-user-config` would drop the servers, but also the user's provider, and their sessions
-# would then go to OpenAI. So the configuration is kept, and each server is disabled by name.
-
 _SECONDS = 60
 # Codex offers tools by what its catalogue says of the model, whichever features are disabled.
 _NO_TOOLS: dict[str, object] = {
@@ -28,44 +26,8 @@ _NO_TOOLS: dict[str, object] = {
     "experimental_supported_tools": [],
     "supports_search_tool": False,
 }
-
-
-def provider() -> str:
-    """Name the provider that Codex asks when it is given no option."""
-    configuration = _configuration()
-    profile = turns.part(turns.part(configuration, "profiles"), str(configuration.get("profile")))
-    return str((configuration | profile).get("model_provider", "openai"))
-
-
-def _configuration() -> dict[str, Any]:
-    file = catalog.named("codex").files().servers
-    return tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
-
-
-def options(program: str, folder: Path) -> list[str]:
-    """Give further options of `codex exec`, which need a file that this writes in `folder`."""
-    record, configuration = catalog.named("codex"), _configuration()
-    names = (json.dumps(n, ensure_ascii=False) for n in configuration.get(record.servers_key, ()))
-    servers = ",".join(f"{name}={{enabled=false}}" for name in names)
-    listed = subprocess.run(
-        [program, "debug", "models"],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        check=True,
-        timeout=_SECONDS,
-    )
-    models = [model | _NO_TOOLS for model in json.loads(listed.stdout)["models"]]
-    (catalogue := folder / "models.json").write_text(json.dumps({"models": models}))
-    return [
-        *("-c", f"{record.servers_key}={{{servers}}}", "-c", f"model_catalog_json={catalogue}"),
-        # The system's configuration could name another provider than the one that was checked.
-        *("-c", f"model_provider={provider()}"),
-    ]
-
-
-_WAY_OUT = "(`learn --command` reads them)"
-CHANGED = f"that changed provider {_WAY_OUT}"
+_COMMAND_HINT = "(`learn --command` reads them)"
+CHANGED = f"that changed provider {_COMMAND_HINT}"
 
 # A name from a transcript becomes part of a command line, so it must not pass for an option.
 _NAME = re.compile(r"\w[\w.:/@+~-]{0,200}")
@@ -77,18 +39,19 @@ def obstacle(session: Session) -> str | None:
     """Say why the session's own client must not be asked about it. None if it may be."""
     client = catalog.named(session.client)
     if not client.ask:
-        return f"of {client.title}, which cannot be asked without its tools {_WAY_OUT}"
-    # Claude Code shows a provider only in its replies, and any other than its maker by a mark.
+        return f"of {client.title}, which cannot be asked without its tools {_COMMAND_HINT}"
+    # Claude Code's transcripts show the provider only in replies, so a session without a reply
+    # counts as Anthropic's.
     provider = session.provider or ("anthropic" if client.name == "claude-code" else "")
     if not provider:
-        return f"that name no provider {_WAY_OUT}"
+        return f"that name no provider {_COMMAND_HINT}"
     if any("{provider}" in word for word in client.ask):
         is_reached = all(_NAME.fullmatch(name) for name in (session.provider, session.model))
     else:
         is_reached = provider == _configured(client.name)
     if is_reached:
         return None
-    return f"held with another provider than {client.title} would ask now {_WAY_OUT}"
+    return f"held with another provider than {client.title} would ask now {_COMMAND_HINT}"
 
 
 def _configured(client: str) -> str | None:
@@ -110,3 +73,42 @@ def _of_claude_code() -> str | None:
             return cloud
     host = urlsplit(str(variables.get("ANTHROPIC_BASE_URL", ""))).hostname
     return "anthropic" if host in _ANTHROPIC_OR_LOCAL else None
+
+
+def provider() -> str:
+    """Name the provider that Codex asks when it is given no option."""
+    configuration = _configuration()
+    profile = turns.part(turns.part(configuration, "profiles"), str(configuration.get("profile")))
+    return str((configuration | profile).get("model_provider", "openai"))
+
+
+def _configuration() -> dict[str, Any]:
+    file = catalog.named("codex").files().servers
+    return tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+
+
+def options(program: str, folder: Path) -> list[str]:
+    """Return the options of `codex exec` that disable its MCP servers and its models' tools.
+
+    No fixed option does that. `--ignore-user-config` would drop the servers, but also the user's
+    provider, and their sessions would then go to OpenAI. So each server is disabled by name, and a
+    model catalogue without tools is written to `folder`.
+    """
+    record, configuration = catalog.named("codex"), _configuration()
+    names = (json.dumps(n, ensure_ascii=False) for n in configuration.get(record.servers_key, ()))
+    servers = ",".join(f"{name}={{enabled=false}}" for name in names)
+    listed = subprocess.run(
+        [program, "debug", "models"],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=True,
+        timeout=_SECONDS,
+    )
+    models = [model | _NO_TOOLS for model in json.loads(listed.stdout)["models"]]
+    (catalogue := folder / "models.json").write_text(json.dumps({"models": models}))
+    return [
+        *("-c", f"{record.servers_key}={{{servers}}}", "-c", f"model_catalog_json={catalogue}"),
+        # The system's configuration could name another provider than the one that was checked.
+        *("-c", f"model_provider={provider()}"),
+    ]

@@ -1,4 +1,4 @@
-"""The record of each run of `learn`: what it spent and changed. Also undoes a run."""
+"""Records what each run of `learn` spent and changed, and undoes a run."""
 
 import json
 from typing import Any, Literal, TypedDict, cast
@@ -25,7 +25,7 @@ class LearnedChange(TypedDict):
     title: str | None
     rule: bool
     quote: str | None
-    sessions: int  # how many back it
+    sessions: int  # how many sessions support the memory
     state: str  # current, expired, forgotten or superseded
     is_kept: bool  # the owner has kept it, or it was never a learned memory
 
@@ -128,19 +128,19 @@ def undo(connection: apsw.Connection, now: str) -> UndoneRun:
                 left.append(memory.id)
             else:
                 connection.execute(sql("learning.withdraw"), which)
-        elif not _put_back(connection, memory, json.loads(fields), now):
+        elif not _restore_fields(connection, memory, json.loads(fields), now):
             left.append(memory.id)
     connection.execute(sql("learning.mark_undone"), {"run": run})
     return {**listing(connection, now, 1, run)[0], "left": list(dict.fromkeys(left))}
 
 
-def _put_back(
+def _restore_fields(
     connection: apsw.Connection, memory: Memory, fields: dict[str, list[Any]], now: str
 ) -> bool:
     """Restore each field that still has the run's value, and tell whether all did."""
     if successor := fields.get("superseded_by", [None, None])[1]:
-        heir = lookup.find(connection, successor)
-        if heir and heir.quote and not heir.is_learned:
+        replacement = lookup.find(connection, successor)
+        if replacement and replacement.quote and not replacement.is_learned:
             return False  # the owner has kept what replaced it
     old = {name: was for name, (was, became) in fields.items() if vars(memory)[name] == became}
     set_fields(connection, memory, old, now)

@@ -1,4 +1,4 @@
--- Which clients may learn in the background, when each last did, and what it has to tell.
+-- Records which clients may learn in the background, when each last did, and its unread report.
 
 -- name: give
 INSERT INTO memory_learning_consents (client, project) VALUES (:client, :project)

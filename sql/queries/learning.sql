@@ -1,7 +1,8 @@
 -- What `learn` has read, and what each of its runs spent and changed.
 
 -- name: read
--- How far the transcript was read. It is known by its session and file name, so it may move to another folder.
+-- Return how far a transcript was read. It is identified by its session and file name, so it may
+-- move to another folder.
 SELECT ifnull(position, 0), stamp, undone IS 1, EXISTS (SELECT 1 FROM memory_off_sessions WHERE session = substr(:session, instr(:session, ':') + 1))
 FROM (SELECT 1) LEFT JOIN memory_learned_files ON session = :session AND name = :name
 ORDER BY run_start DESC LIMIT 1;
@@ -68,7 +69,8 @@ WHERE later.id = :later AND earlier.id = :earlier;
 DELETE FROM memory_unlinked WHERE seq = (SELECT seq FROM memories WHERE id = :later);
 
 -- name: propose
--- It is hidden like a withdrawn memory, so that a store without the proposal does not take it for a rejected one.
+-- A proposed memory is hidden like a withdrawn one, so that a store without the proposal does not
+-- take it for a rejected one.
 UPDATE memories SET active = 0, expires_at = :now, updated_at = :now WHERE id = :id;
 INSERT INTO memory_proposals VALUES (:id, :target);
 
@@ -89,7 +91,7 @@ UPDATE memory_learned_files SET position = run_start, stamp = NULL, undone = 1 W
 DELETE FROM memory_evidence WHERE run = :run;
 
 -- name: same_text
--- The current ones come first, and those that the program withdrew are left out.
+-- Current memories come first, and those that the program withdrew are left out.
 SELECT {columns} FROM memories AS m
 WHERE text_hash = :text_hash AND (project ISNULL OR project IS :project) AND NOT {is_turn}
     AND (+active = 1 OR expires_at IS NOT updated_at OR id IN (SELECT memory_id FROM memory_proposals))
@@ -102,11 +104,12 @@ SELECT EXISTS (SELECT 1 FROM memory_erasures WHERE digest = :digest AND project 
 SELECT CAST(content AS BLOB) FROM memories AS m WHERE {is_forgotten} AND NOT {is_turn} ORDER BY seq DESC LIMIT :most;
 
 -- name: rejected
--- Only learned ones are shown to the model, which has seen them before.
+-- Only learned memories are shown to the model, since it has seen their words before.
 SELECT CAST(content AS BLOB) FROM memories AS m WHERE {is_forgotten} AND origin_type = 'learned' ORDER BY seq DESC LIMIT :most;
 
 -- name: erase_quotes
--- A quote may be words of an erased turn, spelled a little differently, so all from that session go.
+-- A quote may repeat an erased turn in a slightly different spelling, so all quotes from that
+-- session are removed.
 UPDATE memories SET quote = '' WHERE quote <> '' AND source_id IN (SELECT value FROM json_each(:sessions));
 
 -- name: erased_turns

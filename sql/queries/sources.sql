@@ -1,8 +1,9 @@
--- Memories by the beginning of their source, and the notes and transcripts that the store follows.
+-- Finds memories by a prefix of their source, and records the files that the store follows.
 
 -- name: latest
--- Only imported ones: a lesson stored on purpose may name the same file as its source.
--- :state is 'active', 'forgotten' (not what an import hid itself, or what was 'forgotten_singly') or 'any'.
+-- Select only imported memories, since a lesson stored on purpose may name the same file as its
+-- source. :state is 'active', 'forgotten' or 'any'. 'forgotten' leaves out what an import hid
+-- itself, and what is marked 'forgotten_singly'.
 SELECT id FROM memories AS m
 WHERE EXISTS (SELECT 1 FROM json_each(:sources) WHERE instr(m.source_id, value) = 1)
     AND extraction_method = 'structured_import' AND superseded_by ISNULL
@@ -12,7 +13,7 @@ WHERE EXISTS (SELECT 1 FROM json_each(:sources) WHERE instr(m.source_id, value) 
         ELSE 1 END;
 
 -- name: note_forgotten_singly
--- Of these forgotten memories, the ones that were not hidden at the time of an undone import.
+-- Mark those of the forgotten memories :ids that were not hidden by undoing an import.
 INSERT OR IGNORE INTO memory_followed
 SELECT 'forgotten_singly', m.id, NULL FROM json_each(:ids) CROSS JOIN memories AS m ON m.id = value
 WHERE updated_at NOT IN (SELECT path FROM memory_followed WHERE kind = 'undone_at');
@@ -25,7 +26,7 @@ DELETE FROM memory_followed WHERE kind = 'forgotten_singly' AND path IN (SELECT 
 SELECT group_concat(seq) FROM memories AS m WHERE {from_source};
 
 -- name: files_like
--- The distinct files, one seek each in idx_memories_file.
+-- List the distinct files, with one seek in idx_memories_file for each.
 WITH RECURSIVE files (path) AS (
     SELECT min(source_id) FROM memories AS m WHERE {is_from_file}
     UNION ALL
@@ -47,7 +48,8 @@ INSERT OR REPLACE INTO memory_followed VALUES (:kind, :path, :stamp);
 DELETE FROM memory_followed WHERE kind = 'read' AND path = :path;
 
 -- name: held
--- How many passages this machine has from the note or folder :path. :beyond sorts after all its files.
+-- Count this machine's passages from the file or folder :path. :beyond sorts after every file in
+-- the folder.
 SELECT count(*) FROM memories AS m
 WHERE {is_from_file} AND source_id >= :path AND source_id < :beyond AND (source_id = :path OR source_id >= :inside)
     AND source_place = :machine AND source_section NOTNULL AND (+active = 1 OR expires_at IS NOT updated_at);

@@ -7,7 +7,8 @@ SELECT count(*) FROM memories;
 SELECT {columns}, EXISTS (SELECT 1 FROM feedback_log WHERE memory_id = m.id) FROM memories AS m ORDER BY seq;
 
 -- name: create_staging
--- One INSERT for a whole batch, because FTS5 writes a segment for each statement.
+-- Rows are staged so that one INSERT stores a whole batch, because FTS5 writes a segment for each
+-- statement.
 CREATE TEMP TABLE IF NOT EXISTS staged ({column_names}, text_hash);
 
 -- name: stage
@@ -45,21 +46,21 @@ CROSS JOIN memories AS m ON m.text_hash = CAST(wanted.key AS INTEGER) AND m.seq 
 -- Another machine's passage is no duplicate, since that machine hides it when its own note changes.
 WHERE iif(m.active = 1,
     m.source_section ISNULL OR m.source_path ISNULL OR m.source_place NOT GLOB 'machine:*' OR m.source_place IS :machine,
-    m.expires_at IS NOT m.updated_at);  -- not those that `retire` hid
+    m.expires_at IS NOT m.updated_at);  -- This leaves out the rows that `retire` hid.
 
 -- name: without_hash
--- A dry run cannot give the rows that plain SQL wrote their hash.
+-- Rows that plain SQL wrote have no hash yet. A dry run cannot store one, so it reads them all.
 SELECT text_hash(CAST(content AS BLOB)), seq, id, CAST(content AS BLOB), CAST(category AS BLOB),
     CAST(project AS BLOB), CAST(source_id AS BLOB), CAST(created_at AS BLOB),
     CAST(files AS BLOB), CAST(file_marks AS BLOB), CAST(tags AS BLOB)
 FROM memories WHERE text_hash ISNULL;
 
 -- name: create_scratch
--- In a private file, for what one import must remember and cannot hold in memory.
+-- These tables are in a temporary database, and hold what one import cannot keep in memory.
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16000;
 CREATE TABLE identities (identity BLOB PRIMARY KEY, id TEXT) WITHOUT ROWID;
-CREATE TABLE rehearsed (id TEXT PRIMARY KEY, text_hash INTEGER, is_replaced INTEGER) WITHOUT ROWID;
+CREATE TABLE simulated (id TEXT PRIMARY KEY, text_hash INTEGER, is_replaced INTEGER) WITHOUT ROWID;
 
 -- name: remember_identity
 INSERT OR IGNORE INTO identities VALUES (?, ?);
@@ -67,11 +68,11 @@ INSERT OR IGNORE INTO identities VALUES (?, ?);
 -- name: recall_identity
 SELECT id FROM identities WHERE identity = ?;
 
--- name: remember_rehearsed
-INSERT OR IGNORE INTO rehearsed VALUES (?, ?, ?);
+-- name: remember_simulated
+INSERT OR IGNORE INTO simulated VALUES (?, ?, ?);
 
--- name: rehearsed_by_id
-SELECT id, text_hash, is_replaced FROM rehearsed WHERE id IN (SELECT value FROM json_each(:ids));
+-- name: simulated_by_id
+SELECT id, text_hash, is_replaced FROM simulated WHERE id IN (SELECT value FROM json_each(:ids));
 
 -- name: link
 UPDATE memories SET active = 0, superseded_by = :successor, updated_at = :now WHERE id = :id;
@@ -82,7 +83,7 @@ SELECT NOT EXISTS (
     WHERE (id = :id AND superseded_by NOTNULL) OR (id = :successor AND superseded_by = :id));
 
 -- ---------------------------------------------------------------------------------------------
--- Notes that are imported again
+-- Notes files that are imported again
 -- ---------------------------------------------------------------------------------------------
 
 -- name: from_note
@@ -110,7 +111,7 @@ WHERE id = ?1 AND source_id IS ?4 AND source_place ISNULL AND extraction_method 
 SELECT active = 1 FROM memories WHERE id = :id;
 
 -- name: dismissed
--- Those that someone forgot, corrected or erased.
+-- Select the memories of :ids that someone forgot, corrected or erased.
 SELECT id FROM memories
 WHERE id IN (SELECT value FROM json_each(:ids)) AND active <> 1 AND expires_at IS NOT updated_at
 UNION ALL
@@ -118,13 +119,14 @@ SELECT id FROM memory_erasures AS e
 WHERE id IN (SELECT value FROM json_each(:ids)) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = e.id);
 
 -- name: retire
--- It expires as it is hidden. That tells it from a memory that someone forgot, which an import must
--- not bring back, and the mark survives an export.
+-- Hide a memory and make it expire at the same instant. That distinguishes it from a memory that
+-- someone forgot, which an import must not bring back, and the mark survives an export.
 UPDATE memories SET active = 0, superseded_by = :successor, expires_at = :now, updated_at = :now
 WHERE id = :id AND superseded_by ISNULL AND (active = 1 OR expires_at IS updated_at);
 
 -- name: inherit
--- What use has added to a memory passes to its new version, as does the project that a turn was moved to.
+-- Pass what use has added to a memory on to its new version, and also the project that a turn was
+-- moved to.
 INSERT INTO feedback_log (memory_id, useful, context, query, created_at)
 SELECT :successor, useful, context, query, created_at FROM feedback_log WHERE memory_id = :id ORDER BY id;
 UPDATE memories AS new SET project = old.project FROM memories AS old
@@ -144,6 +146,6 @@ FROM memories AS old
 WHERE new.id = :successor AND old.id = :id AND (
     old.useful_count OR old.not_useful_count OR old.access_count OR old.pinned
     OR old.source_trust <> new.source_trust OR old.refreshed_at NOTNULL OR old.learned_words NOTNULL);
--- So does someone's decision on whether it is a rule.
+-- The new version also inherits someone's decision on whether the memory is a rule.
 UPDATE memories AS new SET rule = old.rule, rule_certainty = 1 FROM memories AS old
 WHERE new.id = :successor AND old.id = :id AND old.rule_certainty = 1;

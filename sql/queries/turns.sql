@@ -1,7 +1,7 @@
 -- The turns of imported conversations.
 
 -- name: to_hide
--- Of :ids, the current turns that nobody has restored. Restoring sets both `refreshed_at` and
+-- Select the current turns of :ids that nobody has restored. Restoring sets both `refreshed_at` and
 -- `updated_at`, while use sets only the first.
 SELECT id FROM memories
 WHERE id IN (SELECT value FROM json_each(:ids)) AND active = 1
@@ -9,7 +9,8 @@ WHERE id IN (SELECT value FROM json_each(:ids)) AND active = 1
 ORDER BY id;
 
 -- name: project
--- The project of the conversation's first turn. One that was moved counts only if all were.
+-- Return the project of the conversation's first turn. A turn that was moved to another project
+-- counts only if all were.
 SELECT CAST(project AS BLOB) FROM memories AS m WHERE {is_turn} AND m.source_id = :source
 ORDER BY EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = m.id AND field = 'project'), created_at, seq LIMIT 1;
 

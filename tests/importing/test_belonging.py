@@ -45,7 +45,7 @@ def kept_for(home, folder):
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv"])
-def test_an_exports_records_without_a_project(store, tmp_path, format):
+def test_records_without_a_project_get_the_one_that_is_named(store, tmp_path, format):
     with MemoryStore(tmp_path / "bob.db") as bob:
         bob.store("none")
         bob.store("named", project="blog")
@@ -73,7 +73,9 @@ def test_ones_own_export_is_restored_as_it_was(store, shop, tmp_path):
     ],
 )
 @pytest.mark.parametrize("name", ["CLAUDE.md", "docs/notes.jsonl"])
-def test_a_file_of_a_repository(path, shop, name, setting, given, project):
+def test_a_files_project_follows_its_repository_the_setting_and_the_option(
+    path, shop, name, setting, given, project
+):
     file = write(shop / name, RULE if name.endswith(".md") else f'{{"content": "{RULE}"}}')
     with MemoryStore(path, project=setting) as store:
         store.import_file(file, project=given)
@@ -86,7 +88,7 @@ def test_the_command_names_the_project(store, shop):
     assert "shop" in done.stderr and placed(store) == [(RULE, "shop")]
 
 
-def test_a_folder_of_repositories(store, shop, tmp_path):
+def test_each_repository_in_a_folder_gets_its_own_project(store, shop, tmp_path):
     (tmp_path / "blog/.git").mkdir(parents=True)
     for folder in (shop, tmp_path / "blog", tmp_path):
         write(folder / "CLAUDE.md")
@@ -97,7 +99,7 @@ def test_a_folder_of_repositories(store, shop, tmp_path):
     assert placed(store) == [(RULE, "blog"), (RULE, None)]
 
 
-def test_the_users_own_rules_in_a_dotfiles_repository(store, home, tmp_path):
+def test_the_users_own_rules_in_a_dotfiles_repository_get_no_project(store, home, tmp_path):
     (tmp_path / "dotfiles/.git").mkdir(parents=True)
     (home / ".claude").symlink_to(write(tmp_path / "dotfiles/claude/CLAUDE.md").parent)
     (home / ".codex").mkdir()
@@ -109,7 +111,7 @@ def test_the_users_own_rules_in_a_dotfiles_repository(store, home, tmp_path):
 
 @pytest.mark.parametrize("has_transcript", [True, False])
 @pytest.mark.parametrize("whole", [True, False])
-def test_a_clients_notes_for_a_project(store, shop, home, has_transcript, whole):
+def test_a_clients_notes_get_their_project(store, shop, home, has_transcript, whole):
     note = write(kept_for(home, shop) / "memory/MEMORY.md")
     if has_transcript:
         chat(note.parent.parent / "a.jsonl", home)  # resumed elsewhere
@@ -118,14 +120,14 @@ def test_a_clients_notes_for_a_project(store, shop, home, has_transcript, whole)
     assert (RULE, "shop") in placed(store)
 
 
-def test_a_clients_notes_for_a_folder_that_is_unknown(store, home):
+def test_a_clients_notes_for_an_unknown_folder_still_get_a_project(store, home):
     write(kept_for(home, "/gone/blog") / "memory/MEMORY.md")
     store.import_file(home / ".claude/projects")
     assert found(store) == [RULE] and found(store, project="shop") == []
 
 
 @pytest.mark.parametrize("given", [None, "shop"])
-def test_a_note_that_was_imported_without_its_project(store, shop, clock, given):
+def test_a_file_imported_without_its_project_gets_it_later(store, shop, clock, given):
     note = write(shop / "CLAUDE.md", RULES + "- Lunch is at noon.\n")
     store.import_file(note, project="*")
     clock.pass_days(1)
@@ -145,7 +147,7 @@ def test_a_note_that_was_imported_without_its_project(store, shop, clock, given)
     assert_sound(store)
 
 
-def test_a_note_that_was_imported_both_with_and_without_its_project(store, shop):
+def test_a_file_imported_with_and_without_its_project_keeps_one_copy(store, shop):
     for project in ("shop", "*"):
         store.import_file(write(shop / "CLAUDE.md"), project=project)
     store.import_file(shop)

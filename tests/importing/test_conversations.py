@@ -209,6 +209,6 @@ def test_a_turn_goes_to_the_project_of_its_folder_unless_one_is_named(tmp_path):
     ],
     ids=["spreadsheet", "cut short"],
 )
-def test_a_wrong_zip_is_named(store, data, cause):
+def test_an_unusable_zip_is_refused_with_the_cause(store, data, cause):
     with pytest.raises(InvalidInputError, match=cause):
         bring_in(store, "a.zip", data)

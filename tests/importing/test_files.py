@@ -34,7 +34,7 @@ from .loading import bring_in, current, held, lines, write
         ("a.json", '[{"content": "first", "n": 123456789012345678901234567890}]', "first"),
     ],
 )
-def test_no_data_is_taken_for_structure(store, name, text, memories):
+def test_data_is_not_mistaken_for_a_header_or_a_key(store, name, text, memories):
     bring_in(store, name, text)
     assert current(store) == memories.split()
 
@@ -107,7 +107,7 @@ def test_an_assumed_encoding_is_named_and_another_can_be_given(store, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
-def test_the_first_accent_may_come_late(store, encoding):
+def test_the_encoding_is_detected_from_an_accent_late_in_the_file(store, encoding):
     text = "content\n" + ("x" * 50_000 + "\n") * 4 + "„Der Schlüssel liegt im Büro“\n"
     report = bring_in(store, "a.csv", text.encode(encoding))
     assert current(store)[-1] == "„Der Schlüssel liegt im Büro“"

@@ -60,7 +60,7 @@ def as_released(store, files, folder):
 
 
 @pytest.mark.parametrize("folder", RIGHT)
-def test_what_was_said_is_kept_once(store, files, folder):
+def test_each_message_is_stored_once(store, files, folder):
     bring_in(store, folder)
     assert [memory["content"] for memory in held(store)] == RIGHT[folder]
 
@@ -97,7 +97,7 @@ def test_a_turn_that_was_added_later_has_its_true_neighbours(store, files):
         ("hugo", "At noon", None),
     ],
 )
-def test_what_the_user_took_out_stays_out(store, files, folder, gone, kept, how):
+def test_forgotten_or_erased_turns_are_not_imported_again(store, files, folder, gone, kept, how):
     as_released(store, files, folder)
     memory = next(m for m in held(store) if gone in m["content"])
     if how == "edit":

@@ -80,7 +80,7 @@ def test_the_format_is_detected_however_the_file_was_saved(load, text, how):
         ),
     ],
 )
-def test_spreadsheets_as_people_save_them(load, text):
+def test_spreadsheets_are_read_as_people_save_them(load, text):
     assert_like_the_clean_file(load("a.csv", text))
 
 
@@ -139,7 +139,7 @@ def test_importing_again_does_not_bring_back_what_was_forgotten(store):
     assert fill(store, ["one"])["imported"] == 0
 
 
-def test_markdown_notes(load):
+def test_a_markdown_file_is_split_into_passages(load):
     notes = (
         "---\nname: testing\ndescription: How we test\ntype: feedback\n---\n# Rules\n\n## Git\n"
         "- Never force-push\n  - not even to fix a typo\n- Sign commits\n\nRun this:\n\n"
@@ -158,7 +158,7 @@ def test_markdown_notes(load):
     assert memories[0]["source_id"].endswith("MEMORY.md")
 
 
-def test_a_folder_of_notes(store, tmp_path):
+def test_a_folder_of_notes_files_is_imported(store, tmp_path):
     for name in ("a.md", "deep/b.md"):
         (tmp_path / "notes" / name).parent.mkdir(exist_ok=True)
         (tmp_path / "notes" / name).write_text(f"- from {name}\n")
@@ -173,7 +173,7 @@ def test_a_node_database_is_merged_and_left_as_it_was(store, tmp_path):
     assert other.read_bytes() == before and list(tmp_path.glob("node*")) == [other]
 
 
-def test_the_mcp_reference_server(load):
+def test_the_mcp_reference_servers_file_is_imported(load):
     entity = {
         "type": "entity",
         "name": "Ada",
@@ -187,7 +187,7 @@ def test_the_mcp_reference_server(load):
 
 
 @pytest.mark.parametrize("wrap", [lambda rows: {"results": rows}, list])
-def test_mem0(load, wrap):
+def test_an_export_of_mem0_is_imported(load, wrap):
     row = {"id": "u1", "memory": "Likes tea", "metadata": None, "user_id": "ada"}
     row |= {"created_at": "2025-07-01T10:00:00.123456-07:00", "updated_at": None}
     [memory] = load("mem0.json", wrap([row]))
@@ -196,7 +196,7 @@ def test_mem0(load, wrap):
     assert memory["source_id"].startswith("mem0:")
 
 
-def test_mcp_memory_service(load):
+def test_an_export_of_mcp_memory_service_is_imported(load):
     row = {"content": "Use uv", "content_hash": "ab", "tags": ["py"], "memory_type": "decision"}
     row |= {"metadata": {}, "created_at": 1_700_000_000.5, "updated_at": 1_700_000_001}
     [memory] = load("export.json", {"export_metadata": {"total_memories": 1}, "memories": [row]})
@@ -204,7 +204,7 @@ def test_mcp_memory_service(load):
     assert memory["created_at"] == "2023-11-14T22:13:20.500Z"
 
 
-def test_engram(load):
+def test_an_export_of_engram_is_imported(load):
     row = {"id": 1, "session_id": "s", "type": "bugfix", "title": "N+1", "content": "Batch it"}
     row |= {"project": "shop", "created_at": "2026-01-02 03:04:05"}
     deleted = row | {"id": 2, "content": "Wrong", "deleted_at": "2026-01-03 00:00:00"}
@@ -233,7 +233,7 @@ def test_a_fence_around_a_table_is_no_memory(store, tmp_path):
     assert [memory.content for memory in store.newest()] == ["Deploys"]
 
 
-def test_text_around_json_is_named(store, tmp_path):
+def test_text_around_json_is_reported(store, tmp_path):
     (tmp_path / "x.json").write_text('```json\n[{"content": "Deploys"}]\n```\n')
     with pytest.raises(InvalidInputError, match=r"line 1: not valid JSON"):
         store.import_file(tmp_path / "x.json")

@@ -35,7 +35,7 @@ RULE = "Run migrations on the live database by hand"
         ("---\nNot front matter\n\n---\nWe use uv.\n", ["Not front matter", "We use uv."]),
     ],
 )
-def test_each_memory_stands_on_its_own(store, text, memories):
+def test_each_passage_can_be_understood_alone(store, text, memories):
     bring_in(store, "CLAUDE.md", text)
     assert current(store) == memories
 
@@ -45,7 +45,7 @@ def test_the_brief_shows_a_prohibition_as_one(store):
     assert f"Never do these: {RULE}" in store.brief()
 
 
-def test_what_says_nothing_is_named_and_left_out(store):
+def test_filler_is_skipped_and_reported(store):
     parts = ["@AGENTS.md", "<!-- x -->", "![[Map.base]]", "- [Setup](#setup)", "TBC", "[a]: /b"]
     report = bring_in(store, "CLAUDE.md", "\n\n".join([*parts, "We use uv."]))
     assert current(store) == ["We use uv."]
@@ -98,7 +98,7 @@ def test_a_date_that_could_be_two_is_kept_as_text(store):
         ("# a comment\ndescription: no", "no"),
     ],
 )
-def test_front_matter(store, front, intent):
+def test_front_matter_gives_the_intent(store, front, intent):
     bring_in(store, "a.mdc", f"---\n{front}\n---\nWe use uv.\n")
     assert only(store, "uv")["intent"] == intent
 
@@ -162,7 +162,7 @@ def test_a_changed_note_supersedes_and_hides_and_keeps_votes(store, clock):
     assert_sound(store)
 
 
-def test_text_that_returns_is_current_again_even_after_an_export(store, tmp_path):
+def test_text_put_back_in_a_file_is_current_again_even_after_an_export(store, tmp_path):
     bring_in(store, "a.md", SETUP)
     first = sorted(current(store))
     store.feedback(only(store, "office")["id"], True)

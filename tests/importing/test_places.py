@@ -184,7 +184,7 @@ def test_an_unchanged_followed_note_brings_back_what_was_hidden_wrongly(store, h
     assert only(store, "npm")["useful_count"] == 1 and store.follow() == []
 
 
-def test_a_store_that_has_synced_only_claims_the_rows_without_a_place(machines, sync):
+def test_a_synced_store_locates_old_rows_but_does_not_hide_them(machines, sync):
     desk, laptop = machines
     desk.work(MEMORY="- Install with npm\n- Lunch is at noon\n", a="- Only on the desk\n")
     query(desk.store.path, AS_RELEASED)

@@ -51,7 +51,7 @@ def test_edits_are_not_added_to_a_session_that_was_removed(store, tmp_path, eras
     assert store.import_file(write(path, *edit("relay.go")))["imported"] == 0
 
 
-def test_a_sessions_start_has_grown_transcripts_imported(store, transcript):
+def test_a_sessions_start_imports_transcripts_that_have_grown(store, transcript):
     store.import_file(transcript.parent.parent)
     assert store.follow_transcripts() == []
     write(transcript, line("user", "Now log it."))

@@ -105,7 +105,7 @@ def test_the_assistants_words_make_no_rule_however_they_are_worded(store, folder
     assert [one["rule"] for one in teach(store, folder, offered)["changes"]] == [False]
 
 
-def test_what_recurs_weighs_more(store, folder):
+def test_a_memory_found_in_more_sessions_gets_more_confidence(store, folder):
     session(folder)
     [first] = teach(store, folder, RULE)["changes"]
     once = store.get(first["id"])["confidence"]
@@ -115,7 +115,7 @@ def test_what_recurs_weighs_more(store, folder):
     assert again["sessions"] == 3 and store.get(first["id"])["confidence"] > once
 
 
-def test_a_colleague_sees_it_only_once_it_is_kept_and_never_its_quote(store, folder, tmp_path):
+def test_colleagues_get_a_learned_memory_once_kept_but_never_its_quote(store, folder, tmp_path):
     session(folder)
     teach(store, folder, RULE)
     colleague = store.restricted(project="shop", author="bob")
@@ -142,7 +142,7 @@ def test_what_the_owner_forgot_does_not_come_back(store, folder, erase):
     assert not learned["changes"] and all("forgotten" in why for why in learned["dropped"])
 
 
-def test_a_run_keeps_the_store_true_and_is_undone_whole(path, clock, folder):
+def test_a_run_updates_stored_memories_and_undo_reverts_it_all(path, clock, folder):
     clock.now -= 90 * 86_400
     with open_store(path, clock=clock, project="shop") as store:
         old = store.store("Run the tests with plain pytest.")

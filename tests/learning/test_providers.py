@@ -100,7 +100,7 @@ def test_a_client_that_cannot_be_asked_does_not_stop_the_others(store, folder, s
     assert catalog.named("gemini").title in next(iter(learned["skipped"]))
 
 
-def test_a_command_line_with_places_for_them_gets_the_provider_and_model(sent, monkeypatch):
+def test_provider_and_model_fill_the_placeholders_of_a_command_line(sent, monkeypatch):
     client = catalog.named("codex")._replace(ask=("agent", "--model", "{provider}/{model}", "{}"))
     monkeypatch.setitem(catalog.CLIENTS, "codex", client)
     session = digest.Session("codex:1", "codex", None, None, False, "groq", "qwen3:8b")

@@ -1,1 +1,1 @@
-"""One reader for each format. Each is `read(source)`, and gives an entry for every record."""
+"""A reader for each format. Most have `read(source)`; `transcripts` describes the clients'."""

@@ -1,4 +1,7 @@
-"""What an agent did besides talking: the commands that it ran, and the files that it edited."""
+"""What an agent did besides talking: the commands that it ran, and the files that it edited.
+
+Import stores the edited files as turns, one for each stretch of work between two prompts.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import PureWindowsPath
@@ -12,6 +15,9 @@ from .turns import Conversation, Message, Said
 
 _LONGEST_COMMAND = 2_000
 _MOST_OPEN = 200  # calls that wait for their result
+_MOST_FILES = 20  # in one turn
+# The intent is searched too, which helps because questions seldom say "edited".
+_INTENT = "Files touched or changed"
 
 
 class Call(NamedTuple):
@@ -60,7 +66,7 @@ def edited(call: Call, paths: list[str]) -> list[Action]:
 
 
 def _relative(path: str, folder: object) -> str:
-    """Windows paths split at both kinds of slash, so they serve for every system's transcripts."""
+    """Make a path relative to the folder. `PureWindowsPath` is used as it takes both slashes."""
     if isinstance(folder, str) and PureWindowsPath(path).is_relative_to(folder):
         return PureWindowsPath(path).relative_to(folder).as_posix()
     return path
@@ -86,14 +92,8 @@ class OpenCalls:
         return [] if failed else edited(call, files)
 
 
-# Makes turns of the files that an agent edited: one for each stretch of work between prompts.
-
-_MOST_FILES = 20  # in one turn
-_INTENT = "Files touched or changed"  # searched too, since questions seldom say "edited"
-
-
 def entries(events: Iterable[Said | Edit]) -> Iterator[Turn | Skipped]:
-    """`events` are the user's messages and the edits, in the order of the transcript."""
+    """Yield turns that list edited files, given the user's messages and the edits in order."""
     prompt: Said | None = None
     stretch: dict[str, Edit] = {}  # each file with its first edit
     for event in events:
@@ -110,7 +110,7 @@ def _turns(stretch: dict[str, Edit], prompt: Said | None) -> Iterator[Turn | Ski
     for start in range(0, len(names), _MOST_FILES):
         files = names[start : start + _MOST_FILES]
         conversation, where, call_id, time = stretch[files[0]].call
-        # An import in the middle of the stretch has stored one of the shorter lists.
+        # An import made while the work was going on may have stored one of the shorter lists.
         *drafts, text = (paths.to_text(files[: n + 1]) for n in range(len(files)))
         message = Message(where, call_id, turns.ASSISTANT, time, text)
         for entry in turns.turns(conversation._replace(title=_INTENT), message, drafts):

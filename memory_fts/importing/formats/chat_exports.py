@@ -25,7 +25,7 @@ def is_zip(source: Source) -> bool:
 
 
 def streams(source: Source) -> Iterator[Stream | Skipped]:
-    """Each file of conversations. The members of a ZIP are read without being unpacked."""
+    """Yield a stream for each file of conversations. A ZIP is read without being unpacked."""
     if not is_zip(source):
         with source.open() as file:
             yield Stream(file)
@@ -47,7 +47,7 @@ def streams(source: Source) -> Iterator[Stream | Skipped]:
 
 
 def read(source: Source, conversation: Callable[[Stream], Iterator[Entry]]) -> Iterator[Entry]:
-    """Calls `conversation` at the start of each one."""
+    """Read an export, calling `conversation` with the stream at the start of each conversation."""
     for stream in streams(source):
         if isinstance(stream, Skipped):
             yield stream
@@ -62,7 +62,7 @@ def read(source: Source, conversation: Callable[[Stream], Iterator[Entry]]) -> I
 
 
 def conversations(stream: Stream) -> Iterator[object]:
-    """Stops at each item of an array, or at a single conversation."""
+    """Advance the stream to each item of an array, or to a single conversation."""
     for _ in stream.items():
         if not (stream.at_array or stream.at_object):
             raise stream.error(OUTSIDE)

@@ -11,14 +11,15 @@ from . import chat_exports, turns
 from .turns import Conversation, Message
 
 MARK = "mapping"
-# The web page turns these into links. An entity's name is part of the sentence.
+# These patterns match markup that ChatGPT shows as links. An entity's name is kept, since it is
+# part of the sentence.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]{0,100}", ?"([^"]{0,200})"[^\ue200\ue201]*\ue201')
 _CITATION = re.compile(" ?\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]|【[^【】]*†[^【】]*】")
 
 
 class _Node(NamedTuple):
     parent: str
-    message: Message | None  # with no text, unless it was said to the other side
+    message: Message | None  # its text is empty unless the user wrote it or saw it
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -30,7 +31,7 @@ def _conversation(stream: Stream) -> Iterator[Entry]:
     about: Record = {}
     nodes: dict[str, _Node] | None = None
     for key in stream.keys():  # noqa: SIM118 (not a dict)
-        if key == MARK and stream.at_object:  # node by node, since tools' output is most of it
+        if key == MARK and stream.at_object:  # read node by node, as tools' output is large
             nodes = {name: _node(stream, name) for name in stream.keys()}  # noqa: SIM118
         elif key in ("title", "current_node", "conversation_id", "id", "create_time"):
             about[key] = stream.value()

@@ -21,7 +21,7 @@ def _conversation(stream: Stream) -> Iterator[Entry]:
     about: Record = {}
     messages: list[Message] | None = None
     for key in stream.keys():  # noqa: SIM118 (not a dict)
-        if key == MARK and stream.at_array:  # one by one, since attachments are most of it
+        if key == MARK and stream.at_array:  # read one by one, as attachments are large
             messages = [_message(f"line {stream.line}", stream.value()) for _ in stream.items()]
         elif key in ("uuid", "name", "created_at"):
             about[key] = stream.value()

@@ -12,78 +12,17 @@ from ..entries import Found, Invalid, Record, Skipped
 from ..text_files import Source
 from . import json_lines, turns
 from .actions import Action, Call, OpenCalls
-from .turns import Conversation, Header, Message, Said, Served
-
-# What is typed while Claude Code works. It goes into a queue, and may be written down again as a
-# prompt or an attachment, or never.
+from .turns import Conversation, Header, Message, ProviderUsed, Said
 
 _MOST_WAITING = 100
-# A command without arguments, one that only sets up the client, or a machine's tagged message.
+# This matches a command without arguments, one that only sets up the client, and a program's tagged
+# message.
 _NO_REQUEST = re.compile(
     r"/[\w:-]+$|/(?:add-dir|color|config|effort|export|fast|login|mcp|model|output-style"
     r"|permissions|plugins?|rename|resume|theme)\s|<[a-z]+[-_][\w-]+[ >]"
 )
-
-
-def is_request(text: str) -> bool:
-    return bool(text.strip()) and not _NO_REQUEST.match(text.strip())
-
-
-class Queue:
-    """`operate` and `attach` fill in the message, and say whether it is the user's."""
-
-    def __init__(self) -> None:
-        self._waiting: list[Said] = []
-        self._taken: list[Said] = []  # into the running turn, so no later prompt repeats them
-
-    def operate(self, line: Record, said: Said) -> bool:
-        text = turns.joined(turns.texts(line.get("content"), "text"))
-        operation = line.get("operation")
-        if operation == "enqueue":
-            said.message = said.message._replace(id="queued", text=text)
-            self._waiting = [*self._waiting[-_MOST_WAITING:], said]
-            return is_request(text)
-        named = [other for other in self._waiting if text in ("", other.message.text)]
-        if operation == "remove" and named:
-            self._waiting.remove(named[0])
-            self._taken = [*self._taken[-_MOST_WAITING:], named[0]]
-        elif operation == "popAll":  # back into the editor
-            for other in named:
-                self._waiting.remove(other)
-                other.dropped = turns.DISCARDED
-        return False
-
-    def attach(self, attachment: Record, said: Said) -> bool:
-        text = turns.joined(turns.texts(attachment.get("prompt"), "text"))
-        time = said.message.time or attachment.get("timestamp")
-        said.message = said.message._replace(text=text, time=time)
-        if not _claim(self._taken, said):
-            self.deliver(said)
-        return (
-            is_request(text)
-            and attachment.get("commandMode") in (None, "prompt")
-            and turns.part(attachment, "origin").get("kind") in (None, "human")
-            and not attachment.get("isMeta")
-        )
-
-    def deliver(self, said: Said) -> None:
-        _claim(self._waiting, said)
-
-
-def _claim(queued: list[Said], said: Said) -> bool:
-    """Makes copies of the queued messages that this one holds: several may be sent as one."""
-    rest = f"\n{said.words[1]}\n" if queued else ""
-    for other in list(queued):
-        if (text := f"\n{other.words[1]}\n") in rest:
-            rest = rest.replace(text, "\n", 1)
-            queued.remove(other)
-            said.copies.append(Said(other.conversation, other.message))
-            other.message = other.message._replace(text="")
-    return bool(said.copies)
-
-
-# Lines of the type `user` that no user wrote.
-_FALSE_PROMPTS = (
+# Lines that begin like this have the type `user`, although no user wrote them.
+_CLIENT_TEXT_PREFIXES = (
     "<command-",
     "<local-command-",
     "<bash-",
@@ -143,7 +82,7 @@ def _provider(line: Record) -> str:
     return "anthropic" if is_anthropics else f"the server of {model}"
 
 
-def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invalid]:
+def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
     session = _Session(source.path.stem)
     with source.open(errors="replace") as file:
         for entry in json_lines.objects(file, live=True):
@@ -156,7 +95,71 @@ def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invali
         said.conversation = said.conversation._replace(folder=folder)
         yield said
     yield from session.actions
-    yield from map(Served, session.providers - {""})
+    yield from map(ProviderUsed, session.providers - {""})
+
+
+def is_request(text: str) -> bool:
+    return bool(text.strip()) and not _NO_REQUEST.match(text.strip())
+
+
+class Queue:
+    """Tracks the messages that the user types while Claude Code is working.
+
+    Such a message goes into a queue, and the transcript may or may not repeat it later as a prompt
+    or an attachment. `operate` and `attach` fill in `said`, and tell whether the user wrote it.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: list[Said] = []
+        self._taken: list[Said] = []  # taken into the running reply, so no prompt repeats them
+
+    def operate(self, line: Record, said: Said) -> bool:
+        text = turns.joined(turns.texts(line.get("content"), "text"))
+        operation = line.get("operation")
+        if operation == "enqueue":
+            said.message = said.message._replace(id="queued", text=text)
+            self._waiting = [*self._waiting[-_MOST_WAITING:], said]
+            return is_request(text)
+        named = [other for other in self._waiting if text in ("", other.message.text)]
+        if operation == "remove" and named:
+            self._waiting.remove(named[0])
+            self._taken = [*self._taken[-_MOST_WAITING:], named[0]]
+        elif operation == "popAll":  # the messages went back into the editor, unsent
+            for other in named:
+                self._waiting.remove(other)
+                other.dropped = turns.DISCARDED
+        return False
+
+    def attach(self, attachment: Record, said: Said) -> bool:
+        text = turns.joined(turns.texts(attachment.get("prompt"), "text"))
+        time = said.message.time or attachment.get("timestamp")
+        said.message = said.message._replace(text=text, time=time)
+        if not _claim(self._taken, said):
+            self.deliver(said)
+        return (
+            is_request(text)
+            and attachment.get("commandMode") in (None, "prompt")
+            and turns.part(attachment, "origin").get("kind") in (None, "human")
+            and not attachment.get("isMeta")
+        )
+
+    def deliver(self, said: Said) -> None:
+        _claim(self._waiting, said)
+
+
+def _claim(queued: list[Said], said: Said) -> bool:
+    """Mark the queued messages that `said` contains as its copies, and tell if it has any.
+
+    The client may send several queued messages as one.
+    """
+    rest = f"\n{said.words[1]}\n" if queued else ""
+    for other in list(queued):
+        if (text := f"\n{other.words[1]}\n") in rest:
+            rest = rest.replace(text, "\n", 1)
+            queued.remove(other)
+            said.copies.append(Said(other.conversation, other.message))
+            other.message = other.message._replace(text="")
+    return bool(said.copies)
 
 
 class _Session:
@@ -168,7 +171,7 @@ class _Session:
         self._calls = OpenCalls()
         self._name = name
         self._queue = Queue()
-        self._reply: tuple[object, Said] | None = None  # several lines, with one `message.id`
+        self._reply: tuple[object, Said] | None = None  # the last reply, with its `message.id`
 
     def take(self, entry: Found) -> Skipped | None:
         line = entry.record
@@ -216,7 +219,7 @@ class _Session:
         return True
 
     def _take_aside(self, line: Record, said: Said) -> bool:
-        """Fills in what the user typed elsewhere than at the prompt, if the line holds any."""
+        """Fill in what the user typed outside the prompt, and tell whether the line has any."""
         if line.get("type") == "queue-operation":
             return self._queue.operate(line, said)
         if turns.part(line, "attachment").get("type") == "queued_command":
@@ -236,21 +239,21 @@ class _Session:
 
 
 def _is_typed(line: Record, text: str) -> bool:
-    """Whether a person wrote the prompt, and not the agent, the client or a scheduled task."""
+    """Tell whether a person wrote the prompt, and not the agent, the client or a scheduled task."""
     is_plan = "planContent" in line or text.startswith(_PLAN)
     is_human = turns.part(line, "origin").get("kind") in (None, "human")
     return is_human and not is_plan and is_request(text)
 
 
 def _command(text: str) -> str:
-    """A slash command as it was typed."""
+    """Rebuild a slash command as it was typed. "" if the text is no command."""
     name = _COMMAND.search(text) if text.lstrip().startswith("<command-") else None
     arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
     return f"/{name[1]} {arguments.strip()}".strip() if name else ""
 
 
 def _answers(line: Record, with_questions: bool = True) -> str:
-    """To `AskUserQuestion`, each under its question, without which it says nothing."""
+    """Return the answers to `AskUserQuestion`, each under the question that gives it meaning."""
     result = turns.part(line, "toolUseResult")
     found = []
     for question, answer in turns.part(result, "answers").items():
@@ -261,7 +264,7 @@ def _answers(line: Record, with_questions: bool = True) -> str:
 
 
 def _in_results(content: object) -> str:
-    """The user's words in a tool's result: answers, or the reason for refusing the call."""
+    """Extract the user's words from a tool's result: answers, or the reason for a refusal."""
     found = []
     for block in content if isinstance(content, list) else ():
         result = block.get("content") if isinstance(block, dict) else None
@@ -274,7 +277,7 @@ def _in_results(content: object) -> str:
 
 
 def started_in(transcript: Path) -> str | None:
-    """The folder where the session began. None for any other file."""
+    """Return the folder where the session began. None if the file is no such transcript."""
     with (
         suppress(OSError, InvalidInputError),
         transcript.open(encoding="utf-8-sig", errors="replace") as file,
@@ -294,5 +297,5 @@ def _said(line: Record) -> str:
         return ""
     texts = turns.texts(message.get("content"), "text")
     if line["type"] == turns.USER:
-        texts = [text for text in texts if not text.lstrip().startswith(_FALSE_PROMPTS)]
+        texts = [text for text in texts if not text.lstrip().startswith(_CLIENT_TEXT_PREFIXES)]
     return turns.joined(texts)

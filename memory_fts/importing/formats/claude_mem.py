@@ -40,7 +40,7 @@ def _observation(row: dict[str, Any]) -> Iterator[Entry]:
     if is_manual:
         record = {"source_type": "explicit"}
     elif kind in _LASTING:
-        # A model wrote it about one piece of work, so even "always" in it binds nobody.
+        # A model wrote this about one piece of work, so it is no rule even if it says "always".
         record |= {"source_type": "observation", "category": other_tools.category(kind)}
         record["rule"] = False
     yield from _entries(f"observation {row.get('id')}", row, row.get("title"), texts, record)
@@ -59,7 +59,7 @@ def _summary(row: dict[str, Any]) -> Iterator[Entry]:
 def _entries(
     where: str, row: dict[str, Any], title: object, texts: list[Any], own: Record
 ) -> Iterator[Entry]:
-    """`own` holds the fields in which the row differs from a turn of the assistant."""
+    """Convert a row. `own` holds the fields in which it differs from a turn of the assistant."""
     whole = turns.storable(turns.joined(turns.texts(texts)))
     public = credentials.public(whole)
     if public != whole:
@@ -99,7 +99,7 @@ def _listed(column: object) -> list[str]:
 
 
 def _from_root(path: str, folder: str) -> str:
-    """The database has only the name of the project's folder, so a full path is cut there."""
+    """Make a path relative by cutting it at the project folder's name, which is all we have."""
     path = paths.tidy(path)
     return (path.partition(f"/{folder}/")[2] or path) if paths.is_absolute(path) else path
 

@@ -12,10 +12,10 @@ from ..text_files import Source
 from . import actions, json_lines, turns
 from .actions import Action, Call, OpenCalls
 from .codex_files import Sessions, session_meta
-from .turns import Conversation, Header, Message, Said, Served
+from .turns import Conversation, Header, Message, ProviderUsed, Said
 
-# Blocks with the role `user` that no user wrote.
-_FALSE_PROMPTS = (
+# Blocks that begin like this have the role `user`, although no user wrote them.
+_CLIENT_TEXT_PREFIXES = (
     "# AGENTS.md instructions",
     "<permissions instructions>",
     "<recommended_plugins>",
@@ -60,17 +60,17 @@ def _conversation(source: Source, meta: Record) -> Conversation:
     return Conversation("codex", meta.get("id") or source.path.stem, remote=remote)
 
 
-def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invalid]:
+def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
     transcript = _Transcript(source, Sessions.around(source), ())
     yield from transcript.skipped()
     yield from transcript.said
-    yield from map(Served, transcript.providers - {""})
+    yield from map(ProviderUsed, transcript.providers - {""})
     yield from (action for _, action in transcript.actions)
 
 
 class _Transcript:
     def __init__(self, source: Source, sessions: Sessions, forks: tuple[str, ...]) -> None:
-        """`forks` are the sessions for whose sake this one is read."""
+        """`forks` are the ancestors that are already being traced, which guards against a cycle."""
         self.said: list[Said] = []  # complete once `skipped` has run
         self.actions: list[tuple[int, Action]] = []  # each with the count of messages before it
         self.providers: set[str] = set()
@@ -79,10 +79,14 @@ class _Transcript:
         self._source = source
         self._sessions = sessions
         self._forks = forks
-        self._prompts: list[int] = []  # where each turn that still stands begins in `said`
+        self._prompts: list[int] = []  # the index in `said` of each prompt not rolled back
 
     def skipped(self) -> Iterator[Skipped | Invalid]:
-        """Each message is also there as an `event_msg`, and after compaction: those are left."""
+        """Read the file into `said` and `actions`, and yield an entry for every other line.
+
+        Codex repeats each message as an `event_msg` and after a compaction. Those copies are
+        skipped.
+        """
         conversation, end = None, None
         header: Record = {}
         with self._source.open(errors="replace") as file:
@@ -166,13 +170,13 @@ class _Transcript:
                 said.dropped = turns.DISCARDED
 
     def _trace(self, parent_id: str) -> None:
-        """A fork begins with its parent's messages under new times. Take the originals instead."""
+        """Replace a fork's copies of its parent's messages, which have new times, by originals."""
         if parent_id in self._forks or len(self._forks) > _MOST_ANCESTORS:
             return
         originals: list[Said] = []
         for source in self._sessions.files_of(parent_id):
             parent = _Transcript(source, self._sessions, (*self._forks, parent_id))
-            with suppress(InvalidInputError, OSError):  # named when it is imported itself
+            with suppress(InvalidInputError, OSError):  # reported when the parent is imported
                 deque(parent.skipped(), maxlen=0)
             originals += parent.said
         rest = (original for original in originals if original.words[1])
@@ -198,5 +202,5 @@ def _typed(texts: list[str]) -> Iterator[str]:
     for text in texts:
         if text.startswith(_IDE_CONTEXT):
             yield text.partition(_IDE_REQUEST)[2]
-        elif not text.lstrip().startswith(_FALSE_PROMPTS):
+        elif not text.lstrip().startswith(_CLIENT_TEXT_PREFIXES):
             yield text

@@ -1,5 +1,8 @@
-"""How Codex's files bear on each other: a fork repeats its parent, and a revert may go on in a new
-file, whose `history_base` says how much of the old one still stands."""
+"""Finds the files of a Codex session, and works out how they relate.
+
+A fork repeats its parent. After a revert, a session may continue in a new file, whose
+`history_base` says how much of the old file is still valid.
+"""
 
 import re
 from contextlib import suppress
@@ -40,7 +43,7 @@ class Sessions:
 
     @classmethod
     def around(cls, source: Source) -> "Sessions":
-        """Those in the client's folders, or else beside the file."""
+        """Collect the sessions in Codex's own folders if the file is there, or else beside it."""
         folder = root = source.path.absolute().parent
         while root.name.isdigit():  # year, month and day
             root = root.parent
@@ -60,7 +63,7 @@ class Sessions:
         return [file.source for file in self._files(session)]
 
     def reverted_from(self, path: Path, header: Record) -> int | None:
-        """The ordinal of the file's first line that a later file of its session took back."""
+        """Find the ordinal of the file's first line that a later file of its session reverted."""
         session = str(header.get("id"))
         files = {_part(file.source.path, session): file for file in self._files(session)}
         own, base = _part(path, session), turns.part(header, "history_base")
@@ -70,12 +73,13 @@ class Sessions:
             name, end = str(file.base.get("thread_id")), file.base.get("end_ordinal_exclusive")
             if name == own:
                 return end if isinstance(end, int) else None
-        # The session now goes on from a point before this file. A missing file leaves that open.
+        # The session now continues from a point before this file, so all of it was reverted. If a
+        # file of the chain is missing, we cannot tell.
         return 0 if file and base else None
 
 
 def _part(path: Path, session: str) -> str:
-    """A session's later files are named `rollout-TIME-SESSION_PART.jsonl`."""
+    """Return PART of `rollout-TIME-SESSION_PART.jsonl`, or the session's id for its first file."""
     return path.name.partition(f"{session}_")[2].partition(".")[0] or session
 
 

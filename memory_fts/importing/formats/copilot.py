@@ -8,7 +8,7 @@ from ..entries import Found, Invalid, Record, Skipped
 from ..text_files import Source
 from . import json_lines, turns
 from .actions import Action, Call, Edit, OpenCalls
-from .turns import Conversation, Header, Message, Said, Served
+from .turns import Conversation, Header, Message, ProviderUsed, Said
 
 _AUTHORS = {"user.message": turns.USER, "assistant.message": turns.ASSISTANT}
 _ENDED = re.compile(r"^<[^<>\n]* with exit code (-?\d+)>", re.MULTILINE)
@@ -51,7 +51,7 @@ def _provider(data: Record) -> str:
     return f"own key for {usage.get('modelProvider')}" if usage.get("isByok") else "github"
 
 
-def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invalid]:
+def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
     conversation, open_calls = None, OpenCalls()
     with source.open(errors="replace") as file:
         for entry in json_lines.objects(file, live=True):
@@ -62,11 +62,10 @@ def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invali
             conversation = conversation or _conversation(source, line)
             kind, time = str(line.get("type")), line.get("timestamp")
             if provider := _provider(data):
-                yield Served(provider)
+                yield ProviderUsed(provider)
             # Skills, other agents and the autopilot also write messages in the user's name.
-            is_added = data.get("source") not in (None, "user") or data.get(
-                "isAutopilotContinuation"
-            )
+            is_autopilot = data.get("isAutopilotContinuation")
+            is_added = data.get("source") not in (None, "user") or is_autopilot
             if line.get("agentId") or data.get("parentToolCallId"):
                 yield turns.SUBAGENTS
             elif kind in _AUTHORS and not is_added:

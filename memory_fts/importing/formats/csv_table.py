@@ -31,12 +31,12 @@ class Header(NamedTuple):
 
     @property
     def is_certain(self) -> bool:
-        """It names at least two of our fields, which a row of data hardly does."""
+        """Tell whether the line names at least two of our fields, as a row of data rarely does."""
         return len(set(self.names) & set(records.COLUMNS)) > 1
 
 
 def find_header(file: TextIO) -> Header | None:
-    """The first line that names a column of text and has only a title above it."""
+    """Find the first line that names a column of text and has only a title above it."""
     head = [line or "" for line in _head(file)]
     found = [header for delimiter in _DELIMITERS for header in _headers(head, delimiter)]
     if not found:
@@ -78,7 +78,7 @@ def _headers(head: list[str], delimiter: str) -> Iterator[Header]:
 
 
 def _is_under_titles(names: list[str], above: list[int]) -> bool:
-    """Whether the lines above are titles. If they are as wide as this one, all are data."""
+    """Tell whether the lines above are titles. If they are as wide as this one, all are data."""
     if max(above, default=0) < sum(map(bool, names)):
         return True
     is_set_apart = above[-1] == 0 and len(above) - above.count(0) <= _TITLE_LINES

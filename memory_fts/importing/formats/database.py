@@ -15,7 +15,7 @@ from ..text_files import Source
 
 
 def read(source: Source) -> Iterator[Entry]:
-    """Through a private copy, so that the other file is neither converted nor kept locked."""
+    """Read the store through a private copy, so that its file is not migrated or kept locked."""
     path = source.path
     with plain_errors(path), _damage_named(path), closing(connect("", create=True)) as copy:
         with (
@@ -30,7 +30,7 @@ def read(source: Source) -> Iterator[Entry]:
 
 @contextmanager
 def _damage_named(path: Path) -> Iterator[None]:
-    """The usual advice, `doctor` or `recover`, would act on the store instead of this file."""
+    """Report damage without advising `doctor` or `recover`, which would act on the wrong file."""
     try:
         yield
     except (apsw.NotADBError, apsw.CorruptError) as error:

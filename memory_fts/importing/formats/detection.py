@@ -35,7 +35,7 @@ _MOST_KEYS = 4_096
 
 
 def of_bytes(source: Source) -> Format | None:
-    """The formats that are not text."""
+    """Detect a binary format: a database or a ZIP. None for any other file."""
     if database := other_databases.format_of(source.path):
         return database
     if not chat_exports.is_zip(source):
@@ -66,7 +66,7 @@ def of_text(source: Source) -> Format:
 
 
 def _without_ending(source: Source) -> Format:
-    """For stdin and the like. Also for `.txt`, as which spreadsheets save tables."""
+    """Detect the format from the content, for stdin, `.txt` and other unknown endings."""
     with source.open(errors="replace") as file:
         written = filter(None, ((line or "{").strip() for line in text_files.lines(file)))
         first, second = next(written, ""), next(written, "")
@@ -86,7 +86,10 @@ def _without_ending(source: Source) -> Format:
 
 
 def _is_table(source: Source, may_be_note: bool) -> bool:
-    """A note may have a line that just says "Memory", so it needs a clearer header to count."""
+    """Tell whether the file is CSV. A possible notes file needs a clearer header to count.
+
+    The reason is that a notes file may have a line that just says "Memory".
+    """
     with source.open() as file:
         header = csv_table.find_header(file)
     if not header or header.is_certain or not may_be_note:
@@ -97,7 +100,10 @@ def _is_table(source: Source, may_be_note: bool) -> bool:
 
 
 def _of_first_object(stream: Stream) -> Format | None:
-    """Looks only at keys, as values may be huge. Bad syntax is left for the reader to report."""
+    """Detect the format from the first object's keys alone, since values may be huge.
+
+    Bad syntax is left for the reader to report.
+    """
     with suppress(InvalidInputError):
         if next(chat_exports.conversations(stream), False) is False or not stream.at_object:
             return None

@@ -90,7 +90,10 @@ def _actions(call: Call, tool: Record) -> list[Action]:
 
 
 def _without_compressions(messages: list[Said]) -> Iterator[Said | Skipped]:
-    """A compression adds a summary, thanks for it, and the last messages again under new ids."""
+    """Drop what a compression of the history adds to the transcript.
+
+    That is a summary, the client's thanks for it, and copies of the last messages under new ids.
+    """
     runs: list[list[Said]] = [[]]  # each but the first follows a summary
     for said, following in zip_longest(messages, messages[1:]):
         author, text = said.words
@@ -119,10 +122,10 @@ def _without_compressions(messages: list[Said]) -> Iterator[Said | Skipped]:
 
 
 def _records(source: Source) -> Iterator[Found | Invalid | Skipped]:
-    """Each line, and then the messages that it lists.
+    """Yield each line's record, followed by the messages that it lists.
 
-    When the client shortens its history, `$set` lists them anew or `$patch` removes some. Those
-    that are left out were said all the same, so they stay.
+    When the client shortens its history, `$set` lists the messages anew or `$patch` removes some.
+    The messages that it leaves out were still said, so they are kept.
     """
     with source.open(errors="replace") as file:
         is_document = file.readline(100).strip() == "{"
@@ -161,7 +164,7 @@ def _message(where: str, message: object) -> Found | Invalid:
 
 
 def project_root(folder: Path) -> str | None:
-    """Where the client worked, if this is the folder that it keeps for a project."""
+    """Return the working directory, if `folder` is one that Gemini CLI keeps for a project."""
     marker = folder / ".project_root"
     if not marker.is_file():
         return None

@@ -17,7 +17,7 @@ _MOST_KEYS = 1_000
 
 
 def read(source: Source) -> Iterator[Entry]:
-    """Broken syntax ends the reading, since nothing after it can be trusted."""
+    """Yield each record's entries. Bad syntax ends the reading, as the rest cannot be trusted."""
     with source.open() as file:
         stream = Stream(file)
         for _ in stream.items():

@@ -1,4 +1,4 @@
-"""JSON Lines: a record a line."""
+"""JSON Lines, with one record on each line."""
 
 import json
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def read(source: Source) -> Iterator[Entry]:
 
 
 def objects(file: TextIO, *, live: bool = False) -> Iterator[Found | Invalid | Skipped]:
-    """An entry for each line that is not blank.
+    """Yield an entry for each line that is not blank.
 
     A `live` file is a client's log: its last line may be half written, and a line past the limit
     is an image or a tool's output.

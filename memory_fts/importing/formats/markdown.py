@@ -1,4 +1,4 @@
-"""Notes. Each memory begins with the title, headings and lead-in that give it its meaning."""
+"""Markdown notes files. Each passage begins with its title, headings and lead-in as context."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -31,7 +31,7 @@ _STOCK_HEADING = re.compile(
     re.IGNORECASE,
 )
 _BLOCK_START = re.compile(r"[-*+] |\d+[.)] |[|>]|```|~~~")
-_RULE = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)  # Hermes puts it between its entries
+_SEPARATOR = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)  # Hermes puts it between its entries
 _NOTE_LINK = re.compile(r"[*_]{0,2}\[[^\[\]]*\]\([^():]*\.md\)[*_]{0,2}(?:\s*$|\s*[—–:-])")
 # claude-mem writes tables of its recent activity into every folder's CLAUDE.md.
 _GENERATED = re.compile(
@@ -50,7 +50,7 @@ def read(source: Source) -> Iterator[Entry]:
         raise InvalidInputError(
             f"a note may have at most {limits.NOTE_LINES:,} lines; split the file."
         )
-    # Private text and keys can span passages, so they go before the note is split.
+    # Private text and keys can span passages, so they are removed before the file is split.
     public = credentials.public(whole)
     text = credentials.redact(public) if source.is_followed else public
     is_redacted = text != public
@@ -62,8 +62,8 @@ def read(source: Source) -> Iterator[Entry]:
     yield Note(chain(dropped, entries), tuple(note.properties.ignored), is_redacted)
 
 
-def _between_rules(text: str, line: int) -> Iterator[Section]:
-    for entry in _RULE.split(text):
+def _between_separators(text: str, line: int) -> Iterator[Section]:
+    for entry in _SEPARATOR.split(text):
         yield Section([], line, list(blocks.blocks(entry, line)), is_empty=False)
         line += entry.count("\n")
 
@@ -81,17 +81,21 @@ class _Note:
         for key, values in front.items():
             properties.add(key, values)
         first_line = 1 + whole.count("\n") - text.count("\n")
-        self._has_rules = bool(_RULE.search(text))
+        self._has_separators = bool(_SEPARATOR.search(text))
         self._has_reasons = bool(passages.REASON.search(text))
-        found = [] if self._has_rules else list(blocks.with_folds(blocks.blocks(text, first_line)))
+        found = (
+            [] if self._has_separators else list(blocks.with_folds(blocks.blocks(text, first_line)))
+        )
         self._source = source
         self._group: list[str] = []  # the top heading that is being read
         # Cursor applies a rule file with neither patterns nor `alwaysApply` only on request.
         is_on_request = properties.always_applies is False and not properties.has_globs
-        self._is_called_for = is_on_request or (
-            not source.is_pipe and note_scope.is_called_for(source.path.absolute())
+        self._is_on_demand = is_on_request or (
+            not source.is_pipe and note_scope.is_on_demand(source.path.absolute())
         )
-        self._reach = note_scope.Reach(() if properties.always_applies else tuple(properties.globs))
+        self._scope = note_scope.NoteScope(
+            () if properties.always_applies else tuple(properties.globs)
+        )
         self._stem = source.path.stem.encode(errors="replace").decode()
         levels = [block.level for block in found if block.kind == "heading"]
         has_title = levels[:1] == [1] and levels.count(1) == 1
@@ -102,15 +106,15 @@ class _Note:
         self._is_decision = sections.is_decision(found, properties.status)
         whole_from = min(levels[has_title:], default=1) if self._is_decision else None
         self._sections = sections.cut(found, properties, whole_from)
-        if self._has_rules:
-            self._sections = list(_between_rules(text, first_line))
+        if self._has_separators:
+            self._sections = list(_between_separators(text, first_line))
 
     def entries(self) -> Iterator[Passage | Skipped]:
         has_any = False
         for section in self._sections:
             yield from section.skipped
             self._enter(section)
-            if self._stem.upper() == "MEMORY" and not self._has_rules:
+            if self._stem.upper() == "MEMORY" and not self._has_separators:
                 links = sum(map(_is_index_entry, section.blocks))
                 yield from [Skipped("an index's links to other notes")] * links
                 section.blocks = [block for block in section.blocks if not _is_index_entry(block)]
@@ -125,24 +129,24 @@ class _Note:
                 else:
                     has_any = True
                     yield from self._passages(above, [Piece(section.line, "", own)], section)
-        yield from self._card(has_any)
+        yield from self._properties_passage(has_any)
 
     def _enter(self, section: Section) -> None:
-        """Note the folders that a top heading's `applies_to` line gives to all that is under it."""
+        """Record the folders that a top heading's `applies_to` line sets for all under it."""
         if len(section.headings) == 1 and section.headings != self._group:
             self._group = section.headings
             texts = (block.text for block in section.blocks if block.kind == "paragraph")
-            self._reach = self._reach._replace(folders=note_scope.folders_in("\n".join(texts)))
+            self._scope = self._scope._replace(folders=note_scope.folders_in("\n".join(texts)))
 
     def _pieces(self, section: Section) -> Iterator[Piece]:
-        # Claude Code keeps one fact in a note, and gives the note a type.
+        # Claude Code keeps one fact in each notes file, and gives the file a type.
         is_one_fact = self._has_reasons and self.properties.kind
-        if self._is_decision or self._has_rules or is_one_fact:
+        if self._is_decision or self._has_separators or is_one_fact:
             return passages.whole(section.blocks)
         return passages.one_by_one(section.blocks, bool(section.headings), self._has_reasons)
 
-    def _card(self, has_passages: bool) -> Iterator[Passage | Skipped]:
-        """The properties as a memory. A note with nothing else is at least found by its name."""
+    def _properties_passage(self, has_passages: bool) -> Iterator[Passage | Skipped]:
+        """Yield the file's properties as a passage, so that even an empty file is found by name."""
         properties = self.properties
         lines = [f"{key}: {', '.join(values)}" for key, values in properties.others.items()]
         if not has_passages:
@@ -178,10 +182,10 @@ class _Note:
         }
         if sections.is_outdated(properties.status):
             record["confidence"] = _OUTDATED_CONFIDENCE
-        is_aside = self._is_called_for or (section and section.is_collapsed)
+        is_aside = self._is_on_demand or (section and section.is_collapsed)
         for piece in pieces:
             content = _joined(context, piece)
-            more: Record = {"content": content, note_scope.KEY: self._reach}
+            more: Record = {"content": content, note_scope.KEY: self._scope}
             if is_aside or _is_withdrawn(content, headings):
                 more |= {"rule": False, "tags": [scopes.NOT_STANDING, *record["tags"]]}
             yield Passage(f"line {piece.line}", record | more, piece.text)
@@ -212,7 +216,7 @@ def _is_only_a_file_name(heading: str) -> bool:
 
 
 def _joined(context: str, piece: Piece) -> str:
-    """`Title > Heading: Lead-in: text`, with a list, a table or code on lines of its own."""
+    """Build `Title > Heading: Lead-in: text`. A list, a table or code starts on a new line."""
     if not context and not piece.lead_in:
         return piece.text
     lead_in = " ".join(piece.lead_in.split())

@@ -19,7 +19,7 @@ from ..text_files import Source
 from . import other_databases, turns
 from .actions import Action, Call, OpenCalls
 from .other_databases import rows
-from .turns import Conversation, Header, Message, Said, Served
+from .turns import Conversation, Header, Message, ProviderUsed, Said
 
 _QUOTED = re.compile(r'"((?:\\"|[^"])*)"')  # as `opencode run` writes its argument
 _LAST_MILLISECOND = 2**43 - 1  # a later one would overflow a digest's position
@@ -41,7 +41,7 @@ def size(source: Source, first: int, last: int) -> int:
         return int(connection.execute(sql("other_tools.opencode_size"), asked).get)
 
 
-def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invalid]:
+def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
     with other_databases.opened(source.path) as connection:
         session = _session(connection, source)
         reverted_from, is_reverted = _object(session.get("revert")).get("messageID"), False
@@ -55,14 +55,14 @@ def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invali
 
 def _events(
     session: dict[str, Any], row: dict[str, Any], is_reverted: bool
-) -> Iterator[Said | Action | Served | Skipped | Invalid]:
+) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
     message, part = _object(row["message"]), _object(row["data"])
     written, began = row["time_created"], turns.part(message, "time").get("created")
     if not (part and _is_time(written) and _is_time(began)):
         yield Invalid(f"part {row['id']}", "the part or its message is damaged.")
         return
     if provider := _model(message)[0]:
-        yield Served(provider)
+        yield ProviderUsed(provider)
     # A fork holds copies of its parent's messages, with their old times and new ids.
     is_inherited = began < session["time_created"]
     conversation, where = _conversation(session), f"line {written}"
@@ -80,8 +80,8 @@ def _events(
 
 
 def _said(message: Record, part: Record) -> str:
-    is_summary = message.get("summary") is True  # of a compaction
-    is_added = part.get("synthetic") or part.get("ignored")  # by the client or a plugin
+    is_summary = message.get("summary") is True  # written for a compaction
+    is_added = part.get("synthetic") or part.get("ignored")  # added by the client or a plugin
     is_unfinished = turns.part(part, "time").keys() == {"start"}
     if message.get("role") not in (turns.USER, turns.ASSISTANT) or is_summary:
         return ""
@@ -109,7 +109,7 @@ def _conversation(session: dict[str, Any]) -> Conversation:
 
 
 def _is_scripted(session: dict[str, Any]) -> bool:
-    """`opencode run` forbids the agent to ask questions, since nobody is there to answer."""
+    """Detect `opencode run`, which forbids the agent to ask questions since nobody can answer."""
     rules = turns.objects(tool_calls.decoded(session.get("permission")))
     return any((r.get("permission"), r.get("action")) == ("question", "deny") for r in rules)
 

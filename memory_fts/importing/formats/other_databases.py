@@ -16,8 +16,8 @@ from ...core.results import Format
 from ...storage import copies
 from ...storage.sqlfiles import sql
 
-# In a folder, no other database is opened. It might be the store itself, whose locks this process
-# would lose by closing the file.
+# A folder's import opens only the databases with this name. Another might be the store itself,
+# whose locks this process would lose by closing the file.
 OPENCODE_NAME = "opencode*.db"
 
 _HEADER = b"SQLite format 3\0"

@@ -1,4 +1,4 @@
-"""Records of other memory tools, told by their shape and put in ours."""
+"""Recognises other memory tools' records by their shape, and converts them to our fields."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ _OTHER_TRANSCRIPT = "this is a transcript in a format that memory-fts does not r
 
 
 def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
-    """The entries for one record. `listed_under` is the key of the list that holds it."""
+    """Convert one record. `listed_under` is the key of the list that holds it."""
     record = found.record
     if _is_other_transcript(record):
         return [Invalid(found.where, _OTHER_TRANSCRIPT)]
@@ -78,7 +78,7 @@ def convert(found: Found, source: str, listed_under: str = "") -> list[Entry]:
 
 
 def _is_other_transcript(record: Record) -> bool:
-    """Whether the record is a whole chat, or a message in a shape that no reader here knows."""
+    """Tell whether the record is a whole chat, or a message in a shape that we cannot read."""
     if isinstance(record.get("content"), str) or "memory" in record:
         return False
     is_chat = any(isinstance(record.get(key), list) for key in ("messages", "conversations"))
@@ -90,13 +90,13 @@ def _is_other_transcript(record: Record) -> bool:
 
 
 def _is_wordless_message(record: Record) -> bool:
-    """Whether a chat's message holds only tool calls or the session's settings, as in Hermes."""
+    """Tell whether a message holds only tool calls or the session's settings, as in Hermes."""
     is_aside = record.get("role") in ("session_meta", "tool") or bool(record.get("tool_calls"))
     return is_aside and not str(record.get("content") or "").strip()
 
 
 def _as_turn(found: Found, source: str) -> Found:
-    """A chat message in the shape of the model APIs. As a turn it is no rule, and is not shared."""
+    """Convert a message in the model APIs' shape to a turn, which is never a rule or shared."""
     record = dict(found.record)
     speaker = _SPEAKERS[record.pop("role")]
     turn = {"author": speaker, "source_type": "conversation", "source_id": source}
@@ -111,7 +111,7 @@ class _Fields:
         self._left = dict(found.record)
 
     def take(self, *names: str) -> Any:
-        """The first of these fields that has a value."""
+        """Remove these fields, and return the first value that is not empty."""
         values = [self._left.pop(name, None) for name in names]
         return next((value for value in values if value not in (None, "")), None)
 
@@ -129,7 +129,7 @@ class _Fields:
         return {name: value for name, value in given.items() if value}
 
     def labels(self, metadata: object) -> list[str]:
-        """Metadata has no field of ours, so its short values become tags such as `team:web`."""
+        """Turn short metadata values into tags such as `team:web`, as we have no such field."""
         labels = []
         for key, value in metadata.items() if isinstance(metadata, dict) else ():
             is_short = isinstance(value, _Scalar) and len(f"{key}:{value}") <= limits.NAME
@@ -152,7 +152,7 @@ class _Fields:
 
 
 def _entity(given: _Fields, source: str) -> Iterator[Entry]:
-    """The MCP reference server: a memory for each observation, under the entity's name."""
+    """Convert an entity of the MCP reference server to one memory for each observation."""
     given.take("type")
     name, kind = given.text("name"), given.take("entityType")
     shared = origin(f"mcp-memory:{source}#{name}") | given.times()
@@ -219,7 +219,7 @@ def _memory_service(given: _Fields, source: str) -> Iterator[Entry]:
 
 def _engram(given: _Fields, source: str) -> Iterator[Entry]:
     title, kind, scope = (given.take(name) for name in ("title", "type", "scope"))
-    is_personal = scope in ("personal", "global")  # it holds in every project
+    is_personal = scope in ("personal", "global")  # such a memory applies to every project
     project = given.take("project")
     record = origin(f"engram:{source}#{given.take('id') or ''}") | given.times()
     record |= {

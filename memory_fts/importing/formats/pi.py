@@ -8,7 +8,7 @@ from ..entries import Found, Invalid, Record, Skipped
 from ..text_files import Source
 from . import json_lines, turns
 from .actions import Action, Call, OpenCalls
-from .turns import Conversation, Header, Message, Said, Served
+from .turns import Conversation, Header, Message, ProviderUsed, Said
 
 # Pi puts the text of a skill, or of a file named on its command line, before the user's words.
 _ATTACHED = re.compile(r'\A(?:\s*<(skill|file) name="[^\n]*?>.*?</\1>)+', re.DOTALL)
@@ -37,8 +37,8 @@ def _conversation(source: Source, first: Record) -> Conversation:
     return Conversation("pi", session.get("id") or source.path.stem, folder=session.get("cwd"))
 
 
-def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invalid]:
-    """The lines form a tree, of which only the branch that ends in the last line still stands."""
+def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
+    """Yield the events. The lines form a tree, and only the last line's branch is current."""
     first: Record = {}
     open_calls, last = OpenCalls(), ""
     parents: dict[str, str] = {}
@@ -55,7 +55,7 @@ def events(source: Source) -> Iterator[Said | Action | Served | Skipped | Invali
             parents[name] = "" if parent is None else parent if str(parent) in parents else last
             last = name
             if message.get("role") == turns.ASSISTANT and message.get("provider"):
-                yield Served(str(message["provider"]))
+                yield ProviderUsed(str(message["provider"]))
             # A fork begins with copies of its parent's lines, which keep their ids and times.
             is_older = str(line.get("timestamp")) < str(first.get("timestamp"))
             is_inherited = is_older and bool(first.get("parentSession"))

@@ -13,9 +13,9 @@ from ..entries import Entry, Invalid, Record, Skipped
 from ..text_files import Source
 from . import actions, claude_code, codex, copilot, gemini, opencode, other_databases, pi, turns
 from .actions import Action, Edit
-from .turns import Header, Said, Served
+from .turns import Header, ProviderUsed, Said
 
-Event = Said | Action | Served | Skipped | Invalid
+Event = Said | Action | ProviderUsed | Skipped | Invalid
 
 
 class Reader(Protocol):
@@ -23,7 +23,7 @@ class Reader(Protocol):
         """Say whose session it is, from the file's first lines."""
 
     def events(self, source: Source) -> Iterator[Event]:
-        """Give what was said and done, in any order. Both name their place as `line N`."""
+        """Yield what was said and done, in any order. Each `where` has the form `line N`."""
 
 
 READERS: dict[Format, Reader] = {

@@ -1,4 +1,4 @@
-"""What the readers of transcripts and chat exports share: from a message to a memory."""
+"""The types that all readers of conversations share, and the making of turns from messages."""
 
 import hashlib
 import re
@@ -16,7 +16,8 @@ SUBAGENTS = Skipped("subagents' work")
 DISCARDED = Skipped("messages that were retried, edited or rewound")
 REPEATED = Skipped("messages that the client wrote down twice")
 
-# Our own hooks' text, and what clients put into a message without its author having written it.
+# These tags enclose text that our hooks or the client added to a message, and that its author did
+# not write.
 _INJECTED = re.compile(
     r"<(/?)(memory-notes|hook_context|system-reminder|session_context|environment_context"
     r"|user_instructions|user-prompt-submit-hook|ide_opened_file|ide_selection|ide_diagnostics"
@@ -40,10 +41,9 @@ class Conversation(NamedTuple):
     @property
     def place(self) -> tuple[str | None, str | None]:
         """The folder and the remote, where the transcript gives them as text."""
-        folder, remote = self.folder, self.remote
-        return folder if isinstance(folder, str) else None, remote if isinstance(
-            remote, str
-        ) else None
+        folder = self.folder if isinstance(self.folder, str) else None
+        remote = self.remote if isinstance(self.remote, str) else None
+        return folder, remote
 
 
 class Header(NamedTuple):
@@ -56,7 +56,7 @@ class Header(NamedTuple):
     model: str = ""
 
 
-class Served(NamedTuple):
+class ProviderUsed(NamedTuple):
     """A provider to which part of a session went. A session can change it midway."""
 
     provider: str
@@ -78,7 +78,7 @@ class Said:
     message: Message
     drafts: list[str] = field(default_factory=list)
     copies: list["Said"] = field(default_factory=list)  # the same message, written down again
-    dropped: Skipped | None = None  # why it is no memory
+    dropped: Skipped | None = None  # why the message is not imported
     typed: str | None = None  # the part of a prompt that the user wrote, if that is not all of it
     is_inherited: bool = False  # it was said in the session that this one is a fork of
 
@@ -94,7 +94,7 @@ class Said:
 
     @property
     def words(self) -> tuple[str, str]:
-        """What a copy has in common with its original."""
+        """The author and the text without injected parts, by which copies are recognised."""
         return self.message.author, _without_injected(self.message.text)
 
 
@@ -104,7 +104,7 @@ def turns(
     drafts: Iterable[str] = (),
     copies: Iterable[str] = (),
 ) -> Iterator[Turn | Skipped]:
-    """The message as a memory, or as several if it is too long for one.
+    """Yield the message as a turn, or as several if it is too long for one.
 
     An earlier import may have stored it with a text of `drafts`, or under an id of `copies`.
     """
@@ -161,14 +161,17 @@ def _ids_of(conversation: Conversation, message: Message, text: str) -> list[str
 
 
 def _id(conversation: Conversation, message: Message, text: str, start: int) -> str:
-    """The same in every import, and in a resumed session that repeats the message."""
+    """Derive a turn's id, which is the same in every import and in a resumed session's copy."""
     known_by = (message.id or conversation.id, message.time, message.author, start, text)
     digest = hashlib.blake2b(ascii((conversation.tool, known_by)).encode(), digest_size=10)
     return TURN_PREFIX + digest.hexdigest()
 
 
 def storable(text: str) -> str:
-    """JavaScript clients cut texts in the middle of an emoji, and pasted output can hold NUL."""
+    """Remove NUL and replace lone surrogates, so that the text can be stored.
+
+    Pasted output can hold NUL, and JavaScript clients cut texts in the middle of an emoji.
+    """
     return text.replace("\0", "").encode(errors="replace").decode()
 
 
@@ -180,7 +183,8 @@ def _without_injected(text: str) -> str:
             opened[tag[2]] = tag.start()
         elif tag[2] in opened:
             spans.append((opened.pop(tag[2]), tag.end()))
-    # One that was cut short has no end. In the middle of a line, someone is just naming the tag.
+    # A block that was cut short has no closing tag, so it runs to the end. That holds only at the
+    # start of a line: elsewhere, someone is just mentioning the tag.
     spans += [(start, len(text)) for start in opened.values() if text[start - 1 : start] in "\n"]
     kept, position = [], 0
     for start, end in sorted(spans):
@@ -190,7 +194,7 @@ def _without_injected(text: str) -> str:
 
 
 def texts(content: object, *kinds: str | None) -> list[str]:
-    """The texts of a message's content, which is a text or a list of texts and typed blocks."""
+    """List the texts in a message's content, which is a text or a list of texts and blocks."""
     found = []
     for block in content if isinstance(content, list) else [content]:
         if isinstance(block, dict) and block.get("type") in kinds and not block.get("thought"):
@@ -205,11 +209,11 @@ def joined(parts: Iterable[str]) -> str:
 
 
 def part(record: object, name: str) -> dict[str, Any]:
-    """The object under a key, or an empty one: these formats change without notice."""
+    """Return the object under a key, or else an empty one, as these formats change unannounced."""
     value = record.get(name) if isinstance(record, dict) else None
     return value if isinstance(value, dict) else {}
 
 
 def objects(items: object) -> list[dict[str, Any]]:
-    """The objects in a list. Anything else has none."""
+    """Return the objects in a list, or an empty list for any other value."""
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []

@@ -1,1 +1,1 @@
-"""Markdown notes: splitting them into memories, and following their edits."""
+"""Splits Markdown notes files into passages, and keeps those up to date as the files change."""

@@ -22,19 +22,19 @@ _KINDS: dict[str, Kind] = {
     "html_block": "other",
 }
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]*")
-# Text from a web page has these after a bullet, where Markdown wants a plain space.
+# Text copied from a web page has these spaces after a bullet, where Markdown needs a plain one.
 _ODD_SPACE = re.compile(r"^([ \t]*(?:[-*+]|\d{1,9}[.)]|#{1,6}))[\xa0\u3000]", re.MULTILINE)
 _DETAILS = re.compile(
     r"<details\b([^<>]*)>(?:\s*<summary\b[^<>]*>(.{0,400}?)</summary>)?|</details>",
     re.IGNORECASE | re.DOTALL,
 )
-_LONGEST_HEADING = 200  # a longer one is a paragraph with a rule under it
+_LONGEST_HEADING = 200  # a longer "heading" is really a paragraph with a line under it
 
 
 class Block(NamedTuple):
     kind: Kind
     line: int
-    text: str  # an item's is without its marker
+    text: str  # for a list item, without its marker
     level: int = 0  # of a heading
     marker: str = ""  # of an item: `-` or `3.`; of a fold: `open` unless it is collapsed
     is_attached: bool = False  # no blank line stands before it
@@ -62,7 +62,7 @@ def blocks(text: str, first_line: int) -> Iterator[Block]:
     lines = text.split("\n")
     tokens.reverse()
     while tokens:
-        token = tokens.pop()  # so that they are freed as the blocks are made
+        token = tokens.pop()  # popping frees the tokens as the blocks are made
         start, end = token.map or (0, 0)
         is_attached = start > 0 and bool(lines[start - 1].strip())
         own = [line.rstrip() for line in lines[start:end]]

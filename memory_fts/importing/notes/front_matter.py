@@ -1,4 +1,4 @@
-"""What a note says about itself: its front matter, and lines such as `Date:` under its title."""
+"""Reads a notes file's properties: its front matter, and lines such as `Date:` at its top."""
 
 import re
 import tomllib
@@ -19,7 +19,7 @@ _DATES = ("date", "created", "created_at", "date_created", "creation_date")
 _SOURCES = ("source", "source_url")  # as web clippers write them
 _GLOBS = ("globs", "paths", "apply_to")  # as Cursor, Claude Code and Copilot write them
 _TAGS = ("tags", "tag", "keywords")
-# These say how or when a program shows the note, and nothing about its subject.
+# These properties say how or when a program shows the file, and nothing about its subject.
 _PRESENTATION = re.compile(
     r"layout|parent|permalink|slug|weight|draft|toc|publish|icon|cssclass(?:es)?"
     r"|(?:nav|sidebar)_\w+|origin_session_id|node_type"
@@ -52,7 +52,7 @@ class Properties:
     has_globs: bool = False  # even if they match every file
     always_applies: bool | None = None
     tags: list[str] = field(default_factory=list)
-    others: Values = field(default_factory=dict)  # they become a memory of their own
+    others: Values = field(default_factory=dict)  # these become a passage of their own
     ignored: list[str] = field(default_factory=list)
 
     def add(self, key: str, values: list[str]) -> None:
@@ -86,7 +86,7 @@ class Properties:
             self.others.setdefault(key, []).extend(values)
 
     def take_lines(self, text: str) -> bool:
-        """Whether the block is nothing but properties, which are then added."""
+        """If the block holds only properties, add them and return True."""
         found = [_LINE.fullmatch(line.strip()) for line in text.split("\n")]
         if not all(found):
             return False
@@ -95,7 +95,7 @@ class Properties:
         return True
 
     def take_hashtags(self, text: str) -> bool:
-        """Whether the block is nothing but tags, which are then added."""
+        """If the block holds only hashtags, add them and return True."""
         if not text.startswith("#") or not all(map(_HASHTAG.fullmatch, text.split())):
             return False
         self.tags += _HASHTAG.findall(text)
@@ -105,7 +105,7 @@ class Properties:
         try:
             return spreadsheet.read("created_at", text, self.date_order)
         except InvalidInputError:
-            return None  # it stays readable among the other properties
+            return None  # the caller keeps the text among the other properties
 
 
 def without_links(text: str) -> str:
@@ -113,13 +113,13 @@ def without_links(text: str) -> str:
 
 
 def short_status(text: str) -> str:
-    """As it can stand beside a title, or nothing if it is too long for that."""
+    """Return a status as plain text to put beside a title, or "" if it is too long for that."""
     status = " ".join(without_links(text).replace("*", "").split()).strip("_. ")
     return status if len(status) <= _LONGEST_STATUS else ""
 
 
 def day_in(text: str) -> str | None:
-    """The date in a file's name or a heading, as in `2026-03-04 Standup`."""
+    """Find the date in a file's name or a heading, as in `2026-03-04 Standup`."""
     found = _DAY.search(text)
     try:
         return spreadsheet.read("created_at", "-".join(found.groups()), None) if found else None
@@ -128,11 +128,11 @@ def day_in(text: str) -> str | None:
 
 
 def split_front_matter(text: str) -> tuple[Values, str]:
-    """The front matter, and the text after it."""
+    """Split a text into the values of its YAML front matter and the rest."""
     handler = YAMLHandler()
     try:
         front, rest = handler.split(text.lstrip()) if handler.detect(text.lstrip()) else ("", text)
-    except ValueError:  # a rule at the top, with no second one
+    except ValueError:  # the opening `---` has no closing one
         return {}, text
     if len(front) > limits.CONTENT or not re.match(r"(?:\s*#.*)*+\s*\w[\w -]*:", front):
         return {}, text
@@ -157,7 +157,7 @@ def split_front_matter(text: str) -> tuple[Values, str]:
 
 
 def split_toml(text: str) -> tuple[Values, str]:
-    """The same for front matter between lines of `+++`, as Hugo and Zola write it."""
+    """Split off TOML front matter between lines of `+++`, as Hugo and Zola write it."""
     found = _TOML.match(text, 0, limits.CONTENT)
     try:
         loaded = tomllib.loads(found[1]) if found else {}
@@ -179,7 +179,7 @@ def _texts(item: object) -> list[str]:
 
 
 def _key_lines(front: str) -> Values:
-    """Agents' notes hold `globs: *.ts` and `description: Use when: …`, which are not YAML."""
+    """Read `key: value` lines that are not valid YAML, such as `globs: *.ts` in agents' files."""
     values: Values = {}
     key = ""
     for line in front.splitlines():

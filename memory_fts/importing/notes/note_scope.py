@@ -1,4 +1,4 @@
-"""Works out where and when a note applies, from its front matter and the place where it lies."""
+"""Works out where and when a notes file applies, from its front matter and its location."""
 
 import os
 import posixpath
@@ -12,33 +12,33 @@ from ... import catalog
 from ...core import limits, paths
 from ...projects import repositories
 
-KEY = "reach"  # A passage's record carries its `Reach` to the pipeline under this key.
+KEY = "reach"  # A passage's record carries its `NoteScope` to the pipeline under this key.
 
 # Agents apply a file of this name to the folder that it lies in.
 _INSTRUCTIONS = re.compile(r"(?:CLAUDE|AGENTS|GEMINI)(?:\.local|\.override)?\.md|\.cursorrules")
 _CLIENT_FOLDERS = (".claude", ".cursor", ".github", ".gemini", ".codex", ".agents", ".windsurf")
-_CALLED_FOLDERS = ("skills", "commands", "prompts", "agents", "workflows")
+_ON_DEMAND_FOLDERS = ("skills", "commands", "prompts", "agents", "workflows")
 _EVERYTHING = ("*", "**", "**/*", ".")
 _BRACES = re.compile(r"\{([^{}]*)\}")
 _PATTERN = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 
 
-class Reach(NamedTuple):
-    """What a note says about when one of its passages applies."""
+class NoteScope(NamedTuple):
+    """What a notes file says about where one of its passages applies."""
 
     globs: tuple[str, ...] = ()  # as `globs_in` gives them
     folders: tuple[str, ...] = ()  # the working folders of the projects that it is for
 
 
-def is_called_for(note: Path) -> bool:
-    """Tell whether the note is part of a skill, a command or a subagent, which apply on demand."""
+def is_on_demand(note: Path) -> bool:
+    """Tell whether the file is part of a skill, a command or a subagent, which apply on demand."""
     if _INSTRUCTIONS.fullmatch(note.name):
         return False
     return (
         note.name.upper() == "SKILL.MD"
         or any(os.path.isfile(folder / "SKILL.md") for folder in note.parents[:2])  # noqa: PTH113 (never raises)
         or any(part.startswith("agent-memory") for part in note.parts[-3:-2])
-        or any(a in _CLIENT_FOLDERS and b in _CALLED_FOLDERS for a, b in pairwise(note.parts))
+        or any(a in _CLIENT_FOLDERS and b in _ON_DEMAND_FOLDERS for a, b in pairwise(note.parts))
     )
 
 
@@ -77,7 +77,7 @@ def _expanded(glob: str) -> Iterator[str]:
 
 
 def folder_of(note: Path | None, imported: Path | None) -> str:
-    """Find the folder that a note governs, from the root. "" if it is not limited to one.
+    """Find the folder that a notes file applies to, relative to the root. "" for no limit.
 
     The root is the repository's, or else the `imported` folder.
     """
@@ -89,7 +89,7 @@ def folder_of(note: Path | None, imported: Path | None) -> str:
     if not root or not parent.is_relative_to(root):
         return ""
     if (home := catalog.home_of(note.parent)) and Path(os.path.realpath(home)) not in root.parents:
-        return ""  # The root only holds the user's dotfiles, and the note is for every project.
+        return ""  # The root only holds the user's dotfiles, which apply to every project.
     parts = parent.relative_to(root).parts
     for place, part in enumerate(parts):
         if part in _CLIENT_FOLDERS:
@@ -98,7 +98,7 @@ def folder_of(note: Path | None, imported: Path | None) -> str:
 
 
 def scope(folder: str, globs: tuple[str, ...]) -> list[str]:
-    """Give the `files` for a passage of a note that governs this folder."""
+    """Return the `files` for a passage with these globs, in a file that applies to this folder."""
     if not folder:
         return list(globs)
     inside = (glob if "/" in glob or not paths.is_glob(glob) else f"**/{glob}" for glob in globs)

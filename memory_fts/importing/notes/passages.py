@@ -9,10 +9,10 @@ from ..entries import Skipped
 from .blocks import Block
 
 COMMENT = Skipped("comments")
-WHOLE = 2_000  # characters that are worth keeping together
-_STEPS = 1_000  # the same for a numbered list
+WHOLE = 2_000  # the most characters that are kept together as one passage
+_STEPS = 1_000  # the same limit for a numbered list
 LONGEST_LEAD_IN = 200
-_LONGEST_FRAGMENT = 24  # and two words
+_LONGEST_FRAGMENT = 24  # characters; an item this short, of up to two words, cannot stand alone
 _MOST_CODE = 20_000
 
 REASON = re.compile(r"^[*_]{0,2}(?:Why|How\sto\sapply)[*_]{0,2}[:：]", re.IGNORECASE | re.MULTILINE)
@@ -36,7 +36,7 @@ class Piece(NamedTuple):
 
 
 def sift(block: Block) -> Block | Skipped:
-    """The block without comments and other filler, or the reason why nothing is left."""
+    """Return the block without comments and other filler, or the reason why nothing is left."""
     is_prose = block.text[:1].isalpha() and len(block.text) > len("todo.") and "@" not in block.text
     if is_prose or block.kind in ("code", "heading"):
         return block
@@ -66,7 +66,7 @@ def unstruck(text: str) -> str:
 
 
 def whole(blocks: list[Block]) -> Iterator[Piece]:
-    """All of them as one passage, or as a few where that would be long."""
+    """Join the blocks into one passage, or into a few if one would be too long."""
     parts: list[str] = []
     line = size = 0
     lead_in = pending = subheading = ""
@@ -90,7 +90,7 @@ def whole(blocks: list[Block]) -> Iterator[Piece]:
 
 
 def one_by_one(blocks: list[Block], has_heading: bool, joins_reasons: bool) -> Iterator[Piece]:
-    """A passage for each paragraph and bullet, with its lead-in and the code or reason after it."""
+    """Make each paragraph and bullet a passage, with its lead-in and any code or reason."""
     runs = [list(run) for _, run in groupby(blocks, lambda b: b.kind == "item" or b)]
     lead_in = ""
     last: Piece | None = None
@@ -111,7 +111,7 @@ def one_by_one(blocks: list[Block], has_heading: bool, joins_reasons: bool) -> I
             pieces = [Piece(first.line, inherited, first.text)]
             if first.kind == "paragraph":
                 lead_in = _lead_in(first, runs[place + 1][:1] if place + 1 < len(runs) else [])
-                if lead_in == first.text:  # it is no memory of its own
+                if lead_in == first.text:  # a pure lead-in is no passage of its own
                     lead_in, pieces = f"{inherited[-LONGEST_LEAD_IN:]} {lead_in}".strip(), []
         if last:
             yield last
@@ -126,7 +126,7 @@ def ends_in_colon(text: str) -> bool:
 
 
 def _lead_in(paragraph: Block, following: list[Block]) -> str:
-    """The part of a paragraph that introduces what follows: all of it, or its last sentence."""
+    """Return the part of a paragraph that introduces what follows: all, its last sentence or ""."""
     if not following or following[0].kind == "code":
         return ""
     text = paragraph.text
@@ -154,7 +154,7 @@ def _as_written(block: Block) -> str:
 
 
 def _list(items: list[Block], lead_in: str, has_heading: bool) -> Iterator[Piece]:
-    """Steps belong together, and so do items too short to say anything alone."""
+    """Split a list into its items, unless they are numbered steps or too short to stand alone."""
     size = sum(len(item.text) for item in items)
     are_steps = size <= _STEPS and all(item.marker[0].isdigit() for item in items)
     are_fragments = size <= WHOLE and all(
@@ -168,7 +168,7 @@ def _list(items: list[Block], lead_in: str, has_heading: bool) -> Iterator[Piece
 
 
 def _nested(item: Block, lead_in: str) -> Iterator[Piece]:
-    """A bullet with those under it. If they are many, each of them with the bullet as lead-in."""
+    """Keep a bullet with its sub-bullets. If that is too long, make it the lead-in of each."""
     if len(item.text) > WHOLE and "```" not in item.text:
         head, *children = re.split(r"\n[-*+] +", item.text)
         if children and len(head) <= LONGEST_LEAD_IN:
@@ -178,7 +178,7 @@ def _nested(item: Block, lead_in: str) -> Iterator[Piece]:
 
 
 def _table(table: Block, lead_in: str) -> Iterator[Piece]:
-    """A long table in parts, each under the header."""
+    """Split a long table into parts, and repeat the header in each."""
     names, rule, *rows = table.text.split("\n")
     header = f"{names}\n{rule}"
     part: list[str] = []

@@ -1,7 +1,7 @@
-"""Compares a note with what was imported from it before, so that the store follows the file.
+"""Compares a notes file with its earlier import, so that the store follows the file.
 
-What someone forgot or corrected in the store stays as they left it. A note belongs to its machine
-or repository, and only an import there can change its memories.
+What someone forgot or corrected in the store stays as they left it. A notes file belongs to its
+machine or repository, and only an import there can change its passages.
 """
 
 import os
@@ -28,9 +28,9 @@ from .stored_passages import (
     Stored,
     intent_parts,
     lasting_tags,
+    next_version,
     read_tags,
-    standing,
-    succeeding,
+    reuse_order,
     union,
 )
 from .versions import Checked
@@ -40,20 +40,20 @@ _exists = os.path.exists  # unlike Path.exists, it never raises
 
 @dataclass
 class Changes:
-    """What an import of notes does to the memories that are already stored."""
+    """What an import of notes files does to the memories that are already stored."""
 
     unchanged: int = 0
     amendments: list[Amendment] = field(default_factory=list)
     rescopings: list[stored_passages.Rescoping] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     leaving: set[str] = field(default_factory=set)  # removed, or about to be superseded
-    adopted: set[str] = field(default_factory=set)  # taken over from a note that is gone
-    claimed: dict[str, str] = field(default_factory=dict)  # ids without a project, and their new
+    adopted: set[str] = field(default_factory=set)  # taken over from a file that is gone
+    claimed: dict[str, str] = field(default_factory=dict)  # the new project, by the memory's id
     located: dict[str, tuple[str | None, ...]] = field(default_factory=dict)  # new source_ columns
 
 
 class Notes:
-    """The notes of one project."""
+    """Compares the notes files of one project with their stored passages."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Notes:
         changes: Changes,
         locations: Locations,
     ) -> None:
-        """`folder` is given when a whole one is imported, whose deleted notes are removals."""
+        """`folder` is given if a whole folder is imported, so that deleted files are noticed."""
         self.changes = changes
         self._database = database
         self._earlier = earlier
@@ -80,7 +80,7 @@ class Notes:
             return
         stored = self._stored_from(Path(os.path.realpath(path)))
         self._claim(stored)
-        by_text = {memory.content: memory for memory in sorted(stored, key=standing)}
+        by_text = {memory.content: memory for memory in sorted(stored, key=reuse_order)}
         marked = stored_passages.marked(self._database, stored)
         kept, fresh = set(), []
         for passage in passages:
@@ -99,7 +99,7 @@ class Notes:
         if fresh and self._erased.digests:
             sections = _sections([*stored, *self._orphans], passages)
             if not any(memory.section is not None for memory in stored):
-                sections.add(f"{path.stem}:")  # the title that it had if its own was not read
+                sections.add(f"{path.stem}:")  # the file's name was the title if none was read
             new = self._erased.without(fresh, sections)
             self.changes.unchanged += len(fresh) - len(new)
             fresh = new
@@ -117,12 +117,12 @@ class Notes:
                 self._rescope(memory, passage.row, marked)
             self.changes.leaving.update(memory.id for memory in earlier)
             replaces = tuple(memory.id for memory in earlier)
-            yield Pending(succeeding(passage, earlier), replaces=replaces)
+            yield Pending(next_version(passage, earlier), replaces=replaces)
         if is_whole:
             self._remove(left)
 
     def finish(self) -> None:
-        """Hide the memories of the imported folder's deleted notes."""
+        """Hide the passages of the files that were deleted from the imported folder."""
         for path, stored in self._gone():
             if self._is_in_folder(path):
                 self._remove([memory for memory in stored if memory.id not in self.changes.adopted])
@@ -146,7 +146,7 @@ class Notes:
     def _without_regrouped(
         self, fresh: list[Checked], left: list[Stored]
     ) -> tuple[list[Checked], list[Stored]]:
-        """Hold back a passage that would restore forgotten words which were once cut differently.
+        """Hold back a passage with forgotten words that an earlier release had split differently.
 
         The memories that hold the rest of its words stay as they are.
         """
@@ -183,7 +183,7 @@ class Notes:
     def _paired(
         self, fresh: list[Checked], left: list[Stored]
     ) -> Iterator[tuple[Checked, list[Stored]]]:
-        """Each new passage with the memories that it replaces."""
+        """Yield each new passage with the memories that it replaces."""
         by_body = ByBody(left)
         earlier: defaultdict[int, list[Stored]] = defaultdict(list)
         used: set[str] = set()
@@ -206,12 +206,15 @@ class Notes:
                 self.changes.unchanged += 1
 
     def _rescope(self, memory: Stored, row: Row, marked: dict[str, tuple[str, str]]) -> bool:
-        if change := stored_passages.of(memory, row, marked):
+        if change := stored_passages.rescoping(memory, row, marked):
             self.changes.rescopings.append(change)
         return bool(change)
 
     def _keep(self, memory: Stored, row: Row, is_rescoped: bool) -> None:
-        """Tags and intent are only added to, since someone may have added to them too."""
+        """Update the fields of a memory whose text is unchanged.
+
+        Its tags and intent are extended and not replaced, since someone may have added to them.
+        """
         location = (row.source_place, row.source_path, row.source_section)
         if location != (memory.place, memory.path, memory.section) and not memory.received:
             self.changes.located[memory.id] = (*location, row.title)
@@ -245,9 +248,9 @@ class Notes:
             self.changes.unchanged += 1
 
     def _adopt(self, orphans: list[Stored]) -> Stored | None:
-        """Take over one of these memories from a note that is gone: it was moved or renamed."""
+        """Take over one of these memories from a file that is gone, as it was moved or renamed."""
         free = [memory for memory in orphans if memory.id not in self.changes.adopted]
-        if memory := max(free, key=standing, default=None):
+        if memory := max(free, key=reuse_order, default=None):
             self.changes.adopted.add(memory.id)
             self._claim([memory])
         return memory
@@ -264,7 +267,7 @@ class Notes:
     def _orphans_by_text(self) -> dict[str, list[Stored]]:
         found = defaultdict(list)
         for is_in_folder, memory in self._gone_at_first:
-            # A forgotten one counts too, or renaming its note would bring it back.
+            # A forgotten passage counts too, or renaming its file would bring it back.
             if memory.active or (is_in_folder and not memory.is_retired):
                 found[memory.content].append(memory)
         return found
@@ -274,7 +277,7 @@ class Notes:
         return ByBody(m for is_inside, m in self._gone_at_first if is_inside and not m.is_retired)
 
     def _gone(self) -> Iterator[tuple[Path, list[Stored]]]:
-        """Yield each note that this machine or checkout no longer has, with its memories."""
+        """Yield each notes file that this machine or checkout no longer has, with its memories."""
         for location in self._files:
             path = self._locations.file_at(location)
             if not path or path.suffix.lower() not in NOTE_ENDINGS or _exists(path):
@@ -283,8 +286,8 @@ class Notes:
                 m for m in self._stored(location, path) if not (m.active and m.may_be_foreign)
             ]
             if location.place.startswith(records.REPOSITORY) and not repositories.last_edited(path):
-                # Git has never seen the note here, so it may be new in another checkout.
-                is_certain = path == self._folder or not self._locations.doubts_unplaced
+                # Git has never seen the file here, so it may be new in another checkout.
+                is_certain = path == self._folder or not self._locations.unplaced_may_be_foreign
                 stored = [memory for memory in stored if is_certain and _is_from(memory, path)]
             yield path, stored
 
@@ -297,8 +300,11 @@ class Notes:
 
     def _stored(self, location: Location, path: Path) -> list[Stored]:
         found = []
-        decode = lru_cache(maxsize=100, typed=True)(records.decode)  # rows share what they repeat
-        is_unsure = self._locations.doubts_unplaced and location.place == self._locations.machine
+        # Caching lets the rows share one string for each repeated value.
+        decode = lru_cache(maxsize=100, typed=True)(records.decode)
+        is_unsure = (
+            self._locations.unplaced_may_be_foreign and location.place == self._locations.machine
+        )
         for earlier in self._files.get(location, ()):
             # A checkout that is behind a colleague's must not undo what they imported.
             if earlier.as_of and times.to_text(repositories.last_edited(path)) <= earlier.as_of:
@@ -316,7 +322,7 @@ def _is_from(memory: Stored, path: Path) -> bool:
 
 
 def _sections(stored: list[Stored], passages: list[Checked]) -> set[str]:
-    """Collect the sections under which the note's passages were stored."""
+    """Collect the sections under which the file's passages were stored."""
     unmarked = ByBody(memory for memory in stored if memory.section is None)
     bodies = (passage.text.body for passage in passages)
     found = {m.content.removesuffix(body) for body in bodies for m in unmarked.find(body)}

@@ -1,4 +1,4 @@
-"""Puts a note's blocks under their headings, and takes out those that are about the note itself."""
+"""Groups a notes file's blocks under their headings, and takes out its properties."""
 
 import re
 from dataclasses import dataclass, field
@@ -29,7 +29,8 @@ class Section:
         if not isinstance(sifted, Skipped):
             self.blocks.append(sifted)
         elif sifted is not passages.COMMENT and self.ends_in_lead_in:
-            # The lead-in is this picture's, and must not pass to whatever comes next.
+            # The lead-in introduces the skipped block, such as a picture, and must not pass to
+            # whatever comes next.
             lead_in = self.blocks.pop()
             self.blocks.append(lead_in._replace(kind="other", text=f"{lead_in.text}\n{block.text}"))
         else:
@@ -44,7 +45,7 @@ class Section:
 
 
 def is_decision(blocks: list[Block], status: str) -> bool:
-    """Whether the note is a decision record, whose sections only make sense whole."""
+    """Tell whether the file is a decision record, whose sections only make sense whole."""
     headings = [block.text for block in blocks if block.kind == "heading"]
     if any(map(_DECISION.fullmatch, headings)) and any(map(_REASONS.fullmatch, headings)):
         return True
@@ -60,10 +61,10 @@ def is_outdated(status: str) -> bool:
 
 
 def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> list[Section]:
-    """In a decision record, the headings deeper than `whole_from` stay inside their section."""
+    """Group blocks into sections. Headings deeper than `whole_from` stay inside their section."""
     sections = [Section([], 1, is_empty=False)]
     above: dict[int, list[str]] = {}  # by level
-    is_at_top = True  # where `Date:` and `Status:` are about the whole note
+    is_at_top = True  # at the top, `Date:` and `Status:` describe the whole file
     folds: list[tuple[Block, dict[int, list[str]]]] = []  # each with the headings outside it
 
     def begin(line: int, is_empty: bool) -> None:
@@ -88,7 +89,7 @@ def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> 
             level = max(above, default=0)
             if block.level > level:
                 section.is_empty = False
-                if level and _can_hand_down(section):
+                if level and _introduces_subsections(section):
                     above[level].append(section.blocks.pop().text)
             above = {outer: texts for outer, texts in above.items() if outer < block.level}
             above[block.level] = [front_matter.without_links(block.text)]
@@ -108,13 +109,13 @@ def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> 
     return sections
 
 
-def _can_hand_down(section: Section) -> bool:
-    """A lead-in right before a deeper heading introduces the sections that follow."""
+def _introduces_subsections(section: Section) -> bool:
+    """Tell whether the section ends in a short lead-in, which then introduces its subsections."""
     return section.ends_in_lead_in and len(section.blocks[-1].text) <= passages.LONGEST_LEAD_IN
 
 
 def _take_status(sections: list[Section], properties: Properties) -> None:
-    """A decision's status goes into each of its memories, instead of becoming one."""
+    """Move a decision's Status section into the properties, so that each passage shows it."""
     for section in sections:
         if not properties.status and [text.lower() for text in section.headings[-1:]] == ["status"]:
             texts = [block.text for block in section.blocks]

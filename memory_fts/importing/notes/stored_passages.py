@@ -1,4 +1,8 @@
-"""A memory that was imported from a note, and what it passes on to its next version."""
+"""The passages that earlier imports stored, and what a new import must respect or change.
+
+This covers what a passage passes on to its next version, which passages were erased, and changes to
+a passage's scope.
+"""
 
 import json
 from collections import defaultdict
@@ -66,14 +70,14 @@ class Stored(NamedTuple):
 
     @property
     def body(self) -> str | None:
-        """Its own words, or None if it was imported before sections were stored."""
+        """The text without title, headings and lead-in. None if its section was not stored."""
         if self.section is None:
             return None
         return self.content.removeprefix(records.squeeze(self.section)).lstrip()
 
 
 class ByBody:
-    """Finds memories by their own words, whatever title, headings and lead-in they have."""
+    """Finds memories by their body, whatever title, headings and lead-in they have."""
 
     def __init__(self, memories: Iterable[Stored]) -> None:
         self._known: defaultdict[str | None, list[Stored]] = defaultdict(list)
@@ -90,13 +94,16 @@ class ByBody:
         return [*self._known.get(body, ()), *unmarked]
 
 
-def standing(memory: Stored) -> tuple[bool, bool]:
-    """A sort key: of several memories with the same text, the highest is used."""
+def reuse_order(memory: Stored) -> tuple[bool, bool]:
+    """Rank memories with the same text: current, then forgotten, then hidden by an import."""
     return memory.active, not memory.is_retired
 
 
-def succeeding(passage: Checked, earlier: list[Stored]) -> Row:
-    """It keeps its predecessor's tags, category and expiry, and its age if it says the same."""
+def next_version(passage: Checked, earlier: list[Stored]) -> Row:
+    """Build the row for a passage's new version, which inherits tags, category and expiry.
+
+    It also inherits the creation time, if only its title, headings or lead-in have changed.
+    """
     row = passage.row
     if not earlier:
         return row
@@ -113,7 +120,7 @@ def succeeding(passage: Checked, earlier: list[Stored]) -> Row:
 
 
 def lasting_tags(tags: list[str]) -> list[str]:
-    """Drop the tags that only the note decides: that it is from the web, or holds no rule."""
+    """Drop the tags that only the file decides: that it is from the web, or holds no rule."""
     return [tag for tag in tags if not tag.startswith(CLIPPED_TAG) and tag != NOT_STANDING]
 
 
@@ -131,16 +138,15 @@ def union(first: list[str], second: list[str]) -> list[str]:
     return first + added[: max(limits.LIST - len(first), 0)]
 
 
-# Recognises a passage that was erased while its note had other headings.
-
-
 class Erased:
+    """Recognises a passage that was erased, even while its file had other headings."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     @cached_property
     def digests(self) -> set[tuple[object, ...]]:
-        """All that is left of each erased text, with its project."""
+        """The hash and the project of each erased text."""
         with self._database.read() as connection:
             return set(connection.execute(sql("transfer.erased_texts")))
 
@@ -167,11 +173,8 @@ class Erased:
         ]
 
 
-# Gives stored passages the scope and the standing that their notes now give them.
-
-
 class Rescoping(NamedTuple):
-    """A change to a memory, or to the one that has just superseded it. None changes nothing."""
+    """A new scope for a memory, or for its new version. A field that is None stays as it is."""
 
     id: str
     files: str | None
@@ -179,16 +182,20 @@ class Rescoping(NamedTuple):
     may_be_rule: bool | None
 
 
-def of(memory: Stored, row: Row, marked: dict[str, tuple[str, str]]) -> Rescoping | None:
+def rescoping(memory: Stored, row: Row, marked: dict[str, tuple[str, str]]) -> Rescoping | None:
     """Find what must change. `marked` has the files and marks of the passages that have any."""
     files, marks = marked.get(memory.id, ("[]", "[]"))
     is_declared = any(scopes.DECLARED in records.read_list(m) for m in (marks, row.file_marks))
     is_moved = is_declared and (files, marks) != (row.files, row.file_marks)
-    was_free, is_free = (NOT_STANDING not in read_tags(tags) for tags in (memory.tags, row.tags))
-    if not memory.active or (was_free == is_free and not is_moved):
+    could_be_rule, may_be_rule = (
+        NOT_STANDING not in read_tags(tags) for tags in (memory.tags, row.tags)
+    )
+    if not memory.active or (could_be_rule == may_be_rule and not is_moved):
         return None
     new_files, new_marks = (row.files, row.file_marks) if is_moved else (None, None)
-    return Rescoping(memory.id, new_files, new_marks, None if was_free == is_free else is_free)
+    return Rescoping(
+        memory.id, new_files, new_marks, None if could_be_rule == may_be_rule else may_be_rule
+    )
 
 
 def marked(database: Database, memories: list[Stored]) -> dict[str, tuple[str, str]]:

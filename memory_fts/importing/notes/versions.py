@@ -1,7 +1,7 @@
-"""Pairs the memories that have left a note with those that have taken their place.
+"""Pairs the passages that have left a notes file with those that have taken their place.
 
-Both come from one file, so the old one stops being current either way. A pair only decides
-whether it is superseded, and passes on its votes, or is just hidden.
+The old passage stops being current either way. If it is paired, it is superseded and passes on its
+votes. Otherwise it is just hidden.
 """
 
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ from ...core.records import squeeze
 from ...memories.validation import Row
 
 _COMPARED = 400  # characters
-_LEAST_LIKENESS = 0.5
+_MIN_SIMILARITY = 0.5
 _SHORTEST_PART = 8
-_MOST_PAIRS = 100_000  # beyond this, a memory is compared with those near its place in the note
+_MOST_PAIRS = 100_000  # beyond this, a passage is compared only with those near it
 _FEWEST_NEIGHBOURS = 5
 
 
@@ -26,7 +26,7 @@ class Text(NamedTuple):
 
     @classmethod
     def of(cls, content: str, body: str) -> "Text":
-        """Shares the strings where it can, since a whole note is held at once."""
+        """Squeeze both texts. Unchanged strings are reused, as a whole file is held in memory."""
         whole, own = squeeze(content), squeeze(body)
         return cls(content if whole == content else whole, body if own == body else own)
 
@@ -41,23 +41,23 @@ class Checked(NamedTuple):
 
 
 def successors(old: Sequence[str], new: Sequence[Text], taken: set[int]) -> dict[int, int]:
-    """For each place in `old` that has one, the place of its successor in `new`.
+    """Map each index in `old` that has a successor to that successor's index in `new`.
 
-    A rewording has one predecessor, so those in `taken` are not one. Fragments that were joined
-    have the same successor.
+    A reworded passage has only one predecessor, so the indexes in `taken` cannot be rewordings.
+    Fragments that were joined have the same successor.
     """
-    reach = max(_MOST_PAIRS // max(len(old), 1), _FEWEST_NEIGHBOURS)
+    window = max(_MOST_PAIRS // max(len(old), 1), _FEWEST_NEIGHBOURS)
     alike = []
     joined: dict[int, int] = {}
     for place, content in enumerate(old):
         middle = place * len(new) // len(old)
-        for other in range(max(middle - reach, 0), min(middle + reach, len(new))):
+        for other in range(max(middle - window, 0), min(middle + window, len(new))):
             whole, body = new[other]
             own = content.removeprefix(whole.removesuffix(body))
             if len(own) >= _SHORTEST_PART and own in whole:
                 joined.setdefault(place, other)
-            if other not in taken and (likeness := _likeness(own, body)) >= _LEAST_LIKENESS:
-                alike.append((-likeness, abs(other - middle), place, other))
+            if other not in taken and (similarity := _similarity(own, body)) >= _MIN_SIMILARITY:
+                alike.append((-similarity, abs(other - middle), place, other))
     pairs: dict[int, int] = {}
     used = set()
     for _, _, place, other in sorted(alike):
@@ -68,8 +68,8 @@ def successors(old: Sequence[str], new: Sequence[Text], taken: set[int]) -> dict
     return joined | pairs
 
 
-def _likeness(one: str, other: str) -> float:
-    """Dice's coefficient on trigrams, which needs no spaces between words."""
+def _similarity(one: str, other: str) -> float:
+    """Compute Dice's coefficient on trigrams, which also works for text without spaces."""
     first, second = _trigrams(one[:_COMPARED]), _trigrams(other[:_COMPARED])
     return 2 * len(first & second) / (len(first) + len(second) or 1)
 

@@ -25,55 +25,59 @@ class Tuning(NamedTuple):
     # The share of a turn's score that goes to the turns from two before it to two after it.
     context_shares: tuple[float, ...] = (0.15, 0.25, 0.0, 0.45, 0.25)
     conversation_share: float = 0.45  # of the best score in the same conversation
-    context_givers: int = 20  # only the best matches give context
-    # Turns are scaled down, since other memories get no score from neighbours.
+    # Only this many of the best matches share their score with the turns around them.
+    source_turns: int = 20
+    # Turns are scaled down, since other memories have no context to gain from.
     turn_scale: float = 0.8
-    # The factor for a turn whose speaker the query does not name. Any lower, and such a turn would
-    # rank below the "thanks" that follows it, which only has a share of that turn's score.
+    # The factor for a turn whose speaker the query does not name. If it were lower, such a turn
+    # would rank below the "thanks" that follows it, which has only its shares of that turn's score.
     other_speaker: float = 0.63
-    # the factor for an assistant's turn that another assistant's turn follows
+    # The factor for an assistant's turn that is followed by another of the assistant's.
     commentary: float = 0.5
-    # A turn's score is multiplied by this once for each `passage` characters in the better turns of
-    # its conversation.
+    # A turn's score is multiplied by `further_turn` for every `further_length` characters in the
+    # turns of its conversation that rank above it.
     further_turn: float = 0.8
-    passage: float = 1_500.0
+    further_length: float = 1_500.0
     # Without this floor, a large store would have to rank every match of one long conversation.
-    least_further_turn: float = 0.4
+    min_further_turn: float = 0.4
 
     # How much of the score the weight controls.
     weight_share: float = 0.2
     # Below this confidence × trust × usefulness, the low-trust penalty applies, which lowers a
     # memory more than age can.
-    doubtful_merit: float = 0.2
+    low_trust_below: float = 0.2
     # The share of the score that a not-useful vote removes when the same query comes again.
     rejection: float = 0.7
     # What a memory earns when the query is one that it was voted useful for, as a multiple of the
-    # score for all the words. That falls to 0 as their likeness falls to `least_precedent`.
+    # score for all the words. That falls to 0 as their likeness falls to `min_precedent`.
     precedent: float = 6.0
-    least_precedent: float = 0.5
-    # the share that a learned word earns, compared with one in the text
+    min_precedent: float = 0.5
+    # A word that only a vote taught earns this share of what it would in the memory's own text.
     lone_learned_word: float = 0.1
-    use: float = 0.5  # what one use counts for, as a share of a vote
+    use_worth: float = 0.5  # what a used note counts for as a precedent, where a vote counts 1
     cue_patience: float = 8.0  # a cue that has fired so often without a use is worth half
 
     # With a model: what a unit of mean-centred cosine earns, as a multiple of the score for all
     # the words.
     meaning: float = 0.8
-    # the share of that bonus for a query not in English, with a calibrated model
+    # Under a calibrated model, a query that is not in English keeps this share of `meaning`.
     other_language: float = 0.33
-    assumed_similarity: float = 0.4  # for a memory that has all the words but no vector
-    least_similarity: float = 0.2  # the threshold for a memory that shares no word with the query
-    unknown_topic: float = 0.1  # added to that threshold if no memory has any of the query's words
+    # The similarity that is assumed for a memory that holds all the words but has no vector.
+    assumed_similarity: float = 0.4
+    # A memory that shares no word with the query needs this similarity to be a hit.
+    min_similarity: float = 0.2
+    # That threshold rises by this much if no memory holds any of the query's words.
+    unknown_topic: float = 0.1
 
-    # In a store with fewer memories than this, an unknown word says little.
+    # In a store with fewer memories than this, an unknown word says little about the topic.
     small_store: float = 250.0
 
     # From this many rows on, the in-memory index proposes the candidates. None turns it off.
     accelerated_from: int | None = 2_000
 
     @property
-    def usual_strength(self) -> float:
-        """Return BM25's tf component for one occurrence in a memory of average length."""
+    def usual_tf(self) -> float:
+        """BM25's tf part for one occurrence in a memory of average length."""
         return self.tf / (self.tf + K1)
 
 

@@ -1,4 +1,4 @@
-"""Gives each recall a current view of the in-memory index, which a thread saves and warms."""
+"""Gives each recall a current view of the in-memory index, and saves and warms it in a thread."""
 
 import threading
 import time
@@ -16,8 +16,10 @@ from .mirror import Mirror
 from .posting_cache import PostingCache
 from .view import View
 
-_RECALLS_BEFORE_WARMING = 3  # a command or a hook exits sooner, and would gain nothing
-_IDLE_SECONDS = 0.05  # after a recall, since warming beside the next would slow it
+# A command or a hook exits after fewer recalls, and would gain nothing from a warm cache.
+_RECALLS_BEFORE_WARMING = 3
+# Warming pauses this long after a recall, so that it does not slow the next one.
+_IDLE_SECONDS = 0.05
 
 
 class Accelerator:
@@ -32,7 +34,10 @@ class Accelerator:
         self._closing = False
 
     def view(self, connection: apsw.Connection, filters: Filters, now: float) -> View:
-        """The connection's transaction must not have read yet, or it could predate the mirror."""
+        """Bring the mirror up to date, and return a view of it.
+
+        The connection's transaction must not have read yet, or it could be older than the mirror.
+        """
         with self._lock:
             return View(connection, self._current(connection), filters, now)
 
@@ -48,9 +53,10 @@ class Accelerator:
             yield self.view(connection, Filters(), 0)
 
     def _current(self, connection: apsw.Connection) -> Mirror:
-        mirror, self._mirror = self._mirror, None  # half an update must not be used
+        # The mirror is unset meanwhile, so that an update that fails halfway is never used.
+        mirror, self._mirror = self._mirror, None
         if not mirror or not mirror.update(connection):
-            mirror = self._warmed = None  # free the memory first
+            mirror = self._warmed = None  # Free the old mirror before loading the new one.
             mirror = Mirror(connection)
         self._mirror = mirror
         return mirror
@@ -69,7 +75,10 @@ class Accelerator:
                 self._worker.start()
 
     def _chores(self) -> None:
-        # Load, save the snapshot, warm the cache. These only add speed, so each may fail.
+        """Load the mirror, save its snapshot and warm the cache.
+
+        These steps only add speed, so their storage errors are ignored.
+        """
         with suppress(StorageError), self._view_for_chore():
             pass
         if self._mirror and self._mirror.needs_saving and not self._database.read_only:

@@ -1,8 +1,7 @@
 """Proposes rows for the ranking query, so that it need not read every match of a common word.
 
-Each match gets a *ceiling*, an upper bound of its score by words in recall.sql. The rows with the
-highest ceilings are proposed, with their term frequencies and lengths. Only SQL scores a hit.
-A phrase is counted once in each row, so a row that repeats one can score above its ceiling.
+Each match gets an upper bound of its score by words in recall.sql. The rows with the highest bounds
+are proposed, with their term frequencies and lengths. Only SQL scores a hit.
 """
 
 import json
@@ -38,8 +37,8 @@ class Candidates:
     def __init__(self, view: View, terms: list[Term], boosts: Boosts) -> None:
         self.view = view
         self._boosts = boosts
-        lists = list(map(self._holders, terms))
-        self.holders = list(map(len, lists))
+        lists = list(map(self._postings_of, terms))
+        self.df = list(map(len, lists))  # each term's document frequency
         # The terms that FTS5 need not match again: single words, and what no row holds.
         self.counted = {
             number
@@ -51,12 +50,12 @@ class Candidates:
         self._entries = np.concatenate(numbered or [np.zeros(0, np.int64)])
         self._entries.sort(kind="stable")  # which merges sorted runs
         self._positions = postings.positions(self._entries)
-        self._ceilings = self._text_ceilings(terms)
+        self._bounds = self._text_bounds(terms)
         self.has_conversations = view.has_conversations
 
-    def _holders(self, term: Term) -> Postings:
+    def _postings_of(self, term: Term) -> Postings:
         if term.alternatives:
-            return self.view.holders(term.alternatives)
+            return self.view.postings_of(term.alternatives)
         return postings.of_rows((self._in_period(slice(None)) & self.view.visible).nonzero()[0])
 
     def _holding_quoted(self, terms: list[Term], lists: list[Postings]) -> Mask | None:
@@ -68,54 +67,55 @@ class Candidates:
                 allowed = holding if allowed is None else allowed & holding
         return allowed
 
-    def _text_ceilings(self, terms: list[Term]) -> NDArray[np.float32]:
-        """One value a posting: a row's first posting gets the row's BM25, and its others 0."""
+    def _text_bounds(self, terms: list[Term]) -> NDArray[np.float32]:
+        """Return a value for each posting: the row's BM25 for its first one, and 0 for the rest."""
         view, tuning, positions = self.view, self._boosts.tuning, self._positions
         asked = {
             "size": view.size,
-            "holders": json.dumps(self.holders),
+            "df": json.dumps(self.df),
             "coverage": tuning.coverage,
         }
         idfs = np.array(json.loads(view.connection.execute(sql("words.idfs"), asked).get))
         idfs *= [term.boost for term in terms]
         numbers, counts = postings.terms(self._entries), postings.counts(self._entries)
-        # In place, since a common word has a hundred thousand entries.
-        ceilings = view.rows.length.take(positions).astype(np.float32)
-        ceilings *= K1 * B / view.average_length / tuning.tf
-        ceilings += K1 * (1 - B) / tuning.tf
-        ceilings += counts
-        np.divide(counts, ceilings, out=ceilings)
+        # The arithmetic is done in place, since a common word can have 100,000 postings.
+        bounds = view.rows.length.take(positions).astype(np.float32)
+        bounds *= K1 * B / view.average_length / tuning.tf
+        bounds += K1 * (1 - B) / tuning.tf
+        bounds += counts
+        np.divide(counts, bounds, out=bounds)
         for number in (n for n, term in enumerate(terms) if not term.alternatives):
-            ceilings[numbers == number] = tuning.usual_strength
-        ceilings *= idfs.astype(np.float32).take(numbers)
+            bounds[numbers == number] = tuning.usual_tf
+        bounds *= idfs.astype(np.float32).take(numbers)
         further = (positions[1:] == positions[:-1]).nonzero()[0] + 1
         shared = positions.take(further)
-        np.add.at(ceilings, further.take(shared.searchsorted(shared)) - 1, ceilings.take(further))
-        ceilings[further] = 0
+        np.add.at(bounds, further.take(shared.searchsorted(shared)) - 1, bounds.take(further))
+        bounds[further] = 0
         if self._allowed is not None:
-            ceilings *= self._allowed.take(positions)
-        return ceilings
+            bounds *= self._allowed.take(positions)
+        return bounds
 
     def allows(self, seqs: NDArray[np.int64]) -> Mask:
-        """Which of these rows pass the filters, and hold what the query has in quotes."""
+        """Tell which of these rows pass the filters and hold what the query has in quotes."""
         return self.view.is_visible(seqs, self._allowed)
 
     def propose(self, count: int) -> tuple[list[int], float]:
-        """The seqs with the highest ceilings, and a ceiling for all the other matches, or 0."""
-        boosts, ceilings = self._boosts, self._ceilings
+        """Return the seqs with the highest upper bounds, and a bound for the rest, or 0."""
+        boosts, bounds = self._boosts, self._bounds
         most = max(boosts.tuning.turn_scale, 1) if self.has_conversations else 1
         most *= max(boosts.tuning.period_boost, 1) if boosts.period else 1
-        chosen, ceiling = _highest(
-            ceilings * most if most > 1 else ceilings,
-            lambda at: ceilings.take(at) * self._boost(self._positions.take(at)),
+        chosen, bound = _highest(
+            bounds * most if most > 1 else bounds,
+            lambda at: bounds.take(at) * self._boost(self._positions.take(at)),
             count,
         )
-        # A precedent can lift a score over its ceiling, so the best taught rows are proposed too.
+        # A precedent can lift a score over its upper bound, so the best rows with learned words are
+        # proposed too.
         if self.view.has_taught:
             taught = self.view.rows.is_taught.take(self._positions).nonzero()[0]
-            chosen = np.append(chosen, taught[ceilings.take(taught).argsort()[-count:]])
-        positions = self._positions.take(chosen[ceilings.take(chosen) > 0])
-        return self.view.rows.seq.take(positions).tolist(), ceiling
+            chosen = np.append(chosen, taught[bounds.take(taught).argsort()[-count:]])
+        positions = self._positions.take(chosen[bounds.take(chosen) > 0])
+        return self.view.rows.seq.take(positions).tolist(), bound
 
     def _boost(self, positions: Positions) -> Scores:
         table, boosts, tuning = self.view.rows, self._boosts, self._boosts.tuning
@@ -134,14 +134,14 @@ class Candidates:
         assert period
         return (created >= rows.day(period.start)) & (created <= rows.day(period.end))
 
-    def postings(self, seqs: list[int]) -> list[tuple[int, int, int, int]]:
-        """Each `counted` term in each of these rows: term, seq, occurrences, the row's length."""
+    def postings(self, seqs: list[int]) -> list[dict[str, int]]:
+        """Build `:postings` for recall.sql: each `counted` term in each of these rows."""
         table, entries = self.view.rows, self._entries
         positions = table.positions(np.array(seqs, np.int64))
         starts, ends = entries.searchsorted([positions << ROW, positions + 1 << ROW]).tolist()
         lengths = table.length.take(positions, mode="clip").tolist()
         return [
-            (term, seq, entry & postings.MOST_COUNTED, length)
+            {"term": term, "seq": seq, "tf": entry & postings.MOST_COUNTED, "length": length}
             for seq, length, start, end in zip(seqs, lengths, starts, ends, strict=True)
             for entry in entries[start:end].tolist()
             if (term := entry >> TERM & postings.MOST_COUNTED) in self.counted
@@ -149,13 +149,16 @@ class Candidates:
 
 
 def heaviest(view: View, half_life: float, count: int) -> list[int]:
-    """For an empty query. Compared as logarithms, since old weights are too small for 32 bits."""
+    """Return the seqs of the `count` visible rows with the highest weight, for an empty query.
+
+    Weights are compared as logarithms, since those of old memories are too small for 32 bits.
+    """
     table, today = view.rows, rows.day(view.now)
     positions = view.visible.nonzero()[0]
     with np.errstate(divide="ignore"):
         # The weight is at most what it would be had the last use refreshed the memory.
         bounds = np.minimum(table.used[view.visible] - today, 0) / half_life
-        bounds += np.log2(table.merit[view.visible] * 1.001)
+        bounds += np.log2(table.static_weight[view.visible] * 1.001)
         chosen, _ = _highest(
             bounds, lambda at: np.log2(table.weight(positions[at], view.now, half_life)), count
         )
@@ -166,14 +169,14 @@ def heaviest(view: View, half_life: float, count: int) -> list[int]:
 def _highest(
     bounds: NDArray[np.floating], exact: Callable[[Positions], Scores], count: int
 ) -> tuple[Positions, float]:
-    """The indexes of the `count` highest exact values, given a cheap upper bound of each.
+    """Find the indexes of the `count` highest exact values, given a cheap upper bound of each.
 
-    Also the lowest of those values, or 0 if there are no others.
+    Also return the lowest of those values, or 0 if no value was left out.
     """
     if len(bounds) <= count:
         return np.arange(len(bounds)), 0.0
     if len(bounds) > _FEW + _SAMPLE * count:
-        # The last of the best in any sample is a value that the winners reach.
+        # The count-th best value of any sample is a lower bound for the count-th best of all.
         least = np.partition(bounds[::_SAMPLE], -count)[-count]
         sample = (bounds >= least).nonzero()[0][-2 * _SAMPLE * count :]
         least = min(np.partition(exact(sample), -count)[-count], least)

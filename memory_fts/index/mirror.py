@@ -12,8 +12,10 @@ from .posting_cache import PostingCache
 from .rows import Mask, Rows
 
 _BLOCK_ROWS = 8_192  # in one row of `memory_snapshot`
-_LEAST_UNSAVED = 2_000  # so many rows load in a few milliseconds without a snapshot
-_KEPT_CHANGES = 5_000  # in the log; a process that has missed more loads the snapshot again
+# This many rows load in a few milliseconds, so they are not worth a snapshot.
+_LEAST_UNSAVED = 2_000
+# The log keeps this many changes. A process that has missed more loads the snapshot again.
+_KEPT_CHANGES = 5_000
 _LAST_SEQ = 2**63 - 1
 
 
@@ -25,20 +27,20 @@ class Change(NamedTuple):
 
 
 class Mirror:
-    """One thread at a time may load, update or save it; any number may read meanwhile."""
+    """The in-memory index. One thread at a time may change or save it, while others read."""
 
     def __init__(self, connection: apsw.Connection) -> None:
-        """Load the snapshot, and from the table whatever it lacks."""
+        """Load the snapshot, and read the rows that it lacks from the `memories` table."""
         latest = _latest(connection)
         self._seen = latest
         self._unsaved = 0  # the rows and changes that the snapshot lacks
         # The columns with spare room at their end, so that appending seldom copies them.
-        self._room = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
-        self.rows: Rows = rows.part(self._room, 0, 0)
+        self._buffer = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
+        self.rows: Rows = rows.part(self._buffer, 0, 0)
         self.cache = PostingCache()
-        self._visible: tuple[object, Mask] | None = None  # the last one asked for
+        self._visible: tuple[object, Mask] | None = None  # the latest mask, with its cache key
         self.has_conversations = self.has_taught = False
-        self._words_in_all = self._deleted = 0
+        self._total_words = self._deleted = 0
         first = -_LAST_SEQ - 1
         for start, end, version, token, size, data in connection.execute(sql("rows.snapshot")):
             self._seen = Change(version, token)
@@ -48,13 +50,13 @@ class Mirror:
         self._read_range(connection, first, _LAST_SEQ)
         if first == -_LAST_SEQ - 1:  # there is no snapshot
             self._unsaved += latest.version
-        self._deleted = int(np.count_nonzero(self.rows.merit < 0))
+        self._deleted = int(np.count_nonzero(self.rows.static_weight < 0))
         if self._seen != latest and not self.update(connection):
-            self._start_again(connection)
+            self._reload_from_table(connection)
 
-    def _start_again(self, connection: apsw.Connection) -> None:
-        self.rows, self._seen = rows.part(self._room, 0, 0), _latest(connection)
-        self._words_in_all = self._deleted = 0
+    def _reload_from_table(self, connection: apsw.Connection) -> None:
+        self.rows, self._seen = rows.part(self._buffer, 0, 0), _latest(connection)
+        self._total_words = self._deleted = 0
         self._read_range(connection, -_LAST_SEQ - 1, _LAST_SEQ)
 
     def _read_range(self, connection: apsw.Connection, first: int, last: int) -> None:
@@ -66,12 +68,12 @@ class Mirror:
     def _append(self, more: Rows) -> None:
         size = len(self.rows.seq)
         end = size + len(more.seq)
-        if end > len(self._room.seq):
-            self._room = rows.empty(end * 5 // 4 + _LEAST_UNSAVED)
-            rows.write(self._room, slice(size), self.rows)
-        rows.write(self._room, slice(size, end), more)
-        self.rows = rows.part(self._room, 0, end)
-        self._words_in_all += int(more.length.sum())
+        if end > len(self._buffer.seq):
+            self._buffer = rows.empty(end * 5 // 4 + _LEAST_UNSAVED)
+            rows.write(self._buffer, slice(size), self.rows)
+        rows.write(self._buffer, slice(size, end), more)
+        self.rows = rows.part(self._buffer, 0, end)
+        self._total_words += int(more.length.sum())
         self.has_conversations |= bool(more.speaker.any())
         self.has_taught |= bool(more.is_taught.any())
 
@@ -81,18 +83,18 @@ class Mirror:
 
     @property
     def average_length(self) -> float:
-        """As bm25() sees it: of hidden rows too."""
-        return max(self._words_in_all, 1) / max(len(self.rows.seq) - self._deleted, 1)
+        """The average words in a row. Hidden rows count too, as they do in FTS5's bm25()."""
+        return max(self._total_words, 1) / max(len(self.rows.seq) - self._deleted, 1)
 
     def visible(self, connection: apsw.Connection, filters: Filters, now: float) -> Mask:
-        """Which rows pass the filters. The mask is cached and shared, so do not change it."""
+        """Return a mask of the rows that pass the filters. It is shared, so do not change it."""
         asked = (filters, np.float32(rows.day(now)))  # as coarse as the times in the rows
         if not self._visible or self._visible[0] != asked:
             self._visible = (asked, rows.passing(connection, self.rows, filters, now))
         return self._visible[1]
 
     def update(self, connection: apsw.Connection) -> bool:
-        """Take in what has changed. False if that cannot be done, and a new mirror is needed."""
+        """Apply the logged changes. Return False if that fails and a new mirror is needed."""
         latest = _latest(connection)
         if latest == self._seen:
             return True
@@ -118,14 +120,14 @@ class Mirror:
             positions, old = positions[:known], rows.part(changed, 0, known)
             if (self.rows.seq[positions] != old.seq).any():
                 return False  # plain SQL put a row between two others, which moves positions
-            self._words_in_all += int(old.length.sum()) - int(self.rows.length[positions].sum())
-            self._deleted -= int(np.count_nonzero(self.rows.merit[positions] < 0))
+            self._total_words += int(old.length.sum()) - int(self.rows.length[positions].sum())
+            self._deleted -= int(np.count_nonzero(self.rows.static_weight[positions] < 0))
             self.has_conversations |= bool(old.speaker.any())
             self.has_taught |= bool(old.is_taught.any())
             rows.write(self.rows, positions, old)
         if known < len(changed.seq):
             self._append(rows.part(changed, known, len(changed.seq)))
-        self._deleted += int(np.count_nonzero(changed.merit < 0))
+        self._deleted += int(np.count_nonzero(changed.static_weight < 0))
         return True
 
     @property

@@ -15,9 +15,10 @@ from . import postings
 from .postings import MOST_COUNTED, ROW, Postings
 from .rows import Rows
 
-_MOST_KEPT = 10_000_000  # postings, of eight bytes each
+_MOST_CACHED = 10_000_000  # postings, of eight bytes each
 _LIST_OVERHEAD = 40  # what an empty list costs, in postings
-_MOST_EDITS = 2_000  # beyond this many changed rows, or the words below, the cache starts empty
+# The cache is discarded after this many changed rows, or this many words in them.
+_MOST_EDITS = 2_000
 _MOST_EDITED_WORDS = 50_000
 
 
@@ -29,7 +30,7 @@ class _Edit(NamedTuple):
     counts: Counter[str]  # by token
 
     def postings(self, token: str) -> list[int]:
-        """The row's posting for the token, if it has one."""
+        """Return the row's posting for the token, in a list that is empty if it has none."""
         count = self.counts[token]
         if (start := token.removesuffix("*")) != token:
             count = sum(own for word, own in self.counts.items() if word.startswith(start))
@@ -37,7 +38,7 @@ class _Edit(NamedTuple):
 
 
 class PostingCache:
-    """Threads share it."""
+    """The posting lists of recently used tokens. It is safe to share between threads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -50,28 +51,33 @@ class PostingCache:
 
     @property
     def is_full(self) -> bool:
-        return self._size > 0.95 * _MOST_KEPT
+        return self._size > 0.95 * _MOST_CACHED
 
     def get(self, connection: apsw.Connection, rows: Rows, version: int, token: str) -> Postings:
-        """As `postings.read`. `rows` and `version` are what the connection's transaction sees."""
+        """Return the token's posting list, from the cache if possible.
+
+        `rows` and `version` must be those that the connection's transaction sees.
+        """
         with self._lock:
-            kept_version, current = self._lists.get(token, (version + 1, None))
-            if current is not None and kept_version <= version:
+            cached_version, current = self._lists.get(token, (version + 1, None))
+            if current is not None and cached_version <= version:
                 self._lists.move_to_end(token)
-                if not self._edits or self._edits[-1].version <= kept_version:
+                if not self._edits or self._edits[-1].version <= cached_version:
                     return current
             missed = [
-                edit for edit in self._bearing_on(token) if kept_version < edit.version <= version
+                edit
+                for edit in self._edits_affecting(token)
+                if cached_version < edit.version <= version
             ]
-        if current is None or kept_version > version:
+        if current is None or cached_version > version:
             current = postings.read(connection, rows, token)
         elif missed:
-            current = _mended(current, token, missed)
+            current = _with_edits(current, token, missed)
         with self._lock:
             self._drop(token)
             self._lists[token] = (version, current)
             self._size += len(current) + _LIST_OVERHEAD
-            while self._size > _MOST_KEPT:
+            while self._size > _MOST_CACHED:
                 self._drop(next(iter(self._lists)))
         return current
 
@@ -82,25 +88,25 @@ class PostingCache:
             with self._lock, suppress(KeyError):
                 self._lists.move_to_end(token, last=False)
 
-    def _bearing_on(self, token: str) -> list[_Edit]:
+    def _edits_affecting(self, token: str) -> list[_Edit]:
         if token.endswith("*"):
             return self._edits
         return self._edits_with.get(token, []) + self._rewritten
 
     def known_size(self, token: str) -> int | None:
-        kept = self._lists.get(token)
-        return kept and len(kept[1])
+        cached = self._lists.get(token)
+        return cached and len(cached[1])
 
     def _drop(self, token: str) -> None:
-        if kept := self._lists.pop(token, None):
-            self._size -= len(kept[1]) + _LIST_OVERHEAD
+        if cached := self._lists.pop(token, None):
+            self._size -= len(cached[1]) + _LIST_OVERHEAD
 
     def update(
         self, connection: apsw.Connection, rows: Rows, old_size: int, seen: int, latest: int
     ) -> bool:
-        """Note the words of the rows that changed; a list takes them in when it is next used.
+        """Record the words of the changed rows, to be applied to each list when it is next used.
 
-        False if too much has changed, and this cache must be discarded. The rows from
+        Return False if too much has changed and this cache must be discarded. The rows from
         `old_size` on are new since the version `seen`.
         """
         room = _MOST_EDITS - len(self._edits) if self._lists else 0
@@ -123,14 +129,14 @@ class PostingCache:
         return True
 
 
-def _mended(kept: Postings, token: str, edits: list[_Edit]) -> Postings:
-    """The list without the edited rows, and then with those of them that now hold the token."""
+def _with_edits(cached: Postings, token: str, edits: list[_Edit]) -> Postings:
+    """Remove the edited rows from a list, and add back those that now hold the token."""
     latest = {edit.position: edit for edit in sorted(edits, key=lambda edit: edit.version)}
-    is_appended = not len(kept) or min(latest) > kept.item(-1) >> ROW
+    is_appended = not len(cached) or min(latest) > cached.item(-1) >> ROW
     added = sorted(one for edit in latest.values() for one in edit.postings(token))
     if not is_appended:
-        kept = postings.without(kept, list(latest))
+        cached = postings.without(cached, list(latest))
     if not added:
-        return kept
-    mended = np.concatenate((kept, added))
-    return mended if is_appended else np.sort(mended, kind="stable")
+        return cached
+    merged = np.concatenate((cached, added))
+    return merged if is_appended else np.sort(merged, kind="stable")

@@ -1,7 +1,7 @@
 """Which memories hold a word: its posting list, as read from FTS5.
 
 A posting is one number, so that a list is one array, and sorting merges lists. From the top bit
-down it holds the row's position, the number of the query's term, and how often the row has it.
+down it holds the row's position, the number of the query's term, and how tf the row has it.
 """
 
 import apsw
@@ -36,7 +36,7 @@ def of_rows(rows: Positions) -> Postings:
 
 
 def union(lists: list[Postings]) -> Postings:
-    """Each row once, with its highest count."""
+    """Merge posting lists, keeping each row once with its highest count."""
     if len(lists) == 1:
         return lists[0]
     merged = np.sort(np.concatenate(lists), kind="stable")
@@ -44,7 +44,7 @@ def union(lists: list[Postings]) -> Postings:
 
 
 def without(postings: Postings, rows: Positions | list[int]) -> Postings:
-    """Quick for a few rows and a list of any length."""
+    """Remove the postings of these rows. This is quick for a few rows, however long the list."""
     lowest = np.asarray(rows, np.int64) << ROW
     starts = postings.searchsorted(lowest)
     held = starts[postings.searchsorted(lowest + (1 << ROW)) > starts]
@@ -54,18 +54,18 @@ def without(postings: Postings, rows: Positions | list[int]) -> Postings:
 def matching(
     connection: apsw.Connection, rows: Rows, match: str, average_length: float
 ) -> Postings:
-    """For any FTS5 expression, such as a phrase."""
+    """Read the posting list of any FTS5 expression, such as a phrase."""
     seqs, tf_parts = connection.execute(sql("words.matching"), (match,)).get
     at, exists = rows.find(numbers(seqs))
     at, parts = at[exists], np.fromstring(tf_parts or "", sep=",")[exists]
     # BM25's formula, solved for the number of occurrences.
-    often = parts / (1 - parts) * K1 * (1 - B + B * rows.length[at] / average_length)
-    found: Postings = at << ROW | np.ceil(often - 0.01).clip(1, MOST_COUNTED).astype(np.int64)
+    tf = parts / (1 - parts) * K1 * (1 - B + B * rows.length[at] / average_length)
+    found: Postings = at << ROW | np.ceil(tf - 0.01).clip(1, MOST_COUNTED).astype(np.int64)
     return found
 
 
 def read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:
-    """`token` is a word as FTS5 stems it; with a `*`, every word that starts so."""
+    """Read the posting list of a word as FTS5 stems it, or with a final `*`, of a prefix."""
     start = token.removesuffix("*")
     statement = "words.occurrences" if start == token else "words.occurrences_of_start"
     seqs = numbers(connection.execute(sql(statement), (start,)).get)
@@ -77,7 +77,7 @@ def read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:
 
 
 def _edges(ascending: Positions) -> NDArray[np.intp]:
-    """Where each run of equal values begins, and where the last one ends."""
+    """Return the index at which each run of equal values begins, and then the array's length."""
     is_edge = np.empty(len(ascending) + 1, bool)
     np.not_equal(ascending[1:], ascending[:-1], out=is_edge[1:-1])
     is_edge[0] = is_edge[-1] = True

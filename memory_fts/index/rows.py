@@ -27,22 +27,22 @@ Scores = NDArray[np.float64]
 
 _DAY_ZERO = 2_461_000  # times count from this Julian day in 2025, so that 32-bit floats suffice
 _BATCH = 20_000
-_KEPT_NAMES = 4_096  # the size of each converter's cache
+_CACHED_NAMES = 4_096  # the size of each converter's cache
 
 
 class Rows(NamedTuple):
     seq: NDArray[np.int64]  # ascending
     length: NDArray[np.uint16]  # in words, as FTS5 counts them
-    merit: NDArray[np.float32]  # the weight before decay; -1 for a deleted row
+    static_weight: NDArray[np.float32]  # the weight before decay; -1 for a deleted row
     # Times are in days, as `day` gives them.
-    fresh: NDArray[np.float32]  # from when decay counts; far ahead when pinned
+    fresh: NDArray[np.float32]  # when decay starts; far in the future for a pinned memory
     used: NDArray[np.float32]  # the last recall, which undoes a part of the decay
     created: NDArray[np.float32]
     visible_until: NDArray[np.float32]  # minus infinity when hidden or deleted
     confidence: NDArray[np.uint8]
     trust: NDArray[np.uint8]
     is_turn: Mask
-    is_taught: Mask  # it has learned words
+    is_taught: Mask  # whether votes have taught the memory words
     project: NDArray[np.uint32]  # 0 for none
     category: NDArray[np.uint16]
     author: NDArray[np.uint16]
@@ -52,17 +52,17 @@ class Rows(NamedTuple):
         fresh, used = (
             day(now) - days.take(positions).astype(float) for days in (self.fresh, self.used)
         )
-        weight: Scores = self.merit.take(positions) * weights.fading(
+        weight: Scores = self.static_weight.take(positions) * weights.fading(
             fresh, used, half_life, np.exp2
         )
         return weight
 
     def positions(self, seqs: NDArray[np.int64]) -> Positions:
-        """Where these rows are, or would be inserted."""
+        """Return the positions at which these rows are, or would be inserted."""
         return self.seq.searchsorted(seqs)
 
     def find(self, seqs: NDArray[np.int64]) -> tuple[Positions, Mask]:
-        """The position of each, and whether it exists: a damaged index may name any row."""
+        """Return each seq's position and whether it exists, as a damaged FTS5 may name any row."""
         if not len(self.seq):
             return np.zeros(len(seqs), np.intp), np.zeros(len(seqs), bool)
         first, last = self.seq.item(0), self.seq.item(-1)
@@ -89,7 +89,7 @@ def short_checksum(name: str | None) -> int:
 
 
 def passing(connection: apsw.Connection, rows: Rows, filters: Filters, now: float) -> Mask:
-    """Narrows the rows as the SQL fragment `recallable` does; the query checks them again."""
+    """Return a mask that approximates the SQL fragment `recallable`, which has the last word."""
     mask = rows.visible_until >= day(now)
     if filters.project:
         own = rows.project == checksum(filters.project)
@@ -125,7 +125,7 @@ def _among(rows: Rows, seqs: str | None) -> Mask:
 
 
 def _word_count(sizes: bytes | None) -> int:
-    """FTS5 keeps a varint for each column: seven bits a byte, and the eighth means "more"."""
+    """Sum a row's column sizes, which FTS5 keeps as varints: seven bits a byte, plus a flag."""
     total = number = 0
     for byte in sizes or b"":
         number = number << 7 | byte & 0x7F
@@ -135,12 +135,12 @@ def _word_count(sizes: bytes | None) -> int:
 
 
 def _of_text(convert: Callable[[Any], int]) -> Callable[[Any], int]:
-    return lru_cache(_KEPT_NAMES)(lambda raw: convert(records.decode(raw)))
+    return lru_cache(_CACHED_NAMES)(lambda raw: convert(records.decode(raw)))
 
 
 # For the columns that SQL cannot give as numbers.
 _CONVERTERS: dict[str, Callable[[Any], int]] = {
-    "length": lru_cache(_KEPT_NAMES)(_word_count),
+    "length": lru_cache(_CACHED_NAMES)(_word_count),
     "project": _of_text(checksum),
     "category": _of_text(short_checksum),
     "author": _of_text(short_checksum),
@@ -149,7 +149,7 @@ _CONVERTERS: dict[str, Callable[[Any], int]] = {
 
 
 def read(connection: apsw.Connection, statement: str, **bindings: int) -> Iterator[Rows]:
-    """The rows that a statement of rows.sql selects, in batches."""
+    """Yield in batches the rows that a statement of rows.sql selects."""
     cursor = connection.execute(sql(f"rows.{statement}"), bindings | {"day_zero": _DAY_ZERO})
     while batch := list(islice(cursor, _BATCH)):
         columns = zip(Rows._fields, zip(*batch, strict=True), _TYPES, strict=True)
@@ -160,7 +160,7 @@ def read(connection: apsw.Connection, statement: str, **bindings: int) -> Iterat
 
 
 def note_recalls(connection: apsw.Connection, rows: Rows, version: int) -> int:
-    """Take in the recalls that were logged after that version. Returns how many."""
+    """Update `rows.used` from the recalls logged after `version`, and return their number."""
     logged = {"version": version, "day_zero": _DAY_ZERO}
     seqs, days, count = connection.execute(sql("rows.recalled"), logged).get
     if count:

@@ -27,24 +27,26 @@ class View:
         self.has_taught = mirror.has_taught
         self.cache = mirror.cache
         self._version = mirror.version
-        self._holders: dict[tuple[str, ...], Postings] = {}
+        self._postings: dict[tuple[str, ...], Postings] = {}
 
     def is_visible(self, seqs: NDArray[np.int64], among: Mask | None = None) -> Mask:
-        """For each seq, whether its row exists and is visible, or `among` some of those."""
+        """Tell for each seq whether its row exists and is visible, or is in the mask `among`."""
         positions, passing = self.rows.find(seqs)
         passing[passing] = (self.visible if among is None else among)[positions[passing]]
         return passing
 
-    def holders(self, phrases: tuple[str, ...]) -> Postings:
-        """The visible rows that match any of these FTS5 expressions."""
-        if phrases not in self._holders:
-            everyone = postings.union(list(map(self._matching, phrases)))
-            kept = self.visible.take(postings.positions(everyone))
-            self._holders[phrases] = everyone if kept.all() else everyone[kept]
-        return self._holders[phrases]
+    def postings_of(self, phrases: tuple[str, ...]) -> Postings:
+        """Return the postings of the visible rows that match any of these FTS5 expressions."""
+        if phrases not in self._postings:
+            unfiltered = postings.union(list(map(self._matching, phrases)))
+            is_visible = self.visible.take(postings.positions(unfiltered))
+            self._postings[phrases] = unfiltered if is_visible.all() else unfiltered[is_visible]
+        return self._postings[phrases]
 
     def newest(self, phrases: tuple[str, ...], most: int) -> list[int]:
-        seqs: list[int] = self.rows.seq[postings.positions(self.holders(phrases)[-most:])].tolist()
+        seqs: list[int] = self.rows.seq[
+            postings.positions(self.postings_of(phrases)[-most:])
+        ].tolist()
         return seqs[::-1]
 
     def _matching(self, phrase: str) -> Postings:
@@ -60,6 +62,6 @@ class View:
 
 
 def token(phrase: str) -> str | None:
-    """FTS5's token for the phrase, if that is a single word or a prefix."""
+    """Return FTS5's token for the phrase, if the phrase is a single word or a prefix."""
     tokens = spelling.stems(phrase)
     return tokens[0] + "*" * ("*" in phrase) if len(tokens) == 1 else None

@@ -18,7 +18,7 @@ _WORDS_AT_ONCE = 10
 
 
 def warm(next_view: NextView) -> None:
-    """Works in short transactions. `next_view` may delay each one, or raise to end the work."""
+    """Fill the cache in short transactions. `next_view` may delay each one, or raise to stop."""
     words = _commonest(next_view)
     for start in range(0, len(words), _WORDS_AT_ONCE):
         with next_view() as view:
@@ -29,7 +29,7 @@ def warm(next_view: NextView) -> None:
 
 
 def _commonest(next_view: NextView) -> list[str]:
-    """The commonest tokens in a sample of the texts, less those that only stop words give."""
+    """Find the commonest tokens in a sample of texts, except those that only stop words give."""
     with next_view() as view:
         seqs = view.rows.seq[:: max(len(view.rows.seq) - 1, 0) // _SAMPLED_TEXTS + 1].tolist()
     stop_words = languages.stop_words(languages.ENGLISH)

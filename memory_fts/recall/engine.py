@@ -1,4 +1,4 @@
-"""The way into a recall. A small store is searched in SQL alone, a large one with an index."""
+"""The entry point of recall. It searches in SQL, helped by an in-memory index in a large store."""
 
 import threading
 import time
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 class Engine:
     def __init__(self, database: Database, half_life: float | None) -> None:
-        """A `half_life` of None follows the file's."""
+        """If `half_life` is None, use the half-life that the store's file records."""
         self._database = database
         self._half_life = half_life
         self._lock = threading.Lock()
-        self._made: Accelerator | None = None
+        self._loaded_accelerator: Accelerator | None = None
         self._last_recall = 0.0
         self.meaning = Meaning(database)
 
@@ -40,22 +40,25 @@ class Engine:
         *,
         event: str | None = None,
     ) -> list[Hit]:
-        """Rank the memories for a text. This reinforces none of them.
+        """Rank the memories for a text, without reinforcing any of them.
 
-        A hook passes the whole `event` that it took the text from, in which cues are looked for.
-        Nobody wrote that as a query, so its quotes are only punctuation.
+        A hook also passes the whole `event` that it took the text from, which is searched for cues.
+        Nobody wrote an event as a query, so quotes in it do not ask for an exact phrase.
         """
         tuned = tuning.current()._replace(quoted_phrases=False) if event else tuning.current()
         self._last_recall = time.monotonic()
-        if not event and (happened := self._happened(text, filters, limit, now)):
-            return happened
+        if not event and (recap := self._recap(text, filters, limit, now)):
+            return recap
         with self.search(filters, now) as search:
             query = ranking.prepare(search, text, self.meaning, tuned)
             hits = ranking.best(query._replace(event=event), limit, min_match)
             return turns.attach(search, hits)
 
-    def _happened(self, text: str, filters: Filters, limit: int, now: float) -> list[Hit]:
-        """The sessions and memories of a time, if the text asks for no more and it has sessions."""
+    def _recap(self, text: str, filters: Filters, limit: int, now: float) -> list[Hit]:
+        """Answer a question such as "what did we do yesterday?" with that time's history.
+
+        Return nothing if the text names a topic, or if no conversation was imported for that time.
+        """
         if not (period := turns.asked_about(text, now)):
             return []
         since, until = period
@@ -71,19 +74,19 @@ class Engine:
         return time.monotonic() > self._last_recall + seconds
 
     def _accelerator(self) -> "Accelerator | None":
-        """None for a small store, which is then spared loading numpy."""
-        least = tuning.current().accelerated_from
-        if least is None:
+        """Return the in-memory index, or None for a small store, which need not load numpy."""
+        min_rows = tuning.current().accelerated_from
+        if min_rows is None:
             return None
         with self._lock:
-            if not self._made:
+            if not self._loaded_accelerator:
                 with self._database.read() as connection:
-                    if connection.execute(sql("words.last_seq")).get < least:
+                    if connection.execute(sql("words.last_seq")).get < min_rows:
                         return None
                 from ..index.accelerator import Accelerator
 
-                self._made = Accelerator(self._database)
-            return self._made
+                self._loaded_accelerator = Accelerator(self._database)
+            return self._loaded_accelerator
 
     @contextmanager
     def search(self, filters: Filters, now: float) -> Iterator[Search]:
@@ -96,7 +99,10 @@ class Engine:
             accelerator.note_recall()
 
     def heaviest(self, filters: Filters, limit: int, now: float) -> list[Hit]:
-        """For an empty query. Most are answered from the order that triggers keep in the file."""
+        """Return the memories with the highest weight, which answer an empty query.
+
+        Most calls can read them from the sort keys that triggers keep in the file.
+        """
         if tuning.current().accelerated_from is not None:
             with self._database.read() as connection:
                 half_life = half_life_days(connection, self._half_life)
@@ -107,7 +113,7 @@ class Engine:
             return top.by_weighing(search, limit)
 
     def nearest(self, probe: Probe, filters: Filters, now: float, count: int) -> list[int]:
-        """The seqs of the memories that are most similar in meaning."""
+        """Return the seqs of the memories that are most similar in meaning to the probe."""
         with self.search(filters, now) as search:
             if search.index:
                 return self.meaning.nearest(
@@ -123,5 +129,5 @@ class Engine:
 
     def close(self) -> None:
         self.meaning.close()
-        if self._made:
-            self._made.close()
+        if self._loaded_accelerator:
+            self._loaded_accelerator.close()

@@ -21,13 +21,13 @@ _MOST_NAMES = 10
 
 
 def half_typed(query: str) -> str:
-    """The last word, unless a space or a sign has ended it."""
+    """Return the query's last word, or "" if a space or punctuation has ended it."""
     found = _LAST_WORD.search(query[-100:])
     return found[0] if found else ""
 
 
 def completed(connection: apsw.Connection, query: str) -> str:
-    """The query, asking also for the words that its last one may become."""
+    """Extend the query with the words that its half-typed last word may become."""
 
     def is_indexed(match: str) -> bool:
         return bool(connection.execute(sql("words.count"), (match, 1)).get)

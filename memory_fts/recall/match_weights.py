@@ -10,13 +10,14 @@ WITH_MODEL = {
     "cue": 2.29,
     "has_cues": -0.5,
 }
-# The labelled events have no votes, so this one is set by hand: a query that was voted on is sure.
+# The labelled events have no votes, so this weight is set by hand. It is high because a memory that
+# was voted useful for a query is sure to bear on that query.
 PRECEDENT = {"precedent": 6.0}
 
 
-def blended(legibility: float) -> dict[str, float]:
-    """For a query that the model can read only so far, from 0 to 1."""
+def blended(language_coverage: float) -> dict[str, float]:
+    """Interpolate from `BY_WORDS` to `WITH_MODEL` by the query's language coverage, from 0 to 1."""
     return {
-        name: legibility * weight + (1 - legibility) * BY_WORDS.get(name, 0.0)
+        name: language_coverage * weight + (1 - language_coverage) * BY_WORDS.get(name, 0.0)
         for name, weight in WITH_MODEL.items()
     }

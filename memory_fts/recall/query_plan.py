@@ -17,90 +17,24 @@ from ..text.spelling import quote
 from ..text.terms import Term
 from .search import Search
 
-# Other spellings for a word that few memories hold: longer words, umlauts, endings and typos.
-
 _SHORTEST_START = 4
 _START_BOOST = 0.4  # for a longer word that starts with the one typed
 _GUESS_BOOST = 0.7  # for a repaired spelling
 _TYPO_LENGTHS = range(6, 31)
-_SHORTEST_TYPO_STEM = 5  # or "cooking" would find "look"
-_CHECKED_TEXTS = 3  # the newest that hold a guessed word's stem
+# With a shorter stem, "cooking" would be taken for a typo of "look".
+_SHORTEST_TYPO_STEM = 5
+# A guessed word is looked for in this many of the newest texts that hold its stem.
+_CHECKED_TEXTS = 3
 _CYRILLIC = "".join(map(chr, range(0x430, 0x450)))
 
-
-def others(
-    search: Search, term: Term, holders: list[int], tuning: Tuning, *, guess: bool
-) -> Iterator[Term]:
-    """Give other spellings of a term that only the `holders` hold; with `guess`, also of typos."""
-    if not term.is_word or not term.word.isalpha():
-        return
-    word = term.word.lower()
-    if tuning.word_forms and len(word) >= _SHORTEST_START and _keeps_its_start(word):
-        longer = Term(term.word, (quote(word) + "*",), _START_BOOST * term.boost)
-        # A prefix that finds no further memory would only loosen the index's ceilings.
-        if not {*search.newest(longer.alternatives, len(holders) + 1)} <= {*holders}:
-            yield longer
-    meant = []
-    if (with_umlauts := languages.with_umlauts(word)) != word:
-        meant += _confirmed(search, [with_umlauts], _is_in)
-    if guess and tuning.word_forms and word.isascii():
-        meant += _confirmed(search, languages.turkish_roots(word), _is_foreign)
-    if guess and tuning.typos and len(word) in _TYPO_LENGTHS:
-        meant += _confirmed(search, _one_letter_away(word), _is_in)
-    if meant:
-        yield Term(term.word, tuple(map(quote, meant)), _GUESS_BOOST * term.boost)
-
-
-def _keeps_its_start(word: str) -> bool:
-    """Whether the word can be a prefix query. FTS5 stems those, which can cut them too short."""
-    return len("".join(spelling.stems(word))) >= max(len(word) - 1, _SHORTEST_START)
-
-
-def _confirmed(search: Search, words: list[str], fits: Callable[[str, str], bool]) -> list[str]:
-    """The guessed words that `fits` accepts for the text of a visible memory.
-
-    FTS5 has only stems: for "recipe" it would accept the guess "recape", as a form of "recap".
-    """
-    confirmed = []
-    indexed = search.connection.execute(sql("words.indexed"), (json.dumps(words),)) if words else ()
-    for (word,) in list(indexed):
-        seqs = search.newest((quote(word),), _CHECKED_TEXTS)
-        texts = search.connection.execute(sql("words.texts"), (json.dumps(seqs),)).fetchall()
-        if any(fits(word, records.decode(text).lower()) for (text,) in texts):
-            confirmed.append(word)
-    return confirmed
-
-
-def _is_in(word: str, text: str) -> bool:
-    return word in unicodedata.normalize("NFC", text)
-
-
-def _is_foreign(_: str, text: str) -> bool:
-    """What is left of a word without its Turkish endings may by chance be an English word."""
-    return languages.guess(spelling.words(spelling.fold(text))) != languages.ENGLISH
-
-
-def _one_letter_away(word: str) -> list[str]:
-    letters = _CYRILLIC if word[0] in _CYRILLIC else string.ascii_lowercase
-    if not re.search(f"[{letters}]", word):
-        return []
-    edits = []
-    for place in range(len(word) + 1):
-        head, tail = word[:place], word[place:]
-        edits += [head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]]
-        if head:  # people seldom mistype the first letter
-            edits += [head + letter + tail[skip:] for letter in letters for skip in (0, 1)]
-    stems = dict(zip(edits, spelling.stems(" ".join(edits)), strict=False))
-    return [edit for edit, stem in stems.items() if len(stem) >= _SHORTEST_TYPO_STEM]
-
-
-_MOST_TERMS = 40  # of a pasted text, only the rarest
+# A query with more terms than this is taken for pasted text, and only its rarest are kept.
+_MOST_TERMS = 40
 _MOST_COUNTED = 1_000  # terms of a pasted text whose frequency is looked up, to find the rarest
 _COMMON = 300  # a term that so many memories hold is common, and the counting stops
-_FEW_HOLDERS = 10  # if fewer memories hold a word, its other spellings are tried too
+_RARE = 10  # if fewer memories hold a word, its other spellings are tried too
 _MOST_GUESSED = 3  # unknown words of one query that are tried as typos
 _MOST_WORDS = 100  # of a query, to compare with speakers' names and with rejected words
-# The user's own turns are always asked for; the assistant's by "you" and by "we".
+# Any query may ask for the user's turns. One with "you" or "we" asks for the assistant's too.
 _ADDRESSED = re.compile(r"\b(?:your?|we)\b|[你您]|我们", re.IGNORECASE)
 # In "what did I tell you about tabs", the user speaks and "you" only listens.
 _LISTENING = re.compile(
@@ -115,7 +49,7 @@ class Plan(NamedTuple):
     terms: list[Term]  # as typed, and then the other spellings
     typed_as: list[int]  # for each term, the number of the typed one that it stands for
     words: list[str]  # the query without its stop words, in lower case
-    speakers: list[str]  # whose turns it may ask for
+    speakers: list[str]  # the names whose turns the query may ask for
     period: Period | None
     date_term: int | None  # the term without phrases, in a query that names nothing but a date
 
@@ -142,30 +76,31 @@ def plan(search: Search, text: str, tuning: Tuning) -> Plan:
 
 
 def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[tuple[int, Term]]:
-    """Other spellings of the rare words, each with the number of the typed term."""
-    holders = [search.newest(term.alternatives, _FEW_HOLDERS) for term in typed]
-    known = {term.word for term, seqs in zip(typed, holders, strict=True) if seqs}
+    """Find other spellings of the rare words, each with the number of its typed term."""
+    seqs_with = [search.newest(term.alternatives, _RARE) for term in typed]
+    known = {term.word for term, seqs in zip(typed, seqs_with, strict=True) if seqs}
     # These counts ignore the filters: a word that many hidden memories hold is no typo either.
     scarce = {
         number: search.count(term.match, _COMMON)
         for number, term in enumerate(typed)
-        if term.is_word and len(holders[number]) < _FEW_HOLDERS
+        if term.is_word and len(seqs_with[number]) < _RARE
     }
-    unknown = [
-        n for n, count in scarce.items() if count < _FEW_HOLDERS and typed[n].word not in known
-    ]
+    unknown = [n for n, count in scarce.items() if count < _RARE and typed[n].word not in known]
     guessed = sorted(unknown, key=lambda n: -len(typed[n].word))[:_MOST_GUESSED]
     return [
         (number, other)
         for number, count in scarce.items()
-        if count < _COMMON or not holders[number]  # a common word's longer forms are slow to read
-        for other in others(search, typed[number], holders[number], tuning, guess=number in guessed)
+        if count < _COMMON or not seqs_with[number]  # a common word's longer forms are slow to read
+        for other in _respellings(
+            search, typed[number], seqs_with[number], tuning, guess=number in guessed
+        )
     ]
 
 
 def _rarest(search: Search, typed: list[Term]) -> list[Term]:
-    """Of a pasted text, the quoted terms and the rarest others that a memory holds."""
-    if len(typed) > _MOST_COUNTED:  # a trace has its message at one end or the other
+    """Cut a pasted text down to its quoted terms and the rarest others that a memory holds."""
+    # A stack trace has its message at one end or the other, so both ends are kept.
+    if len(typed) > _MOST_COUNTED:
         typed = typed[: _MOST_COUNTED // 2] + typed[-_MOST_COUNTED // 2 :]
     counts = {term.match: search.count(term.match, _COMMON) for term in typed if not term.parts}
     for name in typed:
@@ -177,3 +112,72 @@ def _rarest(search: Search, typed: list[Term]) -> list[Term]:
     # The counts include hidden rows, whose words must not take the places of the others.
     kept = set(islice((t for t in by_rarity if search.newest(t.alternatives, 1)), _MOST_TERMS))
     return [term for term in known if term in kept or term.is_quoted]
+
+
+def _respellings(
+    search: Search, term: Term, seqs: list[int], tuning: Tuning, *, guess: bool
+) -> Iterator[Term]:
+    """Yield other spellings of a rare term: longer words, umlauts, and with `guess`, typos.
+
+    `seqs` are the memories that hold the term as it was typed.
+    """
+    if not term.is_word or not term.word.isalpha():
+        return
+    word = term.word.lower()
+    if tuning.word_forms and len(word) >= _SHORTEST_START and _can_be_prefix(word):
+        longer = Term(term.word, (quote(word) + "*",), _START_BOOST * term.boost)
+        # A prefix that finds no further memory would only loosen the upper bounds.
+        if not {*search.newest(longer.alternatives, len(seqs) + 1)} <= {*seqs}:
+            yield longer
+    meant = []
+    if (with_umlauts := languages.with_umlauts(word)) != word:
+        meant += _confirmed(search, [with_umlauts], _is_in_text)
+    if guess and tuning.word_forms and word.isascii():
+        meant += _confirmed(search, languages.turkish_roots(word), _is_foreign)
+    if guess and tuning.typos and len(word) in _TYPO_LENGTHS:
+        meant += _confirmed(search, _one_letter_away(word), _is_in_text)
+    if meant:
+        yield Term(term.word, tuple(map(quote, meant)), _GUESS_BOOST * term.boost)
+
+
+def _can_be_prefix(word: str) -> bool:
+    """Tell whether the word works as a prefix query, which FTS5's stemming can cut too short."""
+    return len("".join(spelling.stems(word))) >= max(len(word) - 1, _SHORTEST_START)
+
+
+def _confirmed(search: Search, words: list[str], fits: Callable[[str, str], bool]) -> list[str]:
+    """Keep the guessed words that `fits` accepts for the text of a visible memory.
+
+    FTS5 has only stems: for "recipe" it would accept the guess "recape", as a form of "recap".
+    """
+    confirmed = []
+    indexed = search.connection.execute(sql("words.indexed"), (json.dumps(words),)) if words else ()
+    for (word,) in list(indexed):
+        seqs = search.newest((quote(word),), _CHECKED_TEXTS)
+        texts = search.connection.execute(sql("words.texts"), (json.dumps(seqs),)).fetchall()
+        if any(fits(word, records.decode(text).lower()) for (text,) in texts):
+            confirmed.append(word)
+    return confirmed
+
+
+def _is_in_text(word: str, text: str) -> bool:
+    return word in unicodedata.normalize("NFC", text)
+
+
+def _is_foreign(_: str, text: str) -> bool:
+    """Tell whether the text is not in English, where a Turkish root could match by chance."""
+    return languages.guess(spelling.words(spelling.fold(text))) != languages.ENGLISH
+
+
+def _one_letter_away(word: str) -> list[str]:
+    letters = _CYRILLIC if word[0] in _CYRILLIC else string.ascii_lowercase
+    if not re.search(f"[{letters}]", word):
+        return []
+    edits = []
+    for place in range(len(word) + 1):
+        head, tail = word[:place], word[place:]
+        edits += [head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]]
+        if head:  # people seldom mistype the first letter
+            edits += [head + letter + tail[skip:] for letter in letters for skip in (0, 1)]
+    stems = dict(zip(edits, spelling.stems(" ".join(edits)), strict=False))
+    return [edit for edit, stem in stems.items() if len(stem) >= _SHORTEST_TYPO_STEM]

@@ -1,4 +1,4 @@
-"""Runs recall.sql, which makes every score. This only gathers its parameters."""
+"""Gathers the parameters of recall.sql, which computes every score, and runs it."""
 
 import json
 import unicodedata
@@ -19,11 +19,13 @@ from .search import SPARE, WIDENING, Search
 if TYPE_CHECKING:
     from ..index.candidates import Candidates
 
-_ROUNDING = 0.999  # ceilings are 32-bit floats
-_BY_WORDS_AND_BY_MEANING = 30  # candidates by each, since the best sum may be first in neither
+_ROUNDING = 0.999  # allows for the rounding of upper bounds, which are 32-bit floats
+# At least this many candidates are taken by words, and as many by meaning, since the memory with
+# the best sum may lead in neither.
+_BY_WORDS_AND_BY_MEANING = 30
 _SAMPLE = 128  # memories, whose mean vector stands for that of the store
 _SHORT_TAG = 3
-_UNACCELERATED = dict.fromkeys(("candidates", "postings", "holders", "size", "average_length"))
+_WITHOUT_INDEX = dict.fromkeys(("candidates", "postings", "df", "size", "average_length"))
 
 
 class Query(NamedTuple):
@@ -42,8 +44,9 @@ class Query(NamedTuple):
 def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Query:
     plan = query_plan.plan(search, text, tuning)
     probe = meaning.probe(search.connection, text) if plan.date_term is None else None
-    # Only for a calibrated model. With the default one, legibility already discounts other
-    # languages, and the guess would take some English, such as "example.com os error", for foreign.
+    # Only a calibrated model is discounted by the query's language. With the default model,
+    # language coverage already does that, and the guess would take some English, such as
+    # "example.com os error", for foreign.
     if probe and probe.model.calibration:
         is_english = languages.guess(spelling.words(text)) == languages.ENGLISH
         share = probe.model.reliability * (1 if is_english else tuning.other_language)
@@ -60,29 +63,29 @@ def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Quer
 
 
 def best(query: Query, limit: int, min_match: float) -> list[Hit]:
-    """The hits, best first. `min_match` filters the best 50; it does not search further."""
+    """Return the hits, best first. `min_match` filters the best 50 and searches no further."""
     pool = max(limit, limits.RECALL_RESULTS) if min_match else limit
     asked = _bindings(query) | {"pool": pool, "limit": limit, "min_match": min_match}
     if not (candidates := query.candidates):
         return _hits(_run(query, asked, None))
-    count = max(pool, query.tuning.context_givers if candidates.has_conversations else 0) + SPARE
+    count = max(pool, query.tuning.source_turns if candidates.has_conversations else 0) + SPARE
     nearest = []
     if query.probe:
         count = max(count, _BY_WORDS_AND_BY_MEANING)
         connection = query.search.connection
         nearest = query.meaning.nearest(connection, query.probe, count, candidates.allows)
     # More and more candidates are ranked, until no row that is left out could be among the best.
-    by_words, ceiling = candidates.propose(count)
+    by_words, upper_bound = candidates.propose(count)
     while True:
         rows = _run(query, asked, sorted(set(_with_related(query, [*by_words, *nearest]))))
         threshold = rows[0][-1]
-        if threshold >= ceiling * _ROUNDING:
+        if threshold >= upper_bound * _ROUNDING:
             return _hits(rows)
         # Proposing costs far less than ranking, so it goes on until one more run should be enough.
         most = count * WIDENING
-        while count < most and threshold < ceiling * _ROUNDING:
+        while count < most and threshold < upper_bound * _ROUNDING:
             count *= 2
-            by_words, ceiling = candidates.propose(count)
+            by_words, upper_bound = candidates.propose(count)
 
 
 def _with_related(query: Query, seqs: list[int]) -> list[int]:
@@ -95,7 +98,7 @@ def _with_related(query: Query, seqs: list[int]) -> list[int]:
 
 
 def _run(query: Query, asked: dict[str, Any], seqs: list[int] | None) -> list[Any]:
-    bindings = asked | _facts(query, seqs) | {"cosines": _cosines(query, seqs)}
+    bindings = asked | _occurrences(query, seqs) | {"cosines": _cosines(query, seqs)}
     return query.search.connection.execute(sql("recall"), bindings).fetchall()
 
 
@@ -118,23 +121,23 @@ def _hit(row: Any) -> Hit:
     )
 
 
-def _facts(query: Query, seqs: list[int] | None) -> dict[str, Any]:
-    """Where the terms occur: phrases for FTS5 to match, or what the index knows of the `seqs`."""
+def _occurrences(query: Query, seqs: list[int] | None) -> dict[str, Any]:
+    """Bind where the terms occur: phrases for FTS5 to match, or postings for the `seqs`."""
     candidates = query.candidates
     counted = candidates.counted if candidates else ()
     phrases = [
-        (number, phrase)
+        {"term": number, "match": phrase}
         for number, term in enumerate(query.plan.terms)
         if number not in counted
         for phrase in term.alternatives
     ]
     if not candidates or seqs is None:
-        return {**_UNACCELERATED, "phrases": to_json(phrases)}
+        return {**_WITHOUT_INDEX, "phrases": to_json(phrases)}
     return {
         "phrases": to_json(phrases),
         "candidates": to_json(seqs),
         "postings": to_json(candidates.postings(seqs)),
-        "holders": to_json(candidates.holders),
+        "df": to_json(candidates.df),
         "size": candidates.view.size,
         "average_length": candidates.view.average_length,
     }
@@ -146,7 +149,8 @@ def _cosines(query: Query, seqs: list[int] | None) -> str | None:
     search, meaning = query.search, query.meaning
     seqs = search.all_seqs() if seqs is None else seqs
     cosines = meaning.similarities(search.connection, query.probe, seqs)
-    # Turns resemble one another in names and tone, and so do the memories of one project.
+    # Turns resemble one another in names and tone, and so do the memories of one project, so each
+    # kind is centred on its own mean.
     turns = set(json.loads(search.connection.execute(sql("words.turns"), (to_json(seqs),)).get))
     centred: dict[int, float] = {}
     for statement, kind in (("some_turns", turns), ("some_others", cosines.keys() - turns)):
@@ -154,12 +158,17 @@ def _cosines(query: Query, seqs: list[int] | None) -> str | None:
             asked = search.bindings | {"sample": _SAMPLE, "read": 8 * _SAMPLE}
             sample = json.loads(search.connection.execute(sql(f"words.{statement}"), asked).get)
             centred |= meaning.centred(search.connection, query.probe, list(kind), sample)
-    return to_json([(seq, cosine, centred.get(seq)) for seq, cosine in cosines.items()])
+    return to_json(
+        [
+            {"seq": seq, "cosine": cosine, "centred": centred.get(seq)}
+            for seq, cosine in cosines.items()
+        ]
+    )
 
 
 def _bindings(query: Query) -> dict[str, Any]:
     plan, period = query.plan, query.plan.period
-    words, legibility = " ".join(plan.words), query.probe.legibility if query.probe else 0.0
+    words, coverage = " ".join(plan.words), query.probe.legibility if query.probe else 0.0
     speakers = " ".join(plan.speakers)
     return {
         **_constants(query.tuning),
@@ -170,9 +179,9 @@ def _bindings(query: Query) -> dict[str, Any]:
         "date_term": plan.date_term,
         "period_start": period and times.julian_day(period.start),
         "period_end": period and times.julian_day(period.end - 0.001),
-        "legibility": legibility,
-        "with_model": to_json(match_weights.blended(legibility) | match_weights.PRECEDENT)
-        if legibility
+        "language_coverage": coverage,
+        "with_model": to_json(match_weights.blended(coverage) | match_weights.PRECEDENT)
+        if coverage
         else None,
         "is_short": len(plan.words) <= limits.TAUGHT_WORDS,
         "stems": to_json(spelling.stems(words) or [""]),
@@ -193,7 +202,10 @@ def _describe(term: Term, typed_as: int) -> dict[str, Any]:
 
 
 def _as_tag(term: Term) -> str:
-    """What a tag begins with if it is this word, in any of its forms. A short one must be whole."""
+    """Return the prefix by which a tag matches this word in any of its forms.
+
+    A short word must match whole, so its prefix ends with the tag's closing quote.
+    """
     word = term.word.lower()
     start = next(iter(spelling.stems(word)), word)
     while not word.startswith(start):  # A stem may end in other letters than its word.
@@ -202,7 +214,7 @@ def _as_tag(term: Term) -> str:
 
 
 def _accented(term: Term) -> list[str] | None:
-    """FTS5 drops accents, so the query looks for these forms in the text itself."""
+    """Return a word's accented forms. FTS5 drops accents, so SQL looks for these in the text."""
     if not (term.is_word and spelling.has_accents(word := term.word.casefold())):
         return None
     return [word, unicodedata.normalize("NFD", word)]
@@ -211,8 +223,10 @@ def _accented(term: Term) -> list[str] | None:
 @lru_cache(maxsize=1)
 def _constants(tuning: Tuning) -> dict[str, Any]:
     derived = {
-        "context_shares": to_json(tuning.context_shares),
-        "usual_strength": tuning.usual_strength,
+        "context_shares": to_json(
+            {str(step): share for step, share in enumerate(tuning.context_shares, start=-2)}
+        ),
+        "usual_tf": tuning.usual_tf,
         "by_words": to_json(match_weights.BY_WORDS | match_weights.PRECEDENT),
     }
     return tuning._asdict() | derived | {"k1": K1, "b": B}

@@ -15,14 +15,15 @@ from ..text.spelling import any_of
 if TYPE_CHECKING:
     from ..index.view import View
 
-SPARE = 5  # extra candidates from the index, since some score less than their ceiling
-WIDENING = 8  # times as many are tried when a row that was left out could still win
+SPARE = 5  # extra candidates from the index, since some score less than their upper bound
+# The candidates grow by this factor when a row that was left out could still be a hit.
+WIDENING = 8
 
 _registered: "WeakSet[apsw.Connection]" = WeakSet()
 
 
 def _register(connection: apsw.Connection) -> None:
-    """The functions of recall.sql. Only once, since it makes SQLite compile statements again."""
+    """Register recall.sql's functions, only once, since that makes SQLite recompile statements."""
     if connection not in _registered:
         _registered.add(connection)
         connection.create_scalar_function(
@@ -44,7 +45,7 @@ class Search:
         half_life: float,
         index: "View | None",
     ) -> None:
-        """`index` is None in a small store. It gives the same answers as SQL, only sooner."""
+        """`index` is the in-memory index, which only adds speed. A small store has none."""
         _register(connection)
         self.connection = connection
         self.filters = filters
@@ -54,23 +55,23 @@ class Search:
 
     @cached_property
     def bindings(self) -> dict[str, Any]:
-        """For the SQL fragments `recallable` and `weight`."""
+        """The parameters of the SQL fragments `recallable` and `weight`."""
         return self.filters.bindings(self.connection, self.now) | {"half_life": self.half_life}
 
     def newest(self, phrases: tuple[str, ...], most: int) -> list[int]:
-        """The seqs of the newest memories that pass the filters and hold one of the phrases."""
+        """Return the seqs of the newest memories that pass the filters and hold any phrase."""
         if self.index:
             return self.index.newest(phrases, most)
         asked = self.bindings | {"match": any_of(phrases), "most": most}
         return [seq for (seq,) in self.connection.execute(sql("words.newest"), asked)]
 
     def count(self, match: str, most: int) -> int:
-        """How many rows match, whatever the filters; at most `most`."""
+        """Count the rows that match, up to `most`, ignoring the filters."""
         known = self.index and self.index.cached_count(match)
         return min(known or self.connection.execute(sql("words.count"), (match, most)).get, most)
 
     def all_seqs(self) -> list[int]:
-        """Of the memories that pass the filters."""
+        """Return the seqs of all memories that pass the filters."""
         seqs: list[int] = json.loads(
             self.connection.execute(sql("words.recallable"), self.bindings).get
         )

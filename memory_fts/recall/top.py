@@ -1,4 +1,4 @@
-"""Recall with an empty query: the heaviest memories."""
+"""Recall with an empty query, which returns the memories with the highest weight."""
 
 from ..core import fields, records
 from ..core.records import Hit, to_json
@@ -6,11 +6,11 @@ from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from .search import SPARE, WIDENING, Search
 
-_COUNTED = 2_000
+_COUNTED = 2_000  # rows of a facet, at most, when looking for the most selective filter
 
 
 def has_stored_order(search: Search) -> bool:
-    """Whether the order in `memory_facets` is current, and its lists can apply these filters."""
+    """Tell whether the sort keys in `memory_facets` are current and can serve these filters."""
     wanted, connection = search.filters, search.connection
     if any((wanted.since, wanted.until, wanted.min_confidence, wanted.min_trust, wanted.author)):
         return False
@@ -45,7 +45,7 @@ def _heaviest(search: Search, limit: int, facets: list[str], seqs: list[int]) ->
 
 
 def _facets(search: Search) -> list[str]:
-    """The facets to read: those of the most selective filter, or else every category."""
+    """Choose the facets to read: those of the most selective filter, or else every category."""
     filters, choices = search.filters, []
     if filters.tags:
         choices.append([f"t{tag}" for tag in filters.stored_tags(search.connection)])

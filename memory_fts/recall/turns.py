@@ -1,4 +1,9 @@
-"""Answers "what did we do yesterday?", which shares no word with what was done."""
+"""Recall from imported conversations, beyond the ranking of their turns.
+
+A hit that is a user's question gets the answer that followed it. A query such as "what did we do
+yesterday?", which shares no word with what was done, gets the conversations and memories of that
+time.
+"""
 
 import re
 from datetime import date
@@ -14,31 +19,16 @@ from ..text import dates, terms
 from ..text.wordlists import without_go_ahead
 from .search import Search
 
-# Gives each of the user's questions among the hits the answer that it got.
+# A turn is a question if a sentence ends with a question mark, or if it has several lines, as a
+# pasted error does.
+_QUESTION = re.compile(r"\?(?!\w)|[？؟]|\n.*\n")
 
-# A question mark that ends a sentence, or the several lines of something pasted, such as an error.
-_ASKS = re.compile(r"\?(?!\w)|[？؟]|\n.*\n")
-
-
-def attach(search: Search, hits: list[Hit]) -> list[Hit]:
-    """Set `answer` on the questions, unless that answer is a hit itself."""
-    asking = {h.id: h for h in hits if h.is_turn and h.author == "user" and _ASKS.search(h.content)}
-    if asking:
-        shown = {hit.id for hit in hits}
-        values = search.bindings | {"ids": records.to_json(list(asking))}
-        for row in search.connection.execute(sql("turns.answers"), values):
-            question, name, content = map(records.decode, row)
-            if name not in shown:
-                asking[question].answer = Answer(name, content)
-    return hits
-
-
-_ASKING = re.compile(
+_RECAP_WORDS = re.compile(
     r"\b(?:what|where|summar\w+|recap|stand-?up|remind|catch|report|overview|list)\b"
     r"|什么|总结|回顾|哪"
 )
 # Words for work in general. Any other word names a topic, which a search serves better.
-_OF_WORK = re.compile(
+_WORK_WORDS = re.compile(
     r"\b(?:work|do|done|did|happen|accomplish|achiev|finish|complet|ship|chang|progress|decid"
     r"|decision|learn|learnt|discuss|talk|leave|left|off|up|stop|stopp|get|got|go|went|session|note"
     r"|status|updat|daily|meeting|team|project|repo|writ|give|tell|show|draft|prepar|need|please"
@@ -51,37 +41,52 @@ _WEEKDAY = re.compile(rf"(?<!the )\b(?:{'|'.join(_WEEKDAYS)})\b", re.IGNORECASE 
 _PAST = re.compile(r"\b(?:did|done|was|were|happened|last|left|summar\w+|recap)\b", re.IGNORECASE)
 
 
+def attach(search: Search, hits: list[Hit]) -> list[Hit]:
+    """Set `answer` on each hit that is a user's question, unless the answer is a hit itself."""
+    questions = {
+        h.id: h for h in hits if h.is_turn and h.author == "user" and _QUESTION.search(h.content)
+    }
+    if questions:
+        shown = {hit.id for hit in hits}
+        values = search.bindings | {"ids": records.to_json(list(questions))}
+        for row in search.connection.execute(sql("turns.answers"), values):
+            question, name, content = map(records.decode, row)
+            if name not in shown:
+                questions[question].answer = Answer(name, content)
+    return hits
+
+
 def asked_about(text: str, now: float) -> tuple[str, str] | None:
-    """The first and last moment of the time that the text asks about, if it names no topic."""
+    """Return the start and end of the time that the text asks about, if it names no topic."""
 
     def as_days_ago(named: re.Match[str]) -> str:
         back = date.fromtimestamp(now).weekday() - _WEEKDAYS.index(named[0].casefold())
         return f"{back % 7 or 7} days ago"
 
     found = dates.find(text, now)
-    # A search reads no weekdays, since beside a topic they tend to mean every week.
+    # `dates.find` ignores weekdays, since beside a topic they tend to mean every week.
     if not found and _WEEKDAY.search(text) and _PAST.search(text):
         found = dates.find(_WEEKDAY.sub(as_days_ago, text), now)
-    if not found or not _ASKING.search(found.rest):
+    if not found or not _RECAP_WORDS.search(found.rest):
         return None
-    rest = _OF_WORK.sub(" ", _ASKING.sub(" ", found.rest))
+    rest = _WORK_WORDS.sub(" ", _RECAP_WORDS.sub(" ", found.rest))
     if terms.has_topic(without_go_ahead(rest)):
         return None
     return times.to_text(found.start), times.to_text(found.end - 0.001)
 
 
 def sessions(connection: apsw.Connection, filters: Filters, now: float, most: int) -> list[Hit]:
-    """The first request of each imported session from the filters' `since` to their `until`."""
+    """Return the first request of each conversation between the filters' `since` and `until`."""
     return _hits(connection, "turns.openings", filters, now, most)
 
 
 def stored(connection: apsw.Connection, filters: Filters, now: float, most: int) -> list[Hit]:
-    """What was stored on purpose between the filters' `since` and `until`, latest first."""
+    """Return the memories stored on purpose between `since` and `until`, latest first."""
     return _hits(connection, "sessions.stored_between", filters, now, most)
 
 
 def merged(openings: list[Hit], memories: list[Hit], most: int) -> list[Hit]:
-    """Take from both in turn, so that neither crowds out the other, and put the latest first."""
+    """Take from both lists alternately, so that neither crowds out the other. Sort latest first."""
     taken = list(filter(None, chain.from_iterable(zip_longest(openings, memories))))[:most]
     return sorted(taken, key=lambda hit: hit.created_at, reverse=True)
 

@@ -9,14 +9,14 @@
 (m.origin_type IS 'turn')
 
 -- name: turn_text
--- Of the row `hit` of recall.sql; NULL unless it is a turn.
+-- The content of the row `hit` of recall.sql, or NULL unless it is a turn.
 iif(hit.is_turn, (SELECT CAST(content AS BLOB) FROM memories WHERE seq = hit.seq), NULL)
 
 -- name: is_from_file
 (m.source_type = 'document' AND m.extraction_method = 'structured_import')
 
 -- name: from_source
--- Not LIKE or GLOB, which would take some signs of a path for wildcards.
+-- LIKE and GLOB would take some characters of a path for wildcards, so this uses instr().
 instr(m.source_id, :source) = 1
 
 -- name: shared
@@ -50,7 +50,7 @@ AND {shared}
 +m.active = 1 AND ifnull(julianday(m.expires_at) > :today, 1) AND {wanted}
 
 -- name: is_own
--- As `Owner.owns` in memories/ownership.py.
+-- The memory is the owner's. This must agree with `Owner.owns` in memories/ownership.py.
 iif(:guest, m.received AND m.author IS :owner, NOT m.received
     AND (m.author ISNULL OR :owner ISNULL OR m.author COLLATE NOCASE IN (SELECT value FROM json_each(:own_names))))
 
@@ -73,11 +73,13 @@ m.active = 1 AND m.origin_type <> 'turn' AND ifnull(julianday(m.expires_at) > :t
     ORDER BY julianday(m.created_at) DESC, link.score DESC LIMIT 1)
 
 -- name: is_forgotten
--- Someone hid it on purpose. A memory that the program withdrew expires at the moment when it is hidden.
+-- Someone hid the memory on purpose. A memory that the program withdrew is told apart by its
+-- expiry, which is the moment when it was hidden.
 +m.active = 0 AND m.superseded_by ISNULL AND m.expires_at IS NOT m.updated_at AND (m.project ISNULL OR m.project IS :project)
 
 -- name: in_state
--- As `status` in memories/lookup.py. Pinned ones are current too.
+-- The memory is in :state. This must agree with `status` in memories/lookup.py, except that a
+-- pinned memory is current too.
 CASE WHEN m.active IS NOT 1 THEN :state = iif(m.superseded_by <> '', 'superseded', 'forgotten')
     WHEN julianday(m.expires_at) <= :today THEN :state = 'expired'
     ELSE :state = 'current' OR (:state = 'pinned' AND m.pinned = 1) END
@@ -88,18 +90,19 @@ memory_weight(f.confidence, f.source_trust, f.useful, f.not_useful, f.pinned,
     :today - f.fresh_day, :today - f.used_day, :half_life)
 
 -- name: same_conversation
-said WHERE talk = here.talk AND NOT is_commentary
+said WHERE chat = here.chat AND NOT is_commentary
 
 -- name: speaker
--- In a conversation, the first word of its author or of its leading "Name:"; else NULL.
+-- Who spoke a turn: the first word of its author or of its leading "Name:". NULL outside a
+-- conversation.
 iif({in_conversation}, lower(iif(m.author <> '',
     substr(m.author, 1, instr(m.author || ' ', ' ') - 1),
     iif(instr(substr(m.content, 1, 40), ':') > 1,
         substr(m.content, 1, min(instr(m.content, ':'), instr(m.content || ' ', ' ')) - 1), '?'))), NULL)
 
 -- name: idf
--- Of a term that `holders` of `size` memories hold. The constant rewards holding more of the query.
-(ln(1 + (max(size - max(holders, 1), 0) + 0.5) / (max(holders, 1) + 0.5)) + :coverage)
+-- The idf of a term that `df` of `size` memories hold. :coverage rewards holding more of the query.
+(ln(1 + (max(size - max(df, 1), 0) + 0.5) / (max(df, 1) + 0.5)) + :coverage)
 
 -- name: in_period
 (:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end)
@@ -109,12 +112,12 @@ iif({in_conversation}, lower(iif(m.author <> '',
 -- may add a turn that was missed. One comparison of both would read all the rows of the same time.
 -- Commentary is what the assistant says while it works: a turn that another of its own follows.
 spoken AS NOT MATERIALIZED (
-    SELECT seq, source_id AS talk, created_at AS at, author IS 'assistant' AS is_reply
+    SELECT seq, source_id AS chat, created_at AS at, author IS 'assistant' AS is_reply
     FROM memories WHERE source_type = 'conversation' AND +active = 1),
 said AS NOT MATERIALIZED (
     SELECT *, iif(is_reply, coalesce(
-        (SELECT is_reply FROM spoken WHERE talk = s.talk AND at = s.at AND seq > s.seq ORDER BY seq),
-        (SELECT is_reply FROM spoken WHERE talk = s.talk AND at > s.at ORDER BY at, seq), 0), 0) AS is_commentary
+        (SELECT is_reply FROM spoken WHERE chat = s.chat AND at = s.at AND seq > s.seq ORDER BY seq),
+        (SELECT is_reply FROM spoken WHERE chat = s.chat AND at > s.at ORDER BY at, seq), 0), 0) AS is_commentary
     FROM spoken AS s)
 
 -- name: around
@@ -134,7 +137,8 @@ around (centre, seq, step, direction) AS (
 )
 
 -- name: row_numbers
--- In the order of the class Rows in index/rows.py, after seq. For a deleted memory, m and f are NULL.
+-- The columns of the class Rows in index/rows.py that follow seq. For a deleted memory, m and f are
+-- NULL.
 size.sz, ifnull(f.merit, -1),
 iif(f.pinned, 1e9, ifnull(f.fresh_day, 0) - :day_zero), iif(f.pinned, 1e9, ifnull(f.used_day, 0) - :day_zero),
 ifnull(julianday(m.created_at), 0) - :day_zero,

@@ -11,7 +11,8 @@ SELECT group_concat(doc) FROM occurrences WHERE term = ?;
 SELECT group_concat(doc) FROM occurrences WHERE term >= ?1 AND term <= ?1 || char(0x10FFFF);
 
 -- name: matching
--- With BM25's tf part, since FTS5 does not tell how often a row holds a phrase.
+-- The rows that match an expression, each with BM25's tf part, since FTS5 does not tell how often a
+-- row holds a phrase.
 SELECT group_concat(rowid), group_concat(tf_part) FROM (
     SELECT rowid, bm25(memories_fts) / bm25(memories_fts, 1e9, 1e9, 1e9, 1e9, 1e9) AS tf_part
     FROM memories_fts(?) LIMIT -1 OFFSET 0);
@@ -41,7 +42,7 @@ FROM (SELECT DISTINCT seq FROM memory_changes WHERE version > :version AND rewor
 SELECT ifnull(max(seq), 0) FROM memories;
 
 -- name: idfs
-SELECT json_group_array({idf}) FROM (SELECT :size AS size, value AS holders FROM json_each(:holders));
+SELECT json_group_array({idf}) FROM (SELECT :size AS size, value AS df FROM json_each(:df));
 
 -- name: recallable
 SELECT json_group_array(seq) FROM memories AS m WHERE {recallable};
@@ -50,14 +51,15 @@ SELECT json_group_array(seq) FROM memories AS m WHERE {recallable};
 SELECT json_group_array(seq) FROM json_each(?) CROSS JOIN memories AS m ON seq = value WHERE {is_turn};
 
 -- name: some_turns
--- This and the next give a sample whose mean vector centres the cosines. Each reads at most :read
--- rows of an SQL index, however few pass the filters.
+-- `some_turns` and `some_others` give samples whose mean vector centres the cosines. Each reads at
+-- most :read rows of an SQL index, however few pass the filters.
 SELECT json_group_array(seq) FROM (
     SELECT seq FROM (SELECT seq FROM memories AS m WHERE {in_conversation} ORDER BY source_id DESC LIMIT :read)
     CROSS JOIN memories AS m USING (seq) WHERE {is_turn} AND {recallable} LIMIT :sample);
 
 -- name: some_others
--- The newest, or after a large import of turns, those that were stored on purpose.
+-- The sample takes the newest memories. A large import may have left only turns among them, so it
+-- goes on to memories that were stored on purpose.
 SELECT json_group_array(DISTINCT seq) FROM (
     SELECT seq FROM (
         SELECT * FROM (SELECT seq FROM memories ORDER BY seq DESC LIMIT :read)
@@ -67,7 +69,7 @@ SELECT json_group_array(DISTINCT seq) FROM (
     ) CROSS JOIN memories AS m USING (seq) WHERE NOT {is_turn} AND {recallable} LIMIT :sample);
 
 -- name: later
--- The later memories that are linked to any of these.
+-- The later memories that are linked to any of the given seqs.
 SELECT json_group_array(later) FROM json_each(?) CROSS JOIN memory_open_links ON earlier = value;
 
 -- name: neighbours

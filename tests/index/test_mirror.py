@@ -38,19 +38,19 @@ EDITS = [
 ]
 
 
-@pytest.mark.parametrize(("edit", "holders"), EDITS)
-def test_a_shells_edit_is_seen_at_once(store, stock, edit, holders):
+@pytest.mark.parametrize(("edit", "matches"), EDITS)
+def test_a_shells_edit_is_seen_at_once(store, stock, edit, matches):
     texts = {"a": "kraken one", "b": "kraken two", "c": "octopus", "d": "kraken hidden"}
     fill(store, [{"id": key, "content": text, "active": key != "d"} for key, text in texts.items()])
     assert len(found(store, "kraken")) == len(found(store, "krak")) == 2
     stock(edit)
-    assert len(found(store, "kraken")) == len(found(store, "krak")) == holders
+    assert len(found(store, "kraken")) == len(found(store, "krak")) == matches
     with MemoryStore(store.path) as fresh:
         assert set(found(store, "kraken squid")) == set(found(fresh, "kraken squid"))
 
 
 @pytest.mark.parametrize("seq", [2, 99])
-def test_a_row_that_only_a_damaged_index_has_is_no_match(store, seq):
+def test_a_row_that_only_a_damaged_full_text_index_has_is_no_match(store, seq):
     fill(store, ["kraken one", "squid", "octopus"])
     query(store.path, "DELETE FROM memories WHERE seq = 2")
     query(store.path, "INSERT INTO memories_fts (rowid, content) VALUES (?, 'kraken one')", seq)
@@ -88,9 +88,8 @@ def test_a_new_process_loads_the_snapshot_and_what_came_after(store, clock):
     fill(store, [{"id": f"m{n}", "content": f"note w{n}"} for n in range(9_000)])
     assert query(store.path, "SELECT total(size) FROM memory_snapshot") == [(9_000,)]
     query(store.path, "DELETE FROM memories WHERE id = 'm5'")
-    assert query(store.path, "SELECT count(*) FROM memory_snapshot") == [
-        (1,)
-    ]  # no trace of it stays
+    # The snapshot's block that held the deleted row is dropped, so that no trace of it stays.
+    assert query(store.path, "SELECT count(*) FROM memory_snapshot") == [(1,)]
     store.update("m8500", confidence=1)
     store.forget("m8600")
     store.store("note w9999", confidence=0.9)
@@ -108,7 +107,7 @@ def test_the_log_of_a_store_without_a_snapshot_stays_short(store):
     assert kept <= 6_000 < logged
 
 
-def test_a_snapshot_from_another_history_is_not_believed(store, clock):
+def test_a_snapshot_that_the_change_log_does_not_confirm_is_ignored(store, clock):
     fill(store, [{"id": f"m{n}", "content": f"note w{n}", "active": n != 7} for n in range(2_500)])
     query(store.path, "UPDATE memories SET active = 1; DELETE FROM memory_changes")
     with MemoryStore(store.path, clock=clock) as fresh:
@@ -116,7 +115,7 @@ def test_a_snapshot_from_another_history_is_not_believed(store, clock):
 
 
 def test_lists_that_are_dropped_or_miss_many_edits_are_read_again(store, monkeypatch):
-    monkeypatch.setattr("memory_fts.index.posting_cache._MOST_KEPT", 150)
+    monkeypatch.setattr("memory_fts.index.posting_cache._MOST_CACHED", 150)
     monkeypatch.setattr("memory_fts.index.posting_cache._MOST_EDITS", 3)
     for n in range(1, 25):
         store.store(f"kraken w{n % 7} number {n}")
@@ -126,7 +125,7 @@ def test_lists_that_are_dropped_or_miss_many_edits_are_read_again(store, monkeyp
 
 def test_of_the_lists_that_were_read_ahead_the_commonest_stays_longest(store, monkeypatch):
     fill(store, [f"common {'rare' if n < 20 else 'other'} {n}" for n in range(50)])
-    monkeypatch.setattr("memory_fts.index.posting_cache._MOST_KEPT", 170)
+    monkeypatch.setattr("memory_fts.index.posting_cache._MOST_CACHED", 170)
     read, real_read = [], postings.read
     monkeypatch.setattr(postings, "read", lambda *given: read.append(given[2]) or real_read(*given))
     with closing(Database(store.path)) as database, database.read() as connection:
@@ -141,7 +140,7 @@ def test_of_the_lists_that_were_read_ahead_the_commonest_stays_longest(store, mo
 
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(1, 6), st.none() | TEXTS, st.booleans()), max_size=12))
-def test_mended_lists_rank_as_lists_that_are_read_afresh(tmp_path_factory, edits):
+def test_updated_posting_lists_rank_like_freshly_read_ones(tmp_path_factory, edits):
     path = tmp_path_factory.mktemp("edits") / "memory.db"
 
     def scores(store):

@@ -17,7 +17,8 @@ from . import state
 from .model_loader import Embedder, Embedding
 
 _BATCH = 256
-_BATCH_SECONDS = 1.0  # then what is done is saved, and newer memories get their turn
+# A batch is saved after this long, so that newer memories need not wait behind it.
+_BATCH_SECONDS = 1.0
 _LEASE_SECONDS = 10.0
 _SHORT_WAIT_SECONDS = 0.5  # for the write lock, so that a server can close promptly
 
@@ -45,10 +46,13 @@ def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
 
 
 def save(connection: apsw.Connection, encoder: Embedder, embedded: list[Embedded]) -> int:
-    """Leaves out what was edited, deleted or embedded meanwhile. Gives how many were saved."""
+    """Save the vectors, and return for how many memories.
+
+    A memory that was edited, deleted or embedded meanwhile is skipped.
+    """
     from . import calibration, stored_vectors
 
-    if not (model := _noted(connection, encoder)):
+    if not (model := _model_if_same(connection, encoder)):
         return 0
     unchanged = [(row, chunks) for row, chunks in embedded if waiting(connection, row.seq) == row]
     for row, chunks in unchanged:
@@ -63,8 +67,11 @@ class Worker:
     """Works through the backlog. A lease in the file keeps other processes from doing the same."""
 
     def __init__(self, database: Database, stop: threading.Event | None = None) -> None:
-        """With `stop` it is a server's: it yields to other workers and writers, and ends when that
-        is set. Without, it takes the lease from anyone."""
+        """Pass `stop` for a server's background worker.
+
+        Such a worker yields to other workers and writers, and ends when `stop` is set. Any other
+        worker takes the lease from whoever holds it.
+        """
         self._database = database
         self._stop = stop
         self._wait_seconds = _SHORT_WAIT_SECONDS if stop else None
@@ -72,10 +79,10 @@ class Worker:
         self._has_lease = False
 
     def step(self, encoder: Embedder) -> int | None:
-        """Embed for about a second, newest first. Gives how many, or None if there is no work."""
+        """Embed for about a second, newest first. Return how many, or None if there is no work."""
         with self._database.read(is_chore=True) as connection:
             rows = []
-            if _noted(connection, encoder) and self._may_work(connection):
+            if _model_if_same(connection, encoder) and self._may_work(connection):
                 rows = connection.execute(sql("vectors.backlog"), {"count": _BATCH}).fetchall()
         if not rows:
             self.rest()
@@ -99,7 +106,7 @@ class Worker:
             return self._take_lease(connection)
 
     def rest(self) -> None:
-        """Give up the lease, so that no other worker has to wait for its end."""
+        """Give up the lease, so that no other worker has to wait for it to expire."""
         if self._has_lease:
             self._has_lease = False
             with suppress(StorageError), self._database.write_if_free() as connection:
@@ -131,7 +138,7 @@ class Worker:
         return self._has_lease
 
 
-def _noted(connection: apsw.Connection, encoder: Embedder) -> state.NotedModel | None:
-    """The store's model, if it is this one."""
+def _model_if_same(connection: apsw.Connection, encoder: Embedder) -> state.NotedModel | None:
+    """Return the store's model, or None unless it is the one that the encoder runs."""
     model = state.noted_model(connection)
     return model if model and model.fingerprint == encoder.fingerprint else None

@@ -25,7 +25,7 @@ class Votes(NamedTuple):
     size: int
 
     def leaders(self, count: int) -> Places:
-        """About `count` chunks with the most votes, and any that tie with the last. Ascending."""
+        """Return the `count` chunks with the most votes, and ties with the last, ascending."""
         digits = self.digits.view(np.uint64)
         ahead = np.zeros(digits.shape[1], np.uint64)
         level = ~ahead
@@ -47,9 +47,10 @@ class Votes(NamedTuple):
 
 
 def count(planes: Bits, size: int, vector: Vector, steps: tuple[float, ...]) -> Votes:
-    """For each of `size` chunks, the summed weight of the dimensions where it has the query's sign.
+    """Sum for each of `size` chunks the weights of the dimensions where it has the query's sign.
 
-    A component weighs 1, 2 or 4 from these `steps` on, in units of their root mean square.
+    A dimension weighs 1, 2 or 4 once the query's component passes the first, second or third of
+    `steps`, which are in units of the components' root mean square.
     """
     powers = np.searchsorted(steps, np.abs(vector) * len(vector) ** 0.5) - 1
     components = enumerate(zip(powers.tolist(), (vector > 0).tolist(), strict=True))
@@ -71,7 +72,7 @@ class _Adder:
 
     def __init__(self, digits: Bits) -> None:
         self._digits = list(digits)
-        # Reused, so that they stay in the CPU's cache.
+        # These buffers are reused, so that they stay in the CPU's cache.
         self._either, self._both = np.empty((2, digits.shape[1]), np.uint8)
         self._unpaired: dict[int, Bits] = {}
 

@@ -12,9 +12,18 @@ import numpy as np
 
 from .stored_vectors import Vector
 
-# Texts of the kind that stores hold, on which a model is calibrated.
+if TYPE_CHECKING:
+    from .encoder import Encoder
 
-# A memory, and a query that it answers. No two lines are on one topic.
+_UNRELATED = 0.035  # the default model's mean cosine of a query and a memory that is not its answer
+_TOLERANCE = 0.03  # a model this close to that needs no calibration
+_SEPARATION = 59.0  # what `_separation` gives for the default model
+_MOST_DIRECTIONS = 1 / 16  # of the dimensions, so that a very small model keeps its meaning
+_STORED = np.dtype("<f4")
+
+
+# A model is calibrated on the texts below, which are of the kind that stores hold. Each line has a
+# memory and a query that it answers. No two lines are on one topic.
 _ANSWERED = """\
 The staging database is restored from a snapshot every Monday. | when does staging get fresh data
 Maria prefers short answers without bullet points. | How should I format my reply to her?
@@ -91,16 +100,6 @@ Sunucu her gece yeniden başlar. | Sabahları çay içmeyi severim. | İstasyon 
 TRANSLATED = [line.split(" | ") for line in _TRANSLATED.splitlines()]
 
 
-if TYPE_CHECKING:
-    from .encoder import Encoder
-
-_UNRELATED = 0.035  # the default model's mean cosine of a query and a memory that is not its answer
-_TOLERANCE = 0.03  # a model this close to that needs no calibration
-_SEPARATION = 59.0  # what `_separation` gives for the default model
-_MOST_DIRECTIONS = 1 / 16  # of the dimensions, so that a very small model keeps its meaning
-_STORED = np.dtype("<f4")
-
-
 class Scale(NamedTuple):
     calibration: bytes | None = None  # None for a model that is on the scale as it is
     reliability: float = 1.0  # how much its cosines count in the ranking, from 0 to 1
@@ -124,7 +123,7 @@ def measure(encoder: "Encoder") -> Scale:
 
 
 def applied(calibration: bytes | None, vector: Vector) -> Vector:
-    """The unit vector to store or to search with."""
+    """Calibrate a model's vector, giving the unit vector to store or to search with."""
     if not calibration:
         return vector
     rows = np.frombuffer(calibration, _STORED).reshape(-1, len(vector))
@@ -135,7 +134,7 @@ def applied(calibration: bytes | None, vector: Vector) -> Vector:
 
 
 def _separation(cosines: Vector) -> float:
-    """How clearly the right answers, on the diagonal, stand out from the unrelated texts.
+    """Measure how clearly the right answers, on the diagonal, stand out from unrelated texts.
 
     It is their lead over the others' mean, divided by the others' variance, which is the weight
     that a linear discriminant would give to the cosine.

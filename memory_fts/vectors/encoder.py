@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tokenizers import CompiledTokenizer, Tokenizer
 
 from . import model_files
-from .language_coverage import Legibility
+from .language_coverage import LanguageCoverage
 from .model_files import ModelError, ModelFiles
 from .model_loader import Embedding
 
@@ -27,7 +27,7 @@ _POOLINGS = {
 
 
 class Encoder:
-    """Any thread may call."""
+    """A loaded model with its tokenizer. It is safe to call from any thread."""
 
     def __init__(self, model: ModelFiles) -> None:
         self.fingerprint = model.fingerprint
@@ -36,14 +36,14 @@ class Encoder:
         stated = usage.window or (definition.truncation and definition.truncation.max_length)
         definition.truncation = definition.padding = None
         self._tokenizer: CompiledTokenizer = definition.compile()
-        self._legibility = Legibility(self._tokenizer)
+        self._coverage = LanguageCoverage(self._tokenizer)
         self._opening, self._closing = self._special_tokens()
         self._query_prefix = self._tokens(usage.query_prefix.strip())
         self._passage_prefix = self._tokens(usage.passage_prefix.strip())
         frame = len(
             self._opening + self._closing + max(self._query_prefix, self._passage_prefix, key=len)
         )
-        self._room = max(min(stated or _LONGEST_WINDOW, _LONGEST_WINDOW) - frame, 16)
+        self._max_tokens = max(min(stated or _LONGEST_WINDOW, _LONGEST_WINDOW) - frame, 16)
 
         self._session = _session(model)
         self._inputs = {
@@ -57,33 +57,33 @@ class Encoder:
         self.dimensions = len(self.vector(self._tokens("a")))
 
     def query(self, text: str) -> Embedding:
-        """A long prompt is cut to its start and end, since pasted text tends to be the middle."""
-        half = self._room // 2
+        """Embed a query. A long one keeps its start and end, as pasted text tends to be between."""
+        half = self._max_tokens // 2
         if len(text) > 2 * (letters := half * _LETTERS_PER_TOKEN):
             text = f"{text[:letters]} {text[-letters:]}"
         tokens = self._tokens(text)
-        if len(tokens) > self._room:
+        if len(tokens) > self._max_tokens:
             tokens = tokens[:half] + tokens[-half:]
-        return Embedding(self.vector(self._query_prefix + tokens), self._legibility.of(text))
+        return Embedding(self.vector(self._query_prefix + tokens), self._coverage.of(text))
 
     def passage(self, text: str) -> Iterator[Embedding]:
-        """One embedding, or one for each of several even chunks if the text exceeds the window."""
+        """Embed a memory's text, in several even chunks if it exceeds the model's window."""
         chunks, legibility = self.split(text)
         return (Embedding(self.vector(chunk), legibility) for chunk in chunks)
 
     def split(self, text: str) -> tuple[list[list[int]], float]:
-        """Give the tokens of each chunk of a passage, and its legibility."""
+        """Return the tokens of each chunk of a text, and the text's language coverage."""
         tokens = self._tokens(text)
-        overlap = int(self._room * _OVERLAP)
-        count = max(math.ceil((len(tokens) - overlap) / (self._room - overlap)), 1)
+        overlap = int(self._max_tokens * _OVERLAP)
+        count = max(math.ceil((len(tokens) - overlap) / (self._max_tokens - overlap)), 1)
         step = max(math.ceil((len(tokens) - overlap) / count), 0)
         chunks = (tokens[number * step : (number + 1) * step + overlap] for number in range(count))
-        return [self._passage_prefix + chunk for chunk in chunks], self._legibility.of(text)
+        return [self._passage_prefix + chunk for chunk in chunks], self._coverage.of(text)
 
     def check_limits(self) -> None:
         """Fail now, not on some memory, if the tokenizer or the window does not fit the model."""
         last_token = self._tokenizer.get_vocab_size(with_added_tokens=False) - 1
-        self.vector(self._passage_prefix + [last_token] * self._room)
+        self.vector(self._passage_prefix + [last_token] * self._max_tokens)
 
     def _tokens(self, text: str) -> list[int]:
         text = text.encode(errors="replace").decode()  # a lone surrogate would be refused
@@ -92,13 +92,13 @@ class Encoder:
         ).ids
 
     def _special_tokens(self) -> tuple[list[int], list[int]]:
-        """What the tokenizer puts before and after a text, such as [CLS] and [SEP]."""
+        """Find what the tokenizer puts before and after a text, such as [CLS] and [SEP]."""
         bare, framed = self._tokens("a"), self._tokenizer.encode("a").ids
         start = framed.index(bare[0])
         return framed[:start], framed[start + len(bare) :]
 
     def vector(self, tokens: list[int]) -> Vector:
-        """One text at a time: a dynamically quantized model's output depends on its whole batch."""
+        """Run the model on one text, since a quantized model's output depends on its batch."""
         ids = np.array([self._opening + tokens + self._closing or [0]])
         known = {
             "input_ids": ids,

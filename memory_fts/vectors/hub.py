@@ -16,7 +16,7 @@ _ANSWER_SECONDS = 20
 
 
 def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tuple[str, ModelFiles]:
-    """The name to note in the store, and files that are known to load. The cache comes first.
+    """Find or download a model. Return the name to record, and files that are known to load.
 
     :param name: A folder, or a name on the Hugging Face Hub.
     :param fingerprint: That of the store's vectors. A cached copy that differs is fetched anew.
@@ -42,7 +42,7 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
         raise
     except ImportError as error:
         raise model_loader.not_installed(error) from error
-    except Exception as error:  # the client lets those of its HTTP library through
+    except Exception as error:  # The hub's client lets its HTTP library's errors through.
         raise ModelError(f"Cannot fetch the model {name}: {_cause(error)}.") from error
 
 
@@ -53,7 +53,7 @@ def _checked(folder: Path) -> ModelFiles:
 
 
 def _cached(name: str) -> list[Path]:
-    """The folders of earlier downloads, the latest first."""
+    """List the folders of earlier downloads, the latest first."""
     from huggingface_hub import CacheNotFound, constants, scan_cache_dir
 
     with suppress(CacheNotFound):
@@ -65,9 +65,10 @@ def _cached(name: str) -> list[Path]:
 
 
 def _is_suspect(found: ModelFiles) -> bool:
-    """Damaged weights may still load. The cache links to a large file under its SHA-256.
+    """Tell whether the cached graph fails its checksum, since damaged weights may still load.
 
-    Only the first link counts: for a file stored with Xet, a second leads to another kind of hash.
+    The cache links to a large file under its SHA-256. Only the first link is followed: for a file
+    stored with Xet, a second one leads to another kind of hash.
     """
     target = found.graph.readlink().name if found.graph.is_symlink() else ""
     return bool(re.fullmatch("[0-9a-f]{64}", target)) and target != _sha256(found.graph)

@@ -1,7 +1,8 @@
-"""How far a model can read a text, judged by its vocabulary.
+"""Language coverage: how well a model can read a text, judged by the model's vocabulary.
 
-A model gives a vector for any text, but those of a language that it never learned resemble each
-other whatever they say.
+A model gives a vector for any text, but the vectors of a language that it never learned resemble
+each other whatever they say. The coverage is stored as `legibility`. This module also decides
+whether a store's first model should be the multilingual one.
 """
 
 import locale
@@ -38,20 +39,26 @@ _ACCENTED_NAME = 0.5
 _WHOLE_WORD = 0.3  # one token of the vocabulary
 _BROKEN_WORD = 0.4  # several tokens
 _BROKEN_KEYWORD = 0.1
-_STRAY_WORDS = 1.0  # so much may be chance: "die", "café"
+# This much evidence of another language may be chance, as with "die" or "café".
+_STRAY_WORDS = 1.0
 _LONG_WORD = 4
 _SENTENCE_WORDS = 6
 
 # Words of prose, as opposed to parts of identifiers, paths and options.
 _PLAIN_WORD = re.compile(r"(?<![^\s\"“„«(¿¡'’])[^\W\d_]+(?=[.,;:!?\"”“»)]*(?:\s|$)|['’-])")
 
+_FOREIGN_SHARE = 0.1  # of memories not in English, from which the multilingual model is chosen
+_READ_LENGTH = 300  # characters of a memory, to guess its language from
+# macOS has a locale that is named for its encoding alone, and its terminals often set that one.
+_ENGLISH_OR_NO_LANGUAGE = re.compile(r"en|(c|posix|utf-8)\b", re.IGNORECASE)
 
-class Legibility:
+
+class LanguageCoverage:
     def __init__(self, tokenizer: CompiledTokenizer) -> None:
         self._tokenizer = tokenizer
 
     def of(self, text: str) -> float:
-        """From 0 to 1. A text without letters has no meaning to read."""
+        """Return the text's coverage, from 0 to 1. A text without letters gets 0."""
         text = unicodedata.normalize("NFKC", _sample(text))
         letters = Counter(map(_script, filter(str.isalpha, text)))
         # A Han character says as much as three letters.
@@ -61,7 +68,7 @@ class Legibility:
             for script, count in letters.items()
             if count
         )
-        return _between(readable / max(letters.total(), 1), 0.4, 0.8)
+        return _ramp(readable / max(letters.total(), 1), 0.4, 0.8)
 
     def _knows_script(self, script: str) -> bool:
         needed = _TOKENS_OF_KNOWN_HAN if script == _HAN else _TOKENS_OF_A_KNOWN_SCRIPT
@@ -79,7 +86,7 @@ class Legibility:
         return found
 
     def _of_latin(self, text: str) -> float:
-        """Weighs the signs of a language that the model has not learned against its own."""
+        """Rate Latin-script text by its signs of languages that the model has not learned."""
         known, unknown = self._stop_words
         words = [word for word in _PLAIN_WORD.findall(text) if _script(word[0]) == _LATIN]
         if not (unknown and words):
@@ -100,21 +107,21 @@ class Legibility:
         # A list of tools breaks into pieces too, so that counts for little outside a sentence.
         is_sentence = against or (len(words) >= _SENTENCE_WORDS and words[0].istitle())
         against += broken * (_BROKEN_WORD if is_sentence else _BROKEN_KEYWORD)
-        return 1 - _between((against - in_favour - _STRAY_WORDS) / len(words), 0.0, 0.12)
+        return 1 - _ramp((against - in_favour - _STRAY_WORDS) / len(words), 0.0, 0.12)
 
     @cached_property
     def _stop_words(self) -> tuple[frozenset[str], frozenset[str]]:
-        """Those of the languages in Latin letters that the model has learned, and of the rest."""
+        """The stop words of the Latin-script languages that the model knows, and of the others."""
         known: set[str] = set()
         unknown: set[str] = set()
         for words in map(languages.stop_words, _LATIN_LANGUAGES):
-            # Any vocabulary has most of the shorter ones by chance.
+            # Any vocabulary has most short stop words by chance, so only long ones count.
             whole = fmean(self._pieces(word) == 1 for word in words if len(word) > _LONG_WORD)
             (known if whole >= _WHOLE_STOP_WORDS else unknown).update(words)
         return frozenset(known), frozenset(unknown)
 
     def _pieces(self, word: str) -> int:
-        """A byte-level vocabulary holds most words only with the space in front of them."""
+        """Count a word's tokens. A byte-level vocabulary has most words only after a space."""
         forms = (word, f" {word}")
         return min(len(self._tokenizer.encode(form, add_special_tokens=False)) for form in forms)
 
@@ -130,21 +137,13 @@ def _script(letter: str) -> str:
     return _LATIN if letter.isascii() else unicodedata.name(letter, "?").split()[0]
 
 
-def _between(value: float, low: float, high: float) -> float:
-    """0 up to `low`, 1 from `high` on, and a straight line between."""
+def _ramp(value: float, low: float, high: float) -> float:
+    """Return 0 up to `low`, 1 from `high` on, and a straight line between."""
     return min(max((value - low) / (high - low), 0.0), 1.0)
 
 
-# Whether a store's first model should be the multilingual one.
-
-_FOREIGN_SHARE = 0.1
-_READ_LENGTH = 300
-# macOS has a locale that is named for its encoding alone, and its terminals often set that one.
-_ENGLISH_OR_NO_LANGUAGE = re.compile(r"en|(c|posix|utf-8)\b", re.IGNORECASE)
-
-
 def reason_for_multilingual(connection: apsw.Connection) -> str | None:
-    """Words to follow "since" in a message, or None if the default model will do."""
+    """Say why the store needs the multilingual model, in words to follow "since", or None."""
     asked = {"seqs": state.sample(connection), "length": _READ_LENGTH}
     rows = connection.execute(sql("vectors.openings"), asked)
     guesses = [languages.guess(spelling.words(records.decode(text))) for (text,) in rows]
@@ -156,6 +155,6 @@ def reason_for_multilingual(connection: apsw.Connection) -> str | None:
 
 
 def _locale() -> str:
-    """The variables come first, since they may name a locale that is not installed."""
+    """Return the locale's name. Variables come first, as they may name an uninstalled one."""
     named = filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG")))
     return next(named, None) or locale.setlocale(locale.LC_CTYPE)

@@ -1,4 +1,4 @@
-"""Finds a model's files on this machine, and reads how it wants to be used. Quick to import."""
+"""Finds a model's files on this machine, and reads its settings. This is quick to import."""
 
 import json
 import os
@@ -50,7 +50,7 @@ def is_hub_name(name: str) -> bool:
 
 
 def choose_graph(names: Collection[str]) -> str | None:
-    """The ONNX file to use, among paths that are relative to a model's folder."""
+    """Choose the ONNX file to use, among paths that are relative to a model's folder."""
     usual = (folder + graph for graph in _GRAPHS for folder in ("onnx/", ""))
     others = sorted(name for name in names if re.fullmatch(r"(onnx/)?[^./][^/]*\.onnx", name))
     return next((name for name in (*usual, *others) if name in names), None)
@@ -72,13 +72,13 @@ def in_folder(folder: Path) -> ModelFiles:
 
 
 def holds_weights(name: str, graph: str) -> bool:
-    """A large model keeps them beside its graph."""
+    """Tell whether the file holds the weights that a large model keeps beside its graph."""
     return name in (f"{graph}_data", f"{graph}.data")
 
 
 @lru_cache(maxsize=16)
 def _fingerprint(stamps: tuple[tuple[Path, int, int], ...]) -> str:
-    """A CRC, since each new process computes it and it guards only against accidents."""
+    """Checksum the files. A CRC is quick for each new process, and enough against accidents."""
     checksum = 0
     for path, _, _ in stamps:
         with path.open("rb") as file:
@@ -88,7 +88,7 @@ def _fingerprint(stamps: tuple[tuple[Path, int, int], ...]) -> str:
 
 
 def find(name: str, folder: str, fingerprint: str) -> ModelFiles:
-    """The very files that a store's vectors came from."""
+    """Find the exact files that a store's vectors came from, or raise `ModelError`."""
     problem = f"The model {name} is not on this machine"
     if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where access is denied)
         try:
@@ -102,7 +102,7 @@ def find(name: str, folder: str, fingerprint: str) -> ModelFiles:
 
 
 def usage(folder: Path) -> Usage:
-    """What the files of sentence-transformers say, where the folder has them."""
+    """Read the model's sentence-transformers settings, with defaults for missing files."""
     pooling, prompts = _read(folder / _POOLING), _read(folder / _PROMPTS).get("prompts") or {}
     flags = [key.removeprefix("pooling_mode_") for key, on in pooling.items() if on is True]
     modes = [_POOLING_MODES.get(flag, flag) for flag in flags if flag != "include_prompt"]

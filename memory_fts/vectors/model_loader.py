@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from .model_process import ModelProcess
 
 _lock = threading.Lock()
-# By fingerprint.
+# The latest loaded model and the load errors, both keyed by the model's fingerprint.
 _latest: "dict[str, Encoder]" = {}
 _failures: dict[str, str] = {}
 
 
 class Embedding(NamedTuple):
     vector: "Vector"
-    legibility: float
+    legibility: float  # the text's language coverage, from 0 to 1
 
 
 class Embedder(Protocol):
@@ -66,7 +66,7 @@ def require_extra() -> None:
 
 
 def failure(files: ModelFiles) -> str | None:
-    """Why this process last failed to load the model, if it did."""
+    """Return why this process last failed to load the model, if it did."""
     return _failures.get(files.fingerprint)
 
 
@@ -97,7 +97,7 @@ def _noting_failure(files: ModelFiles) -> Iterator[None]:
 
 
 def _load(files: ModelFiles) -> "Encoder":
-    # Or ONNX Runtime reports to its maker. It reads this as it is imported.
+    # ONNX Runtime sends telemetry unless this variable is set before it is imported.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         from .encoder import Encoder

@@ -20,7 +20,7 @@ from .model_loader import Embedding
 
 
 class ModelProcess:
-    """An encoder whose work is done by the child. Any thread may call."""
+    """An encoder whose work is done by the child. It is safe to call from any thread."""
 
     def __init__(self, files: ModelFiles) -> None:
         self.fingerprint = files.fingerprint
@@ -61,7 +61,8 @@ class ModelProcess:
 
     def _ask(self, request: object) -> Any:
         assert self._child.stdin and self._child.stdout
-        # Locks are not fair. Without the first, the backlog's thread could keep a query waiting.
+        # Locks are not fair. Without `_next_in_line`, the backlog's thread could take `_talking`
+        # again and again while a query waits.
         with self._next_in_line:
             self._talking.acquire()
         try:

@@ -69,7 +69,10 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
 def _multilingual(
     reason: str, progress: Progress, notes: list[str]
 ) -> tuple[str, ModelFiles] | None:
-    """None if it cannot be had: nobody asked for it by name, so the default is better than none."""
+    """Get the multilingual model, or return None so that the default model is used.
+
+    The user did not ask for this model by name, so a failure is only reported in `notes`.
+    """
     try:
         chosen = hub.obtain(model_files.MULTILINGUAL_MODEL, progress)
     except ModelError as error:
@@ -85,7 +88,7 @@ def _multilingual(
 
 
 def _count_backlog(database: Database) -> int:
-    """How many memories need a vector, including any that lost theirs to an edit by hand."""
+    """Count the memories that need a vector, first repairing any damage from edits by hand."""
     with database.long_read() as connection:
         is_sound = state.are_sound(connection)
     with database.write() as connection:

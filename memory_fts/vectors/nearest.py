@@ -15,14 +15,14 @@ from . import binary_quantization, stored_vectors
 from .binary_quantization import Bits, Places, Votes
 from .state import LEGIBLE, NotedModel
 from .stored_vectors import Vector
-from .vector_cache import KeptVectors
+from .vector_cache import VectorCache
 
 Seqs = NDArray[np.int64]
 Allowed = Callable[[Seqs], NDArray[np.bool_]]
 
 
 class _Search(NamedTuple):
-    weight_steps: tuple[float, ...]  # as `sign_planes.count` takes them
+    weight_steps: tuple[float, ...]  # as `binary_quantization.count` takes them
     shortlist_scale: int  # times the cube root of the number of chunks
 
 
@@ -30,12 +30,13 @@ _FROM_FILE = _Search((0.4, 0.85, 1.7), 10)  # a shortlist of 1,000 in a million
 _FROM_MEMORY = _Search((0.8, 1.4), 22)  # as accurate, with fewer votes and a longer shortlist
 _SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
-_SEARCHES_BEFORE_KEEPING = 3  # then vectors are cached; a command or a hook exits sooner
+# A command or a hook exits after fewer searches, and would gain nothing from the vector cache.
+_SEARCHES_BEFORE_CACHING = 3
 _LOADED_AT_ONCE = 16_384
 
 
 class _Signs(NamedTuple):
-    """The first `size` places of the arrays never change, so a search needs no lock."""
+    """The sign bits of all chunks. The first `size` entries never change, so reads need no lock."""
 
     ids: Seqs  # of the chunks, ascending
     seqs: Seqs
@@ -44,12 +45,15 @@ class _Signs(NamedTuple):
 
 
 class Index:
-    """Chunks that were deleted stay in it, and drop out when their vectors are looked up."""
+    """The in-memory index of sign bits, for finding the chunks nearest to a vector.
+
+    Deleted chunks stay in it, and drop out of a result when their vectors are looked up.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._signs = _empty(0, 0)
-        self._kept: KeptVectors  # set with the origin
+        self._cache: VectorCache  # set with the origin
         self._origin: object = None
         self._searches = 0
         self._read_up_to = 0  # a chunk's id
@@ -64,19 +68,20 @@ class Index:
         allowed: Allowed,
     ) -> list[int]:
         self._searches += 1
-        whole = self._searches >= _SEARCHES_BEFORE_KEEPING
-        signs, kept = self.refresh(connection, model, whole=whole)
+        cache_vectors = self._searches >= _SEARCHES_BEFORE_CACHING
+        signs, cache = self.refresh(connection, model, cache_vectors=cache_vectors)
         if not signs.size or count < 1:
             return []
-        search = _FROM_MEMORY if kept.size >= signs.size else _FROM_FILE
+        search = _FROM_MEMORY if cache.size >= signs.size else _FROM_FILE
         by_size = int(search.shortlist_scale * signs.size ** (1 / 3))
         wanted = max(_SHORTEST_SHORTLIST, by_size, count * _SHORTLIST_PER_RESULT)
-        steps = search.weight_steps if signs.size > wanted else ()  # else all are on the shortlist
+        # A small index is shortlisted whole, so it needs no votes.
+        steps = search.weight_steps if signs.size > wanted else ()
         votes = binary_quantization.count(signs.planes, signs.size, vector, steps)
-        read = count + count // 2  # from the file
+        read = count + count // 2  # how many vectors to read from the file
         while True:
             shortlist = _shortlist(votes, wanted, signs.seqs, allowed)
-            places = kept.narrowed(shortlist, vector, read)
+            places = cache.narrowed(shortlist, vector, read)
             ids = signs.ids[places].tolist()
             cosines = stored_vectors.chunk_cosines(connection, vector, ids)
             self._misses += len(ids) - len(cosines)
@@ -90,11 +95,12 @@ class Index:
             wanted, read = 4 * wanted, 4 * read
 
     def refresh(
-        self, connection: apsw.Connection, model: NotedModel, *, whole: bool
-    ) -> tuple[_Signs, KeptVectors]:
-        """Read the chunks that were added since the last call; with `whole`, their vectors too.
+        self, connection: apsw.Connection, model: NotedModel, *, cache_vectors: bool
+    ) -> tuple[_Signs, VectorCache]:
+        """Read the chunks added since the last call, and with `cache_vectors`, their vectors too.
 
-        Reloads if the file or the model has changed, or look-ups of deleted chunks outnumber all.
+        Everything is reloaded if the file or the model has changed, or once there have been more
+        look-ups of deleted chunks than there are chunks.
         """
         origin = (model.space, epoch(connection))
         width = (model.dimensions + 7) // 8
@@ -103,7 +109,7 @@ class Index:
             if origin != self._origin or self._misses > self._signs.size:
                 size = connection.execute(sql("vectors.chunk_count")).get
                 self._origin, self._signs = origin, _empty(width * 8, size + size // 16)
-                self._kept = KeptVectors(model.dimensions)
+                self._cache = VectorCache(model.dimensions)
                 self._read_up_to = self._misses = 0
             while self._read_up_to < last:
                 values = {"id": self._read_up_to, "count": _LOADED_AT_ONCE, "bytes": width}
@@ -114,10 +120,11 @@ class Index:
                 if ids:
                     self._signs = _extended(self._signs, numbers(ids), numbers(seqs), bits)
                 self._read_up_to = int(self._signs.ids[self._signs.size - 1]) if ids else last
-            if whole:  # another thread may have read chunks that this transaction cannot see
+            if cache_vectors:
+                # Another thread may have read chunks that this transaction cannot see.
                 held = self._signs.ids[: self._signs.size]
-                self._kept.extend(connection, held[: held.searchsorted(last, "right")])
-            return self._signs, self._kept
+                self._cache.extend(connection, held[: held.searchsorted(last, "right")])
+            return self._signs, self._cache
 
 
 def _empty(planes: int, capacity: int) -> _Signs:
@@ -143,13 +150,13 @@ def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
 
 
 def _shortlist(votes: Votes, wanted: int, seqs: Seqs, allowed: Allowed) -> Places:
-    """The places of the allowed chunks with the most votes, ascending."""
+    """Return the places of the `wanted` allowed chunks with the most votes, ascending."""
     asked = wanted + wanted // 4
     while True:
         places = votes.leaders(asked)
         is_all = len(places) == votes.size
         places = places[allowed(seqs[places])]
         if is_all or len(places) >= wanted:
-            # Of equals, the later ones.
+            # Among chunks with equal votes, the later ones are kept.
             return np.sort(places[np.argsort(votes.of(places), kind="stable")[-wanted:]])
         asked *= 2 * wanted // max(len(places), 1)

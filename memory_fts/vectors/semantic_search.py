@@ -28,26 +28,32 @@ if TYPE_CHECKING:
 
 Loaded = TypeVar("Loaded")
 
-_KEPT_MEANS = 8
+_CACHED_MEANS = 8
 _POLL_SECONDS = 0.5
 _LOAD_WAIT_SECONDS = 4.0  # the longest that a server's recalls wait for the model to load
-_IDLE_SECONDS = 300.0  # a server that has not needed the model for this long lets it go
-_RETRY_SECONDS = 5.0  # after a failure, which `embed` or the user may have mended since
+_IDLE_SECONDS = 300.0  # a server that has not needed the model for this long unloads it
+# A failed step is tried again after this long, since `embed` or the user may have mended it.
+_RETRY_SECONDS = 5.0
 _SAVE_WAIT_SECONDS = 1.0  # for the write lock; without it, the memory stays in the backlog
 _CLOSING_WAIT_SECONDS = 10.0  # for the background thread to give up its lease
-_LONGEST_AT_ONCE = 8_000  # bytes, half a second's work; a server embeds more in the background
+# This many bytes take half a second to embed. A server leaves longer texts to its thread.
+_LONGEST_AT_ONCE = 8_000
 
 
 class Probe(NamedTuple):
     """The embedding of a query or a memory, to search with."""
 
     vector: "Vector"  # of length 1
-    legibility: float  # from 0 to 1: how far the model can read the text
+    legibility: float  # from 0 to 1: the text's language coverage
     model: NotedModel
 
 
 class Meaning:
-    """Any thread may call. A `connection` is the caller's open transaction on the store."""
+    """Embeds a store's queries and memories, and compares their vectors.
+
+    It is safe to call from any thread. A `connection` is the caller's open transaction on the
+    store.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -55,7 +61,7 @@ class Meaning:
         self._encoder: Embedder | None = None  # in this process, if there is no background thread
         self._process: ModelProcess | None = None
         self._needed_at = 0.0
-        self._failed: tuple[NotedModel | None, float] = (None, 0.0)  # and when to try again
+        self._failed: tuple[NotedModel | None, float] = (None, 0.0)  # the model and its retry time
         self._index: Index | None = None
         self._background: threading.Thread | None = None
         self._awaited: threading.Event | None = None  # set when a load that was asked for is over
@@ -65,7 +71,7 @@ class Meaning:
         self._closed = threading.Event()
 
     def probe(self, connection: apsw.Connection, text: str) -> Probe | None:
-        """None if the store has no model, it cannot be used, or a server is still loading it."""
+        """Embed a query. Return None if the store has no usable model, or it is still loading."""
         model = state.noted_model(connection)
         if model and (encoder := self._ready(model)):
             from . import calibration
@@ -76,7 +82,7 @@ class Meaning:
         return None
 
     def probe_of(self, connection: apsw.Connection, seq: int) -> Probe | None:
-        """From a memory's stored vector, if it has one. Needs no model."""
+        """Make a probe from a memory's stored vector, if it has one. This loads no model."""
         if not (model := state.noted_model(connection)):
             return None
         from . import stored_vectors
@@ -87,7 +93,7 @@ class Meaning:
     def nearest(
         self, connection: apsw.Connection, probe: Probe, count: int, allowed: "Allowed"
     ) -> list[int]:
-        """The seqs of the most similar memories that the model can read, the nearest first.
+        """Return the seqs of the most similar memories that the model can read, nearest first.
 
         :param allowed: Says which of some seqs may be returned. It may be called several times,
             and be asked about hidden memories, deleted ones, and one seq twice.
@@ -100,7 +106,7 @@ class Meaning:
     def similarities(
         self, connection: apsw.Connection, probe: Probe, seqs: Iterable[int]
     ) -> dict[int, float]:
-        """The cosine of each memory's best chunk, if it has a vector and the model can read it."""
+        """Return the cosine of each memory's best chunk, if it has one that the model can read."""
         from . import stored_vectors
 
         if not _is_current(connection, probe):
@@ -110,17 +116,17 @@ class Meaning:
     def centred(
         self, connection: apsw.Connection, probe: Probe, seqs: list[int], sample: list[int]
     ) -> dict[int, float]:
-        """The cosines of the `seqs` once the mean vector of the `sample` is taken off."""
+        """Return the cosines of the `seqs` after subtracting the mean vector of the `sample`."""
         from . import stored_vectors
 
         key = (probe.model, connection.execute(sql("vectors.last_chunk")).get, *sample)
         if (mean := self._means.get(key)) is None:
             mean = stored_vectors.mean(connection, sample, probe.model.dimensions)
-            self._means = {**dict(list(self._means.items())[-_KEPT_MEANS:]), key: mean}
+            self._means = {**dict(list(self._means.items())[-_CACHED_MEANS:]), key: mean}
         return stored_vectors.centred(connection, probe.vector, seqs, mean)
 
     def vectors_of(self, connection: apsw.Connection, seqs: Iterable[int]) -> "Vectors | None":
-        """One for each of these memories that has one and is legible, if any. Needs no model."""
+        """Return the stored vectors of the readable memories among `seqs`, without the model."""
         if not (model := state.noted_model(connection)):
             return None
         from . import stored_vectors
@@ -130,7 +136,7 @@ class Meaning:
     def embed_now(self, memory_id: str) -> None:
         """Give a memory that was just written its vector. Call it outside any transaction.
 
-        It never fails: the memory then stays in the backlog.
+        If embedding fails, no error is raised and the memory stays in the backlog.
         """
         with suppress(MemoryFtsError):
             with self._database.read() as connection:
@@ -146,7 +152,7 @@ class Meaning:
                     backlog.save(connection, encoder, [embedded])
 
     def start_background(self) -> None:
-        """From now on a thread embeds the backlog, and keeps the model only while it is needed."""
+        """Start a thread that embeds the backlog, and keeps the model loaded only while needed."""
         with self._lock:
             if not self._background:
                 self._background = threading.Thread(target=self._work, daemon=True)
@@ -154,14 +160,14 @@ class Meaning:
                 atexit.register(self.close)
 
     def close(self) -> None:
-        """Before the database is closed."""
+        """Stop the thread and unload the model. Call this before the database is closed."""
         self._closed.set()
         self._wake.set()
         if self._background:
             atexit.unregister(self.close)
             self._background.join(_CLOSING_WAIT_SECONDS)
         self._encoder = None
-        self._let_go()
+        self._unload()
 
     def _running(self, model: NotedModel) -> "ModelProcess | None":
         process = self._process
@@ -185,7 +191,7 @@ class Meaning:
         awaited.wait(max(self._wait_until - time.monotonic(), 0))
         return self._running(model)
 
-    def _let_go(self) -> None:
+    def _unload(self) -> None:
         process, self._process, self._index = self._process, None, None
         if process:
             process.close()
@@ -229,17 +235,17 @@ class Meaning:
         worker.rest()
 
     def _step(self, worker: backlog.Worker) -> bool:
-        """Follow the store's choice of a model, and embed a batch. Says whether there was one."""
+        """Load or unload the model as needed, and embed a batch. Tell whether there was one."""
         with self._database.read(is_chore=True) as connection:
             model = state.noted_model(connection)
         with self._lock:
             if not model or time.monotonic() > self._needed_at + _IDLE_SECONDS:
-                self._let_go()
+                self._unload()
         is_writable, is_awaited = not self._database.read_only, bool(self._awaited)
         process = model and self._running(model)
         if model and not process and self._may_try(model):  # noqa: SIM102 (`claim` writes)
             if is_awaited or (is_writable and worker.claim()):
-                self._let_go()
+                self._unload()
                 self._process = process = self._load(model, model_loader.load_in_child)
                 self._needed_at = time.monotonic()
         with self._lock:
@@ -251,7 +257,8 @@ class Meaning:
             return False
         with self._database.read(is_chore=True) as connection:
             if state.noted_model(connection) == model:
-                self._shared_index().refresh(connection, model, whole=True)  # so no recall has to
+                # The index is refreshed here, so that no recall has to wait for that.
+                self._shared_index().refresh(connection, model, cache_vectors=True)
         if not is_writable or worker.step(process) is None:
             return False
         self._needed_at = time.monotonic()
@@ -259,7 +266,7 @@ class Meaning:
 
 
 def _return_freed_memory() -> None:
-    """glibc keeps what recalls have freed, some 20 MB, until it is asked to give it back."""
+    """Ask glibc to give back the memory that recalls have freed, which is some 20 MB."""
     import ctypes
 
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
@@ -276,6 +283,6 @@ def _log() -> "Logger":
 
 
 def _is_current(connection: apsw.Connection, probe: Probe) -> bool:
-    """The model may have been changed since the probe was made in an earlier transaction."""
+    """Tell whether the store still has the model that made the probe in an earlier transaction."""
     model = state.noted_model(connection)
     return model is not None and model.space == probe.model.space

@@ -8,10 +8,10 @@ from ..storage.sqlfiles import sql
 from . import model_files, model_loader
 from .model_files import ModelError, ModelFiles
 
-# A memory that the model can read less well than this is compared with nothing.
+# A memory whose language coverage is below this threshold is never compared by meaning.
 LEGIBLE = 0.5
 _SAMPLE = 1_000  # memories
-_WORTH_SAYING = 0.01  # of them
+_MIN_REPORTED_SHARE = 0.01  # of memories that the model cannot read
 
 
 class NotedModel(NamedTuple):
@@ -26,7 +26,7 @@ class NotedModel(NamedTuple):
 
     @property
     def space(self) -> tuple[str, bytes | None]:
-        """Only vectors of one space can be compared."""
+        """What identifies the vector space. Only vectors of one space can be compared."""
         return self.fingerprint, self.calibration
 
     def find(self) -> ModelFiles:
@@ -47,7 +47,7 @@ def noted_model(connection: apsw.Connection) -> NotedModel | None:
 
 
 def status(connection: apsw.Connection, *, load: bool = False) -> Status:
-    """Checks the model's files. With `load`, also that they load, which takes a moment."""
+    """Report on the model and check its files. With `load`, also load it, which takes a moment."""
     model = noted_model(connection)
     if not model:
         return Status(None, 0, 0, "Recall by meaning is off; `memory-fts embed` turns it on.")
@@ -63,19 +63,19 @@ def status(connection: apsw.Connection, *, load: bool = False) -> Status:
 
 
 def sample(connection: apsw.Connection) -> str:
-    """A JSON array of the seqs of some active memories, or of all in a small store."""
+    """Return a JSON array of the seqs of some active memories, or of all in a small store."""
     return str(connection.execute(sql("vectors.sample"), {"sample": _SAMPLE}).get)
 
 
 def unreadable(connection: apsw.Connection) -> float:
-    """The share of the embedded memories that the model cannot read, from a sample."""
+    """Estimate from a sample the share of embedded memories that the model cannot read."""
     asked = {"seqs": sample(connection), "legible": LEGIBLE}
     return round(float(connection.execute(sql("vectors.unreadable"), asked).get), 3)
 
 
 def advice(model: str | None, share: float) -> list[str]:
-    """What to tell the user about this share of unreadable memories, if anything."""
-    if share < _WORTH_SAYING:
+    """Return what to tell the user about this share of unreadable memories, if anything."""
+    if share < _MIN_REPORTED_SHARE:
         return []
     said = f"The model cannot read {share:.0%} of the memories, which are found by words alone"
     if model == model_files.MULTILINGUAL_MODEL:
@@ -87,10 +87,10 @@ def advice(model: str | None, share: float) -> list[str]:
 
 
 def are_sound(connection: apsw.Connection) -> bool:
-    """Whether each memory has whole vectors or waits for them, and no vector is left over."""
+    """Tell whether each memory has whole vectors or waits for them, and no vector is orphaned."""
     return not connection.execute(sql("vectors.unsound")).get
 
 
 def repair(connection: apsw.Connection) -> None:
-    """Drop what is unsound, and put each memory without a vector in the backlog."""
+    """Delete damaged and orphaned vectors, and put each memory without one in the backlog."""
     connection.execute(sql("vectors.repair"))

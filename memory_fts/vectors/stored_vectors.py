@@ -24,7 +24,7 @@ class Vectors(NamedTuple):
 
 
 def add(connection: apsw.Connection, seq: int, vector: Vector, legibility: float) -> None:
-    """Only the direction counts, so the largest component takes the whole range of a byte."""
+    """Store a chunk's vector. Only its direction matters, so it is scaled to a byte's range."""
     scaled = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
     values = {
         "seq": seq,
@@ -38,24 +38,24 @@ def add(connection: apsw.Connection, seq: int, vector: Vector, legibility: float
 def of_chunks(
     connection: apsw.Connection, ids: list[int], dimensions: int
 ) -> tuple[list[int], Stored]:
-    """The id and the vector of each chunk that still exists."""
+    """Return the id and the vector of each of these chunks that still exists."""
     values = {"ids": to_json(ids), "dimensions": dimensions}
     found, blob = connection.execute(sql("vectors.of_chunks"), values).get
     return json.loads(found), _decoded(blob, dimensions)
 
 
 def chunk_cosines(connection: apsw.Connection, vector: Vector, ids: list[int]) -> dict[int, float]:
-    """By the id of each chunk that still exists."""
+    """Return the cosine of each of these chunks that still exists, keyed by its id."""
     return _best_cosines(*of_chunks(connection, ids, len(vector)), vector)
 
 
 def cosines(connection: apsw.Connection, vector: Vector, seqs: Iterable[int]) -> dict[int, float]:
-    """By seq: that of the best chunk of each legible memory."""
+    """Return the cosine of the best chunk of each memory that the model can read, keyed by seq."""
     return _best_cosines(*_chunks_of(connection, seqs, len(vector)), vector)
 
 
 def mean(connection: apsw.Connection, seqs: list[int], dimensions: int) -> Vector:
-    """What these memories have in common."""
+    """Return the mean vector of these memories' chunks, shrunk towards zero if they are few."""
     chunks = _unit(_chunks_of(connection, seqs, dimensions)[1])
     centre: Vector = chunks.sum(axis=0) / np.float32(len(chunks) + _FEW)
     return centre
@@ -64,7 +64,7 @@ def mean(connection: apsw.Connection, seqs: list[int], dimensions: int) -> Vecto
 def centred(
     connection: apsw.Connection, vector: Vector, seqs: list[int], mean: Vector
 ) -> dict[int, float]:
-    """As `cosines`, after taking the mean off both sides."""
+    """Return what `cosines` does, after subtracting `mean` from the vector and from each chunk."""
     found, chunks = _chunks_of(connection, seqs, len(vector))
     return _best_cosines(found, _unit(chunks) - mean, _unit((vector - mean)[None])[0])
 
@@ -72,7 +72,7 @@ def centred(
 def of_memory(
     connection: apsw.Connection, seq: int, dimensions: int
 ) -> tuple[Vector, float] | None:
-    """The mean direction of its chunks, and its legibility."""
+    """Return the mean direction of a memory's chunks, and the memory's language coverage."""
     values = {"seq": seq, "dimensions": dimensions}
     if not (rows := connection.execute(sql("vectors.of_memory"), values).fetchall()):
         return None
@@ -84,7 +84,7 @@ def of_memory(
 def of_memories(
     connection: apsw.Connection, seqs: Iterable[int], dimensions: int
 ) -> Vectors | None:
-    """The mean direction of the chunks of each legible memory."""
+    """Return the mean direction of the chunks of each memory that the model can read."""
     found, chunks = _chunks_of(connection, seqs, dimensions)
     if not found:
         return None
@@ -95,7 +95,7 @@ def of_memories(
 def _chunks_of(
     connection: apsw.Connection, seqs: Iterable[int], dimensions: int
 ) -> tuple[list[int], Stored]:
-    """The seq, ascending, and the vector of each legible chunk."""
+    """Return the seq and the vector of each chunk that the model can read, ordered by seq."""
     wanted = to_json(sorted(set(map(int, seqs))))
     values = {"seqs": wanted, "dimensions": dimensions, "legible": LEGIBLE}
     found, blob = connection.execute(sql("vectors.of_memories"), values).get
@@ -118,7 +118,8 @@ def _unit(stored: Stored | Vector) -> Vector:
 
 def _best_cosines(keys: list[int], stored: Stored | Vector, vector: Vector) -> dict[int, float]:
     rows = stored.astype(np.float32)
-    # Not `@`: BLAS would wake its threads for a product this small.
+    # With `@` in place of einsum, BLAS would wake its threads even for a product this small.
     found = (np.einsum("ij,j->i", rows, vector) / lengths(rows)).clip(-1, 1)
-    order = found.argsort().tolist()  # so that a key's best comes last, and stays
+    # In ascending order a key's best cosine comes last, so the dict keeps that one.
+    order = found.argsort().tolist()
     return dict(zip(map(keys.__getitem__, order), found[order].tolist(), strict=True))

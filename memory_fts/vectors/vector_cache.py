@@ -1,6 +1,6 @@
 """A cache of all vectors, if they fit, since reading a shortlist from the file is slow.
 
-They only narrow the shortlist down. The file still says which chunks exist, and their cosines.
+The cache only narrows the shortlist. The file still says which chunks exist, and their cosines.
 """
 
 import apsw
@@ -15,8 +15,8 @@ _MOST_BYTES = 64_000_000
 _LOADED_AT_ONCE = 4_096
 
 
-class KeptVectors:
-    """One thread at a time may extend it; any number may read meanwhile."""
+class VectorCache:
+    """The chunks' vectors, by place. One thread at a time may extend it, while others read."""
 
     def __init__(self, dimensions: int) -> None:
         # The system hands out the memory only as it is filled.
@@ -25,7 +25,7 @@ class KeptVectors:
         self.size = 0
 
     def extend(self, connection: apsw.Connection, ids: NDArray[np.int64]) -> None:
-        """`ids` are those of all chunks in the index that the transaction can see, ascending."""
+        """Read the missing vectors. `ids` are all indexed chunks that the transaction can see."""
         while self.size < len(ids) <= len(self._rows):
             more = ids[self.size : self.size + _LOADED_AT_ONCE]
             found, rows = stored_vectors.of_chunks(connection, more.tolist(), self._rows.shape[1])
@@ -35,7 +35,7 @@ class KeptVectors:
             self.size += len(more)
 
     def narrowed(self, places: Places, vector: Vector, count: int) -> Places:
-        """The `count` nearest of these ascending places, and any whose vectors are not kept."""
+        """Keep the `count` nearest of these ascending places, and any that are not cached."""
         end = places.searchsorted(self.size)
         known, others = places[:end], places[end:]
         if len(known) <= count:

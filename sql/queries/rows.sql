@@ -6,7 +6,7 @@ FROM memories AS m CROSS JOIN memory_factors AS f USING (seq) LEFT JOIN memories
 WHERE m.seq BETWEEN :first AND :last ORDER BY m.seq;
 
 -- name: changed
--- A deleted row comes with a merit of -1.
+-- The rows that have changed since :version. A deleted row has a static weight of -1.
 SELECT changed.seq, {row_numbers}
 FROM (SELECT DISTINCT seq FROM memory_changes WHERE version > :version AND seq NOTNULL AND used_day ISNULL) AS changed
     LEFT JOIN memories AS m ON m.seq = changed.seq LEFT JOIN memory_factors AS f ON f.seq = changed.seq
@@ -30,7 +30,8 @@ SELECT first_seq, last_seq, version, token, size, data FROM memory_snapshot ORDE
 SELECT CAST(total(size) AS INTEGER) FROM memory_snapshot;
 
 -- name: unsaved
--- The changes since the snapshot, and the rows of the blocks that it lacks.
+-- How far the snapshot is behind: the changes since it was saved, plus the rows of its missing
+-- blocks.
 SELECT :version - ifnull(max(version), 0) + max(:size - CAST(total(size) AS INTEGER), 0)
 FROM memory_snapshot AS saved
 WHERE EXISTS (SELECT 1 FROM memory_changes WHERE version = saved.version AND token = saved.token);

@@ -1,4 +1,4 @@
--- Recall with an empty query: the heaviest memories, exactly, from the lists of `memory_facets`.
+-- Recall with an empty query: the memories with the highest weight, read exactly from the lists of `memory_facets`.
 
 -- name: facet_size
 SELECT count(*) FROM (
@@ -15,23 +15,24 @@ SELECT CAST(facet AS BLOB) FROM names WHERE substr(facet, 1, length(:start)) = :
 
 -- name: heaviest
 -- :facets      lists that together hold every memory that passes the filters
--- :candidates  instead: the rows to weigh
+-- :candidates  the seqs to weigh, when :facets is empty
 WITH
-lanes AS (SELECT value AS facet, column1 AS pinned FROM json_each(:facets), (VALUES (0), (1))),
--- Where each list has enough. A time in the future overstates a standing, so such rows do not count.
-ends AS MATERIALIZED (
+lists AS (SELECT value AS facet, column1 AS pinned FROM json_each(:facets), (VALUES (0), (1))),
+-- Find the row at which each list has supplied :limit memories. Rows dated in the future are not
+-- counted, since their sort key (`standing`) is too high.
+cutoffs AS MATERIALIZED (
     SELECT facet, pinned, (
         SELECT s.seq FROM memory_facets AS s CROSS JOIN memories AS m USING (seq)
-        WHERE s.facet = lanes.facet AND s.pinned = lanes.pinned AND {recallable}
+        WHERE s.facet = lists.facet AND s.pinned = lists.pinned AND {recallable}
             AND (s.pinned OR (SELECT used_day <= :today + 1e-7 FROM memory_factors WHERE seq = s.seq))
         ORDER BY s.standing DESC, s.seq DESC LIMIT 1 OFFSET :limit - 1
     ) AS last_seq
-    FROM lanes
+    FROM lists
 ),
 candidates (seq) AS (
     SELECT s.seq
-    FROM ends LEFT JOIN memory_standings AS last ON last.seq = ends.last_seq CROSS JOIN memory_facets AS s
-    WHERE s.facet = ends.facet AND s.pinned = ends.pinned
+    FROM cutoffs LEFT JOIN memory_standings AS last ON last.seq = cutoffs.last_seq CROSS JOIN memory_facets AS s
+    WHERE s.facet = cutoffs.facet AND s.pinned = cutoffs.pinned
         AND (s.standing, s.seq) >= (ifnull(last.standing, -1e308), ifnull(last.seq, 0))
     UNION SELECT value FROM json_each(:candidates)
     UNION SELECT seq FROM memory_recalled

@@ -29,9 +29,9 @@ WITH turns AS NOT MATERIALIZED (
     SELECT * FROM memories AS m
     WHERE m.created_at BETWEEN :since AND :until AND {is_turn} AND {in_conversation} AND {recallable})
 SELECT {columns}
-FROM (SELECT DISTINCT source_id AS talk FROM turns ORDER BY created_at DESC LIMIT :most)
+FROM (SELECT DISTINCT source_id AS chat FROM turns ORDER BY created_at DESC LIMIT :most)
 CROSS JOIN memories AS m ON m.seq = (
-    SELECT seq FROM turns WHERE source_id = talk
+    SELECT seq FROM turns WHERE source_id = chat
     ORDER BY author IS 'assistant', length(content) < 20, created_at, seq)
 ORDER BY m.created_at DESC;
 

@@ -7,8 +7,8 @@ SELECT CAST(name AS TEXT), CAST(folder AS TEXT), CAST(fingerprint AS TEXT), CAST
 FROM memory_model;
 
 -- name: note_model
--- Vectors on two scales must not mix. Triggers delete them all when the row is deleted, as here for
--- a new calibration, or when its fingerprint changes.
+-- Vectors on two scales must not mix. Triggers delete all vectors when the model's row is deleted,
+-- as it is here for a new calibration, or when its fingerprint changes.
 DELETE FROM memory_model WHERE calibration IS NOT :calibration;
 INSERT INTO memory_model (id, name, folder, fingerprint, dimensions, calibration, reliability)
 VALUES (1, :name, :folder, :fingerprint, :dimensions, :calibration, :reliability)
@@ -23,8 +23,9 @@ SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT 1 FROM memory_chunks AS c
 FROM memories AS m WHERE m.active = 1;
 
 -- name: sample
--- The seqs of up to :sample active memories from all over the store. Each is taken from another
--- place in its stretch, or memories that alternate could all be missed.
+-- The seqs of up to :sample active memories, one from each of as many equal ranges. The offset
+-- within the range varies, since a fixed stride could miss every memory of a kind that alternates
+-- with another.
 WITH RECURSIVE
 stride (length) AS (SELECT max(seq) / :sample + 1 FROM memories),
 steps (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM steps WHERE n + 1 < :sample)
@@ -36,7 +37,8 @@ SELECT json_group_array(seq) FROM memories WHERE +active = 1 AND seq IN (
 SELECT CAST(substr(content, 1, :length) AS BLOB) FROM memories WHERE seq IN (SELECT value FROM json_each(:seqs));
 
 -- name: unreadable
--- Of those of these memories that have a vector, the share that the model cannot read.
+-- The share of the embedded memories among :seqs that the model cannot read. The column
+-- `legibility` holds a text's language coverage.
 SELECT ifnull(avg(legibility < :legible), 0.0) FROM (
     SELECT min(legibility) AS legibility FROM memory_chunks WHERE seq IN (SELECT value FROM json_each(:seqs)) GROUP BY seq
 );
@@ -72,7 +74,6 @@ SELECT seq FROM memory_model, memories WHERE seq NOT IN (SELECT seq FROM memory_
 SELECT count(*) FROM memory_unembedded;
 
 -- name: backlog
--- The newest first.
 SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent AS BLOB)
 FROM memory_unembedded CROSS JOIN memories USING (seq) ORDER BY seq DESC LIMIT :count;
 
@@ -99,7 +100,8 @@ UPDATE memory_model SET worker = :worker, worker_until = :now + :lease;
 UPDATE memory_model SET worker = NULL, worker_until = NULL WHERE worker = :worker;
 
 -- name: signs_after
--- The next legible chunks as three strings, which is much faster than row by row.
+-- The sign bits of the next chunks that the model can read. They come as three concatenated values,
+-- which is much faster than row by row.
 SELECT group_concat(id), group_concat(seq), CAST(group_concat(signs, '') AS BLOB) FROM (
     SELECT id, seq, signs FROM memory_chunks
     WHERE id > :id AND legibility >= :legible AND length(signs) = :bytes AND typeof(signs) = 'blob'

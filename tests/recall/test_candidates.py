@@ -48,7 +48,7 @@ def assert_same(accelerated, alone):
 
 
 @pytest.mark.parametrize("talk", [False, True])
-def test_nor_does_it_with_the_model(store, model_folder, talk):
+def test_the_index_changes_no_order_or_score_with_a_model(store, model_folder, talk):
     things = ("car", "database", "deploy", "invoice", "garden", "printer", "kayak", "cache")
     happenings = ("is broken", "was moved to Berlin", "costs too much", "needs a password")
     times = ("at night", "since Monday", "in winter", "again", "for guests")
@@ -61,7 +61,7 @@ def test_nor_does_it_with_the_model(store, model_folder, talk):
             assert_same(*oracle.both(store, {"query": asked}))
 
 
-def test_a_repeated_phrase_and_a_distrusted_crowd_do_not_mislead_the_index(store, accelerated):
+def test_the_index_is_exact_for_a_repeated_phrase_and_for_many_distrusted_rows(store, accelerated):
     fill(
         store, [f"a blue whale {n}" for n in range(70)] + ["blue whale, blue whale and blue whale"]
     )
@@ -103,7 +103,7 @@ def test_any_filter_loses_no_match_and_keeps_the_best(large, data, filters):
 
 
 @pytest.mark.parametrize("since", [None, "2025-04-01"])
-def test_the_heaviest_of_an_early_time_are_exact(large, since):
+def test_an_empty_query_with_an_early_until_is_exact(large, since):
     pruned, exact = oracle.both(large[0], {"query": "", "since": since, "until": "2025-10-01"})
     assert len(exact) == 10
     assert pruned == exact
@@ -169,7 +169,7 @@ def use_in_every_way(store, queries):
     ],
     ids=["doubtful", "rejected", "expired", "filtered"],
 )
-def test_a_crowd_of_stronger_words_does_not_hide_the_best(store, crowd):
+def test_many_penalized_or_hidden_matches_do_not_hide_the_best_memory(store, crowd):
     lesson = "Raise the timeout of the proxy before any long export"
     logs = [{"content": f"worker {n} hit a timeout in the queue"} | crowd for n in range(3_000)]
     fill(store, [{"content": lesson, "created_at": "2026-06-08"}, *logs])

@@ -68,7 +68,7 @@ def test_the_users_turns_come_first_unless_the_query_says_you(store):
         ("我们决定周五部署", "我们决定周五不部署"),
     ],
 )
-def test_a_reversal_is_no_copy(store, first, second):
+def test_turns_that_say_the_opposite_are_not_duplicates(store, first, second):
     fill(store, talk("a", f"{SAVED}: {first}") + talk("b", f"{SAVED}: {second}"))
     assert len(found(store, "kraken")) == 2
 
@@ -80,7 +80,7 @@ def exchange(name, request, *replies):
 @pytest.mark.parametrize(
     "question", ["what did I tell you about commits", "have I ever warned you off big commits?"]
 )
-def test_what_the_user_told_the_assistant_is_in_the_users_words(store, question):
+def test_asking_what_i_told_you_favours_the_users_turns(store, question):
     fill(store, talk("a", "Keep commits small, one for each step"))
     fill(store, talk("b", "Commits are done", author="assistant"))
     fill(store, talk("c", "Tell a joke", author="assistant"))

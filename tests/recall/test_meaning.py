@@ -53,7 +53,7 @@ def test_chance_resemblance_to_an_unknown_topic_is_no_hit_in_a_larger_store(embe
     assert found(embedded, "where is the car?")[0] == NOTES[1]
 
 
-def test_filters_hold_before_the_nearest_are_cut(embedded):
+def test_filters_apply_before_the_nearest_memories_are_chosen(embedded):
     fill(embedded, [{"content": f"The car is in lot {n}", "project": "other"} for n in range(80)])
     embedded.embed()
     assert found(embedded, "where is the car?", project="mine") == [NOTES[1]]
@@ -94,7 +94,7 @@ def test_a_memory_without_a_usable_vector_is_not_outranked_by_noise(embedded):
     assert found(embedded, "parking permit")[0] == waiting
 
 
-def test_a_bare_date_asks_for_its_days_alone(embedded, clock):
+def test_a_query_of_only_a_date_finds_only_memories_of_that_time(embedded, clock):
     embedded.store("The release was last night")
     clock.pass_days(5)
     embedded.store("Bought milk")

@@ -35,7 +35,7 @@ def test_a_bad_half_life_is_named(path, monkeypatch, value):
         MemoryStore(path)
 
 
-def test_recall_restores_part_and_a_useful_vote_all(store, clock):
+def test_a_recall_undoes_some_decay_and_a_useful_vote_all_of_it(store, clock):
     memory = store.store("Deploys need the VPN")
     clock.pass_days(60)
     assert store.recall("vpn")[0].access_count == 0
@@ -45,7 +45,7 @@ def test_recall_restores_part_and_a_useful_vote_all(store, clock):
     assert store.get(memory.id)["weight_factors"]["decay"] == 1
 
 
-def test_an_empty_query_and_a_bad_vote_restore_nothing(store, clock):
+def test_an_empty_query_and_a_not_useful_vote_undo_no_decay(store, clock):
     memory = store.store("Deploys need the VPN")
     clock.pass_days(30)
     store.recall("  ")
@@ -101,7 +101,7 @@ def test_the_whole_store_is_ranked(store):
     assert found(store, "kraken", limit=1) == ["The kraken lives in the harbour"]
 
 
-def test_a_clock_that_jumps_back_lifts_nothing(store, clock):
+def test_a_clock_that_jumps_back_raises_no_weight(store, clock):
     store.store("From the future", confidence=0.5)
     clock.pass_days(-400)
     fill(store, [f"note {n}" for n in range(3)])

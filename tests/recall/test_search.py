@@ -83,7 +83,7 @@ TRACE = "\n".join(
         ("IŞIK", "ışık yandı"),
     ],
 )
-def test_it_is_found_first(store, asked, content):
+def test_a_query_finds_its_memory_first(store, asked, content):
     fill(store, [content, *OTHERS])
     assert found(store, asked)[:1] == [content]
     with using(Tuning(accelerated_from=0)):
@@ -184,7 +184,7 @@ def test_other_memories_gain_nothing_from_neighbours(store):
 
 
 @pytest.mark.parametrize("unfit", [{"category": "lesson"}, {"active": 0}, {"project": "other"}])
-def test_filters_hold_for_neighbours(store, unfit):
+def test_filters_apply_to_neighbouring_turns(store, unfit):
     fill(store, turns("Where did you go on holiday?") + turns("Lisbon", **unfit))
     assert len(found(store, "holiday", category="fact", project="mine")) == 1
 
@@ -207,7 +207,7 @@ def test_a_date_favours_its_memories(store, asked, day):
     assert store.recall(asked)[0].created_at.startswith(day[:9])
 
 
-def test_yesterday(store, clock):
+def test_the_word_yesterday_favours_yesterdays_memories(store, clock):
     store.store("The outage was DNS")
     clock.pass_days(1)
     store.store("The outage was TLS")

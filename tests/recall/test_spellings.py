@@ -35,7 +35,7 @@ HASH = "9c41e7ab03d5f6e8a1b2c3d4e5f60718293a4b5e"
         ("groesse", "Die Größe stimmt"),
     ],
 )
-def test_it_is_found(store, asked, content):
+def test_another_spelling_finds_the_memory(store, asked, content):
     fill(store, [content, *OTHERS])
     assert found(store, asked) == [content]
 
@@ -49,7 +49,7 @@ def test_it_is_found(store, asked, content):
         ("cat", "A category of its own"),
     ],
 )
-def test_no_false_repair(store, asked, content):
+def test_a_different_word_is_not_taken_for_a_typo(store, asked, content):
     store.store(content)
     assert found(store, asked) == []
 
@@ -82,7 +82,9 @@ def test_a_star_is_an_empty_query(store):
         ("kubernetis", "kubernetis was typed", "We run Kubernetes"),
     ],
 )
-def test_what_cannot_be_seen_changes_nothing(store, unseen, asked, theirs, ours):
+def test_hidden_memories_do_not_change_which_spellings_are_found(
+    store, unseen, asked, theirs, ours
+):
     fill(store, [ours, *OTHERS])
     [before] = store.recall(asked, project="mine", reinforce=False)
     fill(store, [{"content": theirs} | unseen])
@@ -99,7 +101,7 @@ def test_no_date_is_read_into_code_or_amounts(store, asked):
     assert len({round(hit.text_score, 6) for hit in store.recall(asked)}) == 1
 
 
-def test_a_long_quoted_run_of_one_letter(store):
+def test_a_query_may_quote_a_long_run_of_one_letter(store):
     run = "哈" * 30_000
     store.store(run)
     assert found(store, f'"{run}"') == [run]

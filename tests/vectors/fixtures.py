@@ -20,7 +20,7 @@ os.environ["LC_MESSAGES"] = "C"
 
 @pytest.fixture(scope="session")
 def model_folder():
-    """For `store.embed(model_folder)`. Downloaded once; without it the test fails."""
+    """The folder for `store.embed()`. It is downloaded once, and a test fails without it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HOME", str(CACHE / "home"))
         _use_cache(patch)

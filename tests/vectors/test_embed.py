@@ -109,12 +109,12 @@ def test_without_the_extra_everything_works_by_words(store, path, model_folder):
 def test_only_what_is_needed_loads_and_without_telemetry(path, model_folder, home, monkeypatch):
     program = """if True:
         import pathlib, sys
-        from memory_fts.vectors import meaning, state
+        from memory_fts.vectors import semantic_search, state
         from memory_fts.storage.database import Database
         database = Database(pathlib.Path(sys.argv[1]))
         with database.read() as connection:
             state.status(connection)
-            meaning.Meaning(database).probe(connection, "text")
+            semantic_search.Meaning(database).probe(connection, "text")
         print(*sorted({"huggingface_hub", "numpy", "onnxruntime"} & sys.modules.keys()))"""
     command = [sys.executable, "-c", program, path]
     assert subprocess.check_output(command).split() == []

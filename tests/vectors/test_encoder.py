@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 
 from memory_fts.text import languages
 from memory_fts.vectors import model_files, model_loader
-from memory_fts.vectors.language_coverage import Legibility
+from memory_fts.vectors.language_coverage import LanguageCoverage
 from memory_fts.vectors.model_files import ModelError
 
 from .helpers import by_first_token, copy_of
@@ -95,14 +95,14 @@ def test_an_english_model_reads_no_other_language(encoder, text):
     assert encoder.query(text).legibility < 0.2
 
 
-def test_legibility_follows_the_vocabulary(model_folder):
+def test_language_coverage_follows_the_vocabulary(model_folder):
     definition = json.loads((model_folder / "tokenizer.json").read_bytes())
     vocabulary = definition["model"]["vocab"]
     words = [word for code in ("de", "es", "fr", "pt", "tr") for word in languages.stop_words(code)]
     for token in (*words, *map(chr, range(0x4E00, 0x4E00 + 5000))):
         vocabulary.setdefault(token, len(vocabulary))
     definition["padding"] = None
-    legibility = Legibility(Tokenizer.from_str(json.dumps(definition)).compile())
+    legibility = LanguageCoverage(Tokenizer.from_str(json.dumps(definition)).compile())
     assert legibility.of("数据库每天晚上三点重启") == 1
     assert legibility.of("Wann wird die Datenbank neu gestartet?") == 1
     assert legibility.of("База данных перезапускается каждую ночь") == 0

@@ -136,7 +136,7 @@ def test_without_the_multilingual_model_the_default_serves(store, path, offered)
     assert (stored_vectors(path), found(store, ASKED)) == (before, [CAR])
 
 
-def test_only_one_choice_is_taken(store, path):
+def test_conflicting_choices_of_a_model_are_refused(store, path):
     with pytest.raises(InvalidInputError, match="only one"):
         store.embed("a/b", multilingual=True)
     assert "only one" in run("embed", "--multilingual", "--off", "--db", path, status=2).stderr

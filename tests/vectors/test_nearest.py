@@ -59,7 +59,7 @@ def space(path, request, monkeypatch):
 
 
 @pytest.mark.parametrize("every", [1, 3, 100, 1000])
-def test_the_filter_holds_before_any_cut(space, every):
+def test_the_filter_applies_before_the_shortlist_is_cut(space, every):
     shared = total = 0
     for vector in space.draw(20):
         exact = (np.argsort(-(space.rows[::every] @ vector))[:10] * every).tolist()
@@ -85,7 +85,7 @@ def test_what_another_process_adds_is_found_at_once(space):
         assert space.nearest(vector)[0] == seq
 
 
-def test_no_crowd_hides_the_others(space, path):
+def test_many_unreadable_repeated_or_deleted_chunks_hide_no_neighbour(space, path):
     (vector,) = space.draw(1)
     before = space.nearest(vector)
     space.add(range(10_000, 10_900), [vector] * 900, legibility=0.1)

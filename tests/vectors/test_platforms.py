@@ -20,7 +20,7 @@ EXTRA = {each.name: each for each in map(Requirement, PROJECT["optional-dependen
 
 @pytest.fixture
 def without_runtime(monkeypatch):
-    """Gives a function that makes `loading` see another system, where ONNX Runtime is missing."""
+    """Return a function that fakes another system, on which ONNX Runtime is missing."""
 
     def pretend(system, machine, minor, libc="glibc"):
         monkeypatch.setitem(sys.modules, "onnxruntime", None)

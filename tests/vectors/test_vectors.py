@@ -87,7 +87,7 @@ def test_a_shells_edit_leaves_no_stale_vector(store, path, stock, statement, kep
     assert_sound(store)
 
 
-def test_a_stock_shell_can_dump_and_vacuum_them(store, path, tmp_path):
+def test_a_stock_shell_can_dump_and_vacuum_a_store_with_vectors(store, path, tmp_path):
     if not shutil.which("sqlite3"):
         pytest.skip("no sqlite3 shell")
     store.store(CAR)
@@ -139,7 +139,7 @@ def test_vectors_of_two_models_never_mix(store, path, database, model_folder, tm
     assert stored_vectors(path)[CAR] != before[CAR]
 
 
-def test_the_newest_come_first_without_the_lock_and_an_edit_wins(
+def test_embedding_goes_newest_first_holds_no_lock_and_skips_edited_memories(
     store, path, database, model_folder
 ):
     fill(store, ["first", "second", "third"])

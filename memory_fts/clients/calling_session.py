@@ -33,14 +33,15 @@ class Callers:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._served: list[_Session] = []  # whose hooks this server answered, the latest first
+        # These are the sessions whose hooks this server answered, the latest first.
+        self._served: list[_Session] = []
         self._since = times.to_text(time.time() - _RECENT_SECONDS)
         self._is_in_repository = bool(repositories.holding(Path.cwd()))
 
     def answer_hook(
         self, store: MemoryStore, arguments: Mapping[str, object], meta: Mapping[str, object]
     ) -> str:
-        """Answer as `served.answer` does, and note the session's folder."""
+        """Answer as `mcp_hooks.answer` does, and remember the session's folder."""
         client, given = mcp_hooks.event_of(arguments, meta)
         if client in events.EVENTS and (event := events.parse(client, given)).folder:
             name, now = event.subagent or event.session, times.to_text(time.time())
@@ -54,7 +55,7 @@ class Callers:
     def calling(
         self, store: MemoryStore, client: str, meta: Mapping[str, object]
     ) -> Iterator[tuple[MemoryStore, bool]]:
-        """Give the store with the caller's project as its default, and whether that is a guess."""
+        """Yield the store with the caller's project as its default, and whether that is a guess."""
         sessions, is_ours = self._candidates(store, client, meta)
         if not sessions:
             yield store, False
@@ -67,7 +68,7 @@ class Callers:
         view.project = projects[folder]
         view._scope = replace(store._scope, default_project=view.project)
         if view.project != store.project:
-            view.project_warning = None  # it is about the server's own folder
+            view.project_warning = None  # The warning is about the server's own folder.
         is_guess = len(set(projects.values())) > 1 or not (is_ours or view.project == store.project)
         with worktrees.working_in(folder):
             yield view, is_guess
@@ -75,7 +76,7 @@ class Callers:
     def _candidates(
         self, store: MemoryStore, client: str, meta: Mapping[str, object]
     ) -> tuple[list[_Session], bool]:
-        """The sessions that may be calling, the latest first, and whether they use this server."""
+        """Return the possible callers, latest first, and whether they surely use this server."""
         named = (
             meta.get(route.thread_key) for route in mcp_hooks.ROUTES.values() if route.thread_key
         )

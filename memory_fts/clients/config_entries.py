@@ -45,7 +45,7 @@ def command() -> list[str]:
 
 
 def variables(database: str | None, project: str | None) -> dict[str, str]:
-    """Those that the user has chosen, by an option or in the environment."""
+    """Return the variables that the user has set, by an option or in the environment."""
     chosen = {}
     if database or os.environ.get(STORE, "").strip():
         chosen[STORE] = str(settings.database_path(database))
@@ -57,6 +57,7 @@ def variables(database: str | None, project: str | None) -> dict[str, str]:
 
 
 def server(client: Client, variables: dict[str, str], directory: str | None = None) -> Entry:
+    """Return the entry that makes a client start the server on this machine."""
     program, *arguments = command()
     if not directory and client.starts_in_home and variables.get(PROJECT) == AUTO:
         directory = WORKSPACE
@@ -73,7 +74,7 @@ def server(client: Client, variables: dict[str, str], directory: str | None = No
 
 
 def for_any_server(client: Client) -> Entry:
-    """Give what the entry needs, whether the server runs here or elsewhere."""
+    """Return the keys that a server's entry needs, whether it is local or remote."""
     return {**mcp_hooks.route(client.name).server, **client.shows_tools}
 
 
@@ -95,12 +96,12 @@ def remote_server(client: Client, url: str) -> Entry:
 def hook_entries(
     client: Client, server: str, variables: dict[str, str] | None, capture: bool
 ) -> dict[str, Entry]:
-    """What to list under each event. `variables` is None for a server elsewhere."""
+    """Return the hook entry for each event. `variables` is None for a remote server."""
     command = None if variables is None else _hook_command(client, variables, capture)
     entries = {}
     for name, moment in client.events.items():
         asking = mcp_hooks.handler(client, moment, server, capture, is_local=variables is not None)
-        # At the start the command comes first: it gives the rules even if the server is down.
+        # A command is preferred for the start, since it gives the rules even if the server is down.
         handler = (command or asking) if moment is Moment.START else (asking or command)
         if handler:
             if moment in (Moment.START, Moment.SUBAGENT):
@@ -123,7 +124,7 @@ def _hook_command(client: Client, variables: dict[str, str], capture: bool) -> E
         handler["command"] = shlex.join(words)
     elif client.takes_hook_args:
         handler |= {"command": words[0], "args": words[1:]}
-    else:  # the others run it in PowerShell
+    else:  # On Windows, the other clients run the command in PowerShell.
         handler["command"] = "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
     handler["timeout"] = HOOK_SECONDS * client.timeout_units
     return handler

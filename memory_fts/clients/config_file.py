@@ -1,4 +1,4 @@
-"""A client's configuration file, edited so that all else in it stays as it was."""
+"""Edits a client's configuration file, and leaves the rest of its text unchanged."""
 
 import itertools
 import re
@@ -18,17 +18,21 @@ from ..storage import files
 from . import jsonc
 from .jsonc import Key
 
-# Copies of a client's files as they were.
-#
-# They can hold keys, so they are kept beside the store: the client's folder may be a git
-# repository.
-
-_NAME = "before-memory-fts"
+_BACKUP_FOLDER = "before-memory-fts"
+_EDITED = ("mcpServers", "servers", "mcp", "hooks", "permissions")
+_SPACING = 1_000  # bytes
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 class Copies:
+    """Backups of a client's files, made before each change.
+
+    They can hold API keys and the client's folder may be a git repository, so they are kept beside
+    the store.
+    """
+
     def __init__(self, store: Path, client: str) -> None:
-        self.folder = store.parent / _NAME
+        self.folder = store.parent / _BACKUP_FOLDER
         self._client = client
 
     def _first_part(self, path: Path) -> Path:
@@ -40,6 +44,7 @@ class Copies:
         return list(itertools.takewhile(Path.exists, names))
 
     def keep(self, path: Path, content: bytes) -> Path:
+        """Save a backup unless an identical one exists, and return its path."""
         for copy in self.of(path):
             if files.size(copy) == len(content) and copy.read_bytes() == content:
                 return copy
@@ -50,13 +55,8 @@ class Copies:
         return copy
 
 
-_EDITED = ("mcpServers", "servers", "mcp", "hooks", "permissions")
-_SPACING = 1_000  # bytes
-_MARK = "\ufeff"
-
-
 class Document:
-    """JSON with comments, or TOML. Nothing reaches the file before `save`."""
+    """A file of JSON with comments, or of TOML. Edits are written only by `save`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -64,13 +64,14 @@ class Document:
         self._original = path.read_bytes() if path.exists() else None
         try:
             whole = (self._original or b"").decode()
-            self._mark = _MARK if whole.startswith(_MARK) else ""
-            self._text, self._folded = self._fold(whole.removeprefix(_MARK))
+            self._mark = _BYTE_ORDER_MARK if whole.startswith(_BYTE_ORDER_MARK) else ""
+            self._text, self._folded = self._fold(whole.removeprefix(_BYTE_ORDER_MARK))
             self._text = self._text if self._text.strip() or self._is_toml else "{}\n"
             try:
                 self.values = self._parsed(self._text)
             except ValueError:
-                self._parsed(whole.removeprefix(_MARK))  # fails too, and names the true line
+                # Parsing the unfolded text fails too, and reports the right line number.
+                self._parsed(whole.removeprefix(_BYTE_ORDER_MARK))
                 raise
         except UnicodeDecodeError:
             raise self.refusal("it is not in UTF-8") from None
@@ -92,11 +93,11 @@ class Document:
     def _parsed(self, text: str) -> Any:
         return tomlkit.parse(text).unwrap() if self._is_toml else jsonc.loads(text)
 
-    def _take(self, text: str) -> None:
+    def _set_text(self, text: str) -> None:
         self._text, self.values = text, self._parsed(text)
 
     def table(self, *path: str) -> dict[str, Any]:
-        """The object at a path; empty if there is none."""
+        """Return the object at a path of keys, or an empty one if there is none."""
         found: dict[str, Any] = self.values
         for key in path:
             if not isinstance(found := found.get(key, {}), dict):
@@ -104,33 +105,37 @@ class Document:
         return found
 
     def member(self, key: str) -> Any:
-        """The value of a top-level key, even one so large that it was folded away."""
+        """Return the value of a top-level key, even if `jsonc.fold` replaced it for its size."""
         value = self.values.get(key)
         folded = isinstance(value, str) and self._folded.get(f'"{value}"')
         return jsonc.loads(folded) if folded else value
 
     def unfold(self) -> None:
-        """Before editing a member that may be large. Every later edit is then slower."""
+        """Restore the large members so that they can be edited. Later edits are then slower."""
         text, self._folded = jsonc.unfold(self._text, self._folded), {}
-        self._take(text)
+        self._set_text(text)
 
     def put(self, path: Sequence[Key], value: object) -> None:
         with suppress(LookupError):
             if _at(self.values, path) == value:
                 return
         if not self._is_toml:
-            return self._take(jsonc.put(self._text, path, value))
+            return self._set_text(jsonc.put(self._text, path, value))
         wanted = parent = deepcopy(self.values)
         for key in path[:-1]:
             parent = parent.setdefault(key, {})
         parent[path[-1]] = value
-        self._take_toml(lambda: _with_value(self._text, path, value), wanted)
+        self._edit_toml(lambda: _with_value(self._text, path, value), wanted)
 
-    def _take_toml(self, edited: Callable[[], str], wanted: object) -> None:
-        """Among dotted keys tomlkit can put a table where it captures the user's other settings."""
+    def _edit_toml(self, edited: Callable[[], str], wanted: object) -> None:
+        """Apply a TOML edit, and refuse it unless the result has exactly the wanted values.
+
+        In a file with dotted keys, tomlkit can put a table where it captures the user's other
+        settings.
+        """
         with suppress(TOMLKitError):
-            self._take(edited())
-            if _full(self.values) == _full(wanted):
+            self._set_text(edited())
+            if _without_empty(self.values) == _without_empty(wanted):
                 return
         raise self.refusal(
             "editing it would change other settings; write its servers as tables, like "
@@ -138,49 +143,53 @@ class Document:
         )
 
     def delete(self, path: Sequence[Key]) -> None:
-        """Also the lists and objects around it that hold nothing else, comments included."""
+        """Delete a value, and any JSON list or object around it that is left wholly empty."""
         if self._is_toml:
             wanted = deepcopy(self.values)
             del _at(wanted, path[:-1])[path[-1]]
-            return self._take_toml(lambda: _without_table(self._text, path), wanted)
-        self._take(jsonc.delete(self._text, path))
+            return self._edit_toml(lambda: _without_table(self._text, path), wanted)
+        self._set_text(jsonc.delete(self._text, path))
         if len(path) > 1 and jsonc.is_bare(self._text, path[:-1]):
             self.delete(path[:-1])
 
     def once_lacked(self, key: str, copies: Copies) -> bool:
-        """Whether the file was without this key before it was first changed."""
+        """Tell whether the file's oldest backup lacks this key."""
         written = key if self.path.suffix == ".toml" else f'"{key}"'
         return any(written.encode() not in c.read_bytes() for c in copies.of(self.path)[:1])
 
-    def _as_it_was(self, copies: Copies) -> bytes | None:
-        """The bytes to write. Editing and undoing can leave other spacing, or drop a list that was
-        empty, so a copy that differs in no other way is put back whole."""
-        gist, content = _gist(self._text), self._bytes()
+    def _restored_bytes(self, copies: Copies) -> bytes | None:
+        """Return the bytes to write when undoing a setup, or None if nothing is left in the file.
+
+        Editing and undoing can change the spacing or drop an empty list. So a backup that differs
+        in no other way is restored whole.
+        """
+        comparable, content = _comparable(self._text), self._bytes()
         for copy in reversed(copies.of(self.path)):
             if self._folded and abs(files.size(copy) - len(content)) > len(self._text) + _SPACING:
-                continue  # its history is another, and long to read
+                continue  # A backup of such a different size cannot match, and is slow to read.
             with suppress(ValueError, TOMLKitError):
                 text, _ = self._fold((raw := copy.read_bytes()).decode("utf-8-sig"))
-                if _gist(text) == gist and (
-                    not text.strip() or _full(self._parsed(text)) == _full(self.values)
+                if _comparable(text) == comparable and (
+                    not text.strip()
+                    or _without_empty(self._parsed(text)) == _without_empty(self.values)
                 ):
                     return raw
-        return content if gist else None
+        return content if comparable else None
 
     @property
     def changed(self) -> bool:
         return bool(self.values != self._values_before)
 
     def save(self, copies: Copies, *, undoing: bool = False) -> Path | None:
-        """Gives the copy that holds the file as it was, if there was one."""
-        content = self._as_it_was(copies) if undoing else self._bytes()
+        """Write the file, and return the backup of its earlier content if one was made."""
+        content = self._restored_bytes(copies) if undoing else self._bytes()
         if (self.path.read_bytes() if self.path.exists() else None) != self._original:
             raise InvalidInputError(f"{self.path} was just changed by another program; try again.")
-        if content is None and not self.path.is_symlink():  # it held nothing but our part
+        if content is None and not self.path.is_symlink():  # The file held only our entries.
             self.path.unlink()
             return None
         copy = None if self._original is None else copies.keep(self.path, self._original)
-        target = self.path.resolve()  # a link into the user's dotfiles stays one
+        target = self.path.resolve()  # A symbolic link into the user's dotfiles must remain a link.
         with files.written_whole(target) as partial:
             partial.write_bytes(self._text.encode() if content is None else content)
             if target.exists():
@@ -209,7 +218,10 @@ def _with_value(text: str, path: Sequence[Key], value: object) -> str:
 
 
 def _without_table(text: str, path: Sequence[Key]) -> str:
-    """tomlkit counts the comments after a table as its own, but they are about what follows."""
+    """Remove a table from TOML text, but keep the comments that follow it.
+
+    tomlkit treats those comments as part of the table, though they describe what comes next.
+    """
     document = tomlkit.parse(text)
     del _at(document, path[:-1])[path[-1]]
     rest = tomlkit.dumps(document)
@@ -227,16 +239,20 @@ def _without_table(text: str, path: Sequence[Key]) -> str:
     return "".join(kept)
 
 
-def _full(values: Any) -> Any:
-    """Without the lists and objects that are empty."""
+def _without_empty(values: Any) -> Any:
+    """Return the values without their empty lists and objects."""
     if not isinstance(values, dict):
         return values
-    return {key: full for key, value in values.items() if (full := _full(value)) not in ({}, [])}
+    return {
+        key: full
+        for key, value in values.items()
+        if (full := _without_empty(value)) not in ({}, [])
+    }
 
 
-def _gist(text: str) -> str:
-    """What a file says, comments too, without its spacing and its empty lists and objects."""
-    gist, count = "".join(text.split()), 1
+def _comparable(text: str) -> str:
+    """Reduce text for comparison: keep comments, but drop spacing and empty lists and objects."""
+    comparable, count = "".join(text.split()), 1
     while count:
-        gist, count = re.subn(r'"[^"]*":(?:\{,*\}|\[,*\])', "", gist)
-    return gist.replace(",", "").removesuffix("{}")
+        comparable, count = re.subn(r'"[^"]*":(?:\{,*\}|\[,*\])', "", comparable)
+    return comparable.replace(",", "").removesuffix("{}")

@@ -1,4 +1,4 @@
-"""Each client's hook events: what they mean, and the shape in which it takes an answer."""
+"""Parses each client's hook events, and formats the answers as that client expects them."""
 
 import json
 import re
@@ -28,21 +28,24 @@ class Event(NamedTuple):
     client: str
     set_up_for: str  # the client whose file lists the hook
     name: str
-    moment: Moment | None  # None: nothing for us to do
+    moment: Moment | None  # None if the event needs no answer
     session: str | None
     subagent: str | None
     folder: str | None
     text: str  # the prompt, the error, or the agent's last message
     step: Step  # what the agent has just said or done
-    files: list[str]  # that a tool opened or edited
-    request: str  # at STOP, where the client repeats it
+    files: list[str]  # the files that a tool opened or edited
+    request: str  # the user's prompt, which some clients repeat at STOP
     transcript: str | None
-    source: str  # of a START: startup, resume, fork, clear or compact
+    source: str  # why the session started: startup, resume, fork, clear or compact
     continued: bool  # a hook made the agent go on, or the user stopped it
 
 
 def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) -> Event:
-    """Unless the event `is_local`, its paths are another machine's, and no transcript is read."""
+    """Convert a client's event to an `Event`.
+
+    Unless `is_local` is true, its paths belong to another machine, so no transcript is read.
+    """
     values = tool_calls.by_plain_key(event)
     if not is_local:
         values.pop("transcriptpath", None)
@@ -71,7 +74,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
     if moment in (Moment.FAILURE, Moment.TOOL) or step.command:
         response = values.get("toolresponse")
         decoded = tool_calls.decoded(response)
-        # Without these keys it is a command's own output that happens to be JSON.
+        # JSON without these keys is the command's own output, and not the client's wrapper.
         if isinstance(decoded, dict) and not decoded.keys().isdisjoint(_RESPONSE_KEYS):
             response = decoded
         said = tool_calls.failure(response) if moment is Moment.TOOL else None
@@ -131,7 +134,7 @@ def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) ->
 
 
 def _from_result(result: object) -> dict[str, object]:
-    """Read Copilot's result, which calls any command a success and ends with its exit status."""
+    """Convert Copilot's tool result, which shows a failure only by the exit code at its end."""
     text = result.get("text_result_for_llm") if isinstance(result, dict) else None
     if not isinstance(text, str) or not (status := _COPILOT_STATUS.search(text)):
         return {}
@@ -150,9 +153,9 @@ def as_delivered(client: str, text: str) -> str:
 
 
 def answer(event: Event, text: str, message: str = "") -> str:
-    """What to print so that the agent sees the text, and the user the message.
+    """Return the JSON that shows `text` to the agent and `message` to the user.
 
-    At STOP the agent then takes another turn.
+    At STOP, any text makes the agent take another turn.
     """
     client, stopping = CLIENTS[event.client], event.moment is Moment.STOP
     text = as_delivered(event.client, text)
@@ -169,4 +172,5 @@ def answer(event: Event, text: str, message: str = "") -> str:
         shape |= {"additionalContext": text} if client.reads_top_level else {}
     if message and client.shows_messages:
         shape["systemMessage"] = message
-    return json.dumps(shape) if shape else ""  # in ASCII, whatever encoding the shell assumes
+    # json.dumps writes ASCII, which is safe in whatever encoding the shell assumes.
+    return json.dumps(shape) if shape else ""

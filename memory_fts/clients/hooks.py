@@ -25,7 +25,7 @@ from ..store import MemoryStore, conversation_with
 from . import events, instruction_files, transcript_tail
 from .events import Event, Moment
 
-SECONDS = 8  # then a hook gives up, well before its client would
+SECONDS = 8  # A hook gives up after this time, well before its client's timeout.
 _MOST_BYTES = 32_000_000
 _LONGEST_REASON = 300
 _REPORTING = (Moment.START, Moment.PROMPT)
@@ -39,7 +39,7 @@ def hook(
     project: str | None = None,
     capture: bool = False,
 ) -> str:
-    """What to print for one event of a client: JSON in its shape, or "".
+    """Return the answer to one event: JSON in the client's format, or "".
 
     :param store: The memories. For a restricted view, no folder or transcript is read.
     :param client: claude-code, codex, copilot, cursor, gemini, opencode, pi or vscode.
@@ -53,7 +53,7 @@ def hook(
 def trial_conversation(
     store: MemoryStore, client: str, project: str, folder: Path | None
 ) -> Responder:
-    """Give the conversation that a client's hook would have in a new session in this folder."""
+    """Return the responder that a client's hook would use for a new session in this folder."""
     event = _parsed(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
     return conversation_with(store, _agent(event, is_local=True), project)
 
@@ -67,8 +67,11 @@ def _parsed(client: str, event: object, is_local: bool = True) -> Event:
 
 
 def session_folder(event: Event) -> Path:
-    """An event's folder follows the agent's `cd`. Outside a repository, only the client can say
-    which folder the session is about."""
+    """Return the folder that decides the session's project.
+
+    An event's folder follows the agent's `cd`. So outside a repository, the folder in which Claude
+    Code started is used if it contains the event's folder.
+    """
     folder = Path(event.folder or ".").absolute()
     start = Path(os.environ.get("CLAUDE_PROJECT_DIR") or folder).absolute()
     return start if folder.is_relative_to(start) and not repositories.find(folder) else folder
@@ -95,7 +98,8 @@ def _agent(event: Event, is_local: bool) -> Agent:
         event.folder,
     )
     if event.moment is Moment.SUBAGENT and not event.subagent:
-        return agent._replace(session=None, subagent="unnamed")  # it must not pass for its parent
+        # A subagent without an id must not be recorded as its parent session.
+        return agent._replace(session=None, subagent="unnamed")
     return agent
 
 
@@ -122,59 +126,63 @@ def _answer(
             if is_users and CLIENTS[event.client].shows_messages:
                 news = store.take_learning_news()
             store.follow(learn=event.client if is_users else None)
-        except (StorageError, OSError) as error:  # on a full disk the brief is still given
+        # The start must be given even if the disk is full.
+        except (StorageError, OSError) as error:
             hook_log.record(store.path, f"The followed notes could not be read in. {error}")
-    conversation = conversation_with(store, agent, project)
-    activity.expire(conversation.access.database, conversation.now)  # a server may run for months
-    told = _told(conversation, event, capture)
+    responder = conversation_with(store, agent, project)
+    activity.expire(responder.access.database, responder.now)  # a server may run for months
+    told = _respond(responder, event, capture)
     if is_process and is_auto and not event.subagent and event.moment in _REPORTING:
         # The client's server is another process, and learns the session's folder from the file.
         statement, values = sql("sessions.note_client"), {"client": event.client}
-        conversation.write(lambda c, session: c.execute(statement, values | {"session": session}))
+        responder.write(lambda c, session: c.execute(statement, values | {"session": session}))
     message = "\n".join(filter(None, [told.summary, news]))
     return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else message)
 
 
-def _told(conversation: Responder, event: Event, capture: bool) -> Notes:
+def _respond(responder: Responder, event: Event, capture: bool) -> Notes:
+    """Pass an event to the responder, and return the text for the agent."""
     if event.moment in (Moment.START, Moment.SUBAGENT):
-        return _start(conversation, event)
+        return _start(responder, event)
     if event.moment is Moment.COMPACTION:
-        conversation.put_off_brief(again=True)
+        responder.put_off_brief(again=True)
         return NOTHING
     if event.moment in events.CAPTURING:
-        return _replied(conversation, event, capture)
+        return _replied(responder, event, capture)
     # A successful command runs no hook in some clients, so the next event looks it up.
     is_prompt = event.moment is Moment.PROMPT
-    looks_back = is_prompt or store_suggestions.awaits_success(conversation)
+    looks_back = is_prompt or store_suggestions.awaits_success(responder)
     steps = (
         transcript_tail.read(event.transcript, transcript_tail.LATEST_BYTES).steps
         if looks_back
         else []
     )
-    conversation.observe([*steps, event.step])
-    store_suggestions.follow(conversation, steps, event.step, capture=capture)
+    responder.observe([*steps, event.step])
+    store_suggestions.follow(responder, steps, event.step, capture=capture)
     if is_prompt:
         if _runner(event.client).prompt_races_start or CLIENTS[event.client].prompt_races_start:
-            conversation.put_off_brief(again=False)
+            responder.put_off_brief(again=False)
         if capture and not event.subagent:
-            conversation.note_request(users_words(event.text))
-        told = conversation.notes_for(query_extraction.from_prompt(event.text))
+            responder.note_request(users_words(event.text))
+        told = responder.notes_for(query_extraction.from_prompt(event.text))
     elif event.moment is Moment.FAILURE:
-        told = conversation.notes_for(query_extraction.from_failure(event.step.command, event.text))
+        told = responder.notes_for(query_extraction.from_failure(event.step.command, event.text))
     else:
-        told = conversation.notes_on_files(event.files)
-    return joined(told, Notes(store_suggestions.suggestion(conversation), []))
+        told = responder.notes_on_files(event.files)
+    return joined(told, Notes(store_suggestions.suggestion(responder), []))
 
 
-def _replied(conversation: Responder, event: Event, capture: bool) -> Notes:
+def _replied(responder: Responder, event: Event, capture: bool) -> Notes:
+    """Handle the end of a reply: count the notes used, and with `capture` save the handoff."""
     done = transcript_tail.read(event.transcript, of_subagent=bool(event.subagent))
-    conversation.observe([*done.steps, event.step])
-    store_suggestions.follow(conversation, done.steps, event.step, capture=capture)
+    responder.observe([*done.steps, event.step])
+    store_suggestions.follow(responder, done.steps, event.step, capture=capture)
     if not capture or event.continued or event.subagent:
         return NOTHING
-    # A server elsewhere cannot tell whether a script reads the answer that another turn replaces.
-    may_ask = event.moment is Moment.STOP and not conversation.access.holder
-    reminder = conversation.replied(
+    # The reminder causes another turn, which replaces the agent's answer. A remote server cannot
+    # tell whether a script reads that answer, so it never reminds.
+    may_ask = event.moment is Moment.STOP and not responder.access.holder
+    reminder = responder.replied(
         event.text or done.outcome,
         users_words(event.request) or done.request,
         done.tool_calls,
@@ -184,20 +192,20 @@ def _replied(conversation: Responder, event: Event, capture: bool) -> Notes:
     return Notes(reminder, [])
 
 
-def _start(conversation: Responder, event: Event) -> Notes:
+def _start(responder: Responder, event: Event) -> Notes:
     # One startup may reach two hooks. If the same hook sees a second, the session's id was reused.
-    occasion = f"startup for {event.set_up_for}" if event.source == "startup" else None
-    again = event.source in ("clear", "compact") or conversation.has_answered(occasion)
-    # Where nothing is noted of sessions, a resumed one is taken to have had its brief.
-    inherited = event.source == "fork" or (event.source == "resume" and conversation.read_only)
+    idempotency_key = f"startup for {event.set_up_for}" if event.source == "startup" else None
+    again = event.source in ("clear", "compact") or responder.has_answered(idempotency_key)
+    # A read-only store records no sessions, so a resumed one is assumed to have had its start.
+    inherited = event.source == "fork" or (event.source == "resume" and responder.read_only)
     waits = CLIENTS[event.client].briefs_with_prompt and not inherited
-    if waits and conversation.put_off_brief(again=again or bool(occasion)):
+    if waits and responder.put_off_brief(again=again or bool(idempotency_key)):
         return NOTHING
-    return conversation.start(again=again, inherited=inherited, occasion=occasion)
+    return responder.start(again=again, inherited=inherited, idempotency_key=idempotency_key)
 
 
 def run(client: str, database: str | None, project: str | None, capture: bool) -> None:
-    """Be the hook's process: read the event, print the answer, and end in time whatever happens."""
+    """Run the `hook` command: read the event, print the answer, and always end in time."""
 
     def give_up() -> None:
         report(database, f"hook {client} gave up after {SECONDS} s.")
@@ -224,7 +232,7 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
 
 
 def _runner(client: str) -> Client:
-    """Find which client runs a hook, of two that read the same folder of hooks."""
+    """Return the client that is running this hook, where two clients read the same hooks."""
     record = CLIENTS[client]
     if not (other := CLIENTS.get(record.shares_hooks_with)):
         return record
@@ -255,11 +263,11 @@ def _read_event() -> object:
 
 
 def report(database: str | None, reason: str) -> None:
-    """Leave the reason for `doctor`. A person who tries the hook in a terminal sees it too."""
+    """Log a hook's failure for `doctor`, and print it too if stderr is a terminal."""
     try:
         path = settings.database_path(database)
     except (MemoryFtsError, OSError):
-        path = Path(os.devnull, "memory.db")  # nothing can be written beside this
+        path = Path(os.devnull, "memory.db")  # No log can be written beside this path.
     hook_log.record(path, reason)
     if sys.stderr and sys.stderr.isatty():
         print(reason, file=sys.stderr)

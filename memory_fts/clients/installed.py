@@ -1,4 +1,4 @@
-"""What a client's files already hold of ours, and which store that leads to."""
+"""Finds the memory-fts servers and hooks in a client's configuration, and the store they use."""
 
 import os
 import re
@@ -19,21 +19,23 @@ from .config_file import Document
 from .jsonc import Key
 from .plugin import Plugin
 
-NAMES = (SERVER_NAME, "memory-fts")  # the second where another server has the first
+NAMES = (SERVER_NAME, "memory-fts")  # The second name is used if another server has the first.
 TOKEN = re.compile(r"mfts_[\w-]+")
 
-_DEFAULT_STORE = "~/.agent-memory/memory.db"  # a client lacks the variables of our shell
+# This path is fixed, because a client does not get the variables of the user's shell.
+_DEFAULT_STORE = "~/.agent-memory/memory.db"
 _PROGRAM = re.compile(r"(?:^|[/\\])memory[-_]fts(?:\.exe|\[.*\])?(?:[@=]=?[\w.]+)?$")
 _NODE_PROGRAM = re.compile(
     r"@kiraautonoma[/\\]agent-memory-mcp(?:$|[@/\\])"
     r"|[/\\]agent-memory-mcp[/\\](?:dist|build|src)[/\\]index\.[jt]s$"
 )
-# An entry that reaches a store in any other way, such as ssh or docker, is the user's own work.
+# These programs start a local server. An entry that uses another, such as ssh or docker, was
+# written by the user and is left alone.
 _LAUNCHER = re.compile(
     r"uvx?|pipx|py(?:thon[\d.]*t?)?|poetry|pdm|pipenv|hatch|pixi|conda|(?:micro)?mamba"
     r"|npx|p?npm|yarn|node|bunx?|tsx|cmd|env"
 )
-# The program alone, not a script of the user's that calls it among other things.
+# This matches a plain call of memory-fts, but not a user's shell line that also does other things.
 _HOOK = re.compile(
     r"(?:& )?(?:[^\s;&|]+ (?:-E -P (?:-m )?|-m ))?(?:[^\s;&|]*[/\\])?"
     r"memory[-_]fts(?:\.exe)? (?:hook|brief)(?: [^;&|<>`]*)?"
@@ -44,14 +46,14 @@ _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 class Server(NamedTuple):
     name: str
     entry: dict[str, Any]
-    variables: dict[str, str]  # our own, with the store that its arguments name
+    variables: dict[str, str]  # the MEMORY_ variables, including a store given by --db
     directory: str | None = None
     url: str | None = None
     is_node: bool = False
 
 
 class Installation:
-    """A client's files, opened."""
+    """A client's configuration files, and the memory-fts entries found in them."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -63,7 +65,7 @@ class Installation:
             self.hooks_file, self.plugin = None, Plugin(paths.hooks, client.script)
         elif paths.hooks != paths.servers:
             self.hooks_file = Document(paths.hooks) if paths.hooks else None
-        # The first is the one that `setup` looks after.
+        # `setup` manages the first server in this list.
         self.servers = _servers(client, self.servers_file.table(client.servers_key))
         by_folder = self.servers_file.member(client.folders_key)
         self._folders: dict[str, dict[str, Any]] = {
@@ -80,12 +82,15 @@ class Installation:
         if self.plugin and self.plugin.command:
             handlers = [{"command": self.plugin.command[0], "args": self.plugin.command[1:]}]
         self.has_hooks = bool(handlers)
-        # The words of each hook that is a command, and the servers that the others ask.
+        # `hooks` has the words of each command hook, and `asked` the servers that MCP hooks call.
         self.hooks = [_hook_words(h) for h in handlers if not mcp_hooks.is_handler(h)]
         self.asked = sorted({str(h.get("server")) for h in handlers if mcp_hooks.is_handler(h)})
 
     def variables(self) -> dict[str, str]:
-        """Those of the server, or else what the hooks were given, or the folders' one store."""
+        """Return the server's variables, or else the hooks', or else the per-folder store.
+
+        The per-folder servers count only if they all use the same store.
+        """
         if self.servers:
             return self.servers[0].variables
         if self.hooks:
@@ -98,7 +103,7 @@ class Installation:
         return store_of(self.variables())
 
     def names_of_others(self) -> set[str]:
-        """Of the user's servers and the folders' that are no memory servers."""
+        """Return the names that unrelated servers have taken, globally or for one folder."""
         key = self.client.servers_key
         tables = [self.servers_file.table(key), *(one.get(key) for one in self._folders.values())]
         return {
@@ -109,16 +114,18 @@ class Installation:
         }
 
     def settings_here(self) -> dict[str, Any]:
-        """What the client's file has for the working folder."""
+        """Return the client's settings for the working folder."""
         folder = repositories.worktree(Path.cwd()) or Path.cwd()
         return self._folders.get(str(Path.cwd())) or self._folders.get(str(folder), {})
 
     def overriding(self, name: str) -> tuple[Path, Server | None] | None:
-        """The file that gives this name to another entry in the working folder, and that entry's
-        server if it is a memory server."""
+        """Find an entry that replaces the named server in the working folder.
+
+        Return its file, and its `Server` if it is a memory server.
+        """
         key, own = self.client.servers_key, Path(mcp_hooks.route(self.client.name).project_file)
         tables = {self.servers_file.path: self.settings_here().get(key)}
-        with suppress(MemoryFtsError, OSError):  # the client cannot take a server from it either
+        with suppress(MemoryFtsError, OSError):  # The client cannot read a broken file either.
             if own.resolve() != self.servers_file.path.resolve():
                 tables[own.absolute()] = Document(own).table(key)
         for path, table in tables.items():
@@ -132,20 +139,21 @@ class Installation:
 
 
 def expanded(value: str) -> str:
-    """As the client would give it to the server, where that can be told."""
+    """Expand the variables in a value as the client would, as far as they are known here."""
     value = value.replace("${userHome}", str(Path.home())).replace("${env:", "${")
     value = re.sub(r"\$\{(\w+):-([^}]*)\}", lambda m: os.environ.get(m[1]) or m[2], value)
     return re.sub(r"\$\{?\w+\}?", lambda m: os.path.expandvars(m[0]), value)
 
 
 def store_of(variables: dict[str, str]) -> Path | None:
-    """None where it depends on the folder that the client is started in."""
+    """Return the store's path, or None if it depends on the folder in which the client starts."""
     given = expanded(variables.get(STORE, "")).strip() or _DEFAULT_STORE
     is_fixed = "${" not in given and (given.startswith("~") or Path(given).is_absolute())
     return settings.database_path(given) if is_fixed else None
 
 
 def words_of(entry: dict[str, Any]) -> list[str]:
+    """Return an entry's command and arguments as one list."""
     command, arguments = entry.get("command"), entry.get("args")
     words = command if isinstance(command, list) else [command]
     words = [*words, *(arguments if isinstance(arguments, list) else [])]
@@ -153,7 +161,7 @@ def words_of(entry: dict[str, Any]) -> list[str]:
 
 
 def _option(words: list[str], flag: str) -> str | None:
-    """Its last value, given as `--flag VALUE` or as `--flag=VALUE`."""
+    """Return an option's last value, given as `--flag VALUE` or as `--flag=VALUE`."""
     split = [p for w in words for p in (w.split("=", 1) if w.startswith(f"{flag}=") else [w])]
     return next((value for name, value in reversed(list(pairwise(split))) if name == flag), None)
 
@@ -165,6 +173,7 @@ def _servers(client: Client, table: object) -> list[Server]:
 
 
 def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
+    """Parse an entry if it runs memory-fts or the Node server, or else return None."""
     token = str([entry.get("headers"), entry.get("bearer_token_env_var")])
     if (url := entry.get("url") or entry.get("httpUrl")) and name in NAMES:
         is_ours = TOKEN_VARIABLE in token or bool(TOKEN.search(token))
@@ -188,7 +197,7 @@ def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
     folder = directory or entry.get("cwd") or ("~" if client.starts_in_home else None)
     if folder and not store_of(variables) and not variables[STORE].startswith("$"):
         variables[STORE] = str(Path(str(folder), variables[STORE]))
-    # A launcher's folder says where the program is, and ours says where the project is.
+    # A launcher's --directory says where the program is, while ours says where the project is.
     is_own_option = bool(_PROGRAM.search(words[0])) or words[1:2] in (["-m"], ["-E"])
     keeps = is_own_option and directory != WORKSPACE
     return Server(name, entry, variables, directory if keeps else None, is_node=not is_ours)
@@ -215,7 +224,7 @@ def _groups(file: Document, event: str) -> Iterator[list[Any]]:
 
 
 def our_hooks(file: Document, event: str) -> list[list[Key]]:
-    """The path of each, or of its group where that holds nothing else."""
+    """Return the key path of each of our hooks, or of its group if that holds only ours."""
     found: list[list[Key]] = []
     for place, handlers in enumerate(_groups(file, event)):
         ours = [number for number, handler in enumerate(handlers) if _is_our_hook(handler)]

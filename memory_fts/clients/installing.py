@@ -19,7 +19,7 @@ from .jsonc import Key
 from .permissions import Permissions
 from .plugin import Plugin
 
-# All that says how to reach the server. The user's other keys, such as a timeout, are kept.
+# These keys say how to reach the server. The user's other keys, such as a timeout, are kept.
 _CONNECTION = (
     "type",
     "command",
@@ -34,20 +34,21 @@ _CONNECTION = (
     "env_http_headers",
     PASSED_ON,
 )
-_CONNECTION_LISTS = ("command", "args")  # these are replaced, where other lists gain our items
+# These lists are replaced, while other lists only gain our items.
+_CONNECTION_LISTS = ("command", "args")
 
 
 class Change(NamedTuple):
     path: Path
-    copy: Path | None  # of the file as it was
+    copy: Path | None  # the backup of the file before the change
 
 
 class SetupReport(NamedTuple):
     changes: list[Change]
     notes: list[str]  # what the user should know, or has still to do
-    store: Path | None = None  # None: elsewhere, or one for each folder
+    store: Path | None = None  # None for a remote server, or if each folder has its own store
     offer: known.Known | None = None  # what `known.bring_in` would import
-    project: str | None = None  # the client's: a name, `*` or `auto`
+    project: str | None = None  # the client's project: a name, `*` or `auto`
 
 
 def install(
@@ -80,9 +81,9 @@ def install(
         withdraws that, and None leaves it as it is.
     :param progress: As in `MemoryStore.embed`.
     """
-    present = Installation(record := catalog.named(client))
+    installation = Installation(record := catalog.named(client))
     made = setup_plan.plan(
-        present,
+        installation,
         database=str(database) if database else None,
         project=project,
         capture=capture,
@@ -91,14 +92,14 @@ def install(
     )
     if import_known and not made.store:
         raise InvalidInputError("Importing needs one store on this machine; name it with --db.")
-    project = (present.variables() | variables(None, project)).get(PROJECT)
+    project = (installation.variables() | variables(None, project)).get(PROJECT)
     if learn:
         background.require_model(client)
         if not (made.store and made.hooks):
             raise InvalidInputError(
                 "Learning in the background needs the hooks, and one store on this machine."
             )
-    servers, hooks_file = present.servers_file, present.hooks_file
+    servers, hooks_file = installation.servers_file, installation.hooks_file
     _put_server(servers, [record.servers_key, made.name], made.entry, record.fatal_key)
     for key, value in made.settings.items():
         servers.put([key], value)
@@ -106,32 +107,32 @@ def install(
         if path[0] == record.folders_key:
             servers.unfold()
         servers.delete(path)
-    if present.plugin:
-        present.plugin.put(made.script_command())
+    if installation.plugin:
+        installation.plugin.put(made.script_command())
     if hooks_file:
         _put_hooks(hooks_file, made.hooks)
         if made.hooks and record.hooks_version and "version" not in hooks_file.values:
             hooks_file.put(["version"], record.hooks_version)
 
-    granted, allowed = _allow(present, made.name)
+    granted, allowed = _allow(installation, made.name)
 
-    copies = _copies(present, made.store)
+    copies = _copies(installation, made.store)
     notes = made.notes + allowed
     if made.store:
-        # Opened first: a store that cannot be used should stop this, not each later session.
+        # The store is opened first, so that a bad one stops the setup and not each later session.
         with MemoryStore(made.store, project="*") as store:
-            changes = _save(present, copies, granted)
+            changes = _save(installation, copies, granted)
             notes += _set_consent(store, record, learn, project)
             if import_known:
                 notes += known.bring_in(store, client, progress)
             elif import_known is False and record.keeps:
                 store.unfollow(record.keeps.folder())
-            # After the import, since the memories' language decides which model is chosen.
+            # Embedding follows the import, since the memories' language decides the model.
             notes += [turn_on_meaning(store, progress)] if embed else []
     else:
-        changes = _save(present, copies, granted)
+        changes = _save(installation, copies, granted)
     if made.hooks:
-        notes += checking.hooks_switched_off(present)
+        notes += checking.hooks_switched_off(installation)
         notes += checking.overridden(Installation(record), made.name)
     trust = record.trust if made.hooks else ""
     notes.append(f"Restart {record.title}{record.restart}. {trust}".strip())
@@ -161,33 +162,34 @@ def uninstall(client: str) -> SetupReport:
 
     :param client: As in `install`.
     """
-    present = Installation(record := catalog.named(client))
-    copies = _copies(present, None)
+    installation = Installation(record := catalog.named(client))
+    copies = _copies(installation, None)
     notes = []
-    for place, server in enumerate(present.servers):
+    for place, server in enumerate(installation.servers):
         if not server.is_node and (place == 0 or server.name in NAMES):
-            present.servers_file.delete([record.servers_key, server.name])
-    servers = present.servers_file
+            installation.servers_file.delete([record.servers_key, server.name])
+    servers = installation.servers_file
     for key, value in record.defaults.items():
         is_ours = servers.changed and servers.values.get(key) == value
         if is_ours and (list(servers.values) == [key] or servers.once_lacked(key, copies)):
             servers.delete([key])
-    if present.plugin:
-        present.plugin.put([])
-    if file := present.hooks_file:
+    if installation.plugin:
+        installation.plugin.put([])
+    if file := installation.hooks_file:
         _put_hooks(file, {})
-        # Any hook needs the version, so it goes only if none is left or it was not there.
+        # The user's own hooks need `version` too, so it is removed only if nothing else is left or
+        # `setup` added it.
         is_ours = record.hooks_version and file.changed and "version" in file.values
         if is_ours and (list(file.values) == ["version"] or file.once_lacked("version", copies)):
             file.delete(["version"])
-    store = None if any(server.url for server in present.servers) else present.store()
-    changes = _save(present, copies, _allow(present, None)[0], undoing=True)
+    store = None if any(server.url for server in installation.servers) else installation.store()
+    changes = _save(installation, copies, _allow(installation, None)[0], undoing=True)
     if store and store.exists() and record.keeps:
         try:
             with MemoryStore(store, project="*") as opened:
                 notes += _set_consent(opened, record, False, None)
                 opened.unfollow(record.keeps.folder())
-        except MemoryFtsError as error:  # a damaged store must not keep us in the client
+        except MemoryFtsError as error:  # A damaged store must not prevent the uninstall.
             notes.append(f"The store may go on following {record.title}'s files: {error}")
     if changes:
         where = f" in {store}" if store else ""
@@ -195,30 +197,36 @@ def uninstall(client: str) -> SetupReport:
     return SetupReport(changes, notes)
 
 
-def _files(present: Installation) -> list[Document | Plugin]:
-    files = (present.servers_file, present.hooks_file, present.plugin)
+def _files(installation: Installation) -> list[Document | Plugin]:
+    files = (installation.servers_file, installation.hooks_file, installation.plugin)
     return [file for file in dict.fromkeys(files) if file]
 
 
-def _copies(present: Installation, store: Path | None) -> Copies:
-    return Copies(store or present.store() or settings.database_path(None), present.client.name)
+def _copies(installation: Installation, store: Path | None) -> Copies:
+    return Copies(
+        store or installation.store() or settings.database_path(None), installation.client.name
+    )
 
 
-def _allow(present: Installation, server: str | None) -> tuple[Permissions | None, list[str]]:
-    """Allow a server's harmless tools, or with None take that back."""
-    if not (present.client.permission_rule and present.hooks_file):
+def _allow(installation: Installation, server: str | None) -> tuple[Permissions | None, list[str]]:
+    """Allow a server's harmless tools, or remove those permissions if `server` is None."""
+    if not (installation.client.permission_rule and installation.hooks_file):
         return None, []
-    granted = Permissions(present.hooks_file)
-    rules = granted.allow(permissions.rules(present.client, server) if server else [])
+    granted = Permissions(installation.hooks_file)
+    rules = granted.allow(permissions.rules(installation.client, server) if server else [])
     names = ", ".join(rule.rpartition("__")[2] for rule in rules)
     said = f"The tools are there from the first turn. Allowed, as they destroy nothing: {names}."
     return granted, [said] if rules else []
 
 
 def _save(
-    present: Installation, copies: Copies, granted: Permissions | None, *, undoing: bool = False
+    installation: Installation,
+    copies: Copies,
+    granted: Permissions | None,
+    *,
+    undoing: bool = False,
 ) -> list[Change]:
-    changed = [file for file in _files(present) if file.changed]
+    changed = [file for file in _files(installation) if file.changed]
     changes = [Change(file.path, file.save(copies, undoing=undoing)) for file in changed]
     if granted:
         granted.save()
@@ -246,7 +254,7 @@ def _put_server(file: Document, path: list[str], entry: Entry, fatal_key: str | 
 
 
 def _put_hooks(file: Document, wanted: dict[str, Entry]) -> None:
-    """Leave exactly these as our hooks."""
+    """Replace our hooks in the file with these, and leave the user's own."""
     for event in dict.fromkeys([*wanted, *file.table("hooks")]):
         if event in wanted and not isinstance(file.table("hooks").get(event, []), list):
             raise file.refusal(f"its hooks.{event} is not a list")
@@ -261,7 +269,7 @@ def _put_hooks(file: Document, wanted: dict[str, Entry]) -> None:
 
 
 def turn_on_meaning(store: MemoryStore, progress: Progress | None) -> str:
-    """Run `embed` if that is possible. Returns what to tell the user."""
+    """Run `embed` if that is possible, and return a message for the user."""
     try:
         model_loader.require_extra()
     except ModelError as error:

@@ -1,4 +1,4 @@
-"""Which files of instructions a client loads by itself."""
+"""Lists the instruction files, such as CLAUDE.md, that a client loads by itself."""
 
 import glob
 import os
@@ -54,9 +54,9 @@ def _mentioned(file: Path) -> list[Path]:
 
 
 def moved_notes(client: Client, root: Path | None) -> list[tuple[Path, bool]]:
-    """List the folders that the client's settings name for its notes. The last one is in force.
+    """List the folders that the client's settings name for its notes files. The last one applies.
 
-    Each comes with whether the setting is the project's own.
+    Each folder comes with a flag that tells whether the project's own settings name it.
     """
     if not (client.keeps and client.keeps.folder_key):
         return []

@@ -19,10 +19,10 @@ _LARGE = 10_000  # characters
 
 @dataclass
 class _Node:
-    start: int  # of its key, in an object
+    start: int  # the offset of the value, or of its key inside an object
     value_start: int
     end: int = 0
-    comma: int | None = None  # the one after it
+    comma: int | None = None  # the offset of the comma that follows the value
     children: "list[tuple[Key, _Node]]" = field(default_factory=list)
 
 
@@ -31,10 +31,10 @@ def _tokens(text: str) -> Iterator[re.Match[str]]:
 
 
 def fold(text: str, unfolded: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """Stand a short string in for each large member, but for those named.
+    """Replace each large top-level value with a short placeholder, except those in `unfolded`.
 
-    A client may keep megabytes of history in its file, and each edit reads all of its text.
-    Gives the short text, and what each stand-in stands for.
+    A client may keep megabytes of history in its file, and each edit reads all of its text. Return
+    the short text, and the original value of each placeholder.
     """
     pieces, folded = [], {}
     decoder, key, previous = json.JSONDecoder(), "", ""
@@ -44,12 +44,13 @@ def fold(text: str, unfolded: Sequence[str]) -> tuple[str, dict[str, str]]:
         if word[:2] in ("//", "/*"):
             continue
         if depth == 1 and previous == ":" and key[1:-1] not in unfolded:
-            with suppress(ValueError):  # it has comments, or `loads` will name its fault
+            # The value has comments, or an error that `loads` will report.
+            with suppress(ValueError):
                 position, word = decoder.raw_decode(text, token.start())[1], ""
                 if len(value := text[token.start() : position]) > _LARGE:
-                    stand_in = f'"{hashlib.sha256(value.encode()).hexdigest()}"'
-                    folded[stand_in] = value
-                    pieces += [text[taken : token.start()], stand_in]
+                    placeholder = f'"{hashlib.sha256(value.encode()).hexdigest()}"'
+                    folded[placeholder] = value
+                    pieces += [text[taken : token.start()], placeholder]
                     taken = position
         depth += (word in _CLOSING) - (word in _CLOSING.values())
         key, previous = previous, word
@@ -61,7 +62,7 @@ def unfold(text: str, folded: dict[str, str]) -> str:
 
 
 def loads(text: str) -> Any:
-    """Raises ValueError, with the line and column, for what is not JSON with comments."""
+    """Parse JSON with comments and trailing commas. A ValueError gives the line and column."""
     with suppress(ValueError):
         return json.loads(text)
     plain = [character if character == "\n" else " " for character in text]
@@ -79,7 +80,7 @@ def loads(text: str) -> Any:
 
 
 def _parse(tokens: Iterator[re.Match[str]], first: re.Match[str], start: int) -> _Node:
-    """Only for text that `loads` has accepted."""
+    """Build the tree of offsets for one value. The text must have passed `loads`."""
     node = _Node(start, first.start(), first.end())
     if closing := _CLOSING.get(first[0]):
         while (token := next(tokens))[0] != closing:
@@ -141,7 +142,7 @@ def put(text: str, path: Sequence[Key], value: object) -> str:
 
 
 def delete(text: str, path: Sequence[Key]) -> str:
-    """The reverse of `put`, for one member or item."""
+    """Remove one member or item, with its comma and spacing."""
     parent = _find(text, path[:-1])
     node = dict(parent.children)[path[-1]]
     before = text[: node.start].rstrip()
@@ -152,13 +153,14 @@ def delete(text: str, path: Sequence[Key]) -> str:
         comma = parent.children[-2][1].comma or 0
         before = before[:comma] + before[comma + 1 :]
     if "//" in before.rpartition("\n")[2] and not re.match(r"[ \t]*\r?\n", after):
-        before += space  # or what shared its line would end up in the comment above
+        # Without the line break, the rest of the line would become part of the comment above.
+        before += space
     if len(parent.children) == 1 and len(before) == parent.value_start + 1:
         after = after.lstrip() if after.lstrip()[:1] in "}]" else after
     return before + after
 
 
 def is_bare(text: str, path: Sequence[Key]) -> bool:
-    """Whether an object or a list holds nothing, not even a comment."""
+    """Tell whether an object or a list holds nothing, not even a comment."""
     node = _find(text, path)
     return not text[node.value_start + 1 : node.end - 1].strip()

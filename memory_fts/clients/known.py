@@ -1,4 +1,4 @@
-"""What a client knows already: finds its own notes and transcripts, and imports them."""
+"""Finds and imports a client's own notes files and transcripts."""
 
 import glob
 import os
@@ -19,6 +19,8 @@ from . import instruction_files
 
 
 class Known(NamedTuple):
+    """The notes files and transcripts that were found, and the folders that hold them."""
+
     folders: list[Path]
     notes: list[Path]
     transcripts: list[Path]
@@ -30,7 +32,7 @@ class Known(NamedTuple):
 
 
 def find(client: str) -> Known | None:
-    """A client's own notes and transcripts, with its files in this repository. No note is read.
+    """List a client's notes files and transcripts, and its instruction files in this repository.
 
     :param client: As in `installing.install`.
     """
@@ -80,7 +82,7 @@ def _in_repository(client: Client, root: Path) -> list[Path]:
 
 
 def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) -> list[str]:
-    """Import them, and follow Claude Code's notes from now on. Returns what to tell the user.
+    """Import what `find` lists, follow it where possible, and return messages for the user.
 
     :param store: Opened with the project `*`, so that the client's general notes get none.
     :param client: As in `installing.install`.
@@ -158,7 +160,7 @@ def _import_summary(
 
 
 def source_command(verb: str, sources: list[str], database: Path) -> str:
-    """The command line that forgets or restores these sources."""
+    """Return the command line that forgets or restores these sources."""
     words = ["memory-fts", verb, *(word for s in sources for word in ("--source", s))]
     words += ["--db", str(database)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -12,27 +12,29 @@ from ..store import MemoryStore
 from . import hooks
 
 _KIND, _TOOL = "mcp_tool", "hook"
-_SECONDS = 6  # the server gives up sooner, so this is for one that is starting or stuck
+_SECONDS = 6  # The server gives up sooner, so this timeout is for one that is starting or stuck.
 
 
 class Route(NamedTuple):
+    """The event fields and settings with which one client calls the tool `hook`."""
+
     common: str  # the fields of every event
-    fields: Mapping[Moment, str]  # the further ones, for each moment that can go this way
-    local_fields: Mapping[Moment, str] = {}  # and those that only a server on this machine gets
-    project_file: str = ""  # a server in it takes the place of the user's own of that name
+    fields: Mapping[Moment, str]  # the extra fields for each moment that the server can answer
+    local_fields: Mapping[Moment, str] = {}  # the fields that only a local server gets
+    project_file: str = ""  # A server in this file overrides the user's server of the same name.
     server: Mapping[str, object] = {}  # what the server's entry needs
-    thread_key: str = ""  # in a call's `_meta`: the id of the subagent, or else of the session
+    thread_key: str = ""  # the key in a call's `_meta` that holds the subagent's or session's id
 
 
 ROUTES = {
-    # It refuses this kind of hook at SessionStart.
+    # Claude Code refuses this kind of hook at SessionStart.
     "claude-code": Route(
         "hook_event_name session_id agent_id cwd transcript_path",
         {
             Moment.SUBAGENT: "agent_type",
             Moment.PROMPT: "prompt",
             Moment.FAILURE: "tool_name tool_input.command error is_interrupt",
-            # Not all of `tool_input`, which holds the text that was written.
+            # The rest of `tool_input` is left out, since it holds the text that was written.
             Moment.FILE: "tool_name tool_input.file_path tool_input.notebook_path "
             "tool_input.command",
             Moment.MESSAGE: "agent_transcript_path last_assistant_message",
@@ -40,9 +42,10 @@ ROUTES = {
         },
         local_fields={Moment.FILE: "tool_response.stdout"},  # for an error behind a pipe
         project_file=".mcp.json",
-        server={"alwaysLoad": True},  # or the first turn may lack the tools and instructions
+        # Without this, the first turn may lack the tools and the instructions.
+        server={"alwaysLoad": True},
     ),
-    # It fails a hook that names a field which the event lacks, as most lack `agent_id`.
+    # Codex fails a hook that names a field which the event lacks, and most events lack `agent_id`.
     "codex": Route(
         "hook_event_name session_id cwd transcript_path",
         {
@@ -65,7 +68,7 @@ def route(client: str) -> Route:
 def handler(
     client: Client, moment: Moment, server: str, capture: bool, *, is_local: bool
 ) -> Entry | None:
-    """None where the client cannot ask the server."""
+    """Return a hook entry that calls the server, or None if the client cannot at this moment."""
     if moment not in (way := route(client.name)).fields:
         return None
     event: Entry = {}
@@ -88,7 +91,7 @@ def is_handler(entry: Mapping[str, object]) -> bool:
 def event_of(
     arguments: Mapping[str, object], meta: Mapping[str, object]
 ) -> tuple[str, Mapping[str, object]]:
-    """The client and its event, from a call of the tool."""
+    """Return the client's name and its event from a call of the tool."""
     client, event = str(arguments.get("client")), arguments.get("event")
     if not isinstance(event, dict):
         raise InvalidInputError("The event is not a JSON object.")
@@ -105,7 +108,7 @@ def answer(
     *,
     project: str | None = None,
 ) -> str:
-    """The result of a call of the tool: what `hook CLIENT` would print."""
+    """Answer a call of the tool with what `memory-fts hook CLIENT` would print."""
     client, event = event_of(arguments, meta)
     capture = arguments.get("capture") is True
     return hooks.hook(store, client, event, project=project, capture=capture)

@@ -1,4 +1,4 @@
-"""Lets the agent call the tools that destroy nothing without a dialog, and takes that back."""
+"""Adds and removes the permissions that let an agent call harmless tools without a dialog."""
 
 import json
 
@@ -16,7 +16,10 @@ def rules(client: Client, server: str) -> list[str]:
 
 
 class Permissions:
-    """A rule of ours looks like one that the user wrote, so a file beside theirs lists ours."""
+    """The permission rules that `setup` has added to a client's settings.
+
+    They look like rules that the user wrote, so a separate file lists which ones are ours.
+    """
 
     def __init__(self, file: Document) -> None:
         self._file = file
@@ -29,7 +32,7 @@ class Permissions:
         return listed
 
     def allow(self, wanted: list[str]) -> list[str]:
-        """Leave exactly these as our rules, except where the user has decided against one."""
+        """Replace our rules with these, except any that the user has set to "deny" or "ask"."""
         refused = self._listed("deny") + self._listed("ask")
         wanted = [r for r in wanted if r not in refused and r.rpartition("__")[0] not in refused]
         for rule in self._added:

@@ -1,4 +1,4 @@
-"""The script through which a client that has no file of hooks runs our hook's command."""
+"""Writes the plugin script that runs our hook command in clients that have no hook settings."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _COMMAND = re.compile(r'^const COMMAND = (\[".*"\]);\r?$', re.M)
 
 
 def text(script: str, command: list[str]) -> str:
-    """Write out a script. The command is JSON in ASCII, so no path or name can become code."""
+    """Return a script's source. The command is ASCII JSON, so no path or name can become code."""
     opening = (
         f"{_HEADING}\nconst COMMAND = {json.dumps(command)};\nconst SECONDS = {HOOK_SECONDS};\n"
     )
@@ -38,12 +38,12 @@ class Plugin:
                 raise InvalidInputError(f"Cannot use {path}: {why}. No file was changed.") from None
 
     def put(self, command: list[str]) -> None:
-        """Have the script run this command, or with none remove it."""
+        """Set the command that the script runs. An empty command removes the script."""
         self._wanted = text(self._script, command).encode() if command else None
 
     @property
     def is_as_written(self) -> bool:
-        """Whether this version of `setup` would write the same for the script's command."""
+        """Tell whether the file is what this version of `setup` would write for its command."""
         return self._original in (None, text(self._script, self.command).encode())
 
     @property
@@ -51,7 +51,7 @@ class Plugin:
         return self._wanted != self._original
 
     def save(self, copies: Copies, *, undoing: bool = False) -> Path | None:
-        """Give the copy that holds the file as it was, unless nothing of it is lost."""
+        """Write or delete the script, and return its backup if one was needed."""
         is_kept = self._wanted or not self.is_as_written
         copy = copies.keep(self.path, self._original) if self._original and is_kept else None
         if self._wanted is None:

@@ -22,10 +22,11 @@ class Plan(NamedTuple):
     name: str
     entry: Entry
     hooks: dict[str, Entry]
-    store: Path | None  # None: elsewhere, or one for each folder
+    store: Path | None  # None for a remote server, or if each folder has its own store
     notes: list[str]
-    replaced: tuple[list[str], ...] = ()  # where the Node server has further entries for the store
-    settings: Mapping[str, object] = {}  # the client's own, at the top of the servers' file
+    # These are the key paths of the Node server's other entries for the same store.
+    replaced: tuple[list[str], ...] = ()
+    settings: Mapping[str, object] = {}  # top-level settings to add to the servers' file
 
     def script_command(self) -> list[str]:
         """Give the one command that a client's script runs for all events, if there are hooks."""
@@ -35,11 +36,11 @@ class Plan(NamedTuple):
 class Part(NamedTuple):
     advice: str
     text: str
-    is_main: bool  # the main parts can be piped on as they are
+    is_main: bool  # Main parts go to stdout, so that they can be piped.
 
 
 def plan(
-    present: Installation,
+    installation: Installation,
     *,
     database: str | None = None,
     project: str | None = None,
@@ -47,34 +48,38 @@ def plan(
     hooks: bool = True,
     url: str | None = None,
 ) -> Plan:
-    """Whatever is not given stays as the client has it, so that no run changes its store."""
-    name, notes = _name(present)
-    if url or (present.servers and present.servers[0].url and not database):
+    """Plan a setup. Options that are not given keep their values, so a rerun keeps the store."""
+    name, notes = _name(installation)
+    if url or (installation.servers and installation.servers[0].url and not database):
         if project:
             raise InvalidInputError(
                 "The server elsewhere and its token decide the project; --db PATH uses a file here."
             )
-        made = _remote(present, name, url)
+        made = _remote(installation, name, url)
         if hooks:
             made = made._replace(
-                hooks=config_entries.hook_entries(present.client, name, None, capture)
+                hooks=config_entries.hook_entries(installation.client, name, None, capture)
             )
-        made = made._replace(entry=_with_start_header(present.client, made))
+        made = made._replace(entry=_with_start_header(installation.client, made))
     else:
-        made = _local(present, name, config_entries.variables(database, project), capture, hooks)
-    if capture and not any(present.client.events[name] in events.CAPTURING for name in made.hooks):
+        made = _local(
+            installation, name, config_entries.variables(database, project), capture, hooks
+        )
+    if capture and not any(
+        installation.client.events[name] in events.CAPTURING for name in made.hooks
+    ):
         raise InvalidInputError(
             "Capture needs hooks at the end of a reply, and there will be none."
         )
-    if present.captures() and not capture:
+    if installation.captures() and not capture:
         notes.append("Capture goes off; --capture keeps it on.")
-    has = present.servers_file.values
-    settings = {key: value for key, value in present.client.defaults.items() if key not in has}
+    has = installation.servers_file.values
+    settings = {key: value for key, value in installation.client.defaults.items() if key not in has}
     return made._replace(notes=notes + made.notes, settings=settings)
 
 
 def _with_start_header(client: Client, made: Plan) -> Entry:
-    """Tell a server elsewhere where the start comes from, since it cannot read the hooks' file."""
+    """Add the header that tells a remote server whether a hook gives the session's start."""
     if Moment.START not in mcp_hooks.route(client.name).fields:
         return made.entry
     old = made.entry.get(client.headers_key)
@@ -82,52 +87,57 @@ def _with_start_header(client: Client, made: Plan) -> Entry:
     return made.entry | {client.headers_key: (old if isinstance(old, dict) else {}) | headers}
 
 
-def _name(present: Installation) -> tuple[str, list[str]]:
-    if present.servers:
-        return present.servers[0].name, []
-    taken = present.names_of_others()
+def _name(installation: Installation) -> tuple[str, list[str]]:
+    if installation.servers:
+        return installation.servers[0].name, []
+    taken = installation.names_of_others()
     first, second = NAMES
     if first not in taken:
         return first, []
     if second in taken:
-        raise present.servers_file.refusal(f"other servers are named {first} and {second}")
+        raise installation.servers_file.refusal(f"other servers are named {first} and {second}")
     return second, [f"Another server is named {first}, so this one is named {second}."]
 
 
-def _remote(present: Installation, name: str, url: str | None) -> Plan:
-    old = present.servers[0] if present.servers else None
+def _remote(installation: Installation, name: str, url: str | None) -> Plan:
+    old = installation.servers[0] if installation.servers else None
     notes = [f"Set {TOKEN_VARIABLE} to your token where the client starts."]
     if old and not url:
         notes.append(f"It goes on using the server at {old.url}; --db PATH uses a file here.")
-        kept = {key: value for key, value in old.entry.items() if key != present.client.fatal_key}
+        kept = {
+            key: value for key, value in old.entry.items() if key != installation.client.fatal_key
+        }
         # The entry gains what is new, such as a header, and keeps the values that it has.
-        fresh = present.client.remote(old.url or "") if present.client.remote else {}
+        fresh = installation.client.remote(old.url or "") if installation.client.remote else {}
         for key, value in fresh.items():
             if isinstance(value, dict) and isinstance(has := kept.get(key, {}), dict):
                 kept[key] = value | has
         return Plan(
-            name, {**kept, **config_entries.for_any_server(present.client)}, {}, None, notes
+            name, {**kept, **config_entries.for_any_server(installation.client)}, {}, None, notes
         )
     if old and not old.url:
         notes.append(f"Its memories so far stay in {_shown(old.variables)}; --db goes back to it.")
-    return Plan(name, config_entries.remote_server(present.client, url or ""), {}, None, notes)
+    return Plan(name, config_entries.remote_server(installation.client, url or ""), {}, None, notes)
 
 
 def _local(
-    present: Installation, name: str, chosen: dict[str, str], capture: bool, hooks: bool
+    installation: Installation, name: str, chosen: dict[str, str], capture: bool, hooks: bool
 ) -> Plan:
-    client, old = present.client, present.servers[0] if present.servers else None
+    client, old = installation.client, installation.servers[0] if installation.servers else None
     variables = {PROJECT: AUTO} if client.has_folder else {}
-    variables |= {"MEMORY_REPLY": "compact"} | present.variables() | chosen
+    variables |= {"MEMORY_REPLY": "compact"} | installation.variables() | chosen
     entry = config_entries.server(client, variables, old.directory if old else None)
     store = store_of(variables)
     notes = [f"The store is {_shown(variables)}."]
-    if old and not old.url and present.store() != store:
+    if old and not old.url and installation.store() != store:
         notes.append(f"It was {_shown(old.variables)}; `memory-fts import` brings that one in.")
     if old and old.is_node:
         notes.append(f"This takes the place of the Node server, under its name {name}.")
     replaced = []
-    for folder, other in [*(("", one) for one in present.servers[1:]), *present.for_one_folder]:
+    for folder, other in [
+        *(("", one) for one in installation.servers[1:]),
+        *installation.for_one_folder,
+    ]:
         called = f"{other.name} for {folder}" if folder else other.name
         if other.is_node and store and store_of(other.variables) == store:
             above = [client.folders_key, folder] if folder else []
@@ -154,9 +164,9 @@ def _shown(variables: dict[str, str]) -> str:
     return str(store_of(variables) or variables[STORE])
 
 
-def printed(present: Installation, made: Plan) -> list[Part]:
-    """The plan as text, for the user to put in place."""
-    client, paths = present.client, present.client.files()
+def printed(installation: Installation, made: Plan) -> list[Part]:
+    """Return the plan as text for the user to apply by hand."""
+    client, paths = installation.client, installation.client.files()
     servers: Entry = {**made.settings, client.servers_key: {made.name: made.entry}}
     hooks: Entry = {"hooks": {event: [entry] for event, entry in made.hooks.items()}}
     if allowed := permissions.rules(client, made.name):

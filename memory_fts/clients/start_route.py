@@ -12,7 +12,7 @@ from . import instruction_files
 
 
 def local_agent(store: MemoryStore, name: str, _headers: Mapping[str, str]) -> Agent | None:
-    """Describe the agent that needs its start from a server on its own machine, if it does."""
+    """Describe the agent whose start a stdio server must give, or None if a hook gives it."""
     client = catalog.greeting_as(name)
     if client and _has_start_hook(client, store.path):
         return None
@@ -20,7 +20,7 @@ def local_agent(store: MemoryStore, name: str, _headers: Mapping[str, str]) -> A
 
 
 def remote_agent(_store: MemoryStore, name: str, headers: Mapping[str, str]) -> Agent | None:
-    """Do the same over HTTP, where only the headers that `setup` adds tell of the client's side."""
+    """Do as `local_agent` does over HTTP, where only a header tells whether there is a hook."""
     if headers.get(catalog.START_HEADER) == "hook":
         return None
     return _agent(catalog.greeting_as(name), None)
@@ -30,7 +30,8 @@ def _agent(client: Client | None, folder: Path | None) -> Agent:
     return Agent(
         local_folder=folder,
         loaded=instruction_files.loaded(client, folder) if client else (),
-        is_scripted=True,  # It is not asked to cite notes, since no hook may read its answer.
+        # The agent is not asked to cite notes, since there may be no hook to read its answer.
+        is_scripted=True,
         most_characters=client.most_instructions if client else None,
     )
 

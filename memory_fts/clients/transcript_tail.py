@@ -1,4 +1,4 @@
-"""What the agent has done in a session, from the end of its transcript.
+"""Reads what the agent has done in a session from the end of its transcript.
 
 Clients change these formats freely, so this looks only for the shapes of a tool call and a message.
 """
@@ -20,16 +20,17 @@ LATEST_BYTES = 500_000
 _CALLS = ("tool_use", "function_call", "custom_tool_call", "local_shell_call")
 
 
-class Done(NamedTuple):
+class Tail(NamedTuple):
     steps: list[Step]
     tool_calls: int
     stored: bool
-    request: str  # the user's last
+    request: str  # the user's last request
     outcome: str  # the agent's last message
 
 
-def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool = False) -> Done:
-    made: dict[str, Step] = {}  # by id, since Gemini CLI writes a call again as it goes on
+def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool = False) -> Tail:
+    # Calls are keyed by id, since Gemini CLI writes a call again as it progresses.
+    made: dict[str, Step] = {}
     said: list[Step] = []
     request = ""
     for position, record in _records(transcript, most):
@@ -59,11 +60,11 @@ def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool =
             request = text
     steps = sorted([*said, *made.values()], key=lambda step: step.position)
     stored = any(step.stored for step in steps)
-    return Done(steps, len(made), stored, request, said[-1].said if said else "")
+    return Tail(steps, len(made), stored, request, said[-1].said if said else "")
 
 
 def _results(items: list[Record]) -> Iterator[tuple[str, bool, object]]:
-    """A call's id, whether it failed, and its output."""
+    """Yield each tool result's call id, whether the call failed, and its output."""
     for item in items:
         if item.get("type") == "tool_result":
             yield str(item.get("tool_use_id")), bool(item.get("is_error")), item.get("content")
@@ -72,7 +73,7 @@ def _results(items: list[Record]) -> Iterator[tuple[str, bool, object]]:
 
 
 def has_failed(transcript: str | None, call: str) -> bool | None:
-    """Of a command that Codex has just run, if the transcript has it yet."""
+    """Tell whether a Codex command failed, or return None if the transcript lacks it so far."""
     for _, record in _records(transcript, LATEST_BYTES):
         for payload in _objects([record.get("payload")]):
             for name, failed, _ in _results(_objects([payload.get("item")])):
@@ -82,7 +83,7 @@ def has_failed(transcript: str | None, call: str) -> bool | None:
 
 
 def is_scripted(client: str, transcript: str | None) -> bool:
-    """Whether a program reads the answer, as with `claude -p`, its SDK or `codex exec`."""
+    """Tell whether a program reads the answer, as with `claude -p`, its SDK or `codex exec`."""
     if client == "claude-code":
         return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
     with suppress(OSError, ValueError, RecursionError):
@@ -95,7 +96,7 @@ def is_scripted(client: str, transcript: str | None) -> bool:
 
 
 def size(transcript: str | None) -> int:
-    """A transcript that is missing is no fault: clients write them late, or not at all."""
+    """Return a transcript's size, or 0 if it is missing: clients write them late, or not at all."""
     with suppress(OSError, ValueError):
         if transcript and (path := Path(transcript)).is_file():
             return path.stat().st_size
@@ -107,7 +108,7 @@ def _objects(items: object) -> list[Record]:
 
 
 def _records(transcript: str | None, most: int) -> Iterator[tuple[int, Record]]:
-    """Each with the position of its line in the file."""
+    """Yield the JSON records in the last `most` bytes, each with its offset in the file."""
     lines, length = [], size(transcript)
     position = max(length - most, 0)
     if transcript and length:
@@ -115,6 +116,6 @@ def _records(transcript: str | None, most: int) -> Iterator[tuple[int, Record]]:
             file.seek(position)
             lines = file.read(most).splitlines(keepends=True)
     for line in lines:
-        with suppress(ValueError, RecursionError):  # the first and last may be halves
+        with suppress(ValueError, RecursionError):  # The first and last lines may be incomplete.
             yield from ((position, record) for record in _objects([json.loads(line)]))
         position += len(line)

@@ -1,4 +1,4 @@
-"""Who a hook speaks to."""
+"""Describes the agent whose event a hook answers."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -9,22 +9,23 @@ from .client_loaded import Loaded
 
 
 class Agent(NamedTuple):
-    session: str | None = None  # without one, nothing is remembered from one event to the next
-    subagent: str | None = None  # it shares its parent's session, and has a context of its own
-    folder: str | None = None  # its work tree, which may be on another machine
-    local_folder: Path | None = None  # the same, if it is on this one
+    # Without a session id, nothing is remembered from one event to the next.
+    session: str | None = None
+    subagent: str | None = None  # A subagent shares its parent's session, but has its own context.
+    folder: str | None = None  # the agent's work tree, which may be on another machine
+    local_folder: Path | None = None  # the work tree, if it is on this machine
     loaded: tuple[str, ...] = ()  # patterns of the files that its client puts in the context
-    is_scripted: bool = False  # a program reads its answer, so nothing is asked of it
-    position: int = 0  # the size of its transcript
-    most_characters: int | None = None  # the longest text that its client accepts by this route
-    working_folder: str | None = None  # where in the work tree it works
+    is_scripted: bool = False  # A program reads the agent's answer, so hooks ask nothing of it.
+    position: int = 0  # the size of the transcript, in bytes
+    most_characters: int | None = None  # the longest text that the client accepts
+    working_folder: str | None = None  # the agent's current folder inside the work tree
 
     def context(self) -> Loaded:
-        """Describe what its client has put in its context."""
+        """Return the instruction files that the client has put in the agent's context."""
         return Loaded(self.loaded, bool(self.local_folder))
 
     def places(self) -> list[str]:
-        """List its working folder as a path from the root, if that is known."""
+        """Return the working folder relative to the work tree, in a list that may be empty."""
         local = self.local_folder
         root = str(repositories.worktree(local) or local) if local else self.folder
         working = self.working_folder or (local and str(local))

@@ -17,7 +17,7 @@ _COMPARED_LENGTH = 5_000
 
 
 def label(memory_id: str) -> str:
-    """An imported id may hold anything, and must not end its brackets or its line."""
+    """Make an id or a name safe to show, so that it cannot close its brackets or end its line."""
     return re.sub("[]<]", "\ufffd", defused(one_line(memory_id)))
 
 
@@ -29,6 +29,7 @@ def origin(hit: Hit) -> str:
 
 
 def staleness(hit: Hit) -> str:
+    """Return a remark on the files or names that a memory cites and the checkout has lost."""
     gone = ", ".join(label(opening(name, _LONGEST_NAME)) for name in hit.stale[:_MOST_STALE])
     return f", stale (the checkout no longer has {gone})" if gone else ""
 
@@ -43,15 +44,17 @@ def scope_of(hit: Hit) -> str:
 
 
 def limit(hit: Hit) -> str:
+    """Return the remark ", only for FILES" if the memory has a scope."""
     return f", only for {scope}" if (scope := scope_of(hit)) else ""
 
 
 def content_of(hit: Hit) -> str:
+    """Return the content on one line, without credentials or text that could close the frame."""
     return defused(one_line(credentials.redact(hit.content)))
 
 
 def distinct(hits: list[Hit]) -> list[Hit]:
-    """Keep the first of the memories that say the same, as copies from two machines do."""
+    """Drop memories that repeat an earlier one's text and scope, as copies from two machines do."""
     first: dict[tuple[str, ...], Hit] = {}
     for hit in hits:
         first.setdefault((comparable(hit.content[:_COMPARED_LENGTH]), *scopes.of(hit)), hit)
@@ -59,13 +62,17 @@ def distinct(hits: list[Hit]) -> list[Hit]:
 
 
 def linked_rules(hits: list[Hit]) -> set[str]:
-    """Find the ids of rules that may disagree. Their dates let the agent tell which is later."""
+    """Return the ids of rules that are linked to each other, and so may disagree.
+
+    These are shown with their dates, so that the agent can tell which is later.
+    """
     rules = {hit.id: hit for hit in hits if brief_order.binds(hit)}
     pairs = ((hit.id, hit.newer) for hit in rules.values() if hit.newer and hit.newer in rules)
     return {name for pair in pairs for name in pair}
 
 
 def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
+    """Return the part of a memory's line that comes before its content."""
     name = label(handle(hit.id) if handles else hit.id)
     date = f", {label(hit.created_at[:10])}" if dated else ""
     return f"- [{name}] {label(hit.category)}{origin(hit)}{date}{limit(hit)}{staleness(hit)}: "

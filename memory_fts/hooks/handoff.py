@@ -1,4 +1,4 @@
-"""What a session leaves for the next one: its request, what is still open, and its files."""
+"""Builds the handoff: the request, unfinished work, files and git branch that a session leaves."""
 
 import os
 import re
@@ -30,7 +30,7 @@ _SETTLED = re.compile(
     r"|now (?:pass|work)|(?:pass|work)\w* now|no longer (?:fail|block))",
     re.IGNORECASE,
 )
-_CHEER = re.compile(
+_OPENING_EXCLAMATION = re.compile(
     r"\A(?:\W*(?:perfect|great|excellent|awesome|done|all (?:done|set)|good|sure|okay|ok|success"
     r"|you['’]re (?:absolutely )?right)(?: news| work)?[!.,:]+\s*)+",
     re.IGNORECASE,
@@ -42,21 +42,30 @@ _PLEASANTRY = re.compile(
 )
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_ON_BRANCH = "ref: refs/heads/"
+# HEAD names this branch in a repository that keeps its branches in binary tables.
+_REFTABLE = ".invalid"
 
 
 def request(prompt: str) -> str:
+    """Return the start of a prompt, redacted and short enough for a handoff."""
     return _excerpt(_safe(prompt), _REQUEST_TOKENS)
 
 
 def is_worth_leaving(reply: str) -> bool:
-    """An answer to "thanks" must not replace the handoff that says what is open."""
+    """Tell whether a reply should replace the last handoff. "You're welcome" should not."""
     return bool(reply.strip()) and not _PLEASANTRY.fullmatch(reply.strip())
 
 
 def text(asked: str | None, reply: str, files: list[str]) -> str:
+    """Compose a handoff from the user's request, the agent's last reply and the edited files."""
     reply = _safe(reply)
     still_open = _excerpt(" ".join(_open_parts(reply)), _OUTCOME_TOKENS)
-    ending = "" if still_open else _excerpt(_CHEER.sub("", reply) or reply, _OUTCOME_TOKENS)
+    ending = (
+        ""
+        if still_open
+        else _excerpt(_OPENING_EXCLAMATION.sub("", reply) or reply, _OUTCOME_TOKENS)
+    )
     quoted = {"was asked": asked, "left open": still_open, "ended with": ending}
     told = " and ".join(f"{verb} “{words}”" for verb, words in quoted.items() if words)
     return (
@@ -67,7 +76,7 @@ def text(asked: str | None, reply: str, files: list[str]) -> str:
 
 
 def _open_parts(reply: str) -> list[str]:
-    """The sentences that speak of unfinished work, and the lists under such a heading."""
+    """Return the sentences about unfinished work, and the list items under such a heading."""
     found, is_under_heading = [], False
     for line in filter(str.strip, _CODE.sub("", reply).splitlines()):
         item = _ITEM.match(line)
@@ -97,14 +106,11 @@ def _excerpt(words: str, tokens: int) -> str:
     return line if json_tokens(line) <= tokens else cut(line, tokens)
 
 
-# The git branch that a handoff was left on. Git's files are read, since a hook must be quick.
+def current_branch(root: Path | None) -> str | None:
+    """Return the branch that is checked out in a work tree, or None if there is none.
 
-_ON_BRANCH = "ref: refs/heads/"
-_REFTABLE = ".invalid"  # what HEAD names in a repository that keeps its branches in binary tables
-
-
-def current(root: Path | None) -> str | None:
-    """Give the branch that is checked out in a work tree, or None if there is none."""
+    This reads git's files, because starting git would slow the hook.
+    """
     if not root:
         return None
     git = root / ".git"
@@ -116,9 +122,9 @@ def current(root: Path | None) -> str | None:
     return None
 
 
-def remark(branch: str | None, root: Path | None) -> str:
+def branch_remark(branch: str | None, root: Path | None) -> str:
     """Name a handoff's branch, unless it is the one that is checked out now."""
-    if not branch or branch == current(root):
+    if not branch or branch == current_branch(root):
         return ""
     state = (
         "has since been deleted" if root and _is_gone(branch, root) else "is not checked out now"

@@ -1,4 +1,7 @@
-"""Chooses the memories that an agent is given without asking. None of this counts as a recall."""
+"""Chooses the memories to give as notes for a prompt, a failure or an opened file.
+
+None of this counts as a recall.
+"""
 
 import os
 import posixpath
@@ -21,23 +24,25 @@ from .query_extraction import EventQuery
 from .start import fit_to_give, trusted
 
 LEAST_MATCH = 0.4
-# Two memories seldom both bear on one event, so a second note needs a much better match.
+# Two memories are seldom both relevant to one event, so a second note needs a much better match.
 FURTHER_MATCH = 0.8
-# Each note that goes unused raises its memory's bar. The rise is bounded, since some agents
+# Each note that goes unused raises its memory's threshold. The rise is bounded, since some agents
 # never say what they used.
-_STEP, _MOST_RISE, _HIGHEST_BAR = 0.05, 0.3, 0.95
-_UNPROVEN = 0.05  # more for a memory that was never used, once others have been
-_PROVEN = 0.1  # less for one that was
-LOWEST_BAR = LEAST_MATCH - _PROVEN
+_STEP, _MOST_RISE, _HIGHEST_THRESHOLD = 0.05, 0.3, 0.95
+_UNPROVEN = 0.05  # added for a memory that was never used, once others have been
+_PROVEN = 0.1  # subtracted for a memory that has been used
+LOWEST_THRESHOLD = LEAST_MATCH - _PROVEN
 _CANDIDATES = 10
 _QUERY_END = 1_000  # characters kept from each end of a long text, where requests and errors are
+# Every rule for an opened file is given, so this limit is far above a recall's.
+_MOST_FOR_FILE = 1_000
 
 
 class Threshold(NamedTuple):
-    """The match that a note needs, and what it follows from."""
+    """The match that a memory needs to become a note, and the counts that decided it."""
 
     match: float
-    ignored: int  # the memory's unused notes in a row
+    ignored: int  # how many times in a row the memory was given and not used
     used: int
 
     def admits(self, hit: Hit) -> bool:
@@ -45,59 +50,70 @@ class Threshold(NamedTuple):
 
 
 def for_notes(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: EventQuery, now: float
+    access: Access,
+    engine: Engine,
+    filters: Filters,
+    agent: Agent,
+    event_query: EventQuery,
+    now: float,
 ) -> list[Hit]:
-    return worthy(with_bars(access, engine, filters, agent, trigger, now))
+    return above_threshold(with_bars(access, engine, filters, agent, event_query, now))
 
 
-def worthy(barred: list[tuple[Hit, Threshold]]) -> list[Hit]:
-    """Keep the memories worth a note, and the later ones that are linked to them."""
-    passed = [hit for hit, bar in barred if bar.admits(hit)]
+def above_threshold(candidates: list[tuple[Hit, Threshold]]) -> list[Hit]:
+    """Keep the hits that reach their threshold, and the later memories linked to them."""
+    passed = [hit for hit, threshold in candidates if threshold.admits(hit)]
     later = {hit.newer for hit in passed}
-    return passed + [hit for hit, _ in barred if hit.id in later and hit not in passed]
+    return passed + [hit for hit, _ in candidates if hit.id in later and hit not in passed]
 
 
 def with_bars(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: EventQuery, now: float
+    access: Access,
+    engine: Engine,
+    filters: Filters,
+    agent: Agent,
+    event_query: EventQuery,
+    now: float,
 ) -> list[tuple[Hit, Threshold]]:
-    hits = _candidates(access, engine, filters, agent, trigger, now)
+    """Return each candidate with its threshold, the best match first."""
+    hits = _candidates(access, engine, filters, agent, event_query, now)
     with access.database.read() as connection:
-        return [(hit, _bar(connection, hit, place == 0)) for place, hit in enumerate(hits)]
+        return [(hit, _threshold(connection, hit, place == 0)) for place, hit in enumerate(hits)]
 
 
-def _bar(connection: apsw.Connection, hit: Hit, is_first: bool) -> Threshold:
+def _threshold(connection: apsw.Connection, hit: Hit, is_first: bool) -> Threshold:
     ignored, used, any_used = connection.execute(sql("activity.record"), {"id": hit.id}).get
     rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * any_used), _MOST_RISE)
-    match = min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_BAR)
+    match = min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_THRESHOLD)
     return Threshold(match, ignored, used)
 
 
 def _candidates(
-    access: Access, engine: Engine, filters: Filters, agent: Agent, trigger: EventQuery, now: float
+    access: Access,
+    engine: Engine,
+    filters: Filters,
+    agent: Agent,
+    event_query: EventQuery,
+    now: float,
 ) -> list[Hit]:
-    """The trusted memories that the agent's client has not loaded, the best match first."""
-    if len(text := trigger.query) > 2 * _QUERY_END:
+    """Search the trusted memories that the client has not loaded, and sort them by match."""
+    if len(text := event_query.query) > 2 * _QUERY_END:
         text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
     query, filters = fields.parse("query", text), trusted(filters)._replace(no_turns=True)
     loaded = agent.context()
     with access.database.read() as connection:
         filters = loaded.excluded(connection, filters)
-    hits = engine.recall(query, filters, _CANDIDATES, now, event=trigger.whole)
+    hits = engine.recall(query, filters, _CANDIDATES, now, event=event_query.whole)
     places = agent.places() + paths.mentioned(text)
     hits = [hit for hit in hits if not (scopes.withholds(hit, places) or loaded.has(hit))]
-    if trigger.needs_cue:
+    if event_query.needs_cue:
         hits = [hit for hit in hits if hit.evidence and hit.evidence["cue"]]
     hits.sort(key=lambda hit: -(hit.match or 0))
     return fit_to_give(access, hits, now)
 
 
-# Chooses the memories for a file that an agent has opened. It loads no model.
-
-_MOST = 1_000  # every rule for the file is given, so this is far more than a recall takes
-
-
 def from_root(path: str, root: str | None, *, is_local: bool) -> str | None:
-    """The path within the work tree, or None for a file outside it."""
+    """Return a path relative to the work tree, or None for a file outside it."""
     if root and is_local:
         path = os.path.realpath(Path(root, path))
         root = os.path.realpath(root)
@@ -105,21 +121,26 @@ def from_root(path: str, root: str | None, *, is_local: bool) -> str | None:
         if tree and str(tree) != root and repositories.find(tree) == repositories.find(Path(root)):
             root = str(tree)  # another work tree of the same repository
     if not paths.is_absolute(path):
-        return posixpath.normpath(_plain(path))
-    path, start = posixpath.normpath(_plain(path)), _plain(root or "").rstrip("/") + "/"
+        return posixpath.normpath(_normalized(path))
+    path, start = posixpath.normpath(_normalized(path)), _normalized(root or "").rstrip("/") + "/"
     return path.removeprefix(start) if root and path.startswith(start) else None
 
 
-def _plain(path: str) -> str:
-    """Clients spell a Windows drive in either case."""
+def _normalized(path: str) -> str:
+    """Use forward slashes and an upper-case drive letter, since clients differ in both."""
     return re.sub("^[a-z]:", lambda drive: drive[0].upper(), path.replace("\\", "/"))
 
 
-def about(
+def about_file(
     connection: apsw.Connection, filters: Filters, path: str, folder: Path | None, now: float
 ) -> list[Hit]:
-    """Without those about another repository's file of the same name, such as README.md."""
-    hits = files.about(connection, filters.bindings(connection, now) | {"limit": _MOST}, path)
+    """Return the memories about a file, without loading the embedding model.
+
+    Memories about another repository's file of the same name, such as README.md, are left out.
+    """
+    hits = files.about(
+        connection, filters.bindings(connection, now) | {"limit": _MOST_FOR_FILE}, path
+    )
     if not hits or not folder:
         return hits
     tree = WorkTree(folder, filters.project)

@@ -14,7 +14,7 @@ MOST_NOTES = 2
 _RECAP_TOKENS = 500
 _MOST_RECAPPED = 8
 _SHOWN_LENGTH = 60  # characters of a note, in the line for the user
-_TRIGGER_LENGTH = 200
+_LOGGED_LENGTH = 200
 
 _RELEVANT = "Notes from earlier sessions that may bear on {}. They may be out of date."
 CITE = " If one shapes your work, write [mem:HANDLE] with its id, unless a format forbids it."
@@ -29,7 +29,7 @@ CAPTURE = framed(
 
 class Notes(NamedTuple):
     text: str
-    ids: list[str]  # of the memories in it
+    ids: list[str]  # the ids of the memories in the text
     summary: str = ""  # a short line for the user
 
 
@@ -48,13 +48,14 @@ def _counted(memories: int, handoffs: int) -> str:
 
 
 def recap(hits: list[Hit], handoffs: list[Handoff]) -> Notes:
+    """Format the answer to a question about a period: its memories, and then its handoffs."""
     told = _dated(_RECAP, hits[:_MOST_RECAPPED], set(), _RECAP_TOKENS)
     sessions = framed("\n".join(f"A session on {h.left_at[:10]} {h.text}" for h in handoffs))
     return joined(told, Notes(sessions, [], _counted(len(told.ids), len(handoffs))))
 
 
 def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
-    """Choose the best that match and are new to the session, each with its linked later memory."""
+    """Choose the best hits that the session has not had, each with its linked later memory."""
     found = {hit.id: hit for hit in hits}
     chosen: dict[str, Hit] = {}
     for hit in (hit for hit in hits if (hit.match or 0) >= least_match):
@@ -66,21 +67,22 @@ def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
 
 
 def relevant(hits: list[Hit], known: set[str], file: str = "", is_scripted: bool = False) -> Notes:
-    """`known` are the ids that the agent has already, which a note may point to."""
+    """Format hits as notes. A note may refer to the `known` ids, which the agent already has."""
     subject = brief.label(opening(file)) if file else "this"
     return _dated(_RELEVANT.format(subject) + CITE * (not is_scripted), hits, known, NOTES_TOKENS)
 
 
 def _dated(heading: str, hits: list[Hit], known: set[str], tokens: int) -> Notes:
+    """Format hits as dated lines under a heading, cutting their content to fit the tokens."""
     if not hits:
         return NOTHING
     ids = [hit.id for hit in hits]
     starts = [_line_start(hit, hit.newer in {*ids, *known}) for hit in hits]
     contents = [brief.content_of(hit) for hit in hits]
     room = tokens - estimate_tokens(framed("\n".join([heading, *starts])))
-    if room < 2 * len(hits):  # imported ids can be that long
+    if room < 2 * len(hits):  # Imported ids can be long enough to use up the budget.
         return _dated(heading, hits[:-1], known, tokens)
-    # Shortest first, so that only the longest are cut.
+    # The shortest contents take their share first, so that only the longest are cut.
     for done, place in enumerate(sorted(range(len(hits)), key=lambda n: json_tokens(contents[n]))):
         share = room // (len(hits) - done)
         if json_tokens(contents[place]) > share:
@@ -100,8 +102,8 @@ def _line_start(hit: Hit, name_newer: bool) -> str:
     return f"- [{brief.label(handle(hit.id))}] {date}{remarks}: "
 
 
-def trigger(text: str) -> str:
-    """A prompt, an error or a path as the activity keeps it."""
+def for_log(text: str) -> str:
+    """Redact and shorten a prompt, an error or a path for the activity log."""
     line = one_line(credentials.safe(text)).encode(errors="replace").decode()
     # Nobody chose to store this text, and commands often hold a password.
-    return opening(credentials.redact_likely(line[: 10 * _TRIGGER_LENGTH]), _TRIGGER_LENGTH - 1)
+    return opening(credentials.redact_likely(line[: 10 * _LOGGED_LENGTH]), _LOGGED_LENGTH - 1)

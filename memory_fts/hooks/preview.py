@@ -1,4 +1,7 @@
-"""What hooks would tell a new session, and why. The session has no name, so nothing is logged."""
+"""Previews what hooks would give a new session, and why.
+
+The previewed session has no id, so nothing is logged.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
@@ -14,20 +17,20 @@ from .notes import Notes
 from .query_extraction import EventQuery
 from .responder import Responder
 from .session_log import Cause
-from .start import Start, stock
+from .start import Start, gather
 
 Verdict = Literal["given", "later", "in_brief", "no_room", "below"]
 Reason = Literal["given", "recap", "off", "no_request", "no_candidate", "in_brief", "below"]
 
-_NEAR = 5  # candidates, besides those that are given
-_MOST_NAMED = 50  # of the rules that did not fit, and of the notes
+_NEAR = 5  # how many of the best candidates are shown even if they are not given
+_MOST_NAMED = 50  # how many left-out rules are listed, and how many other memories
 
 
 class Candidate(NamedTuple):
     hit: Hit
-    bar: Threshold
-    verdict: Verdict  # `later`: below its bar, but linked to an earlier one that is given
-    words: list[str]  # those that it shares with the request
+    bar: Threshold  # the match that the hit needed
+    verdict: Verdict  # `later` means below its threshold, but linked to a hit that is given.
+    words: list[str]  # the words that the memory shares with the request
 
 
 class Preview(NamedTuple):
@@ -60,44 +63,45 @@ class StartPreview(NamedTuple):
 
 @dataclass
 class _Started(Responder):
-    """A session that has had its start. What it was given is kept here, and not in the file."""
+    """A responder for a session that has had its start, with the given ids held in memory."""
 
     given: set[str] = field(default_factory=set)
 
-    def _claimed(
+    def _give_once(
         self,
         choose: Callable[[set[str]], Notes],
         hits: list[Hit],
         cause: Cause,
-        occasion: str | None = None,
+        idempotency_key: str | None = None,
     ) -> Notes:
         return choose(self.given)
 
 
-def of(conversation: Responder, prompt: str) -> Preview:
-    if conversation.is_off:
+def of(responder: Responder, prompt: str) -> Preview:
+    """Preview a new session's start, and the notes that this prompt would add."""
+    if responder.is_off:
         return Preview("", "", "", "off", [])
-    start, trigger = conversation.start(again=True), query_extraction.from_prompt(prompt)
-    request = trigger.query
+    start, event_query = responder.start(again=True), query_extraction.from_prompt(prompt)
+    request = event_query.query
     silent = Preview(start.text, request, "", "no_request", [])
     if not request:
         return silent
-    same = {one.name: getattr(conversation, one.name) for one in fields(conversation)}
-    told = _Started(**same, given=set(start.ids)).notes_for(trigger)
-    if recap.period(request, conversation.now):
+    same = {one.name: getattr(responder, one.name) for one in fields(responder)}
+    told = _Started(**same, given=set(start.ids)).notes_for(event_query)
+    if recap.period(request, responder.now):
         return silent._replace(notes=told.text, reason="recap")
-    candidates = _judged(conversation, trigger, told, set(start.ids))
+    candidates = _judged(responder, event_query, told, set(start.ids))
     reason: Reason = "below" if candidates else "no_candidate"
     if any(candidate.verdict == "in_brief" for candidate in candidates):
         reason = "in_brief"
     return Preview(start.text, request, told.text, "given" if told.text else reason, candidates)
 
 
-def of_start(at: Responder, as_delivered: Callable[[str], str]) -> StartPreview | None:
-    """Take a session's start apart. A project that is off has none."""
-    if at.is_off:
+def of_start(responder: Responder, as_delivered: Callable[[str], str]) -> StartPreview | None:
+    """Split a session's start into its parts. Return None if the project is off."""
+    if responder.is_off:
         return None
-    start = at.compose_start()
+    start = responder.compose_start()
     lines: dict[str, list[tuple[str | None, str]]] = {
         "rules": [*start.rules.items()],
         "scoped": [(None, line) for line in start.scoped],
@@ -110,37 +114,55 @@ def of_start(at: Responder, as_delivered: Callable[[str], str]) -> StartPreview 
         for name, its in lines.items()
         if its
     ]
-    with at.access.database.read() as connection:
+    with responder.access.database.read() as connection:
         lacks_handoff = not start.handoff and bool(
-            session_table.handoff(connection, at.place, at.now)
+            session_table.handoff(connection, responder.place, responder.now)
         )
-    text, (rules, others) = as_delivered(start.text), _left_out(at, start)
+    text, (rules, others) = as_delivered(start.text), _left_out(responder, start)
     return StartPreview(text, estimate_tokens(text), parts, rules, others, lacks_handoff)
 
 
-def _left_out(at: Responder, start: Start) -> tuple[LeftOut, LeftOut]:
+def _left_out(responder: Responder, start: Start) -> tuple[LeftOut, LeftOut]:
+    """Return the rules, and the other memories, for which the start had no room."""
     hits, shown = [], {*start.given, *start.listed}
     if start.rules_left_out or start.unlisted:
-        found = stock(at.access, at.filters, at.agent, at.start_tokens, at.now, at.half_life)
+        found = gather(
+            responder.access,
+            responder.filters,
+            responder.agent,
+            responder.start_tokens,
+            responder.now,
+            responder.half_life,
+        )
         hits = [hit for hit in brief.distinct(found.hits) if hit.id not in shown]
     rules = [hit for hit in hits if brief_order.binds(hit)][:_MOST_NAMED]
     others = [hit for hit in hits if not brief_order.binds(hit)][:_MOST_NAMED]
     return LeftOut(start.rules_left_out, rules), LeftOut(start.unlisted, others)
 
 
-def _judged(at: Responder, trigger: EventQuery, told: Notes, known: set[str]) -> list[Candidate]:
-    barred = injection.with_bars(at.access, at.engine, at.filters, at.agent, trigger, at.now)
+def _judged(
+    responder: Responder, event_query: EventQuery, told: Notes, known: set[str]
+) -> list[Candidate]:
+    """Return the best candidates, each with the reason why it was or was not given."""
+    candidates = injection.with_bars(
+        responder.access,
+        responder.engine,
+        responder.filters,
+        responder.agent,
+        event_query,
+        responder.now,
+    )
 
-    def verdict(hit: Hit, bar: Threshold) -> Verdict:
+    def verdict(hit: Hit, threshold: Threshold) -> Verdict:
         if hit.id in told.ids:
-            return "given" if bar.admits(hit) else "later"
-        if not bar.admits(hit):
+            return "given" if threshold.admits(hit) else "later"
+        if not threshold.admits(hit):
             return "below"
         return "in_brief" if hit.id in known else "no_room"
 
     return [
-        Candidate(hit, bar, verdict(hit, bar), _shared_words(trigger.query, hit))
-        for place, (hit, bar) in enumerate(barred)
+        Candidate(hit, threshold, verdict(hit, threshold), _shared_words(event_query.query, hit))
+        for place, (hit, threshold) in enumerate(candidates)
         if place < _NEAR or hit.id in told.ids
     ]
 

@@ -1,4 +1,4 @@
-"""The part of an event that says what the agent is up against. "" if nothing does."""
+"""Extracts the search query from a prompt or a failed command. It is empty if there is none."""
 
 import re
 from typing import NamedTuple
@@ -13,7 +13,7 @@ _LONGEST_REQUEST = 600
 _LONGEST_COMMAND = 160
 _LONGEST_LINE = 200
 _ERROR_LINES = 3
-_SHORTEST_TELLING = 36  # characters
+_SHORTEST_INFORMATIVE = 36  # characters
 
 # Clients put what they write themselves in tags with a hyphen or an underscore in the name.
 _CLIENTS_ELEMENT = re.compile(r"<([a-z]+[-_][\w-]+)(?: [^<>]*)?>.*?(?:</\1>|\Z)", re.DOTALL)
@@ -25,7 +25,8 @@ _CLIENTS_OPENING = re.compile(
 _SLASH_COMMAND = re.compile(r"\A/[\w:.-]+(?=\s|\Z)")
 _COMMAND_NAME = re.compile(r"<command-name>(.*?)</command-name>")
 
-# The user or the client stopped the call, so nothing went wrong that a memory could explain.
+# These messages mean that the user or the client stopped the call, so there is no error that a
+# memory could explain.
 _NOT_A_FAULT = re.compile(
     r"\s*(?:<tool_use_error>|\[Request interrupted|The user (?:doesn't want|rejected|denied)"
     r"|User (?:rejected|denied|cancell?ed)|Permission (?:to use|for this)"
@@ -39,30 +40,33 @@ _ERROR_LINE = re.compile(
     r"|\.\w+:\d+|错误|失败",
     re.IGNORECASE,
 )
-# As in "E  KeyError: 'host'". Test runners print it below their banners and the tests' titles.
+# This matches a line such as "E  KeyError: 'host'", which test runners print below their banners
+# and the tests' titles.
 _EXCEPTION = re.compile(
     r"(?:E +|Caused by: |Uncaught )?([\w.$]+(?:Error|Exception)\b[^:]{0,40}: .+)"
 )
-# A traceback's line that names an exception, whether or not the name ends in Error.
+# This matches a traceback's line that names an exception, even one not ending in Error.
 _RAISED = re.compile(r"(?:E +)?((?:\w+\.)*(?:[A-Z]\w*[A-Z][a-z]+|Exception|Error): .+)")
 _RULER = re.compile(r"([^\w\s]|_)\1{3,}")  # as in ==== ERRORS ====
-_PLACE = re.compile(r"(?<!\S)[\w.-]+\.[a-z]+:\d+(?::\d+)?:")  # as in app.go:12:3:
+_SOURCE_LOCATION = re.compile(r"(?<!\S)[\w.-]+\.[a-z]+:\d+(?::\d+)?:")  # as in app.go:12:3:
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
-# Every error of a project names its folders, and so do many of its memories.
+# Folder names appear in most of a project's errors and memories, so they cause false matches.
 _FOLDERS = re.compile(r"(?<![\w.~/-])[\w.~@-]*(?:/[\w.~@-]+)+/(?=[\w.-])")
 _URL = re.compile(r"https?://[^/\s]+")
 
 
 class EventQuery(NamedTuple):
-    """What a hook looks for notes with."""
+    """The texts that a hook takes from an event to search for notes."""
 
     event: str  # "prompt" or "failure"
     query: str
     whole: str  # the text in which cues are looked for
-    needs_cue: bool = False  # the query says too little to go by its words
+    # If true, the query is too vague, and only a memory with a matching cue is given.
+    needs_cue: bool = False
 
 
 def from_prompt(prompt: str) -> EventQuery:
+    """Build the query for a prompt. A bare slash command can match only a cue."""
     whole = _ends(credentials.public(frame.stripped(prompt))).strip()
     if request := of_prompt(prompt):
         return EventQuery("prompt", request, whole)
@@ -78,7 +82,7 @@ def from_failure(command: str, output: str) -> EventQuery:
 
 
 def as_typed(prompt: str) -> str:
-    """The user's part of a prompt, without its credentials and private text."""
+    """Return the part of a prompt that the user typed, without credentials or private text."""
     text = _ends(credentials.safe(frame.stripped(prompt))).strip()
     if text.startswith("<"):
         text = " ".join([*_ARGUMENTS.findall(text), _CLIENTS_ELEMENT.sub(" ", text)]).strip()
@@ -86,36 +90,44 @@ def as_typed(prompt: str) -> str:
 
 
 def of_prompt(prompt: str) -> str:
-    """What the user asks for. Nothing if a machine wrote it, or it only says to go on."""
+    """Return the user's request, or "" if the client wrote the prompt or it only says to go on."""
     text = _SLASH_COMMAND.sub("", as_typed(prompt)).strip()
     ends = f"{text[:200]} {text[-200:]}"
     if _CLIENTS_OPENING.match(text) or not terms.has_topic(without_go_ahead(ends)):
         return ""
-    if len(text) > _LONGEST_REQUEST:  # a request stands before or after what was pasted
+    if len(text) > _LONGEST_REQUEST:  # The request is usually before or after pasted text.
         text = f"{text[: _LONGEST_REQUEST * 2 // 3]}\n{text[-_LONGEST_REQUEST // 3 :]}"
     return _without_folders(text)
 
 
 def of_failure(command: str, output: str) -> str:
-    """The first lines that say what went wrong, or else the command. Nothing for a refused call."""
+    """Return the lines that say what went wrong, with the command if they say too little.
+
+    A call that the user or the client refused gives "".
+    """
     if _NOT_A_FAULT.match(output):
         return ""
     command, output = credentials.safe(command), credentials.safe(_COLOUR.sub("", output))
     lines = (line[:1_000] for line in _ends(output).splitlines())
     distinct = list(dict.fromkeys(filter(None, map(str.strip, map(_without_folders, lines)))))
     distinct = [_RULER.sub("", line).strip() or line for line in distinct]
-    errors = (_PLACE.sub("", line).strip() for line in distinct if _ERROR_LINE.search(line))
+    errors = (
+        _SOURCE_LOCATION.sub("", line).strip() for line in distinct if _ERROR_LINE.search(line)
+    )
     found = list(dict.fromkeys(errors))
     exceptions = [named[1] for named in map(_EXCEPTION.fullmatch, found) if named]
-    # A line such as "task failed" ends every error of a tool, and so does its command.
-    telling = [line for line in found if len(line) >= _SHORTEST_TELLING]
-    if len("".join(exceptions)) >= _SHORTEST_TELLING:
-        telling = exceptions
-    if "Traceback (most recent call last)" in output:  # it names its cause last
+    # A short line such as "task failed" is the same for every error of a tool, so longer lines are
+    # preferred.
+    informative = [line for line in found if len(line) >= _SHORTEST_INFORMATIVE]
+    if len("".join(exceptions)) >= _SHORTEST_INFORMATIVE:
+        informative = exceptions
+    if "Traceback (most recent call last)" in output:  # A traceback names its cause last.
         raised = [named[1] for named in map(_RAISED.fullmatch, distinct) if named]
-        telling = (raised or found)[-1:]
-    shown = [] if telling else [_without_folders(command[:1_000])[:_LONGEST_COMMAND]]
-    shown += [line[:_LONGEST_LINE] for line in (telling or found or distinct[-2:])[:_ERROR_LINES]]
+        informative = (raised or found)[-1:]
+    shown = [] if informative else [_without_folders(command[:1_000])[:_LONGEST_COMMAND]]
+    shown += [
+        line[:_LONGEST_LINE] for line in (informative or found or distinct[-2:])[:_ERROR_LINES]
+    ]
     return "\n".join(shown).strip()
 
 

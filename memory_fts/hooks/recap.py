@@ -1,4 +1,4 @@
-"""What a prompt hook tells of a time: its imported sessions, and what was stored in it."""
+"""Finds what happened in a period that a prompt asks about, such as "yesterday"."""
 
 from dataclasses import replace
 
@@ -10,13 +10,13 @@ from ..recall import turns
 from ..replies.hits import session_of
 
 _CANDIDATES = 30
-_MOST_BESIDE_SESSIONS = 8  # as many as the note has lines
+_MOST_BESIDE_SESSIONS = 8  # A recap shows at most this many lines.
 
 period = turns.asked_about
 
 
 def stored(connection: apsw.Connection, filters: Filters, now: float) -> list[Hit]:
-    """The memories and the sessions between the filters' `since` and `until`, latest first."""
+    """Return the memories and imported sessions between `since` and `until`, latest first."""
     memories = turns.stored(connection, filters, now, _CANDIDATES)
     openings = [
         replace(hit, content=f"In {session_of(hit)}, {hit.author or 'someone'} said: {hit.content}")

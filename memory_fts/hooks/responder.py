@@ -24,7 +24,7 @@ from . import (
 )
 from .notes import NOTHING, Notes
 from .query_extraction import EventQuery
-from .session_log import Cause, Record
+from .session_log import Cause, SessionRecord
 from .start import Room, Start
 from .usage_detection import Step
 
@@ -33,14 +33,15 @@ _SUBSTANTIAL_TOOL_CALLS = 5
 _SUBSTANTIAL_REQUESTS = 5
 
 
-class Responder(Record):
-    def has_answered(self, occasion: str | None) -> bool:
+class Responder(SessionRecord):
+    def has_answered(self, idempotency_key: str | None) -> bool:
+        """Tell whether the session has already had the answer with this idempotency key."""
         with self.access.database.read() as connection:
-            return occasion in session_table.answered(connection, self.key)
+            return idempotency_key in session_table.answered(connection, self.key)
 
     def compose_start(self) -> Start:
         """Choose what a new session gets. Nothing is logged."""
-        stock = start.stock(
+        memories = start.gather(
             self.access, self.filters, self.agent, self.start_tokens, self.now, self.half_life
         )
         with self.access.database.read() as connection:
@@ -49,20 +50,23 @@ class Responder(Record):
                 if self.agent.subagent
                 else session_table.handoff(connection, self.place, self.now)
             )
-        if left and (remark := handoff.remark(left.branch, self.agent.local_folder)):
+        if left and (remark := handoff.branch_remark(left.branch, self.agent.local_folder)):
             left = left._replace(text=f"{remark}, {left.text}")
         room = Room(self.start_tokens, self.agent.most_characters or math.inf)
-        told = start.compose(stock, room, left, asks_to_cite=not self.agent.is_scripted)
-        given = [hit for hit in stock.hits if hit.id in told.given and hit.files]
-        if any(hit.stale for hit in self._with_stale(given)):  # only these are worth the checks
-            told = start.compose(stock, room, left, asks_to_cite=not self.agent.is_scripted)
+        told = start.compose(memories, room, left, asks_to_cite=not self.agent.is_scripted)
+        given = [hit for hit in memories.hits if hit.id in told.given and hit.files]
+        # Checking for stale files is slow, so only the memories that were chosen are checked.
+        if any(hit.stale for hit in self._with_stale(given)):
+            told = start.compose(memories, room, left, asks_to_cite=not self.agent.is_scripted)
         return told
 
-    def start(self, *, again: bool, inherited: bool = False, occasion: str | None = None) -> Notes:
+    def start(
+        self, *, again: bool, inherited: bool = False, idempotency_key: str | None = None
+    ) -> Notes:
         """Give the rules, the index and the last handoff. A subagent gets no handoff.
 
-        A session that has had them gets only the rules that are new since, unless it needs all
-        `again`. A fork has `inherited` them.
+        A session that has had its start gets only the rules added since, unless `again` is true.
+        With `inherited`, as for a fork, the start is recorded as given but nothing is returned.
         """
         if self.is_off:
             return NOTHING
@@ -85,11 +89,11 @@ class Responder(Record):
         def claim(connection: apsw.Connection, session: str) -> Notes:
             told = due(connection)
             if again:
-                session_table.take_back(connection, session)
+                session_table.clear_given(connection, session)
             session_table.set_needs_brief(connection, session, False)
             # A memory that is only listed is not given, so a later note can still bring it.
             session_table.give(connection, session, told.ids, session_table.BRIEF)
-            session_table.give(connection, session, [], occasion)
+            session_table.give(connection, session, [], idempotency_key)
             if not inherited:
                 self.log(
                     connection, told.ids, [], Cause("subagent" if self.agent.subagent else "start")
@@ -102,11 +106,11 @@ class Responder(Record):
         return NOTHING if inherited else told
 
     def put_off_brief(self, *, again: bool) -> bool:
-        """Leave the brief to the next prompt. Returns whether that could be noted."""
+        """Defer the start to the next prompt, and tell whether that could be recorded."""
 
         def note(connection: apsw.Connection, session: str) -> bool:
             if again:
-                session_table.take_back(connection, session)
+                session_table.clear_given(connection, session)
             if again or session_table.BRIEF not in session_table.answered(connection, session):
                 session_table.set_needs_brief(connection, session, True)
             return True
@@ -114,36 +118,38 @@ class Responder(Record):
         return bool(self.write(note))
 
     def note_request(self, request: str) -> None:
-        """Keep the opening of what the user asked for the handoff."""
+        """Save the beginning of the user's request, for use in the handoff."""
         if request := frame.stripped(request):
             kept, is_task = handoff.request(request), len(request) >= _TASK_LENGTH
             self.write(lambda c, session: session_table.note_request(c, session, kept, is_task))
 
     def notes_for(self, asked: EventQuery | str) -> Notes:
-        """Give the notes for an event or a text, after the brief if that is still due."""
-        trigger = EventQuery("prompt", asked, asked) if isinstance(asked, str) else asked
+        """Give the notes for an event or a text, preceded by the start if that was deferred."""
+        event_query = EventQuery("prompt", asked, asked) if isinstance(asked, str) else asked
         if self.is_off:
             return NOTHING
         with self.access.database.read() as connection:
             state = session_table.find(connection, self.key)
         first = self.start(again=False) if state and state.needs_brief else NOTHING
-        if not (text := frame.stripped(trigger.query)):
+        if not (text := frame.stripped(event_query.query)):
             return first
         if period := recap.period(text, self.now):
-            return notes.joined(first, self._recap(*period, Cause("recap", text, trigger.whole)))
+            return notes.joined(
+                first, self._recap(*period, Cause("recap", text, event_query.whole))
+            )
         hits = injection.for_notes(
             self.access,
             self.engine,
             self.filters,
             self.agent,
-            trigger._replace(query=text),
+            event_query._replace(query=text),
             self.now,
         )
-        cause = Cause(trigger.event, text, trigger.whole)
-        return notes.joined(first, self._new_notes(hits, injection.LOWEST_BAR, cause))
+        cause = Cause(event_query.event, text, event_query.whole)
+        return notes.joined(first, self._new_notes(hits, injection.LOWEST_THRESHOLD, cause))
 
     def notes_on_files(self, opened: list[str]) -> Notes:
-        """Give all that is scoped to these files, and the notes on the first that has any."""
+        """Give every memory scoped to these files, plus notes on the first file that has any."""
         local, loaded = self.agent.local_folder, self.agent.context()
         with self.access.database.read() as connection:
             known = session_table.find(connection, self.key)
@@ -152,13 +158,13 @@ class Responder(Record):
         scoped: list[Hit] = []
         for given in opened:
             path = injection.from_root(given, root, is_local=bool(local))
-            # A checksum, so that no path stays in the record after its memory is erased.
-            occasion = f"file {zlib.crc32(ascii(path).encode())}"
-            if not path or (known and occasion in known.answered):
+            # The key is a checksum, so that no path stays in the session's row after an erasure.
+            idempotency_key = f"file {zlib.crc32(ascii(path).encode())}"
+            if not path or (known and idempotency_key in known.answered):
                 continue
             with self.access.database.read() as connection:
                 filters = start.trusted(self.filters)._replace(no_turns=True)
-                hits = injection.about(connection, filters, path, local, self.now)
+                hits = injection.about_file(connection, filters, path, local, self.now)
             if not hits or self.is_off:
                 continue
             hits = [h for h in start.fit_to_give(self.access, hits, self.now) if not loaded.has(h)]
@@ -166,63 +172,71 @@ class Responder(Record):
                 scoped, first = scoped + own, first or path
             if not told.text:
                 others = [hit for hit in hits if not scopes.of(hit)]
-                told = self._new_notes(others, 0, Cause("file", path), occasion)
+                told = self._new_notes(others, 0, Cause("file", path), idempotency_key)
         room = Room(self.start_tokens, self.agent.most_characters or math.inf).after(told.text)
 
         def choose(given: set[str]) -> Notes:
             return start.for_files([hit for hit in scoped if hit.id not in given], room)
 
-        rules = self._claimed(choose, self._with_stale(scoped), Cause("file", first))
+        rules = self._give_once(choose, self._with_stale(scoped), Cause("file", first))
         return notes.joined(rules, told)
 
     def _new_notes(
-        self, hits: list[Hit], least_match: float, cause: Cause, occasion: str | None = None
+        self, hits: list[Hit], least_match: float, cause: Cause, idempotency_key: str | None = None
     ) -> Notes:
         hits = self._with_stale(hits)
-        file = cause.trigger if cause.event == "file" else ""
+        file = cause.text if cause.event == "file" else ""
 
         def choose(given: set[str]) -> Notes:
             return notes.relevant(
                 notes.choose(hits, least_match, given), given, file, self.agent.is_scripted
             )
 
-        return self._claimed(choose, hits, cause, occasion)
+        return self._give_once(choose, hits, cause, idempotency_key)
 
     def _recap(self, since: str, until: str, cause: Cause) -> Notes:
-        """It names memories that the agent has had, too, since the brief does not date them."""
+        """Give the recap of a period.
+
+        It includes memories that the agent already has, since the start may not show their dates.
+        """
         filters = start.trusted(self.filters)._replace(since=since, until=until)
         with self.access.database.read() as connection:
             hits = recap.stored(connection, filters, self.now)
             handoffs = session_table.handoffs(connection, self.place, self.now, since, until)
         hits = start.fit_to_give(self.access, hits, self.now)
         told = notes.recap(self._with_stale(hits), handoffs)
-        return self._claimed(lambda _: told, hits, cause, f"{since}/{until}")
+        return self._give_once(lambda _: told, hits, cause, f"{since}/{until}")
 
     def _with_stale(self, hits: list[Hit]) -> list[Hit]:
+        """Mark the hits that cite files or names which the checkout no longer has."""
         folder = self.agent.local_folder
         if folder and any(hit.files for hit in hits) and repositories.worktree(folder):
             with self.access.database.read() as connection:
                 files.mark_stale(connection, hits, folder, self.filters.project)
         return hits
 
-    def _claimed(
+    def _give_once(
         self,
         choose: Callable[[set[str]], Notes],
         hits: list[Hit],
         cause: Cause,
-        occasion: str | None = None,
+        idempotency_key: str | None = None,
     ) -> Notes:
-        """What `choose` makes of the ids given so far, now noted as given. Once an `occasion`."""
+        """Call `choose` with the ids that the session has had, and record its notes as given.
+
+        If the idempotency key has been used before, nothing is given.
+        """
 
         def unseen(connection: apsw.Connection) -> Notes:
-            if occasion in session_table.answered(connection, self.key):
+            if idempotency_key in session_table.answered(connection, self.key):
                 return NOTHING
             return choose(session_table.given(connection, self.key))
 
         def claim(connection: apsw.Connection, session: str) -> Notes:
-            # Chosen again under the write lock, as hooks for parallel tool calls run at once.
+            # The choice is repeated under the write lock, since hooks for parallel tool calls run
+            # at once.
             claimed = unseen(connection)
-            session_table.give(connection, session, claimed.ids, occasion)
+            session_table.give(connection, session, claimed.ids, idempotency_key)
             self.log(connection, claimed.ids, hits, cause)
             return claimed
 
@@ -253,8 +267,8 @@ class Responder(Record):
         *,
         may_ask: bool,
     ) -> str:
-        """Save the handoff. Returns the reminder to store what was learned, if it is due."""
-        project, branch = self.filters.project, handoff.current(self.agent.local_folder)
+        """Save the handoff, and return the reminder to store what was learned if it is due."""
+        project, branch = self.filters.project, handoff.current_branch(self.agent.local_folder)
 
         def finish(connection: apsw.Connection, session: str) -> str:
             state = session_table.touch(connection, self.place, self.now)
@@ -276,7 +290,8 @@ class Responder(Record):
 
 
 def users_words(prompt: str) -> str:
-    """The prompt as it was typed, without what a machine wrote. "" if it asks for nothing."""
+    """Return the prompt without what the client added, or "" if it asks for nothing."""
     request = query_extraction.of_prompt(prompt)
-    # `request` has lost its folders and middle, so it serves only where a client's tags may be.
+    # `request` lacks folder names and the middle of a long prompt, so it is used only when the
+    # prompt may contain the client's tags.
     return prompt if request and "<" not in frame.stripped(prompt) else request

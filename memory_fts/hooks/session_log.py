@@ -1,4 +1,4 @@
-"""One event's way to the session's record in the file, and to the log of notes."""
+"""Writes a session's state and its activity log while one event is answered."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,22 +23,22 @@ from .agent import Agent
 
 Result = TypeVar("Result")
 
-# These notes were chosen as bearing on the moment, so leaving one unused says something.
+# Notes for these events were chosen as relevant, so leaving one unused counts against it.
 _CHOSEN = ("prompt", "failure", "file")
 _ASKED = ("prompt", "recap")
 
 
 class Cause(NamedTuple):
-    """Why notes are given."""
+    """The event that caused notes to be given, and its text."""
 
     event: str
-    trigger: str = ""
+    text: str = ""
     whole: str = ""  # the text in which cues were looked for
 
 
 @dataclass
-class Record:
-    """Made anew for each event; what lasts between events is in the file (see hooks.py)."""
+class SessionRecord:
+    """Access to one session's state. Each event gets a new object; the state is in the store."""
 
     access: Access
     engine: Engine
@@ -55,6 +55,7 @@ class Record:
 
     @cached_property
     def who(self) -> dict[str, str | None]:
+        """Return the token holder, session and subagent, as the activity log names them."""
         session, subagent = _name(self.agent.session), _name(self.agent.subagent)
         return {"holder": self.access.holder, "session": session, "subagent": subagent}
 
@@ -68,10 +69,14 @@ class Record:
 
     @property
     def key(self) -> str | None:
+        """Return the key of the session's row, which differs for each token and subagent."""
         return self.place.session
 
     def write(self, work: Callable[[apsw.Connection, str], Result]) -> Result | None:
-        """Change the session's record. A failure is only logged, so that notes are still given."""
+        """Update the session's state, and return None if that was not possible.
+
+        A storage error is only logged, so that the agent still gets its notes.
+        """
         if not self.key or self.read_only or self.is_off:
             return None
         try:
@@ -83,7 +88,7 @@ class Record:
             return None
 
     def keep_out(self) -> None:
-        """Keep only the session's id, so that its transcript is never imported or learned from."""
+        """Record the session's id, so that its transcript is never imported or learned from."""
         if not self.who["session"] or self.read_only:
             return
         with self.access.database.read() as connection:
@@ -93,14 +98,14 @@ class Record:
             connection.execute(sql("sessions.keep_out"), self.who)
 
     def log(self, connection: apsw.Connection, ids: list[str], hits: list[Hit], why: Cause) -> None:
-        """Add a row to the activity for each of the `ids`. The `hits` have their matches."""
+        """Add a row to the activity log for each id, with its match and cues from `hits`."""
         # The query of a prompt has lost its folders and hosts, so the log keeps what was typed.
         typed = query_extraction.as_typed(why.whole) if why.event in _ASKED else ""
         common = self.who | {
             "now": times.to_text(self.now),
             "project": self.filters.project,
             "event": why.event,
-            "trigger": notes.trigger(typed or why.trigger) or None,
+            "trigger": notes.for_log(typed or why.text) or None,
             "is_chosen": why.event in _CHOSEN,
             "position": self.agent.position,
             "most": activity.MOST_ROWS,

@@ -1,4 +1,4 @@
-"""What hooks remember of a client's session: the notes given, and the handoff."""
+"""Reads and writes what hooks remember of a session, such as its given notes and its handoff."""
 
 import json
 from typing import NamedTuple
@@ -14,14 +14,14 @@ _MOST_SESSIONS = 200  # for the owner and for each token, and as many subagents
 _MOST_ANSWERED = 500
 _MOST_HANDOFFS = 3
 
-BRIEF = "brief"  # an occasion, as `give` takes it
+BRIEF = "brief"  # the idempotency key of a session's start
 
 
 class Place(NamedTuple):
     """Whose session it is, and where it runs."""
 
     session: str | None
-    holder: str | None  # of a token; None for the owner
+    holder: str | None  # the token's holder, or None for the owner
     is_subagent: bool
     project: str | None
     folder: str | None
@@ -29,12 +29,13 @@ class Place(NamedTuple):
 
 class Session(NamedTuple):
     started_at: str
-    needs_brief: bool  # it started or was compacted at a moment when nothing could be added
+    # The session started or was compacted at an event whose hook could add no text.
+    needs_brief: bool
     requests: int
-    asked: bool  # to store what it learned
+    asked: bool  # whether the agent was asked to store what it learned
     request: str | None
     folder: str | None
-    answered: list[str]  # the occasions that get notes only once: the start, a file, a recap
+    answered: list[str]  # the idempotency keys used so far, for the start, files and recaps
 
 
 class Handoff(NamedTuple):
@@ -49,7 +50,7 @@ def find(connection: apsw.Connection, session: str | None) -> Session | None:
 
 
 def touch(connection: apsw.Connection, place: Place, now: float) -> Session:
-    """Record that the session is active. A new one also deletes the oldest records."""
+    """Record that the session is active. Adding a new session also deletes the oldest rows."""
     known = find(connection, place.session)
     connection.execute(sql("sessions.touch"), place._asdict() | {"now": times.to_text(now)})
     if not known:
@@ -75,15 +76,18 @@ def answered(connection: apsw.Connection, session: str | None) -> list[str]:
     return known.answered if known else []
 
 
-def give(connection: apsw.Connection, session: str, ids: list[str], occasion: str | None) -> None:
+def give(
+    connection: apsw.Connection, session: str, ids: list[str], idempotency_key: str | None
+) -> None:
+    """Record that the session has had these memories, and that the idempotency key is used."""
     connection.execute(sql("sessions.give"), {"session": session, "ids": records.to_json(ids)})
-    if occasion and occasion not in (earlier := answered(connection, session)):
-        kept = records.to_json([*earlier[:_MOST_ANSWERED], occasion])
+    if idempotency_key and idempotency_key not in (earlier := answered(connection, session)):
+        kept = records.to_json([*earlier[:_MOST_ANSWERED], idempotency_key])
         connection.execute(sql("sessions.set_answered"), {"session": session, "answered": kept})
 
 
-def take_back(connection: apsw.Connection, session: str) -> None:
-    """Forget which notes were given, as they have left the agent's context."""
+def clear_given(connection: apsw.Connection, session: str) -> None:
+    """Clear the record of given notes, since they have left the agent's context."""
     connection.execute(sql("sessions.take_back"), {"session": session})
 
 
@@ -92,7 +96,7 @@ def set_needs_brief(connection: apsw.Connection, session: str, needed: bool) -> 
 
 
 def note_request(connection: apsw.Connection, session: str, request: str, is_task: bool) -> None:
-    """A prompt that is not a task, such as "go on", is not counted and keeps the last task."""
+    """Save the latest request. A prompt such as "go on" is not counted and replaces no task."""
     values = {"session": session, "request": request, "is_task": is_task}
     connection.execute(sql("sessions.note_request"), values)
 
@@ -110,7 +114,7 @@ def leave_handoff(
 
 
 def handoff(connection: apsw.Connection, place: Place, now: float) -> Handoff | None:
-    """The latest that another session left in this work tree, unless it has expired."""
+    """Return the latest handoff that another session left in this work tree, unless expired."""
     values = place._asdict() | {"since": _days_before(now, _HANDOFF_DAYS), "until": None, "most": 1}
     row = connection.execute(sql("sessions.handoffs"), values).fetchone()
     return Handoff(*row) if row else None
@@ -119,7 +123,7 @@ def handoff(connection: apsw.Connection, place: Place, now: float) -> Handoff | 
 def handoffs(
     connection: apsw.Connection, place: Place, now: float, since: str, until: str
 ) -> list[Handoff]:
-    """The project's latest of that time, from any work tree."""
+    """Return the project's latest handoffs in a period, from any work tree."""
     values = place._replace(session=None, folder=None)._asdict() | {"most": _MOST_HANDOFFS}
     values |= {"since": max(since, _days_before(now, _HANDOFF_DAYS)), "until": until}
     return [Handoff(*row) for row in connection.execute(sql("sessions.handoffs"), values)]

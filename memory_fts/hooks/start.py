@@ -20,7 +20,7 @@ from .agent import Agent
 from .notes import CITE, NOTHING, Notes
 from .session_table import Handoff
 
-_FIRST_WORDS = 64  # characters, which stand for a memory that has no title
+_FIRST_WORDS = 64  # characters of content shown for a memory that has no title
 
 _EMPTY = (
     "Long-term memory has no rules or notes for this project yet, so there is no brief to fetch."
@@ -39,25 +39,26 @@ _INDEX = (
 _RULES_LEFT_OUT = "Standing rules that did not fit here: {:,}."
 _OPEN_THEM = " Open them now with memory_get: {}."
 _ASK_FOR_THE_REST = " For the rest, call memory_recall with brief=true and max_tokens=8000."
-_TOKENS_PER_NAME = 20  # of the room, for each left-out rule that is named; a name takes about five
+# One left-out rule is named for each 20 tokens of the budget. A name takes about five.
+_TOKENS_PER_NAME = 20
 _UNLISTED = "Notes that are not listed: {:,}. memory_recall searches them."
 _WIDEST_COUNT = 10**7
 
 
 class StartMemories(NamedTuple):
-    """What the store has for a session."""
+    """The memories from which a session's start is composed."""
 
     hits: list[Hit]  # in the order of a brief
-    more_rules: int = 0  # beyond those among the hits
+    more_rules: int = 0  # how many more rules the store has than `hits` holds
     more_others: int = 0
-    elsewhere: Sequence[Hit] = ()  # their scope does not cover the session's folder
+    elsewhere: Sequence[Hit] = ()  # memories whose scope does not cover the session's folder
 
 
 class Room(NamedTuple):
-    """What a text may still take."""
+    """The tokens and characters that are left in a text's budget."""
 
     tokens: float
-    characters: float  # clients limit these
+    characters: float  # Some clients limit a hook's text by characters.
 
     def after(self, *lines: str) -> "Room":
         text = "".join(f"{line}\n" for line in lines)
@@ -68,7 +69,7 @@ class Room(NamedTuple):
 
 
 class Start(NamedTuple):
-    """A session's start. The three dicts hold lines by the ids of their memories."""
+    """A session's start. Each of the three dicts maps a memory's id to its line."""
 
     rules: dict[str, str]
     whole: dict[str, str]  # the other memories, if all of them fit in full
@@ -110,9 +111,11 @@ class Start(NamedTuple):
         return f"Memory: {', '.join(parts)}" if parts else ""
 
 
-def compose(stock: StartMemories, room: Room, left: Handoff | None, *, asks_to_cite: bool) -> Start:
+def compose(
+    memories: StartMemories, room: Room, left: Handoff | None, *, asks_to_cite: bool
+) -> Start:
     """Fit the rules, then the handoff, and then the other memories into the room."""
-    hits = brief.distinct(stock.hits)
+    hits = brief.distinct(memories.hits)
     all_rules = [hit for hit in hits if brief_order.binds(hit)]
     others = [hit for hit in hits if not brief_order.binds(hit)]
     dated = brief.linked_rules(all_rules)
@@ -121,19 +124,19 @@ def compose(stock: StartMemories, room: Room, left: Handoff | None, *, asks_to_c
         for hit in all_rules
     }
     room = room.after(framed(_RULES))
-    unlisted = _UNLISTED.format(_WIDEST_COUNT) if others or stock.elsewhere else ""
+    unlisted = _UNLISTED.format(_WIDEST_COUNT) if others or memories.elsewhere else ""
     rules = _fitting(lines, room.after(unlisted))
     most_named = min(limits.LIST, int(min(room.tokens, room.characters / 4) // _TOKENS_PER_NAME))
     while True:
         notice = _notice(
-            [name for name in lines if name not in rules], stock.more_rules, most_named
+            [name for name in lines if name not in rules], memories.more_rules, most_named
         )
         if not rules or room.holds(*rules.values(), notice, unlisted):
             break
         rules.popitem()
     room = room.after(*rules.values(), notice)
 
-    by_scope = _by_scope(brief.distinct(list(stock.elsewhere)))
+    by_scope = _by_scope(brief.distinct(list(memories.elsewhere)))
     scoped = _fitting({line: line for line in by_scope}, room.after(_SCOPED, unlisted))
     unscoped = sum(count for line, count in by_scope.items() if line not in scoped)
     room = room.after(_SCOPED, *scoped) if scoped else room
@@ -142,7 +145,7 @@ def compose(stock: StartMemories, room: Room, left: Handoff | None, *, asks_to_c
     handoff = handoff if room.holds(handoff, unlisted) else ""
     room = room.after(handoff)
 
-    whole = {} if stock.more_others else _whole(others, room.after(_WHOLE, CITE))
+    whole = {} if memories.more_others else _whole(others, room.after(_WHOLE, CITE))
     waiting = [] if whole else others
     room = room.after(_INDEX, unlisted, *([_WHOLE, CITE, *whole.values()] if whole else ()))
     listed = _fitting({hit.id: _index_line(hit) for hit in waiting}, room, stop=True)
@@ -151,8 +154,8 @@ def compose(stock: StartMemories, room: Room, left: Handoff | None, *, asks_to_c
         rules,
         whole,
         listed,
-        rules_left_out=len(all_rules) - len(rules) + stock.more_rules,
-        unlisted=sum(hit.id not in shown for hit in others) + stock.more_others + unscoped,
+        rules_left_out=len(all_rules) - len(rules) + memories.more_rules,
+        unlisted=sum(hit.id not in shown for hit in others) + memories.more_others + unscoped,
         handoff=handoff,
         asks_to_cite=asks_to_cite,
         rules_notice=notice,
@@ -161,7 +164,7 @@ def compose(stock: StartMemories, room: Room, left: Handoff | None, *, asks_to_c
 
 
 def for_files(hits: list[Hit], room: Room) -> Notes:
-    """Give in full the memories whose scope a session has just entered, and name any left over."""
+    """Give in full the memories scoped to the files just opened, and name any that do not fit."""
     lines = {
         hit.id: brief.line_start(hit, handles=True, dated=False) + brief.content_of(hit)
         for hit in brief.distinct(hits)
@@ -193,7 +196,7 @@ def _notice(left_out: list[str], more: int, most_named: int) -> str:
 
 
 def _fitting(lines: dict[str, str], room: Room, *, stop: bool = False) -> dict[str, str]:
-    """Keep the lines that fit, in their order. With `stop`, the first that does not ends it."""
+    """Keep the lines that fit, in order. With `stop`, end at the first line that does not fit."""
     kept = {}
     for name, line in lines.items():
         if min(left := room.after(line)) >= 0:
@@ -225,9 +228,6 @@ def _index_line(hit: Hit) -> str:
     return f"[{brief.label(handle(hit.id))}{whose}] {defused(one_line(title))}"
 
 
-# Chooses the memories that a session starts with. None of this counts as a recall.
-
-
 def for_brief(
     access: Access,
     filters: Filters,
@@ -239,7 +239,7 @@ def for_brief(
     trusted_only: bool,
     agent: Agent | None = None,
 ) -> list[Hit]:
-    """Pinned memories and standing rules, and then the heaviest others."""
+    """Select the pinned memories and rules, then others by weight. This counts as no recall."""
     filters = trusted(filters) if trusted_only else filters
     most = max_tokens // brief.SHORTEST_LINE_TOKENS
     with access.database.read() as connection:
@@ -253,7 +253,7 @@ def for_brief(
     return origins.attributed(access.screened(hits, times.to_text(now)), owner)
 
 
-def stock(
+def gather(
     access: Access, filters: Filters, agent: Agent, tokens: int, now: float, half_life: float | None
 ) -> StartMemories:
     """Gather the trusted memories that the agent's client has not loaded, and count the rest."""
@@ -274,7 +274,7 @@ def stock(
 
 
 def fit_to_give(access: Access, hits: list[Hit], now: float) -> list[Hit]:
-    """Drop the doubtful memories and colleagues' personal ones, and add the others' origins."""
+    """Drop low-trust memories and colleagues' personal ones, and label the rest by origin."""
     with access.database.read() as connection:
         owner = access.owner(connection)
     hits = [

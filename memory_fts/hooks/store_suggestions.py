@@ -12,7 +12,7 @@ from ..core import credentials, records, times
 from ..replies import frame
 from ..storage.sqlfiles import sql
 from . import injection, notes, query_extraction, session_table, usage_detection
-from .session_log import Record
+from .session_log import SessionRecord
 from .usage_detection import Step
 
 MOST_SUGGESTIONS = 3  # in a session
@@ -30,18 +30,19 @@ _SOLVED = (
 class _Failing(TypedDict):
     command: str
     count: int
-    error: str  # the first
-    files: list[str]  # edited since then
-    time: str  # of the latest failure
-    position: int  # the transcript's size then
+    error: str  # the error of the first failure
+    files: list[str]  # the files edited since the first failure
+    time: str  # the time of the latest failure
+    position: int  # the transcript's size at the latest failure
 
 
 @dataclass
 class Work:
-    """What is kept of a session's tool calls."""
+    """The failing commands and edited files that are remembered for a session."""
 
     failing: dict[str, _Failing] = field(default_factory=dict)  # by the command's first words
-    solved: _Failing | None = None  # it has now succeeded, and storing is yet to be suggested
+    # This command has now succeeded, and the suggestion is still to be given.
+    solved: _Failing | None = None
     edited: list[str] = field(default_factory=list)  # for the handoff
 
 
@@ -55,19 +56,26 @@ def _save(connection: apsw.Connection, session: str, work: Work) -> None:
     connection.execute(sql("sessions.set_work"), values)
 
 
-def _may_be_asked(record: Record) -> bool:
-    """A subagent's findings reach its parent, and a script wants nothing but its answer."""
+def _may_be_asked(record: SessionRecord) -> bool:
+    """Tell whether the agent may be asked to store a lesson.
+
+    A subagent's findings reach its parent anyway, and a script wants nothing but its answer.
+    """
     return not (record.agent.is_scripted or record.agent.subagent)
 
 
-def awaits_success(record: Record) -> bool:
+def awaits_success(record: SessionRecord) -> bool:
+    """Tell whether a command has failed often enough that its success would be a lesson."""
     with record.access.database.read() as connection:
         failing = work_of(connection, record.key).failing.values()
     return any(command["count"] >= _LEAST_FAILURES for command in failing)
 
 
-def follow(record: Record, earlier: Sequence[Step], step: Step, *, capture: bool) -> None:
-    """Take in an event's step. `earlier` ones, from the transcript, tell what has succeeded."""
+def follow(record: SessionRecord, earlier: Sequence[Step], step: Step, *, capture: bool) -> None:
+    """Update the session's failing commands and edited files with an event's step.
+
+    The `earlier` steps come from the transcript, and show successes for which no hook ran.
+    """
 
     def advanced(connection: apsw.Connection) -> Work:
         work = work_of(connection, record.key)
@@ -89,15 +97,16 @@ def follow(record: Record, earlier: Sequence[Step], step: Step, *, capture: bool
         record.write(lambda connection, session: _save(connection, session, advanced(connection)))
 
 
-def edited(record: Record, steps: Sequence[Step]) -> list[str]:
-    """The latest files that the steps changed, as paths within the work tree."""
+def edited(record: SessionRecord, steps: Sequence[Step]) -> list[str]:
+    """Return the latest files that the steps changed, as paths within the work tree."""
     root, is_local = record.agent.folder, bool(record.agent.local_folder)
     given = _latest([path for step in steps if not step.failed for path in step.edited])
     found = (injection.from_root(path, root, is_local=is_local) for path in given)
-    return [notes.trigger(path) for path in found if path]
+    return [notes.for_log(path) for path in found if path]
 
 
-def touched(record: Record, connection: apsw.Connection, steps: Sequence[Step]) -> list[str]:
+def touched(record: SessionRecord, connection: apsw.Connection, steps: Sequence[Step]) -> list[str]:
+    """Return the latest files that the session edited, including those in these steps."""
     return _latest(work_of(connection, record.key).edited + edited(record, steps))
 
 
@@ -105,8 +114,8 @@ def _latest(paths: list[str]) -> list[str]:
     return list(dict.fromkeys(reversed(paths)))[:_MOST_FILES][::-1]
 
 
-def _fail(work: Work, step: Step, record: Record) -> None:
-    command = notes.trigger(usage_detection.main_part(credentials.safe(step.command)))
+def _fail(work: Work, step: Step, record: SessionRecord) -> None:
+    command = notes.for_log(usage_detection.main_part(credentials.safe(step.command)))
     if not command or not (error := query_extraction.of_failure(step.command, step.error)):
         return
     name = " ".join(_task(command))
@@ -114,7 +123,7 @@ def _fail(work: Work, step: Step, record: Record) -> None:
     work.failing[name] = {
         "command": command,
         "count": before["count"] + 1 if before else 1,
-        "error": before["error"] if before else notes.trigger(error),
+        "error": before["error"] if before else notes.for_log(error),
         "files": before["files"] if before else [],
         "time": times.to_text(record.now),
         "position": record.agent.position,
@@ -123,39 +132,39 @@ def _fail(work: Work, step: Step, record: Record) -> None:
 
 
 def _is_plain(word: str) -> bool:
-    """Neither an option, nor the end of a command that was cut short."""
+    """Tell whether a word is neither an option nor the cut-off end of a shortened command."""
     return word[0] != "-" and word[-1] != "…"
 
 
 def _task(command: str) -> list[str]:
-    """Its first words, up to an option: `npm run build`, or `pytest` for `uv run pytest -q`."""
+    """Return a command's first words before any option: `pytest` for `uv run pytest -q`."""
     words = usage_detection.without_runner(command).split()
     return list(takewhile(_is_plain, words[:_TASK_WORDS]))
 
 
 def _succeed(work: Work, step: Step) -> None:
-    # The failing command was kept without its passwords, so compare it with the like.
+    # The failing command was saved redacted, so this one is redacted before they are compared.
     parts = list(
         map(credentials.redact_likely, usage_detection.parts(credentials.safe(step.command)))
     )
     for name, failing in list(work.failing.items()):
         is_later = step.position >= failing["position"]
-        if is_later and any(_is_again(failing["command"], part) for part in parts):
+        if is_later and any(_is_rerun(failing["command"], part) for part in parts):
             del work.failing[name]
             if failing["count"] >= _LEAST_FAILURES:
                 work.solved = failing
 
 
-def _is_again(failed: str, part: str) -> bool:
-    """The same task with the same arguments. The fix may have added some, or changed options."""
+def _is_rerun(failed: str, part: str) -> bool:
+    """Tell whether `part` reruns the failed command, even with more arguments or other options."""
     task, words = _task(failed), set(part.split())
     arguments = set(filter(_is_plain, usage_detection.without_runner(failed).split()))
     is_same = _task(part)[: len(task)] == task and arguments <= words
     return is_same and words.isdisjoint(("--help", "--version"))
 
 
-def suggestion(record: Record) -> str:
-    """Give a framed line if there is a lesson to store and the session has not had too many."""
+def suggestion(record: SessionRecord) -> str:
+    """Return the suggestion to store a lesson, if one is due and the session's limit allows it."""
     if not _may_be_asked(record):
         return ""
     with record.access.database.read() as connection:
@@ -177,8 +186,8 @@ def suggestion(record: Record) -> str:
     return record.write(claim) or ""
 
 
-def _is_known(connection: apsw.Connection, record: Record, solved: _Failing) -> bool:
-    """Whether the agent has stored something since, or a note gave it the fix."""
+def _is_known(connection: apsw.Connection, record: SessionRecord, solved: _Failing) -> bool:
+    """Tell whether the agent has stored a memory since the failure, or a note gave it the fix."""
     values = record.who | {"trigger": solved["error"]}
     return bool(connection.execute(sql("activity.has_helped"), values).get) or (
         session_table.stored_since(connection, record.filters.project, solved["time"])

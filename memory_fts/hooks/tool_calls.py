@@ -32,7 +32,7 @@ _UNEXPANDED = re.compile(r"\$\{[\w.]+\}")  # a client's placeholder for a value 
 _FILE_TOOL = re.compile(r"read|view|edit|write|replace|patch|^$", re.I)
 _PATH_KEYS = ("filepath", "absolutepath", "notebookpath", "targetfile", "path")
 _PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+?)\r?$", re.M)
-# Codex has no tool that reads a file, and runs one of these.
+# Codex has no tool that reads a file, so it runs one of these commands.
 _READING = re.compile(r"(?:^|[;&|]\s*)(?:cat|sed|nl|head|tail|Get-Content) ([^;&|<>\n]+)", re.M)
 _ARGUMENT = re.compile(r"""(?:"([^"]+)"|'([^']+)'|(\S+))""")
 _MOST_FILES = 20
@@ -40,7 +40,7 @@ _EDITING = re.compile(r"edit|write|replace|patch", re.I)
 
 
 def step(tool: str, arguments: object) -> Step:
-    """What a call does, whatever comes of it."""
+    """Describe a tool call as a step, without its result."""
     values = by_plain_key(arguments) if isinstance(arguments, dict) else {}
     if tool.endswith("memory_get"):
         return Step(fetched=str(values.get("memoryid") or ""))
@@ -52,7 +52,10 @@ def step(tool: str, arguments: object) -> Step:
 
 
 def by_plain_key(given: Mapping[str, object]) -> dict[str, object]:
-    """Without the values that are missing. VS Code may spell the keys in camelCase."""
+    """Lower-case the keys and strip their underscores, and drop empty or unexpanded values.
+
+    VS Code may spell the keys in camelCase, where other clients use snake_case.
+    """
     return {
         key.replace("_", "").lower(): value
         for key, value in given.items()
@@ -61,6 +64,7 @@ def by_plain_key(given: Mapping[str, object]) -> dict[str, object]:
 
 
 def files_of(tool: str, arguments: object) -> list[str]:
+    """Return the paths that a tool call reads or edits."""
     values = by_plain_key(arguments) if isinstance(arguments, dict) else {}
     named = [values.get(key) for key in _PATH_KEYS if _FILE_TOOL.search(tool)]
     command = command_of(arguments) or str(values.get("input") or values.get("patch") or "")
@@ -71,7 +75,7 @@ def files_of(tool: str, arguments: object) -> list[str]:
 
 
 def decoded(value: object) -> object:
-    """An object or a list that came as a string of JSON. Anything else stays as it is."""
+    """Parse a string that holds a JSON object or list. Return any other value unchanged."""
     if isinstance(value, str) and value.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
@@ -95,12 +99,12 @@ def output(response: object) -> str:
 
 
 def reads_as_error(text: str) -> bool:
-    """A guess from the end of a command's output, for when its exit status is not known."""
+    """Guess from the end of its output whether a command with no known exit status failed."""
     return bool(_ERROR.search(text[-_ERROR_END:]))
 
 
 def fails_behind_pipe(command: str, response: object) -> bool:
-    """`make 2>&1 | tail` has the exit status of `tail`, whatever became of `make`."""
+    """Detect a failure that a pipe hides: `make 2>&1 | tail` has the exit status of `tail`."""
     main = (
         usage_detection.main_part(command.partition("|")[0])
         if _PIPED_ERRORS.search(command)
@@ -110,7 +114,7 @@ def fails_behind_pipe(command: str, response: object) -> bool:
 
 
 def failure(response: object) -> str | None:
-    """What a tool said, if it failed."""
+    """Return a tool's output if the call failed, or else None."""
     if isinstance(response, str):
         statuses = EXIT_STATUS.findall(response)
         return response if statuses and statuses[-1].strip("-0") else None
@@ -124,7 +128,7 @@ def failure(response: object) -> str | None:
 
 
 def words(value: object) -> str:
-    """The text of a string, a content block, an error or a list of those."""
+    """Return the text of a string, a content block, an error or a list of those."""
     if isinstance(value, dict):
         value = value.get("text") or value.get("message")
     if isinstance(value, list):

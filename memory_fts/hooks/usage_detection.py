@@ -16,9 +16,9 @@ _CITATION = re.compile(r"\[mem:([^\[\]\n]{1,400})\]", re.IGNORECASE)
 _SHOW = re.compile(r"\bmemory[-_]fts\b[^;&|\n]*? show ([^;&|\n]+)")
 _SEPARATOR = re.compile(r"&&|\|\|?|[;\n]")
 _REDIRECTION = re.compile(r"\s\d?>>?\s*\S+")
-# What agents run all day, whatever they were told.
-_LOOKING = r"(?:cd|ls|cat|echo|head|tail|grep|rg|find|wc|pwd|which|sleep|export|source)(?: |$)"
-# What only starts the command after it, in some environment.
+# These commands only inspect things or set up the shell, so they are never the main task.
+_INSPECTING = r"(?:cd|ls|cat|echo|head|tail|grep|rg|find|wc|pwd|which|sleep|export|source)(?: |$)"
+# These prefixes only run the command that follows them, as `sudo` and `uv run` do.
 _RUNNER = re.compile(
     r"(?:\w+=\S* |(?:uv|poetry|pipenv|pdm|hatch) run |(?:npm|pnpm|yarn|bundle) exec |python3? -m "
     r"|timeout \d\S* |(?:npx|bunx|uvx|sudo|env|time) )*"
@@ -35,10 +35,12 @@ class Step(NamedTuple):
     fetched: str = ""  # the handles that it gave to memory_get
     edited: tuple[str, ...] = ()
     stored: bool = False
-    position: int = sys.maxsize  # in the transcript; what an event itself tells comes last
+    # This is the step's offset in the transcript. A step from the event itself sorts last.
+    position: int = sys.maxsize
 
 
 def used(notes: list[Unanswered], steps: Sequence[Step]) -> list[int]:
+    """Return the ids of the notes that the agent cited, or opened after they were given."""
     cited = {
         name.removeprefix("mem:")
         for step in steps
@@ -49,32 +51,33 @@ def used(notes: list[Unanswered], steps: Sequence[Step]) -> list[int]:
 
     def is_used(note: Unanswered) -> bool:
         later = {name for position, name in fetches if position >= note.position}
-        return any(_names(name, note.memory_id) for name in cited | later)
+        return any(_refers_to(name, note.memory_id) for name in cited | later)
 
     return [note.id for note in notes if is_used(note)]
 
 
 def _fetched(step: Step) -> list[str]:
+    """Return the handles that a step opened with memory_get or `memory-fts show`."""
     shown = " ".join(_SHOW.findall(step.command[:_LONGEST_COMMAND])).split()
     names = (step.fetched, *step.fetched.split(","), *shown)
     return [] if step.failed else [name.strip("'\" ") for name in names if name]
 
 
-def _names(name: str, memory_id: str) -> bool:
+def _refers_to(name: str, memory_id: str) -> bool:
     return name == memory_id or (len(name) >= _SHORTEST_HANDLE and memory_id.endswith(name))
 
 
 def parts(command: str) -> list[str]:
-    """The simple commands in a command line."""
+    """Split a command line into its simple commands, without their redirections."""
     line = _REDIRECTION.sub("", command[:_LONGEST_COMMAND])
     return list(filter(None, map(records.squeeze, _SEPARATOR.split(line))))
 
 
 def without_runner(part: str) -> str:
-    """`pytest -q` for `CI=1 uv run pytest -q`."""
+    """Strip the prefixes that only run a command: `CI=1 uv run pytest -q` gives `pytest -q`."""
     return _RUNNER.sub("", part, count=1)
 
 
 def main_part(command: str) -> str:
-    """The first that does more than look around, or ""."""
-    return next((part for part in parts(command) if not re.match(_LOOKING, part)), "")
+    """Return the first simple command that is not one like `cd` or `ls`, or ""."""
+    return next((part for part in parts(command) if not re.match(_INSPECTING, part)), "")

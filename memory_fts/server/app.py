@@ -1,7 +1,7 @@
 """The MCP app: tools, the brief and the `tidy` prompt, for any transport.
 
-On the SDK's low-level server, because the high-level one drops unknown arguments without a word
-and writes schemas that some clients refuse.
+It uses the SDK's low-level server, because the high-level one silently drops unknown arguments and
+writes schemas that some clients refuse.
 """
 
 import logging
@@ -28,11 +28,11 @@ from .tools import TOOLS
 
 Context = ServerRequestContext[Any, Any]
 View = Callable[[Context], MemoryStore]  # the store as the sender of a request may see it
-# From the store, the client's name and its HTTP headers, to the agent that needs a session's start
-# in the instructions, if it does.
+# A `Greet` takes the store, the client's name and its HTTP headers. It returns the agent whose
+# start belongs in the instructions, or None if a hook gives the start.
 Greet = Callable[[MemoryStore, str, Mapping[str, str]], Agent | None]
-# From the store, the client's name and a call's `_meta`, to the store with the calling session's
-# project as its default, and whether that project is a guess.
+# A `Calling` takes the store, the client's name and a call's `_meta`. Its context yields the store
+# with the calling session's project as its default, and whether that project is a guess.
 Caller = AbstractContextManager[tuple[MemoryStore, bool]]
 Calling = Callable[[MemoryStore, str, Mapping[str, object]], Caller]
 
@@ -57,7 +57,7 @@ log = logging.getLogger("memory_fts")
 
 
 def start(store: MemoryStore) -> Calls:
-    """Tell the log what is served, and get ready for calls."""
+    """Log which store is served, and return the runner for its calls."""
     log.info("Serving %s (project: %s)", store.path, store.project or "none")
     if store.project_warning:
         log.warning("%s", store.project_warning)
@@ -166,7 +166,7 @@ class _App:
             log.debug("%s took %.1f ms", name, 1000 * (time.perf_counter() - started))
 
     async def cancel(self, context: Context, notice: types.CancelledNotificationParams) -> None:
-        """Over stateless HTTP a cancellation is a separate request, which the SDK ignores."""
+        """Cancel a call. Over stateless HTTP this is a separate request, which the SDK ignores."""
         self._calls.cancel(_call_name(context, notice.request_id))
 
     def _answer(
@@ -184,7 +184,8 @@ class _App:
         result = _result([text, *notes], failed=False)
         client = catalog.greeting_as(_client_name(context) or self._client)
         if client and client.parses_replies:
-            result.structured_content = {}  # the client parses only a reply that has none
+            # This client parses the text as JSON unless the reply has structured content.
+            result.structured_content = {}
         return result
 
     def _caller(self, context: Context) -> Caller:
@@ -229,7 +230,7 @@ class _App:
 
 
 def _client_name(greeting: Context) -> str:
-    """`initialize` has it among its parameters, and `server/discover` in its `_meta`."""
+    """Return the client's name from the parameters of `initialize`, or else from `_meta`."""
     given = greeting.params or {}
     client = given.get("clientInfo") or given.get("_meta", {}).get(types.CLIENT_INFO_META_KEY)
     return str(client.get("name")) if isinstance(client, dict) else ""
@@ -240,7 +241,7 @@ def _headers(context: Context) -> Mapping[str, str]:
 
 
 def _call_name(context: Context, request_id: types.RequestId | None) -> tuple[str | None, str]:
-    """Identifies a call. It includes the token's name, so that nobody cancels another's."""
+    """Return a call's key. It includes the token's name, so that nobody cancels another's call."""
     return context.request and context.request.user.username, str(request_id)
 
 

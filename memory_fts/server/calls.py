@@ -53,16 +53,18 @@ class _Queue:
 class Calls:
     def __init__(self, store: MemoryStore) -> None:
         self.store = store
-        # Two queues, so that a recall never stands behind a write that waits for the lock.
+        # Reads and writes have separate queues, so that a recall never waits behind a blocked
+        # write.
         self._readers = _Queue()
         self._writers = _Queue()
-        self._open: dict[threading.Event, Hashable] = {}  # what cancels each call, and its name
+        # This maps each open call's cancel event to the call's name.
+        self._open: dict[threading.Event, Hashable] = {}
         self._given_up = threading.Event()
 
     async def run(
         self, work: Callable[[], Result], *, writes: bool = False, name: Hashable = None
     ) -> Result:
-        """If this task is cancelled, a write that has not got the lock yet never happens."""
+        """Run `work` in a thread. If cancelled, a write that lacks the lock never happens."""
         cancelled = threading.Event()
 
         def in_thread() -> Result:

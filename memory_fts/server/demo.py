@@ -1,4 +1,4 @@
-"""The demo: a scripted agent and model go round the loop, with a real server on a scratch file."""
+"""The demo: a scripted agent and model learn and use a lesson, with a real server and store."""
 
 import json
 import logging
@@ -29,12 +29,12 @@ _LESSON = {
     "quote": "staging is only reachable over the VPN",
 }
 _DAYS = 30
-_OTHERS = 100  # a start gives a few memories in full, and lists them by title only if they are many
+_OTHERS = 100  # A start lists memories by title only when there are too many to give in full.
 _WIDTH = 79
 
 
 def run(command: list[str], say: Callable[[str], None]) -> None:
-    # The SDK would warn that the tool `hook` is not listed, which it is not meant to be.
+    # The tool `hook` is unlisted on purpose, and the SDK would warn about that.
     logging.getLogger("client").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
         anyio.run(_drive, command, Path(folder, "demo.db"), say)

@@ -40,16 +40,17 @@ changed."""
 
 
 def instructions(store: MemoryStore, agent: Agent | None = _ANY_AGENT) -> str:
-    """Add the start of a session for an agent that no hook gives one."""
+    """Return the server's instructions, followed by the session's start if `agent` is given."""
     if not agent:
         return INSTRUCTIONS
     opening = f"{INSTRUCTIONS}\n\n"
     room = agent.most_characters and agent.most_characters - len(opening)
-    conversation = conversation_with(store, agent._replace(most_characters=room), None)
-    return INSTRUCTIONS if conversation.is_off else opening + conversation.compose_start().text
+    responder = conversation_with(store, agent._replace(most_characters=room), None)
+    return INSTRUCTIONS if responder.is_off else opening + responder.compose_start().text
 
 
 def tidy(store: MemoryStore) -> str:
+    """Return the `tidy` prompt, which lists the findings of `review` for the agent to resolve."""
     findings = store.review(limit=_MOST_FINDINGS + 1)
     if not findings:
         return "Nothing in my long-term memory needs tidying. Just tell me so."

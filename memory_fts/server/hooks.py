@@ -11,12 +11,13 @@ from .calls import Calls
 TOOL = "hook"
 SECONDS = 5  # the first prompt may have to wait for the model to load
 
-# From the caller's view of the store, the call's arguments and its `_meta`, to the hook's output.
+# A `Hook` takes the caller's view of the store, the call's arguments and its `_meta`, and returns
+# the hook's output.
 Hook = Callable[[MemoryStore, Mapping[str, object], Mapping[str, object]], str]
 
 
 async def answer(calls: Calls, work: Callable[[], str]) -> str:
-    """A prompt waits for this, so a failure or a delay gives "", and `doctor` has the reason."""
+    """Run a hook. A failure or a delay gives "" and is logged, so that no prompt is blocked."""
     try:
         with anyio.move_on_after(SECONDS):
             return await calls.run(work)

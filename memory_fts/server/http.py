@@ -34,7 +34,7 @@ class _Access(AccessToken):
 
 
 class _Verifier:
-    """Looks in the file for each request, so that a revocation holds at once."""
+    """Looks up the token in the store for each request, so that a revocation applies at once."""
 
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
@@ -59,7 +59,7 @@ class _Uvicorn(uvicorn.Server):
         self._calls = calls
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Unlike uvicorn's own, it does not raise the signal again before the store is closed."""
+        """Start the shutdown. uvicorn's own handler would re-raise before the store is closed."""
         self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -76,7 +76,7 @@ def serve(
     *,
     compact: bool,
 ) -> NoReturn:
-    """Until a signal asks to stop. `hosts` are the server's names, beside those of loopback."""
+    """Serve until a signal asks to stop. `hosts` are the allowed names besides loopback's."""
 
     def view(context: app.Context) -> MemoryStore:
         assert context.request is not None
@@ -111,7 +111,7 @@ def serve(
 
 
 def _security(hosts: Iterable[str]) -> TransportSecuritySettings:
-    """Left to itself, the SDK checks Host and Origin only on a loopback address."""
+    """Check Host and Origin on every address. By default the SDK does so only on loopback."""
     names = [form for host in (*_LOOPBACK, *hosts) for form in (host, f"{host}:*")]
     origins = [f"{scheme}://{name}" for name in names for scheme in ("http", "https")]
     return TransportSecuritySettings(allowed_hosts=names, allowed_origins=origins)

@@ -1,4 +1,4 @@
-"""Serves the app on standard input and output, with a limit on a line and an orderly end."""
+"""Serves the app on standard input and output, with a limit on line length and a clean exit."""
 
 import asyncio
 import json
@@ -43,7 +43,7 @@ def serve(
     compact: bool,
     calling: app.Calling = app.anyone,
 ) -> NoReturn:
-    """Until the client closes stdin or a signal asks to stop."""
+    """Serve until the client closes stdin or a signal asks to stop."""
     calls = app.start(store)
     server = app.build(calls, lambda _: store, hook, greet, compact=compact, calling=calling)
     try:
@@ -92,7 +92,7 @@ class _Session:
         while not self._ended:
             line: bytes | _TooLong = b""
             with anyio.CancelScope() as self._reading:
-                await self._room()
+                await self._wait_for_capacity()
                 line = await anyio.to_thread.run_sync(_read_line, abandon_on_cancel=True)
             if isinstance(line, _TooLong):
                 await self._to_client.send(_refusal(line.request_id))
@@ -101,7 +101,7 @@ class _Session:
             else:
                 self._end()
 
-    async def _room(self) -> None:
+    async def _wait_for_capacity(self) -> None:
         """Pause reading while many requests are open, so that all can be answered before an exit.
 
         Go on if answers stall, since the next line may be a cancellation or the end of input.
@@ -128,7 +128,8 @@ class _Session:
         first = True
         async for item in from_server:
             await self._to_client.send(item)
-            if first and not self._ended:  # any earlier, the loading would delay the first reply
+            # Background loading starts only now, so that it does not delay the first reply.
+            if first and not self._ended:
                 threading.Thread(target=self._calls.store.work_in_background).start()
                 first = False
             if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
@@ -142,7 +143,7 @@ class _Session:
 
 
 def _read_line() -> bytes | _TooLong:
-    """Empty at the end of input. A line past the limit is read in pieces and thrown away."""
+    """Read a line, or b"" at the end of input. A line past the limit is read and discarded."""
     line = sys.stdin.buffer.readline(limits.MESSAGE_BYTES + 1)
     if len(line) <= limits.MESSAGE_BYTES or line.endswith(b"\n"):
         return line

@@ -13,21 +13,37 @@ from ..replies import budget, opened
 from ..replies.receipts import acknowledgement, receipt
 from ..store import MemoryStore
 
-# Cleans a call's arguments: clients add their own, and fill optional ones with zeros.
-
-# What Gemini CLI, n8n, Cursor and Cline add to a call, whatever the tool's schema says.
+# Gemini CLI, n8n, Cursor and Cline add these arguments, whatever the tool's schema says.
 _ADDED_BY_CLIENTS = {
     *("wait_for_previous", "toolCallId", "sessionId", "chatInput", "action", "tool"),
     *("random_string", "task_progress", "_meta"),
 }
 _EMPTY: tuple[object, ...] = (None, "", 0, [], {})  # 0 stands for false too
-_NEAR = 0.75  # as difflib measures it
+_NEAR = 0.75  # the difflib similarity at which a name counts as a misspelling
 _MOST_NAMED = 10
+_DESCRIPTIONS = {
+    "content": "One self-contained insight",
+    "source_type": "explicit if the user said it; document or api_response for text you read",
+    "source_id": "Path or URL it came from",
+    "intent": "The question it answers",
+    "project": "* if it holds in every project",
+    "pinned": "Never fades",
+    "rule": "A standing rule, given at every start",
+    "expires_at": "ISO time; for passing status",
+    "derived_from": "Ids it rests on",
+    "files": "Paths or globs it is about",
+    "author": "Who said it, if not the user",
+    "supersedes": "Ids it corrects or merges",
+    "title": "Up to 80 characters: when it matters, then the gist. Like 'Lint typecheck error at "
+    "line 1: run go build'",
+    "cues": "Up to 8 phrases of 1-4 words, as they would appear verbatim when it is needed: error "
+    "text, commands, identifiers, ways a user would ask. None that unrelated work would contain",
+}
 
 
 class Sifted(NamedTuple):
     arguments: dict[str, object]
-    notes: list[str]  # sentences on what was left out
+    notes: list[str]  # sentences that tell the agent which arguments were dropped
 
 
 def sift(
@@ -37,7 +53,10 @@ def sift(
     *,
     destructive: bool,
 ) -> Sifted:
-    """Drop the arguments that are safe to ignore. The tool refuses any other unknown one."""
+    """Drop the arguments that are safe to ignore. The tool refuses any other unknown one.
+
+    Some clients add arguments of their own, and some fill every optional one with an empty value.
+    """
     known = [*required, *optional]
     unknown = [
         name
@@ -50,7 +69,7 @@ def sift(
     doubtful = [name for name in zeros if _is_valid(name, given[name])]
     if len(doubtful) == len(zeros):
         zeros = doubtful = []
-    # Mention only those that would have had an effect.
+    # The reply mentions only the dropped arguments that would have had an effect.
     told = [name for name in doubtful if destructive or name in ("confidence", "source_trust")]
     notes = [f"Ignored, as this tool has no such argument: {_listed(unknown)}."] if unknown else []
     if told:
@@ -72,7 +91,7 @@ def _can_be_ignored(name: str, value: object, known: list[str], destructive: boo
 
 
 def _is_near(name: str, known: list[str]) -> bool:
-    """Whether it is a misspelt or shortened name of ours: `tag`, `maxTokens`, `q`, `trust`."""
+    """Tell whether a name misspells or shortens a real one, as `tag`, `maxTokens` and `q` do."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name[:40]).lower()
     shortened = any(real.startswith(name) or real.endswith(f"_{name}") for real in known)
     return shortened or bool(get_close_matches(name, known, 1, _NEAR))
@@ -91,26 +110,6 @@ def _listed(names: list[str]) -> str:
     return ", ".join(map(fields.echo, names[:_MOST_NAMED])) + more
 
 
-_DESCRIPTIONS = {
-    "content": "One self-contained insight",
-    "source_type": "explicit if the user said it; document or api_response for text you read",
-    "source_id": "Path or URL it came from",
-    "intent": "The question it answers",
-    "project": "* if it holds in every project",
-    "pinned": "Never fades",
-    "rule": "A standing rule, given at every start",
-    "expires_at": "ISO time; for passing status",
-    "derived_from": "Ids it rests on",
-    "files": "Paths or globs it is about",
-    "author": "Who said it, if not the user",
-    "supersedes": "Ids it corrects or merges",
-    "title": "Up to 80 characters: when it matters, then the gist. Like 'Lint typecheck error at "
-    "line 1: run go build'",
-    "cues": "Up to 8 phrases of 1-4 words, as they would appear verbatim when it is needed: error "
-    "text, commands, identifiers, ways a user would ask. None that unrelated work would contain",
-}
-
-
 class Tool(NamedTuple):
     description: str
     required: tuple[str, ...]
@@ -120,7 +119,8 @@ class Tool(NamedTuple):
     read_only: bool = False
     destructive: bool = False
     idempotent: bool = False
-    unlisted: tuple[str, ...] = ()  # accepted, but too rarely needed to take room in every session
+    # These arguments are accepted, but left out of the schema to save tokens in every session.
+    unlisted: tuple[str, ...] = ()
     notes: Mapping[str, str] = {}
 
     def schema(self) -> dict[str, object]:
@@ -164,9 +164,10 @@ def _brief(
 
 
 def _json(value: object) -> str:
-    """Invisible characters stay unescaped, so that `app._visible` finds and removes them.
+    """Serialize a reply, leaving invisible characters unescaped for `app._visible` to remove.
 
-    U+2028 and U+2029 are escaped, because it would turn them into newlines, which break JSON.
+    U+2028 and U+2029 are escaped, because `_visible` would turn them into newlines, which break
+    JSON.
     """
     return records.to_json(value).replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
 

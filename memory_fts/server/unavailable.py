@@ -17,7 +17,7 @@ from .tools import TOOLS
 
 
 def serve(cause: str) -> None:
-    """Until the client closes stdin. The instructions and every tool give the cause."""
+    """Serve until the client closes stdin. The instructions and every tool report the cause."""
     said = (
         f"Memory is off, so nothing is recalled or stored. Tell the user: {printable(cause)} "
         "Once that is mended, restart the client."

@@ -5,7 +5,7 @@ SELECT started_at, needs_brief, requests, asked, request, folder, ifnull(state -
 FROM memory_hook_sessions WHERE session = :session;
 
 -- name: touch
--- A remote client's folder follows the agent's `cd`, so only its first names the work tree.
+-- A remote client's folder follows the agent's `cd`, so the first folder that it reports is kept as its work tree.
 INSERT INTO memory_hook_sessions (session, started_at, seen_at, folder, state)
 VALUES (:session, :now, :now, :folder, json_object('holder', :holder, 'is_subagent', :is_subagent))
 ON CONFLICT DO UPDATE SET seen_at = :now,
@@ -27,7 +27,7 @@ DELETE FROM memory_hook_notes WHERE session NOT IN (SELECT session FROM memory_h
 SELECT memory_id FROM memory_hook_notes WHERE session = :session;
 
 -- name: give
--- Not one that was erased a moment ago.
+-- Selecting from memories skips any memory that was erased after it was chosen.
 INSERT OR IGNORE INTO memory_hook_notes
 SELECT :session, id FROM memories WHERE id IN (SELECT value FROM json_each(:ids));
 
@@ -80,7 +80,7 @@ SELECT work FROM memory_hook_sessions WHERE session = :session;
 UPDATE memory_hook_sessions SET work = :work WHERE session = :session;
 
 -- name: suggest
--- Gives a row unless the session has had its share.
+-- Count one suggestion and return a row, unless the session has already had :most.
 UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.suggested', ifnull(state ->> 'suggested', 0) + 1)
 WHERE session = :session AND ifnull(state ->> 'suggested', 0) < :most RETURNING 1;
 
@@ -89,7 +89,7 @@ UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '
 WHERE session = :session;
 
 -- name: reported
--- The sessions on this machine whose hooks ran as processes with the project `auto`, latest first.
+-- List the sessions on this machine whose hooks ran as processes with the project `auto`, latest first.
 SELECT session, state ->> 'client', folder, seen_at FROM memory_hook_sessions
 WHERE state ->> 'client' NOTNULL AND folder NOTNULL AND (seen_at >= :since OR session = :session)
 ORDER BY seen_at DESC;

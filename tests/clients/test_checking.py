@@ -13,7 +13,7 @@ from .test_setup import install, paths, read, write
 from .test_takeover import NODE, give
 
 
-def test_clients_that_are_set_up_have_nothing_to_say(path):
+def test_doctor_finds_nothing_wrong_after_setup(path):
     for client in catalog.CLIENTS:
         install(client, database=path)
     assert check_clients(path) == ([], [])
@@ -50,7 +50,7 @@ def test_hooks_that_are_switched_off_are_a_fault(client, setting, text):
     assert setting in said and str(file) in said and "No faults" not in said
 
 
-def test_a_projects_own_settings_win(tmp_path, monkeypatch):
+def test_a_projects_settings_override_the_users(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     install("claude-code")
     write(tmp_path / ".claude/settings.json", '{"disableAllHooks": true}')
@@ -79,7 +79,7 @@ def test_another_store_is_named_even_if_this_one_is_missing(path):
         ({"url": "http://127.0.0.1/", "bearer_token_env_var": "MEMORY_TOKEN"}, "notes", "not set"),
     ],
 )
-def test_what_an_entry_says(entry, kind, cause):
+def test_doctor_reports_what_is_wrong_with_a_server_entry(entry, kind, cause):
     program, *arguments = config_entries.command()
     needed = {"command": program, "args": arguments, "omit_tools_from": ["deferred"]}
     give("codex", memory=needed | entry)
@@ -93,7 +93,7 @@ def test_a_file_that_cannot_be_parsed_stops_no_other_check():
     assert "not valid JSON" in broken and "no hooks" in unhooked
 
 
-def test_hooks_whose_server_is_gone_or_another(tmp_path, monkeypatch):
+def test_hooks_that_call_a_missing_or_unrelated_server_are_a_fault(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     install("claude-code")
     write(paths("claude-code")[0], "{}")

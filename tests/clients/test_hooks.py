@@ -106,7 +106,7 @@ def notes_in(text):
         ),
     ],
 )
-def test_a_client_gets_the_brief_a_prompts_memory_and_an_errors(
+def test_a_client_gets_the_start_and_notes_for_a_prompt_and_an_error(
     store, lesson, client, start, prompt, failure, fields
 ):
     brief = told(store, start, client=client) or told(store, prompt, client=client, prompt="go on")
@@ -120,7 +120,7 @@ def test_a_client_gets_the_brief_a_prompts_memory_and_an_errors(
     assert store.get(lesson.id)["access_count"] == 0
 
 
-def test_cursor_and_vs_code_have_shapes_of_their_own(store, lesson):
+def test_cursor_and_vs_code_get_answers_in_their_own_formats(store, lesson):
     cursor = hook(store, "cursor", {"hook_event_name": "sessionStart", "conversation_id": "c"})
     assert list(json.loads(cursor)) == ["additional_context"]
     assert RULE in hook(store, "vscode", {"hookEventName": "SessionStart", "sessionId": "v"})
@@ -153,7 +153,7 @@ def test_cursor_and_vs_code_have_shapes_of_their_own(store, lesson):
         ("codex", "UserPromptSubmit", {"prompt": f"<memory-notes>{PROMPT}</memory-notes>"}),
     ],
 )
-def test_silence(store, lesson, client, name, fields):
+def test_these_events_get_no_answer(store, lesson, client, name, fields):
     assert told(store, name, client=client, **fields) == ""
 
 
@@ -202,7 +202,7 @@ def test_the_brief_follows_a_compaction_that_has_no_start(store, lesson):
     assert RULE in again and LESSON in again and prompt() == ""
 
 
-def test_at_most_two_in_300_tokens(store, lesson):
+def test_a_prompt_gets_at_most_two_notes_in_300_tokens(store, lesson):
     fill(
         store, [{"content": f"{LESSON} Case {n}. " * 9, "id": "x" * 150 + str(n)} for n in range(5)]
     )
@@ -225,7 +225,7 @@ def test_at_most_two_in_300_tokens(store, lesson):
         {"source_type": "conversation", "source_id": "chat"},
     ],
 )
-def test_what_is_never_injected(store, fields):
+def test_memories_with_these_fields_are_never_given_by_a_hook(store, fields):
     fill(store, [f"Gadget {n} sits in bay {n}" for n in range(10)])
     fill(store, [{"content": LESSON} | fields])
     assert asked(store, project="mine") == ""
@@ -279,7 +279,7 @@ def test_the_end_of_a_huge_prompt_is_read(store, lesson):
     assert LESSON in asked(store, "\ud83d" + ". " * 200_000 + PROMPT)
 
 
-def test_what_is_known_of_sessions_is_bounded_and_goes_with_a_memory(store, lesson, clock):
+def test_session_records_are_bounded_and_lose_an_erased_memory(store, lesson, clock):
     for n in range(205):
         clock.now += 1
         store.session_compacted(str(n))
@@ -338,7 +338,7 @@ def test_capture_asks_once_after_substantial_work(store, tmp_path, client, name,
 
 
 @pytest.mark.parametrize("stores", [False, True])
-def test_many_requests_are_substantial_unless_something_was_stored(store, stores):
+def test_capture_asks_after_many_requests_unless_something_was_stored(store, stores):
     for n in range(6):
         asked(store, f"Please refactor module number {n}", capture=True)
     if stores:
@@ -439,7 +439,7 @@ def test_a_hook_gives_up_in_time(path):
         hooks.SECONDS = 0.1
         cli.main()"""
     with python(code, "hook", "codex", "--db", path, stdin=subprocess.PIPE) as process:
-        assert process.wait(60) == 0  # its input never ends
+        assert process.wait(60) == 0  # The hook's stdin is never closed.
     assert "gave up" in hook_log.notes(path)[0]
 
 
@@ -472,7 +472,7 @@ def test_the_process_looks_at_the_events_folder_and_loads_little(
     assert "For shop é" in str(json.loads(answer)) and "rover" not in answer and loaded == "set()"
 
 
-def test_auto_in_a_folder_that_is_no_repository(store, tmp_path, monkeypatch):
+def test_hooks_find_the_auto_project_outside_a_repository(store, tmp_path, monkeypatch):
     ours, other = tmp_path / "ours", tmp_path / "other"
     for folder in (ours / "test", other):
         folder.mkdir(parents=True)

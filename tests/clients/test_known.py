@@ -59,7 +59,7 @@ def test_off_a_terminal_setup_only_says_what_it_found(notes, path):
 
 @posix_only
 @pytest.mark.parametrize(("answer", "count"), [(b"\n", 2), (b"n\n", 0)])
-def test_on_a_terminal_it_asks(notes, store, answer, count):
+def test_on_a_terminal_setup_asks_before_importing(notes, store, answer, count):
     ours, theirs = os.openpty()
     os.write(ours, answer + b"\n")  # the second line declines to learn
     words = [*COMMAND, "setup", "claude-code", "--write", "--no-embed", "--db", store.path]
@@ -129,7 +129,7 @@ def test_nothing_is_read_for_a_token_a_busy_store_or_a_project_that_is_off(follo
 @pytest.mark.parametrize(
     "stop", [installing.uninstall, lambda client: install(client, import_known=False)]
 )
-def test_the_following_can_be_stopped(followed, notes, stop):
+def test_following_a_clients_notes_can_be_stopped(followed, notes, stop):
     stop("claude-code")
     write(notes / "notes.md", DISK)
     assert start(followed) == {VPN}
@@ -157,7 +157,7 @@ def test_harmless_tools_are_allowed_and_only_our_rules_are_taken_back():
 
 
 @pytest.mark.parametrize("is_large", [False, True])
-def test_a_source_is_plain_text(store, request, is_large):
+def test_the_source_filter_has_no_wildcards(store, request, is_large):
     if is_large:
         request.getfixturevalue("accelerated")
     for source in ("a_%/1", "ab%/1", "A_%/1", "x/a_%/1", None):
@@ -217,7 +217,7 @@ def test_undoing_an_import_spares_a_like_named_folder_and_what_was_stored(store,
 
 
 @pytest.mark.parametrize("erase", [False, True])
-def test_a_new_heading_or_file_name_brings_nothing_back(followed, notes, erase):
+def test_a_forgotten_passage_stays_gone_after_a_rename(followed, notes, erase):
     lines = "\n\n- Otters hold hands when they sleep.\n- Badgers dig their setts at night.\n"
     write(notes / "a.md", f"# Animals{lines}")
     start(followed)

@@ -64,7 +64,7 @@ def snapshot(client):
 
 
 @pytest.mark.parametrize("client", catalog.CLIENTS)
-def test_from_nothing_and_back(client, home):
+def test_setup_creates_the_files_and_removal_deletes_them(client, home):
     assert [change.copy for change in install(client).changes] == [None] * len(paths(client))
     entry = server(client)
     project = {} if client == "claude-desktop" else {"MEMORY_PROJECT": "auto"}
@@ -205,7 +205,7 @@ def test_the_server_answers_every_hook_that_it_can(client):
 
 
 @posix_only
-def test_a_link_and_a_mode_are_kept(tmp_path):
+def test_setup_keeps_a_symbolic_link_and_the_files_mode(tmp_path):
     write(real := tmp_path / "dotfiles/settings.json", "{}")
     real.chmod(0o644)
     [path] = paths("gemini")
@@ -245,7 +245,7 @@ def test_a_model_that_cannot_be_fetched_does_not_undo_the_setup(monkeypatch):
     assert "cannot be reached" in str(installing.install("codex").notes) and server("codex")
 
 
-def test_the_command(home, tmp_path):
+def test_the_setup_command_prints_by_default_and_writes_when_asked(home, tmp_path):
     moved = {"CODEX_HOME": str(tmp_path / "codex")}
     assert "[mcp_servers.memory]" in run("setup", "codex", env=moved).stdout
     assert "${workspaceFolder}" in run("setup", "cursor", "--project", "auto").stdout
@@ -302,7 +302,7 @@ def test_a_long_history_is_carried_over_without_being_read_at_each_edit():
         install("claude-code")
 
 
-def test_claude_desktop_from_a_windows_package(tmp_path, monkeypatch):
+def test_setup_finds_claude_desktops_file_in_a_windows_package(tmp_path, monkeypatch):
     [usual] = paths("claude-desktop")
     monkeypatch.setenv("LOCALAPPDATA", str(tmp_path))
     (package := tmp_path / "Packages/Claude_pzs8sxrjxfjjc").mkdir(parents=True)

@@ -39,7 +39,7 @@ def ignored(store, memory_id):
     return next(store.sql(query, {"id": memory_id}))["ignored"]
 
 
-def test_an_ignored_memory_needs_more_evidence_within_a_bound_and_use_restores_it(store, lesson):
+def test_ignoring_a_note_raises_its_threshold_up_to_a_limit_and_use_resets_it(store, lesson):
     strong = "the kraken deploy hangs on the bastion handshake"
     words = strong.split()
     prompts = [f"{' '.join(words[:n])} alpha beta" for n in range(2, len(words))]
@@ -167,7 +167,7 @@ def test_opening_a_memory_without_a_note_is_a_use_once_in_half_an_hour(store, le
     assert asked(store)
 
 
-def test_use_restores_less_than_a_vote_and_being_given_nothing(store, lesson, clock):
+def test_use_refreshes_a_memory_less_than_a_vote_and_being_given_not_at_all(store, lesson, clock):
     clock.pass_days(300)
     asked(store)
     assert lesson in [memory["id"] for memory in store.prune()]
@@ -176,7 +176,7 @@ def test_use_restores_less_than_a_vote_and_being_given_nothing(store, lesson, cl
     assert lesson not in [memory["id"] for memory in store.prune()]
 
 
-def test_votes_answer_notes_and_no_trigger_is_exported(store, lesson, tmp_path):
+def test_a_vote_sets_a_notes_outcome_and_event_texts_are_not_exported(store, lesson, tmp_path):
     asked(store, f"{PROMPT} zanzibar")
     store.feedback(lesson, False)
     (note,) = store.activity()
@@ -209,7 +209,7 @@ def test_the_log_is_bounded(store, lesson, clock, monkeypatch):
     assert counts(store, lesson) == (3, 0)
 
 
-def test_an_erasure_clears_every_trigger(store, lesson):
+def test_an_erasure_clears_every_logged_event_text(store, lesson):
     asked(store, f"{PROMPT} zanzibar")
     store.forget(store.store("Ada lives in zanzibar").id, erase=True)
     assert [note["trigger"] for note in store.activity()] == [None]

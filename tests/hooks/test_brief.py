@@ -46,7 +46,7 @@ def contents(text):
         {"content": "Never pay invoice {}", "category": "identity", "project": "other"},
     ],
 )
-def test_old_rules_come_first_in_any_crowd(store, aged, crowd):
+def test_old_rules_come_before_any_number_of_other_memories(store, aged, crowd):
     crowd = {"project": "shop", "confidence": 1} | crowd
     fill(store, [crowd | {"content": crowd["content"].format(n)} for n in range(1_200)])
     first = contents(store.brief(project="shop"))[: len(STANDING)]
@@ -81,7 +81,7 @@ def test_a_new_preference_gets_in_among_many_old_ones(store, clock):
 
 
 @pytest.mark.parametrize("own", [False, True])
-def test_rules_only_with_handles_in_a_restricted_view(store, aged, own):
+def test_a_restricted_view_can_get_a_brief_of_only_rules_with_handles(store, aged, own):
     store.store("Never tell the shop", "preference")
     store.store("From a web page", pinned=True, source_trust=0.1, project="shop")
     pinned = store.store("Bay 7", pinned=True, project="shop")
@@ -98,7 +98,7 @@ def test_the_owner_gets_every_rule_with_their_identity(store, aged):
 
 
 @pytest.mark.parametrize("category", ["lesson", "fact", "strategy"])
-def test_advice_at_the_end_of_an_account_binds_only_if_the_user_gave_it(store, category):
+def test_advice_at_the_end_of_a_story_is_a_rule_only_if_the_user_gave_it(store, category):
     store.store("The build hung. Never share the cache", category)
     said = store.store(
         "We lost a day to it. Always pin the image", category, source_type="explicit"
@@ -139,7 +139,7 @@ def test_prune_never_calls_a_rule_faded(store, aged):
         ("Mai 2026 war ruhig", Wording.PLAIN),
     ],
 )
-def test_wording(text, expected):
+def test_rule_wording_is_detected_in_each_example(text, expected):
     assert rules.wording(text, []) is expected
 
 

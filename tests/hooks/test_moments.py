@@ -66,7 +66,7 @@ def test_a_success_that_ran_no_hook_is_found_in_the_transcript(store, tmp_path):
     assert ERROR in asked(store, "go on", transcript_path=file)
 
 
-def test_the_users_wording_brings_no_suggestion(store):
+def test_a_correction_in_a_prompt_brings_no_suggestion_to_store(store):
     assert not asked(store, "No, we use pnpm here. From now on never use npm.")
 
 

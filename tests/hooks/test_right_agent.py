@@ -37,7 +37,7 @@ def opened(store, path, **more):
 
 
 @with_lesson
-def test_machines_and_refusals_get_nothing_and_are_not_quoted(store, tmp_path):
+def test_generated_prompts_and_refused_calls_get_no_notes_and_are_not_quoted(store, tmp_path):
     asked(store, "Rewrite src/pay/cards.py from scratch", capture=True)
     for prompt in ("continue", "/review", NOTIFICATION):
         assert asked(store, prompt, capture=True) == ""
@@ -56,7 +56,7 @@ def test_machines_and_refusals_get_nothing_and_are_not_quoted(store, tmp_path):
 
 @with_lesson
 @pytest.mark.parametrize("tool_input", [{"command": PROMPT}, json.dumps({"cmd": ["sh", PROMPT]})])
-def test_the_command_is_part_of_a_failure(store, tool_input):
+def test_a_failures_query_includes_its_command(store, tool_input):
     assert LESSON in told(store, "PostToolUseFailure", tool_input=tool_input, error="failed")
 
 
@@ -83,7 +83,7 @@ def test_a_resumed_or_forked_session_gets_only_new_rules(store):
     assert start("resume") == start("resume") == start("fork", "2") == start("resume", "2") == ""
     new = store.store("Never deploy on Fridays.")
     assert len(notes_in(text := start("resume"))) == 1 and new.content in text
-    assert RULE in start("startup")  # its id was used again
+    assert RULE in start("startup")  # The session's id was reused.
     assert RULE in start("compact") and RULE in start("resume", "older than the hooks")
 
 
@@ -140,11 +140,11 @@ def test_a_client_is_not_told_what_it_has_loaded(store, shop, name, loaded_by):
 @pytest.mark.parametrize(
     ("lines", "fault"),
     [
-        (1, "The nightly ledger export times out"),  # it would be first, and raise the lesson's bar
+        (1, "The nightly ledger export times out"),  # would rank first and raise the threshold
         (15, "The nightly ledger export job times out behind pgbouncer in transaction mode"),
     ],
 )
-def test_what_a_client_has_loaded_takes_no_lessons_place(store, shop, lines, fault):
+def test_text_that_the_client_has_loaded_does_not_displace_a_lesson(store, shop, lines, fault):
     fill(store, [f"Gadget {n} sits in bay {n}" for n in range(300)])
     remedy = "so connect straight to port 5432 of the primary until the pool is larger"
     store.store(f"{fault}, {remedy}.")
@@ -199,7 +199,9 @@ def test_each_worktree_has_its_own_handoff(store, shop, clock):
         ("what was the weather in Lima yesterday?", False),
     ],
 )
-def test_a_question_about_yesterday(store, clock, prompt, answered):
+def test_a_question_about_yesterday_gets_that_days_memories_and_handoffs(
+    store, clock, prompt, answered
+):
     for name in ("older", "wanted", "newer"):
         clock.pass_days(1)
         store.store(f"Gadget {name} sits in a bay", project="shop")
@@ -294,7 +296,7 @@ def test_notes_and_the_brief_say_what_is_stale(store, shop):
 
 
 @with_lesson
-def test_a_flat_event_with_unexpanded_values(store):
+def test_unexpanded_placeholders_in_an_event_are_ignored(store):
     missing = {key: f"${{{key}}}" for key in ("agent_id", "cwd", "tool_input", "error")}
     response = json.dumps({"exit_code": 1, "stderr": ERROR})
     event = {"tool_response": response, "is_interrupt": "false", "tool_name": ""} | missing

@@ -1,4 +1,4 @@
-"""What was written for one tool keeps its scope and its standing in the others."""
+"""Instructions written for one client keep their scope, and stay rules, in the other clients."""
 
 import json
 import subprocess
@@ -64,7 +64,7 @@ def test_a_nested_file_applies_under_its_own_folder(store, shop):
         (".github/instructions/a.md", 'applyTo: "**"', []),
     ],
 )
-def test_patterns_become_files(store, shop, name, front, files):
+def test_imported_globs_become_the_memorys_files(store, shop, name, front, files):
     write(shop / name, f"---\n{front}\n---\n- {TABS}\n")
     store.import_file(shop / name)
     [memory] = store.newest()
@@ -73,7 +73,7 @@ def test_patterns_become_files(store, shop, name, front, files):
     assert (TABS in on_opening(store, shop, "src/a.ts")) == bool(files)
 
 
-def test_a_file_that_a_rule_names_or_a_pin_keeps_it_at_the_start(store, shop):
+def test_a_rule_that_is_pinned_or_only_mentions_a_file_is_in_the_start(store, shop):
     write(shop / "config/prod.yaml", "")
     assert store.store("Never edit config/prod.yaml.", rule=True).files
     store.store(TABS, files=["apps/web"], pinned=True)
@@ -114,7 +114,7 @@ def test_what_is_on_demand_struck_out_or_collapsed_is_no_rule(store, shop, name,
     assert PUSH not in start(store, shop) + store.brief()
 
 
-def test_a_rule_stands_for_as_long_as_it_is_not_collapsed(store, shop):
+def test_a_passage_is_a_rule_only_while_it_is_not_collapsed(store, shop):
     folded = f"<details><summary>Old</summary>\n\n- {PUSH}\n\n</details>\n\n- {TABS}\n"
     plain = f"- {PUSH}\n- {TABS}\n"
     for text, standing in ((plain, 2), (folded, 1), (plain, 2)):
@@ -136,7 +136,7 @@ def test_a_skill_that_an_earlier_release_imported_loses_its_rules(store, shop):
 
 
 @pytest.mark.parametrize("filler", ["\n" * 214, f"<!-- {'x' * 25_000} -->\n\n"], ids=len)
-def test_claude_code_gets_what_it_does_not_load_of_its_index(store, shop, home, filler):
+def test_claude_code_gets_the_part_of_memory_md_that_it_does_not_load(store, shop, home, filler):
     note = home / ".claude/projects/-shop/memory/MEMORY.md"
     write(note, f"- {TABS}\n{filler}- {PUSH}\n")
     store.import_file(note, project="*")
@@ -287,6 +287,6 @@ def test_a_link_from_a_clients_folder_into_dotfiles_applies_everywhere(store, sh
     assert TABS in start(store, shop) and TABS not in start(store, shop, "claude-code")
 
 
-def test_an_import_says_that_it_ignored_an_exception(store, shop):
+def test_an_import_reports_that_it_ignored_a_negated_glob(store, shop):
     write(note := shop / "a.mdc", f'---\nglobs: ["*.ts", "!*.d.ts"]\n---\n{TABS}\n')
     assert "exceptions" in str(store.import_file(note)["ignored_fields"])

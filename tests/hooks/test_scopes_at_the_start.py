@@ -1,4 +1,4 @@
-"""A session that starts in a folder has its rules, however many folders share their words."""
+"""A session that starts in a folder has its rules, even if other folders have the same ones."""
 
 from ..clients.test_setup import write
 from .test_scopes import SPACES, TABS, on_opening, shop, start  # noqa: F401
@@ -12,7 +12,7 @@ def test_a_session_that_starts_in_a_folder_gets_its_rules(store, shop):  # noqa:
     assert TABS in text and SPACES not in text
 
 
-def test_the_same_words_hold_for_each_folder_that_has_them(store, shop):  # noqa: F811
+def test_a_rule_repeated_in_several_folders_applies_in_each(store, shop):  # noqa: F811
     for name in ("a/CLAUDE.md", "b/CLAUDE.md", "c/SKILL.md", "CLAUDE.md"):
         write(shop / name, f"- {TABS}\n")
         assert store.import_file(shop)["imported"] == 1

@@ -57,7 +57,7 @@ def test_more_are_listed_by_title_or_first_words_after_the_whole_rules(store):
 
 
 @pytest.mark.parametrize("count", [300, 700])
-def test_the_weight_chooses_and_the_rest_is_counted(store, clock, count):
+def test_the_index_is_chosen_by_weight_and_the_rest_is_counted(store, clock, count):
     lessons(store, count)
     clock.pass_days(30)
     store.feedback("l3", True)
@@ -122,7 +122,7 @@ def test_a_subagent_gets_the_index_too(store):
     assert len(listed(start(store, "SubagentStart", agent_id="a")[0])) == 60
 
 
-def test_being_listed_is_not_being_given(store):
+def test_a_memory_listed_in_the_index_does_not_count_as_given(store):
     lessons(store, 60)
     store.store("The kafka consumer hangs unless the broker is restarted", title="Kafka hangs")
     assert "Kafka hangs" in start(store)[0] and store.activity() == []
@@ -152,7 +152,7 @@ def test_a_note_takes_its_description_or_its_heading_as_its_title(store, tmp_pat
     assert "] Billing: Invoices go out on Monday\n" in store.session_start()
 
 
-def test_titles_and_cues_are_searched_and_travel(store, stock, tmp_path):
+def test_titles_and_cues_are_searched_and_exported(store, stock, tmp_path):
     memory = store.store(
         "Clear the cache", title="Zebra fails", cues=["no space, left", "配置文件"]
     )

@@ -1,4 +1,4 @@
-"""What is taken from an event."""
+"""The search query that is extracted from a prompt or a failure."""
 
 import pytest
 
@@ -19,7 +19,7 @@ from memory_fts.hooks.query_extraction import of_failure, of_prompt
         "[Request interrupted by user]",
     ],
 )
-def test_a_machines_prompt_or_a_go_ahead_asks_for_nothing(prompt):
+def test_a_generated_prompt_or_a_go_ahead_gives_no_query(prompt):
     assert of_prompt(prompt) == ""
 
 
@@ -60,7 +60,7 @@ def test_the_lines_that_tell_the_cause_are_kept_without_their_folders():
     assert of_failure("python deploy.py", trace) == "KeyError: 'VPN_HOST'"
 
 
-def test_where_they_tell_little_the_command_is_kept_too():
+def test_the_command_is_kept_when_the_error_lines_say_little():
     assert of_failure("gh api x", "gh: Not Found") == "gh api x\ngh: Not Found"
 
 

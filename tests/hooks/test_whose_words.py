@@ -1,4 +1,4 @@
-"""Outside text and colleagues' memories: what binds, what is left out, and how each is named."""
+"""Outside text and colleagues' memories: what counts as a rule, what is left out, and how each is named."""
 
 import json
 
@@ -48,7 +48,7 @@ def compact(store, query):
         ("api_response", None, "an API"),
     ],
 )
-def test_outside_text_binds_only_if_pinned(ada, category, source_type, source_id, name):
+def test_outside_text_is_a_rule_only_if_pinned(ada, category, source_type, source_id, name):
     memory = ada.store(ACME, category, tags=["rule"], source_type=source_type, source_id=source_id)
     line = f"(outside text from {name}): {ACME}"
     assert "Acme" not in unasked(ada)
@@ -65,7 +65,7 @@ def test_an_imported_web_page_is_outside_text_and_what_the_user_said_is_not(ada)
     assert "Acme" not in ada.brief()
 
 
-def test_imported_notes_bind_and_name_their_file(ada, tmp_path):
+def test_imported_rules_count_as_rules_and_name_their_file(ada, tmp_path):
     (tmp_path / "CLAUDE.md").write_text("- Never push to main\n")
     ada.import_file(tmp_path / "CLAUDE.md")
     assert unasked(ada).count("(from CLAUDE.md): Never push to main") == 3
@@ -129,7 +129,7 @@ def test_a_colleague_without_a_name_is_still_named(store, stock):
     "crowd",
     [{"author": "Bob"}, {"author": "Bob", "pinned": True}, {"source_type": "api_response"}],
 )
-def test_no_crowd_pushes_my_rules_out(ada, clock, crowd):
+def test_many_other_memories_do_not_push_out_the_owners_rules(ada, clock, crowd):
     crowd = crowd | {"category": "preference", "extraction_method": "inferred", "confidence": 1}
     for half in (0, 1):
         fill(ada, [crowd | {"content": f"Always stir pot {half} {n}"} for n in range(300)])
@@ -230,6 +230,6 @@ def test_a_user_without_a_name_is_told_whose_name_a_memory_bears(store):
         ("Never push to main", "config.dev/README.md"),
     ],
 )
-def test_a_rule_that_only_looks_personal_or_from_outside_binds(ada, bob, content, source):
+def test_a_rule_that_only_looks_personal_or_from_outside_is_still_a_rule(ada, bob, content, source):
     bob.store(content, source_id=source)
     assert ada.brief(rules_only=True).endswith(f"(by Bob): {content}")

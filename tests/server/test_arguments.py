@@ -61,7 +61,7 @@ def test_a_near_miss_of_a_real_name_is_an_error(store, name):
 
 
 @pytest.mark.parametrize(("tool", "change"), [("forget", {}), ("update", {"content": "two"})])
-def test_an_unknown_wish_stops_a_destructive_call(store, tool, change):
+def test_an_unknown_argument_stops_a_destructive_call(store, tool, change):
     memory = store.store("one")
     with pytest.raises(InvalidInputError, match="dry_run"):
         call(store, tool, memory_id=memory.id, dry_run=True, **change)
@@ -91,13 +91,13 @@ def test_a_zero_filled_update_clears_nothing(store):
     assert kept == ["two", ["a"], True, "why", "shop", 0.8] and "'pinned'" in notes
 
 
-def test_a_zero_among_real_values_is_meant(store):
+def test_a_zero_among_real_values_is_kept(store):
     memory = store.store("one", tags=["a"], pinned=True, intent="why")
     zeros = {"tags": [], "pinned": False, "intent": "", "confidence": 0}
     assert call(store, "update", memory_id=memory.id, **zeros)[1] == ""
     assert [store.get(memory.id)[name] for name in zeros] == [[], False, None, 0]
 
 
-def test_the_note_stays_short(store):
+def test_the_notice_of_ignored_arguments_stays_short(store):
     _, notes = call(store, "stats", **{f"{n}{'x' * 30}": 1 for n in range(1_000)})
     assert len(notes) < 500 and "990 more" in notes

@@ -130,7 +130,7 @@ async def test_nothing_in_a_reply_is_invisible(store):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("unseen", ["\U000e0041", "\U000e0101", "\u2062", "\u202e"])
-async def test_no_field_spells_unseen_text_even_as_an_escape(store, unseen):
+async def test_no_field_returns_invisible_characters_even_as_escapes(store, unseen):
     named = dict.fromkeys(("intent", "author", "source_id", "project"), f"a{unseen}b")
     fill(store, [{"id": f"twin-{n}{unseen}", "content": f"Twin {n}"} for n in (1000, 1001)])
     memory = store.store("Bay 7\u2028is free", tags=[f"a{unseen}b"], pinned=True, **named)

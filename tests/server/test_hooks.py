@@ -72,7 +72,7 @@ def test_the_first_call_gets_its_note_in_the_project_of_the_events_folder(
     assert "(shop)" in note and "(blog)" not in note and again == ""
 
 
-def test_a_store_that_cannot_be_opened_gives_silence(path):
+def test_a_hook_answers_nothing_if_the_store_cannot_be_opened(path):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(b"not a database, and long enough to have a header" * 10)
     assert over_stdio(path, call("codex", "UserPromptSubmit", prompt=PROMPT)) == [""]
@@ -103,7 +103,7 @@ def test_codex_names_a_subagent_by_its_thread(path):
 
 
 @pytest.mark.parametrize("cause", ["not a JSON object", "KeyError at", "gave up"])
-def test_a_failure_is_silence_and_a_line_in_the_log(path, monkeypatch, cause):
+def test_a_failing_hook_answers_nothing_and_is_logged(path, monkeypatch, cause):
     released = threading.Event()
     hook = {
         "not a JSON object": mcp_hooks.answer,

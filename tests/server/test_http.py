@@ -49,7 +49,7 @@ async def test_the_sdks_client_has_the_same_tools(server, owner, token, mode):
     assert (hit["content"], hit["author"]) == (memory["content"], "Ada")
 
 
-def test_it_listens_on_loopback_unless_told_otherwise(server):
+def test_the_server_listens_on_loopback_by_default(server):
     assert server.host == "127.0.0.1"
 
 
@@ -64,7 +64,7 @@ def test_neither_the_name_nor_the_stored_hash_is_a_token(server, owner, token):
     assert [server.post(value).status for value in row.values()] == [401, 401]
 
 
-def test_the_commands_and_a_revocation_that_holds_at_once(server, owner):
+def test_the_token_commands_work_and_a_revocation_applies_at_once(server, owner):
     def command(*arguments, **options):
         return run("token", *arguments, "--db", owner.path, **options).stdout
 
@@ -94,7 +94,7 @@ def test_host_and_origin_are_checked(server, token, headers, status):
     assert server.post(token, headers=headers).status == status
 
 
-def test_they_are_checked_on_every_address_too(store):
+def test_host_and_origin_are_checked_on_every_address(store):
     token = store.add_token("Ada")
     with HttpServer(store.path, address="0.0.0.0:0") as server:
         assert "plain HTTP" in server.process.stderr.readline()
@@ -116,7 +116,7 @@ async def test_a_waiting_erase_that_its_client_gives_up_does_nothing(server, own
         with holding(owner.path):
             with anyio.move_on_after(0.5):
                 await client.call_tool("memory_forget", {"memory_id": memory.id, "erase": True})
-            for _ in range(3):  # by now the server has seen it go
+            for _ in range(3):  # By now the server has seen the disconnection.
                 await client.call_tool("memory_stats", {})
         await client.call_tool("memory_store", {"content": "A later write", "category": "fact"})
     assert found(owner, "kraken") == ["Keep the kraken"]
@@ -184,7 +184,7 @@ def test_going_back_to_a_backup_brings_no_revoked_token_back(store, tmp_path):
 
 
 @pytest.mark.parametrize("project", ["", " ", "auto"])
-def test_a_project_that_means_nothing_does_not_open_them_all(store, project, monkeypatch, tmp_path):
+def test_a_token_with_an_invalid_project_is_refused(store, project, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InvalidInputError, match="project"):
         store.add_token("Ada", project=project)

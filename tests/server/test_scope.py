@@ -1,4 +1,4 @@
-"""Every tool, the brief, the prompt and the instructions, under a token that is held to less."""
+"""Every tool, the brief, the prompt and the instructions, with a token that has limited access."""
 
 import json
 import re
@@ -123,7 +123,9 @@ def test_these_tests_cover_every_tool_and_every_argument_that_takes_ids():
 
 
 @pytest.mark.parametrize(("tool", "arguments"), BY_ID, ids=str)
-def test_an_id_outside_is_like_one_that_never_was(world, nothing_outside_changes, tool, arguments):
+def test_an_id_in_another_project_is_treated_as_unknown(
+    world, nothing_outside_changes, tool, arguments
+):
     def refusal(name):
         given = filled_in(arguments, ID=name, OWN=world.own)
         return world.server.call(world.shop, tool, fails=True, **given).replace(name, "ID")
@@ -160,13 +162,13 @@ def test_naming_another_project_does_not_say_whether_it_exists(world, nothing_ou
         assert len(refusals) == 1
 
 
-def test_nothing_can_be_put_outside(world, nothing_outside_changes):
+def test_a_token_cannot_write_to_another_project(world, nothing_outside_changes):
     world.server.call(world.shop, "store", fails=True, content="new", category="fact", project="*")
     for project in ("*", ""):
         world.server.call(world.shop, "update", fails=True, memory_id=world.own, project=project)
 
 
-def test_links_and_handles_lead_nowhere_outside(world, nothing_outside_changes):
+def test_links_and_handles_do_not_reach_another_project(world, nothing_outside_changes):
     call = world.server.call
     texts = [call(world.shop, "get", memory_id=name) for name in (world.own, *world.linked)]
     texts.append(call(world.shop, "feedback", memory_id=world.linked[0], useful=True))
@@ -177,7 +179,7 @@ def test_links_and_handles_lead_nowhere_outside(world, nothing_outside_changes):
     assert_tells_nothing(world, "".join(texts))
 
 
-def test_a_store_finds_no_twin_outside(world, nothing_outside_changes):
+def test_storing_finds_no_duplicate_in_another_project(world, nothing_outside_changes):
     content = "The deploy server listens on port 82, classified"
     reply = json.loads(world.server.call(world.shop, "store", content=content, category="fact"))
     stored = world.owner.get(reply["id"])
@@ -198,7 +200,7 @@ def test_an_erase_stops_at_the_edge_of_the_project(world):
     assert [owner.get(name)["project"] for name in (twin, earlier)] == ["payroll"] * 2
 
 
-def test_the_figures_are_the_projects_own(world):
+def test_stats_count_only_the_tokens_project(world):
     before = json.loads(world.server.call(world.shop, "stats"))
     added = world.owner.store("classified " * 2_000, "lesson", project="payroll", confidence=0.1)
     world.owner.feedback(added.id, True)

@@ -13,7 +13,7 @@ from ..helpers import Server, found, mcp_client, posix_only
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("options", [{}, {"mode": "legacy"}], ids=["current", "legacy"])
-async def test_the_whole_loop(path, options):
+async def test_the_tools_work_together_through_a_real_server(path, options):
     async with mcp_client(path, **options) as client:
 
         async def call(tool, *, fails=False, **arguments):

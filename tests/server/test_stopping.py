@@ -32,7 +32,7 @@ def test_an_erase_that_is_cancelled_while_it_waits_does_nothing(store):
         with holding(store.path):
             arguments = {"memory_id": memory.id, "erase": True}
             server.send("tools/call", name="memory_forget", arguments=arguments)
-            server.call("memory_stats")  # by now it is waiting
+            server.call("memory_stats")  # By now the erasure is waiting for the lock.
             cancel = {"method": "notifications/cancelled", "params": {"requestId": 2}}
             server.write(json.dumps({"jsonrpc": "2.0", **cancel}).encode())
             server.call("memory_stats")
@@ -47,7 +47,7 @@ def test_a_server_stops_while_writes_wait_and_says_that_they_failed(store, by):
     with Server(store.path) as server, holding(store.path):
         for number in range(70):  # more than a server has threads for, or reads ahead
             send_store(server, f"late {number}")
-        server.call("memory_recall", query="vpn")  # its count waits for the lock too
+        server.call("memory_recall", query="vpn")  # Counting this recall needs the lock too.
         if by == "SIGTERM":
             server.process.send_signal(signal.SIGTERM)
         else:
@@ -81,7 +81,7 @@ def test_a_message_past_the_limit_is_refused_and_never_held(path):
     with Server(path) as server:
         longest = "🦑" * limits.CONTENT  # twelve bytes each, as escapes
         server.call("memory_store", content=longest, category="fact")
-        server.call("memory_recall", query="squid")  # all is loaded by now
+        server.call("memory_recall", query="squid")  # After this the server has loaded everything.
         if hasattr(psutil, "RLIMIT_DATA"):
             process = psutil.Process(server.process.pid)
             process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + 300_000_000,) * 2)

@@ -92,7 +92,10 @@ def _faults(installation: Installation) -> Iterator[str]:
             yield f"{client.title} cannot run {program}: {cause}. {_setup(installation)} mends it."
     for script in dict.fromkeys(word for words in commands for word in words[3:4]):
         if Path(script).match("scripts/memory-fts") and not Path(script).exists():
-            yield f"{client.title} cannot run {script}: it has moved. {_setup(installation)} mends it."
+            yield (
+                f"{client.title} cannot run {script}: it has moved. "
+                f"{_setup(installation)} mends it."
+            )
     for server in ours:
         for key, value in client.shows_tools.items():
             if not _has(server.entry.get(key), value):
@@ -198,7 +201,10 @@ def _notes(installation: Installation, store: Path) -> Iterator[str]:
             token = "" if os.environ.get(TOKEN_VARIABLE) else unset
             yield f"{title} uses the server at {server.url}, not this store.{token}"
     if installation.plugin and not installation.plugin.is_as_written:
-        yield f"{installation.plugin.path} is edited or of another version; {_setup(installation)} renews it."
+        yield (
+            f"{installation.plugin.path} is edited or of another version; "
+            f"{_setup(installation)} renews it."
+        )
     if (stores := _stores(installation)) and store not in stores:
         missing = "" if stores[0].exists() else ", which does not exist"
         yield (
@@ -206,6 +212,9 @@ def _notes(installation: Installation, store: Path) -> Iterator[str]:
             f"it here with {_setup(installation, ' --db PATH')}."
         )
     elif stores and installation.client.events and not installation.has_hooks:
-        yield f"{title} has no hooks, so it recalls only when asked; {_setup(installation)} adds them."
+        yield (
+            f"{title} has no hooks, so it recalls only when asked; "
+            f"{_setup(installation)} adds them."
+        )
     elif not installation.servers:
         yield f"{title} has hooks but no server among the user's; {_setup(installation)} adds it."

@@ -1,4 +1,4 @@
-"""Outside text and colleagues' memories: what counts as a rule, what is left out, and how each is named."""
+"""Outside text and colleagues' memories: which are rules, which are left out, and their labels."""
 
 import json
 

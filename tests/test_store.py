@@ -22,7 +22,7 @@ def test_a_recall_loads_only_what_it_needs(store):
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, store.path], text=True).split()
-    folders = ("admin", "importing", "index", "sessions", "sync")
+    folders = ("admin", "importing", "index", "hooks", "sync")
     assert not {"numpy", *(f"memory_fts.{name}" for name in folders)} & set(loaded)
 
 

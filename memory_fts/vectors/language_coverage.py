@@ -1,25 +1,18 @@
 """Language coverage: how well a model can read a text, judged by the model's vocabulary.
 
 A model gives a vector for any text, but the vectors of a language that it never learned resemble
-each other whatever they say. The coverage is stored as `legibility`. This module also decides
-whether a store's first model should be the multilingual one.
+each other whatever they say. The coverage is stored as `legibility`.
 """
 
-import locale
-import os
 import re
 import unicodedata
 from collections import Counter
 from functools import cached_property
 from statistics import fmean
 
-import apsw
 from tokenizers import CompiledTokenizer
 
-from ..core import records
-from ..storage.sqlfiles import sql
-from ..text import languages, spelling
-from . import state
+from ..text import languages
 
 _LATIN = "LATIN"
 _HAN = "CJK"
@@ -46,11 +39,6 @@ _SENTENCE_WORDS = 6
 
 # Words of prose, as opposed to parts of identifiers, paths and options.
 _PLAIN_WORD = re.compile(r"(?<![^\s\"“„«(¿¡'’])[^\W\d_]+(?=[.,;:!?\"”“»)]*(?:\s|$)|['’-])")
-
-_FOREIGN_SHARE = 0.1  # of memories not in English, from which the multilingual model is chosen
-_READ_LENGTH = 300  # characters of a memory, to guess its language from
-# macOS has a locale that is named for its encoding alone, and its terminals often set that one.
-_ENGLISH_OR_NO_LANGUAGE = re.compile(r"en|(c|posix|utf-8)\b", re.IGNORECASE)
 
 
 class LanguageCoverage:
@@ -140,21 +128,3 @@ def _script(letter: str) -> str:
 def _ramp(value: float, low: float, high: float) -> float:
     """Return 0 up to `low`, 1 from `high` on, and a straight line between."""
     return min(max((value - low) / (high - low), 0.0), 1.0)
-
-
-def reason_for_multilingual(connection: apsw.Connection) -> str | None:
-    """Say why the store needs the multilingual model, in words to follow "since", or None."""
-    asked = {"seqs": state.sample(connection), "length": _READ_LENGTH}
-    rows = connection.execute(sql("vectors.openings"), asked)
-    guesses = [languages.guess(spelling.words(records.decode(text))) for (text,) in rows]
-    share = sum(guess != languages.ENGLISH for guess in guesses) / max(len(guesses), 1)
-    if share >= _FOREIGN_SHARE:
-        return f"about {share:.0%} of the memories are not in English"
-    name = _locale()
-    return None if _ENGLISH_OR_NO_LANGUAGE.match(name) else f"the locale is {name}"
-
-
-def _locale() -> str:
-    """Return the locale's name. Variables come first, as they may name an uninstalled one."""
-    named = filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG")))
-    return next(named, None) or locale.setlocale(locale.LC_CTYPE)

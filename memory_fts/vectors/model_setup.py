@@ -1,15 +1,26 @@
-"""Turns recall by meaning on and off."""
+"""Turns recall by meaning on and off, and chooses a store's first model."""
 
+import locale
 import os
+import re
 from typing import NotRequired, TypedDict
 
+import apsw
+
+from ..core import records
 from ..core.errors import InvalidInputError
 from ..core.results import Progress, StrPath
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import backlog, hub, language_coverage, model_files, model_loader, state
+from ..text import languages, spelling
+from . import backlog, hub, model_files, model_loader, state
 from .model_files import ModelError, ModelFiles
 from .state import NotedModel
+
+_FOREIGN_SHARE = 0.1  # of memories not in English, from which the multilingual model is chosen
+_READ_LENGTH = 300  # characters of a memory, to guess its language from
+# macOS has a locale that is named for its encoding alone, and its terminals often set that one.
+_ENGLISH_OR_NO_LANGUAGE = re.compile(r"en|(c|posix|utf-8)\b", re.IGNORECASE)
 
 
 class EmbedReport(TypedDict):
@@ -31,9 +42,7 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     progress("Loading the model", 0, 0)
     with database.read() as connection:
         before = state.noted_model(connection)
-        reason = (
-            model is None and not before and language_coverage.reason_for_multilingual(connection)
-        )
+        reason = model is None and not before and reason_for_multilingual(connection)
     notes: list[str] = []
     chosen = _multilingual(reason, progress, notes) if reason else None
     name, found = chosen or _model_files(before, model, progress)
@@ -112,3 +121,21 @@ def _model_files(
         if name is None and not model_files.is_hub_name(noted.name):
             raise
     return hub.obtain(noted.name, progress, noted.fingerprint)
+
+
+def reason_for_multilingual(connection: apsw.Connection) -> str | None:
+    """Say why the store needs the multilingual model, in words to follow "since", or None."""
+    asked = {"seqs": state.sample(connection), "length": _READ_LENGTH}
+    rows = connection.execute(sql("vectors.openings"), asked)
+    guesses = [languages.guess(spelling.words(records.decode(text))) for (text,) in rows]
+    share = sum(guess != languages.ENGLISH for guess in guesses) / max(len(guesses), 1)
+    if share >= _FOREIGN_SHARE:
+        return f"about {share:.0%} of the memories are not in English"
+    name = _locale()
+    return None if _ENGLISH_OR_NO_LANGUAGE.match(name) else f"the locale is {name}"
+
+
+def _locale() -> str:
+    """Return the locale's name. Variables come first, as they may name an uninstalled one."""
+    named = filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG")))
+    return next(named, None) or locale.setlocale(locale.LC_CTYPE)

@@ -239,12 +239,16 @@ matched AS MATERIALIZED (
 -- still true too.
 -- A later memory must still reach :min_match, and hold what the query has in quotes.
 placed AS (
-    SELECT hit.*, iif(hit.place ISNULL, earlier.seq, NULL) AS rides_with,
-        ifnull(min(iif(earlier.place = 1, 1, max(earlier.place, 5))) + 0.5, hit.place) AS position
-    FROM matched AS hit LEFT JOIN matched AS earlier
-        ON earlier.newer = hit.seq AND earlier.place AND (earlier.place = 1 OR hit.place ISNULL)
-    WHERE hit.probability >= :min_match AND (hit.relevance NOTNULL OR NOT hit.required)
-    GROUP BY hit.seq HAVING position ORDER BY position LIMIT :limit
+    SELECT *, iif(place ISNULL, earlier, NULL) AS rides_with,
+        ifnull(iif(earliest = 1, 1, iif(place ISNULL, max(earliest, 5), NULL)) + 0.5, place) AS position
+    FROM (
+        -- Each row is taken twice: as itself, and as a pointer to its later memory. A self-join would
+        -- be plainer, but would double the time that the whole query takes to compile.
+        SELECT *, min(iif(column1, place, NULL)) OVER later AS earliest, first_value(seq) OVER later AS earlier
+        FROM matched, (VALUES (0), (1))
+        WINDOW later AS (PARTITION BY iif(column1, newer, seq) ORDER BY column1 DESC, place NULLS LAST))
+    WHERE NOT column1 AND position AND probability >= :min_match AND (relevance NOTNULL OR NOT required)
+    ORDER BY position LIMIT :limit
 )
 -- `threshold` is the relevance that a row outside :candidates would need to enter the pool.
 -- The caller needs it even when there is no hit, so there is then one row with no memory.

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 
 from memory_fts import MemoryFtsError
 from memory_fts.clients.installing import turn_on_meaning
-from memory_fts.vectors import language_coverage, model_loader
+from memory_fts.vectors import model_loader, model_setup
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))[
     "project"
@@ -78,10 +78,10 @@ def test_embed_advises_no_install_on_musl(store, without_runtime):
 def test_without_variables_the_systems_locale_decides(store, monkeypatch, name, is_foreign):
     for variable in ("LC_ALL", "LC_MESSAGES", "LANG"):
         monkeypatch.delenv(variable, raising=False)
-    monkeypatch.setattr(language_coverage.locale, "setlocale", lambda category: name)
+    monkeypatch.setattr(model_setup.locale, "setlocale", lambda category: name)
     store.stats()
     with store._database.read() as connection:
-        assert bool(language_coverage.reason_for_multilingual(connection)) == is_foreign
+        assert bool(model_setup.reason_for_multilingual(connection)) == is_foreign
 
 
 def test_setup_says_why_recall_goes_by_words(store, without_runtime):

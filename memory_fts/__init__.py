@@ -68,7 +68,7 @@ else:
         return getattr(import_module(_LAZY[name], __name__), name)
 
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Activity",

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..projects import repositories
-from . import injection
+from ..projects import files, repositories
 from .client_loaded import Loaded
 
 
@@ -29,5 +28,5 @@ class Agent(NamedTuple):
         local = self.local_folder
         root = str(repositories.worktree(local) or local) if local else self.folder
         working = self.working_folder or (local and str(local))
-        inner = working and injection.from_root(working, root, is_local=bool(local))
+        inner = working and files.from_root(working, root, is_local=bool(local))
         return [inner] if inner else []

@@ -3,9 +3,6 @@
 None of this counts as a recall.
 """
 
-import os
-import posixpath
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +12,7 @@ from ..core import fields, paths, scopes
 from ..core.records import Hit
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..projects import files, repositories
+from ..projects import files
 from ..projects.worktrees import WorkTree
 from ..recall.engine import Engine
 from ..storage.sqlfiles import sql
@@ -110,25 +107,6 @@ def _candidates(
         hits = [hit for hit in hits if hit.evidence and hit.evidence["cue"]]
     hits.sort(key=lambda hit: -(hit.match or 0))
     return fit_to_give(access, hits, now)
-
-
-def from_root(path: str, root: str | None, *, is_local: bool) -> str | None:
-    """Return a path relative to the work tree, or None for a file outside it."""
-    if root and is_local:
-        path = os.path.realpath(Path(root, path))
-        root = os.path.realpath(root)
-        tree = repositories.worktree(Path(path).parent)
-        if tree and str(tree) != root and repositories.find(tree) == repositories.find(Path(root)):
-            root = str(tree)  # another work tree of the same repository
-    if not paths.is_absolute(path):
-        return posixpath.normpath(_normalized(path))
-    path, start = posixpath.normpath(_normalized(path)), _normalized(root or "").rstrip("/") + "/"
-    return path.removeprefix(start) if root and path.startswith(start) else None
-
-
-def _normalized(path: str) -> str:
-    """Use forward slashes and an upper-case drive letter, since clients differ in both."""
-    return re.sub("^[a-z]:", lambda drive: drive[0].upper(), path.replace("\\", "/"))
 
 
 def about_file(

@@ -157,7 +157,7 @@ class Responder(SessionRecord):
         told, first = NOTHING, ""
         scoped: list[Hit] = []
         for given in opened:
-            path = injection.from_root(given, root, is_local=bool(local))
+            path = files.from_root(given, root, is_local=bool(local))
             # The key is a checksum, so that no path stays in the session's row after an erasure.
             idempotency_key = f"file {zlib.crc32(ascii(path).encode())}"
             if not path or (known and idempotency_key in known.answered):

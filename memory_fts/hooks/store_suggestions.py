@@ -9,9 +9,10 @@ from typing import TypedDict
 import apsw
 
 from ..core import credentials, records, times
+from ..projects import files
 from ..replies import frame
 from ..storage.sqlfiles import sql
-from . import injection, notes, query_extraction, session_table, usage_detection
+from . import notes, query_extraction, session_table, usage_detection
 from .session_log import SessionRecord
 from .usage_detection import Step
 
@@ -101,7 +102,7 @@ def edited(record: SessionRecord, steps: Sequence[Step]) -> list[str]:
     """Return the latest files that the steps changed, as paths within the work tree."""
     root, is_local = record.agent.folder, bool(record.agent.local_folder)
     given = _latest([path for step in steps if not step.failed for path in step.edited])
-    found = (injection.from_root(path, root, is_local=is_local) for path in given)
+    found = (files.from_root(path, root, is_local=is_local) for path in given)
     return [notes.for_log(path) for path in found if path]
 
 

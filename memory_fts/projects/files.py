@@ -1,6 +1,8 @@
 """Finds the memories about a file, and notices when the code that they speak of has gone."""
 
+import os
 import posixpath
+import re
 from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from pathlib import Path
@@ -12,6 +14,7 @@ from ..core import limits, paths, records
 from ..core.records import Hit, Memory
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
+from . import repositories
 from .worktrees import WorkTree
 
 
@@ -81,3 +84,22 @@ def _belongs_to_repository(connection: apsw.Connection, memory: Memory, tree: Wo
         return any(mark in tree.identities for mark in marks)
     folders = (posixpath.dirname(path) for path in memory.files)
     return not memory.project and any(not folder or tree.has(folder) for folder in folders)
+
+
+def from_root(path: str, root: str | None, *, is_local: bool) -> str | None:
+    """Return a path relative to the work tree, or None for a file outside it."""
+    if root and is_local:
+        path = os.path.realpath(Path(root, path))
+        root = os.path.realpath(root)
+        tree = repositories.worktree(Path(path).parent)
+        if tree and str(tree) != root and repositories.find(tree) == repositories.find(Path(root)):
+            root = str(tree)  # another work tree of the same repository
+    if not paths.is_absolute(path):
+        return posixpath.normpath(_normalized(path))
+    path, start = posixpath.normpath(_normalized(path)), _normalized(root or "").rstrip("/") + "/"
+    return path.removeprefix(start) if root and path.startswith(start) else None
+
+
+def _normalized(path: str) -> str:
+    """Use forward slashes and an upper-case drive letter, since clients differ in both."""
+    return re.sub("^[a-z]:", lambda drive: drive[0].upper(), path.replace("\\", "/"))

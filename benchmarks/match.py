@@ -17,7 +17,7 @@ from memory_fts.clients import events as client_events
 from memory_fts.hooks import injection, query_extraction
 from memory_fts.hooks.agent import Agent
 from memory_fts.recall import match_weights
-from memory_fts.store import conversation_with
+from memory_fts.store import responder_for
 
 from . import events, hooks
 from .events import Event, Setting
@@ -52,11 +52,13 @@ def _trigger(event: Event) -> query_extraction.EventQuery | None:
 
 def rows(data: str, setting: Setting, model: str | None) -> Iterator[Row]:
     with events.filled(setting, model) as store:
-        at = conversation_with(store, Agent(), None)
+        at = responder_for(store, Agent(), None)
         for number, event in enumerate(setting.events):
             if not (trigger := _trigger(event)):
                 continue
-            found = injection.with_bars(at.access, at.engine, at.filters, at.agent, trigger, at.now)
+            found = injection.with_thresholds(
+                at.access, at.engine, at.filters, at.agent, trigger, at.now
+            )
             for hit, _ in found:
                 if hit.relevance_score and hit.id not in setting.standing:
                     yield Row(data, number, event, hit.id, hit.evidence)

@@ -630,7 +630,7 @@ class MemoryStore:
 
         :param session: As in `session_start`.
         """
-        self._conversation(session, fields.NO_PROJECT).put_off_brief(again=True)
+        self._conversation(session, fields.NO_PROJECT).defer_start(again=True)
 
     def session_reply(
         self,
@@ -1459,10 +1459,10 @@ class MemoryStore:
         from .hooks.agent import Agent
 
         self._scope.whole_store()
-        return conversation_with(self, Agent(session), project)
+        return responder_for(self, Agent(session), project)
 
 
-def conversation_with(store: MemoryStore, agent: Agent, project: str | None) -> Responder:
+def responder_for(store: MemoryStore, agent: Agent, project: str | None) -> Responder:
     """Build the hooks' responder for `clients.hooks`, which knows more than a session's name."""
     from .hooks.responder import Responder
 

@@ -21,7 +21,7 @@ from ..projects import repositories
 from ..projects.projects import AUTO
 from ..storage import hook_log
 from ..storage.sqlfiles import sql
-from ..store import MemoryStore, conversation_with
+from ..store import MemoryStore, responder_for
 from . import events, instruction_files, transcript_tail
 from .events import Event, Moment
 
@@ -50,12 +50,12 @@ def hook(
     return _answer(store, _parsed(client, event, not store.is_restricted), project, capture)
 
 
-def trial_conversation(
+def trial_responder(
     store: MemoryStore, client: str, project: str, folder: Path | None
 ) -> Responder:
     """Return the responder that a client's hook would use for a new session in this folder."""
     event = _parsed(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
-    return conversation_with(store, _agent(event, is_local=True), project)
+    return responder_for(store, _agent(event, is_local=True), project)
 
 
 def _parsed(client: str, event: object, is_local: bool = True) -> Event:
@@ -114,14 +114,14 @@ def _answer(
     if not event.moment:
         return ""
     if settings.is_off():
-        conversation_with(store, Agent(event.session), fields.NO_PROJECT).keep_out()
+        responder_for(store, Agent(event.session), fields.NO_PROJECT).keep_out()
         return ""
     if is_auto := project == AUTO and not store.is_restricted:
         project = store.project_of(session_folder(event))
     agent, news = _agent(event, not store.is_restricted), ""
     if event.moment is Moment.START and not store.is_restricted:
         is_unattended = agent.is_scripted or agent.subagent
-        is_users = not (is_unattended or conversation_with(store, agent, project).is_off)
+        is_users = not (is_unattended or responder_for(store, agent, project).is_off)
         try:
             if is_users and CLIENTS[event.client].shows_messages:
                 news = store.take_learning_news()
@@ -129,7 +129,7 @@ def _answer(
         # The start must be given even if the disk is full.
         except (StorageError, OSError) as error:
             hook_log.record(store.path, f"The followed notes could not be read in. {error}")
-    responder = conversation_with(store, agent, project)
+    responder = responder_for(store, agent, project)
     activity.expire(responder.access.database, responder.now)  # a server may run for months
     told = _respond(responder, event, capture)
     if is_process and is_auto and not event.subagent and event.moment in _REPORTING:
@@ -145,7 +145,7 @@ def _respond(responder: Responder, event: Event, capture: bool) -> Notes:
     if event.moment in (Moment.START, Moment.SUBAGENT):
         return _start(responder, event)
     if event.moment is Moment.COMPACTION:
-        responder.put_off_brief(again=True)
+        responder.defer_start(again=True)
         return NOTHING
     if event.moment in events.CAPTURING:
         return _replied(responder, event, capture)
@@ -161,7 +161,7 @@ def _respond(responder: Responder, event: Event, capture: bool) -> Notes:
     store_suggestions.follow(responder, steps, event.step, capture=capture)
     if is_prompt:
         if _runner(event.client).prompt_races_start or CLIENTS[event.client].prompt_races_start:
-            responder.put_off_brief(again=False)
+            responder.defer_start(again=False)
         if capture and not event.subagent:
             responder.note_request(users_words(event.text))
         told = responder.notes_for(query_extraction.from_prompt(event.text))
@@ -199,7 +199,7 @@ def _start(responder: Responder, event: Event) -> Notes:
     # A read-only store records no sessions, so a resumed one is assumed to have had its start.
     inherited = event.source == "fork" or (event.source == "resume" and responder.read_only)
     waits = CLIENTS[event.client].briefs_with_prompt and not inherited
-    if waits and responder.put_off_brief(again=again or bool(idempotency_key)):
+    if waits and responder.defer_start(again=again or bool(idempotency_key)):
         return NOTHING
     return responder.start(again=again, inherited=inherited, idempotency_key=idempotency_key)
 

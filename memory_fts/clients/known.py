@@ -14,7 +14,7 @@ from ..core.results import PRIVATE_TEXT, PROJECT_IS_OFF, ImportReport, Progress
 from ..hooks.agent import Agent
 from ..memories.filters import ends_in
 from ..projects import repositories, worktrees
-from ..store import MemoryStore, conversation_with
+from ..store import MemoryStore, responder_for
 from . import instruction_files
 
 
@@ -119,7 +119,7 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
             reports += store.follow_transcripts(folder)
     once = [*((file, True) for file in own), *(each for each in moved if _notes_files([each[0]]))]
     project = store.project_of(root) if root and any(is_its for _, is_its in once) else None
-    if project and conversation_with(store, Agent(local_folder=root), project).is_off:
+    if project and responder_for(store, Agent(local_folder=root), project).is_off:
         once = [(path, is_its) for path, is_its in once if not is_its]
         said.append(f"The notes of {project} were left out, since the project is off.")
     for path, is_its in once:

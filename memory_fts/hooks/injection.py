@@ -54,7 +54,7 @@ def for_notes(
     event_query: EventQuery,
     now: float,
 ) -> list[Hit]:
-    return above_threshold(with_bars(access, engine, filters, agent, event_query, now))
+    return above_threshold(with_thresholds(access, engine, filters, agent, event_query, now))
 
 
 def above_threshold(candidates: list[tuple[Hit, Threshold]]) -> list[Hit]:
@@ -64,7 +64,7 @@ def above_threshold(candidates: list[tuple[Hit, Threshold]]) -> list[Hit]:
     return passed + [hit for hit, _ in candidates if hit.id in later and hit not in passed]
 
 
-def with_bars(
+def with_thresholds(
     access: Access,
     engine: Engine,
     filters: Filters,

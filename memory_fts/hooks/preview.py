@@ -144,7 +144,7 @@ def _judged(
     responder: Responder, event_query: EventQuery, told: Notes, known: set[str]
 ) -> list[Candidate]:
     """Return the best candidates, each with the reason why it was or was not given."""
-    candidates = injection.with_bars(
+    candidates = injection.with_thresholds(
         responder.access,
         responder.engine,
         responder.filters,

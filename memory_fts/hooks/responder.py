@@ -105,7 +105,7 @@ class Responder(SessionRecord):
                 told = due(connection)
         return NOTHING if inherited else told
 
-    def put_off_brief(self, *, again: bool) -> bool:
+    def defer_start(self, *, again: bool) -> bool:
         """Defer the start to the next prompt, and tell whether that could be recorded."""
 
         def note(connection: apsw.Connection, session: str) -> bool:

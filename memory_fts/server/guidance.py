@@ -2,7 +2,7 @@
 
 from ..core.records import handle, one_line
 from ..hooks.agent import Agent
-from ..store import MemoryStore, conversation_with
+from ..store import MemoryStore, responder_for
 
 # Codex may show only the first line. The rest is short, to leave room for a session's start.
 INSTRUCTIONS = """\
@@ -45,7 +45,7 @@ def instructions(store: MemoryStore, agent: Agent | None = _ANY_AGENT) -> str:
         return INSTRUCTIONS
     opening = f"{INSTRUCTIONS}\n\n"
     room = agent.most_characters and agent.most_characters - len(opening)
-    responder = conversation_with(store, agent._replace(most_characters=room), None)
+    responder = responder_for(store, agent._replace(most_characters=room), None)
     return INSTRUCTIONS if responder.is_off else opening + responder.compose_start().text
 
 

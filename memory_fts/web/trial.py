@@ -37,7 +37,7 @@ def chosen(visit: Visit) -> Trial:
     project = visit.text("project") or store.project or next(iter(folders), fields.NO_PROJECT)
     client = visit.text("client") or next(filter(_installed, events.EVENTS), "claude-code")
     folder = _checkout([Path(name) for name in folders.get(project, [])])
-    conversation = hooks.trial_conversation(store, client, project, folder)
+    conversation = hooks.trial_responder(store, client, project, folder)
     command = f"memory-fts setup {client} --write"
     warnings = [f"{CLIENTS[client].title} has no hooks yet; `{command}` adds them."]
     if present := _installed(client):

@@ -1,6 +1,7 @@
 """Commands that run a server: serve (MCP), demo, and browse (the owner's page)."""
 
 import ctypes
+import errno
 import json
 import logging
 import re
@@ -174,7 +175,11 @@ def demo() -> None:
     """
     from ..server.demo import run
 
-    run(config_entries.command(), output.say)
+    try:
+        run(config_entries.command(), output.say)
+    except* BrokenPipeError as errors:
+        # Click ends quietly on this error, but not on the group that the demo's tasks raise.
+        raise BrokenPipeError(errno.EPIPE, "") from errors
     output.say("\nTo use it: `memory-fts setup claude-code --write`, or give an MCP client this:")
     client = catalog.named("claude-desktop")
     entry = config_entries.server(client, config_entries.variables(chosen_database(), None))

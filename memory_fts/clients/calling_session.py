@@ -29,7 +29,7 @@ class _Session(NamedTuple):
 
 
 class Callers:
-    """The sessions of one server whose project is `auto`."""
+    """Works out which session made a tool call, so that `auto` means that session's project."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -23,7 +23,7 @@ _MOST_EDITED_WORDS = 50_000
 
 
 class _Edit(NamedTuple):
-    """The words that a row holds from a version of the change log on."""
+    """A row's words after an edit, which are valid from the change log's `version` onwards."""
 
     version: int
     position: int

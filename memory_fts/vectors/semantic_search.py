@@ -126,7 +126,10 @@ class Meaning:
         return stored_vectors.centred(connection, probe.vector, seqs, mean)
 
     def vectors_of(self, connection: apsw.Connection, seqs: Iterable[int]) -> "Vectors | None":
-        """Return the stored vectors of the readable memories among `seqs`, without the model."""
+        """Return the stored vectors of `seqs`, except of texts in a language that the model lacks.
+
+        This does not load the model.
+        """
         if not (model := state.noted_model(connection)):
             return None
         from . import stored_vectors

@@ -35,7 +35,7 @@ class VectorCache:
             self.size += len(more)
 
     def narrowed(self, places: Places, vector: Vector, count: int) -> Places:
-        """Keep the `count` nearest of these ascending places, and any that are not cached."""
+        """Of these sorted chunk positions, keep the `count` nearest and all that are not cached."""
         end = places.searchsorted(self.size)
         known, others = places[:end], places[end:]
         if len(known) <= count:

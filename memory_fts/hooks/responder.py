@@ -267,7 +267,7 @@ class Responder(SessionRecord):
         *,
         may_ask: bool,
     ) -> str:
-        """Save the handoff, and return the reminder to store what was learned if it is due."""
+        """Save the next session's handoff. Return the reminder to store lessons, if it is due."""
         project, branch = self.filters.project, handoff.current_branch(self.agent.local_folder)
 
         def finish(connection: apsw.Connection, session: str) -> str:

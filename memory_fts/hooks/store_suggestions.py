@@ -138,7 +138,7 @@ def _is_plain(word: str) -> bool:
 
 
 def _task(command: str) -> list[str]:
-    """Return a command's first words, without its runner or options: `pytest` for `uv run pytest -q`."""
+    """Return a command's first words, less runner and options: `pytest` for `uv run pytest -q`."""
     words = usage_detection.without_runner(command).split()
     return list(takewhile(_is_plain, words[:_TASK_WORDS]))
 

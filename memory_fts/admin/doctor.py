@@ -63,7 +63,10 @@ def notes_beside(path: Path) -> list[str]:
 
 
 def rebuild(connection: apsw.Connection) -> None:
-    """Rebuild derived data, inside a transaction. Valid vectors are kept, as they are slow."""
+    """Rebuild the data that is derived from the memories. Call this inside a transaction.
+
+    Valid vectors are kept, because they are slow to compute.
+    """
     schema.rebuild(connection)
     state.repair(connection)
 

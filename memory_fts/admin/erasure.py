@@ -123,7 +123,10 @@ def _tombstone(memory: Memory, owner: Owner) -> dict[str, str | bool | None]:
 def erase_exactly(
     database: Database, memory_ids: list[str], project: str | None, owner: Owner, now: str
 ) -> list[str]:
-    """Erase the rows whose tombstones a merge has stored. Returns the warnings."""
+    """Erase just these memories, without their versions or copies, and return the warnings.
+
+    A merge must already have stored their tombstones.
+    """
     with database.same_file():
         with _erasing(database) as connection:
             found = (lookup.find(connection, memory_id) for memory_id in memory_ids)

@@ -17,7 +17,7 @@ _WEIGHT_BANDS = (0.0, 0.01, 0.1, 0.25, 0.5, 1.0)
 
 
 class Stats(TypedDict):
-    """`embedded` and each `by_…` count the active memories."""
+    """A store's statistics. `embedded` and the `by_…` fields count only active memories."""
 
     total: int
     active: int

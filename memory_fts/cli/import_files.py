@@ -62,7 +62,10 @@ def import_memories(file: Path, project: str | None, as_json: bool, **choices: A
 
 
 def _undo_advice(store: MemoryStore, report: ImportReport) -> str:
-    """Give the command that undoes an import, and say where it would hide more or less."""
+    """Return a line with the `forget` command that undoes an import.
+
+    The line also counts the other memories that it would hide, and the imported ones it would miss.
+    """
     covered = report["imported"] - report["unsourced"]
     others = store.forget_source(report["sources"], dry_run=True) - covered
     limits = [f"and hide {others:,} more of the same source"] * (others > 0)

@@ -118,7 +118,7 @@ def run(
 
 
 def offer(store: MemoryStore, client: str) -> None:
-    """Offer to learn from a client's sessions, and go through what was found."""
+    """Offer to learn from a client's sessions, then open the review screen for what was learned."""
     project = None if store.project else "*"
     try:
         learned = run(store, project=project, clients=[client], question="Learn from them now?")

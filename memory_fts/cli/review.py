@@ -101,7 +101,7 @@ class Screen:
                 click.secho(f"  {one_line(str(error))}", fg="red")
 
     def _act(self, key: str, finding: Finding, traces: list[Trace], chosen: int) -> str | None:
-        """Act on a key. Return a message if that ends the finding's turn, or None to ask again."""
+        """Act on a pressed key. Return a message to go on to the next finding, or None to stay."""
         store, kind, memory = self._store, finding["kind"], traces[chosen]
         name = one_line(handle(memory["id"]))
         match key:

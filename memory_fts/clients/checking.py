@@ -131,7 +131,7 @@ def _has(given: object, wanted: object) -> bool:
 
 
 def _cannot_ask(installation: Installation, name: str) -> Iterator[str]:
-    """Yield the reasons why hooks that call this server would get no answer."""
+    """Yield a warning if the server that hooks call is not configured, or is overridden."""
     client, file = installation.client, installation.servers_file.path
     asking = f"{client.title}'s hooks ask the server {name}"
     if all(server.name != name for server in installation.servers):

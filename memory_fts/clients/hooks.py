@@ -241,7 +241,7 @@ def _runner(client: str) -> Client:
 
 
 def _is_answered_by_another(client: str) -> bool:
-    """Tell whether this hook was run by another client, which has hooks of its own as well."""
+    """Tell whether a client other than `client` ran this hook, and has its own hooks file."""
     runner = _runner(client)
     return runner.name != client and bool((file := runner.files().hooks) and file.exists())
 

@@ -87,9 +87,10 @@ class Installation:
         self.asked = sorted({str(h.get("server")) for h in handlers if mcp_hooks.is_handler(h)})
 
     def variables(self) -> dict[str, str]:
-        """Return the server's variables, or else the hooks', or else the per-folder store.
+        """Return the environment variables that are configured for our server, or else our hooks.
 
-        The per-folder servers count only if they all use the same store.
+        With neither, return just the store's variable from the servers that are set up for single
+        folders, provided that they all use the same store.
         """
         if self.servers:
             return self.servers[0].variables

@@ -269,7 +269,7 @@ def _put_hooks(file: Document, wanted: dict[str, Entry]) -> None:
 
 
 def turn_on_meaning(store: MemoryStore, progress: Progress | None) -> str:
-    """Run `embed` if that is possible, and return a message for the user."""
+    """Turn on recall by meaning, and return a message that says it is on or why it is not."""
     try:
         model_loader.require_extra()
     except ModelError as error:

@@ -68,7 +68,10 @@ def route(client: str) -> Route:
 def handler(
     client: Client, moment: Moment, server: str, capture: bool, *, is_local: bool
 ) -> Entry | None:
-    """Return a hook entry that calls the server, or None if the client cannot at this moment."""
+    """Return the configuration entry of a hook that calls the server's tool `hook`.
+
+    Return None if the client cannot call a server for this kind of event (`moment`).
+    """
     if moment not in (way := route(client.name)).fields:
         return None
     event: Entry = {}

@@ -20,7 +20,10 @@ def local_agent(store: MemoryStore, name: str, _headers: Mapping[str, str]) -> A
 
 
 def remote_agent(_store: MemoryStore, name: str, headers: Mapping[str, str]) -> Agent | None:
-    """Do as `local_agent` does over HTTP, where only a header tells whether there is a hook."""
+    """Describe the agent whose start an HTTP server must give.
+
+    Return None if a request header says that a hook gives the start.
+    """
     if headers.get(catalog.START_HEADER) == "hook":
         return None
     return _agent(catalog.greeting_as(name), None)

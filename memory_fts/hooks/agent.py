@@ -20,11 +20,11 @@ class Agent(NamedTuple):
     working_folder: str | None = None  # the agent's current folder inside the work tree
 
     def context(self) -> Loaded:
-        """Return the instruction files that the client has put in the agent's context."""
+        """Return a `Loaded` for the instruction files that the client has given the agent."""
         return Loaded(self.loaded, bool(self.local_folder))
 
     def places(self) -> list[str]:
-        """Return the working folder relative to the work tree, in a list that may be empty."""
+        """List the working folder's path within the work tree. The list is empty without one."""
         local = self.local_folder
         root = str(repositories.worktree(local) or local) if local else self.folder
         working = self.working_folder or (local and str(local))

@@ -22,7 +22,10 @@ def label(memory_id: str) -> str:
 
 
 def origin(hit: Hit) -> str:
-    """Say whose words a line holds, unless they are the agent's own or the user's plain facts."""
+    """Return a remark such as " (from the user)" that says whose words a memory holds.
+
+    The remark is "" for the agent's own words, and for the user's unless they are a rule.
+    """
     is_users_rule = hit.source_type == "explicit" and hit.rule
     whose = origins.of(hit) or ("from the user" if is_users_rule else "")
     return f" ({whose})" if whose else ""

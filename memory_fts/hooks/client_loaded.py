@@ -23,7 +23,10 @@ class Loaded:
     """The files that a client loads. It caches what it reads, so make a new one for each event."""
 
     def __init__(self, patterns: tuple[str, ...], is_local: bool) -> None:
-        """`patterns` match the ends of paths. No file is read unless the client `is_local`."""
+        """Describe the loaded files by `patterns`, which match the ends of their paths.
+
+        The files are read only if the client runs on this machine (`is_local`).
+        """
         self._patterns = patterns
         self._is_local = is_local
         self._lines = cache(_lines)

@@ -55,7 +55,10 @@ def recap(hits: list[Hit], handoffs: list[Handoff]) -> Notes:
 
 
 def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
-    """Choose the best hits that the session has not had, each with its linked later memory."""
+    """Choose the first few hits that reach `least_match` and are not among the `given` ids.
+
+    The later memory linked to a hit is chosen with it, unless it was given already.
+    """
     found = {hit.id: hit for hit in hits}
     chosen: dict[str, Hit] = {}
     for hit in (hit for hit in hits if (hit.match or 0) >= least_match):

@@ -63,7 +63,7 @@ class StartPreview(NamedTuple):
 
 @dataclass
 class _Started(Responder):
-    """A responder for a session that has had its start, with the given ids held in memory."""
+    """A responder for previews, which skips the memories in `given` and records nothing."""
 
     given: set[str] = field(default_factory=set)
 

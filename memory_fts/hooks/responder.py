@@ -149,7 +149,11 @@ class Responder(SessionRecord):
         return notes.joined(first, self._new_notes(hits, injection.LOWEST_THRESHOLD, cause))
 
     def notes_on_files(self, opened: list[str]) -> Notes:
-        """Give every memory scoped to these files, plus notes on the first file that has any."""
+        """Give the notes for files that the agent has opened.
+
+        Memories scoped to a file are given for all the files. Other memories about a file are given
+        only for the first file that yields any.
+        """
         local, loaded = self.agent.local_folder, self.agent.context()
         with self.access.database.read() as connection:
             known = session_table.find(connection, self.key)
@@ -245,7 +249,7 @@ class Responder(SessionRecord):
         return (self.write(claim) or told) if told.text else told
 
     def observe(self, steps: Sequence[Step]) -> None:
-        """Count the notes that these steps show to have been used."""
+        """Mark as used the session's notes that the agent cited or opened in these steps."""
 
         def count(connection: apsw.Connection, _: str) -> None:
             # Another hook may have counted some meanwhile.

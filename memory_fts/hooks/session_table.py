@@ -96,7 +96,11 @@ def set_needs_brief(connection: apsw.Connection, session: str, needed: bool) -> 
 
 
 def note_request(connection: apsw.Connection, session: str, request: str, is_task: bool) -> None:
-    """Save the latest request. A prompt such as "go on" is not counted and replaces no task."""
+    """Save the user's latest request in the session's row.
+
+    `is_task` is false for a prompt such as "go on", which is not counted as a request and does not
+    replace a saved task.
+    """
     values = {"session": session, "request": request, "is_task": is_task}
     connection.execute(sql("sessions.note_request"), values)
 

@@ -179,7 +179,7 @@ def for_files(hits: list[Hit], room: Room) -> Notes:
 
 
 def _by_scope(hits: list[Hit]) -> dict[str, int]:
-    """Write a line for each scope, and count the memories that it names."""
+    """Return a line "[HANDLES] for FILES" for each scope, mapped to its number of memories."""
     handles = defaultdict(list)
     for hit in hits:
         handles[brief.scope_of(hit)].append(brief.label(handle(hit.id)))
@@ -239,7 +239,7 @@ def for_brief(
     trusted_only: bool,
     agent: Agent | None = None,
 ) -> list[Hit]:
-    """Select the pinned memories and rules, then others by weight. This counts as no recall."""
+    """Select a brief's memories: pins and rules, then others by weight. None is reinforced."""
     filters = trusted(filters) if trusted_only else filters
     most = max_tokens // brief.SHORTEST_LINE_TOKENS
     with access.database.read() as connection:
@@ -256,7 +256,10 @@ def for_brief(
 def gather(
     access: Access, filters: Filters, agent: Agent, tokens: int, now: float, half_life: float | None
 ) -> StartMemories:
-    """Gather the trusted memories that the agent's client has not loaded, and count the rest."""
+    """Gather the memories for a session's start, and count those beyond the budget.
+
+    Only trusted memories that the agent's client has not already loaded are taken.
+    """
     loaded, places = agent.context(), agent.places()
     with access.database.read() as connection:
         filters = loaded.excluded(connection, trusted(filters))

@@ -40,7 +40,7 @@ class Access(NamedTuple):
             ownership.add_name(connection, self.author)
 
     def filters_for(self, memory: Memory) -> Filters:
-        """Return filters for the memories that can be recalled together with this one."""
+        """Return filters for the memory's project (any, if it has none), in the caller's view."""
         return self.narrowed(Filters(project=memory.project or None))
 
     def narrowed(self, filters: Filters) -> Filters:

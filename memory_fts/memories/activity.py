@@ -74,7 +74,7 @@ def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[
 
 
 def use(connection: apsw.Connection, note: int, now: float, half_life: float | None) -> None:
-    """Mark a note as used, which makes its memory fresher, though less so than a vote does."""
+    """Mark a note as used, and undo some of its memory's decay, though less than a vote does."""
     memory_id, _ = connection.execute(sql("activity.note"), {"note": note, "holder": None}).get
     note_votes.set_outcome(connection, note, "used")
     values = {"id": memory_id, "now": times.to_text(now)}
@@ -101,7 +101,10 @@ def fetched(access: Access, memory_id: str, now: float, half_life: float | None)
 
 
 def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str | None:
-    """Vote on a memory and its recent note. If it is superseded, return its latest id."""
+    """Vote on a memory, and on the note that recently gave it if there is one.
+
+    Return the id of the memory's latest version if it was superseded, or else None.
+    """
     with access.database.write() as connection:
         memory = lookup.require(connection, handle, access.within)
         if note := _latest(connection, access, memory.id, now - _VOTE_SECONDS)[0]:

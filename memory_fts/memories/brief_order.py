@@ -37,7 +37,7 @@ def _votes_against(memory: Memory) -> int:
 
 
 def binds(memory: Memory) -> bool:
-    """Tell whether a memory belongs among the rules of a brief."""
+    """Tell whether a memory is pinned or is a rule that is not doubtful. Briefs put these first."""
     return memory.pinned or (memory.rule and not is_doubtful(memory))
 
 
@@ -79,7 +79,7 @@ def select(
 
 
 def _could_pass_for_a_rule(hit: Hit) -> bool:
-    """Tell whether outside text or a skill's step could pass for a rule, even late in a brief."""
+    """Tell whether an agent could mistake outside text or a skill's step for a rule to follow."""
     if scopes.NOT_STANDING in hit.tags:
         return True
     is_said_to_be_none = not hit.rule and hit.rule_certainty == records.DECIDED
@@ -101,9 +101,9 @@ def count_beyond(
 
 
 def _ordered_rules(rules: list[Hit], owner: Owner, new_since: str) -> list[Hit]:
-    """Order rules by tier, and within a tier in rounds.
+    """Order rules by tier. Within a tier the projects take turns, a fixed number of rules each.
 
-    The rounds keep a crowd of rules for every project from pushing out a project's own few.
+    Taking turns keeps the many rules that have no project from pushing out a project's own few.
     """
     counted: Counter[object] = Counter()
     places = {}

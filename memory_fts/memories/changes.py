@@ -148,7 +148,10 @@ def _latest(connection: apsw.Connection, handles: list[str], within: Within | No
 def _with_source_ids(
     connection: apsw.Connection, given: dict[str, Any], known: list[str], within: Within | None
 ) -> dict[str, Any]:
-    """Turn the handles in `derived_from` into ids. A `known` id may have been erased since."""
+    """Return the fields with the handles in `derived_from` replaced by full ids.
+
+    An id in `known` is kept without a lookup, because its memory may have been erased.
+    """
     if "derived_from" not in given:
         return given
     ids = (

@@ -38,7 +38,7 @@ def chosen(content: str, replaced: Sequence[Memory], checkout: Checkout | None) 
 def marked(
     files: list[str], content: str, earlier: Sequence[Memory], checkout: Checkout | None
 ) -> dict[str, Any]:
-    """Return the fields `files` and `file_marks`.
+    """Return a memory's `files`, and the `file_marks` that record their state in the checkout.
 
     `earlier` holds the memory as it was, or the memories that it replaces. Marks that were recorded
     on another branch stay, unless the text is new and the file exists in this checkout.
@@ -64,7 +64,10 @@ def marked(
 
 
 def without_doubt(memory: Memory, stale: Sequence[str]) -> list[str]:
-    """Return `file_marks` such that these missing files and names no longer make it stale."""
+    """Return the memory's `file_marks`, changed to accept that the `stale` items are gone.
+
+    The items are files and quoted names. With the new marks they no longer make the memory stale.
+    """
     dropped = {paths.held(path, name) for path in memory.files for name in stale}
     added = [paths.absent(path) for path in memory.files if path in stale]
     return list(dict.fromkeys(mark for mark in memory.file_marks + added if mark not in dropped))

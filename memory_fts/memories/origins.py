@@ -79,7 +79,7 @@ def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
 
 
 def is_adopted(memory: Memory, edited: Memory, owner: Owner) -> bool:
-    """Tell whether an edit vouches for the outside text that someone else stored."""
+    """Tell whether an edit makes someone else's outside text a rule, or no longer outside text."""
     if not memory.is_outside or _is_written_by(memory, owner):
         return False
     return edited.rule > memory.rule or not will_be_outside(vars(edited))

@@ -39,7 +39,11 @@ class Owner(NamedTuple):
         return {"owner": self.author, "own_names": records.to_json(names), "guest": self.is_guest}
 
     def owns(self, memory: Authored) -> bool:
-        """Tell whether they wrote the memory. Anyone can take a name, so `received` decides."""
+        """Tell whether the memory is this person's own.
+
+        Anyone can write under any name, so the memory's `received` flag is checked before its
+        author.
+        """
         if self.is_guest:
             return memory.received and memory.author == self.author
         if memory.received:
@@ -62,9 +66,10 @@ def add_name(connection: apsw.Connection, name: str) -> None:
 def request_erasure(
     connection: apsw.Connection, memory_id: str, author: str | None, now: str, *, again: bool
 ) -> bool:
-    """Hide a memory that someone else erased, for `review` to ask about. Tell if that is new.
+    """Record that someone else wants a memory erased, and hide it until `review` asks the owner.
 
-    A sync folder repeats its tombstones, so a repeated request counts only with `again`.
+    Return whether the request is new. A sync folder repeats its tombstones, so a repeated request
+    counts only with `again`.
     """
     request = {"id": memory_id, "author": author, "again": again}
     connection.execute(sql("ownership.request_erasure"), request)

@@ -133,7 +133,7 @@ def _row(connection: apsw.Connection, query: str, values: dict[str, Any]) -> dic
 def saving(
     database: Database, handles: list[str], text: str | None, save: Callable[[], Stored]
 ) -> Stored:
-    """Run `save`, which adds or edits a memory, and make it a step if steps are being recorded."""
+    """Call `save`, which adds or edits a memory. Inside `recording`, also record an undo step."""
     if _recorded.get() is None:
         return save()
     with database.read() as connection:

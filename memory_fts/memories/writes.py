@@ -147,7 +147,10 @@ def _is_outside(connection: apsw.Connection, values: dict[str, Any]) -> bool:
 
 
 def _as_stated(given: dict[str, Any]) -> dict[str, Any]:
-    """Mark a `rule` that the caller gave as decided, so that no later edit changes it."""
+    """Return the fields, with `rule_certainty` set to DECIDED if the caller gave `rule`.
+
+    This keeps a later edit of the text from changing `rule` automatically.
+    """
     return given | {"rule_certainty": records.DECIDED} if "rule" in given else given
 
 

@@ -9,10 +9,11 @@ PREFIX = "machine:"
 
 
 def identity(store: Path, *, create: bool = True) -> str:
-    """Give the `source_place` of this machine's files. With `create=False` nothing is written.
+    """Return this machine's anonymous name, the `source_place` of memories from its files.
 
     Host names and home paths can be equal on two machines, and a store can be copied. So the name
-    comes from the inode and time of an empty file beside the store, which no copy keeps.
+    comes from the inode and time of an empty file beside the store, which no copy keeps. With
+    `create=False` that file is not created.
     """
     marker = files.beside(store.resolve(), "-machine")
     if create:

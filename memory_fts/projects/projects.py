@@ -135,7 +135,7 @@ def folders(database: Database, project: str) -> list[Path]:
 
 
 def team(database: Database, project: str) -> Team:
-    """Describe what the project's colleagues are shown."""
+    """Return the project's `Team`: the hashed names of its repositories, and its local folders."""
     with database.read() as connection:
         recorded = [c for c in Known(connection).checkouts if c.project == project]
     found = (repositories.places(c.first_commit, c.remote, c.checkout) for c in recorded)

@@ -62,7 +62,11 @@ def linked_worktrees(root: Path) -> list[Path]:
 
 
 def holding(folder: Path) -> Repository | None:
-    """Do as `find`, but let a dotfiles repository in the home folder hold only what it tracks."""
+    """Return the repository that holds the folder, or None.
+
+    Unlike in `find`, a repository at the home folder (of dotfiles) holds a subfolder only if it
+    tracks files in it.
+    """
     repository, home = find(folder), Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 (never raises)
     if not repository or repository.git.parent != home:
         return repository
@@ -204,7 +208,7 @@ def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
 
 
 def places(*marks: str | None) -> list[str]:
-    """Name a repository for `source_place`, by its first commit, its remote and its checkout."""
+    """Return a hashed `source_place` for each given mark: first commit, remote or checkout."""
     import hashlib  # imported here, because it would slow the start of every command
 
     return [REPOSITORY + hashlib.sha256(mark.encode()).hexdigest()[:16] for mark in marks if mark]

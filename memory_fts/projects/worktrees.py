@@ -25,7 +25,7 @@ class WorkTree:
     """The files of a work tree. It caches what it reads, so make a new one for each call."""
 
     def __init__(self, root: Path, project: str | None = None) -> None:
-        """`project` is the one that the caller works in."""
+        """Set up reading of the work tree at `root`, for a caller who works in `project`."""
         self._root = Path(os.path.realpath(root))
         self._project = project
         self._texts: dict[str, str | None] = {}

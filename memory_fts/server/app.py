@@ -65,7 +65,7 @@ def start(store: MemoryStore) -> Calls:
 
 
 def anyone(store: MemoryStore, _client: str, _meta: Mapping[str, object]) -> Caller:
-    """Give every session the server's own project."""
+    """Provide the store with its default project unchanged, whichever session is calling."""
     return nullcontext((store, False))
 
 

@@ -64,7 +64,10 @@ class Calls:
     async def run(
         self, work: Callable[[], Result], *, writes: bool = False, name: Hashable = None
     ) -> Result:
-        """Run `work` in a thread. If cancelled, a write that lacks the lock never happens."""
+        """Run `work` in a thread, and return its result.
+
+        If the call is cancelled before it gets the database's write lock, it writes nothing.
+        """
         cancelled = threading.Event()
 
         def in_thread() -> Result:
@@ -83,7 +86,7 @@ class Calls:
             del self._open[cancelled]
 
     def cancel(self, name: Hashable) -> None:
-        """Make the named write fail, unless it already has the lock."""
+        """Cancel the open calls with this name. A write that has the lock still completes."""
         for cancelled, other in self._open.items():
             if other == name:
                 cancelled.set()

@@ -79,7 +79,7 @@ def sift(
 
 
 def field_of(argument: str) -> str:
-    """Name the field that says what an argument may hold."""
+    """Return the name of the field whose definition gives a tool argument's allowed values."""
     return "brief" if argument == "full" else argument
 
 

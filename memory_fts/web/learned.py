@@ -99,7 +99,10 @@ def show_plan(visit: Visit) -> Shown:
 
 
 def start(visit: Visit) -> Done:
-    """Start the run that was shown. The form only names the plan, so it can add nothing to it."""
+    """Start a run of `learn` with the plan that the owner was shown.
+
+    The plan is kept on the server and the form only names it, so a form cannot alter the plan.
+    """
     shared = visit.site.shared
     with STARTING:
         planning: _Planning | None = shared.get("learning plan")

@@ -74,7 +74,7 @@ def opening(text: str) -> Pieces:
 
 
 def _folded(text: str, keeps_start: bool, keeps_end: bool) -> str:
-    """Shorten a long text to an ellipsis, with its start and its end if they are asked for."""
+    """Replace a long text with "…", keeping its first or last few characters if asked to."""
     if len(text) <= 3 * _LEAD:
         return text
     return text[:_LEAD] * keeps_start + "…" + text[-_LEAD:] * keeps_end

@@ -29,7 +29,10 @@ _SETTLED = "That was settled meanwhile, so nothing was changed."
 
 
 class _Search(NamedTuple):
-    """The latest search for the slow kinds, and the previous one, which is used while it runs."""
+    """The latest background search for the kinds of finding that are slow to compute.
+
+    The result of the `earlier` search is used until the latest one has ended.
+    """
 
     job: Job[Suspects]
     earlier: Job[Suspects] | None
@@ -108,7 +111,10 @@ def _search(visit: Visit) -> _Search:
 
 
 def _suspects(visit: Visit) -> Suspects | None:
-    """Return the memories to check for the slow kinds, or None in a small store, to check all."""
+    """Return the memories that the background search suspects, for each slow kind of finding.
+
+    Return None for a small store, in which every memory is checked.
+    """
     if not checks.is_large(visit.store):
         return None
     ended = _search(visit).ended
@@ -261,7 +267,7 @@ def _kind(visit: Visit) -> Kind:
 
 
 def _whole_kind(visit: Visit, choice: Choice) -> Kind:
-    """Return the requested kind, if `choice` may be applied to all of its findings at once."""
+    """Return the requested kind of finding, or raise if `choice` cannot apply to it in bulk."""
     if choice not in KINDS[kind := _kind(visit)].accepting:
         raise InvalidInputError("That cannot be chosen for a whole kind.")
     return kind

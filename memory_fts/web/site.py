@@ -143,7 +143,10 @@ def view(path: str, handler: Handler) -> Route:
 
 
 def action(path: str, handler: Handler) -> Route:
-    """Route a form. A handler that must keep typed text catches its errors and shows the form."""
+    """Return the route that passes a form's POST requests to `handler`.
+
+    To keep what the user typed after an error, the handler must catch it and show the form again.
+    """
     return Route(path, partial(_answer, handler), methods=["POST"])
 
 

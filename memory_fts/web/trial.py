@@ -60,6 +60,6 @@ def _installed(client: str) -> Installation | None:
 
 
 def _checkout(folders: list[Path]) -> Path | None:
-    """Choose a folder that exists, preferring the one in which `browse` was started."""
+    """Choose one of the folders that exist, preferring one that contains the working folder."""
     existing = [folder for folder in folders if folder.is_dir()]
     return next(filter(Path.cwd().is_relative_to, existing), next(iter(existing), None))

@@ -51,7 +51,10 @@ class Duplicates:
     """Classifies each batch's rows. In a dry run it remembers what would have been stored."""
 
     def __init__(self, dry_run: bool, leaving: set[str], machine: str) -> None:
-        """`leaving` holds the ids of the memories that this import is about to hide."""
+        """Prepare to check one import's rows for duplicates.
+
+        `leaving` holds the ids of the memories that this import is about to hide.
+        """
         self._dry_run = dry_run
         self._leaving = leaving
         self._machine = machine
@@ -192,7 +195,10 @@ def _by_id(
 
 
 def _by_erased_text(row: Row, erased: set[tuple[Any, ...]]) -> Verdict | None:
-    """Check a row against `erased`, the hash and project of each erased imported text."""
+    """Return the verdict "erased" if the row's text was imported before and erased, else None.
+
+    `erased` holds the hash and the project of each such text.
+    """
     if erased and erased & {(digest(row.content), project) for project in ("", row.project)}:
         return Verdict("erased", "")
     return None

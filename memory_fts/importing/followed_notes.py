@@ -108,7 +108,10 @@ def _changed(database: Database) -> list[_Changed]:
 
 
 def _stamp(database: Database, notes: _Changed) -> str:
-    """Describe the files and the store's passages from them, which a sync may have hidden."""
+    """Return a value that changes when the notes files or their stored passages change.
+
+    The passages count too, since a sync may hide them while the files stay the same.
+    """
     place = machine.identity(database.path, create=False)
     path = repositories.storable(str(notes.path))
     span = {"path": path, "inside": path + os.sep, "beyond": path + chr(ord(os.sep) + 1)}

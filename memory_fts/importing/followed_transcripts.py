@@ -69,7 +69,7 @@ def follow(database: Database, folder: Path) -> None:
 
 @contextmanager
 def following(database: Database, folders: dict[Path, str], project: str | None) -> Iterator[None]:
-    """Follow the folders, once the import inside this block has read them.
+    """Wrap an import, and if it succeeds, register the folders for later automatic imports.
 
     `project` is the one that the import named, "" for all projects, or None if it named none.
     """
@@ -134,7 +134,10 @@ def catch_up(database: Database, rules: Rules) -> list[ImportReport]:
 
 
 def _files(database: Database) -> Iterator[tuple[Path, str | None, str | None]]:
-    """List each followed file with its folder's project, and its new stamp if it has changed."""
+    """Yield each followed transcript's path, its folder's project, and its new stamp.
+
+    A stamp is a value that changes with the file. It is None here if the file is unchanged.
+    """
     with database.read() as connection:
         folders = list(connection.execute(sql("sources.transcript_folders")))
     for folder, project in folders:

@@ -56,7 +56,7 @@ class Locations:
         return [*shared, on_machine] if path in checkout.files else [on_machine, *shared]
 
     def enter(self, folder: Path) -> None:
-        """Register this folder's checkout as the one in which `file_at` finds its repository."""
+        """Remember this folder's checkout, so that `file_at` finds the repository's files there."""
         if checkout := self._holding(Path(os.path.realpath(folder))):
             self._roots |= dict.fromkeys(checkout.places, checkout.root)
 

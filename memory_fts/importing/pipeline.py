@@ -207,7 +207,10 @@ class _Checker:
             self._open(entry)
 
     def _place(self) -> None:
-        """Look up the open file's project. This is put off, as its records may name their own."""
+        """Make the current file's project the default for its records, on the first call per file.
+
+        The lookup waits until it is needed, since the records may name their own project.
+        """
         if self._path:
             self._rules.project, self._path = self.chooser.place(self._path), None
 
@@ -256,7 +259,7 @@ class _Checker:
             self.others.add(Pending(self._row(entry)))
 
     def _was_said_where_off(self, row: Row, folder: str | None) -> bool:
-        """Tell whether the conversation has been in a project that is off, up to this turn."""
+        """Tell whether this turn or an earlier one was said in a project where memory is off."""
         project = None if self._default.is_named else row.project
         if folder and self.chooser.is_off(project, Path(folder)):
             self._off_conversations.add(row.source_id)

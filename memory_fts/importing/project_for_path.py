@@ -20,7 +20,7 @@ from .row_writer import MOST_NAMED
 
 
 class Default(NamedTuple):
-    """The project for files whose location implies none, and whether a location overrules it."""
+    """An import's default project, and whether a file's location may choose another one."""
 
     project: str | None
     is_named: bool  # the caller has named the project for this import

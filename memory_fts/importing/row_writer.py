@@ -43,7 +43,10 @@ class Loader:
         is_named: bool,
         machine: str,
     ) -> None:
-        """`is_named` says that the user has named the project for this import."""
+        """Prepare to write one import's rows.
+
+        `is_named` says that the user has named the project for this import.
+        """
         self._is_named = is_named
         self._machine = machine
         self._earlier_ids = earlier_ids
@@ -63,7 +66,11 @@ class Loader:
         notes: Changes,
         retracted: set[str],
     ) -> None:
-        """`retracted` holds the ids of turns that a transcript takes back, or that nobody said."""
+        """Write the new rows, apply `links` and the changes in `notes`, then hide what is gone.
+
+        What is gone are removed passages and the turns in `retracted`: the ids of messages that a
+        transcript takes back, or that turn out not to be from the user or the assistant.
+        """
         self._retracted = retracted
         self._ids = {key: None for link in links for key in (link.old, link.new)}
         self._each(notes.claimed.items(), self._claim)
@@ -220,9 +227,9 @@ def _without_dismissed(
     verdicts: list[Verdict],
     earlier_ids: Mapping[str, set[str]],
 ) -> list[tuple[Pending, Verdict]]:
-    """Pair rows with verdicts, dismissing new versions of forgotten or erased memories.
+    """Pair each row with its verdict, changed to "dismissed" if the row must not be stored.
 
-    What someone forgot, corrected or erased must not come back as its next version.
+    That applies to a new version of a memory that someone forgot, corrected or erased.
     """
     earlier = [earlier_ids.get(pending.row.id, pending.replaces) for pending in batch]
     ids = records.to_json([old_id for old_ids in earlier for old_id in old_ids])

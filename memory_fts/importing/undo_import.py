@@ -64,10 +64,11 @@ def find(database: Database, sources: list[str], state: State) -> list[str]:
 
 
 def set_followed(database: Database, sources: list[str], followed: bool) -> None:
-    """Resume following the sources, or stop before their memories are hidden.
+    """Turn the automatic import of these sources on or off.
 
-    The next edit of a followed file must not bring back what was undone, and restoring the sources
-    must not bring back what the user had forgotten before.
+    Turn it off before an undo hides their memories, or a file's next edit would bring them back.
+    Doing so also records which memories were already forgotten, so that restoring the sources
+    leaves those hidden.
     """
     earlier = [] if followed else find(database, sources, "forgotten")
     statement = sql("sources.take_in" if followed else "sources.leave_out")

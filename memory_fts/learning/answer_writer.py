@@ -157,10 +157,10 @@ class AnswerWriter:
         return self._may_change(old) and is_as_wide and (new.rule or not old.rule)
 
     def _supersede(self, old: Memory, new: Memory) -> None:
-        """Replace a memory, unless that would put unreviewed words in the place of a stored one.
+        """Supersede `old` by `new`, or only link them if `new` is learned and `old` is not.
 
-        Colleagues would then lose the old memory without getting the new one, and so would an
-        owner who rejects the new one. So the two are linked, and a recall gives both.
+        A learned memory is unreviewed. If it replaced the old one, colleagues would have neither,
+        and nor would an owner who rejects it. With a link, a recall gives both.
         """
         if old.is_learned or not new.is_learned:
             self._change("superseded", old, {"active": False, "superseded_by": new.id}, new.id)

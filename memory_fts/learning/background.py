@@ -48,7 +48,10 @@ def is_due(database: Database, client: str, now: float) -> bool:
 
 
 def _due(connection: apsw.Connection, client: str, now: float) -> list[str | None]:
-    """Give the consent's project in a list, which is empty unless a run is due."""
+    """Return `[project]` if a background run is due for this client, and `[]` otherwise.
+
+    The project is the one recorded with the owner's consent, and may be None.
+    """
     if settings.is_off():
         return []
     asked = {

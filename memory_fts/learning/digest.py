@@ -126,7 +126,10 @@ def _open(path: Path) -> tuple[Source, Format]:
 def _events(
     source: Source, client: Format
 ) -> tuple[list[tuple[int, Said | Action]], frozenset[str]]:
-    """List what was said and done, and the providers. A position is a line and a place in it."""
+    """Return a transcript's messages and actions in order, and the providers that it used.
+
+    Each event comes with its position: a number that encodes its line and its order in that line.
+    """
     found, counts, providers = [], Counter[int](), set()
     for event in transcripts.READERS[client].events(source):
         if isinstance(event, Said | Command | Edit):
@@ -230,7 +233,10 @@ class _Draft:
 
 
 def _fitted(ranked: list[tuple[int, Line]], size: int) -> list[Line]:
-    """Keep the digest within its share of the transcript. The user's lines are only shortened."""
+    """Select the digest's lines by rank, to fit a fixed fraction of the transcript's `size`.
+
+    The user's lines may be shortened but are never dropped. For a small transcript, all lines stay.
+    """
     if size < _SMALL:
         return [line for _, line in ranked]
     days = {line.time[:10] for _, line in ranked if line.time}

@@ -41,7 +41,7 @@ class LearningPlan(NamedTuple):
     skipped: dict[str, int]  # how many sessions are left out, by the reason
 
     def sentence(self, command: str | None = None) -> str:
-        """Tell the user what they are asked to agree to."""
+        """Return the sentence that says what will be sent and to whom, for the user's consent."""
         titles = " and ".join(catalog.named(client).title for client in self.clients)
         receiver = "your command" if command else f"the model of {titles}, on your own login"
         return (

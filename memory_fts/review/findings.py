@@ -259,7 +259,10 @@ def _shown(memory: Memory) -> Shown:
 
 
 def lost_by(winner: Memory, loser: Memory) -> list[str]:
-    """Say where and when `loser` holds but `winner`, which would supersede it, does not."""
+    """List, as phrases for the owner, what would be lost if `winner` superseded `loser`.
+
+    The winner may expire sooner, be limited to one project, or not be a rule.
+    """
     lost = []
     if winner.expires_at and not (loser.expires_at and loser.expires_at <= winner.expires_at):
         lost.append(f"nothing is left after {records.date_of(winner.expires_at)}, when it expires")

@@ -46,7 +46,10 @@ Action = Command | Edit
 
 
 def ran(call: Call, command: str, output: str, failed: bool) -> list[Action]:
-    """Describe a command's run. A call that the user or the client refused gives nothing."""
+    """Return a list with the `Command` for a finished tool call, with its error if it failed.
+
+    The list is empty if there is no command, or the user or the client refused to run it.
+    """
     error = None
     if failed or tool_calls.fails_behind_pipe(command, output):
         error = query_extraction.of_failure(

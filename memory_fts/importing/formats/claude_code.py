@@ -53,7 +53,10 @@ def recognises(record: Record) -> bool:
 
 
 def header(source: Source) -> Header:
-    """Read up to the first reply, since a session may begin with a line of the one before it."""
+    """Return the session's header, from the transcript's lines up to the first reply.
+
+    The first line is not enough, since it may belong to the previous session.
+    """
     name, folder, entrypoint, is_sidechain = source.path.stem, None, None, False
     provider = ""
     with source.open(errors="replace") as file:
@@ -148,9 +151,10 @@ class Queue:
 
 
 def _claim(queued: list[Said], said: Said) -> bool:
-    """Mark the queued messages that `said` contains as its copies, and tell if it has any.
+    """Move the messages whose text `said` repeats from `queued` to `said.copies`.
 
-    The client may send several queued messages as one.
+    Their own text is emptied. Returns whether `said` has any copies. The client may send several
+    queued messages as one.
     """
     rest = f"\n{said.words[1]}\n" if queued else ""
     for other in list(queued):
@@ -219,7 +223,11 @@ class _Session:
         return True
 
     def _take_aside(self, line: Record, said: Said) -> bool:
-        """Fill in what the user typed outside the prompt, and tell whether the line has any."""
+        """Put into `said` any user input on this line that is not an ordinary prompt.
+
+        That is a queued message, a slash command, an answer to a question or the reason for a
+        refusal. Returns whether the line counts as a message from the user.
+        """
         if line.get("type") == "queue-operation":
             return self._queue.operate(line, said)
         if turns.part(line, "attachment").get("type") == "queued_command":

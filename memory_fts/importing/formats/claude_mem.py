@@ -59,7 +59,10 @@ def _summary(row: dict[str, Any]) -> Iterator[Entry]:
 def _entries(
     where: str, row: dict[str, Any], title: object, texts: list[Any], own: Record
 ) -> Iterator[Entry]:
-    """Convert a row. `own` holds the fields in which it differs from a turn of the assistant."""
+    """Yield the record for a row of claude-mem, and a `Skipped` for whatever is left out.
+
+    The record is a turn of the assistant by default. The fields in `own` override that.
+    """
     whole = turns.storable(turns.joined(turns.texts(texts)))
     public = credentials.public(whole)
     if public != whole:

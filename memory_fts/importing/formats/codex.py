@@ -70,7 +70,10 @@ def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | 
 
 class _Transcript:
     def __init__(self, source: Source, sessions: Sessions, forks: tuple[str, ...]) -> None:
-        """`forks` are the ancestors that are already being traced, which guards against a cycle."""
+        """Prepare to read one transcript.
+
+        `forks` names the sessions whose parents are being read, which guards against a cycle.
+        """
         self.said: list[Said] = []  # complete once `skipped` has run
         self.actions: list[tuple[int, Action]] = []  # each with the count of messages before it
         self.providers: set[str] = set()

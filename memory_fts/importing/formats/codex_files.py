@@ -43,7 +43,11 @@ class Sessions:
 
     @classmethod
     def around(cls, source: Source) -> "Sessions":
-        """Collect the sessions in Codex's own folders if the file is there, or else beside it."""
+        """Return the session files among which this file's parent and continuations may be.
+
+        These are all of Codex's sessions if the file is in Codex's own folders, or else those near
+        the file.
+        """
         folder = root = source.path.absolute().parent
         while root.name.isdigit():  # year, month and day
             root = root.parent

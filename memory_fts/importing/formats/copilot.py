@@ -45,7 +45,10 @@ def _conversation(source: Source, first: Record) -> Conversation:
 
 
 def _provider(data: Record) -> str:
-    """Read a record of usage, which says whether the request used the user's own key."""
+    """Name the provider in an event's usage data: GitHub, or one used with the user's own key.
+
+    Returns "" if the event has no usage data.
+    """
     if not (usage := turns.part(data, "usage")):
         return ""
     return f"own key for {usage.get('modelProvider')}" if usage.get("isByok") else "github"

@@ -78,7 +78,11 @@ def _headers(head: list[str], delimiter: str) -> Iterator[Header]:
 
 
 def _is_under_titles(names: list[str], above: list[int]) -> bool:
-    """Tell whether the lines above are titles. If they are as wide as this one, all are data."""
+    """Tell whether the lines above a possible header row are only titles, and not data.
+
+    `names` holds the row's cells, and `above` the width of each earlier line. Lines that are
+    narrower than the row count as titles.
+    """
     if max(above, default=0) < sum(map(bool, names)):
         return True
     is_set_apart = above[-1] == 0 and len(above) - above.count(0) <= _TITLE_LINES

@@ -203,7 +203,10 @@ class _Note:
 
 
 def _is_withdrawn(content: str, headings: list[str]) -> bool:
-    """Tell whether a heading above a passage is struck out, or the words that made it a rule."""
+    """Tell whether strikethrough cancels a passage as a rule.
+
+    It does if it covers a whole heading above the passage, or words that made the passage a rule.
+    """
     if (rest := passages.unstruck(content)) == content:
         return False
     if any(heading and not passages.unstruck(heading).strip() for heading in headings):

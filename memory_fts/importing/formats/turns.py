@@ -40,7 +40,7 @@ class Conversation(NamedTuple):
 
     @property
     def place(self) -> tuple[str | None, str | None]:
-        """The folder and the remote, where the transcript gives them as text."""
+        """The conversation's folder and git remote. Each is None unless it is a string."""
         folder = self.folder if isinstance(self.folder, str) else None
         remote = self.remote if isinstance(self.remote, str) else None
         return folder, remote
@@ -146,7 +146,10 @@ def turns(
 
 
 def _ids(conversation: Conversation, message: Message, versions: Iterable[str]) -> list[str]:
-    """List the ids of these texts, and those from releases that kept passwords and private text."""
+    """List the ids under which the message may be stored, for each of its texts in `versions`.
+
+    This includes the ids from earlier releases, which did not remove passwords and private text.
+    """
     forms = (
         text
         for said in map(_without_injected, versions)

@@ -98,7 +98,10 @@ def folder_of(note: Path | None, imported: Path | None) -> str:
 
 
 def scope(folder: str, globs: tuple[str, ...]) -> list[str]:
-    """Return the `files` for a passage with these globs, in a file that applies to this folder."""
+    """Return a passage's `files` field: its globs, limited to the folder if there is one.
+
+    Without globs, the result covers the whole folder.
+    """
     if not folder:
         return list(globs)
     inside = (glob if "/" in glob or not paths.is_glob(glob) else f"**/{glob}" for glob in globs)

@@ -63,7 +63,10 @@ class Notes:
         changes: Changes,
         locations: Locations,
     ) -> None:
-        """`folder` is given if a whole folder is imported, so that deleted files are noticed."""
+        """Prepare to compare one project's notes files with their earlier imports.
+
+        `folder` is given if a whole folder is imported, so that deleted files are noticed.
+        """
         self.changes = changes
         self._database = database
         self._earlier = earlier
@@ -74,7 +77,10 @@ class Notes:
     def compare(
         self, path: Path | None, passages: list[Checked], is_whole: bool
     ) -> Iterator[Pending]:
-        """Yield the passages that are not stored yet. Unless `is_whole`, some could not be read."""
+        """Yield a file's passages that are not stored yet, and record other changes in `changes`.
+
+        `is_whole` is False if some of the file's passages could not be read.
+        """
         if path is None:
             yield from (Pending(passage.row) for passage in passages)
             return
@@ -146,9 +152,11 @@ class Notes:
     def _without_regrouped(
         self, fresh: list[Checked], left: list[Stored]
     ) -> tuple[list[Checked], list[Stored]]:
-        """Hold back a passage with forgotten words that an earlier release had split differently.
+        """Drop the new passages that would bring back forgotten or erased text.
 
-        The memories that hold the rest of its words stay as they are.
+        An earlier release may have stored a passage's paragraphs as separate memories. If one of
+        them was forgotten or erased, the passage is dropped and the others stay as they are.
+        Returns `fresh` without those passages, and `left` without the memories that stay.
         """
         old = [memory for memory in left if memory.section is None]
         if not (old and (self._erased.digests or not all(memory.active for memory in old))):
@@ -248,7 +256,10 @@ class Notes:
             self.changes.unchanged += 1
 
     def _adopt(self, orphans: list[Stored]) -> Stored | None:
-        """Take over one of these memories from a file that is gone, as it was moved or renamed."""
+        """Assign one of `orphans` to the present file and return it, or None if none is free.
+
+        Orphans are memories whose notes file is gone, as happens when it is moved or renamed.
+        """
         free = [memory for memory in orphans if memory.id not in self.changes.adopted]
         if memory := max(free, key=reuse_order, default=None):
             self.changes.adopted.add(memory.id)

@@ -120,7 +120,10 @@ def next_version(passage: Checked, earlier: list[Stored]) -> Row:
 
 
 def lasting_tags(tags: list[str]) -> list[str]:
-    """Drop the tags that only the file decides: that it is from the web, or holds no rule."""
+    """Return the tags that a passage keeps when its file is imported again.
+
+    The tags for "clipped from the web" and "not a rule" are left out, as the file sets them anew.
+    """
     return [tag for tag in tags if not tag.startswith(CLIPPED_TAG) and tag != NOT_STANDING]
 
 
@@ -154,9 +157,10 @@ class Erased:
         return not self.digests.isdisjoint(product([digest(text)], ("", project)))
 
     def without(self, passages: list[Checked], sections: set[str]) -> list[Checked]:
-        """Leave out the passages that were erased under another section, or as one memory.
+        """Return the passages, except those that were erased in an earlier form.
 
-        `Duplicates` checks and counts a passage's present text.
+        That form had another of the `sections` as its heading, or joined all passages in one
+        memory. A passage that was erased with its present text is left for `Duplicates`.
         """
         project, first = passages[0].row.project, passages[0].text
         # Before format 3, entries between lines of § were stored as one memory.
@@ -183,7 +187,10 @@ class Rescoping(NamedTuple):
 
 
 def rescoping(memory: Stored, row: Row, marked: dict[str, tuple[str, str]]) -> Rescoping | None:
-    """Find what must change. `marked` has the files and marks of the passages that have any."""
+    """Return the change to a memory's file scope, or to whether it may be a rule. None if none.
+
+    `row` is the passage as it is now. `marked` maps ids to the stored `files` and `file_marks`.
+    """
     files, marks = marked.get(memory.id, ("[]", "[]"))
     is_declared = any(scopes.DECLARED in records.read_list(m) for m in (marks, row.file_marks))
     is_moved = is_declared and (files, marks) != (row.files, row.file_marks)

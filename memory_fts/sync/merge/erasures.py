@@ -17,7 +17,7 @@ class Origin(Enum):
 
 
 def attributed(tombstone: Tombstone, origin: Origin, owner: Owner) -> Tombstone:
-    """Return the tombstone with `received` set if someone other than our owner erased."""
+    """Return the tombstone, marked `received` if an export says that another person erased."""
     if owner.is_named(tombstone.author):
         return tombstone  # `received` stays set if it came from a team or a token
     has_other_name = origin is Origin.EXPORT and bool(tombstone.author and owner.author)

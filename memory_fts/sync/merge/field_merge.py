@@ -62,7 +62,7 @@ def joined(ours: Copy, theirs: Copy) -> Copy:
 
 
 def _was_used_elsewhere(pruned: Copy, both: Sequence[Copy]) -> bool:
-    """Tell whether one machine used the memory later than the one that pruned it knew of."""
+    """Tell whether `pruned` is hidden while an active copy was last used on a later day."""
 
     def day(copy: Copy) -> str:
         return max(copy.row.last_accessed or "", copy.row.refreshed_at or "")[:10]
@@ -125,7 +125,10 @@ def _additive_count(past: Past, useful: bool) -> int:
 
 
 def _rivals(both: Sequence[Copy], successor: str | None) -> dict[str, str | None]:
-    """Collect the losing corrections. A new one maps to None until `rivals.settle` runs."""
+    """Map each losing correction in the two copies to the id of the version that was hidden.
+
+    `successor` is the winner. A new loser maps to None until `rivals.settle` runs.
+    """
     settled = sorted(
         pair for copy in both for pair in copy.past.rivals.items() if pair[1] is not None
     )

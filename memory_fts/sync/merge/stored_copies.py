@@ -77,7 +77,10 @@ def insert(connection: apsw.Connection, new: Sequence[Copy], now: str) -> None:
 
 
 def update(connection: apsw.Connection, old: Copy, new: Copy) -> None:
-    """Save a merged copy, and overwrite the edit times that triggers set as for a local edit."""
+    """Replace the stored copy `old` with the merged copy `new`, including its history.
+
+    The SQL triggers record the update as a local edit, so the merged edit times are written last.
+    """
     before, values = old.row._asdict(), new.row._asdict()
     changed = {"updated_at", *(name for name in records.COLUMNS if values[name] != before[name])}
     assignments = ", ".join(f"{name} = :{name}" for name in sorted(changed))

@@ -487,13 +487,16 @@ CLIENTS = {client.name: client for client in _ALL}
 
 
 def homes() -> list[Path]:
-    """List the clients' own folders, each also with its links resolved."""
+    """List the clients' configuration folders, both as named and with symlinks resolved."""
     folders = [*(c.keeps.home() for c in _ALL if c.keeps), _cursor().servers.parent]
     return [*folders, *map(Path, map(os.path.realpath, folders))]
 
 
 def home_of(folder: Path) -> Path | None:
-    """Find the client's own folder that holds this one, which may be a link into dotfiles."""
+    """Return the client's configuration folder that contains `folder`, or None.
+
+    Paths are compared both as named and with symlinks resolved, since dotfiles are often linked.
+    """
     spellings = [Path(spell(folder)) for spell in (os.path.abspath, os.path.realpath)]
     return next((home for home in homes() for s in spellings if s.is_relative_to(home)), None)
 

@@ -6,7 +6,7 @@ from .core.results import StrPath
 
 
 def report(of_file: DoctorReport | None, database: StrPath | None) -> DoctorReport:
-    """Check the clients now, and add their findings to those on the file, if it was checked."""
+    """Check the clients' setup, and merge the findings with `of_file`, the store's report."""
     known = of_file or DoctorReport(ok=True, faults=[], notes=[], fixed=[])
     clients = check_clients(database)
     faults, notes = known["faults"] + clients.faults, known["notes"] + clients.notes

@@ -112,7 +112,10 @@ class Scope:
             self._database.reinforce(ids, now)
 
     def project(self, given: str | None) -> str | None:
-        """Resolve a `project` argument. The result None means no project, or in a filter all."""
+        """Resolve a `project` argument to a project's name, or to None.
+
+        None means "no project" when a memory is stored, and "all projects" in a filter.
+        """
         name = None if given is None else fields.parse("project", given)
         if self.within and name in (self.within.project, fields.NO_PROJECT):
             return self.within.project
@@ -150,7 +153,7 @@ class Scope:
     def checked(self, values: Mapping[str, Any], *, clearing: bool = False) -> dict[str, Any]:
         """Validate the fields of a memory that the caller has set, and return their stored form.
 
-        A blank project means the default one, or with `clearing` none.
+        A blank project means the default project. With `clearing`, it means no project.
         """
         fields.refuse_unknown(values, fields.DEFAULTS)
         values = credentials.public_fields(values)

@@ -1463,7 +1463,11 @@ class MemoryStore:
 
 
 def responder_for(store: MemoryStore, agent: Agent, project: str | None) -> Responder:
-    """Build the hooks' responder for `clients.hooks`, which knows more than a session's name."""
+    """Build the object that answers an agent's hook events from this store.
+
+    `clients.hooks` uses it in place of the `session_*` methods, because it knows more about the
+    agent than the session's name that those take.
+    """
     from .hooks.responder import Responder
 
     scope = store._scope

@@ -109,12 +109,15 @@ def holds(text: str, name: str) -> bool:
 
 
 def absent(path: str) -> str:
-    """Make the mark for a file whose absence does not make the memory stale."""
+    """Make the `file_marks` entry that says that this file may be missing.
+
+    With this entry, the file's absence does not make the memory stale.
+    """
     return f"absent:{path}"
 
 
 def held(path: str, name: str) -> str:
-    """Make the mark that says that a file contained an identifier."""
+    """Make the `file_marks` entry saying that the file `path` contained the identifier `name`."""
     return f"{_HELD}{path}:{name}"
 
 

@@ -171,7 +171,10 @@ def describes_person(text: str, author: str | None) -> bool:
 
 
 def mentions_person(preference: str, author: str | None) -> bool:
-    """Tell whether a preference mentions any person, and so is not a rule for everyone."""
+    """Tell whether a preference refers to a person, by a word such as "I" or by the author's name.
+
+    Such a preference is not a rule for everyone.
+    """
     prose = _prose(preference)
     names = [f" {name}{ending} " for name in _names(author) for ending in ("", "'s")]
     words = _words(prose.replace("i.e.", ""))

@@ -27,7 +27,10 @@ def of(memory: Memory) -> list[str]:
 
 
 def withholds(memory: Memory, places: Sequence[str]) -> bool:
-    """Tell whether all these files and folders are outside the scope of an unpinned memory."""
+    """Tell whether to withhold a memory because its scope covers none of these files and folders.
+
+    A memory that is pinned or has no scope is never withheld.
+    """
     scope = [] if memory.pinned else of(memory)
     return bool(scope) and not any(_covers(glob, place) for glob in scope for place in places)
 

@@ -73,7 +73,7 @@ class Team:
         self._checkouts = checkouts
 
     def key(self, colleague: str | None) -> str:
-        """Build the SQL parameter `:colleague` for the holder of a token."""
+        """Build the SQL parameter `:colleague`: JSON of the colleague's name and `self.places`."""
         return records.to_json([colleague, self.places])
 
     def abridged(self, memory: Record, is_current: bool) -> dict[str, Any]:

@@ -25,7 +25,7 @@ _FEW = 1_500  # for so few rows, working out every value is quicker than samplin
 
 
 class Boosts(NamedTuple):
-    """What a query's scores are multiplied by, as far as that is known without reading a row."""
+    """The inputs from which each row's boosts for weight, speaker and period are estimated."""
 
     half_life: float
     speakers: list[str]  # whom the query may name, in lower case
@@ -68,7 +68,11 @@ class Candidates:
         return allowed
 
     def _text_bounds(self, terms: list[Term]) -> NDArray[np.float32]:
-        """Return a value for each posting: the row's BM25 for its first one, and 0 for the rest."""
+        """Return an upper bound of each matching row's BM25, in an array parallel to the postings.
+
+        A row has a posting for each term that it contains. The row's bound is at the first of them,
+        and the others get 0.
+        """
         view, tuning, positions = self.view, self._boosts.tuning, self._positions
         asked = {
             "size": view.size,
@@ -100,7 +104,10 @@ class Candidates:
         return self.view.is_visible(seqs, self._allowed)
 
     def propose(self, count: int) -> tuple[list[int], float]:
-        """Return the seqs with the highest upper bounds, and a bound for the rest, or 0."""
+        """Return the seqs with the highest upper bounds, and a score limit for the rest.
+
+        The limit is an upper bound for the matches that were left out, or 0 if there are none.
+        """
         boosts, bounds = self._boosts, self._bounds
         most = max(boosts.tuning.turn_scale, 1) if self.has_conversations else 1
         most *= max(boosts.tuning.period_boost, 1) if boosts.period else 1
@@ -135,7 +142,10 @@ class Candidates:
         return (created >= rows.day(period.start)) & (created <= rows.day(period.end))
 
     def postings(self, seqs: list[int]) -> list[dict[str, int]]:
-        """Build `:postings` for recall.sql: each `counted` term in each of these rows."""
+        """Build `:postings` for recall.sql: the tf and row length for each term in each of `seqs`.
+
+        Only the terms whose numbers are in `self.counted` are included.
+        """
         table, entries = self.view.rows, self._entries
         positions = table.positions(np.array(seqs, np.int64))
         starts, ends = entries.searchsorted([positions << ROW, positions + 1 << ROW]).tolist()

@@ -1,7 +1,7 @@
 """Which memories hold a word: its posting list, as read from FTS5.
 
 A posting is one number, so that a list is one array, and sorting merges lists. From the top bit
-down it holds the row's position, the number of the query's term, and how tf the row has it.
+down it holds the row's position, the number of the query's term, and its tf in that row.
 """
 
 import apsw

@@ -89,7 +89,10 @@ def short_checksum(name: str | None) -> int:
 
 
 def passing(connection: apsw.Connection, rows: Rows, filters: Filters, now: float) -> Mask:
-    """Return a mask that approximates the SQL fragment `recallable`, which has the last word."""
+    """Return a mask of the rows that may pass the filters.
+
+    It can include too many rows. The SQL fragment `recallable` makes the exact check later.
+    """
     mask = rows.visible_until >= day(now)
     if filters.project:
         own = rows.project == checksum(filters.project)

@@ -16,7 +16,7 @@ class View:
     def __init__(
         self, connection: apsw.Connection, mirror: Mirror, filters: Filters, now: float
     ) -> None:
-        """The mirror must have been updated in the connection's transaction."""
+        """Apply the filters to the mirror, which must have been updated in this transaction."""
         self.connection = connection
         self.now = now
         self.rows = mirror.rows
@@ -30,7 +30,10 @@ class View:
         self._postings: dict[tuple[str, ...], Postings] = {}
 
     def is_visible(self, seqs: NDArray[np.int64], among: Mask | None = None) -> Mask:
-        """Tell for each seq whether its row exists and is visible, or is in the mask `among`."""
+        """Tell for each seq whether its row exists and passes the filters.
+
+        If the mask `among` is given, it is used in place of the filters.
+        """
         positions, passing = self.rows.find(seqs)
         passing[passing] = (self.visible if among is None else among)[positions[passing]]
         return passing

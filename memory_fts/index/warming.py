@@ -29,7 +29,7 @@ def warm(next_view: NextView) -> None:
 
 
 def _commonest(next_view: NextView) -> list[str]:
-    """Find the commonest tokens in a sample of texts, except those that only stop words give."""
+    """Find the commonest stems in a sample of texts, except stems of stop words alone."""
     with next_view() as view:
         seqs = view.rows.seq[:: max(len(view.rows.seq) - 1, 0) // _SAMPLED_TEXTS + 1].tolist()
     stop_words = languages.stop_words(languages.ENGLISH)

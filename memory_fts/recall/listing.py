@@ -74,7 +74,11 @@ def page(
     places: range,
     now: float,
 ) -> list[Memory]:
-    """List the memories that the query names, recall's `hits`, and others that hold its words."""
+    """Return the page of a listing that covers the positions in `places`.
+
+    Memories whose ids or handles are in the query come first, then recall's `hits`, then other
+    memories that contain a word of the query. An empty query lists the newest memories.
+    """
     ranked = _named(connection, query, filters, now)
     named = {memory.id for memory in ranked}
     ranked += [hit for hit in hits if hit.id not in named and (hit.pinned or state != "pinned")]

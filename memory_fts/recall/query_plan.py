@@ -76,7 +76,7 @@ def plan(search: Search, text: str, tuning: Tuning) -> Plan:
 
 
 def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[tuple[int, Term]]:
-    """Find other spellings of the rare words, each with the number of its typed term."""
+    """Find other spellings of the rare terms, each paired with its term's position in `typed`."""
     seqs_with = [search.newest(term.alternatives, _RARE) for term in typed]
     known = {term.word for term, seqs in zip(typed, seqs_with, strict=True) if seqs}
     # These counts ignore the filters: a word that many hidden memories hold is no typo either.
@@ -98,7 +98,7 @@ def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[
 
 
 def _rarest(search: Search, typed: list[Term]) -> list[Term]:
-    """Cut a pasted text down to its quoted terms and the rarest others that a memory holds."""
+    """Reduce a long query's terms to the quoted and the rarest ones, of those that have matches."""
     # A stack trace has its message at one end or the other, so both ends are kept.
     if len(typed) > _MOST_COUNTED:
         typed = typed[: _MOST_COUNTED // 2] + typed[-_MOST_COUNTED // 2 :]
@@ -117,9 +117,10 @@ def _rarest(search: Search, typed: list[Term]) -> list[Term]:
 def _respellings(
     search: Search, term: Term, seqs: list[int], tuning: Tuning, *, guess: bool
 ) -> Iterator[Term]:
-    """Yield other spellings of a rare term: longer words, umlauts, and with `guess`, typos.
+    """Yield terms that a rare word may stand for.
 
-    `seqs` are the memories that hold the term as it was typed.
+    These are the word as a prefix, the word with umlauts restored, and with `guess`, its Turkish
+    roots and corrections of a typo. `seqs` are the memories that contain the word as typed.
     """
     if not term.is_word or not term.word.isalpha():
         return
@@ -165,7 +166,10 @@ def _is_in_text(word: str, text: str) -> bool:
 
 
 def _is_foreign(_: str, text: str) -> bool:
-    """Tell whether the text is not in English, where a Turkish root could match by chance."""
+    """Tell whether a memory's text is in a language other than English.
+
+    A guessed Turkish root counts only in such a text, since it may match English by chance.
+    """
     return languages.guess(spelling.words(spelling.fold(text))) != languages.ENGLISH
 
 

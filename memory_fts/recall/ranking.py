@@ -89,7 +89,7 @@ def best(query: Query, limit: int, min_match: float) -> list[Hit]:
 
 
 def _with_related(query: Query, seqs: list[int]) -> list[int]:
-    """Add the neighbours in a conversation and the linked later memories, which need scores too."""
+    """Extend `seqs` with their neighbouring turns and the later memories linked to them."""
     connection = query.search.connection
     if query.candidates and query.candidates.has_conversations:
         seqs += json.loads(connection.execute(sql("words.neighbours"), (to_json(seqs),)).get)
@@ -122,7 +122,11 @@ def _hit(row: Any) -> Hit:
 
 
 def _occurrences(query: Query, seqs: list[int] | None) -> dict[str, Any]:
-    """Bind where the terms occur: phrases for FTS5 to match, or postings for the `seqs`."""
+    """Build the parameters that tell recall.sql which rows contain the query's terms.
+
+    Terms that the in-memory index has counted are passed as postings for the rows `seqs`. The other
+    terms are passed as phrases for FTS5 to match.
+    """
     candidates = query.candidates
     counted = candidates.counted if candidates else ()
     phrases = [
@@ -214,7 +218,10 @@ def _as_tag(term: Term) -> str:
 
 
 def _accented(term: Term) -> list[str] | None:
-    """Return a word's accented forms. FTS5 drops accents, so SQL looks for these in the text."""
+    """Return the word as typed, case-folded, and its decomposed form. None if it has no accents.
+
+    FTS5 ignores accents, so SQL looks for these two strings in a memory's text.
+    """
     if not (term.is_word and spelling.has_accents(word := term.word.casefold())):
         return None
     return [word, unicodedata.normalize("NFD", word)]

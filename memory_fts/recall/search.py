@@ -45,7 +45,7 @@ class Search:
         half_life: float,
         index: "View | None",
     ) -> None:
-        """`index` is the in-memory index, which only adds speed. A small store has none."""
+        """Set up one recall. `index` is the in-memory index, or None in a small store."""
         _register(connection)
         self.connection = connection
         self.filters = filters

@@ -86,7 +86,7 @@ def stored(connection: apsw.Connection, filters: Filters, now: float, most: int)
 
 
 def merged(openings: list[Hit], memories: list[Hit], most: int) -> list[Hit]:
-    """Take from both lists alternately, so that neither crowds out the other. Sort latest first."""
+    """Take up to `most` hits from the two lists alternately, and return them latest first."""
     taken = list(filter(None, chain.from_iterable(zip_longest(openings, memories))))[:most]
     return sorted(taken, key=lambda hit: hit.created_at, reverse=True)
 

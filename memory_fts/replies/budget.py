@@ -20,7 +20,10 @@ _EXCERPT = 600  # characters of a user's long turn, or of an answer
 def select(
     hits: list[Hit], max_tokens: int | None, *, compact: bool = False, query: str = ""
 ) -> list[Hit]:
-    """Choose the hits for a reply, in their order. A chosen hit keeps its `newer` hit too."""
+    """Choose and shorten the hits for a compact or token-limited reply, keeping their order.
+
+    If a chosen hit names another of the `hits` as `newer`, that one is chosen too.
+    """
     if not (compact or max_tokens):
         return hits
     kept = _with_newer(filter(_near_the_best(hits), hits) if compact else hits, hits)
@@ -56,7 +59,10 @@ def _near_the_best(hits: list[Hit]) -> Callable[[Hit], bool]:
 
 
 def _with_newer(wanted: Iterable[Hit], hits: list[Hit]) -> list[Hit]:
-    """Put each hit after its `newer`, so that cutting the list drops the earlier one first."""
+    """List the `wanted` hits, each preceded by the hit that its `newer` field names, if any.
+
+    Cutting the list's end then drops an older memory before its newer one.
+    """
     waiting = {hit.id: hit for hit in hits}
     ordered: list[Hit] = []
     for hit in wanted:

@@ -20,7 +20,10 @@ def defused(text: str) -> str:
 
 
 def translated(text: str, table: dict[int, int], legend: str) -> str:
-    """Replace characters by `table`, except in the frame's tags, and add a legend if any were."""
+    """Replace characters by `table` in a framed text, leaving the frame's tags as they are.
+
+    If any character was replaced, insert `legend` before the last line.
+    """
     lines = text.split("\n")
     changed = [line if _EDGE.fullmatch(line) else line.translate(table) for line in lines]
     return text if changed == lines else "\n".join([*changed[:-1], legend, changed[-1]])

@@ -20,7 +20,7 @@ _END_OF_UUID = re.compile(r"(?<=:[0-9a-f]{8}-[0-9a-f]{4})-[0-9a-f-]{22}\Z")
 
 
 class BareHit(TypedDict):
-    """The fields of every format."""
+    """A hit in the shortest format. The compact and full formats have these fields too."""
 
     id: str
     content: str
@@ -61,7 +61,10 @@ class FullHit(BareHit):
 
 
 def session_of(turn: Hit) -> str:
-    """Shorten a turn's `source_id` to a prefix that tells its session apart, as for `source`."""
+    """Return a short name for a turn's session: its `source_id` without the end of the UUID.
+
+    The name is a prefix of the `source_id`, so it works as the filter `source`.
+    """
     return _END_OF_UUID.sub("", turn.source_id or "")
 
 

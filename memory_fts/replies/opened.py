@@ -40,7 +40,7 @@ class Unopened(TypedDict):
 
 
 def full(trace: Trace) -> Trace:
-    """Leave out the internal fields that are empty."""
+    """Return an opened memory in the full format, which omits only empty internal fields."""
     return cast(Trace, {k: v for k, v in trace.items() if v or k not in _ONLY_WHEN_SET})
 
 

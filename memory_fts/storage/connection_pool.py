@@ -47,7 +47,7 @@ class OpenFile:
     """The connections to one store file, which close when their last user releases them."""
 
     def __init__(self, path: Path, *, read_only: bool = False, lacks_space: bool = False) -> None:
-        """Open and upgrade the file. With `lacks_space`, read it without writing to its disk."""
+        """Open and upgrade the file. `lacks_space` opens it read-only, for a full disk."""
         self.path = path
         self.read_only = read_only or lacks_space
         self._lacks_space = lacks_space

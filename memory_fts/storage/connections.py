@@ -114,7 +114,10 @@ def connect_immutable(path: PurePath) -> Connection:
 
 
 def connect_without_space(path: Path) -> Connection:
-    """Read a file and its WAL under the usual locks, with the WAL's index in private memory."""
+    """Open a read-only connection that works on a full disk.
+
+    It reads the file and its WAL under the usual locks, but keeps the WAL's index in memory.
+    """
     files.create_private(files.beside(path, "-shm"))  # SQLite needs it, if only as an empty file
     return connect(f"{_uri(path)}?readonly_shm=1", read_only=True)
 

@@ -135,7 +135,7 @@ class Database:
 
     @contextmanager
     def same_file(self) -> Iterator[None]:
-        """Raise ReplacedError if another file takes the path during a change of several steps."""
+        """Raise ReplacedError after the block if the store's file was replaced during it."""
         with self._current_file() as file:
             yield
             if not file.is_at_its_path():
@@ -176,9 +176,9 @@ class Database:
             self._write_lock.release()
 
     def _acquire_write_lock(self, seconds: float | None) -> float:
-        """Wait for this store's write lock, and return the time left to wait for the file's.
+        """Take the threads' write lock, and return the seconds left to wait for SQLite's lock.
 
-        Without `seconds`, the time limit starts again whenever one of those writes finishes,
+        Without `seconds`, the time limit starts again whenever another thread's write finishes,
         because that shows that no other process is holding the file.
         """
         started = time.monotonic()

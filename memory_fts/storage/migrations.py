@@ -105,7 +105,10 @@ def _upgrade(connection: apsw.Connection, version: int) -> None:
 
 @contextmanager
 def _node_rows_carried_over(connection: apsw.Connection) -> Iterator[None]:
-    """Rebuild the Node server's tables, whose rowids are not stable enough for an index."""
+    """Set the Node server's tables aside, and copy their rows into those that the block creates.
+
+    The old tables cannot be kept, because their rowids are not stable enough for an index.
+    """
     users_objects = connection.execute(sql("node.users_objects")).fetchall()
     if "intent" not in _columns(connection, "memories"):
         connection.execute(sql("node.add_intent"))

@@ -38,7 +38,10 @@ if sys.platform == "linux":
 
 @contextmanager
 def shown(database: str) -> Iterator[None]:
-    """Hold the locks. Leave the block before closing connections, or the WAL is not deleted."""
+    """Hold locks during the block that show other copies of SQLite that the file is in use.
+
+    Leave the block before closing the connections, or SQLite does not delete the WAL.
+    """
     held = {}
     with _mutex, suppress(OSError):  # a file system without such locks is no worse off
         for suffix, span in _IN_USE.items() if sys.platform == "linux" else ():

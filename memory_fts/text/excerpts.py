@@ -31,7 +31,7 @@ def spans(query: str, content: str) -> list[tuple[int, int]]:
 
 
 def excerpt(query: str, text: str, length: int) -> str:
-    """Return about `length` characters, from where the most distinct query words are close."""
+    """Return the stretch of about `length` characters that has the most distinct query words."""
     if len(text) <= length:
         return text
     places = sorted(spans(query, text)) if query else []

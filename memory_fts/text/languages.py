@@ -32,7 +32,10 @@ def _everyday_words() -> frozenset[str]:
 
 
 def guess(words: list[str]) -> str | None:
-    """Guess the language from its stop words. None means an unknown one that is not English."""
+    """Guess the language of these words from the stop words among them. English is the default.
+
+    Return None if their letters suggest another language, but it cannot be identified.
+    """
     lowered = set(map(str.lower, words))
     foreign_letters = not all(map(str.isascii, lowered))
     if not foreign_letters and lowered.isdisjoint(_all_stop_words()):
@@ -59,7 +62,7 @@ def forms(word: str) -> list[str]:
 
 
 def stems(word: str) -> list[str]:
-    """List the prefixes that a word shares with its other forms, if it inflects at the end."""
+    """Guess a word's stems by cutting off its end, so that a prefix search finds other forms."""
     if len(word) < _SHORTEST_STEM or any(letter.isdigit() for letter in word):
         return []
     if "\u0900" <= word[0] <= "\u097f":  # Hindi inflects by its last vowel sign

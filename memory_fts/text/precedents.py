@@ -11,7 +11,11 @@ _READ_LENGTH = 5_000
 
 
 def term_count(*arguments: object) -> int:
-    """Count how often a text holds one of a JSON list of FTS5 phrases, in any order of words."""
+    """Count a term's occurrences in a text. SQL passes the term's phrases in JSON, and the text.
+
+    A phrase's words may occur anywhere and in any order. The highest count of any phrase is
+    returned.
+    """
     phrases, text = arguments
     counts = _tokens(records.decode(text) or "")
 

@@ -55,13 +55,19 @@ def camel_parts(word: str) -> list[str]:
 
 
 def spaced_out(folded: str) -> list[str]:
-    """Split text so that odd items are runs of an unspaced script and even items are the rest."""
+    """Split a text at each run of a script that is written without spaces, such as Chinese.
+
+    Those runs are at the odd indexes of the result, and the text around them at the even ones.
+    """
     # Compiling these ranges takes milliseconds, which a command-line recall would feel.
     return [folded] if folded.isascii() else re.split(f"([{UNSPACED}]+)", folded)
 
 
 def pairs(run: str) -> list[str]:
-    """List the bigrams of an unspaced run. The full-text index has these and the last letter."""
+    """List each two adjacent characters in a run of a script that is written without spaces.
+
+    The full-text index stores such a run as these pairs, followed by its last character.
+    """
     return [run[place : place + 2] for place in range(len(run) - 1)]
 
 

@@ -114,7 +114,7 @@ class _Parser:
                 self._add(Term(gram, _unspaced_matches(gram)))
 
     def _add_name(self, typed: str) -> None:
-        """Add a word, or words joined by punctuation: a path, a version or a contraction."""
+        """Add the terms for one typed word, which may be a path, a version or a contraction."""
         name = typed.removesuffix("*")
         if self._drop_stop_words:
             name = languages.without_clitics(name, self._language)

@@ -46,7 +46,7 @@ def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
 
 
 def save(connection: apsw.Connection, encoder: Embedder, embedded: list[Embedded]) -> int:
-    """Save the vectors, and return for how many memories.
+    """Save the vectors, and return the number of memories whose vectors were saved.
 
     A memory that was edited, deleted or embedded meanwhile is skipped.
     """
@@ -67,10 +67,10 @@ class Worker:
     """Works through the backlog. A lease in the file keeps other processes from doing the same."""
 
     def __init__(self, database: Database, stop: threading.Event | None = None) -> None:
-        """Pass `stop` for a server's background worker.
+        """Create a worker, which is a server's background worker if `stop` is given.
 
-        Such a worker yields to other workers and writers, and ends when `stop` is set. Any other
-        worker takes the lease from whoever holds it.
+        A background worker yields to other workers and writers, and ends when `stop` is set. Any
+        other worker takes the lease from whoever holds it.
         """
         self._database = database
         self._stop = stop

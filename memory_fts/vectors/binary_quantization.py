@@ -25,7 +25,10 @@ class Votes(NamedTuple):
     size: int
 
     def leaders(self, count: int) -> Places:
-        """Return the `count` chunks with the most votes, and ties with the last, ascending."""
+        """Return the positions of the `count` chunks with the most votes, in ascending order.
+
+        Chunks that tie with the last of them are included, so there may be more than `count`.
+        """
         digits = self.digits.view(np.uint64)
         ahead = np.zeros(digits.shape[1], np.uint64)
         level = ~ahead
@@ -47,10 +50,11 @@ class Votes(NamedTuple):
 
 
 def count(planes: Bits, size: int, vector: Vector, steps: tuple[float, ...]) -> Votes:
-    """Sum for each of `size` chunks the weights of the dimensions where it has the query's sign.
+    """Count the votes for each of `size` chunks, as an estimate of its similarity to `vector`.
 
-    A dimension weighs 1, 2 or 4 once the query's component passes the first, second or third of
-    `steps`, which are in units of the components' root mean square.
+    Each dimension votes for the chunks that have the same sign there as `vector`. It has 1, 2 or 4
+    votes once the magnitude of that component passes the first, second or third of `steps`, which
+    are in units of the components' root mean square.
     """
     powers = np.searchsorted(steps, np.abs(vector) * len(vector) ** 0.5) - 1
     components = enumerate(zip(powers.tolist(), (vector > 0).tolist(), strict=True))

@@ -57,7 +57,7 @@ class Encoder:
         self.dimensions = len(self.vector(self._tokens("a")))
 
     def query(self, text: str) -> Embedding:
-        """Embed a query. A long one keeps its start and end, as pasted text tends to be between."""
+        """Embed a query. If it is too long, drop its middle, which tends to be pasted text."""
         half = self._max_tokens // 2
         if len(text) > 2 * (letters := half * _LETTERS_PER_TOKEN):
             text = f"{text[:letters]} {text[-letters:]}"
@@ -98,7 +98,10 @@ class Encoder:
         return framed[:start], framed[start + len(bare) :]
 
     def vector(self, tokens: list[int]) -> Vector:
-        """Run the model on one text, since a quantized model's output depends on its batch."""
+        """Run the model on one text's tokens, and return the unit vector.
+
+        Texts are never batched, since a quantized model's output depends on the rest of the batch.
+        """
         ids = np.array([self._opening + tokens + self._closing or [0]])
         known = {
             "input_ids": ids,

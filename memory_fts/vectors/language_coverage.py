@@ -74,7 +74,11 @@ class LanguageCoverage:
         return found
 
     def _of_latin(self, text: str) -> float:
-        """Rate Latin-script text by its signs of languages that the model has not learned."""
+        """Return the coverage of a text's Latin-script words, from 0 to 1.
+
+        It falls with evidence of a language that the model has not learned: that language's stop
+        words, accents, and words that split into several tokens.
+        """
         known, unknown = self._stop_words
         words = [word for word in _PLAIN_WORD.findall(text) if _script(word[0]) == _LATIN]
         if not (unknown and words):
@@ -109,7 +113,10 @@ class LanguageCoverage:
         return frozenset(known), frozenset(unknown)
 
     def _pieces(self, word: str) -> int:
-        """Count a word's tokens. A byte-level vocabulary has most words only after a space."""
+        """Count a word's tokens with and without a leading space, and return the lower count.
+
+        A byte-level vocabulary has most whole words only with the space.
+        """
         forms = (word, f" {word}")
         return min(len(self._tokenizer.encode(form, add_special_tokens=False)) for form in forms)
 

@@ -50,7 +50,7 @@ class ModelProcess:
         return Embedding(*self._ask(("query", text)))
 
     def passage(self, text: str) -> Iterator[Embedding]:
-        """Ask for one chunk at a time, so that a query need not wait for a whole long text."""
+        """Embed a memory's text in one request per chunk, so that queries can run between."""
         chunks, legibility = self._ask(("split", text))
         return (Embedding(self._ask(("vector", chunk)), legibility) for chunk in chunks)
 

@@ -150,7 +150,7 @@ def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
 
 
 def _shortlist(votes: Votes, wanted: int, seqs: Seqs, allowed: Allowed) -> Places:
-    """Return the places of the `wanted` allowed chunks with the most votes, ascending."""
+    """Choose the `wanted` allowed chunks with the most votes, and return their sorted positions."""
     asked = wanted + wanted // 4
     while True:
         places = votes.leaders(asked)

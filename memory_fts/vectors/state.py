@@ -63,7 +63,7 @@ def status(connection: apsw.Connection, *, load: bool = False) -> Status:
 
 
 def sample(connection: apsw.Connection) -> str:
-    """Return a JSON array of the seqs of some active memories, or of all in a small store."""
+    """Return a sample of the active memories as a JSON array of seqs. A small store gives all."""
     return str(connection.execute(sql("vectors.sample"), {"sample": _SAMPLE}).get)
 
 

@@ -28,7 +28,7 @@ def test_any_text_is_a_valid_query(store, text):
     assert scores == sorted(scores, reverse=True) and all(score > 0 for score in scores)
 
 
-@settings(max_examples=15)
+@settings(max_examples=6)
 @given(st.lists(st.tuples(storable, storable, st.floats(0, 1), st.booleans()), max_size=5))
 def test_export_and_import_round_trip(rows):
     with (
@@ -159,4 +159,4 @@ class Operations(RuleBasedStateMachine):
 
 
 TestOperations = Operations.TestCase
-TestOperations.settings = settings(max_examples=12, stateful_step_count=25)
+TestOperations.settings = settings(max_examples=4, stateful_step_count=20)

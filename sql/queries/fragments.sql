@@ -121,11 +121,12 @@ said AS NOT MATERIALIZED (
     FROM spoken AS s)
 
 -- name: around
+-- `centres` has a seq, and in `centre` any value that the rows around it should carry.
 -- Each row of `centres` with the two rows on either side in its conversation, and the steps to them.
 -- Commentary is passed over, so one step leads from a question to its answer.
 {said},
 around (centre, seq, step, direction) AS (
-    SELECT seq, seq, 0, column1 FROM centres, (VALUES (1), (-1))
+    SELECT centre, seq, 0, column1 FROM centres, (VALUES (1), (-1))
     UNION ALL
     SELECT centre, iif(direction = 1,
             ifnull((SELECT seq FROM {same_conversation} AND at = here.at AND seq > here.seq ORDER BY seq),

@@ -93,7 +93,7 @@ parts (seq, words, required, similarity, centred) AS (
     UNION ALL SELECT seq, 0, 0, NULL, NULL FROM memories AS m WHERE :candidates ISNULL AND {in_conversation}
 ),
 own AS MATERIALIZED (
-    SELECT seq, words, similarity, centred, {is_turn} AS is_turn, iif({is_turn}, length(m.content), 0) AS characters,
+    SELECT seq, words, all_words, similarity, centred, {is_turn} AS is_turn, iif({is_turn}, length(m.content), 0) AS characters,
         iif({in_conversation}, m.source_id, NULL) AS conversation,
         iif({is_turn} AND (SELECT is_commentary FROM said WHERE seq = m.seq), :commentary, 1) AS finality,
         words > 0 OR ifnull(similarity >= :min_similarity + :unknown_topic * oov_share, 0) AS is_match,
@@ -135,7 +135,7 @@ weighed AS MATERIALIZED (
         iif({in_period}, :period_boost, 1)
         * iif(is_turn, :turn_scale * iif(instr(:speakers, ' ' || {speaker} || ' '), 1, :other_speaker), 1)
         * finality * (1 - :rejection * rejected) AS fit
-    FROM scale, own CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
+    FROM own CROSS JOIN memories AS m USING (seq) CROSS JOIN memory_factors AS f USING (seq)
     WHERE is_match OR is_turn
 ),
 scored AS (SELECT *, fit * low_trust * (1 - :weight_share + :weight_share * weight) AS prior FROM weighed),
@@ -152,14 +152,14 @@ best AS MATERIALIZED (
     WHERE NOT is_copy LIMIT :source_turns
 ),
 centres AS MATERIALIZED (
-    SELECT seq, score, max(score) OVER (PARTITION BY conversation) AS top FROM best WHERE conversation NOTNULL
+    SELECT seq, json_object('seq', seq, 'score', score, 'top', max(score) OVER (PARTITION BY conversation)) AS centre
+    FROM best WHERE conversation NOTNULL
 ),
 -- The fragment `around` also defines `said`, which step 3 reads.
 {around},
 context AS MATERIALIZED (
-    SELECT near.seq, total(score * (:context_shares ->> ('$.' || step))) + :conversation_share * max(top) AS shared
-    FROM (SELECT DISTINCT centre, seq, step FROM around) AS near CROSS JOIN centres AS source ON source.seq = centre
-    GROUP BY near.seq
+    SELECT seq, total((centre ->> 'score') * (:context_shares ->> ('$.' || step))) + :conversation_share * max(centre ->> 'top') AS shared
+    FROM (SELECT DISTINCT centre, seq, step FROM around) GROUP BY seq
 ),
 
 -- 6. The order.

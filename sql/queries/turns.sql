@@ -38,8 +38,8 @@ ORDER BY m.created_at DESC;
 -- name: answers
 -- Each of the turns :ids that the assistant replied to, with the conclusion of that reply.
 WITH RECURSIVE
-centres AS (SELECT seq, id FROM memories WHERE id IN (SELECT value FROM json_each(:ids))),
+centres AS (SELECT seq, id AS centre FROM memories WHERE id IN (SELECT value FROM json_each(:ids))),
 {around}
-SELECT centres.id, m.id, CAST(m.content AS BLOB)
-FROM around CROSS JOIN centres ON centres.seq = centre CROSS JOIN memories AS m ON m.seq = around.seq
+SELECT centre, m.id, CAST(m.content AS BLOB)
+FROM around CROSS JOIN memories AS m ON m.seq = around.seq
 WHERE step = 1 AND m.author = 'assistant' AND {recallable};

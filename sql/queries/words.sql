@@ -74,6 +74,6 @@ SELECT json_group_array(later) FROM json_each(?) CROSS JOIN memory_open_links ON
 
 -- name: neighbours
 WITH RECURSIVE
-centres AS (SELECT seq FROM json_each(?) CROSS JOIN memories AS m ON seq = value WHERE {in_conversation}),
+centres AS (SELECT seq, seq AS centre FROM json_each(?) CROSS JOIN memories AS m ON seq = value WHERE {in_conversation}),
 {around}
 SELECT json_group_array(DISTINCT seq) FROM around WHERE seq NOTNULL;

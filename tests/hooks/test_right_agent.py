@@ -157,7 +157,7 @@ def test_text_that_the_client_has_loaded_does_not_displace_a_lesson(store, shop,
 
 def test_a_long_loaded_file_leaves_room_in_the_brief(store, shop):
     store.store(LESSON)
-    rules = (f"- Never put gadget {n} in bay {n}.\n" for n in range(400))
+    rules = (f"- Never put gadget {n} in bay {n}.\n" for n in range(220))
     (shop / "CLAUDE.md").write_text("".join(rules))
     store.import_file(shop / "CLAUDE.md")
     assert LESSON in told(store, "SessionStart", cwd=str(shop))

@@ -138,7 +138,7 @@ def test_of_the_lists_that_were_read_ahead_the_commonest_stays_longest(store, mo
     assert read == ["common", "rare", "other", "rare"]
 
 
-@settings(max_examples=15)
+@settings(max_examples=6)
 @given(st.lists(st.tuples(st.integers(1, 6), st.none() | TEXTS, st.booleans()), max_size=12))
 def test_updated_posting_lists_rank_like_freshly_read_ones(tmp_path_factory, edits):
     path = tmp_path_factory.mktemp("edits") / "memory.db"

@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -249,7 +250,10 @@ def test_a_second_run_sends_nothing_and_ctrl_c_loses_nothing(store, folder, tmp_
     started = tmp_path / "started"
     slow = script(f"import time; open({str(started)!r}, 'w'); time.sleep(60)")
     command = [sys.executable, "-m", "memory_fts", "learn", folder, "-y", "--command", slow]
-    with subprocess.Popen([*command, "--db", store.path], stderr=subprocess.PIPE) as first:
+    # A shell's background job inherits a SIGINT that is ignored.
+    heeds = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command += ["--db", store.path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heeds) as first:
         eventually(started.exists)
         with pytest.raises(BusyError, match="nothing was sent"):
             store.learn(folder, command=answering(RULE))

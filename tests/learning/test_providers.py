@@ -94,7 +94,7 @@ def test_claude_code_is_asked_only_where_it_reaches_the_sessions_provider(
 def test_a_client_that_cannot_be_asked_does_not_stop_the_others(store, folder, sent, monkeypatch):
     monkeypatch.setattr(programs, "find", lambda name, **_: name if name == "codex" else None)
     codex(folder, "openai"), claude(folder, ("msg_01a", "claude-opus-4-5"))
-    write(folder / "g.jsonl", {"sessionId": "g", "projectHash": "0"})
+    os.utime(write(folder / "g.jsonl", {"sessionId": "g", "projectHash": "0"}), (0, 0))
     learned = store.learn(folder)
     assert learned["sessions"] == 1 and "`claude` is not on the PATH" in learned["error"]
     assert catalog.named("gemini").title in next(iter(learned["skipped"]))

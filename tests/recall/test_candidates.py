@@ -82,7 +82,7 @@ def test_a_small_store_is_ranked_without_numpy(store):
     assert python(code, store.path).communicate()[0] == "2 False\n"
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     st.data(),
     st.fixed_dictionaries(

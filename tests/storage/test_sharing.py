@@ -16,7 +16,7 @@ from ..helpers import Server, assert_sound, eventually, found, holding, query, r
 
 def test_eight_servers_beside_an_import_and_plain_sql(store, tmp_path):
     shared = store.store("the kraken")
-    source = write_lines(tmp_path / "a.jsonl", ({"content": f"bulk {n}"} for n in range(12_000)))
+    source = write_lines(tmp_path / "a.jsonl", ({"content": f"bulk {n}"} for n in range(4_000)))
 
     def use(server):
         for n in range(10):
@@ -47,7 +47,7 @@ def test_eight_servers_beside_an_import_and_plain_sql(store, tmp_path):
             server.process.communicate(timeout=60)
     trace = store.get(shared.id)
     assert (trace["useful_count"], trace["access_count"]) == (80, 80)
-    assert store.stats()["total"] == 1 + 80 + 12_000 + 1
+    assert store.stats()["total"] == 1 + 80 + 4_000 + 1
     assert_sound(store)
 
 

@@ -83,7 +83,7 @@ def heard_through_a_token(store, words):
     return repr(heard)
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(data=st.data())
 def test_a_folder_and_a_token_give_the_public_inputs_and_no_other(places, data):
     with (

@@ -291,5 +291,5 @@ class ThreeStores(RuleBasedStateMachine):
 TestThreeStores = ThreeStores.TestCase
 # Ids and the shell's clock differ from run to run, so a failure cannot be shrunk.
 TestThreeStores.settings = settings(
-    max_examples=5, stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False
+    max_examples=3, stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False
 )

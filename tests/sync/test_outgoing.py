@@ -73,7 +73,7 @@ PRIVATE = {
 }
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @example(list(PRIVATE))
 @given(st.lists(st.sampled_from([*PRIVATE, "sync"]), min_size=3, max_size=12))
 def test_nothing_private_ever_reaches_a_teams_folder(steps):

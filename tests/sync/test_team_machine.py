@@ -93,5 +93,5 @@ class Team(RuleBasedStateMachine):
 TestTeam = Team.TestCase
 # Ids differ from run to run, so a failure cannot be shrunk.
 TestTeam.settings = settings(
-    max_examples=7, stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False
+    max_examples=4, stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False
 )

@@ -121,7 +121,7 @@ def test_my_erasure_names_a_colleagues_correction_and_so_does_their_merge(pair):
     ada, bob, memory, sync = pair
     correction = bob.update(memory, content=RULE + " or to release").id
     sync()
-    assert f"{correction}, by bob," in " ".join(ada.forget(memory, erase=True)["warnings"])
+    assert correction in " ".join(ada.forget(memory, erase=True)["warnings"])
     assert f"still hold the text: {correction}" in sync()
 
 

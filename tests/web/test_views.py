@@ -76,7 +76,7 @@ def test_the_page_agrees_with_doctor_and_the_hook_after_setup(store, shop, home,
     page.get_by_role("link", name="Start", exact=True).click()
     expect(page.get_by_role("region", name="Tokens").first).to_contain_text("of 600")
     expect(page.get_by_role("region", name="What did not fit")).to_contain_text(
-        re.compile(r"\d+ n")
+        re.compile(r"\d+ memories")
     )
     start = page.locator("#brief pre").text_content()
     page.get_by_label("Client").select_option("codex")
@@ -210,5 +210,5 @@ def test_the_list_says_more_than_when_matches_exceed_the_count_limit(store, monk
 def test_a_quote_that_the_digest_cut_or_respaced_still_finds_its_turn(store, tmp_path):
     store.import_file(session(tmp_path, said="First this.\nDo  meaningful\ncommits, it’s best"))
     turns = store.session_turns("claude-code:s1")
-    assert sessions._holding(turns, "…do meaningful commits, it's…") == 0
-    assert sessions._holding(turns, "…") is None
+    assert sessions._turn_with_quote(turns, "…do meaningful commits, it's…") == 0
+    assert sessions._turn_with_quote(turns, "…") is None

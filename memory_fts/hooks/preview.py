@@ -11,13 +11,13 @@ from ..core.records import Hit
 from ..memories import brief_order
 from ..replies.tokens import estimate_tokens
 from ..text import excerpts
-from . import brief, injection, query_extraction, recap, session_table
+from . import injection, query_extraction, recap, session_table
 from .injection import Threshold
 from .notes import Notes
 from .query_extraction import EventQuery
 from .responder import Responder
 from .session_log import Cause
-from .start import Start, gather
+from .start import Start
 
 Verdict = Literal["given", "later", "in_brief", "no_room", "below"]
 Reason = Literal["given", "recap", "off", "no_request", "no_candidate", "in_brief", "below"]
@@ -118,23 +118,14 @@ def of_start(responder: Responder, as_delivered: Callable[[str], str]) -> StartP
         lacks_handoff = not start.handoff and bool(
             session_table.handoff(connection, responder.place, responder.now)
         )
-    text, (rules, others) = as_delivered(start.text), _left_out(responder, start)
+    text, (rules, others) = as_delivered(start.text), _left_out(start)
     return StartPreview(text, estimate_tokens(text), parts, rules, others, lacks_handoff)
 
 
-def _left_out(responder: Responder, start: Start) -> tuple[LeftOut, LeftOut]:
+def _left_out(start: Start) -> tuple[LeftOut, LeftOut]:
     """Return the rules, and the other memories, for which the start had no room."""
-    hits, shown = [], {*start.given, *start.listed}
-    if start.rules_left_out or start.unlisted:
-        found = gather(
-            responder.access,
-            responder.filters,
-            responder.agent,
-            responder.start_tokens,
-            responder.now,
-            responder.half_life,
-        )
-        hits = [hit for hit in brief.distinct(found.hits) if hit.id not in shown]
+    shown = {*start.given, *start.listed}
+    hits = [hit for hit in start.considered if hit.id not in shown]
     rules = [hit for hit in hits if brief_order.binds(hit)][:_MOST_NAMED]
     others = [hit for hit in hits if not brief_order.binds(hit)][:_MOST_NAMED]
     return LeftOut(start.rules_left_out, rules), LeftOut(start.unlisted, others)

@@ -80,6 +80,7 @@ class Start(NamedTuple):
     asks_to_cite: bool
     rules_notice: str = ""  # tells the agent how to get the rules that were left out
     scoped: Sequence[str] = ()  # a line for each scope, with the handles of its memories
+    considered: Sequence[Hit] = ()  # the memories that it was chosen from, in their order
 
     @property
     def given(self) -> list[str]:
@@ -160,6 +161,7 @@ def compose(
         asks_to_cite=asks_to_cite,
         rules_notice=notice,
         scoped=list(scoped),
+        considered=hits,
     )
 
 

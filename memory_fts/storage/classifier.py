@@ -14,7 +14,10 @@ def is_due(connection: apsw.Connection) -> bool:
 
 
 def classify_all(connection: apsw.Connection) -> None:
-    """Classify every waiting row, inside the caller's write transaction."""
+    """Store the origin of each new or edited memory, and whether it is a rule or personal.
+
+    This runs inside the caller's write transaction.
+    """
     while is_due(connection):
         classify_some(connection)
 

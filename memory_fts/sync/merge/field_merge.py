@@ -116,7 +116,7 @@ def _votes(ours: Sequence[Vote], theirs: Sequence[Vote]) -> list[Vote]:
 
 
 def _additive_count(past: Past, useful: bool) -> int:
-    """Return the part of a vote count that adds up across stores.
+    """Return the part of a count that a merge adds up: `count_changes` and votes without an id.
 
     For the rest of the count, the merge takes the larger of the two stores' values.
     """

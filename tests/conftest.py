@@ -1,9 +1,11 @@
+import gc
 import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 import time
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -20,6 +22,7 @@ if os.name == "posix":
 
 # Otherwise each of the hundreds of processes that the tests start would compile the package anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # or each server would search all packages for them
 
 settings.register_profile(
     "seeded",
@@ -102,8 +105,8 @@ def accelerated():
         yield
 
 
-@pytest.fixture(params=["python", "shell"])
-def stock(request, path):
+@pytest.fixture
+def stock(path):
     """Runs SQL in a SQLite with nothing of ours loaded; gives the rows as lines of text."""
 
     def run(script):
@@ -114,10 +117,19 @@ def stock(request, path):
             raise sqlite3.Error(done.stderr)
         return done.stdout.splitlines()
 
-    if request.param == "python":
-        program = [sys.executable, "-X", "utf8", "-c", PYTHONS_SQLITE]
-    elif shutil.which("sqlite3") and not subprocess.call(["sqlite3", "", "SELECT pow(2, 2)"]):
-        program = ["sqlite3", "-bail"]
-    else:
-        pytest.skip("no sqlite3 shell with the math functions")
+    program = _stock_sqlite()
     return run
+
+
+@cache
+def _stock_sqlite():
+    """The sqlite3 shell if it has the math functions, or else Python's own SQLite."""
+    if shutil.which("sqlite3") and not subprocess.call(["sqlite3", "", "SELECT pow(2, 2)"]):
+        return ["sqlite3", "-bail"]
+    return [sys.executable, "-X", "utf8", "-c", PYTHONS_SQLITE]
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking every imported module again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)

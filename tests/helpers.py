@@ -9,6 +9,7 @@ import time
 from contextlib import asynccontextmanager, closing, contextmanager
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import apsw
 import pytest
@@ -75,7 +76,9 @@ def write_lines(path, records):
 def fill(store, records):
     """Many memories at once; a record may be just its text."""
     records = ({"content": r} if isinstance(r, str) else r for r in records)
-    return store.import_file(write_lines(store.path.with_name("fill.jsonl"), records))
+    # Linking hundreds of alike rows is slow, so they wait, as those of a large import do.
+    with mock.patch("memory_fts.links.linker.SMALL_BACKLOG", 40):
+        return store.import_file(write_lines(store.path.with_name("fill.jsonl"), records))
 
 
 def exported(store, format="jsonl"):

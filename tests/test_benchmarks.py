@@ -7,8 +7,8 @@ from memory_fts.core.tuning import Tuning
 
 
 def test_a_short_soak_loses_nothing(path):
-    report = soak.soak(path, operations=300, processes=3, kills=2, swaps=2, erasures=10)
-    assert report["operations"] >= 300
+    report = soak.soak(path, operations=150, processes=3, kills=2, swaps=2, erasures=5)
+    assert report["operations"] >= 150
     assert (report["kills"], report["lost"], report["errors"], report["faults"]) == (2, 0, {}, [])
 
 

@@ -104,6 +104,7 @@ def cli(context: click.Context) -> None:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core
+    gc.set_threshold(20_000)  # At the default, collecting takes a tenth of a server's start.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Memories are Unicode, whatever the locale is.
             stream.reconfigure(encoding="utf-8", errors="replace")

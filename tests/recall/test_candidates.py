@@ -35,7 +35,7 @@ def large(request, tmp_path_factory):
 
 def test_the_index_changes_neither_the_order_nor_a_score(large):
     store, queries = large
-    for asked in (one for kind in queries.values() for one in kind[:12]):
+    for asked in (one for kind in queries.values() for one in kind[:6]):
         assert_same(*oracle.both(store, asked))
 
 

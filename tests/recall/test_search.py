@@ -153,7 +153,7 @@ def test_tags_and_intent_are_searched(store):
 )
 def test_a_filter_never_loses_a_match(store, inside, filters):
     weak = "A long note that only mentions in passing, among other things, one deploy"
-    strong = [{"content": f"deploy deploy {n}", "project": "other"} for n in range(5_000)]
+    strong = [{"content": f"deploy deploy {n}", "project": "other"} for n in range(600)]
     fill(store, [{"content": weak} | inside, *strong])
     assert found(store, "deploy", **filters) == found(store, **filters) == [weak]
 

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from memory_fts import MemoryStore
+from memory_fts.clients.installing import install, uninstall
 
 from ..helpers import assert_sound, found, posix_only, query, run
 from ..sync.sharing import folder_bytes, git
@@ -135,9 +136,9 @@ def client(request, home, path):
 @posix_only
 def test_a_clients_settings_still_work_and_can_be_renewed_and_removed(client, home):
     assert_reaches_the_store(client, home)
-    run("setup", client, "--write", "--no-embed")
+    install(client, embed=False)
     assert_reaches_the_store(client, home)
-    run("setup", client, "--remove")
+    uninstall(client)
     assert_removed(client, home)
 
 

@@ -16,6 +16,7 @@ import pytest
 
 from memory_fts import MemoryStore
 from memory_fts.core import times
+from memory_fts.links import linker
 from memory_fts.storage import files
 
 ROOT = Path(__file__).parent.parent
@@ -77,7 +78,7 @@ def fill(store, records):
     """Many memories at once; a record may be just its text."""
     records = ({"content": r} if isinstance(r, str) else r for r in records)
     # Linking hundreds of alike rows is slow, so they wait, as those of a large import do.
-    with mock.patch("memory_fts.links.linker.SMALL_BACKLOG", 40):
+    with mock.patch.object(linker, "SMALL_BACKLOG", min(linker.SMALL_BACKLOG, 40)):
         return store.import_file(write_lines(store.path.with_name("fill.jsonl"), records))
 
 

@@ -1,4 +1,4 @@
-"""Recognises a file and brings it to the current format, in one transaction."""
+"""Recognises a file and brings it to the current format. The schema changes all or not at all."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -85,9 +85,14 @@ def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) ->
                 f"{path} cannot be upgraded ({error}), so it was left as it was; "
                 "rename or drop what was added to it by hand."
             ) from error
-        classifier.classify_all(connection)
+        classifier.classify_some(connection)
         connection.pragma("application_id", _APPLICATION_ID)
         connection.pragma("user_version", FORMAT)
+    # Classifying a large store takes minutes. Each batch is committed, so that the work is kept
+    # if a client gives up on its server meanwhile.
+    while classifier.is_due(connection):
+        with transaction(connection):
+            classifier.classify_some(connection)
 
 
 def _upgrade(connection: apsw.Connection, version: int) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .. import catalog
 from ..catalog import Client
 from ..core.errors import InvalidInputError
+from ..core.records import counted
 from ..core.results import PRIVATE_TEXT, PROJECT_IS_OFF, ImportReport, Progress
 from ..hooks.agent import Agent
 from ..memories.filters import ends_in
@@ -27,7 +28,7 @@ class Known(NamedTuple):
 
     def __str__(self) -> str:
         counts = {"note": len(self.notes), "transcript": len(self.transcripts)}
-        parts = [f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items() if n]
+        parts = [counted(n, name) for name, n in counts.items() if n]
         return f"{' and '.join(parts)} in {' and '.join(map(str, self.folders))}"
 
 

@@ -251,6 +251,11 @@ def opening(content: str, length: int = _OPENING_LENGTH) -> str:
     return line if len(line) <= length else line[:length] + "…"
 
 
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, as in "1 rule" and "1,200 rules"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def rounded(score: float) -> float:
     """Round to five significant digits, so that a faded memory's score does not show as 0."""
     return float(f"{score:.5g}")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core import credentials, limits, scopes, times
-from ..core.records import Hit, handle, one_line, opening
+from ..core.records import Hit, counted, handle, one_line, opening
 from ..memories import brief_order, origins
 from ..memories.access import Access
 from ..memories.filters import Filters
@@ -101,7 +101,7 @@ class Start(NamedTuple):
     def summary(self) -> str:
         """Tell the user in one line what the agent was given."""
         counts = {"rule": len(self.rules), "note": len(self.whole), "handoff": bool(self.handoff)}
-        parts = [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
+        parts = [counted(n, noun) for noun, n in counts.items() if n]
         parts += [f"{len(self.listed):,} listed by title"] * bool(self.listed)
         parts += [f"{len(self.scoped):,} listed by scope"] * bool(self.scoped)
         if self.rules_left_out:
@@ -120,10 +120,7 @@ def compose(
     all_rules = [hit for hit in hits if brief_order.binds(hit)]
     others = [hit for hit in hits if not brief_order.binds(hit)]
     dated = brief.linked_rules(all_rules)
-    lines = {
-        hit.id: brief.line_start(hit, handles=True, dated=hit.id in dated) + brief.content_of(hit)
-        for hit in all_rules
-    }
+    lines = {hit.id: _full_line(hit, dated=hit.id in dated) for hit in all_rules}
     room = room.after(framed(_RULES))
     unlisted = _UNLISTED.format(_WIDEST_COUNT) if others or memories.elsewhere else ""
     rules = _fitting(lines, room.after(unlisted))
@@ -167,10 +164,7 @@ def compose(
 
 def for_files(hits: list[Hit], room: Room) -> Notes:
     """Give in full the memories scoped to the files just opened, and name any that do not fit."""
-    lines = {
-        hit.id: brief.line_start(hit, handles=True, dated=False) + brief.content_of(hit)
-        for hit in brief.distinct(hits)
-    }
+    lines = {hit.id: _full_line(hit, dated=False) for hit in brief.distinct(hits)}
     if not lines:
         return NOTHING
     widest = _notice(list(lines), 0, limits.LIST)
@@ -212,10 +206,14 @@ def _whole(hits: list[Hit], room: Room) -> dict[str, str]:
     """Give a full line for every memory, or none if they do not all fit."""
     lines = {}
     for hit in hits:
-        lines[hit.id] = brief.line_start(hit, handles=True, dated=True) + brief.content_of(hit)
+        lines[hit.id] = _full_line(hit, dated=True)
         if min(room := room.after(lines[hit.id])) < 0:
             return {}
     return lines
+
+
+def _full_line(hit: Hit, *, dated: bool) -> str:
+    return brief.line_start(hit, handles=True, dated=dated) + brief.content_of(hit)
 
 
 def _index_line(hit: Hit) -> str:

@@ -8,6 +8,7 @@ import apsw
 from .. import catalog, settings
 from ..core import records, times
 from ..core.errors import BusyError, InvalidInputError, MemoryFtsError
+from ..core.records import counted
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 
@@ -88,7 +89,7 @@ def _news(learned: "Learned") -> str:
     """Summarise a run in counts, without any memory's text, since any project may show it."""
     new = sum(change["kind"] in ("added", "proposed") for change in learned["changes"])
     counts = {"learned": new, "updated": len(learned["changes"]) - new}
-    done = " and ".join(f"{verb} {n:,} note{'s' * (n > 1)}" for verb, n in counts.items() if n)
+    done = " and ".join(f"{verb} {counted(n, 'note')}" for verb, n in counts.items() if n)
     sessions = f"{learned['sessions']:,} session{'s' * (learned['sessions'] > 1)}"
     said = [f"Memory {done} from {sessions}; see `memory-fts review`."] if done else []
     return " ".join([*said, _failure(learned["error"])] if learned["error"] else said)

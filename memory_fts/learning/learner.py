@@ -45,9 +45,9 @@ class LearningPlan(NamedTuple):
         titles = " and ".join(catalog.named(client).title for client in self.clients)
         receiver = "your command" if command else f"the model of {titles}, on your own login"
         return (
-            f"Digests of {self.sessions:,} session{'s' * (self.sessions != 1)} and the present "
+            f"Digests of {records.counted(self.sessions, 'session')} and the present "
             f"memories will go to {receiver}: about {self.tokens:,} tokens in "
-            f"{self.requests:,} request{'s' * (self.requests != 1)}."
+            f"{records.counted(self.requests, 'request')}."
         )
 
 
@@ -69,19 +69,18 @@ class Learner:
         self._run = 0  # the run's id, which is 0 until something has been sent
         self._dropped: list[str] = []
 
-    def plan(self, wanted: Wanted, most_requests: int = MOST_REQUESTS) -> LearningPlan:
-        return self._plan(self._gather(wanted._replace(asks_clients=True), most_requests))
+    def plan(self, wanted: Wanted) -> LearningPlan:
+        return self._plan(self._gather(wanted._replace(asks_clients=True)))
 
     def learn(
         self,
         wanted: Wanted,
         command: str | None,
         agrees: Callable[[LearningPlan], bool] | None,
-        most_requests: int = MOST_REQUESTS,
     ) -> Learned:
         """Send each batch to the model in turn. After a failure, earlier answers stay stored."""
         with _only_one_run(self._database.path):
-            found = self._gather(wanted._replace(asks_clients=not command), most_requests)
+            found = self._gather(wanted._replace(asks_clients=not command))
             if found.batches and agrees and not agrees(self._plan(found)):
                 return self._report(found.skipped)
             self._mark_read(found.empty)
@@ -105,7 +104,7 @@ class Learner:
 
     def print_next(self, wanted: Wanted) -> str:
         """Give the next prompt, or "" if none is due, and remember which sessions it holds."""
-        found = self._gather(wanted, MOST_REQUESTS)
+        found = self._gather(wanted)
         self._mark_read(found.empty)
         if not found.batches:
             return ""
@@ -133,8 +132,8 @@ class Learner:
             self._apply(batch, request, given)
             return self._report({})
 
-    def _gather(self, wanted: Wanted, most_requests: int) -> backlog.Backlog:
-        return backlog.gather(self._database, wanted, most_requests, self._clock(), self._progress)
+    def _gather(self, wanted: Wanted) -> backlog.Backlog:
+        return backlog.gather(self._database, wanted, MOST_REQUESTS, self._clock(), self._progress)
 
     def _plan(self, found: backlog.Backlog) -> LearningPlan:
         return LearningPlan(
@@ -159,9 +158,13 @@ class Learner:
             self._spend(request.text, text, time.monotonic() - started)
         self._apply(batch, request, answer.parse(text))
 
+    def _begin(self, connection: apsw.Connection) -> None:
+        """Record the run, unless it has been recorded already."""
+        self._run = self._run or connection.execute(sql("learning.begin"), (self._now(),)).get
+
     def _spend(self, sent: str, received: str, seconds: float) -> None:
         with self._database.write() as connection:
-            self._run = self._run or connection.execute(sql("learning.begin"), (self._now(),)).get
+            self._begin(connection)
             spent = (estimate_tokens(sent), estimate_tokens(received), round(seconds, 1), self._run)
             connection.execute(sql("learning.spend"), spent)
 
@@ -188,7 +191,7 @@ class Learner:
 
     def _stopped(self, why: str) -> None:
         with self._database.write() as connection:
-            self._run = self._run or connection.execute(sql("learning.begin"), (self._now(),)).get
+            self._begin(connection)
             connection.execute(sql("learning.stop"), (records.one_line(why), self._run))
 
     def _report(self, skipped: dict[str, int]) -> Learned:

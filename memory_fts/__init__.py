@@ -12,14 +12,14 @@ from .core.errors import (
     StorageError,
 )
 from .core.records import Hit, Memory, Stored
-from .core.results import Changes, Details, Forgotten, Similar
+from .core.results import Changes, Details, Forgotten, ImportReport, Similar
+from .memories.activity import Activity
 from .projects.projects import Project
 from .store import MemoryStore, recover
 from .vectors.model_files import ModelError
 
 # These types are imported on first use, since their modules would slow the start of every command.
 _LAZY = {
-    "Activity": ".memories.activity",
     "DoctorReport": ".admin.doctor",
     "Recovered": ".admin.backups",
     "Stats": ".admin.stats",
@@ -28,7 +28,6 @@ _LAZY = {
     "Opened": ".replies.opened",
     "Unopened": ".replies.opened",
     "ImportedSession": ".memories.history",
-    "ImportReport": ".core.results",
     "Learned": ".learning.learner",
     "LearningPlan": ".learning.learner",
     "LearningRun": ".learning.runs",
@@ -48,11 +47,9 @@ if TYPE_CHECKING:
     from .admin.stats import Stats
     from .admin.tokens import Token
     from .admin.usage import Session, Usage
-    from .core.results import ImportReport
     from .hooks.preview import Preview
     from .learning.learner import Learned, LearningPlan
     from .learning.runs import LearningRun, UndoneRun
-    from .memories.activity import Activity
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
     from .replies.opened import Opened, Unopened

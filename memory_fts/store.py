@@ -20,17 +20,20 @@ from .core import credentials, fields, limits, times
 from .core.errors import InvalidInputError, NotFoundError
 from .core.records import Hit, Memory, Stored
 from .core.results import (
+    FORMATS,
     Changes,
     Details,
     FilterArguments,
     Forgotten,
+    Format,
+    ImportReport,
     Names,
     Progress,
     StrPath,
     Vote,
 )
 from .links.linker import SMALL_BACKLOG, Linker
-from .memories import activity, lookup, origins, undo
+from .memories import activity, changes, lookup, origins, undo
 from .memories.activity import Activity
 from .memories.filters import Filters
 from .projects import projects
@@ -48,7 +51,6 @@ if TYPE_CHECKING:
     from .admin.stats import Stats
     from .admin.tokens import Token
     from .admin.usage import Session, Usage
-    from .core.results import Format, ImportReport
     from .hooks.agent import Agent
     from .hooks.preview import Preview
     from .hooks.responder import Responder
@@ -59,6 +61,7 @@ if TYPE_CHECKING:
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
     from .memories.undo import Undoable
+    from .memories.validation import Rules
     from .replies.opened import Opened, Unopened
     from .review.choices import Choice
     from .review.deciding import Decided
@@ -73,7 +76,18 @@ _LARGE_IMPORT = 2_000  # After importing this many memories, the indexes are com
 
 
 class MemoryStore:
-    """One memory file. Threads and processes may share it. docs/python.md is the manual."""
+    """One memory file. Threads and processes may share it. docs/python.md is the manual.
+
+    These arguments mean the same in every method, unless its docstring says otherwise:
+
+    - `memory_id`: a memory's id or handle.
+    - `project`: only this project's memories, and those that have no project. None stands for the
+      store's default project, and `*` for all.
+    - `filters`: those that `recall` takes.
+    - `limit`, `offset`: return at most `limit` items, after skipping the first `offset`.
+    - `session`: any name for one run of a client.
+    - `progress`: a function that is called with the stage, how much is done, and the total or 0.
+    """
 
     def __init__(
         self,
@@ -173,7 +187,6 @@ class MemoryStore:
             list those in `spared`. The tool `memory_store` sets it, as it runs without a dialog.
         :param values: Its other fields.
         """
-        from .memories import changes
 
         given = self._scope.checked({**values, "category": category})
         given |= self._scope.checked({"content": fields.parse("content", content)})
@@ -201,13 +214,11 @@ class MemoryStore:
     ) -> Stored:
         """Change a memory, and return its current version.
 
-        :param memory_id: Its id or handle.
         :param supersedes: The memories that it replaces or repeats.
         :param distinct_from: The memories that look like it and are true as well. They are no
             longer paired with it in `similar`, `newer` or `review`.
         :param values: The fields to change. New `content` makes a new version; "" clears a field.
         """
-        from .memories import changes
 
         handle = fields.parse("memory_id", memory_id)
         replaced = fields.parse("supersedes", supersedes or [])
@@ -228,7 +239,6 @@ class MemoryStore:
     ) -> str | None:
         """Vote on a memory. Return the id of its successor if it has been superseded.
 
-        :param memory_id: Its id or handle.
         :param useful: Whether it helped.
         :param context: Why.
         :param query: What was looked for; recall learns these words.
@@ -257,7 +267,6 @@ class MemoryStore:
         :param erase: Remove it and its earlier versions from the file, for good.
         """
         from .admin import erasure
-        from .memories import changes
 
         handles, access = _handles(memory_id), self._scope.writing()
         remove = erasure.erase if fields.parse("erase", erase) else changes.hide
@@ -273,7 +282,6 @@ class MemoryStore:
 
         :param memory_id: Its id or handle. A list gives a list, and is done whole or not at all.
         """
-        from .memories import changes
 
         handles = _handles(memory_id)
         restored = changes.restore(self._scope.writing(), handles, self._now())
@@ -295,10 +303,7 @@ class MemoryStore:
         return bulk.apply(self._scope.writing(), _handles(memory_id), action, target, self._now())
 
     def undo_changes(self, changes: list[Change]) -> None:
-        """Put memories back as they were, with their age and expiry. Refuses if they changed since.
-
-        :param changes: What `change_all` returned.
-        """
+        """Take back what `change_all` returned. Raise if one of its memories has changed since."""
         self._scope.whole_store()
         self.undo([change.step for change in changes])
 
@@ -311,18 +316,12 @@ class MemoryStore:
         return undo.recording()
 
     def undo(self, steps: list[Undoable]) -> None:
-        """Take back all of these steps, or none if a later change is in the way.
-
-        :param steps: What `recording` collected.
-        """
+        """Take back all the steps that `recording` collected, or none if a later change clashes."""
         undo.undo_all(self._database, steps, self._now())
         self._linker.link_if_few()
 
     def would_erase(self, memory_id: str) -> list[Memory]:
-        """List what erasing a memory would remove: itself, its earlier versions and hidden copies.
-
-        :param memory_id: Its id or handle.
-        """
+        """List what erasing a memory would remove: itself, earlier versions and hidden copies."""
         from .admin import erasure
 
         with self._database.read() as connection:
@@ -354,10 +353,7 @@ class MemoryStore:
         return len(ids)
 
     def erase_source(self, source: str | Several) -> list[Forgotten]:
-        """Erase all of a source's memories, hidden or not. The results warn where copies remain.
-
-        :param source: As in `forget_source`.
-        """
+        """Erase all that `forget_source` would hide or has hidden. Warn where copies remain."""
         from .importing import undo_import
 
         sources = undo_import.parsed(source)
@@ -367,9 +363,8 @@ class MemoryStore:
         return self.forget(ids, erase=True)
 
     def restore_source(self, source: str | Several, *, dry_run: bool = False) -> int:
-        """Restore the forgotten memories of a source, and return their number.
+        """Restore the memories that `forget_source` hid, and return their number.
 
-        :param source: As in `forget_source`.
         :param dry_run: Only count them.
         """
         from .importing import undo_import
@@ -397,7 +392,6 @@ class MemoryStore:
         """Return the best memories for a query, best first.
 
         :param query: Keywords, a question or an error. Empty or `*` lists memories by weight.
-        :param project: Only this project's memories and those of none; `*` for all.
         :param limit: At most this many, from 1 to 50.
         :param max_tokens: Cut the hits so that a tool's reply would fit in this many tokens.
         :param min_match: Only hits whose `match` is at least this.
@@ -439,10 +433,7 @@ class MemoryStore:
     ) -> list[Memory]:
         """List the latest memories, newest first.
 
-        :param limit: At most this many.
         :param hidden: Forgotten and superseded ones too.
-        :param project: As in `recall`.
-        :param filters: As in `recall`.
         """
         limit = fields.parse("count", limit, "limit")
         wanted = self._scope.filters(project, filters)
@@ -463,9 +454,6 @@ class MemoryStore:
         :param query: As in `recall`, whose hits come first. Its last word may be half typed.
         :param state: current, pinned, forgotten, superseded or expired.
         :param project: Only this project's own memories. None or `*` for all.
-        :param offset: Skip this many.
-        :param limit: At most this many.
-        :param filters: As in `recall`.
         """
         from .recall import listing
 
@@ -485,9 +473,8 @@ class MemoryStore:
             return listing.page(connection, query, hits, state, wanted, places, now)
 
     def get(self, memory_id: str, *, as_use: bool = False) -> Trace:
-        """Return a memory's fields, the factors of its weight, its versions, sources and votes.
+        """Return any memory's fields, the factors of its weight, its versions, sources and votes.
 
-        :param memory_id: The id or handle of any memory, hidden or not.
         :param as_use: Count this as an agent's use of the memory, at most once in half an hour.
         """
         from .memories import provenance
@@ -525,20 +512,14 @@ class MemoryStore:
         return found
 
     def find_all(self, memory_ids: Several) -> list[Memory]:
-        """Read memories in any state, each once. An id that names no memory is left out.
-
-        :param memory_ids: Their full ids.
-        """
+        """Return the memories that have these full ids, hidden or not. Skip unknown ids."""
         self._scope.whole_store()
         with self._database.read() as connection:
             found = (lookup.find(connection, one) for one in dict.fromkeys(_handles(memory_ids)))
             return [memory for memory in found if memory]
 
     def split_ids(self, text: str) -> list[str]:
-        """Split handles at their commas, unless the text is an imported id that holds a comma.
-
-        :param text: One id or handle, or several with commas between them.
-        """
+        """Split a text into handles at its commas, unless the whole text is one memory's id."""
         if isinstance(text, str) and "," in text:
             with suppress(NotFoundError, InvalidInputError):
                 return [self.full_id(text)]
@@ -573,7 +554,6 @@ class MemoryStore:
     ) -> str:
         """Return one line for each memory: pinned ones and rules, then the most useful others.
 
-        :param project: As in `recall`.
         :param max_tokens: The most tokens that the text may take.
         :param handles: Give each memory's handle instead of its whole id.
         :param rules_only: Only pinned memories and rules, and none of low trust.
@@ -602,9 +582,7 @@ class MemoryStore:
     ) -> str:
         """Return a new or compacted session's start: the rules, an index and the handoff.
 
-        :param session: Any name for the session. Without one, nothing about the session is
-            recorded.
-        :param project: As in `recall`.
+        :param session: With None, nothing about the session is recorded.
         :param resumed: The agent still has what it was given, so only new rules are added.
         """
         return self._conversation(session, project).start(again=not resumed).text
@@ -614,9 +592,8 @@ class MemoryStore:
     ) -> str:
         """Return up to two notes that bear on a prompt or an error, or "" if no memory does.
 
-        :param session: As in `session_start`. No memory is given to it twice.
+        :param session: No memory is given to the same session twice.
         :param text: The prompt or the error, of any length.
-        :param project: As in `recall`.
         :param capture: Treat the text as the user's request, and keep its opening for
             `session_reply`.
         """
@@ -626,10 +603,7 @@ class MemoryStore:
         return conversation.notes_for(text).text
 
     def session_compacted(self, session: str) -> None:
-        """Record that the agent lost its context, so the next `session_notes` repeats the start.
-
-        :param session: As in `session_start`.
-        """
+        """Record that the agent lost its context, so the next `session_notes` repeats the start."""
         self._conversation(session, fields.NO_PROJECT).defer_start(again=True)
 
     def session_reply(
@@ -646,9 +620,7 @@ class MemoryStore:
 
         It asks once a session, after substantial work during which nothing was stored.
 
-        :param session: As in `session_start`.
         :param outcome: The agent's last message.
-        :param project: As in `recall`.
         :param request: What the agent was asked, in case `session_notes` did not capture that.
         :param tool_calls: How many tool calls the agent has made in the session.
         :param may_ask: With False, save the handoff and never return a reminder.
@@ -674,7 +646,6 @@ class MemoryStore:
         :param project: Only in this project's sessions; `*` for all.
         :param since: Only from this ISO time on.
         :param memory_id: Only of the memory with this id or handle.
-        :param limit: At most this many.
         """
         return activity.listing(
             self._scope.reading(),
@@ -699,12 +670,7 @@ class MemoryStore:
     def activity_sessions(
         self, *, session: str | None = None, limit: int = 10, offset: int = 0
     ) -> list[Session]:
-        """List the sessions of `activity`, latest first, each with its notes and their texts.
-
-        :param session: Only this one.
-        :param limit: At most this many.
-        :param offset: After skipping this many.
-        """
+        """List the sessions of `activity`, latest first, each with its notes and their texts."""
         from .admin import usage
 
         name = None if session is None else fields.parse("id", session, "session")
@@ -725,7 +691,6 @@ class MemoryStore:
         Nothing is logged.
 
         :param prompt: As the user would type it.
-        :param project: As in `recall`.
         """
         from .hooks import preview
 
@@ -765,10 +730,7 @@ class MemoryStore:
         return projects.switch(self._database, self._project_named(name), off=True)
 
     def turn_project_on(self, name: str) -> str:
-        """Undo `turn_project_off`. Return the project's resolved name.
-
-        :param name: A project, or `auto`.
-        """
+        """Undo `turn_project_off`. Return the project's resolved name."""
         return projects.switch(self._database, self._project_named(name), off=False)
 
     # Review
@@ -783,10 +745,7 @@ class MemoryStore:
     ) -> list[Finding]:
         """List the memories that the owner should check, most urgent first. It changes none.
 
-        :param project: As in `recall`.
-        :param limit: At most this many.
         :param kinds: By default all.
-        :param progress: Called with the stage, how much is done, and the total or 0.
         """
         limit = None if limit is None else fields.parse("count", limit, "limit")
         if not self._scope.read_only:
@@ -814,10 +773,7 @@ class MemoryStore:
             return review.concerns(kinds, limit, suspects or {})
 
     def findings_of(self, concerns: Sequence[Concern]) -> list[Finding]:
-        """Expand concerns into the findings that `decide` takes, skipping erased memories.
-
-        :param concerns: From `concerns`.
-        """
+        """Expand what `concerns` listed into the findings of `review`. Skip erased memories."""
         self._scope.whole_store()
         with self._reviewing("*") as review:
             return list(review.described(concerns))
@@ -860,27 +816,18 @@ class MemoryStore:
         return decided
 
     def undecide(self, decided: Decided) -> None:
-        """Undo `decide`. A memory that has changed since is left alone, and an error says so.
-
-        :param decided: What `decide` returned.
-        """
+        """Undo `decide`. A memory that has changed since is left alone, and an error says so."""
         undo.undo_each(self._database, decided.steps, self._now())
 
     def are_open(self, findings: list[Finding]) -> list[bool]:
-        """Tell for each finding whether it is still open, or a later change has settled it.
-
-        :param findings: From `review`.
-        """
+        """Tell for each finding of `review` whether it still needs a decision."""
         from .review import deciding
 
         with self._database.read() as connection:
             return deciding.are_open(connection, findings, self._clock(), self._half_life)
 
     def memories_of(self, finding: Finding) -> list[Memory]:
-        """Return the memories of a finding, in full and as they are now.
-
-        :param finding: From `review`.
-        """
+        """Return the memories of a finding, in full and as they are now."""
         from .review import deciding
 
         with self._database.read() as connection:
@@ -890,7 +837,6 @@ class MemoryStore:
         """List the faded, expired and repeatedly useless memories.
 
         :param apply: Hide them too.
-        :param project: As in `recall`.
         """
         from .review import pruning
 
@@ -926,9 +872,7 @@ class MemoryStore:
         :param dry_run: Only count what would change.
         :param skip_invalid: Import the good records even if some are bad.
         :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
-        :param progress: Called with the stage, the records done, and their total or 0.
         """
-        from .core.results import FORMATS
         from .importing import (
             followed_transcripts,
             pipeline,
@@ -937,20 +881,13 @@ class MemoryStore:
             row_writer,
             text_files,
         )
-        from .memories import validation
 
         database = self._database
         if format not in (None, *FORMATS):
             raise InvalidInputError(f"format must be one of {', '.join(FORMATS)}.")
         if encoding is not None:
             text_files.check_name(encoding)
-        rules = validation.Rules(
-            self._now(),
-            self._scope.project(project),
-            self._scope.allow_secrets,
-            date_order,
-            author=self.author,
-        )
+        rules = self._import_rules(self._scope.project(project), date_order)
         choices = readers.Choices(format, encoding, date_order)
         default = project_for_path.Default(rules.project, bool(project), self._project_is_automatic)
         options = pipeline.Options(choices, dry_run, skip_invalid, default, progress)
@@ -980,10 +917,8 @@ class MemoryStore:
         """
         from .importing import followed_notes, followed_transcripts
         from .learning import background
-        from .memories import validation
 
-        secrets = self._scope.allow_secrets
-        rules = validation.Rules(self._now(), None, secrets, None, author=self.author)
+        rules = self._import_rules()
         if patterns is None:
             reports = followed_notes.catch_up(self._database, rules)
             if learn and background.is_due(self._scope.whole_store(), learn, self._clock()):
@@ -1004,19 +939,14 @@ class MemoryStore:
         :param folder: A client's folder to follow too, even if it has no transcripts yet.
         """
         from .importing import followed_transcripts
-        from .memories import validation
 
         database = self._scope.whole_store_to_change()
         if folder is not None:
             followed_transcripts.follow(database, Path(folder).expanduser())
-        rules = validation.Rules(self._now(), None, self._scope.allow_secrets, None)
-        return followed_transcripts.catch_up(database, rules)
+        return followed_transcripts.catch_up(database, self._import_rules())
 
     def unfollow(self, folder: StrPath) -> None:
-        """Stop following notes and transcripts. What was imported stays.
-
-        :param folder: The folder that holds them.
-        """
+        """Stop following the notes and transcripts in a folder. What was imported stays."""
         from .importing import followed_transcripts
 
         followed_transcripts.unfollow(self._database, Path(folder).expanduser())
@@ -1034,9 +964,6 @@ class MemoryStore:
 
         :param since: Only those that were active from this ISO time on.
         :param file: Only those that edited this file: its name, its path's end or its full path.
-        :param project: Only this project's, and those that have none; `*` for all.
-        :param limit: At most this many.
-        :param offset: After skipping this many.
         """
         from .memories import history
 
@@ -1048,12 +975,7 @@ class MemoryStore:
     def session_turns(
         self, source_id: str, *, limit: int | None = None, offset: int = 0
     ) -> list[Memory]:
-        """List the turns of an imported session, in the order in which they were said.
-
-        :param source_id: As `sessions` gives it.
-        :param limit: At most this many.
-        :param offset: After skipping this many.
-        """
+        """List the turns of one of the imported `sessions`, in the order they were said."""
         from .memories import history
 
         access, name = self._scope.reading(), fields.parse("source", source_id, "source_id")
@@ -1079,7 +1001,6 @@ class MemoryStore:
         :param project: Only this project's own memories. The default project does not apply.
         :param category: Only this category.
         :param tags: Only memories with any of these tags.
-        :param progress: Called now and then with how far it has got.
         """
         from .sync import export
 
@@ -1106,18 +1027,14 @@ class MemoryStore:
         :param project: Makes it a team's folder, which gets this project's shareable memories.
             Without one it is your own, and gets the whole store.
         :param all: Allow your own folder to be inside a git repository.
-        :param progress: Called now and then with how far it has got.
         """
-        from .memories import validation
         from .sync import folder_sync
 
         if folder == "":
             raise InvalidInputError("Name a folder to sync with.")
-        rules = validation.Rules(
-            self._now(), None, self._scope.allow_secrets, None, author=self.author
-        )
+        rules = self._import_rules()
         only = self._scope.project_to_share(project)
-        if (all := fields.parse("erase", all, "all")) and only:
+        if (all := fields.parse("all", all)) and only:
             raise InvalidInputError("Give a project or all, not both.")
         database = self._scope.whole_store_to_change()
         self._recheck_places(only)
@@ -1149,7 +1066,6 @@ class MemoryStore:
         :param clients: Only the sessions of these.
         :param agrees: Called with the plan before anything is sent. Returning False cancels the
             run.
-        :param progress: Called with the stage, how much is done, and the total.
         """
         if command is not None and not command.strip():
             raise InvalidInputError("command is blank; leave it out to ask the client's own model.")
@@ -1165,34 +1081,19 @@ class MemoryStore:
         project: str | None = None,
         clients: Several | None = None,
     ) -> LearningPlan:
-        """Say how much `learn` would send, and send nothing.
-
-        :param path: As in `learn`.
-        :param project: As in `learn`.
-        :param clients: As in `learn`.
-        """
+        """Say how much `learn` would send with the same arguments, and send nothing."""
         return self._learner().plan(self._wanted(path, project, clients))
 
     def learning_prompt(self, path: StrPath | None = None, *, project: str | None = None) -> str:
-        """Return the next prompt of `learn`, for a model that you ask yourself, or "" if none.
-
-        :param path: As in `learn`.
-        :param project: As in `learn`.
-        """
+        """Return the next prompt that `learn` would send with the same arguments, or ""."""
         return self._learner().print_next(self._wanted(path, project, None))
 
     def learn_answer(self, answer: str) -> Learned:
-        """Check and store a model's answer to the last `learning_prompt`.
-
-        :param answer: The model's text, which holds one JSON object.
-        """
+        """Check and store the text with which a model answered the last `learning_prompt`."""
         return self._embed_and_link(self._learner().take_answer(answer))
 
     def learning_runs(self, limit: int = 20) -> list[LearningRun]:
-        """List the latest runs of `learn`, with what each spent and changed.
-
-        :param limit: At most this many.
-        """
+        """List the latest runs of `learn`, with what each spent and changed."""
         from .learning import runs
 
         with self._database.read() as connection:
@@ -1217,10 +1118,7 @@ class MemoryStore:
         background.consent(self._scope.whole_store_to_change(), client, named)
 
     def disallow_learning(self, client: str) -> None:
-        """Withdraw the consent that `allow_learning` gave.
-
-        :param client: As in `allow_learning`.
-        """
+        """Withdraw the consent that `allow_learning` gave."""
         from .learning import background
 
         background.withdraw(self._scope.whole_store_to_change(), client)
@@ -1261,12 +1159,8 @@ class MemoryStore:
         only = None if clients is None else tuple(clients)
         named = None if self._project_is_automatic else self.project
         if path is not None:
-            return Wanted(
-                Path(path).expanduser(),
-                None,
-                self._scope.project(project) if project else named,
-                only,
-            )
+            target = self._scope.project(project) if project else named
+            return Wanted(Path(path).expanduser(), None, target, only)
         if project:
             return Wanted(None, self._scope.project(project), None, only)
         return Wanted(None, self.project_of(Path.cwd()), named, only)
@@ -1312,7 +1206,6 @@ class MemoryStore:
             replaces all vectors.
         :param multilingual: Use the model for many languages, a download of about 125 MB.
         :param off: Turn it off instead, and delete the vectors.
-        :param progress: Called with the stage, how much is done, and the total or 0.
         """
         from .vectors import model_files, model_setup
 
@@ -1340,10 +1233,7 @@ class MemoryStore:
         self._linker.start_background()
 
     def backup(self, path: StrPath) -> Path:
-        """Copy the store while others go on using it, and return the copy's full path.
-
-        :param path: A file that does not exist yet.
-        """
+        """Copy the store to a new file, while others go on using it. Return the full path."""
         from .admin import backups
 
         return backups.make(self._database, Path(path).expanduser().absolute())
@@ -1359,7 +1249,6 @@ class MemoryStore:
         """Check the file.
 
         :param fix: Rebuild all that can be derived from the memories.
-        :param progress: Called before each check.
         """
         from .admin import doctor
 
@@ -1396,9 +1285,9 @@ class MemoryStore:
         token = tokens.Token(
             name=fields.parse("id", name, "name"),
             project=self._scope.project_for_token(project),
-            read_only=fields.parse("erase", read_only, "read_only"),
+            read_only=fields.parse("read_only", read_only),
             created_at=self._now(),
-            own=fields.parse("erase", own, "own"),
+            own=fields.parse("own", own),
         )
         self._recheck_places(token["project"])
         with self._database.write() as connection:
@@ -1412,20 +1301,14 @@ class MemoryStore:
             return tokens.select(connection)
 
     def find_token(self, secret: str) -> Token | None:
-        """Look up what a token allows, or return None if it is unknown or revoked.
-
-        :param secret: What `add_token` returned.
-        """
+        """Look up the token for which `add_token` returned this secret. None if it is invalid."""
         from .admin import tokens
 
         with self._database.read() as connection:
             return next(iter(tokens.select(connection, secret or "")), None)
 
     def revoke_token(self, name: str) -> None:
-        """Withdraw a token. Running servers refuse its next request.
-
-        :param name: As given to `add_token`.
-        """
+        """Withdraw the token of this name. Running servers refuse its next request."""
         from .admin import tokens
 
         name = fields.parse("id", name, "name")
@@ -1436,6 +1319,12 @@ class MemoryStore:
     def _database(self) -> Database:
         """The whole file. Reading this property raises in a restricted view."""
         return self._scope.whole_store()
+
+    def _import_rules(self, project: str | None = None, date_order: str | None = None) -> Rules:
+        from .memories.validation import Rules
+
+        secrets = self._scope.allow_secrets
+        return Rules(self._now(), project, secrets, date_order, author=self.author)
 
     def _recheck_places(self, project: str | None) -> None:
         if project:

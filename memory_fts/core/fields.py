@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from . import credentials, limits, paths, times
 from .errors import InvalidInputError
 from .records import DEFAULTS as DEFAULTS
-from .records import ORIGIN_TYPES
+from .records import ORIGIN_TYPES, TIME_COLUMNS
 
 CATEGORIES = ("lesson", "strategy", "operational", "identity", "preference", "fact")
 SOURCE_TYPES = (
@@ -191,7 +191,6 @@ FIELDS: dict[str, Field] = {
     "extraction_method": _choice(EXTRACTION_METHODS),
     "origin_type": _choice(ORIGIN_TYPES),
     "rule_certainty": _FRACTION,
-    **dict.fromkeys(("rule", "personal"), _BOOLEAN),
     **dict.fromkeys(("source_place", "source_path", "source_section", "quote"), _LONG_TEXT),
     "since": _time(time.min),
     "until": _time(time.max),
@@ -220,11 +219,9 @@ FIELDS: dict[str, Field] = {
         ("confidence", "source_trust", "min_confidence", "min_trust", "min_match"), _FRACTION
     ),
     **dict.fromkeys(("access_count", "useful_count", "not_useful_count", "count"), _COUNT),
-    **dict.fromkeys(("pinned", "active", "received", "useful", "erase", "brief"), _BOOLEAN),
-    **dict.fromkeys(
-        ("expires_at", "created_at", "updated_at", "last_accessed", "refreshed_at"),
-        _time(),
-    ),
+    **dict.fromkeys(("pinned", "active", "received", "useful", "rule", "personal"), _BOOLEAN),
+    **dict.fromkeys(("erase", "brief", "all", "read_only", "own"), _BOOLEAN),
+    **dict.fromkeys(TIME_COLUMNS, _time()),
 }
 
 

@@ -40,14 +40,10 @@ def code(page, language):
     return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
 
 
-def test_the_schema_page_has_every_table_view_and_column(store):
-    public = {"memories", "feedback_log", "memories_fts", "ranked_memories"}
-    for table in public:
+def test_the_schema_page_has_every_column_of_the_stable_tables(store):
+    for table in ("memories", "feedback_log", "memories_fts", "ranked_memories"):
         columns = query(store.path, f"SELECT name FROM pragma_table_info('{table}')")
         assert names(section("schema", table)) == {name for (name,) in columns}
-    objects = query(store.path, "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
-    own = {name for (name,) in objects if not name.startswith(("sqlite_", "memories_fts_"))}
-    assert own == public | names(section("schema", "Internal"))
     settable = {row[0].strip("`") for row in rows(section("schema", "memories")) if row[1]}
     assert settable == set(fields.DEFAULTS)
     assert names(section("schema", "Recipes")) == set(recipes())

@@ -106,7 +106,7 @@ class ImportReport(TypedDict):
     records: int
     imported: int
     updated: int  # changed a memory that was already stored
-    duplicates: int
+    duplicates: int  # were already stored
     erased: int  # skipped because the memory was erased, or applied as an erasure here
     invalid: int
     skipped: int  # not meant to be a memory, such as a title row or a tool's output
@@ -117,7 +117,7 @@ class ImportReport(TypedDict):
     rivals: int  # corrections that lost to one from the other store; `review` shows them
     problems: list[str]  # the first invalid records, each with its place and cause
     skipped_kinds: dict[str, int]
-    ignored_fields: list[str]
+    ignored_fields: list[str]  # fields of the input that a memory does not have
     assumed_encodings: dict[str, str]  # by file, for the first files that are not UTF-8
     sources: list[str]  # for `forget_source`, which undoes the import
     unsourced: int  # imported memories that `sources` does not cover

@@ -3,6 +3,7 @@
 An entry's `where` is a place in the input that a person can look up, such as `line 7`.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,17 @@ from ..memories.validation import Record as Record
 NOTE_ENDINGS = (".md", ".markdown", ".mdc")
 TURN_PREFIX = "mem_turn_"  # how the id of a transcript's turn begins
 STATUS_TAG = "status:"  # how the tag for a notes file's status begins
+# Each tool has an open set of types. One that is not here is a fact; the type stays as a tag.
+_TYPES = {
+    "lesson": "lesson learning insight gotcha error bug bugfix discovery feedback mistake failure "
+    "exception timeout anti_pattern code_smell recurring_issue",
+    "strategy": "strategy decision architecture pattern planning best_practice approach "
+    "tool_choice design_pattern",
+    "operational": "operational config configuration command workflow procedural_memory project",
+    "identity": "identity user",
+    "preference": "preference",
+}
+_CATEGORIES = {theirs: ours for ours, types in _TYPES.items() for theirs in types.split()}
 
 
 class Found(NamedTuple):
@@ -92,3 +104,8 @@ Entry = Found | Foreign | Link | Turn | Note | Invalid | Skipped | Opened
 
 def origin(source_id: str) -> Record:
     return {"source_type": "document", "source_id": source_id}
+
+
+def category_of(kind: object) -> str:
+    """Translate the type that another tool or a notes file gives a record into our category."""
+    return _CATEGORIES.get(re.sub("[ -]", "_", str(kind).strip().lower()), "fact")

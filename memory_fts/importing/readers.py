@@ -3,8 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from importlib import import_module
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -13,20 +13,29 @@ from ..core.results import Format
 from ..projects import repositories
 from . import text_files
 from .entries import NOTE_ENDINGS, Entry, Invalid, Opened, Skipped
-from .formats import detection, other_databases, transcripts
+from .formats import (
+    chat_exports,
+    claude_mem,
+    csv_table,
+    detection,
+    json_records,
+    markdown,
+    other_databases,
+    transcripts,
+)
+from .text_files import PIPE as PIPE
 from .text_files import Source
 
-PIPE = "stdin"
-# The modules of formats/ are listed by name, so that only the needed one is loaded.
-_READERS: dict[Format, str] = {
-    "jsonl": "json_lines",
-    "json": "json_document",
-    "csv": "csv_table",
-    "markdown": "markdown",
-    "sqlite": "database",
-    "claude-mem": "claude_mem",
-    "chatgpt": "chatgpt",
-    "claude-ai": "claude_ai",
+_READERS: dict[Format, Callable[[Source], Iterator[Entry]]] = {
+    "jsonl": json_records.read_lines,
+    "json": json_records.read_document,
+    "csv": csv_table.read,
+    "markdown": markdown.read,
+    "sqlite": lambda source: other_databases.read_store(source.path),
+    "claude-mem": claude_mem.read,
+    "chatgpt": partial(chat_exports.read, service="chatgpt"),
+    "claude-ai": partial(chat_exports.read, service="claude-ai"),
+    **{client: partial(transcripts.read, client=client) for client in transcripts.READERS},
 }
 _CONVERSATIONS = (*transcripts.READERS, "chatgpt", "claude-ai")
 _CONVERSATION_ENDINGS = (".jsonl", ".json", ".zip")
@@ -71,85 +80,78 @@ def _read_pipe(pipe: BinaryIO, choices: Choices) -> Iterator[Entry]:
         yield from _read_file(Path(folder, PIPE), PIPE, choices)
 
 
-def _read_file(path: Path, name: str, choices: Choices) -> Iterator[Entry]:
+def _read_file(
+    path: Path, name: str, choices: Choices, folder: Path | None = None
+) -> Iterator[Entry]:
+    """Read a file. If that fails, raise, or in a `folder` count it as one invalid record."""
+    shown = str(path.relative_to(folder)) if folder else path.name
+    yield Opened(shown, bool(folder), None, None)  # This names the file if detection fails.
     try:
         source, format = _identify(path, name, choices)
-        yield Opened(path.name, False, _assumed(source, choices), None if source.is_pipe else path)
-        yield from _entries(source, format)
+        assumed = (
+            None if source.encoding in (choices.encoding, text_files.UTF8) else source.encoding
+        )
+        yield Opened(shown, bool(folder), assumed, None if source.is_pipe else path)
+        yield from _READERS[format](source)
     except InvalidInputError as error:
-        raise InvalidInputError(f"{path.name}: {error}") from None
+        if not folder:
+            raise InvalidInputError(f"{shown}: {error}") from None
+        yield Invalid("", str(error))
 
 
 def _identify(path: Path, name: str, choices: Choices) -> tuple[Source, Format]:
-    source = Source(path, name, text_files.UTF8, name == PIPE, choices.date_order, choices.shared)
-    source = source._replace(is_followed=choices.is_followed)
+    """Detect a file's encoding and format, unless the caller has chosen them."""
+    source = Source(
+        path, name, text_files.UTF8, choices.date_order, choices.shared, choices.is_followed
+    )
     if binary := detection.of_bytes(source):
         return source, choices.format or binary
     source = source._replace(encoding=choices.encoding or text_files.encoding_of(path))
     return source, choices.format or detection.of_text(source)
 
 
-def _assumed(source: Source, choices: Choices) -> str | None:
-    return None if choices.encoding or source.encoding == text_files.UTF8 else source.encoding
-
-
-def _entries(source: Source, format: Format) -> Iterator[Entry]:
-    if format in transcripts.READERS:
-        return transcripts.read(source, format)
-    reader = import_module(f"{__package__}.formats.{_READERS[format]}")
-    entries: Iterator[Entry] = reader.read(source)
-    return entries
-
-
 def _read_folder(folder: Path, choices: Choices) -> Iterator[Entry]:
-    """Read a folder's notes files and conversations. An unreadable file is one invalid record."""
-    has_any = False
+    """Read the notes files and conversations in a folder and its subfolders."""
     seen: set[Path] = set()
-    for path in _walk(folder):
-        if isinstance(path, Skipped):
-            yield path
-        elif source_id(path).startswith(choices.left_out):
-            yield Skipped("notes whose import was undone")
-        elif not _is_wanted(path, choices):
-            yield Skipped("files that are neither notes nor conversations")
-        elif path.resolve() in seen:
-            yield Skipped("links to files that were read already")
-        else:
-            has_any = True
-            seen.add(path.resolve())
-            yield from _read_member(path, str(path.relative_to(folder)), choices)
-    if not (has_any or choices.is_followed):
+    for parent, folders, names in os.walk(folder, onerror=_raise):
+        for name in sorted(folders):
+            if reason := _why_skipped(Path(parent, name), folder):
+                folders.remove(name)
+                yield Skipped(reason)
+        folders.sort()
+        for path in (Path(parent, name) for name in sorted(names)):
+            if source_id(path).startswith(choices.left_out):
+                yield Skipped("notes whose import was undone")
+            elif not _is_wanted(path, choices):
+                yield Skipped("files that are neither notes nor conversations")
+            elif path.resolve() in seen:
+                yield Skipped("links to files that were read already")
+            else:
+                seen.add(path.resolve())
+                yield from _read_file(path, source_id(path), choices, folder)
+    if not (seen or choices.is_followed):
         raise InvalidInputError(
             f"{folder} holds no Markdown files or conversations; name a file to import instead."
         )
 
 
-def _walk(folder: Path) -> Iterator[Path | Skipped]:
-    is_vault = (folder / ".obsidian").is_dir()
-    for parent, folders, names in os.walk(folder, onerror=_raise):
-        for name in list(folders):
-            is_templates = is_vault and name.lower() == "templates"
-            if name in _SKIPPED_FOLDERS or is_templates:
-                folders.remove(name)
-                yield Skipped(f"folders named {name}")
-            elif Path(parent, name).is_symlink():
-                yield Skipped("links to folders")
-            elif _is_second_worktree(Path(parent, name), folder):
-                folders.remove(name)
-                yield Skipped("further worktrees of a repository")
-        folders.sort()
-        yield from (Path(parent, name) for name in sorted(names))
-
-
-def _is_second_worktree(inner: Path, folder: Path) -> bool:
-    """Tell whether `inner` is a linked worktree whose main worktree is in `folder` too.
-
-    Such a worktree holds only other versions of the same notes files.
-    """
+def _why_skipped(inner: Path, folder: Path) -> str | None:
+    """Give the reason why the import of `folder` passes over a folder inside it, if it does."""
+    is_templates = inner.name.lower() == "templates" and (folder / ".obsidian").is_dir()
+    if inner.name in _SKIPPED_FOLDERS or is_templates:
+        return f"folders named {inner.name}"
+    if inner.is_symlink():
+        return "links to folders"
     repository = repositories.find(inner) if os.path.isfile(inner / ".git") else None  # noqa: PTH113 (never raises)
-    if not repository or repository.git.name != ".git":  # a submodule's has another name
-        return False
-    return repository.git.is_relative_to(folder.resolve())
+    # A linked worktree holds only other versions of the main worktree's files. A submodule is
+    # told from a worktree by its git directory, which has another name than `.git`.
+    if (
+        repository
+        and repository.git.name == ".git"
+        and repository.git.is_relative_to(folder.resolve())
+    ):
+        return "further worktrees of a repository"
+    return None
 
 
 def _raise(error: OSError) -> None:
@@ -157,14 +159,15 @@ def _raise(error: OSError) -> None:
 
 
 def _is_wanted(path: Path, choices: Choices) -> bool:
+    """Tell whether the import of a folder reads this file."""
     ending = path.suffix.lower()
-    if not path.is_file() or path.name.startswith("._"):  # macOS keeps attributes in such files
+    if not path.is_file() or path.name.startswith("._"):  # macOS keeps attributes in such files.
         return False
     if ending in NOTE_ENDINGS:
         return choices.format in (None, "markdown")
     if choices.format and choices.format not in _CONVERSATIONS:
         return ending == (".txt" if choices.format == "markdown" else f".{choices.format}")
-    if path.name.lower().endswith(".jsonl.zst"):  # not opened here, so that damage is reported
+    if path.name.lower().endswith(".jsonl.zst"):  # Its reader must report any damage.
         return choices.format in (None, "codex")
     if ending not in _CONVERSATION_ENDINGS and not path.match(other_databases.OPENCODE_NAME):
         return False
@@ -173,13 +176,3 @@ def _is_wanted(path: Path, choices: Choices) -> bool:
     except InvalidInputError:
         return False
     return format in _CONVERSATIONS and choices.format in (None, format)
-
-
-def _read_member(path: Path, shown: str, choices: Choices) -> Iterator[Entry]:
-    yield Opened(shown, True, None, None)
-    try:
-        source, format = _identify(path, source_id(path), choices)
-        yield Opened(shown, True, _assumed(source, choices), path)
-        yield from _entries(source, format)
-    except InvalidInputError as error:
-        yield Invalid("", str(error))

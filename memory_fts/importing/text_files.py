@@ -17,6 +17,7 @@ else:
     from backports import zstd
 
 UTF8 = "utf-8"
+PIPE = "stdin"
 TOO_LONG = f"a record may have at most {limits.IMPORT_RECORD:,} characters."
 _ADVICE = "name its encoding with --encoding, or save the file as UTF-8."
 _ZSTD_HEADER = b"\x28\xb5\x2f\xfd"
@@ -27,12 +28,15 @@ class Source(NamedTuple):
     """A file to read."""
 
     path: Path
-    name: str  # for `source_id`: its absolute path, or `stdin`
-    encoding: str
-    is_pipe: bool = False
+    name: str = ""  # for `source_id`: its absolute path, or `stdin`
+    encoding: str = UTF8
     date_order: str | None = None
-    shared: dict[Path, Any] | None = None  # what a reader keeps about a folder during one import
+    shared: dict[Path, Any] | None = None  # a cache that lasts for all the files of one import
     is_followed: bool = False  # if so, credentials are redacted, since nobody chose to store them
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.name == PIPE
 
     @contextmanager
     def open(self, errors: str = "strict") -> Iterator[TextIO]:
@@ -72,6 +76,7 @@ def _bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def check_name(encoding: str) -> None:
+    """Raise unless Python knows a text encoding of this name."""
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
     except (LookupError, ValueError, TypeError):
@@ -88,11 +93,11 @@ def encoding_of(path: Path) -> str:
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
     if 0 not in sample:
         lines = sample.splitlines(keepends=True)
-        telling = [line for line in lines if not line.isascii()]
+        non_ascii = [line for line in lines if not line.isascii()]
         # A stray byte later in a UTF-8 file is reported by its line, and must not garble the rest.
-        if not telling or "\ufffd" not in codecs.utf_8_decode(telling[0], "replace")[0]:
+        if not non_ascii or "\ufffd" not in codecs.utf_8_decode(non_ascii[0], "replace")[0]:
             return UTF8
-        sample = b"".join(lines[:2] + telling)  # more lines of plain English would outvote these
+        sample = b"".join(lines[:2] + non_ascii)  # More lines of English would outvote these.
     import chardet  # slow to load, and few files need it
 
     return codecs.lookup(chardet.detect(sample, prefer_superset=True)["encoding"] or UTF8).name

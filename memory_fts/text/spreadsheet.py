@@ -1,6 +1,7 @@
 """Escapes CSV cells that a spreadsheet would run as formulas, and parses hand-written times."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 
 from ..core import fields, times
@@ -25,7 +26,7 @@ def unguard(cell: str) -> str:
 
 
 class _AmbiguousError(ValueError):
-    pass
+    """A date can be read with the day first or with the month first."""
 
 
 def read(name: str, value: object, date_order: str | None) -> str | None:
@@ -33,10 +34,8 @@ def read(name: str, value: object, date_order: str | None) -> str | None:
 
     The order of day and month is never guessed: 01/02/2026 needs a `date_order` of `dmy` or `mdy`.
     """
-    try:
+    with suppress(ValueError, TypeError, OverflowError):
         return fields.FIELDS[name].convert(value)  # type: ignore[no-any-return]
-    except (ValueError, TypeError, OverflowError):
-        pass
     try:
         return _parse_time(str(value).strip().lower(), date_order)
     except _AmbiguousError:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ...core.errors import InvalidInputError
 from ...hooks import tool_calls
+from .. import json_files
 from ..entries import Found, Invalid, Record, Skipped
 from ..text_files import Source
-from . import json_lines, turns
+from . import turns
 from .actions import Action, Call, OpenCalls
 from .turns import Conversation, Header, Message, ProviderUsed, Said
 
@@ -60,7 +61,7 @@ def header(source: Source) -> Header:
     name, folder, entrypoint, is_sidechain = source.path.stem, None, None, False
     provider = ""
     with source.open(errors="replace") as file:
-        for entry in islice(json_lines.objects(file, live=True), _MOST_BEFORE_FOLDER):
+        for entry in islice(json_files.objects(file, live=True), _MOST_BEFORE_FOLDER):
             line = entry.record if isinstance(entry, Found) else {}
             name, folder = line.get("sessionId") or name, folder or line.get("cwd")
             entrypoint = entrypoint or line.get("entrypoint")
@@ -88,7 +89,7 @@ def _provider(line: Record) -> str:
 def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
     session = _Session(source.path.stem)
     with source.open(errors="replace") as file:
-        for entry in json_lines.objects(file, live=True):
+        for entry in json_files.objects(file, live=True):
             if not isinstance(entry, Found):
                 yield entry
             elif skipped := session.take(entry):
@@ -290,7 +291,7 @@ def started_in(transcript: Path) -> str | None:
         suppress(OSError, InvalidInputError),
         transcript.open(encoding="utf-8-sig", errors="replace") as file,
     ):
-        for entry in islice(json_lines.objects(file, live=True), _MOST_BEFORE_FOLDER):
+        for entry in islice(json_files.objects(file, live=True), _MOST_BEFORE_FOLDER):
             line = entry.record if isinstance(entry, Found) else {}
             if recognises(line) and isinstance(folder := line.get("cwd"), str) and folder:
                 return folder

@@ -10,9 +10,9 @@ from typing import Any
 from ...core import credentials, limits, paths, records
 from ...core.results import PRIVATE_TEXT
 from ...hooks import tool_calls
-from ..entries import Entry, Foreign, Record, Skipped
+from ..entries import Entry, Foreign, Record, Skipped, category_of
 from ..text_files import Source
-from . import other_databases, other_tools, turns
+from . import other_databases, turns
 from .other_databases import rows
 
 _LASTING = ("decision", "bugfix")  # the types of observation that are more than a log
@@ -41,7 +41,7 @@ def _observation(row: dict[str, Any]) -> Iterator[Entry]:
         record = {"source_type": "explicit"}
     elif kind in _LASTING:
         # A model wrote this about one piece of work, so it is no rule even if it says "always".
-        record |= {"source_type": "observation", "category": other_tools.category(kind)}
+        record |= {"source_type": "observation", "category": category_of(kind)}
         record["rule"] = False
     yield from _entries(f"observation {row.get('id')}", row, row.get("title"), texts, record)
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from ...core.errors import InvalidInputError
 from ...hooks import tool_calls
+from .. import json_files
 from ..entries import Found, Invalid, Record, Skipped
 from ..text_files import Source
-from . import actions, json_lines, turns
+from . import actions, turns
 from .actions import Action, Call, OpenCalls
 from .codex_files import Sessions, session_meta
 from .turns import Conversation, Header, Message, ProviderUsed, Said
@@ -93,7 +94,7 @@ class _Transcript:
         conversation, end = None, None
         header: Record = {}
         with self._source.open(errors="replace") as file:
-            for number, entry in enumerate(json_lines.objects(file, live=True)):
+            for number, entry in enumerate(json_files.objects(file, live=True)):
                 if not isinstance(entry, Found):
                     yield entry
                     continue

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import InvalidInputError
-from .. import text_files
+from .. import json_files, text_files
 from ..entries import Found, Record
 from ..text_files import Source
-from . import json_lines, turns
+from . import turns
 
 _NAMED = re.compile(r"rollout-.*-[0-9a-f]{12}[._]")
 _FOLDERS = ("sessions", "archived_sessions")
@@ -89,7 +89,7 @@ def _part(path: Path, session: str) -> str:
 
 def session_meta(source: Source) -> Record:
     with suppress(OSError, InvalidInputError), source.open(errors="replace") as file:
-        first = next(json_lines.objects(file), None)
+        first = next(json_files.objects(file), None)
         if isinstance(first, Found) and first.record.get("type") == "session_meta":
             return turns.part(first.record, "payload")
     return {}

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ...hooks import tool_calls
+from .. import json_files
 from ..entries import Found, Invalid, Record, Skipped
 from ..text_files import Source
-from . import json_lines, turns
+from . import turns
 from .actions import Action, Call, Edit, OpenCalls
 from .turns import Conversation, Header, Message, ProviderUsed, Said
 
@@ -23,7 +24,7 @@ def header(source: Source) -> Header:
     first: Record = {}
     is_scripted, provider, model = False, "", ""
     with source.open(errors="replace") as file:
-        for entry in json_lines.objects(file, live=True):
+        for entry in json_files.objects(file, live=True):
             line = entry.record if isinstance(entry, Found) else {}
             first, data = first or line, turns.part(line, "data")
             provider = provider or _provider(data)
@@ -57,7 +58,7 @@ def _provider(data: Record) -> str:
 def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
     conversation, open_calls = None, OpenCalls()
     with source.open(errors="replace") as file:
-        for entry in json_lines.objects(file, live=True):
+        for entry in json_files.objects(file, live=True):
             if not isinstance(entry, Found):
                 yield entry
                 continue

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 from ...core import limits, records
 from ...core.errors import InvalidInputError
@@ -15,11 +15,12 @@ from .. import text_files
 from ..entries import Entry, Found, Invalid, Record, Skipped, origin
 from ..text_files import Source
 
-_HEADER_LINES = 30
+_HEADER_LINES = 30  # how far down the header may be
 _TITLE_LINES = 3
-_DELIMITERS = "\t,;|"  # the tab first, so that a single column is not split at its commas
+_SAMPLE_ROWS = 10
+_DELIMITERS = "\t,;|"  # The tab is first, so that a single column is not split at its commas.
 _CONTENT_NAMES = ("content", "memory", "text")
-_FENCE = "```"  # the table was copied from a chat, fence and all
+_FENCE = "```"  # surrounds a table that was copied from a chat
 
 
 class Header(NamedTuple):
@@ -27,22 +28,35 @@ class Header(NamedTuple):
     delimiter: str
     cells: list[str]
     names: list[str]  # the cells as field names
-    is_regular: bool  # the lines under it have as many cells
+    lines_below: list[str]
 
     @property
     def is_certain(self) -> bool:
         """Tell whether the line names at least two of our fields, as a row of data rarely does."""
         return len(set(self.names) & set(records.COLUMNS)) > 1
 
+    @property
+    def is_unlike_prose(self) -> bool:
+        """Tell a table's header from a line of a notes file, which may just say "Memory"."""
+        if len(self.names) == 1:
+            return self.line == 1 and self.cells[0].lower() == "content"
+        rows = csv.reader(self.lines_below, delimiter=self.delimiter, skipinitialspace=True)
+        widths = {len(row) for row in islice(filter(None, rows), _SAMPLE_ROWS)}
+        return self.is_certain or widths == {len(self.names)}
 
-def find_header(file: TextIO) -> Header | None:
+
+def find_header(source: Source) -> Header | None:
     """Find the first line that names a column of text and has only a title above it."""
-    head = [line or "" for line in _head(file)]
-    found = [header for delimiter in _DELIMITERS for header in _headers(head, delimiter)]
-    if not found:
-        return None
-    first = min(found, key=lambda header: (header.line, -len(header.names)))
-    if first.is_certain:
+    head, size = [], 0
+    with source.open() as file:
+        for line in islice(text_files.lines(file), _HEADER_LINES):
+            size += len(line or "")
+            if size > limits.IMPORT_RECORD:
+                break
+            head.append(line or "")
+    found = [header for delimiter in _DELIMITERS for header in _possible_headers(head, delimiter)]
+    first = min(found, key=lambda header: (header.line, -len(header.names)), default=None)
+    if not first or first.is_certain:
         return first
     # A title such as "Memory" or "Text, 2026" looks like a header too.
     for later in sorted(found, key=lambda header: header.line):
@@ -53,25 +67,14 @@ def find_header(file: TextIO) -> Header | None:
     return first
 
 
-def _head(file: TextIO) -> Iterator[str | None]:
-    size = 0
-    for line in islice(text_files.lines(file), _HEADER_LINES):
-        if (size := size + len(line or "")) > limits.IMPORT_RECORD:
-            return
-        yield line
-
-
-def _headers(head: list[str], delimiter: str) -> Iterator[Header]:
+def _possible_headers(head: list[str], delimiter: str) -> Iterator[Header]:
     above: list[int] = []  # how many cells each earlier line fills
-    for place, line in enumerate(head):
+    for number, line in enumerate(head, 1):
         cells = _cells(line, delimiter)
         names = [field_name(cell) if len(cell) < limits.NAME else cell for cell in cells]
         if content := next((name for name in _CONTENT_NAMES if name in names), None):
             names[names.index(content)] = "content"
-            below = csv.reader(head[place + 1 :], delimiter=delimiter, skipinitialspace=True)
-            widths = [len(row) for row in islice(filter(None, below), _HEADER_LINES // 3)]
-            is_regular = set(widths) == {len(cells)}
-            header = Header(place + 1, delimiter, cells, names, is_regular)
+            header = Header(number, delimiter, cells, names, head[number:])
             if header.is_certain or _is_under_titles(names, above):
                 yield header
         above.append(0 if line.startswith(_FENCE) else sum(map(bool, cells)))
@@ -99,10 +102,19 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def read(source: Source) -> Iterator[Entry]:
+    if not (header := find_header(source)):
+        raise InvalidInputError(
+            "no `content` column is named in the header, which only a title may precede "
+            f"(at most {limits.TABLE_COLUMNS:,} columns are read)."
+        )
+    where = f"line {header.line}"
+    if len(header.names) > limits.TABLE_COLUMNS:
+        cause = f"a table may have at most {limits.TABLE_COLUMNS:,} columns."
+        raise InvalidInputError(f"{where}: {cause}")
+    if repeated := [name for name, count in Counter(header.names).items() if name and count > 1]:
+        raise InvalidInputError(f"{where}: the column {repeated[0][:40]} is there twice.")
     with source.open() as file:
-        header = _checked(find_header(file))
-    with source.open() as file:
-        lines = _whole_lines(file)
+        lines = map(_within_limit, text_files.lines(file))
         for line in islice(lines, header.line - 1):
             if line.strip(f"{header.delimiter} \t\n"):
                 yield Skipped("lines above the header")
@@ -110,50 +122,30 @@ def read(source: Source) -> Iterator[Entry]:
         yield from _rows(lines, header, {} if "source_id" in header.names else origin(source.name))
 
 
-def _checked(header: Header | None) -> Header:
-    if not header:
-        raise InvalidInputError(
-            "no `content` column is named in the header, which only a title may precede "
-            f"(at most {limits.TABLE_COLUMNS:,} columns are read)."
-        )
-    if len(header.names) > limits.TABLE_COLUMNS:
-        cause = f"a table may have at most {limits.TABLE_COLUMNS:,} columns."
-        raise InvalidInputError(f"line {header.line}: {cause}")
-    if repeated := [name for name, count in Counter(header.names).items() if name and count > 1]:
-        raise InvalidInputError(
-            f"line {header.line}: the column {repeated[0][:40]} is there twice."
-        )
-    return header
+def _within_limit(line: str | None) -> str:
+    if line is None:
+        raise InvalidInputError(text_files.TOO_LONG)
+    return line
 
 
-def _rows(lines: Iterator[str], header: Header, shared: Record) -> Iterator[Entry]:
-    names = header.names
+def _rows(lines: Iterator[str], header: Header, defaults: Record) -> Iterator[Entry]:
     rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    while True:
-        where = f"line {header.line + rows.line_num + 1}"
-        try:
-            cells = [cell.strip() for cell in next(rows)]
-        except StopIteration:
-            return
-        except (csv.Error, InvalidInputError) as error:
-            raise InvalidInputError(f"{where}: not valid CSV ({error}).") from None
-        if any(cells[len(names) :]):
-            yield Invalid(
-                where, "the row has more cells than the header; put quotes around the text."
-            )
-        elif cells == [_FENCE]:
-            yield Skipped("code fences")
-        elif cells == header.cells:
-            yield Skipped("repeated headers")
-        elif any(cells):
-            yield Found(where, shared | _record(names, cells))
-
-
-def _whole_lines(file: TextIO) -> Iterator[str]:
-    for line in text_files.lines(file):
-        if line is None:
-            raise InvalidInputError(text_files.TOO_LONG)
-        yield line
+    where = f"line {header.line + 1}"
+    try:
+        for row in rows:
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(header.names) :]):
+                cause = "the row has more cells than the header; put quotes around the text."
+                yield Invalid(where, cause)
+            elif cells == [_FENCE]:
+                yield Skipped("code fences")
+            elif cells == header.cells:
+                yield Skipped("repeated headers")
+            elif any(cells):
+                yield Found(where, defaults | _record(header.names, cells))
+            where = f"line {header.line + rows.line_num + 1}"
+    except (csv.Error, InvalidInputError) as error:
+        raise InvalidInputError(f"{where}: not valid CSV ({error}).") from None
 
 
 def _record(names: list[str], cells: list[str]) -> Record:

@@ -8,10 +8,11 @@ from itertools import dropwhile, zip_longest
 from pathlib import Path
 
 from ...hooks import tool_calls
+from .. import json_files
 from ..entries import Found, Invalid, Record, Skipped
-from ..json_stream import Stream
+from ..json_files import Stream
 from ..text_files import Source
-from . import json_lines, turns
+from . import turns
 from .actions import Action, Call, OpenCalls
 from .turns import Conversation, Header, Message, Said
 
@@ -133,7 +134,7 @@ def _records(source: Source) -> Iterator[Found | Invalid | Skipped]:
         if is_document:
             yield from _document(Stream(file))
             return
-        for entry in json_lines.objects(file, live=True):
+        for entry in json_files.objects(file, live=True):
             yield entry
             if isinstance(entry, Found):
                 listed = (turns.part(entry.record, "$set") or entry.record).get("messages")
@@ -144,23 +145,21 @@ def _records(source: Source) -> Iterator[Found | Invalid | Skipped]:
 def _document(stream: Stream) -> Iterator[Found | Invalid]:
     for _ in stream.items():
         if not stream.at_object:
-            raise stream.error(json_lines.NOT_AN_OBJECT)
+            raise stream.error(json_files.NOT_AN_OBJECT)
         header: Record = {}
-        for key in stream.keys():  # noqa: SIM118 (not a dict)
+        for key in stream.members():
             if key == "messages" and stream.at_array:
                 yield Found("line 1", header)
                 for _ in stream.items():
-                    yield _message(f"line {stream.line}", stream.value())
+                    yield _message(stream.where, stream.value())
             elif key in ("sessionId", "kind"):
                 header[key] = stream.value()
-            else:
-                stream.skip()
 
 
 def _message(where: str, message: object) -> Found | Invalid:
     if isinstance(message, dict):
         return Found(where, message)
-    return Invalid(where, json_lines.NOT_AN_OBJECT)
+    return Invalid(where, json_files.NOT_AN_OBJECT)
 
 
 def project_root(folder: Path) -> str | None:

@@ -9,14 +9,13 @@ from ...core.errors import InvalidInputError
 from ...core.records import opening
 from ...core.results import PRIVATE_TEXT
 from .. import text_files
-from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, origin
+from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, category_of, origin
 from ..notes import blocks, front_matter, note_scope, passages, sections
 from ..notes.blocks import Block
 from ..notes.front_matter import Properties
 from ..notes.passages import Piece
 from ..notes.sections import Section
 from ..text_files import Source
-from . import other_tools
 
 _LONGEST_CONTEXT = 300
 _OUTDATED_CONFIDENCE = 0.3
@@ -176,7 +175,7 @@ class _Note:
         record: Record = origin(self._source.name) | {
             "intent": " > ".join(dict.fromkeys(filter(None, names)))[: limits.NOTE],
             "title": opening((own or [properties.description or title])[-1], limits.TITLE - 1),
-            "category": other_tools.category(properties.kind or "decision" * self._is_decision),
+            "category": category_of(properties.kind or "decision" * self._is_decision),
             "tags": self._tags(),
             "created_at": next(filter(None, days), None) or self._date(),
         }

@@ -1,4 +1,4 @@
-"""Opens other programs' SQLite files, and gives each session inside one a path of its own.
+"""Opens SQLite files other than our store, and gives each session inside one a path of its own.
 
 OpenCode keeps all sessions in one database. The path `opencode.db/ID` stands for one of them, so
 that import, following and `learn` can treat it as they treat another client's transcript file.
@@ -11,10 +11,12 @@ from typing import Any
 
 import apsw
 
-from ...core.errors import InvalidInputError
+from ...core.errors import InvalidInputError, StorageError
 from ...core.results import Format
-from ...storage import copies
+from ...storage import copies, migrations
+from ...storage.connections import connect, plain_errors
 from ...storage.sqlfiles import sql
+from ..entries import Found
 
 # A folder's import opens only the databases with this name. Another might be the store itself,
 # whose locks this process would lose by closing the file.
@@ -27,6 +29,26 @@ _TABLES: dict[Format, set[str]] = {
 }
 
 
+def read_store(path: Path) -> Iterator[Found]:
+    """Read a store of memory-fts or of the Node server, through a copy that can be migrated."""
+    from ...sync import export  # slow to load, and a session's start imports this module
+
+    with plain_errors(path), closing(connect("", create=True)) as copy:
+        try:
+            with (
+                closing(copies.open_untouched(path.absolute())) as other,
+                copy.backup("main", other, "main") as copying,
+            ):
+                copying.step(-1)
+            migrations.migrate(copy, path, back_up=False)
+            for record in export.lines(copy):
+                yield Found(f"memory {record.get('id', '(erased)')}", dict(record))
+        except (apsw.NotADBError, apsw.CorruptError) as error:
+            # The usual message advises `doctor` or `recover`, which would act on the wrong file.
+            cause = "it is not a SQLite database, or it is damaged"
+            raise StorageError(f"Cannot import {path}: {cause}.") from error
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[apsw.Connection]:
     try:
@@ -37,7 +59,7 @@ def opened(path: Path) -> Iterator[apsw.Connection]:
 
 
 def rows(connection: apsw.Connection, query: str, *bindings: str) -> Iterator[dict[str, Any]]:
-    """Give the rows of a statement in other_tools.sql, each by its columns' names."""
+    """Yield the rows of a statement in other_tools.sql, each by its columns' names."""
     cursor = connection.cursor()
     for row in cursor.execute(sql(f"other_tools.{query}"), bindings):
         yield {name: value for (name, _), value in zip(cursor.get_description(), row, strict=True)}
@@ -55,16 +77,16 @@ def format_of(path: Path) -> Format | None:
     with suppress(InvalidInputError), opened(path) as connection:
         found = tables(connection)
         return next((name for name, marks in _TABLES.items() if marks <= found), "sqlite")
-    return "sqlite"  # its reader reports the damage
+    return "sqlite"  # `read_store` reports the damage.
 
 
 def file_of(path: Path) -> Path:
-    """Give the file that holds a session, which for most clients is the path itself."""
+    """Return the file that holds a session, which for most clients is the path itself."""
     return path.parent if path.parent.is_file() else path
 
 
 def sessions_in(file: Path) -> list[Path]:
-    """Give the path of each session in OpenCode's database. Any other file stands for itself."""
+    """Return the path of each session in OpenCode's database. Any other file stands for itself."""
     with suppress(InvalidInputError, OSError):
         if file.is_file() and format_of(file) == "opencode":
             with opened(file) as connection:
@@ -73,7 +95,7 @@ def sessions_in(file: Path) -> list[Path]:
 
 
 def changed(path: Path) -> tuple[float, str]:
-    """Give the time of a session's last change, and a stamp that differs after each change."""
+    """Return the time of a session's last change, and a stamp that differs after each change."""
     if file_of(path) == path:
         status = path.stat()
         return status.st_mtime, f"{status.st_size}:{status.st_mtime_ns}"

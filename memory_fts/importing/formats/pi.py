@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ...hooks import tool_calls
+from .. import json_files
 from ..entries import Found, Invalid, Record, Skipped
 from ..text_files import Source
-from . import json_lines, turns
+from . import turns
 from .actions import Action, Call, OpenCalls
 from .turns import Conversation, Header, Message, ProviderUsed, Said
 
@@ -22,7 +23,7 @@ def header(source: Source) -> Header:
     first: Record = {}
     reply: Record = {}
     with source.open(errors="replace") as file:
-        for entry in json_lines.objects(file, live=True):
+        for entry in json_files.objects(file, live=True):
             line = entry.record if isinstance(entry, Found) else {}
             first = first or line
             if turns.part(line, "message").get("role") == turns.ASSISTANT:
@@ -44,7 +45,7 @@ def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | 
     parents: dict[str, str] = {}
     found: list[tuple[str, Said | Action]] = []
     with source.open(errors="replace") as file:
-        for entry in json_lines.objects(file, live=True):
+        for entry in json_files.objects(file, live=True):
             if not isinstance(entry, Found):
                 yield entry
                 continue

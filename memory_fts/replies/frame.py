@@ -11,6 +11,7 @@ _EDGE = re.compile(rf"(?:<|&lt;)(/?)({_TAG}|hook_context)(?:>|&gt;)")
 
 
 def framed(text: str) -> str:
+    """Put a text between the frame's tags. An empty text stays empty."""
     return f"<{_TAG}>\n{defused(text)}\n</{_TAG}>" if text else ""
 
 

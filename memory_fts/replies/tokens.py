@@ -23,11 +23,14 @@ def estimate_tokens(text: str) -> int:
 
 
 def json_tokens(value: object) -> int:
+    """Estimate the tokens of a value once it is written as JSON."""
     return estimate_tokens(to_printable_json(value))
 
 
 def cut(text: str, tokens: int) -> str:
-    """Return the longest prefix that, with an ellipsis, fits in `tokens` as a JSON string."""
+    """Return a text whole if it fits in `tokens` as JSON, or else its start and an ellipsis."""
+    if json_tokens(text) <= tokens:
+        return text
     fits, too_long = 0, min(len(text), 4 * tokens) + 1
     while too_long - fits > 1:
         middle = (fits + too_long) // 2
@@ -36,3 +39,13 @@ def cut(text: str, tokens: int) -> str:
         else:
             too_long = middle
     return text[:fits] + _CUT if fits else ""
+
+
+def cut_longest(texts: list[str], tokens: int) -> list[str]:
+    """Fit several texts into one number of tokens, cutting only the longest of them."""
+    fitted = list(texts)
+    shortest_first = sorted(range(len(texts)), key=lambda place: json_tokens(texts[place]))
+    for done, place in enumerate(shortest_first):
+        fitted[place] = cut(texts[place], tokens // (len(texts) - done))
+        tokens -= json_tokens(fitted[place])
+    return fitted

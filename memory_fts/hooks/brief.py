@@ -6,7 +6,7 @@ from ..core import credentials, scopes
 from ..core.records import Hit, comparable, handle, one_line, opening
 from ..memories import brief_order, origins
 from ..replies.frame import defused
-from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens, json_tokens
+from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens
 
 SHORTEST_LINE_TOKENS = 12
 _LONGEST_LINE_TOKENS = 120
@@ -16,9 +16,13 @@ _MOST_GLOBS = 8
 _COMPARED_LENGTH = 5_000
 
 
-def label(memory_id: str) -> str:
+def label(name: str) -> str:
     """Make an id or a name safe to show, so that it cannot close its brackets or end its line."""
-    return re.sub("[]<]", "\ufffd", defused(one_line(memory_id)))
+    return re.sub("[]<]", "\ufffd", defused(one_line(name)))
+
+
+def safe_handle(memory_id: str) -> str:
+    return label(handle(memory_id))
 
 
 def origin(hit: Hit) -> str:
@@ -41,12 +45,11 @@ def scope_of(hit: Hit) -> str:
     """Name the files to which a memory is limited. "" if it applies everywhere."""
     scope = scopes.of(hit)
     shown = [defused(one_line(opening(glob, 2 * _LONGEST_NAME))) for glob in scope[:_MOST_GLOBS]]
-    return ", ".join(shown) + (
-        f" and {len(scope) - len(shown)} more" if scope[len(shown) :] else ""
-    )
+    more = f" and {len(scope) - len(shown)} more" if len(scope) > len(shown) else ""
+    return ", ".join(shown) + more
 
 
-def limit(hit: Hit) -> str:
+def only_for(hit: Hit) -> str:
     """Return the remark ", only for FILES" if the memory has a scope."""
     return f", only for {scope}" if (scope := scope_of(hit)) else ""
 
@@ -76,23 +79,22 @@ def linked_rules(hits: list[Hit]) -> set[str]:
 
 def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
     """Return the part of a memory's line that comes before its content."""
-    name = label(handle(hit.id) if handles else hit.id)
+    name = safe_handle(hit.id) if handles else label(hit.id)
     date = f", {label(hit.created_at[:10])}" if dated else ""
-    return f"- [{name}] {label(hit.category)}{origin(hit)}{date}{limit(hit)}{staleness(hit)}: "
+    return f"- [{name}] {label(hit.category)}{origin(hit)}{date}{only_for(hit)}{staleness(hit)}: "
 
 
 def text(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> str:
-    """Write a line for each memory for as long as there is room. A long one is cut short."""
+    """Write a line for each memory until the tokens are used up. A long one is cut short."""
     lines: list[str] = []
     dated = linked_rules(hits)
     for hit in distinct(hits):
         start = line_start(hit, handles=handles, dated=hit.id in dated)
-        room = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
-        content = content_of(hit)
-        if json_tokens(content) > room:
-            if room < LEAST_CONTENT_TOKENS and lines:
-                break
-            content = cut(content, room)
+        tokens = min(max_tokens - estimate_tokens(start + "\n"), _LONGEST_LINE_TOKENS)
+        whole = content_of(hit)
+        content = cut(whole, tokens)
+        if lines and content != whole and tokens < LEAST_CONTENT_TOKENS:
+            break
         if content:
             lines.append(start + content)
             max_tokens -= estimate_tokens(start + content + "\n")

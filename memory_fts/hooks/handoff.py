@@ -1,17 +1,19 @@
-"""Builds the handoff: the request, unfinished work, files and git branch that a session leaves."""
+"""The handoff: the request, unfinished work, files and git branch that a session leaves."""
 
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
 
-from ..core import credentials
+from ..core import credentials, times
 from ..core.records import one_line, opening
 from ..projects import repositories
 from ..replies.frame import stripped
-from ..replies.tokens import cut, json_tokens
+from ..replies.tokens import cut
 from . import brief
+from .session import HANDOFF_DAYS, Handoff, Session
 
+_MOST_IN_PERIOD = 3
 _REQUEST_TOKENS = 45
 _OUTCOME_TOKENS = 75
 _FILES_TOKENS = 50
@@ -52,27 +54,49 @@ def request(prompt: str) -> str:
     return _excerpt(_safe(prompt), _REQUEST_TOKENS)
 
 
-def is_worth_leaving(reply: str) -> bool:
-    """Tell whether a reply should replace the last handoff. "You're welcome" should not."""
-    return bool(reply.strip()) and not _PLEASANTRY.fullmatch(reply.strip())
+def compose(session: Session, task: str, reply: str, files: list[str]) -> Handoff | None:
+    """Compose a handoff from the user's task, the agent's last reply and the edited files.
 
-
-def text(asked: str | None, reply: str, files: list[str]) -> str:
-    """Compose a handoff from the user's request, the agent's last reply and the edited files."""
+    Return None for a reply such as "You're welcome", which should not replace the last handoff.
+    """
+    if not reply.strip() or _PLEASANTRY.fullmatch(reply.strip()):
+        return None
     reply = _safe(reply)
-    still_open = _excerpt(" ".join(_open_parts(reply)), _OUTCOME_TOKENS)
-    ending = (
-        ""
-        if still_open
-        else _excerpt(_OPENING_EXCLAMATION.sub("", reply) or reply, _OUTCOME_TOKENS)
+    quoted = {"was asked": task}
+    if still_open := _open_parts(reply):
+        quoted["left open"] = _excerpt(" ".join(still_open), _OUTCOME_TOKENS)
+    else:
+        ending = _OPENING_EXCLAMATION.sub("", reply) or reply
+        quoted["ended with"] = _excerpt(ending, _OUTCOME_TOKENS)
+    text = " and ".join(f"{verb} “{words}”" for verb, words in quoted.items() if words)
+    if not text:
+        return None
+    if files:
+        text += f". It edited {_excerpt(', '.join(files), _FILES_TOKENS)}."
+    return Handoff(times.to_text(session.now), text, _current_branch(session.agent.local_folder))
+
+
+def last_line(session: Session) -> str:
+    """Return the start's line on what another session last left in this work tree, or ""."""
+    since = session.days_ago(HANDOFF_DAYS)
+    if not (rows := session.select("sessions.handoffs", since=since, until=None, most=1)):
+        return ""
+    left_at, text, branch = rows[0]
+    root = session.agent.local_folder
+    if branch and branch != _current_branch(root):
+        is_gone = root and _is_deleted(branch, root)
+        state = "has since been deleted" if is_gone else "is not checked out now"
+        text = f"on the git branch {brief.label(opening(branch))}, which {state}, {text}"
+    return f"The last session, on {left_at[:10]}, {text}"
+
+
+def in_period(session: Session, since: str, until: str) -> list[Handoff]:
+    """Return the project's latest handoffs in a period, from any session and work tree."""
+    period = {"since": max(since, session.days_ago(HANDOFF_DAYS)), "until": until}
+    rows = session.select(
+        "sessions.handoffs", key=None, folder=None, most=_MOST_IN_PERIOD, **period
     )
-    quoted = {"was asked": asked, "left open": still_open, "ended with": ending}
-    told = " and ".join(f"{verb} “{words}”" for verb, words in quoted.items() if words)
-    return (
-        f"{told}. It edited {_excerpt(', '.join(files), _FILES_TOKENS)}."
-        if told and files
-        else told
-    )
+    return [Handoff(*row) for row in rows]
 
 
 def _open_parts(reply: str) -> list[str]:
@@ -97,16 +121,15 @@ def _is_open(sentence: str) -> bool:
 
 
 def _safe(words: str) -> str:
-    """Redact before cutting, since half of a credential would not be recognised."""
+    """Remove notes and credentials. This comes before any cut, which could hide a credential."""
     return credentials.safe(stripped(words))
 
 
 def _excerpt(words: str, tokens: int) -> str:
-    line = credentials.redact_likely(one_line(words)[:_LONGEST_READ])
-    return line if json_tokens(line) <= tokens else cut(line, tokens)
+    return cut(credentials.redact_likely(one_line(words)[:_LONGEST_READ]), tokens)
 
 
-def current_branch(root: Path | None) -> str | None:
+def _current_branch(root: Path | None) -> str | None:
     """Return the branch that is checked out in a work tree, or None if there is none.
 
     This reads git's files, because starting git would slow the hook.
@@ -122,17 +145,7 @@ def current_branch(root: Path | None) -> str | None:
     return None
 
 
-def branch_remark(branch: str | None, root: Path | None) -> str:
-    """Name a handoff's branch, unless it is the one that is checked out now."""
-    if not branch or branch == current_branch(root):
-        return ""
-    state = (
-        "has since been deleted" if root and _is_gone(branch, root) else "is not checked out now"
-    )
-    return f"on the git branch {brief.label(opening(branch))}, which {state}"
-
-
-def _is_gone(branch: str, root: Path) -> bool:
+def _is_deleted(branch: str, root: Path) -> bool:
     with suppress(OSError):
         if repository := repositories.find(root):
             name, packed = f"refs/heads/{branch}", repository.git / "packed-refs"

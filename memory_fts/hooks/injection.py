@@ -1,24 +1,27 @@
-"""Chooses the memories to give as notes for a prompt, a failure or an opened file.
+"""Finds the memories to give as notes for a prompt, a failure, an opened file or a period.
 
 None of this counts as a recall.
 """
 
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
 import apsw
 
-from ..core import fields, paths, scopes
+from ..core import fields, limits, paths, scopes, times
 from ..core.records import Hit
+from ..memories import brief_order, origins
 from ..memories.access import Access
 from ..memories.filters import Filters
 from ..projects import files
 from ..projects.worktrees import WorkTree
+from ..recall import turns
 from ..recall.engine import Engine
+from ..replies.hits import session_of
 from ..storage.sqlfiles import sql
-from .agent import Agent
+from .agent import Agent, LoadedFiles
 from .query_extraction import EventQuery
-from .start import fit_to_give, trusted
+from .session import Session
 
 LEAST_MATCH = 0.4
 # Two memories are seldom both relevant to one event, so a second note needs a much better match.
@@ -28,11 +31,12 @@ FURTHER_MATCH = 0.8
 _STEP, _MOST_RISE, _HIGHEST_THRESHOLD = 0.05, 0.3, 0.95
 _UNPROVEN = 0.05  # added for a memory that was never used, once others have been
 _PROVEN = 0.1  # subtracted for a memory that has been used
-LOWEST_THRESHOLD = LEAST_MATCH - _PROVEN
+_MOST_NOTES = 2
 _CANDIDATES = 10
 _QUERY_END = 1_000  # characters kept from each end of a long text, where requests and errors are
 # Every rule for an opened file is given, so this limit is far above a recall's.
 _MOST_FOR_FILE = 1_000
+_RECAP_CANDIDATES, _MOST_RECAPPED = 30, 8
 
 
 class Threshold(NamedTuple):
@@ -46,15 +50,39 @@ class Threshold(NamedTuple):
         return (hit.match or 0) >= self.match
 
 
-def for_notes(
+def with_thresholds(
     access: Access,
     engine: Engine,
     filters: Filters,
     agent: Agent,
     event_query: EventQuery,
     now: float,
-) -> list[Hit]:
-    return above_threshold(with_thresholds(access, engine, filters, agent, event_query, now))
+) -> list[tuple[Hit, Threshold]]:
+    """Search for an event's candidates. Return each with its threshold, the best match first."""
+    if len(text := event_query.query) > 2 * _QUERY_END:
+        text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
+    query, loaded = fields.parse("query", text), LoadedFiles(agent)
+    with access.database.read() as connection:
+        filters = loaded.excluded(connection, trusted(filters)._replace(no_turns=True))
+    hits = engine.recall(query, filters, _CANDIDATES, now, event=event_query.whole)
+    places = agent.places() + paths.mentioned(text)
+    hits = [hit for hit in hits if not (scopes.withholds(hit, places) or loaded.has(hit))]
+    if event_query.needs_cue:
+        hits = [hit for hit in hits if hit.evidence and hit.evidence["cue"]]
+    hits = fit_to_give(access, sorted(hits, key=lambda hit: -(hit.match or 0)), now)
+    with access.database.read() as connection:
+        return [(hit, _threshold(connection, hit, place == 0)) for place, hit in enumerate(hits)]
+
+
+def _threshold(connection: apsw.Connection, hit: Hit, is_first: bool) -> Threshold:
+    ignored, used, any_used = connection.execute(sql("activity.record"), {"id": hit.id}).get
+    rise = _STEP * ignored
+    if used:
+        rise -= _PROVEN
+    elif any_used:
+        rise += _UNPROVEN
+    match = (LEAST_MATCH if is_first else FURTHER_MATCH) + min(rise, _MOST_RISE)
+    return Threshold(min(match, _HIGHEST_THRESHOLD), ignored, used)
 
 
 def above_threshold(candidates: list[tuple[Hit, Threshold]]) -> list[Hit]:
@@ -64,69 +92,67 @@ def above_threshold(candidates: list[tuple[Hit, Threshold]]) -> list[Hit]:
     return passed + [hit for hit, _ in candidates if hit.id in later and hit not in passed]
 
 
-def with_thresholds(
-    access: Access,
-    engine: Engine,
-    filters: Filters,
-    agent: Agent,
-    event_query: EventQuery,
-    now: float,
-) -> list[tuple[Hit, Threshold]]:
-    """Return each candidate with its threshold, the best match first."""
-    hits = _candidates(access, engine, filters, agent, event_query, now)
-    with access.database.read() as connection:
-        return [(hit, _threshold(connection, hit, place == 0)) for place, hit in enumerate(hits)]
+def choose(hits: list[Hit], given: set[str]) -> list[Hit]:
+    """Choose the first few hits that are not among the `given` ids, each with its linked hit."""
+    waiting = {hit.id: hit for hit in hits if hit.id not in given}
+    chosen: dict[str, Hit] = {}
+    for hit in waiting.values():
+        # A hit that is under every threshold is given only beside the one that links to it.
+        if hit.match is None or hit.match >= LEAST_MATCH - _PROVEN:
+            pair = {name: waiting[name] for name in (hit.id, hit.newer) if name in waiting}
+            if len(chosen | pair) <= _MOST_NOTES:
+                chosen |= pair
+    return list(chosen.values())
 
 
-def _threshold(connection: apsw.Connection, hit: Hit, is_first: bool) -> Threshold:
-    ignored, used, any_used = connection.execute(sql("activity.record"), {"id": hit.id}).get
-    rise = min(_STEP * ignored + (-_PROVEN if used else _UNPROVEN * any_used), _MOST_RISE)
-    match = min((LEAST_MATCH if is_first else FURTHER_MATCH) + rise, _HIGHEST_THRESHOLD)
-    return Threshold(match, ignored, used)
-
-
-def _candidates(
-    access: Access,
-    engine: Engine,
-    filters: Filters,
-    agent: Agent,
-    event_query: EventQuery,
-    now: float,
-) -> list[Hit]:
-    """Search the trusted memories that the client has not loaded, and sort them by match."""
-    if len(text := event_query.query) > 2 * _QUERY_END:
-        text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
-    query, filters = fields.parse("query", text), trusted(filters)._replace(no_turns=True)
-    loaded = agent.context()
-    with access.database.read() as connection:
-        filters = loaded.excluded(connection, filters)
-    hits = engine.recall(query, filters, _CANDIDATES, now, event=event_query.whole)
-    places = agent.places() + paths.mentioned(text)
-    hits = [hit for hit in hits if not (scopes.withholds(hit, places) or loaded.has(hit))]
-    if event_query.needs_cue:
-        hits = [hit for hit in hits if hit.evidence and hit.evidence["cue"]]
-    hits.sort(key=lambda hit: -(hit.match or 0))
-    return fit_to_give(access, hits, now)
-
-
-def about_file(
-    connection: apsw.Connection, filters: Filters, path: str, folder: Path | None, now: float
-) -> list[Hit]:
+def about_file(session: Session, path: str) -> list[Hit]:
     """Return the memories about a file, without loading the embedding model.
 
     Memories about another repository's file of the same name, such as README.md, are left out.
     """
-    hits = files.about(
-        connection, filters.bindings(connection, now) | {"limit": _MOST_FOR_FILE}, path
-    )
-    if not hits or not folder:
-        return hits
-    tree = WorkTree(folder, filters.project)
+    filters = trusted(session.filters)._replace(no_turns=True)
+    with session.access.database.read() as connection:
+        bindings = filters.bindings(connection, session.now) | {"limit": _MOST_FOR_FILE}
+        if not (hits := files.about(connection, bindings, path)):
+            return []
+        if folder := session.agent.local_folder:
+            tree = WorkTree(folder, filters.project)
+            hits = [hit for hit in hits if _belongs_to(tree, connection, hit)]
+    loaded = LoadedFiles(session.agent)
+    return [hit for hit in fit_to_give(session.access, hits, session.now) if not loaded.has(hit)]
 
-    def is_ours(hit: Hit) -> bool:
-        if hit.project:
-            return tree.serves(connection, hit.project)
-        marks = paths.of_repository(hit.file_marks)
-        return not marks or any(mark in tree.identities for mark in marks)
 
-    return list(filter(is_ours, hits))
+def _belongs_to(tree: WorkTree, connection: apsw.Connection, hit: Hit) -> bool:
+    if hit.project:
+        return tree.serves(connection, hit.project)
+    marks = paths.of_repository(hit.file_marks)
+    return not marks or any(mark in tree.identities for mark in marks)
+
+
+def in_period(session: Session, since: str, until: str) -> list[Hit]:
+    """Return a period's memories and the first turns of its imported sessions, latest first."""
+    filters = trusted(session.filters)._replace(since=since, until=until)
+    with session.access.database.read() as connection:
+        hits = turns.stored(connection, filters, session.now, _RECAP_CANDIDATES)
+        first_turns = turns.sessions(connection, filters, session.now, _MOST_RECAPPED)
+    openings = [
+        replace(hit, content=f"In {session_of(hit)}, {hit.author or 'someone'} said: {hit.content}")
+        for hit in first_turns
+    ]
+    if openings:
+        hits = turns.merged(openings, hits, _MOST_RECAPPED)
+    return fit_to_give(session.access, hits, session.now)[:_MOST_RECAPPED]
+
+
+def trusted(filters: Filters) -> Filters:
+    """Extend filters to exclude the memories of low trust or confidence."""
+    return filters._replace(min_trust=limits.LOW_TRUST, min_confidence=limits.LOW_TRUST)
+
+
+def fit_to_give(access: Access, hits: list[Hit], now: float) -> list[Hit]:
+    """Drop low-trust memories and colleagues' personal ones, and label the rest by origin."""
+    with access.database.read() as connection:
+        owner = access.owner(connection)
+    hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
+    hits = [hit for hit in hits if not brief_order.is_doubtful(hit)]
+    return origins.attributed(access.screened(hits, times.to_text(now)), owner)

@@ -2,24 +2,20 @@
 
 from typing import NamedTuple
 
-from ..core import credentials
-from ..core.records import Hit, handle, one_line, opening
+from ..core.records import Hit, counted, opening
 from ..replies.frame import framed
-from ..replies.tokens import cut, estimate_tokens, json_tokens
+from ..replies.tokens import cut_longest, estimate_tokens
 from . import brief
-from .session_table import Handoff
+from .session import Handoff
 
-NOTES_TOKENS = 300
-MOST_NOTES = 2
+_NOTES_TOKENS = 300
 _RECAP_TOKENS = 500
-_MOST_RECAPPED = 8
 _SHOWN_LENGTH = 60  # characters of a note, in the line for the user
-_LOGGED_LENGTH = 200
 
 _RELEVANT = "Notes from earlier sessions that may bear on {}. They may be out of date."
 CITE = " If one shapes your work, write [mem:HANDLE] with its id, unless a format forbids it."
 _RECAP = "Notes that were stored in the time asked about, latest first."
-CAPTURE = framed(
+REMINDER = framed(
     "Nothing from this session is in long-term memory yet. If it taught something that a later "
     "session would need (the cause of a fault and its fix, a decision and its reason, a rule or "
     "preference that the user stated), please keep each with memory_store, in a sentence or two "
@@ -29,7 +25,7 @@ CAPTURE = framed(
 
 class Notes(NamedTuple):
     text: str
-    ids: list[str]  # the ids of the memories in the text
+    hits: list[Hit]  # the memories that the text gives
     summary: str = ""  # a short line for the user
 
 
@@ -38,75 +34,44 @@ NOTHING = Notes("", [])
 
 def joined(first: Notes, second: Notes) -> Notes:
     text = "\n".join(filter(None, [first.text, second.text]))
-    return Notes(text, first.ids + second.ids, second.summary or first.summary)
+    return Notes(text, first.hits + second.hits, second.summary or first.summary)
 
 
-def _counted(memories: int, handoffs: int) -> str:
-    counts = {"note": memories, "handoff": handoffs}
-    parts = [f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
-    return f"Memory: {' and '.join(parts)} from earlier sessions" if parts else ""
+def relevant(hits: list[Hit], given: set[str], *, asks_to_cite: bool, file: str = "") -> Notes:
+    """Format hits as notes. A note may refer to the `given` ids, which the agent already has."""
+    heading = _RELEVANT.format(brief.label(opening(file)) if file else "this")
+    return _dated(heading + CITE if asks_to_cite else heading, hits, given, _NOTES_TOKENS)
 
 
 def recap(hits: list[Hit], handoffs: list[Handoff]) -> Notes:
     """Format the answer to a question about a period: its memories, and then its handoffs."""
-    told = _dated(_RECAP, hits[:_MOST_RECAPPED], set(), _RECAP_TOKENS)
+    told = _dated(_RECAP, hits, set(), _RECAP_TOKENS)
     sessions = framed("\n".join(f"A session on {h.left_at[:10]} {h.text}" for h in handoffs))
-    return joined(told, Notes(sessions, [], _counted(len(told.ids), len(handoffs))))
+    counts = {"note": len(told.hits), "handoff": len(handoffs)}
+    what = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return joined(told, Notes(sessions, [], what and f"Memory: {what} from earlier sessions"))
 
 
-def choose(hits: list[Hit], least_match: float, given: set[str]) -> list[Hit]:
-    """Choose the first few hits that reach `least_match` and are not among the `given` ids.
-
-    The later memory linked to a hit is chosen with it, unless it was given already.
-    """
-    found = {hit.id: hit for hit in hits}
-    chosen: dict[str, Hit] = {}
-    for hit in (hit for hit in hits if (hit.match or 0) >= least_match):
-        pair = [hit, *([found[hit.newer]] if hit.newer in found else [])]
-        more = {one.id: one for one in pair if one.id not in given}
-        if hit.id in more and len(chosen | more) <= MOST_NOTES:
-            chosen |= more
-    return list(chosen.values())
-
-
-def relevant(hits: list[Hit], known: set[str], file: str = "", is_scripted: bool = False) -> Notes:
-    """Format hits as notes. A note may refer to the `known` ids, which the agent already has."""
-    subject = brief.label(opening(file)) if file else "this"
-    return _dated(_RELEVANT.format(subject) + CITE * (not is_scripted), hits, known, NOTES_TOKENS)
-
-
-def _dated(heading: str, hits: list[Hit], known: set[str], tokens: int) -> Notes:
+def _dated(heading: str, hits: list[Hit], given: set[str], tokens: int) -> Notes:
     """Format hits as dated lines under a heading, cutting their content to fit the tokens."""
     if not hits:
         return NOTHING
-    ids = [hit.id for hit in hits]
-    starts = [_line_start(hit, hit.newer in {*ids, *known}) for hit in hits]
-    contents = [brief.content_of(hit) for hit in hits]
-    room = tokens - estimate_tokens(framed("\n".join([heading, *starts])))
-    if room < 2 * len(hits):  # Imported ids can be long enough to use up the budget.
-        return _dated(heading, hits[:-1], known, tokens)
-    # The shortest contents take their share first, so that only the longest are cut.
-    for done, place in enumerate(sorted(range(len(hits)), key=lambda n: json_tokens(contents[n]))):
-        share = room // (len(hits) - done)
-        if json_tokens(contents[place]) > share:
-            contents[place] = cut(contents[place], share)
-        room -= json_tokens(contents[place])
+    known = given | {hit.id for hit in hits}
+    starts = [_line_start(hit, known) for hit in hits]
+    for_contents = tokens - estimate_tokens(framed("\n".join([heading, *starts])))
+    if for_contents < 2 * len(hits):  # Imported ids can be long enough to use up the budget.
+        return _dated(heading, hits[:-1], given, tokens)
+    contents = cut_longest([brief.content_of(hit) for hit in hits], for_contents)
     lines = [start + content for start, content in zip(starts, contents, strict=True)]
     more = f" and {len(hits) - 1} more" if hits[1:] else ""
-    first = f"[{brief.label(handle(ids[0]))}] {opening(contents[0], _SHOWN_LENGTH)}"
-    return Notes(framed("\n".join([heading, *lines])), ids, f"Memory: {first}{more}")
+    first = f"[{brief.safe_handle(hits[0].id)}] {opening(contents[0], _SHOWN_LENGTH)}"
+    return Notes(framed("\n".join([heading, *lines])), hits, f"Memory: {first}{more}")
 
 
-def _line_start(hit: Hit, name_newer: bool) -> str:
-    later = brief.label(handle(hit.newer)) if hit.newer and name_newer else ""
-    mark = f", see the later {later} on the same matter" if later else ""
-    date = brief.label(hit.created_at[:10])
-    remarks = brief.origin(hit) + brief.limit(hit) + mark + brief.staleness(hit)
-    return f"- [{brief.label(handle(hit.id))}] {date}{remarks}: "
-
-
-def for_log(text: str) -> str:
-    """Redact and shorten a prompt, an error or a path for the activity log."""
-    line = one_line(credentials.safe(text)).encode(errors="replace").decode()
-    # Nobody chose to store this text, and commands often hold a password.
-    return opening(credentials.redact_likely(line[: 10 * _LOGGED_LENGTH]), _LOGGED_LENGTH - 1)
+def _line_start(hit: Hit, known: set[str]) -> str:
+    """Return what comes before a note's content. It names a linked memory if that is `known`."""
+    link = ""
+    if hit.newer and hit.newer in known:
+        link = f", see the later {brief.safe_handle(hit.newer)} on the same matter"
+    remarks = brief.origin(hit) + brief.only_for(hit) + link + brief.staleness(hit)
+    return f"- [{brief.safe_handle(hit.id)}] {brief.label(hit.created_at[:10])}{remarks}: "

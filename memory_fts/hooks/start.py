@@ -4,21 +4,24 @@ The agent's own model tells better than any score which memory a task needs, if 
 there is. So each other memory gets a line with its title, and the agent opens those that it wants.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..core import credentials, limits, scopes, times
-from ..core.records import Hit, counted, handle, one_line, opening
+from ..core.records import Hit, counted, one_line, opening
 from ..memories import brief_order, origins
 from ..memories.access import Access
 from ..memories.filters import Filters
 from ..replies.frame import defused, framed
 from ..replies.tokens import estimate_tokens
-from . import brief
-from .agent import Agent
+from . import brief, handoff
+from .agent import Agent, LoadedFiles
+from .injection import fit_to_give, trusted
 from .notes import CITE, NOTHING, Notes
-from .session_table import Handoff
+from .session import Session
 
 _FIRST_WORDS = 64  # characters of content shown for a memory that has no title
 
@@ -45,65 +48,72 @@ _UNLISTED = "Notes that are not listed: {:,}. memory_recall searches them."
 _WIDEST_COUNT = 10**7
 
 
-class StartMemories(NamedTuple):
-    """The memories from which a session's start is composed."""
-
-    hits: list[Hit]  # in the order of a brief
-    more_rules: int = 0  # how many more rules the store has than `hits` holds
-    more_others: int = 0
-    elsewhere: Sequence[Hit] = ()  # memories whose scope does not cover the session's folder
-
-
-class Room(NamedTuple):
-    """The tokens and characters that are left in a text's budget."""
+class Budget(NamedTuple):
+    """The tokens and characters that a text may still take."""
 
     tokens: float
     characters: float  # Some clients limit a hook's text by characters.
 
-    def after(self, *lines: str) -> "Room":
+    @classmethod
+    def of(cls, session: Session) -> "Budget":
+        return cls(session.start_tokens, session.agent.most_characters or math.inf)
+
+    def after(self, *lines: str) -> "Budget":
         text = "".join(f"{line}\n" for line in lines)
-        return Room(self.tokens - estimate_tokens(text), self.characters - len(text))
+        return Budget(self.tokens - estimate_tokens(text), self.characters - len(text))
 
     def holds(self, *lines: str) -> bool:
         return min(self.after(*lines)) >= 0
 
+    def fitting(self, lines: Iterable[tuple[str, str]], *, stop: bool = False) -> dict[str, str]:
+        """Keep the (key, line) pairs that fit. With `stop`, end at the first that does not."""
+        kept, left = {}, self
+        for key, line in lines:
+            if left.holds(line):
+                kept[key], left = line, left.after(line)
+            elif stop:
+                break
+        return kept
 
-class Start(NamedTuple):
+
+@dataclass
+class Start:
     """A session's start. Each of the three dicts maps a memory's id to its line."""
 
-    rules: dict[str, str]
-    whole: dict[str, str]  # the other memories, if all of them fit in full
-    listed: dict[str, str]  # otherwise, their titles
-    rules_left_out: int
-    unlisted: int
-    handoff: str
-    asks_to_cite: bool
+    considered: list[Hit]  # the memories that it is chosen from, in the order of a brief
+    rules_left_out: int = 0
+    unlisted: int = 0
+    asks_to_cite: bool = False
+    rules: dict[str, str] = field(default_factory=dict)
     rules_notice: str = ""  # tells the agent how to get the rules that were left out
     scoped: Sequence[str] = ()  # a line for each scope, with the handles of its memories
-    considered: Sequence[Hit] = ()  # the memories that it was chosen from, in their order
+    whole: dict[str, str] = field(default_factory=dict)  # the other memories, if all fit in full
+    listed: dict[str, str] = field(default_factory=dict)  # otherwise, their titles
+    handoff: str = ""
 
     @property
-    def given(self) -> list[str]:
-        return [*self.rules, *self.whole]
+    def given(self) -> list[Hit]:
+        """List the memories that are given in full. A later note can still bring a listed one."""
+        return [hit for hit in self.considered if hit.id in self.rules or hit.id in self.whole]
 
     @property
     def text(self) -> str:
         lines = [_RULES, *self.rules.values()] if self.rules else []
-        lines += [self.rules_notice] * bool(self.rules_notice)
+        lines += [self.rules_notice] if self.rules_notice else []
         lines += [_SCOPED, *self.scoped] if self.scoped else []
         lines += [_WHOLE, *self.whole.values()] if self.whole else []
         lines += [_INDEX, *self.listed.values()] if self.listed else []
-        lines += [_UNLISTED.format(self.unlisted)] * bool(self.unlisted)
-        lines += [CITE.strip()] * bool(self.whole and self.asks_to_cite)
-        return framed("\n".join([*(lines or [_EMPTY]), *filter(None, [self.handoff])]))
+        lines += [_UNLISTED.format(self.unlisted)] if self.unlisted else []
+        lines += [CITE.strip()] if self.whole and self.asks_to_cite else []
+        return framed("\n".join(filter(None, [*(lines or [_EMPTY]), self.handoff])))
 
     @property
     def summary(self) -> str:
         """Tell the user in one line what the agent was given."""
         counts = {"rule": len(self.rules), "note": len(self.whole), "handoff": bool(self.handoff)}
         parts = [counted(n, noun) for noun, n in counts.items() if n]
-        parts += [f"{len(self.listed):,} listed by title"] * bool(self.listed)
-        parts += [f"{len(self.scoped):,} listed by scope"] * bool(self.scoped)
+        listed = {"title": len(self.listed), "scope": len(self.scoped)}
+        parts += [f"{n:,} listed by {what}" for what, n in listed.items() if n]
         if self.rules_left_out:
             parts.append(
                 f"but no room for {self.rules_left_out:,} of the rules. "
@@ -111,105 +121,106 @@ class Start(NamedTuple):
             )
         return f"Memory: {', '.join(parts)}" if parts else ""
 
-
-def compose(
-    memories: StartMemories, room: Room, left: Handoff | None, *, asks_to_cite: bool
-) -> Start:
-    """Fit the rules, then the handoff, and then the other memories into the room."""
-    hits = brief.distinct(memories.hits)
-    all_rules = [hit for hit in hits if brief_order.binds(hit)]
-    others = [hit for hit in hits if not brief_order.binds(hit)]
-    dated = brief.linked_rules(all_rules)
-    lines = {hit.id: _full_line(hit, dated=hit.id in dated) for hit in all_rules}
-    room = room.after(framed(_RULES))
-    unlisted = _UNLISTED.format(_WIDEST_COUNT) if others or memories.elsewhere else ""
-    rules = _fitting(lines, room.after(unlisted))
-    most_named = min(limits.LIST, int(min(room.tokens, room.characters / 4) // _TOKENS_PER_NAME))
-    while True:
-        notice = _notice(
-            [name for name in lines if name not in rules], memories.more_rules, most_named
-        )
-        if not rules or room.holds(*rules.values(), notice, unlisted):
-            break
-        rules.popitem()
-    room = room.after(*rules.values(), notice)
-
-    by_scope = _by_scope(brief.distinct(list(memories.elsewhere)))
-    scoped = _fitting({line: line for line in by_scope}, room.after(_SCOPED, unlisted))
-    unscoped = sum(count for line, count in by_scope.items() if line not in scoped)
-    room = room.after(_SCOPED, *scoped) if scoped else room
-
-    handoff = f"The last session, on {left.left_at[:10]}, {left.text}" if left else ""
-    handoff = handoff if room.holds(handoff, unlisted) else ""
-    room = room.after(handoff)
-
-    whole = {} if memories.more_others else _whole(others, room.after(_WHOLE, CITE))
-    waiting = [] if whole else others
-    room = room.after(_INDEX, unlisted, *([_WHOLE, CITE, *whole.values()] if whole else ()))
-    listed = _fitting({hit.id: _index_line(hit) for hit in waiting}, room, stop=True)
-    shown = whole | listed
-    return Start(
-        rules,
-        whole,
-        listed,
-        rules_left_out=len(all_rules) - len(rules) + memories.more_rules,
-        unlisted=sum(hit.id not in shown for hit in others) + memories.more_others + unscoped,
-        handoff=handoff,
-        asks_to_cite=asks_to_cite,
-        rules_notice=notice,
-        scoped=list(scoped),
-        considered=hits,
-    )
+    def new_rules(self, given: set[str]) -> Notes:
+        """Return only the rules that are not among the `given` ids, for a resumed session."""
+        rules = {name: line for name, line in self.rules.items() if name not in given}
+        new = Start(self.considered, rules=rules)
+        return Notes(new.text, new.given, new.summary) if rules else NOTHING
 
 
-def for_files(hits: list[Hit], room: Room) -> Notes:
-    """Give in full the memories scoped to the files just opened, and name any that do not fit."""
-    lines = {hit.id: _full_line(hit, dated=False) for hit in brief.distinct(hits)}
-    if not lines:
-        return NOTHING
-    widest = _notice(list(lines), 0, limits.LIST)
-    given = _fitting(lines, room.after(framed(_FOR_FILES), widest))
-    notice = _notice([name for name in lines if name not in given], 0, limits.LIST)
-    text = framed("\n".join(filter(None, [_FOR_FILES, *given.values(), notice])))
-    return Notes(text, list(lines), f"Memory: {len(lines):,} for {brief.scope_of(hits[0])}")
+def compose(session: Session) -> Start:
+    """Choose a session's start from the trusted memories that its client has not loaded."""
+    access, agent, now = session.access, session.agent, session.now
+    loaded, most = LoadedFiles(agent), session.start_tokens // brief.SHORTEST_LINE_TOKENS
+    with access.database.read() as connection:
+        bindings = loaded.excluded(connection, trusted(session.filters)).bindings(connection, now)
+        owner = access.owner(connection)
+        found = brief_order.select(connection, bindings, owner, most, now, session.half_life)
+        more_rules, more_others = brief_order.count_beyond(connection, bindings, found, most)
+    hits = fit_to_give(access, [hit for hit in found if not loaded.has(hit)], now)
+    places = agent.places()
+    here = brief.distinct([hit for hit in hits if not scopes.withholds(hit, places)])
+    elsewhere = brief.distinct([hit for hit in hits if scopes.withholds(hit, places)])
+    last_handoff = "" if agent.subagent else handoff.last_line(session)
+
+    def fitted() -> Start:
+        start = Start(here, more_rules, more_others, asks_to_cite=not agent.is_scripted)
+        _fill(start, elsewhere, last_handoff, Budget.of(session))
+        return start
+
+    start = fitted()
+    # Checking for stale files is slow, so only the memories that were chosen are checked.
+    return fitted() if any(hit.stale for hit in session.with_stale(start.given)) else start
 
 
-def _by_scope(hits: list[Hit]) -> dict[str, int]:
-    """Return a line "[HANDLES] for FILES" for each scope, mapped to its number of memories."""
+def _fill(start: Start, elsewhere: list[Hit], last_handoff: str, budget: Budget) -> None:
+    """Fit the rules, the memories for other folders, the handoff and the rest into the budget.
+
+    Whatever does not fit is added to the start's counts of what was left out.
+    """
+    rules = [hit for hit in start.considered if brief_order.binds(hit)]
+    others = [hit for hit in start.considered if not brief_order.binds(hit)]
+    count_line = _UNLISTED.format(_WIDEST_COUNT) if others or elsewhere else ""
+    budget = budget.after(framed(_RULES)).after(count_line)
+
+    start.rules, start.rules_notice = _fit_rules(rules, start.rules_left_out, budget)
+    start.rules_left_out += len(rules) - len(start.rules)
+    budget = budget.after(*start.rules.values(), start.rules_notice)
+
     handles = defaultdict(list)
-    for hit in hits:
-        handles[brief.scope_of(hit)].append(brief.label(handle(hit.id)))
-    return {f"[{','.join(names)}] for {scope}": len(names) for scope, names in handles.items()}
+    for hit in elsewhere:
+        handles[brief.scope_of(hit)].append(brief.safe_handle(hit.id))
+    lines = ((scope, f"[{','.join(names)}] for {scope}") for scope, names in handles.items())
+    if scoped := budget.after(_SCOPED).fitting(lines):
+        start.scoped = list(scoped.values())
+        budget = budget.after(_SCOPED, *start.scoped)
+
+    if budget.holds(last_handoff):
+        start.handoff, budget = last_handoff, budget.after(last_handoff)
+
+    lines = ((hit.id, _full_line(hit, dated=True)) for hit in others)
+    whole = budget.after(_WHOLE, CITE).fitting(lines, stop=True)
+    if len(whole) == len(others) and not start.unlisted:
+        start.whole = whole
+    else:
+        lines = ((hit.id, _index_line(hit)) for hit in others)
+        start.listed = budget.after(_INDEX).fitting(lines, stop=True)
+        start.unlisted += len(others) - len(start.listed)
+    start.unlisted += sum(len(names) for scope, names in handles.items() if scope not in scoped)
 
 
-def _notice(left_out: list[str], more: int, most_named: int) -> str:
-    """Name the rules that did not fit, so that the agent can open just those."""
-    named = [brief.label(handle(name)) for name in left_out[:most_named]]
-    if not (count := len(left_out) + more):
-        return ""
-    advice = _OPEN_THEM.format(",".join(named)) * bool(named)
-    return _RULES_LEFT_OUT.format(count) + advice + _ASK_FOR_THE_REST * (count > len(named))
+def _fit_rules(rules: list[Hit], more: int, budget: Budget) -> tuple[dict[str, str], str]:
+    """Return the lines of the rules that fit, and a notice that names those that do not.
+
+    `more` is the number of further rules that the store has.
+    """
+    dated = brief.linked_rules(rules)
+    lines = budget.fitting((hit.id, _full_line(hit, dated=hit.id in dated)) for hit in rules)
+    tokens = max(min(budget.tokens, budget.characters / 4), 0)
+    most_named = min(limits.LIST, int(tokens // _TOKENS_PER_NAME))
+    while True:
+        left_out = [brief.safe_handle(hit.id) for hit in rules if hit.id not in lines]
+        notice = _notice(left_out[:most_named], len(left_out) + more)
+        if not lines or budget.holds(*lines.values(), notice):
+            return lines, notice
+        lines.popitem()
 
 
-def _fitting(lines: dict[str, str], room: Room, *, stop: bool = False) -> dict[str, str]:
-    """Keep the lines that fit, in order. With `stop`, end at the first line that does not fit."""
-    kept = {}
-    for name, line in lines.items():
-        if min(left := room.after(line)) >= 0:
-            kept[name], room = line, left
-        elif stop:
-            break
-    return kept
+def _notice(named: list[str], count: int) -> str:
+    """Say how many rules did not fit, and name some, so that the agent can open just those."""
+    notice = _RULES_LEFT_OUT.format(count) if count else ""
+    if named:
+        notice += _OPEN_THEM.format(",".join(named))
+    return notice + _ASK_FOR_THE_REST if count > len(named) else notice
 
 
-def _whole(hits: list[Hit], room: Room) -> dict[str, str]:
-    """Give a full line for every memory, or none if they do not all fit."""
-    lines = {}
-    for hit in hits:
-        lines[hit.id] = _full_line(hit, dated=True)
-        if min(room := room.after(lines[hit.id])) < 0:
-            return {}
-    return lines
+def for_files(hits: list[Hit], given: set[str], budget: Budget) -> Notes:
+    """Give in full the memories scoped to the files just opened, except the `given` ids."""
+    if not (hits := brief.distinct([hit for hit in hits if hit.id not in given])):
+        return NOTHING
+    lines, notice = _fit_rules(hits, 0, budget.after(framed(_FOR_FILES)))
+    text = framed("\n".join(filter(None, [_FOR_FILES, *lines.values(), notice])))
+    return Notes(text, hits, f"Memory: {len(hits):,} for {brief.scope_of(hits[0])}")
 
 
 def _full_line(hit: Hit, *, dated: bool) -> str:
@@ -225,7 +236,7 @@ def _index_line(hit: Hit) -> str:
     # The user's own imported notes need no label here, but anyone else's words do.
     # The label stands inside the brackets, where no title can imitate it.
     whose = "" if hit.is_imported and not hit.received else brief.origin(hit)
-    return f"[{brief.label(handle(hit.id))}{whose}] {defused(one_line(title))}"
+    return f"[{brief.safe_handle(hit.id)}{whose}] {defused(one_line(title))}"
 
 
 def for_brief(
@@ -248,45 +259,6 @@ def for_brief(
             connection, bindings, owner, most, now, half_life, rules_only=rules_only
         )
     hits = [hit for hit in hits if not (trusted_only and brief_order.is_doubtful(hit))]
-    loaded = (agent or Agent()).context()
+    loaded = LoadedFiles(agent or Agent())
     hits = [hit for hit in hits if not loaded.has(hit)]
     return origins.attributed(access.screened(hits, times.to_text(now)), owner)
-
-
-def gather(
-    access: Access, filters: Filters, agent: Agent, tokens: int, now: float, half_life: float | None
-) -> StartMemories:
-    """Gather the memories for a session's start, and count those beyond the budget.
-
-    Only trusted memories that the agent's client has not already loaded are taken.
-    """
-    loaded, places = agent.context(), agent.places()
-    with access.database.read() as connection:
-        filters = loaded.excluded(connection, trusted(filters))
-        most = tokens // brief.SHORTEST_LINE_TOKENS
-        bindings = filters.bindings(connection, now)
-        found = brief_order.select(
-            connection, bindings, access.owner(connection), most, now, half_life
-        )
-        more = brief_order.count_beyond(connection, bindings, found, most)
-    hits = fit_to_give(access, [hit for hit in found if not loaded.has(hit)], now)
-    elsewhere = {hit.id: hit for hit in hits if scopes.withholds(hit, places)}
-    return StartMemories(
-        [hit for hit in hits if hit.id not in elsewhere], *more, [*elsewhere.values()]
-    )
-
-
-def fit_to_give(access: Access, hits: list[Hit], now: float) -> list[Hit]:
-    """Drop low-trust memories and colleagues' personal ones, and label the rest by origin."""
-    with access.database.read() as connection:
-        owner = access.owner(connection)
-    hits = [
-        h
-        for h in hits
-        if not (origins.is_anothers_personal(h, owner) or brief_order.is_doubtful(h))
-    ]
-    return origins.attributed(access.screened(hits, times.to_text(now)), owner)
-
-
-def trusted(filters: Filters) -> Filters:
-    return filters._replace(min_trust=limits.LOW_TRUST, min_confidence=limits.LOW_TRUST)

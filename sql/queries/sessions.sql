@@ -1,13 +1,16 @@
--- What hooks remember of a client's session. Its `state` has `holder`, `is_subagent`, `answered` and `branch`.
+-- What hooks remember of a client's session. :key names the session's row, and :session is the client's id for it.
+-- The column `state` is a JSON object with `holder`, `is_subagent`, `answered`, `suggested`, `branch` and `client`.
 
 -- name: select
-SELECT started_at, needs_brief, requests, asked, request, folder, ifnull(state -> 'answered', '[]')
-FROM memory_hook_sessions WHERE session = :session;
+-- The columns are in the order of the class State.
+SELECT started_at, folder, needs_brief, requests, request, asked, ifnull(state ->> 'suggested', 0),
+    ifnull(state -> 'answered', '[]'), ifnull(work, json_object())
+FROM memory_hook_sessions WHERE session = :key;
 
 -- name: touch
 -- A remote client's folder follows the agent's `cd`, so the first folder that it reports is kept as its work tree.
 INSERT INTO memory_hook_sessions (session, started_at, seen_at, folder, state)
-VALUES (:session, :now, :now, :folder, json_object('holder', :holder, 'is_subagent', :is_subagent))
+VALUES (:key, :now, :now, :folder, json_object('holder', :holder, 'is_subagent', ifnull(:subagent, '') <> ''))
 ON CONFLICT DO UPDATE SET seen_at = :now,
     folder = iif(:holder ISNULL, ifnull(:folder, folder), ifnull(folder, :folder));
 
@@ -24,37 +27,25 @@ DELETE FROM memory_hook_sessions WHERE seen_at < :sessions_since
 DELETE FROM memory_hook_notes WHERE session NOT IN (SELECT session FROM memory_hook_sessions);
 
 -- name: given
-SELECT memory_id FROM memory_hook_notes WHERE session = :session;
+SELECT memory_id FROM memory_hook_notes WHERE session = :key;
 
--- name: give
--- Selecting from memories skips any memory that was erased after it was chosen.
-INSERT OR IGNORE INTO memory_hook_notes
-SELECT :session, id FROM memories WHERE id IN (SELECT value FROM json_each(:ids));
-
--- name: take_back
-DELETE FROM memory_hook_notes WHERE session = :session;
-UPDATE memory_hook_sessions SET state = json_remove(state, '$.answered') WHERE session = :session;
-
--- name: set_answered
-UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.answered', json(:answered))
-WHERE session = :session;
-
--- name: set_needs_brief
-UPDATE memory_hook_sessions SET needs_brief = :needed WHERE session = :session;
-
--- name: note_request
+-- name: save
+-- The given ids are selected from `memories`, which skips any memory that was erased after it was chosen.
 UPDATE memory_hook_sessions
-SET requests = requests + :is_task, request = iif(:is_task OR request ISNULL, :request, request)
-WHERE session = :session;
+SET needs_brief = :needs_brief, requests = :requests, request = :request, asked = :asked, work = :work,
+    state = json_set(ifnull(state, json_object()), '$.answered', json(:answered), '$.suggested', :suggested)
+WHERE session = :key;
+DELETE FROM memory_hook_notes WHERE session = :key AND memory_id NOT IN (SELECT value FROM json_each(:given));
+INSERT OR IGNORE INTO memory_hook_notes SELECT :key, id FROM memories WHERE id IN (SELECT value FROM json_each(:given));
 
 -- name: leave_handoff
-UPDATE memory_hook_sessions SET project = :project, handoff = :handoff, handoff_at = :now,
-    state = json_set(ifnull(state, json_object()), '$.branch', :branch)
-WHERE session = :session;
+UPDATE memory_hook_sessions
+SET project = :project, handoff = :text, handoff_at = :left_at, state = json_set(state, '$.branch', :branch)
+WHERE session = :key;
 
 -- name: handoffs
 SELECT handoff_at, handoff, state ->> 'branch' FROM memory_hook_sessions
-WHERE project IS :project AND state ->> 'holder' IS :holder AND ifnull(folder = :folder, 1) AND session IS NOT :session
+WHERE project IS :project AND state ->> 'holder' IS :holder AND ifnull(folder = :folder, 1) AND session IS NOT :key
     AND handoff NOTNULL AND handoff_at >= :since AND ifnull(handoff_at <= :until, 1)
 ORDER BY handoff_at DESC LIMIT :most;
 
@@ -69,20 +60,6 @@ SELECT EXISTS (
     SELECT 1 FROM json_each(:categories) CROSS JOIN memories AS m
     WHERE m.category = value AND m.created_at >= :since AND m.active = 1 AND m.extraction_method <> 'structured_import'
         AND (:project ISNULL OR ifnull(m.project, '') IN ('', :project)));
-
--- name: ask
-UPDATE memory_hook_sessions SET asked = 1 WHERE session = :session;
-
--- name: work
-SELECT work FROM memory_hook_sessions WHERE session = :session;
-
--- name: set_work
-UPDATE memory_hook_sessions SET work = :work WHERE session = :session;
-
--- name: suggest
--- Count one suggestion and return a row, unless the session has already had :most.
-UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.suggested', ifnull(state ->> 'suggested', 0) + 1)
-WHERE session = :session AND ifnull(state ->> 'suggested', 0) < :most RETURNING 1;
 
 -- name: note_client
 UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.client', :client)

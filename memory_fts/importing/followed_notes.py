@@ -12,10 +12,11 @@ from typing import NamedTuple
 from ..core.errors import BusyError, InvalidInputError, MemoryFtsError
 from ..core.results import PROJECT_IS_OFF, ImportReport
 from ..memories.validation import Rules
-from ..projects import machine, projects, repositories
+from ..projects import projects, repositories
 from ..storage import hook_log, locks
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
+from .locations import machine_name
 
 _SECONDS = 3  # the time allowed at a session's start; the rest waits for the next start
 _MOST_BYTES = 1_000_000  # for one folder, since more cannot be read in that time
@@ -51,15 +52,15 @@ def catch_up(database: Database, rules: Rules) -> list[ImportReport]:
     except OSError as error:
         hook_log.record(database.path, f"The followed notes: {error}")
         return reports
-    from .project_for_path import FolderProjects
+    from .project_for_path import Default, ProjectChooser
 
     with _deadline():
         for notes in changed:
             try:
                 with database.write_if_free():  # do not queue behind another writer
                     pass
-                project = FolderProjects(database, remember=False).of_client(notes.path)
-                if projects.is_off(database, project, None):
+                chooser = ProjectChooser(database, Default(), remember=False)
+                if projects.is_off(database, chooser.of_client_folder(notes.path), None):
                     continue
                 if notes.size > _MOST_BYTES:
                     raise InvalidInputError("they are too large for a hook; use `import`.")
@@ -112,7 +113,7 @@ def _stamp(database: Database, notes: _Changed) -> str:
 
     The passages count too, since a sync may hide them while the files stay the same.
     """
-    place = machine.identity(database.path, create=False)
+    place = machine_name(database.path, create=False)
     path = repositories.storable(str(notes.path))
     span = {"path": path, "inside": path + os.sep, "beyond": path + chr(ord(os.sep) + 1)}
     with database.read() as connection:

@@ -1,19 +1,18 @@
-"""Relates imported memories to files: the one that they came from, and those they are about.
+"""Tells where an imported file is: in which repository or on which machine, and at what path."""
 
-A source file's location is the repository or machine that it belongs to, with its path there.
-"""
-
+import hashlib
 import os
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core import paths, records
-from ..memories import files
-from ..memories.validation import Record, Row, is_exported
-from ..projects import machine, projects, repositories, worktrees
+from ..projects import projects, repositories
+from ..storage import files
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
+
+_MACHINE = "machine:"
 
 
 class Location(NamedTuple):
@@ -21,6 +20,10 @@ class Location(NamedTuple):
 
     place: str
     path: str | None  # None for a pipe
+
+    @property
+    def is_in_repository(self) -> bool:
+        return self.place.startswith(records.REPOSITORY)
 
 
 class _Checkout(NamedTuple):
@@ -33,9 +36,7 @@ class Locations:
     """Finds files' locations. It caches git's answers, so make a new one for each import."""
 
     def __init__(self, store: Path, dry_run: bool) -> None:
-        self.machine = machine.identity(store, create=not dry_run)
-        # Memories from before format 4 have no place, so they may be another machine's.
-        self.unplaced_may_be_foreign = machine.has_synced(store)
+        self.machine = machine_name(store, create=not dry_run)
         self._roots: dict[str, Path] = {}  # for each place, the checkout that this import has read
         self._checkout = cache(_checkout)
         self._holding = cache(self._checkout_holding)
@@ -81,6 +82,28 @@ def _checkout(root: Path) -> _Checkout | None:
     return _Checkout(root, places, frozenset(repositories.listed_files(root) or ()))
 
 
+def machine_name(store: Path, *, create: bool) -> str:
+    """Return this machine's anonymous name, the `source_place` of memories from its files.
+
+    Host names and home paths can be equal on two machines, and a store can be copied. So the name
+    comes from the inode and time of an empty file beside the store, which no copy keeps. With
+    `create=False` that file is not created.
+    """
+    marker = files.beside(store.resolve(), "-machine")
+    if create:
+        files.create_private(marker)
+    elif not marker.exists():
+        return _MACHINE  # no memory has this place
+    status = marker.stat()
+    digest = hashlib.sha256(b"%d %d" % (status.st_ino, status.st_mtime_ns))
+    return _MACHINE + digest.hexdigest()[:16]
+
+
+def has_synced(store: Path) -> bool:
+    """Tell whether the store has used a sync folder, and so may hold other machines' memories."""
+    return files.beside(store.resolve(), "-sync").exists()
+
+
 def recheck_places(database: Database, project: str) -> None:
     """Check again which of a project's imported files are public, before colleagues get them.
 
@@ -96,41 +119,10 @@ def recheck_places(database: Database, project: str) -> None:
         if paths.is_absolute(source) and "\0" not in source and os.path.isfile(source):  # noqa: PTH113 (never raises)
             file = Path(source).resolve()
             found = locations.of(file) if any(map(file.is_relative_to, checkouts)) else None
-            if found and found.place.startswith(records.REPOSITORY) != bool(place):
+            if found and found.is_in_repository != bool(place):
                 changes.append(
                     found._asdict() | {"project": project, "source": source, "was": place}
                 )
     if changes:
         with database.write() as connection:
             connection.executemany(sql("sources.set_place"), changes)
-
-
-class AboutFiles:
-    """Ties imported memories to the files of the checkout that the import runs in."""
-
-    def __init__(self, database: Database, project: str | None) -> None:
-        self._database = database
-        self._tree = worktrees.current(project)
-        self._serves = cache(self._is_served)
-
-    def located(self, record: Record) -> Record:
-        """Return the record with its `files` made relative to the repository's root."""
-        if not (self._tree and record.get("files")) or is_exported(record):
-            return record
-        return record | {"files": self._tree.located(record["files"])}
-
-    def marked(self, row: Row, record: Record) -> Row:
-        """Fill in the row's `files` and `file_marks`, unless it is an export's row or a turn."""
-        if not self._tree or is_exported(record) or row.source_type == "conversation":
-            return row
-        if row.file_marks != "[]" or not self._serves(row.project):
-            return row
-        if not (about := records.read_list(row.files) or self._tree.named(row.content)):
-            return row
-        self._tree.renew_budget()
-        found = files.marked(about, row.content, [], self._tree)
-        return row._replace(**{name: records.to_json(value) for name, value in found.items()})
-
-    def _is_served(self, project: str | None) -> bool:
-        with self._database.read() as connection:
-            return bool(self._tree and self._tree.serves(connection, project))

@@ -4,25 +4,28 @@ Both use short transactions, so that other processes can write meanwhile. A dry 
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
-from typing import TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
 
 import apsw
 
 from ..core import records
 from ..core.errors import StorageError
 from ..core.results import ImportReport
+from ..memories.validation import Row
 from ..storage.bulk import bulk_loading
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .duplicates import Duplicates, Pending, Verdict
 from .entries import TURN_PREFIX, Link
-from .notes.reimport import Changes
-from .notes.stored_passages import Amendment
 from .undo_import import Sources
 
 Item = TypeVar("Item")
+Bindings = dict[str, Any]
 
 MOST_NAMED = 20  # in each list of the report
 _TRANSACTION_SECONDS = 0.7  # longer transactions are faster, but keep other writers waiting
@@ -32,214 +35,156 @@ _STAGED = len(records.COLUMNS) + 1  # the columns and the hash
 _UNLINKED = "relations between records that the file does not hold"
 
 
-class Loader:
-    def __init__(
-        self,
-        database: Database,
-        now: str,
-        report: ImportReport,
-        sources: Sources,
-        earlier_ids: Mapping[str, set[str]],
-        is_named: bool,
-        machine: str,
-    ) -> None:
-        """Prepare to write one import's rows.
+@dataclass
+class Changes:
+    """What the first pass has found that an import must do, other than adding rows."""
 
-        `is_named` says that the user has named the project for this import.
-        """
-        self._is_named = is_named
-        self._machine = machine
-        self._earlier_ids = earlier_ids
-        self._database = database
-        self._sources = sources
-        self._now = now
-        self._report = report
-        self._dry_run = report["dry_run"]
-        self._ids: dict[str, str | None] = {}  # memory ids, by the keys that links use
-        self._retracted: set[str] = set()
-        self._moved_turns = 0
+    moves_turns: bool  # stored turns move to the project that the caller has named
+    links: list[Link] = field(default_factory=list)
+    retracted_turns: set[str] = field(default_factory=set)  # taken back, or said by nobody
+    # For each turn's id, the ids under which an earlier import may have stored that turn.
+    earlier_ids: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # The remaining fields are about stored passages.
+    new_projects: dict[str, Bindings] = field(default_factory=dict)  # by the memory's id
+    new_fields: list[Bindings] = field(default_factory=list)
+    new_locations: list[Bindings] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)  # the ids of those that have left their file
+    outgoing: set[str] = field(default_factory=set)  # deleted, or about to be superseded
 
-    def load(
-        self,
-        batches: Iterator[list[Pending]],
-        links: list[Link],
-        notes: Changes,
-        retracted: set[str],
-    ) -> None:
-        """Write the new rows, apply `links` and the changes in `notes`, then hide what is gone.
 
-        What is gone are removed passages and the turns in `retracted`: the ids of messages that a
-        transcript takes back, or that turn out not to be from the user or the assistant.
-        """
-        self._retracted = retracted
-        self._ids = {key: None for link in links for key in (link.old, link.new)}
-        self._each(notes.claimed.items(), self._claim)
-        with closing(Duplicates(self._dry_run, notes.leaving, self._machine)) as duplicates:
-            self._each(batches, lambda connection, batch: self._add(connection, batch, duplicates))
+@dataclass
+class RowWriter:
+    """Writes one import's rows and changes, and counts them in its report."""
+
+    database: Database
+    now: str
+    report: ImportReport
+    changes: Changes
+    duplicates: Duplicates
+    sources: Sources
+    _linked_ids: dict[str, str | None] = field(default_factory=dict)  # by the keys that links use
+    _moved_turns: int = 0
+
+    def write(self, batches: Iterable[list[Pending]]) -> None:
+        changes = self.changes
+        self._linked_ids = {key: None for link in changes.links for key in (link.old, link.new)}
+        # Stored passages get their project and scope first, since both tell what is a duplicate.
+        self._each(changes.new_projects.values(), partial(self._change, "projects.move"))
+        self._each(changes.new_fields, partial(self._change, "transfer.amend"))
+        self.report["updated"] += len(changes.new_fields)
+        self._each(batches, self._add)
         if self._moved_turns:
             said = f"Stored turns that move to the project that was named: {self._moved_turns:,}."
-            self._report["warnings"].append(said)
-        self._each(links, self._link)
-        self._each(notes.located.items(), self._locate)
-        self._each(notes.amendments, self._amend)
+            self.report["warnings"].append(said)
+        self._each(changes.links, self._link)
+        self._each(changes.new_locations, partial(self._change, "transfer.locate"))
         # Hiding comes last, so that an interrupted import has hidden no text that it has yet to add
         # again.
-        with self._database.read() as connection:
-            ids = {"ids": records.to_json(list(retracted))}
-            stored = [name for (name,) in connection.execute(sql("turns.to_hide"), ids)]
-        self._each([*notes.removed, *stored], self._hide)
+        with self.database.read() as connection:
+            ids = {"ids": records.to_json(list(changes.retracted_turns))}
+            turns = [name for (name,) in connection.execute(sql("turns.to_hide"), ids)]
+        self._each([*changes.deleted, *turns], self._hide)
 
-    def _each(self, items: Iterable[Item], write: Callable[[apsw.Connection, Item], None]) -> None:
+    def _each(
+        self, items: Iterable[Item], write: Callable[[apsw.Connection, Item], object]
+    ) -> None:
+        """Call `write` for each item, in as many short transactions as that takes."""
         rest = iter(items)
-        if self._dry_run:
-            with self._database.long_read(snapshot=False) as connection:
+        if self.report["dry_run"]:
+            with self.database.long_read(snapshot=False) as connection:
                 for item in rest:
                     write(connection, item)
             return
         for first in rest:
-            with self._database.write() as connection:
+            with self.database.write() as connection:
                 deadline = time.monotonic() + _TRANSACTION_SECONDS
                 write(connection, first)
                 while time.monotonic() < deadline and (following := next(rest, None)):
                     write(connection, following)
-            self._database.let_others_write()
+            self.database.let_others_write()
 
-    def _add(
-        self, connection: apsw.Connection, batch: list[Pending], duplicates: Duplicates
-    ) -> None:
-        if not self._dry_run:
-            connection.execute(sql("memories.hash_foreign_rows"))
-        self._retracted.difference_update(pending.row.id for pending in batch)
-        verdicts = duplicates.judge(connection, batch)
-        judged = _without_dismissed(connection, batch, verdicts, self._earlier_ids)
+    def _change(self, statement: str, connection: apsw.Connection, bindings: Bindings) -> bool:
+        """Run a statement unless this is a dry run, and tell whether it changed a row."""
+        if self.report["dry_run"]:
+            return False
+        connection.execute(sql(statement), bindings | {"now": self.now})
+        return connection.changes() > 0
+
+    def _add(self, connection: apsw.Connection, batch: list[Pending]) -> None:
+        self._change("memories.hash_foreign_rows", connection, {})
+        self.changes.retracted_turns.difference_update(pending.row.id for pending in batch)
+        verdicts = self.duplicates.judge(connection, batch, self.changes.earlier_ids)
+        judged = list(zip(batch, verdicts, strict=True))
         new = [(verdict.id, pending.row) for pending, verdict in judged if verdict.kind == "new"]
-        self._report["imported"] += len(new)
+        self.report["imported"] += len(new)
         for memory_id, row in new:
-            self._sources.add(memory_id or "", row)
-        if new and not self._dry_run:
+            self.sources.add(memory_id, row)
+        if new and not self.report["dry_run"]:
             connection.execute(sql("transfer.create_staging"))
             staged = [(memory_id, *row[1:_STAGED]) for memory_id, row in new]
             connection.executemany(sql("transfer.stage"), staged)
             with bulk_loading(connection):
-                connection.execute(sql("transfer.store_staged"), {"now": self._now})
+                connection.execute(sql("transfer.store_staged"), {"now": self.now})
                 votes = [(memory_id, *vote) for memory_id, row in new for vote in row.votes]
                 connection.executemany(sql("transfer.add_vote"), votes)
-        stored = [(verdict.id, p.row) for p, verdict in judged if verdict.kind == "duplicate"]
-        if self._is_named:
-            turns = [(name, row.project) for name, row in stored if name.startswith(TURN_PREFIX)]
-            self._move_turns(connection, turns)
-        if not self._dry_run:
-            located = [
-                (name, row.source_place, row.source_path, row.source_id)
-                for name, row in stored
-                if row.source_path and row.source_section is None
-            ]
-            connection.executemany(sql("transfer.locate_record"), located)
         for pending, verdict in judged:
-            if verdict.kind != "new" or pending.key or pending.replaces:
-                self._follow_up(connection, pending, verdict)
+            self._apply(connection, pending, verdict)
 
-    def _follow_up(self, connection: apsw.Connection, pending: Pending, verdict: Verdict) -> None:
+    def _apply(self, connection: apsw.Connection, pending: Pending, verdict: Verdict) -> None:
+        """Count a row that was not added, and supersede the earlier versions of a stored one."""
         if verdict.kind == "erased":
-            self._report["erased"] += 1
-            self._retracted.update(pending.replaces)
+            self.report["erased"] += 1
+            self.changes.retracted_turns.update(pending.replaces)
             return
         if verdict.kind == "dismissed":
-            self._report["duplicates"] += 1
+            self.report["duplicates"] += 1
             return
         if verdict.kind == "duplicate":
-            self._report["duplicates"] += 1
+            self.report["duplicates"] += 1
+            self._update_duplicate(connection, verdict.id, pending.row)
         elif verdict.kind == "superseded":  # without the link, both versions would be current
-            self._report["updated"] += 1
-            self._change(connection, "link", verdict.id, pending.row.superseded_by)
-        if pending.key in self._ids:
-            self._ids[pending.key] = verdict.id
+            self.report["updated"] += 1
+            pair = {"id": verdict.id, "successor": pending.row.superseded_by}
+            self._change("transfer.link", connection, pair)
+        if pending.key in self._linked_ids:
+            self._linked_ids[pending.key] = verdict.id
         for old_id in pending.replaces:
-            self._report["superseded"] += _is_active(connection, old_id)
+            self.report["superseded"] += _is_active(connection, old_id)
+            pair = {"id": old_id, "successor": verdict.id}
             inherits = verdict.kind == "new" or pending.row.source_type == "conversation"
-            if self._change(connection, "retire", old_id, verdict.id) and inherits:
-                self._change(connection, "inherit", old_id, verdict.id)
+            if self._change("transfer.retire", connection, pair) and inherits:
+                self._change("transfer.inherit", connection, pair)
+
+    def _update_duplicate(self, connection: apsw.Connection, memory_id: str, row: Row) -> None:
+        """Give a stored turn the project that was named, and a stored record its location."""
+        if self.changes.moves_turns and memory_id.startswith(TURN_PREFIX):
+            asked = {"id": memory_id, "project": row.project}
+            if turn := connection.execute(sql("turns.to_move"), asked).get:
+                self._moved_turns += 1
+                move = {"seqs": turn[0], "source": turn[1], "target": row.project}
+                self._change("projects.move", connection, move)
+        if row.source_path and row.source_section is None:
+            location = {"place": row.source_place, "path": row.source_path, "source": row.source_id}
+            self._change("transfer.locate_record", connection, location | {"id": memory_id})
 
     def _link(self, connection: apsw.Connection, link: Link) -> None:
-        old_id, new_id = self._ids[link.old], self._ids[link.new]
+        old_id, new_id = self._linked_ids[link.old], self._linked_ids[link.new]
         if not old_id or not new_id:
             if link.is_record:
-                count_skipped(self._report, _UNLINKED)
+                count_skipped(self.report, _UNLINKED)
             return
         pair = {"id": old_id, "successor": new_id}
         is_change = old_id != new_id and connection.execute(sql("transfer.can_link"), pair).get
         if link.is_record:
-            self._report["updated" if is_change else "duplicates"] += 1
+            self.report["updated" if is_change else "duplicates"] += 1
         elif is_change:
-            self._report["superseded"] += _is_active(connection, old_id)
+            self.report["superseded"] += _is_active(connection, old_id)
         if is_change:
-            self._change(connection, "link", old_id, new_id)
-
-    def _claim(self, connection: apsw.Connection, claim: tuple[str, str]) -> None:
-        if not self._dry_run:
-            memory_id, project = claim
-            seqs = connection.execute(sql("projects.seq_of"), {"id": memory_id}).get
-            self._move(connection, seqs, None, project)
-
-    def _locate(
-        self, connection: apsw.Connection, item: tuple[str, tuple[str | None, ...]]
-    ) -> None:
-        if not self._dry_run:
-            memory_id, location = item
-            connection.execute(sql("transfer.locate"), (memory_id, *location))
-
-    def _move_turns(self, connection: apsw.Connection, turns: list[tuple[str, str | None]]) -> None:
-        asked = {"projects": records.to_json(turns)}
-        for seqs, source, target in list(connection.execute(sql("turns.to_move"), asked)):
-            self._moved_turns += 1
-            if not self._dry_run:
-                self._move(connection, seqs, source, target)
-
-    def _move(
-        self, connection: apsw.Connection, seqs: str, source: str | None, target: str | None
-    ) -> None:
-        bindings = {"seqs": seqs, "source": source, "target": target, "now": self._now}
-        connection.execute(sql("projects.move"), bindings)
-
-    def _amend(self, connection: apsw.Connection, amendment: Amendment) -> None:
-        self._report["updated"] += 1
-        if not self._dry_run:
-            connection.execute(sql("transfer.amend"), amendment._asdict() | {"now": self._now})
+            self._change("transfer.link", connection, pair)
 
     def _hide(self, connection: apsw.Connection, memory_id: str) -> None:
-        self._report["hidden"] += _is_active(connection, memory_id)
-        self._change(connection, "retire", memory_id, None)
-
-    def _change(
-        self, connection: apsw.Connection, statement: str, memory_id: str, successor: str | None
-    ) -> bool:
-        """Run a statement of transfer.sql, and tell whether it changed a row."""
-        if self._dry_run:
-            return False
-        bindings = {"id": memory_id, "successor": successor, "now": self._now}
-        connection.execute(sql(f"transfer.{statement}"), bindings)
-        return connection.changes() > 0
-
-
-def _without_dismissed(
-    connection: apsw.Connection,
-    batch: list[Pending],
-    verdicts: list[Verdict],
-    earlier_ids: Mapping[str, set[str]],
-) -> list[tuple[Pending, Verdict]]:
-    """Pair each row with its verdict, changed to "dismissed" if the row must not be stored.
-
-    That applies to a new version of a memory that someone forgot, corrected or erased.
-    """
-    earlier = [earlier_ids.get(pending.row.id, pending.replaces) for pending in batch]
-    ids = records.to_json([old_id for old_ids in earlier for old_id in old_ids])
-    dismissed = {name for (name,) in connection.execute(sql("transfer.dismissed"), {"ids": ids})}
-    return [
-        (pending, verdict)
-        if verdict.kind != "new" or dismissed.isdisjoint(old_ids)
-        else (pending, Verdict("dismissed", verdict.id))
-        for pending, verdict, old_ids in zip(batch, verdicts, earlier, strict=True)
-    ]
+        self.report["hidden"] += _is_active(connection, memory_id)
+        self._change("transfer.retire", connection, {"id": memory_id, "successor": None})
 
 
 def _is_active(connection: apsw.Connection, memory_id: str) -> bool:
@@ -260,15 +205,12 @@ def after_import(database: Database, added: int) -> None:
         with database.read() as connection:
             if added < _LEAST_SHARE * connection.execute(sql("bulk.last_seq")).get:
                 return
-        pages = -_PAGES_AT_ONCE
-        while _merge(database, pages):
+        pages = -_PAGES_AT_ONCE  # a negative number begins the merge
+        while True:
+            with database.write() as connection:
+                before = connection.total_changes()
+                connection.execute(sql("bulk.merge"), {"pages": pages})
+                if connection.total_changes() - before <= 1:  # FTS5 found nothing left to merge
+                    return
             database.let_others_write()
             pages = _PAGES_AT_ONCE
-
-
-def _merge(database: Database, pages: int) -> bool:
-    """Run one merge step, and tell whether it did any work, which FTS5 shows by its changes."""
-    with database.write() as connection:
-        before = connection.total_changes()
-        connection.execute(sql("bulk.merge"), {"pages": pages})
-        return connection.total_changes() - before > 1

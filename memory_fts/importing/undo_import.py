@@ -42,7 +42,7 @@ class Sources:
         else:
             self.uncovered += 1
 
-    def beginnings(self) -> list[str]:
+    def prefixes(self) -> list[str]:
         found = sorted(self._files)
         for tool, sources in self._conversations.items():
             found += sorted(sources) if len(sources) <= _MOST_CONVERSATIONS else [f"{tool}:"]

@@ -27,18 +27,3 @@ SELECT project FROM memory_repositories WHERE checkout = :checkout;
 
 -- name: set_marks
 UPDATE memories SET file_marks = :file_marks, updated_at = :now WHERE id = :id;
-
--- name: marked
-SELECT id, CAST(files AS BLOB), CAST(file_marks AS BLOB) FROM memories
-WHERE id IN (SELECT value FROM json_each(:ids)) AND files <> '[]';
-
--- name: rescope
-UPDATE memories SET files = :files, file_marks = :file_marks, updated_at = :now
-WHERE :files NOTNULL AND active = 1 AND id = (SELECT ifnull(superseded_by, id) FROM memories WHERE id = :id);
-
--- name: set_standing
--- A passage that the owner has made a rule stays one. NULL hands the choice back to the detector.
-UPDATE memories
-SET rule = iif(:may_be_rule, NULL, 0), rule_certainty = iif(:may_be_rule, NULL, 1), updated_at = :now
-WHERE :may_be_rule NOTNULL AND active = 1 AND (rule, rule_certainty) IS NOT (1, 1)
-    AND id = (SELECT ifnull(superseded_by, id) FROM memories WHERE id = :id);

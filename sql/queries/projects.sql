@@ -60,9 +60,6 @@ WHERE {is_from_file} AND iif(source_place NOTNULL, source_section NOTNULL AND so
         WHERE {is_from_file} AND superseded_by || source_id NOTNULL AND expires_at IS NOT updated_at))
 GROUP BY +project, +source_id, source_place, source_path, received;
 
--- name: seq_of
-SELECT json_array(seq) FROM memories WHERE id = :id;
-
 -- name: move
 -- A memory that an import hid is recognised by `expires_at` = `updated_at`, so the two must stay
 -- equal.

@@ -50,7 +50,7 @@ WHERE iif(m.active = 1,
 
 -- name: without_hash
 -- Rows that plain SQL wrote have no hash yet. A dry run cannot store one, so it reads them all.
-SELECT text_hash(CAST(content AS BLOB)), seq, id, CAST(content AS BLOB), CAST(category AS BLOB),
+SELECT id, CAST(content AS BLOB), CAST(category AS BLOB),
     CAST(project AS BLOB), CAST(source_id AS BLOB), CAST(created_at AS BLOB),
     CAST(files AS BLOB), CAST(file_marks AS BLOB), CAST(tags AS BLOB)
 FROM memories WHERE text_hash ISNULL;
@@ -63,9 +63,12 @@ CREATE TABLE identities (identity BLOB PRIMARY KEY, id TEXT) WITHOUT ROWID;
 CREATE TABLE simulated (id TEXT PRIMARY KEY, text_hash INTEGER, is_replaced INTEGER) WITHOUT ROWID;
 
 -- name: remember_identity
-INSERT OR IGNORE INTO identities VALUES (?, ?);
+INSERT OR REPLACE INTO identities VALUES (?, ?);
 
--- name: recall_identity
+-- name: clear_identities
+DELETE FROM identities;
+
+-- name: identity
 SELECT id FROM identities WHERE identity = ?;
 
 -- name: remember_simulated
@@ -87,25 +90,31 @@ SELECT NOT EXISTS (
 -- ---------------------------------------------------------------------------------------------
 
 -- name: from_note
-SELECT id, CAST(content AS BLOB), category, CAST(tags AS BLOB), CAST(intent AS BLOB), created_at,
-    CAST(source_id AS BLOB), active = 1, superseded_by, active <> 1 AND expires_at IS updated_at, expires_at,
-    CAST(source_place AS BLOB), CAST(source_path AS BLOB), CAST(source_section AS BLOB), received
+SELECT seq, id, CAST(content AS BLOB), category, CAST(tags AS BLOB), CAST(intent AS BLOB), CAST(project AS BLOB),
+    CAST(files AS BLOB), CAST(file_marks AS BLOB), created_at, expires_at,
+    active = 1, superseded_by, active <> 1 AND expires_at IS updated_at, received,
+    CAST(source_id AS BLOB), CAST(source_place AS BLOB), CAST(source_path AS BLOB), CAST(source_section AS BLOB),
+    active = 1 AND :may_be_foreign
 FROM memories WHERE seq IN (SELECT value FROM json_each(:seqs)) ORDER BY seq;
 
 -- name: amend
 UPDATE memories
 SET category = :category, tags = :tags, intent = :intent, created_at = :created_at, source_id = :source_id,
-    title = ifnull(:title, title), updated_at = :now
+    files = :files, file_marks = :file_marks, title = ifnull(:title, title), updated_at = :now
 WHERE id = :id AND active = 1;
+-- A passage that the owner has made a rule stays one. NULL hands the choice back to the detector.
+UPDATE memories SET rule = iif(:may_be_rule, NULL, 0), rule_certainty = iif(:may_be_rule, NULL, 1)
+WHERE id = :id AND active = 1 AND :may_be_rule NOTNULL AND (rule, rule_certainty) IS NOT (1, 1);
 
 -- name: locate
 -- `updated_at` stays, since the memory says what it said before.
-UPDATE memories SET source_place = ?2, source_path = ?3, source_section = ?4, title = ifnull(title, ?5) WHERE id = ?1;
+UPDATE memories SET source_place = :place, source_path = :path, source_section = :section, title = ifnull(title, :title)
+WHERE id = :id;
 
 -- name: locate_record
 -- Gives a record that was imported before format 4 the location of the file that still holds it.
-UPDATE memories SET source_place = ?2, source_path = ?3
-WHERE id = ?1 AND source_id IS ?4 AND source_place ISNULL AND extraction_method = 'structured_import' AND NOT received;
+UPDATE memories SET source_place = :place, source_path = :path
+WHERE id = :id AND source_id IS :source AND source_place ISNULL AND extraction_method = 'structured_import' AND NOT received;
 
 -- name: is_active
 SELECT active = 1 FROM memories WHERE id = :id;
@@ -146,6 +155,8 @@ FROM memories AS old
 WHERE new.id = :successor AND old.id = :id AND (
     old.useful_count OR old.not_useful_count OR old.access_count OR old.pinned
     OR old.source_trust <> new.source_trust OR old.refreshed_at NOTNULL OR old.learned_words NOTNULL);
--- The new version also inherits someone's decision on whether the memory is a rule.
+-- The new version also inherits someone's decision on whether the memory is a rule. The "no" of a
+-- passage that is tagged `not-standing` came from its file, which decides anew.
 UPDATE memories AS new SET rule = old.rule, rule_certainty = 1 FROM memories AS old
-WHERE new.id = :successor AND old.id = :id AND old.rule_certainty = 1;
+WHERE new.id = :successor AND old.id = :id AND old.rule_certainty = 1
+    AND (old.rule OR NOT instr(ifnull(old.tags, ''), '"not-standing"'));

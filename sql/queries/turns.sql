@@ -15,12 +15,11 @@ SELECT CAST(project AS BLOB) FROM memories AS m WHERE {is_turn} AND m.source_id 
 ORDER BY EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = m.id AND field = 'project'), created_at, seq LIMIT 1;
 
 -- name: to_move
--- :projects are ids of stored turns, each with the project that the user has named for this import.
--- A turn that someone has moved before stays where it is.
-SELECT json_array(turn.seq), turn.project, given.value ->> 1
-FROM json_each(:projects) AS given CROSS JOIN memories AS turn ON turn.id = given.value ->> 0
-WHERE turn.active = 1 AND turn.project IS NOT given.value ->> 1
-    AND NOT EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = turn.id AND field = 'project');
+-- Select the turn :id if it is not in :project, which the user has named for this import. A turn
+-- that someone has moved before stays where it is.
+SELECT json_array(seq), project FROM memories
+WHERE id = :id AND active = 1 AND project IS NOT :project
+    AND NOT EXISTS (SELECT 1 FROM memory_edits WHERE memory_id = :id AND field = 'project');
 
 -- name: openings
 -- For each of the latest conversations from :since to :until, the user's first turn in that time.

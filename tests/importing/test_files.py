@@ -187,8 +187,8 @@ def test_the_default_author_is_for_what_has_none(path):
 def test_one_text_at_many_times_is_read_from_the_store_once(store, monkeypatch):
     texts_read = []
     monkeypatch.setattr(pipeline, "_BATCH_ROWS", 20)
-    real = duplicates._compact
-    monkeypatch.setattr(duplicates, "_compact", lambda text: texts_read.append(1) or real(text))
+    real = duplicates._scoped_text
+    monkeypatch.setattr(duplicates, "_scoped_text", lambda *a: texts_read.append(1) or real(*a))
     records = [{"content": "ok", "created_at": 1_700_000_000 + n % 900} for n in range(1_000)]
     assert fill(store, records)["imported"] == 900
     assert len(texts_read) < 3 * len(records)

@@ -255,6 +255,22 @@ def test_a_note_that_is_not_read_whole_hides_nothing(store):
     assert current(store) == before
 
 
+def test_a_rule_that_returns_from_a_collapsed_section_is_a_rule_again(store):
+    rule = "- Never install with npm\n"
+    bring_in(store, "CLAUDE.md", f"<details>\n\n{rule}\n</details>\n")
+    assert only(store, "npm")["rule"] is False
+    bring_in(store, "CLAUDE.md", "- Lunch is at noon\n")
+    bring_in(store, "CLAUDE.md", rule)
+    assert only(store, "npm")["rule"] is True
+
+
+def test_an_erased_paragraph_stays_out_when_code_is_put_under_it(store):
+    bring_in(store, "a.md", "The safe opens with 1234.\n")
+    store.forget(only(store, "safe")["id"], erase=True)
+    bring_in(store, "a.md", "The safe opens with 1234.\n\n```\nopen-safe\n```\n")
+    assert current(store) == []
+
+
 def test_a_decision_on_a_rule_passes_to_its_next_version(store):
     bring_in(store, "a.md", "- Never install with npm\n")
     store.update(only(store, "npm")["id"], rule=False)

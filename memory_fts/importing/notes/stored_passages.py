@@ -1,225 +1,187 @@
-"""The passages that earlier imports stored, and what a new import must respect or change.
+"""Finds the passages that earlier imports stored from a notes file, or from files that are gone.
 
-This covers what a passage passes on to its next version, which passages were erased, and changes to
-a passage's scope.
+A notes file belongs to its machine or repository, and only an import there can change its passages.
 """
 
-import json
+import os
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
-from itertools import product
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ...admin.erasure import digest
-from ...core import limits, records, scopes
-from ...core.classification import CLIPPED_TAG
-from ...core.records import squeeze
-from ...core.scopes import NOT_STANDING
-from ...memories.validation import Row
+from ...core import paths, records, times
+from ...projects import projects, repositories
 from ...storage.database import Database
 from ...storage.sqlfiles import sql
-from ..entries import STATUS_TAG
-from ..locations import Location
-from .versions import Checked
+from ..entries import NOTE_ENDINGS
+from ..locations import Location, Locations, has_synced
+from ..project_for_path import ProjectChooser
 
 _SECTION_ENDS = ":：.!?。*_"
 
 
-class Earlier(NamedTuple):
-    """The memories that were imported from one file."""
-
-    location: Location | None  # None if they were imported before locations were stored
-    path: Path | None  # their `source_id`, if that names a file of this machine
-    seqs: str  # as JSON
-    claimed_by: str | None = None  # the file's project, if they have none yet
-    as_of: str | None = None  # when a colleague imported them
-
-
-class Amendment(NamedTuple):
-    """New fields for a memory whose text is unchanged."""
-
+class StoredPassage(NamedTuple):
+    seq: int
     id: str
-    category: str
-    tags: str
-    intent: str | None
-    created_at: str
-    source_id: str | None
-    title: str | None = None  # None leaves it as it is
-
-
-class Stored(NamedTuple):
-    id: str
-    content: str  # squeezed
+    content: str  # with its spaces squeezed
     category: str
     tags: str | None
     intent: str | None
+    project: str | None
+    files: str
+    file_marks: str
     created_at: str
-    source_id: str
+    expires_at: str | None
     active: bool
     superseded_by: str | None
-    is_retired: bool  # an import hid it, rather than a person or an agent
-    expires_at: str | None
+    hidden_by_import: bool  # rather than by a person or an agent
+    received: bool
+    source_id: str
     place: str | None
     path: str | None
-    section: str | None
-    received: bool
-    claimed_by: str | None
-    may_be_foreign: bool  # it has no location, and another machine may have imported it
+    section: str | None  # its title, headings and lead-in; None if imported before format 4
+    may_be_foreign: bool  # it is current and has no location, so it may be another machine's
 
-    @property
-    def body(self) -> str | None:
-        """The text without title, headings and lead-in. None if its section was not stored."""
-        if self.section is None:
-            return None
-        return self.content.removeprefix(records.squeeze(self.section)).lstrip()
+
+class _ImportedFile(NamedTuple):
+    location: Location | None  # None if it was imported before format 4
+    path: Path | None  # its `source_id`, if that names a file of this machine
+    seqs: str  # of its passages, as JSON
+    received_at: str | None  # when a colleague imported it
 
 
 class ByBody:
-    """Finds memories by their body, whatever title, headings and lead-in they have."""
+    """Finds stored passages by their own text, whatever title, headings and lead-in they have."""
 
-    def __init__(self, memories: Iterable[Stored]) -> None:
-        self._known: defaultdict[str | None, list[Stored]] = defaultdict(list)
+    def __init__(self, memories: Iterable[StoredPassage]) -> None:
+        self._by_body = defaultdict(list)
+        self._without_section = []
         for memory in memories:
-            self._known[memory.body].append(memory)
+            if memory.section is None:
+                self._without_section.append(memory)
+            else:
+                body = memory.content.removeprefix(records.squeeze(memory.section)).lstrip()
+                self._by_body[body].append(memory)
 
-    def find(self, body: str) -> list[Stored]:
+    def find(self, body: str) -> list[StoredPassage]:
         if not body:
             return []
         endings = tuple(f"{mark} {body}" for mark in _SECTION_ENDS)
-        unmarked = (
-            m for m in self._known[None] if m.content == body or m.content.endswith(endings)
-        )
-        return [*self._known.get(body, ()), *unmarked]
+        old = [m for m in self._without_section if m.content == body or m.content.endswith(endings)]
+        return self._by_body.get(body, []) + old
 
 
-def reuse_order(memory: Stored) -> tuple[bool, bool]:
-    """Rank memories with the same text: current, then forgotten, then hidden by an import."""
-    return memory.active, not memory.is_retired
+class StoredPassages:
+    """Reads stored passages for one import. `folder` is given if it imports a whole folder."""
 
-
-def next_version(passage: Checked, earlier: list[Stored]) -> Row:
-    """Build the row for a passage's new version, which inherits tags, category and expiry.
-
-    It also inherits the creation time, if only its title, headings or lead-in have changed.
-    """
-    row = passage.row
-    if not earlier:
-        return row
-    first = earlier[0]
-    kept = [tag for tag in lasting_tags(read_tags(first.tags)) if not tag.startswith(STATUS_TAG)]
-    says_the_same = first.active and first.content.endswith(passage.text.body)
-    return row._replace(
-        category=first.category if row.category == "fact" else row.category,
-        tags=records.to_json(union(read_tags(row.tags), kept)),
-        expires_at=min((m.expires_at for m in earlier if m.active and m.expires_at), default=None),
-        created_at=row.created_at
-        or (records.read_time(first.created_at) if says_the_same else None),
-    )
-
-
-def lasting_tags(tags: list[str]) -> list[str]:
-    """Return the tags that a passage keeps when its file is imported again.
-
-    The tags for "clipped from the web" and "not a rule" are left out, as the file sets them anew.
-    """
-    return [tag for tag in tags if not tag.startswith(CLIPPED_TAG) and tag != NOT_STANDING]
-
-
-def intent_parts(intent: str | None) -> list[str]:
-    return intent.split(" > ") if intent else []
-
-
-def read_tags(text: str | None) -> list[str]:
-    return [] if text in (None, "[]") else [str(tag) for tag in json.loads(text or "[]")]
-
-
-def union(first: list[str], second: list[str]) -> list[str]:
-    known = {tag.casefold() for tag in first}
-    added = [tag for tag in second if tag.casefold() not in known]
-    return first + added[: max(limits.LIST - len(first), 0)]
-
-
-class Erased:
-    """Recognises a passage that was erased, even while its file had other headings."""
-
-    def __init__(self, database: Database) -> None:
+    def __init__(
+        self, database: Database, locations: Locations, chooser: ProjectChooser, folder: Path | None
+    ) -> None:
         self._database = database
+        self._locations = locations
+        self._chooser = chooser
+        self._folder = folder
+        self._files_of = cache(self._files_by_location)
+        self.projects_of = cache(self._projects_of)
+        # Passages from before format 4 have no location, so after a sync they may be anyone's.
+        self.old_may_be_foreign = has_synced(database.path)
+
+    def of_file(self, project: str | None, file: Path) -> list[StoredPassage]:
+        """Read a file's passages, at its present location and at those it may have had before."""
+        path = Path(os.path.realpath(file))
+        self._locations.enter(path.parent)
+        present, *others = self._locations.all_of(path)
+        earlier = [memory for location in others for memory in self._read(project, location, path)]
+        if not present.is_in_repository:
+            # A file that git now ignores takes over only what was read from that very file.
+            earlier = [memory for memory in earlier if _is_from(memory, path)]
+        return self._read(project, present, path) + earlier
+
+    def of_deleted_files(self, project: str | None) -> Iterator[tuple[StoredPassage, bool]]:
+        """Yield each passage whose file is gone, and whether that was in the imported folder."""
+        for location in self._files_of(project):
+            path = self._locations.file_at(location)
+            if not path or path.suffix.lower() not in NOTE_ENDINGS or os.path.exists(path):  # noqa: PTH110 (never raises)
+                continue
+            stored = [m for m in self._read(project, location, path) if not m.may_be_foreign]
+            if location.is_in_repository and not repositories.last_edited(path):
+                # Git has never seen the file here, so it may be new in another checkout.
+                is_certain = path == self._folder or not self.old_may_be_foreign
+                stored = [memory for memory in stored if is_certain and _is_from(memory, path)]
+            is_in_folder = bool(self._folder and path.is_relative_to(self._folder))
+            yield from ((memory, is_in_folder) for memory in stored)
+
+    def projects_in(self, folder: Path) -> set[str | None]:
+        """Find the projects of the files that were imported from a folder before."""
+        self._locations.enter(folder)
+        found = set()
+        for project, files in self._imported.items():
+            for path in (file.path for file in files):
+                if path and Path(os.path.realpath(path)).is_relative_to(folder):
+                    self._locations.enter(path.parent)
+                    # A folder that is gone may no longer tell which project it had.
+                    found.add(self._chooser.of_file(path) if folder.exists() else project)
+        return found
+
+    def _projects_of(self, file: Path) -> set[str | None]:
+        """Find the projects that have passages from this file."""
+        path = file.absolute()
+        return {name for name, files in self._imported.items() if path in (f.path for f in files)}
+
+    def _read(self, project: str | None, location: Location, path: Path) -> list[StoredPassage]:
+        found = []
+        is_unsure = self.old_may_be_foreign and location.place == self._locations.machine
+        for file in self._files_of(project).get(location, ()):
+            # A checkout that is behind a colleague's must not undo what they imported.
+            received_at = file.received_at
+            if received_at and times.to_text(repositories.last_edited(path)) <= received_at:
+                continue
+            may_be_foreign = is_unsure and not (file.location or received_at)
+            asked = {"seqs": file.seqs, "may_be_foreign": may_be_foreign}
+            with self._database.read() as connection:
+                for row in connection.execute(sql("transfer.from_note"), asked):
+                    memory = StoredPassage._make(map(records.decode, row))
+                    found.append(memory._replace(content=records.squeeze(memory.content)))
+        return found
+
+    def _files_by_location(self, project: str | None) -> dict[Location, list[_ImportedFile]]:
+        """Group the project's imported files, with those that lie in it but have no project.
+
+        The latter would otherwise keep applying to every project. They are listed first, so that of
+        two copies the one that has the project is kept.
+        """
+        without_project = self._imported.get(None, []) if project else []
+        files = [f for f in without_project if f.path and self._home_of(f.path.parent) == project]
+        found = defaultdict(list)
+        for file in files + self._imported.get(project, []):
+            found[file.location or self._locations.of(file.path)].append(file)
+        return found
+
+    def _home_of(self, folder: Path) -> str | None:
+        return self._chooser.of_client_folder(folder) or self._chooser.of_repository(folder)
 
     @cached_property
-    def digests(self) -> set[tuple[object, ...]]:
-        """The hash and the project of each erased text."""
-        with self._database.read() as connection:
-            return set(connection.execute(sql("transfer.erased_texts")))
-
-    def holds(self, text: str, project: str | None) -> bool:
-        return not self.digests.isdisjoint(product([digest(text)], ("", project)))
-
-    def without(self, passages: list[Checked], sections: set[str]) -> list[Checked]:
-        """Return the passages, except those that were erased in an earlier form.
-
-        That form had another of the `sections` as its heading, or joined all passages in one
-        memory. A passage that was erased with its present text is left for `Duplicates`.
-        """
-        project, first = passages[0].row.project, passages[0].text
-        # Before format 3, entries between lines of § were stored as one memory.
-        entries = first.section + " § ".join(passage.text.body for passage in passages)
-        if len(passages) > 1 and self.holds(entries, project):
-            return []
-        return [
-            passage
-            for passage in passages
-            if not any(
-                old != passage.text.whole and self.holds(old, project)
-                for old in (squeeze(f"{section} {passage.text.body}") for section in sections)
-            )
-        ]
+    def _imported(self) -> dict[str | None, list[_ImportedFile]]:
+        """The notes files that the store has passages of, by project."""
+        with self._database.long_read() as connection:
+            rows = list(connection.execute(sql("projects.imported_files")))
+        checkouts = cache(partial(projects.folders, self._database))
+        found = defaultdict(list)
+        for *texts, seqs, received_at in rows:
+            project, source, place, inner = map(records.decode, texts)
+            if "\0" in source or "\0" in (inner or ""):
+                continue
+            path = Path(source) if paths.is_absolute(source) else None
+            if project and received_at and paths.is_inside(source):  # a path in the repository
+                here = (root / source for root in checkouts(project))
+                path = next(filter(os.path.exists, here), None)
+            location = Location(place, inner) if place else None
+            if location or path:
+                received_at = records.read_time(received_at)
+                found[project].append(_ImportedFile(location, path, seqs, received_at))
+        return found
 
 
-class Rescoping(NamedTuple):
-    """A new scope for a memory, or for its new version. A field that is None stays as it is."""
-
-    id: str
-    files: str | None
-    file_marks: str | None
-    may_be_rule: bool | None
-
-
-def rescoping(memory: Stored, row: Row, marked: dict[str, tuple[str, str]]) -> Rescoping | None:
-    """Return the change to a memory's file scope, or to whether it may be a rule. None if none.
-
-    `row` is the passage as it is now. `marked` maps ids to the stored `files` and `file_marks`.
-    """
-    files, marks = marked.get(memory.id, ("[]", "[]"))
-    is_declared = any(scopes.DECLARED in records.read_list(m) for m in (marks, row.file_marks))
-    is_moved = is_declared and (files, marks) != (row.files, row.file_marks)
-    could_be_rule, may_be_rule = (
-        NOT_STANDING not in read_tags(tags) for tags in (memory.tags, row.tags)
-    )
-    if not memory.active or (could_be_rule == may_be_rule and not is_moved):
-        return None
-    new_files, new_marks = (row.files, row.file_marks) if is_moved else (None, None)
-    return Rescoping(
-        memory.id, new_files, new_marks, None if could_be_rule == may_be_rule else may_be_rule
-    )
-
-
-def marked(database: Database, memories: list[Stored]) -> dict[str, tuple[str, str]]:
-    """Read the `files` and `file_marks` of those memories that have any."""
-    if not memories:
-        return {}
-    ids = {"ids": records.to_json([memory.id for memory in memories])}
-    with database.read() as connection:
-        rows = connection.execute(sql("files.marked"), ids).fetchall()
-    return {
-        str(name): (records.decode(files), records.decode(marks)) for name, files, marks in rows
-    }
-
-
-def write(database: Database, changes: list[Rescoping], now: str) -> None:
-    if changes:
-        with database.write() as connection:
-            rows = [change._asdict() | {"now": now} for change in changes]
-            connection.executemany(sql("files.rescope"), rows)
-            connection.executemany(sql("files.set_standing"), rows)
+def _is_from(memory: StoredPassage, path: Path) -> bool:
+    return not memory.received and Path(os.path.realpath(memory.source_id or "")) == path

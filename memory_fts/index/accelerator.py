@@ -2,24 +2,31 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import apsw
 
+from ..core import records
 from ..core.errors import StorageError
 from ..memories.filters import Filters
 from ..storage.connections import closed
 from ..storage.database import Database
-from . import warming
-from .mirror import Mirror
-from .posting_cache import PostingCache
-from .view import View
+from ..storage.sqlfiles import sql
+from ..text import languages, spelling
+from .mirror import Mirror, View
+from .postings import PostingCache
 
 # A command or a hook exits after fewer recalls, and would gain nothing from a warm cache.
 _RECALLS_BEFORE_WARMING = 3
-# Warming pauses this long after a recall, so that it does not slow the next one.
+# Background work pauses this long after a recall, so that it does not slow the next one.
 _IDLE_SECONDS = 0.05
+_SAMPLED_TEXTS = 10_000
+_WARMED_WORDS = 25_000
+# Warming reads this much in one transaction, and then looks again whether a recall has come.
+_TEXTS_AT_ONCE = 50
+_WORDS_AT_ONCE = 10
 
 
 class Accelerator:
@@ -41,16 +48,24 @@ class Accelerator:
         with self._lock:
             return View(connection, self._current(connection), filters, now)
 
-    def note_recall(self) -> None:
+    def after_recall(self) -> None:
+        """Count a recall, and start to save the snapshot or to warm the cache if either is due."""
         self._recalls += 1
         self._last_recall = time.monotonic()
-        if self._mirror and (self._mirror.needs_saving or self._needs_warming()):
-            self._start_chores()
+        if (mirror := self._mirror) and (mirror.needs_saving or self._needs_warming(mirror)):
+            self._start_worker()
 
-    @contextmanager
-    def _view_for_chore(self) -> Iterator[View]:
-        with self._database.read(is_chore=True) as connection:
-            yield self.view(connection, Filters(), 0)
+    def prepare(self, *, in_background: bool) -> None:
+        if in_background:
+            self._recalls = _RECALLS_BEFORE_WARMING
+            self._start_worker()
+        else:
+            self._maintain()
+
+    def close(self) -> None:
+        self._closing = True
+        if self._worker:
+            self._worker.join()
 
     def _current(self, connection: apsw.Connection) -> Mirror:
         # The mirror is unset meanwhile, so that an update that fails halfway is never used.
@@ -61,48 +76,61 @@ class Accelerator:
         self._mirror = mirror
         return mirror
 
-    def prepare(self, *, in_background: bool) -> None:
-        if in_background:
-            self._recalls = _RECALLS_BEFORE_WARMING
-            self._start_chores()
-        else:
-            self._chores()
+    def _needs_warming(self, mirror: Mirror) -> bool:
+        return self._warmed is not mirror.cache and self._recalls >= _RECALLS_BEFORE_WARMING
 
-    def _start_chores(self) -> None:
+    def _start_worker(self) -> None:
         with self._lock:
             if not self._closing and not (self._worker and self._worker.is_alive()):
-                self._worker = threading.Thread(target=self._chores, daemon=True)
+                self._worker = threading.Thread(target=self._maintain, daemon=True)
                 self._worker.start()
 
-    def _chores(self) -> None:
+    def _maintain(self) -> None:
         """Load the mirror, save its snapshot and warm the cache.
 
         These steps only add speed, so their storage errors are ignored.
         """
-        with suppress(StorageError), self._view_for_chore():
-            pass
+        with suppress(StorageError), self._database.read(is_chore=True) as connection, self._lock:
+            self._current(connection)
         if self._mirror and self._mirror.needs_saving and not self._database.read_only:
             with suppress(StorageError), self._database.write_if_free() as connection, self._lock:
                 self._current(connection).save(connection)
-        if (mirror := self._mirror) and self._needs_warming():
+        if (mirror := self._mirror) and self._needs_warming(mirror):
             self._warmed = mirror.cache
             with suppress(StorageError):
-                warming.warm(self._view_when_idle)
+                self._warm(self._commonest_stems(mirror))
 
-    def _needs_warming(self) -> bool:
-        mirror = self._mirror
-        if not mirror or self._warmed is mirror.cache:
-            return False
-        return self._recalls >= _RECALLS_BEFORE_WARMING
+    def _warm(self, stems: list[str]) -> None:
+        """Read the posting lists of these stems until the cache is full."""
+        for start in range(0, len(stems), _WORDS_AT_ONCE):
+            with self._view_when_idle() as view:
+                if view.cache.is_full:
+                    return
+                for stem in stems[start : start + _WORDS_AT_ONCE]:
+                    view.cache.read_ahead(view.connection, view.rows, view.version, stem)
 
-    def _view_when_idle(self) -> AbstractContextManager[View]:
+    def _commonest_stems(self, mirror: Mirror) -> list[str]:
+        """Find the commonest stems in a sample of texts, since their lists are slowest to read."""
+        seqs = mirror.rows.seq[:: max(len(mirror.rows.seq) - 1, 0) // _SAMPLED_TEXTS + 1].tolist()
+        stop_words = languages.stop_words(languages.ENGLISH)
+        counts: Counter[str] = Counter()
+        searchable: set[str] = set()
+        for start in range(0, len(seqs), _TEXTS_AT_ONCE):
+            with self._view_when_idle() as view:
+                some = records.to_json(seqs[start : start + _TEXTS_AT_ONCE])
+                for (text,) in view.connection.execute(sql("words.texts"), (some,)):
+                    words = set(spelling.words(spelling.fold(records.decode(text)).lower()))
+                    # Stop words are counted too: "ores" stems to "or", and shares its long list.
+                    counts.update(set(spelling.stems(" ".join(words))))
+                    searchable.update(spelling.stems(" ".join(words - stop_words)))
+        return [stem for stem, _ in counts.most_common(_WARMED_WORDS) if stem in searchable]
+
+    @contextmanager
+    def _view_when_idle(self) -> Iterator[View]:
+        """Wait for a pause in the recalls, and yield a view. Raise if the store closes first."""
         while not self._closing and time.monotonic() < self._last_recall + _IDLE_SECONDS:
             time.sleep(_IDLE_SECONDS)
         if self._closing:
             raise closed(self._database.path)
-        return self._view_for_chore()
-
-    def close(self) -> None:
-        self._closing = True
-        if self._worker:
-            self._worker.join()
+        with self._database.read(is_chore=True) as connection:
+            yield self.view(connection, Filters(), 0)

@@ -6,39 +6,42 @@ are proposed, with their term frequencies and lengths. Only SQL scores a hit.
 
 import json
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.records import to_json
 from ..core.tuning import K1, B, Tuning
 from ..storage.sqlfiles import sql
 from ..text.dates import Period
 from ..text.terms import Term
 from . import postings, rows
+from .mirror import View, token
 from .postings import ROW, TERM, Postings
 from .rows import Mask, Positions, Scores
-from .view import View, token
 
 _SAMPLE = 16  # every 16th bound is sampled, to estimate what the best rows reach
 _FEW = 1_500  # for so few rows, working out every value is quicker than sampling
 
 
-class Boosts(NamedTuple):
-    """The inputs from which each row's boosts for weight, speaker and period are estimated."""
-
-    half_life: float
-    speakers: list[str]  # whom the query may name, in lower case
-    period: Period | None
-    tuning: Tuning
-
-
 class Candidates:
-    def __init__(self, view: View, terms: list[Term], boosts: Boosts) -> None:
+    """The rows that match a query's terms. The other arguments decide each row's boosts."""
+
+    def __init__(
+        self,
+        view: View,
+        terms: list[Term],
+        speakers: list[str],
+        period: Period | None,
+        half_life: float,
+        tuning: Tuning,
+    ) -> None:
         self.view = view
-        self._boosts = boosts
+        self._speakers = [rows.short_checksum(name) for name in speakers]
+        self._period, self._half_life, self._tuning = period, half_life, tuning
         lists = list(map(self._postings_of, terms))
-        self.df = list(map(len, lists))  # each term's document frequency
+        self._df = list(map(len, lists))  # each term's document frequency
         # The terms that FTS5 need not match again: single words, and what no row holds.
         self.counted = {
             number
@@ -51,14 +54,15 @@ class Candidates:
         self._entries.sort(kind="stable")  # which merges sorted runs
         self._positions = postings.positions(self._entries)
         self._bounds = self._text_bounds(terms)
-        self.has_conversations = view.has_conversations
 
     def _postings_of(self, term: Term) -> Postings:
         if term.alternatives:
             return self.view.postings_of(term.alternatives)
-        return postings.of_rows((self._in_period(slice(None)) & self.view.visible).nonzero()[0])
+        # A term without phrases stands for a date, and every row of that time holds it once.
+        return np.flatnonzero(self._in_period(slice(None)) & self.view.visible) << ROW | 1
 
     def _holding_quoted(self, terms: list[Term], lists: list[Postings]) -> Mask | None:
+        """Return a mask of the rows that hold every quoted phrase, or None if none is needed."""
         allowed = None
         for term, held in zip(terms, lists, strict=True):
             if term.is_quoted and len(held):
@@ -73,12 +77,8 @@ class Candidates:
         A row has a posting for each term that it contains. The row's bound is at the first of them,
         and the others get 0.
         """
-        view, tuning, positions = self.view, self._boosts.tuning, self._positions
-        asked = {
-            "size": view.size,
-            "df": json.dumps(self.df),
-            "coverage": tuning.coverage,
-        }
+        view, tuning, positions = self.view, self._tuning, self._positions
+        asked = {"size": view.size, "df": to_json(self._df), "coverage": tuning.coverage}
         idfs = np.array(json.loads(view.connection.execute(sql("words.idfs"), asked).get))
         idfs *= [term.boost for term in terms]
         numbers, counts = postings.terms(self._entries), postings.counts(self._entries)
@@ -91,6 +91,7 @@ class Candidates:
         for number in (n for n, term in enumerate(terms) if not term.alternatives):
             bounds[numbers == number] = tuning.usual_tf
         bounds *= idfs.astype(np.float32).take(numbers)
+        # The bounds of a row's further postings are added to that of its first.
         further = (positions[1:] == positions[:-1]).nonzero()[0] + 1
         shared = positions.take(further)
         np.add.at(bounds, further.take(shared.searchsorted(shared)) - 1, bounds.take(further))
@@ -108,9 +109,9 @@ class Candidates:
 
         The limit is an upper bound for the matches that were left out, or 0 if there are none.
         """
-        boosts, bounds = self._boosts, self._bounds
-        most = max(boosts.tuning.turn_scale, 1) if self.has_conversations else 1
-        most *= max(boosts.tuning.period_boost, 1) if boosts.period else 1
+        tuning, bounds = self._tuning, self._bounds
+        most = max(tuning.turn_scale, 1) if self.view.has_conversations else 1
+        most *= max(tuning.period_boost, 1) if self._period else 1
         chosen, bound = _highest(
             bounds * most if most > 1 else bounds,
             lambda at: bounds.take(at) * self._boost(self._positions.take(at)),
@@ -118,44 +119,49 @@ class Candidates:
         )
         # A precedent can lift a score over its upper bound, so the best rows with learned words are
         # proposed too.
-        if self.view.has_taught:
-            taught = self.view.rows.is_taught.take(self._positions).nonzero()[0]
-            chosen = np.append(chosen, taught[bounds.take(taught).argsort()[-count:]])
+        if self.view.has_learned_words:
+            learned = self.view.rows.has_learned_words.take(self._positions).nonzero()[0]
+            chosen = np.append(chosen, learned[bounds.take(learned).argsort()[-count:]])
         positions = self._positions.take(chosen[bounds.take(chosen) > 0])
         return self.view.rows.seq.take(positions).tolist(), bound
 
     def _boost(self, positions: Positions) -> Scores:
-        table, boosts, tuning = self.view.rows, self._boosts, self._boosts.tuning
-        weight = table.weight(positions, self.view.now, boosts.half_life)
+        """Return what each row's text score is multiplied by for its weight, date and speaker."""
+        table, tuning = self.view.rows, self._tuning
+        weight = table.weight(positions, self.view.now, self._half_life)
         boost: Scores = 1 - tuning.weight_share + tuning.weight_share * weight
-        if boosts.period:
+        if self._period:
             boost[self._in_period(positions)] *= tuning.period_boost
-        if self.has_conversations:
-            names = [rows.short_checksum(word) for word in boosts.speakers]
-            by_speaker = np.where(np.isin(table.speaker[positions], names), 1, tuning.other_speaker)
+        if self.view.has_conversations:
+            is_named = np.isin(table.speaker[positions], self._speakers)
+            by_speaker = np.where(is_named, 1, tuning.other_speaker)
             boost *= np.where(table.is_turn[positions], tuning.turn_scale * by_speaker, 1)
         return boost
 
     def _in_period(self, positions: Positions | slice) -> Mask:
-        period, created = self._boosts.period, self.view.rows.created[positions]
+        period, created = self._period, self.view.rows.created[positions]
         assert period
         return (created >= rows.day(period.start)) & (created <= rows.day(period.end))
 
-    def postings(self, seqs: list[int]) -> list[dict[str, int]]:
-        """Build `:postings` for recall.sql: the tf and row length for each term in each of `seqs`.
-
-        Only the terms whose numbers are in `self.counted` are included.
-        """
+    def bindings(self, seqs: list[int]) -> dict[str, Any]:
+        """Build the parameters with which recall.sql ranks only the rows `seqs`."""
         table, entries = self.view.rows, self._entries
         positions = table.positions(np.array(seqs, np.int64))
         starts, ends = entries.searchsorted([positions << ROW, positions + 1 << ROW]).tolist()
         lengths = table.length.take(positions, mode="clip").tolist()
-        return [
+        found = [
             {"term": term, "seq": seq, "tf": entry & postings.MOST_COUNTED, "length": length}
             for seq, length, start, end in zip(seqs, lengths, starts, ends, strict=True)
             for entry in entries[start:end].tolist()
             if (term := entry >> TERM & postings.MOST_COUNTED) in self.counted
         ]
+        return {
+            "candidates": to_json(seqs),
+            "postings": to_json(found),
+            "df": to_json(self._df),
+            "size": self.view.size,
+            "average_length": self.view.average_length,
+        }
 
 
 def heaviest(view: View, half_life: float, count: int) -> list[int]:

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import apsw
 import numpy as np
+from numpy.typing import NDArray
 
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
-from . import rows
-from .posting_cache import PostingCache
+from ..text import spelling
+from . import postings, rows
+from .postings import PostingCache, Postings
 from .rows import Mask, Rows
 
 _BLOCK_ROWS = 8_192  # in one row of `memory_snapshot`
@@ -16,7 +18,7 @@ _BLOCK_ROWS = 8_192  # in one row of `memory_snapshot`
 _LEAST_UNSAVED = 2_000
 # The log keeps this many changes. A process that has missed more loads the snapshot again.
 _KEPT_CHANGES = 5_000
-_LAST_SEQ = 2**63 - 1
+_FIRST_SEQ, _LAST_SEQ = -(2**63), 2**63 - 1
 
 
 class Change(NamedTuple):
@@ -39,25 +41,19 @@ class Mirror:
         self.rows: Rows = rows.part(self._buffer, 0, 0)
         self.cache = PostingCache()
         self._visible: tuple[object, Mask] | None = None  # the latest mask, with its cache key
-        self.has_conversations = self.has_taught = False
-        self._total_words = self._deleted = 0
-        first = -_LAST_SEQ - 1
+        first = _FIRST_SEQ
         for start, end, version, token, size, data in connection.execute(sql("rows.snapshot")):
             self._seen = Change(version, token)
             self._read_range(connection, first, start - 1)
             self._append(rows.unpack(data, size))
             first = end + 1
         self._read_range(connection, first, _LAST_SEQ)
-        if first == -_LAST_SEQ - 1:  # there is no snapshot
+        if first == _FIRST_SEQ:  # there is no snapshot
             self._unsaved += latest.version
-        self._deleted = int(np.count_nonzero(self.rows.static_weight < 0))
-        if self._seen != latest and not self.update(connection):
-            self._reload_from_table(connection)
-
-    def _reload_from_table(self, connection: apsw.Connection) -> None:
-        self.rows, self._seen = rows.part(self._buffer, 0, 0), _latest(connection)
-        self._total_words = self._deleted = 0
-        self._read_range(connection, -_LAST_SEQ - 1, _LAST_SEQ)
+        if self._seen != latest and not self.update(connection):  # The snapshot is of no use.
+            self.rows, self._seen = rows.part(self._buffer, 0, 0), latest
+            self._read_range(connection, _FIRST_SEQ, _LAST_SEQ)
+        self._summarise()
 
     def _read_range(self, connection: apsw.Connection, first: int, last: int) -> None:
         if first <= last:
@@ -73,18 +69,17 @@ class Mirror:
             rows.write(self._buffer, slice(size), self.rows)
         rows.write(self._buffer, slice(size, end), more)
         self.rows = rows.part(self._buffer, 0, end)
-        self._total_words += int(more.length.sum())
-        self.has_conversations |= bool(more.speaker.any())
-        self.has_taught |= bool(more.is_taught.any())
+
+    def _summarise(self) -> None:
+        # Hidden rows count towards the average length, as they do in FTS5's bm25().
+        existing = int(np.count_nonzero(self.rows.static_weight >= 0))
+        self.average_length = max(int(self.rows.length.sum()), 1) / max(existing, 1)
+        self.has_conversations = bool(self.rows.speaker.any())
+        self.has_learned_words = bool(self.rows.has_learned_words.any())
 
     @property
     def version(self) -> int:
         return self._seen.version
-
-    @property
-    def average_length(self) -> float:
-        """The average words in a row. Hidden rows count too, as they do in FTS5's bm25()."""
-        return max(self._total_words, 1) / max(len(self.rows.seq) - self._deleted, 1)
 
     def visible(self, connection: apsw.Connection, filters: Filters, now: float) -> Mask:
         """Return a mask of the rows that pass the filters. It is shared, so do not change it."""
@@ -101,12 +96,13 @@ class Mirror:
         if not connection.execute(sql("rows.has_change"), self._seen._asdict()).get:
             return False  # the file was replaced, or the log has been cut since
         # Recall times come first, so that they cannot overwrite a row that is read afresh below.
-        recalls = rows.note_recalls(connection, self.rows, self._seen.version)
+        recalls = rows.apply_recalls(connection, self.rows, self._seen.version)
         if recalls < latest.version - self._seen.version:
             self._visible, old_size = None, len(self.rows.seq)
             for batch in rows.read(connection, "changed", version=self._seen.version):
                 if not self._overwrite(batch):
                     return False
+            self._summarise()
             if not self.cache.update(connection, self.rows, old_size, self.version, latest.version):
                 self.cache = PostingCache()
         self._unsaved += latest.version - self._seen.version
@@ -114,20 +110,13 @@ class Mirror:
         return True
 
     def _overwrite(self, changed: Rows) -> bool:
+        """Write changed rows and append new ones. Return False if one belongs between others."""
         positions = self.rows.positions(changed.seq)
         known = int(np.count_nonzero(positions < len(self.rows.seq)))
-        if known:
-            positions, old = positions[:known], rows.part(changed, 0, known)
-            if (self.rows.seq[positions] != old.seq).any():
-                return False  # plain SQL put a row between two others, which moves positions
-            self._total_words += int(old.length.sum()) - int(self.rows.length[positions].sum())
-            self._deleted -= int(np.count_nonzero(self.rows.static_weight[positions] < 0))
-            self.has_conversations |= bool(old.speaker.any())
-            self.has_taught |= bool(old.is_taught.any())
-            rows.write(self.rows, positions, old)
-        if known < len(changed.seq):
-            self._append(rows.part(changed, known, len(changed.seq)))
-        self._deleted += int(np.count_nonzero(changed.static_weight < 0))
+        if (self.rows.seq[positions[:known]] != changed.seq[:known]).any():
+            return False
+        rows.write(self.rows, positions[:known], rows.part(changed, 0, known))
+        self._append(rows.part(changed, known, len(changed.seq)))
         return True
 
     @property
@@ -150,3 +139,58 @@ class Mirror:
 
 def _latest(connection: apsw.Connection) -> Change:
     return Change(*connection.execute(sql("rows.latest_change")).get or (0, None))
+
+
+class View:
+    """The index as one recall sees it: as of its transaction, and within its filters."""
+
+    def __init__(
+        self, connection: apsw.Connection, mirror: Mirror, filters: Filters, now: float
+    ) -> None:
+        """Apply the filters to the mirror, which must have been updated in this transaction."""
+        self.connection = connection
+        self.now = now
+        self.rows = mirror.rows
+        self.visible = mirror.visible(connection, filters, now)
+        self.size = int(np.count_nonzero(self.visible))
+        self.average_length = mirror.average_length
+        self.has_conversations = mirror.has_conversations
+        self.has_learned_words = mirror.has_learned_words
+        self.cache = mirror.cache
+        self.version = mirror.version
+        self._postings: dict[tuple[str, ...], Postings] = {}
+
+    def is_visible(self, seqs: NDArray[np.int64], among: Mask | None = None) -> Mask:
+        """Tell for each seq whether its row exists and passes the filters.
+
+        If the mask `among` is given, it is used in place of the filters.
+        """
+        positions, passing = self.rows.find(seqs)
+        passing[passing] = (self.visible if among is None else among)[positions[passing]]
+        return passing
+
+    def postings_of(self, phrases: tuple[str, ...]) -> Postings:
+        """Return the postings of the visible rows that match any of these FTS5 expressions."""
+        if phrases not in self._postings:
+            unfiltered = postings.union(list(map(self._matching, phrases)))
+            is_visible = self.visible.take(postings.positions(unfiltered))
+            self._postings[phrases] = unfiltered if is_visible.all() else unfiltered[is_visible]
+        return self._postings[phrases]
+
+    def newest(self, phrases: tuple[str, ...], most: int) -> list[int]:
+        positions = postings.positions(self.postings_of(phrases)[-most:])
+        seqs: list[int] = self.rows.seq[positions[::-1]].tolist()
+        return seqs
+
+    def _matching(self, phrase: str) -> Postings:
+        if word := token(phrase):
+            return self.cache.get(self.connection, self.rows, self.version, word)
+        return postings.matching(self.connection, self.rows, phrase, self.average_length)
+
+
+def token(phrase: str) -> str | None:
+    """Return FTS5's token for the phrase, if the phrase is a single word or a prefix."""
+    tokens = spelling.stems(phrase)
+    if len(tokens) != 1:
+        return None
+    return tokens[0] + "*" if "*" in phrase else tokens[0]

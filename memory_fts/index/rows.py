@@ -42,7 +42,7 @@ class Rows(NamedTuple):
     confidence: NDArray[np.uint8]
     trust: NDArray[np.uint8]
     is_turn: Mask
-    is_taught: Mask  # whether votes have taught the memory words
+    has_learned_words: Mask  # whether useful votes have added words to the memory
     project: NDArray[np.uint32]  # 0 for none
     category: NDArray[np.uint16]
     author: NDArray[np.uint16]
@@ -77,6 +77,7 @@ _TYPES = [column.__args__[1].__args__[0] for column in Rows.__annotations__.valu
 
 
 def day(seconds: float) -> float:
+    """Convert a Unix time to the unit of the columns: days since `_DAY_ZERO`."""
     return times.julian_day(seconds) - _DAY_ZERO
 
 
@@ -162,7 +163,7 @@ def read(connection: apsw.Connection, statement: str, **bindings: int) -> Iterat
         )
 
 
-def note_recalls(connection: apsw.Connection, rows: Rows, version: int) -> int:
+def apply_recalls(connection: apsw.Connection, rows: Rows, version: int) -> int:
     """Update `rows.used` from the recalls logged after `version`, and return their number."""
     logged = {"version": version, "day_zero": _DAY_ZERO}
     seqs, days, count = connection.execute(sql("rows.recalled"), logged).get

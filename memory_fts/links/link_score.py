@@ -24,7 +24,7 @@ _TIME_GAP_BONUS = 0.1
 _DAYS_APART = 30
 _CHANGE_WORD_BONUS = 0.1
 _ONE_LESSON_PENALTY = -0.2  # A lesson about a thing seldom replaces a fact about it.
-_SIBLINGS_PENALTY = -0.5
+_SIBLINGS_PENALTY = -0.5  # for the same kind of fact about two different subjects
 _NEAR_COPY = 0.5  # words in both, as a share of the words in either
 _SUBJECT_WORDS = 4
 _FRAME_WORDS = 3
@@ -56,16 +56,15 @@ class Profile(NamedTuple):
     is_lesson: bool
     tells_of_change: bool
     project: str | None
-    part_of: str | None
-    writer: tuple[str | None, bool]  # its author, and whether it was received
+    part_of: str | None  # the same for all parts of one text
+    author: str | None
+    is_received: bool  # whether it came from someone else's store
     is_personal: bool
 
 
 def profile(row: Sequence[Any]) -> Profile:
     """Build a profile from a row of the statement `links.profiles`."""
-    seq, day, content, is_lesson, tags, project, source, *writer, is_personal = map(
-        records.decode, row
-    )
+    seq, day, content, is_lesson, tags, *unchanged = map(records.decode, row)
     words, tags = _words(content[:_COMPARED_LENGTH]), records.read_list(tags)
     return Profile(
         day,
@@ -75,10 +74,7 @@ def profile(row: Sequence[Any]) -> Profile:
         tuple(tag.encode().lower().decode() for tag in tags),
         is_lesson,
         not _WORDS_OF_CHANGE.isdisjoint(words),
-        project,
-        source,
-        (writer[0], writer[1]),
-        is_personal,
+        *unchanged,
     )
 
 
@@ -103,8 +99,8 @@ def _words(text: str) -> list[str]:
     if text.isascii():
         return text.encode().translate(_ASCII_WORDS).decode().split()
     found: list[str] = []
-    for place, piece in enumerate(spelling.spaced_out(spelling.fold(text).lower())):
-        found += spelling.pairs(piece) if place % 2 else spelling.words(piece)
+    for run, is_unspaced in spelling.runs(spelling.fold(text).lower()):
+        found += spelling.pairs(run) if is_unspaced else spelling.words(run)
     return found
 
 
@@ -126,9 +122,9 @@ def score(earlier: Profile, later: Profile, cosine: float | None, tag_count: Tag
         total += _ONE_LESSON_PENALTY
     if earlier.tags and later.tags:
         fewest = min((tag_count(t) for t in earlier.tags if t in later.tags), default=COMMON_TAG)
-        total += _BOTH_TAGGED_PENALTY + (
-            _RARE_TAG_BONUS * 2 / max(fewest, 2) if fewest < COMMON_TAG else 0.0
-        )
+        total += _BOTH_TAGGED_PENALTY
+        if fewest < COMMON_TAG:
+            total += _RARE_TAG_BONUS * 2 / max(fewest, 2)
     if later.tells_of_change:
         total += _CHANGE_WORD_BONUS
     elif total >= _THRESHOLD and _are_siblings(earlier, later):
@@ -151,8 +147,7 @@ def _may_link(first: Profile, second: Profile) -> bool:
         return False
     if first.part_of and first.part_of == second.part_of:
         return False
-    (author, received), (other_author, other_received) = first.writer, second.writer
-    is_by_two = author != other_author and (received or other_received)
+    is_by_two = first.author != second.author and (first.is_received or second.is_received)
     return not (is_by_two and (first.is_personal or second.is_personal))
 
 

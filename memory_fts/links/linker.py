@@ -21,10 +21,10 @@ from ..core.records import to_json
 from ..core.results import Progress, Similar
 from ..memories.filters import Filters
 from ..recall.engine import Engine
+from ..recall.search import Search
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from ..text import spelling
-from ..vectors import state
 from . import link_score
 from .link_score import Profile
 
@@ -32,7 +32,7 @@ _MOST_CANDIDATES = 20  # from each source of candidates
 
 _LOOKED_UP = 16  # At most this many words of a memory are looked up, and as many tags.
 _COMMON_WORD = 100  # the document frequency from which a word counts as common
-_ANCHORS = 5  # the rarest words of a text, of which a near copy must hold most
+_RAREST_WORDS = 5  # the rarest words of a text, of which a near copy must hold most
 # This many matches are scanned for near copies, since most may be in other projects.
 _SCANNED = 2_000
 
@@ -45,7 +45,6 @@ _BATCH = 200
 _BACKGROUND_BATCH = 20
 _IDLE_SECONDS = 0.2  # Background linking waits this long after a recall, so as not to slow recalls.
 _POLL_SECONDS = 1.0
-_NO_TURNS = Filters(no_turns=True)
 
 
 class _Compared(NamedTuple):
@@ -73,7 +72,7 @@ class Linker:
                 _save(connection, seq, compared)
                 asked = visible.bindings(connection, self._clock()) | {
                     "id": memory_id,
-                    "seqs": records.to_json([one.other.seq for one in compared]),
+                    "seqs": to_json([one.other.seq for one in compared]),
                     "most": _MOST_LINKS,
                 }
                 return [_similar(*row) for row in connection.execute(sql("links.similar"), asked)]
@@ -82,19 +81,19 @@ class Linker:
     def link_if_few(self) -> None:
         """Link the backlog now if it is small. A larger one is left to the background thread."""
         with suppress(StorageError):
-            if 0 < self.waiting(SMALL_BACKLOG + 1) <= SMALL_BACKLOG:
+            if 0 < self._backlog_size(SMALL_BACKLOG + 1) <= SMALL_BACKLOG:
                 self.link_waiting()
 
     def link_waiting(self, most: int = -1, progress: Progress | None = None) -> None:
         """Link the whole backlog, or only about `most` of its newest memories."""
-        total, done = self.waiting(most), 0
+        total, done = self._backlog_size(most), 0
         while (most < 0 or done < most) and (linked := self._link_batch(_BATCH)):
             done += linked
             if progress:
                 progress("Comparing memories", min(done, total), total)
             self._database.let_others_write()
 
-    def waiting(self, most: int = -1) -> int:
+    def _backlog_size(self, most: int) -> int:
         with self._database.read() as connection:
             return int(connection.execute(sql("links.waiting_count"), {"most": most}).get)
 
@@ -113,50 +112,47 @@ class Linker:
         while not self._closed.wait(pause):
             pause = _POLL_SECONDS
             with suppress(StorageError):
-                if self._engine.is_idle(_IDLE_SECONDS) and self._link_batch(
-                    _BACKGROUND_BATCH, lambda: self._engine.is_idle(_IDLE_SECONDS)
-                ):
+                if self._link_batch(_BACKGROUND_BATCH, only_while_idle=True):
                     pause = _IDLE_SECONDS / 10
 
-    def _link_batch(self, size: int, may_go_on: Callable[[], bool] = lambda: True) -> int:
+    def _link_batch(self, size: int, *, only_while_idle: bool = False) -> int:
         """Link some waiting memories, and return how many. Only saving takes the write lock."""
         if self._database.read_only:
             return 0
         with self._database.read() as connection:
-            rows = connection.execute(sql("links.waiting"), {"most": size}).fetchall()
-        if found := {seq: self._compare(seq) for (seq,) in rows if may_go_on()}:
+            rows: list[Any] = connection.execute(sql("links.waiting"), {"most": size}).fetchall()
+        found = {}
+        for (seq,) in rows:
+            if not only_while_idle or self._engine.is_idle(_IDLE_SECONDS):
+                found[seq] = self._compare(seq)
+        if found:
             with self._database.write(_POLL_SECONDS) as connection:
                 for seq, compared in found.items():
                     _save(connection, seq, compared)
         return len(found)
 
-    def _compare(self, seq: Any) -> list[_Compared]:
+    def _compare(self, seq: int) -> list[_Compared]:
         """Compare a memory with its candidates, and list those that resemble it, the best first."""
-        now, meaning = self._clock(), self._engine.meaning
-        with self._database.read() as connection:
-            rows = _profile_rows(connection, _NO_TURNS.bindings(connection, now), [seq])
-            probe = meaning.probe_of(connection, seq)
+        now = self._clock()
+        with self._engine.search(Filters(no_turns=True), now, use_index=False) as search:
+            rows = _profile_rows(search, [seq])
+            has_vector = search.vector_of(seq) is not None
         if not rows:  # The memory is hidden, has expired or is a turn.
             return []
-        own = link_score.profile(rows[0])
-        filters = _NO_TURNS._replace(project=own.project)
-        probe = probe if probe and probe.legibility >= state.LEGIBLE else None
-        nearest = self._engine.nearest(probe, filters, now, _NEAREST) if probe else []
-        with self._database.read() as connection:
-            bindings = filters.bindings(connection, now)
-            by_words = _candidates_by_words(connection, bindings, records.decode(rows[0][2]))
-            others = {
-                row[0]: row
-                for seqs in (*by_words, _candidates_by_tags(connection, own.tags), nearest)
-                for row in _profile_rows(connection, bindings, seqs)
-                if row[0] != seq
-            }
-            cosines = meaning.similarities(connection, probe, others) if probe else {}
+        own, text = link_score.profile(rows[0]), records.decode(rows[0][2])
+        filters = Filters(no_turns=True, project=own.project)
+        with self._engine.search(filters, now, use_index=has_vector) as search:
+            sources = [*_candidates_by_words(search, text), _candidates_by_tags(search, own.tags)]
+            vector = search.vector_of(seq) if has_vector else None
+            if vector is not None:
+                sources.append(self._engine.nearest(search, vector, _NEAREST))
+            others = {row[0]: row for seqs in sources for row in _profile_rows(search, seqs)}
+            others.pop(seq, None)
+            cosines = {} if vector is None else search.cosines(vector, others)
 
             @cache
             def tag_count(tag: str) -> int:
-                asked = {"tag": tag, "most": link_score.COMMON_TAG}
-                return int(connection.execute(sql("links.tag_count"), asked).get)
+                return int(search.value("links.tag_count", tag=tag, most=link_score.COMMON_TAG))
 
             compared = []
             for other in map(link_score.profile, others.values()):
@@ -167,15 +163,12 @@ class Linker:
         return sorted(compared, reverse=True)
 
 
-def _candidates_by_words(
-    connection: apsw.Connection, filters: dict[str, Any], text: str
-) -> list[list[int]]:
+def _candidates_by_words(search: Search, text: str) -> list[list[int]]:
     """Find the seqs of memories that share the text's rarer words, in lists with the best first."""
     words = dict.fromkeys(link_score.content_words(text))
     # Long words tend to be the rare ones.
     matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])
-    asked = {"matches": to_json(list(matches)), "most": _COMMON_WORD}
-    rows = connection.execute(sql("links.postings"), asked)
+    rows = search.rows("links.postings", matches=to_json(list(matches)), most=_COMMON_WORD)
     postings: dict[str, list[int]] = {match: json.loads(seqs) for match, seqs in rows}
     shared = [match for match, seqs in postings.items() if len(seqs) > 1]
     # The rarest word comes first. Postings are cut at a limit, so among common words the one whose
@@ -187,36 +180,33 @@ def _candidates_by_words(
         for seq in seqs:
             evidence[seq] = evidence.get(seq, 0) + len(seqs) ** -0.5
     found = [sorted(evidence, key=lambda seq: (evidence[seq], seq), reverse=True)]
-    anchors = shared[:_ANCHORS]
-    needed = len(anchors) // 2 + 1
+    rarest = shared[:_RAREST_WORDS]
+    needed = len(rarest) // 2 + 1
     if len(rare) < needed and 2 * len(shared) >= len(postings) > 0:
         # The text has too few rare words, so look for memories with most of its least common ones.
-        match = " OR ".join(map(" AND ".join, combinations(anchors, needed)))
-        asked = filters | {"match": match, "scanned": _SCANNED, "most": _MOST_CANDIDATES}
-        found.append([seq for (seq,) in connection.execute(sql("links.matching"), asked)])
+        match = " OR ".join(map(" AND ".join, combinations(rarest, needed)))
+        rows = search.rows("links.matching", match=match, scanned=_SCANNED, most=_MOST_CANDIDATES)
+        found.append([seq for (seq,) in rows])
     return found
 
 
-def _candidates_by_tags(connection: apsw.Connection, tags: tuple[str, ...]) -> list[int]:
+def _candidates_by_tags(search: Search, tags: tuple[str, ...]) -> list[int]:
     """Find the seqs of memories that share one of the rare tags, the rarest tag first."""
-    asked = {"tags": to_json(tags[:_LOOKED_UP]), "most": link_score.COMMON_TAG}
-    rows = connection.execute(sql("links.rarely_tagged"), asked) if tags else ()
+    own_tags = to_json(tags[:_LOOKED_UP])
+    rows = search.rows("links.rarely_tagged", tags=own_tags, most=link_score.COMMON_TAG)
     return list({seq: None for (seq,) in rows})
 
 
-def _profile_rows(
-    connection: apsw.Connection, filters: dict[str, Any], seqs: list[int]
-) -> list[Any]:
-    asked = filters | {"seqs": records.to_json(seqs), "most": _MOST_CANDIDATES}
-    return connection.execute(sql("links.profiles"), asked).fetchall() if seqs else []
+def _profile_rows(search: Search, seqs: list[int]) -> list[Any]:
+    return search.rows("links.profiles", seqs=to_json(seqs), most=_MOST_CANDIDATES) if seqs else []
 
 
-def _save(connection: apsw.Connection, seq: Any, compared: list[_Compared]) -> None:
+def _save(connection: apsw.Connection, seq: int, compared: list[_Compared]) -> None:
     likely = [one for one in compared if one.score]
     links = [(one.other.seq, one.score) for one in likely if not one.is_later][:_MOST_LINKS]
     # A memory that is dated later but was written first has not yet been compared with this one.
     again = [one.other.seq for one in likely if one.is_later and one.other.seq < seq]
-    values = {"seq": seq, "links": records.to_json(links), "again": records.to_json(again)}
+    values = {"seq": seq, "links": to_json(links), "again": to_json(again)}
     connection.execute(sql("links.save"), values)
 
 

@@ -6,18 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ..core import tuning
-from ..core.records import Hit
+from ..core import fields, records, tuning
+from ..core.records import Hit, to_json
 from ..memories.filters import Filters
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
-from ..vectors.semantic_search import Meaning, Probe
-from . import ranking, top, turns
-from .search import Search
+from ..vectors import state
+from ..vectors.semantic_search import SemanticSearch
+from . import turns
+from .ranking import Ranking
+from .search import SPARE, WIDENING, Search
 
 if TYPE_CHECKING:
     from ..index.accelerator import Accelerator
+    from ..vectors.stored_vectors import Vector
+
+_COUNTED = 2_000  # rows of a facet, at most, when looking for the most selective filter
 
 
 class Engine:
@@ -28,7 +33,7 @@ class Engine:
         self._lock = threading.Lock()
         self._loaded_accelerator: Accelerator | None = None
         self._last_recall = 0.0
-        self.meaning = Meaning(database)
+        self.meaning = SemanticSearch(database)
 
     def recall(
         self,
@@ -43,35 +48,65 @@ class Engine:
         """Rank the memories for a text, without reinforcing any of them.
 
         A hook also passes the whole `event` that it took the text from, which is searched for cues.
-        Nobody wrote an event as a query, so quotes in it do not ask for an exact phrase.
         """
-        tuned = tuning.current()._replace(quoted_phrases=False) if event else tuning.current()
         self._last_recall = time.monotonic()
-        if not event and (recap := self._recap(text, filters, limit, now)):
+        if not event and (recap := turns.recap(self._database, text, filters, limit, now)):
             return recap
         with self.search(filters, now) as search:
-            query = ranking.prepare(search, text, self.meaning, tuned)
-            hits = ranking.best(query._replace(event=event), limit, min_match)
-            return turns.attach(search, hits)
+            hits = Ranking(search, self.meaning, text, event).best(limit, min_match)
+            turns.attach_answers(search, hits)
+            return hits
 
-    def _recap(self, text: str, filters: Filters, limit: int, now: float) -> list[Hit]:
-        """Answer a question such as "what did we do yesterday?" with that time's history.
+    def heaviest(self, filters: Filters, limit: int, now: float) -> list[Hit]:
+        """Return the memories with the highest weight, which answer an empty query."""
+        with self.search(filters, now, use_index=False) as search:
+            if _has_stored_order(search):
+                return _heaviest(search, limit, _facets(search), [])
+        with self.search(filters, now) as search:
+            if not search.index:
+                return _heaviest(search, limit, [], search.seqs("words.recallable"))
+            from ..index import candidates
 
-        Return nothing if the text names a topic, or if no conversation was imported for that time.
-        """
-        if not (period := turns.asked_about(text, now)):
-            return []
-        since, until = period
-        filters = filters._replace(
-            since=max(since, filters.since or since), until=min(until, filters.until or until)
-        )
+            count = limit + SPARE
+            while True:
+                seqs = candidates.heaviest(search.index, search.half_life, count)
+                hits = _heaviest(search, limit, [], seqs)
+                if len(hits) == limit or len(seqs) < count:
+                    return hits
+                count *= WIDENING
+
+    def nearest(self, search: Search, vector: "Vector", count: int) -> list[int]:
+        """Return the seqs of the memories that are nearest in meaning to a vector."""
+        if search.index and (model := state.noted_model(search.connection)):
+            allowed = search.index.is_visible
+            return self.meaning.index().nearest(search.connection, model, vector, count, allowed)
+        cosines = search.cosines(vector, search.seqs("words.recallable"))
+        return sorted(cosines, key=cosines.__getitem__, reverse=True)[:count]
+
+    @contextmanager
+    def search(self, filters: Filters, now: float, *, use_index: bool = True) -> Iterator[Search]:
+        """Open a read transaction, with a current view of the in-memory index if there is one."""
+        accelerator = self._accelerator() if use_index else None
         with self._database.read() as connection:
-            if not (openings := turns.sessions(connection, filters, now, limit)):
-                return []
-            return turns.merged(openings, turns.stored(connection, filters, now, limit), limit)
+            index = accelerator.view(connection, filters, now) if accelerator else None
+            half_life = half_life_days(connection, self._half_life)
+            yield Search(connection, filters, now, half_life, index)
+        if accelerator:
+            accelerator.after_recall()
 
     def is_idle(self, seconds: float) -> bool:
+        """Tell whether no recall has begun in this many seconds."""
         return time.monotonic() > self._last_recall + seconds
+
+    def prepare(self, *, in_background: bool = False) -> None:
+        """Load the index of a large store, and save its snapshot if one is due."""
+        if accelerator := self._accelerator():
+            accelerator.prepare(in_background=in_background)
+
+    def close(self) -> None:
+        self.meaning.close()
+        if self._loaded_accelerator:
+            self._loaded_accelerator.close()
 
     def _accelerator(self) -> "Accelerator | None":
         """Return the in-memory index, or None for a small store, which need not load numpy."""
@@ -88,46 +123,37 @@ class Engine:
                 self._loaded_accelerator = Accelerator(self._database)
             return self._loaded_accelerator
 
-    @contextmanager
-    def search(self, filters: Filters, now: float) -> Iterator[Search]:
-        accelerator = self._accelerator()
-        with self._database.read() as connection:
-            index = accelerator.view(connection, filters, now) if accelerator else None
-            half_life = half_life_days(connection, self._half_life)
-            yield Search(connection, filters, now, half_life, index)
-        if accelerator:
-            accelerator.note_recall()
 
-    def heaviest(self, filters: Filters, limit: int, now: float) -> list[Hit]:
-        """Return the memories with the highest weight, which answer an empty query.
+def _has_stored_order(search: Search) -> bool:
+    """Tell whether the sort keys in `memory_facets` are current and can serve these filters."""
+    wanted, connection = search.filters, search.connection
+    if tuning.current().accelerated_from is None:  # Tests turn every shortcut off in this way.
+        return False
+    if any((wanted.since, wanted.until, wanted.min_confidence, wanted.min_trust, wanted.author)):
+        return False
+    is_reordering = connection.execute(sql("format.is_reordering")).get
+    return not is_reordering and search.half_life == half_life_days(connection)
 
-        Most calls can read them from the sort keys that triggers keep in the file.
-        """
-        if tuning.current().accelerated_from is not None:
-            with self._database.read() as connection:
-                half_life = half_life_days(connection, self._half_life)
-                search = Search(connection, filters, now, half_life, None)
-                if top.has_stored_order(search):
-                    return top.from_stored_order(search, limit)
-        with self.search(filters, now) as search:
-            return top.by_weighing(search, limit)
 
-    def nearest(self, probe: Probe, filters: Filters, now: float, count: int) -> list[int]:
-        """Return the seqs of the memories that are most similar in meaning to the probe."""
-        with self.search(filters, now) as search:
-            if search.index:
-                return self.meaning.nearest(
-                    search.connection, probe, count, search.index.is_visible
-                )
-            cosines = self.meaning.similarities(search.connection, probe, search.all_seqs())
-        return sorted(cosines, key=cosines.__getitem__, reverse=True)[:count]
+def _facets(search: Search) -> list[str]:
+    """Choose the facets to read: those of the most selective filter, or else every category."""
+    filters, choices = search.filters, []
+    if filters.tags:
+        choices.append([f"t{tag}" for tag in filters.stored_tags(search.connection)])
+    if filters.category:
+        choices.append([f"c{filters.category}"])
+    if filters.project:
+        choices.append([f"p{filters.project}", *([] if filters.only_project else ["p"])])
+    return min(
+        choices,
+        key=lambda facets: search.value("top.facet_size", facets=to_json(facets), most=_COUNTED),
+        default=[f"c{category}" for category in fields.CATEGORIES],
+    )
 
-    def prepare(self, *, in_background: bool = False) -> None:
-        """Load the index of a large store, and save its snapshot if one is due."""
-        if accelerator := self._accelerator():
-            accelerator.prepare(in_background=in_background)
 
-    def close(self) -> None:
-        self.meaning.close()
-        if self._loaded_accelerator:
-            self._loaded_accelerator.close()
+def _heaviest(search: Search, limit: int, facets: list[str], seqs: list[int]) -> list[Hit]:
+    """Weigh the first memories of these facets and the memories `seqs`, and return the best."""
+    rows = search.rows(
+        "top.heaviest", facets=to_json(facets), candidates=to_json(seqs), limit=limit
+    )
+    return [Hit(**records.from_row(row), relevance_score=row[-1], weight=row[-1]) for row in rows]

@@ -12,12 +12,12 @@ WITH_MODEL = {
 }
 # The labelled events have no votes, so this weight is set by hand. It is high because a memory that
 # was voted useful for a query is sure to bear on that query.
-PRECEDENT = {"precedent": 6.0}
+_PRECEDENT = {"precedent": 6.0}
 
 
 def blended(language_coverage: float) -> dict[str, float]:
     """Interpolate from `BY_WORDS` to `WITH_MODEL` by the query's language coverage, from 0 to 1."""
-    return {
+    return _PRECEDENT | {
         name: language_coverage * weight + (1 - language_coverage) * BY_WORDS.get(name, 0.0)
         for name, weight in WITH_MODEL.items()
     }

@@ -17,8 +17,8 @@ from ..text.spelling import quote
 from ..text.terms import Term
 from .search import Search
 
-_SHORTEST_START = 4
-_START_BOOST = 0.4  # for a longer word that starts with the one typed
+_SHORTEST_PREFIX = 4
+_PREFIX_BOOST = 0.4  # for a longer word that starts with the one typed
 _GUESS_BOOST = 0.7  # for a repaired spelling
 _TYPO_LENGTHS = range(6, 31)
 # With a shorter stem, "cooking" would be taken for a typo of "look".
@@ -125,8 +125,8 @@ def _respellings(
     if not term.is_word or not term.word.isalpha():
         return
     word = term.word.lower()
-    if tuning.word_forms and len(word) >= _SHORTEST_START and _can_be_prefix(word):
-        longer = Term(term.word, (quote(word) + "*",), _START_BOOST * term.boost)
+    if tuning.word_forms and len(word) >= _SHORTEST_PREFIX and _can_be_prefix(word):
+        longer = Term(term.word, (quote(word) + "*",), _PREFIX_BOOST * term.boost)
         # A prefix that finds no further memory would only loosen the upper bounds.
         if not {*search.newest(longer.alternatives, len(seqs) + 1)} <= {*seqs}:
             yield longer
@@ -143,7 +143,7 @@ def _respellings(
 
 def _can_be_prefix(word: str) -> bool:
     """Tell whether the word works as a prefix query, which FTS5's stemming can cut too short."""
-    return len("".join(spelling.stems(word))) >= max(len(word) - 1, _SHORTEST_START)
+    return len("".join(spelling.stems(word))) >= max(len(word) - 1, _SHORTEST_PREFIX)
 
 
 def _confirmed(search: Search, words: list[str], fits: Callable[[str, str], bool]) -> list[str]:

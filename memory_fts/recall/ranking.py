@@ -2,18 +2,14 @@
 
 import json
 import unicodedata
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from ..core import limits, records, times
+from ..core import limits, records, times, tuning
 from ..core.records import Hit, to_json
-from ..core.tuning import K1, B, Tuning
-from ..storage.sqlfiles import sql
-from ..text import languages, spelling
+from ..text import comparison, languages, spelling
 from ..text.terms import Term
-from ..vectors.semantic_search import Meaning, Probe
+from ..vectors.semantic_search import EmbeddedQuery, SemanticSearch
 from . import match_weights, query_plan
-from .query_plan import Plan
 from .search import SPARE, WIDENING, Search
 
 if TYPE_CHECKING:
@@ -28,82 +24,127 @@ _SHORT_TAG = 3
 _WITHOUT_INDEX = dict.fromkeys(("candidates", "postings", "df", "size", "average_length"))
 
 
-class Query(NamedTuple):
-    """A text, made ready for the ranking query."""
+class Ranking:
+    """The ranking of the memories for one text.
 
-    search: Search
-    text: str
-    plan: Plan
-    meaning: Meaning
-    probe: Probe | None  # None without a model that can read the text
-    tuning: Tuning
-    candidates: "Candidates | None" = None  # None in a small store
-    event: str | None = None  # for a hook, the whole prompt or the failed command and its error
+    For a hook, `event` is the whole prompt, or the failed command and its error.
+    """
+
+    def __init__(
+        self, search: Search, semantic: SemanticSearch, text: str, event: str | None
+    ) -> None:
+        comparison.register(search.connection)
+        self._search, self._semantic, self._text, self._event = search, semantic, text, event
+        self._tuning = tuning.current()
+        if event:  # Nobody wrote an event as a query, so its quotes ask for no exact phrase.
+            self._tuning = self._tuning._replace(quoted_phrases=False)
+        self._plan = query_plan.plan(search, text, self._tuning)
+        is_only_a_date = self._plan.date_term is not None
+        embedded = None if is_only_a_date else semantic.embed_query(search.connection, text)
+        self._embedded = embedded if embedded and embedded.coverage else None
+
+    def best(self, limit: int, min_match: float) -> list[Hit]:
+        """Return the hits, best first. `min_match` filters the best 50 and searches no further."""
+        search, plan = self._search, self._plan
+        pool = max(limit, limits.RECALL_RESULTS) if min_match else limit
+        asked = self._bindings() | {"pool": pool, "limit": limit, "min_match": min_match}
+        if search.index:
+            from ..index.candidates import Candidates
+
+            candidates = Candidates(
+                search.index, plan.terms, plan.speakers, plan.period, search.half_life, self._tuning
+            )
+            rows = self._rank_candidates(candidates, asked)
+        else:
+            seqs = search.seqs("words.recallable") if self._embedded else []
+            rows = self._run(asked | _WITHOUT_INDEX, seqs, set())
+        return [_hit(row) for row in rows if row[0] is not None]
+
+    def _rank_candidates(self, candidates: "Candidates", asked: dict[str, Any]) -> list[Any]:
+        """Rank more and more candidates, until no row that is left out could be among the best."""
+        search, view = self._search, candidates.view
+        count = max(asked["pool"], self._tuning.source_turns if view.has_conversations else 0)
+        count, nearest = count + SPARE, []
+        if self._embedded:
+            count = max(count, _BY_WORDS_AND_BY_MEANING)
+            vector, _, model = self._embedded
+            index = self._semantic.index()
+            nearest = index.nearest(search.connection, model, vector, count, candidates.allows)
+        by_words, upper_bound = candidates.propose(count)
+        while True:
+            seqs = [*by_words, *nearest]
+            if view.has_conversations:
+                seqs += search.seqs("words.neighbours", seqs=to_json(seqs))
+            seqs = sorted({*seqs, *search.seqs("words.later", seqs=to_json(seqs))})
+            rows = self._run(asked | candidates.bindings(seqs), seqs, candidates.counted)
+            threshold = rows[0][-1]
+            if threshold >= upper_bound * _ROUNDING:
+                return rows
+            # Proposing costs far less than ranking, so it goes on until one more run should do.
+            most = count * WIDENING
+            while count < most and threshold < upper_bound * _ROUNDING:
+                count *= 2
+                by_words, upper_bound = candidates.propose(count)
+
+    def _run(self, asked: dict[str, Any], seqs: list[int], counted: set[int]) -> list[Any]:
+        """Run recall.sql with cosines for `seqs`. FTS5 matches the terms that are not `counted`."""
+        phrases = [
+            {"term": number, "match": phrase}
+            for number, term in enumerate(self._plan.terms)
+            if number not in counted
+            for phrase in term.alternatives
+        ]
+        cosines = _cosines(self._search, self._embedded, seqs) if self._embedded else None
+        return self._search.rows("recall", **asked, phrases=to_json(phrases), cosines=cosines)
+
+    def _bindings(self) -> dict[str, Any]:
+        plan, period, tuned = self._plan, self._plan.period, self._tuning
+        coverage = self._embedded.coverage if self._embedded else 0.0
+        speakers = " ".join(plan.speakers)
+        return tuned._asdict() | {
+            "k1": tuning.K1,
+            "b": tuning.B,
+            "usual_tf": tuned.usual_tf,
+            "context_shares": to_json(dict(enumerate(tuned.context_shares, start=-2))),
+            "meaning": tuned.meaning * self._model_share(),
+            "language_coverage": coverage,
+            "by_words": to_json(match_weights.blended(0.0)),
+            "with_model": to_json(match_weights.blended(coverage)),
+            "terms": to_json(list(map(_describe, plan.terms, plan.typed_as))),
+            "query": self._text.encode(errors="replace"),
+            "event": self._event and self._event.encode(errors="replace"),
+            "date_term": plan.date_term,
+            "period_start": period and times.julian_day(period.start),
+            "period_end": period and times.julian_day(period.end - 0.001),
+            "is_short": len(plan.words) <= limits.TAUGHT_WORDS,
+            "stems": to_json(spelling.stems(" ".join(plan.words)) or [""]),
+            "speakers": f" {speakers} {speakers.title()} ",
+        }
+
+    def _model_share(self) -> float:
+        """Return how much this model's cosines count for this text, where the default's count 1."""
+        # Language coverage already discounts the default model, and the guess below would take
+        # some English, such as "example.com os error", for foreign.
+        if not (self._embedded and self._embedded.model.calibration):
+            return 1.0
+        is_english = languages.guess(spelling.words(self._text)) == languages.ENGLISH
+        return self._embedded.model.reliability * (1 if is_english else self._tuning.other_language)
 
 
-def prepare(search: Search, text: str, meaning: Meaning, tuning: Tuning) -> Query:
-    plan = query_plan.plan(search, text, tuning)
-    probe = meaning.probe(search.connection, text) if plan.date_term is None else None
-    # Only a calibrated model is discounted by the query's language. With the default model,
-    # language coverage already does that, and the guess would take some English, such as
-    # "example.com os error", for foreign.
-    if probe and probe.model.calibration:
-        is_english = languages.guess(spelling.words(text)) == languages.ENGLISH
-        share = probe.model.reliability * (1 if is_english else tuning.other_language)
-        tuning = tuning._replace(meaning=tuning.meaning * share)
-    query = Query(
-        search, text, plan, meaning, probe if probe and probe.legibility else None, tuning
-    )
-    if not search.index:
-        return query
-    from ..index.candidates import Boosts, Candidates
+def _cosines(search: Search, query: EmbeddedQuery, seqs: list[int]) -> str:
+    """Build `:cosines` for recall.sql."""
+    from ..vectors.stored_vectors import centred_cosines
 
-    boosts = Boosts(search.half_life, plan.speakers, plan.period, tuning)
-    return query._replace(candidates=Candidates(search.index, plan.terms, boosts))
-
-
-def best(query: Query, limit: int, min_match: float) -> list[Hit]:
-    """Return the hits, best first. `min_match` filters the best 50 and searches no further."""
-    pool = max(limit, limits.RECALL_RESULTS) if min_match else limit
-    asked = _bindings(query) | {"pool": pool, "limit": limit, "min_match": min_match}
-    if not (candidates := query.candidates):
-        return _hits(_run(query, asked, None))
-    count = max(pool, query.tuning.source_turns if candidates.has_conversations else 0) + SPARE
-    nearest = []
-    if query.probe:
-        count = max(count, _BY_WORDS_AND_BY_MEANING)
-        connection = query.search.connection
-        nearest = query.meaning.nearest(connection, query.probe, count, candidates.allows)
-    # More and more candidates are ranked, until no row that is left out could be among the best.
-    by_words, upper_bound = candidates.propose(count)
-    while True:
-        rows = _run(query, asked, sorted(set(_with_related(query, [*by_words, *nearest]))))
-        threshold = rows[0][-1]
-        if threshold >= upper_bound * _ROUNDING:
-            return _hits(rows)
-        # Proposing costs far less than ranking, so it goes on until one more run should be enough.
-        most = count * WIDENING
-        while count < most and threshold < upper_bound * _ROUNDING:
-            count *= 2
-            by_words, upper_bound = candidates.propose(count)
-
-
-def _with_related(query: Query, seqs: list[int]) -> list[int]:
-    """Extend `seqs` with their neighbouring turns and the later memories linked to them."""
-    connection = query.search.connection
-    if query.candidates and query.candidates.has_conversations:
-        seqs += json.loads(connection.execute(sql("words.neighbours"), (to_json(seqs),)).get)
-    seqs += json.loads(connection.execute(sql("words.later"), (to_json(seqs),)).get)
-    return seqs
-
-
-def _run(query: Query, asked: dict[str, Any], seqs: list[int] | None) -> list[Any]:
-    bindings = asked | _occurrences(query, seqs) | {"cosines": _cosines(query, seqs)}
-    return query.search.connection.execute(sql("recall"), bindings).fetchall()
-
-
-def _hits(rows: list[Any]) -> list[Hit]:
-    return [_hit(row) for row in rows if row[0] is not None]
+    cosines = search.cosines(query.vector, seqs)
+    # Turns resemble one another in names and tone, and so do the memories of one project, so each
+    # kind is centred on its own mean.
+    turns = set(search.seqs("words.turns", seqs=to_json(seqs)))
+    centred: dict[int, float] = {}
+    for statement, kind in (("some_turns", turns), ("some_others", cosines.keys() - turns)):
+        if kind:
+            sample = search.seqs(f"words.{statement}", sample=_SAMPLE, read=8 * _SAMPLE)
+            centred |= centred_cosines(search.connection, query.vector, kind, sample)
+    return to_json([{"seq": s, "cosine": cosines[s], "centred": centred.get(s)} for s in cosines])
 
 
 def _hit(row: Any) -> Hit:
@@ -119,78 +160,6 @@ def _hit(row: Any) -> Hit:
         newer=records.decode(newer),
         rides_with=records.decode(rides_with),
     )
-
-
-def _occurrences(query: Query, seqs: list[int] | None) -> dict[str, Any]:
-    """Build the parameters that tell recall.sql which rows contain the query's terms.
-
-    Terms that the in-memory index has counted are passed as postings for the rows `seqs`. The other
-    terms are passed as phrases for FTS5 to match.
-    """
-    candidates = query.candidates
-    counted = candidates.counted if candidates else ()
-    phrases = [
-        {"term": number, "match": phrase}
-        for number, term in enumerate(query.plan.terms)
-        if number not in counted
-        for phrase in term.alternatives
-    ]
-    if not candidates or seqs is None:
-        return {**_WITHOUT_INDEX, "phrases": to_json(phrases)}
-    return {
-        "phrases": to_json(phrases),
-        "candidates": to_json(seqs),
-        "postings": to_json(candidates.postings(seqs)),
-        "df": to_json(candidates.df),
-        "size": candidates.view.size,
-        "average_length": candidates.view.average_length,
-    }
-
-
-def _cosines(query: Query, seqs: list[int] | None) -> str | None:
-    if not query.probe:
-        return None
-    search, meaning = query.search, query.meaning
-    seqs = search.all_seqs() if seqs is None else seqs
-    cosines = meaning.similarities(search.connection, query.probe, seqs)
-    # Turns resemble one another in names and tone, and so do the memories of one project, so each
-    # kind is centred on its own mean.
-    turns = set(json.loads(search.connection.execute(sql("words.turns"), (to_json(seqs),)).get))
-    centred: dict[int, float] = {}
-    for statement, kind in (("some_turns", turns), ("some_others", cosines.keys() - turns)):
-        if kind:
-            asked = search.bindings | {"sample": _SAMPLE, "read": 8 * _SAMPLE}
-            sample = json.loads(search.connection.execute(sql(f"words.{statement}"), asked).get)
-            centred |= meaning.centred(search.connection, query.probe, list(kind), sample)
-    return to_json(
-        [
-            {"seq": seq, "cosine": cosine, "centred": centred.get(seq)}
-            for seq, cosine in cosines.items()
-        ]
-    )
-
-
-def _bindings(query: Query) -> dict[str, Any]:
-    plan, period = query.plan, query.plan.period
-    words, coverage = " ".join(plan.words), query.probe.legibility if query.probe else 0.0
-    speakers = " ".join(plan.speakers)
-    return {
-        **_constants(query.tuning),
-        **query.search.bindings,
-        "terms": to_json(list(map(_describe, plan.terms, plan.typed_as))),
-        "query": query.text.encode(errors="replace"),
-        "event": query.event and query.event.encode(errors="replace"),
-        "date_term": plan.date_term,
-        "period_start": period and times.julian_day(period.start),
-        "period_end": period and times.julian_day(period.end - 0.001),
-        "language_coverage": coverage,
-        "with_model": to_json(match_weights.blended(coverage) | match_weights.PRECEDENT)
-        if coverage
-        else None,
-        "is_short": len(plan.words) <= limits.TAUGHT_WORDS,
-        "stems": to_json(spelling.stems(words) or [""]),
-        "speakers": f" {speakers} {speakers.title()} ",
-    }
 
 
 def _describe(term: Term, typed_as: int) -> dict[str, Any]:
@@ -225,15 +194,3 @@ def _accented(term: Term) -> list[str] | None:
     if not (term.is_word and spelling.has_accents(word := term.word.casefold())):
         return None
     return [word, unicodedata.normalize("NFD", word)]
-
-
-@lru_cache(maxsize=1)
-def _constants(tuning: Tuning) -> dict[str, Any]:
-    derived = {
-        "context_shares": to_json(
-            {str(step): share for step, share in enumerate(tuning.context_shares, start=-2)}
-        ),
-        "usual_tf": tuning.usual_tf,
-        "by_words": to_json(match_weights.BY_WORDS | match_weights.PRECEDENT),
-    }
-    return tuning._asdict() | derived | {"k1": K1, "b": B}

@@ -1,78 +1,73 @@
 """The store as one recall sees it: one transaction, one moment, one set of filters."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
 
 import apsw
 
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
-from ..text import cues, near_duplicates, precedents
 from ..text.spelling import any_of
+from ..vectors import state
 
 if TYPE_CHECKING:
-    from ..index.view import View
+    from ..index.mirror import View
+    from ..vectors.stored_vectors import Vector
 
 SPARE = 5  # extra candidates from the index, since some score less than their upper bound
 # The candidates grow by this factor when a row that was left out could still be a hit.
 WIDENING = 8
 
-_registered: "WeakSet[apsw.Connection]" = WeakSet()
 
-
-def _register(connection: apsw.Connection) -> None:
-    """Register recall.sql's functions, only once, since that makes SQLite recompile statements."""
-    if connection not in _registered:
-        _registered.add(connection)
-        connection.create_scalar_function(
-            "term_count", precedents.term_count, 2, deterministic=True
-        )
-        connection.create_scalar_function(
-            "word_count", precedents.word_count, 1, deterministic=True
-        )
-        connection.create_scalar_function("cue_appears", cues.cue_appears, 2, deterministic=True)
-        connection.create_window_function("is_copy", near_duplicates.IsCopy, 2)
-
-
+@dataclass
 class Search:
-    def __init__(
-        self,
-        connection: apsw.Connection,
-        filters: Filters,
-        now: float,
-        half_life: float,
-        index: "View | None",
-    ) -> None:
-        """Set up one recall. `index` is the in-memory index, or None in a small store."""
-        _register(connection)
-        self.connection = connection
-        self.filters = filters
-        self.now = now
-        self.half_life = half_life
-        self.index = index
+    connection: apsw.Connection
+    filters: Filters
+    now: float
+    half_life: float
+    index: "View | None"  # the in-memory index, which only a large store has
 
     @cached_property
     def bindings(self) -> dict[str, Any]:
         """The parameters of the SQL fragments `recallable` and `weight`."""
         return self.filters.bindings(self.connection, self.now) | {"half_life": self.half_life}
 
+    def rows(self, statement: str, **parameters: object) -> list[Any]:
+        """Run a named statement with these parameters and those of the filters."""
+        return self.connection.execute(sql(statement), self.bindings | parameters).fetchall()
+
+    def value(self, statement: str, **parameters: object) -> Any:
+        """Run a named statement that gives one value, and return that."""
+        return self.rows(statement, **parameters)[0][0]
+
+    def seqs(self, statement: str, **parameters: object) -> list[int]:
+        """Run a named statement whose one value is a JSON array of seqs, and return them."""
+        seqs: list[int] = json.loads(self.value(statement, **parameters))
+        return seqs
+
     def newest(self, phrases: tuple[str, ...], most: int) -> list[int]:
         """Return the seqs of the newest memories that pass the filters and hold any phrase."""
         if self.index:
             return self.index.newest(phrases, most)
-        asked = self.bindings | {"match": any_of(phrases), "most": most}
-        return [seq for (seq,) in self.connection.execute(sql("words.newest"), asked)]
+        return [seq for (seq,) in self.rows("words.newest", match=any_of(phrases), most=most)]
 
     def count(self, match: str, most: int) -> int:
-        """Count the rows that match, up to `most`, ignoring the filters."""
-        known = self.index and self.index.cached_count(match)
-        return min(known or self.connection.execute(sql("words.count"), (match, most)).get, most)
+        """Count the rows that match an FTS5 expression, up to `most`, ignoring the filters."""
+        return int(self.connection.execute(sql("words.count"), (match, most)).get)
 
-    def all_seqs(self) -> list[int]:
-        """Return the seqs of all memories that pass the filters."""
-        seqs: list[int] = json.loads(
-            self.connection.execute(sql("words.recallable"), self.bindings).get
-        )
-        return seqs
+    def vector_of(self, seq: int) -> "Vector | None":
+        """Return a memory's stored vector, unless it has none or the model cannot read its text."""
+        if not (model := state.noted_model(self.connection)):
+            return None
+        from ..vectors import stored_vectors
+
+        return stored_vectors.of_memory(self.connection, seq, model.dimensions)
+
+    def cosines(self, vector: "Vector", seqs: Iterable[int]) -> dict[int, float]:
+        """Return the cosine to `vector` of each of these memories that has a usable vector."""
+        from ..vectors import stored_vectors
+
+        return stored_vectors.cosines(self.connection, vector, seqs)

@@ -14,6 +14,7 @@ import apsw
 from ..core import fields, records, times
 from ..core.records import Answer, Hit
 from ..memories.filters import Filters
+from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from ..text import dates, terms
 from ..text.wordlists import without_go_ahead
@@ -41,19 +42,32 @@ _WEEKDAY = re.compile(rf"(?<!the )\b(?:{'|'.join(_WEEKDAYS)})\b", re.IGNORECASE 
 _PAST = re.compile(r"\b(?:did|done|was|were|happened|last|left|summar\w+|recap)\b", re.IGNORECASE)
 
 
-def attach(search: Search, hits: list[Hit]) -> list[Hit]:
+def attach_answers(search: Search, hits: list[Hit]) -> None:
     """Set `answer` on each hit that is a user's question, unless the answer is a hit itself."""
-    questions = {
-        h.id: h for h in hits if h.is_turn and h.author == "user" and _QUESTION.search(h.content)
-    }
-    if questions:
-        shown = {hit.id for hit in hits}
-        values = search.bindings | {"ids": records.to_json(list(questions))}
-        for row in search.connection.execute(sql("turns.answers"), values):
-            question, name, content = map(records.decode, row)
-            if name not in shown:
-                questions[question].answer = Answer(name, content)
-    return hits
+    by_id = {hit.id: hit for hit in hits}
+    by_user = (hit for hit in hits if hit.is_turn and hit.author == "user")
+    if questions := [hit.id for hit in by_user if _QUESTION.search(hit.content)]:
+        for row in search.rows("turns.answers", ids=records.to_json(questions)):
+            question_id, answer_id, content = map(records.decode, row)
+            if answer_id not in by_id:
+                by_id[question_id].answer = Answer(answer_id, content)
+
+
+def recap(database: Database, text: str, filters: Filters, limit: int, now: float) -> list[Hit]:
+    """Answer a question such as "what did we do yesterday?" with that time's history.
+
+    Return nothing if the text names a topic, or if no conversation was imported for that time.
+    """
+    if not (period := asked_about(text, now)):
+        return []
+    since, until = period
+    filters = filters._replace(
+        since=max(since, filters.since or since), until=min(until, filters.until or until)
+    )
+    with database.read() as connection:
+        if not (openings := sessions(connection, filters, now, limit)):
+            return []
+        return merged(openings, stored(connection, filters, now, limit), limit)
 
 
 def asked_about(text: str, now: float) -> tuple[str, str] | None:

@@ -3,7 +3,6 @@
 import re
 from functools import lru_cache
 
-from ..core import records
 from . import spelling
 
 
@@ -16,15 +15,9 @@ def appears(cue: str, text: str) -> bool:
     return bool(phrase.strip()) and phrase in _stemmed(text)
 
 
-def cue_appears(*arguments: object) -> bool:
-    """Wrap `appears` for SQL, which passes text as bytes in case it is not valid UTF-8."""
-    cue, text = (records.decode(argument) or "" for argument in arguments)
-    return appears(cue, text)
-
-
 @lru_cache(maxsize=128)
 def _stemmed(text: str) -> str:
     """Join the stems with spaces. In a script without spaces, each letter counts as a word."""
-    runs = spelling.spaced_out(spelling.fold(text))
-    spaced = " ".join(" ".join(run) if place % 2 else run for place, run in enumerate(runs))
+    runs = spelling.runs(spelling.fold(text))
+    spaced = " ".join(" ".join(run) if is_unspaced else run for run, is_unspaced in runs)
     return f" {' '.join(spelling.stems(spaced))} "

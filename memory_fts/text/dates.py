@@ -4,11 +4,11 @@ import re
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-MONTHS = (
+_MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_MONTH = "(?P<month>" + "|".join(f"{name}|{name[:3]}" for name in MONTHS) + r"|sept)\b\.?"
+_MONTH = "(?P<month>" + "|".join(f"{name}|{name[:3]}" for name in _MONTHS) + r"|sept)\b\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
 # "In 2000 ms" and "of 2048 bytes" name an amount: a unit or a plural follows.
@@ -81,7 +81,7 @@ def _find_days(query: str, today: date) -> tuple[str, date, date] | None:
 
 
 def _month_number(name: str) -> int:
-    return int(name) if name.isdigit() else [m[:3] for m in MONTHS].index(name[:3].lower()) + 1
+    return int(name) if name.isdigit() else [m[:3] for m in _MONTHS].index(name[:3].lower()) + 1
 
 
 def _calendar_days(named: dict[str, str | None], today: date) -> tuple[date, date]:
@@ -89,7 +89,8 @@ def _calendar_days(named: dict[str, str | None], today: date) -> tuple[date, dat
     first = date(int(year or today.year), _month_number(month or "1"), int(day or 1))
     if not year and first > today:
         first = first.replace(year=today.year - 1)
-    return _days_back("day" if day else "month" if month else "year", 0, first)
+    smallest_unit = next(unit for unit in ("day", "month", "year") if named.get(unit))
+    return _days_back(smallest_unit, 0, first)
 
 
 def _days_back(unit: str, back: int, today: date) -> tuple[date, date]:

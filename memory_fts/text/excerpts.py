@@ -6,8 +6,6 @@ from bisect import bisect_right
 from ..core.tuning import Tuning
 from . import spelling, terms
 
-_ELLIPSIS = "…"
-
 
 def spans(query: str, content: str) -> list[tuple[int, int]]:
     """Return the start and end offsets of the query's words in a text."""
@@ -25,7 +23,7 @@ def spans(query: str, content: str) -> list[tuple[int, int]]:
         if stems.intersection(spelling.stems(spelling.fold(word[0])))
     ]
     for word in words:
-        if len(spelling.spaced_out(word)) > 1:
+        if len(spelling.runs(word)) > 1:
             found += [place.span() for place in re.finditer(re.escape(word), content)]
     return found
 
@@ -47,4 +45,4 @@ def excerpt(query: str, text: str, length: int) -> str:
     if start:  # begin with a whole line, or else with a whole word
         start = text.find("\n", start, best) + 1 or text.find(" ", start, best) + 1 or start
     end = start + length
-    return _ELLIPSIS * (start > 0) + text[start:end] + _ELLIPSIS * (end < len(text))
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")

@@ -1,7 +1,6 @@
 """Guesses a query's language, lists a word's other forms, and segments unspaced scripts."""
 
 import re
-from functools import cache
 
 from . import wordlists
 from .wordlists import ENGLISH as ENGLISH
@@ -11,24 +10,18 @@ _SHORTEST_STEM = 4
 _USUAL_STEM = 5
 _LONG_STEM = 7
 
+_STOP_WORDS = {code: frozenset(words.split()) for code, words in wordlists.STOP_WORDS.items()}
+_EVERYDAY = frozenset(wordlists.EVERYDAY.split())
+_FORMS = {form: group.split() for group in wordlists.IRREGULAR.split("|") for form in group.split()}
 
-@cache
+
 def stop_words(language: str) -> frozenset[str]:
-    return frozenset(wordlists.STOP_WORDS[language].split())
-
-
-@cache
-def _all_stop_words() -> frozenset[str]:
-    return frozenset().union(*map(stop_words, wordlists.STOP_WORDS))
+    return _STOP_WORDS[language]
 
 
 def is_everyday(word: str) -> bool:
-    return word.lower() in _everyday_words()
-
-
-@cache
-def _everyday_words() -> frozenset[str]:
-    return frozenset(wordlists.EVERYDAY.split())
+    """Tell whether an English word suits any topic, as "good" and "way" do."""
+    return word.lower() in _EVERYDAY
 
 
 def guess(words: list[str]) -> str | None:
@@ -38,9 +31,7 @@ def guess(words: list[str]) -> str | None:
     """
     lowered = set(map(str.lower, words))
     foreign_letters = not all(map(str.isascii, lowered))
-    if not foreign_letters and lowered.isdisjoint(_all_stop_words()):
-        return ENGLISH
-    votes = {language: len(lowered & stop_words(language)) for language in wordlists.STOP_WORDS}
+    votes = {language: len(lowered & known) for language, known in _STOP_WORDS.items()}
     best = max(votes, key=lambda language: votes[language])
     # One stop word, such as "die" or "com", may be a keyword, and a long trace has several by
     # chance. So the threshold is two, and grows with the query.
@@ -49,16 +40,9 @@ def guess(words: list[str]) -> str | None:
     return None if foreign_letters and not votes[ENGLISH] else ENGLISH
 
 
-@cache
-def _irregular_forms() -> dict[str, list[str]]:
-    groups = [group.split() for group in wordlists.IRREGULAR.split("|")]
-    return {form: group for group in groups for form in group}
-
-
 def forms(word: str) -> list[str]:
     """List the irregular English forms of a word, or [] if it is regular."""
-    known = _irregular_forms()
-    return known.get(word.lower()) or known.get(word.lower().removesuffix("s"), [])
+    return _FORMS.get(word.lower()) or _FORMS.get(word.lower().removesuffix("s"), [])
 
 
 def stems(word: str) -> list[str]:
@@ -112,14 +96,13 @@ def segments(run: str) -> list[str]:
         if "ぁ" <= part[0] <= "ゟ":
             core = re.sub(wordlists.JAPANESE_EDGE, "", part[:100])
             # A few hiragana after another script are a grammatical ending, and are dropped.
-            found += [core] if len(core) > (1 if run.startswith(part) else 2) else []
-            found += [part] if part == run and len(core) < 2 else []
+            if len(core) > (1 if run.startswith(part) else 2):
+                found.append(core)
+            elif part == run:
+                found.append(part)
         elif "가" <= part[0] <= "힣":
-            found += (
-                []
-                if re.match(wordlists.KOREAN_QUESTION, part)
-                else [re.sub(wordlists.KOREAN_PARTICLE, "", part)]
-            )
+            if not re.match(wordlists.KOREAN_QUESTION, part):
+                found.append(re.sub(wordlists.KOREAN_PARTICLE, "", part))
         elif len(part) <= 2 and part == run:
             found.append(part)
         else:
@@ -127,11 +110,8 @@ def segments(run: str) -> list[str]:
                 # A function word at the edge may be half of a longer word, so the whole piece is
                 # kept too.
                 core = re.sub(wordlists.CHINESE_EDGE, "", piece)
-                found += [piece] if len(piece) > 1 else []
-                found += [core] if len(core) == 1 and core != "何" else []
+                if len(piece) > 1:
+                    found.append(piece)
+                if len(core) == 1 and core != "何":
+                    found.append(core)
     return found
-
-
-def gram_size(segment: str) -> int:
-    """Return the n-gram size for a segment: two for Han and Hangul, three for other scripts."""
-    return 2 if segment[0] >= "\u3400" else 3

@@ -54,13 +54,14 @@ def camel_parts(word: str) -> list[str]:
     return _CAMEL_JOINT.split(word)
 
 
-def spaced_out(folded: str) -> list[str]:
-    """Split a text at each run of a script that is written without spaces, such as Chinese.
+def runs(folded: str) -> list[tuple[str, bool]]:
+    """Split a text where a script without spaces, such as Chinese, begins or ends.
 
-    Those runs are at the odd indexes of the result, and the text around them at the even ones.
+    Return each run of the text with whether it is in such a script.
     """
     # Compiling these ranges takes milliseconds, which a command-line recall would feel.
-    return [folded] if folded.isascii() else re.split(f"([{UNSPACED}]+)", folded)
+    pieces = [folded] if folded.isascii() else re.split(f"([{UNSPACED}]+)", folded)
+    return [(piece, place % 2 == 1) for place, piece in enumerate(pieces)]
 
 
 def pairs(run: str) -> list[str]:

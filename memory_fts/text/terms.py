@@ -21,7 +21,6 @@ _NAME = re.compile(
     rf"{LETTER}+(?:[-_./\\:@']{{1,3}}{LETTER}+)*(?:(?:\+\+|#)(?![a-zA-Z])|\*(?![\w*]))?"
 )
 _VERSION = re.compile(r"[vV]?(\d+(?:\.\d+)+)")
-_LANGUAGE_NAME = re.compile(r"([A-Za-z])(\+\+|#)")
 
 
 class Term(NamedTuple):
@@ -60,7 +59,8 @@ class _Parser:
         self._tuning = tuning
         self._drop_stop_words = drop_stop_words
         self._is_all_caps = folded.isupper()
-        self._language = languages.guess(spelling.words(" ".join(spelling.spaced_out(folded)[::2])))
+        spaced = " ".join(run for run, is_unspaced in spelling.runs(folded) if not is_unspaced)
+        self._language = languages.guess(spelling.words(spaced))
         self._stop_words = languages.stop_words(self._language or languages.ENGLISH)
         self._by_stem: dict[str, Term] = {}
         self._words: list[str] = []
@@ -75,40 +75,36 @@ class _Parser:
         self.query = Query(list(self._by_stem.values()), self._words)
 
     def _add(self, term: Term) -> Term:
-        # "Deploy" and "deploys" are one term.
+        """Add a term and return it, unless one with the same stems counts for at least as much."""
         key = " ".join(spelling.stems(term.match)) + "*" * term.match.count("*")
-        if (known := self._by_stem.get(key)) and (known.is_quoted, known.boost) >= (
-            term.is_quoted,
-            term.boost,
-        ):
-            return known
-        self._by_stem[key] = term
-        return term
+        known = self._by_stem.get(key)
+        if not known or (known.is_quoted, known.boost) < (term.is_quoted, term.boost):
+            self._by_stem[key] = term
+        return self._by_stem[key]
 
     def _add_quoted(self, phrase: str) -> None:
         needed = []
-        for place, stretch in enumerate(spelling.spaced_out(phrase)):
-            if place % 2:
-                needed.append(any_of(_unspaced_matches(stretch[:_LONGEST_PHRASE])))
-            elif words := spelling.words(_LANGUAGE_NAME.sub(_spell_language, stretch)):
+        for run, is_unspaced in spelling.runs(phrase):
+            if is_unspaced:
+                needed.append(any_of(_unspaced_matches(run[:_LONGEST_PHRASE])))
+            elif words := _indexed_words(run):
                 needed.append(quote(*words))
         self._words += spelling.words(phrase)
-        self._add(
-            Term(phrase, (" AND ".join(needed[:_LONGEST_PHRASE]).join("()"),), is_quoted=True)
-        )
+        match = " AND ".join(needed[:_LONGEST_PHRASE])
+        self._add(Term(phrase, (f"({match})",), is_quoted=True))
 
     def _add_loose(self, stretch: str) -> None:
-        for place, piece in enumerate(spelling.spaced_out(stretch)):
-            if place % 2:
-                self._add_unspaced(piece)
+        for run, is_unspaced in spelling.runs(stretch):
+            if is_unspaced:
+                self._add_unspaced(run)
             else:
-                for name in _NAME.findall(piece):
+                for name in _NAME.findall(run):
                     self._add_name(name)
 
     def _add_unspaced(self, run: str) -> None:
         for segment in languages.segments(run) if self._drop_stop_words else [run]:
             self._words.append(segment)
-            size = languages.gram_size(segment)
+            size = 2 if segment[0] >= "\u3400" else 3  # Han and Hangul have the shorter words.
             starts = range(max(len(segment) - size, 0) + 1)
             for gram in dict.fromkeys(segment[start : start + size] for start in starts):
                 self._add(Term(gram, _unspaced_matches(gram)))
@@ -118,7 +114,7 @@ class _Parser:
         name = typed.removesuffix("*")
         if self._drop_stop_words:
             name = languages.without_clitics(name, self._language)
-        words = spelling.words(_LANGUAGE_NAME.sub(_spell_language, name))
+        words = _indexed_words(name)
         if typed.endswith("*") and len(words[-1]) > 1:
             self._add(Term(name, (quote(*words[:_LONGEST_PHRASE]) + "*",), _PART_BOOST))
         elif self._is_stop_word(name) or ("'" in name and self._is_contraction(name)):
@@ -156,6 +152,7 @@ class _Parser:
         return self._add(Term(word, alternatives, boost, is_word=is_word))
 
     def _add_other_forms(self, word: str, boost: float) -> bool:
+        """Add terms for a non-English word's inflections, and tell whether it has any."""
         if prefixed := languages.with_prefixes(word):
             self._add(Term(word, tuple(map(quote, prefixed)), boost * _AFFIX_BOOST))
         # FTS5 stems a prefix too, which can make it too short to mean anything.
@@ -181,8 +178,10 @@ class _Parser:
         return len(word) > 1 and not self._is_stop_word(word)
 
 
-def _spell_language(name: re.Match[str]) -> str:
-    return name[1] + ("sharp " if name[2] == "#" else "plusplus ")
+def _indexed_words(text: str) -> list[str]:
+    """Split a text into words, with C# and C++ spelled out as in the full-text index."""
+    text = re.sub("(?<=[A-Za-z])#", "sharp ", text)
+    return spelling.words(re.sub(r"(?<=[A-Za-z])\+\+", "plusplus ", text))
 
 
 def _unspaced_matches(run: str) -> tuple[str, ...]:

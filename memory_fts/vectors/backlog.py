@@ -1,10 +1,10 @@
-"""Embeds the memories that wait for a vector. The write lock is held only to save them."""
+"""Embeds the memories that wait for a vector. The write lock is held only to save the vectors."""
 
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 import apsw
@@ -14,7 +14,7 @@ from ..core.errors import StorageError
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import state
-from .model_loader import Embedder, Embedding
+from .model_files import Embedder, Embedding
 
 _BATCH = 256
 # A batch is saved after this long, so that newer memories need not wait behind it.
@@ -24,6 +24,8 @@ _SHORT_WAIT_SECONDS = 0.5  # for the write lock, so that a server can close prom
 
 
 class Waiting(NamedTuple):
+    """A memory that has no vector yet."""
+
     seq: int
     content: bytes
     tags: bytes | None
@@ -35,94 +37,88 @@ class Waiting(NamedTuple):
         return "\n".join(filter(None, parts))
 
 
-class Embedded(NamedTuple):
-    row: Waiting
-    chunks: list[Embedding]
-
-
 def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
     row = connection.execute(sql("vectors.waiting"), {"seq": seq}).get
     return Waiting(*row) if row else None
 
 
-def save(connection: apsw.Connection, encoder: Embedder, embedded: list[Embedded]) -> int:
-    """Save the vectors, and return the number of memories whose vectors were saved.
+def save(
+    connection: apsw.Connection, fingerprint: str, embedded: dict[Waiting, list[Embedding]]
+) -> int:
+    """Save the vectors that the model with this fingerprint made, and return for how many memories.
 
-    A memory that was edited, deleted or embedded meanwhile is skipped.
+    A memory that was edited, deleted or embedded meanwhile is skipped, and so are all of them if
+    the store has changed its model.
     """
     from . import calibration, stored_vectors
 
-    if not (model := _model_if_same(connection, encoder)):
+    model = state.noted_model(connection)
+    if not model or model.fingerprint != fingerprint:
         return 0
-    unchanged = [(row, chunks) for row, chunks in embedded if waiting(connection, row.seq) == row]
-    for row, chunks in unchanged:
+    unchanged = [row for row in embedded if waiting(connection, row.seq) == row]
+    for row in unchanged:
         connection.execute(sql("vectors.leave_backlog"), {"seq": row.seq})
-        for chunk in chunks:
-            vector = calibration.applied(model.calibration, chunk.vector)
-            stored_vectors.add(connection, row.seq, vector, chunk.legibility)
+        for vector, coverage in embedded[row]:
+            calibrated = calibration.apply(model.calibration, vector)
+            stored_vectors.add(connection, row.seq, calibrated, coverage)
     return len(unchanged)
 
 
 class Worker:
-    """Works through the backlog. A lease in the file keeps other processes from doing the same."""
+    """Works through the backlog. A lease in the file keeps other processes from doing the same.
+
+    A server's worker is given a `stop` event, and gives way to other workers and writers. A worker
+    without one takes the lease from whoever holds it.
+    """
 
     def __init__(self, database: Database, stop: threading.Event | None = None) -> None:
-        """Create a worker, which is a server's background worker if `stop` is given.
-
-        A background worker yields to other workers and writers, and ends when `stop` is set. Any
-        other worker takes the lease from whoever holds it.
-        """
         self._database = database
         self._stop = stop
         self._wait_seconds = _SHORT_WAIT_SECONDS if stop else None
         self._name = os.urandom(8).hex()
         self._has_lease = False
 
-    def step(self, encoder: Embedder) -> int | None:
-        """Embed for about a second, newest first. Return how many, or None if there is no work."""
+    def claim(self, fingerprint: str) -> list[Waiting]:
+        """Take the lease and return the newest memories that wait for a vector from this model.
+
+        Return nothing, and give up the lease, if none waits or another worker has the lease.
+        """
+        asked = {"fingerprint": fingerprint, "count": _BATCH}
         with self._database.read(is_chore=True) as connection:
-            rows = []
-            if _model_if_same(connection, encoder) and self._may_work(connection):
-                rows = connection.execute(sql("vectors.backlog"), {"count": _BATCH}).fetchall()
-        if not rows:
-            self.rest()
-            return None
-        if not self._has_lease:
+            may_work = self._may_work(connection)
+            rows = connection.execute(sql("vectors.backlog"), asked) if may_work else ()
+            batch = [Waiting(*row) for row in rows]
+        if not batch:
+            self.release()
+        elif not self._has_lease:
             with self._database.write(self._wait_seconds) as connection:
-                if not self._take_lease(connection):
-                    return None
-        embedded = list(self._embed(encoder, map(Waiting._make, rows)))
+                self._take_lease(connection)
+        return batch if self._has_lease else []
+
+    def embed(self, encoder: Embedder, batch: list[Waiting]) -> int:
+        """Embed as much of the batch as takes about a second, and return how many were saved."""
+        embedded: dict[Waiting, list[Embedding]] = {}
+        deadline = time.monotonic() + _BATCH_SECONDS
+        for row in batch:
+            chunks = list(takewhile(lambda _: not self._is_stopped(), encoder.passage(row.text())))
+            if self._is_stopped():
+                break
+            embedded[row] = chunks
+            if time.monotonic() > deadline:
+                break
         with self._database.write(self._wait_seconds) as connection:
             self._take_lease(connection)
-            return save(connection, encoder, embedded)
+            return save(connection, encoder.fingerprint, embedded)
 
-    def claim(self) -> bool:
-        """Take the lease if there is work, so that only one of many servers loads its model."""
-        with self._database.read(is_chore=True) as connection:
-            has_work = connection.execute(sql("vectors.backlog"), {"count": 1}).fetchall()
-            if not (has_work and self._may_work(connection)):
-                return False
-        with self._database.write(self._wait_seconds) as connection:
-            return self._take_lease(connection)
-
-    def rest(self) -> None:
+    def release(self) -> None:
         """Give up the lease, so that no other worker has to wait for it to expire."""
         if self._has_lease:
             self._has_lease = False
             with suppress(StorageError), self._database.write_if_free() as connection:
                 connection.execute(sql("vectors.end_lease"), {"worker": self._name})
 
-    def _embed(self, encoder: Embedder, rows: Iterable[Waiting]) -> Iterator[Embedded]:
-        deadline = time.monotonic() + _BATCH_SECONDS
-        for row in rows:
-            chunks = []
-            for chunk in encoder.passage(row.text()):
-                if self._stop and self._stop.is_set():
-                    return
-                chunks.append(chunk)
-            yield Embedded(row, chunks)
-            if time.monotonic() > deadline:
-                return
+    def _is_stopped(self) -> bool:
+        return bool(self._stop and self._stop.is_set())
 
     def _lease(self) -> dict[str, str | float]:
         return {"worker": self._name, "now": time.time(), "lease": _LEASE_SECONDS}
@@ -131,14 +127,7 @@ class Worker:
         other_worker = connection.execute(sql("vectors.other_worker"), self._lease()).get
         return not (self._stop and other_worker)
 
-    def _take_lease(self, connection: apsw.Connection) -> bool:
+    def _take_lease(self, connection: apsw.Connection) -> None:
         self._has_lease = self._may_work(connection)
         if self._has_lease:
             connection.execute(sql("vectors.take_lease"), self._lease())
-        return self._has_lease
-
-
-def _model_if_same(connection: apsw.Connection, encoder: Embedder) -> state.NotedModel | None:
-    """Return the store's model, or None unless it is the one that the encoder runs."""
-    model = state.noted_model(connection)
-    return model if model and model.fingerprint == encoder.fingerprint else None

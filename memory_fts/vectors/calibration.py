@@ -6,14 +6,12 @@ A calibration is rows of float32: the mean vector, then the orthonormal directio
 """
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from .model_files import Embedder
 from .stored_vectors import Vector
-
-if TYPE_CHECKING:
-    from .encoder import Encoder
 
 _UNRELATED = 0.035  # the default model's mean cosine of a query and a memory that is not its answer
 _TOLERANCE = 0.03  # a model this close to that needs no calibration
@@ -65,7 +63,7 @@ Monet painted the same pond in many kinds of light. | impressionist art
 Mock the clock in unit tests instead of sleeping. | a flaky test that depends on timing
 The warehouse ships orders placed before noon on the same day. | How fast is delivery?
 A prime number has exactly two divisors. | Explain why 7 cannot be factored."""
-ANSWERED = [line.split(" | ") for line in _ANSWERED.splitlines()]
+_PAIRS = [line.split(" | ") for line in _ANSWERED.splitlines()]
 
 # The same texts in each language, English first, so that only the language tells the lines apart.
 _TRANSLATED = """\
@@ -97,7 +95,7 @@ Sunucu her gece yeniden başlar. | Sabahları çay içmeyi severim. | İstasyon 
 | मेरा भाई बैंक में काम करता है। | मैं यह त्रुटि कैसे ठीक करूँ? | यह शहर बहुत पहले बसा था।
 เซิร์ฟเวอร์รีสตาร์ททุกคืน | ฉันชอบดื่มชาตอนเช้า | สถานีอยู่ที่ไหน \
 | พี่ชายของฉันทำงานที่ธนาคาร | จะแก้ข้อผิดพลาดนี้อย่างไร | เมืองนี้ก่อตั้งขึ้นนานมาแล้ว"""
-TRANSLATED = [line.split(" | ") for line in _TRANSLATED.splitlines()]
+_LANGUAGES = [line.split(" | ") for line in _TRANSLATED.splitlines()]
 
 
 class Scale(NamedTuple):
@@ -106,23 +104,24 @@ class Scale(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def measure(encoder: "Encoder") -> Scale:
-    memories = _vectors(encoder, [memory for memory, _ in ANSWERED])
-    queries = np.array([encoder.query(query).vector for _, query in ANSWERED])
+def measure(encoder: Embedder) -> Scale:
+    """Work out a model's calibration and reliability from the built-in texts."""
+    memories = _vectors(encoder, [memory for memory, _ in _PAIRS])
+    queries = np.array([encoder.query(query).vector for _, query in _PAIRS])
     if abs(_unrelated(queries @ memories.T).mean() - _UNRELATED) <= _TOLERANCE:
         return Scale()
-    languages = np.array([_vectors(encoder, texts).mean(axis=0) for texts in TRANSLATED])
+    languages = np.array([_vectors(encoder, texts).mean(axis=0) for texts in _LANGUAGES])
     directions = np.linalg.svd(languages[1:] - languages[0], full_matrices=False)[2]
     centre = (memories.mean(axis=0) + queries.mean(axis=0)) / 2
-    kept = directions[: int(encoder.dimensions * _MOST_DIRECTIONS)]
+    kept = directions[: int(len(centre) * _MOST_DIRECTIONS)]
     calibration = np.vstack([centre, kept]).astype(_STORED).tobytes()
     queries, memories = (
-        np.array([applied(calibration, vector) for vector in side]) for side in (queries, memories)
+        np.array([apply(calibration, vector) for vector in side]) for side in (queries, memories)
     )
     return Scale(calibration, min(max(_separation(queries @ memories.T) / _SEPARATION, 0.0), 1.0))
 
 
-def applied(calibration: bytes | None, vector: Vector) -> Vector:
+def apply(calibration: bytes | None, vector: Vector) -> Vector:
     """Calibrate a model's vector, giving the unit vector to store or to search with."""
     if not calibration:
         return vector
@@ -147,5 +146,5 @@ def _unrelated(cosines: Vector) -> Vector:
     return cosines[~np.eye(len(cosines), dtype=bool)]
 
 
-def _vectors(encoder: "Encoder", texts: list[str]) -> Vector:
+def _vectors(encoder: Embedder, texts: list[str]) -> Vector:
     return np.array([next(encoder.passage(text)).vector for text in texts])

@@ -10,8 +10,7 @@ from tokenizers import CompiledTokenizer, Tokenizer
 
 from . import model_files
 from .language_coverage import LanguageCoverage
-from .model_files import ModelError, ModelFiles
-from .model_loader import Embedding
+from .model_files import Embedding, ModelError, ModelFiles
 
 Vector = NDArray[np.float32]
 
@@ -31,19 +30,18 @@ class Encoder:
 
     def __init__(self, model: ModelFiles) -> None:
         self.fingerprint = model.fingerprint
-        self._usage = usage = model_files.usage(model.folder)
+        self._settings = settings = model_files.settings(model.folder)
         definition = Tokenizer.from_file(model.folder / model_files.TOKENIZER)
-        stated = usage.window or (definition.truncation and definition.truncation.max_length)
+        window = settings.window or (definition.truncation and definition.truncation.max_length)
         definition.truncation = definition.padding = None
         self._tokenizer: CompiledTokenizer = definition.compile()
         self._coverage = LanguageCoverage(self._tokenizer)
         self._opening, self._closing = self._special_tokens()
-        self._query_prefix = self._tokens(usage.query_prefix.strip())
-        self._passage_prefix = self._tokens(usage.passage_prefix.strip())
-        frame = len(
-            self._opening + self._closing + max(self._query_prefix, self._passage_prefix, key=len)
-        )
-        self._max_tokens = max(min(stated or _LONGEST_WINDOW, _LONGEST_WINDOW) - frame, 16)
+        self._query_prefix = self._tokens(settings.query_prefix.strip())
+        self._passage_prefix = self._tokens(settings.passage_prefix.strip())
+        longest_prefix = max(self._query_prefix, self._passage_prefix, key=len)
+        reserved = len(self._opening + longest_prefix + self._closing)
+        self._max_tokens = max(min(window or _LONGEST_WINDOW, _LONGEST_WINDOW) - reserved, 16)
 
         self._session = _session(model)
         self._inputs = {
@@ -53,7 +51,7 @@ class Encoder:
         outputs = [output.name for output in self._session.get_outputs()]
         self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
         if self._output != _POOLED_OUTPUT:
-            _require_known_pooling(model, usage, self._output)
+            _require_known_pooling(model, settings, self._output)
         self.dimensions = len(self.vector(self._tokens("a")))
 
     def query(self, text: str) -> Embedding:
@@ -68,8 +66,8 @@ class Encoder:
 
     def passage(self, text: str) -> Iterator[Embedding]:
         """Embed a memory's text, in several even chunks if it exceeds the model's window."""
-        chunks, legibility = self.split(text)
-        return (Embedding(self.vector(chunk), legibility) for chunk in chunks)
+        chunks, coverage = self.split(text)
+        return (Embedding(self.vector(chunk), coverage) for chunk in chunks)
 
     def split(self, text: str) -> tuple[list[list[int]], float]:
         """Return the tokens of each chunk of a text, and the text's language coverage."""
@@ -81,7 +79,7 @@ class Encoder:
         return [self._passage_prefix + chunk for chunk in chunks], self._coverage.of(text)
 
     def check_limits(self) -> None:
-        """Fail now, not on some memory, if the tokenizer or the window does not fit the model."""
+        """Raise `ModelError` if the model cannot take a full window of its highest token id."""
         last_token = self._tokenizer.get_vocab_size(with_added_tokens=False) - 1
         self.vector(self._passage_prefix + [last_token] * self._max_tokens)
 
@@ -112,11 +110,11 @@ class Encoder:
         feed = {name: known[name].astype(kind) for name, kind in self._inputs.items()}
         try:
             output = self._session.run([self._output], feed)[0][0].astype(np.float32)
-        except Exception as error:  # ONNX Runtime's errors have no narrower base
+        except Exception as error:  # ONNX Runtime's errors have no narrower base class.
             raise ModelError(
                 f"The model failed to run ({' '.join(str(error).split())})."
             ) from error
-        vector: Vector = output if output.ndim == 1 else _POOLINGS[self._usage.pooling](output)
+        vector: Vector = output if output.ndim == 1 else _POOLINGS[self._settings.pooling](output)
         length = float(np.linalg.norm(vector))
         if not 0 < length < math.inf:
             raise ModelError("The model gave no usable vector, so its file may be damaged.")
@@ -131,11 +129,11 @@ def _session(model: ModelFiles) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(str(model.graph), options, ["CPUExecutionProvider"])
 
 
-def _require_known_pooling(model: ModelFiles, usage: model_files.Usage, output: str) -> None:
+def _require_known_pooling(model: ModelFiles, settings: model_files.Settings, output: str) -> None:
     if output == "logits":
         raise ModelError(f"The model in {model.folder} is a classifier, not an embedding model.")
-    if usage.has_dense_layer or usage.pooling not in _POOLINGS:
-        what = "a dense layer" if usage.has_dense_layer else f"the pooling {usage.pooling}"
+    if settings.has_dense_layer or settings.pooling not in _POOLINGS:
+        what = "a dense layer" if settings.has_dense_layer else f"the pooling {settings.pooling}"
         raise ModelError(
             f"The model in {model.folder} needs {what}, which its ONNX file lacks; "
             f"export it with the output {_POOLED_OUTPUT}."

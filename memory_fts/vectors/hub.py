@@ -23,7 +23,7 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
     """
     model_loader.require_extra()
     if os.path.isdir(folder := os.path.expanduser(name)):  # noqa: PTH111, PTH112 (these never raise)
-        found = _checked(Path(folder).resolve())
+        found = _working_model(Path(folder).resolve())
         return str(found.folder), found
     if not model_files.is_hub_name(name):
         raise ModelError(
@@ -33,11 +33,11 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
         snapshots = _cached(name)
         for snapshot in snapshots:
             with suppress(ModelError):
-                found = _checked(snapshot)
-                if found.fingerprint == fingerprint or not (fingerprint or _is_suspect(found)):
+                found = _working_model(snapshot)
+                if found.fingerprint == fingerprint or not (fingerprint or _is_damaged(found)):
                     return name, found
         progress("Fetching the model", 0, 0)
-        return name, _checked(_download(name, progress, again=bool(snapshots)))
+        return name, _working_model(_download(name, progress, again=bool(snapshots)))
     except ModelError:
         raise
     except ImportError as error:
@@ -46,7 +46,7 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
         raise ModelError(f"Cannot fetch the model {name}: {_cause(error)}.") from error
 
 
-def _checked(folder: Path) -> ModelFiles:
+def _working_model(folder: Path) -> ModelFiles:
     found = model_files.in_folder(folder)
     model_loader.load(found).check_limits()
     return found
@@ -64,7 +64,7 @@ def _cached(name: str) -> list[Path]:
     return []
 
 
-def _is_suspect(found: ModelFiles) -> bool:
+def _is_damaged(found: ModelFiles) -> bool:
     """Tell whether the cached graph fails its checksum, since damaged weights may still load.
 
     The cache links to a large file under its SHA-256. Only the first link is followed: for a file

@@ -1,7 +1,7 @@
 """Language coverage: how well a model can read a text, judged by the model's vocabulary.
 
 A model gives a vector for any text, but the vectors of a language that it never learned resemble
-each other whatever they say. The coverage is stored as `legibility`.
+each other whatever they say. The table `memory_chunks` has the coverage as `legibility`.
 """
 
 import re
@@ -24,14 +24,14 @@ _SAMPLED_TOKENS = 4_000
 # An English vocabulary has the single letters of other scripts, and some 500 Han characters.
 _TOKENS_OF_A_KNOWN_SCRIPT = 250
 _TOKENS_OF_KNOWN_HAN = 2_000
-# The share of a language's stop words that are one token each, if the model has learned it.
+# A model has learned a language if this share of its stop words are one token each.
 _WHOLE_STOP_WORDS = 0.25
 
-# What each sign of a language is worth, where one of its stop words is worth 1.
+# How much each kind of word counts as evidence of a language, where a stop word counts 1.
 _ACCENTED_NAME = 0.5
 _WHOLE_WORD = 0.3  # one token of the vocabulary
-_BROKEN_WORD = 0.4  # several tokens
-_BROKEN_KEYWORD = 0.1
+_SPLIT_WORD = 0.4  # several tokens, in a sentence
+_SPLIT_KEYWORD = 0.1  # several tokens, outside a sentence
 # This much evidence of another language may be chance, as with "die" or "café".
 _STRAY_WORDS = 1.0
 _LONG_WORD = 4
@@ -83,7 +83,7 @@ class LanguageCoverage:
         words = [word for word in _PLAIN_WORD.findall(text) if _script(word[0]) == _LATIN]
         if not (unknown and words):
             return 1.0
-        against = in_favour = broken = 0.0
+        against = in_favour = split = 0.0
         for word, count in Counter(words).items():
             lowered = word.lower()
             if lowered in known:
@@ -93,12 +93,12 @@ class LanguageCoverage:
             elif not word.isascii():
                 against += 1 if word.islower() else _ACCENTED_NAME
             elif self._pieces(lowered) > 1:
-                broken += 1
+                split += 1
             elif word.islower() and len(word) >= _LONG_WORD:
                 in_favour += _WHOLE_WORD
         # A list of tools breaks into pieces too, so that counts for little outside a sentence.
         is_sentence = against or (len(words) >= _SENTENCE_WORDS and words[0].istitle())
-        against += broken * (_BROKEN_WORD if is_sentence else _BROKEN_KEYWORD)
+        against += split * (_SPLIT_WORD if is_sentence else _SPLIT_KEYWORD)
         return 1 - _ramp((against - in_favour - _STRAY_WORDS) / len(words), 0.0, 0.12)
 
     @cached_property

@@ -1,15 +1,20 @@
-"""Finds a model's files on this machine, and reads its settings. This is quick to import."""
+"""Finds a model's files and reads its settings. It also has the types that all of vectors/ uses."""
 
 import json
 import os
 import re
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ..core.errors import MemoryFtsError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
@@ -31,13 +36,31 @@ class ModelError(MemoryFtsError):
     """The embedding model cannot be fetched, found or loaded."""
 
 
-class ModelFiles(NamedTuple):
-    folder: Path
-    graph: Path
-    fingerprint: str  # of everything that decides what vector a text gets
+@dataclass(frozen=True)
+class ModelFiles:
+    """A model on this machine. The same files in another folder are the same model."""
+
+    folder: Path = field(compare=False)
+    graph: Path = field(compare=False)  # the ONNX file
+    fingerprint: str  # a checksum of everything that decides what vector a text gets
 
 
-class Usage(NamedTuple):
+class Embedding(NamedTuple):
+    vector: "NDArray[np.float32]"  # of length 1
+    coverage: float  # how well the model reads the text's language, from 0 to 1
+
+
+class Embedder(Protocol):
+    """A loaded model, in this process or in a child."""
+
+    fingerprint: str
+
+    def query(self, text: str) -> Embedding: ...
+
+    def passage(self, text: str) -> Iterator[Embedding]: ...
+
+
+class Settings(NamedTuple):
     pooling: str  # mean, cls or lasttoken
     query_prefix: str
     passage_prefix: str
@@ -101,12 +124,12 @@ def find(name: str, folder: str, fingerprint: str) -> ModelFiles:
     raise ModelError(f"{problem}; run `{fix}`.")
 
 
-def usage(folder: Path) -> Usage:
+def settings(folder: Path) -> Settings:
     """Read the model's sentence-transformers settings, with defaults for missing files."""
     pooling, prompts = _read(folder / _POOLING), _read(folder / _PROMPTS).get("prompts") or {}
     flags = [key.removeprefix("pooling_mode_") for key, on in pooling.items() if on is True]
     modes = [_POOLING_MODES.get(flag, flag) for flag in flags if flag != "include_prompt"]
-    return Usage(
+    return Settings(
         pooling=pooling.get("pooling_mode") or "+".join(modes) or "mean",
         query_prefix=prompts.get("query") or "",
         passage_prefix=next(filter(None, map(prompts.get, _PASSAGE_PROMPTS)), ""),

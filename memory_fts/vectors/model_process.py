@@ -15,16 +15,19 @@ from contextlib import suppress
 from typing import IO, Any
 
 from . import model_loader
-from .model_files import ModelError, ModelFiles
-from .model_loader import Embedding
+from .model_files import Embedding, ModelError, ModelFiles
 
 
 class ModelProcess:
-    """An encoder whose work is done by the child. It is safe to call from any thread."""
+    """An encoder whose work is done by a child process, until `close`. It is thread-safe."""
 
     def __init__(self, files: ModelFiles) -> None:
         self.fingerprint = files.fingerprint
-        self._next_in_line, self._talking = threading.Lock(), threading.Lock()
+        self._queue_lock, self._pipe_lock = threading.Lock(), threading.Lock()
+        with model_loader.recording_failure(files):
+            self._start(files)
+
+    def _start(self, files: ModelFiles) -> None:
         try:
             self._child = subprocess.Popen(
                 # -P keeps the working folder, which may be anyone's repository, off the path.
@@ -51,20 +54,20 @@ class ModelProcess:
 
     def passage(self, text: str) -> Iterator[Embedding]:
         """Embed a memory's text in one request per chunk, so that queries can run between."""
-        chunks, legibility = self._ask(("split", text))
-        return (Embedding(self._ask(("vector", chunk)), legibility) for chunk in chunks)
+        chunks, coverage = self._ask(("split", text))
+        return (Embedding(self._ask(("vector", chunk)), coverage) for chunk in chunks)
 
     def close(self) -> None:
         self._child.kill()
-        with self._talking, suppress(OSError), self._child:
+        with self._pipe_lock, suppress(OSError), self._child:
             pass  # Leaving the block closes the pipes and waits for the child.
 
     def _ask(self, request: object) -> Any:
         assert self._child.stdin and self._child.stdout
-        # Locks are not fair. Without `_next_in_line`, the backlog's thread could take `_talking`
+        # Locks are not fair. Without `_queue_lock`, the backlog's thread could take `_pipe_lock`
         # again and again while a query waits.
-        with self._next_in_line:
-            self._talking.acquire()
+        with self._queue_lock:
+            self._pipe_lock.acquire()
         try:
             _send(request, self._child.stdin)
             answer = pickle.load(self._child.stdout)
@@ -72,7 +75,7 @@ class ModelProcess:
             self._child.kill()
             raise ModelError("The model's process has ended.") from error
         finally:
-            self._talking.release()
+            self._pipe_lock.release()
         if isinstance(answer, ModelError):
             raise answer
         return answer

@@ -14,8 +14,8 @@ from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from ..text import languages, spelling
 from . import backlog, hub, model_files, model_loader, state
-from .model_files import ModelError, ModelFiles
-from .state import NotedModel
+from .model_files import Embedder, ModelError, ModelFiles
+from .state import StoredModel
 
 _FOREIGN_SHARE = 0.1  # of memories not in English, from which the multilingual model is chosen
 _READ_LENGTH = 300  # characters of a memory, to guess its language from
@@ -43,29 +43,22 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     with database.read() as connection:
         before = state.noted_model(connection)
         reason = model is None and not before and reason_for_multilingual(connection)
-    notes: list[str] = []
-    chosen = _multilingual(reason, progress, notes) if reason else None
-    name, found = chosen or _model_files(before, model, progress)
-    encoder = model_loader.load(found)
+    if reason:
+        name, files, notes = _prefer_multilingual(reason, progress)
+    else:
+        (name, files), notes = _choose(before, model, progress), []
+    encoder = model_loader.load(files)
     from . import calibration
 
-    # Keep a stored calibration: a new one could differ by rounding, and so replace every vector.
-    if before and before.calibration and before.fingerprint == found.fingerprint:
+    # A stored calibration is kept: a new one could differ by rounding, and so replace every vector.
+    if before and before.calibration and before.fingerprint == files.fingerprint:
         scale = calibration.Scale(before.calibration, before.reliability)
     else:
         scale = calibration.measure(encoder)
-    noted = NotedModel(name, str(found.folder), found.fingerprint, encoder.dimensions, *scale)
+    chosen = StoredModel(name, str(files.folder), files.fingerprint, encoder.dimensions, *scale)
     with database.write() as connection:
-        connection.execute(sql("vectors.note_model"), noted._asdict())
-    total = _count_backlog(database)
-
-    worker, added = backlog.Worker(database), 0
-    try:
-        while (count := worker.step(encoder)) is not None:
-            added += count
-            progress("Embedding", added, max(total, added))
-    finally:
-        worker.rest()
+        connection.execute(sql("vectors.note_model"), chosen._asdict())
+    added = _embed_backlog(database, encoder, progress)
     with database.read() as connection:
         status = state.status(connection)
         notes += state.advice(status.model, state.unreadable(connection))
@@ -75,52 +68,52 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     return report
 
 
-def _multilingual(
-    reason: str, progress: Progress, notes: list[str]
-) -> tuple[str, ModelFiles] | None:
-    """Get the multilingual model, or return None so that the default model is used.
-
-    The user did not ask for this model by name, so a failure is only reported in `notes`.
-    """
+def _prefer_multilingual(reason: str, progress: Progress) -> tuple[str, ModelFiles, list[str]]:
+    """Get the multilingual model, or else the default one. Also return what to tell the user."""
+    subject = f"The multilingual model ({model_files.MULTILINGUAL_DOWNLOAD})"
     try:
-        chosen = hub.obtain(model_files.MULTILINGUAL_MODEL, progress)
+        name, files = hub.obtain(model_files.MULTILINGUAL_MODEL, progress)
+        return name, files, [f"{subject} was chosen, since {reason}."]
     except ModelError as error:
-        notes.append(
-            f"The multilingual model ({model_files.MULTILINGUAL_DOWNLOAD}) would suit, since "
-            f"{reason}. {error} `memory-fts embed --multilingual` tries again."
-        )
-        return None
-    notes.append(
-        f"The multilingual model ({model_files.MULTILINGUAL_DOWNLOAD}) was chosen, since {reason}."
-    )
-    return chosen
+        problem = f"{subject} would suit, since {reason}. {error}"
+    name, files = hub.obtain(model_files.DEFAULT_MODEL, progress)
+    return name, files, [f"{problem} `memory-fts embed --multilingual` tries again."]
 
 
-def _count_backlog(database: Database) -> int:
-    """Count the memories that need a vector, first repairing any damage from edits by hand."""
+def _embed_backlog(database: Database, encoder: Embedder, progress: Progress) -> int:
+    """Repair any damage to the vectors, embed each memory that lacks one, and return how many."""
     with database.long_read() as connection:
         is_sound = state.are_sound(connection)
     with database.write() as connection:
         if not is_sound:
             state.repair(connection)
-        return int(connection.execute(sql("vectors.backlog_size")).get)
+        total = connection.execute(sql("vectors.backlog_size")).get
+    worker, added = backlog.Worker(database), 0
+    try:
+        while batch := worker.claim(encoder.fingerprint):
+            added += worker.embed(encoder, batch)
+            progress("Embedding", added, max(total, added))
+    finally:
+        worker.release()
+    return added
 
 
-def _model_files(
-    noted: NotedModel | None, model: StrPath | None, progress: Progress
+def _choose(
+    current: StoredModel | None, model: StrPath | None, progress: Progress
 ) -> tuple[str, ModelFiles]:
+    """Get the model that the user names, or else the store's current one, or the default."""
     name = os.fspath(model) if isinstance(model, os.PathLike) else model
     if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
         raise InvalidInputError("model must be a model's name or folder.")
-    if not noted or name not in (None, noted.name):
+    if not current or name not in (None, current.name):
         return hub.obtain(name.strip() if name else model_files.DEFAULT_MODEL, progress)
     try:
-        return noted.name, noted.find()
+        return current.name, current.find()
     except ModelError:
         # A folder's changed files replace the vectors only if the user names it again.
-        if name is None and not model_files.is_hub_name(noted.name):
+        if name is None and not model_files.is_hub_name(current.name):
             raise
-    return hub.obtain(noted.name, progress, noted.fingerprint)
+    return hub.obtain(current.name, progress, current.fingerprint)
 
 
 def reason_for_multilingual(connection: apsw.Connection) -> str | None:

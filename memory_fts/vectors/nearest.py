@@ -1,4 +1,10 @@
-"""Nearest neighbours: the signs of every vector in memory choose a shortlist for exact cosines."""
+"""Finds the memories whose vectors are nearest to a given one, without reading every vector.
+
+Only the sign of each component is kept in memory. Each dimension votes for the chunks that have the
+same sign there as the query, and the chunks with the most votes get exact cosines from the file.
+A dimension in which the query is far from zero has more votes, which is both faster and more
+accurate than the Hamming distance, where all count alike.
+"""
 
 import threading
 from collections.abc import Callable
@@ -11,36 +17,29 @@ from numpy.typing import NDArray
 from ..storage.arrays import numbers
 from ..storage.connections import epoch
 from ..storage.sqlfiles import sql
-from . import binary_quantization, stored_vectors
-from .binary_quantization import Bits, Places, Votes
-from .state import LEGIBLE, NotedModel
+from . import stored_vectors
+from .state import LEGIBLE, StoredModel
 from .stored_vectors import Vector
-from .vector_cache import VectorCache
 
-Seqs = NDArray[np.int64]
-Allowed = Callable[[Seqs], NDArray[np.bool_]]
+Bits = NDArray[np.uint8]
+Integers = NDArray[np.int64]
+Allowed = Callable[[Integers], NDArray[np.bool_]]
 
-
-class _Search(NamedTuple):
-    weight_steps: tuple[float, ...]  # as `binary_quantization.count` takes them
-    shortlist_scale: int  # times the cube root of the number of chunks
-
-
-_FROM_FILE = _Search((0.4, 0.85, 1.7), 10)  # a shortlist of 1,000 in a million
-_FROM_MEMORY = _Search((0.8, 1.4), 22)  # as accurate, with fewer votes and a longer shortlist
+# A dimension has 1, 2 or 4 votes once the query's component passes the first, second or third of
+# these magnitudes, which are in units of the components' root mean square.
+_VOTE_STEPS = (0.4, 0.85, 1.7)
+_SHORTLIST_SCALE = 10  # times the cube root of the number of chunks: 1,000 in a million
 _SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
-# A command or a hook exits after fewer searches, and would gain nothing from the vector cache.
-_SEARCHES_BEFORE_CACHING = 3
 _LOADED_AT_ONCE = 16_384
 
 
 class _Signs(NamedTuple):
     """The sign bits of all chunks. The first `size` entries never change, so reads need no lock."""
 
-    ids: Seqs  # of the chunks, ascending
-    seqs: Seqs
-    planes: Bits
+    ids: Integers  # of the chunks, ascending
+    seqs: Integers
+    planes: Bits  # a row for each dimension, with a bit for each chunk
     size: int
 
 
@@ -53,78 +52,64 @@ class Index:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._signs = _empty(0, 0)
-        self._cache: VectorCache  # set with the origin
-        self._origin: object = None
-        self._searches = 0
-        self._read_up_to = 0  # a chunk's id
+        self._origin: object = None  # the model and the file that the signs are from
+        self._last_read_id = 0
         self._misses = 0  # look-ups of deleted chunks
 
     def nearest(
         self,
         connection: apsw.Connection,
-        model: NotedModel,
+        model: StoredModel,
         vector: Vector,
         count: int,
         allowed: Allowed,
     ) -> list[int]:
-        self._searches += 1
-        cache_vectors = self._searches >= _SEARCHES_BEFORE_CACHING
-        signs, cache = self.refresh(connection, model, cache_vectors=cache_vectors)
-        if not signs.size or count < 1:
+        """Return the seqs of the `count` nearest memories that the model can read, nearest first.
+
+        :param allowed: Says which of some seqs may be returned. It may be called several times,
+            and be asked about hidden memories, deleted ones, and one seq twice.
+        """
+        signs = self.refresh(connection, model)
+        if not signs.size:
             return []
-        search = _FROM_MEMORY if cache.size >= signs.size else _FROM_FILE
-        by_size = int(search.shortlist_scale * signs.size ** (1 / 3))
+        by_size = int(_SHORTLIST_SCALE * signs.size ** (1 / 3))
         wanted = max(_SHORTEST_SHORTLIST, by_size, count * _SHORTLIST_PER_RESULT)
-        # A small index is shortlisted whole, so it needs no votes.
-        steps = search.weight_steps if signs.size > wanted else ()
-        votes = binary_quantization.count(signs.planes, signs.size, vector, steps)
-        read = count + count // 2  # how many vectors to read from the file
+        votes = Votes(signs.planes, signs.size, vector)
         while True:
             shortlist = _shortlist(votes, wanted, signs.seqs, allowed)
-            places = cache.narrowed(shortlist, vector, read)
-            ids = signs.ids[places].tolist()
+            ids = signs.ids[shortlist].tolist()
             cosines = stored_vectors.chunk_cosines(connection, vector, ids)
             self._misses += len(ids) - len(cosines)
-            seq_of = dict(zip(ids, signs.seqs[places].tolist(), strict=True))
+            seq_of = dict(zip(ids, signs.seqs[shortlist].tolist(), strict=True))
             best_first = sorted(cosines, key=cosines.__getitem__, reverse=True)
-            found = list(dict.fromkeys(map(seq_of.__getitem__, best_first)))
+            found = list(dict.fromkeys(seq_of[chunk] for chunk in best_first))
             # Deleted chunks, or those of one long memory, may have filled the shortlist.
-            is_all = len(places) == len(shortlist) < wanted
-            if is_all or (len(found) >= count and 2 * len(cosines) >= len(ids)):
+            if len(ids) < wanted or (len(found) >= count and 2 * len(cosines) >= len(ids)):
                 return found[:count]
-            wanted, read = 4 * wanted, 4 * read
+            wanted *= 4
 
-    def refresh(
-        self, connection: apsw.Connection, model: NotedModel, *, cache_vectors: bool
-    ) -> tuple[_Signs, VectorCache]:
-        """Read the chunks added since the last call, and with `cache_vectors`, their vectors too.
+    def refresh(self, connection: apsw.Connection, model: StoredModel) -> _Signs:
+        """Read the signs of the chunks that were added since the last call.
 
         Everything is reloaded if the file or the model has changed, or once there have been more
         look-ups of deleted chunks than there are chunks.
         """
-        origin = (model.space, epoch(connection))
+        origin = (model.fingerprint, model.calibration, epoch(connection))
         width = (model.dimensions + 7) // 8
-        last = connection.execute(sql("vectors.last_chunk")).get
+        asked = {"count": _LOADED_AT_ONCE, "bytes": width, "min_coverage": LEGIBLE}
+        last_id = connection.execute(sql("vectors.last_chunk")).get
         with self._lock:
             if origin != self._origin or self._misses > self._signs.size:
                 size = connection.execute(sql("vectors.chunk_count")).get
                 self._origin, self._signs = origin, _empty(width * 8, size + size // 16)
-                self._cache = VectorCache(model.dimensions)
-                self._read_up_to = self._misses = 0
-            while self._read_up_to < last:
-                values = {"id": self._read_up_to, "count": _LOADED_AT_ONCE, "bytes": width}
-                found = connection.execute(
-                    sql("vectors.signs_after"), values | {"legible": LEGIBLE}
-                )
-                ids, seqs, bits = found.get
+                self._last_read_id = self._misses = 0
+            while self._last_read_id < last_id:
+                asked["id"] = self._last_read_id
+                ids, seqs, bits = connection.execute(sql("vectors.signs_after"), asked).get
                 if ids:
                     self._signs = _extended(self._signs, numbers(ids), numbers(seqs), bits)
-                self._read_up_to = int(self._signs.ids[self._signs.size - 1]) if ids else last
-            if cache_vectors:
-                # Another thread may have read chunks that this transaction cannot see.
-                held = self._signs.ids[: self._signs.size]
-                self._cache.extend(connection, held[: held.searchsorted(last, "right")])
-            return self._signs, self._cache
+                self._last_read_id = int(self._signs.ids[self._signs.size - 1]) if ids else last_id
+            return self._signs
 
 
 def _empty(planes: int, capacity: int) -> _Signs:
@@ -132,7 +117,7 @@ def _empty(planes: int, capacity: int) -> _Signs:
     return _Signs(ids, seqs, np.zeros((planes, (capacity + 7) // 8), np.uint8), 0)
 
 
-def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
+def _extended(signs: _Signs, ids: Integers, seqs: Integers, bits: bytes) -> _Signs:
     start, end = signs.size, signs.size + len(ids)
     if end > len(signs.ids):
         old, signs = signs, _empty(len(signs.planes), end * 5 // 4)
@@ -140,7 +125,7 @@ def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
         signs.planes[:, : old.planes.shape[1]] = old.planes
     signs.ids[start:end], signs.seqs[start:end] = ids, seqs
     rows = np.frombuffer(bits, np.uint8).reshape(len(ids), -1)
-    # Begin at a whole byte of the planes; the zeros in front change nothing.
+    # The columns begin at a whole byte of the planes. The zeros in front change nothing.
     columns = np.zeros((rows.shape[1], start % 8 + len(ids)), np.uint8)
     columns[:, start % 8 :] = rows.T
     for bit in range(8):
@@ -149,14 +134,72 @@ def _extended(signs: _Signs, ids: Seqs, seqs: Seqs, bits: bytes) -> _Signs:
     return signs._replace(size=end)
 
 
-def _shortlist(votes: Votes, wanted: int, seqs: Seqs, allowed: Allowed) -> Places:
-    """Choose the `wanted` allowed chunks with the most votes, and return their sorted positions."""
+class Votes:
+    """Each chunk's votes, kept as one plane of bits for each binary digit (a bit-sliced index)."""
+
+    def __init__(self, planes: Bits, size: int, vector: Vector) -> None:
+        """Count the votes of the first `size` chunks, which estimate their nearness to `vector`."""
+        self.size = size
+        powers = np.searchsorted(_VOTE_STEPS, np.abs(vector) * len(vector) ** 0.5) - 1
+        voters = {dimension: int(power) for dimension, power in enumerate(powers) if power >= 0}
+        most = sum(2**power for power in voters.values())
+        # The lowest digit comes first, and each is padded to a whole number of 64-bit words.
+        self._digits = np.zeros((most.bit_length(), (size + 63) // 64 * 8), np.uint8)
+        width = (size + 7) // 8
+        digits = list(self._digits[:, :width])
+        either, both = np.empty((2, width), np.uint8)  # reused, so as to stay in the CPU's cache
+        unpaired: dict[int, Bits] = {}
+
+        def add(plane: Bits, power: int) -> None:
+            """Add 2 ** power where the plane has a 1. This carry-save adder takes two at a time."""
+            while power < len(digits) and power in unpaired:
+                other = unpaired.pop(power)
+                carry = plane & other
+                np.bitwise_xor(plane, other, either)
+                carry |= np.bitwise_and(either, digits[power], both)
+                digits[power] ^= either
+                plane, power = carry, power + 1
+            unpaired[power] = plane
+
+        for dimension, power in voters.items():
+            plane = planes[dimension, :width]
+            add(plane if vector[dimension] > 0 else ~plane, power)
+        for power in range(len(digits)):
+            if power in unpaired:
+                add(np.zeros(width, np.uint8), power)
+
+    def leaders(self, count: int) -> Integers:
+        """Return the positions of the `count` chunks with the most votes, in ascending order.
+
+        Chunks that tie with the last of them are included, so there may be more than `count`.
+        """
+        digits = self._digits.view(np.uint64)
+        ahead = np.zeros(digits.shape[1], np.uint64)
+        tied = ~ahead
+        for digit in digits[::-1]:
+            higher = tied & digit
+            if np.bitwise_count(ahead | higher).sum() >= count:
+                tied = higher
+            else:
+                ahead |= higher
+                tied ^= higher
+        return np.unpackbits((ahead | tied).view(np.uint8), count=self.size).view(bool).nonzero()[0]
+
+    def of(self, positions: Integers) -> Integers:
+        """Return the number of votes of the chunks at these positions."""
+        bits = self._digits.take(positions >> 3, axis=1) >> (7 - positions % 8).astype(np.uint8) & 1
+        votes: Integers = (1 << np.arange(len(bits))) @ bits
+        return votes
+
+
+def _shortlist(votes: Votes, wanted: int, seqs: Integers, allowed: Allowed) -> Integers:
+    """Choose the `wanted` allowed chunks with the most votes, and return their positions."""
     asked = wanted + wanted // 4
     while True:
-        places = votes.leaders(asked)
-        is_all = len(places) == votes.size
-        places = places[allowed(seqs[places])]
-        if is_all or len(places) >= wanted:
+        positions = votes.leaders(asked)
+        is_all = len(positions) == votes.size
+        positions = positions[allowed(seqs[positions])]
+        if is_all or len(positions) >= wanted:
             # Among chunks with equal votes, the later ones are kept.
-            return np.sort(places[np.argsort(votes.of(places), kind="stable")[-wanted:]])
-        asked *= 2 * wanted // max(len(places), 1)
+            return positions[np.argsort(votes.of(positions), kind="stable")[-wanted:]]
+        asked *= 2 * wanted // max(len(positions), 1)

@@ -14,8 +14,8 @@ _SAMPLE = 1_000  # memories
 _MIN_REPORTED_SHARE = 0.01  # of memories that the model cannot read
 
 
-class NotedModel(NamedTuple):
-    """The row of `memory_model`."""
+class StoredModel(NamedTuple):
+    """The model that a store's vectors come from: the row of `memory_model`."""
 
     name: str
     folder: str
@@ -24,12 +24,8 @@ class NotedModel(NamedTuple):
     calibration: bytes | None
     reliability: float
 
-    @property
-    def space(self) -> tuple[str, bytes | None]:
-        """What identifies the vector space. Only vectors of one space can be compared."""
-        return self.fingerprint, self.calibration
-
     def find(self) -> ModelFiles:
+        """Find the model's files, or raise `ModelError` if it cannot run on this machine."""
         model_loader.require_extra()
         return model_files.find(self.name, self.folder, self.fingerprint)
 
@@ -41,9 +37,9 @@ class Status(NamedTuple):
     problem: str | None  # a sentence on why recall goes by words alone
 
 
-def noted_model(connection: apsw.Connection) -> NotedModel | None:
+def noted_model(connection: apsw.Connection) -> StoredModel | None:
     row = connection.execute(sql("vectors.model")).get
-    return NotedModel(*row) if row else None
+    return StoredModel(*row) if row else None
 
 
 def status(connection: apsw.Connection, *, load: bool = False) -> Status:
@@ -56,7 +52,7 @@ def status(connection: apsw.Connection, *, load: bool = False) -> Status:
         found = model.find()
         if load:
             model_loader.load(found)
-        problem = model_loader.failure(found)
+        problem = model_loader.failures.get(found)
     except ModelError as error:
         problem = str(error)
     return Status(model.name, embedded, active - embedded, problem)
@@ -69,7 +65,7 @@ def sample(connection: apsw.Connection) -> str:
 
 def unreadable(connection: apsw.Connection) -> float:
     """Estimate from a sample the share of embedded memories that the model cannot read."""
-    asked = {"seqs": sample(connection), "legible": LEGIBLE}
+    asked = {"seqs": sample(connection), "min_coverage": LEGIBLE}
     return round(float(connection.execute(sql("vectors.unreadable"), asked).get), 3)
 
 

@@ -39,7 +39,7 @@ SELECT CAST(substr(content, 1, :length) AS BLOB) FROM memories WHERE seq IN (SEL
 -- name: unreadable
 -- The share of the embedded memories among :seqs that the model cannot read. The column
 -- `legibility` holds a text's language coverage.
-SELECT ifnull(avg(legibility < :legible), 0.0) FROM (
+SELECT ifnull(avg(legibility < :min_coverage), 0.0) FROM (
     SELECT min(legibility) AS legibility FROM memory_chunks WHERE seq IN (SELECT value FROM json_each(:seqs)) GROUP BY seq
 );
 
@@ -75,7 +75,8 @@ SELECT count(*) FROM memory_unembedded;
 
 -- name: backlog
 SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent AS BLOB)
-FROM memory_unembedded CROSS JOIN memories USING (seq) ORDER BY seq DESC LIMIT :count;
+FROM memory_unembedded CROSS JOIN memories USING (seq)
+WHERE (SELECT CAST(fingerprint AS TEXT) FROM memory_model) = :fingerprint ORDER BY seq DESC LIMIT :count;
 
 -- name: waiting
 SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent AS BLOB)
@@ -86,7 +87,7 @@ DELETE FROM memory_unembedded WHERE seq = :seq;
 DELETE FROM memory_chunks WHERE seq = :seq;
 
 -- name: add_chunk
-INSERT INTO memory_chunks (seq, legibility, signs) VALUES (:seq, :legibility, :signs);
+INSERT INTO memory_chunks (seq, legibility, signs) VALUES (:seq, :coverage, :signs);
 INSERT OR REPLACE INTO memory_vectors VALUES (last_insert_rowid(), :vector);
 
 -- name: other_worker
@@ -104,7 +105,7 @@ UPDATE memory_model SET worker = NULL, worker_until = NULL WHERE worker = :worke
 -- which is much faster than row by row.
 SELECT group_concat(id), group_concat(seq), CAST(group_concat(signs, '') AS BLOB) FROM (
     SELECT id, seq, signs FROM memory_chunks
-    WHERE id > :id AND legibility >= :legible AND length(signs) = :bytes AND typeof(signs) = 'blob'
+    WHERE id > :id AND legibility >= :min_coverage AND length(signs) = :bytes AND typeof(signs) = 'blob'
     ORDER BY id LIMIT :count
 );
 
@@ -116,15 +117,11 @@ SELECT ifnull(max(id), 0) FROM memory_chunks;
 
 -- name: of_chunks
 SELECT json_group_array(v.chunk), CAST(group_concat(v.vector, '') AS BLOB)
-FROM json_each(:ids) AS wanted CROSS JOIN memory_vectors AS v ON v.chunk = wanted.value
+FROM json_each(:keys) AS wanted CROSS JOIN memory_vectors AS v ON v.chunk = wanted.value
 WHERE length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';
 
 -- name: of_memories
 SELECT json_group_array(c.seq), CAST(group_concat(v.vector, '') AS BLOB)
-FROM json_each(:seqs) AS wanted
+FROM json_each(:keys) AS wanted
 CROSS JOIN memory_chunks AS c ON c.seq = wanted.value CROSS JOIN memory_vectors AS v ON v.chunk = c.id
-WHERE c.legibility >= :legible AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';
-
--- name: of_memory
-SELECT c.legibility, v.vector FROM memory_chunks AS c CROSS JOIN memory_vectors AS v ON v.chunk = c.id
-WHERE c.seq = :seq AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';
+WHERE c.legibility >= :min_coverage AND length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';

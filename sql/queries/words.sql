@@ -48,7 +48,7 @@ SELECT json_group_array({idf}) FROM (SELECT :size AS size, value AS df FROM json
 SELECT json_group_array(seq) FROM memories AS m WHERE {recallable};
 
 -- name: turns
-SELECT json_group_array(seq) FROM json_each(?) CROSS JOIN memories AS m ON seq = value WHERE {is_turn};
+SELECT json_group_array(seq) FROM json_each(:seqs) CROSS JOIN memories AS m ON seq = value WHERE {is_turn};
 
 -- name: some_turns
 -- `some_turns` and `some_others` give samples whose mean vector centres the cosines. Each reads at
@@ -69,11 +69,12 @@ SELECT json_group_array(DISTINCT seq) FROM (
     ) CROSS JOIN memories AS m USING (seq) WHERE NOT {is_turn} AND {recallable} LIMIT :sample);
 
 -- name: later
--- The later memories that are linked to any of the given seqs.
-SELECT json_group_array(later) FROM json_each(?) CROSS JOIN memory_open_links ON earlier = value;
+-- The later memories that are linked to any of :seqs.
+SELECT json_group_array(later) FROM json_each(:seqs) CROSS JOIN memory_open_links ON earlier = value;
 
 -- name: neighbours
+-- The turns around those of :seqs that are in a conversation.
 WITH RECURSIVE
-centres AS (SELECT seq, seq AS centre FROM json_each(?) CROSS JOIN memories AS m ON seq = value WHERE {in_conversation}),
+centres AS (SELECT seq, seq AS centre FROM json_each(:seqs) CROSS JOIN memories AS m ON seq = value WHERE {in_conversation}),
 {around}
 SELECT json_group_array(DISTINCT seq) FROM around WHERE seq NOTNULL;

@@ -115,8 +115,8 @@ def test_a_snapshot_that_the_change_log_does_not_confirm_is_ignored(store, clock
 
 
 def test_lists_that_are_dropped_or_miss_many_edits_are_read_again(store, monkeypatch):
-    monkeypatch.setattr("memory_fts.index.posting_cache._MOST_CACHED", 150)
-    monkeypatch.setattr("memory_fts.index.posting_cache._MOST_EDITS", 3)
+    monkeypatch.setattr("memory_fts.index.postings._MOST_CACHED", 150)
+    monkeypatch.setattr("memory_fts.index.postings._MOST_EDITS", 3)
     for n in range(1, 25):
         store.store(f"kraken w{n % 7} number {n}")
         assert found(store, f"w{n % 7}")
@@ -125,7 +125,7 @@ def test_lists_that_are_dropped_or_miss_many_edits_are_read_again(store, monkeyp
 
 def test_of_the_lists_that_were_read_ahead_the_commonest_stays_longest(store, monkeypatch):
     fill(store, [f"common {'rare' if n < 20 else 'other'} {n}" for n in range(50)])
-    monkeypatch.setattr("memory_fts.index.posting_cache._MOST_CACHED", 170)
+    monkeypatch.setattr("memory_fts.index.postings._MOST_CACHED", 170)
     read, real_read = [], postings.read
     monkeypatch.setattr(postings, "read", lambda *given: read.append(given[2]) or real_read(*given))
     with closing(Database(store.path)) as database, database.read() as connection:

@@ -3,7 +3,7 @@
 import pytest
 
 from memory_fts.core.tuning import Tuning, using
-from memory_fts.recall import ranking
+from memory_fts.recall import search
 from memory_fts.storage.sqlfiles import sql
 
 from ..helpers import fill
@@ -17,7 +17,7 @@ def test_the_ranking_query_fits_in_the_statement_cache():
 def test_the_ranking_query_runs_once_with_the_index(store, monkeypatch, min_match):
     fill(store, [f"gateway {'word ' * n}" for n in range(80)])
     names = []
-    monkeypatch.setattr(ranking, "sql", lambda name: names.append(name) or sql(name))
+    monkeypatch.setattr(search, "sql", lambda name: names.append(name) or sql(name))
     with using(Tuning(accelerated_from=0)):
         store.recall("gateway", min_match=min_match)
     assert names.count("recall") == 1

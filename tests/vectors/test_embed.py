@@ -114,7 +114,7 @@ def test_only_what_is_needed_loads_and_without_telemetry(path, model_folder, hom
         database = Database(pathlib.Path(sys.argv[1]))
         with database.read() as connection:
             state.status(connection)
-            semantic_search.Meaning(database).probe(connection, "text")
+            semantic_search.SemanticSearch(database).embed_query(connection, "text")
         print(*sorted({"huggingface_hub", "numpy", "onnxruntime"} & sys.modules.keys()))"""
     command = [sys.executable, "-c", program, path]
     assert subprocess.check_output(command).split() == []

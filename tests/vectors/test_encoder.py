@@ -87,12 +87,12 @@ def test_odd_text_gets_a_vector(encoder, text):
 
 @pytest.mark.parametrize("text", READABLE)
 def test_an_english_model_reads_prose_code_and_errors(encoder, text):
-    assert encoder.query(text).legibility > 0.9
+    assert encoder.query(text).coverage > 0.9
 
 
 @pytest.mark.parametrize("text", [*FOREIGN, "12345 🙂"])
 def test_an_english_model_reads_no_other_language(encoder, text):
-    assert encoder.query(text).legibility < 0.2
+    assert encoder.query(text).coverage < 0.2
 
 
 def test_language_coverage_follows_the_vocabulary(model_folder):
@@ -102,10 +102,10 @@ def test_language_coverage_follows_the_vocabulary(model_folder):
     for token in (*words, *map(chr, range(0x4E00, 0x4E00 + 5000))):
         vocabulary.setdefault(token, len(vocabulary))
     definition["padding"] = None
-    legibility = LanguageCoverage(Tokenizer.from_str(json.dumps(definition)).compile())
-    assert legibility.of("数据库每天晚上三点重启") == 1
-    assert legibility.of("Wann wird die Datenbank neu gestartet?") == 1
-    assert legibility.of("База данных перезапускается каждую ночь") == 0
+    coverage = LanguageCoverage(Tokenizer.from_str(json.dumps(definition)).compile())
+    assert coverage.of("数据库每天晚上三点重启") == 1
+    assert coverage.of("Wann wird die Datenbank neu gestartet?") == 1
+    assert coverage.of("База данных перезапускается каждую ночь") == 0
 
 
 def test_the_models_files_set_its_prefixes_and_window(encoder, model_folder, tmp_path):

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from memory_fts.storage.database import Database
-from memory_fts.vectors import binary_quantization, state, stored_vectors
-from memory_fts.vectors.semantic_search import Meaning, Probe
+from memory_fts.vectors import nearest, state, stored_vectors
 
 from ..helpers import query
 
@@ -23,7 +22,7 @@ def everything(seqs):
 class Space:
     def __init__(self, path):
         self.database = Database(path)
-        self.meaning = Meaning(self.database)
+        self._index = nearest.Index()
         self._random = np.random.default_rng(1)
         self._topics = self._random.normal(size=(40, DIMENSIONS))
         columns = "memory_model (name, folder, fingerprint, dimensions)"
@@ -34,23 +33,23 @@ class Space:
         rows = (rows + self._random.normal(size=rows.shape)).astype(np.float32)
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
-    def add(self, seqs, rows, legibility=1.0):
+    def add(self, seqs, rows, coverage=1.0):
         with closing(Database(self.database.path)) as other, other.write() as connection:
             for seq, row in zip(seqs, rows, strict=True):
-                stored_vectors.add(connection, seq, row, legibility)
+                stored_vectors.add(connection, seq, row, coverage)
 
-    def ask(self, method, vector, *arguments):
+    def cosines(self, vector, seqs):
         with self.database.read() as connection:
-            probe = Probe(vector, 1.0, state.noted_model(connection))
-            return getattr(self.meaning, method)(connection, probe, *arguments)
+            return stored_vectors.cosines(connection, vector, seqs)
 
     def nearest(self, vector, count=10, allowed=everything):
-        return self.ask("nearest", vector, count, allowed)
+        with self.database.read() as connection:
+            model = state.noted_model(connection)
+            return self._index.nearest(connection, model, vector, count, allowed)
 
 
-@pytest.fixture(params=[SIZE + 5, SIZE - 1], ids=["vectors in memory", "too many for that"])
-def space(path, request, monkeypatch):
-    monkeypatch.setattr("memory_fts.vectors.vector_cache._MOST_BYTES", request.param * DIMENSIONS)
+@pytest.fixture
+def space(path):
     made = Space(path)
     made.rows = made.draw(SIZE)
     made.add(range(SIZE), made.rows)
@@ -74,8 +73,8 @@ def test_a_similarity_is_the_cosine_of_the_best_chunk(space):
     vector, *chunks = space.draw(4)
     space.add([5] * 3, chunks)
     expected = {4: space.rows[4] @ vector, 5: max(c @ vector for c in (space.rows[5], *chunks))}
-    assert space.ask("similarities", vector, [5, 4, 99_999]) == pytest.approx(expected, abs=0.005)
-    assert space.ask("similarities", vector, []) == {}
+    assert space.cosines(vector, [5, 4, 99_999]) == pytest.approx(expected, abs=0.005)
+    assert space.cosines(vector, []) == {}
 
 
 def test_what_another_process_adds_is_found_at_once(space):
@@ -88,9 +87,9 @@ def test_what_another_process_adds_is_found_at_once(space):
 def test_many_unreadable_repeated_or_deleted_chunks_hide_no_neighbour(space, path):
     (vector,) = space.draw(1)
     before = space.nearest(vector)
-    space.add(range(10_000, 10_900), [vector] * 900, legibility=0.1)
+    space.add(range(10_000, 10_900), [vector] * 900, coverage=0.1)
     assert space.nearest(vector) == before
-    assert space.ask("similarities", vector, [10_000]) == {}
+    assert space.cosines(vector, [10_000]) == {}
     space.add([20_000] * 900, [vector] * 900)
     assert space.nearest(vector) == [20_000, *before[:9]]
     query(path, "DELETE FROM memory_chunks WHERE seq = 20000")
@@ -98,29 +97,20 @@ def test_many_unreadable_repeated_or_deleted_chunks_hide_no_neighbour(space, pat
         assert space.nearest(vector) == before
 
 
-def test_another_models_vectors_and_probes_are_left_out(space, path):
+def test_another_models_vectors_are_left_out(space, path):
     (vector,) = space.draw(1)
     assert space.nearest(vector)
-    with space.database.read() as connection:
-        old = Probe(vector, 1.0, state.noted_model(connection))
     query(path, "UPDATE memory_model SET fingerprint = 'y'")
     space.add([7], [vector])
     assert space.nearest(vector) == [7]
-    with space.database.read() as connection:
-        assert space.meaning.nearest(connection, old, 10, everything) == []
-        assert space.meaning.similarities(connection, old, [7]) == {}
 
 
-def test_stored_vectors_need_no_model(space):
+def test_a_memorys_vector_is_the_mean_of_its_chunks(space):
     space.add([1], space.rows[2:3])
     between = (space.rows[1] + space.rows[2]) / np.linalg.norm(space.rows[1] + space.rows[2])
     with space.database.read() as connection:
-        assert space.meaning.probe(connection, "no such model is on this machine") is None
-        assert space.meaning.probe_of(connection, 1).vector @ between > 0.999
-        assert space.meaning.probe_of(connection, 99_999) is None
-        found = space.meaning.vectors_of(connection, [3, 1, 99_999])
-    assert found.seqs.tolist() == [1, 3]
-    assert np.allclose(found.vectors, [between, space.rows[3]], atol=0.005)
+        assert stored_vectors.of_memory(connection, 1, DIMENSIONS) @ between > 0.999
+        assert stored_vectors.of_memory(connection, 99_999, DIMENSIONS) is None
 
 
 def test_threads_search_while_vectors_are_added(space):
@@ -136,7 +126,7 @@ def test_threads_search_while_vectors_are_added(space):
 
 @pytest.mark.parametrize("dimensions", [DIMENSIONS, 1_024])
 def test_votes_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
-    monkeypatch.setattr(binary_quantization, "_COUNTED_AT_ONCE", 100)
+    monkeypatch.setattr(nearest, "_VOTE_STEPS", (0.5, 1, 1.5))
     random = np.random.default_rng(1)
     signs = random.random((dimensions, SIZE)) < 0.5
     vector = (random.normal(size=dimensions) / dimensions**0.5).astype(np.float32)
@@ -144,7 +134,7 @@ def test_votes_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
     weights = np.select([strengths > 1.5, strengths > 1, strengths > 0.5], [4, 2, 1])
     expected = weights @ (signs == (vector > 0)[:, None])
 
-    votes = binary_quantization.count(np.packbits(signs, axis=1), SIZE, vector, (0.5, 1, 1.5))
+    votes = nearest.Votes(np.packbits(signs, axis=1), SIZE, vector)
 
     assert votes.of(np.arange(SIZE)).tolist() == expected.tolist()
     leaders = np.flatnonzero(expected >= np.sort(expected)[-200])

@@ -11,7 +11,7 @@ import pytest
 from memory_fts import MemoryStore
 from memory_fts.storage.database import Database
 from memory_fts.vectors import backlog as vectors_backlog
-from memory_fts.vectors import model_files, model_loader
+from memory_fts.vectors import model_files, model_loader, model_process
 
 from ..helpers import Server, assert_sound, eventually, fill, found, holding, query
 from .helpers import backlog, by_first_token, stored_vectors
@@ -43,6 +43,12 @@ class Watched:
     def passage(self, text):
         self._before(text)
         return self._encoder.passage(text)
+
+
+def step(worker, model):
+    """Let the worker embed one batch, and return how many it saved, or None if it got no work."""
+    batch = worker.claim(model.fingerprint)
+    return worker.embed(model, batch) if batch else None
 
 
 def test_a_new_memory_is_found_by_meaning_at_once(store, path):
@@ -133,7 +139,7 @@ def test_vectors_of_two_models_never_mix(store, path, database, model_folder, tm
     fill(store, [BREAD])
     other = by_first_token(model_folder, tmp_path / "other")
     slow = Watched(model_folder, lambda _: query(path, "UPDATE memory_model SET fingerprint = ''"))
-    assert vectors_backlog.Worker(database).step(slow) == 0
+    assert step(vectors_backlog.Worker(database), slow) == 0
     assert stored_vectors(path) == {}
     assert store.embed(other)["added"] == 2
     assert stored_vectors(path)[CAR] != before[CAR]
@@ -151,9 +157,9 @@ def test_embedding_goes_newest_first_holds_no_lock_and_skips_edited_memories(
             connection.execute("UPDATE memories SET content = 'edited' WHERE seq = 3; COMMIT")
 
     worker = vectors_backlog.Worker(database)
-    assert worker.step(Watched(model_folder, edit)) < 3
+    assert step(worker, Watched(model_folder, edit)) < 3
     assert "edited" not in stored_vectors(path)
-    while worker.step(Watched(model_folder, order.append)) is not None:
+    while step(worker, Watched(model_folder, order.append)) is not None:
         pass
     assert [text for text in order if text != "edited"] == ["third", "second", "first"]
     assert stored_vectors(path).keys() == {"first", "second", "edited"}
@@ -163,11 +169,11 @@ def test_one_server_works_at_a_time_until_its_lease_ends(store, path, database, 
     one, two = (vectors_backlog.Worker(database, threading.Event()) for _ in range(2))
     model = Watched(model_folder, str)
     fill(store, ["first"])
-    assert one.step(model) == 1
+    assert step(one, model) == 1
     fill(store, ["second"])
-    assert two.step(model) is None
+    assert step(two, model) is None
     query(path, "UPDATE memory_model SET worker_until = worker_until - 60")  # it was killed
-    assert two.step(model) == 1
+    assert step(two, model) == 1
     fill(store, ["third"])
     assert store.embed()["added"] == 1
 
@@ -188,9 +194,9 @@ def test_a_running_server_follows_embed_and_embeds_what_others_write(path, model
 def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatch):
     monkeypatch.setattr("memory_fts.vectors.semantic_search._LOAD_WAIT_SECONDS", 0.1)
     store.store(CAR)
-    loaded, load = threading.Event(), model_loader.load_in_child
+    loaded, load = threading.Event(), model_process.ModelProcess
     monkeypatch.setattr(
-        model_loader, "load_in_child", lambda model: loaded.wait(30) and load(model)
+        model_process, "ModelProcess", lambda model: loaded.wait(30) and load(model)
     )
     with MemoryStore(path) as server:
         server.work_in_background()
@@ -204,13 +210,13 @@ def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatc
 
 def test_a_server_has_the_model_only_while_it_needs_it(store, path, monkeypatch):
     store.store(CAR)
-    started, load = [], model_loader.load_in_child
+    started, load = [], model_process.ModelProcess
 
     def watched(files):
         started.append(load(files))
         return started[-1]
 
-    monkeypatch.setattr(model_loader, "load_in_child", watched)
+    monkeypatch.setattr(model_process, "ModelProcess", watched)
     monkeypatch.setattr("memory_fts.vectors.semantic_search._LOAD_WAIT_SECONDS", 60)
     with MemoryStore(path) as server:
         server.work_in_background()

@@ -5,24 +5,27 @@ other name may be another spelling of a project, the former name of a merged one
 name.
 """
 
-import os
 import shlex
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
 import apsw
 
 from ..core import fields, records
-from ..core.errors import InvalidInputError
+from ..core.errors import InvalidInputError, StorageError
 from ..core.sharing import Team
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import checkouts, repositories, worktrees
-from .names import AUTO as AUTO
-from .names import Known, folded, from_marks, is_local
-from .names import same_project as same_project
+from .checkouts import AUTO as AUTO
+from .checkouts import Checkout, Known, folded, from_marks, is_local
+from .checkouts import same_project as same_project
 
 _BATCH = 1_000
+# How long to wait for the write lock; a choice that could not be saved is made again next time.
+_WAIT_SECONDS = 0.25
 
 
 class Project(TypedDict):
@@ -42,7 +45,9 @@ def resolve(database: Database, name: str | None, default: str | None) -> str | 
     with database.read() as connection:
         if connection.execute(sql("projects.in_use"), {"name": name}).get:
             return name
-        return Known(connection).meaning(name) or name
+        known = Known(connection)
+    namesakes = known.namesakes(name)
+    return known.spelled(name) or (namesakes.pop() if len(namesakes) == 1 else name)
 
 
 def is_auto_outside(name: str | None) -> bool:
@@ -65,7 +70,7 @@ def merge_hints(connection: apsw.Connection) -> list[str]:
     return [
         "One repository has memories under two names. To join them: "
         + shlex.join(["memory-fts", "projects", "merge", source, target])
-        for source, target in Known(connection).splits()
+        for source, target in Known(connection).split_projects()
     ]
 
 
@@ -77,67 +82,39 @@ def of_folder(
     `remember=False` writes nothing. `remote` is the URL that a transcript gives for the folder's
     repository.
     """
-    path = Path(folder)
-    gone = []
-    while not _exists(path) and path != path.parent:
-        gone.append(path)
-        path = path.parent
-    hosted = repositories.hosted_remote(remote) if gone and remote else None
-    if gone:
-        with database.read() as connection:
-            known = Known(connection)
-        # The path may have held another repository at the time of the transcript.
-        met = {
-            c.folder: c.project
-            for c in known.checkouts
-            if not (hosted and c.remote) or c.remote.lower() == hosted.lower()
-        }
-        for parent in gone:
-            if project := met.get(str(parent)) or known.spelled(
-                repositories.path_name(parent / ".git")
-            ):
-                return project
-        if hosted and (project := checkouts.of_remote(database, hosted, remember=remember)):
-            return project
-        if project := known.plain_folders.get(str(gone[0])):
-            return project
-    if path.is_absolute() and (repository := repositories.holding(path)):
-        return checkouts.of_repository(database, repository, remember=remember)
-    # A folder that is gone is known by its whole path, since unrelated folders share names.
-    plain = gone[0] if gone else Path(os.path.realpath(path))
-    return checkouts.of_plain_folder(database, plain, remember=remember)
+    found = checkouts.of_folder(_known(database), Path(folder), remote)
+    if isinstance(found, Checkout) and remember and not database.read_only:
+        with suppress(StorageError), database.write(_WAIT_SECONDS) as connection:
+            # Choose again under the lock: another repository may have just taken the name.
+            found = checkouts.of_folder(Known(connection), Path(folder), remote)
+            if isinstance(found, Checkout):
+                connection.execute(sql("projects.save_repository"), found._asdict())
+    return found.project if isinstance(found, Checkout) else found
 
 
-def _exists(path: Path) -> bool:
-    try:
-        return path.is_absolute() and path.exists()
-    except OSError:
-        return False
+def _known(database: Database) -> Known:
+    with database.read() as connection:
+        return Known(connection)
 
 
 def marks(database: Database, project: str) -> list[str]:
     """Return the marks that identify the project to another store, where its name may differ."""
-    with database.read() as connection:
-        recorded = [c for c in Known(connection).checkouts if c.project == project]
-    found = {mark for checkout in recorded for mark in checkout.marks()}
-    names = {project, *(name for checkout in recorded for name in checkout.names())}
+    recorded = _known(database).checkouts_of(project)
     # A local remote is a path of this machine, which is nobody else's business.
-    public = {mark for mark in found if not is_local(mark)}
+    public = {mark for checkout in recorded for mark in checkout.marks() if not is_local(mark)}
+    names = {project, *(name for checkout in recorded for name in checkout.names())}
     return sorted(public | {f"name:{folded(name)}" for name in names})
 
 
 def folders(database: Database, project: str) -> list[Path]:
     """List the project's checkouts on this machine, as last seen, and their linked work trees."""
-    with database.read() as connection:
-        recorded = Known(connection).checkouts
-    roots = {Path(c.folder) for c in recorded if c.project == project and c.folder}
+    roots = {Path(c.folder) for c in _known(database).checkouts_of(project) if c.folder}
     return sorted(roots.union(*map(repositories.linked_worktrees, roots)))
 
 
 def team(database: Database, project: str) -> Team:
     """Return the project's `Team`: the hashed names of its repositories, and its local folders."""
-    with database.read() as connection:
-        recorded = [c for c in Known(connection).checkouts if c.project == project]
+    recorded = _known(database).checkouts_of(project)
     found = (repositories.places(c.first_commit, c.remote, c.checkout) for c in recorded)
     return Team(sorted(set().union(*found)), folders(database, project))
 
@@ -149,15 +126,14 @@ def of_marks(database: Database, name: str, marks: list[str]) -> str:
     """
     if not (theirs := from_marks(name, marks)):
         return name
-    with database.read() as connection:
-        if project := Known(connection).of_same_repository(theirs, name):
-            return project
+    if project := _known(database).of_same_repository(theirs, name):
+        return project
     with database.write() as connection:
         known = Known(connection)
         if project := known.of_same_repository(theirs, name):
             return project
         project = known.aliases.get(name, name)
-        if any(c.project == project and c.marks() for c in known.checkouts):
+        if any(checkout.marks() for checkout in known.checkouts_of(project)):
             project = theirs[0].suffixed(name)
         for checkout in theirs:
             row = checkout._replace(project=project)
@@ -169,11 +145,12 @@ def listing(connection: apsw.Connection) -> list[Project]:
     """List the projects that hold memories or are turned off, largest first."""
     known, off = Known(connection), _off(connection)
     spellings = set(map(folded, known.in_use))
+    seen = [*known.plain_folders.items(), *((c.folder, c.project) for c in known.checkouts)]
     found: list[Project] = [
         {
             "name": name,
             "memories": connection.execute(sql("projects.size"), {"name": name}).get,
-            "folders": known.folders(name),
+            "folders": sorted({folder for folder, project in seen if folder and project == name}),
             "aliases": sorted(alias for alias, project in known.aliases.items() if project == name),
             "off": folded(name) in off,
         }
@@ -200,6 +177,7 @@ def is_off(database: Database, project: str | None, folder: Path | None) -> bool
 
 
 def switch(database: Database, project: str | None, *, off: bool) -> str:
+    """Turn hooks off or on in a project, and return its name."""
     if not project:
         raise InvalidInputError("Name a project.")
     with database.write() as connection:
@@ -208,16 +186,35 @@ def switch(database: Database, project: str | None, *, off: bool) -> str:
     return project
 
 
-def merge(database: Database, source: str, target: str, now: str) -> int:
-    """Move all memories, hidden ones too, and make `source` an alias. Return how many moved."""
-    names = {"source": source, "target": target}
+def merge(
+    database: Database, source: str, target: str, resolve: Callable[[str], str | None], now: str
+) -> int:
+    """Move all of a project's memories to another, and return their number.
+
+    `source` becomes an alias of `target`. `resolve` gives the project that a caller's name means.
+    """
+    given, new = (fields.parse("project", name) for name in (source, target))
+    if not given or not new or fields.NO_PROJECT in (given, new):
+        raise InvalidInputError("Name two projects.")
+    old = resolve(given)
+    with database.read() as connection:
+        if old not in [project["name"] for project in listing(connection)]:
+            raise InvalidInputError(
+                f"No project is named {fields.echo(given)}; `memory-fts projects` lists them."
+            )
+    # A target that is another spelling of the source, such as Shop for shop, renames it.
+    if (meant := resolve(new)) != old or new == AUTO:
+        new = meant
+    if not new or new == old:
+        raise InvalidInputError("The two names must mean two different projects.")
+    names = {"source": old, "target": new}
     with database.long_read() as connection:
         if held := [name for (name,) in connection.execute(sql("projects.tokens"), names)]:
             raise InvalidInputError(
                 f"That would change what these tokens may see: {', '.join(held)}. "
                 "Revoke them, merge, and add them again."
             )
-        seqs = [seq for (seq,) in connection.execute(sql("projects.members"), {"name": source})]
+        seqs = [seq for (seq,) in connection.execute(sql("projects.members"), {"name": old})]
     with database.write() as connection:
         connection.execute(sql("projects.redirect"), names)
     for start in range(0, len(seqs), _BATCH):

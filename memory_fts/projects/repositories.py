@@ -43,9 +43,12 @@ def find(folder: Path) -> Repository | None:
                 if (common := git / "commondir").is_file():
                     git = git / os.fsdecode(common.read_bytes()).strip()
             if git.is_dir():
-                git = git.resolve()
-                return Repository(git, _checkout(git), _name(git), _remote(git))
+                return _at(git.resolve())
     return None
+
+
+def _at(git: Path) -> Repository:
+    return Repository(git, _checkout_id(git), _name(git), _remote(git))
 
 
 def worktree(folder: Path) -> Path | None:
@@ -54,6 +57,7 @@ def worktree(folder: Path) -> Path | None:
 
 
 def linked_worktrees(root: Path) -> list[Path]:
+    """List the folders that `git worktree add` has made for this repository."""
     found = []
     for link in (root / ".git" / "worktrees").glob("*/gitdir"):
         with suppress(OSError):
@@ -86,7 +90,7 @@ def lineage(repository: Repository) -> list[Repository]:
         git = next((git.resolve() for git in places if os.path.isdir(git / "objects")), None)  # noqa: PTH112 (never raises)
         if not git or git in (member.git for member in found):
             break
-        found.append(Repository(git, _checkout(git), _name(git), _remote(git)))
+        found.append(_at(git))
     return found
 
 
@@ -101,6 +105,7 @@ def path_name(git: Path) -> str:
 
 
 def remote_name(remote: str) -> str:
+    """Return the last part of a remote's path, such as `shop`."""
     return re.split(r"[/\\]", remote)[-1][:LONGEST_NAME]
 
 
@@ -109,7 +114,7 @@ def _name(git: Path) -> str:
     return storable(name)[:LONGEST_NAME]
 
 
-def _checkout(git: Path) -> str:
+def _checkout_id(git: Path) -> str:
     # A deleted folder's inode is soon used again, so add the time of a file that git writes once.
     for written_once in (git / "description", git / "objects" / "info"):
         with suppress(OSError):

@@ -61,11 +61,10 @@ def stale(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> list[s
         if tree.has(_fixed_part(path)) is False:
             if paths.absent(path) not in memory.file_marks:
                 gone.append(path)
-        elif (names := paths.names_held(memory.file_marks, path)) and (
-            text := tree.text(path)
-        ) is not None:
+        elif names := paths.names_held(memory.file_marks, path):
+            text = tree.text(path)
             quoted = (name for name in names[: paths.MOST_NAMED] if name in memory.content)
-            lost += [name for name in quoted if not paths.holds(text, name)]
+            lost += [name for name in quoted if text is not None and not paths.holds(text, name)]
     if not (gone or lost) or not _belongs_to_repository(connection, memory, tree):
         return []
     return list(dict.fromkeys(gone + lost))

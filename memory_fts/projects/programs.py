@@ -15,7 +15,9 @@ def find(name: str, folder: Path = Path(), *, scripts: bool = False) -> str | No
 
     :param scripts: On Windows, also accept the .cmd file that npm installs for a program.
     """
-    endings = (".exe", *[".cmd"] * scripts) if sys.platform == "win32" else ("",)
+    endings = [""]
+    if sys.platform == "win32":
+        endings = [".exe", ".cmd"] if scripts else [".exe"]
     for entry in filter(Path.is_absolute, map(Path, os.get_exec_path())):
         for program in (entry / (name + ending) for ending in endings):
             with suppress(OSError):

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+# A "fold" begins a `<details>` element, and an "unfold" ends it.
 Kind = Literal["heading", "paragraph", "item", "code", "table", "other", "fold", "unfold"]
 
 _KINDS: dict[str, Kind] = {
@@ -44,8 +45,8 @@ class _TopLevel(list[Token]):
     """Keeps only the tokens that start a top-level block, which are a tenth of them."""
 
     def append(self, token: Token) -> None:
-        is_item = token.type == "list_item_open"
-        if token.type in _KINDS and token.level == is_item:
+        top_level = 1 if token.type == "list_item_open" else 0  # an item is inside its list
+        if token.type in _KINDS and token.level == top_level:
             super().append(token)
 
 
@@ -60,9 +61,7 @@ def blocks(text: str, first_line: int) -> Iterator[Block]:
     tokens = _TopLevel()
     _parser().block.parse(text, _parser(), {}, tokens)
     lines = text.split("\n")
-    tokens.reverse()
-    while tokens:
-        token = tokens.pop()  # popping frees the tokens as the blocks are made
+    for token in tokens:
         start, end = token.map or (0, 0)
         is_attached = start > 0 and bool(lines[start - 1].strip())
         own = [line.rstrip() for line in lines[start:end]]
@@ -73,7 +72,7 @@ def blocks(text: str, first_line: int) -> Iterator[Block]:
             yield Block("item", first_line + start, item.strip(), 0, marker[0].strip(), is_attached)
         else:
             block = Block(_KINDS[token.type], first_line + start, "", is_attached=is_attached)
-            yield _filled(block, token, own)
+            yield _with_text(block, token, own)
 
 
 def with_folds(found: Iterable[Block]) -> Iterator[Block]:
@@ -95,7 +94,7 @@ def with_folds(found: Iterable[Block]) -> Iterator[Block]:
         yield from blocks(textwrap.dedent(block.text[done:]), line)
 
 
-def _filled(block: Block, token: Token, lines: list[str]) -> Block:
+def _with_text(block: Block, token: Token, lines: list[str]) -> Block:
     if block.kind == "heading":
         is_underlined = not token.markup.startswith("#")
         text = " ".join(lines[:-1]) if is_underlined else lines[0].strip().lstrip("#")

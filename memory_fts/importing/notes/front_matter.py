@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import yaml
@@ -40,6 +41,8 @@ _LONGEST_HOST = 60
 
 @dataclass
 class Properties:
+    """What a notes file says about itself as a whole."""
+
     date_order: str | None
     title: str = ""
     name: str = ""
@@ -56,6 +59,7 @@ class Properties:
     ignored: list[str] = field(default_factory=list)
 
     def add(self, key: str, values: list[str]) -> None:
+        """Take in one property, as the field that its key names or else as one of `others`."""
         name = field_name(key)
         values = [text for value in values if (text := _WIKILINK.sub(r"\1", value).strip())]
         text = ", ".join(values)
@@ -109,6 +113,7 @@ class Properties:
 
 
 def without_links(text: str) -> str:
+    """Replace each Markdown link and wikilink by its label."""
     return _LINK.sub(r"\1", _WIKILINK.sub(r"\1", text))
 
 
@@ -140,42 +145,41 @@ def split_front_matter(text: str) -> tuple[Values, str]:
         loaded = handler.load(front, Loader=yaml.BaseLoader)  # every value stays text
     except (yaml.YAMLError, RecursionError):
         loaded = None
-    if not isinstance(loaded, dict):
-        return _key_lines(front), rest
-    values: Values = {}
-    room = limits.CONTENT  # YAML's aliases can repeat one value without end
-    for key, value in loaded.items():
-        for name, inner in value.items() if isinstance(value, dict) else [(key, value)]:
-            items = inner if isinstance(inner, list) else [inner]
-            for item in items:
-                texts = _texts(item)
-                if (room := room - 1 - sum(map(len, texts)) - len(texts)) < 0:
-                    return _key_lines(front), rest
-                is_own = name == key or key == "metadata"
-                values.setdefault(name if is_own else f"{key} {name}", []).extend(texts)
-    return values, rest
+    values = _flattened(loaded) if isinstance(loaded, dict) else None
+    return _key_lines(front) if values is None else values, rest
 
 
 def split_toml(text: str) -> tuple[Values, str]:
     """Split off TOML front matter between lines of `+++`, as Hugo and Zola write it."""
     found = _TOML.match(text, 0, limits.CONTENT)
-    try:
-        loaded = tomllib.loads(found[1]) if found else {}
-    except (ValueError, RecursionError):
-        return {}, text
+    with suppress(ValueError, RecursionError):
+        if found and (values := _flattened(tomllib.loads(found[1]))) is not None:
+            return values, text[found.end() :]
+    return {}, text
+
+
+def _flattened(loaded: dict[str, object]) -> Values | None:
+    """List the texts under each key and subkey. Return None if they are too long for a memory."""
     values: Values = {}
+    room = limits.CONTENT  # YAML's aliases can repeat one value without end
     for key, value in loaded.items():
         for name, inner in value.items() if isinstance(value, dict) else [(key, value)]:
-            is_own = name == key or key in ("metadata", "taxonomies")
-            items = inner if isinstance(inner, list) else [inner]
-            values[name if is_own else f"{key} {name}"] = list(map(str, items))
-    return values, text[found.end() :] if found else text
+            full_name = name if key in (name, "metadata", "taxonomies") else f"{key} {name}"
+            for item in inner if isinstance(inner, list) else [inner]:
+                texts = _texts(item)
+                room -= 1 + len(texts) + sum(map(len, texts))
+                if room < 0:
+                    return None
+                values.setdefault(full_name, []).extend(texts)
+    return values
 
 
 def _texts(item: object) -> list[str]:
+    """Write out a value, or the values directly in a list or a mapping."""
     if isinstance(item, dict):
-        return [f"{key} {value}" for key, value in item.items() if isinstance(value, str)]
-    return [text for text in (item if isinstance(item, list) else [item]) if isinstance(text, str)]
+        return [f"{key} {v}" for key, v in item.items() if not isinstance(v, list | dict)]
+    items = item if isinstance(item, list) else [item]
+    return [str(value) for value in items if not isinstance(value, list | dict)]
 
 
 def _key_lines(front: str) -> Values:

@@ -9,8 +9,8 @@ from ..entries import Skipped
 from .blocks import Block
 
 COMMENT = Skipped("comments")
-WHOLE = 2_000  # the most characters that are kept together as one passage
-_STEPS = 1_000  # the same limit for a numbered list
+_LONGEST_PASSAGE = 2_000  # the most characters that are kept together as one passage
+_LONGEST_STEPS = 1_000  # the same limit for a numbered list
 LONGEST_LEAD_IN = 200
 _LONGEST_FRAGMENT = 24  # characters; an item this short, of up to two words, cannot stand alone
 _MOST_CODE = 20_000
@@ -30,12 +30,14 @@ _PLACEHOLDER = re.compile(r"(?:\[[ x]\] ?)?(?:tb[acd]|todo|n/a|\{\{[^{}]*\}\}|\[
 
 
 class Piece(NamedTuple):
+    """A passage before its title and headings are put in front of it."""
+
     line: int
-    lead_in: str
+    lead_in: str  # the words that introduce it, such as "Never do these:"
     text: str
 
 
-def sift(block: Block) -> Block | Skipped:
+def without_filler(block: Block) -> Block | Skipped:
     """Return the block without comments and other filler, or the reason why nothing is left."""
     is_prose = block.text[:1].isalpha() and len(block.text) > len("todo.") and "@" not in block.text
     if is_prose or block.kind in ("code", "heading"):
@@ -62,6 +64,7 @@ def sift(block: Block) -> Block | Skipped:
 
 
 def unstruck(text: str) -> str:
+    """Remove the parts of a text that are struck out."""
     return _STRUCK.sub("", text)
 
 
@@ -72,7 +75,7 @@ def whole(blocks: list[Block]) -> Iterator[Piece]:
     lead_in = pending = subheading = ""
     for place, block in enumerate(blocks):
         follows_on = place and (block.kind == "code" or ends_in_colon(blocks[place - 1].text))
-        if parts and size + len(block.text) > (_MOST_CODE if follows_on else WHOLE):
+        if parts and size + len(block.text) > (_MOST_CODE if follows_on else _LONGEST_PASSAGE):
             yield Piece(line, lead_in, "".join(parts).strip())
             parts, size = [], 0
             within = pending if block.kind == "item" and pending != subheading else ""
@@ -83,7 +86,7 @@ def whole(blocks: list[Block]) -> Iterator[Piece]:
             pending = _lead_in(block, blocks[place + 1 : place + 2])
         line = line if parts else block.line
         is_next_item = block.kind == blocks[place - 1].kind == "item"
-        parts += ["\n" if is_next_item else "\n\n", _as_written(block)]
+        parts += ["\n" if is_next_item else "\n\n", _with_marker(block)]
         size += len(block.text)
     if parts:
         yield Piece(line, lead_in, "".join(parts).strip())
@@ -147,7 +150,7 @@ def _tail(sentence: str) -> str:
     return sentence if len(sentence) <= LONGEST_LEAD_IN else "…" + sentence[-LONGEST_LEAD_IN:]
 
 
-def _as_written(block: Block) -> str:
+def _with_marker(block: Block) -> str:
     if block.kind != "item":
         return block.text
     return f"{block.marker} " + block.text.replace("\n", "\n" + " " * (len(block.marker) + 1))
@@ -156,12 +159,12 @@ def _as_written(block: Block) -> str:
 def _list(items: list[Block], lead_in: str, has_heading: bool) -> Iterator[Piece]:
     """Split a list into its items, unless they are numbered steps or too short to stand alone."""
     size = sum(len(item.text) for item in items)
-    are_steps = size <= _STEPS and all(item.marker[0].isdigit() for item in items)
-    are_fragments = size <= WHOLE and all(
+    are_steps = size <= _LONGEST_STEPS and all(item.marker[0].isdigit() for item in items)
+    are_fragments = size <= _LONGEST_PASSAGE and all(
         len(item.text) <= _LONGEST_FRAGMENT and len(item.text.split()) <= 2 for item in items
     )
     if len(items) > 1 and (are_steps or are_fragments) and (lead_in or has_heading):
-        yield Piece(items[0].line, lead_in, "\n".join(map(_as_written, items)))
+        yield Piece(items[0].line, lead_in, "\n".join(map(_with_marker, items)))
         return
     for item in items:
         yield from _nested(item, lead_in)
@@ -169,7 +172,7 @@ def _list(items: list[Block], lead_in: str, has_heading: bool) -> Iterator[Piece
 
 def _nested(item: Block, lead_in: str) -> Iterator[Piece]:
     """Keep a bullet with its sub-bullets. If that is too long, make it the lead-in of each."""
-    if len(item.text) > WHOLE and "```" not in item.text:
+    if len(item.text) > _LONGEST_PASSAGE and "```" not in item.text:
         head, *children = re.split(r"\n[-*+] +", item.text)
         if children and len(head) <= LONGEST_LEAD_IN:
             yield from (Piece(item.line, f"{lead_in} {head}", child.strip()) for child in children)
@@ -184,7 +187,7 @@ def _table(table: Block, lead_in: str) -> Iterator[Piece]:
     part: list[str] = []
     size = 0
     for row in rows:
-        if part and size + len(row) > max(WHOLE, len(header)):
+        if part and size + len(row) > max(_LONGEST_PASSAGE, len(header)):
             yield Piece(table.line, lead_in, "\n".join((header, *part)))
             part, size = [], 0
         part.append(row)

@@ -17,6 +17,8 @@ _VERDICT = re.compile(rf"\W*(?:accepted|proposed|{_ENDED})\b", re.IGNORECASE)
 
 @dataclass
 class Section:
+    """The blocks from one heading to the next."""
+
     headings: list[str]  # from the outermost to its own, with any lead-in that they stand under
     line: int
     blocks: list[Block] = field(default_factory=list)
@@ -25,16 +27,16 @@ class Section:
     is_collapsed: bool = False  # it is inside a `<details>` that is not open
 
     def add(self, block: Block) -> None:
-        sifted = passages.sift(block)
-        if not isinstance(sifted, Skipped):
-            self.blocks.append(sifted)
-        elif sifted is not passages.COMMENT and self.ends_in_lead_in:
+        kept = passages.without_filler(block)
+        if not isinstance(kept, Skipped):
+            self.blocks.append(kept)
+        elif kept is not passages.COMMENT and self.ends_in_lead_in:
             # The lead-in introduces the skipped block, such as a picture, and must not pass to
             # whatever comes next.
             lead_in = self.blocks.pop()
             self.blocks.append(lead_in._replace(kind="other", text=f"{lead_in.text}\n{block.text}"))
         else:
-            self.skipped.append(sifted)
+            self.skipped.append(kept)
 
     @property
     def ends_in_lead_in(self) -> bool:

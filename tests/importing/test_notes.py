@@ -1,8 +1,8 @@
 import pytest
 
-from memory_fts import InvalidInputError, MemoryStore
+from memory_fts import InvalidInputError
 
-from ..helpers import GITHUB_TOKEN, assert_sound, exported, fill, found, query
+from ..helpers import GITHUB_TOKEN, assert_sound, exported, fill, found, open_store, query
 from .loading import bring_in, current, held, only, write
 
 RULE = "Run migrations on the live database by hand"
@@ -35,8 +35,9 @@ RULE = "Run migrations on the live database by hand"
         ("---\nNot front matter\n\n---\nWe use uv.\n", ["Not front matter", "We use uv."]),
     ],
 )
-def test_each_passage_can_be_understood_alone(store, text, memories):
-    bring_in(store, "CLAUDE.md", text)
+def test_each_passage_can_be_understood_alone(store, tmp_path, text, memories):
+    store.import_file(write(tmp_path / "CLAUDE.md", text))
+    assert store.import_file(tmp_path / "CLAUDE.md")["duplicates"] == len(memories)
     assert current(store) == memories
 
 
@@ -52,7 +53,7 @@ def test_filler_is_skipped_and_reported(store):
     assert report["skipped"] == len(parts) and len(report["skipped_kinds"]) == 4
 
 
-def test_a_note_is_found_by_its_name_title_tags_and_properties(store):
+def test_a_notes_file_is_found_by_its_name_title_tags_and_properties(store):
     folder = store.path.parent / "vault"
     write(folder / "Lentil soup.md", "## Ingredients\n- 2 carrots\n- 1 onion\n")
     write(folder / "Blade Runner.md", '---\ndirector: "[[Ridley Scott]]"\ntags: [film]\n---\n')
@@ -79,7 +80,7 @@ def test_a_note_is_found_by_its_name_title_tags_and_properties(store):
         ("a.md", "## 2026-03-04\n- Fixed the login bug\n"),
     ],
 )
-def test_a_note_has_its_own_date(store, name, text):
+def test_a_passage_is_dated_by_its_file(store, name, text):
     bring_in(store, name, text)
     assert [memory["created_at"] for memory in held(store)] == ["2026-03-04T00:00:00.000Z"]
 
@@ -142,7 +143,7 @@ def test_a_long_table_repeats_its_header(store):
 SETUP = "# Setup\n- Install with npm\n- Indent with two spaces\n- The office opens at nine\n"
 
 
-def test_a_changed_note_supersedes_and_hides_and_keeps_votes(store, clock):
+def test_a_changed_file_supersedes_and_hides_and_keeps_votes(store, clock):
     bring_in(store, "a.md", SETUP)
     old, kept, gone = (memory["id"] for memory in held(store))
     store.feedback(old, True, query="dependencies")
@@ -170,7 +171,7 @@ def test_text_put_back_in_a_file_is_current_again_even_after_an_export(store, tm
     export = write(tmp_path / "export.jsonl", exported(store))
     store.close()
     store.path.unlink()
-    with MemoryStore(store.path) as new:
+    with open_store(store.path) as new:
         new.import_file(export)
         bring_in(new, "a.md", SETUP)
         assert sorted(current(new)) == first and only(new, "office")["useful_count"] == 1
@@ -205,7 +206,7 @@ def test_what_the_first_release_imported_is_mended(store, tmp_path):
     assert only(store, "Ada")["created_at"].startswith("2026-03-04")
 
 
-def test_a_folder_follows_deleted_and_renamed_notes(store, tmp_path):
+def test_a_folder_follows_deleted_and_renamed_files(store, tmp_path):
     write(tmp_path / "notes/deploys.md", "- They need the VPN\n")
     write(tmp_path / "notes/office.md", "- It opens at nine\n")
     bring_in(store, "elsewhere.md", "- Untouched\n")
@@ -219,7 +220,7 @@ def test_a_folder_follows_deleted_and_renamed_notes(store, tmp_path):
     assert only(store, "VPN")["useful_count"] == 1
 
 
-def test_a_moved_note_is_followed_in_its_new_place(store, tmp_path):
+def test_a_moved_file_is_followed_in_its_new_place(store, tmp_path):
     bring_in(store, "old/a.md", SETUP)
     (tmp_path / "old").rename(tmp_path / "new")
     assert bring_in(store, "new")["imported"] == 0
@@ -228,7 +229,7 @@ def test_a_moved_note_is_followed_in_its_new_place(store, tmp_path):
 
 
 @pytest.mark.parametrize("owner", ["a.md", "c.md"])
-def test_a_line_stays_while_another_note_says_it(store, tmp_path, owner):
+def test_a_line_stays_while_another_file_says_it(store, tmp_path, owner):
     bring_in(store, f"notes/{owner}", "- Install with npm\n")
     bring_in(store, "notes/b.md", "- Install with npm\n")
     write(tmp_path / "notes" / owner, "- Install with pnpm\n")
@@ -236,13 +237,13 @@ def test_a_line_stays_while_another_note_says_it(store, tmp_path, owner):
     assert sorted(current(store)) == ["Install with npm", "Install with pnpm"]
 
 
-def test_each_project_has_its_own_copy_of_a_note(store):
+def test_each_project_has_its_own_copy_of_a_notes_file(store):
     bring_in(store, "a.md", "- Install with npm\n", project="shop")
     bring_in(store, "a.md", "- Install with pnpm\n", project="blog")
     assert found(store, "install", project="shop") == ["Install with npm"]
 
 
-def test_a_note_that_is_not_read_whole_hides_nothing(store):
+def test_a_file_that_is_not_read_whole_hides_nothing(store):
     bring_in(store, "notes/a.md", SETUP)
     before = current(store)
     text = f"# Setup\n- Install with npm {GITHUB_TOKEN}\n"

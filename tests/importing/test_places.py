@@ -1,13 +1,11 @@
-"""A note belongs to the machine or repository that it was read from."""
+"""A notes file belongs to the machine or repository that it was read from."""
 
 import io
 import shutil
 
 import pytest
 
-from memory_fts import MemoryStore
-
-from ..helpers import query
+from ..helpers import open_store, query
 from ..sync.sharing import git, repository
 from .loading import bring_in, current, held, lines, only, write
 
@@ -43,7 +41,7 @@ class Machine:
 
 @pytest.fixture
 def machines(tmp_path, home):
-    with MemoryStore(tmp_path / "desk.db") as desk, MemoryStore(tmp_path / "laptop.db") as laptop:
+    with open_store(tmp_path / "desk.db") as desk, open_store(tmp_path / "laptop.db") as laptop:
         yield Machine(desk, home), Machine(laptop, home)
 
 
@@ -93,7 +91,7 @@ def test_only_files_that_git_may_track_belong_to_the_repository(store, tmp_path)
     ]
 
 
-def test_a_note_is_the_same_in_a_clone_and_after_the_first_commit(store, tmp_path):
+def test_a_notes_file_is_the_same_in_a_clone_and_after_the_first_commit(store, tmp_path):
     git(tmp_path, "init", shop := tmp_path / "shop")
     store.import_file(write(shop / "CLAUDE.md", "- Install with npm\n"))
     store.import_file(committed(shop, "CLAUDE.md", "- Install with npm\n- Lunch is at noon\n"))
@@ -107,7 +105,7 @@ def test_a_note_is_the_same_in_a_clone_and_after_the_first_commit(store, tmp_pat
     assert len({memory["source_place"] for memory in held(store)}) == 1
 
 
-def test_a_checkout_that_has_yet_to_get_a_note_does_not_hide_it(machines, sync, tmp_path):
+def test_a_checkout_that_has_yet_to_get_a_file_does_not_hide_it(machines, sync, tmp_path):
     desk, laptop = (machine.store for machine in machines)
     committed(shop := repository(tmp_path / "shop"), "CLAUDE.md", "- Install with npm\n")
     git(tmp_path, "clone", shop, tmp_path / "clone")
@@ -153,7 +151,7 @@ def test_a_copy_of_the_store_is_another_machine_and_a_recovered_one_is_not(store
     backup = store.backup(tmp_path / "backup.db")
     shutil.copy(backup, tmp_path / "new.db")
     shutil.copy2(tmp_path / "memory.db-machine", tmp_path / "new.db-machine")
-    with MemoryStore(tmp_path / "new.db") as new:
+    with open_store(tmp_path / "new.db") as new:
         Machine(new, home).work()
         Machine(new, home).work(MEMORY="- Lunch is at noon\n")
         assert current(new) == ["Install with npm", "Lunch is at noon"]
@@ -175,7 +173,7 @@ def test_a_followed_file_or_folder_that_is_deleted_is_hidden(store, home, follow
     assert current(store) == ["Untouched", "Never push to main"]
 
 
-def test_an_unchanged_followed_note_brings_back_what_was_hidden_wrongly(store, home):
+def test_an_unchanged_followed_file_brings_back_what_was_hidden_wrongly(store, home):
     Machine(store, home).work(MEMORY="- Install with npm\n")
     store.feedback(only(store, "npm")["id"], True)
     query(store.path, AS_RELEASED)

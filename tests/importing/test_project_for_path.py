@@ -4,9 +4,7 @@ import re
 
 import pytest
 
-from memory_fts import MemoryStore
-
-from ..helpers import assert_sound, exported, found, query, run, write_lines
+from ..helpers import assert_sound, exported, found, open_store, query, run, write_lines
 from ..sync import sharing
 from ..sync.sharing import git
 
@@ -46,7 +44,7 @@ def kept_for(home, folder):
 
 @pytest.mark.parametrize("format", ["jsonl", "csv"])
 def test_records_without_a_project_get_the_one_that_is_named(store, tmp_path, format):
-    with MemoryStore(tmp_path / "bob.db") as bob:
+    with open_store(tmp_path / "bob.db") as bob:
         bob.store("none")
         bob.store("named", project="blog")
         file = write(tmp_path / f"bob.{format}", exported(bob, format))
@@ -57,7 +55,7 @@ def test_records_without_a_project_get_the_one_that_is_named(store, tmp_path, fo
 
 def test_ones_own_export_is_restored_as_it_was(store, shop, tmp_path):
     store.store("none")
-    with MemoryStore(tmp_path / "new.db", project="blog") as new:
+    with open_store(tmp_path / "new.db", project="blog") as new:
         new.import_file(write(shop / "backup.jsonl", exported(store)))
         assert exported(new) == exported(store)
 
@@ -77,7 +75,7 @@ def test_a_files_project_follows_its_repository_the_setting_and_the_option(
     path, shop, name, setting, given, project
 ):
     file = write(shop / name, RULE if name.endswith(".md") else f'{{"content": "{RULE}"}}')
-    with MemoryStore(path, project=setting) as store:
+    with open_store(path, project=setting) as store:
         store.import_file(file, project=given)
         assert placed(store) == [(RULE, project)]
 
@@ -159,7 +157,7 @@ def test_a_conversation_has_one_project(path, shop, tmp_path, monkeypatch):
     chat(tmp_path / "chats/outside.jsonl", scratch, scratch / "test", shop)
     chat(tmp_path / "chats/gone.jsonl", "/gone/blog", "/gone/blog/test")
     monkeypatch.chdir(shop)
-    with MemoryStore(path, project="auto") as store:
+    with open_store(path, project="auto") as store:
         store.import_file(tmp_path / "chats")
         counts = {project["name"]: project["memories"] for project in store.projects()}
         assert counts == {store.project_of(scratch): 3, store.project_of("/gone/blog"): 2}

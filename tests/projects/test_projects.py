@@ -13,7 +13,7 @@ from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.projects import projects, repositories
 from memory_fts.projects.programs import find as find_program
 
-from ..helpers import Server, exported, fill, found, holding, posix_only, query, run
+from ..helpers import Server, exported, fill, found, holding, open_store, posix_only, query, run
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
@@ -114,13 +114,17 @@ def test_a_new_repository_at_an_old_path_does_not_inherit_the_releases_project(s
     assert seen(store, repository("app")) == []
 
 
-def test_a_folder_in_no_repository_has_a_project_of_its_own(store, repository, tmp_path, home):
+def test_a_folder_in_no_repository_has_a_project_of_its_own(
+    store, repository, tmp_path, home, monkeypatch
+):
     store.store("everywhere")
     remember(store, repository("code/notes"), "repository")
     folders = [tmp_path / "a/notes", tmp_path / "b/notes", home, home / "notes"]
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
-        run("--directory", folder, "add", str(folder), "-p", "auto", "--db", store.path)
+        monkeypatch.chdir(folder)
+        store.store(str(folder), project="auto")
+    monkeypatch.chdir(tmp_path)
     for folder in folders:
         assert seen(store, folder) == [str(folder), "everywhere"]
     assert seen(store, tmp_path.anchor) == ["everywhere"]
@@ -231,7 +235,7 @@ def test_clones_agree_across_stores(store, repository, tmp_path):
     git("clone", "--bare", repository("shop"), tmp_path / "shop.git")
     for name in ("laptop", "desktop"):
         git("clone", tmp_path / "shop.git", tmp_path / name)
-    with MemoryStore(tmp_path / "other.db") as other:
+    with open_store(tmp_path / "other.db") as other:
         assert store.project_of(tmp_path / "laptop") == other.project_of(tmp_path / "desktop")
         rival = other.project_of(repository("rival/shop"))
         ours = projects.marks(store._database, "shop")
@@ -307,15 +311,14 @@ def test_a_repository_with_a_reserved_name_gets_a_project_even_without_git(
     assert remember(store, auto).project.startswith("auto-") and seen(store, auto) == ["note"]
 
 
-def test_auto_outside_a_repository_warns(path, repository, tmp_path):
-    def stats(folder):
-        variables = {"MEMORY_PROJECT": "auto"}
-        done = run("--directory", folder, "stats", "--db", path, env=variables)
-        return done.stdout + done.stderr
+def test_auto_outside_a_repository_warns(path, repository, tmp_path, monkeypatch):
+    def warnings(folder):
+        monkeypatch.chdir(folder)
+        with open_store(path, project="auto") as store:
+            return str(store.stats().get("warnings"))
 
-    MemoryStore(path).close()
-    assert "no git repository" in stats(tmp_path)
-    assert "no git repository" not in stats(repository("shop"))
+    assert "no git repository" in warnings(tmp_path)
+    assert "no git repository" not in warnings(repository("shop"))
 
 
 def test_merging_moves_the_memories_and_redirects_the_old_name(store, repository):

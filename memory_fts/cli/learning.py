@@ -173,8 +173,9 @@ def _nothing_to_read(skipped: dict[str, int]) -> str:
 def _list_changes(learning: "LearningRun") -> None:
     for change in learning["changes"]:
         done = _DONE[change["kind"]].format(other=handle(change["other_id"] or ""))
-        sessions = f" ({change['sessions']} sessions)" * (change["sessions"] > 1)
-        what = f"[{handle(change['id'])}]{' rule' * change['rule']}{sessions}"
+        what = f"[{handle(change['id'])}]{' rule' if change['rule'] else ''}"
+        if change["sessions"] > 1:
+            what += f" ({change['sessions']} sessions)"
         output.say(one_line(f"{done} {what}: {change['content'][:300]}"))
 
 

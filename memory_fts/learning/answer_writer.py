@@ -23,9 +23,11 @@ from .prompt import Request
 
 _MOST_FORGOTTEN = 2_000  # each offered memory is compared with this many forgotten ones
 _SAME_WORDS = 0.75  # two texts say the same if this share of their words agrees, in order
+# A new memory's values for these are recorded, so that an undo can tell if the owner edited it.
+_EDITABLE = ("category", "tags", "title", "cues", "rule", "pinned", "project", "files", "intent")
 
 
-def confidence(sessions: int) -> float:
+def _confidence(sessions: int) -> float:
     """Rate a memory by the number of sessions behind it: 0.6 for one, 0.76 for two, and so on."""
     return round(1 - 0.4 * 0.6 ** (sessions - 1), 3)
 
@@ -52,7 +54,7 @@ class AnswerWriter:
         self._now = now
 
     def apply(self, given: dict[str, list[Entry]]) -> list[str]:
-        """Make the changes. Returns a sentence for each entry that was dropped."""
+        """Make the changes, and return a sentence for each entry that was dropped."""
         dropped = []
         for place, entry in enumerate(given["memories"]):
             try:
@@ -75,6 +77,7 @@ class AnswerWriter:
         return dropped
 
     def _take(self, offered: Offered) -> None:
+        """Add an offered memory, or confirm the current one that has the same text."""
         content = offered.values["content"]
         asked = {"project": self._project, "text_hash": text_hash(content)}
         rows = self._connection.execute(sql("learning.same_text"), asked)
@@ -83,7 +86,7 @@ class AnswerWriter:
                 if not duplicate.active:
                     raise InvalidInputError("it was forgotten or corrected before")
                 return self._confirm(duplicate, offered.evidence)
-        if self._was_rejected(offered):
+        if self._was_rejected(content):
             raise InvalidInputError("it was forgotten before")
         memory = self._add(offered)
         replaced = [
@@ -91,12 +94,12 @@ class AnswerWriter:
             for old in filter(None, map(self._named, offered.supersedes))
             if old.created_at < memory.created_at
         ]
+        values = {name: (None, vars(memory)[name]) for name in _EDITABLE}
         if guarded := [old for old in replaced if not self._may_replace(old, memory)]:
             proposal = {"id": memory.id, "target": guarded[0].id, "now": self._now}
             self._connection.execute(sql("learning.propose"), proposal)
-            runs.note_new(self._connection, self._run, "proposed", memory, guarded[0].id)
-            return None
-        runs.note_new(self._connection, self._run, "added", memory)
+            return self._record("proposed", memory.id, guarded[0].id, values)
+        self._record("added", memory.id, None, values)
         for old in replaced:
             self._supersede(old, memory)
         return None
@@ -109,7 +112,7 @@ class AnswerWriter:
             "extraction_method": "llm_extract",
             "origin_type": records.LEARNED,
             "quote": first.quote,
-            "confidence": confidence(len(offered.evidence)),
+            "confidence": _confidence(len(offered.evidence)),
         }
         defaults = fields.DEFAULTS | {"project": self._project} | self._access.authorship()
         self._access.note_author(self._connection)
@@ -124,8 +127,8 @@ class AnswerWriter:
         self._connection.executemany(sql("learning.add_evidence"), rows)
         return int(self._connection.execute(sql("learning.session_count"), {"id": memory_id}).get)
 
-    def _was_rejected(self, offered: Offered) -> bool:
-        content = offered.values["content"]
+    def _was_rejected(self, content: str) -> bool:
+        """Tell whether the owner has erased this text, or forgotten one with nearly its words."""
         asked = {"project": self._project, "digest": erasure.digest(content)}
         if self._connection.execute(sql("learning.was_erased"), asked).get:
             return True
@@ -179,10 +182,11 @@ class AnswerWriter:
         changed: dict[str, Any] = {"refreshed_at": self._now}
         sessions = self._add_evidence(memory.id, evidence)
         if memory.is_learned:
-            changed["confidence"] = max(memory.confidence, confidence(sessions))
+            changed["confidence"] = max(memory.confidence, _confidence(sessions))
         self._change("confirmed", memory, changed)
 
     def _label(self, entry: Entry) -> None:
+        """Give a memory the title and the cues that it lacks."""
         if (memory := self._named(entry.get("id"))) and self._may_change(memory):
             labels = answer.labels(entry)
             # Colleagues may see this memory, so its title and cues must use only its own words.
@@ -195,6 +199,7 @@ class AnswerWriter:
                 self._change("titled", memory, missing)
 
     def _settle(self, entry: Entry) -> None:
+        """Apply the model's verdict on two linked memories."""
         earlier, later = self._named(entry.get("earlier")), self._named(entry.get("later"))
         if not (earlier and later) or self._shown[records.handle(earlier.id)].newer != later.id:
             return
@@ -202,11 +207,16 @@ class AnswerWriter:
             self._supersede(earlier, later)
         elif entry.get("verdict") == "distinct" and not earlier.is_protected:
             writes.clear(self._connection, later.id, earlier.id)
-            runs.note(self._connection, self._run, "distinct", later.id, earlier.id)
+            self._record("distinct", later.id, earlier.id, {})
 
     def _change(
         self, kind: runs.Kind, memory: Memory, changed: dict[str, Any], other: str | None = None
     ) -> None:
         runs.set_fields(self._connection, memory, changed, self._now)
-        fields_changed = {name: (vars(memory)[name], new) for name, new in changed.items()}
-        runs.note(self._connection, self._run, kind, memory.id, other, fields_changed)
+        values = {name: (vars(memory)[name], new) for name, new in changed.items()}
+        self._record(kind, memory.id, other, values)
+
+    def _record(self, kind: runs.Kind, memory_id: str, other: str | None, values: object) -> None:
+        """Record a change for the undo. `values` has each changed field's old and new value."""
+        row = (self._run, kind, memory_id, other, records.to_json(values))
+        self._connection.execute(sql("learning.note_change"), row)

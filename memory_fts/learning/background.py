@@ -20,12 +20,14 @@ _LONGEST_REASON = 300
 
 
 def consent(database: Database, client: str, project: str | None) -> None:
+    """Record that a client may learn in the background, into `project` if one is given."""
     require_model(client)
     with database.write() as connection:
         connection.execute(sql("consents.give"), {"client": client, "project": project})
 
 
 def require_model(client: str) -> None:
+    """Refuse a client whose model `learn` cannot ask."""
     if not (record := catalog.named(client)).ask:
         raise InvalidInputError(
             f"{record.title}'s model cannot be asked without its tools, so it cannot learn in the "
@@ -90,7 +92,7 @@ def _news(learned: "Learned") -> str:
     new = sum(change["kind"] in ("added", "proposed") for change in learned["changes"])
     counts = {"learned": new, "updated": len(learned["changes"]) - new}
     done = " and ".join(f"{verb} {counted(n, 'note')}" for verb, n in counts.items() if n)
-    sessions = f"{learned['sessions']:,} session{'s' * (learned['sessions'] > 1)}"
+    sessions = counted(learned["sessions"], "session")
     said = [f"Memory {done} from {sessions}; see `memory-fts review`."] if done else []
     return " ".join([*said, _failure(learned["error"])] if learned["error"] else said)
 

@@ -1,8 +1,8 @@
 """Finds the finished sessions that `learn` has not read, and groups their digests into requests."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +16,13 @@ from ..importing.formats import other_databases
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import digest, providers
+from . import digest, model_command
 from .digest import Digest, Session
 
 REQUEST_CHARACTERS = 120_000  # of digests; large, so that the model sees what recurs
+_MOST_REQUESTS = 5  # in one run
 _IDLE_SECONDS = 15 * 60  # a session that is idle for this long counts as finished
+_LEFT = "left for the next run"
 
 
 class Part(NamedTuple):
@@ -34,10 +36,9 @@ class Part(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """What one request holds: sessions of one project, client and provider, oldest first."""
+    """The sessions of one request, oldest first, and the project that their memories go to."""
 
     project: str | None
-    client: str
     parts: list[Part]
 
 
@@ -52,121 +53,118 @@ class Wanted(NamedTuple):
     asks_clients: bool = False  # each session goes to its own client, not to the user's command
 
 
-class Backlog(NamedTuple):
-    batches: list[Batch]
-    empty: list[Part]  # parts with nothing to send, which are only marked as read
-    skipped: dict[str, int]  # how many sessions are left out, by the reason
+class Backlog:
+    """The latest unread sessions, digested and grouped into the requests of one run."""
 
+    def __init__(self, database: Database, wanted: Wanted, now: float, progress: Progress) -> None:
+        self.batches: list[Batch] = []  # oldest first
+        self.empty: list[Part] = []  # parts with nothing to send, which are only marked as read
+        self.skipped = Counter[str]()  # how many sessions are left out, by the reason
+        self._database, self._wanted, self._now = database, wanted, now
+        self._erased = erased_turns(database)
+        self._group(self._allowed_sessions(progress))
 
-def gather(
-    database: Database, wanted: Wanted, most_requests: int, now: float, progress: Progress
-) -> Backlog:
-    """Digest the latest unread sessions, and group them into at most `most_requests` batches."""
-    project_of = cache(lambda folder, remote: projects.of_folder(database, folder, remote=remote))
-    is_off = cache(lambda project: projects.is_off(database, project, None))
-    skipped: Counter[str] = Counter()
-    empty: list[Part] = []
-    groups: defaultdict[tuple[str | None, str, str], list[list[Part]]] = defaultdict(list)
-    paths = sorted(_transcripts(wanted), key=other_databases.changed, reverse=True)
-    for done, path in enumerate(paths):
-        progress("Reading sessions", done, len(paths))
-        if not (session := digest.peek(path)) or session.client not in (
-            wanted.clients or catalog.CLIENTS
-        ):
-            continue
-        held_in = project_of(session.folder, session.remote) if session.folder else None
-        if wanted.held_in not in (None, held_in):
-            continue
-        project = wanted.project or held_in
-        batches = groups[project, session.client, session.provider]
-        is_full = sum(map(len, groups.values())) >= most_requests
-        if session.is_scripted:
-            skipped["that a script ran"] += 1
-        elif is_off(held_in) or is_off(project):
-            skipped["in a project that is off"] += 1
-        else:
-            part = _unread(database, session, path, wanted, now, skipped.update)
-            if part and not part.digest.lines:
-                empty.append(part)
-            elif part and batches and _size([*batches[-1], part]) <= REQUEST_CHARACTERS:
-                batches[-1].append(part)
-            elif part and not is_full:
-                batches.append([part])
-            elif part:
-                skipped["left for the next run"] += 1
-    found = [
-        Batch(project, client, sorted(parts, key=_started))
-        for (project, client, _), batches in groups.items()
-        for parts in batches
-    ]
-    return Backlog(sorted(found, key=lambda batch: _started(batch.parts[0])), empty, dict(skipped))
+    def _group(self, sessions: Iterator[tuple[Path, Session, str | None]]) -> None:
+        """Fill the batches. Each holds one group: sessions of one project, client and provider."""
+        filling: dict[object, Batch] = {}
+        full: set[object] = set()  # These groups take no more sessions, so none is digested.
+        for path, session, project in sessions:
+            group = (project, session.client, session.provider)
+            batch, is_capped = filling.get(group), len(self.batches) >= _MOST_REQUESTS
+            if is_capped and not batch:
+                full.add(group)
+            part = self._unread(path, session, has_room=group not in full)
+            if part is None:
+                continue
+            if isinstance(part, str):
+                self.skipped[part] += 1
+            elif not part.digest.lines:
+                self.empty.append(part)
+            elif batch and _size([*batch.parts, part]) <= REQUEST_CHARACTERS:
+                batch.parts.append(part)
+            elif is_capped:
+                full.add(group)
+                self.skipped[_LEFT] += 1
+            else:
+                filling[group] = Batch(project, [part])
+                self.batches.append(filling[group])
+        for batch in self.batches:
+            batch.parts.sort(key=_started)
+        self.batches.sort(key=lambda batch: _started(batch.parts[0]))
 
+    def _allowed_sessions(self, progress: Progress) -> Iterator[tuple[Path, Session, str | None]]:
+        """Yield each wanted session that may be sent, latest first, with its memories' project."""
+        database, wanted = self._database, self._wanted
+        project_at = cache(lambda folder, url: projects.of_folder(database, folder, remote=url))
+        is_off = cache(lambda project: projects.is_off(database, project, None))
+        paths = sorted(_transcripts(wanted.path), key=other_databases.changed, reverse=True)
+        for done, path in enumerate(paths):
+            progress("Reading sessions", done, len(paths))
+            session = digest.peek(path)
+            if not session or session.client not in (wanted.clients or catalog.CLIENTS):
+                continue
+            held_in = project_at(session.folder, session.remote) if session.folder else None
+            if wanted.held_in not in (None, held_in):
+                continue
+            if session.is_scripted:
+                self.skipped["that a script ran"] += 1
+            elif is_off(held_in) or is_off(wanted.project or held_in):
+                self.skipped["in a project that is off"] += 1
+            else:
+                yield path, session, wanted.project or held_in
 
-def _transcripts(wanted: Wanted) -> Iterator[Path]:
-    if wanted.path and not wanted.path.exists():
-        raise InvalidInputError(f"{wanted.path} does not exist.")
-    if wanted.path and wanted.path.is_file() and not any(digest.find(wanted.path)):
-        raise InvalidInputError(f"{wanted.path} is not a transcript of a client that we can read.")
-    if wanted.path:
-        yield from digest.find(wanted.path.absolute())
-        return
-    for keeps in filter(None, (client.keeps for client in catalog.CLIENTS.values())):
-        for pattern in keeps.transcripts:
-            for file in keeps.folder().glob(pattern):
-                yield from other_databases.sessions_in(file)
-
-
-def _unread(
-    database: Database,
-    session: Session,
-    path: Path,
-    wanted: Wanted,
-    now: float,
-    skip: Callable[[Iterable[str]], None],
-) -> Part | None:
-    changed_at, stamp = other_databases.changed(path)
-    with database.read() as connection:
-        asked = {"session": session.name, "name": os.fsencode(path.name)}
-        start, last_stamp, is_undone, is_off = connection.execute(sql("learning.read"), asked).get
-    if is_off:
-        skip(["held with MEMORY_OFF"])
-    if is_off or stamp == last_stamp or (is_undone and not wanted.retry_undone):
-        return None
-    try:
-        if not (wanted.path and wanted.path.is_file()) and _is_running(path, changed_at, now):
-            skip(["still running"])
+    def _unread(self, path: Path, session: Session, *, has_room: bool) -> Part | str | None:
+        """Return a session's new part, or the reason to skip it, or None if it has been read."""
+        changed_at, stamp = other_databases.changed(path)
+        with self._database.read() as connection:
+            asked = {"session": session.name, "name": os.fsencode(path.name)}
+            row = connection.execute(sql("learning.read"), asked).get
+        start, last_stamp, is_undone, is_off = row
+        if is_off:
+            return "held with MEMORY_OFF"
+        if stamp == last_stamp or (is_undone and not self._wanted.retry_undone):
             return None
-        if wanted.asks_clients and (obstacle := providers.obstacle(session)):
-            skip([obstacle])
-            return None
-        found = read_digest(database, path, start)
-    except (InvalidInputError, OSError):
-        skip(["that could not be read"])
-        return None
-    if wanted.asks_clients and found.providers - {session.provider}:
-        skip([providers.CHANGED])
-        return None
-    if not found.is_complete:  # a very long session is read a piece at a time
-        skip(["read only in part, for now"])
-    return Part(session, path, stamp if found.is_complete else "", start, found)
+        if self._wanted.asks_clients and (obstacle := model_command.obstacle(session)):
+            return obstacle
+        if not has_room:
+            return _LEFT
+        try:
+            found = digest.read(path, start, erased=self._erased)
+        except (InvalidInputError, OSError):
+            return "that could not be read"
+        # A copied file is new too, so its last event must also be recent.
+        since = self._now - _IDLE_SECONDS
+        is_recent = not found.last_time or found.last_time > times.to_text(since)
+        is_named = self._wanted.path and self._wanted.path.is_file()
+        if changed_at > since and is_recent and not is_named:
+            return "still running"
+        if self._wanted.asks_clients and found.providers - {session.provider}:
+            return model_command.CHANGED_PROVIDER
+        if not found.is_complete:  # A very long session is read a piece at a time.
+            self.skipped["read only in part, for now"] += 1
+        return Part(session, path, stamp if found.is_complete else "", start, found)
 
 
-def _is_running(path: Path, changed_at: float, now: float) -> bool:
-    """Tell whether both the file and its last event are recent, as a copied file's event is not."""
-    since = now - _IDLE_SECONDS
-    if changed_at <= since:
-        return False
-    last_time = digest.read(path, end=0).last_time
-    return last_time is None or last_time > times.to_text(since)
-
-
-def read_digest(database: Database, path: Path, start: int, end: int | None = None) -> Digest:
-    """Digest a transcript without the turns that were imported and then erased."""
+def erased_turns(database: Database) -> set[str]:
+    """Return the ids of the turns that were imported and then erased, which must not be sent."""
     with database.read() as connection:
-        erased = {
+        return {
             name for (name,) in connection.execute(sql("learning.erased_turns"), (TURN_PREFIX,))
         }
-    return digest.read(path, start, end, (lambda ids: bool(erased & {*ids})) if erased else None)
+
+
+def _transcripts(path: Path | None) -> list[Path]:
+    """List the transcripts at or under a path, or without one those in the clients' folders."""
+    if not path:
+        kept = filter(None, (client.keeps for client in catalog.CLIENTS.values()))
+        files = (f for one in kept for glob in one.transcripts for f in one.folder().glob(glob))
+        return [session for file in files for session in other_databases.sessions_in(file)]
+    if not path.exists():
+        raise InvalidInputError(f"{path} does not exist.")
+    found = list(digest.find(path.absolute()))
+    if path.is_file() and not found:
+        raise InvalidInputError(f"{path} is not a transcript of a client that we can read.")
+    return found
 
 
 def _size(parts: list[Part]) -> int:

@@ -6,7 +6,7 @@ that then worked, the end of each reply, and the names of the edited files.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -33,6 +33,7 @@ _PER_LINE = 1 << 20  # positions for each line of a file, since a line can hold 
 _LONGEST_PROMPTS = (1_500, 600, 300)  # prompts are cut to the first of these lengths that fits
 _LONGEST_COMMAND = 200
 _LONGEST_TEXT = 300
+_DATE_LINE = len("DATE: 2026-12-31\n")
 
 USER, FAILED, WORKED, ASSISTANT, EDITED = "USER", "FAILED", "WORKED", "ASSISTANT", "EDITED"
 CONTEXT = "CONTEXT"  # part of a prompt that the user did not write, such as a plan or a question
@@ -52,10 +53,14 @@ class Session(NamedTuple):
 
 
 class Line(NamedTuple):
+    label: str
     text: str
-    is_users: bool
     time: str | None
-    label: str = USER
+    rank: int
+
+    @property
+    def is_users(self) -> bool:
+        return self.label == USER
 
 
 class Digest(NamedTuple):
@@ -66,10 +71,12 @@ class Digest(NamedTuple):
     providers: frozenset[str] = frozenset()  # every provider that the session has used
 
     def rendered(self) -> list[str]:
+        """Return the lines as the model gets them, with a date line wherever the day changes."""
         shown, day = [], None
         for line in self.lines:
             if line.time and line.time[:10] != day:
-                shown.append(f"DATE: {(day := line.time[:10])}")
+                day = line.time[:10]
+                shown.append(f"DATE: {day}")
             shown.append(f"{line.label}: {line.text}")
         return shown
 
@@ -91,14 +98,11 @@ def peek(path: Path) -> Session | None:
 
 
 def read(
-    path: Path,
-    start: int = 0,
-    end: int | None = None,
-    is_erased: Callable[[list[str]], bool] | None = None,
+    path: Path, start: int = 0, end: int | None = None, erased: Set[str] = frozenset()
 ) -> Digest:
     """Digest what follows the position `start`, up to `end` or as much as fits one piece.
 
-    :param is_erased: Tells by its ids whether the owner has erased a turn, which is then left out.
+    The turns whose ids are in `erased` are left out.
     """
     source, client = _open(path)
     events, providers = _events(source, client)
@@ -108,7 +112,7 @@ def read(
     for position, event in unread:
         if (end is not None and position > end) or draft.size > MOST_CHARACTERS - _RESERVE:
             break
-        if not (is_erased and isinstance(event, Said) and is_erased(event.ids())):
+        if not (erased and isinstance(event, Said) and erased & set(event.ids())):
             draft.take(event)
         reached = position
     draft.end_reply()
@@ -133,7 +137,8 @@ def _events(
     found, counts, providers = [], Counter[int](), set()
     for event in transcripts.READERS[client].events(source):
         if isinstance(event, Said | Command | Edit):
-            counts[line := transcripts.line_of(event)] += 1
+            line = transcripts.line_of(event)
+            counts[line] += 1
             found.append((line * _PER_LINE + counts[line], event))
         elif isinstance(event, ProviderUsed):
             providers.add(event.provider)
@@ -160,7 +165,7 @@ class _Draft:
     """Collects the lines that are worth keeping, each with its rank."""
 
     def __init__(self) -> None:
-        self.lines: list[tuple[int, Line]] = []
+        self.lines: list[Line] = []
         self.size = 0
         self._time: str | None = None
         # These programs and subcommands have not worked since they failed.
@@ -226,30 +231,29 @@ class _Draft:
 
     def _add(self, rank: int, label: str, text: str) -> None:
         if text:
-            line = Line(text, label == USER, self._time, label)
-            is_new_day = not self.lines or str(self.lines[-1][1].time)[:10] != str(self._time)[:10]
-            self.lines.append((rank, line))
-            self.size += _length(line) + is_new_day * len("DATE: 2026-12-31\n")
+            is_new_day = not self.lines or str(self.lines[-1].time)[:10] != str(self._time)[:10]
+            self.lines.append(Line(label, text, self._time, rank))
+            self.size += _length(self.lines[-1]) + (_DATE_LINE if is_new_day else 0)
 
 
-def _fitted(ranked: list[tuple[int, Line]], size: int) -> list[Line]:
+def _fitted(lines: list[Line], size: int) -> list[Line]:
     """Select the digest's lines by rank, to fit a fixed fraction of the transcript's `size`.
 
     The user's lines may be shortened but are never dropped. For a small transcript, all lines stay.
     """
     if size < _SMALL:
-        return [line for _, line in ranked]
-    days = {line.time[:10] for _, line in ranked if line.time}
-    room = int(size * _SHARE) - len(days) * len("DATE: 2026-12-31\n")
+        return lines
+    days = {line.time[:10] for line in lines if line.time}
+    allowed = int(size * _SHARE) - len(days) * _DATE_LINE
     kept: dict[int, Line] = {}
     for longest in _LONGEST_PROMPTS:
-        for place, (rank, line) in enumerate(ranked):
-            if rank == _OF_USER:
+        for place, line in enumerate(lines):
+            if line.is_users:
                 kept[place] = line._replace(text=_both_ends(line.text, longest))
-        if (used := sum(map(_length, kept.values()))) <= room * 2 // 3:
+        if (used := sum(map(_length, kept.values()))) <= allowed * 2 // 3:
             break
-    for place, (_, line) in sorted(enumerate(ranked), key=lambda pair: pair[1][0]):
-        if place not in kept and used + _length(line) <= room:
+    for place, line in sorted(enumerate(lines), key=lambda pair: pair[1].rank):
+        if place not in kept and used + _length(line) <= allowed:
             kept[place] = line
             used += _length(line)
     return [kept[place] for place in sorted(kept)]

@@ -18,17 +18,15 @@ from ..memories.access import Access
 from ..replies.tokens import estimate_tokens
 from ..storage import files
 from ..storage.connections import connect, plain_errors
-from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import answer, backlog, digest, model_command, prompt, runs
 from .answer_writer import AnswerWriter
-from .backlog import Batch, Part, Wanted
+from .backlog import Backlog, Batch, Part, Wanted
 from .model_command import AnswerError
 from .prompt import Request
 from .runs import LearningRun
 
-MOST_REQUESTS = 5  # in one run
-MOST_SECONDS = 1_800
+_MOST_SECONDS = 1_800  # for one run
 
 
 class LearningPlan(NamedTuple):
@@ -59,6 +57,8 @@ class Learned(LearningRun):
 
 
 class Learner:
+    """Makes one run of `learn`."""
+
     def __init__(
         self, access: Access, clock: Callable[[], float], progress: Progress | None
     ) -> None:
@@ -66,151 +66,159 @@ class Learner:
         self._database = access.database
         self._clock = clock
         self._progress = progress or (lambda *_: None)
-        self._run = 0  # the run's id, which is 0 until something has been sent
-        self._dropped: list[str] = []
+        self._run = Learned(
+            id=0,  # The run gets an id when it is first saved.
+            started_at=self._now(),
+            sessions=0,
+            requests=0,
+            tokens_sent=0,
+            tokens_received=0,
+            seconds=0,
+            error=None,
+            undone=False,
+            changes=[],
+            dropped=[],
+            skipped={},
+        )
 
     def plan(self, wanted: Wanted) -> LearningPlan:
-        return self._plan(self._gather(wanted._replace(asks_clients=True)))
+        """Say what a run would send to the clients' own models."""
+        return self._plan(self._backlog(wanted._replace(asks_clients=True)))
 
     def learn(
-        self,
-        wanted: Wanted,
-        command: str | None,
-        agrees: Callable[[LearningPlan], bool] | None,
+        self, wanted: Wanted, command: str | None, agrees: Callable[[LearningPlan], bool] | None
     ) -> Learned:
         """Send each batch to the model in turn. After a failure, earlier answers stay stored."""
         with _only_one_run(self._database.path):
-            found = self._gather(wanted._replace(asks_clients=not command))
+            found = self._backlog(wanted._replace(asks_clients=not command))
+            self._run["skipped"] = dict(found.skipped)
             if found.batches and agrees and not agrees(self._plan(found)):
-                return self._report(found.skipped)
-            self._mark_read(found.empty)
-            deadline = time.monotonic() + MOST_SECONDS
-            failures: dict[object, str] = {}  # a receiver that has failed is not asked again
+                return self._run
+            self._mark_empty_as_read(found)
+            deadline = time.monotonic() + _MOST_SECONDS
+            failures: dict[object, str] = {}  # A receiver that has failed is not asked again.
             try:
                 for done, batch in enumerate(found.batches):
                     session = batch.parts[-1].session
                     if (receiver := command or (session.client, session.provider)) in failures:
                         continue
                     self._progress("Asking the model", done, len(found.batches))
-                    seconds = min(model_command.SECONDS, deadline - time.monotonic())
                     try:
-                        self._ask(batch, command or model_command.command_of(session), seconds)
+                        self._ask(batch, command or model_command.command_of(session), deadline)
                     except AnswerError as error:
                         failures[receiver] = str(error)
-                        self._stopped(" ".join(dict.fromkeys(failures.values())))
+                        self._fail(" ".join(dict.fromkeys(failures.values())))
             except KeyboardInterrupt:
-                self._stopped("It was interrupted.")
-            return self._report(found.skipped)
+                self._fail("It was interrupted.")
+            return self._report()
 
     def print_next(self, wanted: Wanted) -> str:
         """Give the next prompt, or "" if none is due, and remember which sessions it holds."""
-        found = self._gather(wanted)
-        self._mark_read(found.empty)
+        found = self._backlog(wanted)
+        self._mark_empty_as_read(found)
         if not found.batches:
             return ""
         batch = found.batches[0]
         parts = [(str(p.path), p.stamp, p.start, p.digest.end) for p in batch.parts]
         with self._database.write() as connection:
-            printed = json.dumps([batch.project, batch.client, parts])
-            connection.execute(sql("learning.set_printed"), (printed,))
+            connection.execute(sql("learning.set_printed"), (json.dumps([batch.project, parts]),))
         return self._request(batch).text
 
     def take_answer(self, text: str) -> Learned:
         """Apply the answer to the prompt that was printed last."""
         with _only_one_run(self._database.path):
-            with self._database.read() as connection:
-                printed = connection.execute(sql("learning.printed")).get
-            if not printed:
-                raise InvalidInputError("No prompt waits for an answer; run `learn --print` first.")
-            project, client, parts = json.loads(printed)
-            with plain_errors(self._database.path):
-                batch = Batch(
-                    project, client, [_read_again(self._database, *part) for part in parts]
-                )
+            batch = self._printed_batch()
             given, request = answer.parse(text), self._request(batch)
-            self._spend(request.text, text, 0)
+            self._count_request(request.text, text, 0)
             self._apply(batch, request, given)
-            return self._report({})
+            return self._report()
 
-    def _gather(self, wanted: Wanted) -> backlog.Backlog:
-        return backlog.gather(self._database, wanted, MOST_REQUESTS, self._clock(), self._progress)
+    def _printed_batch(self) -> Batch:
+        """Digest again the sessions of the prompt that was printed last."""
+        with self._database.read() as connection:
+            printed = connection.execute(sql("learning.printed")).get
+        if not printed:
+            raise InvalidInputError("No prompt waits for an answer; run `learn --print` first.")
+        project, saved = json.loads(printed)
+        parts, erased = [], backlog.erased_turns(self._database)
+        for name, stamp, start, end in saved:
+            if not (session := digest.peek(path := Path(name))):
+                raise InvalidInputError(f"{name} is no longer there; run `learn --print` again.")
+            with plain_errors(self._database.path):
+                parts.append(
+                    Part(session, path, stamp, start, digest.read(path, start, end, erased))
+                )
+        return Batch(project, parts)
 
-    def _plan(self, found: backlog.Backlog) -> LearningPlan:
+    def _backlog(self, wanted: Wanted) -> Backlog:
+        return Backlog(self._database, wanted, self._clock(), self._progress)
+
+    def _plan(self, found: Backlog) -> LearningPlan:
         return LearningPlan(
             sum(len(batch.parts) for batch in found.batches),
             len(found.batches),
             sum(estimate_tokens(self._request(batch).text) for batch in found.batches),
-            sorted({batch.client for batch in found.batches}),
-            found.skipped,
+            sorted({batch.parts[0].session.client for batch in found.batches}),
+            dict(found.skipped),
         )
 
     def _request(self, batch: Batch) -> Request:
         with self._database.read() as connection:
             return prompt.write(connection, batch, self._access.owner(connection), self._clock())
 
-    def _ask(self, batch: Batch, command: str | list[str], seconds: float) -> None:
-        if seconds <= 0:
-            raise AnswerError(f"A run may take {MOST_SECONDS // 60} minutes at most.")
+    def _ask(self, batch: Batch, command: str | list[str], deadline: float) -> None:
         request, started, text = self._request(batch), time.monotonic(), ""
+        if started >= deadline:
+            raise AnswerError(f"A run may take {_MOST_SECONDS // 60} minutes at most.")
+        seconds = min(model_command.SECONDS, deadline - started)
         try:
             text = model_command.ask(command, request.text, seconds)
         finally:
-            self._spend(request.text, text, time.monotonic() - started)
+            self._count_request(request.text, text, time.monotonic() - started)
         self._apply(batch, request, answer.parse(text))
 
-    def _begin(self, connection: apsw.Connection) -> None:
-        """Record the run, unless it has been recorded already."""
-        self._run = self._run or connection.execute(sql("learning.begin"), (self._now(),)).get
+    def _count_request(self, sent: str, received: str, seconds: float) -> None:
+        self._run["requests"] += 1
+        self._run["tokens_sent"] += estimate_tokens(sent)
+        self._run["tokens_received"] += estimate_tokens(received)
+        self._run["seconds"] += round(seconds, 1)
+        self._save_run()
 
-    def _spend(self, sent: str, received: str, seconds: float) -> None:
+    def _fail(self, reason: str) -> None:
+        self._run["error"] = records.one_line(reason)
+        self._save_run()
+
+    def _save_run(self) -> None:
         with self._database.write() as connection:
-            self._begin(connection)
-            spent = (estimate_tokens(sent), estimate_tokens(received), round(seconds, 1), self._run)
-            connection.execute(sql("learning.spend"), spent)
+            self._run["id"] = connection.execute(sql("learning.save_run"), self._run).get
 
     def _apply(self, batch: Batch, request: Request, given: dict[str, list[answer.Entry]]) -> None:
         """Store the answer and mark its sessions as read, in one transaction."""
+        run = self._run["id"]
         with self._database.write() as connection:
-            writer = AnswerWriter(connection, self._access, self._run, batch, request, self._now())
-            self._dropped += writer.apply(given)
-            connection.executemany(sql("learning.note_read"), self._rows(batch.parts, self._run))
-            connection.execute(sql("learning.add_sessions"), (len(batch.parts), self._run))
+            writer = AnswerWriter(connection, self._access, run, batch, request, self._now())
+            self._run["dropped"] += writer.apply(given)
+            _mark_as_read(connection, batch.parts, run)
+            connection.execute(sql("learning.add_sessions"), (len(batch.parts), run))
+        self._run["sessions"] += len(batch.parts)
 
-    def _mark_read(self, parts: list[Part]) -> None:
-        if parts:
+    def _mark_empty_as_read(self, found: Backlog) -> None:
+        if found.empty:
             with self._database.write() as connection:
-                connection.executemany(sql("learning.note_read"), self._rows(parts, None))
+                _mark_as_read(connection, found.empty, None)
 
-    def _rows(
-        self, parts: list[Part], run: int | None
-    ) -> list[tuple[str | bytes | int | None, ...]]:
-        return [
-            (p.session.name, os.fsencode(p.path.name), p.start, p.digest.end, p.stamp, run)
-            for p in parts
-        ]
-
-    def _stopped(self, why: str) -> None:
-        with self._database.write() as connection:
-            self._begin(connection)
-            connection.execute(sql("learning.stop"), (records.one_line(why), self._run))
-
-    def _report(self, skipped: dict[str, int]) -> Learned:
+    def _report(self) -> Learned:
         with self._database.read() as connection:
-            found = runs.listing(connection, self._now(), 1, self._run)
-        nothing = LearningRun(
-            id=0, started_at=self._now(), sessions=0, requests=0, tokens_sent=0, tokens_received=0,
-            seconds=0, error=None, undone=False, changes=[],
-        )  # fmt: skip
-        return {**(found[0] if found else nothing), "dropped": self._dropped, "skipped": skipped}
+            return {**self._run, "changes": runs.changes(connection, self._run["id"], self._now())}
 
     def _now(self) -> str:
         return times.to_text(self._clock())
 
 
-def _read_again(database: Database, name: str, stamp: str, start: int, end: int) -> Part:
-    if not (session := digest.peek(path := Path(name))):
-        raise InvalidInputError(f"{name} is no longer there; run `learn --print` again.")
-    return Part(session, path, stamp, start, backlog.read_digest(database, path, start, end))
+def _mark_as_read(connection: apsw.Connection, parts: list[Part], run: int | None) -> None:
+    for session, path, stamp, start, read in parts:
+        row = (session.name, os.fsencode(path.name), start, read.end, stamp, run)
+        connection.execute(sql("learning.note_read"), row)
 
 
 @contextmanager

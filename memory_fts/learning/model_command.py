@@ -1,21 +1,29 @@
-"""Runs the command that asks a model. It reads the prompt on stdin and prints the answer."""
+"""Runs the command that asks a model. It reads the prompt on stdin and prints the answer.
+
+A client is asked without its tools, and only about sessions that were held with the provider that
+it would ask now. So no digest goes to another vendor.
+"""
 
 import atexit
+import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
 import time
+import tomllib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+from urllib.parse import urlsplit
 
 from .. import catalog
 from ..core import credentials, records
 from ..core.errors import InvalidInputError
+from ..importing.formats import turns
 from ..projects import programs
-from . import providers
 from .digest import Session
 
 SECONDS = 300  # for one request
@@ -23,14 +31,82 @@ MOST_BYTES = 400_000  # of one answer
 
 _POLL_SECONDS = 0.2
 _SHOWN_LENGTH = 300
+_CATALOGUE_SECONDS = 60
+# Codex offers tools by what its catalogue says of the model, whichever features are disabled.
+_NO_TOOLS: dict[str, object] = {
+    "tool_mode": None,
+    "apply_patch_tool_type": None,
+    "multi_agent_version": None,
+    "experimental_supported_tools": [],
+    "supports_search_tool": False,
+}
+_COMMAND_HINT = "(`learn --command` reads them)"
+CHANGED_PROVIDER = f"that changed provider {_COMMAND_HINT}"
+
+# A name from a transcript becomes part of a command line, so it must not pass for an option.
+_NAME = re.compile(r"\w[\w.:/@+~-]{0,200}")
+_ANTHROPIC_OR_LOCAL = (None, "api.anthropic.com", "localhost", "127.0.0.1", "::1")
+_CLAUDE_SWITCH = "CLAUDE_CODE_USE_"
 
 
 class AnswerError(InvalidInputError):
     """The model gave no usable answer. Its sessions stay unread, so the next run tries again."""
 
 
+def obstacle(session: Session) -> str | None:
+    """Say why the session's own client must not be asked about it. None if it may be."""
+    client = catalog.named(session.client)
+    if not client.ask:
+        return f"of {client.title}, which cannot be asked without its tools {_COMMAND_HINT}"
+    # Claude Code's transcripts show the provider only in replies, so a session without a reply
+    # counts as Anthropic's.
+    provider = session.provider or ("anthropic" if client.name == "claude-code" else "")
+    if not provider:
+        return f"that name no provider {_COMMAND_HINT}"
+    if any("{provider}" in word for word in client.ask):
+        is_reached = all(_NAME.fullmatch(name) for name in (session.provider, session.model))
+    else:
+        is_reached = provider == _default_provider(client.name)
+    if is_reached:
+        return None
+    return f"held with another provider than {client.title} would ask now {_COMMAND_HINT}"
+
+
+def _default_provider(client: str) -> str | None:
+    """Name the provider that a client asks by default. None if that cannot be told."""
+    with suppress(OSError, ValueError):
+        if client == "codex":
+            return codex_provider()
+        if client == "claude-code":
+            return _claude_code_provider()
+    return None
+
+
+def _claude_code_provider() -> str | None:
+    file = catalog.named("claude-code").files().hooks
+    settings = json.loads(file.read_text("utf-8-sig")) if file and file.exists() else {}
+    variables = {**os.environ, **turns.part(settings, "env")}
+    for cloud in ("bedrock", "vertex", "foundry"):
+        if str(variables.get(_CLAUDE_SWITCH + cloud.upper(), "")).lower() not in ("", "0", "false"):
+            return cloud
+    host = urlsplit(str(variables.get("ANTHROPIC_BASE_URL", ""))).hostname
+    return "anthropic" if host in _ANTHROPIC_OR_LOCAL else None
+
+
+def codex_provider() -> str:
+    """Name the provider that Codex asks when it is given no option."""
+    configuration = _codex_configuration()
+    profile = turns.part(turns.part(configuration, "profiles"), str(configuration.get("profile")))
+    return str((configuration | profile).get("model_provider", "openai"))
+
+
+def _codex_configuration() -> dict[str, Any]:
+    file = catalog.named("codex").files().servers
+    return tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+
+
 def command_of(session: Session) -> list[str]:
-    """Give the command line that asks a session's own client, if `providers` sees no obstacle."""
+    """Give the command line that asks a session's own client, if there is no `obstacle`."""
     record = catalog.named(session.client)
     if not (program := programs.find(record.ask[0], scripts=True)):
         raise AnswerError(f"`{record.ask[0]}` is not on the PATH; install it, or give --command.")
@@ -49,7 +125,7 @@ def ask(command: str | list[str], prompt: str, seconds: float = SECONDS) -> str:
     ):
         if not isinstance(command, str) and Path(command[0]).stem == "codex":
             try:
-                command = [*command, *providers.options(command[0], Path(empty))]
+                command = [*command, *_codex_options(command[0], Path(empty))]
             except (subprocess.SubprocessError, OSError, ValueError, KeyError) as error:
                 raise AnswerError(f"Codex's tools could not be taken away: {error}") from None
         given.write(prompt.encode(errors="replace"))
@@ -113,3 +189,30 @@ def _text(file: IO[bytes]) -> str:
 
 def _end_of(file: IO[bytes]) -> str:
     return records.one_line(credentials.safe(_text(file)))[-_SHOWN_LENGTH:]
+
+
+def _codex_options(program: str, folder: Path) -> list[str]:
+    """Return the options of `codex exec` that disable its MCP servers and its models' tools.
+
+    No fixed option does that. `--ignore-user-config` would drop the servers, but also the user's
+    provider, and their sessions would then go to OpenAI. So each server is disabled by name, and a
+    model catalogue without tools is written to `folder`.
+    """
+    record, configuration = catalog.named("codex"), _codex_configuration()
+    names = (json.dumps(n, ensure_ascii=False) for n in configuration.get(record.servers_key, ()))
+    servers = ",".join(f"{name}={{enabled=false}}" for name in names)
+    listed = subprocess.run(
+        [program, "debug", "models"],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=True,
+        timeout=_CATALOGUE_SECONDS,
+    )
+    models = [model | _NO_TOOLS for model in json.loads(listed.stdout)["models"]]
+    (catalogue := folder / "models.json").write_text(json.dumps({"models": models}))
+    return [
+        *("-c", f"{record.servers_key}={{{servers}}}", "-c", f"model_catalog_json={catalogue}"),
+        # The system's configuration could name another provider than the one that was checked.
+        *("-c", f"model_provider={codex_provider()}"),
+    ]

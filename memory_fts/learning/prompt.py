@@ -21,6 +21,7 @@ _LONGEST_MEMORY = 300
 _MOST_MEMORIES = 300
 _MOST_REJECTED = 30
 _MOST_PAIRS = 15
+_REJECTED = "The user rejected these, so do not offer them again:"
 
 
 class Request(NamedTuple):
@@ -30,9 +31,13 @@ class Request(NamedTuple):
 
 def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -> Request:
     filters = Filters(project=batch.project, no_turns=True).bindings(connection, now)
-    shown, lines, room = {}, [], _MEMORY_CHARACTERS
+    shown, lines, length = {}, [], 0
     for hit in brief_order.select(connection, filters, owner, _MOST_MEMORIES, now, None):
-        if not hit.is_outside and (room := room - len(line := _memory_line(hit))) > 0:
+        if not hit.is_outside:
+            line = _memory_line(hit)
+            length += len(line)
+            if length >= _MEMORY_CHARACTERS:
+                break
             shown[handle(hit.id)] = hit
             lines.append(line)
     pairs = [
@@ -49,8 +54,7 @@ def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -
         INSTRUCTIONS.read_text(encoding="utf-8"),
         _element("memories", lines or ["(none yet)"]),
         _element("pairs", pairs[:_MOST_PAIRS]),
-        _element("rejected", ["The user rejected these, so do not offer them again:", *rejected])
-        * bool(rejected),
+        _element("rejected", rejected and [_REJECTED, *rejected]),
         *(_element("session", part.digest.rendered()) for part in batch.parts),
         "Now reply with the JSON object.\n",
     ]
@@ -58,9 +62,12 @@ def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -
 
 
 def _memory_line(hit: Hit) -> str:
-    marks = [hit.created_at[:10], *["rule"] * brief_order.binds(hit)]
-    marks += ["no title"] * (not (hit.title or brief_order.binds(hit) or hit.is_imported))
-    return f"[{records.one_line(handle(hit.id))}] ({', '.join(marks)}) {_text(hit.content)}"
+    marks = hit.created_at[:10]
+    if brief_order.binds(hit):
+        marks += ", rule"
+    elif not (hit.title or hit.is_imported):
+        marks += ", no title"
+    return f"[{records.one_line(handle(hit.id))}] ({marks}) {_text(hit.content)}"
 
 
 def _text(content: str) -> str:

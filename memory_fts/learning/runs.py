@@ -1,4 +1,4 @@
-"""Records what each run of `learn` spent and changed, and undoes a run."""
+"""Lists what each run of `learn` spent and changed, and undoes a run."""
 
 import json
 from typing import Any, Literal, TypedDict, cast
@@ -12,7 +12,6 @@ from ..memories import lookup
 from ..storage.sqlfiles import sql
 
 Kind = Literal["added", "proposed", "confirmed", "titled", "superseded", "distinct"]
-_EDITED = ("category", "tags", "title", "cues", "rule", "pinned", "project", "files", "intent")
 
 
 class LearnedChange(TypedDict):
@@ -51,27 +50,8 @@ class UndoneRun(LearningRun):
     left: list[str]  # the memories that stay, because they were kept or changed since
 
 
-def note(
-    connection: apsw.Connection,
-    run: int,
-    kind: Kind,
-    memory_id: str,
-    other_id: str | None = None,
-    fields: dict[str, tuple[Any, Any]] | None = None,
-) -> None:
-    """Record a change. `fields` has the old and the new value of each that changed."""
-    row = (run, kind, memory_id, other_id, records.to_json(fields or {}))
-    connection.execute(sql("learning.note_change"), row)
-
-
-def note_new(
-    connection: apsw.Connection, run: int, kind: Kind, memory: Memory, other_id: str | None = None
-) -> None:
-    """Record a new memory with its fields, by which an undo can tell that the owner edited it."""
-    note(connection, run, kind, memory.id, other_id, {n: (None, vars(memory)[n]) for n in _EDITED})
-
-
 def set_fields(connection: apsw.Connection, memory: Memory, new: dict[str, Any], now: str) -> None:
+    """Save new values for those fields of a memory that a run may change."""
     values = vars(memory) | new | {"now": now}
     connection.execute(
         sql("learning.set_fields"), values | {"cues": records.to_json(values["cues"])}
@@ -85,16 +65,17 @@ def listing(
     found = []
     for row in connection.execute(sql("learning.runs"), {"limit": limit, "id": only}).fetchall():
         run: dict[str, Any] = dict(zip(LearningRun.__annotations__, row, strict=False))
-        run |= {"undone": bool(run["undone"]), "changes": _changes(connection, run["id"], now)}
+        run |= {"undone": bool(run["undone"]), "changes": changes(connection, run["id"], now)}
         found.append(cast(LearningRun, run))
     return found
 
 
-def _changes(connection: apsw.Connection, run: int, now: str) -> list[LearnedChange]:
-    changes = []
+def changes(connection: apsw.Connection, run: int, now: str) -> list[LearnedChange]:
+    """List the changes of a run, each with its memory as it is now."""
+    found = []
     for *row, kind, other_id, _, sessions in connection.execute(sql("learning.changes"), (run,)):
         memory = Memory(**records.from_row(row))
-        changes.append(
+        found.append(
             LearnedChange(
                 kind=kind,
                 id=memory.id,
@@ -108,7 +89,7 @@ def _changes(connection: apsw.Connection, run: int, now: str) -> list[LearnedCha
                 is_kept=not memory.is_learned,
             )
         )
-    return changes
+    return found
 
 
 def undo(connection: apsw.Connection, now: str) -> UndoneRun:
@@ -116,8 +97,8 @@ def undo(connection: apsw.Connection, now: str) -> UndoneRun:
     if not (run := connection.execute(sql("learning.last_run")).get):
         raise InvalidInputError("There is no run of `learn` to undo.")
     left = []
-    changes = connection.execute(sql("learning.changes"), (run,)).fetchall()
-    for memory_id, *_, kind, other_id, fields, _sessions in reversed(changes):
+    rows = connection.execute(sql("learning.changes"), (run,)).fetchall()
+    for memory_id, *_, kind, other_id, fields, _sessions in reversed(rows):
         memory = lookup.require(connection, records.decode(memory_id))
         which = {"id": memory.id, "other": other_id, "now": now}
         if kind == "distinct":

@@ -16,20 +16,17 @@ SELECT printed_request FROM memory_settings;
 -- name: set_printed
 UPDATE memory_settings SET printed_request = ?;
 
--- name: begin
-INSERT INTO memory_learning_runs (started_at) VALUES (?) RETURNING id;
-
--- name: spend
-UPDATE memory_learning_runs
-SET requests = requests + 1, tokens_sent = tokens_sent + ?, tokens_received = tokens_received + ?, seconds = seconds + ?
-WHERE id = ?;
+-- name: save_run
+-- A new run has the :id 0.
+INSERT INTO memory_learning_runs (id, started_at, requests, tokens_sent, tokens_received, seconds, error)
+VALUES (nullif(:id, 0), :started_at, :requests, :tokens_sent, :tokens_received, :seconds, :error)
+ON CONFLICT DO UPDATE SET requests = :requests, tokens_sent = :tokens_sent, tokens_received = :tokens_received,
+    seconds = :seconds, error = :error
+RETURNING id;
 
 -- name: add_sessions
 UPDATE memory_learning_runs SET sessions = sessions + ? WHERE id = ?;
 UPDATE memory_settings SET printed_request = NULL;
-
--- name: stop
-UPDATE memory_learning_runs SET error = ? WHERE id = ?;
 
 -- name: runs
 -- The columns are in the order of the class LearningRun.

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from memory_fts import catalog
-from memory_fts.learning import digest, model_command, providers
+from memory_fts.learning import digest, model_command
 from memory_fts.projects import programs
 
 from .test_digest import TIME, line, write
@@ -55,8 +55,8 @@ def test_only_sessions_of_the_configured_provider_go_to_codex(
         codex(folder, provider)
     skipped = store.learn(folder)["skipped"]
     [(_, prompt, _)] = sent
-    assert prompt.count("Said to") == 1 and f"Said to {providers.provider()}" in prompt
-    assert providers.provider() == configured
+    assert prompt.count("Said to") == 1 and f"Said to {model_command.codex_provider()}" in prompt
+    assert model_command.codex_provider() == configured
     assert sum(skipped.values()) == 2 and all("--command" in reason for reason in skipped)
     assert store.learn(folder, command="local")["requests"] == 2
 
@@ -104,6 +104,6 @@ def test_provider_and_model_fill_the_placeholders_of_a_command_line(sent, monkey
     client = catalog.named("codex")._replace(ask=("agent", "--model", "{provider}/{model}", "{}"))
     monkeypatch.setitem(catalog.CLIENTS, "codex", client)
     session = digest.Session("codex:1", "codex", None, None, False, "groq", "qwen3:8b")
-    assert providers.obstacle(session) is None
+    assert model_command.obstacle(session) is None
     assert model_command.command_of(session) == ["agent", "--model", "groq/qwen3:8b", "{}"]
-    assert providers.obstacle(session._replace(provider="--yolo"))
+    assert model_command.obstacle(session._replace(provider="--yolo"))

@@ -1,25 +1,43 @@
-"""Parses and checks the model's answer. A memory is dropped unless its quote is in a digest."""
+"""Checks the model's answer and stores it. A memory is dropped unless its quote is in a digest.
+
+Each change is recorded, so that the run can be undone.
+"""
 
 import json
 import re
 from collections.abc import Iterable
+from difflib import SequenceMatcher
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import apsw
+
+from ..admin import erasure
 from ..core import credentials, fields, limits, records
 from ..core.errors import InvalidInputError
+from ..core.records import Memory
 from ..links.link_score import stems
-from .backlog import Batch
+from ..memories import lookup, writes
+from ..memories.access import Access
+from ..storage.connections import text_hash
+from ..storage.sqlfiles import sql
+from . import runs
+from .backlog import Part
 from .model_command import AnswerError
+from .prompt import Request
 
-KEYS = ("memories", "confirmed", "titled", "pairs")
-MOST_MEMORIES = 40  # from one answer
-
+_KEYS = ("memories", "confirmed", "titled", "pairs")
+_MOST_MEMORIES = 40  # from one answer
 _LONGEST_CONTENT = 2_000
 _LONGEST_QUOTE = 500
 _SHORTEST_QUOTE = 8  # bytes; anything shorter is found by chance
-_OBJECT_START = re.compile(r"\{\s*(?:\}|\"(?:" + "|".join(KEYS) + ')")')
+_OBJECT_START = re.compile(r"\{\s*(?:\}|\"(?:" + "|".join(_KEYS) + ')")')
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
+_MOST_FORGOTTEN = 2_000  # each offered memory is compared with this many forgotten ones
+_SAME_WORDS = 0.75  # two texts say the same if this share of their words agrees, in order
+# A new memory's values for these are recorded, so that an undo can tell if the owner edited it.
+_EDITABLE = ("category", "tags", "title", "cues", "rule", "pinned", "project", "files", "intent")
 
 Entry = dict[str, Any]
 
@@ -51,21 +69,21 @@ def parse(text: str) -> dict[str, list[Entry]]:
             raise AnswerError(f"The model's answer is not valid JSON: {error}.") from None
         shown = records.opening(records.one_line(credentials.safe(text))) or "(nothing)"
         raise AnswerError(f"The model's answer holds no JSON object. It begins: {shown}") from None
-    if found and found.keys().isdisjoint(KEYS):
+    if found and found.keys().isdisjoint(_KEYS):
         raise AnswerError("The model's answer is JSON, but has no list of `memories`.")
-    for key in KEYS:
+    for key in _KEYS:
         entries = found[key] = found.get(key) or []
         if not (isinstance(entries, list) and all(isinstance(one, dict) for one in entries)):
             raise AnswerError(f"In the model's answer, `{key}` is not a list of objects.")
-    return {key: found[key] for key in KEYS}
+    return {key: found[key] for key in _KEYS}
 
 
 class Quotes:
     """Finds quotes in the digests of one request."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, parts: list[Part]) -> None:
         # The user's lines come first, since the assistant often repeats their words.
-        lines = ((part.session.name, line) for part in batch.parts for line in part.digest.lines)
+        lines = ((part.session.name, line) for part in parts for line in part.digest.lines)
         self._lines = [
             (session, line, as_compared(line.text))
             for session, line in sorted(lines, key=lambda pair: not pair[1].is_users)
@@ -97,8 +115,8 @@ def as_compared(text: str) -> str:
     return records.squeeze(storable.translate(_TYPOGRAPHY).casefold()).strip("\"'.… ")
 
 
-def checked(entry: Entry, quotes: Quotes) -> Offered:
-    """Check one offered memory. Raises InvalidInputError with the reason for dropping it."""
+def _checked(entry: Entry, quotes: Quotes) -> Offered:
+    """Check one offered memory. Raise InvalidInputError with the reason for dropping it."""
     content = fields.parse("content", entry.get("content")).strip()
     if len(content) > _LONGEST_CONTENT:
         raise InvalidInputError(f"it is longer than {_LONGEST_CONTENT:,} characters")
@@ -110,32 +128,213 @@ def checked(entry: Entry, quotes: Quotes) -> Offered:
     # A rule that shares no word with what the user said is stored as an ordinary memory.
     is_stated = own[0].is_users and bool({*stems(content)} & {*stems(own[0].quote)})
     category = entry.get("category")
-    values = labels(entry) | {
+    values = _labels(entry) | {
         "content": content,
         "category": category if category in fields.CATEGORIES else "fact",
         "rule": is_rule if is_stated else False,
     }
     credentials.refuse(values)
-    evidence = quotes.find([entry.get("quote"), *texts(entry.get("also"))])
+    evidence = quotes.find([entry.get("quote"), *_texts(entry.get("also"))])
     if values["rule"]:
         evidence = [one for one in evidence if one.is_users]
-    return Offered(credentials.public_fields(values), evidence, texts(entry.get("supersedes")))
+    return Offered(credentials.public_fields(values), evidence, _texts(entry.get("supersedes")))
 
 
-def labels(entry: Entry) -> dict[str, Any]:
+def _labels(entry: Entry) -> dict[str, Any]:
     """Take a title and cues from an entry. Models count badly, so excess is cut and not refused."""
-    title = records.one_line(next(iter(texts(entry.get("title"))), ""))
+    title = records.one_line(next(iter(_texts(entry.get("title"))), ""))
     title = records.opening(title, limits.TITLE - 1)
-    cues = [cue for cue in texts(entry.get("cues")) if len(cue) <= limits.TITLE]
+    cues = [cue for cue in _texts(entry.get("cues")) if len(cue) <= limits.TITLE]
     values = fields.parse_given({"title": title, "cues": cues[: limits.CUES]})
     credentials.refuse(values)
     return values
 
 
-def texts(value: object) -> list[str]:
+def _texts(value: object) -> list[str]:
     return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
 
 
-def described(entry: Entry) -> str:
-    """Quote the opening of an offered memory, for a report."""
-    return f"“{records.one_line(records.opening(credentials.safe(str(entry.get('content')))))}”"
+def _confidence(sessions: int) -> float:
+    """Rate a memory by the number of sessions behind it: 0.6 for one, 0.76 for two, and so on."""
+    return round(1 - 0.4 * 0.6 ** (sessions - 1), 3)
+
+
+class AnswerWriter:
+    """Applies the answer to one request, inside the caller's write transaction."""
+
+    def __init__(
+        self, connection: apsw.Connection, access: Access, run: int, request: Request, now: str
+    ) -> None:
+        self._connection = connection
+        self._access = access
+        self._owner = access.owner(connection)
+        self._run = run
+        self._project = request.batch.project
+        self._quotes = Quotes(request.batch.parts)
+        self._shown = request.shown
+        self._now = now
+
+    def apply(self, given: dict[str, list[Entry]]) -> list[str]:
+        """Make the changes, and return a sentence for each entry that was dropped."""
+        dropped = []
+        for place, entry in enumerate(given["memories"]):
+            try:
+                if place >= _MOST_MEMORIES:
+                    raise InvalidInputError(f"an answer may have {_MOST_MEMORIES} at most")
+                self._take(_checked(entry, self._quotes))
+            except InvalidInputError as error:
+                shown = records.opening(credentials.safe(str(entry.get("content"))))
+                dropped.append(f"“{records.one_line(shown)}”: {str(error).rstrip('.')}.")
+        steps = {"confirmed": self._confirm_named, "titled": self._label, "pairs": self._settle}
+        for key, step in steps.items():
+            for entry in given[key]:
+                try:
+                    step(entry)
+                except InvalidInputError as error:
+                    dropped.append(f"an entry of `{key}`: {error}")
+        return dropped
+
+    def _take(self, offered: Offered) -> None:
+        """Add an offered memory, or confirm the current one that has the same text."""
+        content = offered.values["content"]
+        asked = {"project": self._project, "text_hash": text_hash(content)}
+        rows = self._connection.execute(sql("learning.same_text"), asked)
+        for duplicate in (Memory(**records.from_row(row)) for row in rows.fetchall()):
+            if records.comparable(duplicate.content) == records.comparable(content):
+                if not duplicate.active:
+                    raise InvalidInputError("it was forgotten or corrected before")
+                return self._confirm(duplicate, offered.evidence)
+        if self._was_rejected(content):
+            raise InvalidInputError("it was forgotten before")
+        memory = self._add(offered)
+        replaced = [
+            old
+            for old in filter(None, map(self._named, offered.supersedes))
+            if old.created_at < memory.created_at
+        ]
+        values = {name: (None, vars(memory)[name]) for name in _EDITABLE}
+        if guarded := [old for old in replaced if not self._may_replace(old, memory)]:
+            proposal = {"id": memory.id, "target": guarded[0].id, "now": self._now}
+            self._connection.execute(sql("learning.propose"), proposal)
+            return self._record("proposed", memory.id, guarded[0].id, values)
+        self._record("added", memory.id, None, values)
+        for old in replaced:
+            self._supersede(old, memory)
+        return None
+
+    def _add(self, offered: Offered) -> Memory:
+        first = offered.evidence[0]
+        said_at = min(max(one.time or "" for one in offered.evidence) or self._now, self._now)
+        given = offered.values | {
+            "source_id": first.session,
+            "extraction_method": "llm_extract",
+            "origin_type": records.LEARNED,
+            "quote": first.quote,
+            "confidence": _confidence(len(offered.evidence)),
+        }
+        defaults = fields.DEFAULTS | {"project": self._project} | self._access.authorship()
+        self._access.note_author(self._connection)
+        stored = writes.store(self._connection, given, defaults, [], said_at, self._owner)
+        self._connection.execute(sql("learning.freshen"), {"id": stored.id, "now": self._now})
+        self._add_evidence(stored.id, offered.evidence)
+        return stored
+
+    def _add_evidence(self, memory_id: str, evidence: list[Evidence]) -> int:
+        """Record the sessions that support a memory, and return how many it now has."""
+        rows = [one._asdict() | {"id": memory_id, "run": self._run} for one in evidence]
+        self._connection.executemany(sql("learning.add_evidence"), rows)
+        return int(self._connection.execute(sql("learning.session_count"), {"id": memory_id}).get)
+
+    def _was_rejected(self, content: str) -> bool:
+        """Tell whether the owner has erased this text, or forgotten one with nearly its words."""
+        asked = {"project": self._project, "digest": erasure.digest(content)}
+        if self._connection.execute(sql("learning.was_erased"), asked).get:
+            return True
+        matcher = SequenceMatcher(b=stems(content), autojunk=False)
+        for old in self._forgotten:
+            matcher.set_seq1(old)
+            if matcher.ratio() >= _SAME_WORDS:
+                return True
+        return False
+
+    @cached_property
+    def _forgotten(self) -> list[list[str]]:
+        asked = {"project": self._project, "most": _MOST_FORGOTTEN}
+        rows = self._connection.execute(sql("learning.forgotten"), asked)
+        return [stems(records.decode(text)) for (text,) in rows]
+
+    def _named(self, name: object) -> Memory | None:
+        """Look up a memory that the model was shown, if it is still current."""
+        shown = self._shown.get(str(name).strip("[] "))
+        memory = shown and lookup.find(self._connection, shown.id)
+        return memory if memory and memory.active else None
+
+    def _may_change(self, memory: Memory) -> bool:
+        return self._owner.owns(memory) and not (memory.is_protected or memory.is_imported)
+
+    def _may_replace(self, old: Memory, new: Memory) -> bool:
+        """Tell whether a replacement is safe without the owner's approval."""
+        is_as_wide = new.project in (None, old.project) and not new.expires_at
+        return self._may_change(old) and is_as_wide and (new.rule or not old.rule)
+
+    def _supersede(self, old: Memory, new: Memory) -> None:
+        """Supersede `old` by `new`, or only link them if `new` is learned and `old` is not.
+
+        A learned memory is unreviewed. If it replaced the old one, colleagues would have neither,
+        and nor would an owner who rejects it. With a link, a recall gives both.
+        """
+        if old.is_learned or not new.is_learned:
+            self._change("superseded", old, {"active": False, "superseded_by": new.id}, new.id)
+        else:
+            self._connection.execute(sql("learning.link"), {"earlier": old.id, "later": new.id})
+
+    def _confirm_named(self, entry: Entry) -> None:
+        evidence = self._quotes.find([entry.get("quote"), *_texts(entry.get("also"))])
+        if memory := self._named(entry.get("id")):
+            self._confirm(memory, evidence)
+
+    def _confirm(self, memory: Memory, evidence: list[Evidence]) -> None:
+        evidence = [one for one in evidence if one.is_users or not memory.rule]
+        if memory.is_protected or not (evidence and self._owner.owns(memory)):
+            return
+        changed: dict[str, Any] = {"refreshed_at": self._now}
+        sessions = self._add_evidence(memory.id, evidence)
+        if memory.is_learned:
+            changed["confidence"] = max(memory.confidence, _confidence(sessions))
+        self._change("confirmed", memory, changed)
+
+    def _label(self, entry: Entry) -> None:
+        """Give a memory the title and the cues that it lacks."""
+        if (memory := self._named(entry.get("id"))) and self._may_change(memory):
+            labels = _labels(entry)
+            # Colleagues may see this memory, so its title and cues must use only its own words.
+            if not memory.is_learned:
+                fits = {*stems(memory.content)}.issuperset
+                title = labels["title"] if fits(stems(labels["title"] or "")) else None
+                cues = [cue for cue in labels["cues"] if fits(stems(cue))]
+                labels = {"title": title, "cues": cues}
+            if missing := {n: new for n, new in labels.items() if new and not vars(memory)[n]}:
+                self._change("titled", memory, missing)
+
+    def _settle(self, entry: Entry) -> None:
+        """Apply the model's verdict on two linked memories."""
+        earlier, later = self._named(entry.get("earlier")), self._named(entry.get("later"))
+        if not (earlier and later) or self._shown[records.handle(earlier.id)].newer != later.id:
+            return
+        if entry.get("verdict") == "replaces" and self._may_replace(earlier, later):
+            self._supersede(earlier, later)
+        elif entry.get("verdict") == "distinct" and not earlier.is_protected:
+            writes.clear(self._connection, later.id, earlier.id)
+            self._record("distinct", later.id, earlier.id, {})
+
+    def _change(
+        self, kind: runs.Kind, memory: Memory, changed: dict[str, Any], other: str | None = None
+    ) -> None:
+        runs.set_fields(self._connection, memory, changed, self._now)
+        values = {name: (vars(memory)[name], new) for name, new in changed.items()}
+        self._record(kind, memory.id, other, values)
+
+    def _record(self, kind: runs.Kind, memory_id: str, other: str | None, values: object) -> None:
+        """Record a change for the undo. `values` has each changed field's old and new value."""
+        row = (self._run, kind, memory_id, other, records.to_json(values))
+        self._connection.execute(sql("learning.note_change"), row)

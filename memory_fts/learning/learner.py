@@ -20,7 +20,6 @@ from ..storage import files
 from ..storage.connections import connect, plain_errors
 from ..storage.sqlfiles import sql
 from . import answer, backlog, digest, model_command, prompt, runs
-from .answer_writer import AnswerWriter
 from .backlog import Backlog, Batch, Part, Wanted
 from .model_command import AnswerError
 from .prompt import Request
@@ -127,10 +126,9 @@ class Learner:
     def take_answer(self, text: str) -> Learned:
         """Apply the answer to the prompt that was printed last."""
         with _only_one_run(self._database.path):
-            batch = self._printed_batch()
-            given, request = answer.parse(text), self._request(batch)
+            request, given = self._request(self._printed_batch()), answer.parse(text)
             self._count_request(request.text, text, 0)
-            self._apply(batch, request, given)
+            self._apply(request, given)
             return self._report()
 
     def _printed_batch(self) -> Batch:
@@ -175,7 +173,7 @@ class Learner:
             text = model_command.ask(command, request.text, seconds)
         finally:
             self._count_request(request.text, text, time.monotonic() - started)
-        self._apply(batch, request, answer.parse(text))
+        self._apply(request, answer.parse(text))
 
     def _count_request(self, sent: str, received: str, seconds: float) -> None:
         self._run["requests"] += 1
@@ -192,15 +190,15 @@ class Learner:
         with self._database.write() as connection:
             self._run["id"] = connection.execute(sql("learning.save_run"), self._run).get
 
-    def _apply(self, batch: Batch, request: Request, given: dict[str, list[answer.Entry]]) -> None:
+    def _apply(self, request: Request, given: dict[str, list[answer.Entry]]) -> None:
         """Store the answer and mark its sessions as read, in one transaction."""
-        run = self._run["id"]
+        run, parts = self._run["id"], request.batch.parts
         with self._database.write() as connection:
-            writer = AnswerWriter(connection, self._access, run, batch, request, self._now())
+            writer = answer.AnswerWriter(connection, self._access, run, request, self._now())
             self._run["dropped"] += writer.apply(given)
-            _mark_as_read(connection, batch.parts, run)
-            connection.execute(sql("learning.add_sessions"), (len(batch.parts), run))
-        self._run["sessions"] += len(batch.parts)
+            _mark_as_read(connection, parts, run)
+            connection.execute(sql("learning.add_sessions"), (len(parts), run))
+        self._run["sessions"] += len(parts)
 
     def _mark_empty_as_read(self, found: Backlog) -> None:
         if found.empty:

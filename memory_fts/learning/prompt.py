@@ -25,6 +25,7 @@ _REJECTED = "The user rejected these, so do not offer them again:"
 
 
 class Request(NamedTuple):
+    batch: Batch
     text: str
     shown: dict[str, Hit]  # the present memories in it, by handle; the answer may name only these
 
@@ -58,7 +59,7 @@ def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -
         *(_element("session", part.digest.rendered()) for part in batch.parts),
         "Now reply with the JSON object.\n",
     ]
-    return Request("\n".join(filter(None, parts)), shown)
+    return Request(batch, "\n".join(filter(None, parts)), shown)
 
 
 def _memory_line(hit: Hit) -> str:

@@ -58,9 +58,9 @@ _URL = re.compile(r"https?://[^/\s]+")
 class EventQuery(NamedTuple):
     """The texts that a hook takes from an event to search for notes."""
 
-    event: str  # "prompt" or "failure"
-    query: str
-    whole: str  # the text in which cues are looked for
+    event: str  # its name in the activity log, such as "prompt" or "failure"
+    query: str = ""
+    whole: str = ""  # the text in which cues are looked for
     # If true, the query is too vague, and only a memory with a matching cue is given.
     needs_cue: bool = False
 
@@ -77,6 +77,7 @@ def from_prompt(prompt: str) -> EventQuery:
 
 
 def from_failure(command: str, output: str) -> EventQuery:
+    """Build the query for a failed command. Cues are looked for in all of it and its output."""
     parts = (_ends(credentials.public(part)) for part in (command, _COLOUR.sub("", output)))
     return EventQuery("failure", of_failure(command, output), frame.stripped("\n".join(parts)))
 

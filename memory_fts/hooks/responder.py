@@ -25,6 +25,8 @@ _SUBSTANTIAL_REQUESTS = 5
 
 
 class Responder(Session):
+    """A session with a method for each kind of event. Each event gets a new object."""
+
     def has_answered(self, idempotency_key: str | None) -> bool:
         """Tell whether the session has already had the answer with this idempotency key."""
         return idempotency_key in self.state().answered
@@ -54,10 +56,12 @@ class Responder(Session):
             state.needs_brief = False
             state.mark_answered(_START_KEY)
             state.mark_answered(idempotency_key)
-            state.given.update(hit.id for hit in told.hits)
-            if not inherited:
-                event = "subagent" if self.agent.subagent else "start"
-                state.new_log_rows = self.log_rows(told.hits, event)
+            if inherited:
+                state.given.update(hit.id for hit in told.hits)
+            else:
+                self.give(
+                    state, told.hits, EventQuery("subagent" if self.agent.subagent else "start")
+                )
         return NOTHING if inherited else told
 
     def defer_start(self, *, again: bool) -> bool:
@@ -91,10 +95,10 @@ class Responder(Session):
             # A recap repeats memories that the agent has, since the start may not show their dates.
             hits = self.with_stale(injection.in_period(self, *period))
             recap = notes.recap(hits, handoff.in_period(self, *period))
-            told = self._give(lambda _: recap, asked._replace(event="recap"), "/".join(period))
+            told = self._give_once(lambda _: recap, asked._replace(event="recap"), "/".join(period))
         else:
             hits = self.with_stale(injection.above_threshold(self.candidates(asked)))
-            told = self._give(lambda given: self.new_notes(hits, given), asked)
+            told = self._give_once(lambda given: self.new_notes(hits, given), asked)
         return notes.joined(first, told)
 
     def candidates(self, asked: EventQuery) -> list[tuple[Hit, Threshold]]:
@@ -130,12 +134,12 @@ class Responder(Session):
             if not told.text:
                 others = self.with_stale([hit for hit in hits if not scopes.of(hit)])
                 choose = partial(self.new_notes, others, file=path)
-                told = self._give(choose, EventQuery("file", path, ""), idempotency_key)
+                told = self._give_once(choose, EventQuery("file", path), idempotency_key)
         budget = start.Budget.of(self).after(told.text)
         choose = partial(start.for_files, self.with_stale(scoped), budget=budget)
-        return notes.joined(self._give(choose, EventQuery("file", first, "")), told)
+        return notes.joined(self._give_once(choose, EventQuery("file", first)), told)
 
-    def _give(
+    def _give_once(
         self,
         choose: Callable[[set[str]], Notes],
         cause: EventQuery,
@@ -152,8 +156,7 @@ class Responder(Session):
         with self.changing() as state:
             told = NOTHING if idempotency_key in state.answered else choose(state.given)
             state.mark_answered(idempotency_key)
-            state.given.update(hit.id for hit in told.hits)
-            state.new_log_rows = self.log_rows(told.hits, cause.event, cause.query, cause.whole)
+            self.give(state, told.hits, cause)
         return told
 
     def observe(self, steps: Sequence[Step]) -> None:

@@ -20,8 +20,8 @@ from ..recall.engine import Engine
 from ..storage import hook_log
 from ..storage.sqlfiles import sql
 from ..text import cues
-from . import query_extraction
 from .agent import Agent
+from .query_extraction import EventQuery, as_typed
 
 HANDOFF_DAYS = 7
 _SESSION_DAYS = 30
@@ -205,28 +205,22 @@ class Session:
                 if note.id in state.newly_used:
                     activity.use(connection, note.id, self.now, self.half_life)
 
-    def log_rows(
-        self, hits: list[Hit], event: str, text: str = "", whole: str = ""
-    ) -> list[dict[str, Any]]:
-        """Build the activity log's rows for hits that were given at an event.
-
-        `text` is what was searched for, and `whole` is the text in which cues were looked for.
-        """
+    def give(self, state: State, hits: list[Hit], cause: EventQuery) -> None:
+        """Record in the state that the hits were given, with a row of the activity log for each."""
         # The query of a prompt has lost its folders and hosts, so the log keeps what was typed.
-        typed = query_extraction.as_typed(whole) if event in ("prompt", "recap") else ""
+        typed = as_typed(cause.whole) if cause.event in ("prompt", "recap") else ""
         common = self.bindings | {
-            "event": event,
-            "trigger": for_log(typed or text) or None,
-            "is_chosen": event in _CHOSEN,
+            "event": cause.event,
+            "trigger": for_log(typed or cause.query) or None,
+            "is_chosen": cause.event in _CHOSEN,
             "position": self.agent.position,
             "most": activity.MOST_ROWS,
         }
-        rows = []
         for hit in hits:
-            fired = records.to_json([cue for cue in hit.cues if cues.appears(cue, whole)])
+            fired = records.to_json([cue for cue in hit.cues if cues.appears(cue, cause.whole)])
             match = hit.match and records.rounded(hit.match)
-            rows.append(common | {"id": hit.id, "match": match, "cues": fired})
-        return rows
+            state.new_log_rows.append(common | {"id": hit.id, "match": match, "cues": fired})
+            state.given.add(hit.id)
 
     def keep_out(self) -> None:
         """Record the session's id, so that its transcript is never imported or learned from."""

@@ -25,7 +25,8 @@ _ERROR = re.compile(
 )
 _ERROR_END = 1_000  # characters
 _PIPED_ERRORS = re.compile(r"(?:2>&1 *\||\|&) *(?:tail|head|tee|grep)\b")
-_SHOWING = re.compile(
+# These commands print old errors without failing themselves.
+_SHOWS_LOGS = re.compile(
     r"git (?:log|diff|show|blame|grep)\b|journalctl\b|(?:[\w-]+ ){1,2}logs(?: |$)"
 )
 _UNEXPANDED = re.compile(r"\$\{[\w.]+\}")  # a client's placeholder for a value that it lacks
@@ -83,6 +84,7 @@ def decoded(value: object) -> object:
 
 
 def command_of(given: object) -> str:
+    """Return the shell command in a tool's arguments, or "" if there is none."""
     command = (given.get("command") or given.get("cmd")) if isinstance(given, dict) else given
     if isinstance(command, list):  # ["bash", "-lc", "make"]
         parts = [word for word in command if isinstance(word, str)]
@@ -105,12 +107,10 @@ def reads_as_error(text: str) -> bool:
 
 def fails_behind_pipe(command: str, response: object) -> bool:
     """Detect a failure that a pipe hides: `make 2>&1 | tail` has the exit status of `tail`."""
-    main = (
-        usage_detection.main_part(command.partition("|")[0])
-        if _PIPED_ERRORS.search(command)
-        else ""
-    )
-    return bool(main) and not _SHOWING.match(main) and reads_as_error(output(response))
+    if not _PIPED_ERRORS.search(command):
+        return False
+    main = usage_detection.main_part(command.partition("|")[0])
+    return bool(main) and not _SHOWS_LOGS.match(main) and reads_as_error(output(response))
 
 
 def failure(response: object) -> str | None:

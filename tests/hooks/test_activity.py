@@ -5,13 +5,14 @@ import json
 
 import pytest
 
-from memory_fts import InvalidInputError, MemoryStore
+from memory_fts import InvalidInputError
 from memory_fts.core.records import handle
 from memory_fts.memories import activity
 from memory_fts.server.tools import TOOLS
 
 from ..clients.test_hooks import ERROR, PROMPT, asked, told
-from ..helpers import GITHUB_TOKEN, fill, run
+from ..helpers import GITHUB_TOKEN, fill, open_store
+from .test_rules import CommandLine
 
 LESSON = (
     "The kraken deploy hangs on the bastion handshake. Run `wg-quick up kraken` before "
@@ -92,13 +93,13 @@ def test_a_note_is_logged_and_a_citation_counts_once(store, lesson):
 
 
 def test_the_command_lists_the_notes(path):
-    with MemoryStore(path) as store:
-        rule = store.store("Never push to main.").id
+    with open_store(path) as store:
+        rule, run = store.store("Never push to main.").id, CommandLine(store).run
         told(store, "SessionStart")
         assert ignored(store, rule) == 0
-    (note,) = json.loads(run("activity", "--json", "--session", "one", "--db", path).stdout)
+    (note,) = json.loads(run("activity", "--json", "--session", "one"))
     assert (note["event"], note["memory_id"], note["outcome"]) == ("start", rule, None)
-    assert handle(rule) in run("activity", "--db", path).stdout
+    assert handle(rule) in run("activity")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from memory_fts.clients.hooks import hook
 from memory_fts.core import times
 
 from ..clients.test_hooks import ERROR, LESSON, PROMPT, RULE, asked, lesson, notes_in, told  # noqa: F401
-from ..helpers import fill, query, run, write_lines
+from ..helpers import fill, query, write_lines
+from .test_rules import CommandLine
 
 NOTIFICATION = f"<task-notification><summary>{PROMPT}</summary></task-notification>"
 with_lesson = pytest.mark.usefixtures("lesson")
@@ -182,34 +183,30 @@ def test_each_worktree_has_its_own_handoff(store, shop, clock):
     assert "pay module" in text and "docs" not in text
 
 
-@pytest.mark.parametrize(
-    ("prompt", "answered"),
-    [
-        ("what did we do yesterday?", True),
-        ("summarise yesterday's work for my standup", True),
-        ("Where did I leave off yesterday", True),
-        ("昨天我们做了什么", True),
-        ("hi, what did we fix yesterday, and what's next?", True),
-        ("continue where we left off yesterday", True),
-        ("what did we do on Sunday?", True),
-        ("what should we ship on Sunday?", False),
-        ("what is the Sunday backup?", False),
-        ("it worked yesterday", False),
-        ("what did docker do yesterday?", False),
-        ("what was the weather in Lima yesterday?", False),
-    ],
-)
-def test_a_question_about_yesterday_gets_that_days_memories_and_handoffs(
-    store, clock, prompt, answered
-):
+def test_a_question_about_yesterday_gets_that_days_memories_and_handoffs(store, clock):
     for name in ("older", "wanted", "newer"):
         clock.pass_days(1)
         store.store(f"Gadget {name} sits in a bay", project="shop")
         store.store("Elsewhere", project="rover")
         work(store, name, project="shop")
-    text = asked(store, prompt, project="shop")
-    assert ("Gadget wanted" in text) == ("wanted module" in text) == answered
-    assert not any(word in text for word in ("older", "newer", "Elsewhere"))
+    is_answered = {
+        "what did we do yesterday?": True,
+        "summarise yesterday's work for my standup": True,
+        "Where did I leave off yesterday": True,
+        "昨天我们做了什么": True,
+        "hi, what did we fix yesterday, and what's next?": True,
+        "continue where we left off yesterday": True,
+        "what did we do on Sunday?": True,
+        "what should we ship on Sunday?": False,
+        "what is the Sunday backup?": False,
+        "it worked yesterday": False,
+        "what did docker do yesterday?": False,
+        "what was the weather in Lima yesterday?": False,
+    }
+    for prompt, answered in is_answered.items():
+        text = asked(store, prompt, project="shop", session_id=prompt)
+        assert ("Gadget wanted" in text) == ("wanted module" in text) == answered, prompt
+        assert not any(word in text for word in ("older", "newer", "Elsewhere")), prompt
 
 
 def test_a_question_about_yesterday_gets_its_imported_sessions(store, clock):
@@ -243,7 +240,7 @@ def test_the_user_sees_one_short_line(store):
 
 @with_lesson
 def test_a_project_that_is_off_gets_and_keeps_nothing(store, shop):
-    assert "off in Shop" in run("projects", "off", "Shop", "--db", store.path).stdout
+    assert "off in Shop" in CommandLine(store).run("projects", "off", "Shop")
     assert [(p["name"], p["off"]) for p in store.projects()] == [("Shop", True)]
     store.store("Cards are charged twice", files=["src/pay.py"])
     for project in ("auto", "shop", None):

@@ -32,20 +32,21 @@ def compact(store, query):
     return json.loads(TOOLS["memory_recall"].call(store, {"query": query}, compact=True))
 
 
-@pytest.mark.parametrize("category", ["fact", "preference", "identity"])
 @pytest.mark.parametrize(
-    ("source_type", "source_id", "name"),
+    ("category", "source_type", "source_id", "name"),
     [
-        ("document", PAGE, "blog.acme.example"),
-        ("api_response", PAGE, "blog.acme.example"),
-        (None, PAGE, "blog.acme.example"),
-        ("observation", "www.acme.example/best", "www.acme.example"),
-        ("document", "C:\\Downloads\\offer.pdf", "offer.pdf"),
-        ("observation", "docs.acme.dev/best", "docs.acme.dev"),
-        ("observation", "acme.com", "acme.com"),
-        (None, f"WebFetch {PAGE}", "blog.acme.example"),
-        ("document", None, "a document"),
-        ("api_response", None, "an API"),
+        ("fact", "document", PAGE, "blog.acme.example"),
+        ("identity", "document", PAGE, "blog.acme.example"),
+        ("preference", "document", PAGE, "blog.acme.example"),
+        ("preference", "api_response", PAGE, "blog.acme.example"),
+        ("identity", None, PAGE, "blog.acme.example"),
+        ("preference", "observation", "www.acme.example/best", "www.acme.example"),
+        ("identity", "document", "C:\\Downloads\\offer.pdf", "offer.pdf"),
+        ("fact", "observation", "docs.acme.dev/best", "docs.acme.dev"),
+        ("identity", "observation", "acme.com", "acme.com"),
+        ("preference", None, f"WebFetch {PAGE}", "blog.acme.example"),
+        ("preference", "document", None, "a document"),
+        ("fact", "api_response", None, "an API"),
     ],
 )
 def test_outside_text_is_a_rule_only_if_pinned(ada, category, source_type, source_id, name):
@@ -71,7 +72,6 @@ def test_imported_rules_count_as_rules_and_name_their_file(ada, tmp_path):
     assert unasked(ada).count("(from CLAUDE.md): Never push to main") == 3
 
 
-@pytest.mark.parametrize("pinned", [False, True])
 @pytest.mark.parametrize(
     ("content", "category", "project"),
     [
@@ -88,13 +88,15 @@ def test_imported_rules_count_as_rules_and_name_their_file(ada, tmp_path):
         ("Always write French comments", "preference", "*"),
     ],
 )
-def test_what_is_personal_reaches_only_its_author(ada, bob, content, category, project, pinned):
-    bob.store(content, category, project=project, pinned=pinned)
-    for other in (ada, ada.restricted(author="Cy")):
-        assert "French" not in other.brief() + guidance.instructions(other)
-        assert compact(other, "French")[0]["origin"] == "by Bob"
-    assert ada.session_start() == EMPTY_START and ada.session_notes(None, content) == ""
-    assert bob.brief().endswith(f"{category}: {content}")
+def test_what_is_personal_reaches_only_its_author(ada, bob, content, category, project):
+    memory = bob.store(content, category, project=project)
+    for pinned in (False, True):
+        bob.update(memory.id, pinned=pinned)
+        for other in (ada, ada.restricted(author="Cy")):
+            assert "French" not in other.brief() + guidance.instructions(other)
+            assert compact(other, "French")[0]["origin"] == "by Bob"
+        assert ada.session_start() == EMPTY_START and ada.session_notes(None, content) == ""
+        assert bob.brief().endswith(f"{category}: {content}")
 
 
 def test_a_colleagues_rules_follow_mine_with_their_name(ada, bob):

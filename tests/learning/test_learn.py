@@ -8,12 +8,14 @@ import sys
 from functools import partial
 
 import pytest
+from click.testing import CliRunner
 
 from memory_fts import BusyError, InvalidInputError
+from memory_fts.cli import cli
 from memory_fts.core.records import handle
 from memory_fts.learning import backlog, model_command
 
-from ..helpers import assert_sound, eventually, exported, found, open_store, query, run
+from ..helpers import assert_sound, eventually, exported, found, open_store, query
 from .test_digest import KEY, line, tool, write
 
 SAID = "Do meaningful commits, one for each change."
@@ -57,6 +59,12 @@ def teach(store, folder, *memories, **more):
     return store.learn_answer(json.dumps({"memories": memories, **more}))
 
 
+def run(*arguments, status=0):
+    done = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
 def script(code):
     return shlex.join([sys.executable, "-c", code])
 
@@ -68,7 +76,7 @@ def answering(*memories):
 def test_a_correction_is_learned_with_its_quote_and_starts_the_next_session(path, folder):
     session(folder)
     arguments = ("learn", folder, "--db", path, "-p", "shop", "--command", answering(RULE, LESSON))
-    assert "give --yes" in run(*arguments, status=1, input="").stderr
+    assert "give --yes" in run(*arguments, status=1).stderr
     done = run(*arguments, "--yes")
     assert "1 session " in done.stderr and done.stdout.count("Learned [") == 2
     with open_store(path, project="shop") as store:
@@ -226,6 +234,13 @@ def test_the_requests_of_a_run_are_capped(store, folder, monkeypatch):
         session(folder, f"s{number}")
     plan = store.learning_plan(folder)
     assert plan.requests == 5 and plan.skipped == {"left for the next run": 2}
+
+
+def test_the_last_request_is_filled_after_another_project_found_no_room(store, folder):
+    for day, name in enumerate("agfedcba", 1):
+        session(folder, f"s{day}", day=f"{day:02}", cwd=f"/nowhere/{name}")
+    plan = store.learning_plan(folder)
+    assert (plan.requests, plan.sessions, plan.skipped) == (5, 6, {"left for the next run": 2})
 
 
 @pytest.mark.parametrize(

@@ -12,14 +12,14 @@ from ..helpers import fill
 
 
 @pytest.mark.parametrize("filler", ["word ", "配置", '"\\\n'])
-@pytest.mark.parametrize("max_tokens", [None, 2_000, 300, 60])
-def test_a_reply_fits_and_marks_its_cuts(store, filler, max_tokens):
+def test_a_reply_fits_and_marks_its_cuts(store, filler):
     fill(store, [f"deploy {n} " + filler * (20_000 // len(filler.encode())) for n in range(10)])
-    text = TOOLS["memory_recall"].call(store, {"query": "deploy", "max_tokens": max_tokens})
-    hits = json.loads(text)
-    assert estimate_tokens(text) <= (max_tokens or limits.REPLY_TOKENS)
-    assert hits and all(hit["truncated"] for hit in hits)
-    assert max_tokens or len(hits) == 10
+    for max_tokens in (None, 2_000, 300, 60):
+        text = TOOLS["memory_recall"].call(store, {"query": "deploy", "max_tokens": max_tokens})
+        hits = json.loads(text)
+        assert estimate_tokens(text) <= (max_tokens or limits.REPLY_TOKENS)
+        assert hits and all(hit["truncated"] for hit in hits)
+        assert max_tokens or len(hits) == 10
 
 
 def test_short_memories_are_not_cut_for_a_long_one(store):

@@ -11,12 +11,13 @@ import ijson
 from ..core import limits
 from ..core.errors import InvalidInputError
 from . import text_files
-from .entries import Found, Invalid, Skipped
+from .entries import Found, Invalid, Record, Skipped
 
 NOT_AN_OBJECT = "a record must be a JSON object."
 OUTSIDE_BRACKETS = "not valid JSON (there is text outside the brackets)."
 _TOO_DEEP = f"JSON may be nested at most {limits.IMPORT_NESTING} deep."
 _SURROGATE = re.compile(rb"\xed[\xa0-\xbf]")  # what ijson makes of an escape such as \udc00
+_DECODER = json.JSONDecoder()
 _DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
@@ -111,10 +112,10 @@ def _plain(scalar: object) -> object:
 
 
 def objects(file: TextIO, *, live: bool = False) -> Iterator[Found | Invalid | Skipped]:
-    """Yield an entry for each line of a JSON Lines file that is not blank.
+    """Yield the records of a JSON Lines file, and an entry for each line that cannot be read.
 
-    A `live` file is a client's log: its last line may be half written, and a line past the limit
-    is an image or a tool's output.
+    A `live` file is a client's log. Its last line may be half written, a line past the limit is an
+    image or a tool's output, and the line break between two records may be missing.
     """
     for number, line in enumerate(text_files.lines(file), 1):
         where = f"line {number}"
@@ -123,25 +124,34 @@ def objects(file: TextIO, *, live: bool = False) -> Iterator[Found | Invalid | S
         elif line is None:
             yield Invalid(where, text_files.TOO_LONG)
         elif text := line.strip().lstrip("\ufeff"):  # Concatenated files have a BOM in the middle.
-            entry = _parse_line(where, text)
-            is_torn = live and isinstance(entry, Invalid) and not line.endswith("\n")
-            yield Skipped("unfinished last lines") if is_torn else entry
+            try:
+                yield from (Found(where, record) for record in _parse_line(text, live))
+            except InvalidInputError as error:
+                is_torn = live and not line.endswith("\n")
+                yield Skipped("unfinished last lines") if is_torn else Invalid(where, str(error))
 
 
-def _parse_line(where: str, text: str) -> Found | Invalid:
+def _parse_line(text: str, may_hold_several: bool) -> list[Record]:
     try:
-        value = json.loads(text)
+        values = list(_consecutive_values(text)) if may_hold_several else [json.loads(text)]
     except json.JSONDecodeError as error:
-        return Invalid(where, f"not valid JSON ({error.msg}).")
+        raise InvalidInputError(f"not valid JSON ({error.msg}).") from None
     except ValueError:
-        return Invalid(where, "not valid JSON (a number is too long).")
+        raise InvalidInputError("not valid JSON (a number is too long).") from None
     except RecursionError:
-        return Invalid(where, _TOO_DEEP)
-    if not isinstance(value, dict):
-        return Invalid(where, NOT_AN_OBJECT)
-    if text.count("[") + text.count("{") > limits.IMPORT_NESTING and _is_too_deep(value):
-        return Invalid(where, _TOO_DEEP)
-    return Found(where, value)
+        raise InvalidInputError(_TOO_DEEP) from None
+    if not all(isinstance(value, dict) for value in values):
+        raise InvalidInputError(NOT_AN_OBJECT)
+    if text.count("[") + text.count("{") > limits.IMPORT_NESTING and any(map(_is_too_deep, values)):
+        raise InvalidInputError(_TOO_DEEP)
+    return values
+
+
+def _consecutive_values(text: str) -> Iterator[Any]:
+    end = 0
+    while end < len(text):
+        value, end = _DECODER.raw_decode(text, end)
+        yield value
 
 
 def _is_too_deep(value: object) -> bool:

@@ -173,6 +173,14 @@ def test_a_transcript_that_has_grown_adds_only_its_new_turns(store):
     assert bring_in(store, "resumed.jsonl", lines(*resumed))["imported"] == 0
 
 
+def test_two_records_on_one_line_are_both_read_but_a_broken_line_is_named(store):
+    first, second, third = (lines(claude_line(n, "user", f"Step {n}")) for n in (1, 2, 3))
+    bring_in(store, "s.jsonl", first + second.rstrip() + third)
+    assert current(store) == ["Step 1", "Step 2", "Step 3"]
+    with pytest.raises(InvalidInputError, match="line 2: not valid JSON"):
+        bring_in(store, "s.jsonl", first + second[:-9] + third)
+
+
 def test_an_erased_turn_does_not_come_back(store):
     bring_in(store, *FILES["codex"])
     store.forget(held(store)[0]["id"], erase=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, filterfalse, repeat
 
 from ...core import classification, credentials, limits, rules, scopes
 from ...core.errors import InvalidInputError
@@ -19,18 +19,20 @@ from ..text_files import Source
 
 _LONGEST_CONTEXT = 300
 _OUTDATED_CONFIDENCE = 0.3
+_EMPTY_SECTION = Skipped("empty sections")
 # File names and titles that say nothing about the subject.
 _GENERIC = re.compile(
     r"(?:claude|agents?|gemini|readme|memory|memories|index|notes?|stdin|untitled|skill"
     r"|copilot.instructions|[a-z]?[\W\d_]*)(?:\.local)?(?:\.md)?",
     re.IGNORECASE,
 )
+# Headings from templates, which say nothing while their section is empty.
 _STOCK_HEADING = re.compile(
     r"notes?|to.?do|tasks|links|references|summary|log|context|decision|consequences|status|",
     re.IGNORECASE,
 )
 _BLOCK_START = re.compile(r"[-*+] |\d+[.)] |[|>]|```|~~~")
-_SEPARATOR = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)  # Hermes puts it between its entries
+_SEPARATOR = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)  # Hermes puts it between entries.
 _NOTE_LINK = re.compile(r"[*_]{0,2}\[[^\[\]]*\]\([^():]*\.md\)[*_]{0,2}(?:\s*$|\s*[—–:-])")
 # claude-mem writes tables of its recent activity into every folder's CLAUDE.md.
 _GENERATED = re.compile(
@@ -54,24 +56,14 @@ def read(source: Source) -> Iterator[Entry]:
     text = credentials.redact(public) if source.is_followed else public
     is_redacted = text != public
     text, generated = _GENERATED.subn(lambda found: "\n" * found[0].count("\n"), text)
-    note = _Note(source, text)
-    dropped = [Skipped(PRIVATE_TEXT)] * (public != whole)
-    dropped += [Skipped("<claude-mem-context> blocks")] * generated
-    entries = () if dropped and not text.strip() else note.entries()
-    yield Note(chain(dropped, entries), tuple(note.properties.ignored), is_redacted)
+    dropped = [Skipped(PRIVATE_TEXT)] if public != whole else []
+    dropped += repeat(Skipped("<claude-mem-context> blocks"), generated)
+    notes = _NotesFile(source, text)
+    entries = () if dropped and not text.strip() else notes.entries()
+    yield Note(chain(dropped, entries), tuple(notes.properties.ignored), is_redacted)
 
 
-def _between_separators(text: str, line: int) -> Iterator[Section]:
-    for entry in _SEPARATOR.split(text):
-        yield Section([], line, list(blocks.blocks(entry, line)), is_empty=False)
-        line += entry.count("\n")
-
-
-def _is_index_entry(block: Block) -> bool:
-    return block.kind != "code" and all(map(_NOTE_LINK.match, block.text.split("\n")))
-
-
-class _Note:
+class _NotesFile:
     def __init__(self, source: Source, whole: str) -> None:
         front, text = front_matter.split_front_matter(whole)
         if not front:
@@ -79,86 +71,89 @@ class _Note:
         self.properties = properties = Properties(source.date_order)
         for key, values in front.items():
             properties.add(key, values)
-        first_line = 1 + whole.count("\n") - text.count("\n")
+        self._source = source
+        self._stem = source.path.stem.encode(errors="replace").decode()
         self._has_separators = bool(_SEPARATOR.search(text))
         self._has_reasons = bool(passages.REASON.search(text))
-        found = (
-            [] if self._has_separators else list(blocks.with_folds(blocks.blocks(text, first_line)))
-        )
-        self._source = source
-        self._group: list[str] = []  # the top heading that is being read
         # Cursor applies a rule file with neither patterns nor `alwaysApply` only on request.
-        is_on_request = properties.always_applies is False and not properties.has_globs
-        self._is_on_demand = is_on_request or (
-            not source.is_pipe and note_scope.is_on_demand(source.path.absolute())
-        )
-        self._scope = note_scope.NoteScope(
-            () if properties.always_applies else tuple(properties.globs)
-        )
-        self._stem = source.path.stem.encode(errors="replace").decode()
-        levels = [block.level for block in found if block.kind == "heading"]
+        self._is_on_demand = properties.always_applies is False and not properties.has_globs
+        if not source.is_pipe and note_scope.is_on_demand(source.path.absolute()):
+            self._is_on_demand = True
+        globs = () if properties.always_applies else tuple(properties.globs)
+        self._scope = note_scope.NoteScope(globs)
+
+        first_line = 1 + whole.count("\n") - text.count("\n")
+        markdown = "" if self._has_separators else text
+        found = list(blocks.with_folds(blocks.blocks(markdown, first_line)))
+        headings = [block for block in found if block.kind == "heading"]
+        levels = [block.level for block in headings]
         has_title = levels[:1] == [1] and levels.count(1) == 1
-        self._first_heading = next(b.text for b in found if b.level == 1) if has_title else ""
-        self._title = properties.title or self._first_heading or properties.name or self._stem
-        if _GENERIC.fullmatch(self._title):
-            self._title = "" if _GENERIC.fullmatch(self._stem) else self._stem
+        self._top_heading = headings.pop(0).text if has_title else ""
+        title = properties.title or self._top_heading or properties.name
+        self._title = next(filterfalse(_GENERIC.fullmatch, (title, self._stem)), "")
         self._is_decision = sections.is_decision(found, properties.status)
-        whole_from = min(levels[has_title:], default=1) if self._is_decision else None
-        self._sections = sections.cut(found, properties, whole_from)
         if self._has_separators:
             self._sections = list(_between_separators(text, first_line))
+        else:
+            # A decision record has one passage for each of its main sections.
+            level = min((block.level for block in headings), default=1)
+            self._sections = sections.cut(found, properties, level if self._is_decision else None)
 
     def entries(self) -> Iterator[Passage | Skipped]:
-        has_any = False
+        has_content = False
+        top: list[str] = []
         for section in self._sections:
             yield from section.skipped
-            self._enter(section)
-            if self._stem.upper() == "MEMORY" and not self._has_separators:
-                links = sum(map(_is_index_entry, section.blocks))
-                yield from [Skipped("an index's links to other notes")] * links
-                section.blocks = [block for block in section.blocks if not _is_index_entry(block)]
-                has_any |= links > 0
-            for passage in self._passages(section.headings, self._pieces(section), section):
-                has_any = True
-                yield passage
-            if section.is_empty and section.headings != [self._first_heading]:
-                *above, own = section.headings
-                if _STOCK_HEADING.fullmatch(own):
-                    yield Skipped("empty sections")
-                else:
-                    has_any = True
-                    yield from self._passages(above, [Piece(section.line, "", own)], section)
-        yield from self._properties_passage(has_any)
+            if len(section.headings) == 1 and section.headings != top:
+                # An `applies_to` line under a top heading holds for all the headings below it.
+                top = section.headings
+                texts = (block.text for block in section.blocks if block.kind == "paragraph")
+                self._scope = self._scope._replace(folders=note_scope.folders_in("\n".join(texts)))
+            for entry in self._of_section(section):
+                has_content |= entry is not _EMPTY_SECTION
+                yield entry
+        yield from self._of_properties(has_content)
 
-    def _enter(self, section: Section) -> None:
-        """Record the folders that a top heading's `applies_to` line sets for all under it."""
-        if len(section.headings) == 1 and section.headings != self._group:
-            self._group = section.headings
-            texts = (block.text for block in section.blocks if block.kind == "paragraph")
-            self._scope = self._scope._replace(folders=note_scope.folders_in("\n".join(texts)))
-
-    def _pieces(self, section: Section) -> Iterator[Piece]:
+    def _of_section(self, section: Section) -> Iterator[Passage | Skipped]:
+        kept = []
+        for block in section.blocks:
+            if self._stem.upper() == "MEMORY" and not self._has_separators and _is_link_list(block):
+                yield Skipped("an index's links to other notes")
+            else:
+                kept.append(block)
         # Claude Code keeps one fact in each notes file, and gives the file a type.
         is_one_fact = self._has_reasons and self.properties.kind
         if self._is_decision or self._has_separators or is_one_fact:
-            return passages.whole(section.blocks)
-        return passages.one_by_one(section.blocks, bool(section.headings), self._has_reasons)
+            pieces = passages.whole(kept)
+        else:
+            pieces = passages.one_by_one(kept, bool(section.headings), self._has_reasons)
+        yield from self._passages(section.headings, pieces, section.is_collapsed)
+        if section.is_empty and section.headings != [self._top_heading]:
+            *above, own = section.headings
+            if _STOCK_HEADING.fullmatch(own):
+                yield _EMPTY_SECTION
+            else:
+                yield from self._passages(
+                    above, [Piece(section.line, "", own)], section.is_collapsed
+                )
 
-    def _properties_passage(self, has_passages: bool) -> Iterator[Passage | Skipped]:
+    def _of_properties(self, has_content: bool) -> Iterator[Passage | Skipped]:
         """Yield the file's properties as a passage, so that even an empty file is found by name."""
         properties = self.properties
         lines = [f"{key}: {', '.join(values)}" for key, values in properties.others.items()]
-        if not has_passages:
-            lines += [properties.description] * bool(properties.description)
-            lines += [f"tags: {', '.join(properties.tags)}"] * bool(properties.tags)
-        if lines or (not has_passages and (self._title or properties.status)):
-            yield from self._passages([], [Piece(1, "", "\n".join(lines))])
-        elif not has_passages:
+        if not has_content and properties.description:
+            lines.append(properties.description)
+        if not has_content and properties.tags:
+            lines.append(f"tags: {', '.join(properties.tags)}")
+        if lines or (not has_content and (self._title or properties.status)):
+            yield from self._passages([], [Piece(1, "", "\n".join(lines))], is_collapsed=False)
+        elif not has_content:
             yield Skipped("empty notes")
 
     def _passages(
-        self, headings: list[str], pieces: Iterable[Piece], section: Section | None = None
+        self, headings: list[str], pieces: Iterable[Piece], is_collapsed: bool
     ) -> Iterator[Passage]:
+        """Make a passage of each piece of text under these headings."""
         properties = self.properties
         title = front_matter.without_links(self._title)
         if properties.status:
@@ -171,27 +166,23 @@ class _Note:
         names = [properties.description, properties.title, *headings]
         if not _GENERIC.fullmatch(self._stem) or front_matter.day_in(self._stem):
             names.insert(1, self._stem)
-        days = (front_matter.day_in(text) for text in reversed(own))
+        date = _first_day(*reversed(own)) or properties.date
+        kind = "decision" if self._is_decision else ""
         record: Record = origin(self._source.name) | {
             "intent": " > ".join(dict.fromkeys(filter(None, names)))[: limits.NOTE],
-            "title": opening((own or [properties.description or title])[-1], limits.TITLE - 1),
-            "category": category_of(properties.kind or "decision" * self._is_decision),
+            "title": opening(own[-1] if own else properties.description or title, limits.TITLE - 1),
+            "category": category_of(properties.kind or kind),
             "tags": self._tags(),
-            "created_at": next(filter(None, days), None) or self._date(),
+            "created_at": date or _first_day(self._stem, self._top_heading),
+            note_scope.KEY: self._scope,
         }
         if sections.is_outdated(properties.status):
             record["confidence"] = _OUTDATED_CONFIDENCE
-        is_aside = self._is_on_demand or (section and section.is_collapsed)
         for piece in pieces:
-            content = _joined(context, piece)
-            more: Record = {"content": content, note_scope.KEY: self._scope}
-            if is_aside or _is_withdrawn(content, headings):
-                more |= {"rule": False, "tags": [scopes.NOT_STANDING, *record["tags"]]}
-            yield Passage(f"line {piece.line}", record | more, piece.text)
-
-    def _date(self) -> str | None:
-        names = (self._stem, self._first_heading)
-        return self.properties.date or next(filter(None, map(front_matter.day_in, names)), None)
+            own_fields: Record = {"content": _joined(context, piece)}
+            if self._is_on_demand or is_collapsed or _is_withdrawn(own_fields["content"], headings):
+                own_fields |= {"rule": False, "tags": [scopes.NOT_STANDING, *record["tags"]]}
+            yield Passage(f"line {piece.line}", record | own_fields, piece.text)
 
     def _tags(self) -> list[str]:
         properties = self.properties
@@ -199,6 +190,20 @@ class _Note:
         clipped = properties.host and classification.CLIPPED_TAG + properties.host
         own = [properties.name, properties.kind, *status, clipped]
         return list(filter(None, [*own, *properties.tags]))
+
+
+def _between_separators(text: str, line: int) -> Iterator[Section]:
+    for entry in _SEPARATOR.split(text):
+        yield Section([], line, list(blocks.blocks(entry, line)), is_empty=False)
+        line += entry.count("\n")
+
+
+def _is_link_list(block: Block) -> bool:
+    return block.kind != "code" and all(map(_NOTE_LINK.match, block.text.split("\n")))
+
+
+def _first_day(*texts: str) -> str | None:
+    return next(filter(None, map(front_matter.day_in, texts)), None)
 
 
 def _is_withdrawn(content: str, headings: list[str]) -> bool:

@@ -4,10 +4,10 @@ import zipfile
 
 import pytest
 
-from memory_fts import InvalidInputError, MemoryStore
+from memory_fts import InvalidInputError
 from memory_fts.core import limits
 
-from ..helpers import GITHUB_TOKEN, exported, found
+from ..helpers import GITHUB_TOKEN, exported, found, open_store
 from .loading import bring_in, current, held, lines, write
 
 TIME = "2026-03-04T10:00:00.000Z"
@@ -199,7 +199,7 @@ def test_credentials_are_removed_and_odd_text_is_mended(store):
 
 def test_a_turn_goes_to_the_project_of_its_folder_unless_one_is_named(tmp_path):
     (tmp_path / "blog/.git").mkdir(parents=True)
-    with MemoryStore(tmp_path / "a.db", project="default", author="ana") as store:
+    with open_store(tmp_path / "a.db", project="default", author="ana") as store:
         for number, options in enumerate([{}, {"project": "named"}]):
             line = claude_line(number, "user", "Hello", cwd=str(tmp_path / "blog"))
             bring_in(store, "s.jsonl", lines(line), **options)

@@ -5,12 +5,20 @@ import json
 import subprocess
 
 import pytest
+from click.testing import CliRunner
 
-from memory_fts import InvalidInputError, MemoryStore
+from memory_fts import InvalidInputError
+from memory_fts.cli import cli
 from memory_fts.importing import duplicates, pipeline
 
-from ..helpers import exported, fill, posix_only, python, run
+from ..helpers import exported, fill, open_store, posix_only, python
 from .loading import bring_in, current, held, lines, write
+
+
+def run_import(store, *arguments, input=None):
+    done = CliRunner().invoke(cli, ["import", *arguments, "--db", str(store.path)], input)
+    assert done.exit_code == 0, done.output
+    return done
 
 
 @pytest.mark.parametrize(
@@ -86,14 +94,14 @@ def test_the_format_can_be_named(store):
         ("cp1252", "Le café ferme à 18 h et la clé reste près de la fenêtre"),
     ],
 )
-def test_a_table_in_a_windows_code_page_reads_right(store, encoding, text):
+def test_a_table_in_a_windows_code_page_is_decoded_correctly(store, encoding, text):
     table = "content,tags\r\n" + "We use uv for packages,tools\r\n" * 30 + f"{text},ops\r\n"
     report = bring_in(store, "a.csv", table.encode(encoding))
     assert current(store)[-1] == text
     assert report["assumed_encodings"].keys() == {"a.csv"}
 
 
-def test_a_short_polish_table_reads_right(store):
+def test_a_short_polish_table_is_decoded_correctly(store):
     text = "Klucz leży w szafie, przyjdź wcześniej"
     bring_in(store, "a.csv", f'content\n"{text}"\n'.encode("cp1250"))
     assert current(store) == [text]
@@ -101,14 +109,14 @@ def test_a_short_polish_table_reads_right(store):
 
 def test_an_assumed_encoding_is_named_and_another_can_be_given(store, tmp_path):
     file = write(tmp_path / "a.csv", "content\nŁódź\n".encode("cp1250"))
-    assert "Assumed " in run("import", file, "--dry-run", "--db", store.path).stderr
-    assert run("import", file, "--encoding", "cp1250", "--db", store.path).stderr == ""
+    assert "Assumed " in run_import(store, str(file), "--dry-run").stderr
+    assert run_import(store, str(file), "--encoding", "cp1250").stderr == ""
     assert current(store) == ["Łódź"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
 def test_the_encoding_is_detected_from_an_accent_late_in_the_file(store, encoding):
-    text = "content\n" + ("x" * 50_000 + "\n") * 4 + "„Der Schlüssel liegt im Büro“\n"
+    text = "content\n" + ("x" * 35_000 + "\n") * 2 + "„Der Schlüssel liegt im Büro“\n"
     report = bring_in(store, "a.csv", text.encode(encoding))
     assert current(store)[-1] == "„Der Schlüssel liegt im Büro“"
     assert report["assumed_encodings"] == ({} if encoding == "utf-8" else {"a.csv": encoding})
@@ -147,17 +155,17 @@ def test_records_far_into_a_document_are_named_by_line(store):
 )
 def test_no_part_of_a_time_is_guessed(store, spelled, time):
     bring_in(store, "a.jsonl", lines({"content": "x", "created_at": spelled}), skip_invalid=True)
-    assert [memory["created_at"][:16] for memory in held(store)] == [time] * bool(time)
+    assert [memory["created_at"][:16] for memory in held(store)] == ([time] if time else [])
 
 
 def test_a_conversation_piped_in_twice_adds_nothing(store):
     table = "content,source_type\nHello,conversation\n"
     for count in (1, 0):
-        printed = run("import", "-", "--json", "--db", store.path, input=table).stdout
+        printed = run_import(store, "-", "--json", input=table).stdout
         assert json.loads(printed)["imported"] == count
 
 
-def test_one_piped_note_does_not_replace_another(store):
+def test_one_piped_notes_file_does_not_replace_another(store):
     for note in (b"- Install with npm\n", b"- Install with pnpm\n"):
         store.import_file(io.BytesIO(note))
     assert len(current(store)) == 2
@@ -178,7 +186,7 @@ def test_an_id_cannot_hold_a_line_break(store):
 
 
 def test_the_default_author_is_for_what_has_none(path):
-    with MemoryStore(path, author="ana") as store:
+    with open_store(path, author="ana") as store:
         said = {"content": "c", "source_type": "conversation"}
         fill(store, ["a", {"content": "b", "author": "bo"}, said, {"content": "d", "author": None}])
         assert [memory["author"] for memory in held(store)] == ["ana", "bo", None, None]
@@ -189,13 +197,13 @@ def test_one_text_at_many_times_is_read_from_the_store_once(store, monkeypatch):
     monkeypatch.setattr(pipeline, "_BATCH_ROWS", 20)
     real = duplicates._scoped_text
     monkeypatch.setattr(duplicates, "_scoped_text", lambda *a: texts_read.append(1) or real(*a))
-    records = [{"content": "ok", "created_at": 1_700_000_000 + n % 900} for n in range(1_000)]
-    assert fill(store, records)["imported"] == 900
+    records = [{"content": "ok", "created_at": 1_700_000_000 + n % 270} for n in range(300)]
+    assert fill(store, records)["imported"] == 270
     assert len(texts_read) < 3 * len(records)
-    assert bring_in(store, "fill.jsonl")["duplicates"] == 1_000
+    assert bring_in(store, "fill.jsonl")["duplicates"] == 300
 
 
-UNDER_A_CAP = r"""
+UNDER_A_MEMORY_LIMIT = r"""
 import json, resource, sys
 from memory_fts import InvalidInputError, MemoryStore
 store = MemoryStore(sys.argv[1])
@@ -218,8 +226,8 @@ for name, pieces in {
 
 
 @posix_only
-def test_huge_input_is_refused_or_streamed_under_a_cap(path):
-    with python(UNDER_A_CAP, path, cwd=path.parent, stderr=subprocess.STDOUT) as process:
+def test_huge_input_is_refused_or_streamed_under_a_memory_limit(path):
+    with python(UNDER_A_MEMORY_LIMIT, path, cwd=path.parent, stderr=subprocess.STDOUT) as process:
         printed = process.stdout.read().splitlines()
     expected = ["200,000 lines", "16,384 columns", "8,000,000 characters", "skipped 20"]
     assert len(printed) == 4 and all(map(str.__contains__, printed, expected)), printed

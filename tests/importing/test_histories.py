@@ -47,8 +47,8 @@ def files(store):
     return write_all(store.path.parent)
 
 
-def as_released(store, files, folder):
-    """Stores the rows that the release made of this folder."""
+def store_old_import(store, files, folder):
+    """Store the rows that an earlier release made when it imported this folder."""
     store.stats()
     rows = json.loads(Path(__file__).with_name("histories-2.json").read_text("utf-8"))[folder]
     with closing(apsw.Connection(str(store.path))) as connection:
@@ -67,7 +67,7 @@ def test_each_message_is_stored_once(store, files, folder):
 
 @pytest.mark.parametrize("folder", RIGHT)
 def test_importing_again_mends_what_the_release_imported(store, files, folder):
-    as_released(store, files, folder)
+    store_old_import(store, files, folder)
     assert current(store) != RIGHT[folder]
     bring_in(store, folder)
     active = sorted((m for m in held(store) if m["active"]), key=lambda m: m["created_at"])
@@ -76,7 +76,7 @@ def test_importing_again_mends_what_the_release_imported(store, files, folder):
 
 
 def test_a_turn_that_was_added_later_has_its_true_neighbours(store, files):
-    as_released(store, files, "claude")
+    store_old_import(store, files, "claude")
     bring_in(store, "claude")
     seqs = dict(query(store.path, "SELECT content, seq FROM memories"))
     [(near,)] = query(store.path, sql("words.neighbours"), f"[{seqs['Use pnpm']}]")
@@ -98,20 +98,21 @@ def test_a_turn_that_was_added_later_has_its_true_neighbours(store, files):
     ],
 )
 def test_forgotten_or_erased_turns_are_not_imported_again(store, files, folder, gone, kept, how):
-    as_released(store, files, folder)
+    store_old_import(store, files, folder)
     memory = next(m for m in held(store) if gone in m["content"])
     if how == "edit":
         store.update(memory["id"], content="My own words")
     else:
         store.forget(memory["id"], erase=how == "erase")
-    bring_in(store, folder)
-    assert not [content for content in current(store) if gone in content]
+    for _ in range(2):
+        store.import_file(files / folder)
+        assert not [content for content in current(store) if gone in content]
     assert not kept or only(store, kept)
     assert ("My own words" in current(store)) == (how == "edit")
 
 
 def test_a_reverted_turn_that_the_user_restored_stays(store, files):
-    as_released(store, files, "sessions")
+    store_old_import(store, files, "sessions")
     assert store.recall("delete everything")
     bring_in(store, "sessions")
     assert "Delete everything" not in current(store)
@@ -173,7 +174,7 @@ def git(folder, *arguments):
 
 
 @pytest.mark.parametrize("place", ["moved", "worktree"])
-def test_a_note_is_known_by_its_path_in_the_project(store, place):
+def test_a_notes_file_is_known_by_its_path_in_the_project(store, place):
     shop, new = store.path.parent / "shop", store.path.parent / "elsewhere"
     write(shop / "CLAUDE.md", "- Never deploy on Friday\n- The port is 5432\n- Use tabs here\n")
     write(shop / "docs/CLAUDE.md", "Docs are in English\n")
@@ -196,7 +197,7 @@ def test_two_repositories_in_one_project_keep_their_own_notes(store):
     assert len(current(store)) == 2
 
 
-def test_a_reworded_note_keeps_its_expiry(store):
+def test_a_reworded_passage_keeps_its_expiry(store):
     bring_in(store, "ops.md", "The freeze lasts until the launch")
     store.update(only(store, "freeze")["id"], expires_at="2099-01-01T00:00:00Z")
     bring_in(store, "ops.md", "The freeze lasts until the big launch")

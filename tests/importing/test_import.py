@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from memory_fts import InvalidInputError, MemoryStore, StorageError
+from memory_fts import InvalidInputError, StorageError
 
-from ..helpers import GITHUB_TOKEN, exported, fill, make_node_file
+from ..helpers import GITHUB_TOKEN, exported, fill, make_node_file, open_store
 
 
 @pytest.fixture
 def load(store, tmp_path):
-    """Imports a text or bytes under a name, and gives all that the store then holds."""
+    """Import a text or bytes under a file name, and return all that the store then holds."""
 
     def run(name, data, **options):
         data = data if isinstance(data, str | bytes) else json.dumps(data, indent=1)
@@ -216,7 +216,7 @@ def test_an_export_of_engram_is_imported(load):
 
 
 def test_the_default_project_applies(path):
-    with MemoryStore(path, project="mine") as store:
+    with open_store(path, project="mine") as store:
         fill(store, ["one"])
         assert store.recall()[0].project == "mine"
 

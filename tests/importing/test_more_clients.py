@@ -78,7 +78,7 @@ def pi_line(name, parent, message):
 
 
 def opencode(folder, name="s1", prompt=PROMPT, created=MILLISECONDS, **columns):
-    """Adds a session to the folder's database, and gives the session's path."""
+    """Add a session to the folder's database, and return the session's path."""
 
     def tool(name, arguments, output="", **metadata):
         state = {"status": "completed", "input": arguments, "output": output, "metadata": metadata}

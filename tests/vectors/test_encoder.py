@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 
 from memory_fts.text import languages
 from memory_fts.vectors import model_files, model_loader
-from memory_fts.vectors.language_coverage import LanguageCoverage
+from memory_fts.vectors.encoder import LanguageCoverage
 from memory_fts.vectors.model_files import ModelError
 
 from .helpers import by_first_token, copy_of

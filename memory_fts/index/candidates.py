@@ -21,8 +21,8 @@ from .mirror import View, token
 from .postings import ROW, TERM, Postings
 from .rows import Mask, Positions, Scores
 
-_SAMPLE = 16  # every 16th bound is sampled, to estimate what the best rows reach
-_FEW = 1_500  # for so few rows, working out every value is quicker than sampling
+_STRIDE = 16  # every 16th bound is sampled, to estimate what the best rows reach
+_FEW_ROWS = 1_500  # for so few rows, working out every value is quicker than sampling
 
 
 class Candidates:
@@ -42,7 +42,7 @@ class Candidates:
         self._period, self._half_life, self._tuning = period, half_life, tuning
         lists = list(map(self._postings_of, terms))
         self._df = list(map(len, lists))  # each term's document frequency
-        # The terms that FTS5 need not match again: single words, and what no row holds.
+        # FTS5 need not match these terms again: single words, and those that no row holds.
         self.counted = {
             number
             for number, term in enumerate(terms)
@@ -191,16 +191,16 @@ def _highest(
     """
     if len(bounds) <= count:
         return np.arange(len(bounds)), 0.0
-    if len(bounds) > _FEW + _SAMPLE * count:
+    if len(bounds) > _FEW_ROWS + _STRIDE * count:
         # The count-th best value of any sample is a lower bound for the count-th best of all.
-        least = np.partition(bounds[::_SAMPLE], -count)[-count]
-        sample = (bounds >= least).nonzero()[0][-2 * _SAMPLE * count :]
+        least = np.partition(bounds[::_STRIDE], -count)[-count]
+        sample = (bounds >= least).nonzero()[0][-2 * _STRIDE * count :]
         least = min(np.partition(exact(sample), -count)[-count], least)
         contenders = (bounds >= least).nonzero()[0]
     else:
         contenders = np.arange(len(bounds))
     values = exact(contenders)
     last = np.partition(values, -count)[-count]
-    above, level = contenders[values > last], contenders[values == last]
+    above, tied = contenders[values > last], contenders[values == last]
     # Among equal values the newest rows are taken, as in recall.sql.
-    return np.concatenate((above, level[len(above) - count :])), float(last)
+    return np.concatenate((above, tied[len(above) - count :])), float(last)

@@ -29,7 +29,7 @@ class Change(NamedTuple):
 
 
 class Mirror:
-    """The in-memory index. One thread at a time may change or save it, while others read."""
+    """The in-memory index, which mirrors the file. One thread may change it while others read."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         """Load the snapshot, and read the rows that it lacks from the `memories` table."""

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     length: NDArray[np.uint16]  # in words, as FTS5 counts them
     static_weight: NDArray[np.float32]  # the weight before decay; -1 for a deleted row
     # Times are in days, as `day` gives them.
-    fresh: NDArray[np.float32]  # when decay starts; far in the future for a pinned memory
+    fresh: NDArray[np.float32]  # when the decay starts; far in the future for a pinned memory
     used: NDArray[np.float32]  # the last recall, which undoes a part of the decay
     created: NDArray[np.float32]
     visible_until: NDArray[np.float32]  # minus infinity when hidden or deleted
@@ -49,12 +49,10 @@ class Rows(NamedTuple):
     speaker: NDArray[np.uint16]  # 0 unless it is from a conversation
 
     def weight(self, positions: Positions, now: float, half_life: float) -> Scores:
-        fresh, used = (
-            day(now) - days.take(positions).astype(float) for days in (self.fresh, self.used)
-        )
-        weight: Scores = self.static_weight.take(positions) * weights.fading(
-            fresh, used, half_life, np.exp2
-        )
+        age = day(now) - self.fresh.take(positions).astype(float)
+        unused_for = day(now) - self.used.take(positions).astype(float)
+        decay = weights.fading(age, unused_for, half_life, np.exp2)
+        weight: Scores = self.static_weight.take(positions) * decay
         return weight
 
     def positions(self, seqs: NDArray[np.int64]) -> Positions:
@@ -118,10 +116,13 @@ def passing(connection: apsw.Connection, rows: Rows, filters: Filters, now: floa
         mask &= rows.created >= day(datetime.fromisoformat(filters.since).timestamp() - 1)
     if filters.until:
         mask &= rows.created <= day(datetime.fromisoformat(filters.until).timestamp() + 1)
-    return mask & ~rows.is_turn if filters.no_turns else mask
+    if filters.no_turns:
+        mask &= ~rows.is_turn
+    return mask
 
 
 def _among(rows: Rows, seqs: str | None) -> Mask:
+    """Return a mask of the rows whose seqs are in this comma-separated list."""
     positions, exists = rows.find(numbers(seqs))
     mask = np.zeros(len(rows.seq), bool)
     mask[positions[exists]] = True
@@ -142,7 +143,7 @@ def _of_text(convert: Callable[[Any], int]) -> Callable[[Any], int]:
     return lru_cache(_CACHED_NAMES)(lambda raw: convert(records.decode(raw)))
 
 
-# For the columns that SQL cannot give as numbers.
+# These functions convert the columns that SQL cannot give as numbers.
 _CONVERTERS: dict[str, Callable[[Any], int]] = {
     "length": lru_cache(_CACHED_NAMES)(_word_count),
     "project": _of_text(checksum),

@@ -24,10 +24,10 @@ _TIME_GAP_BONUS = 0.1
 _DAYS_APART = 30
 _CHANGE_WORD_BONUS = 0.1
 _ONE_LESSON_PENALTY = -0.2  # A lesson about a thing seldom replaces a fact about it.
-_SIBLINGS_PENALTY = -0.5  # for the same kind of fact about two different subjects
+_PARALLEL_PENALTY = -0.5  # for the same kind of fact about two different subjects
 _NEAR_COPY = 0.5  # words in both, as a share of the words in either
-_SUBJECT_WORDS = 4
-_FRAME_WORDS = 3
+_SUBJECT_WORDS = 4  # A memory's subject is looked for among this many of its first words.
+_FRAME_WORDS = 3  # Two facts of one kind share this many words after their subjects.
 
 _COMPARED_LENGTH = 1_000
 # Cutting words to this length is cruder than the full-text index's stemmer, but it is quick and
@@ -79,6 +79,7 @@ def profile(row: Sequence[Any]) -> Profile:
 
 
 def content_words(text: str) -> list[str]:
+    """List the words at the start of a text, without English stop words."""
     stop_words = languages.stop_words(languages.ENGLISH)
     return [word for word in _words(text[:_COMPARED_LENGTH]) if word not in stop_words]
 
@@ -114,7 +115,7 @@ def score(earlier: Profile, later: Profile, cosine: float | None, tag_count: Tag
         if shared < 2 and not later.tells_of_change:
             return 0.0  # One shared word shows only a shared topic, however short the texts are.
         # The square root of the word sets' cosine has about the scale of the model's cosine.
-        cosine = shared and math.sqrt(shared / math.sqrt(len(earlier.words) * len(later.words)))
+        cosine = math.sqrt(shared / math.sqrt(len(earlier.words) * len(later.words) or 1))
     if cosine < _LEAST_SIMILARITY or not _may_link(earlier, later):
         return 0.0
     total = cosine + _TIME_GAP_BONUS * min((later.day - earlier.day) / _DAYS_APART, 1)
@@ -127,8 +128,8 @@ def score(earlier: Profile, later: Profile, cosine: float | None, tag_count: Tag
             total += _RARE_TAG_BONUS * 2 / max(fewest, 2)
     if later.tells_of_change:
         total += _CHANGE_WORD_BONUS
-    elif total >= _THRESHOLD and _are_siblings(earlier, later):
-        total += _SIBLINGS_PENALTY
+    elif total >= _THRESHOLD and _are_parallel_facts(earlier, later):
+        total += _PARALLEL_PENALTY
     return total if total >= _THRESHOLD else 0.0
 
 
@@ -151,7 +152,7 @@ def _may_link(first: Profile, second: Profile) -> bool:
     return not (is_by_two and (first.is_personal or second.is_personal))
 
 
-def _are_siblings(first: Profile, second: Profile) -> bool:
+def _are_parallel_facts(first: Profile, second: Profile) -> bool:
     """Tell whether two memories say the same kind of thing about different subjects.
 
     "Staging listens on port 80 behind nginx" and "Production listens on port 81 behind nginx"

@@ -50,7 +50,7 @@ _POLL_SECONDS = 1.0
 class _Compared(NamedTuple):
     score: float  # 0 for a near copy that is not likely enough for a link
     other: Profile
-    is_later: bool
+    is_later: bool  # whether the other memory has the later date
 
 
 class Linker:
@@ -202,6 +202,7 @@ def _profile_rows(search: Search, seqs: list[int]) -> list[Any]:
 
 
 def _save(connection: apsw.Connection, seq: int, compared: list[_Compared]) -> None:
+    """Save a memory's links to earlier ones, and take it out of the backlog."""
     likely = [one for one in compared if one.score]
     links = [(one.other.seq, one.score) for one in likely if not one.is_later][:_MOST_LINKS]
     # A memory that is dated later but was written first has not yet been compared with this one.

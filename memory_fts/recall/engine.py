@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from ..index.accelerator import Accelerator
     from ..vectors.stored_vectors import Vector
 
-_COUNTED = 2_000  # rows of a facet, at most, when looking for the most selective filter
+_MOST_COUNTED = 2_000  # The search for the most selective filter stops counting at this many rows.
 
 
 class Engine:
+    """Answers the recalls on one store, and owns its in-memory index and its embedding model."""
+
     def __init__(self, database: Database, half_life: float | None) -> None:
         """If `half_life` is None, use the half-life that the store's file records."""
         self._database = database
@@ -136,7 +138,10 @@ def _has_stored_order(search: Search) -> bool:
 
 
 def _facets(search: Search) -> list[str]:
-    """Choose the facets to read: those of the most selective filter, or else every category."""
+    """Choose the facets to read: those of the most selective filter, or else every category.
+
+    A facet is a list of the memories with one tag, category or project, sorted by weight.
+    """
     filters, choices = search.filters, []
     if filters.tags:
         choices.append([f"t{tag}" for tag in filters.stored_tags(search.connection)])
@@ -146,7 +151,9 @@ def _facets(search: Search) -> list[str]:
         choices.append([f"p{filters.project}", *([] if filters.only_project else ["p"])])
     return min(
         choices,
-        key=lambda facets: search.value("top.facet_size", facets=to_json(facets), most=_COUNTED),
+        key=lambda facets: search.value(
+            "top.facet_size", facets=to_json(facets), most=_MOST_COUNTED
+        ),
         default=[f"c{category}" for category in fields.CATEGORIES],
     )
 

@@ -1,6 +1,7 @@
 """Pages of memories for their owner, in any state, with or without a search."""
 
 import re
+from itertools import islice
 
 import apsw
 
@@ -11,13 +12,13 @@ from ..storage.sqlfiles import sql
 from ..text import spelling, terms
 
 STATES = ("current", "pinned", "forgotten", "superseded", "expired")
-RECALLED = ("current", "pinned")
+RECALLED = ("current", "pinned")  # the states in which recall finds a memory
 
 _LAST_WORD = re.compile(rf"[^\W_{spelling.UNSPACED}]{{2,}}\Z")
 _SHORTEST_STEM = 4
 _LONGEST_ENDING = 5
-_NAME = re.compile(r"[\w-]{6,}")  # a word that may be an id or a handle
-_MOST_NAMES = 10
+_ID = re.compile(r"[\w-]{6,}")  # a word that may be an id or a handle
+_MOST_IDS = 10
 
 
 def half_typed(query: str) -> str:
@@ -38,8 +39,8 @@ def completed(connection: apsw.Connection, query: str) -> str:
     # The index holds stems, so "migrati" has to be cut back before it finds "migration".
     shortest = max(len(word) - _LONGEST_ENDING, min(len(word), _SHORTEST_STEM))
     starts = (word[:length] for length in range(len(word), shortest - 1, -1))
-    start = next((start for start in starts if is_indexed(spelling.quote(start) + "*")), None)
-    return " ".join([query, *([f"{start}*"] if start else []), *_longer_words(connection, word)])
+    prefixes = (f"{start}*" for start in starts if is_indexed(spelling.quote(start) + "*"))
+    return " ".join([query, *islice(prefixes, 1), *_longer_words(connection, word)])
 
 
 def _longer_words(connection: apsw.Connection, word: str) -> list[str]:
@@ -57,7 +58,7 @@ def _longer_words(connection: apsw.Connection, word: str) -> list[str]:
 
 def _named(connection: apsw.Connection, query: str, filters: Filters, now: float) -> list[Memory]:
     """Look up the memories whose ids or handles stand in the query."""
-    if not (words := list(dict.fromkeys(_NAME.findall(query)))[:_MOST_NAMES]):
+    if not (words := list(dict.fromkeys(_ID.findall(query)))[:_MOST_IDS]):
         return []
     values = filters.bindings(connection, now) | {"words": records.to_json(words)}
     rows = connection.execute(sql("listing.named"), values)

@@ -51,7 +51,7 @@ class Plan(NamedTuple):
     words: list[str]  # the query without its stop words, in lower case
     speakers: list[str]  # the names whose turns the query may ask for
     period: Period | None
-    date_term: int | None  # the term without phrases, in a query that names nothing but a date
+    date_term: int | None  # if the query is only a date, the number of the term that stands for it
 
 
 def plan(search: Search, text: str, tuning: Tuning) -> Plan:
@@ -65,14 +65,12 @@ def plan(search: Search, text: str, tuning: Tuning) -> Plan:
         date_term = len(typed)
         typed.append(Term("", ()))
     words = [word.lower() for word in query.words[:_MOST_WORDS]]
-    return Plan(
-        [*typed, *(term for _, term in others)],
-        [*range(len(typed)), *(number for number, _ in others)],
-        words,
-        [*words, "user", *(["assistant"] if _ADDRESSED.search(_LISTENING.sub("", text)) else [])],
-        period,
-        date_term,
-    )
+    speakers = [*words, "user"]
+    if _ADDRESSED.search(_LISTENING.sub("", text)):
+        speakers.append("assistant")
+    all_terms = [*typed, *(term for _, term in others)]
+    typed_as = [*range(len(typed)), *(number for number, _ in others)]
+    return Plan(all_terms, typed_as, words, speakers, period, date_term)
 
 
 def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[tuple[int, Term]]:
@@ -174,6 +172,7 @@ def _is_foreign(_: str, text: str) -> bool:
 
 
 def _one_letter_away(word: str) -> list[str]:
+    """List the words that differ by one letter that is dropped, added, replaced or swapped."""
     letters = _CYRILLIC if word[0] in _CYRILLIC else string.ascii_lowercase
     if not re.search(f"[{letters}]", word):
         return []

@@ -20,7 +20,7 @@ _ROUNDING = 0.999  # allows for the rounding of upper bounds, which are 32-bit f
 # the best sum may lead in neither.
 _BY_WORDS_AND_BY_MEANING = 30
 _SAMPLE = 128  # memories, whose mean vector stands for that of the store
-_SHORT_TAG = 3
+_SHORT_TAG = 3  # A word whose stem has at most this many letters must match a tag whole.
 _WITHOUT_INDEX = dict.fromkeys(("candidates", "postings", "df", "size", "average_length"))
 
 

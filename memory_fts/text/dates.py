@@ -85,6 +85,7 @@ def _month_number(name: str) -> int:
 
 
 def _calendar_days(named: dict[str, str | None], today: date) -> tuple[date, date]:
+    """Return the bounds of a named day, month or year. Without a year, it is the latest one."""
     year, month, day = named.get("year"), named.get("month"), named.get("day")
     first = date(int(year or today.year), _month_number(month or "1"), int(day or 1))
     if not year and first > today:

@@ -11,9 +11,9 @@ _PART_BOOST = 0.5  # a part of a name says less than a word that was typed on it
 # Outside English, a word's prefixes stand in for a stemmer. These are the boosts of the short
 # prefix and the long one, so a memory that shares more of the word scores higher.
 _STEM_BOOSTS = (0.8, 0.25)
-_EXACT_FORM_BOOST = 0.4
+_EXACT_FORM_BOOST = 0.4  # for the word itself, on top of those prefixes
 _LONGEST_PHRASE = 30
-_AFFIX_BOOST = 0.6
+_AFFIX_BOOST = 0.6  # for an Arabic or Hebrew word with other prefixes
 _HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,64}", re.IGNORECASE)
 _SHORT_HASHES = (*range(7, 13), 16)
 _QUOTED = re.compile(r'(?<![\w=:{\[(])"([^"\n]+)"(?![\w:])', re.ASCII)

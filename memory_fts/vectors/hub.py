@@ -34,7 +34,8 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
         for snapshot in snapshots:
             with suppress(ModelError):
                 found = _working_model(snapshot)
-                if found.fingerprint == fingerprint or not (fingerprint or _is_damaged(found)):
+                is_wanted = found.fingerprint == fingerprint if fingerprint else _is_intact(found)
+                if is_wanted:
                     return name, found
         progress("Fetching the model", 0, 0)
         return name, _working_model(_download(name, progress, again=bool(snapshots)))
@@ -47,6 +48,7 @@ def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tup
 
 
 def _working_model(folder: Path) -> ModelFiles:
+    """Return the model's files after a trial run, or raise `ModelError`."""
     found = model_files.in_folder(folder)
     model_loader.load(found).check_limits()
     return found
@@ -64,14 +66,14 @@ def _cached(name: str) -> list[Path]:
     return []
 
 
-def _is_damaged(found: ModelFiles) -> bool:
-    """Tell whether the cached graph fails its checksum, since damaged weights may still load.
+def _is_intact(found: ModelFiles) -> bool:
+    """Tell whether the cached graph passes its checksum, since damaged weights may still load.
 
     The cache links to a large file under its SHA-256. Only the first link is followed: for a file
     stored with Xet, a second one leads to another kind of hash.
     """
     target = found.graph.readlink().name if found.graph.is_symlink() else ""
-    return bool(re.fullmatch("[0-9a-f]{64}", target)) and target != _sha256(found.graph)
+    return not re.fullmatch("[0-9a-f]{64}", target) or target == _sha256(found.graph)
 
 
 def _sha256(path: Path) -> str:

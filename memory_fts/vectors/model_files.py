@@ -1,4 +1,4 @@
-"""Finds a model's files and reads its settings. It also has the types that all of vectors/ uses."""
+"""Finds a model's files, reads its settings, and defines what a loaded model offers."""
 
 import json
 import os
@@ -80,6 +80,7 @@ def choose_graph(names: Collection[str]) -> str | None:
 
 
 def in_folder(folder: Path) -> ModelFiles:
+    """Find the model in a folder and work out its fingerprint, or raise `ModelError`."""
     try:
         found = sorted([*folder.glob("*.onnx*"), *folder.glob("onnx/*.onnx*")])
         names = [path.relative_to(folder).as_posix() for path in found]

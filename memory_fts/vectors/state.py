@@ -70,7 +70,7 @@ def unreadable(connection: apsw.Connection) -> float:
 
 
 def advice(model: str | None, share: float) -> list[str]:
-    """Return what to tell the user about this share of unreadable memories, if anything."""
+    """Return what to tell the user if the model cannot read this share of the memories."""
     if share < _MIN_REPORTED_SHARE:
         return []
     said = f"The model cannot read {share:.0%} of the memories, which are found by words alone"

@@ -1,19 +1,19 @@
 -- The owner's lists of memories in any state.
 
 -- name: newest
--- Looking for :tag in the bare text spares parsing most lists. One with an escape may spell it otherwise.
+-- Looking for :tag in the raw JSON saves parsing most tag lists. A list with an escape may spell it differently.
 SELECT {columns} FROM memories AS m
 WHERE (:tag ISNULL OR instr(lower(m.tags), :tag) OR instr(m.tags, '\')) AND {in_state} AND {wanted}
 ORDER BY m.seq DESC LIMIT :limit OFFSET :offset;
 
 -- name: newest_matching
--- What follows recall's best. Most of the store may match, which is too much to rank.
+-- The matches that follow recall's hits, newest first. Most of the store may match, which is too much to rank.
 SELECT {columns} FROM memories_fts(:match) CROSS JOIN memories AS m ON m.seq = memories_fts.rowid
 WHERE {in_state} AND {wanted} AND m.id NOT IN (SELECT value FROM json_each(:ranked))
 ORDER BY memories_fts.rowid DESC LIMIT :limit OFFSET :offset;
 
 -- name: best_matching
--- For the states that recall does not know, by BM25 alone.
+-- The matches in the states that recall leaves out, ranked by BM25 alone.
 SELECT {columns} FROM (
     SELECT m.seq, bm25(memories_fts) AS score
     FROM memories_fts(:match) CROSS JOIN memories AS m ON m.seq = memories_fts.rowid

@@ -74,6 +74,7 @@ SELECT seq FROM memory_model, memories WHERE seq NOT IN (SELECT seq FROM memory_
 SELECT count(*) FROM memory_unembedded;
 
 -- name: backlog
+-- The newest memories that wait for a vector, unless the store has changed to another model.
 SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent AS BLOB)
 FROM memory_unembedded CROSS JOIN memories USING (seq)
 WHERE (SELECT CAST(fingerprint AS TEXT) FROM memory_model) = :fingerprint ORDER BY seq DESC LIMIT :count;
@@ -116,6 +117,7 @@ SELECT count(*) FROM memory_chunks;
 SELECT ifnull(max(id), 0) FROM memory_chunks;
 
 -- name: of_chunks
+-- :keys are chunk ids here, and seqs in the next statement. Both concatenate the vectors.
 SELECT json_group_array(v.chunk), CAST(group_concat(v.vector, '') AS BLOB)
 FROM json_each(:keys) AS wanted CROSS JOIN memory_vectors AS v ON v.chunk = wanted.value
 WHERE length(v.vector) = :dimensions AND typeof(v.vector) = 'blob';

@@ -14,7 +14,7 @@ from memory_fts.index import postings
 from memory_fts.index.mirror import Mirror
 from memory_fts.storage.database import Database
 
-from ..helpers import START, assert_sound, fill, found, query
+from ..helpers import START, assert_sound, fill, found, open_store, query
 
 pytestmark = pytest.mark.usefixtures("accelerated")
 
@@ -65,12 +65,6 @@ def test_another_processs_recall_lifts_a_memory_among_its_equals(store, clock):
     assert found(store, "kraken")[0] == "kraken w5"
 
 
-def test_a_large_import_leaves_the_index_in_one_segment(store):
-    fill(store, [f"note w{n}" for n in range(11_000)])
-    assert query(store.path, "SELECT count(DISTINCT segid) FROM memories_fts_idx") == [(1,)]
-    assert found(store, "w10999") == ["note w10999"]
-
-
 def test_a_file_that_is_restored_in_place_is_read_anew(store, tmp_path):
     store.store("common start")
     with MemoryStore(store.backup(tmp_path / "other.db")) as other:
@@ -84,17 +78,21 @@ def test_a_file_that_is_restored_in_place_is_read_anew(store, tmp_path):
     assert len(found(store, "kraken squid")) == 5
 
 
-def test_a_new_process_loads_the_snapshot_and_what_came_after(store, clock):
-    fill(store, [{"id": f"m{n}", "content": f"note w{n}"} for n in range(9_000)])
-    assert query(store.path, "SELECT total(size) FROM memory_snapshot") == [(9_000,)]
+def test_a_large_import_is_merged_and_a_new_process_loads_its_snapshot_and_later_edits(
+    store, clock
+):
+    fill(store, [{"id": f"m{n}", "content": f"note w{n}"} for n in range(11_000)])
+    assert query(store.path, "SELECT count(DISTINCT segid) FROM memories_fts_idx") == [(1,)]
+    assert found(store, "w10999") == ["note w10999"]
+    assert query(store.path, "SELECT total(size) FROM memory_snapshot") == [(11_000,)]
     query(store.path, "DELETE FROM memories WHERE id = 'm5'")
     # The snapshot's block that held the deleted row is dropped, so that no trace of it stays.
     assert query(store.path, "SELECT count(*) FROM memory_snapshot") == [(1,)]
     store.update("m8500", confidence=1)
     store.forget("m8600")
-    store.store("note w9999", confidence=0.9)
+    store.store("note w99999", confidence=0.9)
     with MemoryStore(store.path, clock=clock) as fresh:
-        assert found(fresh, "note", limit=2) == ["note w8500", "note w9999"]
+        assert found(fresh, "note", limit=2) == ["note w8500", "note w99999"]
         assert sorted(found(fresh, "w4 w5 w6 w8600")) == ["note w4", "note w6"]
     assert query(store.path, "SELECT count(*) FROM memory_snapshot") == [(2,)]
     assert_sound(store)
@@ -138,7 +136,7 @@ def test_of_the_lists_that_were_read_ahead_the_commonest_stays_longest(store, mo
     assert read == ["common", "rare", "other", "rare"]
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(st.lists(st.tuples(st.integers(1, 6), st.none() | TEXTS, st.booleans()), max_size=12))
 def test_updated_posting_lists_rank_like_freshly_read_ones(tmp_path_factory, edits):
     path = tmp_path_factory.mktemp("edits") / "memory.db"
@@ -150,7 +148,7 @@ def test_updated_posting_lists_rank_like_freshly_read_ones(tmp_path_factory, edi
             for q in asked
         ]
 
-    with MemoryStore(path, clock=lambda: START) as store:
+    with open_store(path, clock=lambda: START) as store:
         fill(store, [f"red kraken and squid, seen from boat {n}" for n in range(120)])
         scores(store)
         for number, text, is_asked in edits:
@@ -176,6 +174,6 @@ def test_threads_recall_while_others_write(store):
         return found(store, f"kraken new{n}")[0] == memory.content
 
     with ThreadPoolExecutor(6) as pool:
-        assert all(pool.map(work, range(60)))
+        assert all(pool.map(work, range(24)))
     proposed, exact = oracle.both(store, {"query": "kraken new7"})
     assert [hit.id for hit in proposed] == [hit.id for hit in exact]

@@ -20,7 +20,7 @@ REWORDED = (
 
 @pytest.fixture
 def add(store, clock):
-    """Stores a memory a month after the last."""
+    """Return a function that stores a memory a month after the previous one."""
 
     def later(content, **values):
         clock.pass_days(30)
@@ -33,7 +33,8 @@ def similar(stored):
     return [other["id"] for other in stored.similar]
 
 
-def marks(store, query, **options):
+def hits_with_newer(store, query, **options):
+    """Return each hit's id, with the id of the later memory that is linked to it."""
     return [(hit.id, hit.newer) for hit in store.recall(query, reinforce=False, **options)]
 
 
@@ -54,7 +55,7 @@ def marks(store, query, **options):
 def test_a_correction_is_noticed_by_words(store, add, first, second):
     old, _, new = add(first), add("Lunch is at twelve"), add(second)
     assert similar(new) == [old.id]
-    assert marks(store, first)[:2] in (
+    assert hits_with_newer(store, first)[:2] in (
         [(old.id, new.id), (new.id, None)],
         [(new.id, None), (old.id, new.id)],
     )
@@ -72,7 +73,7 @@ def test_a_correction_is_noticed_by_words(store, add, first, second):
 )
 def test_memories_on_different_matters_are_not_linked(store, add, first, second):
     old, _ = add(first), add(second)
-    assert {newer for _, newer in marks(store, first)} == {None}
+    assert {newer for _, newer in hits_with_newer(store, first)} == {None}
     assert "newer" not in store.get(old.id)
 
 
@@ -82,7 +83,7 @@ def test_passages_of_one_notes_file_are_not_linked(store, clock, tmp_path):
         note.write_text(text)
         store.import_file(note)
         clock.pass_days(30)
-    assert [newer for _, newer in marks(store, "gateway")] == [None, None]
+    assert [newer for _, newer in hits_with_newer(store, "gateway")] == [None, None]
 
 
 def test_a_rewording_is_linked_once_the_model_is_on(store, add, model_folder):
@@ -114,9 +115,10 @@ def test_an_edit_by_plain_sql_drops_its_links(store, add, stock):
 
 def test_a_large_backlog_is_linked_in_the_background_while_recall_works(store, monkeypatch):
     monkeypatch.setattr(linker, "SMALL_BACKLOG", 1)
+    monkeypatch.setattr(linker, "_POLL_SECONDS", 0.1)
     dated = {"old": (OLD, "2020-01-01"), "new": (NEW, "2021-01-01")}
     fill(store, [{"id": k, "content": c, "created_at": t} for k, (c, t) in dated.items()])
-    assert dict(marks(store, "gateway")) == {"old": None, "new": None}
+    assert dict(hits_with_newer(store, "gateway")) == {"old": None, "new": None}
     store.work_in_background()
     eventually(lambda: store.get("old").get("newer") == "new")
 
@@ -135,9 +137,9 @@ def test_a_rare_tag_brings_in_a_replacement_that_the_query_misses(store, add):
     assert (hits[1].match, hits[1].relevance_score, hits[1].rides_with) == (0, 0, old.id)
     assert [store.get(memory.id)["access_count"] for memory in (old, new)] == [1, 0]
     for query, options in (("sendgrid", {"min_match": 0.01}), ('"through sendgrid"', {})):
-        assert marks(store, query, **options) == [(old.id, new.id)]
-    assert marks(store, "sendgrid", limit=1) == [(old.id, new.id)]
-    assert marks(store, "sendgrid", category="fact") == [(old.id, None)]
+        assert hits_with_newer(store, query, **options) == [(old.id, new.id)]
+    assert hits_with_newer(store, "sendgrid", limit=1) == [(old.id, new.id)]
+    assert hits_with_newer(store, "sendgrid", category="fact") == [(old.id, None)]
 
 
 def test_a_linked_hit_counts_towards_the_limit(store, add):
@@ -160,7 +162,7 @@ def test_the_first_hits_later_memory_comes_second_with_its_own_score(store, add)
 
 def test_a_value_that_changed_twice_points_to_the_last(store, add):
     first, second, third = (add(OLD.replace("80", port)) for port in ("80", "81", "82"))
-    assert dict(marks(store, "gateway")) == {
+    assert dict(hits_with_newer(store, "gateway")) == {
         first.id: third.id,
         second.id: third.id,
         third.id: None,
@@ -170,7 +172,7 @@ def test_a_value_that_changed_twice_points_to_the_last(store, add):
 def test_two_facts_of_one_kind_are_not_linked(store, add):
     add("Staging runs 2 workers behind nginx, with a timeout of 30 seconds")
     add("Production runs 9 workers behind nginx, with a timeout of 60 seconds")
-    assert [newer for _, newer in marks(store, "workers")] == [None, None]
+    assert [newer for _, newer in hits_with_newer(store, "workers")] == [None, None]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +186,7 @@ def test_two_facts_of_one_kind_are_not_linked(store, add):
 def test_other_projects_expired_memories_and_turns_are_not_linked(store, add, values):
     old = add(OLD, project="shop")
     add(NEW, **values)
-    assert dict(marks(store, "gateway"))[old.id] is None
+    assert dict(hits_with_newer(store, "gateway"))[old.id] is None
     assert "newer" not in store.get(old.id)
     assert similar(add(OLD + " too", project="shop")) == [old.id]
 
@@ -212,7 +214,7 @@ def test_superseding_afterwards_needs_no_text(store, add):
 def test_marking_two_memories_as_distinct_settles_their_link(store, add):
     old, new = add(OLD), add(NEW)
     store.update(new.id, distinct_from=[old.id])
-    assert dict(marks(store, "gateway")) == {old.id: None, new.id: None}
+    assert dict(hits_with_newer(store, "gateway")) == {old.id: None, new.id: None}
     assert "newer" not in store.get(old.id) and add(NEW).similar == []
     assert {finding["kind"] for finding in store.review()} == {"new"}
     store.forget(old.id, erase=True)
@@ -259,6 +261,6 @@ def test_settling_the_middle_of_a_chain_leaves_its_ends_linked(store, add, winne
     last = later[-1]
     for memory in later[:-1][::winner]:
         store.update((last if winner == 1 else first).id, supersedes=[memory.id])
-    assert marks(store, "gateway port 80")[0] == (first.id, last.id)
+    assert hits_with_newer(store, "gateway port 80")[0] == (first.id, last.id)
     [pair] = (finding for finding in store.review() if finding["kind"] == "similar")
     assert [memory["id"] for memory in pair["memories"]] == [first.id, last.id]

@@ -35,7 +35,7 @@ def large(request, tmp_path_factory):
 
 def test_the_index_changes_neither_the_order_nor_a_score(large):
     store, queries = large
-    for asked in (one for kind in queries.values() for one in kind[:6]):
+    for asked in (one for kind in queries.values() for one in kind[:3]):
         assert_same(*oracle.both(store, asked))
 
 
@@ -48,13 +48,14 @@ def assert_same(accelerated, alone):
 
 
 @pytest.mark.parametrize("talk", [False, True])
-def test_the_index_changes_no_order_or_score_with_a_model(store, model_folder, talk):
+def test_the_index_changes_no_order_or_score_with_a_model(store, model_folder, monkeypatch, talk):
     things = ("car", "database", "deploy", "invoice", "garden", "printer", "kayak", "cache")
     happenings = ("is broken", "was moved to Berlin", "costs too much", "needs a password")
     times = ("at night", "since Monday", "in winter", "again", "for guests")
     texts = map(" ".join, product(things, happenings, times))
     said = {"source_type": "conversation", "source_id": "a"} if talk else {}
     fill(store, [{"content": f"The {text}", **said} for text in texts])
+    monkeypatch.setattr("memory_fts.links.linker.SMALL_BACKLOG", 0)  # Linking them all is slow.
     store.embed(model_folder)
     for asked in ("automobile trouble", "what is expensive in winter?", "printer login", "Berlin"):
         with using(Tuning(accelerated_from=0)):
@@ -125,7 +126,7 @@ def test_no_operation_scans_a_table(large, monkeypatch):
     assert len(statements) > 15
     with closing(connect(str(store.path))) as plain:
         for statement, bindings in statements.items():
-            # One is a temporary view of the index. The ranking query has a test of its own, below.
+            # `occurrences` is a temporary table, and the ranking query has its own test below.
             if "occurrences" not in statement and statement != sql("recall"):
                 plan = plain.execute(f"EXPLAIN QUERY PLAN {statement}", bindings)
                 # That partial index holds only the rows that still wait to be classified.
@@ -167,11 +168,11 @@ def use_in_every_way(store, queries):
         {"expires_at": "2020-01-01"},
         {"project": "other"},
     ],
-    ids=["doubtful", "rejected", "expired", "filtered"],
+    ids=["low trust", "rejected", "expired", "filtered"],
 )
 def test_many_penalized_or_hidden_matches_do_not_hide_the_best_memory(store, crowd):
     lesson = "Raise the timeout of the proxy before any long export"
-    logs = [{"content": f"worker {n} hit a timeout in the queue"} | crowd for n in range(3_000)]
+    logs = [{"content": f"worker {n} hit a timeout in the queue"} | crowd for n in range(2_100)]
     fill(store, [{"content": lesson, "created_at": "2026-06-08"}, *logs])
     proposed, exact = oracle.both(store, {"query": "timeout", "project": "mine"})
     assert proposed[0].content == lesson

@@ -22,7 +22,8 @@ NOTES = [
 
 
 @pytest.fixture
-def embedded(store, model_folder):
+def embedded(store, model_folder, monkeypatch):
+    monkeypatch.setattr("memory_fts.links.linker.SMALL_BACKLOG", 40)  # Linking hundreds is slow.
     fill(store, NOTES)
     store.embed(model_folder)
     return store
@@ -74,7 +75,7 @@ def test_match_tells_an_answer_from_a_shared_word_in_any_store(store, model_fold
     assert (
         found(store, "Do anglers in Norway need a licence for salmon rivers?", min_match=0.5) == []
     )
-    fill(store, [f"filler w{n} x{n} y{n} z{n} of no meaning" for n in range(3_000)])
+    fill(store, [f"filler w{n} x{n} y{n} z{n} of no meaning" for n in range(2_100)])
     assert matches() == pytest.approx(small, abs=0.2)
     assert store.recall()[0].match is None
 

@@ -83,11 +83,11 @@ TRACE = "\n".join(
         ("IŞIK", "ışık yandı"),
     ],
 )
-def test_a_query_finds_its_memory_first(store, asked, content):
-    fill(store, [content, *OTHERS])
-    assert found(store, asked)[:1] == [content]
-    with using(Tuning(accelerated_from=0)):
-        assert found(store, asked)[:1] == [content]
+def test_a_query_finds_its_memory_first(emptied_store, asked, content):
+    fill(emptied_store, [content, *OTHERS])
+    for accelerated_from in (None, 0):
+        with using(Tuning(accelerated_from=accelerated_from)):
+            assert found(emptied_store, asked)[:1] == [content]
 
 
 @pytest.mark.parametrize(
@@ -109,9 +109,10 @@ def test_an_unknown_topic_gives_nothing(store, asked, content):
 @pytest.mark.parametrize(
     "asked", ['a"b', "NOT", "(", "*", '"', "x AND", "content:x", "NEAR(a b)", "\0", "\ud800", "^-"]
 )
-def test_any_text_is_a_query(store, asked):
-    fill(store, OTHERS)
-    assert isinstance(store.recall(asked), list)
+def test_any_text_is_a_query(emptied_store, asked):
+    fill(emptied_store, OTHERS)
+    with using(Tuning(accelerated_from=None)):
+        assert isinstance(emptied_store.recall(asked), list)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +162,7 @@ def test_a_filter_never_loses_a_match(store, inside, filters):
 def test_hidden_matches_do_not_crowd_out_a_current_one(store):
     hidden = [
         {"content": f"deploy {n}", "active": n % 2, "expires_at": "2020-01-01"}
-        for n in range(4_000)
+        for n in range(2_100)
     ]
     fill(store, [*hidden, {"content": "a note with many words and one deploy", "confidence": 0.1}])
     assert len(found(store, "deploy")) == 1
@@ -231,7 +232,7 @@ def test_a_query_that_names_a_speaker_favours_their_turns(store, by_author):
     assert "dawn" in found(store, "What does Ann paint?")[0]
 
 
-def test_a_memory_stored_on_purpose_is_no_hit_by_its_neighbours_alone(store):
+def test_a_memory_that_is_no_turn_is_not_found_through_its_neighbours(store):
     for text in ("Use tabs", "The kraken sleeps", "Lunch is at noon"):
         store.store(text, source_type="conversation", source_id="monday")
     assert found(store, "kraken") == ["The kraken sleeps"]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from memory_fts.core.tuning import Tuning, using
+
 from ..helpers import fill, found
 
 OTHERS = ["Lunch is at noon on Fridays", "The office cat sleeps all day"]
@@ -35,9 +37,10 @@ HASH = "9c41e7ab03d5f6e8a1b2c3d4e5f60718293a4b5e"
         ("groesse", "Die Größe stimmt"),
     ],
 )
-def test_another_spelling_finds_the_memory(store, asked, content):
-    fill(store, [content, *OTHERS])
-    assert found(store, asked) == [content]
+def test_another_spelling_finds_the_memory(emptied_store, asked, content):
+    fill(emptied_store, [content, *OTHERS])
+    with using(Tuning(accelerated_from=None)):
+        assert found(emptied_store, asked) == [content]
 
 
 @pytest.mark.parametrize(
@@ -105,3 +108,16 @@ def test_a_query_may_quote_a_long_run_of_one_letter(store):
     run = "哈" * 30_000
     store.store(run)
     assert found(store, f'"{run}"') == [run]
+
+
+def test_a_word_that_is_common_in_another_project_is_still_respelled(store):
+    fill(store, [{"content": f"auth failure {n}", "project": "other"} for n in range(400)])
+    store.store("Authentication goes through the gateway", project="mine")
+    assert found(store, "auth", project="mine") == ["Authentication goes through the gateway"]
+
+
+def test_a_pasted_text_is_not_cut_to_words_that_only_another_project_holds(store):
+    trace = " ".join(f"frame{n}" for n in range(60)) + " deadlock"
+    store.store(trace, project="other")
+    store.store("A deadlock means that two workers ran", project="mine")
+    assert found(store, trace, project="mine") == ["A deadlock means that two workers ran"]

@@ -4,7 +4,7 @@ import shutil
 from ..helpers import query
 
 CAR = "My car has a dead battery"
-ASKED = "automobile will not start"
+ASKED = "automobile will not start"  # shares no word with CAR
 
 
 def small_disk(size):
@@ -14,12 +14,13 @@ def small_disk(size):
 
 
 def complaints(store):
+    """Return all that `doctor` says about the store, as one text."""
     report = store.doctor()
     return " ".join(report["faults"] + report["notes"])
 
 
 def copy_of(model_folder, folder, settings=None):
-    """A model of the test's own to damage, or to make another one of by its settings."""
+    """Copy the model, so that a test can damage it or give it other settings."""
     shutil.copytree(model_folder, folder)
     for name, value in (settings or {}).items():
         (folder / name).parent.mkdir(exist_ok=True)
@@ -33,7 +34,7 @@ def by_first_token(model_folder, folder):
 
 
 def flip_a_weight(folder):
-    """Damage that leaves the model loadable."""
+    """Damage the model in a way that leaves it loadable."""
     graph = folder / "onnx" / "model_quantized.onnx"
     with graph.open("r+b") as file:
         file.seek(graph.stat().st_size // 2)

@@ -52,19 +52,20 @@ def test_a_damaged_folder_loses_nothing(store, path, model_folder, tmp_path, dam
         assert later.embed(model_folder)["added"] == 1  # the same files elsewhere
 
 
-def test_an_interrupted_run_goes_on_where_it_stopped(store, path, model_folder):
-    fill(store, [f"note {number}" for number in range(260)])
+def test_an_interrupted_run_goes_on_where_it_stopped(store, path, model_folder, monkeypatch):
+    monkeypatch.setattr("memory_fts.vectors.backlog._BATCH", 20)
+    fill(store, [f"note {number}" for number in range(30)])
 
     def interrupt(stage, done, total):
         if done:
-            assert (stage, total) == ("Embedding", 260)
+            assert (stage, total) == ("Embedding", 30)
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         store.embed(model_folder, progress=interrupt)
     left = len(backlog(path))
-    assert 0 < left < 260
-    assert store.embed() == {"model": str(model_folder), "added": left, "embedded": 260}
+    assert 0 < left < 30
+    assert store.embed() == {"model": str(model_folder), "added": left, "embedded": 30}
 
 
 def test_off_deletes_the_vectors(store, path, model_folder):

@@ -65,7 +65,7 @@ def test_only_embed_uses_the_network_and_it_mends_a_damaged_download(store, path
     assert found(store, ASKED) == [CAR]
 
 
-def test_a_file_stored_with_xet_is_fetched_once_and_through_a_socks_proxy(
+def test_a_file_stored_with_xet_comes_through_a_socks_proxy_and_again_only_if_damaged(
     store, path, xet_hub, tmp_path
 ):
     store.store(CAR)
@@ -78,13 +78,10 @@ def test_a_file_stored_with_xet_is_fetched_once_and_through_a_socks_proxy(
     run("embed", "--db", tmp_path / "second.db")
     assert xet_hub.asked == []
 
-
-@posix_only
-def test_a_damaged_download_is_not_taken_for_a_new_store(path, xet_hub, tmp_path):
-    run("embed", "--db", path)
-    flip_a_weight(snapshot(tmp_path))
-    run("embed", "--db", tmp_path / "second.db")
-    assert (snapshot(tmp_path) / GRAPH).read_bytes() == xet_hub.bodies[GRAPH]
+    if os.name == "posix":  # Elsewhere the cache has no links that name a file's checksum.
+        flip_a_weight(snapshot(tmp_path))
+        run("embed", "--db", tmp_path / "third.db")
+        assert (snapshot(tmp_path) / GRAPH).read_bytes() == xet_hub.bodies[GRAPH]
 
 
 def test_a_file_that_arrives_damaged_is_refused(store, path, hub):

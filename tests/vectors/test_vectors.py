@@ -14,10 +14,9 @@ from memory_fts.vectors import backlog as vectors_backlog
 from memory_fts.vectors import model_files, model_loader, model_process
 
 from ..helpers import Server, assert_sound, eventually, fill, found, holding, query
-from .helpers import backlog, by_first_token, stored_vectors
+from .helpers import ASKED, CAR, backlog, by_first_token, stored_vectors
 
-CAR, BREAD = "My car has a dead battery", "Bake the bread for an hour"
-ASKED = "automobile will not start"  # shares no word with CAR
+BREAD = "Bake the bread for an hour"
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def database(store):
 
 
 class Watched:
-    """The real model, with a call before each memory."""
+    """The real model, which calls `before` with each memory's text before it embeds that."""
 
     def __init__(self, model_folder, before):
         self._encoder = model_loader.load(model_files.in_folder(model_folder))

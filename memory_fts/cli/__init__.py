@@ -4,8 +4,6 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -16,52 +14,56 @@ from ..core.errors import MemoryFtsError
 from ..core.records import printable
 from .common import database_option, examples
 
-# Modules are imported in this order until the command is found, so the commands that must start
-# quickly come first.
-_MODULES = (
-    *("search", "hook", "setup", "memories", "serve", "review", "import_files", "learning"),
-    *("sync", "admin", "history"),
-)
-
-
-def _commands() -> Iterator[click.Command]:
-    for module in _MODULES:
-        found = vars(import_module(f"{__name__}.{module}")).values()
-        yield from (command for command in found if isinstance(command, click.Command))
+# These are the commands of each module. Only the module of the command that runs is imported.
+_MODULES = {
+    "search": ("recall", "list", "sessions", "activity"),
+    "hook": ("hook",),
+    "setup": ("setup", "brief", "projects"),
+    "memories": ("add", "update", "feedback", "forget", "restore", "show"),
+    "serve": ("serve", "demo", "browse"),
+    "tokens": ("token",),
+    "review": ("review", "prune"),
+    "learning": ("learn",),
+    "transfer": ("import", "follow", "export", "sync"),
+    "admin": ("backup", "recover", "doctor", "sql", "stats", "embed"),
+}
+_MODULE_OF = {command: module for module, commands in _MODULES.items() for command in commands}
 
 
 class _Commands(click.Group):
-    """The command group, which imports a command's module only when it is needed."""
+    """The command group. It loads commands lazily, and never lets `hook` fail on its arguments."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [str(command.name) for command in _commands()]
+        return list(_MODULE_OF)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return next((command for command in _commands() if command.name == cmd_name), None)
+        if cmd_name not in _MODULE_OF:
+            return None
+        found = vars(import_module(f"{__name__}.{_MODULE_OF[cmd_name]}")).values()
+        return next(one for one in found if isinstance(one, click.Command) and one.name == cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["arguments"] = list(args)
-        with _hook_never_blocks(ctx, "hook" in args):
+        try:
             return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if "hook" in ctx.meta["arguments"]:
+                _end_hook(ctx, error)
+            raise
 
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except click.UsageError:
-            with _hook_never_blocks(ctx, ctx.invoked_subcommand == "hook"):
-                raise
-
-
-@contextmanager
-def _hook_never_blocks(context: click.Context, is_hook: bool) -> Iterator[None]:
-    """Log a hook's usage error and exit with 0, since status 2 would block the user's prompt."""
-    try:
-        yield
-    except click.UsageError as error:
-        if not is_hook:
+        except click.UsageError as error:
+            if ctx.invoked_subcommand == "hook":
+                _end_hook(ctx, error)
             raise
-        import_module(f"{__name__}.hook").report_usage(context.meta["arguments"], error)
-        context.exit(0)
+
+
+def _end_hook(context: click.Context, error: click.UsageError) -> None:
+    """Log a hook's usage error and exit with 0, since status 2 would block the user's prompt."""
+    import_module(f"{__name__}.hook").report_usage(context.meta["arguments"], error)
+    context.exit(0)
 
 
 def _change_directory(_: click.Context, __: click.Parameter, folder: str | None) -> None:

@@ -1,5 +1,6 @@
 """Commands for the store as a whole: backup, recover, doctor, sql, stats and embed."""
 
+import math
 import sys
 from itertools import chain
 from typing import Any
@@ -12,15 +13,8 @@ from ..core.errors import StorageError
 from ..storage.sqlfiles import recipes
 from ..store import recover as recover_store
 from ..vectors.model_files import DEFAULT_MODEL, MULTILINGUAL_DOWNLOAD
-from . import output
-from .common import (
-    chosen_database,
-    database_option,
-    examples,
-    open_store,
-    record_options,
-    text_argument,
-)
+from . import common, output
+from .common import chosen_database, database_option, examples, open_store, record_options
 
 _MOST_PROJECTS = 20  # listed by `stats`
 
@@ -53,8 +47,7 @@ def recover(file: str, as_json: bool) -> None:
     output.say(f"Recovered {count:,} {'memory' if count == 1 else 'memories'} from {file}.")
     if outcome["kept"]:
         output.say(f"What it replaced is in {outcome['kept']}.")
-    for warning in outcome["warnings"]:
-        output.say(f"Warning: {warning}")
+    output.say_each(outcome["warnings"], "Warning: ")
 
 
 @click.command(epilog=examples("doctor", "doctor --fix"))
@@ -73,17 +66,15 @@ def doctor(fix: bool, as_json: bool) -> None:
     except StorageError:
         beside = notes_beside(settings.database_path(chosen_database()))
         clients = health.report(None, chosen_database())
-        for note in (*beside, *clients["notes"], *clients["faults"]):
-            output.say(f"Note: {note}", err=True)
+        output.say_each([*beside, *clients["notes"], *clients["faults"]], "Note: ", err=True)
         raise
     report = health.report(file_report, chosen_database())
     if as_json:
         output.print_json(report)
     else:
-        sections = {"Fixed": report["fixed"], "Note": report["notes"], "Fault": report["faults"]}
-        for label, lines in sections.items():
-            for line in lines:
-                output.say(f"{label}: {line}")
+        output.say_each(report["fixed"], "Fixed: ")
+        output.say_each(report["notes"], "Note: ")
+        output.say_each(report["faults"], "Fault: ")
         if report["ok"]:
             output.say("No faults found.")
     sys.exit(0 if report["ok"] else 1)
@@ -106,7 +97,7 @@ def run_sql(query: str, pairs: tuple[str, ...], write: bool, as_json: bool) -> N
     if not all("=" in pair for pair in pairs):
         raise click.UsageError("--param takes NAME=VALUE.")
     parameters = dict(pair.split("=", 1) for pair in pairs)
-    query = recipes().get(query) or text_argument(query)
+    query = recipes().get(query) or common.text_argument(query)
     rows = map(_with_hex_blobs, open_store().sql(query, parameters, write=write))
     if as_json:
         output.print_json(list(rows))
@@ -135,15 +126,22 @@ def stats(as_json: bool) -> None:
     output.say("Hooks gave {given_count:,} notes, and {used_count:,} were used.".format(**figures))
     embedded = f" {figures['embedded']:,} memories have a vector." if figures["embedded"] else ""
     output.say(figures["meaning"] + embedded)
-    for warning in figures.get("warnings", ()):
-        output.say(f"Warning: {warning}")
-    output.bars("Categories", figures["by_category"])
+    output.say_each(figures.get("warnings", ()), "Warning: ")
+    _print_bars("Categories", figures["by_category"])
     projects = list(figures["by_project"].items())
-    output.bars("Projects (* for none)", dict(projects[:_MOST_PROJECTS]))
+    _print_bars("Projects (* for none)", dict(projects[:_MOST_PROJECTS]))
     if len(projects) > _MOST_PROJECTS:
         output.say(f"  and {len(projects) - _MOST_PROJECTS:,} more; see `memory-fts projects`")
-    output.bars("Sources", figures["by_source_type"])
-    output.bars("Weights", figures["by_weight"])
+    _print_bars("Sources", figures["by_source_type"])
+    _print_bars("Weights", figures["by_weight"])
+
+
+def _print_bars(title: str, counts: dict[str, int]) -> None:
+    if any(counts.values()):
+        output.say(f"\n{title}")
+        for name, count in counts.items():
+            bar = "█" * math.ceil(30 * count / max(counts.values())) if sys.stdout.isatty() else ""
+            output.say(f"  {output.cell(name):<16}{count:>10,}  {bar}".rstrip())
 
 
 @click.command(
@@ -178,7 +176,6 @@ def embed(model: str | None, multilingual: bool, off: bool, as_json: bool) -> No
     elif report["model"]:
         counts = "Embedded {added:,}; active memories with a vector: {embedded:,}".format(**report)
         output.say(f"Recall by meaning is on, with {report['model']}. {counts}.")
-        for note in report.get("notes", ()):
-            output.say(note)
+        output.say_each(report.get("notes", ()))
     else:
         output.say("Recall by meaning is off.")

@@ -19,6 +19,7 @@ _MOST_INPUT_BYTES = 4 * (limits.CONTENT + 1)
 
 
 def examples(*commands: str, also: str = "") -> str:
+    """Format example commands for the end of a help text."""
     lines = "\n".join(f"  memory-fts {command}" for command in commands)
     return f"\b\nExamples:\n{lines}\n\n{also}".strip("\n")
 
@@ -82,8 +83,9 @@ database_option = click.option(
     callback=_remember_database,
     help="The store. Default: MEMORY_DB_PATH, or ~/.agent-memory/memory.db.",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-record_options = together(json_option, database_option)
+record_options = together(
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."), database_option
+)
 project_option = option(
     "project", "-p", help="A name, auto, or * for none. Default: MEMORY_PROJECT."
 )

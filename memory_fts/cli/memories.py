@@ -7,28 +7,19 @@ import click
 
 from ..core.classification import web_host
 from ..core.errors import InvalidInputError, NotFoundError
-from ..core.records import Stored, handle, one_line
+from ..core.records import Stored, handle, one_line, to_json
 from ..replies.opened import INTERNAL
 from ..replies.receipts import acknowledgement, receipt, warnings_of
 from ..store import MemoryStore
-from . import output
-from .common import (
-    examples,
-    open_store,
-    option,
-    project_option,
-    record_options,
-    text_argument,
-    together,
-)
+from . import common, output
+from .common import examples, open_store, option, project_option, record_options, text_argument
 
-_id_argument = click.argument("memory_id", metavar="ID")
-_ids_or_sources = together(
+_ids_or_sources = common.together(
     click.argument("memory_ids", metavar="[ID]...", nargs=-1),
     option("source", multiple=True, help="Instead of ids: imports whose source_id begins so."),
     click.option("--yes", "-y", is_flag=True, help="With --source: do not ask."),
 )
-_field_options = together(
+_field_options = common.together(
     option("category", "-c", help="What kind of memory it is."),
     option("tags", "--tag", "-t", help="Tags; may be repeated."),
     option("title", help="Its line in a session's index: when it matters, or its gist."),
@@ -94,7 +85,7 @@ def add(content: str, as_json: bool, **values: Any) -> None:
         "update p72by5 --supersedes 4be1c07a",
     )
 )
-@_id_argument
+@click.argument("memory_id", metavar="ID")
 @click.option("--content", help="New text, which makes a new version; - reads standard input.")
 @_field_options
 @option("supersedes", help="Ids of the memories that it replaces or repeats.")
@@ -112,7 +103,7 @@ def update(memory_id: str, content: str | None, as_json: bool, **values: Any) ->
         "feedback mem_my2kv96h_p72by5 --not-useful",
     )
 )
-@_id_argument
+@click.argument("memory_id", metavar="ID")
 @click.option("--useful/--not-useful", default=None, help="The vote. Required.")
 @option("context", help="Why it did or did not help.")
 @option("query", help="What was looked for; teaches recall these words.")
@@ -138,6 +129,7 @@ def _by_source(memory_ids: tuple[str, ...], sources: tuple[str, ...]) -> bool:
 
 
 def _confirm(verb: str, count: int) -> None:
+    """Ask before memories are changed. Without a terminal, refuse."""
     what = f"{count:,} {'memory' if count == 1 else 'memories'}"
     if count and not sys.stdin.isatty():
         raise InvalidInputError(f"This would {verb} {what}; give --yes to do so.")
@@ -163,8 +155,7 @@ def _forget_source(sources: tuple[str, ...], erase: bool, yes: bool, as_json: bo
     else:
         way_back = "; `restore` with the same --source brings them back"
         output.say(f"Erased {count:,}." if erase else f"Hid {count:,}{way_back}.")
-        for warning in warnings:
-            output.say(warning)
+        output.say_each(warnings)
 
 
 @click.command(
@@ -188,8 +179,7 @@ def forget(
     for reply in replies:
         name = one_line(reply["id"])
         output.say(f"Erased {name}." if erase else f"Hid {name}; `restore` brings it back.")
-        for warning in reply.get("warnings", ()):
-            output.say(warning)
+        output.say_each(reply.get("warnings", ()))
 
 
 @click.command(epilog=examples("restore mem_my2kv96h_p72by5", "restore p72by5 4be1c07a"))
@@ -202,11 +192,8 @@ def restore(memory_ids: tuple[str, ...], source: tuple[str, ...], yes: bool, as_
         if not yes:
             _confirm("restore", store.restore_source(source, dry_run=True))
         count = store.restore_source(source)
-        return (
-            output.print_json({"restored": count})
-            if as_json
-            else output.say(f"Restored {count:,}.")
-        )
+        output.say(to_json({"restored": count}) if as_json else f"Restored {count:,}.")
+        return
     restored = open_store().restore(memory_ids)
     if as_json:
         output.print_json(list(map(vars, restored)) if len(memory_ids) > 1 else vars(restored[0]))
@@ -241,35 +228,33 @@ def show(memory_ids: tuple[str, ...], as_json: bool) -> None:
 
 def _show(store: MemoryStore, trace: dict[str, Any]) -> None:
     output.say(trace.pop("content") + "\n")
-    for warning in trace.pop("warnings"):
-        output.say(f"Warning: {one_line(warning)}")
+    output.say_each(map(one_line, trace.pop("warnings")), "Warning: ")
     if later := trace.pop("newer", None):
         output.say(f"A later memory on the same matter: {one_line(later)}")
-    if stale := trace.pop("stale", None):
-        output.say(
-            f"Warning: It is stale. The checkout no longer has {one_line(', '.join(stale))}."
-        )
+    if stale := one_line(", ".join(trace.pop("stale", ()))):
+        output.say(f"Warning: It is stale. The checkout no longer has {stale}.")
     origin = ", ".join(filter(None, [trace["origin_type"], store.origin(trace["id"])]))
-    trace = {name: value for name, value in trace.items() if name not in INTERNAL}
-    # A cue may hold a comma, so each is quoted.
-    del trace["cues"]
-    cues = [
-        f'"{one["cue"]}"' + f" (fired {one['fired']}, used {one['used']})" * bool(one["fired"])
-        for one in trace.pop("cue_counts")
-    ]
+    cues = list(map(_cue_text, trace.pop("cue_counts")))
+    trace = {name: value for name, value in trace.items() if name not in (*INTERNAL, "cues")}
     trace = {"title": trace.pop("title"), "cues": cues, **trace, "origin": origin}
     factors = " × ".join(f"{name} {value:g}" for name, value in trace.pop("weight_factors").items())
     trace["weight"] = f"{trace['weight']:g} = {factors}"
     for name, value in trace.items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
             output.say(name)
-            for entry in value:
-                output.say("  " + "  ".join(_entry_parts(entry)))
+            output.say_each(("  ".join(_entry_parts(entry)) for entry in value), "  ")
         elif value not in (None, []):
             output.say(f"{name:<19}{output.cell(value)}")
 
 
+def _cue_text(cue: dict[str, Any]) -> str:
+    """Quote a cue, since it may hold a comma, and add how often it fired and was used."""
+    counts = f" (fired {cue['fired']}, used {cue['used']})" if cue["fired"] else ""
+    return f'"{cue["cue"]}"{counts}'
+
+
 def _entry_parts(entry: dict[str, Any]) -> list[str]:
+    """Format a version, a source or a vote as the parts of one line."""
     if "useful" not in entry:
         about = entry.get("status") or entry.get("author")
         return [output.cell(part) for part in (entry["id"], about, entry.get("content"))]

@@ -1,16 +1,16 @@
 """Prints tables on a terminal and plain lines in a pipe. Stored text is never read as markup."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from ..core.records import printable, squeeze, to_json, to_printable_json
 from ..core.results import Progress
 
-Spans = Callable[[str], Iterable[tuple[int, int]]]
+Record = TypeVar("Record")
 
 _LONGEST_CELL = 600
 
@@ -19,11 +19,17 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
 
 
+def say_each(lines: Iterable[str], prefix: str = "", *, err: bool = False) -> None:
+    for line in lines:
+        say(prefix + line, err=err)
+
+
 def print_json(value: object) -> None:
     click.echo(to_printable_json(value))
 
 
 def cell(value: Any) -> str:
+    """Format any value as printable text on one line."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = ", ".join(value)
     elif isinstance(value, bool | list | dict):
@@ -35,7 +41,7 @@ def table(
     headings: Sequence[str],
     rows: Iterable[Sequence[Any]],
     *,
-    highlight: Spans | None = None,
+    highlight: Callable[[str], Iterable[tuple[int, int]]] | None = None,
     empty: str = "",
 ) -> None:
     """Print a table. In a pipe, print each row as one line of tab-separated cells, unheaded."""
@@ -51,7 +57,8 @@ def table(
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in headings:
         is_id = heading == "id"  # An id is never wrapped, so that it can be copied.
-        shown.add_column(Text(cell(heading)), overflow="fold", no_wrap=is_id, style="dim" * is_id)
+        style = "dim" if is_id else ""
+        shown.add_column(Text(cell(heading)), overflow="fold", no_wrap=is_id, style=style)
     for row in rows:
         texts = [cell(value) for value in row]
         cells = [Text(t if len(t) <= _LONGEST_CELL else t[:_LONGEST_CELL] + "…") for t in texts]
@@ -64,12 +71,15 @@ def table(
         say(empty)
 
 
-def bars(title: str, counts: dict[str, int]) -> None:
-    if any(counts.values()):
-        say(f"\n{title}")
-        for name, count in counts.items():
-            bar = "█" * -(-30 * count // max(counts.values())) if sys.stdout.isatty() else ""
-            say(f"  {cell(name):<16}{count:>10,}  {bar}".rstrip())
+def records(
+    found: Sequence[Record], as_json: bool, row: Callable[[Record], Mapping[str, Any]], empty: str
+) -> None:
+    """Print records as JSON or as a table. `row` gives a record's cells by their headings."""
+    if as_json:
+        print_json(found)
+    else:
+        headings = list(row(found[0])) if found else []
+        table(headings, (list(row(record).values()) for record in found), empty=empty)
 
 
 @contextmanager

@@ -7,29 +7,20 @@ from collections import Counter
 
 import click
 
-from ..core.errors import MemoryFtsError, NotFoundError
+from ..core.errors import MemoryFtsError
 from ..core.records import date_of, handle, one_line, opening
 from ..memories.provenance import Trace
 from ..review import choices
-from ..review.choices import KINDS, Choice
+from ..review.choices import KINDS, Choice, Kind
 from ..review.findings import Finding
 from ..store import MemoryStore
 from . import output
-from .common import (
-    examples,
-    open_store,
-    option,
-    project_option,
-    record_options,
-)
+from .common import examples, open_store, option, project_option, record_options
 
 _SHOWN_LENGTH = 1_000
 _WIDEST = 100
+_SETTLED = "It was settled meanwhile."
 _CHOICES: dict[str, Choice] = {"k": "keep", "s": "supersede", "p": "pin", "f": "forget"}
-
-
-class _Quit(Exception):
-    pass
 
 
 class Screen:
@@ -38,8 +29,8 @@ class Screen:
     def __init__(self, store: MemoryStore, findings: list[Finding]) -> None:
         self._store = store
         self._findings = findings
-        self._seen: set[str] = set()
-        self._skipped_kinds: set[str] = set()
+        self._shown_ids: set[str] = set()
+        self._skipped_kinds: set[Kind] = set()
         # Edited texts are kept by memory id, so that a refused edit need not be typed again.
         self._drafts: dict[str, str] = {}
 
@@ -47,121 +38,109 @@ class Screen:
         counts = Counter(finding["kind"] for finding in self._findings)
         listed = ", ".join(f"{count:,} {KINDS[kind].counted}" for kind, count in counts.items())
         output.say(f"To review: {listed}." if listed else "Nothing needs your eye.")
-        last_new: dict[str | None, Finding] = {}
+        passed = []
         try:
             for place, finding in enumerate(self._findings, 1):
-                self._go_through(finding, f"{place:,}/{len(self._findings):,}")
-                if finding["kind"] == "new":
-                    last_new[finding["memories"][0].get("project")] = finding
-        except (_Quit, KeyboardInterrupt, EOFError):
-            output.say("Stopped. The rest will be here next time.")
-        else:
-            if self._findings:
+                if self._is_due(finding):
+                    self._show(finding, f"{place:,}/{len(self._findings):,}")
+                    self._ask(finding)
+                passed.append(finding)
+            if passed:
                 output.say("\nThat was all.")
+        except (KeyboardInterrupt, EOFError):
+            output.say("Stopped. The rest will be here next time.")
         finally:
-            for finding in last_new.values():
-                if self._traces(finding):
-                    self._store.keep(finding)
+            # A new memory counts as seen even if it was skipped.
+            self._store.decide([finding for finding in passed if finding["kind"] == "new"], "keep")
 
-    def _traces(self, finding: Finding) -> list[Trace]:
-        try:
-            return [self._store.get(memory["id"]) for memory in finding["memories"]]
-        except NotFoundError:  # The memory was erased meanwhile.
-            return []
+    def _is_due(self, finding: Finding) -> bool:
+        """Tell whether a finding is neither skipped, nor shown already, nor settled meanwhile."""
+        kind, memory_id = finding["kind"], finding["memories"][0]["id"]
+        if kind in self._skipped_kinds or (kind == "new" and memory_id in self._shown_ids):
+            return False
+        return self._store.are_open([finding])[0]
 
-    def _go_through(self, finding: Finding, progress: str) -> None:
-        kind, ids = finding["kind"], [memory["id"] for memory in finding["memories"]]
-        if kind in self._skipped_kinds or (kind == "new" and ids[0] in self._seen):
-            return
-        # An earlier decision may have settled this finding.
-        if not (self._store.are_open([finding])[0] and (traces := self._traces(finding))):
-            return
-        self._seen.update(ids)
+    def _show(self, finding: Finding, progress: str) -> None:
+        kind = finding["kind"]
         click.secho(f"\n[{progress}] {KINDS[kind].title}", bold=True)
         if kind != "new":
             _print_wrapped(finding["why"], "")
-        for number, trace in enumerate(traces, 1):
-            _show(trace, f"{number}" if len(traces) > 1 else "")
+        for number, memory in enumerate(finding["memories"], 1):
+            self._shown_ids.add(memory["id"])
+            _print_memory(self._store.get(memory["id"]), number if KINDS[kind].size > 1 else "")
         for loss in finding.get("losses", ()):
             _print_wrapped(loss, "  ")
-        chosen = len(traces) - 1
+
+    def _ask(self, finding: Finding) -> None:
+        """Read keys until the finding is settled or skipped. Raise EOFError to end the review."""
+        first = False  # whether the keys act on the first memory of a pair
         while True:
-            keys = _offer_keys(finding, chosen)
+            keys = _offer_keys(finding["kind"], first)
             while (key := click.getchar().lower()) not in keys:
-                if not key:  # The terminal was closed.
-                    raise _Quit
-            if key in "12":
-                chosen = int(key) - 1
-                continue
+                if key in ("q", ""):  # A closed terminal gives "".
+                    raise EOFError
             try:
-                if outcome := self._act(key, finding, traces, chosen):
+                if key in "12":
+                    first = key == "1"
+                elif outcome := self._act(key, finding, first):
                     click.secho(f"  {outcome}", fg="green")
-                    return
+                    # Pinning one of several memories leaves their finding open.
+                    if key != "p" or len(finding["memories"]) == 1 or outcome == _SETTLED:
+                        return
             except (MemoryFtsError, click.ClickException) as error:
                 click.secho(f"  {one_line(str(error))}", fg="red")
 
-    def _act(self, key: str, finding: Finding, traces: list[Trace], chosen: int) -> str | None:
-        """Act on a pressed key. Return a message to go on to the next finding, or None to stay."""
-        store, kind, memory = self._store, finding["kind"], traces[chosen]
-        name = one_line(handle(memory["id"]))
-        match key:
-            case "q":
-                raise _Quit
-            case "a":
-                self._skipped_kinds.add(kind)
-                return "Passed over the rest of these."
-            case "e":
-                return self._edit(memory)
-            case "x":
-                for warning in store.forget(memory["id"], erase=True).get("warnings", ()):
-                    output.say(f"  {warning}")
-                return "Erased."
-        if not (choice := _CHOICES.get(key)):
+    def _act(self, key: str, finding: Finding, first: bool) -> str | None:
+        """Act on a pressed key, and return what happened, or None if nothing did."""
+        kind, memory_id = finding["kind"], finding["memories"][0 if first else -1]["id"]
+        if key == "a":
+            self._skipped_kinds.add(kind)
+            return "Passed over the rest of these."
+        if key == "e":
+            return self._edit(memory_id)
+        if key == "x":
+            output.say_each(self._store.forget(memory_id, erase=True).get("warnings", ()), "  ")
+            return "Erased."
+        if key not in _CHOICES:
             return "Skipped."
-        count = len(traces)
-        if not store.decide([finding], choice, first=chosen < count - 1).count:
-            return "It was settled meanwhile."
-        if choice == "forget":
-            return f"Forgotten; `memory-fts restore {name}` brings it back."
-        outcome = choices.outcome(kind, choice, chosen, count)
-        if choices.settles(choice, count):
-            return outcome
-        click.secho(f"  {outcome}", fg="green")
-        return None
+        if not self._store.decide([finding], _CHOICES[key], first=first).count:
+            return _SETTLED
+        if key == "f":
+            return f"Forgotten; `memory-fts restore {one_line(handle(memory_id))}` brings it back."
+        return choices.outcome(kind, _CHOICES[key], first)
 
-    def _edit(self, memory: Trace) -> str | None:
-        edited = click.edit(self._drafts.get(memory["id"], memory["content"]))
-        if not edited or edited.strip() in ("", memory["content"].strip()):
+    def _edit(self, memory_id: str) -> str | None:
+        content = self._store.get(memory_id)["content"]
+        edited = click.edit(self._drafts.get(memory_id, content))
+        if not edited or edited.strip() in ("", content.strip()):
             output.say("  Unchanged.")
             return None
-        self._drafts[memory["id"]] = edited
-        return (
-            f"Corrected as {handle(self._store.update(memory['id'], content=edited.strip()).id)}."
-        )
+        self._drafts[memory_id] = edited
+        return f"Corrected as {handle(self._store.update(memory_id, content=edited.strip()).id)}."
 
 
-def _offer_keys(finding: Finding, chosen: int) -> set[str]:
-    """Print the keys that apply to a finding, and return them."""
-    kind, count = finding["kind"], len(finding["memories"])
-    rules, deciding = KINDS[kind], {}
+def _offer_keys(kind: Kind, first: bool) -> set[str]:
+    """Print the keys for a kind of finding, and return all of them but `q`."""
+    deciding = {}
     for key, choice in _CHOICES.items():
-        if choice in rules.choices:
+        if choice in KINDS[kind].choices:
             if choice == "forget":
-                deciding["e"] = f"edit {chosen + 1}" if count > 1 else "edit"
-            deciding[key] = choices.offer(kind, choice, chosen, count)
-    if rules.erasable:
+                deciding["e"] = choices.numbered("edit", kind, first)
+            deciding[key] = choices.label(kind, choice, first)
+    if kind == "erasure":
         deciding["x"] = "erase it for good"
     moving = {"space": "skip", "a": "skip all of this kind", "q": "quit"}
-    if rules.either:
-        moving = {str(2 - chosen): f"act on {2 - chosen}"} | moving
+    if kind == "similar":
+        other = "2" if first else "1"
+        moving = {other: f"act on {other}"} | moving
     click.echo()
     for offers in (deciding, moving):
         styled = (f"{click.style(f'[{key}]', fg='cyan')} {does}" for key, does in offers.items())
         click.echo("  " + "  ".join(styled))
-    return {*deciding, *"aq \r\n", *("12" if rules.either else "")}
+    return {*deciding, *"a \r\n", *("12" if kind == "similar" else "")}
 
 
-def _show(memory: Trace, number: str) -> None:
+def _print_memory(memory: Trace, number: int | str) -> None:
     facts = (
         *(date_of(memory["created_at"]), handle(memory["id"]), memory["category"]),
         memory["project"],
@@ -191,21 +170,19 @@ def review(project: str | None, limit: int | None, as_json: bool) -> None:
     """
     store = open_store(must_exist=True)
     findings = store.review(project=project, limit=limit)
-    if as_json:
-        output.print_json(findings)
-    elif sys.stdin.isatty() and sys.stdout.isatty():
+    if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
         Screen(store, findings).run()
     else:
-        rows = (
-            (
-                finding["kind"],
-                [memory["id"] for memory in finding["memories"]],
-                finding["why"],
-                " | ".join(memory["content"] for memory in finding["memories"]),
-            )
-            for finding in findings
-        )
-        output.table(("kind", "ids", "why", "memories"), rows, empty="Nothing needs your eye.")
+        output.records(findings, as_json, _finding_row, "Nothing needs your eye.")
+
+
+def _finding_row(finding: Finding) -> dict[str, object]:
+    return {
+        "kind": finding["kind"],
+        "ids": [memory["id"] for memory in finding["memories"]],
+        "why": finding["why"],
+        "memories": " | ".join(memory["content"] for memory in finding["memories"]),
+    }
 
 
 @click.command(epilog=examples("prune", "prune --apply"))
@@ -215,11 +192,7 @@ def review(project: str | None, limit: int | None, as_json: bool) -> None:
 def prune(apply: bool, project: str | None, as_json: bool) -> None:
     """List the faded, expired and useless memories."""
     found = open_store().prune(apply=apply, project=project)
-    if as_json:
-        output.print_json(found)
-        return
-    headings = ("id", "reason", "weight", "content")
-    output.table(headings, (list(row.values()) for row in found), empty="Nothing to prune.")
-    if found:
+    output.records(found, as_json, dict, "Nothing to prune.")
+    if found and not as_json:
         outcome = "hidden; `restore` brings one back" if apply else "found; --apply hides them"
         output.say(f"{len(found):,} {outcome}.", err=not sys.stdout.isatty())

@@ -1,27 +1,22 @@
-"""The commands recall and list. They reinforce no memory unless --reinforce is given."""
+"""Commands that find and list: recall, list, sessions and activity."""
 
 import sys
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import click
 
-from ..core.records import Hit, rounded
+from ..core.records import Hit, handle, opening, rounded
 from ..replies import budget
 from ..replies.hits import session_of
 from ..text.excerpts import spans
-from . import output
-from .common import (
-    examples,
-    open_store,
-    option,
-    project_option,
-    record_options,
-    text_argument,
-    together,
-)
+from . import common, output
+from .common import examples, open_store, option, project_option, record_options
 
-_filter_options = together(
+_MOST_FILES = 5  # listed for each session
+
+_filter_options = common.together(
     option("category", "-c", help="Only this category."),
     option("tags", "--tag", "-t", help="Only with any of these tags."),
     project_option,
@@ -52,7 +47,7 @@ _filter_options = together(
 @record_options
 def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: Any) -> None:
     """Search the memories; with no query, show those of the highest weight."""
-    text = text_argument(" ".join(query))
+    text = common.text_argument(" ".join(query))
     hits = open_store().recall(text, **arguments)
     reasons = [_reasons(hit) if explain else {} for hit in hits]
     if as_json:
@@ -69,6 +64,7 @@ def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: An
 
 
 def _reasons(hit: Hit) -> dict[str, float | None]:
+    """Return the parts of a hit's score, for --explain."""
     parts = {name: vars(hit)[name] for name in ("text_score", "weight", "similarity", "match")}
     return {name: value and rounded(value) for name, value in parts.items()}
 
@@ -104,12 +100,63 @@ def _cell(hit: Hit, query: str) -> str:
 @record_options
 def list_memories(as_json: bool, **arguments: Any) -> None:
     """List the latest memories."""
-    memories = open_store().newest(**arguments)
-    if as_json:
-        output.print_json([vars(memory) for memory in memories])
-        return
-    rows = (
-        (m.id, m.created_at[:10], m.category + ("" if m.active else " (hidden)"), m.content)
-        for m in memories
-    )
-    output.table(("id", "created", "category", "content"), rows, empty="No memories yet.")
+    memories = [vars(memory) for memory in open_store().newest(**arguments)]
+    output.records(memories, as_json, _memory_row, "No memories yet.")
+
+
+def _memory_row(memory: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        "id": memory["id"],
+        "created": memory["created_at"][:10],
+        "category": memory["category"] + ("" if memory["active"] else " (hidden)"),
+        "content": memory["content"],
+    }
+
+
+@click.command(epilog=examples("sessions --since 2026-12-01", "sessions --file relay.go --json"))
+@option("since", help="Only those that were active from this ISO time on.")
+@click.option("--file", metavar="PATH", help="Only those that edited this file; its name will do.")
+@project_option
+@option("limit", "-n", field="count", help="At most this many.")
+@record_options
+def sessions(as_json: bool, **arguments: Any) -> None:
+    """List imported sessions, the latest first, with their first request and edited files."""
+    found = open_store().sessions(**arguments)
+    output.records(found, as_json, _session_row, "No such session has been imported.")
+
+
+def _session_row(session: Mapping[str, Any]) -> dict[str, str]:
+    files = ", ".join(session["files"][:_MOST_FILES])
+    if more := session["files"][_MOST_FILES:]:
+        files += f" and {len(more):,} more"
+    return {
+        "date": session["started_at"][:16] + "Z",
+        "client": session["client"],
+        "first request": opening(session["first_request"]),
+        "files edited": files,
+        "id": session["source_id"],
+    }
+
+
+@click.command(epilog=examples("activity", "activity --since 2026-12-01 --json"))
+@option("session", field="id", help="Only in this session.")
+@project_option
+@option("since", help="Only from this ISO time on.")
+@option("memory_id", help="Only of this memory.")
+@option("limit", "-n", field="count", help="At most this many.")
+@record_options
+def activity(as_json: bool, **arguments: Any) -> None:
+    """List the notes that hooks gave in the last 30 days, and what agents used or opened."""
+    notes = open_store().activity(**arguments)
+    output.records(notes, as_json, _note_row, "Hooks have given no such note.")
+
+
+def _note_row(note: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        "time": note["time"][:16] + "Z",
+        "memory": handle(note["memory_id"]),
+        "event": note["event"],
+        "match": note["match"] and f"{note['match']:.2f}",
+        "outcome": note["outcome"],
+        "event's text": note["trigger"],
+    }

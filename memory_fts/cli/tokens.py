@@ -2,6 +2,7 @@
 
 import click
 
+from ..admin.tokens import Token
 from ..core import fields
 from . import output
 from .common import database_option, examples, open_store, option, record_options, text_argument
@@ -38,21 +39,18 @@ def add(name: str, project: str | None, read_only: bool, own: bool) -> None:
 @record_options
 def list_(as_json: bool) -> None:
     """Show what each token allows."""
-    tokens = open_store(must_exist=True).list_tokens()
-    if as_json:
-        output.print_json(tokens)
-        return
-    rows = (
-        (
-            token["name"],
-            token["project"] or fields.NO_PROJECT,
-            "read-only" if token["read_only"] else "read-write",
-            token["created_at"],
-            "own" if token["own"] else "colleague" if token["project"] else "trusted",
-        )
-        for token in tokens
-    )
-    output.table(("name", "project", "access", "created", "holder"), rows, empty="No tokens.")
+    output.records(open_store(must_exist=True).list_tokens(), as_json, _row, "No tokens.")
+
+
+def _row(token: Token) -> dict[str, str]:
+    guest = "colleague" if token["project"] else "trusted"
+    return {
+        "name": token["name"],
+        "project": token["project"] or fields.NO_PROJECT,
+        "access": "read-only" if token["read_only"] else "read-write",
+        "created": token["created_at"],
+        "holder": "own" if token["own"] else guest,
+    }
 
 
 @token.command("revoke", epilog=examples("token revoke ada"))

@@ -1,113 +1,108 @@
-"""The choices for each kind of finding, and their wording on the terminal and the page."""
+"""The kinds of finding, the choices for each, and their wording on the terminal and the page."""
 
 from typing import Literal, NamedTuple
 
-from .findings import Kind
-
+Kind = Literal[
+    "erasure", "rivals", "proposal", "learned", "source", "stale", "similar", "prunable", "new"
+]
 Choice = Literal["keep", "supersede", "pin", "forget"]
 
 
-class Rules(NamedTuple):
-    """The labels and the allowed choices of one kind of finding."""
+class Question(NamedTuple):
+    """What the owner is asked about one kind of finding, and what they may answer."""
 
     title: str
     counted: str  # the words after a count, as in "3 stale"
-    keeping: str  # the label of the choice `keep`
-    accepting: dict[Choice, str]  # labels of bulk choices, with {} for the count
-    choices: tuple[Choice, ...] = ("keep", "pin", "forget")
-    either: bool = False  # whether a choice may apply to the first memory instead of the last
-    erasable: bool = False
+    keep_label: str
+    bulk_labels: dict[Choice, str]  # the choices for the whole kind, with {} for the count
     size: int = 1  # how many memories a finding has
+    choices: tuple[Choice, ...] = ("keep", "pin", "forget")
 
 
-_OF_PAIRS: tuple[Choice, ...] = ("keep", "supersede", "pin", "forget")
+_ANY: tuple[Choice, ...] = ("keep", "supersede", "pin", "forget")
 _STILL_TRUE: dict[Choice, str] = {"keep": "Mark {} as still true"}
 
-KINDS: dict[Kind, Rules] = {
-    "erasure": Rules(
+# The most urgent kind comes first.
+KINDS: dict[Kind, Question] = {
+    "erasure": Question(
         "Erased by someone else",
         "erased by others",
         "bring it back",
         {"keep": "Bring {} back"},
-        ("keep",),
-        erasable=True,
+        choices=("keep",),
     ),
-    "rivals": Rules(
+    "rivals": Question(
         "Rival corrections",
         "rival corrections",
         "keep 2",
         {"keep": "Keep the current text in {}"},
-        _OF_PAIRS,
         size=2,
+        choices=_ANY,
     ),
-    "proposal": Rules(
+    "proposal": Question(
         "A change that was learned",
         "proposed",
         "keep 1 as it is",
         {},
-        ("keep", "supersede"),
         size=2,
+        choices=("keep", "supersede"),
     ),
-    "learned": Rules("Learned from your sessions", "learned", "keep", {"keep": "Keep {}"}),
-    "source": Rules(
+    "learned": Question("Learned from your sessions", "learned", "keep", {"keep": "Keep {}"}),
+    "source": Question(
         "Its source was corrected", "with a corrected source", "still true", _STILL_TRUE, size=3
     ),
-    "stale": Rules("The code has moved on", "stale", "still true", _STILL_TRUE),
-    "similar": Rules(
+    "stale": Question("The code has moved on", "stale", "still true", _STILL_TRUE),
+    "similar": Question(
         "A contradiction or a repeat?",
         "alike",
         "both are true",
         {"supersede": "Let the later supersede the earlier in {}", "keep": "Keep both in {}"},
-        _OF_PAIRS,
-        either=True,
         size=2,
+        choices=_ANY,
     ),
-    "prunable": Rules(
+    "prunable": Question(
         "No longer of use?",
         "to prune",
         "keep",
         {"forget": "Forget {}", "keep": "Keep {}, as fresh as new"},
     ),
-    "new": Rules("New", "new", "keep", {"keep": "Mark {} as seen"}),
+    "new": Question("New", "new", "keep", {"keep": "Mark {} as seen"}),
 }
 
 
-def offer(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
-    """Return a choice's label, for the memory at position `chosen` among `count` memories."""
+def numbered(verb: str, kind: Kind, first: bool) -> str:
+    """Add the number of the first or the last memory to a verb, if the finding has several."""
+    if KINDS[kind].size == 1:
+        return verb
+    return f"{verb} {1 if first else KINDS[kind].size}"
+
+
+def label(kind: Kind, choice: Choice, first: bool) -> str:
+    """Return the label of a choice about a finding's last memory, or with `first` its first."""
     if choice == "keep":
-        return KINDS[kind].keeping
+        return KINDS[kind].keep_label
     if choice == "supersede":
-        return "1 supersedes 2" if kind == "rivals" or chosen == 0 else "2 supersedes 1"
-    return f"{choice} {chosen + 1}" if count > 1 else choice
+        return "1 supersedes 2" if first or kind == "rivals" else "2 supersedes 1"
+    return numbered(choice, kind, first)
 
 
-def outcome(kind: Kind, choice: Choice, chosen: int, count: int) -> str:
+def bulk_label(kind: Kind, choice: Choice, count: int | None) -> str:
+    """Return the label of a choice for `count` findings, or for all if it is None."""
+    one, many = ("pair", "pairs") if KINDS[kind].size == 2 else ("memory", "memories")
+    number = "all" if count is None else f"{count:,}"
+    return KINDS[kind].bulk_labels[choice].format(f"{number} {one if count == 1 else many}")
+
+
+def outcome(kind: Kind, choice: Choice, first: bool) -> str:
     """Return the message that confirms a choice."""
     if kind == "proposal":
         return "Dropped the proposal, and kept this." if choice == "keep" else "Took the proposal."
     if choice == "keep":
         return "Kept both." if kind == "similar" else "Kept."
     if choice == "pin":
-        return f"Pinned {chosen + 1}." if count > 1 else "Pinned."
+        return f"{numbered('Pinned', kind, first)}."
     if choice == "forget":
         return "Forgotten."
     if kind == "rivals":
         return "The text of 1 is now the current version."
-    return f"{offer(kind, choice, chosen, count)}."
-
-
-def subject(kind: Kind, choice: Choice, chosen: int) -> int:
-    """Return the position of the memory that a choice is about, which its notice quotes."""
-    return 0 if (kind, choice) in (("rivals", "supersede"), ("proposal", "keep")) else chosen
-
-
-def settles(choice: Choice, count: int) -> bool:
-    """Tell whether a choice closes its finding. Pinning one of several memories does not."""
-    return choice != "pin" or count == 1
-
-
-def accepting(kind: Kind, choice: Choice, count: int | None) -> str:
-    """Return the label of a bulk choice for `count` findings, or for all if it is None."""
-    one, many = ("pair", "pairs") if "supersede" in KINDS[kind].choices else ("memory", "memories")
-    counted = f"all {many}" if count is None else f"{count:,} {one if count == 1 else many}"
-    return KINDS[kind].accepting[choice].format(counted)
+    return f"{label(kind, choice, first)}."

@@ -34,16 +34,12 @@ def are_open(
     rows = connection.execute(sql("review.open"), {"findings": records.to_json(asked)})
     places = {place for (place,) in rows}
     # A vote, a recall or a new expiry may have rescued a memory since it was found.
-    prunable = {
-        n: f["memories"][0]["id"] for n, f in enumerate(findings) if f["kind"] == "prunable"
-    }
-    if prunable:
-        still = {
-            row["id"]
-            for row in pruning.find(connection, None, now, half_life, [*prunable.values()])
-        }
-        places -= {place for place, memory_id in prunable.items() if memory_id not in still}
-    return [place in places for place in range(len(findings))]
+    ids = [memory_id for kind, memory_id, *_ in asked if kind == "prunable"]
+    prunable = {row["id"] for row in pruning.find(connection, None, now, half_life, ids)}
+    return [
+        place in places and (kind != "prunable" or memory_id in prunable)
+        for place, (kind, memory_id, *_) in enumerate(asked)
+    ]
 
 
 def memories_of(connection: apsw.Connection, finding: Finding) -> list[Memory]:
@@ -58,10 +54,11 @@ def decide(
     now: float,
     half_life: float | None,
 ) -> Decided:
+    """Apply a choice to the findings that are still open, in batches that let others write."""
     for kind in {finding["kind"] for finding in findings}:
         if choice not in KINDS[kind].choices:
             raise InvalidInputError(f"choice must be one of {', '.join(KINDS[kind].choices)}.")
-        if first and not KINDS[kind].either:
+        if first and kind != "similar":
             raise InvalidInputError("Only in a similar pair can the first memory be chosen.")
     decided = Decided()
     with access.database.read() as connection:
@@ -99,12 +96,14 @@ def _carry_out(
     first: bool,
     now: str,
 ) -> undo.Step:
+    """Apply a choice to one finding, and return the step that undoes it."""
     kind, memories = finding["kind"], memories_of(connection, finding)
     step = undo.Step(connection, [memory.id for memory in memories])
+    chosen, other = (memories[0], memories[-1]) if first else (memories[-1], memories[0])
     added = None
 
     def update(given: dict[str, object], replaced: list[Memory]) -> records.Stored:
-        memory = lookup.require(connection, memories[0 if first else -1].id)
+        memory = lookup.require(connection, chosen.id)
         author, owner = access.authorship(), access.owner(connection)
         return writes.update(
             connection, memory, given, replaced, author, now, owner, access.checkout
@@ -112,21 +111,20 @@ def _carry_out(
 
     if choice == "keep" or (choice == "pin" and kind in ("prunable", "learned")):
         keep(connection, finding, now)
-    if choice == "supersede" and (winner := memories[0 if first else -1]).is_learned:
-        which = {"id": winner.id, "now": now}
+    if choice == "supersede" and chosen.is_learned:
         if kind == "proposal":
-            connection.execute(sql("review.close_proposal"), which)
-            writes.restore(connection, winner.id, now)
+            connection.execute(sql("review.close_proposal"), {"id": chosen.id, "now": now})
+            writes.restore(connection, chosen.id, now)
         # Letting a learned memory supersede another also approves it.
-        connection.execute(sql("review.keep_learned"), which)
+        connection.execute(sql("review.keep_learned"), {"id": chosen.id, "now": now})
     if choice == "pin":
         update({"pinned": True}, [])
     elif choice == "forget":
-        writes.hide(connection, memories[0 if first else -1].id, now)
+        writes.hide(connection, chosen.id, now)
     elif choice == "supersede" and kind == "rivals":
-        stored = update({"content": memories[0].content}, [])
+        stored = update({"content": other.content}, [])
         added = None if stored.duplicate else stored.id
     elif choice == "supersede":
-        update({}, [memories[-1 if first else 0]])
+        update({}, [other])
     step.finish(connection, added)
     return step

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Literal, NamedTuple, NotRequired, TypedDict, get_args
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import apsw
 
@@ -19,17 +19,28 @@ from ..projects.files import stale
 from ..projects.worktrees import WorkTree
 from ..storage.sqlfiles import sql
 from . import pruning
+from .choices import KINDS
+from .choices import Kind as Kind
 
-Kind = Literal[
-    "erasure", "rivals", "proposal", "learned", "source", "stale", "similar", "prunable", "new"
-]
-_ORDER: tuple[Kind, ...] = get_args(Kind)  # the most pressing first
-SLOW_KINDS: tuple[Kind, ...] = ("stale", "prunable")  # finding these reads every memory or file
-# For each slow kind, these are the ids of the only memories to check.
+# For the kinds `stale` and `prunable`, these are the ids of the only memories to check.
 Suspects = Mapping[Kind, Sequence[str]]
+
+_SUSPECTS_AT_ONCE = 250
+_RIVALS = "Two stores corrected one memory in different ways, and the merge hid the first of these."
+_SIMILAR = "The second is later, on the same matter. It may replace or repeat the first."
+_SOURCE = "The third rests on the first, which was corrected to the second."
+_PROPOSAL = "A later session seems to overturn the first, which only you can change."
+_NEW = "It is new since the last review."
+_PRUNABLE = {
+    "expired": "It has expired, so `prune` would hide it.",
+    "useless": "It was voted not useful again and again, so `prune` would hide it.",
+    "faded": "It has faded unused, so `prune` would hide it.",
+}
 
 
 class Shown(Similar):
+    """A memory as a finding shows it, with only the beginning of its text."""
+
     project: NotRequired[str]
     author: NotRequired[str]
 
@@ -60,27 +71,11 @@ class Concern(NamedTuple):
 
 
 class Concerns(NamedTuple):
-    """The concerns of each kind, the most pressing first."""
+    """The concerns of each kind, the most urgent first, and what could not be checked."""
 
     by_kind: dict[Kind, list[Concern]]
     unchecked: list[str]  # the projects whose files cannot be seen from here; "" is no project
-
-
-_REPORTED_EVERY = 2_000
-_SUSPECTS_AT_ONCE = 250
-_ERASURE = "{} erased it. It is hidden until you keep it or erase it too."
-_RIVALS = "Two stores corrected one memory in different ways, and the merge hid the first of these."
-_SIMILAR = "The second is later, on the same matter. It may replace or repeat the first."
-_SOURCE = "The third rests on the first, which was corrected to the second."
-_STALE = "The checkout no longer has {}."
-_PROPOSAL = "A later session seems to overturn the first, which only you can change. {}"
-_LEARNED = "From {:,} session{}: “{}”"
-_NEW = "It is new since the last review."
-_PRUNABLE = {
-    "expired": "It has expired, so `prune` would hide it.",
-    "useless": "It was voted not useful again and again, so `prune` would hide it.",
-    "faded": "It has faded unused, so `prune` would hide it.",
-}
+    unlinked: int  # how many memories have not yet been compared with the others
 
 
 class Review:
@@ -93,45 +88,39 @@ class Review:
         filters: Filters,
         now: float,
         half_life: float | None,
-        tree: WorkTree | None = None,
+        tree: WorkTree | None,
     ) -> None:
-        self._tree = tree
         self._connection = connection
-        self._project = filters.project
         self._within = access.within
         self._bindings = filters._replace(no_turns=True).bindings(connection, now)
         self._now = now
         self._half_life = half_life
+        self._tree = tree
 
     def findings(
         self, kinds: Sequence[Kind] | None, limit: int | None, progress: Progress
     ) -> list[Finding]:
-        """List findings, the most pressing first. The latest new memories come last, in order."""
+        """List findings, the most urgent first. A limit keeps the latest of the new memories."""
         progress("Checking sources and files", 0, 0)
-        wanted = _in_order(kinds)
-        concerns = chain.from_iterable(self._of_kind(kind, {}) for kind in wanted if kind != "new")
-        found = list(islice(self.described(concerns), limit))
+        by_kind = self._by_kind(kinds, {})
+        new = by_kind.pop("new", ())
+        found = list(islice(self.described(chain(*by_kind.values())), limit))
         room = None if limit is None else limit - len(found)
-        new = deque(self._new() if "new" in wanted else (), room)
-        for done, finding in enumerate(self.described(new)):
-            if done % _REPORTED_EVERY == 0:
-                progress("Listing new memories", done, len(new))
-            found.append(finding)
-        return found
+        return [*found, *self.described(deque(new, maxlen=room))]
 
     def concerns(
         self, kinds: Sequence[Kind] | None, limit: int | None, suspects: Suspects
     ) -> Concerns:
         """List up to `limit` concerns of each kind."""
-        by_kind = {
-            kind: list(islice(self._of_kind(kind, suspects), limit)) for kind in _in_order(kinds)
-        }
+        by_kind = self._by_kind(kinds, suspects)
         unchecked = [
             project
             for (project,) in self._rows("projects_with_files")
             if not (self._tree and self._tree.serves(self._connection, project or None))
         ]
-        return Concerns(by_kind, unchecked)
+        [(unlinked,)] = self._rows("unlinked")
+        listed = {kind: list(islice(found, limit)) for kind, found in by_kind.items()}
+        return Concerns(listed, unchecked, unlinked)
 
     def described(self, concerns: Iterable[Concern]) -> Iterator[Finding]:
         """Yield each concern's finding, unless a memory of it is erased or out of reach."""
@@ -148,41 +137,40 @@ class Review:
                 finding["losses"] = lost
             yield finding
 
-    def _of_kind(self, kind: Kind, suspects: Suspects) -> Iterator[Concern]:
-        match kind:
-            case "erasure":
-                return self._erasures()
-            case "rivals":
-                pairs = (pair for pair in self._rows("rivals") if not self._is_cleared(*pair))
-                return (Concern(kind, pair, _RIVALS) for pair in pairs)
-            case "proposal" | "learned":
-                return (concern for concern in self._learned() if concern.kind == kind)
-            case "source":
-                return self._sources()
-            case "stale":
-                return self._stale(suspects.get(kind))
-            case "similar":
-                return (Concern(kind, pair, _SIMILAR) for pair in self._rows("links"))
-            case "prunable":
-                return self._prunable(suspects.get(kind))
-            case "new":
-                return self._new()
+    def _by_kind(
+        self, kinds: Sequence[Kind] | None, suspects: Suspects
+    ) -> dict[Kind, Iterator[Concern]]:
+        """Return a generator for each wanted kind. No query runs until its generator is read."""
+        if not set(kinds or ()) <= set(KINDS):
+            raise InvalidInputError(f"kind must be one of {', '.join(KINDS)}.")
+        found: dict[Kind, Iterator[Concern]] = {
+            "erasure": self._erasures(),
+            "rivals": (Concern("rivals", ids, _RIVALS) for ids in self._rows("rivals")),
+            "proposal": (one for one in self._learned() if one.kind == "proposal"),
+            "learned": (one for one in self._learned() if one.kind == "learned"),
+            "source": self._corrected_sources(),
+            "stale": self._stale(suspects.get("stale")),
+            "similar": (Concern("similar", ids, _SIMILAR) for ids in self._rows("links")),
+            "prunable": self._prunable(suspects.get("prunable")),
+            "new": (Concern("new", ids, _NEW) for ids in self._rows("new")),
+        }
+        return {kind: found[kind] for kind in KINDS if kinds is None or kind in kinds}
 
     def _erasures(self) -> Iterator[Concern]:
         for memory_id, author in self._rows("erasure_requests", no_turns=False):
             who = records.one_line(author or "Someone else")
-            yield Concern("erasure", (memory_id,), _ERASURE.format(who))
+            why = f"{who} erased it. It is hidden until you keep it or erase it too."
+            yield Concern("erasure", (memory_id,), why)
 
     def _learned(self) -> Iterator[Concern]:
         for memory_id, target, quote, sessions in self._rows("learned"):
-            quote = records.one_line(quote or "")
-            why = _LEARNED.format(sessions, "s" * (int(sessions) > 1), quote)
+            why = f"From {records.counted(sessions, 'session')}: “{records.one_line(quote or '')}”"
             if target:
-                yield Concern("proposal", (target, memory_id), _PROPOSAL.format(why))
+                yield Concern("proposal", (target, memory_id), f"{_PROPOSAL} {why}")
             else:
                 yield Concern("learned", (memory_id,), why)
 
-    def _sources(self) -> Iterator[Concern]:
+    def _corrected_sources(self) -> Iterator[Concern]:
         connection, within = self._connection, self._within
         for memory_id, source_id in self._rows("on_corrected_sources"):
             memory = lookup.find(connection, memory_id)
@@ -193,7 +181,8 @@ class Review:
             corrected_since = memory.created_at > later[-1].created_at and lookup.select(
                 connection, "earlier_versions", within, id=memory_id
             )
-            if not (corrected_since or self._is_cleared(later[-1].id, memory_id)):
+            [(was_kept,)] = self._rows("is_cleared", first=later[-1].id, second=memory_id)
+            if not (corrected_since or was_kept):
                 yield Concern("source", (source_id, later[-1].id, memory_id), _SOURCE)
 
     def _stale(self, suspects: Sequence[str] | None) -> Iterator[Concern]:
@@ -204,38 +193,25 @@ class Review:
                 memory = Memory(**records.from_row(row))
                 if gone := self._missing(memory):
                     named = records.one_line(records.opening(", ".join(gone), SHOWN_LENGTH))
-                    yield Concern("stale", (memory.id,), _STALE.format(named))
+                    yield Concern("stale", (memory.id,), f"The checkout no longer has {named}.")
 
     def _missing(self, memory: Memory) -> list[str]:
+        """List the files and names that a memory mentions and the checkout no longer has."""
         if not self._tree:
             return []
         self._tree.renew_budget()
         return stale(self._connection, memory, self._tree)
 
     def _prunable(self, suspects: Sequence[str] | None) -> Iterator[Concern]:
+        project = self._bindings["project"]
         for ids in _batches(suspects):
-            for row in pruning.find(
-                self._connection, self._project, self._now, self._half_life, ids
-            ):
+            for row in pruning.find(self._connection, project, self._now, self._half_life, ids):
                 yield Concern("prunable", (row["id"],), _PRUNABLE[row["reason"]])
 
-    def _new(self) -> Iterator[Concern]:
-        return (Concern("new", row, _NEW) for row in self._rows("new"))
-
-    def _rows(self, query: str, **more: int) -> Iterator[tuple[str, ...]]:
+    def _rows(self, query: str, **more: object) -> Iterator[tuple[Any, ...]]:
         """Yield a query's rows lazily, so that listing the first few of many is quick."""
         for row in self._connection.execute(sql(f"review.{query}"), self._bindings | more):
             yield tuple(map(records.decode, row))
-
-    def _is_cleared(self, first: str, second: str) -> bool:
-        pair = {"first": first, "second": second}
-        return bool(self._connection.execute(sql("review.is_cleared"), pair).get)
-
-
-def _in_order(kinds: Sequence[Kind] | None) -> list[Kind]:
-    if kinds is not None and not set(kinds) <= set(_ORDER):
-        raise InvalidInputError(f"kind must be one of {', '.join(_ORDER)}.")
-    return [kind for kind in _ORDER if kinds is None or kind in kinds]
 
 
 def _batches(ids: Sequence[str] | None) -> Iterable[list[str] | None]:
@@ -282,25 +258,24 @@ def _losses(kind: Kind, first: Memory, second: Memory) -> list[str]:
 
 def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
     """Record that the owner accepts a finding as it is, so that it does not come up again."""
-    memory, *others = (lookup.require(connection, m["id"]) for m in reversed(finding["memories"]))
-    if finding["kind"] == "proposal":
-        connection.execute(sql("review.close_proposal"), {"id": memory.id, "now": now})
-    elif finding["kind"] == "learned":
-        connection.execute(sql("review.keep_learned"), {"id": memory.id, "now": now})
+    *others, memory = (lookup.require(connection, one["id"]) for one in finding["memories"])
+    kind, values = finding["kind"], {"id": memory.id, "now": now}
+    if kind == "proposal":
+        connection.execute(sql("review.close_proposal"), values)
+    elif kind == "learned":
+        connection.execute(sql("review.keep_learned"), values)
     elif others:
-        writes.clear(connection, memory.id, others[0].id)
-    elif finding["kind"] == "new":
-        connection.execute(sql("review.seen"), {"id": memory.id})
-    elif finding["kind"] == "stale":
+        writes.clear(connection, memory.id, others[-1].id)
+    elif kind == "new":
+        connection.execute(sql("review.seen"), values)
+    elif kind == "stale":
         marks = records.to_json(files.without_doubt(memory, finding.get("stale", [])))
-        connection.execute(
-            sql("files.set_marks"), {"id": memory.id, "file_marks": marks, "now": now}
-        )
-    elif finding["kind"] == "erasure":
+        connection.execute(sql("files.set_marks"), values | {"file_marks": marks})
+    elif kind == "erasure":
         writes.restore(connection, memory.id, now)
     elif memory.active:
-        # Restoring cures fading and expiry. Votes against the memory remain, so it is also cleared
-        # against itself, which stops `prune` from calling it useless.
+        # Restoring ends fading and expiry. The votes against the memory remain, so it is also
+        # recorded as a kept pair with itself, which stops `prune` from calling it useless.
         writes.restore(connection, memory.id, now)
         if memory.not_useful_count:
             writes.clear(connection, memory.id, memory.id)

@@ -29,6 +29,7 @@ def find(
     half_life: float | None,
     among: list[str] | None = None,
 ) -> list[Prunable]:
+    """List the expired, useless and faded memories of a project, or those `among` some ids."""
     parameters = {
         "ids": None if among is None else records.to_json(among),
         "project": project,
@@ -48,6 +49,7 @@ def find(
 
 
 def hide(database: Database, found: list[Prunable], now: str) -> None:
+    """Hide what `find` listed, in batches that let others write."""
     for start in range(0, len(found), _BATCH):
         batch = [{**row, "now": now} for row in found[start : start + _BATCH]]
         with database.write() as connection:

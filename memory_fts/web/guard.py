@@ -44,6 +44,8 @@ class Keys:
 
 
 class Guard:
+    """Middleware that checks each request, and adds security headers to each response."""
+
     def __init__(self, app: ASGIApp, keys: Keys, read_only: bool) -> None:
         self._app = app
         self._keys = keys

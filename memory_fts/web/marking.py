@@ -10,13 +10,12 @@ from ..text import excerpts, spelling
 
 Pieces = list[tuple[str, str]]  # an HTML tag or "", and the text in it
 
-_EXCERPT = 400
-_LEAD = 80
+_EXCERPT = 400  # characters of each text in the list
+_LEAD = 80  # characters that are kept beside a mark
 _SIDE = 1_200  # characters of each text on a card
 _LEAST_SHARED = 0.4  # Two texts get marks only if they share this much of the shorter one.
 _MOST_COMPARED = 1_000  # words or sentences, since comparing takes quadratic time
-# This matches a word with the space before it. In a script without spaces, each character counts as
-# a word.
+# A word includes the space before it. In a script without spaces, each character is a word.
 _WORD = re.compile(rf"\s*(?:[^\W{spelling.UNSPACED}]+|\S)|\s+")
 _SENTENCE = re.compile(r"[^.\n。]*[.\n。]|[^.\n。]+")
 
@@ -30,12 +29,22 @@ def excerpt(query: str, content: str) -> Pieces:
         places = (re.search(re.escape(word[:5]), text, re.IGNORECASE) for word in words)
         first = next((place.start() for place in places if place), 0)
         start = first - _LEAD if first > _EXCERPT - _LEAD else 0
-    end = start + _EXCERPT
-    text = "…" * bool(start) + text[start:end] + "…" * (end < len(text))
+    text = records.opening(f"…{text[start:]}" if start else text, _EXCERPT)
     spans = excerpts.spans(query, text) if query else []
     if begun := half_typed(query):
         longer = re.finditer(rf"\b{begun}[^\W{spelling.UNSPACED}]*", text, re.IGNORECASE)
         spans += [word.span() for word in longer]
+    return _marked(text, spans)
+
+
+def phrase(wanted: str, content: str) -> Pieces:
+    """Mark the first place where a text has a phrase, whatever its case and spacing."""
+    text = records.printable(content)
+    found = re.search(r"\s+".join(map(re.escape, wanted.split())), text, re.IGNORECASE)
+    return _marked(text, [found.span()] if found else [])
+
+
+def _marked(text: str, spans: list[tuple[int, int]]) -> Pieces:
     pieces, done = [], 0
     for first, last in sorted(spans, key=lambda span: (span[0], -span[1])):
         if last > done:
@@ -46,7 +55,7 @@ def excerpt(query: str, content: str) -> Pieces:
 
 def difference(before: str, after: str) -> Pieces:
     """Merge two texts into one, tagging the removed parts `del` and the added parts `ins`."""
-    pieces = _compared(records.printable(before), records.printable(after), (_WORD, _SENTENCE))
+    pieces = _compared(records.printable(before), records.printable(after), [_SENTENCE, _WORD])
     runs = groupby((piece for piece in pieces if piece[1]), key=lambda piece: piece[0])
     return [(tag, "".join(text for _, text in run)) for tag, run in runs]
 
@@ -61,41 +70,42 @@ def side_by_side(first: str, second: str) -> tuple[Pieces, Pieces]:
     if shared < _LEAST_SHARED * min(len(first), len(second)):
         return opening(first), opening(second)
     if max(len(first), len(second)) > _EXCERPT:
-        last = len(pieces) - 1
-        pieces = [
-            (tag, _folded(text, place > 0 or bool(tag), place < last or bool(tag) or not last))
-            for place, (tag, text) in enumerate(pieces)
-        ]
+        pieces = [_shortened(pieces, place) for place in range(len(pieces))]
     return _side(pieces, "del"), _side(pieces, "ins")
 
 
 def opening(text: str) -> Pieces:
+    """Return the beginning of a text, without marks."""
     return [("", records.opening(records.printable(text), _SIDE))]
 
 
-def _folded(text: str, keeps_start: bool, keeps_end: bool) -> str:
-    """Replace a long text with "…", keeping its first or last few characters if asked to."""
+def _shortened(pieces: Pieces, place: int) -> tuple[str, str]:
+    """Cut the middle out of a long piece, keeping the ends that are in or next to a mark."""
+    tag, text = pieces[place]
     if len(text) <= 3 * _LEAD:
-        return text
-    return text[:_LEAD] * keeps_start + "…" + text[-_LEAD:] * keeps_end
+        return tag, text
+    is_first, is_last = place == 0, place == len(pieces) - 1
+    start = text[:_LEAD] if tag or not is_first else ""
+    end = text[-_LEAD:] if tag or is_first or not is_last else ""
+    return tag, f"{start}…{end}"
 
 
 def _side(pieces: Pieces, own: str) -> Pieces:
     """Extract one text from a difference, and mark the pieces that have the tag `own`."""
     side: Pieces = []
-    length = 0
     for tag, text in pieces:
-        if length > _SIDE:
+        if sum(len(shown) for _, shown in side) > _SIDE:
             return [*side, ("", "…")]
-        if tag in ("", own):
-            words = (text.lstrip() or text) if tag else ""
-            side += [("", text.removesuffix(words)), ("mark", words)] if tag else [("", text)]
-            length += len(text)
+        if tag == own:
+            words = text.lstrip() or text
+            side += [("", text.removesuffix(words)), ("mark", words)]
+        elif not tag:
+            side.append(("", text))
     return side
 
 
-def _compared(before: str, after: str, units: tuple[re.Pattern[str], ...]) -> Pieces:
-    """Diff two texts by the first of `units` (words, sentences) that gives few enough items."""
+def _compared(before: str, after: str, units: list[re.Pattern[str]]) -> Pieces:
+    """Diff two texts by the first of `units`, and each part that differs by the smaller units."""
     if not units:
         return [("del", before), ("ins", after)]
     old, new = units[0].findall(before), units[0].findall(after)
@@ -108,10 +118,7 @@ def _compared(before: str, after: str, units: tuple[re.Pattern[str], ...]) -> Pi
         return [*pieces, *_compared("".join(old), "".join(new), units[1:]), ("", end)]
     for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
         was, became = "".join(old[a:b]), "".join(new[c:d])
-        if kind == "equal":
-            pieces.append(("", was))
-        else:  # Sentences that differ are compared again, word by word.
-            pieces += _compared(was, became, () if units[0] is _WORD else (_WORD,))
+        pieces += [("", was)] if kind == "equal" else _compared(was, became, units[1:])
     return [*pieces, ("", end)]
 
 

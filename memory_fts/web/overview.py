@@ -1,68 +1,91 @@
 """The views at /overview and /start: whether memory helps, what hooks would say, and its health."""
 
 import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 from .. import health
-from ..admin.doctor import DoctorReport
-from ..core import times
-from ..core.results import Progress
+from ..catalog import CLIENTS
+from ..clients import checking, events, hooks
+from ..clients.installed import Installation, hook_variables
+from ..core import fields, times
+from ..core.errors import MemoryFtsError
 from ..hooks import preview
 from ..memories.activity import DAYS
-from . import checks, site, trial
-from .checks import STARTING, Job
+from . import jobs
 from .site import Done, Shown, Visit
 
-# The result is the time when the check began, and its report.
-FileCheck = Job[tuple[str, DoctorReport]]
+_TOKENS = "MEMORY_BRIEF_TOKENS"
 
 
-def _check_file(visit: Visit, *, again: bool = False) -> FileCheck:
-    def work(progress: Progress) -> tuple[str, DoctorReport]:
-        return times.to_text(time.time()), checks.run("doctor", visit.store, progress)
+class Trial:
+    """A simulated session of the client and project that were chosen in the form."""
 
-    with STARTING:
-        check: FileCheck | None = visit.site.shared.get("check")
-        if not check or (again and not check.progress):
-            check = visit.site.shared["check"] = Job(work)
-        return check
+    def __init__(self, visit: Visit) -> None:
+        store = visit.store
+        folders = {project["name"]: project["folders"] for project in store.projects()}
+        project = visit.text("project") or store.project or next(iter(folders), fields.NO_PROJECT)
+        client = visit.text("client") or next(filter(_installed, events.EVENTS), "claude-code")
+        self.client, self.clients = client, {name: CLIENTS[name].title for name in events.EVENTS}
+        self.project, self.projects = project, dict.fromkeys([*folders, project, fields.NO_PROJECT])
+        self.folder = _checkout([Path(name) for name in folders.get(project, [])])
+        self.responder = hooks.trial_responder(store, client, project, self.folder)
+        self.as_delivered = partial(events.as_delivered, client)
+        # The warnings say why a real session would get nothing from the hooks.
+        command = f"memory-fts setup {client} --write"
+        self.warnings = [f"{CLIENTS[client].title} has no hooks yet; `{command}` adds them."]
+        if present := _installed(client):
+            self.warnings = checking.hooks_switched_off(present)
+            variables = hook_variables(present.hooks[0]) if present.hooks else present.variables()
+            if tokens := variables.get(_TOKENS):
+                self.responder.start_tokens = fields.parse("start_tokens", tokens, _TOKENS)
+
+
+def _installed(client: str) -> Installation | None:
+    """Open the client's settings, if they hold our hooks."""
+    # The Health section of the Overview reports settings that cannot be read.
+    with suppress(MemoryFtsError, OSError):
+        present = Installation(CLIENTS[client])
+        return present if present.has_hooks else None
+    return None
+
+
+def _checkout(folders: list[Path]) -> Path | None:
+    """Choose one of the folders that exist, preferring one that contains the working folder."""
+    existing = [folder for folder in folders if folder.is_dir()]
+    return next(filter(Path.cwd().is_relative_to, existing), next(iter(existing), None))
 
 
 def show(visit: Visit) -> Shown:
-    store, prompt, chosen = visit.store, visit.text("prompt"), trial.chosen(visit)
-    # Building a brief is the slowest part of this view, so it waits until the form is sent.
-    is_asked = "project" in visit.given or prompt
-    check = _check_file(visit)
+    trial, prompt, doctor = Trial(visit), visit.text("prompt"), visit.site.doctor
+    if not doctor.ended:
+        doctor.start(partial(jobs.check, "doctor", visit.store))
     # Progress is read before the result, since the check may end between the two reads.
-    progress = check.progress
-    file_checked_at, file_report = check.result or (None, None)
-    values = {
-        "usage": store.usage(),
-        "days": DAYS,
-        "trial": chosen,
-        "prompt": prompt,
-        "preview": preview.of(chosen.conversation, prompt) if is_asked else None,
-        "progress": progress,
-        "error": check.error,
-        "report": health.report(file_report, store.path),
-        "file_checked_at": file_checked_at,
-        "now": times.to_text(time.time()),
-    }
-    return Shown("overview.html", values)
+    progress, file_report = doctor.progress, doctor.result
+    # Building the start is the slowest part of this view, so it waits until the form is sent.
+    is_asked = "project" in visit.given or prompt
+    return Shown(
+        "overview.html",
+        usage=visit.store.usage(),
+        days=DAYS,
+        trial=trial,
+        prompt=prompt,
+        preview=preview.of(trial.responder, prompt) if is_asked else None,
+        progress=progress,
+        error=doctor.error,
+        report=health.report(file_report, visit.store.path),
+        file_checked_at=file_report and times.to_text(doctor.ended),
+        now=times.to_text(time.time()),
+    )
 
 
 def check_again(visit: Visit) -> Done:
-    _check_file(visit, again=True)
-    return Done("A new check of the file was started.", to="/overview#health")
+    visit.site.doctor.start(partial(jobs.check, "doctor", visit.store))
+    return Done("A new check of the file was started.", "/overview#health")
 
 
 def show_start(visit: Visit) -> Shown:
-    chosen = trial.chosen(visit)
-    start = preview.of_start(chosen.conversation, chosen.as_delivered)
-    return Shown("start.html", {"trial": chosen, "start": start})
-
-
-ROUTES = [
-    site.view("/overview", show),
-    site.action("/overview/check", check_again),
-    site.view("/start", show_start),
-]
+    trial = Trial(visit)
+    start = preview.of_start(trial.responder, trial.as_delivered)
+    return Shown("start.html", trial=trial, start=start)

@@ -1,31 +1,36 @@
-"""Request handling that all views share: routing, rendering, notices and undo."""
+"""Request handling that all views share: rendering, notices, repeated forms and undo.
+
+A handler takes a `Visit`. It returns `Shown` to render a template, or `Done` after a change.
+"""
 
 import hashlib
 import re
 import secrets
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
+import jinja2
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.routing import Route
 
 from ..core import records
 from ..core.errors import InvalidInputError, MemoryFtsError, NotFoundError, StorageError
 from ..memories.provenance import Trace
 from ..store import MemoryStore
-from . import templating
+from .jobs import Job
 
 _MOST_UNDOS = 100
 _MOST_ANSWERS = 1_000
 # This finds the forms in a rendered view. Users' text is escaped, so it can never match.
 _POST_FORM = re.compile(r'<form\b[^>]*\bmethod="post".*?(?=</form>)', re.DOTALL)
+# These are the fields that the owner can edit, with their labels on the screen.
 LABELS = {
     "content": "Text",
     "title": "Title",
@@ -44,69 +49,56 @@ LABELS = {
 }
 
 
-class Shown(NamedTuple):
-    """A handler's result that renders a template."""
+class Shown:
+    """A template to render, with its values."""
 
-    template: str
-    values: Mapping[str, Any]
-    status: int = 200
-
-
-class Done(NamedTuple):
-    """A handler's result after a change: redirect `to` a path, or back, and show the message.
-
-    Without `undo`, the steps that the store recorded during the action are what is undone.
-    """
-
-    message: str
-    undo: Callable[[], object] | None = None
-    to: str | None = None
-    is_error: bool = False
-    undone_to: str | None = None  # where the browser goes after the undo, if not back
+    def __init__(self, template: str, status: int = 200, **values: Any) -> None:
+        self.template, self.status, self.values = template, status, values
 
 
 @dataclass
-class Answer:
-    """The outcome of a submitted form, kept for undo and for answering a repeated submission."""
+class Done:
+    """The outcome of a form. The next view shows its message, and offers its undo."""
 
-    done: Done
+    message: str
+    to: str | None = None  # where the browser goes, if not back
+    is_error: bool = False
+    undo: Callable[[], object] | None = None  # by default, the steps that the store recorded
+    undone_to: str | None = None  # where the browser goes after the undo, if not back
     ids: set[str] = field(default_factory=set)  # of the memories that it changed
     name: str = field(default_factory=partial(secrets.token_hex, 8))
 
 
-@dataclass
 class Site:
     """The state of one run of `browse`."""
 
-    store: MemoryStore
-    root: str  # the path with the key
-    read_only: bool
-    notice: Answer | None = None  # for the next view
-    answers: dict[bytes, Answer] = field(default_factory=dict)  # by the digest of the sent form
-    undos: dict[str, Answer] = field(default_factory=dict)  # by name, oldest first
-    acting: threading.Lock = field(default_factory=threading.Lock)
-    shared: dict[str, Any] = field(default_factory=dict)  # what a view keeps between requests
+    def __init__(self, store: MemoryStore, root: str, read_only: bool) -> None:
+        self.store, self.root, self.read_only = store, root, read_only
+        self.acting = threading.Lock()  # Forms are carried out one at a time.
+        self.notice: Done | None = None  # for the next view
+        self.answers: dict[bytes, Done] = {}  # by the digest of the sent form
+        self.undos: dict[str, Done] = {}  # by name, oldest first
+        self.hidden: dict[str, list[str]] = {}  # the ids that each bulk change hid
+        self.skipped: set[str] = set()  # the findings that the owner skipped in Review
+        self.suspects, self.doctor, self.plan, self.learning = Job(), Job(), Job(), Job()
 
     def url(self, path: str = "/", **query: object) -> str:
-        given = {name: value for name, value in query.items() if value not in (None, "")}
-        return self.root + path + ("?" + urlencode(given, doseq=True) if given else "")
+        return self.root + address(path, **query)
 
     def erase(self, memory_id: str, to: str | None = None) -> Done:
         """Erase a memory, and drop the undos and answers that hold its text."""
         ids = {memory.id for memory in self.store.would_erase(memory_id)}
         erased = self.store.forget(memory_id, erase=True)
-        dropped = [name for name, answer in self.undos.items() if answer.ids & ids]
-        for name in dropped:
-            del self.undos[name]
-        for answer in self.answers.values():
-            if answer.ids & ids:
-                answer.done = Done("That was done before, and its memory is now erased.", to="/")
+        dropped = [self.undos.pop(name) for name, done in [*self.undos.items()] if done.ids & ids]
+        for key, done in self.answers.items():
+            if done.ids & ids:
+                self.answers[key] = Done("That was done before, and its memory is now erased.", "/")
         others = erased.get("versions_erased", 1) - 1
         message = f"Erased, with {others} more of its versions and copies." if others else "Erased."
         if dropped:
-            changes = "1 change" if len(dropped) == 1 else f"{len(dropped)} changes"
+            changes = records.counted(len(dropped), "change")
             message += f" {changes} that held its text can no longer be undone."
-        return Done(" ".join([message, *erased.get("warnings", [])]), to=to)
+        return Done(" ".join([message, *erased.get("warnings", [])]), to)
 
 
 class Visit(NamedTuple):
@@ -114,11 +106,21 @@ class Visit(NamedTuple):
 
     site: Site
     given: QueryParams  # the address's query, or the form
-    came_from: str = ""  # the Referer header
+    path: str = "/"  # without the key, like every path that a handler sees or returns
+    came_from: str = ""  # the path and query of the view that the browser was on
 
     @property
     def store(self) -> MemoryStore:
         return self.site.store
+
+    @property
+    def page(self) -> int:
+        return max(self.number("page"), 1)
+
+    @property
+    def back(self) -> str | None:
+        """The path of the view to return to, if the link or form named one."""
+        return self.text("back") if self.text("back").startswith("/") else None
 
     def text(self, name: str) -> str:
         """Return a field's text, with LF in place of the CR LF that browsers send."""
@@ -130,24 +132,26 @@ class Visit(NamedTuple):
             raise InvalidInputError(f"{name} must be a whole number.")
         return int(text)
 
-    def latest_version(self, memory: Trace) -> Trace:
+    def here(self, **changes: object) -> str:
+        """Return this view's path and query, with some of the query's values changed."""
+        return address(self.path, **{**self.given, **changes})
+
+    def latest_version(self, memory_id: str) -> Trace:
+        memory = self.store.get(memory_id)
         later = memory["later_versions"]
         return self.store.get(later[-1]["id"]) if later else memory
+
+    def project_names(self) -> list[str]:
+        return sorted((project["name"] for project in self.store.projects()), key=str.casefold)
 
 
 Handler = Callable[[Visit], Shown | Done]
 
 
-def view(path: str, handler: Handler) -> Route:
-    return Route(path, partial(_answer, handler), methods=["GET"])
-
-
-def action(path: str, handler: Handler) -> Route:
-    """Return the route that passes a form's POST requests to `handler`.
-
-    To keep what the user typed after an error, the handler must catch it and show the form again.
-    """
-    return Route(path, partial(_answer, handler), methods=["POST"])
+def address(path: str, /, **query: object) -> str:
+    """Add a query to a path, leaving out the values that are empty."""
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
 
 
 def quoted(text: str) -> str:
@@ -163,96 +167,117 @@ def labelled(error: MemoryFtsError) -> str:
 
 
 def undo(visit: Visit) -> Done:
-    answer = visit.site.undos.get(visit.text("undo"))
-    if not (answer and answer.done.undo):
+    done = visit.site.undos.get(visit.text("undo"))
+    if not (done and done.undo):
         raise InvalidInputError("That was undone already, or can no longer be undone.")
-    done = answer.done
     try:
-        answer.done.undo()
+        done.undo()
     except StorageError:
         raise  # The file may be free at the next try, so the undo stays on offer.
-    # This undo can never succeed, so it is dropped and does not block earlier ones.
     except MemoryFtsError as error:
-        result = Done(f"{error} This stands: {done.message}", is_error=True)
+        # This undo can never succeed, so it is dropped and does not block earlier ones.
+        result = Done(f"{error} This stands: {done.message}", is_error=True, ids=done.ids)
     else:
-        result = Done(f"Undone: {done.message}", to=done.undone_to)
-        answer.done = Done(f"That was done before, and then undone: {done.message}")
-    del visit.site.undos[answer.name]
+        result = Done(f"Undone: {done.message}", done.undone_to, ids=done.ids)
+        done.message = f"That was done before, and then undone: {done.message}"
+        done.to = done.undo = None
+    del visit.site.undos[done.name]
     return result
 
 
-async def _answer(handler: Handler, request: Request) -> Response:
-    given = QueryParams(await request.body()) if request.method == "POST" else request.query_params
-    visit = Visit(request.app.state.site, given, request.headers.get("referer", ""))
-    return await run_in_threadpool(_respond, handler, request, visit)
+async def answer(site: Site, handler: Handler, request: Request) -> Response:
+    """Run a handler in a thread, and turn its result into a page or a redirect."""
+    is_form = request.method == "POST"
+    given = QueryParams(await request.body()) if is_form else request.query_params
+    before = urlsplit(request.headers.get("referer", ""))._replace(scheme="", netloc="").geturl()
+    came_from = before.removeprefix(site.root) if before.startswith(site.url()) else ""
+    visit = Visit(site, given, request.url.path.removeprefix(site.root), came_from)
+    result = await run_in_threadpool(_act_once if is_form else _look, handler, visit)
+    if isinstance(result, Shown):
+        return await run_in_threadpool(_render, result, visit, "x-refresh" in request.headers)
+    site.notice = result
+    return RedirectResponse(site.url(result.to or visit.back or came_from or "/"), 303)
 
 
-def _act_once(handler: Handler, path: str, visit: Visit) -> Shown | Answer:
+def _look(handler: Handler, visit: Visit) -> Shown | Done:
+    """Run a view's handler. If it fails, show the error instead."""
+    try:
+        return handler(visit)
+    except MemoryFtsError as error:
+        status = 404 if isinstance(error, NotFoundError) else 400
+        status = 503 if isinstance(error, StorageError) else status
+        return Shown("error.html", status, error=labelled(error))
+
+
+def _act_once(handler: Handler, visit: Visit) -> Shown | Done:
     """Carry out a form, or give the first answer if the same form was sent with the same values."""
-    site, key = visit.site, hashlib.sha256(f"{path}?{visit.given}".encode()).digest()
+    site, key = visit.site, hashlib.sha256(f"{visit.path}?{visit.given}".encode()).digest()
     with site.acting:
         if "once" in visit.given and key in site.answers:
             return site.answers[key]
-        # An undo's notice quotes the change that it undoes, so an erasure must find that too.
-        undone = site.undos.get(visit.text("undo"))
         try:
             with site.store.recording() as steps:
                 done = handler(visit)
         except MemoryFtsError as error:
-            return Answer(Done(labelled(error), is_error=True))
-        if isinstance(done, Shown):
-            return done
-        if steps and not done.undo:
-            done = done._replace(undo=partial(site.store.undo, steps))
-        ids = undone.ids if undone else {name for step in steps for name in step.ids}
-        answer = site.answers[key] = Answer(done, ids)
-        if done.undo:
-            site.undos[answer.name] = answer
-        _drop_oldest(site.answers, _MOST_ANSWERS)
-        _drop_oldest(site.undos, _MOST_UNDOS)
-        return answer
+            return Done(labelled(error), is_error=True)
+        if isinstance(done, Done):
+            done.ids.update(*(step.ids for step in steps))
+            _remember(site.answers, key, done, _MOST_ANSWERS)
+            if steps and not done.undo:
+                done.undo = partial(site.store.undo, steps)
+            if done.undo:
+                _remember(site.undos, done.name, done, _MOST_UNDOS)
+        return done
 
 
-def _drop_oldest(answers: dict[Any, Answer], most: int) -> None:
-    if len(answers) > most:
-        del answers[next(iter(answers))]
+def _remember(kept: dict[Any, Done], key: object, done: Done, most: int) -> None:
+    """Add an entry, and drop the oldest if there are now more than `most`."""
+    kept[key] = done
+    if len(kept) > most:
+        del kept[next(iter(kept))]
 
 
-def _respond(handler: Handler, request: Request, visit: Visit) -> Response:
-    site = visit.site
-    try:
-        is_form = request.method == "POST"
-        result = _act_once(handler, request.url.path, visit) if is_form else handler(visit)
-    except MemoryFtsError as error:
-        result = Shown("error.html", {"error": labelled(error)}, _status(error))
-    if not isinstance(result, Shown):
-        site.notice = result if isinstance(result, Answer) else Answer(result)
-        to = site.notice.done.to
-        return RedirectResponse(site.url(to) if to else _back(site, visit.came_from), 303)
-    notice = None
+def _render(shown: Shown, visit: Visit, is_refresh: bool) -> Response:
+    site, notice = visit.site, None
     # page.js shows only a part of a refreshed view, so the notice waits for a full one.
-    if "x-refresh" not in request.headers:
+    if not is_refresh:
         notice, site.notice = site.notice, None
-    common: dict[str, object] = {
-        "url": site.url,
-        "given": visit.given,
-        "can_change": not site.read_only,
-    }
-    common["last_undo"] = next(reversed(site.undos.copy().values()), None)
-    text = templating.render(result.template, {**common, "notice": notice, **result.values})
-    # Each rendered form gets its own token, so `_act_once` can tell a repeat from a new request.
-    text = _POST_FORM.sub(
-        rf'\g<0><input type="hidden" name="once" value="{secrets.token_hex(8)}">', text
+    text = _TEMPLATES.get_template(shown.template).render(
+        url=site.url,
+        visit=visit,
+        can_change=not site.read_only,
+        notice=notice,
+        last_undo=next(reversed(site.undos.copy().values()), None),
+        **shown.values,
     )
-    return HTMLResponse(text.encode(errors="replace"), result.status)
+    # Each rendered form gets its own token, so `_act_once` can tell a repeat from a new request.
+    token = f'<input type="hidden" name="once" value="{secrets.token_hex(8)}">'
+    text = _POST_FORM.sub(rf"\g<0>{token}", text)
+    return HTMLResponse(text.encode(errors="replace"), shown.status)
 
 
-def _status(error: MemoryFtsError) -> int:
-    if isinstance(error, StorageError):
-        return 503
-    return 404 if isinstance(error, NotFoundError) else 400
+def _local_time(text: str | None) -> str:
+    """Format a time in the local zone. Other text, which plain SQL can store, is unchanged."""
+    try:
+        return f"{datetime.fromisoformat(text or '').astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError):
+        return text or ""
 
 
-def _back(site: Site, came_from: str) -> str:
-    before = urlsplit(came_from)._replace(scheme="", netloc="")
-    return before.geturl() if before.path.startswith(site.url()) else site.url()
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "handle": records.handle,
+    "opening": records.opening,
+    "printable": records.printable,
+    "counted": records.counted,
+    "date": records.date_of,
+    "moment": _local_time,
+    "number": "{:,}".format,
+    "percent": "{:.0%}".format,
+}

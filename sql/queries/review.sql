@@ -9,7 +9,11 @@ WHERE {recallable} AND link.earlier = (
     WHERE open.later = link.later AND {recallable} ORDER BY +open.score DESC, open.earlier DESC LIMIT 1)
 ORDER BY link.score DESC, link.later;
 
+-- name: unlinked
+SELECT count(*) FROM memory_unlinked;
+
 -- name: is_cleared
+-- Whether the owner has kept this pair.
 SELECT EXISTS (SELECT 1 FROM memory_cleared WHERE first_id = min(:first, :second) AND second_id = max(:first, :second));
 
 -- name: with_files
@@ -26,7 +30,10 @@ FROM memory_files CROSS JOIN memories AS m USING (seq) WHERE {recallable} ORDER 
 
 -- name: rivals
 SELECT DISTINCT CAST(r.hidden_id AS BLOB), CAST(r.kept_id AS BLOB)
-FROM rival_corrections AS r CROSS JOIN memories AS m ON m.id = r.kept_id WHERE {recallable} ORDER BY m.seq;
+FROM rival_corrections AS r CROSS JOIN memories AS m ON m.id = r.kept_id
+WHERE {recallable} AND NOT EXISTS (
+    SELECT 1 FROM memory_cleared WHERE first_id = min(r.hidden_id, r.kept_id) AND second_id = max(r.hidden_id, r.kept_id))
+ORDER BY m.seq;
 
 -- name: on_corrected_sources
 SELECT CAST(m.id AS BLOB), CAST(source.id AS BLOB)

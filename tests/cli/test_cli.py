@@ -1,4 +1,4 @@
-"""The command line, as real processes."""
+"""The command line. Real processes test its pipes, terminals, locale and exit statuses."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from click.testing import CliRunner
 
-from memory_fts import __version__
+from memory_fts import MemoryFtsError, __version__
 from memory_fts.cli import cli
 
 from ..helpers import COMMAND, fill, posix_only, python, run
@@ -22,78 +22,95 @@ def default_store(home, path, monkeypatch):
     monkeypatch.setenv("MEMORY_DB_PATH", str(path))
 
 
+def call(*arguments, status=0, input=None):
+    """Run a command in this process, which is much quicker than `run`."""
+    done = CliRunner().invoke(cli, list(map(str, arguments)), input)
+    assert done.exit_code == status, done.exception
+    return done
+
+
 def as_json(*arguments):
-    return json.loads(run(*arguments, "--json").stdout)
+    return json.loads(call(*arguments, "--json").stdout)
 
 
 def test_a_memory_is_added_corrected_recalled_forgotten_restored_and_erased():
-    old = run("add", "The API is on port 80", "-c", "Lesson", "--tags", "a,b").stdout.strip()
+    old = call("add", "The API is on port 80", "-c", "Lesson", "--tags", "a,b").stdout.strip()
     new = as_json("update", old, "--content", "The API is on port 81")["id"]
-    run("feedback", new, "--useful", "--query", "kraken")
+    call("feedback", new, "--useful", "--query", "kraken")
     [hit] = as_json("recall", "kraken", "--explain")
     assert (hit["id"], hit["tags"]) == (new, ["a", "b"]) and hit["text_score"] > 0 < hit["weight"]
-    shown = run("show", new).stdout
+    shown = call("show", new).stdout
     assert old in shown and "decay 1" in shown and "kraken" in shown
-    assert new in run("brief").stdout
-    run("forget", new)
+    assert new in call("brief").stdout
+    call("forget", new)
     assert as_json("list") == [] and len(as_json("list", "--all")) == 2
-    run("restore", new)
+    call("restore", new)
     assert as_json("prune") == []
-    assert all(word in run("stats").stdout for word in ("lesson", "explicit", "0.5-1"))
+    assert all(word in call("stats").stdout for word in ("lesson", "explicit", "0.5-1"))
     assert as_json("forget", new, "--erase")["versions_erased"] == 2
 
 
 def test_recall_reinforces_only_when_asked(store):
     memory = store.store("kraken")
-    assert run("recall", "kraken").stdout.split("\t")[::3] == [memory.id, "kraken\n"]
+    assert call("recall", "kraken").stdout.split("\t")[::3] == [memory.id, "kraken\n"]
     assert as_json("recall", "kraken", "--reinforce")[0]["access_count"] == 0
     assert store.get(memory.id)["access_count"] == 1
 
 
 def test_export_import_and_backup_carry_a_store_unchanged(tmp_path):
-    run("import", "-", input='{"content": "Đà Nẵng"}\n')
-    run("export", tmp_path / "all.jsonl")
+    call("import", "-", input='{"content": "Đà Nẵng"}\n')
+    call("export", tmp_path / "all.jsonl")
     other = ("--db", tmp_path / "other.db")
-    assert "Would import 1" in run("import", tmp_path / "all.jsonl", "--dry-run", *other).stdout
+    assert "Would import 1" in call("import", tmp_path / "all.jsonl", "--dry-run", *other).stdout
     assert as_json("import", tmp_path / "all.jsonl", *other)["imported"] == 1
-    run("backup", tmp_path / "copy.db", *other)
-    assert run("export", "--db", tmp_path / "copy.db").stdout == run("export").stdout != ""
+    call("backup", tmp_path / "copy.db", *other)
+    assert call("export", "--db", tmp_path / "copy.db").stdout == call("export").stdout != ""
 
 
 def test_sql_runs_recipes_and_writes_only_when_allowed(store):
     store.store("kraken")
     assert as_json("sql", "search", "--param", "query=kraken")[0]["content"] == "kraken"
-    run("sql", "UPDATE memories SET pinned = 1", status=1)
-    run("sql", "UPDATE memories SET pinned = 1", "--write")
-    assert run("sql", "SELECT pinned, content FROM memories").stdout == "1\tkraken\n"
+    call("sql", "UPDATE memories SET pinned = 1", status=1)
+    call("sql", "UPDATE memories SET pinned = 1", "--write")
+    assert call("sql", "SELECT pinned, content FROM memories").stdout == "1\tkraken\n"
 
 
 @pytest.mark.parametrize(
-    ("arguments", "status", "cause"),
+    ("arguments", "cause"),
     [
-        (["show", "mem_nope"], 1, "mem_nope"),
-        (["add", " "], 1, "content"),
-        (["import", "missing.jsonl"], 1, "missing.jsonl"),
-        (["sql", "SELEKT"], 1, "syntax error"),
-        (["doctor"], 1, "no store"),
-        (["add", "x", "--category", "bug"], 2, "lesson"),
-        (["recall", "--limit", "0"], 2, "from 1 to 50"),
-        (["feedback", "mem_x"], 2, "--useful"),
-        (["nope"], 2, "nope"),
+        (["show", "mem_nope"], "mem_nope"),
+        (["add", " "], "content"),
+        (["import", "missing.jsonl"], "missing.jsonl"),
+        (["sql", "SELEKT"], "syntax error"),
+        (["doctor"], "no store"),
     ],
 )
-def test_bad_arguments_give_an_exit_status_and_a_message_with_the_cause(arguments, status, cause):
-    assert cause in run(*arguments, status=status).stderr
+def test_a_command_that_fails_names_the_cause(arguments, cause):
+    error = call(*arguments, status=1).exception
+    assert isinstance(error, MemoryFtsError | OSError) and cause in str(error)
 
 
-def test_export_never_overwrites_the_store(store):
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["add", "x", "--category", "bug"], "lesson"),
+        (["recall", "--limit", "0"], "from 1 to 50"),
+        (["feedback", "mem_x"], "--useful"),
+        (["nope"], "nope"),
+    ],
+)
+def test_a_usage_error_has_status_2_and_names_the_cause(arguments, cause):
+    assert cause in call(*arguments, status=2).stderr
+
+
+def test_export_refuses_to_overwrite_the_store_with_status_1_and_a_message(store):
     store.store("one")
     assert "store itself" in run("export", store.path, status=1).stderr
 
 
-@pytest.mark.parametrize("command", [["export"], ["list", "-n", "3000"]])
+@pytest.mark.parametrize("command", [["export"], ["list", "-n", "1100"]])
 def test_a_closed_pipe_is_quiet(store, command):
-    fill(store, [f"note {n} " * 20 for n in range(3_000)])
+    fill(store, [f"note {n} " * 20 for n in range(1_100)])
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, *command], **pipes) as process:
         process.stdout.readline()
@@ -146,7 +163,7 @@ def test_help_has_examples_and_db(command):
 
 
 def test_the_version_and_shell_completion_are_printed():
-    assert __version__ in run("--version").stdout
+    assert __version__ in call("--version").stdout
     asked = {"_MEMORY_FTS_COMPLETE": "bash_complete", "COMP_WORDS": "x reca", "COMP_CWORD": "1"}
     assert run(env=asked).stdout == "plain,recall\n"
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from memory_fts import MemoryStore
-from memory_fts.links import link_score, linker
+from memory_fts.links import link_score
 
 from ..helpers import COMMAND, exported, fill, found, posix_only, run
 
@@ -107,11 +107,11 @@ def crowd(count):
 
 
 def test_review_links_a_large_import_and_compares_each_with_a_bounded_number(store, monkeypatch):
-    fill(store, [OLD, *crowd(linker.SMALL_BACKLOG), NEW])
+    fill(store, [OLD, *crowd(500), NEW])
     calls, score = [], link_score.score
     monkeypatch.setattr(link_score, "score", lambda *pair: calls.append(1) or score(*pair))
     assert [memory["content"] for memory in store.review()[0]["memories"]] == [OLD, NEW]
-    assert 0 < len(calls) < 30 * linker.SMALL_BACKLOG
+    assert 0 < len(calls) < 30 * 500
 
 
 def test_json_and_a_pipe_list_and_change_nothing(store, path):

@@ -1,15 +1,24 @@
-"""A real `browse` process, and the system's Chromium."""
+"""One server and one Chromium for all tests of the page. Each test has its own store and key."""
 
 import os
 import shutil
+import socket
 import subprocess
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import pytest
+import uvicorn
 from playwright.sync_api import sync_playwright
 
+from memory_fts import MemoryStore
+from memory_fts.web import app
+from memory_fts.web.guard import Keys
+
 from ..helpers import COMMAND
+from .tab import Tab
 
 PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]  # the quickest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -17,7 +26,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @contextmanager
 def browsing(path, *options):
-    """Gives the address that the command printed."""
+    """Run a real `browse` process, and yield the address that it printed."""
     command = [*COMMAND, "browse", "--no-open", "--db", path, *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
         try:
@@ -28,37 +37,65 @@ def browsing(path, *options):
 
 @pytest.fixture
 def clock():
-    """The page runs in another process, on the real clock."""
+    """The page runs on the real clock."""
     return time.time
 
 
+@pytest.fixture(scope="package")
+def server():
+    """A server in a thread, which passes each request to its current `app`."""
+
+    async def forward(scope, receive, send):
+        await served.app(scope, receive, send)
+
+    running = uvicorn.Server(uvicorn.Config(forward, log_config=None, lifespan="off", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        served = SimpleNamespace(app=None, port=listener.getsockname()[1])
+        thread = threading.Thread(target=running.run, args=[[listener]])
+        thread.start()
+        yield served
+        running.should_exit = True
+        thread.join()
+
+
 @pytest.fixture
-def address(store):
-    with browsing(store.path) as printed:
-        yield printed
+def browse(server, store):
+    """A function that serves the test's store as `browse` does, and returns the address."""
+
+    def start(read_only=False):
+        keys, own = Keys(), stack.enter_context(MemoryStore(store.path, read_only=read_only))
+        server.app = app.create(own, keys, read_only=read_only)
+        return f"http://127.0.0.1:{server.port}/?key={keys.key}"
+
+    with ExitStack() as stack:
+        yield start
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+def tab(browse):
+    return Tab(browse())
+
+
+@pytest.fixture(scope="package")
 def browser():
-    """For one module, since Playwright's event loop would be in the way of asynchronous tests."""
+    """It ends with this folder's tests, since its event loop would disturb asynchronous ones."""
     program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if not program:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("no chromium on PATH for the page's tests")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield playwright.chromium.launch(executable_path=program, args=QUIET).new_context()
 
 
 @pytest.fixture
-def page(browser, address):
-    """On the first view. A script's error or a breach of the security policy fails the test."""
+def page(browser, browse):
+    """A browser tab on the first view. A script's error or a policy breach fails the test."""
     faults = []
-    with browser.new_context() as context:
-        opened = context.new_page()
+    with browser.new_page() as opened:
         opened.on("pageerror", faults.append)
         opened.on(
             "console", lambda said: "Security Policy" in said.text and faults.append(said.text)
         )
-        opened.goto(address)
+        opened.goto(browse())
         yield opened
     assert not faults

@@ -4,10 +4,12 @@ from playwright.sync_api import expect
 
 from memory_fts.clients.hooks import hook
 
-from .conftest import browsing
+from ..helpers import fill
+from .tab import Tab
 
 DEPLOY = "Staging deploys need the <b>vault</b> sidecar <img src=x onerror=alert(1)> restarted"
 LOCK = "The error lockfile checksum mismatch means that the registry mirror is stale"
+NOTES = "li[@class='note']"
 HEBREW = "תמיד לענות בעברית"
 
 
@@ -16,9 +18,6 @@ def send(store, session, name, **event):
 
 
 def test_sessions_show_their_notes_and_take_votes(store, page):
-    page.get_by_role("link", name="Activity").click()
-    expect(page.get_by_role("main")).to_contain_text("memory-fts setup")
-
     rule = store.store(HEBREW, "preference", pinned=True)
     send(store, "work", "SessionStart")
     deploy, lock = store.store(DEPLOY), store.store(LOCK)
@@ -31,7 +30,7 @@ def test_sessions_show_their_notes_and_take_votes(store, page):
     for number in range(10):
         send(store, f"later-{number}", "SessionStart")
 
-    page.reload()
+    page.get_by_role("link", name="Activity").click()
     expect(page.locator(".session")).to_have_count(10)
     expect(page.locator(".session").first).to_contain_text("later-9")
     page.get_by_role("link", name="Next").click()
@@ -60,38 +59,30 @@ def test_sessions_show_their_notes_and_take_votes(store, page):
     assert page.url.endswith(f"/memory?id={rule.id}")
 
 
-def test_a_long_session_is_paged_and_a_read_only_page_offers_no_votes(store, browser):
-    for number in range(45):
-        store.store(f"Service unit{number} listens beside gateway{number}")
+def test_a_long_session_is_paged_and_a_read_only_page_offers_no_votes(store, browse):
+    fill(store, [f"Service unit{n} listens beside gateway{n}" for n in range(45)])
     for number in range(45):
         store.session_notes("long", f"unit{number} gateway{number}")
     assert len(store.activity()) == 45
-    with browsing(store.path, "--read-only") as address, browser.new_page() as page:
-        page.goto(address)
-        page.get_by_role("link", name="Activity").click()
-        page.get_by_role("link", name="The whole session, with 37 more").click()
-        expect(page.locator(".note")).to_have_count(40)
-        page.get_by_role("link", name="Next").click()
-        expect(page.locator(".note")).to_have_count(5)
-        expect(page.locator(".event").last).to_contain_text("unit0")
-        expect(page.get_by_role("button")).to_have_count(0)
+    tab = Tab(browse(read_only=True)).follow("Activity")
+    assert len(tab.follow("The whole session, with 37 more").find(NOTES)) == 40
+    assert len(tab.follow("Next").find(NOTES)) == 5
+    assert "unit0" in tab.texts("div[@class='event']")[-1]
+    assert not tab.find("button")
 
 
-def test_what_an_agent_opened_without_a_note_is_shown_by_day(store, page):
+def test_what_an_agent_opened_without_a_note_is_shown_by_day(store, tab):
+    assert "memory-fts setup" in tab.follow("Activity").text()
     for text in (DEPLOY, LOCK):
         store.get(store.store(text).id, as_use=True)
-    store.get(store.store(HEBREW).id)  # The owner's own look is not an opening.
+    store.get(store.store(HEBREW).id)  # When the owner looks at a memory, that is not recorded.
 
-    page.get_by_role("link", name="Activity").click()
-    day = page.locator(".session")
-    expect(day).to_contain_text("2 opened by an agent that day, without a note")
-    expect(day.locator(".note .badge")).to_have_text(["Used", "Used"])
-    for text in ("Looked up", DEPLOY, LOCK):
-        expect(day).to_contain_text(text)
-    for text in (HEBREW, "session", "erased", "% match", "The brief"):
-        expect(day).not_to_contain_text(text)
-    expect(page.locator("main b, main img")).to_have_count(0)
+    [day] = tab.follow("Activity").texts("main/form")
+    assert "2 opened by an agent that day, without a note" in day
+    assert tab.texts(f"{NOTES}//span[@class='badge good']") == ["Used", "Used"]
+    assert all(text in day for text in ("Looked up", DEPLOY, LOCK))
+    assert not any(text in day for text in (HEBREW, "session", "erased", "% match", "The brief"))
+    assert not tab.find("main//b") + tab.find("main//img")
 
-    day.get_by_role("heading").get_by_role("link").click()
-    expect(page.get_by_role("heading", name="One session")).to_be_visible()
-    expect(page.locator(".note")).to_have_count(2)
+    tab.open(tab.find("h2/a")[0].get("href"))
+    assert tab.text("h1") == "One session" and len(tab.find(NOTES)) == 2

@@ -1,7 +1,6 @@
 """Only the owner's own browser gets in."""
 
-import http.client
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from memory_fts.core import limits
 from memory_fts.storage import copies
@@ -10,16 +9,7 @@ from memory_fts.web.guard import Keys
 from ..helpers import eventually
 from ..release.release_2 import copy_of_store
 from .conftest import browsing
-
-
-def ask(address, path, form=None, **headers):
-    connection = http.client.HTTPConnection(urlsplit(address).netloc)
-    body = None if form is None else urlencode(form)
-    connection.request("GET" if form is None else "POST", path, body, headers)
-    reply = connection.getresponse()
-    reply.text = reply.read().decode()
-    connection.close()
-    return reply
+from .tab import ask
 
 
 def root_and_origin(address):
@@ -27,7 +17,8 @@ def root_and_origin(address):
     return ask(address, f"/?{parts.query}").headers["Location"], f"http://{parts.netloc}"
 
 
-def test_the_key_the_host_and_the_origin_are_checked(address):
+def test_the_key_the_host_and_the_origin_are_checked(browse):
+    address = browse()
     root, origin = root_and_origin(address)
     style = f"{root}static/style.css"
     assert origin.startswith("http://127.0.0.1:")
@@ -45,7 +36,8 @@ def test_the_key_the_host_and_the_origin_are_checked(address):
     assert ask(address, f"{root}undo", {}, **huge).status == 413
 
 
-def test_each_run_has_its_own_key_and_read_only_refuses_every_change(address, store):
+def test_each_run_has_its_own_key_and_read_only_refuses_every_change(browse, store):
+    address = browse()
     with browsing(store.path, "--read-only") as other:
         root, origin = root_and_origin(other)
         assert ask(address, root).status == 403

@@ -1,4 +1,4 @@
-"""The view of what was learned, in a real browser."""
+"""The view of what was learned."""
 
 import os
 from urllib.parse import urljoin
@@ -12,26 +12,28 @@ from ..helpers import eventually, open_store
 from ..learning.test_background import pytestmark, sent  # noqa: F401
 from ..learning.test_learn import LESSON, RULE, SAID, session, teach
 from .conftest import browsing
+from .tab import Tab
 from .test_review import button, press
 
 
-def test_a_run_is_approved_reviewed_and_undone(sent, home, store, page):  # noqa: F811
-    page.set_default_timeout(15_000)
-    page.goto(urljoin(page.url, "learned"))
-    button(page, "Learn from all projects…").click()
-    expect(page.locator(".lead")).to_contain_text("Digests of 2 sessions")
+def test_a_run_sends_only_the_plan_that_was_shown(sent, home, tab):  # noqa: F811
+    assert "Digests of 2 sessions" in tab.open("learned").press("Learn from all").wait().text()
     session(home / ".claude/projects/app", "s3", day="03")
-    button(page, "Send them").click()
-    expect(page.get_by_role("alert")).to_contain_text("changed after you saw the plan")
-    button(page, "Learn from all projects…").click()
-    expect(page.locator(".lead")).to_contain_text("the model of Claude Code")
+    assert "changed after you saw the plan" in tab.press("Send them").wait().text()
+    assert "the model of Claude Code" in tab.press("Learn from all").wait().text()
     assert not sent.exists()
-    button(page, "Send them").click()
-    expect(page.locator("#run")).to_contain_text("1 new memory from 3 sessions", timeout=15_000)
-    expect(page.locator("#run")).to_contain_text("tokens sent")
-    expect(page.locator("blockquote")).to_have_text(SAID)
-    link = page.get_by_role("link", name="Read it in the session").get_attribute("href")
-    assert "/session?id=claude-code%3As" in link and "&memory=" in link
+    run = tab.press("Send them").wait().text("*[@id='run']")
+    assert "1 new memory from 3 sessions" in run and "tokens sent" in run
+    assert tab.text("blockquote") == SAID
+    tab.follow("Read it in the session")
+    assert "/session?id=claude-code%3As" in tab.url and "&memory=" in tab.url
+
+
+def test_learned_memories_are_decided_by_key_and_a_run_is_taken_back(home, store, page):
+    (folder := home / "first").mkdir()
+    session(folder)
+    teach(store, folder, RULE)
+    page.goto(urljoin(page.url, "learned"))
     press(page, "f")
     expect(page.locator("article header")).to_contain_text("dropped")
     press(page, "u")
@@ -54,35 +56,28 @@ def test_a_run_is_approved_reviewed_and_undone(sent, home, store, page):  # noqa
     assert store.get(kept)["active"] and not store.get(left)["active"]
 
 
-def test_a_proposal_is_accepted_undone_and_rejected(tmp_path, path, store, page):
+def test_a_proposal_is_accepted_undone_and_rejected(tmp_path, path, store, tab):
     with open_store(path, clock=lambda: 1_700_000_000) as earlier:
         old = earlier.store("Never commit yourself.", rule=True, pinned=True, project="shop")
     (folder := tmp_path / "sessions").mkdir()
     session(folder)
     [new] = teach(store, folder, RULE | {"supersedes": [handle(old.id)]})["changes"]
-    page.goto(urljoin(page.url, "learned"))
-    expect(page.locator("article")).to_contain_text(f"In place of: {old.content}")
-    notice, badge = page.get_by_role("status"), page.locator("article header .badge").last
-    expect(badge).to_have_text("proposed")
-    press(page, "s")
-    expect(notice).to_contain_text(f"Took the proposal. “{RULE['content']}”")
-    expect(badge).to_have_text("kept")
+    badge = "article/header/span[last()]"
+    assert f"In place of: {old.content}" in tab.open("learned").text("article")
+    assert tab.text(badge) == "proposed"
+    assert tab.press("Replace").notice == f"Took the proposal. “{RULE['content']}”"
+    assert tab.text(badge) == "kept"
     assert store.get(new["id"])["active"] and not store.get(old.id)["active"]
-    press(page, "u")
-    expect(badge).to_have_text("proposed")
-    press(page, "f")
-    expect(notice).to_contain_text(f"Dropped the proposal, and kept this. “{old.content}”")
-    expect(badge).to_have_text("dropped")
+    assert tab.press("Undo").text(badge) == "proposed"
+    assert tab.press("Drop").notice == f"Dropped the proposal, and kept this. “{old.content}”"
+    assert tab.text(badge) == "dropped"
     assert store.get(old.id)["active"] and not store.get(new["id"])["active"]
 
 
-def test_stopping_the_page_ends_the_client_that_a_run_is_asking(sent, tmp_path, store, browser):  # noqa: F811
+def test_stopping_the_page_ends_the_client_that_a_run_is_asking(sent, tmp_path, store):  # noqa: F811
     (tmp_path / "bin/claude").write_text(f"#!/bin/sh\necho $$ > {sent}\nexec /bin/sleep 60\n")
-    with browsing(store.path) as address, browser.new_page() as page:
-        page.goto(address)
-        page.goto(urljoin(page.url, "learned"))
-        button(page, "Learn from all projects…").click()
-        button(page, "Send them").click()
+    with browsing(store.path) as address:
+        Tab(address).open("learned").press("Learn from all").wait().press("Send them")
         eventually(lambda: sent.exists() and sent.read_text())
     with pytest.raises(ProcessLookupError):
         os.kill(int(sent.read_text()), 0)

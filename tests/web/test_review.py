@@ -10,7 +10,6 @@ from memory_fts import MemoryStore
 
 from ..helpers import fill, found
 from ..review.test_review import OLD, crowd, listed
-from .conftest import browsing
 
 MARKUP = "<img src=x onerror=alert(1)> שלום עולם"
 
@@ -102,11 +101,11 @@ def test_a_whole_kind_is_shown_before_it_is_hidden_and_listed_afterwards(store, 
     expect(page.locator("#spared li")).to_have_count(4)
     page.get_by_label("Backups").uncheck()
     button(page, "Supersede the ticked memories").click()
-    expect(page.locator("#hidden .text")).to_have_text([hidden.content])
+    expect(page.locator(".memories .text")).to_have_text([hidden.content])
     assert not store.get(hidden.id)["active"]
     assert all(store.get(m.id)["active"] for m in (skipped, unticked, rule, lasting, general))
     press(page, "u")
-    expect(page.locator("#hidden .badge")).to_have_text(["current"])
+    expect(page.locator(".memories .badge")).to_have_text(["current"])
 
 
 def test_keys_act_on_the_card_in_view_and_a_rival_is_quoted(store, page, tmp_path):
@@ -134,12 +133,12 @@ def test_keys_act_on_the_card_in_view_and_a_rival_is_quoted(store, page, tmp_pat
     expect(page.get_by_text("11 to 11 of 11")).to_be_visible()
     page.get_by_role("link", name="Forget 11 memories").click()
     button(page, "Forget the ticked memories").click()
-    expect(page.locator("#hidden li")).to_have_count(11)
+    expect(page.locator(".memories li")).to_have_count(11)
     assert store.prune() == []
 
 
 def test_review_handles_stale_and_erased_memories_and_a_read_only_page(
-    store, browser, tmp_path, monkeypatch
+    store, browse, page, tmp_path, monkeypatch
 ):
     checkout = tmp_path / "shop"
     (checkout / "src").mkdir(parents=True)
@@ -152,37 +151,34 @@ def test_review_handles_stale_and_erased_memories_and_a_read_only_page(
     (checkout / "src/cart.py").unlink()
     erased = store.store(MARKUP)
     store.restricted(author="ci").forget(erased.id, erase=True)
-    page = browser.new_page()
-    with browsing(store.path) as address:
-        page.goto(address)
-        open_review(page)
-        expect(page.locator("#unchecked")).to_have_count(0)
-        button(page, "Bring it back").click()
-        expect(page.locator(".keyed")).to_contain_text("no longer has src/cart.py")
-        assert MARKUP in found(store)
-        press(page, "u")
-        page.get_by_text("Erase it too", exact=True).click()
-        button(page, "Erase it for good").click()
-        expect(page.get_by_role("status")).to_contain_text("Erased.")
+    page.goto(browse())
+    open_review(page)
+    expect(page.locator("#unchecked")).to_have_count(0)
+    button(page, "Bring it back").click()
+    expect(page.locator(".keyed")).to_contain_text("no longer has src/cart.py")
+    assert MARKUP in found(store)
+    press(page, "u")
+    page.get_by_text("Erase it too", exact=True).click()
+    button(page, "Erase it for good").click()
+    expect(page.get_by_role("status")).to_contain_text("Erased.")
 
-        page.get_by_role("link", name="1 stale").click()
-        place = page.url
-        press(page, "e")
-        page.get_by_label("Text").fill("Totals are rounded down")
-        button(page, "Save").click()
-        expect(page.locator("article .text")).to_have_text(["Totals are rounded down"])
-        press(page, "e")
-        page.get_by_text("More", exact=True).click()
-        page.get_by_label("Files").fill("src/basket.py")
-        button(page, "Save").click()
-        expect(page.get_by_text("None of this kind")).to_be_visible()
-        assert page.url == place
+    page.get_by_role("link", name="1 stale").click()
+    place = page.url
+    press(page, "e")
+    page.get_by_label("Text").fill("Totals are rounded down")
+    button(page, "Save").click()
+    expect(page.locator("article .text")).to_have_text(["Totals are rounded down"])
+    press(page, "e")
+    page.get_by_text("More", exact=True).click()
+    page.get_by_label("Files").fill("src/basket.py")
+    button(page, "Save").click()
+    expect(page.get_by_text("None of this kind")).to_be_visible()
+    assert page.url == place
     monkeypatch.chdir(tmp_path)
-    with browsing(store.path, "--read-only") as address:
-        page.goto(address)
-        open_review(page)
-        expect(page.locator("#unchecked")).to_contain_text("Files were not checked for shop")
-        expect(page.get_by_role("button")).to_have_count(0)
+    page.goto(browse(read_only=True))
+    open_review(page)
+    expect(page.locator("#unchecked")).to_contain_text("Files were not checked for shop")
+    expect(page.get_by_role("button")).to_have_count(0)
 
 
 def test_no_finding_is_decided_unseen_by_a_slow_double_click_or_an_old_count(store, page):

@@ -1,79 +1,25 @@
 """Each form acts once, and Undo takes back what its button names."""
 
-import html
-import re
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
-from urllib.parse import urlencode
 
-import anyio
 import pytest
 from playwright.sync_api import expect
 
 from memory_fts import InvalidInputError
-from memory_fts.web import app
-from memory_fts.web.guard import Keys
 
 from .test_memories import press
 
 
-class Tab:
-    """Uses the page's forms without a browser, a script or a server."""
-
-    def __init__(self, store):
-        keys = Keys()
-        self.app, self.root = app.create(store, keys), f"/{keys.key}"
-
-    def ask(self, address, form=None):
-        body, sent = urlencode(form or {}).encode(), []
-        path, _, query = address.partition("#")[0].partition("?")
-        headers = {"host": "localhost", "origin": "http://localhost", "content-length": len(body)}
-        scope = {"type": "http", "method": "POST" if form else "GET", "path": self.root + path}
-        scope["query_string"] = query.encode()
-        scope["headers"] = [(name.encode(), str(value).encode()) for name, value in headers.items()]
-
-        async def receive():
-            return {"type": "http.request", "body": body}
-
-        async def send(message):
-            sent.append(message)
-
-        with ThreadPoolExecutor(1) as thread:  # Playwright has this thread's event loop
-            thread.submit(anyio.run, self.app, scope, receive, send).result()
-        if to := dict(sent[0]["headers"]).get(b"location"):
-            return self.ask(to.decode().removeprefix(self.root))
-        return sent[1]["body"].decode()
-
-    def form(self, address):
-        """Return a view's hidden fields, and the change that its Undo button is for."""
-        found = re.findall(
-            r'(?:type="hidden"|<button[^>]*?) name="(\w+)" value="([^"]*)"', self.ask(address)
-        )
-        return {name: html.unescape(value) for name, value in found}
-
-    def send(self, path, form):
-        """Give the notice that answers a form."""
-        notice = re.search(
-            r'class="notice.*?>\s*(?:<span dir="auto">)?([^<]*)', self.ask(path, form)
-        )
-        return html.unescape(notice[1])
-
-    def edit(self, memory_id, **typed):
-        form = self.form(f"/edit?id={memory_id}")
-        form.pop("undo", None)
-        shown = {name[5:]: value for name, value in form.items() if name.startswith("seen_")}
-        return self.send("/edit", form | shown | typed)
-
-    def change(self, action, memory_id):
-        return self.send("/memories/change", {"action": action, "id": memory_id})
-
-    def undo(self):
-        return self.send("/undo", self.form("/activity"))
+def edit(tab, memory_id, **typed):
+    return tab.open(f"edit?id={memory_id}").press("Save", **typed).notice
 
 
-@pytest.fixture
-def tab(store):
-    return Tab(store)
+def pin(tab, memory_id):
+    tab.open(f"memory?id={memory_id}").press("Pin")
+
+
+def undo(tab):
+    return tab.open("activity").press("Undo").notice
 
 
 def current(store):
@@ -159,23 +105,23 @@ def test_double_clicks_act_once_and_each_change_is_undone_in_turn(store, page):
 
 def test_a_resubmitted_form_does_nothing_but_a_reloaded_form_acts(store, tab):
     memory = store.store("The kraken is blue")
-    view = f"/memory?id={memory.id}"
-    form = tab.form(view) | {"action": "forget"}
-    first = tab.send("/memories/change", form)
+    view = f"memory?id={memory.id}"
+    form = tab.open(view).form("Forget")
+    first = tab.open(*form).notice
     store.restore(memory.id)
-    assert tab.send("/memories/change", form) == first and current(store)
-    assert tab.send("/memories/change", tab.form(view) | {"action": "forget"}) == first
+    assert tab.open(*form).notice == first and current(store)
+    assert tab.open(view).press("Forget").notice == first
     assert not current(store)
 
 
 def test_a_second_tab_is_told_what_the_first_has_done(store, tab):
     memory = store.store("The kraken is blue")
-    tab.change("pin", memory.id)
-    undos = [tab.form("/activity") for _ in range(2)]
-    assert tab.send("/undo", undos[0]).startswith("Undone")
-    assert "undone already" in tab.send("/undo", undos[1])
-    erasures = [tab.form(f"/erase?id={memory.id}") for _ in range(2)]
-    assert [tab.send("/erase", form) for form in erasures] == [
+    pin(tab, memory.id)
+    undos = [tab.open("activity").form("Undo") for _ in range(2)]
+    assert tab.open(*undos[0]).notice.startswith("Undone")
+    assert "undone already" in tab.open(*undos[1]).notice
+    erasures = [tab.open(f"erase?id={memory.id}").form("Erase") for _ in range(2)]
+    assert [tab.open(*form).notice for form in erasures] == [
         "Erased.",
         "That memory is already erased.",
     ]
@@ -183,12 +129,12 @@ def test_a_second_tab_is_told_what_the_first_has_done(store, tab):
 
 def test_an_undo_follows_a_new_version_and_one_that_fails_blocks_no_other(store, tab):
     a, b = store.store("The kraken is blue"), store.store("The zebra is striped")
-    tab.change("pin", a.id)
-    tab.edit(b.id, content="The zebra is spotted")
+    pin(tab, a.id)
+    edit(tab, b.id, content="The zebra is spotted")
     store.update(store.newest(1)[0].id, content="The zebra is plain")
     store.update(a.id, content="The kraken is red")
-    assert "changed since" in tab.undo()
-    assert tab.undo().startswith("Undone: Pinned")
+    assert "changed since" in undo(tab)
+    assert undo(tab).startswith("Undone: Pinned")
     assert current(store) == {"The kraken is red": False, "The zebra is plain": False}
 
 
@@ -209,17 +155,17 @@ def test_an_edit_is_undone_whole(store, tab, typed):
         return [vars(memory) | {"updated_at": None} for memory in store.newest(hidden=True)]
 
     before = state()
-    assert tab.edit(ids[0], **typed).startswith("Saved") and state() != before
-    tab.undo()
+    assert edit(tab, ids[0], **typed).startswith("Saved") and state() != before
+    undo(tab)
     assert state() == before
 
 
 def test_undoing_an_addition_spares_the_memory_that_already_had_the_text(store, tab):
     store.store("The kraken is blue")
-    tab.edit("", content="The kraken is blue", pinned="true")
-    tab.edit("", content="The zebra is striped")
-    assert tab.undo() == "Undone: Added “The zebra is striped”"
-    tab.undo()
+    edit(tab, "", content="The kraken is blue", pinned="true")
+    edit(tab, "", content="The zebra is striped")
+    assert undo(tab) == "Undone: Added “The zebra is striped”"
+    undo(tab)
     assert current(store) == {"The kraken is blue": False}
 
 

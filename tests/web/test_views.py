@@ -12,12 +12,13 @@ from memory_fts.clients import events
 from memory_fts.clients.hooks import hook
 from memory_fts.core.records import handle
 from memory_fts.replies.tokens import estimate_tokens
-from memory_fts.web import memories, overview, sessions
+from memory_fts.web import history, memories, overview
 from memory_fts.web.site import Site, Visit
 
-from ..helpers import fill, run
+from ..helpers import fill, query, run
 from ..learning.test_digest import KEY, line, write
 from ..learning.test_learn import LESSON, RULE, SAID, session, teach
+from .tab import Tab
 
 OWN_FILE = "The ledger export job reads its columns from the quarterly schema"
 NOTE = "The ledger export job stalls when the quarterly schema gains columns"
@@ -25,9 +26,9 @@ PROMPT = "why does the ledger export job stall on the quarterly schema columns"
 CRATES = [f"Queue{n} of worker{n} drains into bucket{n}" for n in range(45)]
 
 
-def shown(view, store, **query):
+def shown(view, store, **asked):
     """Give a view's values, without a server."""
-    return view(Visit(Site(store, "/key", False), QueryParams(query))).values
+    return view(Visit(Site(store, "/key", False), QueryParams(asked))).values
 
 
 def told(store, client, moment, folder, **more):
@@ -129,7 +130,7 @@ def test_the_log_keeps_a_prompt_without_credentials_or_the_clients_additions(sto
     assert note["trigger"] == f"{PROMPT} in ~/shop/jobs/x.py with [credential removed]"
 
 
-def test_many_memories_are_found_and_forgotten_and_a_session_is_read(store, page, tmp_path):
+def test_memories_are_found_as_typed_and_all_matches_are_forgotten(store, page):
     fill(store, [{"content": f"{text} crate", "project": "depot"} for text in CRATES])
     wanted = store.store("The <b>worker</b> keeps running", tags=["on-call"])
     rows = page.locator(".memories a")
@@ -158,30 +159,28 @@ def test_many_memories_are_found_and_forgotten_and_a_session_is_read(store, page
     expect(page.locator(".memories .badge")).to_have_text(["forgotten"] * 44)
     assert len(store.newest(100)) == 2
     page.get_by_role("button", name="Undo").click()
-    expect(page.locator(".memories .badge")).to_have_text(["restored"] * 44)
+    expect(page.locator(".memories .badge")).to_have_text(["current"] * 44)
 
+
+def test_a_session_is_opened_at_the_turn_that_a_memory_quotes(store, page, tmp_path):
     (folder := tmp_path / "sessions").mkdir()
     file = session(folder)
     teach(store, folder, RULE, LESSON)
     rule, lesson = (store.listing(one["content"])[0] for one in (RULE, LESSON))
-    address = f"{page.url.partition('/memories')[0]}/session?id={rule.source_id}&memory="
-    page.goto(address + rule.id)
-    expect(page.get_by_role("status")).to_contain_text("was not imported")
+    tab, address = Tab(page.url), f"session?id={rule.source_id}&memory="
+    assert "was not imported" in tab.open(address + rule.id).text()
     earlier = [
         line("user", f"Look at <i>crate</i> number {n} and report its weight")
         | {"sessionId": "s1", "timestamp": "2026-11-30T10:00:00Z", "uuid": f"earlier-{n}"}
         for n in range(150)
     ]
     store.import_file(write(file, *earlier, *map(json.loads, file.read_text().splitlines())))
-    page.goto(address + lesson.id)
-    expect(page.get_by_role("status")).to_contain_text("a command's output")
-    page.goto(address + rule.id)
+    assert "a command's output" in tab.open(address + lesson.id).text()
+    page.goto(tab.home + address + rule.id)
     expect(page.locator("#quoted mark")).to_have_text(SAID)
     expect(page.locator("#quoted")).to_be_in_viewport()
-    page.get_by_role("link", name="Sessions", exact=True).click()
-    page.get_by_role("link", name="Look at <i>crate</i> number").click()
-    expect(page.locator(".turn")).to_have_count(100)
-    expect(page.locator("main i")).to_have_count(0)
+    tab.follow("Sessions").follow("Look at <i>crate</i> number")
+    assert len(tab.find("main/ol/li")) == 100 and not tab.find("main//i")
 
 
 @pytest.mark.parametrize("word", ["running", "stopped", "going", "hoping", "generalization"])
@@ -194,21 +193,23 @@ def test_every_beginning_of_a_word_finds_it(store, word):
 
 def test_a_handle_finds_a_memory_that_was_forgotten_and_says_so(store):
     store.forget(name := store.store("Gone").id)
-    for query in (name, handle(name)):
-        [(memory, _, status)] = shown(memories.show, store, q=query)["rows"]
+    for typed in (name, handle(name)):
+        [(memory, _, status)] = shown(memories.show_list, store, q=typed)["rows"]
         assert (memory.id, status) == (name, "forgotten")
 
 
 def test_the_list_says_more_than_when_matches_exceed_the_count_limit(store, monkeypatch):
     monkeypatch.setattr(memories, "_MOST", 30)
     fill(store, CRATES)
-    first, selected = (shown(memories.show, store, **query) for query in ({}, {"all": 1}))
+    first, selected = (shown(memories.show_list, store, **asked) for asked in ({}, {"all": 1}))
     assert (first["total"], first["is_counted"], len(selected["rows"])) == (30, False, 30)
-    assert shown(memories.show, store, page=2)["total"] == 45
+    assert shown(memories.show_list, store, page=2)["total"] == 45
 
 
 def test_a_quote_that_the_digest_cut_or_respaced_still_finds_its_turn(store, tmp_path):
     store.import_file(session(tmp_path, said="First this.\nDo  meaningful\ncommits, it’s best"))
-    turns = store.session_turns("claude-code:s1")
-    assert sessions._turn_with_quote(turns, "…do meaningful commits, it's…") == 0
-    assert sessions._turn_with_quote(turns, "…") is None
+    for quote, place in {"…do meaningful commits, it's…": 0, "…": None}.items():
+        memory = store.store(f"It quotes {quote}")
+        query(store.path, "UPDATE memories SET quote = ? WHERE id = ?", quote, memory.id)
+        values = shown(history.show_session, store, id="claude-code:s1", memory=memory.id)
+        assert values["quoted_place"] == place

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ Entry = dict[str, object]
 TOKEN_VARIABLE = "MEMORY_TOKEN"
 # The value "hook" tells a remote server that a hook gives the session's start.
 START_HEADER = "Memory-Start"
+# A client calls this tool of the server for its hooks. It is not listed, so no agent sees it.
+HOOK_TOOL = "hook"
 
 
 class Moment(Enum):
@@ -36,16 +39,16 @@ class Files(NamedTuple):
     """The configuration files in which a client lists its MCP servers and its hooks."""
 
     servers: Path
-    hooks: Path | None  # or the place of the client's `script`
+    hooks: Path | None  # For a client that has a `script`, this is the script's path.
 
 
 class Switch(NamedTuple):
     """A client's setting that turns all of its hooks off."""
 
-    file: str  # a field of `Files`
     keys: tuple[str, ...]
     off: bool  # the value that switches the hooks off
-    overrides: tuple[str, ...] = ()  # a project's own files, of which the last wins
+    project_files: tuple[str, ...]  # These override the user's file, and the last one wins.
+    in_servers_file: bool = False  # Otherwise it is in the hooks' file.
 
 
 class Keeps(NamedTuple):
@@ -54,7 +57,7 @@ class Keeps(NamedTuple):
     folder: Callable[[], Path]
     notes: tuple[str, ...]  # files, or folders of them
     transcripts: tuple[str, ...]
-    is_followed: bool = False  # its notes are imported again when they change
+    is_followed: bool = False  # Its notes files are imported again when they change.
     folder_key: str = ""  # the setting by which the user moves its notes elsewhere
     notes_folder: Callable[[], Path] | None = None  # if its notes are not with its transcripts
 
@@ -68,152 +71,125 @@ class Client(NamedTuple):
 
     name: str
     title: str
-    # returns the user-level files, following the client's environment variables
-    files: Callable[[], Files]
+    files: Callable[[], Files]  # finds the user's files, following the client's variables
     restart: str = ""  # text that `setup` appends to "Restart CLIENT"
     keeps: Keeps | None = None
     mcp_name: str = ""  # how its name begins in the MCP handshake, if that differs from `name`
-
-    # These fields describe our server's entry in the client's configuration.
-    servers_key: str = "mcpServers"
-    folders_key: str = ""  # the key under which the same file has per-folder settings and servers
-    # the other fields of a local server's entry, besides the command
-    local: Mapping[str, object] = {}
-    shows_tools: Mapping[str, object] = {}  # fields without which the model sees none of our tools
-    variables_key: str = "env"
-    lists_command: bool = False  # the program and its arguments are one list
-    evaluates: str = ""  # matches variable values that the client would run or read as a file
-    # builds the entry for a URL; the token stays in the environment
-    remote: Callable[[str], Entry] | None = None
-    # settings to add to the same file, unless the user has set them
-    defaults: Mapping[str, object] = {}
-    headers_key: str = "headers"
-    passed_on: tuple[str, ...] = ()  # variables that a server gets only if they are listed
-    # the client cuts a server's instructions at this many characters
-    most_instructions: int | None = None
-    # the client parses replies as structured content, and fails on a JSON list
-    parses_replies: bool = False
-    add_command: tuple[str, ...] = ()  # for a file that is not meant to be edited by hand
-    has_folder: bool = True  # the client has a working folder, in which `auto` can find a project
-    # servers start in the home folder, and must be told the working folder
-    starts_in_home: bool = False
-    # the setting that stops sessions from starting when the server fails
-    fatal_key: str | None = None
-    permission_rule: str = ""  # the template of a rule, in the hooks' file, that allows one tool
     # This command sends its standard input to the client's model, with no tools, hooks or saved
     # session. `learn` runs it, filling in {provider} and {model} from the session.
     ask: tuple[str, ...] = ()
 
+    # These fields describe our server's entry in the client's configuration.
+    servers_key: str = "mcpServers"
+    folders_key: str = ""  # the key under which the same file has per-folder settings and servers
+    project_file: str = ""  # A server in this file overrides the user's server of the same name.
+    local: Mapping[str, object] = {}  # the fields of a local server's entry, besides the command
+    remote: Callable[[str], Entry] | None = None  # builds the entry for a URL, without the token
+    loads_early: Mapping[str, object] = {}  # fields without which the first turn may lack our tools
+    shows_tools: Mapping[str, object] = {}  # fields without which the model never sees our tools
+    defaults: Mapping[str, object] = {}  # top-level settings to add, unless the user has set them
+    variables_key: str = "env"
+    headers_key: str = "headers"
+    fatal_key: str | None = None  # the field that stops sessions from starting if the server fails
+    lists_command: bool = False  # The program and its arguments are one list.
+    evaluates: str = ""  # matches variable values that the client would run or read as a file
+    passed_on: tuple[str, ...] = ()  # variables that a server gets only if they are listed
+    add_command: tuple[str, ...] = ()  # adds a server, if the file is not meant for editing by hand
+    has_folder: bool = True  # The client has a working folder, in which `auto` can find a project.
+    starts_in_home: bool = (
+        False  # Servers start in the home folder, and must be told the project's.
+    )
+    permission_rule: str = ""  # the template of a rule, in the hooks' file, that allows one tool
+    most_instructions: int | None = None  # The client cuts a server's instructions at this length.
+    parses_replies: bool = False  # The client parses a reply as JSON, and fails on a list.
+
     # These fields describe our hooks' entries in the client's configuration.
     events: Mapping[str, Moment] = {}
-    # a plugin in clients/scripts that sends events, for a client with no hooks' file
-    script: str = ""
-    # `shares_hooks_with` names another client that also runs this client's hooks. `own_variable` is
-    # an environment variable that only this one of the two sets.
-    shares_hooks_with: str = ""
-    own_variable: str = ""
-    # the filter of each event for which only some tools or causes matter
-    matchers: Mapping[str, str] = {}
+    matchers: Mapping[str, str] = {}  # for an event, the only tools or causes that matter
+    script: str = ""  # a plugin in clients/scripts that sends events, in place of a hooks' file
+    shares_hooks_with: str = ""  # another client that also runs this client's hooks
+    own_variable: str = ""  # an environment variable that only this one of those two sets
     trust: str = ""  # what the user must do before the hooks run
     hooks_switch: Switch | None = None
-    hooks_version: int | None = None  # the version that the hooks' file must state
+    hooks_defaults: Mapping[str, object] = {}  # like `defaults`, for the hooks' file
     handler: Mapping[str, object] = {"type": "command"}
     start_handler: Mapping[str, object] = {}  # extra fields for the hooks that give the index
-    groups_handlers: bool = True
-    takes_hook_args: bool = False  # a hook may list its arguments, and then needs no shell
+    groups_handlers: bool = True  # Each handler is wrapped in an object with the key `hooks`.
+    takes_hook_args: bool = False  # A hook may list its arguments, and then needs no shell.
     timeout_units: int = 1  # the client's timeout units per second
 
+    # These fields describe the hooks that call the running server's tool `hook`, so that no process
+    # has to start and load the model. The client fills in the event's fields that a hook names.
+    common_fields: str = ""  # the fields of every event
+    sent_fields: Mapping[Moment, str] = {}  # further fields, for each event that the server answers
+    local_fields: Mapping[Moment, str] = {}  # further fields that only a local server gets
+    thread_key: str = ""  # the key in a call's `_meta` that holds the subagent's or session's id
+
     # These fields describe the events that the client sends and the answers that it takes.
-    # The client cuts one hook's context at this length, or moves the rest to a file.
-    most_characters: int | None = 10_000
-    hides_exit_status: bool = False  # events have a command's output but not its exit status
-    # The client announces a compaction before every turn, but seldom does one.
-    announces_idle_compaction: bool = False
-    flat_answers: bool = False
-    reads_top_level: bool = False  # `additionalContext` must be outside `hookSpecificOutput` too
-    shows_messages: bool = True  # the client shows an answer's `systemMessage` to the user
-    escapes_brackets: bool = False  # in our text, < and > become HTML entities
+    most_characters: int | None = 10_000  # The client cuts one hook's context at this length.
+    hides_exit_status: bool = False  # Events have a command's output but not its exit status.
+    announces_idle_compaction: bool = False  # It announces one at every turn, but seldom does it.
+    flat_answers: bool = False  # Answers have no `hookSpecificOutput` around them.
+    reads_top_level: bool = False  # `additionalContext` must be outside `hookSpecificOutput` too.
+    shows_messages: bool = True  # The client shows an answer's `systemMessage` to the user.
+    escapes_brackets: bool = False  # The client turns < and > in our text into HTML entities.
+    blocks_to_continue: bool = True  # Only a "block" decision at STOP makes the agent go on.
     # The start is given with the first prompt, since context from the start event would cost the
     # client its first request.
     briefs_with_prompt: bool = False
     # The start and prompt hooks run at the same time, so whichever comes first gives the start.
     prompt_races_start: bool = False
-    loads: tuple[str, ...] = ()  # patterns of the instruction files that the client loads by itself
+
+    # These fields describe the instruction files, such as CLAUDE.md, that it loads by itself.
+    loads: tuple[str, ...] = ()  # their patterns
     loads_otherwise: str = ""  # the file that it loads instead if a project lacks `loads[0]`
-    # in each folder, it loads only the first file of `loads` that exists
-    loads_only_first: bool = False
-    loads_nested: bool = False  # it also loads those below its working folder, once it works there
-    follows_mentions: bool = False  # it also loads the files that instruction files name as @path
-    blocks_to_continue: bool = True  # only a "block" decision at STOP makes the agent go on
+    loads_only_first: bool = (
+        False  # In each folder, it loads only the first of `loads` that exists.
+    )
+    loads_nested: bool = False  # It also loads those below its working folder, once it works there.
+    follows_mentions: bool = False  # It also loads the files that they name as @path.
 
 
-def _folder(variable: str, default: Path) -> Path:
+def _folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or default).expanduser().absolute()
 
 
+_claude = partial(_folder, "CLAUDE_CONFIG_DIR", "~/.claude")
+_codex = partial(_folder, "CODEX_HOME", "~/.codex")
+_copilot = partial(_folder, "COPILOT_HOME", "~/.copilot")
+_pi = partial(_folder, "PI_CODING_AGENT_DIR", "~/.pi/agent")
+
+
+def _gemini() -> Path:
+    return _folder("GEMINI_CLI_HOME", "~") / ".gemini"
+
+
+def _opencode() -> Path:
+    return _folder("XDG_CONFIG_HOME", "~/.config") / "opencode"
+
+
 def _applications() -> Path:
+    """Return the folder in which desktop applications keep their settings."""
     return {
         "darwin": Path.home() / "Library/Application Support",
-        "win32": _folder("APPDATA", Path.home() / "AppData/Roaming"),
-    }.get(sys.platform) or _folder("XDG_CONFIG_HOME", Path.home() / ".config")
+        "win32": _folder("APPDATA", "~/AppData/Roaming"),
+    }.get(sys.platform) or _folder("XDG_CONFIG_HOME", "~/.config")
+
+
+def _first_existing(*places: Path) -> Path:
+    return next(filter(Path.exists, places), places[0])
 
 
 def _claude_desktop() -> Files:
     """Find Claude Desktop's file. On Windows, an MSIX package's own copy takes precedence."""
     name = "Claude/claude_desktop_config.json"
-    packages = _folder("LOCALAPPDATA", Path.home() / "AppData/Local").glob("Packages/Claude_*")
-    places = [package / "LocalCache/Roaming" / name for package in sorted(packages)]
-    places.append(_applications() / name)
-    return Files(next(filter(Path.exists, places), places[0]), None)
-
-
-def _claude_folder() -> Path:
-    return _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
-
-
-def _claude_code() -> Files:
-    return Files(
-        _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
-        _claude_folder() / "settings.json",
-    )
-
-
-def _cursor() -> Files:
-    return Files(Path.home() / ".cursor/mcp.json", Path.home() / ".cursor/hooks.json")
-
-
-def _vscode() -> Files:
-    hooks = Path.home() / ".copilot/hooks/memory-fts.json"
-    return Files(_applications() / "Code/User/mcp.json", hooks)
-
-
-def _codex() -> Files:
-    folder = _folder("CODEX_HOME", Path.home() / ".codex")
-    return Files(folder / "config.toml", folder / "hooks.json")
-
-
-def _gemini() -> Files:
-    settings = _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini/settings.json"
-    return Files(settings, settings)
-
-
-def _copilot() -> Files:
-    folder = _folder("COPILOT_HOME", Path.home() / ".copilot")
-    return Files(folder / "mcp-config.json", folder / "hooks/memory-fts-copilot.json")
-
-
-def _opencode() -> Files:
-    folder = _folder("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
-    places = [folder / "opencode.json", folder / "opencode.jsonc"]
-    return Files(next(filter(Path.exists, places), places[0]), folder / "plugins/memory-fts.js")
-
-
-def _pi() -> Files:
-    folder = _folder("PI_CODING_AGENT_DIR", Path.home() / ".pi/agent")
-    return Files(folder / "mcp.json", folder / "extensions/memory-fts.js")
+    packages = _folder("LOCALAPPDATA", "~/AppData/Local").glob("Packages/Claude_*")
+    copies = [package / "LocalCache/Roaming" / name for package in sorted(packages)]
+    return Files(_first_existing(*copies, _applications() / name), None)
 
 
 def _bearer(prefix: str = "", more: Mapping[str, str] = {}) -> Entry:
+    """Return the header through which a client sends the token from its environment."""
     return {"headers": {"Authorization": f"Bearer ${{{prefix}{TOKEN_VARIABLE}}}", **more}}
 
 
@@ -246,12 +222,14 @@ _ALL = (
     Client(
         "claude-code",
         "Claude Code",
-        _claude_code,
+        lambda: Files(
+            _folder("CLAUDE_CONFIG_DIR", "~") / ".claude.json", _claude() / "settings.json"
+        ),
         keeps=Keeps(
-            _claude_folder,
+            _claude,
             ("CLAUDE.md", "rules", "agent-memory", "projects/*/memory"),
             ("projects/*/*.jsonl",),
-            True,
+            is_followed=True,
             folder_key="autoMemoryDirectory",
         ),
         ask=(
@@ -260,6 +238,8 @@ _ALL = (
             "--safe-mode",  # no CLAUDE.md, skills or plugins; unlike --bare, it keeps the login
         ),
         folders_key="projects",
+        project_file=".mcp.json",
+        loads_early={"alwaysLoad": True},
         permission_rule="mcp__{server}__{tool}",
         local={"type": "stdio"},
         remote=lambda url: {"type": "http", "url": url, **_bearer(more=_CLAUDE_OFF)},
@@ -277,11 +257,21 @@ _ALL = (
         matchers={"PostToolUse": "Read|Edit|MultiEdit|Write|NotebookEdit|Bash"},
         trust="It runs hooks only in folders that you have trusted.",
         hooks_switch=Switch(
-            "hooks",
-            ("disableAllHooks",),
-            True,
-            (".claude/settings.json", ".claude/settings.local.json"),
+            ("disableAllHooks",), True, (".claude/settings.json", ".claude/settings.local.json")
         ),
+        common_fields="hook_event_name session_id agent_id cwd transcript_path",
+        # Claude Code refuses to call a server at SessionStart.
+        sent_fields={
+            Moment.SUBAGENT: "agent_type",
+            Moment.PROMPT: "prompt",
+            Moment.FAILURE: "tool_name tool_input.command error is_interrupt",
+            # The rest of `tool_input` is left out, since it holds the text that was written.
+            Moment.FILE: "tool_name tool_input.file_path tool_input.notebook_path "
+            "tool_input.command",
+            Moment.MESSAGE: "agent_transcript_path last_assistant_message",
+            Moment.STOP: "last_assistant_message stop_hook_active",
+        },
+        local_fields={Moment.FILE: "tool_response.stdout"},  # This shows an error behind a pipe.
         takes_hook_args=True,
         blocks_to_continue=False,
         loads=(
@@ -295,7 +285,7 @@ _ALL = (
     Client(
         "cursor",
         "Cursor",
-        _cursor,
+        lambda: Files(Path.home() / ".cursor/mcp.json", Path.home() / ".cursor/hooks.json"),
         restart=", and check in its MCP settings that the server is switched on",
         local={"type": "stdio"},
         remote=lambda url: {"url": url, **_bearer("env:")},
@@ -310,7 +300,7 @@ _ALL = (
             "stop": Moment.STOP,
         },
         matchers={"postToolUse": "Read|Write"},
-        hooks_version=1,
+        hooks_defaults={"version": 1},
         handler={},
         groups_handlers=False,
         flat_answers=True,
@@ -321,7 +311,9 @@ _ALL = (
     Client(
         "vscode",
         "VS Code",
-        _vscode,
+        lambda: Files(
+            _applications() / "Code/User/mcp.json", Path.home() / ".copilot/hooks/memory-fts.json"
+        ),
         restart=", and trust the server when it asks",
         servers_key="servers",
         local={"type": "stdio"},
@@ -340,9 +332,9 @@ _ALL = (
     Client(
         "codex",
         "Codex",
-        _codex,
+        lambda: Files(_codex() / "config.toml", _codex() / "hooks.json"),
         keeps=Keeps(
-            lambda: _codex().servers.parent,
+            _codex,
             ("AGENTS.md", "memories/MEMORY.md"),
             ("sessions/**/*.jsonl", "archived_sessions/**/*.jsonl"),
         ),
@@ -351,6 +343,7 @@ _ALL = (
             *(word for setting in _CODEX_BARE for word in ("-c", setting)),
         ),
         servers_key="mcp_servers",
+        project_file=".codex/config.toml",
         shows_tools={"omit_tools_from": ["deferred"]},
         remote=lambda url: {
             "url": url,
@@ -370,7 +363,18 @@ _ALL = (
             "Stop": Moment.STOP,
         },
         trust="It skips new or changed hooks until you trust them, when it asks or with /hooks.",
-        hooks_switch=Switch("servers", ("features", "hooks"), False, (".codex/config.toml",)),
+        hooks_switch=Switch(
+            ("features", "hooks"), False, (".codex/config.toml",), in_servers_file=True
+        ),
+        # Codex fails a hook that names a field which the event lacks, and most lack `agent_id`.
+        common_fields="hook_event_name session_id cwd transcript_path",
+        sent_fields={
+            Moment.START: "source",
+            Moment.SUBAGENT: "agent_id agent_type",
+            Moment.PROMPT: "prompt",
+            Moment.TOOL: "tool_name tool_use_id tool_input tool_response",
+        },
+        thread_key="threadId",
         # Without this setting Codex moves context beyond 10,000 bytes to a file.
         # MEMORY_BRIEF_TOKENS already limits the start.
         start_handler={"additionalContextLimit": 0},
@@ -382,11 +386,9 @@ _ALL = (
     Client(
         "gemini",
         "Gemini CLI",
-        _gemini,
+        lambda: Files(_gemini() / "settings.json", _gemini() / "settings.json"),
         keeps=Keeps(
-            lambda: _gemini().servers.parent,
-            ("GEMINI.md", "tmp/*/memory"),
-            ("tmp/*/chats/*.json", "tmp/*/chats/*.jsonl"),
+            _gemini, ("GEMINI.md", "tmp/*/memory"), ("tmp/*/chats/*.json", "tmp/*/chats/*.jsonl")
         ),
         restart=", and trust each folder in which it should use memory",
         remote=lambda url: {"httpUrl": url, **_bearer()},
@@ -399,7 +401,7 @@ _ALL = (
             "AfterAgent": Moment.STOP,
         },
         matchers={"PreCompress": "manual"},
-        hooks_switch=Switch("hooks", ("hooksConfig", "enabled"), False, (".gemini/settings.json",)),
+        hooks_switch=Switch(("hooksConfig", "enabled"), False, (".gemini/settings.json",)),
         timeout_units=1000,
         announces_idle_compaction=True,
         escapes_brackets=True,
@@ -411,12 +413,8 @@ _ALL = (
     Client(
         "copilot",
         "Copilot CLI",
-        _copilot,
-        keeps=Keeps(
-            lambda: _copilot().servers.parent,
-            ("copilot-instructions.md",),
-            ("session-state/*/events.jsonl",),
-        ),
+        lambda: Files(_copilot() / "mcp-config.json", _copilot() / "hooks/memory-fts-copilot.json"),
+        keeps=Keeps(_copilot, ("copilot-instructions.md",), ("session-state/*/events.jsonl",)),
         local={"type": "stdio"},
         remote=lambda url: {"type": "http", "url": url, **_bearer()},
         events=_COMMON_EVENTS,
@@ -438,12 +436,15 @@ _ALL = (
     Client(
         "opencode",
         "OpenCode",
-        _opencode,
+        lambda: Files(
+            _first_existing(_opencode() / "opencode.json", _opencode() / "opencode.jsonc"),
+            _opencode() / "plugins/memory-fts.js",
+        ),
         keeps=Keeps(
-            lambda: _folder("XDG_DATA_HOME", Path.home() / ".local/share") / "opencode",
+            lambda: _folder("XDG_DATA_HOME", "~/.local/share") / "opencode",
             ("AGENTS.md",),
             ("opencode.db",),
-            notes_folder=lambda: _opencode().servers.parent,
+            notes_folder=_opencode,
         ),
         servers_key="mcp",
         local={"type": "local"},
@@ -466,8 +467,8 @@ _ALL = (
     Client(
         "pi",
         "Pi",
-        _pi,
-        keeps=Keeps(lambda: _pi().servers.parent, ("AGENTS.md",), ("sessions/*/*.jsonl",)),
+        lambda: Files(_pi() / "mcp.json", _pi() / "extensions/memory-fts.js"),
+        keeps=Keeps(_pi, ("AGENTS.md",), ("sessions/*/*.jsonl",)),
         ask=(
             *("pi", "-p", "--provider", "{provider}", "--model", "{model}", "--no-session"),
             *("--no-tools", "--no-extensions", "--no-mcp", "--no-skills", "--no-context-files"),
@@ -488,7 +489,7 @@ CLIENTS = {client.name: client for client in _ALL}
 
 def homes() -> list[Path]:
     """List the clients' configuration folders, both as named and with symlinks resolved."""
-    folders = [*(c.keeps.home() for c in _ALL if c.keeps), _cursor().servers.parent]
+    folders = [*(c.keeps.home() for c in _ALL if c.keeps), Path.home() / ".cursor"]
     return [*folders, *map(Path, map(os.path.realpath, folders))]
 
 

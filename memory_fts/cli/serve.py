@@ -9,18 +9,14 @@ import socket
 import sys
 import threading
 import webbrowser
-from functools import partial
 from typing import NamedTuple
 
 import click
 
 from .. import catalog, settings
-from ..clients import config_entries, mcp_hooks, start_route
-from ..clients.calling_session import Callers
+from ..clients import config_entries
+from ..clients.served_sessions import ServedSessions
 from ..core.errors import StorageError
-from ..core.records import printable
-from ..projects.projects import AUTO
-from ..store import MemoryStore
 from . import output
 from .common import chosen_database, database_option, examples, open_store
 
@@ -121,41 +117,26 @@ def _share_freed_memory() -> None:
 
 
 def _serve_stdio(compact: bool) -> None:
+    from ..server import app, stdio
+
     try:
         store = open_store()
     except StorageError as error:
         if not sys.stdin.isatty():
-            from ..server import unavailable
-
-            logging.getLogger("memory_fts").error("Memory is off: %s", printable(str(error)))
-            unavailable.serve(str(error))
+            stdio.serve_without_store(str(error))
         raise
     if sys.stdin.isatty():
         output.say("Waiting for an MCP client on stdin. See `memory-fts --help`.", err=True)
-    from ..server import stdio
-
-    greet = start_route.local_agent
-    if (project := settings.project(None)) == AUTO:
-        callers = Callers()
-        stdio.serve(store, callers.answer_hook, greet, compact=compact, calling=callers.calling)
-    stdio.serve(store, partial(mcp_hooks.answer, project=project), greet, compact=compact)
+    stdio.serve(app.App(store, ServedSessions(settings.project(None)), compact))
 
 
 def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None:
-    listener = listen(address)
-    store = open_store()
+    listener, store = listen(address), open_store()
     from ..server import http
 
     name = socket.gethostname() if address.host in _EVERY_ADDRESS else address.host
     url = f"http://{name}:{listener.getsockname()[1]}{http.PATH}"
     output.say(f"Serving {store.path} at {url}", err=True)
-    _warn(store, address)
-    http.serve(
-        store, listener, (name, *hosts), mcp_hooks.answer, start_route.remote_agent, compact=compact
-    )
-
-
-def _warn(store: MemoryStore, address: Address) -> None:
     if not store.list_tokens():
         output.say("Nobody can connect until you run `memory-fts token add NAME`.", err=True)
     if not _LOOPBACK.fullmatch(address.host):
@@ -164,6 +145,8 @@ def _warn(store: MemoryStore, address: Address) -> None:
             "Requests to any other name or address need --allow-host.",
             err=True,
         )
+    app = http.HttpApp(store, ServedSessions(is_remote=True), compact)
+    http.serve(app, listener, (name, *hosts))
 
 
 @click.command(epilog=examples("demo"))
@@ -181,10 +164,9 @@ def demo() -> None:
         # Click ends quietly on this error, but not on the group that the demo's tasks raise.
         raise BrokenPipeError(errno.EPIPE, "") from errors
     output.say("\nTo use it: `memory-fts setup claude-code --write`, or give an MCP client this:")
-    client = catalog.named("claude-desktop")
-    entry = config_entries.server(client, config_entries.variables(chosen_database(), None))
-    servers = {client.servers_key: {config_entries.SERVER_NAME: entry}}
-    output.say(json.dumps(servers, ensure_ascii=False))
+    variables = config_entries.chosen_variables(chosen_database(), None)
+    entry = config_entries.local_server(catalog.named("claude-desktop"), variables)
+    output.say(json.dumps({"mcpServers": {"memory": entry}}, ensure_ascii=False))
 
 
 @click.command(epilog=examples("browse", "browse --port 8123 --no-open", "browse --read-only"))
@@ -209,8 +191,7 @@ def browse(port: int, no_open: bool, read_only: bool) -> None:
     if not read_only:
         store.work_in_background()
     if not no_open:
-        # The browser is opened in a thread, since a terminal browser returns only when it is
-        # closed.
+        # This needs a thread, since a browser in the terminal returns only when it is closed.
         opening = f"{address}{keys.ticket}"
         threading.Thread(target=webbrowser.open, args=[opening], daemon=True).start()
     app.serve(app.create(store, keys, read_only=read_only), listener)

@@ -1,7 +1,7 @@
 """Commands for connecting agent clients: setup, brief and projects."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,9 +18,6 @@ from .common import (
     project_option,
     record_options,
 )
-
-if TYPE_CHECKING:
-    from ..clients.installing import SetupReport
 
 
 @click.command(
@@ -85,58 +82,63 @@ def setup(
     # These imports load tomlkit, which at the top of the file would slow the start of `brief`.
     from ..clients import installed, installing, known, setup_plan
 
-    choices: dict[str, Any] = {"database": chosen_database(), "project": project, "url": url}
-    choices |= {"capture": capture, "hooks": not no_hooks}
+    record, database = catalog.named(client), chosen_database()
     if not (write or remove):
-        found = installed.Installation(catalog.named(client))
-        plan = setup_plan.plan(found, **choices)
-        for part in setup_plan.printed(found, plan):
-            output.say(part.advice, err=True)
-            output.say(f"{part.text}\n", err=not part.is_main)
+        found = installed.Installation(record)
+        plan = setup_plan.Plan(found, database, project, capture, not no_hooks, url)
+        for place, (advice, text) in enumerate(plan.printed()):
+            output.say(advice, err=True)
+            # Stdout holds the text of one file, so that it can be piped.
+            output.say(f"{text}\n", err=place > 0 and not record.add_command)
         output.say(
             "\n".join([*plan.notes, "Nothing was changed; --write does all this."]), err=True
         )
         return
     is_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    will_ask = write and is_terminal and import_known is None and known.find(client) is not None
+    asks = write and is_terminal and import_known is None and known.find(client) is not None
     if remove:
         report = installing.uninstall(client)
     else:
-        # What is imported decides which model is chosen, so `embed` waits for the answer.
-        choices |= {"embed": not (no_embed or will_ask), "import_known": import_known}
         with output.progress_bar() as progress:
-            report = installing.install(client, learn=learn, progress=progress, **choices)
+            report = installing.install(
+                client,
+                database=database,
+                project=project,
+                capture=capture,
+                hooks=not no_hooks,
+                embed=not (no_embed or asks),  # The import decides the model, so it comes first.
+                url=url,
+                import_known=import_known,
+                learn=learn,
+                progress=progress,
+            )
     for path, copy in report.changes:
-        verb = "Removed" if not path.exists() else "Changed" if copy else "Created"
-        output.say(f"{verb} {path}" + (f"; the old file is kept as {copy}" if copy else ""))
+        verb = "Changed" if copy else "Created"
+        kept = f"; the old file is kept as {copy}" if copy else ""
+        output.say(f"{verb if path.exists() else 'Removed'} {path}{kept}")
     if not report.changes:
         output.say("Nothing to remove." if remove else "The client is set up already.")
     for note in report.notes:
         output.say(note)
+
     if report.offer:
-        flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
-        _offer_import(client, report, will_ask, flags)
-    if is_terminal and report.store and learn is not False and catalog.named(client).ask:
+        output.say(f"Found {report.offer}.")
+        if asks and click.confirm("Import them?", default=True):
+            with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
+                said = known.bring_in(store, client, progress)
+            output.say("\n".join(said))
+        else:
+            flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
+            given = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
+            output.say(f"To import them: memory-fts setup {client} --write --import{given}")
+        if asks and not no_embed:
+            with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
+                note = installing.turn_on_meaning(store, progress)
+            output.say(note)
+    if is_terminal and report.store and learn is not False and record.ask:
         named = "*" if report.project in (None, "auto") else report.project
         with MemoryStore(report.store, project=named) as store:
             learning.offer(store, client)
-
-
-def _offer_import(client: str, report: "SetupReport", asks: bool, flags: dict[str, bool]) -> None:
-    from ..clients import installing, known
-
-    output.say(f"Found {report.offer}.")
-    if asks and click.confirm("Import them?", default=True):
-        with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
-            said = known.bring_in(store, client, progress)
-        output.say("\n".join(said))
-    else:
-        kept = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
-        output.say(f"To import them: memory-fts setup {client} --write --import{kept}")
-    if asks and not flags["--no-embed"]:
-        with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
-            note = installing.turn_on_meaning(store, progress)
-        output.say(note)
 
 
 @click.command(epilog=examples("brief", "brief --project auto --max-tokens 400"))

@@ -10,13 +10,14 @@ from typing import Any
 
 from .. import settings
 from ..admin.doctor import Findings
-from ..catalog import CLIENTS, TOKEN_VARIABLE, Client
+from ..catalog import CLIENTS, TOKEN_VARIABLE, Client, Moment
 from ..core.errors import MemoryFtsError
 from ..core.results import StrPath
-from ..projects import programs
+from ..projects import programs, repositories
 from ..store import MemoryStore
+from . import installed
 from .config_file import Document
-from .installed import Installation, Server, expanded, hook_variables, store_of, words_of
+from .installed import Installation, Server, as_table, hook_variables, store_of, words_of
 
 
 def check_clients(database: StrPath | None = None) -> Findings:
@@ -25,20 +26,34 @@ def check_clients(database: StrPath | None = None) -> Findings:
     :param database: The store. What is wrong with a client of another store is only a note.
     """
     store = settings.database_path(database).resolve()
-    found = Findings([], [])
+    faults: list[str] = []
+    notes: list[str] = []
     for client in CLIENTS.values():
         try:
-            installation = Installation(client)
-            if installation.servers or installation.has_hooks:
-                is_elsewhere = (stores := _stores(installation)) and store not in stores
-                (found.notes if is_elsewhere else found.faults).extend(_faults(installation))
-                found.notes.extend(_notes(installation, store))
+            found = Installation(client)
+            if found.servers or found.has_hooks:
+                is_elsewhere = _stores(found) and store not in _stores(found)
+                (notes if is_elsewhere else faults).extend(_faults(found))
+                notes += _notes(found, store)
                 if (missing := cannot_learn(client)) and _has_consent(client, store):
-                    found.faults.extend(missing)
+                    faults += missing
         except (MemoryFtsError, OSError) as error:
-            said = found.faults if _was_set_up(client) else found.notes
+            said = faults if _was_set_up(client) else notes
             said.append(f"{client.title} was not checked. {error}")
-    return found
+    return Findings(faults, notes)
+
+
+def has_start_hook(client: Client, store: Path) -> bool:
+    """Tell whether a hook will give the client's sessions their start from this store."""
+    with suppress(
+        MemoryFtsError, OSError
+    ):  # The client cannot take a hook from such a file either.
+        found = Installation(client)
+        moments = [client.events.get(hook.event) for hook in found.handlers]
+        if found.script or Moment.START in moments:
+            stores = filter(None, (store_of(hook_variables(words)) for words in found.hooks))
+            return store.resolve() in map(Path.resolve, stores) and not hooks_switched_off(found)
+    return False
 
 
 def cannot_learn(client: Client) -> list[str]:
@@ -51,8 +66,57 @@ def cannot_learn(client: Client) -> list[str]:
     ]
 
 
+def hooks_switched_off(found: Installation) -> list[str]:
+    """Return a warning if the user's or the current project's settings disable hooks."""
+    switch = found.client.hooks_switch
+    if not (switch and found.hooks_file):
+        return []
+    users = found.servers_file if switch.in_servers_file else found.hooks_file
+    for path in reversed([users.path, *(Path(name).absolute() for name in switch.project_files)]):
+        value = _read_table(path, *switch.keys[:-1]).get(switch.keys[-1])
+        if value is switch.off:
+            setting = f"`{'.'.join(switch.keys)}` is {json.dumps(value)} in {path}"
+            return [f"{found.client.title} runs no hooks, because {setting}; remove it."]
+        if value is not None:
+            break
+    return []
+
+
+def overridden(found: Installation, name: str) -> list[str]:
+    """Return a warning if an entry for the working folder replaces the server that hooks call."""
+    client, path = found.client, found.servers_file.path
+    entry = as_table(_settings_here(found).get(client.servers_key)).get(name)
+    if not entry and client.project_file and Path(client.project_file).resolve() != path.resolve():
+        path = Path(client.project_file).absolute()
+        entry = _read_table(path, client.servers_key).get(name)
+    if not (isinstance(entry, dict) and (words_of(entry) or entry.get("url"))):
+        return []
+    asking = f"{client.title}'s hooks ask the server {name}, but here that is"
+    if not (other := installed.parse_server(client, name, entry)):
+        return [f"{asking} another program, from {path}; rename that one."]
+    if other.is_node:
+        return [f"{asking} the Node server, from {path}; remove that entry."]
+    store, ours = store_of(other.variables), _stores(found)
+    if store and ours and not other.url and store.resolve() != ours[0]:
+        return [f"{asking} one with another store, {store}, from {path}; give both the same."]
+    return []
+
+
+def _read_table(path: Path, *keys: str) -> dict[str, Any]:
+    """Read a table from a file of settings. A broken file is empty, as it is for the client."""
+    with suppress(MemoryFtsError, OSError):
+        return Document(path).table(*keys)
+    return {}
+
+
+def _settings_here(found: Installation) -> dict[str, Any]:
+    """Return the client's settings for the working folder, or else for its work tree."""
+    root = repositories.worktree(Path.cwd())
+    return as_table(found.folders.get(str(Path.cwd())) or found.folders.get(str(root)))
+
+
 def _has_consent(client: Client, store: Path) -> bool:
-    with suppress(MemoryFtsError):  # `doctor` has its own checks for a store that does not open
+    with suppress(MemoryFtsError):  # `doctor` has its own checks for a store that does not open.
         if store.exists():
             with MemoryStore(store, project="*", read_only=True) as opened:
                 return client.name in opened.learning_clients()
@@ -60,161 +124,105 @@ def _has_consent(client: Client, store: Path) -> bool:
 
 
 def _was_set_up(client: Client) -> bool:
-    """Guess whether `setup` has run for a client whose files cannot be parsed.
-
-    The sign is a variable that `setup` writes.
-    """
-    with suppress(MemoryFtsError, OSError):
+    """Tell whether a client's unparsable files hold a variable that `setup` always writes."""
+    with suppress(OSError):
         paths = (path for path in client.files() if path and path.exists())
         return any(b"MEMORY_REPLY" in path.read_bytes() for path in paths)
     return False
 
 
-def _stores(installation: Installation) -> list[Path]:
+def _stores(found: Installation) -> list[Path]:
     """Return the distinct stores that the client's server and hooks use, the server's first."""
-    given = [server.variables for server in installation.servers[:1] if not server.url]
-    stores = map(store_of, [*given, *map(hook_variables, installation.hooks)])
+    servers = [found.server.variables] if found.server and not found.server.url else []
+    stores = map(store_of, [*servers, *map(hook_variables, found.hooks)])
     return list(dict.fromkeys(store.resolve() for store in stores if store))
 
 
-def _setup(installation: Installation, more: str = "") -> str:
-    """Return the `setup` command to suggest as the remedy."""
-    capture = " --capture" if installation.captures() else ""
-    return f"`memory-fts setup {installation.client.name} --write{capture}{more}`"
+def _remedy(found: Installation, more: str = "") -> str:
+    capture = " --capture" if found.captures() else ""
+    return f"`memory-fts setup {found.client.name} --write{capture}{more}`"
 
 
-def _faults(installation: Installation) -> Iterator[str]:
-    client, file = installation.client, installation.servers_file.path
-    ours = [server for server in installation.servers[:1] if not server.is_node]
-    commands = [words_of(server.entry) for server in ours if not server.url] + installation.hooks
-    for program in dict.fromkeys(words[0] for words in commands):
-        if cause := _cannot_run(expanded(program)):
-            yield f"{client.title} cannot run {program}: {cause}. {_setup(installation)} mends it."
-    for script in dict.fromkeys(word for words in commands for word in words[3:4]):
-        if Path(script).match("scripts/memory-fts") and not Path(script).exists():
-            yield (
-                f"{client.title} cannot run {script}: it has moved. "
-                f"{_setup(installation)} mends it."
-            )
-    for server in ours:
-        for key, value in client.shows_tools.items():
-            if not _has(server.entry.get(key), value):
-                yield (
-                    f"{client.title}'s model does not see the tools, because the server "
-                    f"{server.name} in {file} lacks `{key}` = {json.dumps(value)}. "
-                    f"{_setup(installation)} adds it."
-                )
-        if _is_disabled(server):
-            yield f"{client.title} has the server {server.name} disabled; enable it in {file}."
-        if server.name in (installation.settings_here().get("disabledMcpServers") or ()):
-            yield f"{client.title} has the server {server.name} disabled here; enable it with /mcp."
-        if client.fatal_key and server.entry.get(client.fatal_key):
-            yield (
-                f"{client.title} starts no session while memory is out of reach, because {file} "
-                f"has `{client.fatal_key} = true`. {_setup(installation)} takes that out."
-            )
-    if len(stores := _stores(installation)) > 1:
+def _faults(found: Installation) -> Iterator[str]:
+    title, setup = found.client.title, _remedy(found)
+    server = found.server if found.server and not found.server.is_node else None
+    commands = [words_of(server.entry), *found.hooks] if server and not server.url else found.hooks
+    for cause in dict.fromkeys(filter(None, map(_cannot_run, commands))):
+        yield f"{title} cannot run {cause}. {setup} mends it."
+    if server:
+        yield from _entry_faults(found, server)
+    if len(stores := _stores(found)) > 1:
+        both = " and ".join(map(str, stores))
         yield (
-            f"{client.title}'s server and hooks use different stores: "
-            f"{' and '.join(map(str, stores))}. {_setup(installation)} gives all the first."
+            f"{title}'s server and hooks use different stores: {both}. {setup} gives all the first."
         )
-    if installation.has_hooks:
-        yield from hooks_switched_off(installation)
-    for name in installation.asked:
-        yield from _cannot_ask(installation, name)
+    if found.has_hooks:
+        yield from hooks_switched_off(found)
+    calls = (hook.handler for hook in found.handlers if installed.calls_server(hook.handler))
+    for name in sorted({str(handler.get("server")) for handler in calls}):
+        if all(other.name != name for other in found.servers):
+            missing = f"the server {name}, which is not in {found.servers_file.path}"
+            yield f"{title}'s hooks ask {missing}. {setup} mends it."
+        yield from overridden(found, name)
 
 
-def _has(given: object, wanted: object) -> bool:
-    if isinstance(given, list) and isinstance(wanted, list):
-        return all(item in given for item in wanted)
-    return given == wanted
+def _entry_faults(found: Installation, server: Server) -> Iterator[str]:
+    client, entry, file = found.client, server.entry, found.servers_file.path
+    for key, wanted in client.shows_tools.items():
+        given = entry.get(key)
+        if isinstance(given, list) and isinstance(wanted, list):
+            given = [item for item in wanted if item in given]  # The user may add further items.
+        if given != wanted:
+            yield (
+                f"{client.title}'s model does not see the tools, because the server {server.name} "
+                f"in {file} lacks `{key}` = {json.dumps(wanted)}. {_remedy(found)} adds it."
+            )
+    if entry.get("enabled") is False or entry.get("disabled") is True:
+        yield f"{client.title} has the server {server.name} disabled; enable it in {file}."
+    if server.name in (_settings_here(found).get("disabledMcpServers") or ()):
+        yield f"{client.title} has the server {server.name} disabled here; enable it with /mcp."
+    if client.fatal_key and entry.get(client.fatal_key):
+        yield (
+            f"{client.title} starts no session while memory is out of reach, because {file} has "
+            f"`{client.fatal_key} = true`. {_remedy(found)} takes that out."
+        )
 
 
-def _cannot_ask(installation: Installation, name: str) -> Iterator[str]:
-    """Yield a warning if the server that hooks call is not configured, or is overridden."""
-    client, file = installation.client, installation.servers_file.path
-    asking = f"{client.title}'s hooks ask the server {name}"
-    if all(server.name != name for server in installation.servers):
-        yield f"{asking}, which is not in {file}. {_setup(installation)} mends it."
-    yield from overridden(installation, name)
-
-
-def overridden(installation: Installation, name: str) -> list[str]:
-    """Return a warning if an entry for the working folder replaces the server that hooks call."""
-    path, other = installation.overriding(name) or (None, None)
-    if not path or (other and other.url):
-        return []
-    asking = f"{installation.client.title}'s hooks ask the server {name}, but here that is"
-    if not other:
-        return [f"{asking} another program, from {path}; rename that one."]
-    if other.is_node:
-        return [f"{asking} the Node server, from {path}; remove that entry."]
-    if (store := store_of(other.variables)) and _stores(installation)[:1] not in (
-        [],
-        [store.resolve()],
-    ):
-        return [f"{asking} one with another store, {store}, from {path}; give both the same."]
-    return []
-
-
-def _is_disabled(server: Server) -> bool:
-    return server.entry.get("enabled") is False or server.entry.get("disabled") is True
-
-
-def _cannot_run(program: str) -> str | None:
-    """Return the reason why a program cannot be run, or None if it can."""
-    if not (found := shutil.which(program)):
-        return "it is not executable" if Path(program).exists() else "it has moved or is gone"
-    with Path(found).open("rb") as file:
-        line = os.fsdecode(file.readline(1_000)) if file.read(2) == b"#!" else ""
+def _cannot_run(words: list[str]) -> str | None:
+    """Name the file that keeps a command from running, and say why. Return None if it can run."""
+    program = installed.expanded(words[0])
+    if not (path := shutil.which(program)):
+        cause = "it is not executable" if Path(program).exists() else "it has moved or is gone"
+        return f"{words[0]}: {cause}"
+    with Path(path).open("rb") as file:
+        line = os.fsdecode(file.readline(1_000)).strip() if file.read(2) == b"#!" else ""
     # A script stays behind when its virtual environment is moved, or its Python is removed.
-    if line.split() and not any(map(os.path.exists, (line.strip(), line.split()[0]))):
-        return f"its interpreter {line.strip()} has moved or is gone"
+    if line and not any(map(os.path.exists, (line, line.split()[0]))):
+        return f"{words[0]}: its interpreter {line} has moved or is gone"
+    for script in map(Path, words[3:4]):
+        if script.match("scripts/memory-fts") and not script.exists():
+            return f"{script}: it has moved"
     return None
 
 
-def hooks_switched_off(installation: Installation) -> list[str]:
-    """Return a warning if the user's or the current project's settings disable hooks."""
-    if not (switch := installation.client.hooks_switch):
-        return []
-    own: Document = getattr(installation, f"{switch.file}_file")
-    for path in reversed([own.path, *(Path(name).absolute() for name in switch.overrides)]):
-        try:
-            value: Any = (own if path == own.path else Document(path)).table(*switch.keys[:-1])
-        except (MemoryFtsError, OSError):  # The client cannot read a broken file either.
-            continue
-        if (value := value.get(switch.keys[-1])) is switch.off:
-            setting = f"`{'.'.join(switch.keys)}` is {str(value).lower()} in {path}"
-            return [f"{installation.client.title} runs no hooks, because {setting}; remove it."]
-        if value is not None:
-            break
-    return []
-
-
-def _notes(installation: Installation, store: Path) -> Iterator[str]:
-    title = installation.client.title
-    for server in installation.servers:
+def _notes(found: Installation, store: Path) -> Iterator[str]:
+    title, setup = found.client.title, _remedy(found)
+    for server in found.servers:
         if server.is_node:
-            yield f"{title} still runs the Node server {server.name}; see {_setup(installation)}."
+            yield f"{title} still runs the Node server {server.name}; see {setup}."
         elif server.url:
             unset = f" {TOKEN_VARIABLE} is not set here, and memory is off without it."
             token = "" if os.environ.get(TOKEN_VARIABLE) else unset
             yield f"{title} uses the server at {server.url}, not this store.{token}"
-    if installation.plugin and not installation.plugin.is_as_written:
-        yield (
-            f"{installation.plugin.path} is edited or of another version; "
-            f"{_setup(installation)} renews it."
-        )
-    if (stores := _stores(installation)) and store not in stores:
+    if found.script and found.is_script_edited():
+        yield f"{found.script.path} is edited or of another version; {setup} renews it."
+    if (stores := _stores(found)) and store not in stores:
         missing = "" if stores[0].exists() else ", which does not exist"
         yield (
             f"{title} uses another store, {stores[0]}{missing}. Check that with --db, or point "
-            f"it here with {_setup(installation, ' --db PATH')}."
+            f"it here with {_remedy(found, ' --db PATH')}."
         )
-    elif stores and installation.client.events and not installation.has_hooks:
-        yield (
-            f"{title} has no hooks, so it recalls only when asked; "
-            f"{_setup(installation)} adds them."
-        )
-    elif not installation.servers:
-        yield f"{title} has hooks but no server among the user's; {_setup(installation)} adds it."
+    elif stores and found.client.events and not found.has_hooks:
+        yield f"{title} has no hooks, so it recalls only when asked; {setup} adds them."
+    elif not found.servers:
+        yield f"{title} has hooks but no server among the user's; {setup} adds it."

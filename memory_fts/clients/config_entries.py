@@ -1,33 +1,34 @@
-"""The entries that a client needs for the server and for the hooks."""
+"""Builds what a client's configuration needs for our server and hooks: entries, or a script."""
 
+import json
 import os
 import re
 import shlex
 import site
 import sys
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from .. import settings
-from ..catalog import Client, Entry, Moment
+from ..catalog import HOOK_TOOL, Client, Entry, Moment
 from ..core.errors import InvalidInputError
+from ..core.results import HARMLESS
 from ..projects.projects import AUTO
-from . import hooks, mcp_hooks
+from . import hooks
 
-SERVER_NAME = "memory"
-STORE, PROJECT = "MEMORY_DB_PATH", "MEMORY_PROJECT"
-_START_TOKENS = "MEMORY_BRIEF_TOKENS"
+STORE, PROJECT, START_TOKENS = "MEMORY_DB_PATH", "MEMORY_PROJECT", "MEMORY_BRIEF_TOKENS"
 # A hook does not get the server's variables, so it takes them as options.
 FLAGS = {
     STORE: "--db",
     PROJECT: "--project",
     "MEMORY_AUTHOR": "--author",
-    _START_TOKENS: "--brief-tokens",
+    START_TOKENS: "--brief-tokens",
 }
-PASSED_ON = "env_vars"
 WORKSPACE = "${workspaceFolder}"
-HOOK_SECONDS = 2 * hooks.SECONDS
 SCRIPTS = Path(__file__).resolve().with_name("scripts")
+_COMMAND_SECONDS = 2 * hooks.SECONDS
+_TOOL_SECONDS = 6  # The server gives up sooner, so this timeout is for one that is stuck.
 
 
 def command() -> list[str]:
@@ -36,89 +37,95 @@ def command() -> list[str]:
     Clients lack the PATH of a shell. With -E and -P, no package in PYTHONPATH or in the working
     folder can take the place of ours or of one that we need.
     """
-    sites = (
-        Path(folder).resolve() for folder in (*site.getsitepackages(), site.getusersitepackages())
-    )
-    is_installed = any(map(SCRIPTS.is_relative_to, sites))
+    sites = (*site.getsitepackages(), site.getusersitepackages())
+    is_installed = any(SCRIPTS.is_relative_to(Path(folder).resolve()) for folder in sites)
     program = ["-m", "memory_fts"] if is_installed else [str(SCRIPTS / "memory-fts")]
     return [sys.executable, "-E", "-P", *program]
 
 
-def variables(database: str | None, project: str | None) -> dict[str, str]:
+def chosen_variables(database: str | None, project: str | None) -> dict[str, str]:
     """Return the variables that the user has set, by an option or in the environment."""
     chosen = {}
     if database or os.environ.get(STORE, "").strip():
         chosen[STORE] = str(settings.database_path(database))
     if project := settings.project(project):
         chosen[PROJECT] = project
-    if os.environ.get(_START_TOKENS, "").strip():
-        chosen[_START_TOKENS] = str(settings.start_tokens())
+    if os.environ.get(START_TOKENS, "").strip():
+        chosen[START_TOKENS] = str(settings.start_tokens())
     return chosen
 
 
-def server(client: Client, variables: dict[str, str], directory: str | None = None) -> Entry:
+def local_server(client: Client, variables: dict[str, str], directory: str | None = None) -> Entry:
     """Return the entry that makes a client start the server on this machine."""
-    program, *arguments = command()
-    if not directory and client.starts_in_home and variables.get(PROJECT) == AUTO:
-        directory = WORKSPACE
-    arguments += ["--directory", directory] if directory else []
     for name, value in variables.items():
         if client.evaluates and re.search(client.evaluates, value):
             raise InvalidInputError(f"{client.title} would not take {name}={value} as plain text.")
-    entry: Entry = {**client.local, "command": program, "args": arguments}
-    if client.lists_command:
-        entry = {**client.local, "command": [program, *arguments]}
-    entry |= for_any_server(client)
-    entry |= {PASSED_ON: list(client.passed_on)} if client.passed_on else {}
-    return entry | ({client.variables_key: variables} if variables else {})
-
-
-def for_any_server(client: Client) -> Entry:
-    """Return the keys that a server's entry needs, whether it is local or remote."""
-    return {**mcp_hooks.route(client.name).server, **client.shows_tools}
+    if not directory and client.starts_in_home and variables.get(PROJECT) == AUTO:
+        directory = WORKSPACE
+    words = [*command(), "--directory", directory] if directory else command()
+    launch = (
+        {"command": words} if client.lists_command else {"command": words[0], "args": words[1:]}
+    )
+    entry: Entry = {**client.local, **launch, **client.loads_early, **client.shows_tools}
+    if client.passed_on:
+        entry["env_vars"] = list(client.passed_on)
+    if variables:
+        entry[client.variables_key] = variables
+    return entry
 
 
 def remote_server(client: Client, url: str) -> Entry:
+    """Return the entry that connects a client to the server at a URL."""
     try:
         parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and "@" not in parts.netloc
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and "@" not in parts.netloc
     except ValueError:
-        sound = False
-    if not sound or not url.isprintable() or " " in url:
+        is_valid = False
+    if not is_valid or not url.isprintable() or " " in url:
         raise InvalidInputError("The URL must look like https://HOST/mcp, with no password in it.")
     if not client.remote:
         raise InvalidInputError(
             f"{client.title}'s file takes no URL; it can run the server by SSH."
         )
-    return {**client.remote(url), **for_any_server(client)}
+    return client.remote(url)
+
+
+def permission_rules(client: Client, server: str) -> list[str]:
+    """List the rules that let the agent call the harmless tools without a dialog."""
+    rule = client.permission_rule
+    return [rule.format(server=server, tool=tool) for tool in HARMLESS] if rule else []
+
+
+def hook_command(client: Client, variables: dict[str, str], capture: bool) -> list[str]:
+    """Return the command that answers a client's events from the store in `variables`."""
+    words = [*command(), "hook", client.name]
+    for name, flag in FLAGS.items():
+        if variables.get(name):
+            words += [flag, variables[name]]
+    return [*words, "--capture"] if capture else words
 
 
 def hook_entries(
-    client: Client, server: str, variables: dict[str, str] | None, capture: bool
+    client: Client, server: str, words: list[str] | None, capture: bool
 ) -> dict[str, Entry]:
-    """Return the hook entry for each event. `variables` is None for a remote server."""
-    command = None if variables is None else _hook_command(client, variables, capture)
+    """Return the hook entry for each event. `words` is the hook command, if there is one."""
     entries = {}
     for name, moment in client.events.items():
-        asking = mcp_hooks.handler(client, moment, server, capture, is_local=variables is not None)
-        # A command is preferred for the start, since it gives the rules even if the server is down.
-        handler = (command or asking) if moment is Moment.START else (asking or command)
-        if handler:
-            if moment in (Moment.START, Moment.SUBAGENT):
-                handler = {**handler, **client.start_handler}
-            matcher: Entry = {"matcher": client.matchers[name]} if name in client.matchers else {}
-            is_grouped = client.groups_handlers and not client.script
-            entries[name] = matcher | ({"hooks": [handler]} if is_grouped else handler)
+        # The start runs the command if it can, which gives the rules even if the server is down.
+        if words and (moment is Moment.START or moment not in client.sent_fields):
+            handler = _command_handler(client, words)
+        elif moment in client.sent_fields:
+            handler = _tool_handler(client, moment, server, capture, is_local=bool(words))
+        else:
+            continue
+        if moment in (Moment.START, Moment.SUBAGENT):
+            handler |= client.start_handler
+        matcher: Entry = {"matcher": client.matchers[name]} if name in client.matchers else {}
+        entries[name] = matcher | ({"hooks": [handler]} if client.groups_handlers else handler)
     return entries
 
 
-def _hook_command(client: Client, variables: dict[str, str], capture: bool) -> Entry:
-    words = [*command(), "hook", client.name]
-    for name, flag in FLAGS.items():
-        words += [flag, variables[name]] if variables.get(name) else []
-    words += ["--capture"] if capture else []
-    if client.script:
-        return {"command": words}
+def _command_handler(client: Client, words: list[str]) -> Entry:
     handler: Entry = {**client.handler}
     if os.name != "nt":
         handler["command"] = shlex.join(words)
@@ -126,5 +133,33 @@ def _hook_command(client: Client, variables: dict[str, str], capture: bool) -> E
         handler |= {"command": words[0], "args": words[1:]}
     else:  # On Windows, the other clients run the command in PowerShell.
         handler["command"] = "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
-    handler["timeout"] = HOOK_SECONDS * client.timeout_units
-    return handler
+    return handler | {"timeout": _COMMAND_SECONDS * client.timeout_units}
+
+
+def _tool_handler(
+    client: Client, moment: Moment, server: str, capture: bool, *, is_local: bool
+) -> Entry:
+    """Return a hook that calls the server's tool `hook`, with a `${field}` for each field sent."""
+    local = client.local_fields.get(moment, "") if is_local else ""
+    fields = f"{client.common_fields} {client.sent_fields[moment]} {local}".split()
+    event: dict[str, Any] = {}
+    for field in sorted(fields, key=lambda field: "." in field):
+        outer, _, name = field.rpartition(".")
+        parent = event.setdefault(outer, {}) if outer else event
+        parent[name] = f"${{{field}}}"
+    given = {"client": client.name, "event": event} | ({"capture": True} if capture else {})
+    call = {"type": "mcp_tool", "server": server, "tool": HOOK_TOOL, "input": given}
+    return call | {"timeout": _TOOL_SECONDS * client.timeout_units}
+
+
+def script(client: Client, words: list[str]) -> bytes:
+    """Return the plugin that runs the hook command, for a client that has no hooks' file.
+
+    The command is written as ASCII JSON, so no path or name can become code.
+    """
+    opening = (
+        "// `memory-fts setup` wrote this file, and replaces it. Its --remove takes it out.\n"
+        f"const COMMAND = {json.dumps(words)};\nconst SECONDS = {_COMMAND_SECONDS};\n"
+    )
+    parts = ((SCRIPTS / name).read_text(encoding="utf-8") for name in ("hook.js", client.script))
+    return "\n".join([opening, *parts]).encode()

@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
-from ..catalog import CLIENTS
+from ..catalog import CLIENTS, Client
 from ..catalog import Moment as Moment
 from ..core import paths
 from ..core.errors import InvalidInputError
@@ -25,7 +26,9 @@ _BRACKETS_NOTE = "＜ and ＞ stand for the ASCII signs: type those in commands 
 
 
 class Event(NamedTuple):
-    client: str
+    """A hook event in the form that is common to all clients."""
+
+    client: Client  # the client that sent it
     set_up_for: str  # the client whose file lists the hook
     name: str
     moment: Moment | None  # None if the event needs no answer
@@ -38,102 +41,126 @@ class Event(NamedTuple):
     request: str  # the user's prompt, which some clients repeat at STOP
     transcript: str | None
     source: str  # why the session started: startup, resume, fork, clear or compact
-    continued: bool  # a hook made the agent go on, or the user stopped it
+    continued: bool  # A hook made the agent go on, or the user stopped it.
 
 
-def parse(client: str, event: Mapping[str, object], *, is_local: bool = True) -> Event:
+def parse(client: str, event: object, *, is_local: bool = True) -> Event:
     """Convert a client's event to an `Event`.
 
     Unless `is_local` is true, its paths belong to another machine, so no transcript is read.
     """
+    if client not in EVENTS:
+        raise InvalidInputError(f"The client must be one of {', '.join(EVENTS)}.")
+    if not isinstance(event, Mapping):
+        raise InvalidInputError("The event is not a JSON object.")
     values = tool_calls.by_plain_key(event)
     if not is_local:
-        values.pop("transcriptpath", None)
-        values.pop("agenttranscriptpath", None)
-    set_up_for = client
-    if values.get("cursorversion"):  # Cursor also runs the hooks that were set up for Claude Code
-        client = "cursor"
-    quirks = CLIENTS[client]
-    values |= _from_result(values.get("toolresult"))
-    arguments = tool_calls.decoded(values.get("toolinput")) or values
-
-    def text(*keys: str) -> str:
-        found = (values.get(key) for key in keys)
-        return next((value for value in found if isinstance(value, str) and value), "")
-
+        values |= {"transcriptpath": None, "agenttranscriptpath": None}
+    text = partial(_text, values)
     if not (name := text("hookeventname")):
         raise InvalidInputError("The event has no hook_event_name.")
-    moment = next((m for n, m in EVENTS[client].items() if n.lower() == name.lower()), None)
-    files, step = [], Step()
-    if moment in (Moment.FILE, Moment.TOOL):
-        files = tool_calls.files_of(text("toolname"), arguments)
+    # Cursor also runs the hooks that were set up for Claude Code.
+    sender = CLIENTS["cursor" if values.get("cursorversion") else client]
+    moment = next((m for n, m in sender.events.items() if n.lower() == name.lower()), None)
+
+    said, step = "", Step()
+    files: list[str] = []
     if moment in (Moment.FILE, Moment.TOOL, Moment.FAILURE):
-        step = tool_calls.step(text("toolname"), arguments)._replace(
-            failed=moment is Moment.FAILURE
-        )
-    if moment in (Moment.FAILURE, Moment.TOOL) or step.command:
-        response = values.get("toolresponse")
-        decoded = tool_calls.decoded(response)
-        # JSON without these keys is the command's own output, and not the client's wrapper.
-        if isinstance(decoded, dict) and not decoded.keys().isdisjoint(_RESPONSE_KEYS):
-            response = decoded
-        said = tool_calls.failure(response) if moment is Moment.TOOL else None
-        if (
-            quirks.hides_exit_status
-            and isinstance(response, str)
-            and not tool_calls.EXIT_STATUS.search(response)
-        ):
-            status = transcript_tail.has_failed(text("transcriptpath"), text("tooluseid"))
-            failed = tool_calls.reads_as_error(response) if status is None else status
-            said = response if failed else None
-        if not (said or step.failed) and tool_calls.fails_behind_pipe(step.command, response):
-            said = tool_calls.output(response)
-        said = tool_calls.WRAPPING.sub("", said or text("error", "errormessage")).strip()
-        step = step._replace(failed=bool(said or step.failed), error=said)
-        ignored = _is_set(values.get("isinterrupt")) or (
-            said and _OWN_TOOL.search(text("toolname"))
-        )
-        moment = None if ignored else Moment.FAILURE if said else Moment.FILE
+        moment, step, files = _tool_event(sender, moment, values)
+        said = step.error
     elif moment is Moment.PROMPT:
         said = text("prompt")
-    else:
+    elif moment in CAPTURING:
         said = text("lastassistantmessage", "promptresponse", "text")
-        step = step._replace(said=said if moment in CAPTURING else "")
-    if (
-        moment is Moment.COMPACTION
-        and quirks.announces_idle_compaction
-        and text("trigger") != "manual"
-    ):
-        moment = None
-    if moment is Moment.FILE and not (files or step.command or step.fetched):
-        moment = None
-    if folder := text("cwd"):
-        files = [path if paths.is_absolute(path) else f"{folder}/{path}" for path in files]
-    if step.edited:
-        step = step._replace(edited=tuple(files))
-    roots = tool_calls.decoded(values.get("workspaceroots"))
-    root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
+        step = Step(said=said)
+    elif moment is Moment.COMPACTION and sender.announces_idle_compaction:
+        moment = moment if text("trigger") == "manual" else None
+    is_continued = _is_set(values.get("stophookactive")) or _is_set(values.get("loopcount"))
     return Event(
-        client=client,
-        set_up_for=set_up_for,
+        client=sender,
+        set_up_for=client,
         name=name,
         moment=moment,
         session=text("conversationid", "sessionid") or None,
         subagent=text("agentid") or None,
-        # Cursor spells a Windows folder /c:/work.
-        folder=folder or (root and re.sub(r"^/(?=[A-Za-z]:)", "", root)) or None,
+        folder=text("cwd") or _workspace(values),
         text=said,
         step=step,
         files=files,
         request=text("prompt"),
         transcript=text("agenttranscriptpath" if text("agentid") else "transcriptpath") or None,
         source=text("source"),
-        continued=any(_is_set(values.get(key)) for key in ("stophookactive", "loopcount"))
-        or text("status") in ("aborted", "error"),
+        continued=is_continued or text("status") in ("aborted", "error"),
     )
 
 
-def _from_result(result: object) -> dict[str, object]:
+def _text(values: Mapping[str, object], *keys: str) -> str:
+    """Return the first text that one of these keys holds, or ""."""
+    return next((value for value in map(values.get, keys) if isinstance(value, str) and value), "")
+
+
+def _workspace(values: Mapping[str, object]) -> str | None:
+    """Return the first of Cursor's workspace folders. It spells one on Windows as /c:/work."""
+    roots = tool_calls.decoded(values.get("workspaceroots"))
+    if isinstance(roots, list) and roots and isinstance(roots[0], str):
+        return re.sub(r"^/(?=[A-Za-z]:)", "", roots[0]) or None
+    return None
+
+
+def _tool_event(
+    client: Client, moment: Moment, values: dict[str, object]
+) -> tuple[Moment | None, Step, list[str]]:
+    """Read the end of a tool call: its kind (FAILURE, FILE or None), its step, and its files."""
+    values = values | _from_copilot(values.get("toolresult"))
+    tool, arguments = (
+        _text(values, "toolname"),
+        tool_calls.decoded(values.get("toolinput")) or values,
+    )
+    step = tool_calls.step(tool, arguments)._replace(failed=moment is Moment.FAILURE)
+    files = [] if step.failed else tool_calls.files_of(tool, arguments)
+    if folder := _text(values, "cwd"):
+        files = [path if paths.is_absolute(path) else f"{folder}/{path}" for path in files]
+    if step.edited:
+        step = step._replace(edited=tuple(files))
+    if moment is not Moment.FILE or step.command:
+        error = _error(client, moment, step.command, values)
+        step = step._replace(failed=bool(error or step.failed), error=error)
+    if _is_set(values.get("isinterrupt")) or (step.error and _OWN_TOOL.search(tool)):
+        return None, step, files
+    if step.error:
+        return Moment.FAILURE, step, files
+    return Moment.FILE if files or step.command or step.fetched else None, step, files
+
+
+def _error(client: Client, moment: Moment, command: str, values: dict[str, object]) -> str:
+    """Return the error text of a tool call, or "" if its response shows no failure."""
+    response = values.get("toolresponse")
+    decoded = tool_calls.decoded(response)
+    # JSON without these keys is the command's own output, and not the client's wrapper.
+    if isinstance(decoded, dict) and not decoded.keys().isdisjoint(_RESPONSE_KEYS):
+        response = decoded
+    error = tool_calls.failure(response) if moment is Moment.TOOL else None
+    if (
+        client.hides_exit_status
+        and isinstance(response, str)
+        and not tool_calls.EXIT_STATUS.search(response)
+    ):
+        failed = transcript_tail.has_failed(
+            _text(values, "transcriptpath"), _text(values, "tooluseid")
+        )
+        if failed is None:
+            failed = tool_calls.reads_as_error(response)
+        error = response if failed else None
+    if (
+        not error
+        and moment is not Moment.FAILURE
+        and tool_calls.fails_behind_pipe(command, response)
+    ):
+        error = tool_calls.output(response)
+    return tool_calls.WRAPPING.sub("", error or _text(values, "error", "errormessage")).strip()
+
+
+def _from_copilot(result: object) -> dict[str, object]:
     """Convert Copilot's tool result, which shows a failure only by the exit code at its end."""
     text = result.get("text_result_for_llm") if isinstance(result, dict) else None
     if not isinstance(text, str) or not (status := _COPILOT_STATUS.search(text)):
@@ -157,8 +184,8 @@ def answer(event: Event, text: str, message: str = "") -> str:
 
     At STOP, any text makes the agent take another turn.
     """
-    client, stopping = CLIENTS[event.client], event.moment is Moment.STOP
-    text = as_delivered(event.client, text)
+    client, stopping = event.client, event.moment is Moment.STOP
+    text = as_delivered(client.name, text)
     shape: dict[str, object]
     if not text:
         shape = {}

@@ -28,7 +28,6 @@ from .events import Event, Moment
 SECONDS = 8  # A hook gives up after this time, well before its client's timeout.
 _MOST_BYTES = 32_000_000
 _LONGEST_REASON = 300
-_REPORTING = (Moment.START, Moment.PROMPT)
 
 
 def hook(
@@ -47,23 +46,17 @@ def hook(
     :param project: As in `recall`, but `auto` looks at the event's folder.
     :param capture: Leave a handoff, and ask the agent once to store what it learned.
     """
-    return _answer(store, _parsed(client, event, not store.is_restricted), project, capture)
+    return answer(
+        store, events.parse(client, event, is_local=not store.is_restricted), project, capture
+    )
 
 
 def trial_responder(
     store: MemoryStore, client: str, project: str, folder: Path | None
 ) -> Responder:
     """Return the responder that a client's hook would use for a new session in this folder."""
-    event = _parsed(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
+    event = events.parse(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
     return responder_for(store, _agent(event, is_local=True), project)
-
-
-def _parsed(client: str, event: object, is_local: bool = True) -> Event:
-    if client not in events.EVENTS:
-        raise InvalidInputError(f"The client must be one of {', '.join(events.EVENTS)}.")
-    if not isinstance(event, Mapping):
-        raise InvalidInputError("The event is not a JSON object.")
-    return events.parse(client, event, is_local=is_local)
 
 
 def session_folder(event: Event) -> Path:
@@ -78,24 +71,18 @@ def session_folder(event: Event) -> Path:
 
 
 def _agent(event: Event, is_local: bool) -> Agent:
-    folder, working, local = event.folder, None, None
-    if folder and is_local:
-        working = session_folder(event)
-        local = repositories.worktree(working) or working
-        folder = str(local)
-    loaded = instruction_files.loaded(CLIENTS[event.client], working)
-    is_scripted = is_local and transcript_tail.is_scripted(event.client, event.transcript)
-    position = transcript_tail.size(event.transcript)
+    working = session_folder(event) if event.folder and is_local else None
+    worktree = working and (repositories.worktree(working) or working)
     agent = Agent(
-        event.session,
-        event.subagent,
-        folder,
-        local,
-        loaded,
-        is_scripted,
-        position,
-        CLIENTS[event.client].most_characters,
-        event.folder,
+        session=event.session,
+        subagent=event.subagent,
+        folder=str(worktree) if worktree else event.folder,
+        local_folder=worktree,
+        loaded=instruction_files.loaded(event.client, working),
+        is_scripted=is_local and transcript_tail.is_scripted(event.client.name, event.transcript),
+        position=transcript_tail.size(event.transcript),
+        most_characters=event.client.most_characters,
+        working_folder=event.folder,
     )
     if event.moment is Moment.SUBAGENT and not event.subagent:
         # A subagent without an id must not be recorded as its parent session.
@@ -103,7 +90,7 @@ def _agent(event: Event, is_local: bool) -> Agent:
     return agent
 
 
-def _answer(
+def answer(
     store: MemoryStore,
     event: Event,
     project: str | None,
@@ -111,30 +98,39 @@ def _answer(
     *,
     is_process: bool = False,
 ) -> str:
+    """Answer a parsed event, as `hook` does. `is_process` is true outside the client's server."""
     if not event.moment:
         return ""
     if settings.is_off():
         responder_for(store, Agent(event.session), fields.NO_PROJECT).keep_out()
         return ""
-    if is_auto := project == AUTO and not store.is_restricted:
+    is_local, client = not store.is_restricted, event.client
+    if is_auto := project == AUTO and is_local:
         project = store.project_of(session_folder(event))
-    agent, news = _agent(event, not store.is_restricted), ""
-    if event.moment is Moment.START and not store.is_restricted:
+    agent, news = _agent(event, is_local), ""
+    if event.moment is Moment.START and is_local:
         is_unattended = agent.is_scripted or agent.subagent
         is_users = not (is_unattended or responder_for(store, agent, project).is_off)
         try:
-            if is_users and CLIENTS[event.client].shows_messages:
+            if is_users and client.shows_messages:
                 news = store.take_learning_news()
-            store.follow(learn=event.client if is_users else None)
-        # The start must be given even if the disk is full.
-        except (StorageError, OSError) as error:
+            store.follow(learn=client.name if is_users else None)
+        except (
+            StorageError,
+            OSError,
+        ) as error:  # The start must be given even if the disk is full.
             hook_log.record(store.path, f"The followed notes could not be read in. {error}")
     responder = responder_for(store, agent, project)
-    activity.expire(responder.access.database, responder.now)  # a server may run for months
+    activity.expire(responder.access.database, responder.now)  # A server may run for months.
     told = _respond(responder, event, capture)
-    if is_process and is_auto and not event.subagent and event.moment in _REPORTING:
-        # The client's server is another process, and learns the session's folder from the file.
-        statement, values = sql("sessions.note_client"), {"client": event.client}
+    if (
+        is_process
+        and is_auto
+        and not event.subagent
+        and event.moment in (Moment.START, Moment.PROMPT)
+    ):
+        # The client's server is another process, and learns the session's folder from the store.
+        statement, values = sql("sessions.note_client"), {"client": client.name}
         responder.write(lambda c, session: c.execute(statement, values | {"session": session}))
     message = "\n".join(filter(None, [told.summary, news]))
     return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else message)
@@ -151,16 +147,13 @@ def _respond(responder: Responder, event: Event, capture: bool) -> Notes:
         return _replied(responder, event, capture)
     # A successful command runs no hook in some clients, so the next event looks it up.
     is_prompt = event.moment is Moment.PROMPT
-    looks_back = is_prompt or store_suggestions.awaits_success(responder)
-    steps = (
-        transcript_tail.read(event.transcript, transcript_tail.LATEST_BYTES).steps
-        if looks_back
-        else []
-    )
+    steps = []
+    if is_prompt or store_suggestions.awaits_success(responder):
+        steps = transcript_tail.read(event.transcript, transcript_tail.LATEST_BYTES).steps
     responder.observe([*steps, event.step])
     store_suggestions.follow(responder, steps, event.step, capture=capture)
     if is_prompt:
-        if _runner(event.client).prompt_races_start or CLIENTS[event.client].prompt_races_start:
+        if _runner(event.client).prompt_races_start or event.client.prompt_races_start:
             responder.defer_start(again=False)
         if capture and not event.subagent:
             responder.note_request(users_words(event.text))
@@ -198,7 +191,7 @@ def _start(responder: Responder, event: Event) -> Notes:
     again = event.source in ("clear", "compact") or responder.has_answered(idempotency_key)
     # A read-only store records no sessions, so a resumed one is assumed to have had its start.
     inherited = event.source == "fork" or (event.source == "resume" and responder.read_only)
-    waits = CLIENTS[event.client].briefs_with_prompt and not inherited
+    waits = event.client.briefs_with_prompt and not inherited
     if waits and responder.defer_start(again=again or bool(idempotency_key)):
         return NOTHING
     return responder.start(again=again, inherited=inherited, idempotency_key=idempotency_key)
@@ -216,11 +209,11 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
     timer.start()
     event = None
     try:
-        event = _parsed(client, _read_event())
+        event = events.parse(client, _read_event())
         if event.moment and not _is_answered_by_another(client):
             project = settings.project(project)
             with MemoryStore(database, project=fields.NO_PROJECT) as store:
-                _print(_answer(store, event, project, capture, is_process=True))
+                _print(answer(store, event, project, capture, is_process=True))
     except Exception as error:
         report(database, f"hook {client}: {hook_log.reason_for(error)}")
         if event and event.moment is Moment.START and isinstance(error, MemoryFtsError | OSError):
@@ -231,24 +224,23 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
         timer.cancel()
 
 
-def _runner(client: str) -> Client:
+def _runner(client: Client) -> Client:
     """Return the client that is running this hook, where two clients read the same hooks."""
-    record = CLIENTS[client]
-    if not (other := CLIENTS.get(record.shares_hooks_with)):
-        return record
-    marked, unmarked = (record, other) if record.own_variable else (other, record)
+    if not (other := CLIENTS.get(client.shares_hooks_with)):
+        return client
+    marked, unmarked = (client, other) if client.own_variable else (other, client)
     return marked if marked.own_variable in os.environ else unmarked
 
 
 def _is_answered_by_another(client: str) -> bool:
     """Tell whether a client other than `client` ran this hook, and has its own hooks file."""
-    runner = _runner(client)
+    runner = _runner(CLIENTS[client])
     return runner.name != client and bool((file := runner.files().hooks) and file.exists())
 
 
-def _print(answer: str) -> None:
-    if answer:
-        os.write(sys.stdout.fileno(), f"{answer}\n".encode())
+def _print(text: str) -> None:
+    if text:
+        os.write(sys.stdout.fileno(), f"{text}\n".encode())
 
 
 def _read_event() -> object:

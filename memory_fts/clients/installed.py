@@ -1,25 +1,21 @@
 """Finds the memory-fts servers and hooks in a client's configuration, and the store they use."""
 
+import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import settings
-from ..catalog import TOKEN_VARIABLE, Client
-from ..core.errors import MemoryFtsError
-from ..projects import repositories
-from . import mcp_hooks
-from .config_entries import FLAGS, SERVER_NAME, STORE, WORKSPACE
-from .config_file import Document
+from ..catalog import HOOK_TOOL, TOKEN_VARIABLE, Client
+from . import config_entries
+from .config_entries import FLAGS, STORE, WORKSPACE
+from .config_file import Document, File
 from .jsonc import Key
-from .plugin import Plugin
 
-NAMES = (SERVER_NAME, "memory-fts")  # The second name is used if another server has the first.
+NAMES = ("memory", "memory-fts")  # The second name is used if another server has the first.
 TOKEN = re.compile(r"mfts_[\w-]+")
 
 # This path is fixed, because a client does not get the variables of the user's shell.
@@ -41,9 +37,12 @@ _HOOK = re.compile(
     r"memory[-_]fts(?:\.exe)? (?:hook|brief)(?: [^;&|<>`]*)?"
 )
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+_SCRIPT_COMMAND = re.compile(rb'^const COMMAND = (\[".*"\]);\r?$', re.M)
 
 
 class Server(NamedTuple):
+    """An entry that runs memory-fts or the Node server, or that connects to a remote one."""
+
     name: str
     entry: dict[str, Any]
     variables: dict[str, str]  # the MEMORY_ variables, including a store given by --db
@@ -52,39 +51,50 @@ class Server(NamedTuple):
     is_node: bool = False
 
 
+class Hook(NamedTuple):
+    """One of our hooks in the hooks' file."""
+
+    event: str
+    path: tuple[Key, ...]  # the keys of the handler, or of its group if that holds only ours
+    handler: dict[str, Any]
+
+
 class Installation:
-    """A client's configuration files, and the memory-fts entries found in them."""
+    """A client's configuration files, and the memory-fts entries that they had when read."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
         paths = client.files()
         self.servers_file = Document(paths.servers)
-        self.hooks_file: Document | None = self.servers_file
-        self.plugin: Plugin | None = None
-        if client.script and paths.hooks:
-            self.hooks_file, self.plugin = None, Plugin(paths.hooks, client.script)
-        elif paths.hooks != paths.servers:
-            self.hooks_file = Document(paths.hooks) if paths.hooks else None
-        # `setup` manages the first server in this list.
-        self.servers = _servers(client, self.servers_file.table(client.servers_key))
-        by_folder = self.servers_file.member(client.folders_key)
-        self._folders: dict[str, dict[str, Any]] = {
-            folder: values
-            for folder, values in (by_folder.items() if isinstance(by_folder, dict) else ())
-            if isinstance(values, dict)
-        }
-        self.for_one_folder = [
-            (folder, server)
-            for folder, values in self._folders.items()
-            for server in _servers(client, values.get(client.servers_key))
-        ]
-        handlers = list(_handlers(self.hooks_file)) if self.hooks_file else []
-        if self.plugin and self.plugin.command:
-            handlers = [{"command": self.plugin.command[0], "args": self.plugin.command[1:]}]
-        self.has_hooks = bool(handlers)
-        # `hooks` has the words of each command hook, and `asked` the servers that MCP hooks call.
-        self.hooks = [_hook_words(h) for h in handlers if not mcp_hooks.is_handler(h)]
-        self.asked = sorted({str(h.get("server")) for h in handlers if mcp_hooks.is_handler(h)})
+        self.hooks_file: Document | None = None
+        self.script: File | None = None
+        if paths.hooks == paths.servers:
+            self.hooks_file = self.servers_file
+        elif paths.hooks and client.script:
+            self.script = File(paths.hooks)
+        elif paths.hooks:
+            self.hooks_file = Document(paths.hooks)
+
+        # These are the client's settings for single folders, by folder.
+        self.folders = as_table(self.servers_file.values.get(client.folders_key))
+        # These tables list MCP servers. The one for all folders has the key "".
+        self.tables = {"": self.servers_file.table(client.servers_key)}
+        for folder, values in self.folders.items():
+            self.tables.setdefault(folder, as_table(as_table(values).get(client.servers_key)))
+        self.servers = self.servers_in("")
+        self.server = self.servers[0] if self.servers else None  # the one that `setup` manages
+
+        self.handlers = _our_hooks(self.hooks_file) if self.hooks_file else []
+        # These are the commands that our hooks run, each as a list of words.
+        self.hooks = [_hook_words(h.handler) for h in self.handlers if not calls_server(h.handler)]
+        if self.script and self.script.original is not None:
+            self.hooks = [_script_words(self.script)]
+        self.has_hooks = bool(self.handlers or self.hooks)
+
+    def servers_in(self, folder: str) -> list[Server]:
+        """List the memory servers in one of `tables`, with ours before the Node server."""
+        found = (parse_server(self.client, *item) for item in self.tables[folder].items())
+        return sorted(filter(None, found), key=lambda s: (s.is_node, s.name not in NAMES))
 
     def variables(self) -> dict[str, str]:
         """Return the environment variables that are configured for our server, or else our hooks.
@@ -92,51 +102,37 @@ class Installation:
         With neither, return just the store's variable from the servers that are set up for single
         folders, provided that they all use the same store.
         """
-        if self.servers:
-            return self.servers[0].variables
+        if self.server:
+            return self.server.variables
         if self.hooks:
             return hook_variables(self.hooks[0])
-        local = [server.variables for _, server in self.for_one_folder if not server.url]
-        is_one = len(stores := set(map(store_of, local))) == 1 and None not in stores
-        return {STORE: local[0][STORE]} if is_one and STORE in local[0] else {}
+        local = [
+            s.variables for folder in self.tables for s in self.servers_in(folder) if not s.url
+        ]
+        stores = set(map(store_of, local))
+        if len(stores) == 1 and None not in stores and STORE in local[0]:
+            return {STORE: local[0][STORE]}
+        return {}
 
     def store(self) -> Path | None:
         return store_of(self.variables())
 
-    def names_of_others(self) -> set[str]:
-        """Return the names that unrelated servers have taken, globally or for one folder."""
-        key = self.client.servers_key
-        tables = [self.servers_file.table(key), *(one.get(key) for one in self._folders.values())]
-        return {
-            name
-            for table in tables
-            if isinstance(table, dict)
-            for name in table.keys() - {server.name for server in _servers(self.client, table)}
-        }
-
-    def settings_here(self) -> dict[str, Any]:
-        """Return the client's settings for the working folder."""
-        folder = repositories.worktree(Path.cwd()) or Path.cwd()
-        return self._folders.get(str(Path.cwd())) or self._folders.get(str(folder), {})
-
-    def overriding(self, name: str) -> tuple[Path, Server | None] | None:
-        """Find an entry that replaces the named server in the working folder.
-
-        Return its file, and its `Server` if it is a memory server.
-        """
-        key, own = self.client.servers_key, Path(mcp_hooks.route(self.client.name).project_file)
-        tables = {self.servers_file.path: self.settings_here().get(key)}
-        with suppress(MemoryFtsError, OSError):  # The client cannot read a broken file either.
-            if own.resolve() != self.servers_file.path.resolve():
-                tables[own.absolute()] = Document(own).table(key)
-        for path, table in tables.items():
-            entry = table.get(name) if isinstance(table, dict) else None
-            if isinstance(entry, dict) and (words_of(entry) or entry.get("url")):
-                return path, _server(self.client, name, entry)
-        return None
-
     def captures(self) -> bool:
         return any("--capture" in words for words in self.hooks)
+
+    def is_script_edited(self) -> bool:
+        """Tell whether the script differs from what this version writes for the same command."""
+        if not (self.script and self.hooks):
+            return False
+        return self.script.original != config_entries.script(self.client, self.hooks[0])
+
+
+def as_table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def expanded(value: str) -> str:
@@ -155,28 +151,26 @@ def store_of(variables: dict[str, str]) -> Path | None:
 
 def words_of(entry: dict[str, Any]) -> list[str]:
     """Return an entry's command and arguments as one list."""
-    command, arguments = entry.get("command"), entry.get("args")
-    words = command if isinstance(command, list) else [command]
-    words = [*words, *(arguments if isinstance(arguments, list) else [])]
-    return [word for word in words if isinstance(word, str)]
+    command = _as_list(entry.get("command")) or [entry.get("command")]
+    return [word for word in (*command, *_as_list(entry.get("args"))) if isinstance(word, str)]
 
 
 def _option(words: list[str], flag: str) -> str | None:
     """Return an option's last value, given as `--flag VALUE` or as `--flag=VALUE`."""
     split = [p for w in words for p in (w.split("=", 1) if w.startswith(f"{flag}=") else [w])]
-    return next((value for name, value in reversed(list(pairwise(split))) if name == flag), None)
+    return dict(pairwise(split)).get(flag)
 
 
-def _servers(client: Client, table: object) -> list[Server]:
-    entries = table.items() if isinstance(table, dict) else ()
-    found = (_server(client, name, entry) for name, entry in entries if isinstance(entry, dict))
-    return sorted(filter(None, found), key=lambda s: (s.is_node, s.name not in NAMES))
+def hook_variables(words: list[str]) -> dict[str, str]:
+    """Return the variables that the options of a hook command stand for."""
+    return {name: value for name, flag in FLAGS.items() if (value := _option(words, flag))}
 
 
-def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
+def parse_server(client: Client, name: str, given: object) -> Server | None:
     """Parse an entry if it runs memory-fts or the Node server, or else return None."""
-    token = str([entry.get("headers"), entry.get("bearer_token_env_var")])
+    entry = as_table(given)
     if (url := entry.get("url") or entry.get("httpUrl")) and name in NAMES:
+        token = str([entry.get("headers"), entry.get("bearer_token_env_var")])
         is_ours = TOKEN_VARIABLE in token or bool(TOKEN.search(token))
         return Server(name, entry, {}, url=str(url)) if is_ours else None
     if not (words := words_of(entry)):
@@ -184,12 +178,10 @@ def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
     program = re.sub(r".*[/\\]|\.(?:exe|cmd)$", "", words[0].lower())
     candidates = words if _LAUNCHER.fullmatch(program) else words[:1]
     is_ours = any(map(_PROGRAM.search, candidates))
-    is_node = program == "agent-memory-mcp" or any(map(_NODE_PROGRAM.search, candidates))
-    if not (is_ours or is_node):
+    if not (is_ours or program == "agent-memory-mcp" or any(map(_NODE_PROGRAM.search, candidates))):
         return None
 
-    given = entry.get(client.variables_key)
-    pairs = given.items() if isinstance(given, dict) else ()
+    pairs = as_table(entry.get(client.variables_key)).items()
     variables = {key: str(value) for key, value in pairs if key.startswith("MEMORY_")}
     variables |= dict(word.split("=", 1) for word in words if re.match(r"MEMORY_\w+=", word))
     if database := _option(words, "--db"):
@@ -199,15 +191,32 @@ def _server(client: Client, name: str, entry: dict[str, Any]) -> Server | None:
     if folder and not store_of(variables) and not variables[STORE].startswith("$"):
         variables[STORE] = str(Path(str(folder), variables[STORE]))
     # A launcher's --directory says where the program is, while ours says where the project is.
-    is_own_option = bool(_PROGRAM.search(words[0])) or words[1:2] in (["-m"], ["-E"])
-    keeps = is_own_option and directory != WORKSPACE
-    return Server(name, entry, variables, directory if keeps else None, is_node=not is_ours)
+    is_own_option = _PROGRAM.search(words[0]) or words[1:2] in (["-m"], ["-E"])
+    if not is_own_option or directory == WORKSPACE:
+        directory = None
+    return Server(name, entry, variables, directory, is_node=not is_ours)
 
 
-def _is_our_hook(handler: object) -> bool:
-    if not isinstance(handler, dict):
-        return False
-    if mcp_hooks.is_handler(handler):
+def _our_hooks(file: Document) -> list[Hook]:
+    found = []
+    for event, items in file.table("hooks").items():
+        for place, item in enumerate(_as_list(items)):
+            group = _as_list(as_table(item).get("hooks")) or [item]
+            ours = [n for n, handler in enumerate(group) if _is_our_hook(as_table(handler))]
+            for number in ours:
+                inner = () if len(ours) == len(group) else ("hooks", number)
+                found.append(Hook(event, ("hooks", event, place, *inner), group[number]))
+    return found
+
+
+def calls_server(handler: dict[str, Any]) -> bool:
+    """Tell whether a hook calls the tool `hook` of a memory-fts server."""
+    is_call = handler.get("type") == "mcp_tool" and handler.get("tool") == HOOK_TOOL
+    return is_call and as_table(handler.get("input")).keys() >= {"client", "event"}
+
+
+def _is_our_hook(handler: dict[str, Any]) -> bool:
+    if calls_server(handler):
         return True
     line = " ".join(words_of(handler))
     if "args" in handler:
@@ -217,42 +226,22 @@ def _is_our_hook(handler: object) -> bool:
     return bool(_HOOK.fullmatch(unquoted))
 
 
-def _groups(file: Document, event: str) -> Iterator[list[Any]]:
-    listed = file.table("hooks").get(event)
-    for item in listed if isinstance(listed, list) else []:
-        group = item.get("hooks") if isinstance(item, dict) else None
-        yield group if isinstance(group, list) and group else [item]
-
-
-def our_hooks(file: Document, event: str) -> list[list[Key]]:
-    """Return the key path of each of our hooks, or of its group if that holds only ours."""
-    found: list[list[Key]] = []
-    for place, handlers in enumerate(_groups(file, event)):
-        ours = [number for number, handler in enumerate(handlers) if _is_our_hook(handler)]
-        if len(ours) == len(handlers):
-            found.append(["hooks", event, place])
-        else:
-            found += [["hooks", event, place, "hooks", number] for number in ours]
-    return found
-
-
-def _handlers(file: Document) -> Iterator[dict[str, Any]]:
-    groups = (group for event in file.table("hooks") for group in _groups(file, event))
-    return (handler for group in groups for handler in group if _is_our_hook(handler))
-
-
 def _hook_words(handler: dict[str, Any]) -> list[str]:
     words = words_of(handler)
     if "args" in handler:
         return words
-    if words[0].startswith("& "):  # PowerShell
+    if words[0].startswith("& "):  # This is a line for PowerShell.
         found = re.findall(r"'((?:[^']|'')*)'|(\S+)", words[0][2:])
         return [quoted.replace("''", "'") or bare for quoted, bare in found]
     try:
         return shlex.split(words[0])
-    except ValueError:  # a quote is left open
+    except ValueError:  # A quote is left open.
         return words[0].split()
 
 
-def hook_variables(words: list[str]) -> dict[str, str]:
-    return {name: value for name, flag in FLAGS.items() if (value := _option(words, flag))}
+def _script_words(script: File) -> list[str]:
+    found = _SCRIPT_COMMAND.search(script.original or b"")
+    try:
+        return [str(word) for word in json.loads(found[1] if found else "")]
+    except ValueError:
+        raise script.refusal("it is not the script that `setup` writes; move it away") from None

@@ -1,5 +1,6 @@
 """Puts the server and the hooks into a client's configuration, and takes them out again."""
 
+import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,31 +12,16 @@ from ..learning import background
 from ..store import MemoryStore
 from ..vectors import model_loader
 from ..vectors.model_files import ModelError
-from . import checking, known, permissions, setup_plan
-from .config_entries import PASSED_ON, PROJECT, variables
-from .config_file import Copies, Document
-from .installed import NAMES, Installation, our_hooks
-from .jsonc import Key
-from .permissions import Permissions
-from .plugin import Plugin
+from . import checking, config_entries, known
+from .config_file import Backups, Document
+from .installed import NAMES, Installation
+from .setup_plan import Plan
 
 # These keys say how to reach the server. The user's other keys, such as a timeout, are kept.
 _CONNECTION = (
-    "type",
-    "command",
-    "args",
-    "env",
-    "environment",
-    "url",
-    "httpUrl",
-    "headers",
-    "bearer_token_env_var",
-    "http_headers",
-    "env_http_headers",
-    PASSED_ON,
+    *("type", "command", "args", "env", "environment", "url", "httpUrl", "headers"),
+    *("bearer_token_env_var", "http_headers", "env_http_headers", "env_vars"),
 )
-# These lists are replaced, while other lists only gain our items.
-_CONNECTION_LISTS = ("command", "args")
 
 
 class Change(NamedTuple):
@@ -81,80 +67,50 @@ def install(
         withdraws that, and None leaves it as it is.
     :param progress: As in `MemoryStore.embed`.
     """
-    installation = Installation(record := catalog.named(client))
-    made = setup_plan.plan(
-        installation,
-        database=str(database) if database else None,
-        project=project,
-        capture=capture,
-        hooks=hooks,
-        url=url,
-    )
-    if import_known and not made.store:
+    record = catalog.named(client)
+    found = Installation(record)
+    plan = Plan(found, str(database) if database else None, project, capture, hooks, url)
+    if import_known and not plan.store:
         raise InvalidInputError("Importing needs one store on this machine; name it with --db.")
-    project = (installation.variables() | variables(None, project)).get(PROJECT)
     if learn:
         background.require_model(client)
-        if not (made.store and made.hooks):
+        if not (plan.store and plan.hooks):
             raise InvalidInputError(
                 "Learning in the background needs the hooks, and one store on this machine."
             )
-    servers, hooks_file = installation.servers_file, installation.hooks_file
-    _put_server(servers, [record.servers_key, made.name], made.entry, record.fatal_key)
-    for key, value in made.settings.items():
-        servers.put([key], value)
-    for path in made.replaced:
-        if path[0] == record.folders_key:
-            servers.unfold()
-        servers.delete(path)
-    if installation.plugin:
-        installation.plugin.put(made.script_command())
-    if hooks_file:
-        _put_hooks(hooks_file, made.hooks)
-        if made.hooks and record.hooks_version and "version" not in hooks_file.values:
-            hooks_file.put(["version"], record.hooks_version)
+    project = settings.project(project) or found.variables().get(config_entries.PROJECT)
 
-    granted, allowed = _allow(installation, made.name)
+    _put_server(found, plan)
+    _put_hooks(found, plan.hooks, plan.command)
+    allowed, permissions = _allow(found, config_entries.permission_rules(record, plan.name))
+    notes = plan.notes
+    if allowed:
+        tools = ", ".join(rule.rpartition("__")[2] for rule in allowed)
+        notes.append(
+            f"The tools are there from the first turn. Allowed, as they destroy nothing: {tools}."
+        )
 
-    copies = _copies(installation, made.store)
-    notes = made.notes + allowed
-    if made.store:
+    backups = _backups(found, plan.store)
+    if plan.store:
         # The store is opened first, so that a bad one stops the setup and not each later session.
-        with MemoryStore(made.store, project="*") as store:
-            changes = _save(installation, copies, granted)
+        with MemoryStore(plan.store, project="*") as store:
+            changes = _save(found, backups, permissions)
             notes += _set_consent(store, record, learn, project)
             if import_known:
                 notes += known.bring_in(store, client, progress)
             elif import_known is False and record.keeps:
                 store.unfollow(record.keeps.folder())
-            # Embedding follows the import, since the memories' language decides the model.
-            notes += [turn_on_meaning(store, progress)] if embed else []
+            if embed:  # This follows the import, since the memories' language decides the model.
+                notes.append(turn_on_meaning(store, progress))
     else:
-        changes = _save(installation, copies, granted)
-    if made.hooks:
-        notes += checking.hooks_switched_off(installation)
-        notes += checking.overridden(Installation(record), made.name)
-    trust = record.trust if made.hooks else ""
+        changes = _save(found, backups, permissions)
+    if plan.hooks:
+        notes += checking.hooks_switched_off(found)
+        notes += checking.overridden(Installation(record), plan.name)
+    trust = record.trust if plan.hooks else ""
     notes.append(f"Restart {record.title}{record.restart}. {trust}".strip())
-    offer = known.find(client) if made.store and import_known is None else None
-    return SetupReport(changes, notes, made.store, offer, project)
-
-
-def _set_consent(
-    store: MemoryStore, client: Client, learn: bool | None, project: str | None
-) -> list[str]:
-    had_consent = client.name in store.learning_clients()
-    if learn or (had_consent and learn is None):
-        store.allow_learning(client.name, project=project)
-        return [
-            f"At most once a day, digests of {client.title}'s finished sessions and the present "
-            "memories go to its model, on your own login; --no-learn stops that.",
-            *checking.cannot_learn(client),
-        ]
-    if had_consent:
-        store.disallow_learning(client.name)
-        return [f"{client.title}'s sessions are no longer learned from in the background."]
-    return []
+    offer = known.find(client) if plan.store and import_known is None else None
+    return SetupReport(changes, notes, plan.store, offer, project)
 
 
 def uninstall(client: str) -> SetupReport:
@@ -162,28 +118,23 @@ def uninstall(client: str) -> SetupReport:
 
     :param client: As in `install`.
     """
-    installation = Installation(record := catalog.named(client))
-    copies = _copies(installation, None)
+    record = catalog.named(client)
+    found = Installation(record)
+    backups = _backups(found, None)
+    for server in found.servers:
+        if not server.is_node and (server is found.server or server.name in NAMES):
+            found.servers_file.delete([record.servers_key, server.name])
+    _put_hooks(found, {}, [])
+    _, permissions = _allow(found, [])
+    documents = {found.hooks_file: record.hooks_defaults, found.servers_file: record.defaults}
+    for file, defaults in documents.items():
+        if file and file.changed:
+            file.remove_added(defaults, backups)
+            file.restore_layout(backups)
+    changes = _save(found, backups, permissions)
+
     notes = []
-    for place, server in enumerate(installation.servers):
-        if not server.is_node and (place == 0 or server.name in NAMES):
-            installation.servers_file.delete([record.servers_key, server.name])
-    servers = installation.servers_file
-    for key, value in record.defaults.items():
-        is_ours = servers.changed and servers.values.get(key) == value
-        if is_ours and (list(servers.values) == [key] or servers.once_lacked(key, copies)):
-            servers.delete([key])
-    if installation.plugin:
-        installation.plugin.put([])
-    if file := installation.hooks_file:
-        _put_hooks(file, {})
-        # The user's own hooks need `version` too, so it is removed only if nothing else is left or
-        # `setup` added it.
-        is_ours = record.hooks_version and file.changed and "version" in file.values
-        if is_ours and (list(file.values) == ["version"] or file.once_lacked("version", copies)):
-            file.delete(["version"])
-    store = None if any(server.url for server in installation.servers) else installation.store()
-    changes = _save(installation, copies, _allow(installation, None)[0], undoing=True)
+    store = None if any(server.url for server in found.servers) else found.store()
     if store and store.exists() and record.keeps:
         try:
             with MemoryStore(store, project="*") as opened:
@@ -197,75 +148,111 @@ def uninstall(client: str) -> SetupReport:
     return SetupReport(changes, notes)
 
 
-def _files(installation: Installation) -> list[Document | Plugin]:
-    files = (installation.servers_file, installation.hooks_file, installation.plugin)
-    return [file for file in dict.fromkeys(files) if file]
+def _put_server(found: Installation, plan: Plan) -> None:
+    """Write the server's entry, and keep what the user has added to an earlier one."""
+    client, file = found.client, found.servers_file
+    path = [client.servers_key, plan.name]
+    if old := file.table(*path):
+        for key, value in plan.entry.items():
+            had = old.get(key)
+            if isinstance(value, dict) and isinstance(had, dict):
+                for name, inner in value.items():
+                    file.put([*path, key, name], inner)
+            elif (
+                isinstance(value, list) and isinstance(had, list) and key not in ("command", "args")
+            ):
+                file.put([*path, key], [*had, *(item for item in value if item not in had)])
+            else:
+                file.put([*path, key], value)
+        for key in filter(None, (*_CONNECTION, client.fatal_key)):
+            if key in old and key not in plan.entry:
+                file.delete([*path, key])
+    else:
+        file.put(path, plan.entry)
+    file.add_missing(client.defaults)
+    for keys in plan.obsolete:
+        file.delete(keys)
 
 
-def _copies(installation: Installation, store: Path | None) -> Copies:
-    return Copies(
-        store or installation.store() or settings.database_path(None), installation.client.name
-    )
+def _put_hooks(found: Installation, entries: dict[str, Entry], command: list[str]) -> None:
+    """Replace our hooks with these, and leave the user's own."""
+    if found.script:
+        found.script.content = config_entries.script(found.client, command) if command else None
+    if not (file := found.hooks_file):
+        return
+    outdated = dict.fromkeys(hook.path for hook in found.handlers)
+    for event, entry in entries.items():
+        # The new entry takes the place of our first one, or else goes to the end.
+        places = [("hooks", event, place) for place in range(len(file.items("hooks", event)) + 1)]
+        path = next((place for place in places if place in outdated), places[-1])
+        file.put(path, entry)
+        outdated.pop(path, None)
+    for keys in reversed(outdated):
+        file.delete(keys)
+    if entries:
+        file.add_missing(found.client.hooks_defaults)
 
 
-def _allow(installation: Installation, server: str | None) -> tuple[Permissions | None, list[str]]:
-    """Allow a server's harmless tools, or remove those permissions if `server` is None."""
-    if not (installation.client.permission_rule and installation.hooks_file):
-        return None, []
-    granted = Permissions(installation.hooks_file)
-    rules = granted.allow(permissions.rules(installation.client, server) if server else [])
-    names = ", ".join(rule.rpartition("__")[2] for rule in rules)
-    said = f"The tools are there from the first turn. Allowed, as they destroy nothing: {names}."
-    return granted, [said] if rules else []
+def _allow(found: Installation, rules: list[str]) -> tuple[list[str], Document | None]:
+    """Replace our permission rules with these, except any that the user set to "deny" or "ask".
+
+    Ours look like the user's own, so a separate file lists the ones that were added. Return the
+    rules that are now allowed, and that file, not yet saved.
+    """
+    if not (found.client.permission_rule and (file := found.hooks_file)):
+        return [], None
+    record = Document(file.path.with_name("memory-fts-allowed.json"))
+    refused = file.items("permissions", "deny") + file.items("permissions", "ask")
+    rules = [r for r in rules if r not in refused and r.rpartition("__")[0] not in refused]
+    added = []
+    for rule in record.values.get("added", []):
+        if rule in rules:
+            added.append(rule)
+        elif rule in (allowed := file.items("permissions", "allow")):
+            file.delete(["permissions", "allow", allowed.index(rule)])
+    for rule in rules:
+        if rule not in (allowed := file.items("permissions", "allow")):
+            file.put(["permissions", "allow", len(allowed)], rule)
+            added.append(rule)
+    text = json.dumps({"added": list(dict.fromkeys(added))}, indent=2) + "\n"
+    record.content = text.encode() if added else None
+    return rules, record
 
 
-def _save(
-    installation: Installation,
-    copies: Copies,
-    granted: Permissions | None,
-    *,
-    undoing: bool = False,
-) -> list[Change]:
-    changed = [file for file in _files(installation) if file.changed]
-    changes = [Change(file.path, file.save(copies, undoing=undoing)) for file in changed]
-    if granted:
-        granted.save()
+def _backups(found: Installation, store: Path | None) -> Backups:
+    return Backups(store or found.store() or settings.database_path(None), found.client.name)
+
+
+def _save(found: Installation, backups: Backups, permissions: Document | None) -> list[Change]:
+    changes = []
+    for file in dict.fromkeys([found.servers_file, found.hooks_file, found.script]):
+        if file and file.changed:
+            # A file that is deleted held only our text, unless it is a script that the user edited.
+            needs_backup = file.content is not None or (
+                file is found.script and found.is_script_edited()
+            )
+            changes.append(Change(file.path, file.save(backups if needs_backup else None)))
+    if permissions and permissions.changed:
+        permissions.save(None)
     return changes
 
 
-def _put_server(file: Document, path: list[str], entry: Entry, fatal_key: str | None) -> None:
-    if not (old := file.table(*path)):
-        return file.put(path, entry)
-    for key, value in entry.items():
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            for name, inner in value.items():
-                file.put([*path, key, name], inner)
-        elif (
-            key not in _CONNECTION_LISTS
-            and isinstance(value, list)
-            and isinstance(old.get(key), list)
-        ):
-            file.put([*path, key], [*old[key], *(item for item in value if item not in old[key])])
-        else:
-            file.put([*path, key], value)
-    for key in filter(None, (*_CONNECTION, fatal_key)):
-        if key in old and key not in entry:
-            file.delete([*path, key])
-
-
-def _put_hooks(file: Document, wanted: dict[str, Entry]) -> None:
-    """Replace our hooks in the file with these, and leave the user's own."""
-    for event in dict.fromkeys([*wanted, *file.table("hooks")]):
-        if event in wanted and not isinstance(file.table("hooks").get(event, []), list):
-            raise file.refusal(f"its hooks.{event} is not a list")
-        found = our_hooks(file, event)
-        if event in wanted:
-            end: list[Key] = ["hooks", event, len(file.table("hooks").get(event, []))]
-            own = next((path for path in found if len(path) == len(end)), end)
-            file.put(own, wanted[event])
-            found = [path for path in found if path != own]
-        for path in reversed(found):
-            file.delete(path)
+def _set_consent(
+    store: MemoryStore, client: Client, learn: bool | None, project: str | None
+) -> list[str]:
+    """Give, renew or withdraw the consent to learn in the background, and say what now holds."""
+    had_consent = client.name in store.learning_clients()
+    if learn or (had_consent and learn is None):
+        store.allow_learning(client.name, project=project)
+        return [
+            f"At most once a day, digests of {client.title}'s finished sessions and the present "
+            "memories go to its model, on your own login; --no-learn stops that.",
+            *checking.cannot_learn(client),
+        ]
+    if had_consent:
+        store.disallow_learning(client.name)
+        return [f"{client.title}'s sessions are no longer learned from in the background."]
+    return []
 
 
 def turn_on_meaning(store: MemoryStore, progress: Progress | None) -> str:

@@ -163,5 +163,9 @@ def _import_summary(
 def source_command(verb: str, sources: list[str], database: Path) -> str:
     """Return the command line that forgets or restores these sources."""
     words = ["memory-fts", verb, *(word for s in sources for word in ("--source", s))]
-    words += ["--db", str(database)]
+    return shell_line([*words, "--db", str(database)])
+
+
+def shell_line(words: list[str]) -> str:
+    """Quote a command for this system's shell."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -7,8 +7,8 @@ writes schemas that some clients refuse.
 import logging
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Protocol
 
 import anyio
 from mcp import MCPError, types
@@ -21,28 +21,25 @@ from ..core.errors import MemoryFtsError
 from ..core.records import printable
 from ..hooks.agent import Agent
 from ..projects.projects import AUTO
+from ..storage import hook_log
 from ..store import MemoryStore
-from . import guidance, hooks
+from . import guidance
 from .calls import Calls
 from .tools import TOOLS
 
 Context = ServerRequestContext[Any, Any]
-View = Callable[[Context], MemoryStore]  # the store as the sender of a request may see it
-# A `Greet` takes the store, the client's name and its HTTP headers. It returns the agent whose
-# start belongs in the instructions, or None if a hook gives the start.
-Greet = Callable[[MemoryStore, str, Mapping[str, str]], Agent | None]
-# A `Calling` takes the store, the client's name and a call's `_meta`. Its context yields the store
-# with the calling session's project as its default, and whether that project is a guess.
+Values = Mapping[str, object]
 Caller = AbstractContextManager[tuple[MemoryStore, bool]]
-Calling = Callable[[MemoryStore, str, Mapping[str, object]], Caller]
 
+_HOOK_SECONDS = 5  # The first prompt may have to wait for the model to load.
+_START_SECONDS = 1.0  # the longest that a greeting waits for the rules and the index
+_GREETINGS = ("initialize", "server/discover")  # The replies to these hold the instructions.
 _GUESSED = {
     "memory_store": "Stored in the project {}. If you work in another, move it with memory_update.",
     "memory_recall": "Searched the project {}. If you work in another, name it in `project`.",
 }
-BRIEF_URI = "memory://brief"
 _BRIEF = types.Resource(
-    uri=BRIEF_URI,
+    uri="memory://brief",
     name="brief",
     description="The standing rules and top memories for this project, a line each",
     mime_type="text/plain",
@@ -50,189 +47,202 @@ _BRIEF = types.Resource(
 _TIDY = types.Prompt(
     name="tidy", description="Go through the memories that may be outdated, repeated or stale"
 )
-_GREETINGS = ("initialize", "server/discover")  # the replies that hold the instructions
-_START_SECONDS = 1.0  # the longest that a greeting waits for the rules and the index
 
 log = logging.getLogger("memory_fts")
 
 
-def start(store: MemoryStore) -> Calls:
-    """Log which store is served, and return the runner for its calls."""
-    log.info("Serving %s (project: %s)", store.path, store.project or "none")
-    if store.project_warning:
-        log.warning("%s", store.project_warning)
-    return Calls(store)
+class Sessions(Protocol):
+    """What the server must know of its clients. `clients.served_sessions` provides it."""
+
+    def agent(self, store: MemoryStore, name: str, headers: Mapping[str, str]) -> Agent | None: ...
+    def answer_hook(self, store: MemoryStore, arguments: Values, meta: Values) -> str: ...
+    def calling(self, store: MemoryStore, name: str, meta: Values) -> Caller: ...
 
 
-def anyone(store: MemoryStore, _client: str, _meta: Mapping[str, object]) -> Caller:
-    """Provide the store with its default project unchanged, whichever session is calling."""
-    return nullcontext((store, False))
+class App:
+    """Answers MCP requests from a store. A transport runs `server`, and stops `calls`."""
 
+    def __init__(self, store: MemoryStore, sessions: Sessions, compact: bool) -> None:
+        log.info("Serving %s (project: %s)", store.path, store.project or "none")
+        if store.project_warning:
+            log.warning("%s", store.project_warning)
+        self.store, self.calls = store, Calls(store)
+        self._sessions, self._compact = sessions, compact
+        self._greeted = ""  # the client's name in the latest greeting; stdio has only one client
+        templates = types.ListResourceTemplatesResult(resource_templates=[])
+        self.server = Server(
+            "memory-fts",
+            version=__version__,
+            instructions=guidance.INSTRUCTIONS,
+            on_list_tools=_always(types.ListToolsResult(tools=list(map(_describe, TOOLS)))),
+            on_call_tool=self._call_tool,
+            on_list_resources=_always(types.ListResourcesResult(resources=[_BRIEF])),
+            on_list_resource_templates=_always(templates),
+            on_read_resource=self._read_resource,
+            on_list_prompts=_always(types.ListPromptsResult(prompts=[_TIDY])),
+            on_get_prompt=self._get_prompt,
+            # Otherwise the SDK lists the tools on each HTTP call, to find arguments in headers.
+            get_tool_input_schema=lambda _: None,
+        )
+        self.server.middleware.append(self._add_start)
+        self.server.add_notification_handler(
+            "notifications/cancelled", types.CancelledNotificationParams, self._cancel
+        )
 
-def build(
-    calls: Calls,
-    view: View,
-    hook: hooks.Hook,
-    greet: Greet,
-    *,
-    compact: bool,
-    calling: Calling = anyone,
-) -> Server[Any]:
-    app = _App(calls, view, hook, greet, compact, calling)
-    server = Server(
-        "memory-fts",
-        version=__version__,
-        instructions=guidance.INSTRUCTIONS,
-        on_list_tools=_always(types.ListToolsResult(tools=list(map(_describe, TOOLS)))),
-        on_call_tool=app.call_tool,
-        on_list_resources=_always(types.ListResourcesResult(resources=[_BRIEF])),
-        on_list_resource_templates=_always(
-            types.ListResourceTemplatesResult(resource_templates=[])
-        ),
-        on_read_resource=app.read_resource,
-        on_list_prompts=_always(types.ListPromptsResult(prompts=[_TIDY])),
-        on_get_prompt=app.get_prompt,
-        # Otherwise the SDK lists the tools on each HTTP call, to find arguments sent as headers.
-        get_tool_input_schema=lambda _: None,
-    )
-    server.middleware.append(app.add_start)
-    server.add_notification_handler(
-        "notifications/cancelled", types.CancelledNotificationParams, app.cancel
-    )
-    return server
+    def view(self, context: Context) -> MemoryStore:
+        """Return the store as the sender of a request may see it."""
+        return self.store
 
-
-class _App:
-    def __init__(
-        self,
-        calls: Calls,
-        view: View,
-        hook: hooks.Hook,
-        greet: Greet,
-        compact: bool,
-        calling: Calling,
-    ) -> None:
-        self._calls = calls
-        self._view = view
-        self._hook = hook
-        self._greet = greet
-        self._compact = compact
-        self._calling = calling
-        self._client = ""  # the name in the latest greeting; a stdio server has one client
-
-    async def add_start(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+    async def _add_start(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """Put the rules and the index in the instructions, unless a hook gives them."""
         result = await call_next(ctx)
         if ctx.method in _GREETINGS and isinstance(result, dict):
-            self._client = name = _client_name(ctx)
+            self._greeted = name = _client_name(ctx)
             if settings.is_off(_headers(ctx)):
                 return result | {"instructions": guidance.WHEN_OFF}
 
-            def compose(store: MemoryStore) -> str:
-                return guidance.instructions(store, self._greet(store, name, _headers(ctx)))
+            def compose() -> str:
+                store = self.view(ctx)
+                agent = self._sessions.agent(store, name, _headers(ctx))
+                return guidance.instructions(store, agent)
 
-            with anyio.move_on_after(_START_SECONDS), suppress(MCPError):
-                result["instructions"] = await self._read(ctx, compose)
+            with anyio.move_on_after(_START_SECONDS), suppress(MemoryFtsError):
+                result["instructions"] = _visible(await self.calls.run(compose))
         return result
 
-    async def call_tool(
+    async def _call_tool(
         self, context: Context, request: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        name = request.name
-        if name == hooks.TOOL:
-            if settings.is_off(_headers(context)):
-                return _result([""], failed=False)
-            given = request.arguments or {}, request.meta or {}
-            said = await hooks.answer(self._calls, lambda: self._hook(self._view(context), *given))
-            return _result([said], failed=False)
+        name, given = request.name, request.arguments or {}
+        if name == catalog.HOOK_TOOL:
+            return _result(await self._answer_hook(context, given))
         if name not in TOOLS:
             message = f"Unknown tool {fields.echo(name)}; use {', '.join(TOOLS)}."
             raise MCPError(types.INVALID_PARAMS, message)
         started = time.perf_counter()
+        arguments, notes = TOOLS[name].sift(given)
         try:
-            return await self._calls.run(
-                lambda: self._answer(context, name, request.arguments or {}),
+            texts = await self.calls.run(
+                lambda: self._answer(context, name, arguments, notes),
                 writes=not TOOLS[name].read_only,
                 name=_call_name(context, context.request_id),
             )
         except MemoryFtsError as error:
-            return _result([str(error)], failed=True)
+            log.info("Refused: %s", printable(str(error)))
+            return _result(str(error), *notes, failed=True)
         except Exception as error:
             log.exception("%s failed", name)
             cause = type(error).__name__
             text = f"{name} failed with an internal {cause}; the server's log has more."
-            return _result([text], failed=True)
+            return _result(text, failed=True)
         finally:
             log.debug("%s took %.1f ms", name, 1000 * (time.perf_counter() - started))
-
-    async def cancel(self, context: Context, notice: types.CancelledNotificationParams) -> None:
-        """Cancel a call. Over stateless HTTP this is a separate request, which the SDK ignores."""
-        self._calls.cancel(_call_name(context, notice.request_id))
-
-    def _answer(
-        self, context: Context, name: str, given: Mapping[str, object]
-    ) -> types.CallToolResult:
-        arguments, notes = TOOLS[name].sift(given)
-        try:
-            with self._caller(context) as (store, is_guess):
-                text = TOOLS[name].call(store, arguments, compact=self._compact)
-        except MemoryFtsError as error:
-            log.info("Refused: %s", printable(str(error)))
-            return _result([str(error), *notes], failed=True)
-        if is_guess and name in _GUESSED and (arguments.get("project") or AUTO) == AUTO:
-            notes = [*notes, _GUESSED[name].format(fields.echo(store.project))]
-        result = _result([text, *notes], failed=False)
-        client = catalog.greeting_as(_client_name(context) or self._client)
+        result = _result(*texts)
+        client = catalog.greeting_as(_client_name(context) or self._greeted)
         if client and client.parses_replies:
             # This client parses the text as JSON unless the reply has structured content.
             result.structured_content = {}
         return result
 
+    def _answer(
+        self, context: Context, name: str, arguments: Values, notes: list[str]
+    ) -> list[str]:
+        with self._caller(context) as (store, is_guess):
+            texts = [TOOLS[name].call(store, arguments, self._compact), *notes]
+        if is_guess and name in _GUESSED and (arguments.get("project") or AUTO) == AUTO:
+            texts.append(_GUESSED[name].format(fields.echo(store.project)))
+        return texts
+
+    async def _answer_hook(self, context: Context, arguments: Values) -> str:
+        """Run a hook. A failure or a delay gives "" and is logged, so that no prompt is blocked."""
+        if settings.is_off(_headers(context)):
+            return ""
+        try:
+            with anyio.move_on_after(_HOOK_SECONDS):
+                return await self.calls.run(
+                    lambda: self._sessions.answer_hook(
+                        self.view(context), arguments, _meta(context)
+                    )
+                )
+            reason = f"It gave up after {_HOOK_SECONDS} s."
+        except Exception as error:
+            reason = hook_log.reason_for(error)
+        hook_log.record(self.store.path, f"hook in the server: {reason}")
+        return ""
+
+    async def _cancel(self, context: Context, notice: types.CancelledNotificationParams) -> None:
+        """Cancel a call. Over stateless HTTP this is a separate request, which the SDK ignores."""
+        self.calls.cancel(_call_name(context, notice.request_id))
+
     def _caller(self, context: Context) -> Caller:
-        meta = (context.params or {}).get("_meta") or {}
-        return self._calling(self._view(context), _client_name(context) or self._client, meta)
+        name = _client_name(context) or self._greeted
+        return self._sessions.calling(self.view(context), name, _meta(context))
 
-    async def _read_for_session(
-        self, context: Context, compose: Callable[[MemoryStore], str]
-    ) -> str:
-        def for_session(_: MemoryStore) -> str:
-            with self._caller(context) as (store, is_guess):
-                where = f"\n\nThis is for the project {fields.echo(store.project)}."
-                return compose(store) + where * is_guess
-
-        return await self._read(context, for_session)
-
-    async def read_resource(
+    async def _read_resource(
         self, context: Context, request: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        if request.uri != BRIEF_URI:
-            raise MCPError(types.INVALID_PARAMS, f"The only resource is {BRIEF_URI}.")
-        text = await self._read_for_session(context, MemoryStore.brief)
-        brief = types.TextResourceContents(uri=BRIEF_URI, text=text, mime_type="text/plain")
+        if request.uri != _BRIEF.uri:
+            raise MCPError(types.INVALID_PARAMS, f"The only resource is {_BRIEF.uri}.")
+        text = await self._compose(context, MemoryStore.brief)
+        brief = types.TextResourceContents(uri=_BRIEF.uri, text=text, mime_type="text/plain")
         return types.ReadResourceResult(contents=[brief])
 
-    async def get_prompt(
+    async def _get_prompt(
         self, context: Context, request: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
         if request.name != _TIDY.name:
             raise MCPError(types.INVALID_PARAMS, f"The only prompt is {_TIDY.name}.")
-        content = types.TextContent(
-            type="text", text=await self._read_for_session(context, guidance.tidy)
-        )
+        content = types.TextContent(type="text", text=await self._compose(context, guidance.tidy))
         message = types.PromptMessage(role="user", content=content)
         return types.GetPromptResult(description=_TIDY.description, messages=[message])
 
-    async def _read(self, context: Context, compose: Callable[[MemoryStore], str]) -> str:
+    async def _compose(self, context: Context, compose: Callable[[MemoryStore], str]) -> str:
+        """Compose a text for the caller's project, and name that project if it is a guess."""
+
+        def work() -> str:
+            with self._caller(context) as (store, is_guess):
+                where = f"\n\nThis is for the project {fields.echo(store.project)}."
+                return compose(store) + (where if is_guess else "")
+
         try:
-            return _visible(await self._calls.run(lambda: compose(self._view(context))))
+            return _visible(await self.calls.run(work))
         except MemoryFtsError as error:
             raise MCPError(types.INTERNAL_ERROR, _visible(str(error))) from None
 
 
-def _client_name(greeting: Context) -> str:
+def stand_in(cause: str) -> Server[Any]:
+    """Return a server whose instructions and tools all say why the store cannot be opened.
+
+    If the process just exited, clients would hide the cause, and some would not start at all.
+    """
+    said = _visible(
+        f"Memory is off, so nothing is recalled or stored. Tell the user: {cause} "
+        "Once that is mended, restart the client."
+    )
+    schema = {"type": "object", "properties": {}}
+    tools = [types.Tool(name=name, description=said, input_schema=schema) for name in TOOLS]
+
+    async def call_tool(_: object, request: types.CallToolRequestParams) -> types.CallToolResult:
+        # A hook's error would be shown at every prompt.
+        return _result("") if request.name == catalog.HOOK_TOOL else _result(said, failed=True)
+
+    return Server(
+        "memory-fts",
+        version=__version__,
+        instructions=said,
+        on_list_tools=_always(types.ListToolsResult(tools=tools)),
+        on_call_tool=call_tool,
+    )
+
+
+def _meta(context: Context) -> Values:
+    return (context.params or {}).get("_meta") or {}
+
+
+def _client_name(context: Context) -> str:
     """Return the client's name from the parameters of `initialize`, or else from `_meta`."""
-    given = greeting.params or {}
-    client = given.get("clientInfo") or given.get("_meta", {}).get(types.CLIENT_INFO_META_KEY)
+    given = context.params or {}
+    client = given.get("clientInfo") or _meta(context).get(types.CLIENT_INFO_META_KEY)
     return str(client.get("name")) if isinstance(client, dict) else ""
 
 
@@ -246,6 +256,8 @@ def _call_name(context: Context, request_id: types.RequestId | None) -> tuple[st
 
 
 def _always(result: object) -> Any:
+    """Make a request handler that always gives this result."""
+
     async def handler(*_: object) -> object:
         return result
 
@@ -265,11 +277,9 @@ def _describe(name: str) -> types.Tool:
     )
 
 
-def _result(texts: list[str], *, failed: bool) -> types.CallToolResult:
-    content: list[types.ContentBlock] = [
-        types.TextContent(type="text", text=_visible(text)) for text in texts
-    ]
-    return types.CallToolResult(content=content, is_error=failed)
+def _result(*texts: str, failed: bool = False) -> types.CallToolResult:
+    blocks = [types.TextContent(type="text", text=_visible(text)) for text in texts]
+    return types.CallToolResult(content=[*blocks], is_error=failed)
 
 
 def _visible(text: str) -> str:

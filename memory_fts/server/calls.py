@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 # Windows has no SIGHUP, and only Windows has SIGBREAK.
 STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK")]
 _THREADS = 16
-_TURN_SECONDS = 0.05  # after this a call counts as slow
+_TURN_SECONDS = 0.05  # After this time, a call counts as slow.
 # Clients kill a server two seconds after asking it to stop.
 _FINISH_SECONDS = 1.1
 _EXIT_SECONDS = 1.75
@@ -51,10 +51,11 @@ class _Queue:
 
 
 class Calls:
+    """The calls that a server has open on its store."""
+
     def __init__(self, store: MemoryStore) -> None:
         self.store = store
-        # Reads and writes have separate queues, so that a recall never waits behind a blocked
-        # write.
+        # With separate queues, a recall never waits behind a blocked write.
         self._readers = _Queue()
         self._writers = _Queue()
         # This maps each open call's cancel event to the call's name.

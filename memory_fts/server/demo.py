@@ -13,10 +13,10 @@ from typing import Any
 import anyio
 from mcp import Client, StdioServerParameters, types
 
+from ..catalog import HOOK_TOOL
 from ..core import times
 from ..core.errors import MemoryFtsError
 from ..store import MemoryStore
-from . import hooks
 
 _REQUEST = "Deploy to staging."
 _FAILURE = "`make deploy` timed out. I will try again with a longer timeout."
@@ -104,7 +104,7 @@ class _Loop:
 
     async def _hook(self, session: str, name: str, **fields: object) -> str:
         event = {"hook_event_name": name, "session_id": session, **fields}
-        answer = json.loads(await self._call(hooks.TOOL, client="claude-code", event=event) or "{}")
+        answer = json.loads(await self._call(HOOK_TOOL, client="claude-code", event=event) or "{}")
         return str(answer.get("hookSpecificOutput", {}).get("additionalContext", ""))
 
     async def _call(self, tool: str, **values: Any) -> str:

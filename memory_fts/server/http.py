@@ -1,10 +1,9 @@
-"""Serves the app over stateless streamable HTTP, to the holders of tokens."""
+"""Serves the app over stateless streamable HTTP, to those who have a token."""
 
 import asyncio
 import signal
 import socket
 from collections.abc import Iterable
-from functools import partial
 from types import FrameType
 from typing import NoReturn
 
@@ -15,9 +14,8 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from ..core import limits
 from ..store import MemoryStore
-from . import app
+from .app import App, Context
 from .calls import STOP_SIGNALS, Calls
-from .hooks import Hook
 
 PATH = "/mcp"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -25,32 +23,20 @@ _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _AUTH = AuthSettings.model_validate({"issuer_url": "http://localhost", "resource_server_url": None})
 
 
-class _Access(AccessToken):
-    """A verified token. Its `client_id` is its name."""
+class HttpApp(App):
+    """An app in which each request sees only what its token allows."""
 
-    project: str | None
-    read_only: bool
-    own: bool
-
-
-class _Verifier:
-    """Looks up the token in the store for each request, so that a revocation applies at once."""
-
-    def __init__(self, calls: Calls) -> None:
-        self._calls = calls
-
-    async def verify_token(self, token: str) -> _Access | None:
-        found = await self._calls.run(partial(self._calls.store.find_token, token))
-        if not found:
+    async def verify_token(self, token: str) -> AccessToken | None:
+        """Look up the token for each request, so that a revocation applies at once."""
+        if not (found := await self.calls.run(lambda: self.store.find_token(token))):
             return None
-        return _Access(
-            token=token,
-            client_id=found["name"],
-            scopes=[],
-            project=found["project"],
-            read_only=found["read_only"],
-            own=found["own"],
-        )
+        claims = {"project": found["project"], "read_only": found["read_only"], "own": found["own"]}
+        return AccessToken(token=token, client_id=found["name"], scopes=[], claims=claims)
+
+    def view(self, context: Context) -> MemoryStore:
+        assert context.request is not None
+        token = context.request.user.access_token
+        return self.store.restricted(author=token.client_id, **token.claims)
 
 
 class _Uvicorn(uvicorn.Server):
@@ -67,51 +53,27 @@ class _Uvicorn(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def serve(
-    store: MemoryStore,
-    listener: socket.socket,
-    hosts: Iterable[str],
-    hook: Hook,
-    greet: app.Greet,
-    *,
-    compact: bool,
-) -> NoReturn:
+def serve(app: HttpApp, listener: socket.socket, hosts: Iterable[str]) -> NoReturn:
     """Serve until a signal asks to stop. `hosts` are the allowed names besides loopback's."""
-
-    def view(context: app.Context) -> MemoryStore:
-        assert context.request is not None
-        access: _Access = context.request.user.access_token
-        return store.restricted(
-            project=access.project,
-            author=access.client_id,
-            read_only=access.read_only,
-            own=access.own,
-        )
-
-    calls = app.start(store)
-    application = app.build(calls, view, hook, greet, compact=compact).streamable_http_app(
+    # Host and Origin are checked on every address. By default the SDK does so only on loopback.
+    names = [form for host in (*_LOOPBACK, *hosts) for form in (host, f"{host}:*")]
+    origins = [f"{scheme}://{name}" for name in names for scheme in ("http", "https")]
+    application = app.server.streamable_http_app(
         streamable_http_path=PATH,
         stateless_http=True,
         json_response=True,
         json_cancel_on_disconnect=True,
         max_request_body_size=limits.MESSAGE_BYTES,
-        transport_security=_security(hosts),
+        transport_security=TransportSecuritySettings(allowed_hosts=names, allowed_origins=origins),
         auth=_AUTH,
-        token_verifier=_Verifier(calls),
+        token_verifier=app,
     )
     config = uvicorn.Config(application, log_config=None, access_log=False, ws="none")
-    server = _Uvicorn(config, calls)
+    server = _Uvicorn(config, app.calls)
     for number in STOP_SIGNALS:
         # SIGHUP is ignored under nohup, and stays so.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, server.handle_exit)
-    store.work_in_background()
+    app.store.work_in_background()
     asyncio.run(server.serve([listener]))
-    calls.exit()
-
-
-def _security(hosts: Iterable[str]) -> TransportSecuritySettings:
-    """Check Host and Origin on every address. By default the SDK does so only on loopback."""
-    names = [form for host in (*_LOOPBACK, *hosts) for form in (host, f"{host}:*")]
-    origins = [f"{scheme}://{name}" for name in names for scheme in ("http", "https")]
-    return TransportSecuritySettings(allowed_hosts=names, allowed_origins=origins)
+    app.calls.exit()

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import AsyncIterator
-from typing import Any, NamedTuple, NoReturn, cast
+from typing import Any, NoReturn, cast
 
 import anyio
 from mcp import types
@@ -16,13 +16,11 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
 from ..core import limits
-from ..store import MemoryStore
-from . import app
-from .app import log
+from ..core.records import printable
+from .app import App, log, stand_in
 from .calls import STOP_SIGNALS, Calls
-from .hooks import Hook
 
-_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:-]{1,200}")'
+_ID = rb'"id"\s*:\s*(0|-?[1-9]\d{0,17}|"[\w .:-]{1,200}")'
 # Some clients write a request's id before its parameters, and some after them.
 _ID_AT_START = re.compile(rb"\s*\{[^{\[]*?" + _ID + rb"\s*,")
 _ID_AT_END = re.compile(_ID + rb"\s*(?:,[^}\]]*)?\}\s*$")
@@ -31,26 +29,25 @@ _MOST_OPEN = 64
 _STALLED_SECONDS = 0.25
 
 
-class _TooLong(NamedTuple):
-    request_id: types.RequestId | None
-
-
-def serve(
-    store: MemoryStore,
-    hook: Hook,
-    greet: app.Greet,
-    *,
-    compact: bool,
-    calling: app.Calling = app.anyone,
-) -> NoReturn:
+def serve(app: App) -> NoReturn:
     """Serve until the client closes stdin or a signal asks to stop."""
-    calls = app.start(store)
-    server = app.build(calls, lambda _: store, hook, greet, compact=compact, calling=calling)
     try:
-        asyncio.run(_Session(calls).run(server))
+        asyncio.run(_Session(app.calls).run(app.server))
     except* BrokenPipeError:
         log.info("The client has gone")
-    calls.exit()
+    app.calls.exit()
+
+
+def serve_without_store(cause: str) -> None:
+    """Tell the client why memory is off, until it closes stdin."""
+    log.error("Memory is off: %s", printable(cause))
+    server = stand_in(cause)
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    asyncio.run(run())
 
 
 class _Session:
@@ -90,12 +87,12 @@ class _Session:
 
     async def _lines(self) -> AsyncIterator[str]:
         while not self._ended:
-            line: bytes | _TooLong = b""
+            line: bytes | SessionMessage = b""
             with anyio.CancelScope() as self._reading:
                 await self._wait_for_capacity()
                 line = await anyio.to_thread.run_sync(_read_line, abandon_on_cancel=True)
-            if isinstance(line, _TooLong):
-                await self._to_client.send(_refusal(line.request_id))
+            if isinstance(line, SessionMessage):
+                await self._to_client.send(line)
             elif line:
                 yield line.decode(errors="replace")
             else:
@@ -142,20 +139,16 @@ class _Session:
         self._answered = anyio.Event()
 
 
-def _read_line() -> bytes | _TooLong:
-    """Read a line, or b"" at the end of input. A line past the limit is read and discarded."""
+def _read_line() -> bytes | SessionMessage:
+    """Read a line, or b"" at the end. Discard a line past the limit, and return its refusal."""
     line = sys.stdin.buffer.readline(limits.MESSAGE_BYTES + 1)
     if len(line) <= limits.MESSAGE_BYTES or line.endswith(b"\n"):
         return line
     start, end = line[:_EDGE_BYTES], line[-_EDGE_BYTES:]
     while not end.endswith(b"\n") and (line := sys.stdin.buffer.readline(limits.MESSAGE_BYTES)):
         end = (end + line[-_EDGE_BYTES:])[-_EDGE_BYTES:]
-    if not (found := _ID_AT_START.match(start) or _ID_AT_END.search(end)):
-        return _TooLong(None)
-    return _TooLong(json.loads(found[1]) if found[1].startswith(b'"') else int(found[1]))
-
-
-def _refusal(request_id: types.RequestId | None) -> SessionMessage:
+    found = _ID_AT_START.match(start) or _ID_AT_END.search(end)
+    request_id = json.loads(found[1]) if found else None
     message = f"A message may be at most {limits.MESSAGE_BYTES:,} bytes long."
     error = types.ErrorData(code=types.INVALID_REQUEST, message=message)
     return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))

@@ -1,7 +1,7 @@
 """The MCP tools: what an agent is told about each, and the call to the store that answers it."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -41,57 +41,13 @@ _DESCRIPTIONS = {
 }
 
 
-class Sifted(NamedTuple):
-    arguments: dict[str, object]
-    notes: list[str]  # sentences that tell the agent which arguments were dropped
-
-
-def sift(
-    given: Mapping[str, object],
-    required: Collection[str],
-    optional: Collection[str],
-    *,
-    destructive: bool,
-) -> Sifted:
-    """Drop the arguments that are safe to ignore. The tool refuses any other unknown one.
-
-    Some clients add arguments of their own, and some fill every optional one with an empty value.
-    """
-    known = [*required, *optional]
-    unknown = [
-        name
-        for name, value in given.items()
-        if name not in known and _can_be_ignored(name, value, known, destructive)
-    ]
-    zeros = [name for name in optional if given.get(name) is not None and given[name] in _EMPTY]
-    # `confidence: 0` alone is kept. But an invalid zero, such as `limit: 0`, shows that the
-    # client fills in every argument, and then all empty ones are dropped.
-    doubtful = [name for name in zeros if _is_valid(name, given[name])]
-    if len(doubtful) == len(zeros):
-        zeros = doubtful = []
-    # The reply mentions only the dropped arguments that would have had an effect.
-    told = [name for name in doubtful if destructive or name in ("confidence", "source_trust")]
-    notes = [f"Ignored, as this tool has no such argument: {_listed(unknown)}."] if unknown else []
-    if told:
-        notes.append(f"Taken as left out, like the other empty arguments: {_listed(told)}.")
-    left_out = {*unknown, *zeros}
-    return Sifted({name: value for name, value in given.items() if name not in left_out}, notes)
-
-
-def field_of(argument: str) -> str:
+def _field(argument: str) -> str:
     """Return the name of the field whose definition gives a tool argument's allowed values."""
     return "brief" if argument == "full" else argument
 
 
-def _can_be_ignored(name: str, value: object, known: list[str], destructive: bool) -> bool:
-    if name in _ADDED_BY_CLIENTS:
-        return True
-    # Ignoring `dry_run: true` would do just what the caller wanted to avoid.
-    return (value in _EMPTY or not destructive) and not _is_near(name, known)
-
-
-def _is_near(name: str, known: list[str]) -> bool:
-    """Tell whether a name misspells or shortens a real one, as `tag`, `maxTokens` and `q` do."""
+def _is_near(name: str, known: tuple[str, ...]) -> bool:
+    """Tell whether a name is a real one, or misspells or shortens one as `tag` and `q` do."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name[:40]).lower()
     shortened = any(real.startswith(name) or real.endswith(f"_{name}") for real in known)
     return shortened or bool(get_close_matches(name, known, 1, _NEAR))
@@ -99,7 +55,7 @@ def _is_near(name: str, known: list[str]) -> bool:
 
 def _is_valid(name: str, value: object) -> bool:
     try:
-        fields.parse(field_of(name), value)
+        fields.parse(_field(name), value)
     except InvalidInputError:
         return False
     return True
@@ -111,21 +67,23 @@ def _listed(names: list[str]) -> str:
 
 
 class Tool(NamedTuple):
+    """One tool: its arguments, what the agent is told about it, and the function that answers."""
+
     description: str
     required: tuple[str, ...]
     optional: tuple[str, ...]
     answer: Callable[..., str]  # takes the store, and the arguments by name
-    compact_answer: Callable[..., str] | None = None
+    can_be_compact: bool = False  # `answer` also takes `compact`.
     read_only: bool = False
     destructive: bool = False
     idempotent: bool = False
     # These arguments are accepted, but left out of the schema to save tokens in every session.
     unlisted: tuple[str, ...] = ()
-    notes: Mapping[str, str] = {}
+    notes: Mapping[str, str] = {}  # the descriptions of arguments
 
     def schema(self) -> dict[str, object]:
         properties = {
-            name: fields.FIELDS[field_of(name)].schema
+            name: fields.FIELDS[_field(name)].schema
             | ({"description": self.notes[name]} if name in self.notes else {})
             for name in self.required + self.optional
             if name not in self.unlisted
@@ -133,19 +91,49 @@ class Tool(NamedTuple):
         required = {"required": list(self.required)} if self.required else {}
         return {"type": "object", "properties": properties, **required}
 
-    def sift(self, given: Mapping[str, object]) -> Sifted:
-        return sift(given, self.required, self.optional, destructive=self.destructive)
+    def sift(self, given: Mapping[str, object]) -> tuple[dict[str, object], list[str]]:
+        """Drop the arguments that are safe to ignore. Return the rest, and notes for the agent.
+
+        Some clients add arguments of their own, and some fill every optional one with an empty
+        value.
+        """
+        unknown = [name for name, value in given.items() if self._ignores(name, value)]
+        empty = [n for n in self.optional if given.get(n) is not None and given[n] in _EMPTY]
+        # `confidence: 0` alone is kept. But an invalid zero, such as `limit: 0`, shows that the
+        # client fills in every argument, and then all empty ones are dropped.
+        valid = [name for name in empty if _is_valid(name, given[name])]
+        if valid == empty:
+            empty = valid = []
+        # The reply mentions only the dropped arguments that would have had an effect.
+        told = [n for n in valid if self.destructive or n in ("confidence", "source_trust")]
+        notes = []
+        if unknown:
+            notes.append(f"Ignored, as this tool has no such argument: {_listed(unknown)}.")
+        if told:
+            notes.append(f"Taken as left out, like the other empty arguments: {_listed(told)}.")
+        dropped = {*unknown, *empty}
+        return {name: value for name, value in given.items() if name not in dropped}, notes
+
+    def _ignores(self, name: str, value: object) -> bool:
+        """Tell whether an argument is unknown and harmless. `call` refuses other unknown ones."""
+        if name in _ADDED_BY_CLIENTS:
+            return True
+        # Ignoring `dry_run: true` would do just what the caller wanted to avoid.
+        is_harmless = value in _EMPTY or not self.destructive
+        return is_harmless and not _is_near(name, self.required + self.optional)
 
     def call(self, store: MemoryStore, given: Mapping[str, object], compact: bool = False) -> str:
         fields.refuse_unknown(given, dict.fromkeys(self.required + self.optional))
-        given = {name: value for name, value in given.items() if value is not None}
+        arguments = {name: value for name, value in given.items() if value is not None}
         for name in self.required:
-            if name not in given:
+            if name not in arguments:
                 raise InvalidInputError(f"{name} is required: {fields.FIELDS[name].allowed}.")
-        return ((compact and self.compact_answer) or self.answer)(store, **given)
+        if self.can_be_compact:
+            arguments["compact"] = compact
+        return self.answer(store, **arguments)
 
 
-def _recall(store: MemoryStore, compact: bool = False, brief: object = False, **given: Any) -> str:
+def _recall(store: MemoryStore, compact: bool, brief: object = False, **given: Any) -> str:
     if fields.parse("brief", brief):
         return _brief(store, **given)
     max_tokens = fields.parse("max_tokens", given.pop("max_tokens", limits.REPLY_TOKENS))
@@ -189,8 +177,8 @@ def _receipt(store: MemoryStore, stored: Stored) -> str:
     return _json(told)
 
 
-def _get(store: MemoryStore, memory_id: Any, full: object = False, compact: bool = False) -> str:
-    compact = not fields.parse(field_of("full"), full, "full") and compact
+def _get(store: MemoryStore, memory_id: Any, compact: bool, full: object = False) -> str:
+    compact = not fields.parse(_field("full"), full, "full") and compact
     handles = memory_id if isinstance(memory_id, list) else store.split_ids(memory_id)
     if len(handles) != 1 or isinstance(memory_id, list):
         return _json(store.get_all(handles, compact=compact, as_use=True))
@@ -233,8 +221,8 @@ TOOLS = {
             *("project", "source", "since", "until", "limit", "max_tokens", "brief"),
         ),
         _recall,
-        compact_answer=lambda store, **given: _recall(store, compact=True, **given),
-        read_only=True,  # it counts the recall, but changes nothing that a user must approve
+        can_be_compact=True,
+        read_only=True,  # It counts the recall, but changes nothing that a user must approve.
         unlisted=("min_confidence", "min_trust"),
         notes={
             "query": 'Keywords, a question, an error or a "phrase"',
@@ -253,18 +241,14 @@ TOOLS = {
         notes={"context": "Why", "query": "What you looked for"},
     ),
     "memory_stats": Tool(
-        "Count the memories.",
-        (),
-        (),
-        lambda store: _json(store.stats()),
-        read_only=True,
+        "Count the memories.", (), (), lambda store: _json(store.stats()), read_only=True
     ),
     "memory_get": Tool(
         "Open memories, such as those in the index or a `truncated` hit.",
         ("memory_id",),
         ("full",),
         _get,
-        compact_answer=lambda store, **given: _get(store, compact=True, **given),
+        can_be_compact=True,
         read_only=True,
         notes={"memory_id": "One id, or several with commas", "full": "Add sources and history"},
     ),

@@ -10,9 +10,10 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.catalog import CLIENTS, greeting_as
-from memory_fts.clients import config_entries, hooks, installing, start_route
+from memory_fts.clients import config_entries, hooks, installing
 from memory_fts.clients.checking import check_clients
 from memory_fts.clients.installed import Installation
+from memory_fts.clients.served_sessions import ServedSessions
 
 from ..helpers import posix_only, run
 from .test_setup import install, paths, read, server, snapshot, write
@@ -111,9 +112,9 @@ def test_a_script_that_the_user_wrote_or_edited_is_not_lost():
 
 def test_the_server_gives_the_start_only_where_no_script_does(store, path):
     install("pi", database=path)
-    assert start_route.local_agent(store, "pi", {}) is None
+    assert ServedSessions().agent(store, "pi", {}) is None
     install("pi", database=path, hooks=False)
-    assert start_route.local_agent(store, "pi", {}) and not paths("pi")[1].exists()
+    assert ServedSessions().agent(store, "pi", {}) and not paths("pi")[1].exists()
     assert greeting_as("pieces") is None
 
 

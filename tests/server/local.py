@@ -2,18 +2,9 @@
 
 from mcp import Client
 
-from memory_fts.clients import mcp_hooks, start_route
-from memory_fts.server import app
+from memory_fts.clients.served_sessions import ServedSessions
+from memory_fts.server.app import App
 
 
-def client_of(store, *, compact=False, **options):
-    return Client(
-        app.build(
-            app.start(store),
-            lambda _: store,
-            mcp_hooks.answer,
-            start_route.local_agent,
-            compact=compact,
-        ),
-        **options,
-    )
+def client_of(store, *, compact=False, sessions=None, **options):
+    return Client(App(store, sessions or ServedSessions(), compact).server, **options)

@@ -7,14 +7,15 @@ import threading
 
 import anyio
 import pytest
-from mcp import Client
 
 from memory_fts import MemoryStore, catalog
-from memory_fts.clients import config_entries, mcp_hooks
-from memory_fts.server import app, hooks
+from memory_fts.clients import config_entries
+from memory_fts.clients.served_sessions import ServedSessions
+from memory_fts.server import app
 from memory_fts.storage import hook_log
 
 from ..helpers import COMMAND
+from .local import client_of
 from .remote import HttpServer
 
 NOTE = "The staging deploy hangs on the database migration lock; release it with make unlock."
@@ -105,19 +106,16 @@ def test_codex_names_a_subagent_by_its_thread(path):
 @pytest.mark.parametrize("cause", ["not a JSON object", "KeyError at", "gave up"])
 def test_a_failing_hook_answers_nothing_and_is_logged(path, monkeypatch, cause):
     released = threading.Event()
-    hook = {
-        "not a JSON object": mcp_hooks.answer,
-        "KeyError at": lambda *_: {}["a private prompt"],
-        "gave up": lambda *_: released.wait(),
-    }[cause]
+    sessions = ServedSessions()
+    if cause == "KeyError at":
+        sessions.answer_hook = lambda *_: {}["a private prompt"]
     if cause == "gave up":
-        monkeypatch.setattr(hooks, "SECONDS", 0.01)
+        sessions.answer_hook = lambda *_: released.wait()
+        monkeypatch.setattr(app, "_HOOK_SECONDS", 0.01)
 
     async def ask(store):
-        async with Client(
-            app.build(app.start(store), lambda _: store, hook, lambda *_: None, compact=True)
-        ) as c:
-            return await c.call_tool("hook", {"client": "codex"})
+        async with client_of(store, sessions=sessions) as client:
+            return await client.call_tool("hook", {"client": "codex"})
 
     with MemoryStore(path) as store:
         result = anyio.run(ask, store)

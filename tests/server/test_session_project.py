@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from memory_fts import MemoryStore
-from memory_fts.clients.calling_session import Callers
+from memory_fts.clients.served_sessions import ServedSessions
 
 from ..helpers import Server, run
 from ..sync.sharing import repository
@@ -65,7 +65,10 @@ def test_a_named_project_is_never_overridden(path, shop):
 
 def test_a_server_does_not_follow_the_sessions_of_others(path, shop, tmp_path, monkeypatch):
     def project(client):
-        with MemoryStore(path) as store, Callers().calling(store, client, {}) as (view, _):
+        with (
+            MemoryStore(path) as store,
+            ServedSessions("auto").calling(store, client, {}) as (view, _),
+        ):
             return view.project
 
     run("hook", "gemini", "--db", path, input=json.dumps(event(shop, "BeforeAgent")))

@@ -1,0 +1,134 @@
+"""Tells a running server about its clients' sessions: their starts, hooks and projects."""
+
+import copy
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import catalog
+from ..core import times
+from ..hooks.agent import Agent
+from ..projects import repositories, worktrees
+from ..projects.projects import AUTO
+from ..storage.sqlfiles import sql
+from ..store import MemoryStore
+from . import events, hooks, instruction_files
+
+_RECENT_SECONDS = 3_600  # A session that is this much older than the latest counts as over.
+_MOST_SESSIONS = 200
+
+
+class _Session(NamedTuple):
+    name: str | None
+    folder: Path
+    seen_at: float
+
+
+class ServedSessions:
+    """The sessions that use one server.
+
+    :param project: The project of the server's hooks. With `auto`, tools follow the sessions too.
+    :param is_remote: The clients connect over HTTP, so their files are not on this machine.
+    """
+
+    def __init__(self, project: str | None = None, *, is_remote: bool = False) -> None:
+        self._project, self._is_remote = project, is_remote
+        self._lock = threading.Lock()
+        self._served: list[_Session] = []  # those whose hooks this server answered, latest first
+        self._since = times.to_text(time.time() - _RECENT_SECONDS)
+        self._is_in_repository = project == AUTO and bool(repositories.holding(Path.cwd()))
+
+    def agent(self, store: MemoryStore, name: str, headers: Mapping[str, str]) -> Agent | None:
+        """Describe the agent whose start the server must give, or None if a hook gives it."""
+        client = catalog.greeting_as(name)
+        if headers.get(catalog.START_HEADER) == "hook":
+            return None
+        if client and not self._is_remote:
+            from . import checking  # This loads tomlkit, which would slow every server's start.
+
+            if checking.has_start_hook(client, store.path):
+                return None
+        folder = None if self._is_remote else Path.cwd()
+        return Agent(
+            local_folder=folder,
+            loaded=instruction_files.loaded(client, folder) if client else (),
+            # The agent is not asked to cite notes, since there may be no hook to read its answer.
+            is_scripted=True,
+            most_characters=client.most_instructions if client else None,
+        )
+
+    def answer_hook(
+        self, store: MemoryStore, arguments: Mapping[str, object], meta: Mapping[str, object]
+    ) -> str:
+        """Answer a call of the tool `hook` with what `memory-fts hook CLIENT` would print."""
+        client = str(arguments.get("client"))
+        event = events.parse(client, arguments.get("event"), is_local=not store.is_restricted)
+        if not event.subagent and (thread := _thread(meta)) != event.session:
+            event = event._replace(subagent=thread)
+        if self._project == AUTO and event.folder:
+            name = event.subagent or event.session
+            latest = _Session(name, hooks.session_folder(event), time.time())
+            with self._lock:
+                others = [session for session in self._served if session.name != name]
+                self._served = [latest, *others][:_MOST_SESSIONS]
+        return hooks.answer(store, event, self._project, arguments.get("capture") is True)
+
+    @contextmanager
+    def calling(
+        self, store: MemoryStore, name: str, meta: Mapping[str, object]
+    ) -> Iterator[tuple[MemoryStore, bool]]:
+        """Yield the store with the caller's project as its default, and whether that is a guess."""
+        sessions, is_ours = self._possible_callers(store, name, _thread(meta))
+        if not sessions:
+            yield store, False
+            return
+        projects = {f: store.project_of(f) for f in dict.fromkeys(s.folder for s in sessions)}
+        folder = sessions[0].folder
+        if (
+            not is_ours
+        ):  # A session in the server's own project is the likeliest to have started it.
+            folder = next((f for f in projects if projects[f] == store.project), folder)
+        view = copy.copy(store)
+        view.project = projects[folder]
+        view._scope = replace(store._scope, default_project=view.project)
+        if view.project != store.project:
+            view.project_warning = None  # The warning is about the server's own folder.
+        is_guess = len(set(projects.values())) > 1 or not (is_ours or view.project == store.project)
+        with worktrees.working_in(folder):
+            yield view, is_guess
+
+    def _possible_callers(
+        self, store: MemoryStore, name: str, thread: str | None
+    ) -> tuple[list[_Session], bool]:
+        """List who may have made a call, latest first, and tell if they surely use this server."""
+        if self._project != AUTO:
+            return [], False
+        client = catalog.greeting_as(name)
+        with store._database.read() as connection:
+            values = {"since": self._since, "session": thread}
+            rows = list(connection.execute(sql("sessions.reported"), values))
+        # These sessions' hooks ran as processes, so they may use another server.
+        reported = [
+            _Session(session, Path(folder), datetime.fromisoformat(seen_at).timestamp())
+            for session, its_client, folder, seen_at in rows
+            if not client or its_client == client.name
+        ]
+        if thread and (named := [s for s in (*self._served, *reported) if s.name == thread]):
+            return named[:1], True
+        # A client that starts a server in a repository starts another for each other repository.
+        is_ours = bool(self._served or self._is_in_repository)
+        sessions = self._served if is_ours else reported
+        return [s for s in sessions if s.seen_at >= sessions[0].seen_at - _RECENT_SECONDS], is_ours
+
+
+def _thread(meta: Mapping[str, object]) -> str | None:
+    """Return the id of the session or subagent, if the client puts one in a call's `_meta`."""
+    named = (
+        meta.get(client.thread_key) for client in catalog.CLIENTS.values() if client.thread_key
+    )
+    return next((name for name in named if name and isinstance(name, str)), None)

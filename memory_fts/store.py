@@ -748,7 +748,9 @@ class MemoryStore:
         :param kinds: By default all.
         """
         limit = None if limit is None else fields.parse("count", limit, "limit")
-        if not self._scope.read_only:
+        # Linking writes to every project and reports their size, so it is for the owner alone.
+        may_link = not (self._scope.read_only or self.is_restricted)
+        if may_link and (kinds is None or "similar" in kinds):
             self._linker.link_waiting(-1 if limit is None else SMALL_BACKLOG, progress)
         with self._reviewing(project) as review:
             return review.findings(kinds, limit, progress or (lambda *_: None))

@@ -13,7 +13,7 @@ import pytest
 from memory_fts import MemoryStore
 from memory_fts.links import link_score
 
-from ..helpers import COMMAND, exported, fill, found, posix_only, run
+from ..helpers import COMMAND, exported, fill, found, posix_only, query, run
 
 OLD = "The gateway listens on port 80 behind nginx"
 NEW = "The gateway listens on port 81 behind nginx"
@@ -112,6 +112,22 @@ def test_review_links_a_large_import_and_compares_each_with_a_bounded_number(sto
     monkeypatch.setattr(link_score, "score", lambda *pair: calls.append(1) or score(*pair))
     assert [memory["content"] for memory in store.review()[0]["memories"]] == [OLD, NEW]
     assert 0 < len(calls) < 30 * 500
+
+
+def test_a_restricted_view_neither_links_nor_counts_other_projects_memories(store):
+    fill(store, [{"content": text, "project": "bank"} for text in (OLD, *crowd(50), NEW)])
+    view, reported = store.restricted(project="shop", author="ci"), []
+    waiting = query(store.path, "SELECT * FROM memory_unlinked")
+    assert view.review(progress=lambda _, *counts: reported.extend(counts)) == []
+    assert not any(reported)
+    assert query(store.path, "SELECT * FROM memory_unlinked") == waiting != []
+
+
+def test_a_review_that_wants_no_pairs_does_not_wait_for_linking(store):
+    fill(store, [OLD, *crowd(50), NEW])
+    assert store.review(kinds=["stale", "prunable"]) == []
+    assert query(store.path, "SELECT * FROM memory_links") == []
+    assert len(store.review(kinds=["similar"])) == 1
 
 
 def test_json_and_a_pipe_list_and_change_nothing(store, path):

@@ -4,14 +4,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from ..core.errors import InvalidInputError
 from ..core.results import Format
 from ..projects import repositories
-from . import text_files
 from .entries import NOTE_ENDINGS, Entry, Invalid, Opened, Skipped
 from .formats import (
     chat_exports,
@@ -20,11 +18,11 @@ from .formats import (
     detection,
     json_records,
     markdown,
+    opencode,
     other_databases,
-    transcripts,
 )
 from .text_files import PIPE as PIPE
-from .text_files import Source
+from .text_files import UTF8, Source, encoding_of
 
 _READERS: dict[Format, Callable[[Source], Iterator[Entry]]] = {
     "jsonl": json_records.read_lines,
@@ -33,11 +31,11 @@ _READERS: dict[Format, Callable[[Source], Iterator[Entry]]] = {
     "markdown": markdown.read,
     "sqlite": lambda source: other_databases.read_store(source.path),
     "claude-mem": claude_mem.read,
-    "chatgpt": partial(chat_exports.read, service="chatgpt"),
-    "claude-ai": partial(chat_exports.read, service="claude-ai"),
-    **{client: partial(transcripts.read, client=client) for client in transcripts.READERS},
+    "chatgpt": chat_exports.read,
+    "claude-ai": chat_exports.read,
+    "opencode": opencode.read_sessions,
 }
-_CONVERSATIONS = (*transcripts.READERS, "chatgpt", "claude-ai")
+_CONVERSATIONS = (*detection.TRANSCRIPTS, "chatgpt", "claude-ai")
 _CONVERSATION_ENDINGS = (".jsonl", ".json", ".zip")
 _SKIPPED_FOLDERS = (".git", ".venv", "node_modules", ".obsidian", ".trash", "subagents")
 
@@ -50,10 +48,11 @@ class Choices(NamedTuple):
     date_order: str | None = None
     left_out: tuple[str, ...] = ()  # prefixes of `source_id` whose files and turns are not read
     is_followed: bool = False  # the file or folder may then be gone, or empty
-    shared: dict[Path, Any] | None = None  # see `Source`
+    shared: dict[Path, Any] | None = None  # a cache for readers, which several imports may share
 
 
 def read(given: Path | BinaryIO, choices: Choices) -> Iterator[Entry]:
+    """Yield an entry for each record of a file, a folder or a pipe."""
     choices = choices._replace(shared={}) if choices.shared is None else choices
     if not isinstance(given, Path):
         yield from _read_pipe(given, choices)
@@ -88,11 +87,13 @@ def _read_file(
     yield Opened(shown, bool(folder), None, None)  # This names the file if detection fails.
     try:
         source, format = _identify(path, name, choices)
-        assumed = (
-            None if source.encoding in (choices.encoding, text_files.UTF8) else source.encoding
-        )
+        is_guess = source.encoding not in (choices.encoding, UTF8)
+        assumed = source.encoding if is_guess else None
         yield Opened(shown, bool(folder), assumed, None if source.is_pipe else path)
-        yield from _READERS[format](source)
+        if format in _READERS:
+            yield from _READERS[format](source)
+        else:
+            yield from detection.TRANSCRIPTS[format](source).entries()
     except InvalidInputError as error:
         if not folder:
             raise InvalidInputError(f"{shown}: {error}") from None
@@ -101,12 +102,10 @@ def _read_file(
 
 def _identify(path: Path, name: str, choices: Choices) -> tuple[Source, Format]:
     """Detect a file's encoding and format, unless the caller has chosen them."""
-    source = Source(
-        path, name, text_files.UTF8, choices.date_order, choices.shared, choices.is_followed
-    )
+    source = Source(path, name, UTF8, choices.date_order, choices.shared, choices.is_followed)
     if binary := detection.of_bytes(source):
         return source, choices.format or binary
-    source = source._replace(encoding=choices.encoding or text_files.encoding_of(path))
+    source = source._replace(encoding=choices.encoding or encoding_of(path))
     return source, choices.format or detection.of_text(source)
 
 
@@ -145,12 +144,9 @@ def _why_skipped(inner: Path, folder: Path) -> str | None:
     repository = repositories.find(inner) if os.path.isfile(inner / ".git") else None  # noqa: PTH113 (never raises)
     # A linked worktree holds only other versions of the main worktree's files. A submodule is
     # told from a worktree by its git directory, which has another name than `.git`.
-    if (
-        repository
-        and repository.git.name == ".git"
-        and repository.git.is_relative_to(folder.resolve())
-    ):
-        return "further worktrees of a repository"
+    if repository and repository.git.name == ".git":
+        is_copy = repository.git.is_relative_to(folder.resolve())
+        return "further worktrees of a repository" if is_copy else None
     return None
 
 

@@ -9,7 +9,7 @@ from ..memories.validation import Row
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .entries import TURN_PREFIX
-from .formats.transcripts import READERS
+from .formats.detection import TRANSCRIPTS
 
 State = Literal["active", "forgotten", "any"]
 
@@ -80,7 +80,7 @@ def set_followed(database: Database, sources: list[str], followed: bool) -> None
 
 
 def _names_sessions(source: str) -> bool:
-    return any(f"{client}:".startswith(source.partition(":")[0]) for client in READERS)
+    return any(f"{client}:".startswith(source.partition(":")[0]) for client in TRANSCRIPTS)
 
 
 def set_active(database: Database, ids: list[str], active: bool, now: str) -> None:

@@ -8,19 +8,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Set
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core import credentials, limits, records, times
+from ..core import credentials, records, times
 from ..core.errors import InvalidInputError
-from ..core.results import Format
 from ..hooks import usage_detection
-from ..importing import text_files
 from ..importing.followed_transcripts import candidates
-from ..importing.formats import detection, opencode, other_databases, transcripts, turns
-from ..importing.formats.actions import Action, Command, Edit
-from ..importing.formats.turns import ProviderUsed, Said
+from ..importing.formats import detection, other_databases, turns
+from ..importing.formats.transcripts import Command, Edit, Transcript
+from ..importing.formats.turns import Event, Message
 from ..importing.text_files import Source
 from ..replies import frame
 
@@ -48,7 +45,7 @@ class Session(NamedTuple):
     folder: str | None
     remote: str | None
     is_scripted: bool
-    provider: str  # as in `Header`
+    provider: str  # who ran the model, in the client's own word; "" if that is not shown
     model: str
 
 
@@ -89,11 +86,11 @@ def find(root: Path) -> Iterator[Path]:
 def peek(path: Path) -> Session | None:
     """Describe a session from its first lines. None for a subagent's or any other file."""
     with suppress(InvalidInputError, OSError):
-        source, client = _open(path)
-        header = transcripts.READERS[client].header(source)
-        if not header.is_subagent:
-            name, place = header.conversation.name, header.conversation.place
-            return Session(name, client, *place, header.is_scripted, header.provider, header.model)
+        found = _open(path).peek()
+        if not found.is_subagent:
+            name, place = found.conversation.name, found.conversation.place
+            provider = next(iter(found.providers), "")
+            return Session(name, found.client, *place, found.is_scripted, provider, found.model)
     return None
 
 
@@ -104,60 +101,39 @@ def read(
 
     The turns whose ids are in `erased` are left out.
     """
-    source, client = _open(path)
-    events, providers = _events(source, client)
+    transcript = _open(path).read()
+    events, providers = list(_positioned(transcript)), frozenset(transcript.providers)
     last_time = max(filter(None, (_time(event) for _, event in events)), default=None)
     unread = [(position, event) for position, event in events if position > start]
     draft, reached = _Draft(), start
     for position, event in unread:
         if (end is not None and position > end) or draft.size > MOST_CHARACTERS - _RESERVE:
             break
-        if not (erased and isinstance(event, Said) and erased & set(event.ids())):
+        if not (erased and isinstance(event, Message) and erased & set(event.ids())):
             draft.take(event)
         reached = position
     draft.end_reply()
-    lines = _fitted(draft.lines, _size(source, client, start, reached))
+    lines = _fitted(draft.lines, transcript.size(start // _PER_LINE, reached // _PER_LINE))
     return Digest(lines, reached, not unread or reached == unread[-1][0], last_time, providers)
 
 
-def _open(path: Path) -> tuple[Source, Format]:
-    source = Source(path, str(path), text_files.UTF8)
-    if not (client := detection.client_of(source)):
+def _open(path: Path) -> Transcript:
+    if not (client := detection.client_of(Source(path))):
         raise InvalidInputError(f"{path} is not a transcript of a client that we can read.")
-    return source, client
+    return detection.TRANSCRIPTS[client](Source(path))
 
 
-def _events(
-    source: Source, client: Format
-) -> tuple[list[tuple[int, Said | Action]], frozenset[str]]:
-    """Return a transcript's messages and actions in order, and the providers that it used.
-
-    Each event comes with its position: a number that encodes its line and its order in that line.
-    """
-    found, counts, providers = [], Counter[int](), set()
-    for event in transcripts.READERS[client].events(source):
-        if isinstance(event, Said | Command | Edit):
-            line = transcripts.line_of(event)
-            counts[line] += 1
-            found.append((line * _PER_LINE + counts[line], event))
-        elif isinstance(event, ProviderUsed):
-            providers.add(event.provider)
-    return sorted(found, key=lambda pair: pair[0]), frozenset(providers)
+def _positioned(transcript: Transcript) -> Iterator[tuple[int, Message | Command | Edit]]:
+    """Yield each event with its position, which encodes its line and its order in that line."""
+    counts = Counter[int]()
+    for event in transcript.events():
+        counts[event.line] += 1
+        yield event.line * _PER_LINE + counts[event.line], event
 
 
-def _size(source: Source, client: Format, start: int, end: int) -> int:
-    """Count the characters of the file's lines between two positions."""
-    if client == "opencode":
-        return opencode.size(source, start // _PER_LINE, end // _PER_LINE)
-    with source.open(errors="replace") as file:
-        lines = islice(text_files.lines(file), max(start // _PER_LINE - 1, 0), end // _PER_LINE)
-        return sum(len(line) if line else limits.IMPORT_RECORD for line in lines)
-
-
-def _time(event: Said | Action) -> str | None:
-    time = event.message.time if isinstance(event, Said) else event.call.time
+def _time(event: Event) -> str | None:
     with suppress(ValueError, OverflowError):
-        return times.normalize(time) if isinstance(time, str) else None
+        return times.normalize(event.time) if isinstance(event.time, str) else None
     return None
 
 
@@ -176,8 +152,8 @@ class _Draft:
         self._edited: dict[str, None] = {}
         self._listed: set[str] = set()
 
-    def take(self, event: Said | Action) -> None:
-        if isinstance(event, Said):
+    def take(self, event: Message | Command | Edit) -> None:
+        if isinstance(event, Message):
             if not (event.dropped or event.is_inherited):
                 self._take_words(event)
             return
@@ -196,8 +172,8 @@ class _Draft:
         self._listed.update(self._edited)
         self._edited, self._reply, self._wants_remark = {}, "", False
 
-    def _take_words(self, said: Said) -> None:
-        author, text = said.words
+    def _take_words(self, said: Message) -> None:
+        author, text = said.author, said.words
         if text and author == turns.USER:
             self.end_reply()
         self._time = _time(said) or self._time

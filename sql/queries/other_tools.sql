@@ -23,9 +23,6 @@ SELECT * FROM session WHERE id = ?;
 SELECT max(s.time_updated, ifnull(max(p.time_updated), 0)), count(p.id)
 FROM session AS s LEFT JOIN part AS p ON p.session_id = s.id WHERE s.id = ? GROUP BY s.id;
 
--- name: opencode_first_message
-SELECT data FROM message WHERE session_id = ? ORDER BY time_created, id LIMIT 1;
-
 -- name: opencode_parts
 SELECT p.id, p.time_created, p.data, m.id AS message_id, m.data AS message
 FROM message AS m JOIN part AS p ON p.message_id = m.id

@@ -107,8 +107,9 @@ def test_imports_drop_private_text_and_say_so(store):
 
 def test_a_turn_that_a_release_kept_in_clear_is_replaced(path):
     said = f"Use DB_PASSWORD={PASSWORD} <private>zq"
-    message = turns.Message("", "u1", "user", TIME, said)
-    old = {"id": turns._id(turns.Conversation("claude-code", "s1"), message, said, 0)}
+    message = turns.Message(turns.Conversation("claude-code", "s1"), "", "u1", TIME, "user", said)
+    [old_id] = message._pieces(said)
+    old = {"id": old_id}
     with open_store(path) as store:
         fill(store, [old | {"content": "x", "source_type": "conversation"}])
         query(path, "UPDATE memories SET content = ?, source_id = 'claude-code:s1'", said)

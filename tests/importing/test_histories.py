@@ -134,6 +134,7 @@ def test_a_fork_alone_loses_nothing_and_keeps_the_first_dates(store, files):
 
 
 def test_a_fork_whose_parent_is_gone_keeps_its_history(store):
+    write(store.path.parent / "emptied-parent.jsonl", "")
     bring_in(store, "fork.jsonl", FILES[FORK_FILE])
     assert current(store) == ["Plan the launch", "Friday suits", "Try Monday"]
 

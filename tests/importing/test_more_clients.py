@@ -7,7 +7,6 @@ import apsw
 import pytest
 
 from memory_fts import InvalidInputError, catalog
-from memory_fts.importing.formats import transcripts
 from memory_fts.learning import digest
 
 from .loading import bring_in, current, held, lines, write
@@ -193,8 +192,3 @@ def test_a_log_of_plain_messages_is_imported_without_its_tool_calls(store):
         {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
     )
     assert bring_in(store, "hermes.jsonl", log)["skipped"] == 2 and current(store) == [PROMPT]
-
-
-def test_a_first_record_names_its_client_or_none():
-    assert transcripts.client_of({"type": "session", "id": "s", "cwd": "/shop"}) == "pi"
-    assert transcripts.client_of({"content": "A plain memory."}) is None

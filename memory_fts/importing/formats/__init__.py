@@ -1,1 +1,1 @@
-"""A reader for each format. Most have `read(source)`; `transcripts` describes the clients'."""
+"""A reader for each format that can be imported."""

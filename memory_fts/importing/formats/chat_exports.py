@@ -19,6 +19,8 @@ from .turns import Conversation, Message
 
 # Each service is recognised by the key under which a conversation holds its messages.
 SERVICE_BY_KEY: dict[str, Format] = {"mapping": "chatgpt", "chat_messages": "claude-ai"}
+_FIELDS = re.compile("id|uuid|conversation_id|title|name|create_time|created_at|current_node")
+_UNREAD = Conversation("", "")  # A conversation's id and title may come after its messages.
 _ZIP_HEADER = b"PK\3\4"
 _ENCRYPTED_FLAG = 1
 _FILE_NAME = re.compile(r"(?:.*/)?conversations(?:[-_ ]?\d+)?\.json")
@@ -27,20 +29,17 @@ _FILE_NAME = re.compile(r"(?:.*/)?conversations(?:[-_ ]?\d+)?\.json")
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]{0,100}", ?"([^"]{0,200})"[^\ue200\ue201]*\ue201')
 _CITATION = re.compile(" ?\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]|【[^【】]*†[^【】]*】")
 
+_Node = tuple[str, Message | None]  # the parent's key, and a message whose hidden text is left out
 
-def read(source: Source, service: Format) -> Iterator[Entry]:
+
+def read(source: Source) -> Iterator[Entry]:
     for stream in streams(source):
         if isinstance(stream, Skipped):
             yield stream
             continue
         with _zip_errors():
             for _ in conversations(stream):
-                if not stream.at_object:
-                    yield Invalid(stream.where, json_files.NOT_AN_OBJECT)
-                elif service == "chatgpt":
-                    yield from _chatgpt(stream)
-                else:
-                    yield from _claude_ai(stream)
+                yield from _conversation(stream)
 
 
 def is_zip(source: Source) -> bool:
@@ -86,21 +85,27 @@ def _zip_errors() -> Iterator[None]:
         raise InvalidInputError(f"the ZIP cannot be read ({error}); download it again.") from None
 
 
-def _chatgpt(stream: Stream) -> Iterator[Entry]:
-    """Read a conversation of ChatGPT. It is a tree, whose other branches are retries and edits."""
-    where, nodes = stream.where, None
+def _conversation(stream: Stream) -> Iterator[Entry]:
+    """Read a conversation as a tree, whose other branches are retries and edits."""
+    where, service = stream.where, None
     about: Record = {}
-    for key in stream.members():
+    nodes: dict[str, _Node] = {}  # Each is reduced as it is read, since attachments are large.
+    for key in stream.members() if stream.at_object else ():
         if key == "mapping" and stream.at_object:
-            # The nodes are reduced one by one, since the output of tools is large.
-            nodes = {name: _node(stream.where, name, stream.value()) for name in stream.members()}
-        elif key in ("title", "current_node", "conversation_id", "id", "create_time"):
+            service = SERVICE_BY_KEY[key]
+            nodes = {name: _chatgpt_node(stream, name) for name in stream.members()}
+        elif key == "chat_messages" and stream.at_array:
+            service = SERVICE_BY_KEY[key]
+            nodes = {str(number): _claude_ai_node(stream, number) for number in stream.items()}
+        elif _FIELDS.fullmatch(key):
             about[key] = stream.value()
-    if nodes is None:
-        yield Invalid(where, "a conversation must have a `mapping`.")
+    if not service:
+        yield Invalid(where, "a conversation must be an object with `mapping` or `chat_messages`.")
         return
-    name = about.get("conversation_id") or about.get("id") or next(iter(nodes), None)
-    conversation = Conversation("chatgpt", name, about.get("title"))
+    if service == "chatgpt":
+        name = about.get("conversation_id") or about.get("id") or next(iter(nodes), None)
+    else:
+        name = about.get("uuid") or about.get("name")
     current, branch = str(about.get("current_node")), []
     if current not in nodes:
         current = next(reversed(nodes), "")
@@ -108,13 +113,14 @@ def _chatgpt(stream: Stream) -> Iterator[Entry]:
         current, message = nodes.pop(current)
         branch.append(message)
     for message in filter(None, reversed(branch)):
-        dated = message._replace(time=message.time or about.get("create_time"))
-        yield from turns.turns(conversation, dated)
+        message.conversation = Conversation(service, name, about.get("title") or about.get("name"))
+        message.time = message.time or about.get("create_time") or about.get("created_at")
+        yield from message.entries()
     yield from (turns.DISCARDED for _, message in nodes.values() if message)
 
 
-def _node(where: str, name: str, node: object) -> tuple[str, Message | None]:
-    """Return a node's parent and its message, whose text is empty unless the user saw it."""
+def _chatgpt_node(stream: Stream, name: str) -> _Node:
+    where, node = stream.where, stream.value()
     message = turns.part(node, "message")
     parent = str(node.get("parent")) if isinstance(node, dict) else ""
     if not message:
@@ -127,34 +133,16 @@ def _node(where: str, name: str, node: object) -> tuple[str, Message | None]:
         and not turns.part(message, "metadata").get("is_visually_hidden_from_conversation")
     )
     # Parts that are objects hold pictures, or the words of a spoken turn under `text`.
-    text = turns.joined(turns.texts(content.get("parts"), None)) if is_shown else ""
+    text = turns.text_of(content.get("parts"), None) if is_shown else ""
     if role == turns.ASSISTANT:
         text = _CITATION.sub("", _ENTITY.sub(r"\1", text))
-    return parent, Message(where, name, str(role), message.get("create_time"), text)
+    return parent, Message(_UNREAD, where, name, message.get("create_time"), str(role), text)
 
 
-def _claude_ai(stream: Stream) -> Iterator[Entry]:
-    where, messages = stream.where, None
-    about: Record = {}
-    for key in stream.members():
-        if key == "chat_messages" and stream.at_array:
-            # The messages are reduced one by one, since attachments are large.
-            messages = [_claude_ai_message(stream.where, stream.value()) for _ in stream.items()]
-        elif key in ("uuid", "name", "created_at"):
-            about[key] = stream.value()
-    if messages is None:
-        yield Invalid(where, "a conversation must have `chat_messages`.")
-        return
-    title = about.get("name")
-    conversation = Conversation("claude-ai", about.get("uuid") or title, title)
-    for message in messages:
-        dated = message._replace(time=message.time or about.get("created_at"))
-        yield from turns.turns(conversation, dated)
-
-
-def _claude_ai_message(where: str, value: object) -> Message:
-    given = value if isinstance(value, dict) else {}
+def _claude_ai_node(stream: Stream, number: int) -> _Node:
+    where, given = stream.where, turns.part(stream.value())
     author = {"human": turns.USER, "assistant": turns.ASSISTANT}.get(str(given.get("sender")), "")
     # The flat `text` mixes in the thinking, so it counts only where there are no blocks.
-    texts = turns.texts(given.get("content") or given.get("text"), "text") if author else []
-    return Message(where, given.get("uuid"), author, given.get("created_at"), turns.joined(texts))
+    text = turns.text_of(given.get("content") or given.get("text"), "text") if author else ""
+    message = Message(_UNREAD, where, given.get("uuid"), given.get("created_at"), author, text)
+    return str(number - 1), message

@@ -63,7 +63,7 @@ def _entries(
 
     The record is a turn of the assistant by default. The fields in `own` override that.
     """
-    whole = turns.storable(turns.joined(turns.texts(texts)))
+    whole = turns.storable(turns.text_of(texts))
     public = credentials.public(whole)
     if public != whole:
         yield Skipped(PRIVATE_TEXT)

@@ -10,8 +10,19 @@ from .. import json_files, text_files
 from ..entries import NOTE_ENDINGS, Found, Record
 from ..json_files import Stream
 from ..text_files import Source
-from . import chat_exports, csv_table, gemini, json_records, other_databases, transcripts
+from . import chat_exports, csv_table, json_records, other_databases
+from .claude_code import ClaudeCode
+from .codex import Codex
+from .copilot import Copilot
+from .gemini import Gemini
+from .opencode import OpenCode
+from .pi import Pi
+from .transcripts import Transcript
 
+# Claude Code comes last, since its `recognises` is the least strict.
+TRANSCRIPTS: dict[Format, type[Transcript]] = {
+    reader.client: reader for reader in (Codex, Gemini, Copilot, OpenCode, Pi, ClaudeCode)
+}
 _BY_ENDING: dict[str, Format] = {
     ".csv": "csv",
     ".tsv": "csv",
@@ -28,7 +39,7 @@ def client_of(source: Source) -> Format | None:
     if not other_databases.file_of(source.path).is_file():
         return None
     format = other_databases.format_of(source.path) or of_text(source)
-    return format if format in transcripts.READERS else None
+    return format if format in TRANSCRIPTS else None
 
 
 def of_bytes(source: Source) -> Format | None:
@@ -51,7 +62,7 @@ def of_text(source: Source) -> Format:
             return _of_first_object(Stream(file)) or "json"
         entries = islice(json_files.objects(file), 2)  # The first line may be a broken one.
         first = next((entry.record for entry in entries if isinstance(entry, Found)), {})
-        return transcripts.client_of(first) or "jsonl"
+    return next((name for name, client in TRANSCRIPTS.items() if client.recognises(first)), "jsonl")
 
 
 def _of_first_lines(source: Source) -> Format:
@@ -84,7 +95,7 @@ def _of_first_object(stream: Stream) -> Format | None:
             seen[key] = None
             if key in chat_exports.SERVICE_BY_KEY:
                 return chat_exports.SERVICE_BY_KEY[key]
-            if gemini.recognises(seen):
+            if Gemini.recognises(seen):
                 return "gemini"
             if key in json_records.RECORD_KEYS or key in json_records.RECORD_LISTS:
                 break

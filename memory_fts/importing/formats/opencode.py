@@ -6,122 +6,106 @@ a count of parts, that number never goes back when OpenCode deletes reverted mes
 
 import re
 from collections.abc import Iterator
-from typing import Any, TypeGuard
-
-import apsw
+from typing import TypeGuard
 
 from ...core import times
 from ...core.errors import InvalidInputError
 from ...hooks import tool_calls
 from ...storage.sqlfiles import sql
-from ..entries import Invalid, Record, Skipped
+from ..entries import Entry, Found, Invalid, Record, Skipped
 from ..text_files import Source
 from . import other_databases, turns
-from .actions import Action, Call, OpenCalls
 from .other_databases import rows
-from .turns import Conversation, Header, Message, ProviderUsed, Said
+from .transcripts import Transcript
 
 _QUOTED = re.compile(r'"((?:\\"|[^"])*)"')  # as `opencode run` writes its argument
-_LAST_MILLISECOND = 2**43 - 1  # a later one would overflow a digest's position
+_LAST_MILLISECOND = 2**43 - 1  # A later one would overflow a digest's position.
 
 
-def header(source: Source) -> Header:
-    with other_databases.opened(source.path) as connection:
-        session = _session(connection, source)
-        first = next(rows(connection, "opencode_first_message", session["id"]), {})
-    provider, model = _model(_object(first.get("data")))
-    is_subagent = bool(session.get("parent_id"))
-    return Header(_conversation(session), _is_scripted(session), is_subagent, provider, model)
+def read_sessions(source: Source) -> Iterator[Entry]:
+    """Read one session for import, or each session if the path is that of the database."""
+    if other_databases.format_of(source.path) != "opencode":
+        raise InvalidInputError("it is not a database of OpenCode.")
+    for path in other_databases.sessions_in(source.path):
+        yield from OpenCode(source._replace(path=path)).entries()
 
 
-def size(source: Source, first: int, last: int) -> int:
-    """Count the characters of the parts that were written in a period."""
-    with other_databases.opened(source.path) as connection:
-        asked = (source.path.name, first, last)
-        return int(connection.execute(sql("other_tools.opencode_size"), asked).get)
+class OpenCode(Transcript):
+    client = "opencode"
 
+    def lines(self) -> Iterator[Found]:
+        """Yield each part of each message, with the time at which its session began."""
+        name = self.source.path.name
+        with other_databases.opened(self.source.path) as connection:
+            if not (session := next(rows(connection, "opencode_session", name), None)):
+                raise InvalidInputError("OpenCode's database has no such session.")
+            self._take_session(session)
+            reverted_from, is_reverted = _decoded(session, "revert").get("messageID"), False
+            for row in rows(connection, "opencode_parts", name):
+                is_reverted |= row["message_id"] == reverted_from
+                row |= {"is_reverted": is_reverted, "session_created": session["time_created"]}
+                yield Found(f"line {row['time_created']}", row)
 
-def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
-    with other_databases.opened(source.path) as connection:
-        session = _session(connection, source)
-        reverted_from, is_reverted = _object(session.get("revert")).get("messageID"), False
-        for row in rows(connection, "opencode_parts", session["id"]):
-            is_reverted |= row["message_id"] == reverted_from
-            if session.get("parent_id"):
-                yield turns.SUBAGENTS
-            else:
-                yield from _events(session, row, is_reverted)
+    def size(self, first: int, last: int) -> int:
+        with other_databases.opened(self.source.path) as connection:
+            asked = (self.source.path.name, first, last)
+            return int(connection.execute(sql("other_tools.opencode_size"), asked).get)
 
+    def _take_session(self, session: Record) -> None:
+        title, folder = session.get("title"), session.get("directory")
+        self.conversation = turns.Conversation(self.client, session["id"], title, folder)
+        self.is_subagent, self.has_header = bool(session.get("parent_id")), True
+        # `opencode run` forbids the agent to ask questions, since nobody could answer them.
+        for rule in turns.objects(tool_calls.decoded(session.get("permission"))):
+            self.is_scripted |= (rule.get("permission"), rule.get("action")) == ("question", "deny")
 
-def _events(
-    session: dict[str, Any], row: dict[str, Any], is_reverted: bool
-) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
-    message, part = _object(row["message"]), _object(row["data"])
-    written, began = row["time_created"], turns.part(message, "time").get("created")
-    if not (part and _is_time(written) and _is_time(began)):
-        yield Invalid(f"part {row['id']}", "the part or its message is damaged.")
-        return
-    if provider := _model(message)[0]:
-        yield ProviderUsed(provider)
-    # A fork holds copies of its parent's messages, with their old times and new ids.
-    is_inherited = began < session["time_created"]
-    conversation, where = _conversation(session), f"line {written}"
-    time = times.to_text(began / 1000)
-    if text := _said(message, part):
-        if message["role"] == turns.USER and _is_scripted(session):
-            text = quoted[1].replace('\\"', '"') if (quoted := _QUOTED.fullmatch(text)) else text
-        said = Said(conversation, Message(where, began, message["role"], time, text))
-        said.dropped, said.is_inherited = turns.DISCARDED if is_reverted else None, is_inherited
-        yield said
-        return
-    if part.get("type") == "tool" and not (is_inherited or is_reverted):
-        yield from _actions(Call(conversation, where, part.get("callID"), time), part)
-    yield turns.NOT_SAID
+    def take(self, line: Record) -> Skipped | Invalid | None:
+        if self.is_subagent:
+            return turns.SUBAGENTS
+        message, part = _decoded(line, "message"), _decoded(line, "data")
+        began = turns.part(message, "time").get("created")
+        if not (part and _is_time(line["time_created"]) and _is_time(began)):
+            return Invalid(f"part {line['id']}", "the part or its message is damaged.")
+        self.time = times.to_text(began / 1000)
+        model = turns.part(message, "model") or message
+        self.add_provider(model.get("providerID"))
+        self.model = str(model.get("modelID") or "")
+        # A fork holds copies of its parent's messages, with their old times and new ids.
+        is_inherited = began < line["session_created"]
+        if part.get("type") == "tool" and not (is_inherited or line["is_reverted"]):
+            self._take_call(part)
+        if not (text := self._text(message, part)):
+            return turns.NOT_SAID
+        added = self.add_message(began, message["role"], text)
+        added.is_inherited = is_inherited
+        added.dropped = turns.DISCARDED if line["is_reverted"] else None
+        return None
 
+    def _text(self, message: Record, part: Record) -> str:
+        role, text = message.get("role"), turns.text_of(part, "text")
+        is_summary = message.get("summary") is True  # written for a compaction
+        is_added = part.get("synthetic") or part.get("ignored")  # added by the client or a plugin
+        is_unfinished = turns.part(part, "time").keys() == {"start"}
+        if role not in (turns.USER, turns.ASSISTANT) or is_summary or is_added or is_unfinished:
+            return ""
+        if role == turns.USER and self.is_scripted and (quoted := _QUOTED.fullmatch(text)):
+            return quoted[1].replace('\\"', '"')
+        return text
 
-def _said(message: Record, part: Record) -> str:
-    is_summary = message.get("summary") is True  # written for a compaction
-    is_added = part.get("synthetic") or part.get("ignored")  # added by the client or a plugin
-    is_unfinished = turns.part(part, "time").keys() == {"start"}
-    if message.get("role") not in (turns.USER, turns.ASSISTANT) or is_summary:
-        return ""
-    return "" if is_added or is_unfinished else turns.joined(turns.texts(part, "text"))
-
-
-def _actions(call: Call, part: Record) -> list[Action]:
-    state = turns.part(part, "state")
-    if state.get("status") != "completed":  # a command that exits with an error is completed too
-        return []
-    arguments, pair = turns.part(state, "input"), OpenCalls()
-    pair.begin(call.id, part.get("tool"), arguments.get("patchText") or arguments)
-    failed = turns.part(state, "metadata").get("exit", 0) != 0
-    return pair.end(call, tool_calls.words(state.get("output")), failed)
-
-
-def _session(connection: apsw.Connection, source: Source) -> dict[str, Any]:
-    if not (session := next(rows(connection, "opencode_session", source.path.name), None)):
-        raise InvalidInputError("OpenCode's database has no such session.")
-    return session
-
-
-def _conversation(session: dict[str, Any]) -> Conversation:
-    return Conversation("opencode", session["id"], session.get("title"), session.get("directory"))
-
-
-def _is_scripted(session: dict[str, Any]) -> bool:
-    """Detect `opencode run`, which forbids the agent to ask questions since nobody can answer."""
-    rules = turns.objects(tool_calls.decoded(session.get("permission")))
-    return any((r.get("permission"), r.get("action")) == ("question", "deny") for r in rules)
-
-
-def _model(message: Record) -> tuple[str, str]:
-    named = turns.part(message, "model") or message
-    return str(named.get("providerID") or ""), str(named.get("modelID") or "")
+    def _take_call(self, part: Record) -> None:
+        state, name = turns.part(part, "state"), part.get("callID")
+        if state.get("status") == "completed":  # A command that exits with an error is completed.
+            arguments = turns.part(state, "input")
+            self.begin_call(name, part.get("tool"), arguments.get("patchText") or arguments)
+            failed = turns.part(state, "metadata").get("exit", 0) != 0
+            self.end_call(name, tool_calls.words(state.get("output")), failed)
 
 
 def _is_time(value: object) -> TypeGuard[int]:
     return isinstance(value, int) and 0 < value <= _LAST_MILLISECOND
 
 
-def _object(text: object) -> dict[str, Any]:
-    return value if isinstance(value := tool_calls.decoded(text), dict) else {}
+def _decoded(row: Record, column: str) -> Record:
+    """Return the JSON object in a column, or else an empty one."""
+    value = tool_calls.decoded(row.get(column))
+    return value if isinstance(value, dict) else {}

@@ -70,7 +70,7 @@ def tables(connection: apsw.Connection) -> set[str]:
 
 
 def format_of(path: Path) -> Format | None:
-    """Say which program wrote a database. None if the file is no database."""
+    """Detect which program wrote a database. None if the file is no database."""
     with file_of(path).open("rb") as file:
         if file.read(len(_HEADER)) != _HEADER:
             return None

@@ -1,97 +1,77 @@
 """A transcript of Pi: `~/.pi/agent/sessions/*/*.jsonl`."""
 
 import re
-from collections.abc import Iterator
 
 from ...hooks import tool_calls
-from .. import json_files
-from ..entries import Found, Invalid, Record, Skipped
+from ..entries import Record, Skipped
 from ..text_files import Source
 from . import turns
-from .actions import Action, Call, OpenCalls
-from .turns import Conversation, Header, Message, ProviderUsed, Said
+from .transcripts import Transcript
 
 # Pi puts the text of a skill, or of a file named on its command line, before the user's words.
 _ATTACHED = re.compile(r'\A(?:\s*<(skill|file) name="[^\n]*?>.*?</\1>)+', re.DOTALL)
 
 
-def recognises(record: Record) -> bool:
-    return record.get("type") == "session" and {"id", "cwd"} <= record.keys()
+class Pi(Transcript):
+    """Pi's lines form a tree, and only the branch of the last line is current."""
 
+    client = "pi"
 
-def header(source: Source) -> Header:
-    first: Record = {}
-    reply: Record = {}
-    with source.open(errors="replace") as file:
-        for entry in json_files.objects(file, live=True):
-            line = entry.record if isinstance(entry, Found) else {}
-            first = first or line
-            if turns.part(line, "message").get("role") == turns.ASSISTANT:
-                reply = line["message"]
-                break
-    provider, model = (str(reply.get(key) or "") for key in ("provider", "model"))
-    return Header(_conversation(source, first), provider=provider, model=model)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self._forked_at = ""
+        self._last_id = ""
+        self._ids: dict[str, str] = {}  # each line's id, by its place
+        self._parents: dict[str, str] = {}  # by id
 
+    @staticmethod
+    def recognises(first: Record) -> bool:
+        return first.get("type") == "session" and {"id", "cwd"} <= first.keys()
 
-def _conversation(source: Source, first: Record) -> Conversation:
-    session = first if recognises(first) else {}
-    return Conversation("pi", session.get("id") or source.path.stem, folder=session.get("cwd"))
+    def take(self, line: Record) -> Skipped | None:
+        if not self._ids and self.recognises(line):
+            name = line["id"] or self.conversation.id
+            self.conversation = self.conversation._replace(id=name, folder=line["cwd"])
+            self._forked_at = str(self.time) if line.get("parentSession") else ""
+        self._add_to_tree(line)
+        message = turns.part(line, "message")
+        role, text = message.get("role"), turns.text_of(message.get("content"), "text")
+        if role == turns.ASSISTANT:
+            self.add_provider(message.get("provider"))
+            self.model, self.has_header = str(message.get("model") or ""), True
+        elif role == turns.USER:
+            text = _ATTACHED.sub("", text).strip()
+        # A fork begins with copies of its parent's lines, which keep their ids and times.
+        is_inherited = str(self.time) < self._forked_at
+        if not is_inherited:
+            self._take_calls(message)
+        if not text or role not in (turns.USER, turns.ASSISTANT):
+            return turns.NOT_SAID
+        self.add_message(line.get("id"), role, text).is_inherited = is_inherited
+        return None
 
+    def _add_to_tree(self, line: Record) -> None:
+        parent = line.get("parentId", self._last_id)
+        if parent is not None and str(parent) not in self._parents:
+            parent = self._last_id  # An unreadable parent line must not cut the branch.
+        self._last_id = self._ids[self.where] = str(line.get("id") or self.where)
+        self._parents[self._last_id] = str(parent)
 
-def events(source: Source) -> Iterator[Said | Action | ProviderUsed | Skipped | Invalid]:
-    """Yield the events. The lines form a tree, and only the last line's branch is current."""
-    first: Record = {}
-    open_calls, last = OpenCalls(), ""
-    parents: dict[str, str] = {}
-    found: list[tuple[str, Said | Action]] = []
-    with source.open(errors="replace") as file:
-        for entry in json_files.objects(file, live=True):
-            if not isinstance(entry, Found):
-                yield entry
-                continue
-            line, message = entry.record, turns.part(entry.record, "message")
-            first = first or line
-            name, parent = str(line.get("id") or entry.where), line.get("parentId", last)
-            # A parent that is missing was on an unreadable line, which must not cut the branch.
-            parents[name] = "" if parent is None else parent if str(parent) in parents else last
-            last = name
-            if message.get("role") == turns.ASSISTANT and message.get("provider"):
-                yield ProviderUsed(str(message["provider"]))
-            # A fork begins with copies of its parent's lines, which keep their ids and times.
-            is_older = str(line.get("timestamp")) < str(first.get("timestamp"))
-            is_inherited = is_older and bool(first.get("parentSession"))
-            conversation = _conversation(source, first)
-            done = _actions(open_calls, conversation, entry)
-            found += [(name, action) for action in done if not is_inherited]
-            if text := _said(message):
-                time = line.get("timestamp")
-                words = Message(entry.where, line.get("id"), message["role"], time, text)
-                found.append((name, Said(conversation, words, is_inherited=is_inherited)))
-            else:
-                yield turns.NOT_SAID
-    while last in parents:  # what remains in `parents` is on abandoned branches
-        last = parents.pop(last)
-    for name, event in found:
-        if isinstance(event, Said) and name in parents:
-            event.dropped = turns.DISCARDED
-        if isinstance(event, Said) or name not in parents:
-            yield event
+    def _take_calls(self, message: Record) -> None:
+        for block in turns.objects(message.get("content")):
+            if block.get("type") == "toolCall":
+                self.begin_call(block.get("id"), block.get("name"), block.get("arguments"))
+        if message.get("role") == "toolResult":
+            output = tool_calls.words(message.get("content"))
+            output = output.partition("\nCommand exited with code ")[0]
+            self.end_call(message.get("toolCallId"), output, bool(message.get("isError")))
 
-
-def _said(message: Record) -> str:
-    text = turns.joined(turns.texts(message.get("content"), "text"))
-    if message.get("role") == turns.USER:
-        return _ATTACHED.sub("", text).strip()
-    return text if message.get("role") == turns.ASSISTANT else ""
-
-
-def _actions(open_calls: OpenCalls, conversation: Conversation, entry: Found) -> list[Action]:
-    message = turns.part(entry.record, "message")
-    for block in turns.objects(message.get("content")):
-        if block.get("type") == "toolCall":
-            open_calls.begin(block.get("id"), block.get("name"), block.get("arguments"))
-    if message.get("role") != "toolResult":
-        return []
-    call = Call(conversation, entry.where, message.get("toolCallId"), entry.record.get("timestamp"))
-    output = tool_calls.words(message.get("content")).partition("\nCommand exited with code ")[0]
-    return open_calls.end(call, output, bool(message.get("isError")))
+    def finish(self) -> None:
+        current = self._last_id
+        while current in self._parents:  # The lines that this leaves are on abandoned branches.
+            current = self._parents.pop(current)
+        abandoned = {where for where, name in self._ids.items() if name in self._parents}
+        self.actions = [action for action in self.actions if action.where not in abandoned]
+        for message in self.messages:
+            if message.where in abandoned:
+                message.dropped = turns.DISCARDED

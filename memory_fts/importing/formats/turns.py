@@ -1,8 +1,8 @@
-"""The types that all readers of conversations share, and the making of turns from messages."""
+"""The messages of conversations, and how each becomes a turn. All their readers share this."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -46,128 +46,96 @@ class Conversation(NamedTuple):
         return folder, remote
 
 
-class Header(NamedTuple):
-    """What a transcript's first lines say about its session."""
+@dataclass(eq=False)
+class Event:
+    """Something that was said or done in a conversation."""
 
     conversation: Conversation
-    is_scripted: bool = False  # a program wrote the prompts, as with `claude -p`
-    is_subagent: bool = False
-    provider: str = ""  # who ran the model, in the client's own word; "" if that is not shown
-    model: str = ""
-
-
-class ProviderUsed(NamedTuple):
-    """A provider to which part of a session went. A session can change it midway."""
-
-    provider: str
-
-
-class Message(NamedTuple):
-    where: str
-    id: object  # the tool's own, if it has one
-    author: str
+    where: str  # in the form `line N`
+    id: object  # the client's own, if it has one
     time: object
+
+    @property
+    def line(self) -> int:
+        return int(self.where.removeprefix("line "))
+
+
+@dataclass(eq=False)
+class Message(Event):
+    """What the user or the assistant said. Later lines of a transcript can change or drop it."""
+
+    author: str
     text: str
-
-
-@dataclass
-class Said:
-    """A message that later lines of its transcript can still change or take back."""
-
-    conversation: Conversation
-    message: Message
-    drafts: list[str] = field(default_factory=list)
-    copies: list["Said"] = field(default_factory=list)  # the same message, written down again
+    drafts: list[str] = field(default_factory=list)  # earlier texts, which may have been imported
+    copies: list[str] = field(default_factory=list)  # the turn ids of its duplicates
     dropped: Skipped | None = None  # why the message is not imported
     typed: str | None = None  # the part of a prompt that the user wrote, if that is not all of it
     is_inherited: bool = False  # it was said in the session that this one is a fork of
 
-    def entries(self) -> Iterator[Turn | Skipped]:
-        copies = [memory_id for copy in self.copies for memory_id in copy.ids()]
-        if self.dropped:
-            yield self.dropped._replace(retires=(*self.ids(), *copies))
-        else:
-            yield from turns(self.conversation, self.message, self.drafts, copies)
+    @property
+    def words(self) -> str:
+        """The text without the parts that a client or a hook injected."""
+        return _without_injected(self.text)
+
+    def repeats(self, other: "Message") -> bool:
+        return (self.author, self.words) == (other.author, other.words)
+
+    def absorb(self, copy: "Message") -> None:
+        """Take the place of a duplicate of this message, which is left without text."""
+        self.copies += copy.ids()
+        copy.text, copy.drafts = "", []
 
     def ids(self) -> list[str]:
-        return _ids(self.conversation, self.message, [self.message.text, *self.drafts])
+        """List the turn ids under which an import may have stored this message or its drafts."""
+        return self._possible_ids([self.text, *self.drafts])
 
-    @property
-    def words(self) -> tuple[str, str]:
-        """The author and the text without injected parts, by which copies are recognised."""
-        return self.message.author, _without_injected(self.message.text)
+    def entries(self) -> Iterator[Turn | Skipped]:
+        """Yield the message as a turn, or as several if it is too long for one."""
+        if self.dropped or not (words := self.words):
+            yield (self.dropped or NOT_SAID)._replace(retires=(*self.ids(), *self.copies))
+            return
+        public = credentials.public(words).strip()
+        text = credentials.redact(public)
+        pieces = self._pieces(text)
+        earlier = self._possible_ids(self.drafts) if text == words else self.ids()
+        replaces = tuple(sorted({*earlier, *self.copies} - pieces.keys()))
+        if public != words:
+            yield Skipped(PRIVATE_TEXT, () if text else replaces)
+        folder, remote = self.conversation.place
+        title = self.conversation.title if isinstance(self.conversation.title, str) else ""
+        is_redacted = text != public
+        for turn_id, content in pieces.items():
+            record: Record = {
+                "id": turn_id,
+                "content": content,
+                "author": self.author,
+                "created_at": self.time or None,
+                "intent": credentials.safe(storable(title))[: limits.NOTE],
+                "source_type": "conversation",
+                "source_id": self.conversation.name,
+            }
+            if content.strip():
+                yield Turn(self.where, record, folder, is_redacted, replaces, remote)
+            is_redacted, replaces = False, ()  # Only the first piece carries these.
 
+    def _possible_ids(self, versions: list[str]) -> list[str]:
+        """List the turn ids of these texts, and those that earlier releases gave them.
 
-def turns(
-    conversation: Conversation,
-    message: Message,
-    drafts: Iterable[str] = (),
-    copies: Iterable[str] = (),
-) -> Iterator[Turn | Skipped]:
-    """Yield the message as a turn, or as several if it is too long for one.
+        Those releases did not remove passwords and private text before they derived an id.
+        """
+        forms = []
+        for words in map(_without_injected, versions):
+            forms += [credentials.safe(words).strip(), credentials.redact(words, passwords=False)]
+        return [turn_id for text in dict.fromkeys(forms) for turn_id in self._pieces(text)]
 
-    An earlier import may have stored it with a text of `drafts`, or under an id of `copies`.
-    """
-    replaces = (*_ids(conversation, message, drafts), *copies)
-    said = _without_injected(message.text)
-    if not said:
-        yield NOT_SAID._replace(retires=replaces)
-        return
-    public = credentials.public(said).strip()
-    text = credentials.redact(public)
-    if text != said:
-        replaces += tuple(_ids(conversation, message, [message.text]))
-    if public != said:
-        yield Skipped(PRIVATE_TEXT, () if text else replaces)
-    if replaces:
-        replaces = tuple(sorted({*replaces} - {*_ids_of(conversation, message, text)}))
-    folder, remote = conversation.place
-    title = conversation.title if isinstance(conversation.title, str) else ""
-    for start in range(0, len(text), limits.CONTENT):
-        record: Record = {
-            "id": _id(conversation, message, text, start),
-            "content": text[start : start + limits.CONTENT],
-            "author": message.author,
-            "created_at": message.time or None,
-            "intent": credentials.safe(storable(title))[: limits.NOTE],
-            "source_type": "conversation",
-            "source_id": conversation.name,
-        }
-        if record["content"].strip():
-            is_first = start == 0
-            yield Turn(
-                message.where,
-                record,
-                folder,
-                is_first and text != public,
-                replaces * is_first,
-                remote,
-            )
-
-
-def _ids(conversation: Conversation, message: Message, versions: Iterable[str]) -> list[str]:
-    """List the ids under which the message may be stored, for each of its texts in `versions`.
-
-    This includes the ids from earlier releases, which did not remove passwords and private text.
-    """
-    forms = (
-        text
-        for said in map(_without_injected, versions)
-        for text in (credentials.safe(said).strip(), credentials.redact(said, passwords=False))
-    )
-    return [name for text in dict.fromkeys(forms) for name in _ids_of(conversation, message, text)]
-
-
-def _ids_of(conversation: Conversation, message: Message, text: str) -> list[str]:
-    starts = range(0, len(text), limits.CONTENT)
-    return [_id(conversation, message, text, start) for start in starts]
-
-
-def _id(conversation: Conversation, message: Message, text: str, start: int) -> str:
-    """Derive a turn's id, which is the same in every import and in a resumed session's copy."""
-    known_by = (message.id or conversation.id, message.time, message.author, start, text)
-    digest = hashlib.blake2b(ascii((conversation.tool, known_by)).encode(), digest_size=10)
-    return TURN_PREFIX + digest.hexdigest()
+    def _pieces(self, text: str) -> dict[str, str]:
+        """Cut a text into turns, by ids that are the same in every import and resumed session."""
+        pieces = {}
+        for start in range(0, len(text), limits.CONTENT):
+            key = (self.id or self.conversation.id, self.time, self.author, start, text)
+            digest = hashlib.blake2b(ascii((self.conversation.tool, key)).encode(), digest_size=10)
+            pieces[TURN_PREFIX + digest.hexdigest()] = text[start : start + limits.CONTENT]
+        return pieces
 
 
 def storable(text: str) -> str:
@@ -197,7 +165,7 @@ def _without_injected(text: str) -> str:
 
 
 def texts(content: object, *kinds: str | None) -> list[str]:
-    """List the texts in a message's content, which is a text or a list of texts and blocks."""
+    """List the plain texts in a message's content, and those of its blocks of these `kinds`."""
     found = []
     for block in content if isinstance(content, list) else [content]:
         if isinstance(block, dict) and block.get("type") in kinds and not block.get("thought"):
@@ -207,14 +175,16 @@ def texts(content: object, *kinds: str | None) -> list[str]:
     return found
 
 
-def joined(parts: Iterable[str]) -> str:
-    return "\n\n".join(parts)
+def text_of(content: object, *kinds: str | None) -> str:
+    """Join the `texts` of a message's content into paragraphs."""
+    return "\n\n".join(texts(content, *kinds))
 
 
-def part(record: object, name: str) -> dict[str, Any]:
-    """Return the object under a key, or else an empty one, as these formats change unannounced."""
-    value = record.get(name) if isinstance(record, dict) else None
-    return value if isinstance(value, dict) else {}
+def part(record: object, *keys: str) -> dict[str, Any]:
+    """Return the object under a path of keys, or an empty one, as formats change unannounced."""
+    for key in keys:
+        record = record.get(key) if isinstance(record, dict) else None
+    return record if isinstance(record, dict) else {}
 
 
 def objects(items: object) -> list[dict[str, Any]]:

@@ -46,7 +46,8 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     if reason:
         name, files, notes = _prefer_multilingual(reason, progress)
     else:
-        (name, files), notes = _choose(before, model, progress), []
+        name, files = _choose(before, model, progress)
+        notes = []
     encoder = model_loader.load(files)
     from . import calibration
 

@@ -8,7 +8,7 @@ import apsw
 
 from ..core import limits, records
 from ..core.errors import DamagedError, InvalidInputError, StorageError
-from ..storage import copies, files, migrations, wal_owner
+from ..storage import copies, files, migrations, wal_guard
 from ..storage.connections import connect, connect_immutable, plain_errors, transaction, writing_to
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
@@ -22,6 +22,7 @@ class Recovered(TypedDict):
 
 
 def make(database: Database, path: Path) -> Path:
+    """Write a compact copy of the store to a new file."""
     files.refuse_store_itself(path, database.path)
     if path.is_dir() or files.size(path):
         raise InvalidInputError(f"{path} exists; a backup never overwrites, so name a new file.")
@@ -31,25 +32,25 @@ def make(database: Database, path: Path) -> Path:
         files.written_whole(path) as partial,
     ):
         connection.execute(sql("upkeep.copy_into"), {"path": str(partial)})
-        with closing(connect(str(partial))) as copy:  # a backup must not bring a revoked token back
-            copy.execute(sql("upkeep.delete_tokens"))
+        with closing(connect(str(partial))) as copy:
+            # A backup must not bring back a revoked token, nor keep logged prompts for ever.
             copy.pragma("secure_delete", True)
-            # Backups leave out the logged prompts, which nothing would expire there.
+            copy.execute(sql("upkeep.delete_tokens"))
             copy.execute(sql("activity.clear_triggers"))
-    # A backup matters most when the store is read-only or locked, so failing to record its path is
-    # no error.
+    # A read-only or locked store cannot record the path, but needs its backup all the more.
     with suppress(StorageError), database.write() as connection:
         connection.execute(sql("upkeep.note_backup"), {"path": str(path)})
     return path
 
 
 def recover(path: Path, backup: Path) -> Recovered:
+    """Replace the store at `path` with the backup, even if the store is damaged or missing."""
     files.refuse_store_itself(backup, path.resolve())
     with plain_errors(path), closing(connect("", create=True)) as staged:
         _stage(backup, staged)
         if files.size(path):
             with suppress(DamagedError), closing(Database(path)) as database:
-                with database.read() as live:  # a file with a WAL cannot change its page size
+                with database.read() as live:  # A file with a WAL cannot change its page size.
                     fits = live.pragma("page_size") == staged.pragma("page_size")
                 if fits:
                     return _overwrite(database, staged)
@@ -65,7 +66,7 @@ def _stage(backup: Path, staged: apsw.Connection) -> None:
             if migrations.identify(source, backup) == migrations.EMPTY:
                 raise InvalidInputError(f"{backup} is empty, so nothing was changed.")
             copies.copy_pages(source, staged)
-        if damage := doctor.damage(staged):
+        if damage := doctor.damage(doctor.integrity_errors(staged)):
             raise DamagedError(damage)
         migrations.migrate(staged, backup, back_up=False)
         if doctor.derived_faults(staged):
@@ -82,14 +83,14 @@ def _stage(backup: Path, staged: apsw.Connection) -> None:
         message = f"The backup {backup} is damaged ({cause}), so nothing was changed."
         raise InvalidInputError(message) from error
     staged.execute(sql("upkeep.forget_synced_files"))
-    staged.execute(sql("upkeep.delete_tokens"))  # otherwise a revoked token would work again
+    staged.execute(sql("upkeep.delete_tokens"))  # Otherwise a revoked token would work again.
     staged.execute(sql("upkeep.note_backup"), {"path": str(backup)})
 
 
 def _overwrite(database: Database, staged: apsw.Connection) -> Recovered:
     """Overwrite the live file in one transaction, so programs that have it open see the change."""
     with database.writer() as live, live.backup("main", staged, "main") as copying:
-        copying.step(0)  # this takes the write lock, so no write is lost between the two copies
+        copying.step(0)  # This takes the write lock, so no write is lost between the two copies.
         kept = copies.keep(database.path, copies.REPLACED)
         warnings = _carry_over(kept, staged)
         copying.step(-1)
@@ -103,12 +104,12 @@ def _replace(path: Path, staged: apsw.Connection) -> Recovered:
     warnings = _carry_over(path, staged) if files.size(path) else []
 
     def place(partial: Path, _: Path) -> None:
-        with wal_owner.folder_locked(path):
+        with wal_guard.folder_locked(path):
             if path.exists():
                 path.replace(kept)
-                wal_owner.move_wal(path, files.beside(kept, "-wal"))
+                wal_guard.move_wal(path, files.beside(kept, "-wal"))
             else:
-                wal_owner.move_wal(path, files.next_numbered(path, copies.STRAY_WAL))
+                wal_guard.move_wal(path, files.next_numbered(path, copies.STRAY_WAL))
             files.beside(path, "-journal").unlink(missing_ok=True)
             partial.replace(path)
 
@@ -134,7 +135,7 @@ def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
             warnings.append(f"Memories that were erased after the backup are back: {count:,}.")
     with suppress(apsw.Error):
         # A token from before format 4 lacks its last column, `own`, and is not the owner's.
-        if not files.size(files.beside(old, "-wal")):  # a WAL might hold a revocation
+        if not files.size(files.beside(old, "-wal")):  # A WAL might hold a revocation.
             staged.executemany(
                 sql("upkeep.add_token"), [(*token, False)[:6] for token in rows("upkeep.tokens")]
             )

@@ -1,6 +1,6 @@
 """Checks a store, and rebuilds what can be derived from its memories."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -10,11 +10,13 @@ import apsw
 from ..core import credentials, records
 from ..core.errors import StorageError
 from ..core.results import Progress
-from ..storage import copies, deferred, files, hook_log, schema
-from ..storage.connections import RECOVER_ADVICE, connect
-from ..storage.database import Database
+from ..storage import copies, files, hook_log, migrations
+from ..storage.connections import RECOVER_ADVICE
+from ..storage.database import Database, update_sort_keys
 from ..storage.sqlfiles import sql
 from ..vectors import model_loader, state
+
+Check = Callable[[apsw.Connection], Iterable[str]]  # gives the faults that it finds
 
 _FIX = "; `memory-fts doctor --fix` rebuilds it."
 _MOST_NAMED = 10
@@ -35,6 +37,7 @@ class Findings(NamedTuple):
 def run(
     database: Database, fix: bool, allow_secrets: bool, progress: Progress | None
 ) -> DoctorReport:
+    """Check the store. With `fix`, also rebuild its derived data, compact it and check again."""
     faults, notes = _examine(database, allow_secrets, progress)
     file_notes = notes_beside(database.path)
     fixed = []
@@ -67,7 +70,7 @@ def rebuild(connection: apsw.Connection) -> None:
 
     Valid vectors are kept, because they are slow to compute.
     """
-    schema.rebuild(connection)
+    migrations.rebuild(connection)
     state.repair(connection)
 
 
@@ -85,75 +88,71 @@ def _examine(database: Database, allow_secrets: bool, progress: Progress | None)
 
     FTS5's check counts as a write, so on the live file it would lock out every other writer.
     """
-    faults: list[str] = []
+    with database.long_read(snapshot=False) as source:
+        copy = copies.temporary(source)
     notes: list[str] = []
     checks = _DERIVED_CHECKS | {
-        "the texts": lambda copy: _check_texts(copy, notes if allow_secrets else faults, notes),
+        "the texts": lambda copy: _check_texts(copy, allow_secrets, notes),
         "the model": lambda copy: _check_model(copy, notes),
         "the file": _check_file,
     }
-    with closing(connect("", create=True)) as copy:
-        with database.long_read(snapshot=False) as source:
-            copies.copy_pages(source, copy)
-        for done, (subject, check) in enumerate(checks.items()):
-            if progress:
-                progress("Checking", done, len(checks))
-            faults += _run_check(subject, check, copy)
-    return Findings(faults, notes)
+    with closing(copy):
+        return Findings(_run_checks(copy, checks, progress), notes)
 
 
 def derived_faults(copy: apsw.Connection) -> list[str]:
     """Return the faults that `rebuild` repairs."""
-    checks = _DERIVED_CHECKS.items()
-    return [fault for subject, check in checks for fault in _run_check(subject, check, copy)]
+    return _run_checks(copy, _DERIVED_CHECKS, None)
 
 
-def _run_check(
-    subject: str, check: Callable[[apsw.Connection], list[str]], copy: apsw.Connection
+def _run_checks(
+    copy: apsw.Connection, checks: dict[str, Check], progress: Progress | None
 ) -> list[str]:
-    try:
-        return check(copy)
-    except (apsw.CorruptError, apsw.SQLError) as error:
-        return [f"Cannot check {subject} ({error}){_FIX}"]
-
-
-def _check_schema(copy: apsw.Connection) -> list[str]:
-    found = schema.found(copy)
-    faults = []
-    for wanted in schema.expected():
-        subject = f"The {wanted.kind} {wanted.name}"
-        if wanted.name not in found and wanted.is_derived:
-            faults.append(f"{subject} is missing{_FIX}")
-        elif wanted.name not in found:
-            faults.append(f"{subject} is missing; `doctor --fix` adds it empty; {RECOVER_ADVICE}.")
-        elif wanted.is_derived and found[wanted.name].statement.split() != wanted.statement.split():
-            faults.append(f"{subject} was changed{_FIX}")
-    if copy.execute(sql("upkeep.settings_are_sound")).get != 1:
-        faults.append(f"The row of memory_settings is missing or was changed{_FIX}")
+    faults: list[str] = []
+    for done, (subject, check) in enumerate(checks.items()):
+        if progress:
+            progress("Checking", done, len(checks))
+        try:
+            faults += list(check(copy))
+        except (apsw.CorruptError, apsw.SQLError) as error:
+            faults.append(f"Cannot check {subject} ({error}){_FIX}")
     return faults
 
 
-def _check_text_index(copy: apsw.Connection) -> list[str]:
+def _check_schema(copy: apsw.Connection) -> Iterator[str]:
+    found = migrations.definitions(copy)
+    for wanted in migrations.expected_definitions():
+        subject = f"The {wanted.kind} {wanted.name}"
+        if wanted.name not in found and wanted.is_derived:
+            yield f"{subject} is missing{_FIX}"
+        elif wanted.name not in found:
+            yield f"{subject} is missing; `doctor --fix` adds it empty; {RECOVER_ADVICE}."
+        elif wanted.is_derived and found[wanted.name].statement.split() != wanted.statement.split():
+            yield f"{subject} was changed{_FIX}"
+    if copy.execute(sql("upkeep.settings_are_sound")).get != 1:
+        yield f"The row of memory_settings is missing or was changed{_FIX}"
+
+
+def _check_text_index(copy: apsw.Connection) -> Iterator[str]:
     try:
         copy.execute(sql("upkeep.check_text_index"))
     except apsw.CorruptError:
-        return [f"The full-text index does not match the memories{_FIX}"]
-    return []
+        yield f"The full-text index does not match the memories{_FIX}"
 
 
-def _check_sort_keys(copy: apsw.Connection) -> list[str]:
-    deferred.settle(copy)
-    while deferred.reorder_some(copy):
+def _check_sort_keys(copy: apsw.Connection) -> Iterator[str]:
+    while update_sort_keys(copy):
         pass
-    sound = copy.execute(sql("upkeep.standings_are_sound")).get
-    return [] if sound else [f"The stored order by weight does not match the memories{_FIX}"]
+    if not copy.execute(sql("upkeep.sort_keys_are_sound")).get:
+        yield f"The stored order by weight does not match the memories{_FIX}"
 
 
-def _check_vectors(copy: apsw.Connection) -> list[str]:
-    return [] if state.are_sound(copy) else [f"The vectors do not match the memories{_FIX}"]
+def _check_vectors(copy: apsw.Connection) -> Iterator[str]:
+    if not state.are_sound(copy):
+        yield f"The vectors do not match the memories{_FIX}"
 
 
-_DERIVED_CHECKS: dict[str, Callable[[apsw.Connection], list[str]]] = {
+_DERIVED_CHECKS: dict[str, Check] = {
     "the schema": _check_schema,
     "the text index": _check_text_index,
     "the order by weight": _check_sort_keys,
@@ -162,6 +161,7 @@ _DERIVED_CHECKS: dict[str, Callable[[apsw.Connection], list[str]]] = {
 
 
 def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
+    """Add notes on the embedding model. None of them is a fault, since recall works without it."""
     status = state.status(copy, load=True)
     if status.problem:
         notes.append(status.problem)
@@ -179,7 +179,7 @@ def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
     return []
 
 
-def _check_texts(copy: apsw.Connection, secrets: list[str], notes: list[str]) -> list[str]:
+def _check_texts(copy: apsw.Connection, allow_secrets: bool, notes: list[str]) -> Iterator[str]:
     with_credentials, blank, broken = [], [], []
     for raw_id, content, rest in copy.execute(sql("upkeep.texts")):
         memory_id, text = records.decode(raw_id), records.decode(content)
@@ -189,39 +189,37 @@ def _check_texts(copy: apsw.Connection, secrets: list[str], notes: list[str]) ->
             blank.append(memory_id)
         if text.encode() != content:
             broken.append(memory_id)
-    secrets += _list_ids(with_credentials, "hold a credential; remove each with `forget --erase`")
+    secrets = _list_ids(with_credentials, "hold a credential; remove each with `forget --erase`")
+    if allow_secrets:
+        notes += secrets
+    else:
+        yield from secrets
     notes += _list_ids(blank, "are blank") + _list_ids(broken, "hold bytes that are not UTF-8")
-    return []
 
 
-def _integrity(copy: apsw.Connection) -> list[str]:
+def integrity_errors(copy: apsw.Connection) -> list[str]:
     try:
         return [text for (text,) in copy.execute("PRAGMA integrity_check") if text != "ok"]
     except apsw.CorruptError as error:
         return [str(error)]
 
 
-def damage(copy: apsw.Connection) -> str | None:
-    """Return the first sign that the file's pages are damaged, if there is one."""
-    return _damage_among(_integrity(copy))
-
-
-def _damage_among(messages: list[str]) -> str | None:
-    signs = (text for text in messages if not text.startswith("CHECK constraint"))
+def damage(errors: list[str]) -> str | None:
+    """Return the first integrity error that means damaged pages, and not just an invalid value."""
+    signs = (text for text in errors if not text.startswith("CHECK constraint"))
     return next(map(records.opening, signs), None)
 
 
-def _check_file(copy: apsw.Connection) -> list[str]:
-    messages = _integrity(copy)
-    if sign := _damage_among(messages):
+def _check_file(copy: apsw.Connection) -> Iterator[str]:
+    errors = integrity_errors(copy)
+    if sign := damage(errors):
         salvage = "`export` or sqlite3's `.recover` saves what is left"
-        return [f"The file is damaged ({sign}); {RECOVER_ADVICE}, and {salvage}."]
-    if not messages:
-        return []
-    # SQLite does not name the rows, so find them by testing each against the constraints.
-    copy.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
-    odd = [records.decode(raw_id) for (raw_id,) in copy.execute(sql("upkeep.odd_rows"))]
-    return _list_ids(odd, "have a value that the constraints refuse; mend it with UPDATE")
+        yield f"The file is damaged ({sign}); {RECOVER_ADVICE}, and {salvage}."
+    elif errors:
+        # SQLite does not name the rows, so each is tested against the constraints.
+        copy.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
+        ids = [records.decode(raw_id) for (raw_id,) in copy.execute(sql("upkeep.invalid_rows"))]
+        yield from _list_ids(ids, "have a value that the constraints refuse; mend it with UPDATE")
 
 
 def _list_ids(ids: list[str], what: str) -> list[str]:

@@ -42,17 +42,17 @@ def count(
     connection: apsw.Connection, now: float, *, detailed: bool, within: Within | None = None
 ) -> Stats:
     """Return the statistics of the whole file, or only of the project `within`."""
-    project = {"project": within and within.project, **lookup.bindings(within)}
+    scope = {"project": within and within.project, **lookup.bindings(within)}
     totals = sql("stats.project_totals" if within else "stats.totals")
-    total, active, confidence, votes = connection.execute(totals, project).get
-    given, used = connection.execute(sql("activity.totals"), project).get
+    total, active, confidence, votes = connection.execute(totals, scope).get
+    given, used = connection.execute(sql("activity.totals"), scope).get
     half_life = half_life_days(connection)
     status = state.status(connection)
     meaning = status.problem or f"Recall by meaning is on, with {status.model}."
     if within:
-        by_category = _counts(connection, "project_by_category", **project)
+        by_category = _counts(connection, "project_by_category", **scope)
         by_project = {within.project: active}
-        embedded = connection.execute(sql("stats.project_embedded"), project).get
+        embedded = connection.execute(sql("stats.project_embedded"), scope).get
         # The reason is left out, because it would reveal the server's paths.
         meaning = f"Recall by meaning is {'off' if status.problem else 'on'}."
     else:
@@ -78,10 +78,8 @@ def count(
             figures["unreadable"] = share = state.unreadable(connection)
             figures["meaning"] = " ".join([meaning, *state.advice(status.model, share)])
     if detailed:
-        figures["by_source_type"] = _counts(connection, "by_source_type", **project)
-        figures["by_weight"] = _weight_spread(
-            connection, project, times.julian_day(now) / half_life
-        )
+        figures["by_source_type"] = _counts(connection, "by_source_type", **scope)
+        figures["by_weight"] = _by_weight(connection, scope, times.julian_day(now) / half_life)
     return figures
 
 
@@ -90,14 +88,17 @@ def _counts(connection: apsw.Connection, query: str, **bindings: str | None) -> 
     return {records.decode(name) or fields.NO_PROJECT: count for name, count in rows if count}
 
 
-def _weight_spread(
-    connection: apsw.Connection, project: dict[str, str | None], half_lives: float
+def _by_weight(
+    connection: apsw.Connection, scope: dict[str, str | None], half_lives: float
 ) -> dict[str, int]:
-    edges = [-math.inf, *map(math.log2, _WEIGHT_BANDS[1:-1]), math.inf]
-    common = {**project, "half_lives": half_lives}
-    return {
-        f"{low:g}-{high:g}": connection.execute(
-            sql("stats.between_weights"), {"low": start, "high": end, **common}
-        ).get
-        for (low, high), (start, end) in zip(pairwise(_WEIGHT_BANDS), pairwise(edges), strict=True)
-    }
+    """Count the active memories in each band of weight. Sort keys hold a weight's logarithm."""
+    counts = {}
+    for low, high in pairwise(_WEIGHT_BANDS):
+        bindings = {
+            "low": math.log2(low) if low > 0 else -math.inf,
+            "high": math.log2(high) if high < 1 else math.inf,
+            "half_lives": half_lives,
+        }
+        found = connection.execute(sql("stats.between_weights"), {**scope, **bindings})
+        counts[f"{low:g}-{high:g}"] = found.get
+    return counts

@@ -9,7 +9,7 @@ from ..core import fields
 from ..core.errors import InvalidInputError
 from ..storage.sqlfiles import sql
 
-_PREFIX = "mfts_"  # lets a secret scanner, ours too, recognise one
+_PREFIX = "mfts_"  # The prefix lets a secret scanner recognise a token.
 _RANDOM_BYTES = 32
 
 
@@ -54,6 +54,6 @@ def revoke(connection: apsw.Connection, name: str) -> None:
 
 
 def _digest(secret: str) -> str:
-    import hashlib  # imported here, because it would slow the start of every command
+    import hashlib  # At the top, this import would slow the start of every command.
 
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -62,6 +62,7 @@ class Usage(NamedTuple):
 def sessions(
     connection: apsw.Connection, now: float, name: str | None, limit: int, offset: int
 ) -> list[Session]:
+    """List the latest sessions with the notes that each was given, or only the session `name`."""
     values = {"since": activity.oldest(now), "session": name, "limit": limit, "offset": offset}
 
     def notes(session: str) -> list[Note]:
@@ -73,6 +74,7 @@ def sessions(
 
 
 def summary(connection: apsw.Connection, now: float) -> Usage:
+    """Count the notes of the last twelve weeks, and rank the most used and ignored memories."""
     today = datetime.fromtimestamp(now, UTC).date()
     mondays = [today - timedelta(today.weekday(), weeks=back) for back in reversed(range(_WEEKS))]
     since = activity.oldest(now)

@@ -1,6 +1,7 @@
 """Runs the user's own SQL, in which `recall('text')` is a virtual table of hits, best first."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 import apsw
@@ -28,15 +29,19 @@ def run_sql(
     write: bool,
     recall: Recall,
 ) -> Iterator[dict[str, Any]]:
+    """Run the SQL and give its rows as dictionaries. It may write only if `write` is set."""
     rows = _rows(database, query, dict(parameters or {}), write, recall)
-    return iter(list(rows)) if write else rows  # a write happens even if nobody reads its result
+    return iter(list(rows)) if write else rows  # A write must happen even if nobody iterates.
 
 
 def _rows(
     database: Database, query: str, parameters: dict[str, Any], write: bool, recall: Recall
 ) -> Iterator[dict[str, Any]]:
     with database.long_read(snapshot=False) as connection:
-        register(connection, database, recall)
+        table: Any = _Table(partial(_search, database, recall))  # It has no methods for writing.
+        connection.create_module(
+            "recall", table, use_bestindex_object=True, eponymous_only=True, read_only=True
+        )
         if not write:
             connection.pragma("query_only", True)
             connection.limit(apsw.SQLITE_LIMIT_ATTACHED, 0)
@@ -69,19 +74,26 @@ def _distinct(description: tuple[tuple[str, str], ...]) -> list[str]:
     return [f"{name}:{n}" if name in names[:n] else name for n, name in enumerate(names)]
 
 
-def register(connection: apsw.Connection, database: Database, recall: Recall) -> None:
-    table: Any = _Table(database, recall)  # apsw's protocols also list the methods for writing
-    connection.create_module(
-        "recall", table, use_bestindex_object=True, eponymous_only=True, read_only=True
-    )
+def _search(database: Database, recall: Recall, text: str) -> list[Row]:
+    """Search, and read each hit's row again, because a hit has lists where SQL needs JSON."""
+    hits, rows = recall(text), []
+    with database.read() as connection:
+        for hit in hits:
+            asked = {"id": hit.id, **lookup.bindings(None)}
+            seq = connection.execute(sql("memories.seq_of"), asked).get
+            for row in connection.execute(sql("memories.by_id"), asked):
+                stored = map(records.decode, row[: len(records.COLUMNS)])
+                rows.append((*stored, seq, hit.relevance_score, hit.match, text))
+    return rows
 
 
 class _Table:
-    """The virtual table module and its only table. apsw dictates the names of the methods."""
+    """The virtual table, which also acts as its own module and cursor. apsw names the methods."""
 
-    def __init__(self, database: Database, recall: Recall) -> None:
-        self._database = database
-        self._recall = recall
+    def __init__(self, search: Callable[[str], list[Row]]) -> None:
+        self._search = search
+        self._rows: list[Row] = []
+        self._position = 0
 
     def Connect(self, *_: object) -> tuple[str, "_Table"]:
         columns = ", ".join(f'"{name}"' for name in _COLUMNS)
@@ -102,38 +114,15 @@ class _Table:
         plan.estimatedCost = _COST if usable else _COST**2
         return bool(usable) or not arguments
 
-    def Open(self) -> "_Cursor":
-        return _Cursor(self._rows)
-
-    def Disconnect(self) -> None:
-        pass
-
-    def _rows(self, text: str) -> list[Row]:
-        """Search, and read each hit's row again, because a hit has lists where SQL needs JSON."""
-        hits, rows = self._recall(text), []
-        with self._database.read() as connection:
-            for hit in hits:
-                asked = {"id": hit.id, **lookup.bindings(None)}
-                seq = connection.execute(sql("memories.seq_of"), asked).get
-                for row in connection.execute(sql("memories.by_id"), asked):
-                    stored = map(records.decode, row[: len(records.COLUMNS)])
-                    rows.append((*stored, seq, hit.relevance_score, hit.match, text))
-        return rows
-
-
-class _Cursor:
-    def __init__(self, search: Callable[[str], list[Row]]) -> None:
-        self._search = search
-        self._text: str | None = None
-        self._rows: list[Row] = []
-        self._position = 0
+    def Open(self) -> "_Table":
+        """Make a cursor. It caches its last search, which the inner loop of a join repeats."""
+        return _Table(lru_cache(1)(self._search))
 
     def Filter(self, _number: int, _name: str | None, arguments: Row) -> None:
         if not arguments:
             raise InvalidInputError("recall needs the text to search for: recall('deploy').")
-        text = None if arguments[0] is None else str(records.decode(arguments[0]))
-        if text != self._text:  # the inner loop of a join asks for the same text many times
-            self._text, self._rows = text, [] if text is None else self._search(text)
+        text = records.decode(arguments[0])
+        self._rows = [] if text is None else self._search(str(text))
         self._position = 0
 
     def Eof(self) -> bool:
@@ -150,3 +139,5 @@ class _Cursor:
 
     def Close(self) -> None:
         pass
+
+    Disconnect = Close

@@ -1,1 +1,1 @@
-"""The SQLite file: connections, locks, formats and the SQL in `sql/`."""
+"""Manages the SQLite file: its connections, locks and formats, and the SQL in `sql/`."""

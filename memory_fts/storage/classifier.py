@@ -1,30 +1,29 @@
 """Stores the classification of each new or edited row, whether we wrote it or plain SQL did."""
 
+from contextlib import nullcontext
+
 import apsw
 
 from ..core import records
-from .connections import text_hash
+from .connections import text_hash, transaction
 from .sqlfiles import sql
 
 _BATCH = 2_000
 
 
-def is_due(connection: apsw.Connection) -> bool:
-    return bool(connection.execute(sql("classifying.is_due")).get)
-
-
 def classify_all(connection: apsw.Connection) -> None:
     """Store the origin of each new or edited memory, and whether it is a rule or personal.
 
-    This runs inside the caller's write transaction.
+    Inside a transaction, the writes become part of it. Otherwise each batch is committed, because
+    a large store takes minutes, and the work should survive an interruption.
     """
-    while is_due(connection):
-        classify_some(connection)
+    while connection.execute(sql("classifying.is_due")).get:
+        with nullcontext() if connection.in_transaction else transaction(connection):
+            _classify_batch(connection)
 
 
-def classify_some(connection: apsw.Connection) -> None:
-    """Classify one batch of the waiting rows, inside the caller's write transaction."""
-    from ..core import classification  # most processes only read, and need no word lists
+def _classify_batch(connection: apsw.Connection) -> None:
+    from ..core import classification  # Most processes only read, and need no word lists.
 
     for row in connection.execute(sql("classifying.waiting"), {"most": _BATCH}).fetchall():
         seq, content, category, tags, expires, author, *fields, decided, is_derived = map(

@@ -6,25 +6,25 @@ They stay with that file when its path is given to another. `Database` then open
 import itertools
 import os
 import threading
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
 
 from ..core import limits
 from ..core.errors import DamagedError, ReplacedError, StorageError
-from . import copies, files, migrations, presence, wal_owner
+from . import copies, files, migrations, wal_guard
 from .connections import (
     RECOVER_ADVICE,
     Connection,
     connect,
     connect_immutable,
-    connect_without_space,
+    connect_on_full_disk,
     transaction,
     writing_to,
 )
-from .locks import keep_trying, patience, waiting
-from .schema import FORMAT
+from .locks import busy_handler, keep_trying, waiting
 from .sqlfiles import sql
 
 LARGE_WAL_BYTES = 32_000_000
@@ -32,30 +32,27 @@ _SMALLEST_DATABASE = 512
 _CACHE_KIB = 16_000
 _READER_CACHE_KIB = 6_000  # smaller, since each reader has its own
 _WAL_PAGES = 4_000  # A commit that takes the WAL past this many pages runs a checkpoint.
-# Readers have a higher threshold, so that the upkeep thread usually checkpoints before a recall has
-# to.
-_RECALL_WAL_PAGES = 16_000
+_READER_WAL_PAGES = 16_000  # higher, so that a recall seldom has to run a checkpoint
 _MOST_READERS = 8
 _IDLE_READERS = 2
 _TRUNCATION_SECONDS = 0.2
-_MIGRATION_WAIT_SECONDS = 600.0  # another server may be converting a million rows
+_MIGRATION_WAIT_SECONDS = 600.0  # Another server may be converting a million rows.
 
-_openings = itertools.count(1)
+_pool_numbers = itertools.count(1)
 
 
-class OpenFile:
+class ConnectionPool:
     """The connections to one store file, which close when their last user releases them."""
 
-    def __init__(self, path: Path, *, read_only: bool = False, lacks_space: bool = False) -> None:
-        """Open and upgrade the file. `lacks_space` opens it read-only, for a full disk."""
+    def __init__(self, path: Path, *, read_only: bool = False, disk_is_full: bool = False) -> None:
+        """Open and upgrade the file. `disk_is_full` opens it read-only, for a full disk."""
         self.path = path
-        self.read_only = read_only or lacks_space
-        self._lacks_space = lacks_space
+        self.read_only = read_only or disk_is_full
+        self._disk_is_full = disk_is_full
         self.was_upgraded = False
-        self._name = str(path)
-        self._real = Path(os.path.realpath(path))  # SQLite keeps the WAL beside a link's target
-        self._wal, self._shared = f"{self._real}-wal", f"{self._real}-shm"
-        self._opening = next(_openings)
+        self._real = Path(os.path.realpath(path))  # SQLite keeps the WAL beside a link's target.
+        self._wal = Path(f"{self._real}-wal")
+        self._number = next(_pool_numbers)
         self._process = os.getpid()
         self._mutex = threading.RLock()
         self._users = 1  # This counts the `Database` that owns the pool, and each call in progress.
@@ -63,18 +60,17 @@ class OpenFile:
         self._free_readers = threading.Semaphore(_MOST_READERS)
         self._upgraded_copy: Path | None = None
         self._check_or_create_file()
-        self._inodes = wal_owner.inodes(self._real)
+        self._inodes = wal_guard.inodes(self._real)
         with ExitStack() as opened:
             opened.callback(self._remove_leftovers)
             self.writer = self.connect()
             opened.callback(self.writer.close, True)
             self.read_only = self.writer.readonly("main")
-            if self._prepare() != FORMAT:
+            if self._prepare() != migrations.FORMAT:
                 self._upgrade(opened)
-            # On a full disk, these locks would wrongly tell SQLite that the shared-memory file is
-            # initialised.
-            if not lacks_space:
-                opened.enter_context(presence.shown(self.writer.filename))
+            # On a full disk, these locks would wrongly tell SQLite that the shared memory is ready.
+            if not disk_is_full:
+                opened.enter_context(wal_guard.in_use_locks(self.writer.filename))
             self._opened = opened.pop_all()
 
     def _check_or_create_file(self) -> None:
@@ -87,7 +83,7 @@ class OpenFile:
             )
         if self.read_only and not size:
             raise StorageError(f"There is no store at {self.path}.")
-        wal_owner.separate(self._real)
+        wal_guard.set_aside_foreign_wal(self._real)
         if not size:
             files.create_private(self._real)
 
@@ -95,14 +91,14 @@ class OpenFile:
         """Identify the file, switch it to WAL mode and record its inodes. Return its format."""
         with transaction(self.writer, "BEGIN"):
             found = migrations.identify(self.writer, self.path)
-        self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self._lacks_space)
+        self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self._disk_is_full)
         if not self.read_only:
             _switch_to_wal(self.writer)
         self._changed_at = self._real.stat().st_ctime_ns
-        before, self._inodes = self._inodes, wal_owner.inodes(self._real)
+        before, self._inodes = self._inodes, wal_guard.inodes(self._real)
         if self._inodes.main != before.main or (self._inodes.wal and not self._inodes.shared):
             raise replaced(self.path)
-        wal_owner.mark(self._real, self._inodes)
+        wal_guard.leave_marker(self._real, self._inodes)
         return found
 
     def _upgrade(self, opened: ExitStack) -> None:
@@ -128,12 +124,12 @@ class OpenFile:
         if self._upgraded_copy:
             return self._configured(connect(str(self._upgraded_copy), read_only=True))
         try:
-            if self._lacks_space:
-                return self._configured(connect_without_space(self._real))
+            if self._disk_is_full:
+                return self._configured(connect_on_full_disk(self._real))
             return self._configured(connect(str(self._real), read_only=self.read_only))
         except (apsw.CantOpenError, apsw.ReadOnlyError, OSError):
-            takes_files = os.access(self._real.parent, os.W_OK) and not self._lacks_space
-            if self.wal_status()[0] or takes_files:
+            can_create_files = os.access(self._real.parent, os.W_OK) and not self._disk_is_full
+            if self.wal_status()[0] or can_create_files:
                 raise
             # SQLite cannot make the files that readers of a WAL share in a read-only folder, nor
             # on some full disks.
@@ -142,50 +138,45 @@ class OpenFile:
     def _configured(self, connection: Connection) -> Connection:
         with ExitStack() as on_failure:
             on_failure.callback(connection.close, True)
-            if wal_owner.inodes(self._real).main != self._inodes.main:
+            if wal_guard.inodes(self._real).main != self._inodes.main:
                 # This check must come before the first statement, which opens the WAL.
                 raise replaced(self.path)
-            connection.opening = self._opening
+            connection.pool_number = self._number
             # Until the file is known to be ours, closing must not write to it.
-            keeps_wal = self._lacks_space or self.wal_status()[0] > 0
+            keeps_wal = self._disk_is_full or self.wal_status()[0] > 0
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps_wal)
-            connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
+            connection.set_busy_handler(busy_handler(limits.LOCK_WAIT_SECONDS))
             connection.pragma("synchronous", "FULL")
-            connection.pragma("fullfsync", True)  # on macOS, fsync alone stops at the drive's cache
+            connection.pragma("fullfsync", True)  # On macOS, fsync stops at the drive's cache.
             connection.pragma("cache_size", -_CACHE_KIB)
             connection.pragma("wal_autocheckpoint", _WAL_PAGES)
             connection.pragma("journal_size_limit", LARGE_WAL_BYTES)
             on_failure.pop_all()
         return connection
 
-    def take_reader(self, *, is_chore: bool) -> Connection:
-        """Take a reading connection, which the caller must return with `give_back`.
-
-        A call gets the most recently used connection, whose caches are warm. Background work
-        (`is_chore`) gets another, so that it does not evict those caches.
-        """
-        self._free_readers.acquire()
-        try:
+    @contextmanager
+    def reader(self) -> Iterator[Connection]:
+        """Lend out the most recently used reading connection, whose caches are warm."""
+        with self._free_readers:
             with self._mutex:
-                if len(self._idle) > (1 if is_chore else 0):
-                    return self._idle.pop(0 if is_chore else -1)
-            connection = self.connect()
-            # Readers write only recall counts and derived data, which are safe to lose in a power
-            # cut.
-            connection.pragma("synchronous", "NORMAL")
-            connection.pragma("wal_autocheckpoint", _RECALL_WAL_PAGES)
-            connection.pragma("cache_size", -_READER_CACHE_KIB)
-            connection.pragma("temp_store", "MEMORY")
-            connection.execute(sql("words.open_vocabulary"))
-            return connection
-        except BaseException:
-            self._free_readers.release()
-            raise
+                connection = self._idle.pop() if self._idle else None
+            if connection is None:
+                connection = self._new_reader()
+            try:
+                yield connection
+            finally:
+                with self._mutex:
+                    self._idle.append(connection)
 
-    def give_back(self, reader: Connection, *, is_chore: bool) -> None:
-        with self._mutex:
-            self._idle.insert(0 if is_chore else len(self._idle), reader)
-        self._free_readers.release()
+    def _new_reader(self) -> Connection:
+        connection = self.connect()
+        # Readers write only recall counts and derived data, which are safe to lose in a power cut.
+        connection.pragma("synchronous", "NORMAL")
+        connection.pragma("wal_autocheckpoint", _READER_WAL_PAGES)
+        connection.pragma("cache_size", -_READER_CACHE_KIB)
+        connection.pragma("temp_store", "MEMORY")
+        connection.execute(sql("words.open_vocabulary"))
+        return connection
 
     def close_spare_readers(self, keep: int = _IDLE_READERS) -> None:
         with self._mutex:
@@ -196,14 +187,13 @@ class OpenFile:
 
     def wal_status(self) -> tuple[int, int]:
         """Return the WAL's size and change time, or zeros if there is no WAL."""
-        wal = wal_owner.status(self._wal)
+        wal = files.status(self._wal)
         return (wal.st_size, wal.st_ctime_ns) if wal else (0, 0)
 
     def is_at_its_path(self) -> bool:
         """Tell whether the path still names this file and the WAL that these connections use."""
-        main, wal = wal_owner.status(self._name), wal_owner.status(self._wal)
-        shared = wal_owner.status(self._shared)
-        now = (wal_owner.inode(main), wal_owner.inode(wal), wal_owner.inode(shared))
+        main = files.status(self.path)  # The path may be a link that now points elsewhere.
+        now = wal_guard.inodes(self._real)._replace(main=wal_guard.inode(main))
         if not main or now != self._inodes:
             return False
         if self._upgraded_copy:
@@ -223,7 +213,7 @@ class OpenFile:
         """
 
         def is_checkpointed() -> bool:
-            main, wal = wal_owner.status(self._name), wal_owner.status(self._wal)
+            main, wal = files.status(self.path), files.status(self._wal)
             return bool(main and wal and (wal.st_size or wal.st_ctime_ns >= main.st_ctime_ns))
 
         if not self._inodes.wal:
@@ -232,7 +222,9 @@ class OpenFile:
 
     def _was_overwritten(self) -> bool:
         is_cut_short = files.size(self._real) < _SMALLEST_DATABASE
-        return is_cut_short or bool(self._inodes.wal and wal_owner.takes_no_wal(self._real))
+        return is_cut_short or bool(
+            self._inodes.wal and wal_guard.uses_rollback_journal(self._real)
+        )
 
     @property
     def is_idle(self) -> bool:
@@ -262,7 +254,7 @@ class OpenFile:
             wanted = self.wal_status()[0] > 0
         else:
             self.writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-            now = wal_owner.inodes(self._real)
+            now = wal_guard.inodes(self._real)
             lost_its_wal = not now.wal and not self._was_overwritten()
             wanted = now.main != self._inodes.main or lost_its_wal
         if wanted and not self.read_only:
@@ -270,9 +262,9 @@ class OpenFile:
                 self.writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def _remove_leftovers(self) -> None:
-        presence.close_unused()
+        wal_guard.close_unused_descriptors()
         with suppress(OSError, StorageError):
-            wal_owner.separate(self._real)
+            wal_guard.set_aside_foreign_wal(self._real)
             for stray in files.starting_with(self._real, copies.STRAY_WAL):
                 if not files.size(stray):
                     stray.unlink()
@@ -291,7 +283,7 @@ def _switch_to_wal(connection: apsw.Connection) -> None:
     def switch() -> bool:
         with suppress(apsw.BusyError):
             connection.pragma("journal_mode", "wal")
-            connection.pragma("schema_version")  # the first read creates the WAL
+            connection.pragma("schema_version")  # The first read creates the WAL.
             return True
         return False
 

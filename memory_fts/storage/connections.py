@@ -77,7 +77,7 @@ def closed(path: Path) -> StorageError:
 
 
 class Connection(apsw.Connection):
-    opening = 0  # the same for the connections of one `OpenFile`, and for no others
+    pool_number = 0  # identifies the `ConnectionPool` that opened the connection
 
 
 def epoch(connection: apsw.Connection) -> tuple[int, int]:
@@ -86,7 +86,7 @@ def epoch(connection: apsw.Connection) -> tuple[int, int]:
     It changes when another file takes the path, and with the schema: after `recover`,
     `doctor --fix`, an erasure or a bulk load.
     """
-    return getattr(connection, "opening", 0), connection.execute("PRAGMA schema_version").get
+    return getattr(connection, "pool_number", 0), connection.execute("PRAGMA schema_version").get
 
 
 def connect(name: str, *, read_only: bool = False, create: bool = False) -> Connection:
@@ -110,22 +110,18 @@ def connect(name: str, *, read_only: bool = False, create: bool = False) -> Conn
 
 def connect_immutable(path: PurePath) -> Connection:
     """Read a file that has no WAL, without a lock and without making any file beside it."""
-    return connect(f"{_uri(path)}?immutable=1", read_only=True)
+    return _connect_by_uri(path, "immutable=1")
 
 
-def connect_without_space(path: Path) -> Connection:
-    """Open a read-only connection that works on a full disk.
-
-    It reads the file and its WAL under the usual locks, but keeps the WAL's index in memory.
-    """
-    files.create_private(files.beside(path, "-shm"))  # SQLite needs it, if only as an empty file
-    return connect(f"{_uri(path)}?readonly_shm=1", read_only=True)
+def connect_on_full_disk(path: Path) -> Connection:
+    """Read a file and its WAL under the usual locks, but keep the WAL's index in memory."""
+    files.create_private(files.beside(path, "-shm"))  # SQLite needs it, if only as an empty file.
+    return _connect_by_uri(path, "readonly_shm=1")
 
 
-def _uri(path: PurePath) -> str:
-    # `as_uri` is avoided, since it turns the server of a UNC path into a host, which SQLite
-    # refuses.
-    return f"file:{quote(os.fsencode(path), safe='')}"
+def _connect_by_uri(path: PurePath, option: str) -> Connection:
+    # `as_uri` would turn the server of a UNC path into a host, which SQLite refuses.
+    return connect(f"file:{quote(os.fsencode(path), safe='')}?{option}", read_only=True)
 
 
 def text_hash(content: str) -> int:

@@ -1,4 +1,4 @@
-"""Whole copies of a store, and the names of those that this program leaves beside it."""
+"""Copies a whole store, and names the copies that this program leaves beside it."""
 
 import filecmp
 from contextlib import closing
@@ -28,6 +28,13 @@ def copy_pages(source: apsw.Connection, destination: apsw.Connection) -> None:
     """Copy a database by pages. This is faster than VACUUM INTO, and works on a damaged file."""
     with destination.backup("main", source, "main") as copying:
         copying.step(-1)
+
+
+def temporary(source: apsw.Connection) -> apsw.Connection:
+    """Copy a database to a private file, which is deleted when the returned connection closes."""
+    copy = connect("", create=True)
+    copy_pages(source, copy)
+    return copy
 
 
 def write(source: apsw.Connection, empty_file: Path) -> None:

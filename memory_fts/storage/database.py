@@ -15,18 +15,19 @@ from pathlib import Path
 
 import apsw
 
-from ..core import limits
+from ..core import limits, records
 from ..core.errors import BusyError, StorageError
-from . import classifier, deferred, files
-from .connection_pool import LARGE_WAL_BYTES, OpenFile, replaced
+from . import classifier, files
+from .connection_pool import LARGE_WAL_BYTES, ConnectionPool, replaced
 from .connections import DISK_ERRORS, RECOVER_ADVICE, busy, closed, plain_errors, transaction
 from .locks import is_cancelled, waiting
+from .sqlfiles import sql
 
 _UPKEEP_SECONDS = 1.0
 _PAUSE_SECONDS = 0.005
 _BRIEF_WAIT_SECONDS = 0.05
-_CANCEL_CHECK_SECONDS = 0.25  # threads that woke more often would slow the one that is writing
-_CLOSING_WAIT_SECONDS = 1.0  # clients kill a server two seconds after closing its input
+_CANCEL_CHECK_SECONDS = 0.25  # Threads that woke more often would slow the one that is writing.
+_CLOSING_WAIT_SECONDS = 1.0  # Clients kill a server two seconds after closing its input.
 
 
 class Database:
@@ -34,65 +35,67 @@ class Database:
         self.path = path
         self._only_reads = read_only
         self._process = os.getpid()
-        self._file_lock = threading.RLock()
+        self._pool_lock = threading.RLock()
         self._write_lock = threading.RLock()
         self._upkeep_lock = threading.RLock()
+        self._recalls_lock = threading.RLock()
         self._closing = threading.Event()
-        self._closed = threading.Event()
-        self._unsaved_recalls = deferred.RecallCounts()
+        self._is_closed = False
+        # For each id, the number of recalls that are not yet saved, and the time of the last.
+        self._unsaved_recalls: dict[str, tuple[int, str]] = {}
         self._written_at = 0.0
-        self._file: OpenFile | None = None
+        self._pool: ConnectionPool | None = None
         self._disk_error: Exception | None = None  # why the file is open only for reading
         with plain_errors(path):
-            self._open()
+            self._open_pool()
         arguments = (weakref.ref(self), self._closing)
         threading.Thread(target=_upkeep_loop, args=arguments, daemon=True).start()
 
-    def _open(self) -> OpenFile:
+    def _open_pool(self) -> ConnectionPool:
         try:
-            file, self._disk_error = OpenFile(self.path, read_only=self._only_reads), None
+            pool, self._disk_error = ConnectionPool(self.path, read_only=self._only_reads), None
         except (OSError, *DISK_ERRORS) as error:
             is_full = not isinstance(error, OSError) or error.errno in (errno.ENOSPC, errno.EDQUOT)
             if not (is_full and files.size(self.path)):
                 raise
-            file, self._disk_error = OpenFile(self.path, lacks_space=True), error
-        self._file = file
-        self.read_only, self.was_upgraded = file.read_only, file.was_upgraded
+            pool, self._disk_error = ConnectionPool(self.path, disk_is_full=True), error
+        self._pool = pool
+        self.read_only, self.was_upgraded = pool.read_only, pool.was_upgraded
         # The finalizer also runs at exit, for a store that was never closed.
-        self._release_file = weakref.finalize(self, file.release)
-        return file
+        self._release_pool = weakref.finalize(self, pool.release)
+        return pool
 
-    def _retry_full_disk(self) -> None:
-        """Close a file that was opened on a full disk, since space may have been freed.
+    def _close_pool(self) -> None:
+        self._pool = None
+        self._release_pool()
 
-        The next call opens it again. No connection may stay open meanwhile, because the connections
-        of one process share their read-only mapping of the shared memory.
-        """
-        with self._file_lock:
-            if self._disk_error and self._file and self._file.is_idle:
-                self._close_file()
+    def _valid_pool(self) -> ConnectionPool | None:
+        """Return the open pool, or close it and return None if its file has left the path."""
+        with self._pool_lock:
+            if self._pool and not self._pool.is_at_its_path():
+                self._close_pool()
+            return self._pool
 
-    def _close_file(self) -> None:
-        self._file = None
-        self._release_file()
-
-    def _acquire_file(self) -> OpenFile:
-        """Return the file at the path, reopening it if needed. The caller must release it."""
+    @contextmanager
+    def _current_pool(self) -> Iterator[ConnectionPool]:
+        """Yield the pool of the file that is now at the path, opening it if needed."""
         self._refuse_fork()
-        with self._file_lock:
-            if self._closed.is_set():
-                raise closed(self.path)
-            file = self._file
-            if not (file and file.is_at_its_path()):
-                self._close_file()
-                if not files.size(self.path):  # creating an empty store would hide the loss
+        with plain_errors(self.path):
+            with self._pool_lock:
+                if self._is_closed:
+                    raise closed(self.path)
+                pool = self._valid_pool()
+                if not pool and not files.size(self.path):  # An empty store would hide the loss.
                     raise StorageError(
                         f"{self.path} was moved or deleted while in use; put it back, or restart "
                         f"to begin an empty store, or {RECOVER_ADVICE}."
                     )
-                file = self._open()
-            file.acquire()
-            return file
+                pool = pool or self._open_pool()
+                pool.acquire()
+            try:
+                yield pool
+            finally:
+                pool.release()
 
     def _refuse_fork(self) -> None:
         if os.getpid() != self._process:
@@ -102,74 +105,60 @@ class Database:
             )
 
     @contextmanager
-    def _reader(self, *, is_chore: bool = False) -> Iterator[apsw.Connection]:
-        with plain_errors(self.path):
-            file = self._acquire_file()
-            try:
-                connection = file.take_reader(is_chore=is_chore)
-                try:
-                    yield connection
-                finally:
-                    file.give_back(connection, is_chore=is_chore)
-            finally:
-                file.release()
+    def _reader(self) -> Iterator[apsw.Connection]:
+        with self._current_pool() as pool, pool.reader() as connection:
+            yield connection
 
     @contextmanager
     def read(self, *, is_chore: bool = False) -> Iterator[apsw.Connection]:
-        """Yield a connection in a read transaction. `is_chore` marks background work."""
-        with self._reader(is_chore=is_chore) as connection:
-            if self._unsaved_recalls:
-                self._unsaved_recalls.save(connection)
-            deferred.classify(connection)
+        """Yield a connection in a read transaction."""
+        with self._reader() as connection:
+            self._save_recalls(connection)
+            _classify_if_free(connection)
             with transaction(connection, "BEGIN"):
                 yield connection
 
     @contextmanager
-    def _current_file(self) -> Iterator[OpenFile]:
-        with plain_errors(self.path):
-            file = self._acquire_file()
-            try:
-                yield file
-            finally:
-                file.release()
-
-    @contextmanager
     def same_file(self) -> Iterator[None]:
         """Raise ReplacedError after the block if the store's file was replaced during it."""
-        with self._current_file() as file:
+        with self._current_pool() as pool:
             yield
-            if not file.is_at_its_path():
+            if not pool.is_at_its_path():
                 raise replaced(self.path)
 
     @contextmanager
     def long_read(self, *, snapshot: bool = True) -> Iterator[apsw.Connection]:
         """Yield a new connection, for work that would push recall's pages out of the cache."""
-        with self._current_file() as file:
-            connection = file.connect()
+        with self._current_pool() as pool:
+            connection = pool.connect()
             try:
-                deferred.classify(connection)
+                _classify_if_free(connection)
                 if snapshot:
                     connection.execute("BEGIN")
                 yield connection
-                if connection.total_changes() and not file.is_at_its_path():
-                    raise replaced(self.path)  # the user's own SQL may write
+                if connection.total_changes() and not pool.is_at_its_path():
+                    raise replaced(self.path)  # The user's own SQL may write.
             finally:
                 connection.close(True)
 
     @contextmanager
     def writer(self, seconds: float | None = None) -> Iterator[apsw.Connection]:
         """Yield the writing connection, outside a transaction."""
-        self._refuse_fork()  # the lock may have been copied while it was held
+        self._refuse_fork()  # A fork may have copied the lock while it was held.
         seconds = self._acquire_write_lock(seconds)
         try:
-            self._retry_full_disk()
-            with self._current_file() as file, waiting(file.writer, seconds):
+            with self._pool_lock:
+                # Space may have been freed on a full disk, so the file is opened again. All its
+                # connections must close first, since they share a read-only memory mapping.
+                if self._disk_error and self._pool and self._pool.is_idle:
+                    self._close_pool()
+            with self._current_pool() as pool, waiting(pool.writer, seconds):
                 if self._disk_error and not self._only_reads:
                     raise self._disk_error.with_traceback(None)
-                if file.read_only:
+                if pool.read_only:
                     raise apsw.ReadOnlyError("attempt to write a readonly database")
-                yield file.writer
-                if not file.is_at_its_path():
+                yield pool.writer
+                if not pool.is_at_its_path():
                     raise replaced(self.path)
             self._written_at = time.monotonic()
         finally:
@@ -199,7 +188,7 @@ class Database:
         with self.writer(seconds) as connection, transaction(connection):
             if is_cancelled():
                 raise busy(self.path)
-            classifier.classify_all(connection)  # what plain SQL has written since the last call
+            classifier.classify_all(connection)  # Plain SQL may have written since the last call.
             yield connection
             classifier.classify_all(connection)
 
@@ -217,19 +206,28 @@ class Database:
         """Count a recall of each memory: at once if the file is free, otherwise soon."""
         if self.read_only:
             return
-        self._unsaved_recalls.add(ids, now)
-        if self._unsaved_recalls:
-            with suppress(StorageError), self._reader() as connection:
-                self._unsaved_recalls.save(connection)
+        with self._recalls_lock:
+            for memory_id in ids:
+                count, _ = self._unsaved_recalls.get(memory_id, (0, now))
+                self._unsaved_recalls[memory_id] = (count + 1, now)
+        with suppress(StorageError), self._reader() as connection:
+            self._save_recalls(connection)
+
+    def _save_recalls(self, connection: apsw.Connection, seconds: float = 0.0) -> None:
+        """Write the recall counts, or keep them for later if the file is locked or cannot grow."""
+        with self._recalls_lock, suppress(apsw.Error):
+            if self._unsaved_recalls:
+                recalls = records.to_json(self._unsaved_recalls)
+                with waiting(connection, seconds), transaction(connection):
+                    connection.execute(sql("reinforce.count"), {"recalls": recalls})
+                self._unsaved_recalls.clear()
 
     def _write_deferred(self, seconds: float = 0.0) -> None:
         """Do the writes that were put off. When closing, re-sort at most one batch."""
-        is_chore = not self._closing.is_set()
-        with suppress(StorageError), self._reader(is_chore=is_chore) as connection:
-            self._unsaved_recalls.save(connection, seconds)
-            deferred.settle(connection)
+        with suppress(StorageError), self._reader() as connection:
+            self._save_recalls(connection, seconds)
             deadline = time.monotonic() + _UPKEEP_SECONDS
-            while deferred.reorder_some(connection) and time.monotonic() < deadline:
+            while update_sort_keys(connection) and time.monotonic() < deadline:
                 if self._closing.wait(_PAUSE_SECONDS):
                     break
 
@@ -254,26 +252,19 @@ class Database:
             time.sleep(_BRIEF_WAIT_SECONDS)
             wait = min(2 * wait, 1.0)
 
-    def _has_file(self) -> bool:
-        """Tell whether the open file is still at its path, and close it if it is not."""
-        with self._file_lock, suppress(OSError):
-            if self._file and not self._file.is_at_its_path():
-                self._close_file()
-        return self._file is not None
-
     def _upkeep(self, wal_before: object) -> object:
         """Do the deferred writes, and empty the WAL once writing has paused.
 
         The WAL is emptied because users copy the .db file without it. The result is the WAL's
         status, which the next call takes as `wal_before`.
         """
-        with self._upkeep_lock, suppress(StorageError):
-            if not self._has_file() or self.read_only:
+        with self._upkeep_lock, suppress(StorageError, OSError):
+            pool = self._valid_pool()
+            if not pool or self.read_only:
                 return None
             self._write_deferred()
-            with self._current_file() as file:
-                file.close_spare_readers()
-                wal = size, _ = file.wal_status()
+            pool.close_spare_readers()
+            wal = size, _ = pool.wal_status()
             if size > LARGE_WAL_BYTES:
                 # This call waits, because busy readers would otherwise let the WAL grow for ever.
                 self.empty_wal(0.1)
@@ -287,15 +278,37 @@ class Database:
             return
         self._closing.set()
         with self._upkeep_lock, self._write_lock:
-            if self._has_file() and not self.read_only:
-                self._write_deferred(_CLOSING_WAIT_SECONDS)
-            with self._file_lock:
-                self._closed.set()
-                self._close_file()
+            with suppress(OSError):
+                if self._valid_pool() and not self.read_only:
+                    self._write_deferred(_CLOSING_WAIT_SECONDS)
+            with self._pool_lock:
+                self._is_closed = True
+                self._close_pool()
 
 
 def _upkeep_loop(reference: "weakref.ref[Database]", closing: threading.Event) -> None:
     wal = None
     while not closing.wait(_UPKEEP_SECONDS) and (database := reference()):
         wal = database._upkeep(wal)
-        del database  # so that a store that was never closed can be collected
+        del database  # This lets a store that was never closed be garbage-collected.
+
+
+def _classify_if_free(connection: apsw.Connection) -> None:
+    """Classify the rows that plain SQL has written, unless the file is locked or cannot grow."""
+    with suppress(apsw.Error), waiting(connection, _BRIEF_WAIT_SECONDS):
+        classifier.classify_all(connection)
+
+
+def update_sort_keys(connection: apsw.Connection) -> bool:
+    """Recompute the sort keys of recalled memories, and one batch more if the half-life changed.
+
+    Return whether such a batch was written. A locked file or a full disk is no error.
+    """
+    with suppress(apsw.Error), waiting(connection, _BRIEF_WAIT_SECONDS):
+        is_reordering = connection.execute(sql("format.is_reordering")).get
+        if is_reordering or connection.execute(sql("reinforce.is_unsettled")).get:
+            with transaction(connection):
+                connection.execute(sql("reinforce.settle"))
+                connection.execute(sql("format.reorder_some"))
+        return bool(is_reordering)
+    return False

@@ -35,11 +35,17 @@ def starting_with(path: Path, suffix: str = "") -> list[Path]:
     return sorted(path.parent.glob(glob.escape(path.name + suffix) + "*"))
 
 
-def size(path: Path) -> int:
+def status(path: Path) -> os.stat_result | None:
+    """Return the result of stat(), or None if the file does not exist."""
     try:
-        return path.stat().st_size
+        return path.stat()
     except (FileNotFoundError, NotADirectoryError):
-        return 0
+        return None
+
+
+def size(path: Path) -> int:
+    found = status(path)
+    return found.st_size if found else 0
 
 
 def is_disk_full(path: Path) -> bool:

@@ -20,10 +20,10 @@ _DAYS_SHOWN = 7
 _REASONS_SHOWN = 3
 
 
-def _places(store: Path) -> list[Path]:
+def _log_paths(store: Path) -> list[Path]:
     """List the log's possible paths. The second serves a store whose folder cannot be written."""
     places = [files.beside(store, _SUFFIX)]
-    with suppress(RuntimeError):  # there is no home folder
+    with suppress(RuntimeError):  # There may be no home folder.
         places.append(Path.home() / ".agent-memory" / _SUFFIX)
     return places
 
@@ -44,7 +44,7 @@ def record(store: Path, reason: str) -> None:
     """Add a line, and never fail. The reason must not quote a memory or a prompt."""
     reason = records.one_line(reason)[:_LONGEST_REASON]
     line = f"{times.to_text(time.time())} {reason}\n".encode(errors="replace")
-    for log in _places(store):
+    for log in _log_paths(store):
         with suppress(OSError, ValueError):
             files.create_private(log)
             if files.size(log) > _MOST_BYTES:
@@ -58,20 +58,22 @@ def notes(store: Path) -> list[str]:
     """Describe the latest causes of failure in the past week, in one sentence each."""
     since = times.to_text(time.time() - _DAYS_SHOWN * times.DAY)
     failures = []
-    for log in _places(store):
+    for log in _log_paths(store):
         with suppress(OSError):
             lines = log.read_text("utf-8", "replace").splitlines()
             failures += [(line[:24], line[25:]) for line in lines if line >= since]
     counts = Counter(reason for _, reason in failures)
     latest = {reason: when for when, reason in sorted(failures)}
-    return [
-        f"A hook failed {'once' if counts[reason] == 1 else f'{counts[reason]:,} times'}, "
-        f"last at {latest[reason]}: {records.printable(reason)}"
-        for reason in sorted(latest, key=latest.__getitem__, reverse=True)[:_REASONS_SHOWN]
-    ]
+    sentences = []
+    for reason in sorted(latest, key=latest.__getitem__, reverse=True)[:_REASONS_SHOWN]:
+        how_often = "once" if counts[reason] == 1 else f"{counts[reason]:,} times"
+        sentences.append(
+            f"A hook failed {how_often}, last at {latest[reason]}: {records.printable(reason)}"
+        )
+    return sentences
 
 
 def clear(store: Path) -> None:
-    for log in _places(store):
+    for log in _log_paths(store):
         with suppress(OSError):
             log.unlink()

@@ -1,4 +1,4 @@
-"""Waiting for a lock: for how long, and how a caller cancels the wait."""
+"""Waits for locks, up to a time limit or until the caller cancels the wait."""
 
 import os
 import threading
@@ -29,7 +29,7 @@ def is_cancelled() -> bool:
     return cancel is not None and cancel.is_set()
 
 
-def patience(seconds: float) -> Callable[[int], bool]:
+def busy_handler(seconds: float) -> Callable[[int], bool]:
     """Make a busy handler that retries often. SQLite's own backs off until a writer can starve."""
     deadline = 0.0
 
@@ -50,7 +50,7 @@ def keep_trying(attempt: Callable[[], object], seconds: float) -> bool:
 
     This is for the locks that SQLite's busy handler does not cover.
     """
-    keep_waiting = patience(seconds)
+    keep_waiting = busy_handler(seconds)
     tries = 0
     while not attempt():
         if not keep_waiting(tries):
@@ -62,8 +62,8 @@ def keep_trying(attempt: Callable[[], object], seconds: float) -> bool:
 @contextmanager
 def waiting(connection: apsw.Connection, seconds: float) -> Iterator[None]:
     """Set how long the connection waits for a lock, until the block ends."""
-    connection.set_busy_handler(patience(seconds))
+    connection.set_busy_handler(busy_handler(seconds))
     try:
         yield
     finally:
-        connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
+        connection.set_busy_handler(busy_handler(limits.LOCK_WAIT_SECONDS))

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TextIO
 
 import apsw
@@ -13,7 +13,7 @@ from ..core.results import Progress
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
 from ..text import spreadsheet
-from .merge import stored_copies
+from .merge import exchange
 from .merge.exchange import Record
 
 _PROGRESS_STEP = 1_000
@@ -22,13 +22,13 @@ _EVERYTHING = Filters()
 _MARKUP = re.compile(r"[\\`*_\[<&|~\n\r]|^\s*(?:[-+#>=]|\d+[.)]|$)")
 
 
-def memories(
-    connection: apsw.Connection, filters: Filters = _EVERYTHING, progress: Progress | None = None
+def _memories(
+    connection: apsw.Connection, filters: Filters, progress: Progress | None
 ) -> Iterator[Record]:
     """Yield each memory with its votes and edit times, hidden ones too, in the order stored."""
     bindings = filters.bindings(connection, 0)
     total = connection.execute(sql("merging.count"), bindings).get if progress else 0
-    for done, record in enumerate(stored_copies.select(connection, "wanted", bindings)):
+    for done, record in enumerate(exchange.select_records(connection, "wanted", bindings)):
         if progress and done % _PROGRESS_STEP == 0:
             progress("Exporting", done, total)
         yield record
@@ -43,25 +43,24 @@ def lines(
     are attached to the first memories by id. They get lines of their own only if there are too few
     memories.
     """
-    erased = []
-    if filters._replace(project=None, only_project=False) == _EVERYTHING:  # tombstones have no tags
-        found = stored_copies.tombstones(
+    tombstones = []
+    # Tombstones have no category or tags, so a filter on those leaves them out.
+    if filters._replace(project=None, only_project=False) == _EVERYTHING:
+        found = exchange.select_tombstones(
             connection, "merging.tombstones", {"project": filters.project}
         )
-        erased = [
-            found[n : n + _TOMBSTONES_PER_LINE] for n in range(0, len(found), _TOMBSTONES_PER_LINE)
-        ]
-    bindings = {**filters.bindings(connection, 0), "limit": len(erased)}
-    carrier_ids = [
-        records.decode(id) for (id,) in connection.execute(sql("merging.first_ids"), bindings)
-    ]
-    attached = dict(zip(carrier_ids, erased, strict=False))
-    for record in memories(connection, filters, progress):
-        if chunk := attached.pop(record["id"], None):
-            record["erased"] = [tombstone.record() for tombstone in chunk]
+        tombstones = [tombstone.record() for tombstone in found]
+    starts = range(0, len(tombstones), _TOMBSTONES_PER_LINE)
+    chunks = [tombstones[start : start + _TOMBSTONES_PER_LINE] for start in starts]
+    bindings = {**filters.bindings(connection, 0), "limit": len(chunks)}
+    first_ids = connection.execute(sql("merging.first_ids"), bindings)
+    attached = {records.decode(raw_id): chunks.pop(0) for (raw_id,) in first_ids}
+    for record in _memories(connection, filters, progress):
+        if record["id"] in attached:
+            record["erased"] = attached[record["id"]]
         yield record
-    for chunk in erased[len(carrier_ids) :]:
-        yield {"erased": [tombstone.record() for tombstone in chunk]}
+    for chunk in chunks:
+        yield {"erased": chunk}
 
 
 def write(
@@ -72,45 +71,46 @@ def write(
     progress: Progress | None,
 ) -> int:
     """Write the export to `file`, and return how many memories were written."""
-    if format not in _WRITERS:
-        raise InvalidInputError(f"format must be one of {', '.join(_WRITERS)}.")
-    found = (lines if format == "jsonl" else memories)(connection, filters, progress)
-    return sum(1 for _ in _WRITERS[format](found, file))
-
-
-def _write_lines(found: Iterable[Record], file: TextIO) -> Iterator[object]:
-    for record in found:
-        file.write(records.to_printable_json(record) + "\n")
-        if "id" in record:
-            yield record
-
-
-def _write_csv(found: Iterable[Record], file: TextIO) -> Iterator[object]:
-    # Every cell is quoted, so that a spreadsheet that splits at semicolons cannot find the start of
-    # a formula in the middle of a cell.
-    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(records.COLUMNS)
-    for record in found:
-        yield writer.writerow(_cell(record[name]) for name in records.COLUMNS)
+    count = 0
+    if format == "jsonl":
+        for record in lines(connection, filters, progress):
+            file.write(records.to_printable_json(record) + "\n")
+            count += "id" in record
+    elif format == "csv":
+        # Every cell is quoted, so that a spreadsheet that splits at semicolons cannot find the
+        # start of a formula in the middle of a cell.
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        writer.writerow(records.COLUMNS)
+        for record in _memories(connection, filters, progress):
+            writer.writerow(_cell(record[name]) for name in records.COLUMNS)
+            count += 1
+    elif format == "markdown":
+        file.write("# Memories\n")
+        for record in _memories(connection, filters, progress):
+            if record["active"]:  # This format is for people to read.
+                file.write(_markdown(record))
+                count += 1
+    else:
+        raise InvalidInputError("format must be one of jsonl, markdown, csv.")
+    return count
 
 
 def _cell(value: object) -> str:
-    text = value if isinstance(value, str) else "" if value is None else records.to_json(value)
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else records.to_json(value)
     return spreadsheet.guard(records.printable(text))
 
 
-def _write_markdown(found: Iterable[Record], file: TextIO) -> Iterator[object]:
-    """Write only the active memories, because this format is for people to read."""
-    file.write("# Memories\n")
-    for record in found:
-        if record["active"]:
-            facts = [record[name] for name in ("id", "project", "source_type", "source_id")]
-            details = " ".join(map(_code, filter(None, [*facts, *record["tags"]])))
-            title = f"{_code(record['category'])} {_code(record['created_at'][:10])}"
-            yield file.write(f"\n## {title}\n\n{_literal(record['content'])}\n\n{details}\n")
+def _markdown(record: Record) -> str:
+    facts = [record[name] for name in ("id", "project", "source_type", "source_id")]
+    details = " ".join(map(_code, filter(None, [*facts, *record["tags"]])))
+    title = f"{_code(record['category'])} {_code(record['created_at'][:10])}"
+    return f"\n## {title}\n\n{_literal(record['content'])}\n\n{details}\n"
 
 
 def _fence(text: str, least: int) -> str:
+    """Return a run of backticks that is longer than any in the text."""
     return "`" * max(least, 1 + max(map(len, re.findall("`+", text)), default=0))
 
 
@@ -123,6 +123,3 @@ def _literal(text: str) -> str:
     """Put text that could be taken for markup in a code block, where it is shown unchanged."""
     text = records.printable(text)
     return f"{_fence(text, 3)}\n{text}\n{_fence(text, 3)}" if _MARKUP.search(text) else text
-
-
-_WRITERS = {"jsonl": _write_lines, "markdown": _write_markdown, "csv": _write_csv}

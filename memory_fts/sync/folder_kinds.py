@@ -12,7 +12,7 @@ from ..projects import projects, repositories
 from ..storage import files
 from ..storage.connections import connect, plain_errors, transaction
 from ..storage.database import Database
-from ..storage.locks import patience
+from ..storage.locks import waiting
 from ..storage.sqlfiles import sql
 from . import page_files
 
@@ -66,7 +66,7 @@ def refuse_other_project(database: Database, folder: Path, project: str) -> None
             return True
         name = repositories.storable(header.project or "")
         if name in (project, projects.AUTO):
-            return not header.marks  # other marks mean another repository of the same name
+            return not header.marks  # Other marks mean another repository of the same name.
         return projects.resolve(database, name, None) == project
 
     others = sorted({header.project or "" for header in headers if not is_ours(header)})
@@ -103,7 +103,7 @@ def _other_checkout(database: Database, folder: Path, project: str) -> Path | No
 def _is_for_memories(root: Path, folder: Path) -> bool:
     """Tell whether the repository holds only sync folders, apart from a README and the like."""
     if folder != root and folder.name.startswith("."):
-        return False  # a hidden folder is meant to lie beside other work
+        return False  # A hidden folder is meant to lie beside other work.
     if (listed := repositories.listed_files(root)) is None:
         return False
     return all(
@@ -127,8 +127,11 @@ def store_name(store: Path) -> Iterator[str]:
     """
     marker = files.beside(store.resolve(), "-sync")
     files.create_private(marker)
-    with plain_errors(marker), closing(connect(str(marker))) as connection:
-        connection.set_busy_handler(patience(limits.LOCK_WAIT_SECONDS))
+    with (
+        plain_errors(marker),
+        closing(connect(str(marker))) as connection,
+        waiting(connection, limits.LOCK_WAIT_SECONDS),
+    ):
         with transaction(connection):
             status = marker.stat()
             # Some file systems give every file the inode 0.

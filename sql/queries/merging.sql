@@ -32,7 +32,7 @@ SELECT useful = 1, CAST(context AS BLOB), CAST(query AS BLOB), CAST(created_at A
 FROM feedback_log LEFT JOIN memory_vote_ids ON log_id = id WHERE memory_id = :id
 ORDER BY vote_id NOTNULL, iif(vote_id ISNULL, id, julianday(created_at)), vote_id;
 
--- name: past
+-- name: history
 SELECT (SELECT json_group_object(field, edited_at ORDER BY field) FROM memory_edits WHERE memory_id = :id),
     (SELECT json_group_object(change_id, json_array(useful, not_useful) ORDER BY change_id)
         FROM memory_count_changes WHERE memory_id = :id),
@@ -67,7 +67,7 @@ WHERE (:project ISNULL OR m.project = :project)
 -- Only the columns that change are named: an odd value in another must neither fail nor be respelled.
 UPDATE memories SET ASSIGNMENTS WHERE id = :id;
 
--- name: clear_past
+-- name: clear_history
 DELETE FROM memory_edits WHERE memory_id = :id;
 DELETE FROM memory_count_changes WHERE memory_id = :id;
 

@@ -1,6 +1,6 @@
 -- Which files of a sync folder must be read or written.
 
--- name: pages
+-- name: memories_pages
 -- Lists each page that has rows, skipping from one to the next. A bulk load does not change a
 -- page's version, so the page's last seq is made part of the result.
 WITH RECURSIVE pages (page, last) AS (
@@ -10,11 +10,11 @@ WITH RECURSIVE pages (page, last) AS (
     WHERE m.seq = (SELECT max(seq) FROM memories WHERE seq < page * 100 - iif(page > 0, 0, 99)))
 SELECT page, ifnull(version, 0) || ':' || last FROM pages LEFT JOIN memory_pages USING (page) WHERE page NOTNULL;
 
--- name: tombstone_pages
+-- name: erased_pages
 SELECT seq / 1000, text_hash(CAST(group_concat(concat(id, project, created_at, author, by_owner, received, digest), '' ORDER BY seq) AS BLOB)) || ':' || count(*)
 FROM memory_erasures WHERE :project ISNULL OR project = :project GROUP BY 1;
 
--- name: tombstone_page
+-- name: erased_page
 SELECT {tombstone} FROM memory_erasures
 WHERE seq BETWEEN :page * 1000 AND :page * 1000 + 999 AND (:project ISNULL OR project = :project)
 ORDER BY seq;

@@ -19,7 +19,7 @@ SELECT count(*) FROM memory_settings WHERE half_life_days > 0;
 -- FTS5 compares the index with the table only if rank is 1.
 INSERT INTO memories_fts (memories_fts, rank) VALUES ('integrity-check', 1);
 
--- name: standings_are_sound
+-- name: sort_keys_are_sound
 -- Sort keys are compared with a tolerance, since log2() differs in its last digit between systems.
 SELECT (SELECT count(*) FROM memory_standings) = (SELECT count(*) FROM memories WHERE active = 1)
     AND NOT EXISTS (
@@ -37,7 +37,7 @@ SELECT CAST(id AS BLOB), CAST(content AS BLOB), CAST(concat_ws(' ', tags, intent
     SELECT group_concat(concat_ws(' ', context, query), ' ') FROM feedback_log WHERE memory_id = m.id)) AS BLOB)
 FROM memories AS m;
 
--- name: odd_rows
+-- name: invalid_rows
 -- Run this only on a throwaway copy. Naming a column makes SQLite check its constraint, so the rows
 -- that are not updated are the invalid ones.
 UPDATE OR IGNORE memories
@@ -51,17 +51,15 @@ SELECT CAST(id AS BLOB) FROM memories WHERE text_hash IS NOT 'sound';
 -- name: same_hash
 SELECT {columns} FROM memories AS m WHERE text_hash = :text_hash AND {within};
 
--- name: holders
+-- name: texts_and_votes
 -- Selects every text in which an erased one may remain: each memory's own, and that of its votes.
 SELECT CAST(m.id AS BLOB), CAST(concat_ws(' ', m.content, m.intent, m.tags) AS BLOB), CAST((
     SELECT group_concat(concat_ws(' ', context, query), ' ') FROM feedback_log WHERE memory_id = m.id) AS BLOB)
 FROM memories AS m WHERE {within};
 
--- name: direct_predecessors
-SELECT {columns} FROM memories AS m WHERE superseded_by = :id AND {within};
-
 -- name: relink
-UPDATE memories SET superseded_by = :successor WHERE id = :id;
+UPDATE memories AS m SET superseded_by = :successor
+WHERE superseded_by = :id AND id NOT IN (SELECT value FROM json_each(:erased)) AND {within};
 
 -- name: set_learned_words
 UPDATE memories SET learned_words = :words WHERE id = :id;

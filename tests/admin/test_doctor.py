@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.storage import hook_log, schema
+from memory_fts.storage import hook_log, migrations
 
 from ..helpers import GITHUB_TOKEN, assert_sound, exported, fill, found, holding, query, run
 
@@ -84,16 +84,16 @@ def test_a_backup_overwrites_nothing(store, tmp_path):
 
 def test_a_table_that_is_not_listed_as_derived_keeps_its_rows(store, tmp_path, monkeypatch):
     later = "CREATE TABLE memory_later (note TEXT);"
-    shutil.copytree(schema.SQL_FOLDER / "migrations", tmp_path / "migrations")
+    shutil.copytree(migrations.SQL_FOLDER / "migrations", tmp_path / "migrations")
     (tmp_path / "migrations/002_zz.sql").write_text(later)
-    monkeypatch.setattr(schema, "SQL_FOLDER", tmp_path)
+    monkeypatch.setattr(migrations, "SQL_FOLDER", tmp_path)
     assert "memory_later is missing" in store.doctor()["faults"][0]
     query(store.path, f"{later} INSERT INTO memory_later VALUES ('precious')")
     store.forget(store.store("erased").id, erase=True)
     store.feedback(store.update(store.store("one").id, content="two").id, True)
 
     def primary_rows():
-        tables = [each.name for each in schema.expected() if not each.is_derived]
+        tables = [each.name for each in migrations.expected_definitions() if not each.is_derived]
         return {table: query(store.path, f"SELECT * FROM {table}") for table in tables}
 
     before = primary_rows()
@@ -103,7 +103,7 @@ def test_a_table_that_is_not_listed_as_derived_keeps_its_rows(store, tmp_path, m
 
 def test_every_table_that_is_listed_as_derived_exists_and_can_be_rebuilt(store):
     store.store("kraken")
-    query(store.path, "".join(f"DROP TABLE {name};" for name in schema.DERIVED_TABLES))
+    query(store.path, "".join(f"DROP TABLE {name};" for name in migrations.DERIVED_TABLES))
     assert store.doctor(fix=True)["ok"]
     store.store("kraken too")
     assert len(found(store, "kraken")) == len(found(store)) == 2

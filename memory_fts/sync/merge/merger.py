@@ -6,30 +6,27 @@ Every step may be repeated, so an interrupted merge is finished by running it ag
 import time
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
-from typing import NamedTuple
 
 import apsw
 
 from ...admin import erasure
 from ...core.records import to_json
 from ...memories import ownership
-from ...memories.ownership import Owner
-from ...memories.validation import Rules
-from ...storage.connections import connect, text_hash, transaction
+from ...memories.validation import Row, Rules
+from ...storage import copies
+from ...storage.connections import text_hash, transaction
 from ...storage.database import Database
 from ...storage.sqlfiles import sql
-from . import erasures, field_merge, rivals, stored_copies
-from .erasures import Origin
-from .exchange import UNIQUE_ID_LENGTH, Copy, Item, Past, Tombstone, check
+from . import conflicts, exchange
+from .exchange import UNIQUE_ID_LENGTH, Copy, History, Item, Tombstone, check
 
-__all__ = ["Item", "Merged", "check", "merge"]
+__all__ = ["Item", "Merged", "Merger", "check", "merge"]
 
-_TRANSACTION_SECONDS = 0.7  # longer ones are faster, but keep other writers waiting
-_NO_PAST = Past()
+_TRANSACTION_SECONDS = 0.7  # Longer ones are faster, but keep other writers waiting.
+_NO_HISTORY = History()
 
 
 @dataclass
@@ -47,191 +44,197 @@ class Merged:
     authors: Counter[str | None] = field(default_factory=Counter)  # the imported memories by author
     moved: set[str] = field(default_factory=set)  # the ids that this store has in another project
     warnings: list[str] = field(default_factory=list)
-    tombstones: int = 0  # all tombstones that were read, new or not
-    unlearned: int = 0  # memories of this store that lost learned words
-    # Tombstones that did not come from the owner of their memory.
-    refused: list[Tombstone] = field(default_factory=list)
 
 
-class _Context(NamedTuple):
-    now: str
-    project: str | None
-    origin: Origin
-    owner: Owner
-
-
-def merge(
-    database: Database,
-    batches: Iterator[list[Item]],
-    rules: Rules,
-    dry_run: bool,
-    project: str | None = None,
-    origin: Origin = Origin.EXPORT,
-    merged: Merged | None = None,
-) -> Merged:
-    """Merge the batches into the store, and add the counts to `merged`.
-
-    With `project`, nothing outside that project comes in or is changed.
-    """
-    merged = merged or Merged()
-    with database.read() as connection:
-        context = _Context(rules.now, project, origin, ownership.of_store(connection, rules.author))
+def merge(database: Database, batches: Iterator[list[Item]], rules: Rules, dry_run: bool) -> Merged:
+    """Merge the lines of an export into the store."""
+    merger = Merger(database, rules)
     if dry_run:
-        with closing(connect("", create=True)) as private:
-            with (
-                database.long_read(snapshot=False) as source,
-                private.backup("main", source, "main") as copying,
-            ):
-                copying.step(-1)
-            _merge(partial(_writing, private), lambda: None, batches, context, merged)
-        return merged
-    if erased := _merge(database.write, database.let_others_write, batches, context, merged):
-        merged.warnings += erasure.erase_exactly(
-            database, erased, project, context.owner, context.now
-        )
-    elif merged.tombstones and merged.unlearned:
-        # A correction made elsewhere can bring back the words of a version that was erased here.
-        # The other store takes them off again when it hears of the erasure.
-        merged.warnings += erasure.clear_remnants(database)
-    return merged
+        merger.dry_run(batches)
+    else:
+        merger.run(batches)
+    return merger.merged
 
 
-@contextmanager
-def _writing(connection: apsw.Connection) -> Iterator[apsw.Connection]:
-    with transaction(connection):
-        yield connection
+class Merger:
+    """Merges batches of lines, each in memory with the store's rows of the same ids.
 
+    With `project`, nothing outside that project comes in or is changed. `is_export` is false for
+    the lines of a sync folder.
+    """
 
-def _merge(
-    write: Callable[[], AbstractContextManager[apsw.Connection]],
-    pause: Callable[[], None],
-    batches: Iterator[list[Item]],
-    context: _Context,
-    merged: Merged,
-) -> list[str]:
-    """Write the batches, and return the ids of the memories that must now be erased."""
-    for first in batches:
-        with write() as connection:
-            deadline = time.monotonic() + _TRANSACTION_SECONDS
-            _Batch(connection, first, context, merged).write()
-            while time.monotonic() < deadline and (batch := next(batches, None)):
-                _Batch(connection, batch, context, merged).write()
-        pause()
-    with write() as connection:
-        merged.rivals += rivals.settle(connection, context.project)
-        if asked := erasures.hide(connection, merged.refused, context.owner, context.now):
-            merged.warnings.append(
-                f"Someone else erased {asked:,} of your memories. They are hidden, not gone, and "
-                "`memory-fts review` asks you about each."
-            )
-        merged.refused.clear()
-        bindings = {"project": context.project, "unique_length": UNIQUE_ID_LENGTH}
-        erased = [found for (found,) in connection.execute(sql("merging.to_erase"), bindings)]
-    merged.removed += len(erased)
-    return erased
-
-
-def _checksum(text: str | None) -> str:
-    return f"{zlib.crc32((text or '').encode()):08x}"
-
-
-def _possible_ids(memory_id: str, created_at: str | None) -> Sequence[str]:
-    """List the ids that a memory may have here. A short id that was taken got `~CHECKSUM`."""
-    if len(memory_id) >= UNIQUE_ID_LENGTH and "~" not in memory_id:
-        return (memory_id,)
-    suffix = "~" + _checksum(created_at)
-    plain = memory_id.removesuffix(suffix) or memory_id
-    return (plain, plain + suffix) if len(plain) < UNIQUE_ID_LENGTH else (memory_id,)
-
-
-class _Batch:
-    """A batch of lines, merged in memory with the store's rows of the same ids."""
+    _connection: apsw.Connection  # the connection that writes the current batch
 
     def __init__(
-        self, connection: apsw.Connection, items: list[Item], context: _Context, merged: Merged
+        self, database: Database, rules: Rules, project: str | None = None, is_export: bool = True
     ) -> None:
-        self._connection = connection
-        self._context = context
-        self._project = context.project
-        self._merged = merged
+        self.merged = Merged()
+        self._database = database
+        self._now = rules.now
+        self._project = project
+        self._is_export = is_export
+        with database.read() as connection:
+            self._owner = ownership.of_store(connection, rules.author)
+        self._refused: list[Tombstone] = []  # tombstones that are not from their memory's owner
+        self._saw_tombstone = False
+        self._lost_learned_words = False
+        # These three hold the memories of the current batch, by id.
         self._stored: dict[str, Copy] = {}
         self._changed: dict[str, Copy] = {}
         self._tombstones: defaultdict[str, set[Tombstone]] = defaultdict(set)
-        self._new_tombstones: list[Tombstone] = []
-        rows = [item.row for item in items if item.row]
-        self._load(name for row in rows for name in _possible_ids(row.id or "", row.created_at))
-        erased = [tombstone for item in items for tombstone in item.erased]
-        merged.tombstones += len(erased)
-        self._load(name for found in erased for name in _possible_ids(found.id, found.created_at))
-        for row, past, tombstones in items:
-            hits = sum(map(self._take_tombstone, tombstones))
+
+    def run(self, batches: Iterator[list[Item]]) -> None:
+        for first in batches:
+            with self._database.write() as connection:
+                deadline = time.monotonic() + _TRANSACTION_SECONDS
+                self._merge_batch(connection, first)
+                while time.monotonic() < deadline and (batch := next(batches, None)):
+                    self._merge_batch(connection, batch)
+            self._database.let_others_write()
+        with self._database.write() as connection:
+            ids = self._finish(connection)
+        # A correction made elsewhere can bring back the learned words of a version that was erased
+        # here. When the other store takes them off again, their bytes must be erased too.
+        if ids or (self._saw_tombstone and self._lost_learned_words):
+            self._lost_learned_words = False
+            self.merged.warnings += erasure.erase_exactly(
+                self._database, ids, self._project, self._owner, self._now
+            )
+
+    def dry_run(self, batches: Iterator[list[Item]]) -> None:
+        """Count what `run` would do, on a private copy of the store."""
+        with self._database.long_read(snapshot=False) as source:
+            copy = copies.temporary(source)
+        with closing(copy), transaction(copy):
+            for batch in batches:
+                self._merge_batch(copy, batch)
+            self._finish(copy)
+
+    def _merge_batch(self, connection: apsw.Connection, items: list[Item]) -> None:
+        self._connection = connection
+        self._stored, self._changed, self._tombstones = {}, {}, defaultdict(set)
+        self._load(item.row for item in items if item.row)
+        self._load(tombstone for item in items for tombstone in item.erased)
+        for row, history, tombstones in items:
+            erased = sum(map(self._take_tombstone, tombstones))
             if row:
-                outcome = self._take(Copy(row, past or _NO_PAST))
+                outcome = self._take(Copy(row, history or _NO_HISTORY))
             else:
-                outcome = "erased" if hits else "duplicates"
-            setattr(merged, outcome, getattr(merged, outcome) + 1)
+                outcome = "erased" if erased else "duplicates"
+            setattr(self.merged, outcome, getattr(self.merged, outcome) + 1)
+        for memory_id, copy in self._changed.items():
+            if memory_id in self._stored:
+                exchange.update(connection, self._stored[memory_id], copy)
+        if new := [copy for copy in self._changed.values() if copy.id not in self._stored]:
+            exchange.insert(connection, new, self._now)
 
-    def _load(self, ids: Iterable[str]) -> None:
-        wanted = list(ids)
-        self._stored |= stored_copies.copies(self._connection, wanted)
-        bindings = {"ids": to_json(wanted)}
-        for found in stored_copies.tombstones(
-            self._connection, "merging.tombstones_by_ids", bindings
-        ):
-            self._tombstones[found.id].add(found)
+    def _finish(self, connection: apsw.Connection) -> list[str]:
+        """Settle what needs all the batches, and return the ids that must now be erased."""
+        self.merged.rivals += conflicts.settle_rivals(connection, self._project)
+        if asked := sum(self._hide(connection, tombstone) for tombstone in self._refused):
+            self.merged.warnings.append(
+                f"Someone else erased {asked:,} of your memories. They are hidden, not gone, and "
+                "`memory-fts review` asks you about each."
+            )
+        self._refused.clear()
+        bindings = {"project": self._project, "unique_length": UNIQUE_ID_LENGTH}
+        ids = [found for (found,) in connection.execute(sql("merging.to_erase"), bindings)]
+        self.merged.removed += len(ids)
+        return ids
 
-    def _held(self, memory_id: str) -> Copy | None:
+    def _load(self, incoming: Iterable[Row | Tombstone]) -> None:
+        """Read this store's memories and tombstones under every id that the incoming may have."""
+        ids = [name for one in incoming for name in _possible_ids(one.id, one.created_at)]
+        self._stored |= exchange.select_copies(self._connection, ids)
+        query, bindings = "merging.tombstones_by_ids", {"ids": to_json(ids)}
+        for tombstone in exchange.select_tombstones(self._connection, query, bindings):
+            self._tombstones[tombstone.id].add(tombstone)
+
+    def _ours(self, memory_id: str) -> Copy | None:
         return self._changed.get(memory_id) or self._stored.get(memory_id)
 
     def _is_erased(self, memory_id: str, created_at: str | None) -> bool:
-        return memory_id in self._tombstones and (
-            len(memory_id) >= UNIQUE_ID_LENGTH
-            or any(found.created_at == created_at for found in self._tombstones[memory_id])
-        )
+        found = self._tombstones.get(memory_id, ())
+        return any(exchange.is_same_memory(memory_id, one.created_at, created_at) for one in found)
 
     def _local_id(self, memory_id: str, created_at: str | None, content: str | None) -> str:
+        """Return the id that an incoming memory has here, or will get."""
         names = _possible_ids(memory_id, created_at)
         if len(names) == 1:
             return memory_id
         for name in names:
-            held = self._held(name)
-            if held and (held.row.created_at == created_at or held.row.content == content):
+            ours = self._ours(name)
+            if ours and (ours.row.created_at == created_at or ours.row.content == content):
                 return name
             if self._is_erased(name, created_at):
                 return name
-        return names[1] if self._held(memory_id) or memory_id in self._tombstones else memory_id
+        return names[1] if self._ours(memory_id) or memory_id in self._tombstones else memory_id
 
     def _is_outside(self, given_id: str, project: str | None, ours: Copy | None) -> bool:
         if self._project is None:
             return False
-        if moved := bool(ours and ours.row.project != self._project):
-            self._merged.moved.add(given_id)
-        return moved or project != self._project
+        if ours and ours.row.project != self._project:
+            self.merged.moved.add(given_id)
+            return True
+        return project != self._project
 
     def _take_tombstone(self, given: Tombstone) -> bool:
         """Apply or refuse a tombstone, and tell whether it erases a memory of this store."""
+        self._saw_tombstone = True
         tombstone = given._replace(id=self._local_id(given.id, given.created_at, None))
-        ours = self._held(tombstone.id)
+        ours = self._ours(tombstone.id)
         if self._is_outside(given.id, given.project, ours):
             return False
-        *_, origin, owner = self._context
-        tombstone = erasures.attributed(tombstone, origin, owner)
-        if not erasures.destroys(tombstone, ours, origin, owner):
-            self._merged.refused.append(tombstone)
+        # Anyone may have made an export, so there only the name shows whose erasure it is.
+        both_named = given.author and self._owner.author
+        if self._is_export and both_named and not self._owner.is_named(given.author):
+            tombstone = tombstone._replace(received=True)
+        if not self._may_erase(tombstone, ours):
+            self._refused.append(tombstone)
             return False
         self._add_tombstone(tombstone)
         return ours is not None
 
+    def _may_erase(self, tombstone: Tombstone, ours: Copy | None) -> bool:
+        """Tell whether the tombstone erases our copy, rather than only asking for that."""
+        if not ours or not self._is_owners(ours):
+            return not tombstone.received or bool(tombstone.by_owner)
+        # When authors have no names, only `by_owner` shows that a colleague erased our memory.
+        is_own_folder = not (self._is_export or self._project)
+        return not tombstone.received and (is_own_folder or tombstone.by_owner is not False)
+
+    def _is_owners(self, copy: Copy) -> bool:
+        """Tell whether the memory is the owner's, even if a colleague has edited its `author`."""
+        was_reattributed = not copy.row.received and "author" in copy.history.edited
+        return was_reattributed or self._owner.owns(copy.row)
+
     def _add_tombstone(self, tombstone: Tombstone) -> None:
         if tombstone not in self._tombstones[tombstone.id]:
             self._tombstones[tombstone.id].add(tombstone)
-            self._new_tombstones.append(tombstone)
+            self._connection.execute(sql("merging.add_tombstone"), tombstone)
+
+    def _hide(self, connection: apsw.Connection, refused: Tombstone) -> bool:
+        """Hide a memory that a non-owner erased. Tell whether `review` gets a new question."""
+        copy = exchange.find_copy(connection, refused.id)
+        if not copy or copy.row.project != refused.project:
+            return False
+        if not exchange.is_same_memory(copy.id, refused.created_at, copy.row.created_at):
+            return False
+        if self._is_owners(copy):
+            is_new = ownership.request_erasure(
+                connection, copy.id, refused.author, self._now, again=False
+            )
+            return bool(is_new and copy.row.active)
+        if copy.row.active and "active" not in copy.history.edited:
+            # The edit time 1 is before any real edit, so the answer of the memory's owner wins.
+            exchange.update(connection, copy, copy.edit("active", 1, active=False))
+        return False
 
     def _take(self, theirs: Copy) -> str:
         """Merge one incoming copy, and return the name of the `Merged` counter to increase."""
         row = theirs.row
         memory_id = self._local_id(theirs.id, row.created_at, row.content)
-        ours = self._held(memory_id)
+        ours = self._ours(memory_id)
         if self._is_outside(theirs.id, row.project, ours):
             return "outside"
         if self._is_erased(memory_id, row.created_at):
@@ -247,53 +250,60 @@ class _Batch:
             theirs = theirs._replace(row=row._replace(id=memory_id))
         if ours is None:
             self._changed[memory_id] = theirs
-            self._merged.authors[row.author] += 1
+            self.merged.authors[row.author] += 1
             return "imported"
         if _is_same(ours, theirs):
             return "duplicates"
-        joined = field_merge.joined(ours, theirs)
-        outcome = "duplicates" if _is_same(ours, joined) else "updated"
+        combined = conflicts.combine(ours, theirs)
+        outcome = "duplicates" if _is_same(ours, combined) else "updated"
         if outcome == "updated":
-            self._changed[memory_id] = joined
-            self._merged.unlearned += bool(_learned(ours) - _learned(joined))
+            self._changed[memory_id] = combined
+            self._lost_learned_words |= bool(_learned_words(ours) - _learned_words(combined))
         if ours.row.received or row.received:
-            if not ours.row.received and joined.row.content != ours.row.content:
+            if not ours.row.received and combined.row.content != ours.row.content:
                 # A colleague wrote over our text with plain SQL. It stays as an earlier version.
-                kept = self._as_separate_memory(ours)
-                self._take(Copy(kept.row._replace(active=False, superseded_by=memory_id), _NO_PAST))
-        elif ours.row.content != row.content and "content" not in joined.past.edited:
+                self._take(self._as_separate_memory(ours, active=False, superseded_by=memory_id))
+        elif ours.row.content != row.content and "content" not in combined.history.edited:
             # Nothing says which text is the later, so the other becomes a memory of its own.
-            other = theirs if joined.row.content == ours.row.content else ours
+            other = theirs if combined.row.content == ours.row.content else ours
             if self._take(self._as_separate_memory(other)) == "imported":
                 return "imported"
         return outcome
 
-    def _as_separate_memory(self, copy: Copy) -> Copy:
-        content = copy.row.content
-        memory_id = f"{copy.id[:180]}+{_checksum(content)}"
-        self._load(_possible_ids(memory_id, copy.row.created_at))
-        row = copy.row._replace(id=memory_id, text_hash=text_hash(content))
-        return Copy(row._replace(useful_count=0, not_useful_count=0), _NO_PAST)
-
-    def write(self) -> None:
-        self._connection.executemany(sql("merging.add_tombstone"), self._new_tombstones)
-        new = []
-        for memory_id, copy in self._changed.items():
-            if memory_id in self._stored:
-                stored_copies.update(self._connection, self._stored[memory_id], copy)
-            else:
-                new.append(copy)
-        if new:
-            stored_copies.insert(self._connection, new, self._context.now)
+    def _as_separate_memory(self, copy: Copy, **values: object) -> Copy:
+        """Give a copy an id of its own, which every store derives alike, and no votes."""
+        row = copy.row._replace(
+            id=f"{copy.id[:180]}+{_checksum(copy.row.content)}",
+            text_hash=text_hash(copy.row.content),
+            useful_count=0,
+            not_useful_count=0,
+            **values,
+        )
+        self._load([row])
+        return Copy(row, _NO_HISTORY)
 
 
-def _learned(copy: Copy) -> set[str]:
+def _checksum(text: str | None) -> str:
+    return f"{zlib.crc32((text or '').encode()):08x}"
+
+
+def _possible_ids(memory_id: str, created_at: str | None) -> Sequence[str]:
+    """List the ids that a memory may have here. A short id that was taken got `~CHECKSUM`."""
+    if len(memory_id) >= UNIQUE_ID_LENGTH and "~" not in memory_id:
+        return (memory_id,)
+    suffix = "~" + _checksum(created_at)
+    plain = memory_id.removesuffix(suffix) or memory_id
+    return (plain, plain + suffix) if len(plain) < UNIQUE_ID_LENGTH else (memory_id,)
+
+
+def _learned_words(copy: Copy) -> set[str]:
     return set((copy.row.learned_words or "").split())
 
 
 def _is_same(ours: Copy, other: Copy) -> bool:
+    """Tell whether two copies are equal, apart from the values that each store keeps itself."""
     local = {name: getattr(ours.row, name) for name in ("access_count", "text_hash", "personal")}
     return ours.row == other.row._replace(**local) and all(
         mine == theirs or not (mine or theirs)
-        for mine, theirs in zip(ours.past, other.past, strict=True)
+        for mine, theirs in zip(ours.history, other.history, strict=True)
     )

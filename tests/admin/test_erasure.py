@@ -15,7 +15,7 @@ from ..helpers import assert_sound, eventually, exported, fill, found, holding, 
 
 
 def files_with(store, marker="zqx"):
-    """Searched while the store is open, by another process: here it would drop our locks."""
+    """List the store's files that hold the marker. Reading them here would drop our locks."""
     code = """
 import pathlib, sys
 for file in pathlib.Path(sys.argv[1]).glob("*memory.db*"):

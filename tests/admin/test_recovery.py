@@ -20,6 +20,7 @@ from ..helpers import (
     found,
     holding,
     make_node_file,
+    open_store,
     posix_only,
     query,
     run,
@@ -29,7 +30,7 @@ from ..storage.test_swaps import contents, leave_wal
 
 @pytest.fixture
 def backup(tmp_path):
-    with MemoryStore(tmp_path / "source/memory.db") as store:
+    with open_store(tmp_path / "source/memory.db") as store:
         store.store("saved kraken")
         return store.backup(tmp_path / "backup.db")
 
@@ -94,7 +95,7 @@ DAMAGE = {
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_store_suggests_recover_which_replaces_it(path, backup, damage):
-    with MemoryStore(path) as store:
+    with open_store(path) as store:
         fill(store, [f"note {n} " * 20 for n in range(200)])
     DAMAGE[damage](path)
     try:
@@ -115,7 +116,7 @@ def test_a_damaged_store_suggests_recover_which_replaces_it(path, backup, damage
 @posix_only
 @pytest.mark.parametrize("copied", ["backup", "plain copy"])
 def test_a_copy_that_was_put_beside_a_stale_wal_is_repaired(path, backup, copied):
-    with MemoryStore(path) as store:
+    with open_store(path) as store:
         fill(store, [f"note {n} " * 20 for n in range(200)])
     leave_wal(path, "last words")
     shutil.copy(backup if copied == "backup" else backup.parent / "source/memory.db", path)
@@ -125,7 +126,7 @@ def test_a_copy_that_was_put_beside_a_stale_wal_is_repaired(path, backup, copied
 
 @posix_only
 def test_an_open_store_whose_folder_was_deleted_follows(tmp_path, backup):
-    with MemoryStore(tmp_path / "folder/memory.db") as store:
+    with open_store(tmp_path / "folder/memory.db") as store:
         shutil.rmtree(store.path.parent)
         assert store.recover(backup) == {"memories": 1, "kept": None, "warnings": []}
         assert found(store) == ["saved kraken"]

@@ -14,15 +14,15 @@ from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.core import times
 from memory_fts.storage.sqlfiles import recipes
 
-from ..helpers import assert_sound, exported, fill, found, query, run
+from ..helpers import assert_sound, exported, fill, found, open_store, query, run
 
 MATCH = "SELECT m.content FROM memories_fts('{}') AS f JOIN memories AS m ON m.rowid = f.rowid"
 
 
 @pytest.fixture
 def store(path):
-    """On the real clock, which is the one that the views read."""
-    with MemoryStore(path) as opened:
+    """A store on the real clock, which is the one that the views read."""
+    with open_store(path) as opened:
         yield opened
 
 
@@ -62,18 +62,15 @@ def test_every_way_of_writing_keeps_the_file_sound(store, stock, statement):
     assert_sound(store)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
+def test_constraints_name_the_value_that_they_refuse(store, stock):
+    store.store("one")
+    for change in (
         *("category = 'bug'", "confidence = 2", "source_trust = 'high'", "tags = 'a,b'"),
         *("created_at = 'yesterday'", "expires_at = 5", "useful_count = -1", "active = 2"),
         *("content = NULL", "content = x'ff'", "seq = 99"),
-    ],
-)
-def test_constraints_name_the_value_that_they_refuse(store, stock, change):
-    store.store("one")
-    with pytest.raises(sqlite3.Error, match=change.split()[0]):
-        stock(f"UPDATE memories SET {change}")
+    ):
+        with pytest.raises(sqlite3.Error, match=change.split()[0]):
+            stock(f"UPDATE memories SET {change}")
 
 
 def test_an_update_cannot_replace_another_memory_behind_the_index(store, stock):
@@ -129,15 +126,15 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("name", recipes())
-def test_each_recipe_gives_the_expected_rows_in_a_stock_sqlite(store, stock, name):
+def test_each_recipe_gives_the_expected_rows_in_a_stock_sqlite(store, stock):
     fill(store, [{"content": "ancient", "created_at": "2020-01-01", "source_id": "wiki"}])
     old = store.store("port 80")
     store.update(old.id, content="port 81")
     store.feedback(store.store("helpful").id, True)
     store.feedback(store.store("useless").id, False)
-    statement = recipes()[name].replace(":query", "'port'").replace(":id", f"'{old.id}'")
-    assert [row.split("|")[1] for row in stock(statement.rstrip(";\n"))] == EXPECTED[name]
+    for name, recipe in recipes().items():
+        statement = recipe.replace(":query", "'port'").replace(":id", f"'{old.id}'")
+        assert [row.split("|")[1] for row in stock(statement.rstrip(";\n"))] == EXPECTED[name]
 
 
 @pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 shell")

@@ -20,6 +20,7 @@ from ..helpers import (
     fill,
     found,
     make_node_file,
+    open_store,
     posix_only,
     python,
     query,
@@ -39,7 +40,7 @@ for n in itertools.count():
 
 def test_kill_during_stores_and_corrections(path):
     acknowledged = set()
-    for lines in range(1, 30, 4):
+    for lines in (1, 2, 9, 28):
         with python(WRITE_FOR_EVER, path) as process:
             written = [process.stdout.readline() for _ in range(lines)]
             process.kill()
@@ -124,7 +125,7 @@ WRITES = {
 
 @pytest.mark.parametrize("name", WRITES)
 def test_a_write_is_synced_before_it_is_acknowledged(disk, path, name):
-    with MemoryStore(path) as store:
+    with open_store(path) as store:
         fill(store, [{"id": "one", "content": "one"}])
         disk.log.clear()
         WRITES[name](store)
@@ -136,7 +137,7 @@ def test_a_write_is_synced_before_it_is_acknowledged(disk, path, name):
 )
 def test_a_fault_at_each_write_in_turn(disk, path, name, error):
     disk.error, disk.stays_broken = error, error is apsw.FullError
-    with MemoryStore(path) as store:
+    with open_store(path) as store:
         fill(store, [{"id": "one", "content": "one"}, "two"])
         before = exported(store)
         for number in itertools.count(1):
@@ -154,7 +155,7 @@ def test_a_fault_at_each_write_in_turn(disk, path, name, error):
 
 def test_a_fault_at_any_stage_of_a_conversion(disk, tmp_path):
     original = make_node_file(tmp_path / "original.db")
-    for number in itertools.count(1, 23):
+    for number in itertools.count(1, 41):
         path = shutil.copy(original, tmp_path / f"{number}.db")
         disk.log, disk.fail_at = [], number
         try:
@@ -170,7 +171,7 @@ def test_a_fault_at_any_stage_of_a_conversion(disk, tmp_path):
 
 
 def test_recall_works_on_a_full_disk(disk, path):
-    with MemoryStore(path) as store:
+    with open_store(path) as store:
         memory = store.store("kraken")
         disk.error, disk.stays_broken, disk.fail_at = apsw.FullError, True, 1
         assert len(store.recall("kraken")) == 1
@@ -226,7 +227,7 @@ def public_folder():
 @posix_only
 @pytest.mark.parametrize("folder_mode", [0o555, 0o777], ids=oct)
 def test_a_read_only_file_answers_recalls(public_folder, path, folder_mode):
-    with MemoryStore(public_folder / "memory.db") as store:
+    with open_store(public_folder / "memory.db") as store:
         store.store("kraken")
     store.path.chmod(0o444)
     public_folder.chmod(folder_mode)

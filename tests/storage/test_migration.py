@@ -1,4 +1,4 @@
-"""From format 1 to format 2."""
+"""A file of format 1 is upgraded to the current format."""
 
 import os
 import shutil

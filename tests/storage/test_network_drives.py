@@ -9,13 +9,13 @@ import pytest
 from memory_fts import InvalidInputError, MemoryStore, recover
 from memory_fts.storage.connections import connect_immutable
 
-from ..helpers import assert_sound, found, posix_only
+from ..helpers import assert_sound, found, open_store, posix_only
 from .test_swaps import cp, leave_wal
 
 
 @pytest.fixture
 def backup(tmp_path):
-    with MemoryStore(tmp_path / "source/memory.db") as store:
+    with open_store(tmp_path / "source/memory.db") as store:
         store.store("saved kraken")
         return store.backup(tmp_path / "backup.db")
 

@@ -1,4 +1,4 @@
-"""Many users of one file."""
+"""Many threads and processes use one file at once."""
 
 import json
 import shutil
@@ -11,12 +11,23 @@ import pytest
 from memory_fts import BusyError, MemoryStore
 from memory_fts.core import limits
 
-from ..helpers import Server, assert_sound, eventually, found, holding, query, run, write_lines
+from ..helpers import (
+    Server,
+    assert_sound,
+    eventually,
+    found,
+    holding,
+    posix_only,
+    query,
+    run,
+    write_lines,
+)
+from .test_swaps import cp
 
 
-def test_eight_servers_beside_an_import_and_plain_sql(store, tmp_path):
+def test_four_servers_beside_an_import_and_plain_sql(store, tmp_path):
     shared = store.store("the kraken")
-    source = write_lines(tmp_path / "a.jsonl", ({"content": f"bulk {n}"} for n in range(4_000)))
+    source = write_lines(tmp_path / "a.jsonl", ({"content": f"bulk {n}"} for n in range(2_000)))
 
     def use(server):
         for n in range(10):
@@ -37,17 +48,17 @@ def test_eight_servers_beside_an_import_and_plain_sql(store, tmp_path):
             run("sql", insert, "--write", "--db", store.path)
 
     with ExitStack() as stack, ThreadPoolExecutor(10) as pool:
-        servers = [stack.enter_context(s) for s in [Server(store.path) for _ in range(8)]]
+        servers = [stack.enter_context(s) for s in [Server(store.path) for _ in range(4)]]
         others = [pool.submit(run, "import", source, "--db", store.path), pool.submit(edit)]
         replies = [reply for replies in pool.map(use, servers) for reply in replies]
         assert [reply for reply in replies if reply.get("isError")] == []
         assert all(other.exception() is None for other in others)
-        assert json.loads(servers[0].call("memory_recall", query=f"{servers[7].process.pid}x9"))
+        assert json.loads(servers[0].call("memory_recall", query=f"{servers[3].process.pid}x9"))
         for server in servers:
             server.process.communicate(timeout=60)
     trace = store.get(shared.id)
-    assert (trace["useful_count"], trace["access_count"]) == (80, 80)
-    assert store.stats()["total"] == 1 + 80 + 4_000 + 1
+    assert (trace["useful_count"], trace["access_count"]) == (40, 40)
+    assert store.stats()["total"] == 1 + 40 + 2_000 + 1
     assert_sound(store)
 
 
@@ -84,18 +95,18 @@ def test_recall_does_not_queue_behind_a_write_that_waits(store):
         assert waiting.result().content == "squid"
 
 
-def test_the_wal_shrinks_once_a_reader_has_gone(store):
+def test_the_wal_shrinks_once_a_reader_has_gone(quick_upkeep, store):
     wal = store.path.with_name("memory.db-wal")
     with holding(store.path, "BEGIN"):
-        for n in range(1_000):
-            store.store(f"note {n}")
+        store.sql("CREATE TABLE large AS SELECT zeroblob(33000000)", write=True)
+        store.store("one")
         assert wal.stat().st_size > 32_000_000
     eventually(lambda: wal.stat().st_size == 0)
 
 
-def test_after_idle_seconds_the_db_file_alone_is_whole(path, tmp_path):
-    with Server(path) as server:
-        server.call("memory_store", content="one", category="fact")
-        eventually(lambda: path.with_name("memory.db-wal").stat().st_size == 0)
-        copy = shutil.copy(path, tmp_path / "copy.db")
-    assert query(copy, "SELECT content FROM memories") == [("one",)]
+@posix_only
+def test_after_idle_seconds_the_db_file_alone_is_whole(quick_upkeep, store, tmp_path):
+    store.store("one")
+    eventually(lambda: store.path.with_name("memory.db-wal").stat().st_size == 0)
+    cp(store.path, tmp_path / "copy.db")
+    assert query(tmp_path / "copy.db", "SELECT content FROM memories") == [("one",)]

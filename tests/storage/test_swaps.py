@@ -15,7 +15,17 @@ from memory_fts.admin import erasure
 from memory_fts.storage.connections import epoch
 from memory_fts.storage.database import Database
 
-from ..helpers import Server, assert_sound, eventually, fill, found, posix_only, python, query
+from ..helpers import (
+    Server,
+    assert_sound,
+    eventually,
+    fill,
+    found,
+    open_store,
+    posix_only,
+    python,
+    query,
+)
 
 pytestmark = posix_only
 
@@ -43,19 +53,19 @@ def contents(path):
 
 
 def cp(source, destination):
-    subprocess.run(["cp", source, destination], check=True)  # here it would drop our locks
+    subprocess.run(["cp", source, destination], check=True)  # shutil would drop our locks.
 
 
 @pytest.fixture(autouse=True)
 def no_upkeep(monkeypatch):
-    """So that each test decides who notices the swap first."""
+    """Stop the upkeep thread, so that each test decides who notices the swap first."""
     monkeypatch.setattr("memory_fts.storage.database._UPKEEP_SECONDS", 3_600)
 
 
 @pytest.fixture(params=["backup", "plain copy"])
 def other(request, tmp_path):
     """Another store. Only the plain copy is in WAL mode, and so looks like the WAL's own file."""
-    with MemoryStore(tmp_path / "other.db") as store:
+    with open_store(tmp_path / "other.db") as store:
         fill(store, ["other kraken"])
         return store.backup(tmp_path / "backup.db") if request.param == "backup" else store.path
 
@@ -113,7 +123,7 @@ def test_a_wal_that_travels_with_its_file_is_kept(tmp_path, copy):
 
 @pytest.mark.parametrize("remove", ["file", "folder"])
 def test_writes_to_a_deleted_file_are_refused_until_a_file_is_there_again(tmp_path, remove):
-    with MemoryStore(tmp_path / "folder/memory.db") as store:
+    with open_store(tmp_path / "folder/memory.db") as store:
         store.store("old")
         store.path.unlink() if remove == "file" else shutil.rmtree(store.path.parent)
         for call in (store.store, store.recall):
@@ -226,7 +236,7 @@ def test_an_idle_server_removes_its_old_wal_and_opens_the_new_file(path, tmp_pat
             return b"old kraken" not in path.with_name("memory.db-wal").read_bytes()
         return True
 
-    with MemoryStore(tmp_path / "other.db") as other:
+    with open_store(tmp_path / "other.db") as other:
         other.store("other kraken")
     with Server(path) as server:
         server.call("memory_store", content="old kraken", category="fact")

@@ -33,7 +33,7 @@ def test_a_slow_query_holds_up_no_recall(store):
         assert running.result() == 1
 
 
-def test_the_last_connection_is_used_again_and_spare_ones_are_closed(store):
+def test_the_last_connection_is_used_again_and_spare_ones_are_closed(quick_upkeep, store):
     database = store._database
     with database._upkeep_lock:
         with ExitStack() as stack:
@@ -79,7 +79,9 @@ def test_derived_data_is_written_only_when_the_file_is_free(store):
 
 
 @pytest.mark.parametrize("closing", [False, True])
-def test_the_backlog_of_recalled_memories_is_emptied_in_the_background_or_on_close(store, closing):
+def test_the_backlog_of_recalled_memories_is_emptied_in_the_background_or_on_close(
+    quick_upkeep, store, closing
+):
     store.store("kraken")
     with store._database._upkeep_lock:
         store.recall("kraken")

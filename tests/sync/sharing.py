@@ -1,4 +1,4 @@
-"""What the tests of merge and sync share."""
+"""Helpers for the tests of merge and sync."""
 
 import json
 import os
@@ -21,7 +21,7 @@ class Ticking:
 
 
 def shell(store, script, *parameters):
-    """Python's own SQLite, which like the stock shell has nothing of ours loaded."""
+    """Run SQL in Python's own SQLite, which like the stock shell has nothing of ours loaded."""
     with closing(sqlite3.connect(store.path, timeout=10, isolation_level=None)) as connection:
         for statement in script.split(";"):
             rows = connection.execute(statement, parameters[: statement.count("?")]).fetchall()
@@ -46,7 +46,7 @@ def exchange(*stores):
 
 
 def state(store):
-    """All that stores must agree on: the export without its order and the counts of recalls."""
+    """Return what stores must agree on: the export without its order and its recall counts."""
     lines = [json.loads(line) for line in exported(store).split("\n")[:-1]]
     local = {"access_count": 0, "last_accessed": None}
     return {line.get("id"): line | local for line in lines}
@@ -57,13 +57,13 @@ def folder_bytes(folder):
 
 
 def store_bytes(store):
-    """Close the store first: closing a file that SQLite has open would drop its locks."""
+    """Close the store and read its files. Reading them while it is open would drop its locks."""
     store.close()
     return b"".join(file.read_bytes() for file in store.path.parent.glob(store.path.name + "*"))
 
 
 def versions(memories, memory):
-    """The memory and its later versions."""
+    """List the memory and its later versions."""
     chain = []
     while memory in memories:
         assert memory not in chain, "every version of it is hidden"

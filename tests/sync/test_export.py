@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from memory_fts import MemoryStore
 
-from ..helpers import exported, fill, found, make_node_file, run
+from ..helpers import exported, fill, found, make_node_file, open_store, run
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def rich_store(path):
 def test_export_import_export_gives_the_same_bytes(rich_store, tmp_path):
     file = tmp_path / "all.jsonl"
     file.write_bytes(exported(rich_store).encode())
-    with MemoryStore(tmp_path / "new.db", project="elsewhere") as new:
+    with open_store(tmp_path / "new.db", project="elsewhere") as new:
         assert new.import_file(file)["imported"] == 11
         assert exported(new).encode() == file.read_bytes()
         assert found(new, "kraken", project="a") == ["port 81"]
@@ -33,7 +33,7 @@ def test_export_import_export_gives_the_same_bytes(rich_store, tmp_path):
 
 
 def test_another_store_merges_and_is_not_changed(rich_store, tmp_path):
-    with MemoryStore(tmp_path / "new.db") as new:
+    with open_store(tmp_path / "new.db") as new:
         new.import_file(rich_store.path)
         assert exported(new) == exported(rich_store)
         rich_store.update("mem_a_3", content="The API is on port 82")
@@ -50,7 +50,7 @@ def test_no_csv_cell_is_a_formula_and_import_undoes_the_guard(store, tmp_path):
     cells = [cell for row in csv.reader(io.StringIO(text)) for cell in row]
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝"))]
     (tmp_path / "all.csv").write_bytes(text.encode())
-    with MemoryStore(tmp_path / "new.db") as new:
+    with open_store(tmp_path / "new.db") as new:
         new.import_file(tmp_path / "all.csv")
         assert [json.loads(line)["content"] for line in exported(new).splitlines()] == FORMULAS
 
@@ -76,7 +76,7 @@ def test_markdown_shows_text_as_text(store):
 def test_a_filtered_export_holds_only_the_matching_memories_and_tombstones(
     path, filters, texts, tombstones
 ):
-    with MemoryStore(path, project="home") as store:
+    with open_store(path, project="home") as store:
         store.store("global", project="*")
         store.forget(store.store("lesson", "lesson", project="shop").id)
         store.store("tagged", tags=["café"], project="shop")

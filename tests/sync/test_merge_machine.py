@@ -82,7 +82,7 @@ class ThreeStores(RuleBasedStateMachine):
         return [event for event in known if (event.memory, event.field) == (memory, field)]
 
     def pick(self, n, index, where="superseded_by ISNULL AND active"):
-        """Among few memories, so that the stores often change the same one."""
+        """Choose among a few memories, so that the stores often change the same one."""
         rows = shell(self.stores[n], f"SELECT id FROM memories WHERE {where}")
         ids = [memory for memory in (OLD_ID, *self.texts) if (memory,) in rows]
         return ids[index % len(ids)] if ids else None
@@ -186,7 +186,7 @@ class ThreeStores(RuleBasedStateMachine):
 
     @rule(order=st.permutations(range(3)), index=which, edit=edits, kind=st.integers(0, 3))
     def disagree(self, order, index, edit, kind):
-        """What chance alone seldom brings about: one store hears of an edit, and two make one."""
+        """Force a conflict: one store hears of an edit, and two make one."""
         first, second, third = order
         self.edit(first, index, edit, "api")
         self.merge(second, first, False)

@@ -38,8 +38,8 @@ class Locations:
     def __init__(self, store: Path, dry_run: bool) -> None:
         self.machine = machine_name(store, create=not dry_run)
         self._roots: dict[str, Path] = {}  # for each place, the checkout that this import has read
-        self._checkout = cache(_checkout)
-        self._holding = cache(self._checkout_holding)
+        self._checkout_at = cache(_read_checkout)
+        self._checkout_of = cache(self._find_checkout)
 
     def of(self, file: Path | None) -> Location:
         """Give the location to store with a memory from this file, or from a pipe."""
@@ -49,7 +49,7 @@ class Locations:
         """List the locations that the file's memories may have, beginning with the present one."""
         real = Path(os.path.realpath(file))
         on_machine = Location(self.machine, repositories.storable(str(real)))
-        checkout = self._holding(real.parent)
+        checkout = self._checkout_of(real.parent)
         if not checkout or ".local." in real.name:  # CLAUDE.local.md is personal by convention
             return [on_machine]
         path = repositories.storable(real.relative_to(checkout.root).as_posix())
@@ -58,7 +58,7 @@ class Locations:
 
     def enter(self, folder: Path) -> None:
         """Remember this folder's checkout, so that `file_at` finds the repository's files there."""
-        if checkout := self._holding(Path(os.path.realpath(folder))):
+        if checkout := self._checkout_of(Path(os.path.realpath(folder))):
             self._roots |= dict.fromkeys(checkout.places, checkout.root)
 
     def file_at(self, location: Location) -> Path | None:
@@ -68,12 +68,12 @@ class Locations:
         root = self._roots.get(location.place)
         return root / location.path if root and location.path else None
 
-    def _checkout_holding(self, folder: Path) -> _Checkout | None:
+    def _find_checkout(self, folder: Path) -> _Checkout | None:
         root = repositories.worktree(folder)
-        return self._checkout(root) if root and repositories.holding(folder) else None
+        return self._checkout_at(root) if root and repositories.holding(folder) else None
 
 
-def _checkout(root: Path) -> _Checkout | None:
+def _read_checkout(root: Path) -> _Checkout | None:
     if not (repository := repositories.find(root)):
         return None
     places = repositories.places(

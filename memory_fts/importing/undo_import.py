@@ -58,6 +58,7 @@ def parsed(given: object) -> list[str]:
 
 
 def find(database: Database, sources: list[str], state: State) -> list[str]:
+    """List the ids of the imported memories in this state whose source has one of the prefixes."""
     bindings = {"sources": records.to_json(sources), "state": state}
     with database.long_read() as connection:
         return [memory_id for (memory_id,) in connection.execute(sql("sources.latest"), bindings)]
@@ -84,6 +85,7 @@ def _names_sessions(source: str) -> bool:
 
 
 def set_active(database: Database, ids: list[str], active: bool, now: str) -> None:
+    """Restore or hide these memories, in short transactions."""
     statement = sql("memories.restore" if active else "memories.hide")
     for start in range(0, len(ids), _BATCH):
         with database.write() as connection:

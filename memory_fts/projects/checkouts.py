@@ -57,10 +57,9 @@ class Checkout(NamedTuple):
 def from_marks(name: str, marks: list[str]) -> list[Checkout]:
     """Return the checkouts that another store's marks describe, ignoring malformed marks."""
     texts = [m for m in marks[:_MOST_MARKS] if isinstance(m, str) and m.isprintable()]
-    commits, remotes = (
-        sorted({found[1] for m in texts if not is_local(m) and (found := kind.fullmatch(m))})
-        for kind in (_COMMIT_MARK, _REMOTE_MARK)
-    )
+    commits = sorted({found[1] for found in map(_COMMIT_MARK.fullmatch, texts) if found})
+    hosted = (mark for mark in texts if not is_local(mark))
+    remotes = sorted({found[1] for found in map(_REMOTE_MARK.fullmatch, hosted) if found})
     return [
         Checkout(f"elsewhere:{commit}:{remote}", "", name, commit, remote, name)
         for commit, remote in zip_longest(commits, remotes)
@@ -107,26 +106,23 @@ class Known:
         taken = {c.project for c in self.checkouts}
         found = {}
         for one in self.checkouts:
-            if one.project not in self.in_use or not CHECKSUM.search(one.project):
-                continue
-            related = {one.project} | {
-                c.project
-                for c in self.checkouts
-                if _same_repository(c.marks(), one.marks())
-                and (
-                    {*c.names()} & {*one.names()}
-                    or one.remote == c.folder
-                    or c.remote == one.folder
-                )
-            }
-            named = {self.spelled(name) for name in one.names() if self.namesakes(name) <= related}
-            same = [name for name in self.in_use if name in related | (named - taken)]
-            found[one.project] = min(same, key=lambda name: (bool(CHECKSUM.search(name)), name))
+            if one.project in self.in_use and CHECKSUM.search(one.project):
+                clones = {one.project} | {c.project for c in self.checkouts if _are_clones(c, one)}
+                # Someone may have given the repository's name by hand, unless others have it too.
+                named = {self.spelled(n) for n in one.names() if self.namesakes(n) <= clones}
+                same = [name for name in self.in_use if name in clones | (named - taken)]
+                found[one.project] = min(same, key=lambda name: (bool(CHECKSUM.search(name)), name))
         for one in self.checkouts:  # a known repository was cloned into a folder with memories
             before = self.plain_folders.get(one.folder)
             if before and before in self.in_use and before not in taken:
                 found[before] = one.project
         return sorted((source, target) for source, target in found.items() if source != target)
+
+
+def _are_clones(one: Checkout, other: Checkout) -> bool:
+    is_origin = one.remote == other.folder or other.remote == one.folder
+    is_related = is_origin or not set(one.names()).isdisjoint(other.names())
+    return is_related and _same_repository(one.marks(), other.marks())
 
 
 def folded(name: str) -> str:

@@ -56,10 +56,7 @@ def rows(data: str, setting: Setting, model: str | None) -> Iterator[Row]:
         for number, event in enumerate(setting.events):
             if not (trigger := _trigger(event)):
                 continue
-            found = injection.with_thresholds(
-                at.access, at.engine, at.filters, at.agent, trigger, at.now
-            )
-            for hit, _ in found:
+            for hit, _ in injection.with_thresholds(at, trigger):
                 if hit.relevance_score and hit.id not in setting.standing:
                     yield Row(data, number, event, hit.id, hit.evidence)
 

@@ -560,18 +560,17 @@ class MemoryStore:
         :param loaded: Files that the agent has anyway, such as CLAUDE.md. What was imported from
             them is left out.
         """
-        from .hooks import brief, start
+        from .hooks import brief
         from .hooks.agent import Agent
 
         max_tokens = fields.parse("max_tokens", max_tokens)
-        hits = start.for_brief(
+        hits = brief.select(
             self._scope.reading(),
             self._scope.filters(project, {}),
             max_tokens,
             self._clock(),
             self._half_life,
             rules_only=rules_only,
-            trusted_only=rules_only,
             agent=Agent(loaded=(loaded,) if isinstance(loaded, str) else tuple(loaded)),
         )
         self._scope.mark_stale(hits[: max_tokens // brief.SHORTEST_LINE_TOKENS])

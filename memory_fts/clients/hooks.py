@@ -20,7 +20,6 @@ from ..memories import activity
 from ..projects import repositories
 from ..projects.projects import AUTO
 from ..storage import hook_log
-from ..storage.sqlfiles import sql
 from ..store import MemoryStore, responder_for
 from . import events, instruction_files, transcript_tail
 from .events import Event, Moment
@@ -115,23 +114,17 @@ def answer(
             if is_users and client.shows_messages:
                 news = store.take_learning_news()
             store.follow(learn=client.name if is_users else None)
-        except (
-            StorageError,
-            OSError,
-        ) as error:  # The start must be given even if the disk is full.
+        except (StorageError, OSError) as error:
+            # The start must be given even if the disk is full.
             hook_log.record(store.path, f"The followed notes could not be read in. {error}")
     responder = responder_for(store, agent, project)
     activity.expire(responder.access.database, responder.now)  # A server may run for months.
     told = _respond(responder, event, capture)
-    if (
-        is_process
-        and is_auto
-        and not event.subagent
-        and event.moment in (Moment.START, Moment.PROMPT)
-    ):
+    is_users_turn = not event.subagent and event.moment in (Moment.START, Moment.PROMPT)
+    if is_process and is_auto and is_users_turn:
         # The client's server is another process, and learns the session's folder from the store.
-        statement, values = sql("sessions.note_client"), {"client": client.name}
-        responder.write(lambda c, session: c.execute(statement, values | {"session": session}))
+        with responder.changing() as state:
+            state.client = client.name
     message = "\n".join(filter(None, [told.summary, news]))
     return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else message)
 

@@ -2,11 +2,15 @@
 
 import re
 
-from ..core import credentials, scopes
+from ..core import credentials, scopes, times
 from ..core.records import Hit, comparable, handle, one_line, opening
 from ..memories import brief_order, origins
+from ..memories.access import Access
+from ..memories.filters import Filters
 from ..replies.frame import defused
 from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens
+from .agent import Agent, LoadedFiles
+from .injection import trusted
 
 SHORTEST_LINE_TOKENS = 12
 _LONGEST_LINE_TOKENS = 120
@@ -82,6 +86,28 @@ def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
     name = safe_handle(hit.id) if handles else label(hit.id)
     date = f", {label(hit.created_at[:10])}" if dated else ""
     return f"- [{name}] {label(hit.category)}{origin(hit)}{date}{only_for(hit)}{staleness(hit)}: "
+
+
+def select(
+    access: Access,
+    filters: Filters,
+    max_tokens: int,
+    now: float,
+    half_life: float | None,
+    *,
+    rules_only: bool,
+    agent: Agent,
+) -> list[Hit]:
+    """Select a brief's memories: pins and rules, then others by weight. None is reinforced."""
+    most, loaded = max_tokens // SHORTEST_LINE_TOKENS, LoadedFiles(agent)
+    with access.database.read() as connection:
+        bindings = (trusted(filters) if rules_only else filters).bindings(connection, now)
+        owner = access.owner(connection)
+        hits = brief_order.select(
+            connection, bindings, owner, most, now, half_life, rules_only=rules_only
+        )
+    hits = [hit for hit in hits if not loaded.has(hit)]
+    return origins.attributed(access.screened(hits, times.to_text(now)), owner)
 
 
 def text(hits: list[Hit], max_tokens: int, *, handles: bool = False) -> str:

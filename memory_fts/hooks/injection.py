@@ -11,15 +11,13 @@ import apsw
 from ..core import fields, limits, paths, scopes, times
 from ..core.records import Hit
 from ..memories import brief_order, origins
-from ..memories.access import Access
 from ..memories.filters import Filters
 from ..projects import files
 from ..projects.worktrees import WorkTree
 from ..recall import turns
-from ..recall.engine import Engine
 from ..replies.hits import session_of
 from ..storage.sqlfiles import sql
-from .agent import Agent, LoadedFiles
+from .agent import LoadedFiles
 from .query_extraction import EventQuery
 from .session import Session
 
@@ -50,27 +48,20 @@ class Threshold(NamedTuple):
         return (hit.match or 0) >= self.match
 
 
-def with_thresholds(
-    access: Access,
-    engine: Engine,
-    filters: Filters,
-    agent: Agent,
-    event_query: EventQuery,
-    now: float,
-) -> list[tuple[Hit, Threshold]]:
+def with_thresholds(session: Session, event_query: EventQuery) -> list[tuple[Hit, Threshold]]:
     """Search for an event's candidates. Return each with its threshold, the best match first."""
     if len(text := event_query.query) > 2 * _QUERY_END:
         text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
-    query, loaded = fields.parse("query", text), LoadedFiles(agent)
-    with access.database.read() as connection:
-        filters = loaded.excluded(connection, trusted(filters)._replace(no_turns=True))
-    hits = engine.recall(query, filters, _CANDIDATES, now, event=event_query.whole)
-    places = agent.places() + paths.mentioned(text)
+    query, loaded = fields.parse("query", text), LoadedFiles(session.agent)
+    with session.access.database.read() as connection:
+        filters = loaded.excluded(connection, trusted(session.filters)._replace(no_turns=True))
+    hits = session.engine.recall(query, filters, _CANDIDATES, session.now, event=event_query.whole)
+    places = session.agent.places() + paths.mentioned(text)
     hits = [hit for hit in hits if not (scopes.withholds(hit, places) or loaded.has(hit))]
     if event_query.needs_cue:
         hits = [hit for hit in hits if hit.evidence and hit.evidence["cue"]]
-    hits = fit_to_give(access, sorted(hits, key=lambda hit: -(hit.match or 0)), now)
-    with access.database.read() as connection:
+    hits = fit_to_give(session, sorted(hits, key=lambda hit: -(hit.match or 0)))
+    with session.access.database.read() as connection:
         return [(hit, _threshold(connection, hit, place == 0)) for place, hit in enumerate(hits)]
 
 
@@ -119,7 +110,7 @@ def about_file(session: Session, path: str) -> list[Hit]:
             tree = WorkTree(folder, filters.project)
             hits = [hit for hit in hits if _belongs_to(tree, connection, hit)]
     loaded = LoadedFiles(session.agent)
-    return [hit for hit in fit_to_give(session.access, hits, session.now) if not loaded.has(hit)]
+    return [hit for hit in fit_to_give(session, hits) if not loaded.has(hit)]
 
 
 def _belongs_to(tree: WorkTree, connection: apsw.Connection, hit: Hit) -> bool:
@@ -141,7 +132,7 @@ def in_period(session: Session, since: str, until: str) -> list[Hit]:
     ]
     if openings:
         hits = turns.merged(openings, hits, _MOST_RECAPPED)
-    return fit_to_give(session.access, hits, session.now)[:_MOST_RECAPPED]
+    return fit_to_give(session, hits)[:_MOST_RECAPPED]
 
 
 def trusted(filters: Filters) -> Filters:
@@ -149,10 +140,10 @@ def trusted(filters: Filters) -> Filters:
     return filters._replace(min_trust=limits.LOW_TRUST, min_confidence=limits.LOW_TRUST)
 
 
-def fit_to_give(access: Access, hits: list[Hit], now: float) -> list[Hit]:
+def fit_to_give(session: Session, hits: list[Hit]) -> list[Hit]:
     """Drop low-trust memories and colleagues' personal ones, and label the rest by origin."""
-    with access.database.read() as connection:
-        owner = access.owner(connection)
+    with session.access.database.read() as connection:
+        owner = session.access.owner(connection)
     hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
     hits = [hit for hit in hits if not brief_order.is_doubtful(hit)]
-    return origins.attributed(access.screened(hits, times.to_text(now)), owner)
+    return origins.attributed(session.access.screened(hits, times.to_text(session.now)), owner)

@@ -66,7 +66,7 @@ def of(responder: Responder, prompt: str) -> Preview:
         return Preview(start.text, "", "", "no_request", [])
     if turns.asked_about(asked.query, responder.now):
         return Preview(start.text, asked.query, responder.notes_for(asked).text, "recap", [])
-    found, in_start = responder.candidates(asked), {hit.id for hit in start.given}
+    found, in_start = injection.with_thresholds(responder, asked), {hit.id for hit in start.given}
     told = responder.new_notes(responder.with_stale(injection.above_threshold(found)), in_start)
 
     def verdict(hit: Hit, threshold: Threshold) -> Verdict:

@@ -11,7 +11,6 @@ from ..projects import files
 from ..recall import turns
 from ..replies import frame
 from . import handoff, injection, notes, query_extraction, start, store_suggestions, usage_detection
-from .injection import Threshold
 from .notes import NOTHING, Notes
 from .query_extraction import EventQuery
 from .session import Session
@@ -97,14 +96,10 @@ class Responder(Session):
             recap = notes.recap(hits, handoff.in_period(self, *period))
             told = self._give_once(lambda _: recap, asked._replace(event="recap"), "/".join(period))
         else:
-            hits = self.with_stale(injection.above_threshold(self.candidates(asked)))
+            candidates = injection.with_thresholds(self, asked)
+            hits = self.with_stale(injection.above_threshold(candidates))
             told = self._give_once(lambda given: self.new_notes(hits, given), asked)
         return notes.joined(first, told)
-
-    def candidates(self, asked: EventQuery) -> list[tuple[Hit, Threshold]]:
-        return injection.with_thresholds(
-            self.access, self.engine, self.filters, self.agent, asked, self.now
-        )
 
     def new_notes(self, hits: list[Hit], given: set[str], file: str = "") -> Notes:
         """Format as notes the first few hits that are not among the `given` ids."""

@@ -1,8 +1,8 @@
 """What hooks remember of a client's session from one event to the next."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypedDict
@@ -70,6 +70,7 @@ class State:
     request: str | None = None  # the latest of them
     asked: bool = False  # whether the agent was reminded to store what it learned
     suggested: int = 0  # how many times it was told to store a fix
+    client: str | None = None  # set by a hook's process, so that the server can find the session
     answered: list[str] = field(default_factory=list)  # the idempotency keys used so far
     work: Work = field(default_factory=Work)
     given: set[str] = field(default_factory=set)
@@ -157,17 +158,6 @@ class Session:
                 hook_log.record(path, f"The session could not be noted. {error}")
         if not state:
             yield self.state()
-
-    def write(self, work: Callable[[apsw.Connection, str], object]) -> None:
-        """Run a write for the session's row, unless the store cannot be written."""
-        with self.changing() as state:
-            pass
-        if state.is_saved:
-            with (
-                suppress(StorageError),
-                self.access.database.write(activity.WAIT_SECONDS) as writer,
-            ):
-                work(writer, self.bindings["key"])
 
     def _touch(self, connection: apsw.Connection) -> None:
         """Record that the session is active. Adding a new session also deletes the oldest rows."""

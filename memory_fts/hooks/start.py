@@ -10,15 +10,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..core import credentials, limits, scopes, times
+from ..core import credentials, limits, scopes
 from ..core.records import Hit, counted, one_line, opening
-from ..memories import brief_order, origins
-from ..memories.access import Access
-from ..memories.filters import Filters
+from ..memories import brief_order
 from ..replies.frame import defused, framed
 from ..replies.tokens import estimate_tokens
 from . import brief, handoff
-from .agent import Agent, LoadedFiles
+from .agent import LoadedFiles
 from .injection import fit_to_give, trusted
 from .notes import CITE, NOTHING, Notes
 from .session import Session
@@ -137,7 +135,7 @@ def compose(session: Session) -> Start:
         owner = access.owner(connection)
         found = brief_order.select(connection, bindings, owner, most, now, session.half_life)
         more_rules, more_others = brief_order.count_beyond(connection, bindings, found, most)
-    hits = fit_to_give(access, [hit for hit in found if not loaded.has(hit)], now)
+    hits = fit_to_give(session, [hit for hit in found if not loaded.has(hit)])
     places = agent.places()
     here = brief.distinct([hit for hit in hits if not scopes.withholds(hit, places)])
     elsewhere = brief.distinct([hit for hit in hits if scopes.withholds(hit, places)])
@@ -237,28 +235,3 @@ def _index_line(hit: Hit) -> str:
     # The label stands inside the brackets, where no title can imitate it.
     whose = "" if hit.is_imported and not hit.received else brief.origin(hit)
     return f"[{brief.safe_handle(hit.id)}{whose}] {defused(one_line(title))}"
-
-
-def for_brief(
-    access: Access,
-    filters: Filters,
-    max_tokens: int,
-    now: float,
-    half_life: float | None,
-    *,
-    rules_only: bool,
-    trusted_only: bool,
-    agent: Agent | None = None,
-) -> list[Hit]:
-    """Select a brief's memories: pins and rules, then others by weight. None is reinforced."""
-    filters = trusted(filters) if trusted_only else filters
-    most = max_tokens // brief.SHORTEST_LINE_TOKENS
-    with access.database.read() as connection:
-        bindings, owner = filters.bindings(connection, now), access.owner(connection)
-        hits = brief_order.select(
-            connection, bindings, owner, most, now, half_life, rules_only=rules_only
-        )
-    hits = [hit for hit in hits if not (trusted_only and brief_order.is_doubtful(hit))]
-    loaded = LoadedFiles(agent or Agent())
-    hits = [hit for hit in hits if not loaded.has(hit)]
-    return origins.attributed(access.screened(hits, times.to_text(now)), owner)

@@ -4,7 +4,7 @@
 -- name: select
 -- The columns are in the order of the class State.
 SELECT started_at, folder, needs_brief, requests, request, asked, ifnull(state ->> 'suggested', 0),
-    ifnull(state -> 'answered', '[]'), ifnull(work, json_object())
+    state ->> 'client', ifnull(state -> 'answered', '[]'), ifnull(work, json_object())
 FROM memory_hook_sessions WHERE session = :key;
 
 -- name: touch
@@ -33,7 +33,8 @@ SELECT memory_id FROM memory_hook_notes WHERE session = :key;
 -- The given ids are selected from `memories`, which skips any memory that was erased after it was chosen.
 UPDATE memory_hook_sessions
 SET needs_brief = :needs_brief, requests = :requests, request = :request, asked = :asked, work = :work,
-    state = json_set(ifnull(state, json_object()), '$.answered', json(:answered), '$.suggested', :suggested)
+    state = json_set(ifnull(state, json_object()),
+        '$.answered', json(:answered), '$.suggested', :suggested, '$.client', :client)
 WHERE session = :key;
 DELETE FROM memory_hook_notes WHERE session = :key AND memory_id NOT IN (SELECT value FROM json_each(:given));
 INSERT OR IGNORE INTO memory_hook_notes SELECT :key, id FROM memories WHERE id IN (SELECT value FROM json_each(:given));
@@ -60,10 +61,6 @@ SELECT EXISTS (
     SELECT 1 FROM json_each(:categories) CROSS JOIN memories AS m
     WHERE m.category = value AND m.created_at >= :since AND m.active = 1 AND m.extraction_method <> 'structured_import'
         AND (:project ISNULL OR ifnull(m.project, '') IN ('', :project)));
-
--- name: note_client
-UPDATE memory_hook_sessions SET state = json_set(ifnull(state, json_object()), '$.client', :client)
-WHERE session = :session;
 
 -- name: reported
 -- List the sessions on this machine whose hooks ran as processes with the project `auto`, latest first.

@@ -32,9 +32,9 @@ _MEMORY = """SELECT seq, CAST(content AS BLOB), CAST(tags AS BLOB), CAST(intent 
 
 def agreement(connection: apsw.Connection, queries: list[str]) -> Iterator[tuple[float, float]]:
     """Yield each query's share found of the true ten nearest, by stored and by exact vectors."""
-    model = state.noted_model(connection)
+    model = state.stored_model(connection)
     encoder, index = model_loader.load(model.find()), Index()
-    seqs, blobs = zip(*connection.execute(_VECTORS, (state.LEGIBLE,)), strict=True)
+    seqs, blobs = zip(*connection.execute(_VECTORS, (state.MIN_COVERAGE,)), strict=True)
     rows = np.frombuffer(b"".join(blobs), np.int8).reshape(len(blobs), -1).astype(np.float32)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     for query in queries:

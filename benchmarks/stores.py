@@ -79,23 +79,23 @@ class Stores:
         with tempfile.TemporaryDirectory() as folder, MemoryStore(Path(folder, "x.db")) as empty:
             empty.embed(model)
             with closing(apsw.Connection(str(empty.path))) as connection:
-                noted = state.noted_model(connection)
+                stored = state.stored_model(connection)
 
         def build(path: Path) -> None:
             shutil.copyfile(self.ours(), path)
             draw = np.random.default_rng(self._seed).standard_normal
             with closing(apsw.Connection(str(path))) as connection, connection:
-                connection.execute(sql("vectors.note_model"), noted._asdict())
+                connection.execute(sql("vectors.save_model"), stored._asdict())
                 for (seq,) in connection.execute("SELECT seq FROM memories ORDER BY seq DESC"):
-                    stored_vectors.add(connection, seq, draw(noted.dimensions, np.float32), 1.0)
+                    stored_vectors.add(connection, seq, draw(stored.dimensions, np.float32), 1.0)
                 connection.execute("DELETE FROM memory_unembedded")
 
-        name = f"vectors-{noted.fingerprint}.db"
+        name = f"vectors-{stored.fingerprint}.db"
         self._drop_if_outdated(name)
         path = self._kept(name, build)
         with closing(apsw.Connection(str(path))) as connection:
             # The model's folder may have moved since the store was built.
-            connection.execute(sql("vectors.note_model"), noted._asdict())
+            connection.execute(sql("vectors.save_model"), stored._asdict())
         return path
 
     def _imported(self, name: str, checkout: Path) -> Path:

@@ -198,7 +198,7 @@ class MemoryStore:
         )
         stored = undo.saving(access.database, replaced, given["content"], save)
         stored.private_removed = credentials.has_private(content, *values.values())
-        self._engine.meaning.embed_now(stored.id)
+        self._engine.semantic.embed_now(stored.id)
         stored.similar = self._linker.link(stored.id, access.filters_for(stored))
         for other in stored.similar:
             other["content"] = access.screened_text(other["content"])
@@ -230,7 +230,7 @@ class MemoryStore:
             access.database, [*replaced, *distinct, handle], given.get("content"), save
         )
         stored.private_removed = credentials.has_private(*values.values())
-        self._engine.meaning.embed_now(stored.id)
+        self._engine.semantic.embed_now(stored.id)
         self._linker.link_if_few()
         return stored
 
@@ -813,7 +813,7 @@ class MemoryStore:
             self._scope.writing(), findings, choice, first, self._clock(), self._half_life
         )
         for added in filter(None, (step.added for step in decided.steps)):
-            self._engine.meaning.embed_now(added)
+            self._engine.semantic.embed_now(added)
         return decided
 
     def undecide(self, decided: Decided) -> None:
@@ -1168,7 +1168,7 @@ class MemoryStore:
 
     def _embed_and_link(self, learned: Learned) -> Learned:
         for change in learned["changes"]:
-            self._engine.meaning.embed_now(change["id"])
+            self._engine.semantic.embed_now(change["id"])
         self._linker.link_if_few()
         return learned
 
@@ -1229,7 +1229,7 @@ class MemoryStore:
         programs write. The model runs in a child process, which starts when it is needed and stops
         after some idle minutes.
         """
-        self._engine.meaning.start_background()
+        self._engine.semantic.start_background()
         self._engine.prepare(in_background=True)
         self._linker.start_background()
 

@@ -169,7 +169,7 @@ def _check_model(copy: apsw.Connection, notes: list[str]) -> list[str]:
     if status.waiting:
         notes.append(f"Memories that wait for a vector: {status.waiting:,}.")
     notes += state.advice(status.model, state.unreadable(copy))
-    if (model := state.noted_model(copy)) and not model.calibration:
+    if (model := state.stored_model(copy)) and not model.calibration:
         from ..vectors import calibration
 
         if calibration.measure(model_loader.load(model.find())).calibration:

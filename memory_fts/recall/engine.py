@@ -35,7 +35,7 @@ class Engine:
         self._lock = threading.Lock()
         self._loaded_accelerator: Accelerator | None = None
         self._last_recall = 0.0
-        self.meaning = SemanticSearch(database)
+        self.semantic = SemanticSearch(database)
 
     def recall(
         self,
@@ -55,7 +55,7 @@ class Engine:
         if not event and (recap := turns.recap(self._database, text, filters, limit, now)):
             return recap
         with self.search(filters, now) as search:
-            hits = Ranking(search, self.meaning, text, event).best(limit, min_match)
+            hits = Ranking(search, self.semantic, text, event).best(limit, min_match)
             turns.attach_answers(search, hits)
             return hits
 
@@ -79,9 +79,9 @@ class Engine:
 
     def nearest(self, search: Search, vector: "Vector", count: int) -> list[int]:
         """Return the seqs of the memories that are nearest in meaning to a vector."""
-        if search.index and (model := state.noted_model(search.connection)):
+        if search.index and (model := state.stored_model(search.connection)):
             allowed = search.index.is_visible
-            return self.meaning.index().nearest(search.connection, model, vector, count, allowed)
+            return self.semantic.index().nearest(search.connection, model, vector, count, allowed)
         cosines = search.cosines(vector, search.seqs("words.recallable"))
         return sorted(cosines, key=cosines.__getitem__, reverse=True)[:count]
 
@@ -106,7 +106,7 @@ class Engine:
             accelerator.prepare(in_background=in_background)
 
     def close(self) -> None:
-        self.meaning.close()
+        self.semantic.close()
         if self._loaded_accelerator:
             self._loaded_accelerator.close()
 

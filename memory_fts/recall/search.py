@@ -60,7 +60,7 @@ class Search:
 
     def vector_of(self, seq: int) -> "Vector | None":
         """Return a memory's stored vector, unless it has none or the model cannot read its text."""
-        if not (model := state.noted_model(self.connection)):
+        if not (model := state.stored_model(self.connection)):
             return None
         from ..vectors import stored_vectors
 

@@ -52,7 +52,7 @@ def save(
     """
     from . import calibration, stored_vectors
 
-    model = state.noted_model(connection)
+    model = state.stored_model(connection)
     if not model or model.fingerprint != fingerprint:
         return 0
     unchanged = [row for row in embedded if waiting(connection, row.seq) == row]

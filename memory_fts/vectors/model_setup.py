@@ -41,7 +41,7 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     progress = progress or (lambda stage, done, total: None)
     progress("Loading the model", 0, 0)
     with database.read() as connection:
-        before = state.noted_model(connection)
+        before = state.stored_model(connection)
         reason = model is None and not before and reason_for_multilingual(connection)
     if reason:
         name, files, notes = _prefer_multilingual(reason, progress)
@@ -58,7 +58,7 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
         scale = calibration.measure(encoder)
     chosen = StoredModel(name, str(files.folder), files.fingerprint, encoder.dimensions, *scale)
     with database.write() as connection:
-        connection.execute(sql("vectors.note_model"), chosen._asdict())
+        connection.execute(sql("vectors.save_model"), chosen._asdict())
     added = _embed_backlog(database, encoder, progress)
     with database.read() as connection:
         status = state.status(connection)

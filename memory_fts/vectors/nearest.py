@@ -18,7 +18,7 @@ from ..storage.arrays import numbers
 from ..storage.connections import epoch
 from ..storage.sqlfiles import sql
 from . import stored_vectors
-from .state import LEGIBLE, StoredModel
+from .state import MIN_COVERAGE, StoredModel
 from .stored_vectors import Vector
 
 Bits = NDArray[np.uint8]
@@ -96,7 +96,7 @@ class Index:
         """
         origin = (model.fingerprint, model.calibration, epoch(connection))
         width = (model.dimensions + 7) // 8
-        asked = {"count": _LOADED_AT_ONCE, "bytes": width, "min_coverage": LEGIBLE}
+        asked = {"count": _LOADED_AT_ONCE, "bytes": width, "min_coverage": MIN_COVERAGE}
         last_id = connection.execute(sql("vectors.last_chunk")).get
         with self._lock:
             if origin != self._origin or self._misses > self._signs.size:

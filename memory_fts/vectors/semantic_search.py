@@ -62,7 +62,7 @@ class SemanticSearch:
 
     def embed_query(self, connection: apsw.Connection, text: str) -> EmbeddedQuery | None:
         """Embed a query. Return None if the store has no usable model, or it is still loading."""
-        model = state.noted_model(connection)
+        model = state.stored_model(connection)
         if model and (encoder := self._encoder_for(model)):
             from . import calibration
 
@@ -78,7 +78,7 @@ class SemanticSearch:
         """
         with suppress(MemoryFtsError):
             with self._database.read() as connection:
-                if not (model := state.noted_model(connection)):
+                if not (model := state.stored_model(connection)):
                     return
                 seq = connection.execute(sql("memories.seq_of"), {"id": memory_id}).get
                 row = backlog.waiting(connection, seq)
@@ -176,7 +176,7 @@ class SemanticSearch:
     def _step(self, worker: backlog.Worker) -> bool:
         """Unload an idle model, and embed one batch of the backlog. Tell whether there was one."""
         with self._database.read(is_chore=True) as connection:
-            model = state.noted_model(connection)
+            model = state.stored_model(connection)
             if model and (index := self._index):
                 index.refresh(connection, model)  # This spares the next recall the wait.
         with self._lock:

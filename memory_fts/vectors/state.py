@@ -9,7 +9,7 @@ from . import model_files, model_loader
 from .model_files import ModelError, ModelFiles
 
 # A memory whose language coverage is below this threshold is never compared by meaning.
-LEGIBLE = 0.5
+MIN_COVERAGE = 0.5
 _SAMPLE = 1_000  # memories
 _MIN_REPORTED_SHARE = 0.01  # of memories that the model cannot read
 
@@ -37,14 +37,14 @@ class Status(NamedTuple):
     problem: str | None  # a sentence on why recall goes by words alone
 
 
-def noted_model(connection: apsw.Connection) -> StoredModel | None:
+def stored_model(connection: apsw.Connection) -> StoredModel | None:
     row = connection.execute(sql("vectors.model")).get
     return StoredModel(*row) if row else None
 
 
 def status(connection: apsw.Connection, *, load: bool = False) -> Status:
     """Report on the model and check its files. With `load`, also load it, which takes a moment."""
-    model = noted_model(connection)
+    model = stored_model(connection)
     if not model:
         return Status(None, 0, 0, "Recall by meaning is off; `memory-fts embed` turns it on.")
     active, embedded = connection.execute(sql("vectors.counts")).get
@@ -65,7 +65,7 @@ def sample(connection: apsw.Connection) -> str:
 
 def unreadable(connection: apsw.Connection) -> float:
     """Estimate from a sample the share of embedded memories that the model cannot read."""
-    asked = {"seqs": sample(connection), "min_coverage": LEGIBLE}
+    asked = {"seqs": sample(connection), "min_coverage": MIN_COVERAGE}
     return round(float(connection.execute(sql("vectors.unreadable"), asked).get), 3)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..core.records import to_json
 from ..storage.sqlfiles import sql
-from .state import LEGIBLE
+from .state import MIN_COVERAGE
 
 Vector = NDArray[np.float32]
 
@@ -59,7 +59,11 @@ def _read(
     connection: apsw.Connection, statement: str, keys: Iterable[int], dimensions: int
 ) -> tuple[list[int], Vector]:
     """Read the chunks of these seqs or chunk ids, and return each one's key and its vector."""
-    values = {"keys": to_json(sorted(set(keys))), "dimensions": dimensions, "min_coverage": LEGIBLE}
+    values = {
+        "keys": to_json(sorted(set(keys))),
+        "dimensions": dimensions,
+        "min_coverage": MIN_COVERAGE,
+    }
     found, blob = connection.execute(sql(f"vectors.{statement}"), values).get
     vectors = np.frombuffer(blob or b"", np.int8).reshape(-1, dimensions)
     return json.loads(found), vectors.astype(np.float32)

@@ -6,7 +6,7 @@ SELECT CAST(name AS TEXT), CAST(folder AS TEXT), CAST(fingerprint AS TEXT), CAST
     CAST(reliability AS REAL)
 FROM memory_model;
 
--- name: note_model
+-- name: save_model
 -- Vectors on two scales must not mix. Triggers delete all vectors when the model's row is deleted,
 -- as it is here for a new calibration, or when its fingerprint changes.
 DELETE FROM memory_model WHERE calibration IS NOT :calibration;

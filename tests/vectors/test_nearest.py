@@ -44,7 +44,7 @@ class Space:
 
     def nearest(self, vector, count=10, allowed=everything):
         with self.database.read() as connection:
-            model = state.noted_model(connection)
+            model = state.stored_model(connection)
             return self._index.nearest(connection, model, vector, count, allowed)
 
 

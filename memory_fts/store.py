@@ -717,9 +717,7 @@ class MemoryStore:
         :param source: From now on this name, and `auto` in its repository, mean the target.
         :param target: Another project, or a new name.
         """
-        from .projects import project_merge
-
-        return project_merge.merge(self._database, source, target, self._scope.project, self._now())
+        return projects.merge(self._database, source, target, self._scope.project, self._now())
 
     def turn_project_off(self, name: str) -> str:
         """Make hooks give and record nothing in a project. Return the project's resolved name.
@@ -875,7 +873,7 @@ class MemoryStore:
         :param date_order: `dmy` or `mdy`: how to read 01/02/2026.
         """
         from .importing import (
-            followed_transcripts,
+            followed,
             pipeline,
             project_for_path,
             readers,
@@ -893,9 +891,9 @@ class MemoryStore:
         default = project_for_path.Default(rules.project, bool(project), self._project_is_automatic)
         options = pipeline.Options(choices, dry_run, skip_invalid, default, progress)
         given = Path(path).expanduser() if isinstance(path, str | os.PathLike) else path
-        folders = {} if dry_run else followed_transcripts.folders_in(given, format)
+        folders = {} if dry_run else followed.folders_in(given, format)
         named = (rules.project or "") if project else None
-        with followed_transcripts.following(database, folders, named):
+        with followed.following(database, folders, named):
             report = pipeline.run(database, given, rules, options)
         if not dry_run:
             self._record_author()
@@ -916,20 +914,20 @@ class MemoryStore:
             An empty list stops all following.
         :param learn: A client's name. If its background learning is due, that process runs it too.
         """
-        from .importing import followed_notes, followed_transcripts
+        from .importing import followed
         from .learning import background
 
         rules = self._import_rules()
         if patterns is None:
-            reports = followed_notes.catch_up(self._database, rules)
+            reports = followed.import_changed_notes(self._database, rules)
             if learn and background.is_due(self._scope.whole_store(), learn, self._clock()):
-                followed_transcripts.launch(self._database, "--learn", learn)
+                followed.launch(self._database, "--learn", learn)
             else:
-                followed_transcripts.launch_if_changed(self._database)
+                followed.launch_if_changed(self._database)
         elif isinstance(patterns, str) or not all(Path(p).is_absolute() for p in patterns):
             raise InvalidInputError("patterns must be a list of full paths or globs.")
         else:
-            reports = followed_notes.follow(self._database, list(patterns), rules)
+            reports = followed.follow_notes(self._database, list(patterns), rules)
         if reports:
             self._record_author()
         return reports
@@ -939,18 +937,18 @@ class MemoryStore:
 
         :param folder: A client's folder to follow too, even if it has no transcripts yet.
         """
-        from .importing import followed_transcripts
+        from .importing import followed
 
         database = self._scope.whole_store_to_change()
         if folder is not None:
-            followed_transcripts.follow(database, Path(folder).expanduser())
-        return followed_transcripts.catch_up(database, self._import_rules())
+            followed.follow_transcripts(database, Path(folder).expanduser())
+        return followed.import_changed_transcripts(database, self._import_rules())
 
     def unfollow(self, folder: StrPath) -> None:
         """Stop following the notes and transcripts in a folder. What was imported stays."""
-        from .importing import followed_transcripts
+        from .importing import followed
 
-        followed_transcripts.unfollow(self._database, Path(folder).expanduser())
+        followed.unfollow(self._database, Path(folder).expanduser())
 
     def sessions(
         self,

@@ -44,10 +44,10 @@ _BATCH_BYTES = 2_000_000
 
 class Options(NamedTuple):
     choices: readers.Choices
-    dry_run: bool
-    skip_invalid: bool
-    default: Default
-    progress: Progress | None
+    dry_run: bool = False
+    skip_invalid: bool = False
+    default: Default = Default()
+    progress: Progress | None = None
 
 
 def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Options) -> ImportReport:

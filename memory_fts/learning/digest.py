@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..core import credentials, records, times
 from ..core.errors import InvalidInputError
 from ..hooks import usage_detection
-from ..importing.followed_transcripts import candidates
+from ..importing.followed import candidates
 from ..importing.formats import detection, other_databases, turns
 from ..importing.formats.transcripts import Command, Edit, Transcript
 from ..importing.formats.turns import Event, Message

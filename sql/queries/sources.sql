@@ -39,10 +39,12 @@ SELECT CAST(path AS BLOB) FROM files WHERE EXISTS (SELECT 1 FROM likes WHERE pat
 SELECT group_concat(seq) FROM json_each(?) CROSS JOIN memories AS m ON m.source_id = value WHERE {is_from_file};
 
 -- name: followed
-SELECT kind, path, stamp FROM memory_followed WHERE kind IN ('pattern', 'read', 'left_out');
+-- The stamp of a 'transcript_folder' is the project that its import named: '' for all projects, and
+-- NULL if it named none.
+SELECT path, stamp FROM memory_followed WHERE kind = :kind ORDER BY length(path) DESC;
 
 -- name: follow
-INSERT OR REPLACE INTO memory_followed VALUES (:kind, :path, :stamp);
+INSERT OR REPLACE INTO memory_followed VALUES (?, ?, ?);
 
 -- name: forget_read
 DELETE FROM memory_followed WHERE kind = 'read' AND path = :path;
@@ -76,15 +78,8 @@ UPDATE memories SET source_place = :place, source_path = :path
 WHERE project = :project AND NOT received AND source_id = :source AND source_place IS :was
     AND (:was NOTNULL OR extraction_method = 'structured_import');
 
--- name: transcript_folders
--- The stamp is the project that the import named: '' for all projects, and NULL if it named none.
-SELECT path, stamp FROM memory_followed WHERE kind = 'transcript_folder' ORDER BY length(path) DESC;
-
 -- name: transcript_stamp
 SELECT stamp FROM memory_followed WHERE kind = 'transcript' AND path = ?;
-
--- name: sessions_left_out
-SELECT path FROM memory_followed WHERE kind = 'sessions_left_out';
 
 -- name: leave_out_sessions
 INSERT OR IGNORE INTO memory_followed VALUES ('sessions_left_out', :source, NULL);

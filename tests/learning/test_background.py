@@ -9,7 +9,7 @@ from memory_fts import InvalidInputError
 from memory_fts.clients.checking import check_clients
 from memory_fts.clients.hooks import hook
 from memory_fts.clients.installing import install, uninstall
-from memory_fts.importing import followed_transcripts
+from memory_fts.importing import followed
 
 from ..helpers import COMMAND, eventually, open_store
 from .test_learn import RULE, SAID, session
@@ -40,7 +40,7 @@ def store(path):
 @pytest.fixture
 def launches(monkeypatch):
     made = []
-    monkeypatch.setattr(followed_transcripts, "launch", lambda _, *options: made.append(options))
+    monkeypatch.setattr(followed, "launch", lambda _, *options: made.append(options))
     return made
 
 

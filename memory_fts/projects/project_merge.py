@@ -1,1 +1,0 @@
-from .projects import merge as merge

@@ -26,15 +26,12 @@ def _classify_batch(connection: apsw.Connection) -> None:
     from ..core import classification  # Most processes only read, and need no word lists.
 
     for row in connection.execute(sql("classifying.waiting"), {"most": _BATCH}).fetchall():
-        seq, content, category, tags, expires, author, *fields, decided, is_derived = map(
-            records.decode, row
-        )
+        values = map(records.decode, row)
+        seq, content, category, tags, expires, author, *fields, decided, is_derived = values
         source_type, source_id, method, marked = fields
         tags = records.read_list(tags)
         source = classification.Source(source_type, source_id, method, tags, marked)
-        inherits = (
-            is_derived and connection.execute(sql("classifying.rests_on_outside"), (seq,)).get
-        )
+        inherits = is_derived and connection.execute(sql("classifying.from_outside"), (seq,)).get
         origin = classification.origin_type(source, inherits)
         certainty, is_personal = 0.0, False
         if origin != records.TURN:

@@ -35,10 +35,10 @@ def starting_with(path: Path, suffix: str = "") -> list[Path]:
     return sorted(path.parent.glob(glob.escape(path.name + suffix) + "*"))
 
 
-def status(path: Path) -> os.stat_result | None:
+def status(path: str | Path) -> os.stat_result | None:
     """Return the result of stat(), or None if the file does not exist."""
     try:
-        return path.stat()
+        return os.stat(path)  # noqa: PTH116
     except (FileNotFoundError, NotADirectoryError):
         return None
 

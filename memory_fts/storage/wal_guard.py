@@ -52,9 +52,7 @@ def inode(found: os.stat_result | None) -> int:
 
 
 def inodes(path: Path) -> Inodes:
-    return Inodes(
-        *(inode(files.status(Path(f"{path}{suffix}"))) for suffix in ("", "-wal", "-shm"))
-    )
+    return Inodes(*(inode(files.status(f"{path}{suffix}")) for suffix in ("", "-wal", "-shm")))
 
 
 def leave_marker(path: Path, own: Inodes) -> None:

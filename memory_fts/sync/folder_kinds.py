@@ -23,7 +23,7 @@ _WHOLE_STORE = re.compile(r"store-[0-9a-f]{12}")
 _ONE_PROJECT = re.compile(r"store-[0-9a-f]{12}-[0-9a-f]{6}")
 
 
-def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None:
+def claim(folder: Path, store: str, *, for_team: bool, allow_git: bool) -> None:
     """Create the folder and mark it as a team's or the owner's. Refuse one of the other kind."""
     if folder.exists() and not folder.is_dir():
         raise InvalidInputError(f"{folder} is a file; name a folder to sync with.")
@@ -41,7 +41,7 @@ def claim(folder: Path, store: str, *, for_team: bool, in_git_too: bool) -> None
         raise InvalidInputError(
             f"{folder} is a team's folder; give --project, or name another for your own machines."
         )
-    elif not in_git_too and repositories.find(folder.resolve()):
+    elif not allow_git and repositories.find(folder.resolve()):
         raise InvalidInputError(
             f"{folder} is in a git repository. Give --project to share a project with a team, or "
             "--all to put your whole store there, with your chats and every project."

@@ -41,43 +41,42 @@ def run(
     database: Database,
     folder: Path,
     project: str | None,
-    in_git_too: bool,
+    allow_git: bool,
     rules: Rules,
     progress: Progress | None,
 ) -> Synced:
+    """Sync with the owner's folder, or with a team's if `project` is given."""
+    progress = progress or (lambda *_: None)
     with plain_errors(folder), folder_kinds.store_name(database.path) as store:
         if project:
             folder_kinds.refuse_other_project(database, folder, project)
-        folder_kinds.claim(folder, store, for_team=bool(project), in_git_too=in_git_too)
-        return _sync(
-            Context(database, folder, store, project, rules, progress or (lambda *_: None))
-        )
+        folder_kinds.claim(folder, store, for_team=bool(project), allow_git=allow_git)
+        return _sync(Context(database, folder, store, project, rules, progress))
 
 
 def _sync(context: Context) -> Synced:
     writer = FolderWriter(context)
     header = writer.header()
     reader = FolderReader(context, header, writer.line)
-    signatures = page_files.listing(context.folder, reader.problems)
-    # The salt begins every saved signature, so that a new header makes all files count as changed.
+    # The salt begins every signature, so that a new header makes all files count as changed.
     salt = page_files.digest(header, 6)
+    listed = page_files.listing(context.folder, reader.problems)
+    signatures = {name: salt + signature for name, signature in listed.items()}
     key = {"folder": os.fsencode(context.folder.resolve()), "project": context.project}
     with context.database.read() as connection:
         rows = connection.execute(sql("syncing.known_files"), key)
         before = {os.fsdecode(name): KnownFile(*values) for name, *values in rows}
-    known = {
-        n: file for n, file in before.items() if file.signature == salt + signatures.get(n, "")
-    }
+    known = {name: f for name, f in before.items() if f.signature == signatures.get(name, salt)}
 
     # This store's own changed files are merged too, because they are newer than the store after a
     # backup was recovered.
     changed = [name for name in signatures if name not in known]
     merged = reader.merge(changed)
-    # A team's folder may hold this store's files from a sync without a project, or of format 2.
+    # In a team's folder, files from a sync without a project or of format 2 may hold private text.
     whole_store = {n for n in signatures if context.project and n.startswith(f"{context.store}/")}
     private = whole_store | reader.unfiltered
     for name in set(changed) - reader.read_again - private:
-        known[name] = KnownFile(salt + signatures[name])
+        known[name] = KnownFile(signatures[name])
 
     writer.write(known, salt)
     obsolete = whole_store | {name for name in reader.renamed if name.startswith(context.store)}

@@ -39,6 +39,8 @@ class KnownFile(NamedTuple):
 
 
 class FolderWriter:
+    """Writes the pages of one sync, and notes what was written and what was held back."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         database, folder, store, project, *_ = context
@@ -50,6 +52,7 @@ class FolderWriter:
         self.sizes: list[int] = []  # of the files that were written
 
     def header(self) -> Share:
+        """Build the header of this store's files, which names its author and its projects."""
         database, project = self._context.database, self._context.project
         author = self._context.rules.author
         if project:

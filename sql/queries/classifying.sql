@@ -12,7 +12,7 @@ SELECT seq, CAST(content AS BLOB), CAST(category AS BLOB), CAST(tags AS BLOB), e
     derived_from <> '[]'
 FROM memories WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL ORDER BY seq LIMIT :most;
 
--- name: rests_on_outside
+-- name: from_outside
 -- A source that was erased, or never arrived, leaves the earlier answer standing.
 SELECT EXISTS (
     SELECT 1 FROM memories AS m, json_each(iif(json_valid(m.derived_from), m.derived_from, '[]')) AS named

@@ -95,6 +95,7 @@ def _rank(copy: Copy, field: str) -> tuple[int, bool, int, int, str]:
 
 
 def _status_rank(copy: Copy) -> tuple[int, str, tuple[int, ...], bool]:
+    """Rank a copy's status: the later correction wins, and then the later forget or restore."""
     corrected = copy.history.edited.get("superseded_by", 0)
     return corrected, copy.row.superseded_by or "", _rank(copy, "active")[:3], not copy.row.active
 
@@ -188,6 +189,7 @@ def _break_cycles(connection: apsw.Connection, project: str | None) -> None:
 
 
 def _latest(connection: apsw.Connection, memory_id: str) -> Copy | None:
+    """Return the memory's latest version, or None if its chain of versions is broken or loops."""
     seen = set()
     while memory_id not in seen and (copy := exchange.find_copy(connection, memory_id)):
         if not copy.row.superseded_by:

@@ -13,7 +13,7 @@ from ..memories import writes
 from ..memories.validation import Row
 from ..storage.connections import connect
 from ..storage.sqlfiles import sql
-from ..sync.merge.exchange import UNIQUE_ID_LENGTH
+from ..sync.exchange import UNIQUE_ID_LENGTH
 
 # A text that more memories than this have is read from the store once, and not for each batch.
 _FREQUENT = 8

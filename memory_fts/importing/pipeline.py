@@ -23,7 +23,7 @@ from ..storage import files
 from ..storage.connections import plain_errors
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from ..sync.merge import merger
+from ..sync import merger
 from . import readers
 from .duplicates import Duplicates, Pending
 from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Passage, Skipped, Turn

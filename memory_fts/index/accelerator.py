@@ -90,7 +90,7 @@ class Accelerator:
 
         These steps only add speed, so their storage errors are ignored.
         """
-        with suppress(StorageError), self._database.read(is_chore=True) as connection, self._lock:
+        with suppress(StorageError), self._database.read() as connection, self._lock:
             self._current(connection)
         if self._mirror and self._mirror.needs_saving and not self._database.read_only:
             with suppress(StorageError), self._database.write_if_free() as connection, self._lock:
@@ -132,5 +132,5 @@ class Accelerator:
             time.sleep(_IDLE_SECONDS)
         if self._closing:
             raise closed(self._database.path)
-        with self._database.read(is_chore=True) as connection:
+        with self._database.read() as connection:
             yield self.view(connection, Filters(), 0)

@@ -110,7 +110,7 @@ class Database:
             yield connection
 
     @contextmanager
-    def read(self, *, is_chore: bool = False) -> Iterator[apsw.Connection]:
+    def read(self) -> Iterator[apsw.Connection]:
         """Yield a connection in a read transaction."""
         with self._reader() as connection:
             self._save_recalls(connection)

@@ -13,8 +13,8 @@ from ..core.results import Progress
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
 from ..text import spreadsheet
-from .merge import exchange
-from .merge.exchange import Record
+from . import exchange
+from .exchange import Record
 
 _PROGRESS_STEP = 1_000
 _TOMBSTONES_PER_LINE = 1_000

@@ -61,7 +61,7 @@ def refuse_other_project(database: Database, folder: Path, project: str) -> None
     headers = page_files.team_headers(folder) if folder.is_dir() else []
     marks = projects.marks(database, project)
 
-    def is_ours(header: page_files.Share) -> bool:
+    def is_ours(header: page_files.Header) -> bool:
         if projects.same_project(marks, header.marks):
             return True
         name = repositories.storable(header.project or "")

@@ -15,12 +15,11 @@ from ..memories import lookup, ownership
 from ..memories.validation import Row
 from ..projects import projects, repositories
 from ..storage.sqlfiles import sql
-from . import page_files
-from .merge import exchange
-from .merge.exchange import BASE, FADED, FIELDS, Copy, History, Item, Record
-from .merge.merger import Merged, Merger
+from . import exchange, page_files
+from .exchange import BASE, FADED, FIELDS, Copy, History, Item, Record
+from .merger import Merged, Merger
 from .outgoing import Context
-from .page_files import Share
+from .page_files import Header
 
 _BATCH_LINES = 2_000
 _BATCH_BYTES = 2_000_000
@@ -44,7 +43,7 @@ class FolderReader:
     """Merges the changed files for one sync, and collects what the sync must report about them."""
 
     def __init__(
-        self, context: Context, header: Share, our_line: Callable[[Record], Record | None]
+        self, context: Context, header: Header, our_line: Callable[[Record], Record | None]
     ) -> None:
         """`header` and `our_line` give what this store would write to the folder itself."""
         self._context = context
@@ -109,7 +108,7 @@ class FolderReader:
             for author in authors - {""}:
                 ownership.add_name(connection, author)
 
-    def _team_names(self, connection: apsw.Connection, file: str, theirs: Share) -> dict[str, str]:
+    def _team_names(self, connection: apsw.Connection, file: str, theirs: Header) -> dict[str, str]:
         """Map the project name in a colleague's file to the name that it should have here.
 
         Clones of one repository may name its project differently, and two different repositories
@@ -158,7 +157,7 @@ class FolderReader:
         self.read_again.add(file)
 
     def _changed_items(
-        self, connection: apsw.Connection, file: str, header: Share, texts: list[bytes]
+        self, connection: apsw.Connection, file: str, header: Header, texts: list[bytes]
     ) -> Iterator[Item]:
         """Check and yield a file's lines that differ from what this store would write itself."""
         names = self._local_names.get(file) or self._team_names(connection, file, header)

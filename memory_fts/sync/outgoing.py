@@ -14,10 +14,9 @@ from ..memories.validation import Rules
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import page_files
-from .merge import exchange
-from .merge.exchange import BASE, FADED, FIELDS, Record
-from .page_files import Share
+from . import exchange, page_files
+from .exchange import BASE, FADED, FIELDS, Record
+from .page_files import Header
 
 
 class Context(NamedTuple):
@@ -51,15 +50,15 @@ class FolderWriter:
         self.held_back: set[str] = set()  # the ids whose text or votes hold a credential
         self.sizes: list[int] = []  # of the files that were written
 
-    def header(self) -> Share:
+    def header(self) -> Header:
         """Build the header of this store's files, which names its author and its projects."""
         database, project = self._context.database, self._context.project
         author = self._context.rules.author
         if project:
-            return Share(project, projects.marks(database, project), author)
+            return Header(project, projects.marks(database, project), author)
         with database.read() as connection:
             names = [name for (name,) in connection.execute(sql("syncing.repository_projects"))]
-        return Share(None, [], author, {name: projects.marks(database, name) for name in names})
+        return Header(None, [], author, {name: projects.marks(database, name) for name in names})
 
     def write(self, known: dict[str, KnownFile], salt: str) -> None:
         """Write each page whose file is not in `known` at its current version, and add it there."""

@@ -15,7 +15,7 @@ from ..core import limits, records
 from ..core.errors import InvalidInputError
 from ..storage import files
 from ..storage.connections import writing_to
-from .merge.exchange import SYNC_HEADER, Record
+from .exchange import SYNC_HEADER, Record
 
 ENDING = ".jsonl"
 _VERSION = 3
@@ -23,7 +23,7 @@ _LARGEST_FILE = 80_000_000  # bytes; 100 memories at every limit take less
 _MOST_LINES = 2_000  # twice what a store writes; a file with more fails its checksum
 
 
-class Share(NamedTuple):
+class Header(NamedTuple):
     """A file's header. `marks` identify a project's git repository, whatever its name."""
 
     project: str | None  # set in a team's folder
@@ -73,14 +73,15 @@ def signature(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
-def _checksum(share: Share, lines: Iterable[bytes]) -> str:
-    checksum = hashlib.sha256(json.dumps(share[:2] if share.is_unfiltered else share).encode())
+def _checksum(header: Header, lines: Iterable[bytes]) -> str:
+    covered = header[:2] if header.is_unfiltered else header
+    checksum = hashlib.sha256(json.dumps(covered).encode())
     for line in lines:
         checksum.update(b"\n" + line)
     return checksum.hexdigest()
 
 
-def read(path: Path) -> tuple[Share, list[bytes]]:
+def read(path: Path) -> tuple[Header, list[bytes]]:
     """Return a file's header and lines. Raise InvalidInputError unless the file is intact."""
     try:
         status = path.lstat()
@@ -91,38 +92,38 @@ def read(path: Path) -> tuple[Share, list[bytes]]:
             first, *lines = list(islice(filter(None, map(bytes.strip, file)), _MOST_LINES)) or [b""]
     except OSError as error:
         raise InvalidInputError(f"{error.strerror}.") from None
-    header: Record = {}
+    found: Record = {}
     with suppress(InvalidInputError):
-        header = parse(first.removeprefix(codecs.BOM_UTF8))
-    if isinstance(version := header.get(SYNC_HEADER), int) and version > _VERSION:
+        found = parse(first.removeprefix(codecs.BOM_UTF8))
+    if isinstance(version := found.get(SYNC_HEADER), int) and version > _VERSION:
         raise InvalidInputError("a newer memory-fts wrote it; upgrade this one.")
-    share = Share(
-        header.get("project"),
-        header.get("marks", []),
-        header.get("author"),
-        header.get("projects", {}),
+    header = Header(
+        found.get("project"),
+        found.get("marks", []),
+        found.get("author"),
+        found.get("projects", {}),
         version or 0,
     )
-    if not _has_valid_types(share) or header.get("sha256") != _checksum(share, lines):
+    if not _has_valid_types(header) or found.get("sha256") != _checksum(header, lines):
         raise InvalidInputError("its checksum is wrong, so it is incomplete, damaged or edited.")
-    return share, lines
+    return header, lines
 
 
-def team_headers(folder: Path) -> list[Share]:
+def team_headers(folder: Path) -> list[Header]:
     """Return one intact header from each store that has shared a project in the folder."""
-    found: dict[str, Share] = {}
+    found: dict[str, Header] = {}
     for name in listing(folder, []):
         if (writer := name.partition("/")[0]) not in found:
             with suppress(InvalidInputError):
                 found[writer], _ = read(folder / name)
-    return [share for share in found.values() if share.project]
+    return [header for header in found.values() if header.project]
 
 
-def _has_valid_types(share: Share) -> bool:
-    names = [share.project or "", share.author or ""]
-    return isinstance(share.projects, dict) and all(
+def _has_valid_types(header: Header) -> bool:
+    names = [header.project or "", header.author or ""]
+    return isinstance(header.projects, dict) and all(
         isinstance(texts, list) and all(isinstance(text, str) for text in texts)
-        for texts in (names, share.marks, *share.projects.values())
+        for texts in (names, header.marks, *header.projects.values())
     )
 
 
@@ -137,19 +138,18 @@ def parse(line: bytes) -> Record:
     return record
 
 
-def write(path: Path, share: Share, found: Iterable[Record]) -> int:
+def write(path: Path, header: Header, found: Iterable[Record]) -> int:
     """Write the records, or remove the file if there are none. Return the bytes written."""
     lines = [records.to_printable_json(record).encode() for record in found]
     if not lines:
         path.unlink(missing_ok=True)
         return 0
     with suppress(InvalidInputError):
-        if read(path) == (share, lines):
+        if read(path) == (header, lines):
             return 0
-    header_fields = {
-        key: value for key, value in share._asdict().items() if value and key != "version"
-    }
-    header = {SYNC_HEADER: share.version, "sha256": _checksum(share, lines), **header_fields}
-    first = records.to_printable_json(header)
+    given = {key: value for key, value in header._asdict().items() if value and key != "version"}
+    first = {SYNC_HEADER: header.version, "sha256": _checksum(header, lines), **given}
     with writing_to(path), files.written_whole(path) as partial:
-        return partial.write_bytes(b"\n".join([first.encode(), *lines, b""]))
+        return partial.write_bytes(
+            b"\n".join([records.to_printable_json(first).encode(), *lines, b""])
+        )

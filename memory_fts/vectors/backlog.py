@@ -84,7 +84,7 @@ class Worker:
         Return nothing, and give up the lease, if none waits or another worker has the lease.
         """
         asked = {"fingerprint": fingerprint, "count": _BATCH}
-        with self._database.read(is_chore=True) as connection:
+        with self._database.read() as connection:
             may_work = self._may_work(connection)
             rows = connection.execute(sql("vectors.backlog"), asked) if may_work else ()
             batch = [Waiting(*row) for row in rows]

@@ -175,7 +175,7 @@ class SemanticSearch:
 
     def _step(self, worker: backlog.Worker) -> bool:
         """Unload an idle model, and embed one batch of the backlog. Tell whether there was one."""
-        with self._database.read(is_chore=True) as connection:
+        with self._database.read() as connection:
             model = state.stored_model(connection)
             if model and (index := self._index):
                 index.refresh(connection, model)  # This spares the next recall the wait.

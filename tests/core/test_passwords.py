@@ -125,7 +125,7 @@ def test_a_password_stored_by_a_release_is_kept_but_not_passed_on(store, tmp_pat
         old.feedback(memory.id, True, context=text)
         export, records = write(tmp_path / "old.jsonl", exported(old)), held(old)
     if way == "folder":
-        page_files.write(tmp_path / "own/other/x.jsonl", page_files.Share(None, []), records)
+        page_files.write(tmp_path / "own/other/x.jsonl", page_files.Header(None, []), records)
         store.sync(tmp_path / "own")
     else:
         store.import_file(export if way == "export" else tmp_path / "old.db")

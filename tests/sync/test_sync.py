@@ -100,7 +100,7 @@ def test_what_comes_in_passes_the_checks_of_an_import(opened, b, folder):
     fill(careless, ["fine", f"the token is {GITHUB_TOKEN}"])
     lines = list(state(careless).values())
     lines += [{"content": "typed"}, {**lines[0], "id": "another", "category": "odd"}]
-    page_files.write(folder / "other" / "x.jsonl", page_files.Share(None, []), lines)
+    page_files.write(folder / "other" / "x.jsonl", page_files.Header(None, []), lines)
     (folder / "export.jsonl").write_text("{}")
     for _ in range(2):
         report = b.sync(folder)

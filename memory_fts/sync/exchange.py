@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from ...core import credentials, fields, records
-from ...core.errors import InvalidInputError
-from ...memories.validation import Record as Record
-from ...memories.validation import Row, Rules, is_exported
-from ...storage.bulk import bulk_loading
-from ...storage.sqlfiles import sql
+from ..core import credentials, fields, records
+from ..core.errors import InvalidInputError
+from ..memories.validation import Record as Record
+from ..memories.validation import Row, Rules, is_exported
+from ..storage.bulk import bulk_loading
+from ..storage.sqlfiles import sql
 
 SYNC_HEADER = "memory_fts_sync"  # the key of a sync file's first line
 UNIQUE_ID_LENGTH = 16  # a shorter id, such as a row number, may name another memory elsewhere

@@ -9,9 +9,9 @@ from typing import Any
 
 import apsw
 
-from ...core.records import decode, to_json
-from ...memories import feedback
-from ...storage.sqlfiles import sql
+from ..core.records import decode, to_json
+from ..memories import feedback
+from ..storage.sqlfiles import sql
 from . import exchange
 from .exchange import BASE, FADED, FIELDS, Copy, History, Vote, milliseconds
 

@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 
 import apsw
 
-from ...admin import erasure
-from ...core.records import to_json
-from ...memories import ownership
-from ...memories.validation import Row, Rules
-from ...storage import copies
-from ...storage.connections import text_hash, transaction
-from ...storage.database import Database
-from ...storage.sqlfiles import sql
+from ..admin import erasure
+from ..core.records import to_json
+from ..memories import ownership
+from ..memories.validation import Row, Rules
+from ..storage import copies
+from ..storage.connections import text_hash, transaction
+from ..storage.database import Database
+from ..storage.sqlfiles import sql
 from . import conflicts, exchange
 from .exchange import UNIQUE_ID_LENGTH, Copy, History, Item, Tombstone, check
 

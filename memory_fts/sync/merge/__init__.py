@@ -1,1 +1,0 @@
-"""Merges another store's copies of memories with this store's."""

@@ -96,11 +96,16 @@ def answer(
     capture: bool,
     *,
     is_process: bool = False,
+    is_off: bool = False,
 ) -> str:
-    """Answer a parsed event, as `hook` does. `is_process` is true outside the client's server."""
+    """Answer a parsed event, as `hook` does.
+
+    :param is_process: The hook runs as a command, and not in the client's server.
+    :param is_off: A remote client runs with MEMORY_OFF, so only the session's id is kept.
+    """
     if not event.moment:
         return ""
-    if settings.is_off():
+    if is_off or settings.is_off():
         responder_for(store, Agent(event.session), fields.NO_PROJECT).keep_out()
         return ""
     is_local, client = not store.is_restricted, event.client

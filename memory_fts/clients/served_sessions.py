@@ -63,11 +63,15 @@ class ServedSessions:
         )
 
     def answer_hook(
-        self, store: MemoryStore, arguments: Mapping[str, object], meta: Mapping[str, object]
+        self,
+        store: MemoryStore,
+        given: Mapping[str, object],
+        meta: Mapping[str, object],
+        is_off: bool,
     ) -> str:
         """Answer a call of the tool `hook` with what `memory-fts hook CLIENT` would print."""
-        client = str(arguments.get("client"))
-        event = events.parse(client, arguments.get("event"), is_local=not store.is_restricted)
+        client = str(given.get("client"))
+        event = events.parse(client, given.get("event"), is_local=not store.is_restricted)
         if not event.subagent and (thread := _thread(meta)) != event.session:
             event = event._replace(subagent=thread)
         if self._project == AUTO and event.folder:
@@ -76,7 +80,8 @@ class ServedSessions:
             with self._lock:
                 others = [session for session in self._served if session.name != name]
                 self._served = [latest, *others][:_MOST_SESSIONS]
-        return hooks.answer(store, event, self._project, arguments.get("capture") is True)
+        capture = given.get("capture") is True
+        return hooks.answer(store, event, self._project, capture, is_off=is_off)
 
     @contextmanager
     def calling(

@@ -55,7 +55,7 @@ class Sessions(Protocol):
     """What the server must know of its clients. `clients.served_sessions` provides it."""
 
     def agent(self, store: MemoryStore, name: str, headers: Mapping[str, str]) -> Agent | None: ...
-    def answer_hook(self, store: MemoryStore, arguments: Values, meta: Values) -> str: ...
+    def answer_hook(self, store: MemoryStore, given: Values, meta: Values, is_off: bool) -> str: ...
     def calling(self, store: MemoryStore, name: str, meta: Values) -> Caller: ...
 
 
@@ -153,16 +153,13 @@ class App:
             texts.append(_GUESSED[name].format(fields.echo(store.project)))
         return texts
 
-    async def _answer_hook(self, context: Context, arguments: Values) -> str:
+    async def _answer_hook(self, context: Context, given: Values) -> str:
         """Run a hook. A failure or a delay gives "" and is logged, so that no prompt is blocked."""
-        if settings.is_off(_headers(context)):
-            return ""
+        meta, is_off = _meta(context), settings.is_off(_headers(context))
         try:
             with anyio.move_on_after(_HOOK_SECONDS):
                 return await self.calls.run(
-                    lambda: self._sessions.answer_hook(
-                        self.view(context), arguments, _meta(context)
-                    )
+                    lambda: self._sessions.answer_hook(self.view(context), given, meta, is_off)
                 )
             reason = f"It gave up after {_HOOK_SECONDS} s."
         except Exception as error:

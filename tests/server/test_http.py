@@ -12,7 +12,7 @@ from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.core import limits
 from memory_fts.server.tools import TOOLS
 
-from ..helpers import exported, found, holding, posix_only, run
+from ..helpers import exported, found, holding, posix_only, run, write_lines
 from .remote import HttpServer
 
 
@@ -200,3 +200,16 @@ async def test_a_header_keeps_the_start_out_of_the_instructions(server, owner, t
         event = {"hook_event_name": "SessionStart", "session_id": str(header), "source": "startup"}
         said = await client.call_tool("hook", {"client": "codex", "event": event})
     assert ("Never push to main" in said.content[0].text) == ("Memory-Start" in header)
+
+
+@pytest.mark.parametrize(("off", "imported"), [("0", 1), ("1", 0)])
+def test_a_remote_session_with_memory_off_is_never_imported(
+    server, owner, token, tmp_path, off, imported
+):
+    session, prompt = f"remote-{off}", f"Move the walrus of pen {off} to the north pool"
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": session, "prompt": prompt}
+    given = {"client": "claude-code", "event": event}
+    server.post(token, "tools/call", {"Memory-Off": off}, name="hook", arguments=given)
+    turn = {"type": "user", "sessionId": session, "message": {"role": "user", "content": prompt}}
+    transcript = write_lines(tmp_path / f"{session}.jsonl", [turn])
+    assert owner.import_file(transcript, format="claude-code")["imported"] == imported

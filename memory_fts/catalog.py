@@ -136,7 +136,7 @@ class Client(NamedTuple):
     blocks_to_continue: bool = True  # Only a "block" decision at STOP makes the agent go on.
     # The start is given with the first prompt, since context from the start event would cost the
     # client its first request.
-    briefs_with_prompt: bool = False
+    starts_with_prompt: bool = False
     # The start and prompt hooks run at the same time, so whichever comes first gives the start.
     prompt_races_start: bool = False
 
@@ -405,7 +405,7 @@ _ALL = (
         timeout_units=1000,
         announces_idle_compaction=True,
         escapes_brackets=True,
-        briefs_with_prompt=True,
+        starts_with_prompt=True,
         loads=("GEMINI.md",),
         loads_nested=True,
         follows_mentions=True,

@@ -9,7 +9,6 @@ import socket
 import sys
 import threading
 import webbrowser
-from typing import NamedTuple
 
 import click
 
@@ -31,32 +30,25 @@ _RETURNED_BYTES = 2_000_000  # A freed block of at least this size goes straight
 _RETAINED_BYTES = 16_000_000  # Up to this much freed memory is retained for the next query.
 
 
-class Address(NamedTuple):
-    host: str
-    port: int
-
-
-def listen(address: Address) -> socket.socket:
-    family = socket.AF_INET6 if address.host.startswith("[") else socket.AF_INET
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
-        listener = socket.create_server((address.host.strip("[]"), address.port), family=family)
+        listener = socket.create_server((host.strip("[]"), port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
-        raise click.ClickException(
-            f"Cannot listen on {address.host}:{address.port}: {cause}."
-        ) from None
+        raise click.ClickException(f"Cannot listen on {host}:{port}: {cause}.") from None
     # Otherwise the body of each reply waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-def _address(_: click.Context, __: click.Parameter, text: str | None) -> Address | None:
+def _address(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, int] | None:
     if text is None:
         return None
     found = re.fullmatch(rf"(?:({_HOST})?:)?([0-9]{{1,5}})", text.strip())
     if not found or int(found[2]) > 65_535:
         raise click.BadParameter("give a port, or a host and a port: 8765, [::1]:8765.")
-    return Address(found[1] or "127.0.0.1", int(found[2]))
+    return found[1] or "127.0.0.1", int(found[2])
 
 
 def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -77,7 +69,7 @@ def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -
     "address",
     metavar="[HOST:]PORT",
     callback=_address,
-    help="Serve streamable HTTP at /mcp, to the holders of a token. Default host: 127.0.0.1.",
+    help="Serve streamable HTTP at /mcp, to those who have a token. Default host: 127.0.0.1.",
 )
 @click.option(
     "--allow-host",
@@ -88,7 +80,7 @@ def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -
     help="A further name or address by which clients reach the server. May be repeated.",
 )
 @database_option
-def serve(address: Address | None, hosts: tuple[str, ...]) -> None:
+def serve(address: tuple[str, int] | None, hosts: tuple[str, ...]) -> None:
     """Serve MCP on standard input and output, or over HTTP."""
     if hosts and not address:
         raise click.UsageError("--allow-host needs --http.")
@@ -99,7 +91,7 @@ def serve(address: Address | None, hosts: tuple[str, ...]) -> None:
     settings.start_tokens()
     _share_freed_memory()
     if address:
-        _serve_http(address, hosts, compact)
+        _serve_http(*address, hosts, compact)
     else:
         _serve_stdio(compact)
 
@@ -130,16 +122,16 @@ def _serve_stdio(compact: bool) -> None:
     stdio.serve(app.App(store, ServedSessions(settings.project(None)), compact))
 
 
-def _serve_http(address: Address, hosts: tuple[str, ...], compact: bool) -> None:
-    listener, store = listen(address), open_store()
+def _serve_http(host: str, port: int, hosts: tuple[str, ...], compact: bool) -> None:
+    listener, store = _listen(host, port), open_store()
     from ..server import http
 
-    name = socket.gethostname() if address.host in _EVERY_ADDRESS else address.host
+    name = socket.gethostname() if host in _EVERY_ADDRESS else host
     url = f"http://{name}:{listener.getsockname()[1]}{http.PATH}"
     output.say(f"Serving {store.path} at {url}", err=True)
     if not store.list_tokens():
         output.say("Nobody can connect until you run `memory-fts token add NAME`.", err=True)
-    if not _LOOPBACK.fullmatch(address.host):
+    if not _LOOPBACK.fullmatch(host):
         output.say(
             "This is plain HTTP: others on the network can read tokens and memories. "
             "Requests to any other name or address need --allow-host.",
@@ -183,7 +175,7 @@ def browse(port: int, no_open: bool, read_only: bool) -> None:
     """See what memory holds and does, and put it right, in your browser."""
     from ..web import app, guard
 
-    listener, keys = listen(Address("127.0.0.1", port)), guard.Keys()
+    listener, keys = _listen("127.0.0.1", port), guard.Keys()
     store = open_store(must_exist=read_only, read_only=read_only)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/?key="
     click.echo(address + keys.key)

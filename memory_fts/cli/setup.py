@@ -1,6 +1,7 @@
 """Commands for connecting agent clients: setup, brief and projects."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -123,22 +124,29 @@ def setup(
 
     if report.offer:
         output.say(f"Found {report.offer}.")
-        if asks and click.confirm("Import them?", default=True):
-            with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
-                said = known.bring_in(store, client, progress)
-            output.say("\n".join(said))
-        else:
-            flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
-            given = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
-            output.say(f"To import them: memory-fts setup {client} --write --import{given}")
-        if asks and not no_embed:
-            with MemoryStore(report.store, project="*") as store, output.progress_bar() as progress:
-                note = installing.turn_on_meaning(store, progress)
-            output.say(note)
+        flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
+        _offer_import(client, report.store, asks, flags)
     if is_terminal and report.store and learn is not False and record.ask:
         named = "*" if report.project in (None, "auto") else report.project
         with MemoryStore(report.store, project=named) as store:
             learning.offer(store, client)
+
+
+def _offer_import(client: str, path: Path | None, asks: bool, flags: dict[str, bool]) -> None:
+    """Ask whether to import the client's files, or else print the command that would."""
+    from ..clients import installing, known
+
+    if asks and click.confirm("Import them?", default=True):
+        with MemoryStore(path, project="*") as store, output.progress_bar() as progress:
+            said = known.bring_in(store, client, progress)
+        output.say("\n".join(said))
+    else:
+        given = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
+        output.say(f"To import them: memory-fts setup {client} --write --import{given}")
+    if asks and not flags["--no-embed"]:
+        with MemoryStore(path, project="*") as store, output.progress_bar() as progress:
+            note = installing.turn_on_meaning(store, progress)
+        output.say(note)
 
 
 @click.command(epilog=examples("brief", "brief --project auto --max-tokens 400"))

@@ -189,7 +189,7 @@ def _start(responder: Responder, event: Event) -> Notes:
     again = event.source in ("clear", "compact") or responder.has_answered(idempotency_key)
     # A read-only store records no sessions, so a resumed one is assumed to have had its start.
     inherited = event.source == "fork" or (event.source == "resume" and responder.read_only)
-    waits = event.client.briefs_with_prompt and not inherited
+    waits = event.client.starts_with_prompt and not inherited
     if waits and responder.defer_start(again=again or bool(idempotency_key)):
         return NOTHING
     return responder.start(again=again, inherited=inherited, idempotency_key=idempotency_key)

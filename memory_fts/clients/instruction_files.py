@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..catalog import Client
-from ..core.errors import InvalidInputError
 from ..projects import repositories
 from . import jsonc
 
@@ -66,7 +65,7 @@ def moved_notes(client: Client, root: Path | None) -> list[tuple[Path, bool]]:
     settings += [(root / ".claude/settings.local.json", True)] if root else []
     found = []
     for file, is_projects in settings:
-        with suppress(OSError, ValueError, RuntimeError, InvalidInputError):
+        with suppress(OSError, ValueError, RuntimeError):
             values = jsonc.loads(file.read_text("utf-8-sig"))
             named = values.get(client.keeps.folder_key) if isinstance(values, dict) else None
             if isinstance(named, str) and (notes := Path(named).expanduser()).is_absolute():

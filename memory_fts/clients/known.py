@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import catalog
 from ..catalog import Client
@@ -76,8 +76,9 @@ def _in_repository(client: Client, root: Path) -> list[Path]:
     patterns = tuple(filter(None, (*client.loads, client.loads_otherwise)))
     # Git does not list the files that it ignores, such as CLAUDE.local.md.
     files = [file for pattern in patterns for file in sorted(root.glob(pattern))]
-    listed = repositories.listed_files(root) if patterns else None
-    files += [root / name for name in listed or () if ends_in(name, patterns)]
+    files += [
+        root / name for name in repositories.listed_files(root) or () if ends_in(name, patterns)
+    ]
     real = dict.fromkeys(Path(os.path.realpath(file)) for file in files)
     return [file for file in real if file.is_relative_to(root.resolve()) and file.is_file()]
 
@@ -90,21 +91,21 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     :param progress: As in `MemoryStore.import_file`.
     """
     record, root = catalog.named(client), _current_worktree()
-    keeps, moved = record.keeps, instruction_files.moved_notes(record, root)
-    own = _in_repository(record, root) if root else []
+    keeps = record.keeps
+    own = _in_repository(record, root) if root else []  # These belong to the current project.
     if not (keeps or own):
         return [f"{record.title} keeps no notes or transcripts that can be imported."]
     reports, said, sources = [], [], []
 
-    def take(path: Path, **choices: object) -> None:
+    def take(path: Path, **choices: Any) -> None:
         try:
-            reports.append(store.import_file(path, skip_invalid=True, progress=progress, **choices))  # type: ignore[arg-type]
+            reports.append(store.import_file(path, skip_invalid=True, progress=progress, **choices))
         except (InvalidInputError, OSError) as error:
             said.append(f"Skipped: {error}")
 
     if keeps:
         folder, (notes, transcripts) = keeps.folder(), _in_client_folder(record)
-        sources += [os.path.join(f, "") for f in dict.fromkeys([folder, keeps.home()])]  # noqa: PTH118 (keeps the slash)
+        sources = [f"{place}{os.sep}" for place in dict.fromkeys([folder, keeps.home()])]
         sources.append(f"{client}:")
         if keeps.is_followed:
             try:
@@ -116,15 +117,19 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
                 take(note)
         for top in sorted({file.relative_to(folder).parts[0] for file in transcripts}):
             take(folder / top, format=client)
-        if keeps.transcripts:
-            reports += store.follow_transcripts(folder)
-    once = [*((file, True) for file in own), *(each for each in moved if _notes_files([each[0]]))]
-    project = store.project_of(root) if root and any(is_its for _, is_its in once) else None
+        reports += store.follow_transcripts(folder)
+
+    # These notes files are outside the client's folder, so they are imported but not followed.
+    general: list[Path] = []
+    for moved, is_projects in instruction_files.moved_notes(record, root):
+        if _notes_files([moved]):
+            (own if is_projects else general).append(moved)
+    project = store.project_of(root) if root and own else None
     if project and responder_for(store, Agent(local_folder=root), project).is_off:
-        once = [(path, is_its) for path, is_its in once if not is_its]
+        own = []
         said.append(f"The notes of {project} were left out, since the project is off.")
-    for path, is_its in once:
-        take(path, format="markdown", project=project if is_its else None)
+    for path in (*own, *general):
+        take(path, format="markdown", project=project if path in own else None)
         sources.append(str(path))
     said += _import_summary(reports, sources, store)
     if keeps and keeps.is_followed:
@@ -132,9 +137,9 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
             f"{record.title}'s notes are read again whenever a session of any client starts; "
             "--no-import stops that."
         )
-    if once:
+    if own or general:
         said.append("Notes outside the client's folder were read once; --import reads them again.")
-    if keeps and keeps.transcripts:
+    if keeps:
         said.append("New transcripts are imported in the background; --no-import stops that.")
     return said
 

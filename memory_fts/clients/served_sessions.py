@@ -113,22 +113,27 @@ class ServedSessions:
         """List who may have made a call, latest first, and tell if they surely use this server."""
         if self._project != AUTO:
             return [], False
+        if thread:
+            named = [s for s in self._served if s.name == thread]
+            named = named or [s for s in self._reported(store, name, thread) if s.name == thread]
+            if named:
+                return named, True
+        # A client that starts a server in a repository starts another for each other repository.
+        is_ours = bool(self._served or self._is_in_repository)
+        sessions = self._served if is_ours else self._reported(store, name, thread)
+        return [s for s in sessions if s.seen_at >= sessions[0].seen_at - _RECENT_SECONDS], is_ours
+
+    def _reported(self, store: MemoryStore, name: str, thread: str | None) -> list[_Session]:
+        """List the client's sessions whose hooks ran as processes. They may use another server."""
         client = catalog.greeting_as(name)
         with store._database.read() as connection:
             values = {"since": self._since, "session": thread}
             rows = list(connection.execute(sql("sessions.reported"), values))
-        # These sessions' hooks ran as processes, so they may use another server.
-        reported = [
+        return [
             _Session(session, Path(folder), datetime.fromisoformat(seen_at).timestamp())
             for session, its_client, folder, seen_at in rows
             if not client or its_client == client.name
         ]
-        if thread and (named := [s for s in (*self._served, *reported) if s.name == thread]):
-            return named[:1], True
-        # A client that starts a server in a repository starts another for each other repository.
-        is_ours = bool(self._served or self._is_in_repository)
-        sessions = self._served if is_ours else reported
-        return [s for s in sessions if s.seen_at >= sessions[0].seen_at - _RECENT_SECONDS], is_ours
 
 
 def _thread(meta: Mapping[str, object]) -> str | None:

@@ -21,14 +21,17 @@ _CALLS = ("tool_use", "function_call", "custom_tool_call", "local_shell_call")
 
 
 class Tail(NamedTuple):
+    """What the end of a transcript shows of the session."""
+
     steps: list[Step]
     tool_calls: int
-    stored: bool
+    stored: bool  # The agent has stored a memory.
     request: str  # the user's last request
     outcome: str  # the agent's last message
 
 
 def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool = False) -> Tail:
+    """Read the tool calls and messages in the last `most` bytes of a transcript."""
     # Calls are keyed by id, since Gemini CLI writes a call again as it progresses.
     made: dict[str, Step] = {}
     said: list[Step] = []
@@ -74,12 +77,9 @@ def _results(items: list[Record]) -> Iterator[tuple[str, bool, object]]:
 
 def has_failed(transcript: str | None, call: str) -> bool | None:
     """Tell whether a Codex command failed, or return None if the transcript lacks it so far."""
-    for _, record in _records(transcript, LATEST_BYTES):
-        for payload in _objects([record.get("payload")]):
-            for name, failed, _ in _results(_objects([payload.get("item")])):
-                if name == call:
-                    return failed
-    return None
+    payloads = _objects([record.get("payload") for _, record in _records(transcript, LATEST_BYTES)])
+    results = _results(_objects([payload.get("item") for payload in payloads]))
+    return next((failed for name, failed, _ in results if name == call), None)
 
 
 def is_scripted(client: str, transcript: str | None) -> bool:

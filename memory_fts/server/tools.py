@@ -18,7 +18,7 @@ _ADDED_BY_CLIENTS = {
     *("wait_for_previous", "toolCallId", "sessionId", "chatInput", "action", "tool"),
     *("random_string", "task_progress", "_meta"),
 }
-_EMPTY: tuple[object, ...] = (None, "", 0, [], {})  # 0 stands for false too
+_EMPTY: tuple[object, ...] = (None, "", 0, [], {})  # 0 stands for false too.
 _NEAR = 0.75  # the difflib similarity at which a name counts as a misspelling
 _MOST_NAMED = 10
 _DESCRIPTIONS = {
@@ -144,6 +144,7 @@ def _recall(store: MemoryStore, compact: bool, brief: object = False, **given: A
 def _brief(
     store: MemoryStore, project: Any = None, max_tokens: Any = limits.BRIEF_TOKENS, **rest: object
 ) -> str:
+    """Answer `memory_recall` with `brief`, and name the arguments that had no effect."""
     if query := fields.parse("query", rest.get("query", "")).strip("* "):
         raise InvalidInputError(f"brief takes no query; recall {fields.echo(query)} without it.")
     text = store.brief(project=project, max_tokens=max_tokens, handles=True) or "No memories yet."
@@ -161,6 +162,7 @@ def _json(value: object) -> str:
 
 
 def _receipt(store: MemoryStore, stored: Stored) -> str:
+    """Confirm a write, and tell the agent what to do about any similar memories."""
     told: dict[str, object] = {**receipt(stored)}
     if origin := store.origin(stored.id):
         told["origin"] = origin

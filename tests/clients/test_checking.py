@@ -8,7 +8,8 @@ from memory_fts import catalog
 from memory_fts.clients import config_entries
 from memory_fts.clients.checking import check_clients
 
-from ..helpers import posix_only, run
+from ..cli.test_cli import call
+from ..helpers import posix_only
 from .test_setup import install, paths, read, write
 from .test_takeover import NODE, give
 
@@ -46,7 +47,7 @@ def test_a_program_that_has_moved_is_named_and_the_remedy_works(client, tmp_path
 def test_hooks_that_are_switched_off_are_a_fault(client, setting, text):
     write(file := paths(client)[0 if client == "codex" else -1], text)
     assert setting in str(install(client).notes)
-    said = run("doctor", status=1).stdout
+    said = call("doctor", status=1).stdout
     assert setting in said and str(file) in said and "No faults" not in said
 
 
@@ -61,7 +62,7 @@ def test_a_projects_settings_override_the_users(tmp_path, monkeypatch):
 
 def test_another_store_is_named_even_if_this_one_is_missing(path):
     install("gemini", database=path)
-    assert f"another store, {path}" in run("doctor", status=1).stderr
+    assert f"another store, {path}" in call("doctor", status=1).stderr
     values = read(file := paths("gemini")[0])
     del values["mcpServers"]["memory"]["env"]["MEMORY_DB_PATH"]
     write(file, json.dumps(values))

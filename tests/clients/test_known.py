@@ -13,6 +13,7 @@ from memory_fts.clients import hooks, installing, known
 from memory_fts.memories.filters import Filters
 from memory_fts.server.tools import TOOLS
 
+from ..cli.test_cli import call
 from ..helpers import COMMAND, found, holding, posix_only, run
 from .test_setup import install, paths, read, write
 
@@ -48,13 +49,13 @@ def start(store, client="codex"):
 
 
 def test_off_a_terminal_setup_only_says_what_it_found(notes, path):
-    said = run("setup", "claude-code", "--write", "--no-embed", "--capture", "--db", path).stdout
-    assert "Found 1 note and 1 transcript in" in said and not run("list", "--db", path).stdout
-    said = run(*shlex.split(said.splitlines()[-1].split("memory-fts ")[1])).stdout
+    said = call("setup", "claude-code", "--write", "--no-embed", "--capture", "--db", path).stdout
+    assert "Found 1 note and 1 transcript in" in said and not call("list", "--db", path).stdout
+    said = call(*shlex.split(said.splitlines()[-1].split("memory-fts ")[1])).stdout
     assert "Imported 2." in said and "Capture goes off" not in said
     undo = shlex.split(said.split("To undo it: memory-fts ")[1].splitlines()[0])
     assert "hide 2 memories" in run(*undo, status=1, input="").stderr
-    assert "Hid 2" in run(*undo, "--yes").stdout and not run("list", "--db", path).stdout
+    assert "Hid 2" in call(*undo, "--yes").stdout and not call("list", "--db", path).stdout
 
 
 @posix_only
@@ -175,14 +176,14 @@ def test_the_source_filter_has_no_wildcards(store, request, is_large):
 def test_import_prints_the_command_that_undoes_it(tmp_path, path):
     for name, text in (("it's", VPN), ("it's too", DISK)):
         write(tmp_path / name / "notes.md", text)
-    run("import", tmp_path / "it's too", "--db", path)
-    said = run("import", tmp_path / "it's", "--db", path).stdout
+    call("import", tmp_path / "it's too", "--db", path)
+    said = call("import", tmp_path / "it's", "--db", path).stdout
     _, *undo = shlex.split(said.split("To undo it: memory-fts ")[1])
-    assert VPN in (listed := run("list", *undo).stdout) and DISK not in listed
-    run("forget", *undo, "--yes")
-    assert DISK in (listed := run("list", "--db", path).stdout) and VPN not in listed
-    assert run("restore", *undo, "--yes").stdout == "Restored 1.\n"
-    run("forget", "--source", "", "--yes", "--db", path, status=2)
+    assert VPN in (listed := call("list", *undo).stdout) and DISK not in listed
+    call("forget", *undo, "--yes")
+    assert DISK in (listed := call("list", "--db", path).stdout) and VPN not in listed
+    assert call("restore", *undo, "--yes").stdout == "Restored 1.\n"
+    call("forget", "--source", "", "--yes", "--db", path, status=2)
 
 
 @pytest.mark.parametrize("is_large", [False, True])

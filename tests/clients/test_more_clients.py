@@ -15,7 +15,8 @@ from memory_fts.clients.checking import check_clients
 from memory_fts.clients.installed import Installation
 from memory_fts.clients.served_sessions import ServedSessions
 
-from ..helpers import posix_only, run
+from ..cli.test_cli import call
+from ..helpers import posix_only
 from .test_setup import install, paths, read, server, snapshot, write
 
 RULE = "Never push to the branch called trunk."
@@ -119,7 +120,7 @@ def test_the_server_gives_the_start_only_where_no_script_does(store, path):
 
 
 def test_printing_shows_the_script_and_leaves_stdout_to_the_servers_file():
-    printed = run("setup", "opencode")
+    printed = call("setup", "opencode")
     assert json.loads(printed.stdout)["mcp"]["memory"]["type"] == "local"
     assert "chat.message" in printed.stderr and snapshot("opencode") == {}
 

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import tomllib
+from unittest import mock
 
 import pytest
 
@@ -13,7 +14,8 @@ from memory_fts.clients import events, installing, jsonc
 from memory_fts.clients.installed import words_of
 from memory_fts.vectors.model_files import ModelError
 
-from ..helpers import posix_only, run
+from ..cli.test_cli import call
+from ..helpers import open_store, posix_only, run
 
 USERS_JSON = """{
 \t// Mine: "é", http://example.com
@@ -38,7 +40,8 @@ model = "y"
 
 
 def install(client, **options):
-    return installing.install(client, embed=False, **options)
+    with mock.patch.object(installing, "MemoryStore", open_store):  # This skips the migrations.
+        return installing.install(client, embed=False, **options)
 
 
 def paths(client):
@@ -245,24 +248,24 @@ def test_a_model_that_cannot_be_fetched_does_not_undo_the_setup(monkeypatch):
     assert "cannot be reached" in str(installing.install("codex").notes) and server("codex")
 
 
-def test_the_setup_command_prints_by_default_and_writes_when_asked(home, tmp_path):
-    moved = {"CODEX_HOME": str(tmp_path / "codex")}
-    assert "[mcp_servers.memory]" in run("setup", "codex", env=moved).stdout
-    assert "${workspaceFolder}" in run("setup", "cursor", "--project", "auto").stdout
+def test_the_setup_command_prints_by_default_and_writes_when_asked(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+    assert "[mcp_servers.memory]" in call("setup", "codex").stdout
+    assert "${workspaceFolder}" in call("setup", "cursor", "--project", "auto").stdout
     assert not list(home.iterdir())
-    assert "trust" in run("setup", "codex", "--write", "--no-embed", env=moved).stdout
+    assert "trust" in run("setup", "codex", "--write", "--no-embed").stdout
     assert (tmp_path / "codex/hooks.json").exists()
     write(tmp_path / "codex/config.toml", "a = ")
-    assert "not valid TOML" in run("setup", "codex", "--remove", env=moved, status=1).stderr
+    assert "not valid TOML" in run("setup", "codex", "--remove", status=1).stderr
 
 
 @posix_only
 @pytest.mark.parametrize("client", catalog.CLIENTS)
 def test_what_is_printed_is_what_is_written(client, tmp_path):
     options = ["--db", tmp_path / "my 记忆.db", "--no-embed"]
-    printed = run("setup", client, *options)
+    printed = call("setup", client, *options)
     assert snapshot(client) == {} and "brief" not in printed.stdout + printed.stderr
-    run("setup", client, "--write", *options)
+    call("setup", client, "--write", *options)
     files = paths(client)
     if catalog.named(client).script:
         assert files.pop().read_text().strip() in printed.stderr

@@ -10,7 +10,8 @@ import tomlkit
 from memory_fts import InvalidInputError, catalog
 from memory_fts.clients import config_entries, installing
 
-from ..helpers import mcp_client, run
+from ..cli.test_cli import call
+from ..helpers import Server
 from .test_setup import install, paths, read, server, write
 
 NODE = "@kiraautonoma/agent-memory-mcp"
@@ -94,7 +95,7 @@ def test_a_server_elsewhere_is_kept_until_a_store_is_named(client, path, home):
 def test_a_token_in_the_file_is_kept_and_is_not_printed():
     entry = {"url": "https://example.com/mcp", "headers": {"Authorization": "Bearer mfts_abc"}}
     give("cursor", memory=entry)
-    assert "mfts_" not in run("setup", "cursor").stdout and install("cursor").changes == []
+    assert "mfts_" not in call("setup", "cursor").stdout and install("cursor").changes == []
 
 
 @pytest.mark.parametrize(
@@ -110,14 +111,17 @@ def test_codex_no_longer_needs_the_server_to_start(entry):
     assert "required" not in server("codex") and server("codex")["tool_timeout_sec"] == 9
 
 
-@pytest.mark.anyio
-async def test_a_server_whose_store_is_damaged_starts_and_says_that_memory_is_off(path):
+def test_a_server_whose_store_is_damaged_starts_and_says_that_memory_is_off(path):
     path.write_text("junk" * 200)
-    async with mcp_client(path) as client:
-        answer = await client.call_tool("memory_store", {"content": "x", "category": "fact"})
-        assert "Memory is off" in client.instructions and answer.is_error
-        assert "recover BACKUP" in answer.content[0].text
-    assert "recover BACKUP" in run("--db", path, input="", status=1).stderr
+    started = Server(path)
+    with started.process:
+        assert "Memory is off" in started.receive()["result"]["instructions"]
+        started.send("tools/call", name="memory_store", arguments={"content": "x"})
+        answer = started.receive()["result"]
+        assert answer["isError"] and "recover BACKUP" in answer["content"][0]["text"]
+        assert started.call("hook", client="codex", event={}) == ""
+        _, log = started.process.communicate(timeout=60)
+    assert started.process.returncode == 1 and b"recover BACKUP" in log and b"Traceback" not in log
     assert path.read_text() == "junk" * 200
 
 

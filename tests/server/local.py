@@ -8,3 +8,10 @@ from memory_fts.server.app import App
 
 def client_of(store, *, compact=False, sessions=None, **options):
     return Client(App(store, sessions or ServedSessions(), compact).server, **options)
+
+
+async def reply(connected, tool, meta=None, **arguments):
+    """Call a tool that must succeed, and return the first text of its reply."""
+    result = await connected.call_tool(tool, arguments, meta=meta)
+    assert not result.is_error, result
+    return result.content[0].text

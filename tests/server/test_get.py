@@ -7,6 +7,7 @@ import pytest
 from memory_fts.core.records import handle
 from memory_fts.server.tools import TOOLS
 
+from ..cli.test_cli import call
 from ..helpers import fill, run
 
 
@@ -65,7 +66,7 @@ def test_the_full_reply_and_show_count_each_cues_firings_and_uses(store):
     for session in "ab":
         assert store.session_notes(session, "the sandbox keyring has no signing key")
     store.session_reply("b", f"Done [mem:{handle(memory.id)}].")
-    shown = run("show", memory.id, "--db", store.path).stdout
+    shown = call("show", memory.id, "--db", store.path).stdout
     assert '"signing key" (fired 2, used 1), "gpg"\n' in shown
     assert get(store, memory.id, compact=False)["cue_counts"] == [
         {"cue": "signing key", "fired": 2, "used": 1},

@@ -11,8 +11,8 @@ from memory_fts.clients import installing
 from memory_fts.core.records import handle
 from memory_fts.server import guidance
 
-from ..helpers import Server, fill, found, run
-from .local import client_of
+from ..helpers import fill, found, run
+from .local import client_of, reply
 
 RULE = "Never push to main"
 OLD = "The staging database listens on port 5432"
@@ -67,20 +67,21 @@ def test_the_instructions_teach_what_keeps_a_store_good(store):
     assert all(word in text for word in ("Set rule", "explicit", "expires_at", 'project "*"'))
 
 
-def test_an_agent_can_act_on_similar_without_sending_the_text_again(path):
-    with Server(path, MEMORY_REPLY="compact") as server:
+@pytest.mark.anyio
+async def test_an_agent_can_act_on_similar_without_sending_the_text_again(store):
+    async with client_of(store, compact=True) as client:
 
-        def call(tool, **arguments):
-            return json.loads(server.call(f"memory_{tool}", **arguments))
+        async def call(tool, **arguments):
+            return json.loads(await reply(client, f"memory_{tool}", **arguments))
 
-        old = call("store", content=OLD, category="fact")
-        new = call("store", content=NEW, category="fact")
+        old = await call("store", content=OLD, category="fact")
+        new = await call("store", content=NEW, category="fact")
         assert "next" not in old and [memory["id"] for memory in new["similar"]] == [old["id"]]
         assert all(word in new["next"] for word in ("memory_update", "supersedes", "distinct_from"))
         name = re.search(r'memory_id "(\w+)"', new["next"])[1]
-        assert call("update", memory_id=name, supersedes=[old["id"]])["id"] == new["id"]
-        assert [hit["id"] for hit in call("recall", query="staging port")] == [name]
-        vote = server.call("memory_feedback", memory_id=name, useful=True)
+        assert (await call("update", memory_id=name, supersedes=[old["id"]]))["id"] == new["id"]
+        assert [hit["id"] for hit in await call("recall", query="staging port")] == [name]
+        vote = await reply(client, "memory_feedback", memory_id=name, useful=True)
         assert vote == f"Feedback recorded for {new['id']}"
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import threading
+import time
 
 import anyio
 import pytest
@@ -14,8 +15,8 @@ from memory_fts.clients.served_sessions import ServedSessions
 from memory_fts.server import app
 from memory_fts.storage import hook_log
 
-from ..helpers import COMMAND
-from .local import client_of
+from ..helpers import Server, open_store
+from .local import client_of, reply
 from .remote import HttpServer
 
 NOTE = "The staging deploy hangs on the database migration lock; release it with make unlock."
@@ -38,24 +39,10 @@ def text_of(result):
 
 
 def fill(path, project):
-    with MemoryStore(path, project=project) as store:
+    with open_store(path, project=project) as store:
         store.store(f"{NOTE} ({project})")
         for number in range(30):
             store.store(f"Invoice template {number} has margin {number * 7}")
-
-
-def over_stdio(path, *calls):
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
-    hello["clientInfo"] = {"name": "test", "version": "1"}
-    command = [*COMMAND, "serve", "--db", str(path)]
-    results = []
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        for method, params in [("initialize", hello), *(("tools/call", c) for c in calls)]:
-            message = {"jsonrpc": "2.0", "id": len(results), "method": method, "params": params}
-            server.stdin.write(json.dumps(message).encode() + b"\n")
-            server.stdin.flush()
-            results.append(json.loads(server.stdout.readline())["result"])
-    return list(map(text_of, results[1:]))
 
 
 def test_the_first_call_gets_its_note_in_the_project_of_the_events_folder(
@@ -68,15 +55,10 @@ def test_the_first_call_gets_its_note_in_the_project_of_the_events_folder(
     fill(path, "shop")
     fill(path, "blog")
     prompt = call("claude-code", "UserPromptSubmit", prompt=PROMPT, cwd=str(tmp_path / "shop"))
-    first, again = over_stdio(path, prompt, prompt)
+    with Server(path) as server:
+        first, again = (server.call(prompt["name"], **prompt["arguments"]) for _ in range(2))
     note = json.loads(first)["hookSpecificOutput"]["additionalContext"]
     assert "(shop)" in note and "(blog)" not in note and again == ""
-
-
-def test_a_hook_answers_nothing_if_the_store_cannot_be_opened(path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(b"not a database, and long enough to have a header" * 10)
-    assert over_stdio(path, call("codex", "UserPromptSubmit", prompt=PROMPT)) == [""]
 
 
 def test_a_token_gets_notes_of_its_own_project_alone(path):
@@ -96,11 +78,15 @@ def test_a_token_gets_notes_of_its_own_project_alone(path):
     assert [re.findall(r"\((shop|blog)\)", text) for text in said] == [["shop"], ["blog"], ["shop"]]
 
 
-def test_codex_names_a_subagent_by_its_thread(path):
-    fill(path, "shop")
-    prompt = call("codex", "UserPromptSubmit", prompt=PROMPT)
-    threads = [prompt | {"_meta": {"threadId": name}} for name in ("s", "s", "child", "child")]
-    assert [NOTE in text for text in over_stdio(path, *threads)] == [True, False, True, False]
+@pytest.mark.anyio
+async def test_codex_names_a_subagent_by_its_thread(store, clock):
+    clock.now = time.time()
+    fill(store.path, "shop")
+    given = call("codex", "UserPromptSubmit", prompt=PROMPT)["arguments"]
+    async with client_of(store) as client:
+        threads = ("s", "s", "child", "child")
+        texts = [await reply(client, "hook", {"threadId": name}, **given) for name in threads]
+    assert [NOTE in text for text in texts] == [True, False, True, False]
 
 
 @pytest.mark.parametrize("cause", ["not a JSON object", "KeyError at", "gave up"])

@@ -8,10 +8,11 @@ from contextlib import closing
 import anyio
 import pytest
 
-from memory_fts import InvalidInputError, MemoryStore
+from memory_fts import InvalidInputError, MemoryFtsError, MemoryStore
 from memory_fts.core import limits
 from memory_fts.server.tools import TOOLS
 
+from ..cli.test_cli import call
 from ..helpers import exported, found, holding, posix_only, run, write_lines
 from .remote import HttpServer
 
@@ -65,8 +66,10 @@ def test_neither_the_name_nor_the_stored_hash_is_a_token(server, owner, token):
 
 
 def test_the_token_commands_work_and_a_revocation_applies_at_once(server, owner):
-    def command(*arguments, **options):
-        return run("token", *arguments, "--db", owner.path, **options).stdout
+    def command(*arguments, status=0):
+        done = call("token", *arguments, "--db", owner.path, status=status)
+        assert not status or isinstance(done.exception, MemoryFtsError)
+        return done.stdout
 
     [token] = command("add", "ci", "--project", "shop", "--read-only").splitlines()
     assert server.post(token).status == 200
@@ -152,7 +155,7 @@ def test_sigterm_answers_a_waiting_write_and_leaves_the_file_whole(path, tmp_pat
 
 
 def test_a_bad_address_is_explained(path):
-    assert "8765" in run("serve", "--http", "http://x/", "--db", path, status=2).stderr
+    assert "8765" in call("serve", "--http", "http://x/", "--db", path, status=2).stderr
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         done = run("serve", "--http", port, "--db", path, status=1)
@@ -177,7 +180,7 @@ def test_going_back_to_a_backup_brings_no_revoked_token_back(store, tmp_path):
     backup = store.backup(tmp_path / "backup.db")
     store.revoke_token("Ada")
     new = store.add_token("Grace")
-    run("recover", backup, "--db", store.path)
+    call("recover", backup, "--db", store.path)
     assert store.find_token(old) is None and store.find_token(new)["name"] == "Grace"
     with MemoryStore(backup) as copy:
         assert copy.list_tokens() == []

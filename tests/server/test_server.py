@@ -9,12 +9,15 @@ from mcp import MCPError, types
 from memory_fts import MemoryStore
 
 from ..helpers import Server, found, mcp_client, posix_only
+from .local import client_of
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("options", [{}, {"mode": "legacy"}], ids=["current", "legacy"])
-async def test_the_tools_work_together_through_a_real_server(path, options):
-    async with mcp_client(path, **options) as client:
+@pytest.mark.parametrize("mode", ["current", "legacy"])
+async def test_the_tools_work_together(store, mode):
+    # The tests below speak the legacy protocol to a real process.
+    connect = mcp_client(store.path) if mode == "current" else client_of(store, mode=mode)
+    async with connect as client:
 
         async def call(tool, *, fails=False, **arguments):
             result = await client.call_tool(f"memory_{tool}", arguments)
@@ -49,10 +52,11 @@ async def test_the_tools_work_together_through_a_real_server(path, options):
         assert (stats["total"], stats["active"], stats["feedback_count"]) == (2, 0, 1)
 
 
-def test_the_tool_list_is_flat_and_short(path):
-    with Server(path) as server:
-        server.send("tools/list")
-        reply = server.receive()
+@pytest.mark.anyio
+async def test_the_tool_list_is_flat_and_short(store):
+    async with client_of(store, mode="legacy") as client:
+        listed = (await client.list_tools()).model_dump(by_alias=True, exclude_unset=True)
+    reply = {"jsonrpc": "2.0", "id": 2, "result": listed}
     text = json.dumps(reply, separators=(",", ":"))
     assert len(text) <= 6_000 and "$ref" not in text and "anyOf" not in text
     tools = {tool["name"]: tool for tool in reply["result"]["tools"]}
@@ -100,8 +104,9 @@ def test_no_input_ends_the_server(path):
 
 @posix_only
 def test_after_sigterm_the_db_file_alone_is_whole(path, tmp_path):
-    with Server(path) as server:
+    with Server(path, MEMORY_REPLY="compact") as server:
         server.call("memory_store", content="one", category="fact")
+        assert "relevance_score" not in server.call("memory_recall", query="one")
         server.process.terminate()
         assert server.process.wait(30) == 0
     with MemoryStore(shutil.copy(path, tmp_path / "copy.db")) as copy:

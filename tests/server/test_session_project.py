@@ -8,8 +8,9 @@ import pytest
 from memory_fts import MemoryStore
 from memory_fts.clients.served_sessions import ServedSessions
 
-from ..helpers import Server, run
+from ..helpers import Server, open_store, run
 from ..sync.sharing import repository
+from . import local
 
 
 @pytest.fixture
@@ -55,11 +56,13 @@ def test_a_server_in_the_home_folder_follows_its_sessions(path, shop, tmp_path):
         assert stored("Lunch is at noon", project="office") == ("office", "")
 
 
-def test_a_named_project_is_never_overridden(path, shop):
-    with Server(path, MEMORY_PROJECT="office") as server:
-        server.call("hook", client="codex", event=event(shop))
-        reply(server, "memory_store", {"threadId": "shop"}, content="one", category="fact")
-    with MemoryStore(path) as store:
+@pytest.mark.anyio
+async def test_a_named_project_is_never_overridden(path, shop):
+    with open_store(path, project="office") as store:
+        async with local.client_of(store, sessions=ServedSessions("office")) as client:
+            await local.reply(client, "hook", client="codex", event=event(shop))
+            meta = {"threadId": "shop"}
+            await local.reply(client, "memory_store", meta, content="one", category="fact")
         assert [project["name"] for project in store.projects()] == ["office"]
 
 

@@ -2,7 +2,13 @@
 
 import json
 
-from ..helpers import Server, eventually, query, run
+import pytest
+
+from memory_fts import MemoryStore
+
+from ..cli.test_cli import call
+from ..helpers import Server, eventually, query
+from .local import client_of, reply
 
 
 def test_active_memories_are_counted_by_project(store):
@@ -13,7 +19,7 @@ def test_active_memories_are_counted_by_project(store):
     assert list(figures["by_project"].items()) == [("Łódź", 3), ("*", 2), ("shop", 1)]
     assert figures["by_category"] == {"fact": 6} and "warnings" not in figures
     assert figures["embedded"] == 0 and "memory-fts embed" in figures["meaning"]
-    assert "Łódź" in run("stats", "--db", store.path).stdout
+    assert "Łódź" in call("stats", "--db", store.path).stdout
 
 
 def test_a_projects_view_counts_its_own(store):
@@ -36,10 +42,14 @@ def test_a_server_embeds_what_others_wrote_and_counts_it(store, model_folder):
     assert store.restricted(project="shop").stats()["embedded"] == 1
 
 
-def test_auto_outside_a_repository_is_a_warning_in_stats_and_the_log(path, tmp_path, monkeypatch):
+@pytest.mark.anyio
+async def test_auto_outside_a_repository_is_a_warning_in_stats_and_the_log(
+    path, tmp_path, monkeypatch, caplog
+):
     monkeypatch.chdir(tmp_path)
-    with Server(path, MEMORY_PROJECT="auto") as server:
-        [warning] = json.loads(server.call("memory_stats"))["warnings"]
-        _, log = server.process.communicate(timeout=60)
-    assert "no git repository" in warning and warning in log.decode()
-    assert warning in run("stats", "--db", path, env={"MEMORY_PROJECT": "auto"}).stdout
+    monkeypatch.setenv("MEMORY_PROJECT", "auto")
+    with MemoryStore(path) as store:
+        async with client_of(store) as client:
+            [warning] = json.loads(await reply(client, "memory_stats"))["warnings"]
+    assert "no git repository" in warning and warning in caplog.text
+    assert warning in call("stats", "--db", path).stdout

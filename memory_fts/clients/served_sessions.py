@@ -17,7 +17,7 @@ from ..projects import repositories, worktrees
 from ..projects.projects import AUTO
 from ..storage.sqlfiles import sql
 from ..store import MemoryStore
-from . import events, hooks, instruction_files
+from . import events, hooks, known
 
 _RECENT_SECONDS = 3_600  # A session that is this much older than the latest counts as over.
 _MOST_SESSIONS = 200
@@ -56,7 +56,7 @@ class ServedSessions:
         folder = None if self._is_remote else Path.cwd()
         return Agent(
             local_folder=folder,
-            loaded=instruction_files.loaded(client, folder) if client else (),
+            loaded=known.loaded_files(client, folder) if client else (),
             # The agent is not asked to cite notes, since there may be no hook to read its answer.
             is_scripted=True,
             most_characters=client.most_instructions if client else None,

@@ -51,7 +51,7 @@ class Switch(NamedTuple):
     in_servers_file: bool = False  # Otherwise it is in the hooks' file.
 
 
-class Keeps(NamedTuple):
+class History(NamedTuple):
     """Where a client keeps its notes files and transcripts. Patterns are relative to `folder`."""
 
     folder: Callable[[], Path]
@@ -73,7 +73,7 @@ class Client(NamedTuple):
     title: str
     files: Callable[[], Files]  # finds the user's files, following the client's variables
     restart: str = ""  # text that `setup` appends to "Restart CLIENT"
-    keeps: Keeps | None = None
+    history: History | None = None
     mcp_name: str = ""  # how its name begins in the MCP handshake, if that differs from `name`
     # This command sends its standard input to the client's model, with no tools, hooks or saved
     # session. `learn` runs it, filling in {provider} and {model} from the session.
@@ -225,7 +225,7 @@ _ALL = (
         lambda: Files(
             _folder("CLAUDE_CONFIG_DIR", "~") / ".claude.json", _claude() / "settings.json"
         ),
-        keeps=Keeps(
+        history=History(
             _claude,
             ("CLAUDE.md", "rules", "agent-memory", "projects/*/memory"),
             ("projects/*/*.jsonl",),
@@ -333,7 +333,7 @@ _ALL = (
         "codex",
         "Codex",
         lambda: Files(_codex() / "config.toml", _codex() / "hooks.json"),
-        keeps=Keeps(
+        history=History(
             _codex,
             ("AGENTS.md", "memories/MEMORY.md"),
             ("sessions/**/*.jsonl", "archived_sessions/**/*.jsonl"),
@@ -387,7 +387,7 @@ _ALL = (
         "gemini",
         "Gemini CLI",
         lambda: Files(_gemini() / "settings.json", _gemini() / "settings.json"),
-        keeps=Keeps(
+        history=History(
             _gemini, ("GEMINI.md", "tmp/*/memory"), ("tmp/*/chats/*.json", "tmp/*/chats/*.jsonl")
         ),
         restart=", and trust each folder in which it should use memory",
@@ -414,7 +414,7 @@ _ALL = (
         "copilot",
         "Copilot CLI",
         lambda: Files(_copilot() / "mcp-config.json", _copilot() / "hooks/memory-fts-copilot.json"),
-        keeps=Keeps(_copilot, ("copilot-instructions.md",), ("session-state/*/events.jsonl",)),
+        history=History(_copilot, ("copilot-instructions.md",), ("session-state/*/events.jsonl",)),
         local={"type": "stdio"},
         remote=lambda url: {"type": "http", "url": url, **_bearer()},
         events=_COMMON_EVENTS,
@@ -440,7 +440,7 @@ _ALL = (
             _first_existing(_opencode() / "opencode.json", _opencode() / "opencode.jsonc"),
             _opencode() / "plugins/memory-fts.js",
         ),
-        keeps=Keeps(
+        history=History(
             lambda: _folder("XDG_DATA_HOME", "~/.local/share") / "opencode",
             ("AGENTS.md",),
             ("opencode.db",),
@@ -468,7 +468,7 @@ _ALL = (
         "pi",
         "Pi",
         lambda: Files(_pi() / "mcp.json", _pi() / "extensions/memory-fts.js"),
-        keeps=Keeps(_pi, ("AGENTS.md",), ("sessions/*/*.jsonl",)),
+        history=History(_pi, ("AGENTS.md",), ("sessions/*/*.jsonl",)),
         ask=(
             *("pi", "-p", "--provider", "{provider}", "--model", "{model}", "--no-session"),
             *("--no-tools", "--no-extensions", "--no-mcp", "--no-skills", "--no-context-files"),
@@ -489,7 +489,7 @@ CLIENTS = {client.name: client for client in _ALL}
 
 def homes() -> list[Path]:
     """List the clients' configuration folders, both as named and with symlinks resolved."""
-    folders = [*(c.keeps.home() for c in _ALL if c.keeps), Path.home() / ".cursor"]
+    folders = [*(c.history.home() for c in _ALL if c.history), Path.home() / ".cursor"]
     return [*folders, *map(Path, map(os.path.realpath, folders))]
 
 

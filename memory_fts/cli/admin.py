@@ -58,17 +58,17 @@ def doctor(fix: bool, as_json: bool) -> None:
 
     It also looks for stored credentials.
     """
-    from .. import health  # This import loads tomlkit, which would slow the other commands.
+    from ..clients import checking  # This loads tomlkit, which would slow the other commands.
 
     try:
         with output.progress_bar() as progress:
             file_report = open_store(must_exist=True).doctor(fix=fix, progress=progress)
     except StorageError:
         beside = notes_beside(settings.database_path(chosen_database()))
-        clients = health.report(None, chosen_database())
+        clients = checking.doctor_report(None, chosen_database())
         output.say_each([*beside, *clients["notes"], *clients["faults"]], "Note: ", err=True)
         raise
-    report = health.report(file_report, chosen_database())
+    report = checking.doctor_report(file_report, chosen_database())
     if as_json:
         output.print_json(report)
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import settings
-from ..admin.doctor import Findings
+from ..admin.doctor import DoctorReport, Findings
 from ..catalog import CLIENTS, TOKEN_VARIABLE, Client, Moment
 from ..core.errors import MemoryFtsError
 from ..core.results import StrPath
@@ -41,6 +41,14 @@ def check_clients(database: StrPath | None = None) -> Findings:
             said = faults if _was_set_up(client) else notes
             said.append(f"{client.title} was not checked. {error}")
     return Findings(faults, notes)
+
+
+def doctor_report(of_store: DoctorReport | None, database: StrPath | None) -> DoctorReport:
+    """Check the clients, and add the findings to the report on the store, if there is one."""
+    earlier = of_store or DoctorReport(ok=True, faults=[], notes=[], fixed=[])
+    clients = check_clients(database)
+    faults, notes = earlier["faults"] + clients.faults, earlier["notes"] + clients.notes
+    return DoctorReport(ok=not faults, faults=faults, notes=notes, fixed=earlier["fixed"])
 
 
 def has_start_hook(client: Client, store: Path) -> bool:

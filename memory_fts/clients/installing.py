@@ -98,8 +98,8 @@ def install(
             notes += _set_consent(store, record, learn, project)
             if import_known:
                 notes += known.bring_in(store, client, progress)
-            elif import_known is False and record.keeps:
-                store.unfollow(record.keeps.folder())
+            elif import_known is False and record.history:
+                store.unfollow(record.history.folder())
             if embed:  # This follows the import, since the memories' language decides the model.
                 notes.append(turn_on_meaning(store, progress))
     else:
@@ -135,11 +135,11 @@ def uninstall(client: str) -> SetupReport:
 
     notes = []
     store = None if any(server.url for server in found.servers) else found.store()
-    if store and store.exists() and record.keeps:
+    if store and store.exists() and record.history:
         try:
             with MemoryStore(store, project="*") as opened:
                 notes += _set_consent(opened, record, False, None)
-                opened.unfollow(record.keeps.folder())
+                opened.unfollow(record.history.folder())
         except MemoryFtsError as error:  # A damaged store must not prevent the uninstall.
             notes.append(f"The store may go on following {record.title}'s files: {error}")
     if changes:

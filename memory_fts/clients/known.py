@@ -43,8 +43,8 @@ def find(client: str) -> Known | None:
     """
     record, root = catalog.named(client), _current_worktree()
     notes, transcripts = _in_client_folder(record)
-    folders = [record.keeps.home()] if record.keeps and notes else []
-    folders += [record.keeps.folder()] if record.keeps and transcripts else []
+    folders = [record.history.home()] if record.history and notes else []
+    folders += [record.history.folder()] if record.history and transcripts else []
     folders = list(dict.fromkeys(folders))
     for folder, _ in _moved_notes(record, root):
         if moved := _notes_files([folder]):
@@ -67,11 +67,11 @@ def _notes_files(places: list[Path]) -> list[Path]:
 
 def _in_client_folder(client: Client) -> tuple[list[Path], list[Path]]:
     """List the notes and the transcripts in the client's own folder."""
-    if not (keeps := client.keeps):
+    if not (history := client.history):
         return [], []
-    folder = keeps.folder()
-    places = [place for pattern in keeps.notes for place in sorted(keeps.home().glob(pattern))]
-    transcripts = (file for pattern in keeps.transcripts for file in folder.glob(pattern))
+    folder = history.folder()
+    places = [place for pattern in history.notes for place in sorted(history.home().glob(pattern))]
+    transcripts = (file for pattern in history.transcripts for file in folder.glob(pattern))
     return _notes_files(places), [file for file in transcripts if file.is_file()]
 
 
@@ -95,9 +95,9 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     :param progress: As in `MemoryStore.import_file`.
     """
     record, root = catalog.named(client), _current_worktree()
-    keeps = record.keeps
+    history = record.history
     own = _in_repository(record, root) if root else []  # These belong to the current project.
-    if not (keeps or own):
+    if not (history or own):
         return [f"{record.title} keeps no notes or transcripts that can be imported."]
     reports, said, sources = [], [], []
 
@@ -107,13 +107,13 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
         except (InvalidInputError, OSError) as error:
             said.append(f"Skipped: {error}")
 
-    if keeps:
-        folder, (notes, transcripts) = keeps.folder(), _in_client_folder(record)
-        sources = [f"{place}{os.sep}" for place in dict.fromkeys([folder, keeps.home()])]
+    if history:
+        folder, (notes, transcripts) = history.folder(), _in_client_folder(record)
+        sources = [f"{place}{os.sep}" for place in dict.fromkeys([folder, history.home()])]
         sources.append(f"{client}:")
-        if keeps.is_followed:
+        if history.is_followed:
             try:
-                reports += store.follow([f"{glob.escape(str(folder))}/{p}" for p in keeps.notes])
+                reports += store.follow([f"{glob.escape(str(folder))}/{p}" for p in history.notes])
             except (InvalidInputError, OSError) as error:
                 said.append(f"Skipped: {error}")
         else:
@@ -136,14 +136,14 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
         take(path, format="markdown", project=project if path in own else None)
         sources.append(str(path))
     said += _import_summary(reports, sources, store)
-    if keeps and keeps.is_followed:
+    if history and history.is_followed:
         said.append(
             f"{record.title}'s notes are read again whenever a session of any client starts; "
             "--no-import stops that."
         )
     if own or general:
         said.append("Notes outside the client's folder were read once; --import reads them again.")
-    if keeps:
+    if history:
         said.append("New transcripts are imported in the background; --no-import stops that.")
     return said
 
@@ -196,7 +196,9 @@ def loaded_files(client: Client, folder: Path | None) -> tuple[str, ...]:
     files = [
         file for inner in sorted(folders) for file in _loaded_from(client, inner, is_projects=True)
     ]
-    files += _loaded_from(client, client.keeps.home(), is_projects=False) if client.keeps else []
+    files += (
+        _loaded_from(client, client.history.home(), is_projects=False) if client.history else []
+    )
     if client.follows_mentions:
         files += [mentioned for file in files for mentioned in _mentioned(file)]
     files += [notes / "MEMORY.md" for notes, _ in _moved_notes(client, root)[-1:]]
@@ -227,9 +229,9 @@ def _moved_notes(client: Client, root: Path | None) -> list[tuple[Path, bool]]:
 
     Each folder comes with a flag that tells whether the project's own settings name it.
     """
-    if not (client.keeps and client.keeps.folder_key):
+    if not (client.history and client.history.folder_key):
         return []
-    home = client.keeps.folder()
+    home = client.history.folder()
     # A checked-in file of settings is not read, since it could name any folder of the user's.
     settings = [(home / "settings.json", False)]
     settings += [(root / ".claude/settings.local.json", True)] if root else []
@@ -237,7 +239,7 @@ def _moved_notes(client: Client, root: Path | None) -> list[tuple[Path, bool]]:
     for file, is_projects in settings:
         with suppress(OSError, ValueError, RuntimeError):
             values = jsonc.loads(file.read_text("utf-8-sig"))
-            named = values.get(client.keeps.folder_key) if isinstance(values, dict) else None
+            named = values.get(client.history.folder_key) if isinstance(values, dict) else None
             if isinstance(named, str) and (notes := Path(named).expanduser()).is_absolute():
                 found.append((notes, is_projects))
     return found

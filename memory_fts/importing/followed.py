@@ -204,11 +204,11 @@ def folders_in(given: object, format: str | None = None) -> dict[Path, str]:
         return {}
     path, found = Path(os.path.abspath(given)), {}  # noqa: PTH100 (keeps links)
     for name, client in catalog.CLIENTS.items():
-        if not client.keeps or format not in (None, name):
+        if not client.history or format not in (None, name):
             continue
-        for pattern in client.keeps.transcripts:
-            top = client.keeps.folder() / pattern.partition("/")[0]
-            if path == client.keeps.folder():
+        for pattern in client.history.transcripts:
+            top = client.history.folder() / pattern.partition("/")[0]
+            if path == client.history.folder():
                 found[top] = name
             elif path.resolve().is_relative_to(top.resolve()):
                 found[path] = name

@@ -156,7 +156,7 @@ def erased_turns(database: Database) -> set[str]:
 def _transcripts(path: Path | None) -> list[Path]:
     """List the transcripts at or under a path, or without one those in the clients' folders."""
     if not path:
-        kept = filter(None, (client.keeps for client in catalog.CLIENTS.values()))
+        kept = filter(None, (client.history for client in catalog.CLIENTS.values()))
         files = (f for one in kept for glob in one.transcripts for f in one.folder().glob(glob))
         return [session for file in files for session in other_databases.sessions_in(file)]
     if not path.exists():

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from .. import health
 from ..catalog import CLIENTS
 from ..clients import checking, events, hooks
 from ..clients.installed import Installation, hook_variables
@@ -74,7 +73,7 @@ def show(visit: Visit) -> Shown:
         preview=preview.of(trial.responder, prompt) if is_asked else None,
         progress=progress,
         error=doctor.error,
-        report=health.report(file_report, visit.store.path),
+        report=checking.doctor_report(file_report, visit.store.path),
         file_checked_at=file_report and times.to_text(doctor.ended),
         now=times.to_text(time.time()),
     )

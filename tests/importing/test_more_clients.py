@@ -158,8 +158,8 @@ def test_opencodes_forks_subagents_reverts_and_scripts_are_told_apart(store, tmp
 
 
 def test_opencodes_sessions_are_followed_and_learned_one_by_one(store, tmp_path, monkeypatch):
-    keeps = catalog.Keeps(lambda: tmp_path / "kept", (), ("opencode.db",))
-    client = catalog.named("codex")._replace(name="opencode", keeps=keeps)
+    history = catalog.History(lambda: tmp_path / "kept", (), ("opencode.db",))
+    client = catalog.named("codex")._replace(name="opencode", history=history)
     monkeypatch.setitem(catalog.CLIENTS, "opencode", client)
     store.import_file(opencode(tmp_path / "kept").parent)
     opencode(tmp_path / "kept", "s2", "A later prompt.")

@@ -1,7 +1,7 @@
 """Fits the weights of `match`, and says how hooks do with them on sessions left out of the fit.
 
 FOLDER holds real-sessions.json and agent-memories.json.
-Copy the weights to recall/match_weights.py.
+Copy the weights to recall/ranking.py.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ import numpy as np
 from memory_fts.clients import events as client_events
 from memory_fts.hooks import injection, query_extraction
 from memory_fts.hooks.agent import Agent
-from memory_fts.recall import match_weights
+from memory_fts.recall import ranking
 from memory_fts.store import responder_for
 
 from . import events, hooks
@@ -143,7 +143,7 @@ def collect(settings: dict[str, Setting], model: str | None) -> list[Row]:
 @click.option("--model", help="Fit the weights for this model, instead of those for words alone.")
 def main(folder: Path, model: str | None) -> None:
     settings = hooks.settings(folder)
-    names = list(match_weights.WITH_MODEL if model else match_weights.BY_WORDS)
+    names = list(ranking.WITH_MODEL if model else ranking.BY_WORDS)
     report(collect(settings, model), names, settings)
 
 

@@ -15,7 +15,7 @@ import click
 from memory_fts import MemoryStore
 from memory_fts.core import times
 from memory_fts.core.records import handle
-from memory_fts.replies.tokens import estimate_tokens
+from memory_fts.replies.budget import estimate_tokens
 from memory_fts.server.tools import TOOLS
 
 Questions = list[tuple[str, set[str]]]  # each with the handles of the memories that answer it

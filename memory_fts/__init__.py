@@ -25,37 +25,36 @@ _LAZY = {
     "Stats": ".admin.stats",
     "Token": ".admin.tokens",
     "Trace": ".memories.provenance",
-    "Opened": ".replies.opened",
-    "Unopened": ".replies.opened",
+    "Opened": ".replies.formats",
+    "Unopened": ".replies.formats",
     "ImportedSession": ".memories.history",
     "Learned": ".learning.learner",
     "LearningPlan": ".learning.learner",
     "LearningRun": ".learning.runs",
     "UndoneRun": ".learning.runs",
     "Preview": ".hooks.preview",
-    "Session": ".admin.usage",
-    "Usage": ".admin.usage",
+    "Session": ".admin.stats",
+    "Usage": ".admin.stats",
     "Finding": ".review.findings",
     "Prunable": ".review.pruning",
-    "Synced": ".sync.report",
+    "Synced": ".sync.folder_sync",
     "EmbedReport": ".vectors.model_setup",
 }
 
 if TYPE_CHECKING:
     from .admin.backups import Recovered
     from .admin.doctor import DoctorReport
-    from .admin.stats import Stats
+    from .admin.stats import Session, Stats, Usage
     from .admin.tokens import Token
-    from .admin.usage import Session, Usage
     from .hooks.preview import Preview
     from .learning.learner import Learned, LearningPlan
     from .learning.runs import LearningRun, UndoneRun
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
-    from .replies.opened import Opened, Unopened
+    from .replies.formats import Opened, Unopened
     from .review.findings import Finding
     from .review.pruning import Prunable
-    from .sync.report import Synced
+    from .sync.folder_sync import Synced
     from .vectors.model_setup import EmbedReport
 else:
 

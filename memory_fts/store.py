@@ -40,7 +40,7 @@ from .projects import projects
 from .projects.projects import Project
 from .recall.engine import Engine
 from .replies import budget
-from .replies.receipts import warnings_of
+from .replies.formats import warnings_of
 from .scope import Scope
 from .storage.database import Database
 from .storage.half_life import save_half_life
@@ -48,26 +48,25 @@ from .storage.half_life import save_half_life
 if TYPE_CHECKING:
     from .admin.backups import Recovered
     from .admin.doctor import DoctorReport
-    from .admin.stats import Stats
+    from .admin.stats import Session, Stats, Usage
     from .admin.tokens import Token
-    from .admin.usage import Session, Usage
     from .hooks.agent import Agent
     from .hooks.preview import Preview
     from .hooks.responder import Responder
     from .learning.backlog import Wanted
     from .learning.learner import Learned, Learner, LearningPlan
     from .learning.runs import LearningRun, UndoneRun
-    from .memories.bulk import Change
+    from .memories.changes import Change
     from .memories.history import ImportedSession
     from .memories.provenance import Trace
     from .memories.undo import Undoable
     from .memories.validation import Rules
-    from .replies.opened import Opened, Unopened
+    from .replies.formats import Opened, Unopened
     from .review.choices import Choice
     from .review.deciding import Decided
     from .review.findings import Concern, Concerns, Finding, Kind, Review, Suspects
     from .review.pruning import Prunable
-    from .sync.report import Synced
+    from .sync.folder_sync import Synced
     from .vectors.model_setup import EmbedReport
 
 Several = list[str] | tuple[str, ...]
@@ -296,11 +295,13 @@ class MemoryStore:
         :param action: forget, restore, pin, unpin or move.
         :param project: Where `move` puts them; `*` for no project.
         """
-        from .memories import bulk
+        from .memories import changes
 
         self._scope.whole_store()
         target = self._scope.checked({"project": project}, clearing=True)["project"]
-        return bulk.apply(self._scope.writing(), _handles(memory_id), action, target, self._now())
+        return changes.change_all(
+            self._scope.writing(), _handles(memory_id), action, target, self._now()
+        )
 
     def undo_changes(self, changes: list[Change]) -> None:
         """Take back what `change_all` returned. Raise if one of its memories has changed since."""
@@ -495,7 +496,7 @@ class MemoryStore:
         :param compact: Give little more than the text of each.
         :param as_use: As in `get`.
         """
-        from .replies import opened
+        from .replies import formats
 
         handles = self.split_ids(memory_ids) if isinstance(memory_ids, str) else memory_ids
         found: list[Trace | Opened | Unopened] = []
@@ -506,9 +507,9 @@ class MemoryStore:
                 found.append({"id": handle, "error": str(error)})
                 continue
             if compact:
-                found.append(opened.compact(trace, self.origin(trace["id"])))
+                found.append(formats.compact_memory(trace, self.origin(trace["id"])))
             else:
-                found.append(opened.full(trace))
+                found.append(formats.full_memory(trace))
         return found
 
     def find_all(self, memory_ids: Several) -> list[Memory]:
@@ -670,19 +671,19 @@ class MemoryStore:
         self, *, session: str | None = None, limit: int = 10, offset: int = 0
     ) -> list[Session]:
         """List the sessions of `activity`, latest first, each with its notes and their texts."""
-        from .admin import usage
+        from .admin import stats
 
         name = None if session is None else fields.parse("id", session, "session")
         paging = fields.parse("count", limit, "limit"), fields.parse("count", offset, "offset")
         with self._database.read() as connection:
-            return usage.sessions(connection, self._clock(), name, *paging)
+            return stats.sessions(connection, self._clock(), name, *paging)
 
     def usage(self) -> Usage:
         """Report growth and the use of notes by week, and the most helpful and ignored memories."""
-        from .admin import usage
+        from .admin import stats
 
         with self._database.long_read() as connection:
-            return usage.summary(connection, self._clock())
+            return stats.summary(connection, self._clock())
 
     def preview(self, prompt: str = "", *, project: str | None = None) -> Preview:
         """Show what hooks would give a new session at its start and first prompt, and why.

@@ -8,8 +8,7 @@ import click
 from ..core.classification import web_host
 from ..core.errors import InvalidInputError, NotFoundError
 from ..core.records import Stored, handle, one_line, to_json
-from ..replies.opened import INTERNAL
-from ..replies.receipts import acknowledgement, receipt, warnings_of
+from ..replies.formats import INTERNAL, acknowledgement, receipt, warnings_of
 from ..store import MemoryStore
 from . import common, output
 from .common import examples, open_store, option, project_option, record_options, text_argument

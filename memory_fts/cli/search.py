@@ -9,7 +9,7 @@ import click
 
 from ..core.records import Hit, handle, opening, rounded
 from ..replies import budget
-from ..replies.hits import session_of
+from ..replies.formats import session_of
 from ..text.excerpts import spans
 from . import common, output
 from .common import examples, open_store, option, project_option, record_options

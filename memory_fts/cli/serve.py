@@ -1,4 +1,4 @@
-"""Commands that run a server: serve (MCP), demo, and browse (the owner's page)."""
+"""Commands that run a server: serve (MCP), demo and browse; and token, for access over HTTP."""
 
 import ctypes
 import errno
@@ -13,14 +13,21 @@ import webbrowser
 import click
 
 from .. import catalog, settings
+from ..admin.tokens import Token
 from ..clients import config_entries
 from ..clients.served_sessions import ServedSessions
+from ..core import fields
 from ..core.errors import StorageError
 from . import output
-from .common import chosen_database, database_option, examples, open_store
-
-# This import registers `token` as a command, without its subcommands at the top level.
-from .tokens import token as token
+from .common import (
+    chosen_database,
+    database_option,
+    examples,
+    open_store,
+    option,
+    record_options,
+    text_argument,
+)
 
 _HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"  # An IPv6 address is in brackets, as in a URL.
 _LOOPBACK = re.compile(r"127\.[\d.]+|localhost|\[::1\]")
@@ -173,9 +180,9 @@ def demo() -> None:
 @database_option
 def browse(port: int, no_open: bool, read_only: bool) -> None:
     """See what memory holds and does, and put it right, in your browser."""
-    from ..web import app, guard
+    from ..web import app
 
-    listener, keys = _listen("127.0.0.1", port), guard.Keys()
+    listener, keys = _listen("127.0.0.1", port), app.Keys()
     store = open_store(must_exist=read_only, read_only=read_only)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/?key="
     click.echo(address + keys.key)
@@ -187,3 +194,57 @@ def browse(port: int, no_open: bool, read_only: bool) -> None:
         opening = f"{address}{keys.ticket}"
         threading.Thread(target=webbrowser.open, args=[opening], daemon=True).start()
     app.serve(app.create(store, keys, read_only=read_only), listener)
+
+
+@click.group(epilog=examples("token add ada", "token list", "token revoke ada"))
+@database_option
+def token() -> None:
+    """Manage the bearer tokens of `serve --http`."""
+
+
+@token.command("add", epilog=examples("token add bob --project shop", "token add laptop --own"))
+@click.argument("name")
+@option("project", "-p", help="The only project that it reaches. Default: all of them.")
+@click.option("--own", is_flag=True, help="For your own other machine, not a colleague.")
+@click.option("--read-only", is_flag=True, help="It can change nothing.")
+@database_option
+def add(name: str, project: str | None, read_only: bool, own: bool) -> None:
+    """Print a new token, this once. NAME is the author of what it writes."""
+    store = open_store()
+    secret = store.add_token(text_argument(name), project=project, read_only=read_only, own=own)
+    output.say(secret)
+    if added := store.find_token(secret):
+        reach = f"the project {added['project']}" if added["project"] else "every project"
+        if added["project"] and not own:
+            reach = f"what a team's folder would get of {reach}"
+        else:
+            reach += ", with your private notes files and chats"
+        may = "read" if read_only else "read and change"
+        output.say(f"It can {may} {reach}. Keep it: it cannot be shown again.", err=True)
+
+
+@token.command("list", epilog=examples("token list", "token list --json"))
+@record_options
+def list_(as_json: bool) -> None:
+    """Show what each token allows."""
+    output.records(open_store(must_exist=True).list_tokens(), as_json, _row, "No tokens.")
+
+
+def _row(token: Token) -> dict[str, str]:
+    guest = "colleague" if token["project"] else "trusted"
+    return {
+        "name": token["name"],
+        "project": token["project"] or fields.NO_PROJECT,
+        "access": "read-only" if token["read_only"] else "read-write",
+        "created": token["created_at"],
+        "holder": "own" if token["own"] else guest,
+    }
+
+
+@token.command("revoke", epilog=examples("token revoke ada"))
+@click.argument("name")
+@database_option
+def revoke(name: str) -> None:
+    """Withdraw a token. Running servers refuse its next request."""
+    open_store(must_exist=True).revoke_token(text_argument(name))
+    output.say(f"Revoked {name}")

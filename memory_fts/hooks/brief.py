@@ -7,8 +7,8 @@ from ..core.records import Hit, comparable, handle, one_line, opening
 from ..memories import brief_order, origins
 from ..memories.access import Access
 from ..memories.filters import Filters
+from ..replies.budget import LEAST_CONTENT_TOKENS, cut, estimate_tokens
 from ..replies.frame import defused
-from ..replies.tokens import LEAST_CONTENT_TOKENS, cut, estimate_tokens
 from .agent import Agent, LoadedFiles
 from .injection import trusted
 
@@ -76,7 +76,7 @@ def linked_rules(hits: list[Hit]) -> set[str]:
 
     These are shown with their dates, so that the agent can tell which is later.
     """
-    rules = {hit.id: hit for hit in hits if brief_order.binds(hit)}
+    rules = {hit.id: hit for hit in hits if brief_order.is_pin_or_rule(hit)}
     pairs = ((hit.id, hit.newer) for hit in rules.values() if hit.newer and hit.newer in rules)
     return {name for pair in pairs for name in pair}
 

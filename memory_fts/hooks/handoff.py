@@ -8,8 +8,8 @@ from pathlib import Path
 from ..core import credentials, times
 from ..core.records import one_line, opening
 from ..projects import repositories
+from ..replies.budget import cut
 from ..replies.frame import stripped
-from ..replies.tokens import cut
 from . import brief
 from .session import HANDOFF_DAYS, Handoff, Session
 

@@ -15,7 +15,7 @@ from ..memories.filters import Filters
 from ..projects import files
 from ..projects.worktrees import WorkTree
 from ..recall import turns
-from ..replies.hits import session_of
+from ..replies.formats import session_of
 from ..storage.sqlfiles import sql
 from .agent import LoadedFiles
 from .query_extraction import EventQuery
@@ -145,5 +145,5 @@ def fit_to_give(session: Session, hits: list[Hit]) -> list[Hit]:
     with session.access.database.read() as connection:
         owner = session.access.owner(connection)
     hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]
-    hits = [hit for hit in hits if not brief_order.is_doubtful(hit)]
+    hits = [hit for hit in hits if not brief_order.is_unreliable(hit)]
     return origins.attributed(session.access.screened(hits, times.to_text(session.now)), owner)

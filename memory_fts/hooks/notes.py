@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ..core.records import Hit, counted, opening
+from ..replies.budget import cut_longest, estimate_tokens
 from ..replies.frame import framed
-from ..replies.tokens import cut_longest, estimate_tokens
 from . import brief
 from .session import Handoff
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from ..core.records import Hit
 from ..memories import brief_order
 from ..recall import turns
-from ..replies.tokens import estimate_tokens
+from ..replies.budget import estimate_tokens
 from ..text import excerpts
 from . import handoff, injection, query_extraction
 from .injection import Threshold
@@ -112,8 +112,8 @@ def of_start(responder: Responder, as_delivered: Callable[[str], str]) -> StartP
     ]
     shown = start.rules | start.whole | start.listed
     left_out = [hit for hit in start.considered if hit.id not in shown]
-    rules = [hit for hit in left_out if brief_order.binds(hit)]
-    others = [hit for hit in left_out if not brief_order.binds(hit)]
+    rules = [hit for hit in left_out if brief_order.is_pin_or_rule(hit)]
+    others = [hit for hit in left_out if not brief_order.is_pin_or_rule(hit)]
     text = as_delivered(start.text)
     return StartPreview(
         text,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..core import credentials
 from ..replies import frame
 from ..text import terms
-from ..text.wordlists import without_go_ahead
+from ..text.languages import without_go_ahead
 
 _LONGEST_READ = 20_000  # characters from each end of a text
 _LONGEST_REQUEST = 600

@@ -19,7 +19,7 @@ from ..projects import files, projects, repositories
 from ..recall.engine import Engine
 from ..storage import hook_log
 from ..storage.sqlfiles import sql
-from ..text import cues
+from ..text import comparison
 from .agent import Agent
 from .query_extraction import EventQuery, as_typed
 
@@ -207,7 +207,9 @@ class Session:
             "most": activity.MOST_ROWS,
         }
         for hit in hits:
-            fired = records.to_json([cue for cue in hit.cues if cues.appears(cue, cause.whole)])
+            fired = records.to_json(
+                [cue for cue in hit.cues if comparison.appears(cue, cause.whole)]
+            )
             match = hit.match and records.rounded(hit.match)
             state.new_log_rows.append(common | {"id": hit.id, "match": match, "cues": fired})
             state.given.add(hit.id)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ..core import credentials, limits, scopes
 from ..core.records import Hit, counted, one_line, opening
 from ..memories import brief_order
+from ..replies.budget import estimate_tokens
 from ..replies.frame import defused, framed
-from ..replies.tokens import estimate_tokens
 from . import brief, handoff
 from .agent import LoadedFiles
 from .injection import fit_to_give, trusted
@@ -156,8 +156,8 @@ def _fill(start: Start, elsewhere: list[Hit], last_handoff: str, budget: Budget)
 
     Whatever does not fit is added to the start's counts of what was left out.
     """
-    rules = [hit for hit in start.considered if brief_order.binds(hit)]
-    others = [hit for hit in start.considered if not brief_order.binds(hit)]
+    rules = [hit for hit in start.considered if brief_order.is_pin_or_rule(hit)]
+    others = [hit for hit in start.considered if not brief_order.is_pin_or_rule(hit)]
     count_line = _UNLISTED.format(_WIDEST_COUNT) if others or elsewhere else ""
     budget = budget.after(framed(_RULES)).after(count_line)
 

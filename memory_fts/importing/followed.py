@@ -23,7 +23,7 @@ from ..core.results import PROJECT_IS_OFF, ImportReport
 from ..memories.validation import Rules
 from ..projects import projects
 from ..projects.repositories import storable
-from ..storage import hook_log, locks
+from ..storage import connections, hook_log
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from .formats import other_databases
@@ -116,7 +116,7 @@ def import_changed_notes(database: Database, rules: Rules) -> list[ImportReport]
                 break
             except (MemoryFtsError, OSError) as error:
                 hook_log.record(database.path, f"The notes in {path}: {error}")
-            if locks.is_cancelled():
+            if connections.is_cancelled():
                 break
     return reports
 
@@ -128,7 +128,7 @@ def _time_limit() -> Iterator[None]:
     timer.daemon = True
     timer.start()
     try:
-        with locks.cancellable(is_late):
+        with connections.cancellable(is_late):
             yield
     finally:
         timer.cancel()

@@ -17,8 +17,8 @@ from ..core import records
 from ..core.errors import StorageError
 from ..core.results import ImportReport
 from ..memories.validation import Row
-from ..storage.bulk import bulk_loading
 from ..storage.database import Database
+from ..storage.new_rows import bulk_loading
 from ..storage.sqlfiles import sql
 from .duplicates import Duplicates, Pending, Verdict
 from .entries import TURN_PREFIX, Link

@@ -15,7 +15,7 @@ from ..core import records, times
 from ..core.errors import BusyError, InvalidInputError
 from ..core.results import Progress
 from ..memories.access import Access
-from ..replies.tokens import estimate_tokens
+from ..replies.budget import estimate_tokens
 from ..storage import files
 from ..storage.connections import connect, plain_errors
 from ..storage.sqlfiles import sql

@@ -64,7 +64,7 @@ def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -
 
 def _memory_line(hit: Hit) -> str:
     marks = hit.created_at[:10]
-    if brief_order.binds(hit):
+    if brief_order.is_pin_or_rule(hit):
         marks += ", rule"
     elif not (hit.title or hit.is_imported):
         marks += ", no title"

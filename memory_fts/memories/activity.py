@@ -11,7 +11,7 @@ from ..core.results import Vote
 from ..storage.database import Database
 from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
-from . import feedback, lookup, note_votes
+from . import feedback, lookup
 from .access import Access
 
 Outcome = Literal["used", "useful", "not_useful"]
@@ -76,7 +76,7 @@ def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[
 def use(connection: apsw.Connection, note: int, now: float, half_life: float | None) -> None:
     """Mark a note as used, and undo some of its memory's decay, though less than a vote does."""
     memory_id, _ = connection.execute(sql("activity.note"), {"note": note, "holder": None}).get
-    note_votes.set_outcome(connection, note, "used")
+    feedback.set_outcome(connection, note, "used")
     values = {"id": memory_id, "now": times.to_text(now)}
     days = half_life_days(connection, half_life)
     connection.execute(sql("activity.refresh"), values | {"half_life": days})
@@ -108,9 +108,9 @@ def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str |
     with access.database.write() as connection:
         memory = lookup.require(connection, handle, access.within)
         if note := _latest(connection, access, memory.id, now - _VOTE_SECONDS)[0]:
-            note_votes.cast(connection, note, memory, vote, by_owner=False)
+            feedback.cast_on_note(connection, note, memory, vote, by_owner=False)
         else:
-            feedback.vote(connection, memory, vote)
+            feedback.add_vote(connection, memory, vote)
         return lookup.successor(connection, memory, access.within)
 
 
@@ -125,7 +125,7 @@ def vote_on_note(access: Access, note: int, vote: Vote) -> None:
         if not row:
             raise InvalidInputError(f"The activity has no note {note}; it is kept {DAYS} days.")
         memory = lookup.require(connection, row[0], access.within)
-        note_votes.cast(connection, note, memory, vote, by_owner=True)
+        feedback.cast_on_note(connection, note, memory, vote, by_owner=True)
 
 
 def _latest(

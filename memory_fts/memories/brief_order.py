@@ -21,7 +21,7 @@ _PLAIN_RULE_CERTAINTY = 0.5  # the least certainty of a plainly worded rule
 _ROUND = 10  # how many rules of one project, or of none, come before the others get a place
 
 
-def is_doubtful(memory: Memory) -> bool:
+def is_unreliable(memory: Memory) -> bool:
     """Tell whether a memory is of low trust, or was voted useless again and again.
 
     Votes do not count against a protected memory, because a vote is about one query and any agent
@@ -36,9 +36,9 @@ def _votes_against(memory: Memory) -> int:
     return 0 if memory.is_protected else memory.not_useful_count
 
 
-def binds(memory: Memory) -> bool:
+def is_pin_or_rule(memory: Memory) -> bool:
     """Tell whether a memory is pinned or is a rule that is not doubtful. Briefs put these first."""
-    return memory.pinned or (memory.rule and not is_doubtful(memory))
+    return memory.pinned or (memory.rule and not is_unreliable(memory))
 
 
 def select(
@@ -73,8 +73,8 @@ def select(
     # Those that will turn out to be outside text must not appear without their label.
     hits = [hit for hit in hits if hit.origin_type or not origins.will_be_outside(vars(hit))]
     new_since = times.to_text(now - _NEW_DAYS * times.DAY)
-    rules = _ordered_rules(list(filter(binds, hits)), owner, new_since)
-    rest = [hit for hit in hits if not (binds(hit) or _could_pass_for_a_rule(hit))]
+    rules = _ordered_rules(list(filter(is_pin_or_rule, hits)), owner, new_since)
+    rest = [hit for hit in hits if not (is_pin_or_rule(hit) or _could_pass_for_a_rule(hit))]
     return rules + ([] if rules_only else sorted(rest, key=_order_of_the_rest))
 
 
@@ -90,7 +90,7 @@ def count_beyond(
     connection: apsw.Connection, filters: Mapping[str, object], found: list[Hit], most: int
 ) -> tuple[int, int]:
     """Count the rules, and the other memories, for which `select` had no room."""
-    rules, most = sum(map(binds, found)), max(most, _LEAST_CANDIDATES)
+    rules, most = sum(map(is_pin_or_rule, found)), max(most, _LEAST_CANDIDATES)
     more_rules = more_others = 0
     if rules >= most // 2:  # `select` drops some candidates, so a full list may look shorter
         more_rules = max(connection.execute(sql("briefing.rule_count"), filters).get - rules, 0)

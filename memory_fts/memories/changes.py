@@ -1,6 +1,6 @@
 """Carries out a caller's changes: finds the memories, checks permissions and writes atomically."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -8,7 +8,7 @@ from ..core import fields, sharing
 from ..core.errors import InvalidInputError
 from ..core.records import Memory, Stored
 from ..core.results import Forgotten
-from . import lookup, writes
+from . import lookup, undo, writes
 from .access import Access
 from .lookup import Within
 
@@ -159,3 +159,50 @@ def _with_source_ids(
         for name in given["derived_from"]
     )
     return given | {"derived_from": list(dict.fromkeys(ids))}
+
+
+ACTIONS = ("forget", "restore", "pin", "unpin", "move")
+_TOUCHED = ("active", "pinned", "project", "expires_at", "refreshed_at")
+
+
+class _Versions(NamedTuple):
+    before: Memory
+    after: Memory
+
+
+class Change(_Versions):
+    """A memory before and after a change. It unpacks as that pair."""
+
+    step: undo.Step
+
+    @property
+    def fields(self) -> list[str]:
+        return [name for name in _TOUCHED if vars(self.before)[name] != vars(self.after)[name]]
+
+
+def change_all(
+    access: Access, handles: list[str], action: str, project: str | None, now: str
+) -> list[Change]:
+    """Make the change, and leave out the memories that are already as wanted."""
+    if action not in ACTIONS:
+        raise InvalidInputError(f"action must be one of {', '.join(ACTIONS)}.")
+    given: dict[str, Any] = (
+        {"project": project} if action == "move" else {"pinned": action == "pin"}
+    )
+    changes = []
+    with access.database.write() as connection:
+        owner = access.owner(connection)
+        for handle in handles:
+            memory = lookup.require_latest(connection, handle)
+            step = undo.Step(connection, [memory.id])
+            if action == "forget":
+                writes.hide(connection, memory.id, now)
+            elif action == "restore":
+                if lookup.status(memory, now) != "current":
+                    writes.restore(connection, memory.id, now)
+            elif not given.items() <= vars(memory).items():
+                writes.update(connection, memory, given, [], access.authorship(), now, owner)
+            changes.append(Change(memory, lookup.require(connection, memory.id)))
+            changes[-1].step = step
+            step.finish(connection)
+    return [change for change in changes if change.fields]

@@ -63,7 +63,7 @@ def marked(
     return {"files": files, "file_marks": list(dict.fromkeys(marks))}
 
 
-def without_doubt(memory: Memory, stale: Sequence[str]) -> list[str]:
+def marks_accepting(memory: Memory, stale: Sequence[str]) -> list[str]:
     """Return the memory's `file_marks`, changed to accept that the `stale` items are gone.
 
     The items are files and quoted names. With the new marks they no longer make the memory stale.

@@ -11,7 +11,7 @@ import apsw
 from ..core import fields, limits, records
 from ..core.errors import InvalidInputError
 from ..core.records import Memory, Stored
-from ..storage import classifier
+from ..storage import new_rows
 from ..storage.connections import text_hash
 from ..storage.sqlfiles import sql
 from . import feedback, files, lookup, origins
@@ -281,7 +281,7 @@ def _save(
 ) -> None:
     lists = {name: records.to_json(values[name]) for name in records.LIST_COLUMNS}
     connection.execute(sql(f"memories.{statement}"), values | lists | more | {"now": now})
-    classifier.classify_all(connection)
+    new_rows.classify_all(connection)
 
 
 def hide(connection: apsw.Connection, memory_id: str, now: str) -> None:

@@ -17,7 +17,7 @@ from ..memories.filters import Filters
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from ..text import dates, terms
-from ..text.wordlists import without_go_ahead
+from ..text.languages import without_go_ahead
 from .search import Search
 
 # A turn is a question if a sentence ends with a question mark, or if it has several lines, as a

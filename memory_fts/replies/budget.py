@@ -1,14 +1,61 @@
-"""Chooses the hits for a reply, and cuts them to a number of tokens."""
+"""Estimates tokens without a tokenizer, and fits texts and hits into a number of them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..core.records import Hit
+from ..core.records import Hit, to_printable_json
 from ..text.excerpts import excerpt
-from . import hits as formats
-from .hits import Fields
-from .tokens import LEAST_CONTENT_TOKENS, cut, cut_longest, json_tokens
+from . import formats as formats
+from .formats import Fields
+
+LEAST_CONTENT_TOKENS = 30  # a memory that is cut shorter than this is of no use
+_CUT = "…"
+_PROSE = b"abcdefghijklmnopqrstuvwxyz "
+_ASCII = bytes(range(128))
+
+
+def estimate_tokens(text: str) -> int:
+    """Estimate a text's tokens, a little above what common tokenizers count.
+
+    A token is taken to be about 3.7 lower-case letters or spaces, or 1.7 other ASCII characters.
+    Any other UTF-8 byte costs 0.4 tokens, so a Han character costs 1.2.
+    """
+    beyond_prose = text.encode(errors="replace").translate(None, _PROSE)
+    foreign = len(beyond_prose.translate(None, _ASCII))
+    prose = len(text.encode(errors="replace")) - len(beyond_prose)
+    return math.ceil(0.27 * prose + 0.6 * (len(beyond_prose) - foreign) + 0.4 * foreign)
+
+
+def json_tokens(value: object) -> int:
+    """Estimate the tokens of a value once it is written as JSON."""
+    return estimate_tokens(to_printable_json(value))
+
+
+def cut(text: str, tokens: int) -> str:
+    """Return a text whole if it fits in `tokens` as JSON, or else its start and an ellipsis."""
+    if json_tokens(text) <= tokens:
+        return text
+    fits, too_long = 0, min(len(text), 4 * tokens) + 1
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        if json_tokens(text[:middle] + _CUT) <= tokens:
+            fits = middle
+        else:
+            too_long = middle
+    return text[:fits] + _CUT if fits else ""
+
+
+def cut_longest(texts: list[str], tokens: int) -> list[str]:
+    """Fit several texts into one number of tokens, cutting only the longest of them."""
+    fitted = list(texts)
+    shortest_first = sorted(range(len(texts)), key=lambda place: json_tokens(texts[place]))
+    for done, place in enumerate(shortest_first):
+        fitted[place] = cut(texts[place], tokens // (len(texts) - done))
+        tokens -= json_tokens(fitted[place])
+    return fitted
+
 
 # A compact reply leaves out a hit whose match is under this share of the best match.
 _LEAST_SHARE_OF_BEST = 0.08
@@ -28,7 +75,7 @@ def select(
     wanted = _with_newer(_near_the_best(hits) if compact else hits, hits)
     kept = [with_excerpts(hit, query) for hit in wanted]
     if max_tokens:
-        kept = _fit(kept, max_tokens, formats.compact if compact else formats.full)
+        kept = _fit(kept, max_tokens, formats.compact_hit if compact else formats.full_hit)
     places = {hit.id: place for place, hit in enumerate(hits)}
     kept.sort(key=lambda hit: places[hit.id])
     if 0 < len(kept) < len(wanted):
@@ -38,9 +85,9 @@ def select(
 
 def reply(hits: list[Hit], max_tokens: int | None = None, *, compact: bool = False) -> list[Fields]:
     """Format hits for a tool or `--json`, after `select` has cut them to `max_tokens`."""
-    whole = list(map(formats.compact if compact else formats.full, hits))
+    whole = list(map(formats.compact_hit if compact else formats.full_hit, hits))
     if max_tokens and len(hits) == 1 and json_tokens(whole) > max_tokens:
-        return [formats.bare(hits[0])]
+        return [formats.bare_hit(hits[0])]
     return whole
 
 
@@ -98,7 +145,7 @@ def _fit(hits: list[Hit], max_tokens: int, formatted: Callable[[Hit], Fields]) -
         contents = cut_longest([hit.content for hit in kept], for_contents)
         return [_shortened(hit, content=text) for hit, text in zip(kept, contents, strict=True)]
     # Not even the first hit's fields fit, so `reply` will give it in the bare format.
-    for_content = max_tokens - json_tokens([formats.bare(replace(hits[0], content=""))])
+    for_content = max_tokens - json_tokens([formats.bare_hit(replace(hits[0], content=""))])
     if for_content <= 0:
         return []
     return [replace(hits[0], content=cut(hits[0].content, for_content), truncated=True)]

@@ -269,7 +269,7 @@ def keep(connection: apsw.Connection, finding: Finding, now: str) -> None:
     elif kind == "new":
         connection.execute(sql("review.seen"), values)
     elif kind == "stale":
-        marks = records.to_json(files.without_doubt(memory, finding.get("stale", [])))
+        marks = records.to_json(files.marks_accepting(memory, finding.get("stale", [])))
         connection.execute(sql("files.set_marks"), values | {"file_marks": marks})
     elif kind == "erasure":
         writes.restore(connection, memory.id, now)

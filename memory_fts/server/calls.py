@@ -11,7 +11,7 @@ from typing import NoReturn, TypeVar
 import anyio
 
 from ..core.errors import MemoryFtsError
-from ..storage.locks import cancellable
+from ..storage.connections import cancellable
 from ..store import MemoryStore
 
 Result = TypeVar("Result")

@@ -9,8 +9,8 @@ from ..core import fields, limits, records
 from ..core.errors import InvalidInputError
 from ..core.records import Stored, handle
 from ..core.results import DESTROYS
-from ..replies import budget, opened
-from ..replies.receipts import acknowledgement, receipt
+from ..replies import budget, formats
+from ..replies.formats import acknowledgement, receipt
 from ..store import MemoryStore
 
 # Gemini CLI, n8n, Cursor and Cline add these arguments, whatever the tool's schema says.
@@ -186,8 +186,8 @@ def _get(store: MemoryStore, memory_id: Any, compact: bool, full: object = False
         return _json(store.get_all(handles, compact=compact, as_use=True))
     trace = store.get(handles[0], as_use=True)
     if compact:
-        return _json(opened.compact(trace, store.origin(trace["id"])))
-    return _json(opened.full(trace))
+        return _json(formats.compact_memory(trace, store.origin(trace["id"])))
+    return _json(formats.full_memory(trace))
 
 
 def _feedback(store: MemoryStore, memory_id: Any, **vote: Any) -> str:

@@ -18,13 +18,15 @@ from . import copies, files, migrations, wal_guard
 from .connections import (
     RECOVER_ADVICE,
     Connection,
+    busy_handler,
     connect,
     connect_immutable,
     connect_on_full_disk,
+    keep_trying,
     transaction,
+    waiting,
     writing_to,
 )
-from .locks import busy_handler, keep_trying, waiting
 from .sqlfiles import sql
 
 LARGE_WAL_BYTES = 32_000_000

@@ -17,10 +17,18 @@ import apsw
 
 from ..core import limits, records
 from ..core.errors import BusyError, StorageError
-from . import classifier, files
+from . import files, new_rows
 from .connection_pool import LARGE_WAL_BYTES, ConnectionPool, replaced
-from .connections import DISK_ERRORS, RECOVER_ADVICE, busy, closed, plain_errors, transaction
-from .locks import is_cancelled, waiting
+from .connections import (
+    DISK_ERRORS,
+    RECOVER_ADVICE,
+    busy,
+    closed,
+    is_cancelled,
+    plain_errors,
+    transaction,
+    waiting,
+)
 from .sqlfiles import sql
 
 _UPKEEP_SECONDS = 1.0
@@ -188,9 +196,9 @@ class Database:
         with self.writer(seconds) as connection, transaction(connection):
             if is_cancelled():
                 raise busy(self.path)
-            classifier.classify_all(connection)  # Plain SQL may have written since the last call.
+            new_rows.classify_all(connection)  # Plain SQL may have written since the last call.
             yield connection
-            classifier.classify_all(connection)
+            new_rows.classify_all(connection)
 
     @contextmanager
     def write_if_free(self, seconds: float = _BRIEF_WAIT_SECONDS) -> Iterator[apsw.Connection]:
@@ -296,7 +304,7 @@ def _upkeep_loop(reference: "weakref.ref[Database]", closing: threading.Event) -
 def _classify_if_free(connection: apsw.Connection) -> None:
     """Classify the rows that plain SQL has written, unless the file is locked or cannot grow."""
     with suppress(apsw.Error), waiting(connection, _BRIEF_WAIT_SECONDS):
-        classifier.classify_all(connection)
+        new_rows.classify_all(connection)
 
 
 def update_sort_keys(connection: apsw.Connection) -> bool:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import apsw
 
 from ..core.errors import DamagedError, StorageError
-from . import classifier, copies
-from .bulk import bulk_loading
+from . import copies, new_rows
 from .connections import RECOVER_ADVICE, connect, transaction
+from .new_rows import bulk_loading
 from .sqlfiles import SQL_FOLDER, sql
 
 FORMAT = 4
@@ -108,7 +108,7 @@ def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) ->
             ) from error
         connection.pragma("application_id", _APPLICATION_ID)
         connection.pragma("user_version", FORMAT)
-    classifier.classify_all(connection)
+    new_rows.classify_all(connection)
 
 
 def _run_scripts(connection: apsw.Connection, after: int, until: int = FORMAT) -> None:

@@ -24,8 +24,7 @@ import apsw
 
 from ..core import limits
 from . import copies, files
-from .connections import busy, connect
-from .locks import keep_trying
+from .connections import busy, connect, keep_trying
 
 _MAGIC = b"SQLite format 3\0"
 _JOURNAL_BYTE = 18  # of the header: 1 for a rollback journal, as in each of our backups; 2 for WAL

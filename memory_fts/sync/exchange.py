@@ -14,7 +14,7 @@ from ..core import credentials, fields, records
 from ..core.errors import InvalidInputError
 from ..memories.validation import Record as Record
 from ..memories.validation import Row, Rules, is_exported
-from ..storage.bulk import bulk_loading
+from ..storage.new_rows import bulk_loading
 from ..storage.sqlfiles import sql
 
 SYNC_HEADER = "memory_fts_sync"  # the key of a sync file's first line

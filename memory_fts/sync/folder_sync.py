@@ -7,6 +7,7 @@ inode) changed, and written only if its page's version changed.
 
 import os
 from pathlib import Path
+from typing import TypedDict
 
 from ..admin.erasure import list_names
 from ..core.results import Progress
@@ -14,10 +15,26 @@ from ..memories.validation import Rules
 from ..storage.connections import plain_errors
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import folder_kinds, page_files
+from . import folder_files
 from .incoming import FolderReader
 from .outgoing import Context, FolderWriter, KnownFile
-from .report import Synced
+
+
+class Synced(TypedDict):
+    store: str  # the name of this store's folder within the shared one
+    project: str | None
+    imported: int  # new memories
+    updated: int  # memories that were edited, voted on, forgotten or restored elsewhere
+    removed: int  # memories that were erased elsewhere, and now here
+    rivals: int  # corrections that lost to another store's; `review` shows the pairs
+    outside: int  # lines that were left out because they are of another project
+    authors: dict[str, int]  # the new memories counted by author; "" stands for none
+    files_written: int
+    bytes_written: int
+    skipped: int  # files and lines that could not be used; the next sync tries them again
+    problems: list[str]  # the reasons for the first few that were skipped
+    warnings: list[str]
+
 
 _MOST_NAMED = 20
 _HELD_BACK = (
@@ -47,10 +64,10 @@ def run(
 ) -> Synced:
     """Sync with the owner's folder, or with a team's if `project` is given."""
     progress = progress or (lambda *_: None)
-    with plain_errors(folder), folder_kinds.store_name(database.path) as store:
+    with plain_errors(folder), folder_files.store_name(database.path) as store:
         if project:
-            folder_kinds.refuse_other_project(database, folder, project)
-        folder_kinds.claim(folder, store, for_team=bool(project), allow_git=allow_git)
+            folder_files.refuse_other_project(database, folder, project)
+        folder_files.claim(folder, store, for_team=bool(project), allow_git=allow_git)
         return _sync(Context(database, folder, store, project, rules, progress))
 
 
@@ -59,8 +76,8 @@ def _sync(context: Context) -> Synced:
     header = writer.header()
     reader = FolderReader(context, header, writer.line)
     # The salt begins every signature, so that a new header makes all files count as changed.
-    salt = page_files.digest(header, 6)
-    listed = page_files.listing(context.folder, reader.problems)
+    salt = folder_files.digest(header, 6)
+    listed = folder_files.listing(context.folder, reader.problems)
     signatures = {name: salt + signature for name, signature in listed.items()}
     key = {"folder": os.fsencode(context.folder.resolve()), "project": context.project}
     with context.database.read() as connection:

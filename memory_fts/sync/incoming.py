@@ -15,11 +15,11 @@ from ..memories import lookup, ownership
 from ..memories.validation import Row
 from ..projects import projects, repositories
 from ..storage.sqlfiles import sql
-from . import exchange, page_files
+from . import exchange, folder_files
 from .exchange import BASE, FADED, FIELDS, Copy, History, Item, Record
+from .folder_files import Header
 from .merger import Merged, Merger
 from .outgoing import Context
-from .page_files import Header
 
 _BATCH_LINES = 2_000
 _BATCH_BYTES = 2_000_000
@@ -97,7 +97,7 @@ class FolderReader:
         our_name = cache(lambda name, *marks: projects.of_marks(database, name, list(marks)))
         for file in files:
             try:
-                header, _ = page_files.read(self._context.folder / file)
+                header, _ = folder_files.read(self._context.folder / file)
             except InvalidInputError:
                 continue  # `_batches` reports the file.
             authors.add(_storable(header.author))
@@ -134,7 +134,7 @@ class FolderReader:
         for done, file in enumerate(files):
             self._context.progress("Reading", done, len(files))
             try:
-                header, lines = page_files.read(self._context.folder / file)
+                header, lines = folder_files.read(self._context.folder / file)
             except InvalidInputError as error:
                 self._report(file, f": {error}")
                 continue
@@ -164,7 +164,7 @@ class FolderReader:
         lines = []
         for number, text in enumerate(texts, 2):
             try:
-                lines.append(_Line(file, number, _rename_projects(page_files.parse(text), names)))
+                lines.append(_Line(file, number, _rename_projects(folder_files.parse(text), names)))
             except InvalidInputError as error:
                 self._report(file, f", line {number}: {error}")
         with_text = _ids(line for line in lines if "content" in line.record)

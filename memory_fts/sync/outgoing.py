@@ -14,9 +14,9 @@ from ..memories.validation import Rules
 from ..projects import projects
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from . import exchange, page_files
+from . import exchange, folder_files
 from .exchange import BASE, FADED, FIELDS, Record
-from .page_files import Header
+from .folder_files import Header
 
 
 class Context(NamedTuple):
@@ -43,7 +43,7 @@ class FolderWriter:
     def __init__(self, context: Context) -> None:
         self._context = context
         database, folder, store, project, *_ = context
-        self.subfolder = f"{store}-{page_files.digest(project, 6)}" if project else store
+        self.subfolder = f"{store}-{folder_files.digest(project, 6)}" if project else store
         if (path := folder / self.subfolder).is_symlink():
             raise InvalidInputError(f"{path} is a link; remove it, and sync again.")
         self._team = projects.team(database, project) if project else None
@@ -66,7 +66,7 @@ class FolderWriter:
         self.held_back.clear()  # The reader's calls of `line` do not count.
         with self._context.database.long_read() as connection:
             pages = {
-                f"{self.subfolder}/{kind}-{number:05}{page_files.ENDING}": (kind, number, version)
+                f"{self.subfolder}/{kind}-{number:05}{folder_files.ENDING}": (kind, number, version)
                 for kind in ("erased", "memories")
                 for number, version in connection.execute(
                     sql(f"syncing.{kind}_pages"), {"project": self._context.project}
@@ -81,17 +81,17 @@ class FolderWriter:
                 lines = self._page(connection, kind, number)
                 used = {line.get("erased", [line])[0].get("project") for line in lines}
                 marks = {key: marks for key, marks in header.projects.items() if key in used}
-                if size := page_files.write(path, header._replace(projects=marks), lines):
+                if size := folder_files.write(path, header._replace(projects=marks), lines):
                     self.sizes.append(size)
                 if len(self.held_back) > held_back:
                     version = None  # This makes every sync warn about the credential again.
-                signature = page_files.signature(path.lstat()) if path.exists() else ""
+                signature = folder_files.signature(path.lstat()) if path.exists() else ""
                 known[name] = KnownFile(salt + signature, version)
         # Emptied pages, a sync tool's conflict copies and what a crash left may hold erased text.
         with suppress(FileNotFoundError):
-            for file in page_files.entries(folder / self.subfolder):
+            for file in folder_files.entries(folder / self.subfolder):
                 name = f"{self.subfolder}/{file.name}"
-                if page_files.ENDING in file.name and name not in pages:
+                if folder_files.ENDING in file.name and name not in pages:
                     Path(file).unlink(missing_ok=True)
                     known.pop(name, None)
 

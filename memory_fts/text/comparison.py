@@ -1,4 +1,4 @@
-"""The functions that recall.sql calls to compare texts, which SQL alone cannot do.
+"""Compares texts for recall.sql and for hooks: cues, precedents, accents and near copies.
 
 SQL passes each text as bytes, in case it is not valid UTF-8.
 """
@@ -13,7 +13,7 @@ from weakref import WeakSet
 import apsw
 
 from ..core import records
-from . import cues, languages, spelling
+from . import languages, spelling
 
 _READ_LENGTH = 5_000
 _MIN_JACCARD = 0.8  # the least share of two texts' distinct words that both hold, in near copies
@@ -51,7 +51,7 @@ def word_count(text: Any) -> int:
 
 
 def cue_appears(cue: Any, text: Any) -> bool:
-    return cues.appears(records.decode(cue) or "", records.decode(text) or "")
+    return appears(records.decode(cue) or "", records.decode(text) or "")
 
 
 @lru_cache(maxsize=256)
@@ -139,3 +139,20 @@ def _are_alike(first: dict[str, None], second: dict[str, None]) -> bool:
 
 def _has_any(words: set[str], stems: str) -> bool:
     return not set(json.loads(stems)).isdisjoint(spelling.stems(" ".join(words)))
+
+
+def appears(cue: str, text: str) -> bool:
+    """Tell whether the text has the cue's words in a row, in any of their English forms."""
+    # A slash command is not the ordinary word that it is spelled with.
+    if cue.startswith("/") and not re.search(rf"{re.escape(cue.split()[0])}\b", text, re.I):
+        return False
+    phrase = _stemmed(cue)
+    return bool(phrase.strip()) and phrase in _stemmed(text)
+
+
+@lru_cache(maxsize=128)
+def _stemmed(text: str) -> str:
+    """Join the stems with spaces. In a script without spaces, each letter counts as a word."""
+    runs = spelling.runs(spelling.fold(text))
+    spaced = " ".join(" ".join(run) if is_unspaced else run for run, is_unspaced in runs)
+    return f" {' '.join(spelling.stems(spaced))} "

@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Any
 
-from ..admin.usage import Note, Session
+from ..admin.stats import Note, Session
 from ..core import paths
 from ..core.records import Memory
 from ..learning.answer import as_compared

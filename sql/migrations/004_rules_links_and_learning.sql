@@ -8,7 +8,7 @@ UPDATE memory_settings SET format = 4;
 -- ---------------------------------------------------------------------------------------------
 
 -- Stock SQLite cannot run the classifier. So a new row leaves these NULL, and memory-fts fills them
--- in before it next reads or writes the store (see storage/classifier.py).
+-- in before it next reads or writes the store (see storage/new_rows.py).
 ALTER TABLE memories ADD COLUMN rule INTEGER;
 ALTER TABLE memories ADD COLUMN rule_certainty REAL;
 ALTER TABLE memories ADD COLUMN origin_type TEXT;

@@ -6,7 +6,7 @@
 -- :cosines     with a model, {seq, cosine, centred}: a cosine to the query, before and after mean-centring
 -- :context_shares   the share of a source turn's score that each step from it gets, keyed from -2 to 2
 -- :query, :event   the text to find cues in: a hook's whole prompt or error, or else the query
--- :by_words, :with_model   the weights of the features of `match`, from recall/match_weights.py
+-- :by_words, :with_model   the weights of the features of `match`, from recall/ranking.py
 -- The other parameters are the caller's filters and the constants of core/tuning.py.
 --
 -- These are NULL in a small store. In a large one, the in-memory index saves reading every match:

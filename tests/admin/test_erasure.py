@@ -9,7 +9,7 @@ import pytest
 from memory_fts import BusyError, MemoryStore, NotFoundError
 from memory_fts.admin import erasure
 from memory_fts.memories.ownership import Owner
-from memory_fts.storage.locks import cancellable
+from memory_fts.storage.connections import cancellable
 
 from ..helpers import assert_sound, eventually, exported, fill, found, holding, python, query
 

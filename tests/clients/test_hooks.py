@@ -9,7 +9,7 @@ import pytest
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.clients.hooks import hook
 from memory_fts.core.records import handle
-from memory_fts.replies.tokens import estimate_tokens
+from memory_fts.replies.budget import estimate_tokens
 from memory_fts.storage import hook_log
 
 from ..helpers import EMPTY_START, GITHUB_TOKEN, fill, holding, python, query, run, write_lines

@@ -244,7 +244,7 @@ def test_a_model_that_cannot_be_fetched_does_not_undo_the_setup(monkeypatch):
         raise ModelError("The hub cannot be reached.")
 
     monkeypatch.setattr("memory_fts.vectors.model_loader.require_extra", lambda: None)
-    monkeypatch.setattr("memory_fts.vectors.hub.obtain", fail)
+    monkeypatch.setattr("memory_fts.vectors.model_setup.obtain", fail)
     assert "cannot be reached" in str(installing.install("codex").notes) and server("codex")
 
 

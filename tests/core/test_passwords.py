@@ -9,7 +9,7 @@ from memory_fts.core.credentials import REDACTED, find, redact, safe
 from memory_fts.core.results import PRIVATE_TEXT, PROJECT_IS_OFF
 from memory_fts.hooks import query_extraction
 from memory_fts.importing.formats import turns
-from memory_fts.sync import page_files
+from memory_fts.sync import folder_files
 
 from ..clients.test_hooks import PROMPT, asked, told
 from ..helpers import exported, fill, found, open_store, query
@@ -125,7 +125,7 @@ def test_a_password_stored_by_a_release_is_kept_but_not_passed_on(store, tmp_pat
         old.feedback(memory.id, True, context=text)
         export, records = write(tmp_path / "old.jsonl", exported(old)), held(old)
     if way == "folder":
-        page_files.write(tmp_path / "own/other/x.jsonl", page_files.Header(None, []), records)
+        folder_files.write(tmp_path / "own/other/x.jsonl", folder_files.Header(None, []), records)
         store.sync(tmp_path / "own")
     else:
         store.import_file(export if way == "export" else tmp_path / "old.db")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from memory_fts.core import rules
+from memory_fts.core import classification
+from memory_fts.core.classification import Wording
 from memory_fts.core.records import handle
-from memory_fts.core.rules import Wording
 
 from ..helpers import fill
 
@@ -140,7 +140,7 @@ def test_prune_never_calls_a_rule_faded(store, aged):
     ],
 )
 def test_rule_wording_is_detected_in_each_example(text, expected):
-    assert rules.wording(text, []) is expected
+    assert classification.wording_of(text, []) is expected
 
 
 def test_idioms_are_no_rules_and_unrelated_unspaced_rules_are_not_dated(store, clock):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory_fts.text import cues
+from memory_fts.text import comparison
 
 from ..clients.test_hooks import asked, told
 from ..helpers import fill, write_lines
@@ -29,7 +29,7 @@ def others(store):
     ],
 )
 def test_a_cue_is_a_stemmed_phrase(cue, text, appears):
-    assert cues.appears(cue, text) == appears
+    assert comparison.appears(cue, text) == appears
 
 
 def test_a_cue_is_found_in_the_part_of_an_event_that_is_not_searched_for(store):

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from memory_fts import links
 from memory_fts.cli import cli
-from memory_fts.core import rules
+from memory_fts.core import classification
 
 from ..clients.test_hooks import asked, told
 from ..helpers import fill, query
@@ -197,7 +197,7 @@ def test_a_projects_own_rules_reach_its_brief_among_many_that_hold_everywhere(st
 @contextmanager
 def word_lists_run():
     """Collect the functions of the rule detector and of links/ that this thread calls."""
-    called, watched = set(), (rules.__file__, str(Path(links.__file__).parent))
+    called, watched = set(), (classification.__file__, str(Path(links.__file__).parent))
 
     def watch(frame, event, _):
         if event == "call" and frame.f_code.co_filename.startswith(watched):
@@ -218,7 +218,7 @@ def test_no_word_list_runs_during_a_recall_a_brief_or_a_hook(store):
         store.store("Bob prefers a small staging database", author="Bob")
         fill(store, [{"content": old, "created_at": "2020-01-01"}])
         store.store("The staging database now listens on port 6432", files=["db.py"])
-    assert {"rules.py", "link_score.py"} <= called and query(
+    assert {"classification.py", "link_score.py"} <= called and query(
         store.path, "SELECT 1 FROM memory_links"
     )
     read = {"tool_name": "Read", "tool_input": {"file_path": "db.py"}}

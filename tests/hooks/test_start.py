@@ -7,7 +7,7 @@ import pytest
 
 from memory_fts import InvalidInputError
 from memory_fts.clients.hooks import hook
-from memory_fts.replies.tokens import estimate_tokens
+from memory_fts.replies.budget import estimate_tokens
 
 from ..helpers import exported, fill, found, open_store
 

@@ -9,7 +9,7 @@ from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.core import paths
 from memory_fts.memories.filters import Filters
 from memory_fts.projects import files
-from memory_fts.replies import hits
+from memory_fts.replies import formats
 
 from ..helpers import exported, fill, posix_only, query, run
 
@@ -43,7 +43,11 @@ def root(tmp_path, monkeypatch, home):
 def stale(store):
     (hit,) = store.recall("findCheckpoint", project="*")
     assert store.get(hit.id).get("stale", []) == hit.stale
-    assert hits.full(hit).get("stale", []) == hits.compact(hit).get("stale", []) == hit.stale
+    assert (
+        formats.full_hit(hit).get("stale", [])
+        == formats.compact_hit(hit).get("stale", [])
+        == hit.stale
+    )
     return hit.stale
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from memory_fts import InvalidInputError
-from memory_fts.replies.receipts import receipt
+from memory_fts.replies.formats import receipt
 
 from ..clients.test_hooks import PROMPT, asked, told
 from ..core.test_passwords import PASSWORD

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memory_fts.core import limits
-from memory_fts.replies.tokens import estimate_tokens
+from memory_fts.replies.budget import estimate_tokens
 from memory_fts.server.tools import TOOLS
 
 from ..helpers import fill

@@ -7,7 +7,7 @@ import pytest
 from memory_fts import Hit
 from memory_fts.core.records import handle
 from memory_fts.replies import budget
-from memory_fts.replies.tokens import estimate_tokens, json_tokens
+from memory_fts.replies.budget import estimate_tokens, json_tokens
 from memory_fts.server.tools import TOOLS
 
 from ..helpers import fill

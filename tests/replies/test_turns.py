@@ -3,7 +3,7 @@
 import pytest
 
 from memory_fts.replies import budget
-from memory_fts.replies.tokens import json_tokens
+from memory_fts.replies.budget import json_tokens
 
 from ..helpers import fill
 from ..recall.test_histories import exchange

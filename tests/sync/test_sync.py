@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import sync as benchmark
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.sync import page_files
+from memory_fts.sync import folder_files
 
 from ..helpers import GITHUB_TOKEN, assert_sound, fill, found, posix_only, run
 from .sharing import folder_bytes, git, shell, state
@@ -39,8 +39,8 @@ def test_few_changes_rewrite_few_files_and_a_days_further_recalls_none(a, b, fol
     shell(a, "UPDATE memories SET pinned = 1 WHERE seq = 200")
     fill(a, ["loaded in bulk"])
     assert a.sync(folder)["files_written"] == 2
-    read, real = [], page_files.read
-    monkeypatch.setattr(page_files, "read", lambda path: read.append(path) or real(path))
+    read, real = [], folder_files.read
+    monkeypatch.setattr(folder_files, "read", lambda path: read.append(path) or real(path))
     report = b.sync(folder)
     assert (report["imported"], report["updated"], report["files_written"]) == (1, 1, 2)
     assert len(set(read)) == 4 and state(a) == state(b)
@@ -100,7 +100,7 @@ def test_what_comes_in_passes_the_checks_of_an_import(opened, b, folder):
     fill(careless, ["fine", f"the token is {GITHUB_TOKEN}"])
     lines = list(state(careless).values())
     lines += [{"content": "typed"}, {**lines[0], "id": "another", "category": "odd"}]
-    page_files.write(folder / "other" / "x.jsonl", page_files.Header(None, []), lines)
+    folder_files.write(folder / "other" / "x.jsonl", folder_files.Header(None, []), lines)
     (folder / "export.jsonl").write_text("{}")
     for _ in range(2):
         report = b.sync(folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from memory_fts.replies.receipts import receipt, warnings_of
+from memory_fts.replies.formats import receipt, warnings_of
 from memory_fts.server.tools import TOOLS
 
 from ..helpers import open_store

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from memory_fts.vectors import hub, model_files
+from memory_fts.vectors import model_files, model_setup
 
 # Kept between runs. The hub's client locks each file, so several processes may fill it at once.
 CACHE = Path(
@@ -24,7 +24,7 @@ def model_folder():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HOME", str(CACHE / "home"))
         _use_cache(patch)
-        return hub.obtain(model_files.DEFAULT_MODEL, lambda *_: None)[1].folder
+        return model_setup.obtain(model_files.DEFAULT_MODEL, lambda *_: None)[1].folder
 
 
 @pytest.fixture

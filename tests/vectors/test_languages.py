@@ -10,7 +10,7 @@ from memory_fts import InvalidInputError, MemoryStore, ModelError
 from memory_fts.clients import installing
 from memory_fts.clients.hooks import hook
 from memory_fts.text import languages, spelling
-from memory_fts.vectors import calibration, hub, model_files, model_loader
+from memory_fts.vectors import calibration, model_files, model_loader, model_setup
 from memory_fts.vectors.encoder import Encoder
 from memory_fts.vectors.model_files import DEFAULT_MODEL, MULTILINGUAL_MODEL
 
@@ -50,7 +50,7 @@ def offered(model_folder, monkeypatch):
             raise ModelError(f"The hub lacks {name}.")
         return name, files
 
-    monkeypatch.setattr(hub, "obtain", obtain)
+    monkeypatch.setattr(model_setup, "obtain", obtain)
     return names
 
 

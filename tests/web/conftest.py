@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 
 from memory_fts import MemoryStore
 from memory_fts.web import app
-from memory_fts.web.guard import Keys
+from memory_fts.web.app import Keys
 
 from ..helpers import COMMAND
 from .tab import Tab

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from memory_fts.core import limits
 from memory_fts.storage import copies
-from memory_fts.web.guard import Keys
+from memory_fts.web.app import Keys
 
 from ..helpers import eventually
 from ..release.release_2 import copy_of_store

@@ -11,7 +11,7 @@ from memory_fts import catalog
 from memory_fts.clients import events
 from memory_fts.clients.hooks import hook
 from memory_fts.core.records import handle
-from memory_fts.replies.tokens import estimate_tokens
+from memory_fts.replies.budget import estimate_tokens
 from memory_fts.web import history, memories, overview
 from memory_fts.web.site import Site, Visit
 

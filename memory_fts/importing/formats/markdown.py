@@ -4,17 +4,15 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, filterfalse, repeat
 
-from ...core import classification, credentials, limits, rules, scopes
+from ...core import classification, credentials, limits, scopes
 from ...core.errors import InvalidInputError
 from ...core.records import opening
 from ...core.results import PRIVATE_TEXT
 from .. import text_files
 from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, category_of, origin
-from ..notes import blocks, front_matter, note_scope, passages, sections
-from ..notes.blocks import Block
+from ..notes import front_matter, note_scope, passages
 from ..notes.front_matter import Properties
-from ..notes.passages import Piece
-from ..notes.sections import Section
+from ..notes.passages import Block, Piece, Section
 from ..text_files import Source
 
 _LONGEST_CONTEXT = 300
@@ -84,20 +82,20 @@ class _NotesFile:
 
         first_line = 1 + whole.count("\n") - text.count("\n")
         markdown = "" if self._has_separators else text
-        found = list(blocks.with_folds(blocks.blocks(markdown, first_line)))
+        found = list(passages.with_folds(passages.blocks(markdown, first_line)))
         headings = [block for block in found if block.kind == "heading"]
         levels = [block.level for block in headings]
         has_title = levels[:1] == [1] and levels.count(1) == 1
         self._top_heading = headings.pop(0).text if has_title else ""
         title = properties.title or self._top_heading or properties.name
         self._title = next(filterfalse(_GENERIC.fullmatch, (title, self._stem)), "")
-        self._is_decision = sections.is_decision(found, properties.status)
+        self._is_decision = passages.is_decision(found, properties.status)
         if self._has_separators:
             self._sections = list(_between_separators(text, first_line))
         else:
             # A decision record has one passage for each of its main sections.
             level = min((block.level for block in headings), default=1)
-            self._sections = sections.cut(found, properties, level if self._is_decision else None)
+            self._sections = passages.cut(found, properties, level if self._is_decision else None)
 
     def entries(self) -> Iterator[Passage | Skipped]:
         has_content = False
@@ -176,7 +174,7 @@ class _NotesFile:
             "created_at": date or _first_day(self._stem, self._top_heading),
             note_scope.KEY: self._scope,
         }
-        if sections.is_outdated(properties.status):
+        if passages.is_outdated(properties.status):
             record["confidence"] = _OUTDATED_CONFIDENCE
         for piece in pieces:
             own_fields: Record = {"content": _joined(context, piece)}
@@ -194,7 +192,7 @@ class _NotesFile:
 
 def _between_separators(text: str, line: int) -> Iterator[Section]:
     for entry in _SEPARATOR.split(text):
-        yield Section([], line, list(blocks.blocks(entry, line)), is_empty=False)
+        yield Section([], line, list(passages.blocks(entry, line)), is_empty=False)
         line += entry.count("\n")
 
 
@@ -215,7 +213,9 @@ def _is_withdrawn(content: str, headings: list[str]) -> bool:
         return False
     if any(heading and not passages.unstruck(heading).strip() for heading in headings):
         return True
-    return rules.wording(rest, []) < rules.wording(re.sub(r"~~|</?\w+>", "", content), [])
+    return classification.wording_of(rest, []) < classification.wording_of(
+        re.sub(r"~~|</?\w+>", "", content), []
+    )
 
 
 def _is_only_a_file_name(heading: str) -> bool:

@@ -1,12 +1,243 @@
-"""Groups the blocks under one heading into passages that can be understood alone."""
+"""Cuts a notes file into passages that can be understood alone.
+
+markdown-it finds the top-level blocks. These are grouped into sections by their headings, and each
+section's blocks into passages.
+"""
 
 import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from ..entries import Skipped
-from .blocks import Block
+from . import front_matter
+from .front_matter import Properties
+
+# A "fold" begins a `<details>` element, and an "unfold" ends it.
+Kind = Literal["heading", "paragraph", "item", "code", "table", "other", "fold", "unfold"]
+
+_KINDS: dict[str, Kind] = {
+    "heading_open": "heading",
+    "paragraph_open": "paragraph",
+    "list_item_open": "item",
+    "fence": "code",
+    "code_block": "code",
+    "table_open": "table",
+    "blockquote_open": "other",
+    "html_block": "other",
+}
+_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]*")
+# Text copied from a web page has these spaces after a bullet, where Markdown needs a plain one.
+_ODD_SPACE = re.compile(r"^([ \t]*(?:[-*+]|\d{1,9}[.)]|#{1,6}))[\xa0\u3000]", re.MULTILINE)
+_DETAILS = re.compile(
+    r"<details\b([^<>]*)>(?:\s*<summary\b[^<>]*>(.{0,400}?)</summary>)?|</details>",
+    re.IGNORECASE | re.DOTALL,
+)
+_LONGEST_HEADING = 200  # a longer "heading" is really a paragraph with a line under it
+
+
+class Block(NamedTuple):
+    kind: Kind
+    line: int
+    text: str  # for a list item, without its marker
+    level: int = 0  # of a heading
+    marker: str = ""  # of an item: `-` or `3.`; of a fold: `open` unless it is collapsed
+    is_attached: bool = False  # no blank line stands before it
+
+
+class _TopLevel(list[Token]):
+    """Keeps only the tokens that start a top-level block, which are a tenth of them."""
+
+    def append(self, token: Token) -> None:
+        top_level = 1 if token.type == "list_item_open" else 0  # an item is inside its list
+        if token.type in _KINDS and token.level == top_level:
+            super().append(token)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    # Without `reference`, link definitions are paragraphs instead of vanishing.
+    return MarkdownIt().enable("table").disable("reference")
+
+
+def blocks(text: str, first_line: int) -> Iterator[Block]:
+    text = _ODD_SPACE.sub(r"\1 ", text)
+    tokens = _TopLevel()
+    _parser().block.parse(text, _parser(), {}, tokens)
+    lines = text.split("\n")
+    for token in tokens:
+        start, end = token.map or (0, 0)
+        is_attached = start > 0 and bool(lines[start - 1].strip())
+        own = [line.rstrip() for line in lines[start:end]]
+        if token.type == "list_item_open" and (marker := _MARKER.match(own[0])):
+            item = own[0][marker.end() :]
+            if len(own) > 1:
+                item += "\n" + textwrap.dedent("\n".join(own[1:]))
+            yield Block("item", first_line + start, item.strip(), 0, marker[0].strip(), is_attached)
+        else:
+            block = Block(_KINDS[token.type], first_line + start, "", is_attached=is_attached)
+            yield _with_text(block, token, own)
+
+
+def with_folds(found: Iterable[Block]) -> Iterator[Block]:
+    """Turn the tags of each `<details>` into blocks. A `fold` has the summary as its text."""
+    for block in found:
+        is_html = block.kind == "other" and block.text.startswith("<")
+        tags = list(_DETAILS.finditer(block.text)) if is_html else []
+        if not tags or block.text.startswith("<!--"):
+            yield block
+            continue
+        line, done = block.line, 0
+        for tag in tags:
+            yield from blocks(textwrap.dedent(block.text[done : tag.start()]), line)
+            line += block.text.count("\n", done, tag.end())
+            done = tag.end()
+            summary = " ".join(re.sub(r"<[^<>]*>", "", tag[2] or "").split())
+            marker = "open" if "open" in re.split(r"[\s=]", tag[1] or "") else ""
+            yield Block("unfold" if tag[1] is None else "fold", line, summary, marker=marker)
+        yield from blocks(textwrap.dedent(block.text[done:]), line)
+
+
+def _with_text(block: Block, token: Token, lines: list[str]) -> Block:
+    if block.kind == "heading":
+        is_underlined = not token.markup.startswith("#")
+        text = " ".join(lines[:-1]) if is_underlined else lines[0].strip().lstrip("#")
+        if text.rstrip("#").endswith(" "):
+            text = text.rstrip("#")
+        if len(text) > _LONGEST_HEADING:
+            return block._replace(kind="paragraph", text=text.strip())
+        return block._replace(text=text.strip(), level=int(token.tag[1]))
+    text = "\n".join(lines)
+    return block._replace(text=(textwrap.dedent(text) if block.kind == "code" else text).strip())
+
+
+_DECISION = re.compile(r"(?:\d+\.? )?decision(?: outcome)?", re.IGNORECASE)
+_REASONS = re.compile(r"(?:\d+\.? )?(?:context|consequences|status)\b.*", re.IGNORECASE)
+_ENDED = "deprecated|super[sc]e+ded|rejected|obsolete|withdrawn|replaced"
+_OUTDATED = re.compile(rf"(?:^|; )\W*(?:{_ENDED})\b", re.IGNORECASE)
+_VERDICT = re.compile(rf"\W*(?:accepted|proposed|{_ENDED})\b", re.IGNORECASE)
+
+
+@dataclass
+class Section:
+    """The blocks from one heading to the next."""
+
+    headings: list[str]  # from the outermost to its own, with any lead-in that they stand under
+    line: int
+    blocks: list[Block] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    is_empty: bool = True  # nothing stands under it: no block of any kind, and no heading
+    is_collapsed: bool = False  # it is inside a `<details>` that is not open
+
+    def add(self, block: Block) -> None:
+        kept = without_filler(block)
+        if not isinstance(kept, Skipped):
+            self.blocks.append(kept)
+        elif kept is not COMMENT and self.ends_in_lead_in:
+            # The lead-in introduces the skipped block, such as a picture, and must not pass to
+            # whatever comes next.
+            lead_in = self.blocks.pop()
+            self.blocks.append(lead_in._replace(kind="other", text=f"{lead_in.text}\n{block.text}"))
+        else:
+            self.skipped.append(kept)
+
+    @property
+    def ends_in_lead_in(self) -> bool:
+        return any(
+            last.kind == "paragraph" and not last.level and ends_in_colon(last.text)
+            for last in self.blocks[-1:]
+        )
+
+
+def is_decision(blocks: list[Block], status: str) -> bool:
+    """Tell whether the file is a decision record, whose sections only make sense whole."""
+    headings = [block.text for block in blocks if block.kind == "heading"]
+    if any(map(_DECISION.fullmatch, headings)) and any(map(_REASONS.fullmatch, headings)):
+        return True
+    verdicts = [status]
+    for place, block in enumerate(blocks):
+        if block.kind == "heading" and block.text.lower() == "status":
+            verdicts += [following.text for following in blocks[place + 1 : place + 2]]
+    return len(headings) > 2 and any(map(_VERDICT.match, verdicts))
+
+
+def is_outdated(status: str) -> bool:
+    return bool(_OUTDATED.search(status))
+
+
+def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> list[Section]:
+    """Group blocks into sections. Headings deeper than `whole_from` stay inside their section."""
+    sections = [Section([], 1, is_empty=False)]
+    above: dict[int, list[str]] = {}  # by level
+    is_at_top = True  # at the top, `Date:` and `Status:` describe the whole file
+    folds: list[tuple[Block, dict[int, list[str]]]] = []  # each with the headings outside it
+
+    def begin(line: int, is_empty: bool) -> None:
+        headings = [text for texts in above.values() for text in texts]
+        headings += [fold.text for fold, _ in folds if fold.text]
+        is_collapsed = any(not fold.marker for fold, _ in folds)
+        sections.append(Section(headings, line, is_empty=is_empty, is_collapsed=is_collapsed))
+
+    for block in blocks:
+        section = sections[-1]
+        if block.kind in ("fold", "unfold"):
+            section.is_empty = is_at_top = False
+            if block.kind == "fold":
+                folds.append((block, above))
+            elif folds:
+                above = folds.pop()[1]
+            begin(block.line, is_empty=False)
+            continue
+        if whole_from and block.level > whole_from:
+            block = block._replace(kind="paragraph", text=block.text.rstrip(":") + ":")
+        if block.kind == "heading":
+            level = max(above, default=0)
+            if block.level > level:
+                section.is_empty = False
+                if level and _introduces_subsections(section):
+                    above[level].append(section.blocks.pop().text)
+            above = {outer: texts for outer, texts in above.items() if outer < block.level}
+            above[block.level] = [front_matter.without_links(block.text)]
+            begin(block.line, is_empty=True)
+            is_at_top &= block.level == 1 and len(sections) == 2
+            continue
+        section.is_empty = False
+        if block.kind in ("paragraph", "item") and (
+            (is_at_top and properties.take_lines(block.text))
+            or properties.take_hashtags(block.text)
+        ):
+            continue
+        is_at_top &= bool(whole_from)
+        section.add(block)
+    if whole_from:
+        _take_status(sections, properties)
+    return sections
+
+
+def _introduces_subsections(section: Section) -> bool:
+    """Tell whether the section ends in a short lead-in, which then introduces its subsections."""
+    return section.ends_in_lead_in and len(section.blocks[-1].text) <= LONGEST_LEAD_IN
+
+
+def _take_status(sections: list[Section], properties: Properties) -> None:
+    """Move a decision's Status section into the properties, so that each passage shows it."""
+    for section in sections:
+        if not properties.status and [text.lower() for text in section.headings[-1:]] == ["status"]:
+            texts = [block.text for block in section.blocks]
+            if status := front_matter.short_status("; ".join(texts)):
+                section.blocks.clear()
+            else:  # the explanation stays a memory
+                status = front_matter.short_status(
+                    re.split(r"[.,;:\n]", texts[0])[0] if texts else ""
+                )
+            properties.status = status
+
 
 COMMENT = Skipped("comments")
 _LONGEST_PASSAGE = 2_000  # the most characters that are kept together as one passage

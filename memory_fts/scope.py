@@ -9,16 +9,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import apsw
-
 from .core import credentials, fields
 from .core.errors import InvalidInputError
-from .core.records import Hit, Memory, to_json
+from .core.records import to_json
 from .core.results import FilterArguments
 from .memories.access import Access
 from .memories.filters import Filters
 from .memories.lookup import Within
-from .projects import files, projects, worktrees
+from .projects import projects, worktrees
 from .projects.worktrees import WorkTree
 from .storage.database import Database
 
@@ -70,13 +68,11 @@ class Scope:
 
     def reading(self) -> Access:
         """Return the file together with this caller's limits."""
-        holder = (
-            to_json([self.author, self.within and self.within.project])
-            if self.is_restricted
-            else None
-        )
+        holder = None
+        if self.is_restricted:
+            holder = to_json([self.author, self.within and self.within.project])
         return Access(
-            self._database, self.within, self.author, self.is_guest, self._stale, holder=holder
+            self._database, self.within, self.author, self.is_guest, holder, self.work_tree
         )
 
     def whole_store_to_change(self) -> Database:
@@ -90,21 +86,11 @@ class Scope:
 
     def writing(self) -> Access:
         self._refuse_if_read_only()
-        return self.reading()._replace(checkout=self.work_tree())
+        return self.reading()
 
     def work_tree(self) -> WorkTree | None:
         """Return the current checkout. A restricted view gets None, to hide this machine's disk."""
         return None if self.is_restricted else worktrees.current(self.default_project)
-
-    def _stale(self, connection: apsw.Connection, memory: Memory) -> list[str]:
-        tree = self.work_tree() if memory.files else None
-        return files.stale(connection, memory, tree) if tree else []
-
-    def mark_stale(self, hits: list[Hit]) -> None:
-        if any(hit.files for hit in hits) and (tree := self.work_tree()):
-            with self._database.read() as connection:
-                for hit in hits:
-                    hit.stale = files.stale(connection, hit, tree)
 
     def reinforce(self, ids: Iterable[str], now: str) -> None:
         """Count a recall of each memory, unless the view is read-only."""

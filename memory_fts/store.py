@@ -43,7 +43,6 @@ from .replies import budget
 from .replies.formats import warnings_of
 from .scope import Scope
 from .storage.database import Database
-from .storage.half_life import save_half_life
 
 if TYPE_CHECKING:
     from .admin.backups import Recovered
@@ -110,21 +109,19 @@ class MemoryStore:
         :param clock: Gives the time, in seconds since 1970.
         """
         self.path: Path = settings.database_path(path)
-        self._half_life = settings.half_life_days(half_life_days)
+        half_life = settings.half_life_days(half_life_days)
         self._clock = clock
         author, project = settings.author(author), settings.project(project)
         self.project_warning = projects.auto_warning(project)  # set if `auto` finds no repository
         self._project_is_automatic = project in (None, projects.AUTO)  # no project is named
-        database = Database(self.path, read_only=read_only)
-        self._engine = Engine(database, self._half_life)
+        database = Database(self.path, read_only=read_only, half_life=half_life)
+        self._engine = Engine(database)
         self._linker = Linker(database, self._engine, clock)
         project = projects.resolve(database, project, None)
         secrets = settings.allow_secrets(allow_secrets)
         self._scope = Scope(database, project, author, secrets, read_only=read_only)
         self.project, self.author = project, author
         self.is_restricted = False
-        if self._half_life:
-            save_half_life(database, self._half_life)
         activity.expire(database, clock())
         if database.was_upgraded:
             self._record_author()
@@ -417,7 +414,7 @@ class MemoryStore:
         with access.database.read() as connection:
             owner = access.owner(connection)
         hits = origins.attributed(access.screened(hits, times.to_text(now)), owner)
-        self._scope.mark_stale(hits)
+        access.mark_stale(hits)
         hits = budget.select(hits, max_tokens, compact=compact, query=query)
         if reinforce:
             found = (hit.id for hit in hits if not hit.rides_with)
@@ -484,8 +481,8 @@ class MemoryStore:
         if as_use and not (self._scope.read_only or settings.is_off()):
             memory_id, project = access.full_id(handle), self._scope.filters(None, {}).project
             if not projects.is_off(access.database, project, None):
-                activity.fetched(access, memory_id, self._clock(), self._half_life)
-        return provenance.trace(access, handle, self._clock(), self._half_life)
+                activity.fetched(access, memory_id, self._clock())
+        return provenance.trace(access, handle, self._clock())
 
     def get_all(
         self, memory_ids: str | Several, *, compact: bool = False, as_use: bool = False
@@ -570,11 +567,10 @@ class MemoryStore:
             self._scope.filters(project, {}),
             max_tokens,
             self._clock(),
-            self._half_life,
             rules_only=rules_only,
             agent=Agent(loaded=(loaded,) if isinstance(loaded, str) else tuple(loaded)),
         )
-        self._scope.mark_stale(hits[: max_tokens // brief.SHORTEST_LINE_TOKENS])
+        self._scope.reading().mark_stale(hits[: max_tokens // brief.SHORTEST_LINE_TOKENS])
         return brief.text(hits, max_tokens, handles=handles)
 
     def session_start(
@@ -784,8 +780,7 @@ class MemoryStore:
 
         filters, access = self._scope.filters(project, {}), self._scope.reading()
         with access.database.long_read() as connection:
-            now, tree = self._clock(), self._scope.work_tree()
-            yield Review(connection, access, filters, now, self._half_life, tree)
+            yield Review(connection, access, filters, self._clock())
 
     def keep(self, finding: Finding) -> None:
         """Answer a finding with "all is in order", so that it is not raised again.
@@ -808,9 +803,7 @@ class MemoryStore:
         from .review import deciding
 
         self._scope.whole_store()
-        decided = deciding.decide(
-            self._scope.writing(), findings, choice, first, self._clock(), self._half_life
-        )
+        decided = deciding.decide(self._scope.writing(), findings, choice, first, self._clock())
         for added in filter(None, (step.added for step in decided.steps)):
             self._engine.semantic.embed_now(added)
         return decided
@@ -824,7 +817,7 @@ class MemoryStore:
         from .review import deciding
 
         with self._database.read() as connection:
-            return deciding.are_open(connection, findings, self._clock(), self._half_life)
+            return deciding.are_open(connection, findings, self._clock())
 
     def memories_of(self, finding: Finding) -> list[Memory]:
         """Return the memories of a finding, in full and as they are now."""
@@ -842,7 +835,7 @@ class MemoryStore:
 
         project = self._scope.project(project)
         with self._database.long_read() as connection:
-            found = pruning.find(connection, project, self._clock(), self._half_life)
+            found = pruning.find(connection, project, self._clock())
         if apply:
             pruning.hide(self._database, found, self._now())
         return found
@@ -1366,7 +1359,6 @@ def responder_for(store: MemoryStore, agent: Agent, project: str | None) -> Resp
         agent,
         scope.filters(project, {}),
         store._clock(),
-        store._half_life,
         read_only=scope.read_only,
         start_tokens=settings.start_tokens(),
     )

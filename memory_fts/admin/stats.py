@@ -10,7 +10,7 @@ import apsw
 from ..core import fields, records, times
 from ..memories import activity, lookup
 from ..memories.lookup import Within
-from ..storage.half_life import half_life_days
+from ..storage.connections import saved_half_life
 from ..storage.sqlfiles import sql
 from ..vectors import state
 
@@ -47,7 +47,7 @@ def count(
     totals = sql("stats.project_totals" if within else "stats.totals")
     total, active, confidence, votes = connection.execute(totals, scope).get
     given, used = connection.execute(sql("activity.totals"), scope).get
-    half_life = half_life_days(connection)
+    half_life = saved_half_life(connection)
     status = state.status(connection)
     meaning = status.problem or f"Recall by meaning is on, with {status.model}."
     if within:

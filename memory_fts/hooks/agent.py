@@ -13,7 +13,7 @@ from .. import catalog
 from ..core import paths
 from ..core.records import Memory, squeeze
 from ..memories.filters import Filters, ends_in
-from ..projects import files, repositories
+from ..projects import repositories, worktrees
 
 _MOST_BYTES = 1_000_000
 # Claude Code loads only the beginning of its MEMORY.md.
@@ -38,7 +38,7 @@ class Agent(NamedTuple):
         local = self.local_folder
         root = str(repositories.worktree(local) or local) if local else self.folder
         working = self.working_folder or (local and str(local))
-        inner = working and files.from_root(working, root, is_local=bool(local))
+        inner = working and worktrees.from_root(working, root, is_local=bool(local))
         return [inner] if inner else []
 
 

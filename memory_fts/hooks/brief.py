@@ -89,23 +89,14 @@ def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
 
 
 def select(
-    access: Access,
-    filters: Filters,
-    max_tokens: int,
-    now: float,
-    half_life: float | None,
-    *,
-    rules_only: bool,
-    agent: Agent,
+    access: Access, filters: Filters, max_tokens: int, now: float, *, rules_only: bool, agent: Agent
 ) -> list[Hit]:
     """Select a brief's memories: pins and rules, then others by weight. None is reinforced."""
     most, loaded = max_tokens // SHORTEST_LINE_TOKENS, LoadedFiles(agent)
     with access.database.read() as connection:
         bindings = (trusted(filters) if rules_only else filters).bindings(connection, now)
         owner = access.owner(connection)
-        hits = brief_order.select(
-            connection, bindings, owner, most, now, half_life, rules_only=rules_only
-        )
+        hits = brief_order.select(connection, bindings, owner, most, now, rules_only=rules_only)
     hits = [hit for hit in hits if not loaded.has(hit)]
     return origins.attributed(access.screened(hits, times.to_text(now)), owner)
 

@@ -10,9 +10,8 @@ import apsw
 
 from ..core import fields, limits, paths, scopes, times
 from ..core.records import Hit
-from ..memories import brief_order, origins
+from ..memories import brief_order, files, origins
 from ..memories.filters import Filters
-from ..projects import files
 from ..projects.worktrees import WorkTree
 from ..recall import turns
 from ..replies.formats import session_of

@@ -7,7 +7,7 @@ from functools import partial
 from ..core import scopes
 from ..core.records import Hit
 from ..memories import activity
-from ..projects import files
+from ..projects import worktrees
 from ..recall import turns
 from ..replies import frame
 from . import handoff, injection, notes, query_extraction, start, store_suggestions, usage_detection
@@ -117,7 +117,7 @@ class Responder(Session):
         told, first = NOTHING, ""
         scoped: list[Hit] = []
         for name in opened:
-            path = files.from_root(name, root, is_local=is_local)
+            path = worktrees.from_root(name, root, is_local=is_local)
             # The key is a checksum, so that no path stays in the session's row after an erasure.
             idempotency_key = f"file {zlib.crc32(ascii(path).encode())}"
             if not path or idempotency_key in state.answered:

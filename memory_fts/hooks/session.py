@@ -15,7 +15,8 @@ from ..core.records import Hit
 from ..memories import activity
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..projects import files, projects, repositories
+from ..projects import projects, repositories
+from ..projects.worktrees import WorkTree
 from ..recall.engine import Engine
 from ..storage import hook_log
 from ..storage.sqlfiles import sql
@@ -98,7 +99,6 @@ class Session:
     agent: Agent
     filters: Filters
     now: float
-    half_life: float | None
     read_only: bool
     start_tokens: int
 
@@ -193,7 +193,7 @@ class Session:
         if state.newly_used:  # Another hook may have counted some of these notes meanwhile.
             for note in activity.unanswered(connection, self.bindings):
                 if note.id in state.newly_used:
-                    activity.use(connection, note.id, self.now, self.half_life)
+                    activity.use(connection, note.id, self.now)
 
     def give(self, state: State, hits: list[Hit], cause: EventQuery) -> None:
         """Record in the state that the hits were given, with a row of the activity log for each."""
@@ -229,8 +229,8 @@ class Session:
         """Mark the hits that cite files or names which the agent's checkout no longer has."""
         folder = self.agent.local_folder
         if folder and any(hit.files for hit in hits) and repositories.worktree(folder):
-            with self.access.database.read() as connection:
-                files.mark_stale(connection, hits, folder, self.filters.project)
+            tree = WorkTree(folder, self.filters.project)
+            self.access._replace(work_tree=lambda: tree).mark_stale(hits)
         return hits
 
 

@@ -133,7 +133,7 @@ def compose(session: Session) -> Start:
     with access.database.read() as connection:
         bindings = loaded.excluded(connection, trusted(session.filters)).bindings(connection, now)
         owner = access.owner(connection)
-        found = brief_order.select(connection, bindings, owner, most, now, session.half_life)
+        found = brief_order.select(connection, bindings, owner, most, now)
         more_rules, more_others = brief_order.count_beyond(connection, bindings, found, most)
     hits = fit_to_give(session, [hit for hit in found if not loaded.has(hit)])
     places = agent.places()

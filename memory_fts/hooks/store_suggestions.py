@@ -5,7 +5,7 @@ from copy import deepcopy
 from itertools import takewhile
 
 from ..core import credentials, records, times
-from ..projects import files
+from ..projects import worktrees
 from ..replies import frame
 from . import query_extraction, usage_detection
 from .session import Session, Work, for_log
@@ -74,7 +74,7 @@ def with_edits(known: list[str], session: Session, steps: Sequence[Step]) -> lis
     """Add the files that the steps edited to the `known` ones, and return the latest few."""
     root, is_local = session.agent.folder, bool(session.agent.local_folder)
     edited = _latest([path for step in steps if not step.failed for path in step.edited])
-    within_root = (files.from_root(path, root, is_local=is_local) for path in edited)
+    within_root = (worktrees.from_root(path, root, is_local=is_local) for path in edited)
     return _latest(known + [for_log(path) for path in within_root if path])
 
 

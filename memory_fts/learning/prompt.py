@@ -33,7 +33,7 @@ class Request(NamedTuple):
 def write(connection: apsw.Connection, batch: Batch, owner: Owner, now: float) -> Request:
     filters = Filters(project=batch.project, no_turns=True).bindings(connection, now)
     shown, lines, length = {}, [], 0
-    for hit in brief_order.select(connection, filters, owner, _MOST_MEMORIES, now, None):
+    for hit in brief_order.select(connection, filters, owner, _MOST_MEMORIES, now):
         if not hit.is_outside:
             line = _memory_line(hit)
             length += len(line)

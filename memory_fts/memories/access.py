@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import apsw
 
 from ..core import times
-from ..core.records import Memory
+from ..core.records import Hit, Memory
+from ..projects.worktrees import WorkTree
 from ..storage.database import Database
-from . import lookup, origins, ownership
-from .files import Checkout
+from . import files, lookup, origins, ownership
 from .filters import Filters
 from .lookup import AnyMemory, Within
 
@@ -19,10 +19,8 @@ class Access(NamedTuple):
     within: Within | None  # None if the caller may see the whole store
     author: str | None
     is_guest: bool  # the author is a token's name, and not the owner of the file
-    # Finds the memory's files and names that the checkout no longer has.
-    stale: Callable[[apsw.Connection, Memory], list[str]]
-    checkout: Checkout | None = None  # where the caller works, if we may look at it
-    holder: str | None = None  # keeps a restricted view's sessions apart; None for the owner
+    holder: str | None  # names a restricted view in the hooks' log; None for the owner
+    work_tree: Callable[[], WorkTree | None]  # finds the caller's checkout, if we may look at it
 
     def owner(self, connection: apsw.Connection) -> ownership.Owner:
         """Return the `Owner` that decides which memories count as the caller's own."""
@@ -56,6 +54,13 @@ class Access(NamedTuple):
             return memories
         with self.database.read() as connection:
             return [lookup.screened(connection, memory, self.within, now) for memory in memories]
+
+    def mark_stale(self, hits: list[Hit]) -> None:
+        """Set `stale` on the hits whose files, or names in them, have left the checkout."""
+        if any(hit.files for hit in hits) and (tree := self.work_tree()):
+            with self.database.read() as connection:
+                for hit in hits:
+                    hit.stale = files.stale(connection, hit, tree)
 
     def screened_text(self, text: str) -> str:
         team = self.within and self.within.team

@@ -8,8 +8,8 @@ import apsw
 from ..core import times
 from ..core.errors import InvalidInputError, StorageError
 from ..core.results import Vote
+from ..storage.connections import half_life_days
 from ..storage.database import Database
-from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from . import feedback, lookup
 from .access import Access
@@ -73,16 +73,16 @@ def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[
     return [Unanswered(*row) for row in connection.execute(sql("activity.unanswered"), who)]
 
 
-def use(connection: apsw.Connection, note: int, now: float, half_life: float | None) -> None:
+def use(connection: apsw.Connection, note: int, now: float) -> None:
     """Mark a note as used, and undo some of its memory's decay, though less than a vote does."""
     memory_id, _ = connection.execute(sql("activity.note"), {"note": note, "holder": None}).get
     feedback.set_outcome(connection, note, "used")
     values = {"id": memory_id, "now": times.to_text(now)}
-    days = half_life_days(connection, half_life)
+    days = half_life_days(connection)
     connection.execute(sql("activity.refresh"), values | {"half_life": days})
 
 
-def fetched(access: Access, memory_id: str, now: float, half_life: float | None) -> None:
+def fetched(access: Access, memory_id: str, now: float) -> None:
     """Count an agent's opening of a memory as a use, at most once in half an hour.
 
     The use is credited to the note that has just given the memory. If there is no such note, the
@@ -97,7 +97,7 @@ def fetched(access: Access, memory_id: str, now: float, half_life: float | None)
         note, outcome = _latest(connection, access, memory_id, since)
         note = note or connection.execute(sql("activity.open"), values | {"most": MOST_ROWS}).get
         if note and not outcome:
-            use(connection, note, now, half_life)
+            use(connection, note, now)
 
 
 def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str | None:

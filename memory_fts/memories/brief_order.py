@@ -7,7 +7,7 @@ import apsw
 
 from ..core import fields, limits, records, scopes, times, weights
 from ..core.records import Hit, Memory
-from ..storage.half_life import half_life_days
+from ..storage.connections import half_life_days
 from ..storage.sqlfiles import sql
 from . import origins
 from .ownership import Owner
@@ -47,7 +47,6 @@ def select(
     owner: Owner,
     most: int,
     now: float,
-    half_life: float | None,
     *,
     rules_only: bool = False,
 ) -> list[Hit]:
@@ -62,7 +61,7 @@ def select(
         "most": max(most, _LEAST_CANDIDATES),
         "discount": _DISCOUNT,
         "depth": max(most, _DEPTH),
-        "half_life": half_life_days(connection, half_life),
+        "half_life": half_life_days(connection),
     }
     hits = [
         Hit(**records.from_row(row), weight=row[-2], newer=records.decode(row[-1]))

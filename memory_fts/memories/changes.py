@@ -8,6 +8,7 @@ from ..core import fields, sharing
 from ..core.errors import InvalidInputError
 from ..core.records import Memory, Stored
 from ..core.results import Forgotten
+from ..projects.worktrees import WorkTree
 from . import lookup, undo, writes
 from .access import Access
 from .lookup import Within
@@ -24,7 +25,7 @@ def store(
 ) -> Stored:
     """Store a memory. `project` is the default for one that neither names nor inherits one."""
     defaults = fields.DEFAULTS | {"project": project} | access.authorship()
-    _prefetch_from_git(access, given)
+    checkout = _prepared_work_tree(access, given)
     with access.database.write() as connection:
         replaced = _latest(connection, supersedes, access.within)
         _refuse_removal(access, [] if spare_rules else replaced)
@@ -32,14 +33,7 @@ def store(
         owner = access.owner(connection)
         access.note_author(connection)
         stored = writes.store(
-            connection,
-            given,
-            defaults,
-            replaced,
-            now,
-            owner,
-            access.checkout,
-            spare_rules=spare_rules,
+            connection, given, defaults, replaced, now, owner, checkout, spare_rules=spare_rules
         )
         return lookup.screened(connection, stored, access.within, now)
 
@@ -58,7 +52,7 @@ def update(
             f"Give a field to change: {', '.join(names)}; or supersedes or distinct_from."
         )
     within = access.within
-    _prefetch_from_git(access, given)
+    checkout = _prepared_work_tree(access, given)
     with access.database.write() as connection:
         memory = lookup.require_latest(connection, handle, within)
         replaced = _latest(connection, supersedes, within)
@@ -82,9 +76,7 @@ def update(
         given = _with_source_ids(connection, given, known, within)
         author, owner = access.authorship(), access.owner(connection)
         access.note_author(connection)
-        stored = writes.update(
-            connection, memory, given, replaced, author, now, owner, access.checkout
-        )
+        stored = writes.update(connection, memory, given, replaced, author, now, owner, checkout)
         for other in distinct:
             writes.clear(connection, stored.id, other.id)
         return lookup.screened(connection, stored, within, now)
@@ -131,12 +123,12 @@ def _refuse_owners_fields(memory: Memory, given: dict[str, Any]) -> None:
             )
 
 
-def _prefetch_from_git(access: Access, given: dict[str, Any]) -> None:
-    """Let the checkout ask git now, so that other writers need not wait for its answers."""
-    if (checkout := access.checkout) and given.get(
-        "files", checkout.named(given.get("content", ""))
-    ):
-        _ = checkout.identities
+def _prepared_work_tree(access: Access, given: dict[str, Any]) -> WorkTree | None:
+    """Return the caller's checkout, having asked git now so that it is not asked under the lock."""
+    tree = access.work_tree()
+    if tree and given.get("files", tree.named(given.get("content", ""))):
+        _ = tree.identities
+    return tree
 
 
 def _latest(connection: apsw.Connection, handles: list[str], within: Within | None) -> list[Memory]:

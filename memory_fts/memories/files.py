@@ -1,26 +1,20 @@
-"""Decides which files a memory is about as it is written, and records their state at that time."""
+"""Ties memories to files: chooses a memory's files, finds it by them, and notices their loss."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol
+import posixpath
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from typing import Any
 
 import apsw
 
-from ..core import limits, paths
-from ..core.records import Memory
+from ..core import limits, paths, records
+from ..core.records import Hit, Memory
+from ..projects.worktrees import WorkTree
+from ..storage.connections import half_life_days
+from ..storage.sqlfiles import sql
 
 
-class Checkout(Protocol):
-    """The part of `projects.worktrees.WorkTree` that writing a memory needs."""
-
-    @property
-    def identities(self) -> list[str]: ...
-    def has(self, path: str) -> bool | None: ...
-    def text(self, path: str) -> str | None: ...
-    def named(self, text: str) -> list[str]: ...
-    def serves(self, connection: apsw.Connection, project: str | None) -> bool: ...
-
-
-def chosen(content: str, replaced: Sequence[Memory], checkout: Checkout | None) -> list[str]:
+def chosen(content: str, replaced: Sequence[Memory], checkout: WorkTree | None) -> list[str]:
     """Choose files when the caller gave none: those in the text or in the replaced memories.
 
     A file that the old text named and the new one does not is dropped.
@@ -36,7 +30,7 @@ def chosen(content: str, replaced: Sequence[Memory], checkout: Checkout | None) 
 
 
 def marked(
-    files: list[str], content: str, earlier: Sequence[Memory], checkout: Checkout | None
+    files: list[str], content: str, earlier: Sequence[Memory], checkout: WorkTree | None
 ) -> dict[str, Any]:
     """Return a memory's `files`, and the `file_marks` that record their state in the checkout.
 
@@ -71,3 +65,60 @@ def marks_accepting(memory: Memory, stale: Sequence[str]) -> list[str]:
     dropped = {paths.held(path, name) for path in memory.files for name in stale}
     added = [paths.absent(path) for path in memory.files if path in stale]
     return list(dict.fromkeys(mark for mark in memory.file_marks + added if mark not in dropped))
+
+
+def about(connection: apsw.Connection, bindings: Mapping[str, Any], path: str) -> list[Hit]:
+    """Return the recallable memories about a path, which is relative to the repository's root.
+
+    Memories that name the file come before those that name a folder or a glob, and each group is
+    ordered by weight. `bindings` come from `Filters.bindings`, and may add `limit`.
+    """
+    if not paths.is_inside(path):
+        return []
+    path = paths.tidy(path).encode(errors="replace").decode()
+    parts = path.split("/")
+    globs = (records.decode(glob) for (glob,) in connection.execute(sql("files.globs")))
+    wanted = ["/".join(parts[: n + 1]) for n in range(len(parts))]
+    wanted += [glob for glob in globs if paths.matches(glob, path)]
+    asked = {
+        **bindings,
+        "half_life": half_life_days(connection),
+        "path": path,
+        "paths": records.to_json(wanted),
+        "limit": bindings.get("limit", limits.RECALL_RESULTS),
+    }
+    return [
+        Hit(**records.from_row(row), weight=row[-1], relevance_score=row[-1])
+        for row in connection.execute(sql("files.about"), asked)
+    ]
+
+
+def stale(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> list[str]:
+    """List the memory's files that the work tree lacks, and the quoted names gone from them."""
+    gone, lost = [], []
+    for path in memory.files[: limits.LIST]:
+        if tree.has(_fixed_part(path)) is False:
+            if paths.absent(path) not in memory.file_marks:
+                gone.append(path)
+        elif names := paths.names_held(memory.file_marks, path):
+            text = tree.text(path)
+            quoted = (name for name in names[: paths.MOST_NAMED] if name in memory.content)
+            lost += [name for name in quoted if text is not None and not paths.holds(text, name)]
+    if not (gone or lost) or not _belongs_to_repository(connection, memory, tree):
+        return []
+    return list(dict.fromkeys(gone + lost))
+
+
+def _fixed_part(path: str) -> str:
+    """Return the part of a path before its first wildcard component."""
+    return "/".join(takewhile(lambda part: not paths.is_glob(part), path.split("/")))
+
+
+def _belongs_to_repository(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> bool:
+    """Tell whether the memory is about this repository. Files missing in another mean nothing."""
+    if memory.project and tree.serves(connection, memory.project):
+        return True
+    if marks := paths.of_repository(memory.file_marks):
+        return any(mark in tree.identities for mark in marks)
+    folders = (posixpath.dirname(path) for path in memory.files)
+    return not memory.project and any(not folder or tree.has(folder) for folder in folders)

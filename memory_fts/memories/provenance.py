@@ -8,9 +8,9 @@ import apsw
 from ..core import records, times, weights
 from ..core.records import Memory
 from ..core.results import Vote
-from ..storage.half_life import half_life_days
+from ..storage.connections import half_life_days
 from ..storage.sqlfiles import sql
-from . import lookup
+from . import files, lookup
 from .access import Access
 from .lookup import Within
 
@@ -120,11 +120,12 @@ class Trace(_Weight):
     after: NotRequired[list[Turn]]
 
 
-def trace(access: Access, handle: str, now: float, half_life: float | None) -> Trace:
+def trace(access: Access, handle: str, now: float) -> Trace:
     with access.database.read() as connection:
         memory = lookup.require(connection, handle, access.within)
-        found = _trace(connection, memory, access.within, now, half_life)
-        if stale := access.stale(connection, memory):
+        found = _trace(connection, memory, access.within, now)
+        tree = access.work_tree() if memory.files else None
+        if tree and (stale := files.stale(connection, memory, tree)):
             found["stale"] = stale
         asked = access.filters_for(memory).bindings(connection, now) | {"id": memory.id}
         if later := connection.execute(sql("memories.newer"), asked).get:
@@ -147,13 +148,7 @@ def _turns(
     ]
 
 
-def _trace(
-    connection: apsw.Connection,
-    memory: Memory,
-    within: Within | None,
-    now: float,
-    half_life: float | None,
-) -> Trace:
+def _trace(connection: apsw.Connection, memory: Memory, within: Within | None, now: float) -> Trace:
     now_text = times.to_text(now)
     memory = lookup.screened(connection, memory, within, now_text)
     earlier, later = (
@@ -183,7 +178,7 @@ def _trace(
         "used_count": used,
         "cue_counts": [{"cue": c, **counted.get(c, {"fired": 0, "used": 0})} for c in memory.cues],
         "status": lookup.status(memory, now_text),
-        **_weight(connection, memory, now, half_life),
+        **_weight(connection, memory, now),
         "earlier_versions": [_version(other, now_text) for other in earlier[:_MOST_LISTED]],
         "later_versions": [_version(other, now_text) for other in later[-_MOST_LISTED:]],
         "versions": len(earlier) + 1 + len(later),
@@ -202,10 +197,8 @@ def _describe_status(source: Source) -> str:
     return f"is {source['status']}"
 
 
-def _weight(
-    connection: apsw.Connection, memory: Memory, now: float, half_life: float | None
-) -> _Weight:
-    days = half_life_days(connection, half_life)
+def _weight(connection: apsw.Connection, memory: Memory, now: float) -> _Weight:
+    days = half_life_days(connection)
     parameters = {"id": memory.id, "today": times.julian_day(now), "half_life": days}
     row = connection.execute(sql("memories.factors"), parameters).get
     useful, not_useful, pinned, days_since_fresh, days_since_used, weight = row

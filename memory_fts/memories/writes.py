@@ -11,6 +11,7 @@ import apsw
 from ..core import fields, limits, records
 from ..core.errors import InvalidInputError
 from ..core.records import Memory, Stored
+from ..projects.worktrees import WorkTree
 from ..storage import new_rows
 from ..storage.connections import text_hash
 from ..storage.sqlfiles import sql
@@ -42,7 +43,7 @@ def store(
     replaced: list[Memory],
     now: str,
     owner: Owner,
-    checkout: files.Checkout | None = None,
+    checkout: WorkTree | None = None,
     *,
     spare_rules: bool = False,
 ) -> Stored:
@@ -135,8 +136,8 @@ def _weakening_fields(memory: Memory, changes: dict[str, Any]) -> set[str]:
 
 
 def _checkout_for(
-    connection: apsw.Connection, checkout: files.Checkout | None, project: str | None
-) -> files.Checkout | None:
+    connection: apsw.Connection, checkout: WorkTree | None, project: str | None
+) -> WorkTree | None:
     """Return the checkout only if the project's memories are about its files."""
     return checkout if checkout and checkout.serves(connection, project) else None
 
@@ -236,7 +237,7 @@ def update(
     writer: dict[str, Any],
     now: str,
     owner: Owner,
-    checkout: files.Checkout | None = None,
+    checkout: WorkTree | None = None,
 ) -> Stored:
     """Change a memory, and let it supersede others. `writer` has the caller's author fields."""
     if not memory.active:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -155,3 +156,22 @@ def current(project: str | None) -> WorkTree | None:
     except OSError:  # the working directory was deleted
         return None
     return WorkTree(root, project) if root else None
+
+
+def from_root(path: str, root: str | None, *, is_local: bool) -> str | None:
+    """Return a path relative to the work tree, or None for a file outside it."""
+    if root and is_local:
+        path = os.path.realpath(Path(root, path))
+        root = os.path.realpath(root)
+        tree = repositories.worktree(Path(path).parent)
+        if tree and str(tree) != root and repositories.find(tree) == repositories.find(Path(root)):
+            root = str(tree)  # another work tree of the same repository
+    if not paths.is_absolute(path):
+        return posixpath.normpath(_normalized(path))
+    path, start = posixpath.normpath(_normalized(path)), _normalized(root or "").rstrip("/") + "/"
+    return path.removeprefix(start) if root and path.startswith(start) else None
+
+
+def _normalized(path: str) -> str:
+    """Use forward slashes and an upper-case drive letter, since clients differ in both."""
+    return re.sub("^[a-z]:", lambda drive: drive[0].upper(), path.replace("\\", "/"))

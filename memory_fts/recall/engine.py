@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from ..core import fields, records, tuning
 from ..core.records import Hit, to_json
 from ..memories.filters import Filters
+from ..storage.connections import half_life_days, saved_half_life
 from ..storage.database import Database
-from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 from ..vectors import state
 from ..vectors.semantic_search import SemanticSearch
@@ -28,10 +28,8 @@ _MOST_COUNTED = 2_000  # The search for the most selective filter stops counting
 class Engine:
     """Answers the recalls on one store, and owns its in-memory index and its embedding model."""
 
-    def __init__(self, database: Database, half_life: float | None) -> None:
-        """If `half_life` is None, use the half-life that the store's file records."""
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._half_life = half_life
         self._lock = threading.Lock()
         self._loaded_accelerator: Accelerator | None = None
         self._last_recall = 0.0
@@ -91,8 +89,7 @@ class Engine:
         accelerator = self._accelerator() if use_index else None
         with self._database.read() as connection:
             index = accelerator.view(connection, filters, now) if accelerator else None
-            half_life = half_life_days(connection, self._half_life)
-            yield Search(connection, filters, now, half_life, index)
+            yield Search(connection, filters, now, half_life_days(connection), index)
         if accelerator:
             accelerator.after_recall()
 
@@ -134,7 +131,7 @@ def _has_stored_order(search: Search) -> bool:
     if any((wanted.since, wanted.until, wanted.min_confidence, wanted.min_trust, wanted.author)):
         return False
     is_reordering = connection.execute(sql("format.is_reordering")).get
-    return not is_reordering and search.half_life == half_life_days(connection)
+    return not is_reordering and search.half_life == saved_half_life(connection)
 
 
 def _facets(search: Search) -> list[str]:

@@ -26,16 +26,14 @@ class Decided:
     steps: list[undo.Step] = field(default_factory=list, repr=False)
 
 
-def are_open(
-    connection: apsw.Connection, findings: Sequence[Finding], now: float, half_life: float | None
-) -> list[bool]:
+def are_open(connection: apsw.Connection, findings: Sequence[Finding], now: float) -> list[bool]:
     """Tell for each finding whether it still needs a decision."""
     asked = [[f["kind"], *(memory["id"] for memory in f["memories"][::-1])] for f in findings]
     rows = connection.execute(sql("review.open"), {"findings": records.to_json(asked)})
     places = {place for (place,) in rows}
     # A vote, a recall or a new expiry may have rescued a memory since it was found.
     ids = [memory_id for kind, memory_id, *_ in asked if kind == "prunable"]
-    prunable = {row["id"] for row in pruning.find(connection, None, now, half_life, ids)}
+    prunable = {row["id"] for row in pruning.find(connection, None, now, ids)}
     return [
         place in places and (kind != "prunable" or memory_id in prunable)
         for place, (kind, memory_id, *_) in enumerate(asked)
@@ -47,12 +45,7 @@ def memories_of(connection: apsw.Connection, finding: Finding) -> list[Memory]:
 
 
 def decide(
-    access: Access,
-    findings: Sequence[Finding],
-    choice: Choice,
-    first: bool,
-    now: float,
-    half_life: float | None,
+    access: Access, findings: Sequence[Finding], choice: Choice, first: bool, now: float
 ) -> Decided:
     """Apply a choice to the findings that are still open, in batches that let others write."""
     for kind in {finding["kind"] for finding in findings}:
@@ -62,7 +55,7 @@ def decide(
             raise InvalidInputError("Only in a similar pair can the first memory be chosen.")
     decided = Decided()
     with access.database.read() as connection:
-        waiting = list(compress(findings, are_open(connection, findings, now, half_life)))
+        waiting = list(compress(findings, are_open(connection, findings, now)))
     if choice == "keep" and all(finding["kind"] == "new" for finding in waiting):
         # Marking a project's latest memory as seen also marks all of its earlier ones.
         latest = {finding["memories"][0].get("project"): finding for finding in waiting}
@@ -74,7 +67,7 @@ def decide(
                     _carry_out(connection, access, finding, choice, first, times.to_text(now))
                     for finding in waiting[start : start + undo.BATCH]
                     # The previous decision in this batch may have settled this finding.
-                    if are_open(connection, [finding], now, half_life)[0]
+                    if are_open(connection, [finding], now)[0]
                 ]
         except StorageError as error:
             if not decided.steps:
@@ -106,7 +99,7 @@ def _carry_out(
         memory = lookup.require(connection, chosen.id)
         author, owner = access.authorship(), access.owner(connection)
         return writes.update(
-            connection, memory, given, replaced, author, now, owner, access.checkout
+            connection, memory, given, replaced, author, now, owner, access.work_tree()
         )
 
     if choice == "keep" or (choice == "pin" and kind in ("prunable", "learned")):

@@ -15,8 +15,6 @@ from ..links.linker import SHOWN_LENGTH
 from ..memories import files, lookup, writes
 from ..memories.access import Access
 from ..memories.filters import Filters
-from ..projects.files import stale
-from ..projects.worktrees import WorkTree
 from ..storage.sqlfiles import sql
 from . import pruning
 from .choices import KINDS
@@ -82,20 +80,13 @@ class Review:
     """Lists findings within one read transaction, and changes nothing."""
 
     def __init__(
-        self,
-        connection: apsw.Connection,
-        access: Access,
-        filters: Filters,
-        now: float,
-        half_life: float | None,
-        tree: WorkTree | None,
+        self, connection: apsw.Connection, access: Access, filters: Filters, now: float
     ) -> None:
         self._connection = connection
         self._within = access.within
         self._bindings = filters._replace(no_turns=True).bindings(connection, now)
         self._now = now
-        self._half_life = half_life
-        self._tree = tree
+        self._tree = access.work_tree()
 
     def findings(
         self, kinds: Sequence[Kind] | None, limit: int | None, progress: Progress
@@ -200,12 +191,12 @@ class Review:
         if not self._tree:
             return []
         self._tree.renew_budget()
-        return stale(self._connection, memory, self._tree)
+        return files.stale(self._connection, memory, self._tree)
 
     def _prunable(self, suspects: Sequence[str] | None) -> Iterator[Concern]:
         project = self._bindings["project"]
         for ids in _batches(suspects):
-            for row in pruning.find(self._connection, project, self._now, self._half_life, ids):
+            for row in pruning.find(self._connection, project, self._now, ids):
                 yield Concern("prunable", (row["id"],), _PRUNABLE[row["reason"]])
 
     def _rows(self, query: str, **more: object) -> Iterator[tuple[Any, ...]]:

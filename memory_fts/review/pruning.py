@@ -7,8 +7,8 @@ import apsw
 from ..core import records, times
 from ..core.records import Memory
 from ..memories import brief_order
+from ..storage.connections import half_life_days
 from ..storage.database import Database
-from ..storage.half_life import half_life_days
 from ..storage.sqlfiles import sql
 
 _FADED_WEIGHT = 0.01  # An unused memory with default values falls to this weight in 5.6 half-lives.
@@ -23,18 +23,14 @@ class Prunable(TypedDict):
 
 
 def find(
-    connection: apsw.Connection,
-    project: str | None,
-    now: float,
-    half_life: float | None,
-    among: list[str] | None = None,
+    connection: apsw.Connection, project: str | None, now: float, among: list[str] | None = None
 ) -> list[Prunable]:
     """List the expired, useless and faded memories of a project, or those `among` some ids."""
     parameters = {
         "ids": None if among is None else records.to_json(among),
         "project": project,
         "today": times.julian_day(now),
-        "half_life": half_life_days(connection, half_life),
+        "half_life": half_life_days(connection),
         "faded_weight": _FADED_WEIGHT,
         "useless_votes": brief_order.USELESS_VOTES,
     }

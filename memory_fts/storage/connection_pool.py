@@ -46,10 +46,18 @@ _pool_numbers = itertools.count(1)
 class ConnectionPool:
     """The connections to one store file, which close when their last user releases them."""
 
-    def __init__(self, path: Path, *, read_only: bool = False, disk_is_full: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path,
+        half_life: float | None,
+        *,
+        read_only: bool = False,
+        disk_is_full: bool = False,
+    ) -> None:
         """Open and upgrade the file. `disk_is_full` opens it read-only, for a full disk."""
         self.path = path
         self.read_only = read_only or disk_is_full
+        self._half_life = half_life
         self._disk_is_full = disk_is_full
         self.was_upgraded = False
         self._real = Path(os.path.realpath(path))  # SQLite keeps the WAL beside a link's target.
@@ -143,7 +151,7 @@ class ConnectionPool:
             if wal_guard.inodes(self._real).main != self._inodes.main:
                 # This check must come before the first statement, which opens the WAL.
                 raise replaced(self.path)
-            connection.pool_number = self._number
+            connection.pool_number, connection.half_life = self._number, self._half_life
             # Until the file is known to be ours, closing must not write to it.
             keeps_wal = self._disk_is_full or self.wal_status()[0] > 0
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps_wal)

@@ -15,6 +15,7 @@ import apsw
 from ..core import limits, records, sharing, weights
 from ..core.errors import BusyError, DamagedError, StorageError
 from . import files
+from .sqlfiles import sql
 
 _cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
 
@@ -138,6 +139,18 @@ def closed(path: Path) -> StorageError:
 
 class Connection(apsw.Connection):
     pool_number = 0  # identifies the `ConnectionPool` that opened the connection
+    half_life: float | None = None  # in days, if this process was configured with one
+
+
+def half_life_days(connection: apsw.Connection) -> float:
+    """Return the half-life by which this process ranks: its own, or else the file's."""
+    return getattr(connection, "half_life", None) or saved_half_life(connection)
+
+
+def saved_half_life(connection: apsw.Connection) -> float:
+    """Return the half-life that the file records, which its views and sort keys use."""
+    days: float | None = connection.execute(sql("format.half_life")).get
+    return days or weights.DEFAULT_HALF_LIFE_DAYS
 
 
 def epoch(connection: apsw.Connection) -> tuple[int, int]:

@@ -26,6 +26,7 @@ from .connections import (
     closed,
     is_cancelled,
     plain_errors,
+    saved_half_life,
     transaction,
     waiting,
 )
@@ -39,8 +40,11 @@ _CLOSING_WAIT_SECONDS = 1.0  # Clients kill a server two seconds after closing i
 
 
 class Database:
-    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, read_only: bool = False, half_life: float | None = None
+    ) -> None:
         self.path = path
+        self._half_life = half_life
         self._only_reads = read_only
         self._process = os.getpid()
         self._pool_lock = threading.RLock()
@@ -58,15 +62,31 @@ class Database:
             self._open_pool()
         arguments = (weakref.ref(self), self._closing)
         threading.Thread(target=_upkeep_loop, args=arguments, daemon=True).start()
+        if half_life:
+            self._save_half_life(half_life)
+
+    def _save_half_life(self, days: float) -> None:
+        """Write the configured half-life into the file, where its views and triggers read it.
+
+        A locked or read-only file is left as it is. Recall is then still correct, only slower.
+        """
+        with suppress(StorageError):
+            with self.read() as connection:
+                saved = saved_half_life(connection)
+            if saved != days:
+                with self.write(seconds=1.0) as connection:
+                    connection.execute(sql("format.set_half_life"), {"days": days})
 
     def _open_pool(self) -> ConnectionPool:
         try:
-            pool, self._disk_error = ConnectionPool(self.path, read_only=self._only_reads), None
+            pool = ConnectionPool(self.path, self._half_life, read_only=self._only_reads)
+            self._disk_error = None
         except (OSError, *DISK_ERRORS) as error:
             is_full = not isinstance(error, OSError) or error.errno in (errno.ENOSPC, errno.EDQUOT)
             if not (is_full and files.size(self.path)):
                 raise
-            pool, self._disk_error = ConnectionPool(self.path, disk_is_full=True), error
+            pool = ConnectionPool(self.path, self._half_life, disk_is_full=True)
+            self._disk_error = error
         self._pool = pool
         self.read_only, self.was_upgraded = pool.read_only, pool.was_upgraded
         # The finalizer also runs at exit, for a store that was never closed.

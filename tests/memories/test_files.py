@@ -7,8 +7,8 @@ import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
 from memory_fts.core import paths
+from memory_fts.memories import files
 from memory_fts.memories.filters import Filters
-from memory_fts.projects import files
 from memory_fts.replies import formats
 
 from ..helpers import exported, fill, posix_only, query, run

@@ -1,4 +1,4 @@
-"""How long a store of format 1 takes to open for the first time. FILE itself is not changed."""
+"""How long a store of an earlier format takes to open for the first time. FILE is not changed."""
 
 import json
 import tempfile
@@ -15,8 +15,8 @@ from memory_fts.storage.connections import connect
 
 def measure(original: Path, folder: Path) -> dict[str, float]:
     with closing(copies.open_untouched(original)) as connection:
-        if migrations.identify(connection, original) != 1:
-            raise click.ClickException(f"{original} is not of format 1.")
+        if migrations.identify(connection, original) == migrations.FORMAT:
+            raise click.ClickException(f"{original} is of the current format already.")
         path = folder / "memory.db"
         path.touch()
         copies.write(connection, path)

@@ -69,6 +69,11 @@ class Program(NamedTuple):
         command = [sys.executable, *map(str, arguments)]
         return psutil.Popen(command, cwd=self.folder, env=os.environ | variables, **options)
 
+    def server(self) -> StdioServerParameters:
+        arguments = ["-m", "memory_fts", "--db", str(self.store)]
+        variables = {"PYTHONPATH": str(self.folder)}
+        return StdioServerParameters(command=sys.executable, args=arguments, env=variables)
+
     def to_end(self, *arguments: object) -> float:
         """Run a Python process to its end, and return the milliseconds that it took."""
         started = time.perf_counter()
@@ -112,11 +117,7 @@ class Served(NamedTuple):
 
 def over_mcp(program: Program, queries: dict[str, list[Query]]) -> Served:
     """Time round trips from the SDK's client to a real server that has loaded its caches."""
-    server = StdioServerParameters(
-        command=sys.executable,
-        args=["-m", "memory_fts", "--db", str(program.store)],
-        env={"PYTHONPATH": str(program.folder)},
-    )
+    server = program.server()
 
     async def ask() -> Served:
         found = {}

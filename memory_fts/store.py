@@ -183,7 +183,6 @@ class MemoryStore:
             list those in `spared`. The tool `memory_store` sets it, as it runs without a dialog.
         :param values: Its other fields.
         """
-
         given = self._scope.checked({**values, "category": category})
         given |= self._scope.checked({"content": fields.parse("content", content)})
         replaced = fields.parse("supersedes", supersedes or [])
@@ -215,7 +214,6 @@ class MemoryStore:
             longer paired with it in `similar`, `newer` or `review`.
         :param values: The fields to change. New `content` makes a new version; "" clears a field.
         """
-
         handle = fields.parse("memory_id", memory_id)
         replaced = fields.parse("supersedes", supersedes or [])
         distinct = fields.parse("distinct_from", distinct_from or [])
@@ -278,7 +276,6 @@ class MemoryStore:
 
         :param memory_id: Its id or handle. A list gives a list, and is done whole or not at all.
         """
-
         handles = _handles(memory_id)
         restored = changes.restore(self._scope.writing(), handles, self._now())
         return restored if isinstance(memory_id, list | tuple) else restored[0]
@@ -292,8 +289,6 @@ class MemoryStore:
         :param action: forget, restore, pin, unpin or move.
         :param project: Where `move` puts them; `*` for no project.
         """
-        from .memories import changes
-
         self._scope.whole_store()
         target = self._scope.checked({"project": project}, clearing=True)["project"]
         return changes.change_all(
@@ -666,7 +661,10 @@ class MemoryStore:
     def activity_sessions(
         self, *, session: str | None = None, limit: int = 10, offset: int = 0
     ) -> list[Session]:
-        """List the sessions of `activity`, latest first, each with its notes and their texts."""
+        """List the sessions of `activity`, latest first, each with its notes and their texts.
+
+        :param session: Only this session.
+        """
         from .admin import stats
 
         name = None if session is None else fields.parse("id", session, "session")

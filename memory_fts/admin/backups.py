@@ -131,7 +131,7 @@ def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
         staged.executemany(sql("upkeep.note_backup"), paths)
     with suppress(apsw.Error):
         erased = records.to_json([records.decode(raw) for (raw,) in rows("upkeep.erased_ids")])
-        if count := staged.execute(sql("memories.any_of"), {"ids": erased}).get:
+        if count := len(staged.execute(sql("memories.among"), {"ids": erased}).fetchall()):
             warnings.append(f"Memories that were erased after the backup are back: {count:,}.")
     with suppress(apsw.Error):
         # A token from before format 4 lacks its last column, `own`, and is not the owner's.

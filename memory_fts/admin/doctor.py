@@ -223,6 +223,4 @@ def _check_file(copy: apsw.Connection) -> Iterator[str]:
 
 
 def _list_ids(ids: list[str], what: str) -> list[str]:
-    named = ", ".join(map(records.one_line, ids[:_MOST_NAMED]))
-    more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
-    return [f"Memories that {what}: {named}{more}."] if ids else []
+    return [f"Memories that {what}: {records.list_names(ids, _MOST_NAMED)}."] if ids else []

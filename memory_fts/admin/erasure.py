@@ -39,7 +39,7 @@ _VOTES = "The query or context of a vote still holds the text, on"
 
 
 class _Plan(NamedTuple):
-    """What one erasure removes, and the latest versions of those memories, which it keeps."""
+    """The memories that one erasure removes, and their successors, which stay."""
 
     to_erase: dict[str, Memory]
     successors: list[str | None]
@@ -85,7 +85,7 @@ def erase(access: Access, handles: list[str], now: str) -> list[Forgotten]:
     ]
 
 
-def erase_exactly(
+def erase_tombstoned(
     database: Database, memory_ids: list[str], project: str | None, owner: Owner, now: str
 ) -> list[str]:
     """Erase just these memories, whose tombstones a merge has stored, and return the warnings.
@@ -157,7 +157,9 @@ def _tombstone(memory: Memory, caller: Owner) -> dict[str, str | bool | None]:
 def _delete(
     connection: apsw.Connection, to_erase: dict[str, Memory], within: Within | None
 ) -> None:
-    ids = to_json(list(to_erase))
+    erased_predecessors = defaultdict(list)
+    for memory in to_erase.values():
+        erased_predecessors[memory.superseded_by].append(memory.id)
     connection.pragma("secure_delete", True)  # Freed space is zeroed, in case VACUUM never runs.
     try:
         for memory in to_erase.values():
@@ -165,11 +167,12 @@ def _delete(
             if kept := [version for version in later if version.id not in to_erase]:
                 _unlearn(connection, memory, kept, to_erase, within)
                 # Another memory's chain of versions may pass through this one, and must not break.
-                link = {"id": memory.id, "successor": kept[0].id, "erased": ids}
+                erased = to_json(erased_predecessors[memory.id])
+                link = {"id": memory.id, "successor": kept[0].id, "erased": erased}
                 connection.execute(sql("upkeep.relink"), {**link, **lookup.bindings(within)})
         if sessions := [memory.source_id for memory in to_erase.values() if memory.is_turn]:
             connection.execute(sql("learning.erase_quotes"), {"sessions": to_json(sessions)})
-        connection.execute(sql("memories.delete"), {"ids": ids})
+        connection.execute(sql("memories.delete"), {"ids": to_json(list(to_erase))})
         # Until its segments are merged, the index holds both the words and their removal.
         connection.execute(sql("upkeep.optimize"))
     finally:
@@ -229,16 +232,17 @@ def _remains(database: Database, plans: list[_Plan], caller: Owner, now: str) ->
     found = []
     with database.long_read() as connection:
         recorded = [Path(str(path)) for (path,) in connection.execute(sql("upkeep.backups"))]
-        backups = dict.fromkeys(copies.beside(database.path) + recorded)
+        erased = {memory_id for plan in plans for memory_id in plan.to_erase}
+        backups = {path: _held_by(path, erased) for path in copies.beside(database.path) + recorded}
         texts = [_comparable(memory) for plan in plans for memory in plan.to_erase.values()]
-        quotes = _find_quotes(connection, texts, caller.within, now)
+        holders = _find_copies(connection, texts, caller.within, now)
         for to_erase, successors in plans:
             warnings = [
                 f"The backup {path} still holds it; delete that file too."
                 if may_know_paths
                 else "A backup still holds it; ask the store's owner to delete that."
-                for path in backups
-                if to_erase and _holds_any(path, to_erase)
+                for path, held in backups.items()
+                if not held.isdisjoint(to_erase)
             ]
             if may_know_paths:
                 warnings += filter(None, map(_source_warning, to_erase.values()))
@@ -248,20 +252,14 @@ def _remains(database: Database, plans: list[_Plan], caller: Owner, now: str) ->
                     aside = f", {origin}," if origin else ""
                     warnings.append(one_line(f"Its successor {memory.id}{aside} was kept."))
             for way in (_SAME, _QUOTING, _HIDDEN, _VOTES):
-                ids = {key for m in to_erase.values() for key in quotes[way, _comparable(m)]}
+                ids = {key for m in to_erase.values() for key in holders[way, _comparable(m)]}
                 if ids:
-                    warnings.append(f"{way}: {list_names(ids, _MOST_NAMED)}.")
+                    warnings.append(f"{way}: {records.list_names(ids, _MOST_NAMED)}.")
             found.append(list(dict.fromkeys(warnings)))
     return found
 
 
-def list_names(names: Collection[str], most: int) -> str:
-    """Join the first `most` names in sorted order, and say if there are more."""
-    listed = ", ".join(map(one_line, sorted(names)[:most]))
-    return f"{listed} and more" if len(names) > most else listed
-
-
-def _find_quotes(
+def _find_copies(
     connection: apsw.Connection, texts: Iterable[str], within: Within | None, now: str
 ) -> defaultdict[tuple[str, str], set[str]]:
     """Scan the store for the texts. Map (way of holding, text) to the ids of the memories."""
@@ -279,17 +277,19 @@ def _find_quotes(
                 if re.search(rf"(?<![a-z0-9]){re.escape(text)}(?![a-z0-9])", plain):
                     yield text
 
-    quotes = defaultdict(set)
+    holders: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    if not by_word:
+        return holders
     for row in connection.execute(sql("upkeep.texts_and_votes"), lookup.bindings(within)):
         memory_id, wording, votes = map(records.decode, row)
         if votes and not (within and within.team):  # Colleagues are shown no votes.
             for text in texts_in(votes):
-                quotes[_VOTES, text].add(memory_id)
+                holders[_VOTES, text].add(memory_id)
         if any(texts_in(wording)) and (memory := _visible(connection, memory_id, within, now)):
             for text in texts_in(" ".join([memory.content, memory.intent or "", *memory.tags])):
                 way = _SAME if _comparable(memory) == text else _QUOTING
-                quotes[way if memory.active else _HIDDEN, text].add(memory_id)
-    return quotes
+                holders[way if memory.active else _HIDDEN, text].add(memory_id)
+    return holders
 
 
 def _visible(
@@ -314,18 +314,21 @@ def _source_warning(memory: Memory) -> str | None:
     return one_line(f"It was imported from {source or 'a file'}, which erasing does not change.")
 
 
-def _holds_any(backup: Path, ids: Collection[str]) -> bool:
-    """Tell whether a backup may hold one of the memories. An unreadable one may."""
+def _held_by(backup: Path, ids: set[str]) -> set[str]:
+    """Return those of the memories that a backup may hold. An unreadable one may hold all."""
     try:
-        if not backup.is_file() or not files.size(backup):
-            return False
+        if not (ids and backup.is_file() and files.size(backup)):
+            return set()
         with suppress(apsw.Error), closing(copies.open_untouched(backup)) as connection:
-            return bool(connection.execute(sql("memories.any_of"), {"ids": to_json(list(ids))}).get)
+            rows = connection.execute(sql("memories.among"), {"ids": to_json(list(ids))})
+            return {memory_id for (memory_id,) in rows}
         # The file is damaged or is a WAL, so its bytes are searched, unless that is too slow.
+        if len(ids) > _MOST_NAMED:
+            return ids
         with (
             backup.open("rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
         ):
-            return len(ids) > _MOST_NAMED or any(data.find(key.encode()) >= 0 for key in ids)
+            return {key for key in ids if data.find(key.encode()) >= 0}
     except OSError:
-        return True
+        return ids

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, get_type_hints
@@ -254,6 +254,12 @@ def opening(content: str, length: int = _OPENING_LENGTH) -> str:
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun, as in "1 rule" and "1,200 rules"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def list_names(names: Collection[str], most: int) -> str:
+    """Join the first `most` names in sorted order, and say how many more there are."""
+    listed = ", ".join(map(one_line, sorted(names)[:most]))
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def rounded(score: float) -> float:

@@ -23,7 +23,7 @@ from ..storage import files
 from ..storage.connections import plain_errors
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from ..sync import merger
+from ..sync import exchange, merger
 from . import readers
 from .duplicates import Duplicates, Pending
 from .entries import Entry, Foreign, Found, Invalid, Link, Note, Opened, Passage, Skipped, Turn
@@ -36,7 +36,7 @@ from .project_for_path import Default, ProjectChooser
 from .row_writer import MOST_NAMED, Changes, RowWriter, count_skipped
 from .undo_import import Sources
 
-Item = TypeVar("Item", Pending, merger.Item)  # each starts with a row
+Item = TypeVar("Item", Pending, exchange.Item)  # each starts with a row
 
 _BATCH_ROWS = 5_000
 _BATCH_BYTES = 2_000_000
@@ -122,7 +122,7 @@ class _Checker:
         self, database: Database, rules: Rules, options: Options, folder: Path | None
     ) -> None:
         self.report = _empty_report(options.dry_run)
-        self.exported = _Spool(merger.Item)  # records that memory-fts exported, which are merged
+        self.exported = _Spool(exchange.Item)  # records that memory-fts exported, which are merged
         self.others = _Spool(Pending)
         self.changes = Changes(moves_turns=options.default.is_named)
         self.locations = Locations(database.path, options.dry_run)
@@ -199,7 +199,7 @@ class _Checker:
             self.others.add(Pending(self._row(entry), key=entry.key))
             for name in entry.ignored:
                 self._rules.ignore(name)
-        elif item := merger.check(entry.record, self._rules):
+        elif item := exchange.check(entry.record, self._rules):
             self.exported.add(item._replace(row=item.row and self._in_named_project(item.row)))
         else:
             self.others.add(Pending(self._row(entry)))

@@ -54,7 +54,7 @@ class ConnectionPool:
         read_only: bool = False,
         disk_is_full: bool = False,
     ) -> None:
-        """Open and upgrade the file. `disk_is_full` opens it read-only, for a full disk."""
+        """Open and upgrade the file. With `disk_is_full`, open it without writing anything."""
         self.path = path
         self.read_only = read_only or disk_is_full
         self._half_life = half_life

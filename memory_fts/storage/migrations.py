@@ -108,6 +108,7 @@ def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) ->
             ) from error
         connection.pragma("application_id", _APPLICATION_ID)
         connection.pragma("user_version", FORMAT)
+        new_rows.classify_batch(connection)  # A small store is then whole, even if the disk fills.
     new_rows.classify_all(connection)
 
 

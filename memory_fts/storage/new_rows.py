@@ -20,10 +20,10 @@ def classify_all(connection: apsw.Connection) -> None:
     """
     while connection.execute(sql("classifying.is_due")).get:
         with nullcontext() if connection.in_transaction else transaction(connection):
-            _classify_batch(connection)
+            classify_batch(connection)
 
 
-def _classify_batch(connection: apsw.Connection) -> None:
+def classify_batch(connection: apsw.Connection) -> None:
     from ..core import classification  # Most processes only read, and need no word lists.
 
     for row in connection.execute(sql("classifying.waiting"), {"most": _BATCH}).fetchall():

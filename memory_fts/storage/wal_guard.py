@@ -123,9 +123,8 @@ def folder_locked(path: Path) -> Iterator[None]:
             def lock() -> bool:
                 try:
                     fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except (
-                    OSError
-                ) as error:  # Other errors mean that the file system has no such locks.
+                except OSError as error:
+                    # Any other error means that the file system has no such locks.
                     return not isinstance(error, BlockingIOError)
                 stack.callback(fcntl.flock, folder, fcntl.LOCK_UN)  # A forked child may share it.
                 return True

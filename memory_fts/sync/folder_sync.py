@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from typing import TypedDict
 
-from ..admin.erasure import list_names
+from ..core.records import list_names
 from ..core.results import Progress
 from ..memories.validation import Rules
 from ..storage.connections import plain_errors

@@ -21,9 +21,7 @@ from ..storage.connections import text_hash, transaction
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from . import conflicts, exchange
-from .exchange import UNIQUE_ID_LENGTH, Copy, History, Item, Tombstone, check
-
-__all__ = ["Item", "Merged", "Merger", "check", "merge"]
+from .exchange import UNIQUE_ID_LENGTH, Copy, History, Item, Tombstone
 
 _TRANSACTION_SECONDS = 0.7  # Longer ones are faster, but keep other writers waiting.
 _NO_HISTORY = History()
@@ -97,7 +95,7 @@ class Merger:
         # here. When the other store takes them off again, their bytes must be erased too.
         if ids or (self._saw_tombstone and self._lost_learned_words):
             self._lost_learned_words = False
-            self.merged.warnings += erasure.erase_exactly(
+            self.merged.warnings += erasure.erase_tombstoned(
                 self._database, ids, self._project, self._owner, self._now
             )
 

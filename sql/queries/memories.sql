@@ -107,5 +107,5 @@ WHERE (:hidden OR +m.active = 1) AND {wanted} ORDER BY m.seq DESC LIMIT :limit;
 DELETE FROM memories WHERE id IN (SELECT value FROM json_each(:ids));
 DELETE FROM memories_outgoing;
 
--- name: any_of
-SELECT count(*) FROM memories WHERE id IN (SELECT value FROM json_each(:ids));
+-- name: among
+SELECT id FROM memories WHERE id IN (SELECT value FROM json_each(:ids));

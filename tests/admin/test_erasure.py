@@ -95,7 +95,9 @@ def test_several_are_erased_whole_or_not_at_all(store):
 def test_a_merge_erases_exactly_the_rows_that_it_names(store):
     first = store.store("first")
     second = store.update(first.id, content="zqxsecond")
-    assert erasure.erase_exactly(store._database, [second.id, "mem_nope"], None, Owner(), "") == []
+    assert (
+        erasure.erase_tombstoned(store._database, [second.id, "mem_nope"], None, Owner(), "") == []
+    )
     assert [memory.id for memory in store.newest(hidden=True)] == [first.id]
     assert files_with(store) == []
 

@@ -155,7 +155,7 @@ def test_a_fault_at_each_write_in_turn(disk, path, name, error):
 
 def test_a_fault_at_any_stage_of_a_conversion(disk, tmp_path):
     original = make_node_file(tmp_path / "original.db")
-    for number in itertools.count(1, 41):
+    for number in itertools.count(1, 23):
         path = shutil.copy(original, tmp_path / f"{number}.db")
         disk.log, disk.fail_at = [], number
         try:

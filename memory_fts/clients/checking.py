@@ -53,9 +53,8 @@ def doctor_report(of_store: DoctorReport | None, database: StrPath | None) -> Do
 
 def has_start_hook(client: Client, store: Path) -> bool:
     """Tell whether a hook will give the client's sessions their start from this store."""
-    with suppress(
-        MemoryFtsError, OSError
-    ):  # The client cannot take a hook from such a file either.
+    # If we cannot read the configuration, the client cannot take a hook from it either.
+    with suppress(MemoryFtsError, OSError):
         found = Installation(client)
         moments = [client.events.get(hook.event) for hook in found.handlers]
         if found.script or Moment.START in moments:

@@ -106,7 +106,7 @@ def answer(
     if not event.moment:
         return ""
     if is_off or settings.is_off():
-        responder_for(store, Agent(event.session), fields.NO_PROJECT).keep_out()
+        responder_for(store, Agent(event.session), fields.NO_PROJECT).exclude_from_history()
         return ""
     is_local, client = not store.is_restricted, event.client
     if is_auto := project == AUTO and is_local:
@@ -128,7 +128,7 @@ def answer(
     is_users_turn = not event.subagent and event.moment in (Moment.START, Moment.PROMPT)
     if is_process and is_auto and is_users_turn:
         # The client's server is another process, and learns the session's folder from the store.
-        with responder.changing() as state:
+        with responder.locked_state() as state:
             state.client = client.name
     message = "\n".join(filter(None, [told.summary, news]))
     return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else message)

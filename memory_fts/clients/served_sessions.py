@@ -94,9 +94,8 @@ class ServedSessions:
             return
         projects = {f: store.project_of(f) for f in dict.fromkeys(s.folder for s in sessions)}
         folder = sessions[0].folder
-        if (
-            not is_ours
-        ):  # A session in the server's own project is the likeliest to have started it.
+        if not is_ours:
+            # A session in the server's own project is the likeliest to have started it.
             folder = next((f for f in projects if projects[f] == store.project), folder)
         view = copy.copy(store)
         view.project = projects[folder]

@@ -76,7 +76,7 @@ def compose(session: Session, task: str, reply: str, files: list[str]) -> Handof
     return Handoff(times.to_text(session.now), text, _current_branch(session.agent.local_folder))
 
 
-def last_line(session: Session) -> str:
+def line_for_start(session: Session) -> str:
     """Return the start's line on what another session last left in this work tree, or ""."""
     since = session.days_ago(HANDOFF_DAYS)
     if not (rows := session.select("sessions.handoffs", since=since, until=None, most=1)):

@@ -121,5 +121,5 @@ def of_start(responder: Responder, as_delivered: Callable[[str], str]) -> StartP
         parts,
         LeftOut(start.rules_left_out, rules[:_MOST_NAMED]),
         LeftOut(start.unlisted, others[:_MOST_NAMED]),
-        is_handoff_left_out=not start.handoff and bool(handoff.last_line(responder)),
+        is_handoff_left_out=not start.handoff and bool(handoff.line_for_start(responder)),
     )

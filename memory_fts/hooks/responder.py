@@ -45,7 +45,7 @@ class Responder(Session):
         if self.is_off:
             return NOTHING
         whole = self.compose_start()
-        with self.changing() as state:
+        with self.locked_state() as state:
             if again:
                 state.clear_given()
             if state.needs_brief or not (state.given or _START_KEY in state.answered):
@@ -65,7 +65,7 @@ class Responder(Session):
 
     def defer_start(self, *, again: bool) -> bool:
         """Defer the start to the next prompt, and tell whether that could be recorded."""
-        with self.changing() as state:
+        with self.locked_state() as state:
             if again:
                 state.clear_given()
             if _START_KEY not in state.answered:
@@ -73,10 +73,13 @@ class Responder(Session):
         return state.is_saved
 
     def note_request(self, request: str) -> None:
-        """Save the beginning of the user's request for the handoff. "Go on" replaces no task."""
+        """Save the beginning of the user's request for the handoff.
+
+        A short prompt such as "go on" does not replace the saved request.
+        """
         if request := frame.stripped(request):
             is_task = len(request) >= _TASK_LENGTH
-            with self.changing() as state:
+            with self.locked_state() as state:
                 state.requests += is_task
                 if is_task or state.request is None:
                     state.request = handoff.request(request)
@@ -148,7 +151,7 @@ class Responder(Session):
         if idempotency_key in state.answered or not choose(state.given).text:
             return NOTHING
         # Hooks for parallel tool calls run at once, so the choice is repeated under the write lock.
-        with self.changing() as state:
+        with self.locked_state() as state:
             told = NOTHING if idempotency_key in state.answered else choose(state.given)
             state.mark_answered(idempotency_key)
             self.give(state, told.hits, cause)
@@ -159,7 +162,7 @@ class Responder(Session):
         with self.access.database.read() as connection:
             used = usage_detection.used(activity.unanswered(connection, self.bindings), steps)
         if used:
-            with self.changing() as state:
+            with self.locked_state() as state:
                 state.newly_used = used
 
     def replied(
@@ -172,12 +175,14 @@ class Responder(Session):
         may_ask: bool,
     ) -> str:
         """Save the next session's handoff. Return the reminder to store lessons, if it is due."""
-        has_stored = self.has_stored_since(self.state().started_at)
+        earlier = self.state()
+        task = earlier.request or handoff.request(users_words(request))
+        edited = store_suggestions.with_edits(earlier.work.edited, self, steps)
+        new_handoff = handoff.compose(self, task, outcome, edited)
+        has_stored = self.has_stored_since(earlier.started_at)
         may_ask = may_ask and not (self.agent.is_scripted or has_stored)
-        with self.changing() as state:
-            task = state.request or handoff.request(users_words(request))
-            edited = store_suggestions.with_edits(state.work.edited, self, steps)
-            state.new_handoff = handoff.compose(self, task, outcome, edited)
+        with self.locked_state() as state:
+            state.new_handoff = new_handoff
             worked = (
                 tool_calls >= _SUBSTANTIAL_TOOL_CALLS or state.requests >= _SUBSTANTIAL_REQUESTS
             )

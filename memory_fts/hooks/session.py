@@ -138,7 +138,7 @@ class Session:
             return self._load(connection)
 
     @contextmanager
-    def changing(self) -> Iterator[State]:
+    def locked_state(self) -> Iterator[State]:
         """Yield the session's state under the write lock, and save it after the block.
 
         The block runs even if the store cannot be written, so that the agent still gets its notes.
@@ -214,7 +214,7 @@ class Session:
             state.new_log_rows.append(common | {"id": hit.id, "match": match, "cues": fired})
             state.given.add(hit.id)
 
-    def keep_out(self) -> None:
+    def exclude_from_history(self) -> None:
         """Record the session's id, so that its transcript is never imported or learned from."""
         if self.agent.session and not (self.read_only or self.select("sessions.is_kept_out")[0][0]):
             with self.access.database.write() as connection:

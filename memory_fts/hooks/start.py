@@ -139,7 +139,7 @@ def compose(session: Session) -> Start:
     places = agent.places()
     here = brief.distinct([hit for hit in hits if not scopes.withholds(hit, places)])
     elsewhere = brief.distinct([hit for hit in hits if scopes.withholds(hit, places)])
-    last_handoff = "" if agent.subagent else handoff.last_line(session)
+    last_handoff = "" if agent.subagent else handoff.line_for_start(session)
 
     def fitted() -> Start:
         start = Start(here, more_rules, more_others, asks_to_cite=not agent.is_scripted)
@@ -161,7 +161,9 @@ def _fill(start: Start, elsewhere: list[Hit], last_handoff: str, budget: Budget)
     count_line = _UNLISTED.format(_WIDEST_COUNT) if others or elsewhere else ""
     budget = budget.after(framed(_RULES)).after(count_line)
 
-    start.rules, start.rules_notice = _fit_rules(rules, start.rules_left_out, budget)
+    tokens = max(min(budget.tokens, budget.characters / 4), 0)
+    most_named = min(limits.LIST, int(tokens // _TOKENS_PER_NAME))
+    start.rules, start.rules_notice = _fit_rules(rules, start.rules_left_out, budget, most_named)
     start.rules_left_out += len(rules) - len(start.rules)
     budget = budget.after(*start.rules.values(), start.rules_notice)
 
@@ -187,15 +189,15 @@ def _fill(start: Start, elsewhere: list[Hit], last_handoff: str, budget: Budget)
     start.unlisted += sum(len(names) for scope, names in handles.items() if scope not in scoped)
 
 
-def _fit_rules(rules: list[Hit], more: int, budget: Budget) -> tuple[dict[str, str], str]:
+def _fit_rules(
+    rules: list[Hit], more: int, budget: Budget, most_named: int
+) -> tuple[dict[str, str], str]:
     """Return the lines of the rules that fit, and a notice that names those that do not.
 
     `more` is the number of further rules that the store has.
     """
     dated = brief.linked_rules(rules)
     lines = budget.fitting((hit.id, _full_line(hit, dated=hit.id in dated)) for hit in rules)
-    tokens = max(min(budget.tokens, budget.characters / 4), 0)
-    most_named = min(limits.LIST, int(tokens // _TOKENS_PER_NAME))
     while True:
         left_out = [brief.safe_handle(hit.id) for hit in rules if hit.id not in lines]
         notice = _notice(left_out[:most_named], len(left_out) + more)
@@ -216,7 +218,7 @@ def for_files(hits: list[Hit], given: set[str], budget: Budget) -> Notes:
     """Give in full the memories scoped to the files just opened, except the `given` ids."""
     if not (hits := brief.distinct([hit for hit in hits if hit.id not in given])):
         return NOTHING
-    lines, notice = _fit_rules(hits, 0, budget.after(framed(_FOR_FILES)))
+    lines, notice = _fit_rules(hits, 0, budget.after(framed(_FOR_FILES)), limits.LIST)
     text = framed("\n".join(filter(None, [_FOR_FILES, *lines.values(), notice])))
     return Notes(text, hits, f"Memory: {len(hits):,} for {brief.scope_of(hits[0])}")
 

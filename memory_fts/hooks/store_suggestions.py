@@ -49,7 +49,7 @@ def follow(session: Session, earlier: Sequence[Step], step: Step, *, capture: bo
 
     work = session.state().work
     if advanced(work) != work:  # Most events change nothing, and so need no write lock.
-        with session.changing() as state:
+        with session.locked_state() as state:
             state.work = advanced(state.work)
 
 
@@ -59,7 +59,7 @@ def suggestion(session: Session) -> str:
         return ""
     [(note_gave_fix,)] = session.select("activity.has_helped", trigger=solved["error"])
     is_known = note_gave_fix or session.has_stored_since(solved["time"])
-    with session.changing() as state:
+    with session.locked_state() as state:
         # Another hook may have given the suggestion meanwhile.
         is_due = state.work.solved and not is_known and state.suggested < _MOST_SUGGESTIONS
         state.work.solved = None

@@ -181,11 +181,15 @@ class AnswerWriter:
             try:
                 if place >= _MOST_MEMORIES:
                     raise InvalidInputError(f"an answer may have {_MOST_MEMORIES} at most")
-                self._take(_checked(entry, self._quotes))
+                self._add_or_confirm(_checked(entry, self._quotes))
             except InvalidInputError as error:
                 shown = records.opening(credentials.safe(str(entry.get("content"))))
                 dropped.append(f"“{records.one_line(shown)}”: {str(error).rstrip('.')}.")
-        steps = {"confirmed": self._confirm_named, "titled": self._label, "pairs": self._settle}
+        steps = {
+            "confirmed": self._confirm_named,
+            "titled": self._label,
+            "pairs": self._apply_verdict,
+        }
         for key, step in steps.items():
             for entry in given[key]:
                 try:
@@ -194,7 +198,7 @@ class AnswerWriter:
                     dropped.append(f"an entry of `{key}`: {error}")
         return dropped
 
-    def _take(self, offered: Offered) -> None:
+    def _add_or_confirm(self, offered: Offered) -> None:
         """Add an offered memory, or confirm the current one that has the same text."""
         content = offered.values["content"]
         asked = {"project": self._project, "text_hash": text_hash(content)}
@@ -316,7 +320,7 @@ class AnswerWriter:
             if missing := {n: new for n, new in labels.items() if new and not vars(memory)[n]}:
                 self._change("titled", memory, missing)
 
-    def _settle(self, entry: Entry) -> None:
+    def _apply_verdict(self, entry: Entry) -> None:
         """Apply the model's verdict on two linked memories."""
         earlier, later = self._named(entry.get("earlier")), self._named(entry.get("later"))
         if not (earlier and later) or self._shown[records.handle(earlier.id)].newer != later.id:

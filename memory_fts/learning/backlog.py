@@ -22,7 +22,7 @@ from .digest import Digest, Session
 REQUEST_CHARACTERS = 120_000  # of digests; large, so that the model sees what recurs
 _MOST_REQUESTS = 5  # in one run
 _IDLE_SECONDS = 15 * 60  # a session that is idle for this long counts as finished
-_LEFT = "left for the next run"
+_LEFT = "left for the next run to look at"
 
 
 class Part(NamedTuple):

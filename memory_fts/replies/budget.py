@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.records import Hit, to_printable_json
 from ..text.excerpts import excerpt
-from . import formats as formats
+from . import formats
 from .formats import Fields
 
 LEAST_CONTENT_TOKENS = 30  # a memory that is cut shorter than this is of no use
@@ -60,6 +60,7 @@ def cut_longest(texts: list[str], tokens: int) -> list[str]:
 # A compact reply leaves out a hit whose match is under this share of the best match.
 _LEAST_SHARE_OF_BEST = 0.08
 _FEW_FILES = 3
+_ONE_WORD = 6  # tokens that the first hit's content needs, so that it is not cut to nothing
 _EXCERPT = 600  # characters of a user's long turn, or of an answer
 
 
@@ -106,7 +107,7 @@ def with_excerpts(hit: Hit, query: str) -> Hit:
 
 
 def _near_the_best(hits: list[Hit]) -> list[Hit]:
-    """Keep the hits that match nearly as well as the best one, and the hits linked to them."""
+    """Drop the hits that match far worse than the best, unless they are linked to a kept one."""
     least = _LEAST_SHARE_OF_BEST * max((hit.match or 0 for hit in hits), default=0)
     near = {hit.id for hit in hits if hit.match is None or hit.match >= least}
     return [hit for hit in hits if hit.id in near or hit.rides_with in near]
@@ -136,7 +137,7 @@ def _fit(hits: list[Hit], max_tokens: int, formatted: Callable[[Hit], Fields]) -
     reserved = 0
     for hit in map(_with_short_fields, hits):
         overhead = json_tokens([formatted(replace(hit, content="", truncated=True))])
-        reserved += min(json_tokens(hit.content), LEAST_CONTENT_TOKENS) if kept else 2
+        reserved += min(json_tokens(hit.content), LEAST_CONTENT_TOKENS if kept else _ONE_WORD)
         if overhead + reserved > for_contents:
             break
         for_contents -= overhead

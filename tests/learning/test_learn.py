@@ -233,14 +233,18 @@ def test_the_requests_of_a_run_are_capped(store, folder, monkeypatch):
     for number in range(7):
         session(folder, f"s{number}")
     plan = store.learning_plan(folder)
-    assert plan.requests == 5 and plan.skipped == {"left for the next run": 2}
+    assert plan.requests == 5 and plan.skipped == {"left for the next run to look at": 2}
 
 
 def test_the_last_request_is_filled_after_another_project_found_no_room(store, folder):
     for day, name in enumerate("agfedcba", 1):
         session(folder, f"s{day}", day=f"{day:02}", cwd=f"/nowhere/{name}")
     plan = store.learning_plan(folder)
-    assert (plan.requests, plan.sessions, plan.skipped) == (5, 6, {"left for the next run": 2})
+    assert (plan.requests, plan.sessions, plan.skipped) == (
+        5,
+        6,
+        {"left for the next run to look at": 2},
+    )
 
 
 @pytest.mark.parametrize(

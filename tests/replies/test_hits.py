@@ -79,6 +79,15 @@ def test_a_budget_never_separates_a_hit_from_its_newer_one(store, compact):
     assert sizes == {1, 2, 3, 4, 5, 6}
 
 
+@pytest.mark.parametrize("compact", [False, True])
+def test_no_budget_gives_a_hit_without_any_of_its_text(store, compact):
+    store.store("deploy " + "the service carefully " * 30)
+    hits = store.recall("deploy")
+    for max_tokens in range(50, 220):
+        kept = budget.select(hits, max_tokens, compact=compact)
+        assert all(hit["content"] for hit in budget.reply(kept, max_tokens, compact=compact))
+
+
 def test_escapes_count_against_the_budget(store):
     store.store("deploy " + "a\u200b" * 2_000)
     text = TOOLS["memory_recall"].call(store, {"query": "deploy", "max_tokens": 300})

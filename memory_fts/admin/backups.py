@@ -58,7 +58,7 @@ def recover(path: Path, backup: Path) -> Recovered:
 
 
 def _stage(backup: Path, staged: apsw.Connection) -> None:
-    """Check the backup and bring it up to date, on a private copy."""
+    """Copy a backup into the private database `staged`, check it, and upgrade it there."""
     if not backup.is_file():
         raise InvalidInputError(f"There is no file {backup}, so nothing was changed.")
     try:

@@ -123,7 +123,11 @@ def _plan(connection: apsw.Connection, memory_id: str, within: Within | None) ->
 def _spare_what_guest_does_not_own(
     connection: apsw.Connection, to_erase: dict[str, Memory], guest: Owner, now: str
 ) -> None:
-    """Take others' memories out of `to_erase`, or all of them if the first is not the guest's."""
+    """Remove from `to_erase` the memories that a token's holder does not own.
+
+    Those are hidden, and their owner is asked to erase them. If the memory that the holder named is
+    not theirs, nothing is erased.
+    """
     planned = list(to_erase.values())
     for memory in planned:
         if not guest.owns(memory):
@@ -227,7 +231,10 @@ def _scrub(database: Database, within: Within | None) -> list[str]:
 
 
 def _remains(database: Database, plans: list[_Plan], caller: Owner, now: str) -> list[list[str]]:
-    """Say for each plan where its texts remain, as far as the caller may know."""
+    """List for each erasure the warnings about where its texts remain.
+
+    The warnings name nothing that the caller may not see.
+    """
     may_know_paths = not (caller.within or caller.is_guest)
     found = []
     with database.long_read() as connection:
@@ -262,7 +269,10 @@ def _remains(database: Database, plans: list[_Plan], caller: Owner, now: str) ->
 def _find_copies(
     connection: apsw.Connection, texts: Iterable[str], within: Within | None, now: str
 ) -> defaultdict[tuple[str, str], set[str]]:
-    """Scan the store for the texts. Map (way of holding, text) to the ids of the memories."""
+    """Find the memories and votes that still contain one of the erased texts.
+
+    The result maps a pair of (warning, text) to the ids of those memories.
+    """
     # A merge may erase thousands of texts, so each is indexed by one word. That is its longest
     # inner word, since a quotation may attach punctuation to the first and the last.
     by_word = defaultdict(set)

@@ -92,7 +92,7 @@ def _counts(connection: apsw.Connection, query: str, **bindings: str | None) -> 
 def _by_weight(
     connection: apsw.Connection, scope: dict[str, str | None], half_lives: float
 ) -> dict[str, int]:
-    """Count the active memories in each band of weight. Sort keys hold a weight's logarithm."""
+    """Count the active memories in each range of weight, by their stored sort keys."""
     counts = {}
     for low, high in pairwise(_WEIGHT_BANDS):
         bindings = {

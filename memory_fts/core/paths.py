@@ -117,7 +117,7 @@ def absent(path: str) -> str:
 
 
 def held(path: str, name: str) -> str:
-    """Make the `file_marks` entry saying that the file `path` contained the identifier `name`."""
+    """Make the `file_marks` entry that records that the file `path` contained `name`."""
     return f"{_HELD}{path}:{name}"
 
 

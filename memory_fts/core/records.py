@@ -236,7 +236,7 @@ def squeeze(text: str) -> str:
 
 
 def comparable(text: str) -> str:
-    """Normalise a text so that copies are equal despite bold type, a full stop or letter case.
+    """Normalise a text, so that copies which differ in bold type, a full stop or case are equal.
 
     Case is kept where it may carry meaning, as in `Tabs`, -V, PATH_A and /Users.
     """

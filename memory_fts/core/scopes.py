@@ -1,4 +1,4 @@
-"""A rule's scope: the files to which it is limited."""
+"""Tells to which files a rule is limited. Those files are called its scope."""
 
 from collections.abc import Sequence
 from itertools import takewhile

@@ -34,7 +34,7 @@ class Agent(NamedTuple):
     working_folder: str | None = None  # the agent's current folder inside the work tree
 
     def places(self) -> list[str]:
-        """List the working folder's path within the work tree. The list is empty without one."""
+        """Return the working folder, relative to the repository's root, as a list of one or none."""
         local = self.local_folder
         root = str(repositories.worktree(local) or local) if local else self.folder
         working = self.working_folder or (local and str(local))
@@ -55,9 +55,10 @@ class LoadedFiles:
         self._homes = catalog.homes() if self._is_local else []
 
     def excluded(self, connection: apsw.Connection, filters: Filters) -> Filters:
-        """Extend the filters to exclude the files that are loaded whole.
+        """Add a filter that leaves out the memories from files that the client loads whole.
 
-        A file may be loaded in part, so the caller must still check each result with `has`.
+        A client may load only part of a file, so the caller must still check each result with
+        `has`.
         """
         filters = filters.without_files(connection, self._patterns)
         return filters._replace(not_from=tuple(filter(self._is_whole, filters.not_from)))
@@ -82,7 +83,7 @@ class LoadedFiles:
         return any(_contains_passage(self._read(one)[0], memory) for one in candidates)
 
     def _is_whole(self, source: str) -> bool:
-        """Tell whether the client loads all of a file whose name matches one of its patterns."""
+        """Tell whether the client loads all of this instruction file, and not just a part."""
         file = Path(source)
         is_cut = self._is_local and file.name == _INDEX and self._read(file)[1]
         return not (is_cut or self._is_other_clients(file))

@@ -59,7 +59,7 @@ def only_for(hit: Hit) -> str:
 
 
 def content_of(hit: Hit) -> str:
-    """Return the content on one line, without credentials or text that could close the frame."""
+    """Return a memory's text on one line, without credentials or a `<memory-notes>` tag."""
     return defused(one_line(credentials.redact(hit.content)))
 
 
@@ -91,7 +91,10 @@ def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
 def select(
     access: Access, filters: Filters, max_tokens: int, now: float, *, rules_only: bool, agent: Agent
 ) -> list[Hit]:
-    """Select a brief's memories: pins and rules, then others by weight. None is reinforced."""
+    """Select a brief's memories: pins and rules, then others by weight.
+
+    Being selected does not count as a recall.
+    """
     most, loaded = max_tokens // SHORTEST_LINE_TOKENS, LoadedFiles(agent)
     with access.database.read() as connection:
         bindings = (trusted(filters) if rules_only else filters).bindings(connection, now)

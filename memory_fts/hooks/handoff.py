@@ -77,7 +77,10 @@ def compose(session: Session, task: str, reply: str, files: list[str]) -> Handof
 
 
 def line_for_start(session: Session) -> str:
-    """Return the start's line on what another session last left in this work tree, or ""."""
+    """Return the previous session's handoff as a line for a new session's start, or "".
+
+    Only handoffs that were left in the same work tree count.
+    """
     since = session.days_ago(HANDOFF_DAYS)
     if not (rows := session.select("sessions.handoffs", since=since, until=None, most=1)):
         return ""
@@ -121,7 +124,10 @@ def _is_open(sentence: str) -> bool:
 
 
 def _safe(words: str) -> str:
-    """Remove notes and credentials. This comes before any cut, which could hide a credential."""
+    """Remove our hooks' notes and all credentials from a text.
+
+    Call this before shortening the text, because half of a credential is not recognised.
+    """
     return credentials.safe(stripped(words))
 
 

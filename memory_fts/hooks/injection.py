@@ -37,7 +37,7 @@ _RECAP_CANDIDATES, _MOST_RECAPPED = 30, 8
 
 
 class Threshold(NamedTuple):
-    """The match that a memory needs to become a note, and the counts that decided it."""
+    """The match that a memory needs to become a note, with the use counts that set it."""
 
     match: float
     ignored: int  # how many times in a row the memory was given and not used
@@ -83,7 +83,7 @@ def above_threshold(candidates: list[tuple[Hit, Threshold]]) -> list[Hit]:
 
 
 def choose(hits: list[Hit], given: set[str]) -> list[Hit]:
-    """Choose the first few hits that are not among the `given` ids, each with its linked hit."""
+    """Choose the first few hits whose ids are not in `given`, and the later memories they link to."""
     waiting = {hit.id: hit for hit in hits if hit.id not in given}
     chosen: dict[str, Hit] = {}
     for hit in waiting.values():

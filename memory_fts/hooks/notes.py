@@ -69,7 +69,10 @@ def _dated(heading: str, hits: list[Hit], given: set[str], tokens: int) -> Notes
 
 
 def _line_start(hit: Hit, known: set[str]) -> str:
-    """Return what comes before a note's content. It names a linked memory if that is `known`."""
+    """Return the beginning of a note's line, before the memory's text.
+
+    It points to a linked memory only if the agent has that memory, whose id is then in `known`.
+    """
     link = ""
     if hit.newer and hit.newer in known:
         link = f", see the later {brief.safe_handle(hit.newer)} on the same matter"

@@ -66,7 +66,10 @@ class EventQuery(NamedTuple):
 
 
 def from_prompt(prompt: str) -> EventQuery:
-    """Build the query for a prompt. A bare slash command can match only a cue."""
+    """Build the query for a prompt.
+
+    A prompt that is only a slash command finds a memory only if one of its cues is that command.
+    """
     whole = _ends(credentials.public(frame.stripped(prompt))).strip()
     if request := of_prompt(prompt):
         return EventQuery("prompt", request, whole)
@@ -77,7 +80,10 @@ def from_prompt(prompt: str) -> EventQuery:
 
 
 def from_failure(command: str, output: str) -> EventQuery:
-    """Build the query for a failed command. Cues are looked for in all of it and its output."""
+    """Build the query for a failed command.
+
+    The search uses the error lines, but cues are looked for in the whole command and output.
+    """
     parts = (_ends(credentials.public(part)) for part in (command, _COLOUR.sub("", output)))
     return EventQuery("failure", of_failure(command, output), frame.stripped("\n".join(parts)))
 
@@ -102,9 +108,10 @@ def of_prompt(prompt: str) -> str:
 
 
 def of_failure(command: str, output: str) -> str:
-    """Return the lines that say what went wrong, with the command if they say too little.
+    """Return the lines of a failed command's output that say what went wrong.
 
-    A call that the user or the client refused gives "".
+    If those lines are too short to search for, the command is added. A call that the user or the
+    client refused gives "".
     """
     if _NOT_A_FAULT.match(output):
         return ""

@@ -27,7 +27,7 @@ class Responder(Session):
     """A session with a method for each kind of event. Each event gets a new object."""
 
     def has_answered(self, idempotency_key: str | None) -> bool:
-        """Tell whether the session has already had the answer with this idempotency key."""
+        """Tell whether this session has already been sent the answer that this key stands for."""
         return idempotency_key in self.state().answered
 
     def compose_start(self) -> Start:
@@ -37,10 +37,11 @@ class Responder(Session):
     def start(
         self, *, again: bool, inherited: bool = False, idempotency_key: str | None = None
     ) -> Notes:
-        """Give the rules, the index and the last handoff. A subagent gets no handoff.
+        """Return the session's start: the rules, the index and the last handoff.
 
-        A session that has had its start gets only the rules added since, unless `again` is true.
-        With `inherited`, as for a fork, the start is recorded as given but nothing is returned.
+        A subagent gets no handoff. A session that has had its start gets only the rules added
+        since, unless `again` is true. `inherited` is for a forked session, which has its parent's
+        start: the start is then recorded as given, and nothing is returned.
         """
         if self.is_off:
             return NOTHING
@@ -64,7 +65,7 @@ class Responder(Session):
         return NOTHING if inherited else told
 
     def defer_start(self, *, again: bool) -> bool:
-        """Defer the start to the next prompt, and tell whether that could be recorded."""
+        """Arrange for the start to come with the next prompt. Return False if that was not saved."""
         with self.locked_state() as state:
             if again:
                 state.clear_given()
@@ -112,8 +113,8 @@ class Responder(Session):
     def notes_on_files(self, opened: list[str]) -> Notes:
         """Give the notes for files that the agent has opened.
 
-        Memories scoped to a file are given for all the files. Other memories about a file are given
-        only for the first file that yields any.
+        Memories whose scope includes one of the files are all given. Memories that merely mention a
+        file are given for one file only: the first that has any.
         """
         state, is_local = self.state(), bool(self.agent.local_folder)
         root = state.folder if state.folder and not is_local else self.agent.folder

@@ -40,7 +40,7 @@ class Handoff(NamedTuple):
 
 
 class Failing(TypedDict):
-    """A command that has failed once or more."""
+    """A shell command that has failed at least once in this session."""
 
     command: str
     count: int
@@ -86,7 +86,7 @@ class State:
             self.answered = [*self.answered[:_MOST_ANSWERED], idempotency_key]
 
     def clear_given(self) -> None:
-        """Record that everything given so far has left the agent's context."""
+        """Forget which memories the agent was given, since it has lost them from its context."""
         self.given, self.answered = set(), []
 
 

@@ -91,7 +91,7 @@ class Start:
 
     @property
     def given(self) -> list[Hit]:
-        """List the memories that are given in full. A later note can still bring a listed one."""
+        """List the memories whose whole text is in the start. Those listed by title are left out."""
         return [hit for hit in self.considered if hit.id in self.rules or hit.id in self.whole]
 
     @property

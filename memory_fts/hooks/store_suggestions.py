@@ -29,9 +29,9 @@ def awaits_success(session: Session) -> bool:
 
 
 def follow(session: Session, earlier: Sequence[Step], step: Step, *, capture: bool) -> None:
-    """Update the session's failing commands and edited files with an event's step.
+    """Record an event's tool call in the session's failing commands and edited files.
 
-    The `earlier` steps come from the transcript, and show successes for which no hook ran.
+    `earlier` holds the calls found in the transcript. They show successes for which no hook ran.
     """
 
     def advanced(before: Work) -> Work:
@@ -128,11 +128,14 @@ def _is_rerun(failed: str, part: str) -> bool:
 
 
 def _task(command: str) -> list[str]:
-    """Return a command's first words, less runner and options: `pytest` for `uv run pytest -q`."""
+    """Return the first words of a command, without options or a prefix that only runs it.
+
+    For `uv run pytest -q` that is `pytest`.
+    """
     words = usage_detection.without_runner(command).split()
     return list(takewhile(_is_plain, words[:_TASK_WORDS]))
 
 
 def _is_plain(word: str) -> bool:
-    """Tell whether a word is neither an option nor the cut-off end of a shortened command."""
+    """Tell whether a word of a command is a complete argument, and not an option."""
     return word[0] != "-" and word[-1] != "…"

@@ -41,7 +41,7 @@ _EDITING = re.compile(r"edit|write|replace|patch", re.I)
 
 
 def step(tool: str, arguments: object) -> Step:
-    """Describe a tool call as a step, without its result."""
+    """Summarise a tool call as a `Step`: the command that it ran, or what it edited or opened."""
     values = by_plain_key(arguments) if isinstance(arguments, dict) else {}
     if tool.endswith("memory_get"):
         return Step(fetched=str(values.get("memoryid") or ""))

@@ -141,7 +141,10 @@ def _checked(entry: Entry, quotes: Quotes) -> Offered:
 
 
 def _labels(entry: Entry) -> dict[str, Any]:
-    """Take a title and cues from an entry. Models count badly, so excess is cut and not refused."""
+    """Return the title and cues of an entry in the model's answer.
+
+    Text over the length limits is cut and not refused, because models count badly.
+    """
     title = records.one_line(next(iter(_texts(entry.get("title"))), ""))
     title = records.opening(title, limits.TITLE - 1)
     cues = [cue for cue in _texts(entry.get("cues")) if len(cue) <= limits.TITLE]
@@ -250,7 +253,7 @@ class AnswerWriter:
         return int(self._connection.execute(sql("learning.session_count"), {"id": memory_id}).get)
 
     def _was_rejected(self, content: str) -> bool:
-        """Tell whether the owner has erased this text, or forgotten one with nearly its words."""
+        """Tell whether the owner has erased this text, or has forgotten a nearly identical memory."""
         asked = {"project": self._project, "digest": erasure.digest(content)}
         if self._connection.execute(sql("learning.was_erased"), asked).get:
             return True
@@ -268,7 +271,10 @@ class AnswerWriter:
         return [stems(records.decode(text)) for (text,) in rows]
 
     def _named(self, name: object) -> Memory | None:
-        """Look up a memory that the model was shown, if it is still current."""
+        """Look up a memory by the handle that the model gave.
+
+        Return None unless the memory was in the prompt and is still current.
+        """
         shown = self._shown.get(str(name).strip("[] "))
         memory = shown and lookup.find(self._connection, shown.id)
         return memory if memory and memory.active else None

@@ -68,7 +68,10 @@ def _due(connection: apsw.Connection, client: str, now: float) -> list[str | Non
 def run(
     database: Database, client: str, now: float, learn: "Callable[[Wanted], Learned]"
 ) -> "Learned | None":
-    """Claim today's run and learn. A failed run keeps its claim, or each start would retry it."""
+    """Run today's background learning, unless it has already been tried.
+
+    A failed run also counts as tried, or else every session's start would launch it again.
+    """
     from .backlog import Wanted
 
     with database.write() as connection:
@@ -88,7 +91,7 @@ def run(
 
 
 def _news(learned: "Learned") -> str:
-    """Summarise a run in counts, without any memory's text, since any project may show it."""
+    """Summarise a run in counts only, because the summary may be shown in any project."""
     new = sum(change["kind"] in ("added", "proposed") for change in learned["changes"])
     counts = {"learned": new, "updated": len(learned["changes"]) - new}
     done = " and ".join(f"{verb} {counted(n, 'note')}" for verb, n in counts.items() if n)
@@ -103,7 +106,10 @@ def _failure(reason: str) -> str:
 
 
 def take_news(database: Database) -> str:
-    """Return the last run's report and clear it. If the store is busy, the next start gets it."""
+    """Return the last run's report, and clear it so that it is shown only once.
+
+    If the store is locked, return "" and keep the report for the next session's start.
+    """
     with database.read() as connection:
         if database.read_only or not connection.execute(sql("consents.news")).get:
             return ""

@@ -65,7 +65,7 @@ class Backlog:
         self._group(self._allowed_sessions(progress))
 
     def _group(self, sessions: Iterator[tuple[Path, Session, str | None]]) -> None:
-        """Fill the batches. Each holds one group: sessions of one project, client and provider."""
+        """Group the sessions into requests, each for one project, client and provider."""
         filling: dict[object, Batch] = {}
         full: set[object] = set()  # These groups take no more sessions, so none is digested.
         for path, session, project in sessions:

@@ -97,7 +97,7 @@ def peek(path: Path) -> Session | None:
 def read(
     path: Path, start: int = 0, end: int | None = None, erased: Set[str] = frozenset()
 ) -> Digest:
-    """Digest what follows the position `start`, up to `end` or as much as fits one piece.
+    """Digest a transcript from the position `start` to `end`, or until the digest is full.
 
     The turns whose ids are in `erased` are left out.
     """
@@ -138,7 +138,7 @@ def _time(event: Event) -> str | None:
 
 
 class _Draft:
-    """Collects the lines that are worth keeping, each with its rank."""
+    """Collects the lines that may go into a digest, each with its priority."""
 
     def __init__(self) -> None:
         self.lines: list[Line] = []
@@ -213,7 +213,7 @@ class _Draft:
 
 
 def _fitted(lines: list[Line], size: int) -> list[Line]:
-    """Select the digest's lines by rank, to fit a fixed fraction of the transcript's `size`.
+    """Select lines by priority, so that the digest is a fixed share of the transcript's `size`.
 
     The user's lines may be shortened but are never dropped. For a small transcript, all lines stay.
     """
@@ -246,13 +246,20 @@ def _names(command: str) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    """Make a text safe to send, and put it on one line in which nothing looks like a label."""
+    """Put a text on one line, without credentials or private text.
+
+    Words that look like the digest's speaker labels are lower-cased, so that no text can pose as
+    another speaker's.
+    """
     line = records.one_line(credentials.safe(frame.stripped(turns.storable(text))))
     return _LABEL.sub(lambda label: label[0].lower(), line)
 
 
 def _both_ends(text: str, length: int) -> str:
-    """Shorten a text in its middle, since a request stands before or after what was pasted."""
+    """Shorten a text by cutting out its middle.
+
+    In a long message the middle is usually pasted text, and the user's own words are at the ends.
+    """
     if len(text) <= length:
         return text
     return f"{text[: length * 2 // 3]} {_ending(text, length // 3 - 2)}"

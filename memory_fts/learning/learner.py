@@ -49,7 +49,7 @@ class LearningPlan(NamedTuple):
 
 
 class Learned(LearningRun):
-    """A run that has just ended."""
+    """The result of a run of `learn`."""
 
     dropped: list[str]  # the offered memories that failed a check, each with the reason
     skipped: dict[str, int]
@@ -112,7 +112,7 @@ class Learner:
             return self._report()
 
     def print_next(self, wanted: Wanted) -> str:
-        """Give the next prompt, or "" if none is due, and remember which sessions it holds."""
+        """Return the next prompt, or "" if no session waits. Save which sessions the prompt covers."""
         found = self._backlog(wanted)
         self._mark_empty_as_read(found)
         if not found.batches:

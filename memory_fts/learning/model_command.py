@@ -115,7 +115,10 @@ def command_of(session: Session) -> list[str]:
 
 
 def ask(command: str | list[str], prompt: str, seconds: float = SECONDS) -> str:
-    """Run a client's command line in an empty folder, or the user's own command in their shell."""
+    """Send a prompt to the model's command, and return what it prints.
+
+    A client's command runs in an empty folder. A command that the user gave runs in their shell.
+    """
     is_users = isinstance(command, str)
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty,

@@ -33,7 +33,7 @@ class Access(NamedTuple):
         return {"author": self.author, "received": self.is_guest}
 
     def note_author(self, connection: apsw.Connection) -> None:
-        """Record the name that the owner writes under, which stays theirs if they change it."""
+        """Record the owner's author name, so that its memories stay theirs after a change of name."""
         if self.author and not self.is_guest:
             ownership.add_name(connection, self.author)
 
@@ -49,7 +49,7 @@ class Access(NamedTuple):
         return filters._replace(only_project=True, colleague=colleague, no_turns=bool(colleague))
 
     def screened(self, memories: list[AnyMemory], now: str) -> list[AnyMemory]:
-        """Remove from the memories everything that the caller may not see."""
+        """Return the memories without the fields and references that the caller may not see."""
         if not self.within:
             return memories
         with self.database.read() as connection:

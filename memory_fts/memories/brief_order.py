@@ -100,9 +100,10 @@ def count_beyond(
 
 
 def _ordered_rules(rules: list[Hit], owner: Owner, new_since: str) -> list[Hit]:
-    """Order rules by tier. Within a tier the projects take turns, a fixed number of rules each.
+    """Order the rules for a brief, the most authoritative group first.
 
-    Taking turns keeps the many rules that have no project from pushing out a project's own few.
+    Within a group, the projects take turns with a fixed number of rules each. Otherwise the many
+    rules that have no project would push out a project's own few.
     """
     counted: Counter[object] = Counter()
     places = {}

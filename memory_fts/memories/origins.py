@@ -1,4 +1,7 @@
-"""Tells an agent whose words a memory holds, and keeps a correction from hiding that."""
+"""Says whose words a memory holds: the user's, a colleague's or an outside source's.
+
+A correction inherits that origin, so that editing cannot make another's words look like the user's.
+"""
 
 import re
 import unicodedata
@@ -79,7 +82,10 @@ def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
 
 
 def is_adopted(memory: Memory, edited: Memory, owner: Owner) -> bool:
-    """Tell whether an edit makes someone else's outside text a rule, or no longer outside text."""
+    """Tell whether an edit vouches for outside text that someone else stored.
+
+    An edit does so if it makes the text a rule, or makes it no longer count as outside text.
+    """
     if not memory.is_outside or _is_written_by(memory, owner):
         return False
     return edited.rule > memory.rule or not will_be_outside(vars(edited))

@@ -1,4 +1,7 @@
-"""Decides whose a memory is. Only its owner may erase it, and only their own are their rules."""
+"""Decides who owns a memory.
+
+Only a memory's owner may erase it, and a rule counts as the user's own only if they own it.
+"""
 
 from typing import NamedTuple, Protocol
 

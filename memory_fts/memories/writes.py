@@ -138,7 +138,7 @@ def _weakening_fields(memory: Memory, changes: dict[str, Any]) -> set[str]:
 def _checkout_for(
     connection: apsw.Connection, checkout: WorkTree | None, project: str | None
 ) -> WorkTree | None:
-    """Return the checkout only if the project's memories are about its files."""
+    """Return the checkout if it is the project's repository, or else None."""
     return checkout if checkout and checkout.serves(connection, project) else None
 
 
@@ -183,7 +183,11 @@ def _find_duplicate(
 
 
 def _would_pass_for_the_owners(existing: Memory, values: dict[str, Any], caller: Owner) -> bool:
-    """Tell whether a colleague's token would make the owner's memory a pin, a rule or explicit."""
+    """Tell whether storing a duplicate would let a colleague strengthen the owner's memory.
+
+    That is the case if it would pin the memory, make it a rule, or mark it as the owner's own
+    words.
+    """
     if existing.received or not (caller.is_guest and caller.within):
         return False
     is_newly_explicit = values["source_type"] == "explicit" and existing.source_type != "explicit"

@@ -1,4 +1,7 @@
-"""The frame: tags around a hook's text, by which it is stripped from prompts and transcripts."""
+"""Puts `<memory-notes>` tags, called the frame, around the text that hooks give.
+
+The frame lets us remove that text again from prompts and imported transcripts.
+"""
 
 import re
 
@@ -16,7 +19,7 @@ def framed(text: str) -> str:
 
 
 def defused(text: str) -> str:
-    """Replace the `<` of anything in a text that could open or close a frame."""
+    """Replace the `<` of any `<memory-notes>` tag in a text, so that it cannot end the frame."""
     return _FORGED.sub("‹", text)
 
 

@@ -1,6 +1,7 @@
 """A pool of connections to one file: one that writes, and a few that read.
 
-They stay with that file when its path is given to another. `Database` then opens the new one.
+If another file is moved to the same path, the pool stays with the old file. `Database` then opens a
+new pool.
 """
 
 import itertools
@@ -258,7 +259,7 @@ class ConnectionPool:
                 self._checkpoint_before_closing()
 
     def _checkpoint_before_closing(self) -> None:
-        """Checkpoint before closing, unless `cp` has put another database into this file."""
+        """Copy the WAL into the file before closing, unless `cp` has overwritten the file."""
         if self.is_at_its_path():
             # SQLite's own checkpoint on closing runs only for the last connection of all.
             wanted = self.wal_status()[0] > 0

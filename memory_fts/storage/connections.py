@@ -36,7 +36,10 @@ def is_cancelled() -> bool:
 
 
 def busy_handler(seconds: float) -> Callable[[int], bool]:
-    """Make a busy handler that retries often. SQLite's own backs off until a writer can starve."""
+    """Make a handler that retries a locked file often.
+
+    SQLite's default handler waits longer and longer, so a writer might never get the lock.
+    """
     deadline = 0.0
 
     def keep_waiting(tries: int) -> bool:

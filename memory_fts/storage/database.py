@@ -156,7 +156,7 @@ class Database:
 
     @contextmanager
     def long_read(self, *, snapshot: bool = True) -> Iterator[apsw.Connection]:
-        """Yield a new connection, for work that would push recall's pages out of the cache."""
+        """Yield a new connection for a long scan, so that the scan leaves recall's cache alone."""
         with self._current_pool() as pool:
             connection = pool.connect()
             try:
@@ -222,7 +222,10 @@ class Database:
 
     @contextmanager
     def write_if_free(self, seconds: float = _BRIEF_WAIT_SECONDS) -> Iterator[apsw.Connection]:
-        """Yield an unsynced transaction for derived data, or raise BusyError after a brief wait."""
+        """Yield a write transaction for derived data, or raise BusyError after a brief wait.
+
+        The transaction is not flushed to the disk, so a power failure may lose it.
+        """
         with self._reader() as connection, waiting(connection, seconds), transaction(connection):
             yield connection
 
@@ -251,7 +254,7 @@ class Database:
                 self._unsaved_recalls.clear()
 
     def _write_deferred(self, seconds: float = 0.0) -> None:
-        """Do the writes that were put off. When closing, re-sort at most one batch."""
+        """Save the recall counts and sort keys that could not be written earlier."""
         with suppress(StorageError), self._reader() as connection:
             self._save_recalls(connection, seconds)
             deadline = time.monotonic() + _UPKEEP_SECONDS
@@ -328,9 +331,10 @@ def _classify_if_free(connection: apsw.Connection) -> None:
 
 
 def update_sort_keys(connection: apsw.Connection) -> bool:
-    """Recompute the sort keys of recalled memories, and one batch more if the half-life changed.
+    """Update the stored sort keys by which memories are listed in order of weight.
 
-    Return whether such a batch was written. A locked file or a full disk is no error.
+    Recalled memories always get new keys. After a change of the half-life all memories need them,
+    and each call does one batch and returns True. A locked file or a full disk is no error.
     """
     with suppress(apsw.Error), waiting(connection, _BRIEF_WAIT_SECONDS):
         is_reordering = connection.execute(sql("format.is_reordering")).get

@@ -21,7 +21,7 @@ _REASONS_SHOWN = 3
 
 
 def _log_paths(store: Path) -> list[Path]:
-    """List the log's possible paths. The second serves a store whose folder cannot be written."""
+    """List where the log may be: beside the store, or elsewhere if that folder is read-only."""
     places = [files.beside(store, _SUFFIX)]
     with suppress(RuntimeError):  # There may be no home folder.
         places.append(Path.home() / ".agent-memory" / _SUFFIX)

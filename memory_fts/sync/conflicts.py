@@ -23,7 +23,7 @@ _SINCE_FORMAT_4 = ("rule", "origin_type", "location", "title", "cues")
 
 
 def combine(ours: Copy, theirs: Copy) -> Copy:
-    """Return our copy with everything that theirs adds. The recall counts stay ours."""
+    """Merge another store's copy of a memory into ours. The recall counts are not merged."""
     both = (ours, theirs)
     winners = {field: max(both, key=lambda copy: _rank(copy, field)) for field in FIELDS}
     if theirs.row.rule is None:
@@ -78,10 +78,10 @@ def _was_used_elsewhere(pruned: Copy, both: Sequence[Copy]) -> bool:
 
 
 def _rank(copy: Copy, field: str) -> tuple[int, bool, int, int, str]:
-    """Rank a copy's value of a field: the later edit wins, and the value breaks a tie.
+    """Return the sort key that decides which copy's value of a field wins a merge.
 
-    A copy with a recorded edit of the field beats one without, whose `updated_at` may be the time
-    at which any other field changed.
+    The later edit wins, and the value breaks a tie. A copy with a recorded edit of the field beats
+    one without, whose `updated_at` may be the time at which any other field changed.
     """
     edited = copy.history.edited.get(field)
     values = [getattr(copy.row, column) for column in FIELDS[field]]
@@ -95,7 +95,10 @@ def _rank(copy: Copy, field: str) -> tuple[int, bool, int, int, str]:
 
 
 def _status_rank(copy: Copy) -> tuple[int, str, tuple[int, ...], bool]:
-    """Rank a copy's status: the later correction wins, and then the later forget or restore."""
+    """Return the sort key that decides which copy's status (hidden or current) wins a merge.
+
+    The later correction wins, and then the later forget or restore.
+    """
     corrected = copy.history.edited.get("superseded_by", 0)
     return corrected, copy.row.superseded_by or "", _rank(copy, "active")[:3], not copy.row.active
 
@@ -123,18 +126,20 @@ def _votes(ours: Sequence[Vote], theirs: Sequence[Vote]) -> list[Vote]:
 
 
 def _additive_count(history: History, useful: bool) -> int:
-    """Return the part of a count that a merge adds up: `count_changes` and votes without an id.
+    """Return the part of a memory's vote count that a merge adds up across stores.
 
-    For the rest of the count, the merge takes the larger of the two stores' values.
+    That part is `count_changes` and the votes without an id. For the rest of the count, the merge
+    takes the larger of the two stores' values.
     """
     changes = sum(pair[0 if useful else 1] for pair in history.count_changes.values())
     return changes + sum(not vote.id and vote.useful == useful for vote in history.votes)
 
 
 def _rivals(both: Sequence[Copy], successor: str | None) -> dict[str, str | None]:
-    """Map each losing correction in the two copies to the id of the version that was hidden.
+    """List the corrections of a memory that lost to `successor`, a correction from another store.
 
-    `successor` is the winner. A new loser maps to None until `settle_rivals` runs.
+    Each loser maps to the id of the version that was hidden for it, or to None until
+    `settle_rivals` has hidden one.
     """
     settled = sorted(
         pair for copy in both for pair in copy.history.rivals.items() if pair[1] is not None

@@ -76,7 +76,7 @@ class Copy(NamedTuple):
         return self.history.edited.get(BASE, milliseconds(self.row.updated_at))
 
     def edit(self, field: str, time: int, **values: object) -> "Copy":
-        """Return a copy with new values, recorded as an edit of `field` at that time."""
+        """Return this copy with the new values, and with `time` as the edit time of `field`."""
         edited = {BASE: self.base, **self.history.edited, field: time}
         return Copy(self.row._replace(**values), self.history._replace(edited=edited))
 

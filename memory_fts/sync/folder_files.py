@@ -28,7 +28,7 @@ _MOST_LINES = 2_000  # twice what a store writes; a file with more fails its che
 
 
 class Header(NamedTuple):
-    """A file's header. `marks` identify a project's git repository, whatever its name."""
+    """The first line of a sync file. Its `marks` identify the project's git repository."""
 
     project: str | None  # set in a team's folder
     marks: list[str]  # the marks of `project`
@@ -244,7 +244,7 @@ def _other_checkout(database: Database, folder: Path, project: str) -> Path | No
 
 
 def _is_for_memories(root: Path, folder: Path) -> bool:
-    """Tell whether the repository holds only sync folders, apart from a README and the like."""
+    """Tell whether a git repository exists only to carry sync folders. A README may be there too."""
     if folder != root and folder.name.startswith("."):
         return False  # A hidden folder is meant to lie beside other work.
     if (listed := repositories.listed_files(root)) is None:

@@ -45,7 +45,11 @@ class FolderReader:
     def __init__(
         self, context: Context, header: Header, our_line: Callable[[Record], Record | None]
     ) -> None:
-        """`header` and `our_line` give what this store would write to the folder itself."""
+        """Prepare to read a folder.
+
+        `header` is this store's own file header, and `our_line` gives the line that this store
+        would write for a memory. Lines that equal it need no merge.
+        """
         self._context = context
         self._project = context.project
         self._marks = header.marks
@@ -193,7 +197,11 @@ class FolderReader:
         return bool(self._project) and not file.startswith(self._context.store)
 
     def _check(self, line: _Line, ours: Record | None, has_votes: bool) -> Item | None:
-        """Validate a line, mark it as received in a team, and keep what it must not change."""
+        """Validate a line of a sync file, or report it and return None.
+
+        A colleague's line is marked as received. Our own votes and our name for the project are
+        kept.
+        """
         try:
             if not (item := exchange.check(line.record, self._context.rules)):
                 raise InvalidInputError("it is not a memory as a store writes it.")
@@ -251,12 +259,15 @@ class FolderReader:
         return Item(row, history._replace(edited=times), erased)
 
     def _editor(self, edit: _Edit) -> str | None:
-        """Return who made an edit, or None unless it came from just one person's stores."""
+        """Return the person who made an edit, or None if the edit is in several people's files."""
         editors = self._editors[edit]
         return next(iter(editors)) if len(editors) == 1 else None
 
     def _hidden_batches(self, connection: apsw.Connection) -> Iterator[list[Item]]:
-        """Yield our copies of the memories that a team has hidden, with the team's status."""
+        """Yield the changes that hide our copies of the memories that colleagues have hidden.
+
+        A team's file has no text for a hidden memory, so the change is built from our own copy.
+        """
         stored = _stored(connection, self._hidden)
         successors = {record["id"]: record.get("superseded_by") for *_, record in self._hidden}
         items = []

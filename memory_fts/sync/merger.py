@@ -127,7 +127,10 @@ class Merger:
             exchange.insert(connection, new, self._now)
 
     def _finish(self, connection: apsw.Connection) -> list[str]:
-        """Settle what needs all the batches, and return the ids that must now be erased."""
+        """Settle rival corrections and others' erasures, once all the batches are merged.
+
+        Return the ids of the memories that must now be erased.
+        """
         self.merged.rivals += conflicts.settle_rivals(connection, self._project)
         if asked := sum(self._hide(connection, tombstone) for tombstone in self._refused):
             self.merged.warnings.append(
@@ -194,7 +197,7 @@ class Merger:
         return ours is not None
 
     def _may_erase(self, tombstone: Tombstone, ours: Copy | None) -> bool:
-        """Tell whether the tombstone erases our copy, rather than only asking for that."""
+        """Tell whether a tombstone may erase our copy. If not, the copy is only hidden for review."""
         if not ours or not self._is_owners(ours):
             return not tombstone.received or bool(tombstone.by_owner)
         # When authors have no names, only `by_owner` shows that a colleague erased our memory.
@@ -212,7 +215,10 @@ class Merger:
             self._connection.execute(sql("merging.add_tombstone"), tombstone)
 
     def _hide(self, connection: apsw.Connection, refused: Tombstone) -> bool:
-        """Hide a memory that a non-owner erased. Tell whether `review` gets a new question."""
+        """Hide a memory that someone other than its owner erased.
+
+        Return True if this request is new, so that `review` will ask the owner about it.
+        """
         copy = exchange.find_copy(connection, refused.id)
         if not copy or copy.row.project != refused.project:
             return False
@@ -269,7 +275,7 @@ class Merger:
         return outcome
 
     def _as_separate_memory(self, copy: Copy, **values: object) -> Copy:
-        """Give a copy an id of its own, which every store derives alike, and no votes."""
+        """Turn a copy into a new memory without votes. Every store derives the same id for it."""
         row = copy.row._replace(
             id=f"{copy.id[:180]}+{_checksum(copy.row.content)}",
             text_hash=text_hash(copy.row.content),
@@ -286,7 +292,10 @@ def _checksum(text: str | None) -> str:
 
 
 def _possible_ids(memory_id: str, created_at: str | None) -> Sequence[str]:
-    """List the ids that a memory may have here. A short id that was taken got `~CHECKSUM`."""
+    """List the ids under which an incoming memory may be stored here.
+
+    A short id such as "1" may already belong to another memory. It then gets `~CHECKSUM` added.
+    """
     if len(memory_id) >= UNIQUE_ID_LENGTH and "~" not in memory_id:
         return (memory_id,)
     suffix = "~" + _checksum(created_at)

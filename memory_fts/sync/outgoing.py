@@ -31,7 +31,7 @@ class Context(NamedTuple):
 
 
 class KnownFile(NamedTuple):
-    """A file that holds nothing new for this store."""
+    """A file of the sync folder that this store has already read or written."""
 
     signature: str
     version: str | None = None  # the version of its page, if this store wrote it
@@ -61,7 +61,7 @@ class FolderWriter:
         return Header(None, [], author, {name: projects.marks(database, name) for name in names})
 
     def write(self, known: dict[str, KnownFile], salt: str) -> None:
-        """Write each page whose file is not in `known` at its current version, and add it there."""
+        """Write the sync files whose memories have changed, and record them in `known`."""
         folder, header = self._context.folder, self.header()
         self.held_back.clear()  # The reader's calls of `line` do not count.
         with self._context.database.long_read() as connection:
@@ -127,7 +127,10 @@ class FolderWriter:
 
 
 def _for_owner(record: Record) -> Record:
-    """Select what the owner's other machines get: all but credentials and recall counts."""
+    """Return a memory as the owner's other machines get it: without its recall counts.
+
+    A memory that holds a credential is not synced.
+    """
     # Decay needs only the day, and the full time would change the file at every recall.
     used = record["last_accessed"] and record["last_accessed"][:10] + "T00:00:00.000Z"
     line = record | {"access_count": 0, "last_accessed": used}

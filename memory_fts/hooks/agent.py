@@ -34,7 +34,10 @@ class Agent(NamedTuple):
     working_folder: str | None = None  # the agent's current folder inside the work tree
 
     def places(self) -> list[str]:
-        """Return the working folder, relative to the repository's root, as a list of one or none."""
+        """Return the working folder, relative to the repository's root, as a list of one.
+
+        The list is empty if that folder is not known.
+        """
         local = self.local_folder
         root = str(repositories.worktree(local) or local) if local else self.folder
         working = self.working_folder or (local and str(local))

@@ -83,7 +83,7 @@ def above_threshold(candidates: list[tuple[Hit, Threshold]]) -> list[Hit]:
 
 
 def choose(hits: list[Hit], given: set[str]) -> list[Hit]:
-    """Choose the first few hits whose ids are not in `given`, and the later memories they link to."""
+    """Choose the first few hits whose ids are not in `given`, with their linked later memories."""
     waiting = {hit.id: hit for hit in hits if hit.id not in given}
     chosen: dict[str, Hit] = {}
     for hit in waiting.values():

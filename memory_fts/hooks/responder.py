@@ -65,7 +65,7 @@ class Responder(Session):
         return NOTHING if inherited else told
 
     def defer_start(self, *, again: bool) -> bool:
-        """Arrange for the start to come with the next prompt. Return False if that was not saved."""
+        """Arrange for the start to come with the next prompt. Tell whether that was saved."""
         with self.locked_state() as state:
             if again:
                 state.clear_given()

@@ -91,7 +91,7 @@ class Start:
 
     @property
     def given(self) -> list[Hit]:
-        """List the memories whose whole text is in the start. Those listed by title are left out."""
+        """List the memories whose whole text is in the start, and not just their title."""
         return [hit for hit in self.considered if hit.id in self.rules or hit.id in self.whole]
 
     @property

@@ -253,7 +253,7 @@ class AnswerWriter:
         return int(self._connection.execute(sql("learning.session_count"), {"id": memory_id}).get)
 
     def _was_rejected(self, content: str) -> bool:
-        """Tell whether the owner has erased this text, or has forgotten a nearly identical memory."""
+        """Tell whether the owner has erased this text, or forgotten a nearly identical one."""
         asked = {"project": self._project, "digest": erasure.digest(content)}
         if self._connection.execute(sql("learning.was_erased"), asked).get:
             return True

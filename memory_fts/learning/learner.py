@@ -112,7 +112,7 @@ class Learner:
             return self._report()
 
     def print_next(self, wanted: Wanted) -> str:
-        """Return the next prompt, or "" if no session waits. Save which sessions the prompt covers."""
+        """Return the next prompt, or "" if no session waits, and save which sessions it covers."""
         found = self._backlog(wanted)
         self._mark_empty_as_read(found)
         if not found.batches:

@@ -33,7 +33,7 @@ class Access(NamedTuple):
         return {"author": self.author, "received": self.is_guest}
 
     def note_author(self, connection: apsw.Connection) -> None:
-        """Record the owner's author name, so that its memories stay theirs after a change of name."""
+        """Record the owner's author name, so that their memories stay theirs if they change it."""
         if self.author and not self.is_guest:
             ownership.add_name(connection, self.author)
 

@@ -244,7 +244,7 @@ def _other_checkout(database: Database, folder: Path, project: str) -> Path | No
 
 
 def _is_for_memories(root: Path, folder: Path) -> bool:
-    """Tell whether a git repository exists only to carry sync folders. A README may be there too."""
+    """Tell whether a git repository holds nothing but sync folders and files such as a README."""
     if folder != root and folder.name.startswith("."):
         return False  # A hidden folder is meant to lie beside other work.
     if (listed := repositories.listed_files(root)) is None:

@@ -197,7 +197,7 @@ class Merger:
         return ours is not None
 
     def _may_erase(self, tombstone: Tombstone, ours: Copy | None) -> bool:
-        """Tell whether a tombstone may erase our copy. If not, the copy is only hidden for review."""
+        """Tell whether a tombstone may erase our copy. If not, the copy is only hidden."""
         if not ours or not self._is_owners(ours):
             return not tombstone.received or bool(tombstone.by_owner)
         # When authors have no names, only `by_owner` shows that a colleague erased our memory.

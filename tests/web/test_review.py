@@ -7,9 +7,10 @@ from urllib.parse import urljoin
 from playwright.sync_api import expect
 
 from memory_fts import MemoryStore
+from memory_fts.links import linker
 
 from ..helpers import fill, found
-from ..review.test_review import OLD, crowd, listed
+from ..review.test_review import NEW, OLD, crowd, listed
 
 MARKUP = "<img src=x onerror=alert(1)> שלום עולם"
 
@@ -194,3 +195,14 @@ def test_no_finding_is_decided_unseen_by_a_slow_double_click_or_an_old_count(sto
     button(page, "Mark 2 memories as seen").click()
     expect(page.get_by_role("alert")).to_contain_text("More have been found since you looked")
     expect(page.locator("article")).to_have_count(3)
+
+
+def test_pairs_appear_without_a_reload_when_linking_ends(store, page, monkeypatch):
+    monkeypatch.setattr(linker, "SMALL_BACKLOG", 1)
+    fill(store, [OLD, NEW])
+    open_review(page)
+    expect(page.get_by_text("More pairs may follow")).to_be_visible()
+    expect(page.get_by_role("link", name="2 new")).to_be_visible()
+    store.review()  # This links the two memories.
+    expect(page.get_by_role("link", name="1 alike")).to_be_visible()
+    expect(page.get_by_text("More pairs may follow")).to_have_count(0)

@@ -10,7 +10,9 @@ async function refresh(address, id) {
   try {
     const reply = await fetch(address, { signal, headers: { "X-Refresh": "1" } });
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-    document.getElementById(id).replaceWith(page.getElementById(id));
+    // A progress box disappears when its work is done, and then the results are out of date.
+    const fresh = page.getElementById(id) ?? page.getElementById("results");
+    document.getElementById(fresh.id).replaceWith(fresh);
     markCard();
     poll();
   } catch {

@@ -95,7 +95,7 @@ class Guard:
 
 _ROUTES: list[tuple[str, str, site.Handler]] = [
     ("GET", "/", memories.show_list),
-    ("POST", "/memories/change", memories.change),
+    ("POST", "/", memories.change),
     ("GET", "/hidden", memories.show_hidden),
     ("GET", "/memory", memories.show),
     ("GET", "/erase", memories.confirm_erasure),

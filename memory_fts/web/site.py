@@ -196,7 +196,9 @@ async def answer(site: Site, handler: Handler, request: Request) -> Response:
     if isinstance(result, Shown):
         return await run_in_threadpool(_render, result, visit, "x-refresh" in request.headers)
     site.notice = result
-    return RedirectResponse(site.url(result.to or visit.back or came_from or "/"), 303)
+    # A refused form returns to the view that sent it, so that the owner can try again.
+    back = came_from if result.is_error else visit.back or came_from
+    return RedirectResponse(site.url(result.to or back or "/"), 303)
 
 
 def _look(handler: Handler, visit: Visit) -> Shown | Done:

@@ -6,11 +6,13 @@ import pytest
 from playwright.sync_api import expect
 
 from memory_fts import InvalidInputError
+from memory_fts.web import memories
 
 from ..helpers import fill
 
 MARKUP = "Run the migration <img src=x onerror=alert(1)> before <b>lunch</b>"
 ROWS = "ul[@class='list memories']//a"
+TICKED = "input[@name='id'][@checked]"
 HEBREW = "הגיבוי רץ בכל לילה"
 
 
@@ -134,3 +136,14 @@ def test_undo_outlasts_a_reload_and_back_works_after_the_skip_link(store, page):
     page.get_by_role("button", name="Undo: Forgot 2").click()
     expect(page.get_by_role("status")).to_contain_text("Undone")
     assert len(store.newest()) == 2
+
+
+def test_a_refused_bulk_change_returns_to_the_selection(store, tab):
+    fill(store, [f"Shelf {number} holds boxes" for number in range(30)])
+    tab.open("?q=shelf").follow("Select all 30")
+    assert "Name the project" in tab.press("Move").notice
+    assert len(tab.find(TICKED)) == 30
+    assert "Forget these 30" in tab.press("Forget").text()
+    assert tab.press("Forget the selected", id=[]).notice == "Select a memory first."
+    assert tab.press("Move", to="depot").notice == "Moved 30 memories to depot."
+    assert tab.url.endswith("?q=shelf") and not tab.find(TICKED)

@@ -38,8 +38,8 @@ _MOST_DAYS_AHEAD = 730
 def show_list(visit: Visit) -> Shown:
     asked = {name: visit.text(name) for name in _FILTERS}
     state, tag, is_all = asked["state"] or "current", asked["tag"].strip(), bool(visit.text("all"))
-    size = _MOST if is_all else _PAGE
-    offset = (visit.page - 1) * size
+    page, size = (1, _MOST) if is_all else (visit.page, _PAGE)
+    offset = (page - 1) * _PAGE
     limit = max(_MOST - offset, size) + 1
     found = visit.store.listing(
         asked["q"],
@@ -68,7 +68,9 @@ def show_list(visit: Visit) -> Shown:
         is_counted=len(found) < limit,
         is_all=is_all,
         most=_MOST,
+        page=page,
         has_next=len(found) > size,
+        next_path=visit.here(all=None, page=page + size // _PAGE),
     )
 
 

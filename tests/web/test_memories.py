@@ -147,3 +147,10 @@ def test_a_refused_bulk_change_returns_to_the_selection(store, tab):
     assert tab.press("Forget the selected", id=[]).notice == "Select a memory first."
     assert tab.press("Move", to="depot").notice == "Moved 30 memories to depot."
     assert tab.url.endswith("?q=shelf") and not tab.find(TICKED)
+
+
+def test_the_page_after_a_large_selection_has_nothing_ticked(store, tab, monkeypatch):
+    monkeypatch.setattr(memories, "_MOST", 50)
+    fill(store, [f"w{number}" for number in range(60)])
+    assert len(tab.open("").follow("Select the first 50").find(TICKED)) == 50
+    assert "51–60 of 60" in tab.follow("Next").text() and not tab.find(TICKED)

@@ -30,7 +30,14 @@ def show_activity(visit: Visit) -> Shown:
         found = visit.store.activity_sessions(limit=_ACTIVE_SESSIONS + 1, offset=offset)
         shown = [_notes_of(one, 0, _NOTES_IN_LIST) for one in found[:_ACTIVE_SESSIONS]]
         has_next = len(found) > _ACTIVE_SESSIONS
-    return Shown("activity.html", sessions=shown, name=name, has_next=has_next, days=DAYS)
+    return Shown(
+        "activity.html",
+        sessions=shown,
+        name=name,
+        has_next=has_next,
+        days=DAYS,
+        voted=visit.number("voted"),
+    )
 
 
 def _notes_of(session: Session, start: int, count: int) -> dict[str, Any]:
@@ -71,7 +78,13 @@ def show_sessions(visit: Visit) -> Shown:
         offset=(visit.page - 1) * _IMPORTED_SESSIONS,
     )
     shown, has_next = found[:_IMPORTED_SESSIONS], len(found) > _IMPORTED_SESSIONS
-    return Shown("sessions.html", asked=asked, sessions=shown, has_next=has_next)
+    return Shown(
+        "sessions.html",
+        asked=asked,
+        projects=visit.project_names(),
+        sessions=shown,
+        has_next=has_next,
+    )
 
 
 def show_session(visit: Visit) -> Shown:

@@ -59,6 +59,7 @@ def show_list(visit: Visit) -> Shown:
         state=state,
         states=STATES,
         categories=fields.CATEGORIES,
+        projects=visit.project_names(),
         rows=[
             (memory, marking.excerpt(marked, memory.content), lookup.status(memory, now))
             for memory in found[:size]

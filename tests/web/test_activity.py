@@ -1,11 +1,14 @@
 """The view at /activity, on what real hooks gave."""
 
+from urllib.parse import urlsplit
+
 from playwright.sync_api import expect
 
+from memory_fts import MemoryStore, StorageError
 from memory_fts.clients.hooks import hook
 
 from ..helpers import fill
-from .tab import Tab
+from .tab import Tab, ask
 
 DEPLOY = "Staging deploys need the <b>vault</b> sidecar <img src=x onerror=alert(1)> restarted"
 LOCK = "The error lockfile checksum mismatch means that the registry mirror is stale"
@@ -86,3 +89,17 @@ def test_what_an_agent_opened_without_a_note_is_shown_by_day(store, tab):
 
     tab.open(tab.find("h2/a")[0].get("href"))
     assert tab.text("h1") == "One session" and len(tab.find(NOTES)) == 2
+
+
+def test_a_bad_number_or_an_unreadable_store_gets_an_error_view(store, tab, monkeypatch):
+    def status(path):
+        return ask(tab.home, urlsplit(tab.home).path + path).status
+
+    def fail(_):
+        raise StorageError("The store is locked.")
+
+    store.store(HEBREW, pinned=True)
+    send(store, "work", "SessionStart")
+    assert status("activity?voted=x") == 400
+    monkeypatch.setattr(MemoryStore, "projects", fail)
+    assert status("") == status("sessions") == 503

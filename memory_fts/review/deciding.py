@@ -33,7 +33,7 @@ def are_open(connection: apsw.Connection, findings: Sequence[Finding], now: floa
     places = {place for (place,) in rows}
     # A vote, a recall or a new expiry may have rescued a memory since it was found.
     ids = [memory_id for kind, memory_id, *_ in asked if kind == "prunable"]
-    prunable = {row["id"] for row in pruning.find(connection, None, now, ids)}
+    prunable = {row["id"] for row in pruning.find(connection, None, now, ids)} if ids else set()
     return [
         place in places and (kind != "prunable" or memory_id in prunable)
         for place, (kind, memory_id, *_) in enumerate(asked)

@@ -3,6 +3,7 @@
 import pytest
 
 from memory_fts import InvalidInputError
+from memory_fts.review import pruning
 from memory_fts.review.choices import KINDS
 
 from ..helpers import found, query
@@ -80,3 +81,10 @@ def test_two_peoples_preferences_are_no_pair(store):
     for name, language in (("ada", "French"), ("bob", "German")):
         store.restricted(author=name).store(f"I prefer all answers in {language}", "preference")
     assert {finding["kind"] for finding in store.review()} == {"new"}
+
+
+def test_deciding_on_a_pair_does_not_look_for_prunable_memories(store, monkeypatch):
+    store.store(OLD), store.store(NEW)
+    pairs = of_kind(store, "similar")
+    monkeypatch.setattr(pruning, "find", lambda *_: pytest.fail("The prune query ran."))
+    assert store.decide(pairs, "supersede").count == 1

@@ -66,7 +66,11 @@ def is_large(store: MemoryStore) -> bool:
 
 
 def check(name: str, store: MemoryStore, progress: Progress) -> Any:
-    """Run the check `doctor` or `review`, which lists the stale and the prunable memories."""
+    """Run a slow check of the store, in a child process if the store is large.
+
+    The check named "doctor" returns the doctor's report. The check named "review" returns the ids
+    of the stale and of the prunable memories, by kind.
+    """
     if not is_large(store):
         return _check_here(name, store, progress)
     # -P keeps the user's current folder out of the import path.
@@ -85,7 +89,9 @@ def check(name: str, store: MemoryStore, progress: Progress) -> Any:
 def _check_here(name: str, store: MemoryStore, progress: Progress) -> object:
     if name == "doctor":
         return store.doctor(progress=progress)
-    return store.review(project="*", kinds=["stale", "prunable"], progress=progress)
+    progress("Looking for stale and faded memories", 0, 0)
+    found = store.concerns(["stale", "prunable"]).by_kind
+    return {kind: [concern.ids[0] for concern in concerns] for kind, concerns in found.items()}
 
 
 def _send(kind: str, value: object) -> None:

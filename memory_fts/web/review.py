@@ -50,9 +50,7 @@ def _concerns(visit: Visit, kinds: list[Kind] | None, limit: int | None = None) 
         return store.concerns(kinds, limit=limit)
     if time.time() - search.ended > _SEARCH_SECONDS:
         search.start(partial(jobs.check, "review", store))
-    suspects: dict[Kind, list[str]] = {"stale": [], "prunable": []}
-    for finding in search.result or ():
-        suspects[finding["kind"]].append(finding["memories"][0]["id"])
+    suspects = search.result or {"stale": [], "prunable": []}
     return store.concerns(kinds, limit=limit, suspects=suspects)
 
 

@@ -8,7 +8,7 @@ from memory_fts.links import linker
 from memory_fts.web import jobs
 
 from ..helpers import eventually, fill
-from ..review.test_review import NEW, OLD, crowd
+from ..review.test_review import NEW, OLD
 from .conftest import browsing
 from .tab import Tab
 
@@ -19,16 +19,14 @@ def every_store_is_large(monkeypatch):
 
 
 def test_the_process_gives_the_same_result_and_its_progress(store, tmp_path, monkeypatch):
-    store.store("修改配置文件", expires_at="2020-01-01")
+    expired = store.store("修改配置文件", expires_at="2020-01-01")
     (tmp_path / "pickle.py").write_text("raise SystemExit('imported from the current folder')")
     monkeypatch.chdir(tmp_path)
+    assert jobs.check("review", store, lambda *_: None) == {"stale": [], "prunable": [expired.id]}
     here, there = [], []
-    findings = store.review(
-        project="*", kinds=["stale", "prunable"], progress=lambda *stage: here.append(stage)
-    )
-    assert jobs.check("review", store, lambda *stage: there.append(stage)) == findings
-    assert findings[0]["kind"] == "prunable" and there == here != []
-    assert jobs.check("doctor", store, lambda *_: None) == store.doctor()
+    report = store.doctor(progress=lambda *stage: here.append(stage))
+    assert jobs.check("doctor", store, lambda *stage: there.append(stage)) == report
+    assert there == here != []
 
 
 def test_faded_memories_do_not_wait_for_the_links_of_a_large_import(store, tab, monkeypatch):
@@ -52,8 +50,9 @@ def test_an_error_or_a_kill_of_the_check_process_is_reported(store):
             if jobs.__name__ in child.cmdline():
                 child.kill()
 
-    # These are more findings than a pipe holds, so the process cannot finish first.
-    fill(store, [{"content": text, "expires_at": "2020-01-01"} for text in crowd(1_500)])
+    # These ids are more than a pipe holds, so the process cannot finish first.
+    expired = ({"id": f"{n:0100}", "content": f"w{n}"} for n in range(1_000))
+    fill(store, [record | {"expires_at": "2020-01-01"} for record in expired])
     with pytest.raises(MemoryFtsError, match="review stopped"):
         jobs.check("review", store, kill)
     store.close()

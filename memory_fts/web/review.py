@@ -48,7 +48,9 @@ def _concerns(visit: Visit, kinds: list[Kind] | None, limit: int | None = None) 
     store, search = visit.store, visit.site.suspects
     if not jobs.is_large(store):
         return store.concerns(kinds, limit=limit)
-    if time.time() - search.ended > _SEARCH_SECONDS:
+    # A tab that is left open keeps refreshing, which must not repeat the search for ever.
+    is_due = time.time() - search.ended > _SEARCH_SECONDS and not visit.is_refresh
+    if is_due or not search.ended:
         search.start(partial(jobs.check, "review", store))
     suspects = search.result or {"stale": [], "prunable": []}
     return store.concerns(kinds, limit=limit, suspects=suspects)

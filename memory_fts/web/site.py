@@ -108,6 +108,7 @@ class Visit(NamedTuple):
     given: QueryParams  # the address's query, or the form
     path: str = "/"  # without the key, like every path that a handler sees or returns
     came_from: str = ""  # the path and query of the view that the browser was on
+    is_refresh: bool = False  # whether page.js sent it, to update a part of an open view
 
     @property
     def store(self) -> MemoryStore:
@@ -191,10 +192,11 @@ async def answer(site: Site, handler: Handler, request: Request) -> Response:
     given = QueryParams(await request.body()) if is_form else request.query_params
     before = urlsplit(request.headers.get("referer", ""))._replace(scheme="", netloc="").geturl()
     came_from = before.removeprefix(site.root) if before.startswith(site.url()) else ""
-    visit = Visit(site, given, request.url.path.removeprefix(site.root), came_from)
+    path = request.url.path.removeprefix(site.root)
+    visit = Visit(site, given, path, came_from, "x-refresh" in request.headers)
     result = await run_in_threadpool(_act_once if is_form else _look, handler, visit)
     if isinstance(result, Shown):
-        return await run_in_threadpool(_render, result, visit, "x-refresh" in request.headers)
+        return await run_in_threadpool(_render, result, visit)
     site.notice = result
     # A refused form returns to the view that sent it, so that the owner can try again.
     back = came_from if result.is_error else visit.back or came_from
@@ -239,10 +241,10 @@ def _remember(kept: dict[Any, Done], key: object, done: Done, most: int) -> None
         del kept[next(iter(kept))]
 
 
-def _render(shown: Shown, visit: Visit, is_refresh: bool) -> Response:
+def _render(shown: Shown, visit: Visit) -> Response:
     site, notice = visit.site, None
     # page.js shows only a part of a refreshed view, so the notice waits for a full one.
-    if not is_refresh:
+    if not visit.is_refresh:
         notice, site.notice = site.notice, None
     text = _TEMPLATES.get_template(shown.template).render(
         url=site.url,

@@ -1,16 +1,19 @@
 """For a large store, each check runs in its own process."""
 
+import time
+from urllib.parse import urlsplit
+
 import psutil
 import pytest
 
 from memory_fts import MemoryFtsError
 from memory_fts.links import linker
-from memory_fts.web import jobs
+from memory_fts.web import jobs, review
 
 from ..helpers import eventually, fill
 from ..review.test_review import NEW, OLD
 from .conftest import browsing
-from .tab import Tab
+from .tab import Tab, ask
 
 
 @pytest.fixture(autouse=True)
@@ -59,3 +62,14 @@ def test_an_error_or_a_kill_of_the_check_process_is_reported(store):
     store.path.unlink()
     with pytest.raises(MemoryFtsError, match="no store"):
         jobs.check("doctor", store, kill)
+
+
+def test_a_visit_repeats_an_old_search_but_a_refresh_does_not(tab, monkeypatch):
+    searches = []
+    monkeypatch.setattr(jobs.Job, "start", lambda job, _: searches.append(job))
+    tab.open("review")
+    searches[0].ended = time.time() - review._SEARCH_SECONDS - 1
+    assert ask(tab.url, urlsplit(tab.url).path, **{"X-Refresh": "1"}).status == 200
+    assert len(searches) == 1
+    tab.open("review")
+    assert len(searches) == 2

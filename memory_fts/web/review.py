@@ -60,6 +60,12 @@ def _not_skipped(visit: Visit, concerns: list[Concern]) -> list[Concern]:
     return [one for one in concerns if name_of(one.kind, one.ids) not in visit.site.skipped]
 
 
+def _bulk_targets(visit: Visit, kind: Kind, concerns: list[Concern]) -> list[Concern]:
+    """Return the concerns that a decision on their whole kind applies to."""
+    # Marking a new memory as seen also marks the earlier ones, so skipping cannot spare one.
+    return concerns if kind == "new" else _not_skipped(visit, concerns)
+
+
 def _with_memories(visit: Visit, concerns: list[Concern]) -> Iterator[tuple[Finding, list[Memory]]]:
     for finding in visit.store.findings_of(concerns):
         with suppress(NotFoundError):  # A memory may have been erased meanwhile.
@@ -87,6 +93,9 @@ def show(visit: Visit) -> Shown:
         total = sum(len(waiting[name]) for name in kinds) - cut
         return f"{total:,}+" if cut else f"{total:,}"
 
+    bulk_count = None
+    if kind and len(found.by_kind[kind]) < limit:
+        bulk_count = len(_bulk_targets(visit, kind, found.by_kind[kind]))
     return Shown(
         "review.html",
         choices=choices,
@@ -95,7 +104,7 @@ def show(visit: Visit) -> Shown:
         counts={name: count([name]) for name in KINDS if waiting[name]},
         all=count(KINDS),
         total=count(wanted),
-        exact=len(listed) if kind and len(found.by_kind[kind]) < limit else None,
+        bulk_count=bulk_count,
         skipped=sum(len(found.by_kind[name]) - len(waiting[name]) for name in KINDS),
         cards=[_card(*one) for one in _with_memories(visit, listed[start : start + _PAGE])],
         start=start,
@@ -142,6 +151,8 @@ def decide(visit: Visit) -> Done:
 def skip(visit: Visit) -> Done:
     kind, ids, _ = _concern(visit.text("finding"))
     visit.site.skipped.add(name_of(kind, ids))
+    if kind == "new":
+        return Done("Skipped. Marking a later memory as seen, or all of them, marks this one too.")
     return Done("Skipped. Deciding a whole kind leaves it alone.")
 
 
@@ -182,7 +193,7 @@ def _decide_all(visit: Visit, kind: Kind, findings: list[Finding], choice: Choic
 
 def keep_all(visit: Visit) -> Done:
     kind, _ = _bulk_choice(visit)
-    waiting = _not_skipped(visit, _concerns(visit, [kind]).by_kind[kind])
+    waiting = _bulk_targets(visit, kind, _concerns(visit, [kind]).by_kind[kind])
     if len(waiting) > visit.number("counted", len(waiting)):
         raise InvalidInputError("More have been found since you looked, so nothing was changed.")
     return _decide_all(visit, kind, visit.store.findings_of(waiting), "keep")

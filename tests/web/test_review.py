@@ -1,4 +1,4 @@
-"""The Review view, in a real browser."""
+"""The Review view."""
 
 import re
 import subprocess
@@ -206,3 +206,12 @@ def test_pairs_appear_without_a_reload_when_linking_ends(store, page, monkeypatc
     store.review()  # This links the two memories.
     expect(page.get_by_role("link", name="1 alike")).to_be_visible()
     expect(page.get_by_text("More pairs may follow")).to_have_count(0)
+
+
+def test_a_skipped_new_memory_is_counted_among_those_marked_as_seen(store, tab):
+    for text in ("Tea is at four.", "Builds run nightly.", "Logs go to syslog."):
+        store.store(text)
+    assert "marks this one too" in tab.open("review?kind=new").press("Skip").notice
+    assert len(tab.find("article")) == 2
+    assert tab.press("Mark 3 memories as seen").notice == "Mark 3 memories as seen: done."
+    assert store.review() == []

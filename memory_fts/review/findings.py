@@ -124,7 +124,7 @@ class Review:
             finding = Finding(kind=kind, why=why, memories=list(map(_shown, memories)))
             if kind == "stale":
                 finding["stale"] = self._missing(memories[0])
-            if kind in ("similar", "proposal") and (lost := _losses(kind, *memories)):
+            if lost := losses(kind, memories):
                 finding["losses"] = lost
             yield finding
 
@@ -240,7 +240,11 @@ def lost_by(winner: Memory, loser: Memory) -> list[str]:
     return lost
 
 
-def _losses(kind: Kind, first: Memory, second: Memory) -> list[str]:
+def losses(kind: Kind, memories: Sequence[Memory]) -> list[str]:
+    """Return a warning for each way of superseding within a finding that would lose something."""
+    if kind not in ("similar", "proposal"):
+        return []
+    first, second = memories
     ways = {"2 supersedes 1": lost_by(second, first)}
     if kind == "similar":
         ways["1 supersedes 2"] = lost_by(first, second)

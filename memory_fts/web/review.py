@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any, cast
 
 from ..core import times
-from ..core.errors import InvalidInputError, NotFoundError
+from ..core.errors import InvalidInputError
 from ..core.records import Memory
 from ..review import choices
 from ..review.choices import KINDS, Choice, Kind
-from ..review.findings import Concern, Concerns, Finding, lost_by
+from ..review.findings import Concern, Concerns, Finding, losses, lost_by
 from . import jobs, marking
 from .memories import path_to_hidden
 from .site import Done, Shown, Visit, quoted
@@ -23,6 +23,8 @@ _COUNTED = 200  # At most this many findings of a kind are counted, since there 
 _AT_ONCE = 200  # One button hides at most this many memories, and all of them are shown first.
 _SEARCH_SECONDS = 60  # After this time, a visit starts a new search of a large store.
 _SETTLED = "That was settled meanwhile, so nothing was changed."
+
+_Loaded = tuple[Concern, list[Memory]]
 
 
 def name_of(kind: Kind, ids: Iterable[str]) -> str:
@@ -57,7 +59,7 @@ def _concerns(visit: Visit, kinds: list[Kind] | None, limit: int | None = None) 
 
 
 def _not_skipped(visit: Visit, concerns: list[Concern]) -> list[Concern]:
-    return [one for one in concerns if name_of(one.kind, one.ids) not in visit.site.skipped]
+    return [one for one in concerns if (one.kind, one.ids) not in visit.site.skipped]
 
 
 def _bulk_targets(visit: Visit, kind: Kind, concerns: list[Concern]) -> list[Concern]:
@@ -66,10 +68,12 @@ def _bulk_targets(visit: Visit, kind: Kind, concerns: list[Concern]) -> list[Con
     return concerns if kind == "new" else _not_skipped(visit, concerns)
 
 
-def _with_memories(visit: Visit, concerns: list[Concern]) -> Iterator[tuple[Finding, list[Memory]]]:
-    for finding in visit.store.findings_of(concerns):
-        with suppress(NotFoundError):  # A memory may have been erased meanwhile.
-            yield finding, visit.store.memories_of(finding)
+def _with_memories(visit: Visit, concerns: Iterable[Concern]) -> Iterator[_Loaded]:
+    """Yield each concern with its memories, unless one of them was erased meanwhile."""
+    for concern in concerns:
+        memories = visit.store.find_all(concern.ids)
+        if len(memories) == len(concern.ids):
+            yield concern, memories
 
 
 def show(visit: Visit) -> Shown:
@@ -116,12 +120,19 @@ def show(visit: Visit) -> Shown:
     )
 
 
-def _card(finding: Finding, memories: list[Memory]) -> dict[str, Any]:
+def _card(concern: Concern, memories: list[Memory]) -> dict[str, Any]:
+    """Return the values that review.html needs to show one finding."""
     pieces = [marking.opening(memory.content) for memory in memories]
     if len(memories) > 1:
         pieces[:2] = marking.side_by_side(memories[0].content, memories[1].content)
-    name = name_of(finding["kind"], (memory.id for memory in memories))
-    return {"losses": [], **finding, "name": name, "memories": memories, "pieces": pieces}
+    return {
+        "kind": concern.kind,
+        "why": concern.why,
+        "name": name_of(concern.kind, concern.ids),
+        "losses": losses(concern.kind, memories),
+        "memories": memories,
+        "pieces": pieces,
+    }
 
 
 # Decisions on one finding
@@ -150,7 +161,7 @@ def decide(visit: Visit) -> Done:
 
 def skip(visit: Visit) -> Done:
     kind, ids, _ = _concern(visit.text("finding"))
-    visit.site.skipped.add(name_of(kind, ids))
+    visit.site.skipped.add((kind, ids))
     if kind == "new":
         return Done("Skipped. Marking a later memory as seen, or all of them, marks this one too.")
     return Done("Skipped. Deciding a whole kind leaves it alone.")
@@ -179,7 +190,8 @@ def _bulk_choice(visit: Visit) -> tuple[Kind, Choice]:
     return kind, choice
 
 
-def _decide_all(visit: Visit, kind: Kind, findings: list[Finding], choice: Choice) -> Done:
+def _decide_all(visit: Visit, kind: Kind, concerns: list[Concern], choice: Choice) -> Done:
+    findings = visit.store.findings_of(concerns)
     decided = visit.store.decide(findings, choice)
     if not decided.count:
         raise InvalidInputError(_SETTLED)
@@ -196,7 +208,7 @@ def keep_all(visit: Visit) -> Done:
     waiting = _bulk_targets(visit, kind, _concerns(visit, [kind]).by_kind[kind])
     if len(waiting) > visit.number("counted", len(waiting)):
         raise InvalidInputError("More have been found since you looked, so nothing was changed.")
-    return _decide_all(visit, kind, visit.store.findings_of(waiting), "keep")
+    return _decide_all(visit, kind, waiting, "keep")
 
 
 def show_hiding(visit: Visit) -> Shown:
@@ -208,8 +220,8 @@ def show_hiding(visit: Visit) -> Shown:
     for concern in found[end - _AT_ONCE : end]:
         once.setdefault(concern.ids[0], concern)
     rows = [
-        (name_of(kind, (memory.id for memory in memories)), memories, _why_spared(visit, *memories))
-        for _, memories in _with_memories(visit, list(once.values()))
+        (name_of(kind, concern.ids), memories, _why_spared(visit, *memories))
+        for concern, memories in _with_memories(visit, once.values())
     ]
     return Shown("review_hiding.html", kind=kind, choice=choice, rows=rows, more=found[end:])
 
@@ -219,7 +231,7 @@ def _why_spared(visit: Visit, memory: Memory, *later: Memory) -> str:
     if memory.rule or memory.pinned:
         return "It is a rule." if memory.rule else "It is pinned."
     # The memory may be in several pairs, and skipping one of them spares it in all.
-    if any(memory.id in _concern(name).ids for name in visit.site.skipped.copy()):
+    if any(memory.id in ids for _, ids in visit.site.skipped.copy()):
         return "You skipped it."
     lost = lost_by(later[0], memory) if later else []
     return f"With the later memory, {', and '.join(lost)}." if lost else ""
@@ -232,13 +244,13 @@ def hide(visit: Visit) -> Done:
     if not concerns:
         raise InvalidInputError("Nothing was ticked, so nothing was changed.")
     chosen = [
-        (finding, memories[0])
-        for finding, memories in _with_memories(visit, concerns)
+        (concern, memories[0])
+        for concern, memories in _with_memories(visit, concerns)
         if memories[0].active and not _why_spared(visit, *memories)
     ]
     # The earliest memory is hidden first. In a chain A, B, C, hiding B first would close the pair
     # of A and B without hiding A.
     chosen.sort(key=lambda pair: pair[1].created_at)
-    done = _decide_all(visit, kind, [finding for finding, _ in chosen], choice)
+    done = _decide_all(visit, kind, [concern for concern, _ in chosen], choice)
     done.to = path_to_hidden(visit, [memory.id for _, memory in chosen], "/review")
     return done

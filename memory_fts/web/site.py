@@ -79,7 +79,8 @@ class Site:
         self.answers: dict[bytes, Done] = {}  # by the digest of the sent form
         self.undos: dict[str, Done] = {}  # by name, oldest first
         self.hidden: dict[str, list[str]] = {}  # the ids that each bulk change hid
-        self.skipped: set[str] = set()  # the findings that the owner skipped in Review
+        # These are the kind and the ids of each finding that the owner skipped in Review.
+        self.skipped: set[tuple[str, tuple[str, ...]]] = set()
         self.suspects, self.doctor, self.plan, self.learning = Job(), Job(), Job(), Job()
 
     def url(self, path: str = "/", **query: object) -> str:

@@ -2,7 +2,8 @@
 
 It works on a copy of STORE, to which it adds a full activity log, with uses and votes, and 100
 sessions of 200 turns. The views take turns. The first round meets a cold process, and is shown
-apart. The checks that run in the background are waited for, and the views are also timed meanwhile.
+apart. After an import, the page links and checks memories in the background, for minutes if there
+are many. The views are timed meanwhile, and again when that work has ended and the page is idle.
 """
 
 import json
@@ -15,7 +16,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 import apsw
 import click
@@ -30,6 +31,7 @@ from . import corpus, timing
 _EVENTS = ["start"] * 25 + ["prompt", "prompt", "failure"] * 5  # of one session
 _MEMORIES = 5_000  # the number of memories that the logged notes refer to
 _VOTES = 200
+_PAUSE_SECONDS = 2  # between looks at whether the background work has ended
 _SESSIONS, _TURNS = 100, 200
 _QUOTING = "learned-for-the-benchmark"  # the id of a memory that quotes a session's last turn
 _open = build_opener(ProxyHandler({})).open
@@ -122,44 +124,45 @@ def views(sample: Sample, rng: random.Random) -> dict[str, str]:
     }
 
 
-def measure(root: str, addresses: Callable[[], dict[str, str]], runs: int, wait: int) -> None:
+def measure(root: str, addresses: Callable[[], dict[str, str]], runs: int) -> None:
     def fetch(path: str) -> bytes:
-        with _open(root + path) as reply:  # an error's status raises
+        # With this header, Review does not repeat its background search, so the page stays idle.
+        request = Request(root + path, headers={"X-Refresh": "1"})
+        with _open(request) as reply:  # an error's status raises
             return bytes(reply.read())
 
     def one_round() -> dict[str, float]:
         return {name: timing.once(fetch, path) for name, path in addresses().items()}
 
-    def is_checking() -> bool:
+    def is_busy() -> bool:
+        """Tell whether a view shows the progress of linking or of a check."""
         return any(b"data-poll" in fetch(path) for path in ("review", "overview"))
 
     started, first, busy = time.monotonic(), one_round(), []
-    while is_checking() and time.monotonic() - started < wait:
+    while is_busy():
         if len(busy) < runs:
             busy.append(one_round())
-        time.sleep(0.5)
-    waited, idle = time.monotonic() - started, []
-    if is_checking():
-        click.echo("The checks have not finished; give them a longer --wait.\n")
-    else:
-        idle = [one_round() for _ in range(runs)]
+        time.sleep(_PAUSE_SECONDS)
+    waited = time.monotonic() - started
+    idle = [one_round() for _ in range(runs)]
 
     def figures(rounds: list[dict[str, float]], name: str) -> str:
         taken = rounds and timing.percentiles(one[name] for one in rounds)
         return f"{taken['p50']:.0f} / {taken['p95']:.0f}" if taken else ""
 
-    click.echo("| View, in ms | p50 / p95 | During the checks | First |\n|---|---|---|---|")
+    click.echo(
+        "| View, in ms | Idle, p50 / p95 | During background work | First |\n|---|---|---|---|"
+    )
     for name, cold in first.items():
         click.echo(f"| {name} | {figures(idle, name)} | {figures(busy, name)} | {cold:.0f} |")
-    click.echo(f"\n{len(idle)} rounds, after {len(busy)} during {waited:.0f} s of checks.")
+    click.echo(f"\n{runs} idle rounds, after {len(busy)} during {waited:.0f} s of background work.")
 
 
 @click.command(help=__doc__)
 @click.argument("store", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--runs", default=30, type=click.IntRange(1), help="Requests to time, of each view.")
-@click.option("--wait", default=600, help="Seconds to wait for the checks, at most.")
 @click.option("--seed", default=1)
-def main(store: Path, runs: int, wait: int, seed: int) -> None:
+def main(store: Path, runs: int, seed: int) -> None:
     rng = random.Random(seed)
     with tempfile.TemporaryDirectory() as folder:
         sample = prepare(store, path := Path(folder, "memory.db"), rng)
@@ -169,7 +172,7 @@ def main(store: Path, runs: int, wait: int, seed: int) -> None:
                 assert server.stdout
                 root = server.stdout.readline().strip().replace("?key=", "") + "/"
                 _open(root + "static/icon.svg").close()  # the server has started
-                measure(root, lambda: views(sample, rng), runs, wait)
+                measure(root, lambda: views(sample, rng), runs)
             finally:
                 server.terminate()
 

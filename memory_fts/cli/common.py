@@ -40,7 +40,7 @@ class _Field(click.ParamType):  # type: ignore[type-arg]
 
 
 def option(name: str, *flags: str, help: str, **more: Any) -> Callable[[Command], Command]:
-    """Build the click option for a field. `field=` names the field if it differs from `name`."""
+    """Build an option that is validated like the store's field `name`, or the one in `field=`."""
     schema = fields.FIELDS[more.get("field", name)].schema
     kind: Any = _Field(more.pop("field", name), schema["type"].replace("string", "text"))
     if "enum" in schema:

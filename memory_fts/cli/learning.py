@@ -138,6 +138,7 @@ def offer(store: MemoryStore, client: str) -> None:
 
 
 def report(learned: "Learned") -> None:
+    """Print what a run of `learn` skipped, changed and cost."""
     _list_skipped(learned["skipped"])
     for dropped in learned["dropped"]:
         output.say(f"Dropped {dropped}", err=True)
@@ -192,6 +193,7 @@ def _undo(store: MemoryStore, as_json: bool) -> None:
 
 
 def _text_of(answer: Path) -> str:
+    """Read the model's answer from a file, or from standard input if the path is `-`."""
     from ..importing import text_files
     from ..learning.model_command import MOST_BYTES
 

@@ -226,6 +226,7 @@ def show(memory_ids: tuple[str, ...], as_json: bool) -> None:
 
 
 def _show(store: MemoryStore, trace: dict[str, Any]) -> None:
+    """Print one memory: its text, its warnings, and then a line for each field."""
     output.say(trace.pop("content") + "\n")
     output.say_each(map(one_line, trace.pop("warnings")), "Warning: ")
     if later := trace.pop("newer", None):

@@ -44,7 +44,7 @@ def table(
     highlight: Callable[[str], Iterable[tuple[int, int]]] | None = None,
     empty: str = "",
 ) -> None:
-    """Print a table. In a pipe, print each row as one line of tab-separated cells, unheaded."""
+    """Print a table. In a pipe, print only the rows, each as one line of tab-separated cells."""
     if not sys.stdout.isatty():
         for row in rows:
             click.echo("\t".join(map(cell, row)))

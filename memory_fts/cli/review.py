@@ -36,7 +36,7 @@ class Screen:
 
     def run(self) -> None:
         counts = Counter(finding["kind"] for finding in self._findings)
-        listed = ", ".join(f"{count:,} {KINDS[kind].counted}" for kind, count in counts.items())
+        listed = ", ".join(f"{count:,} {KINDS[kind].count_label}" for kind, count in counts.items())
         output.say(f"To review: {listed}." if listed else "Nothing needs your eye.")
         passed = []
         try:
@@ -54,7 +54,7 @@ class Screen:
             self._store.decide([finding for finding in passed if finding["kind"] == "new"], "keep")
 
     def _is_due(self, finding: Finding) -> bool:
-        """Tell whether a finding is neither skipped, nor shown already, nor settled meanwhile."""
+        """Tell whether to show a finding: it must be open, and not skipped or shown already."""
         kind, memory_id = finding["kind"], finding["memories"][0]["id"]
         if kind in self._skipped_kinds or (kind == "new" and memory_id in self._shown_ids):
             return False
@@ -120,7 +120,7 @@ class Screen:
 
 
 def _offer_keys(kind: Kind, first: bool) -> set[str]:
-    """Print the keys for a kind of finding, and return all of them but `q`."""
+    """Print the keys that a finding accepts, and return them, without the quit key."""
     deciding = {}
     for key, choice in _CHOICES.items():
         if choice in KINDS[kind].choices:

@@ -55,10 +55,16 @@ def recall(query: tuple[str, ...], explain: bool, as_json: bool, **arguments: An
         output.print_json([record | reason for record, reason in zip(found, reasons, strict=True)])
         return
     rows = [
-        (hit.id, f"{hit.relevance_score:.3g}", *_cells(reason), hit.category, _cell(hit, text))
+        (
+            hit.id,
+            f"{hit.relevance_score:.3g}",
+            *_reason_cells(reason),
+            hit.category,
+            _content_cell(hit, text),
+        )
         for hit, reason in zip(hits, reasons, strict=True)
     ]
-    why = [""] * len(_cells(reasons[0])) if hits else []
+    why = [""] * len(_reason_cells(reasons[0])) if hits else []
     headings = ("id", "score", *why, "category", "content")
     output.table(headings, rows, highlight=partial(spans, text), empty="No memory matches.")
 
@@ -69,7 +75,7 @@ def _reasons(hit: Hit) -> dict[str, float | None]:
     return {name: value and rounded(value) for name, value in parts.items()}
 
 
-def _cells(reasons: dict[str, float | None]) -> list[str]:
+def _reason_cells(reasons: dict[str, float | None]) -> list[str]:
     """Format --explain as two cells: the scores that depend on the query, and the weight."""
     shown = {
         name: f"{name.split('_')[0]} {value:.3g}"
@@ -80,8 +86,8 @@ def _cells(reasons: dict[str, float | None]) -> list[str]:
     return list(filter(None, [", ".join(shown.values()), weight]))
 
 
-def _cell(hit: Hit, query: str) -> str:
-    """Describe a hit on a terminal. In a pipe the cell is the content alone, for scripts."""
+def _content_cell(hit: Hit, query: str) -> str:
+    """Return a hit's text for the table. Only a terminal gets its speaker and warnings too."""
     if not sys.stdout.isatty():
         return hit.content
     hit = budget.with_excerpts(hit, query)

@@ -8,11 +8,11 @@ Kind = Literal[
 Choice = Literal["keep", "supersede", "pin", "forget"]
 
 
-class Question(NamedTuple):
-    """What the owner is asked about one kind of finding, and what they may answer."""
+class KindOptions(NamedTuple):
+    """The wording and the allowed choices for one kind of finding."""
 
     title: str
-    counted: str  # the words after a count, as in "3 stale"
+    count_label: str  # the words after a count, as in "3 stale"
     keep_label: str
     bulk_labels: dict[Choice, str]  # the choices for the whole kind, with {} for the count
     size: int = 1  # how many memories a finding has
@@ -23,15 +23,15 @@ _ANY: tuple[Choice, ...] = ("keep", "supersede", "pin", "forget")
 _STILL_TRUE: dict[Choice, str] = {"keep": "Mark {} as still true"}
 
 # The most urgent kind comes first.
-KINDS: dict[Kind, Question] = {
-    "erasure": Question(
+KINDS: dict[Kind, KindOptions] = {
+    "erasure": KindOptions(
         "Erased by someone else",
         "erased by others",
         "bring it back",
         {"keep": "Bring {} back"},
         choices=("keep",),
     ),
-    "rivals": Question(
+    "rivals": KindOptions(
         "Rival corrections",
         "rival corrections",
         "keep 2",
@@ -39,7 +39,7 @@ KINDS: dict[Kind, Question] = {
         size=2,
         choices=_ANY,
     ),
-    "proposal": Question(
+    "proposal": KindOptions(
         "A change that was learned",
         "proposed",
         "keep 1 as it is",
@@ -47,12 +47,12 @@ KINDS: dict[Kind, Question] = {
         size=2,
         choices=("keep", "supersede"),
     ),
-    "learned": Question("Learned from your sessions", "learned", "keep", {"keep": "Keep {}"}),
-    "source": Question(
+    "learned": KindOptions("Learned from your sessions", "learned", "keep", {"keep": "Keep {}"}),
+    "source": KindOptions(
         "Its source was corrected", "with a corrected source", "still true", _STILL_TRUE, size=3
     ),
-    "stale": Question("The code has moved on", "stale", "still true", _STILL_TRUE),
-    "similar": Question(
+    "stale": KindOptions("The code has moved on", "stale", "still true", _STILL_TRUE),
+    "similar": KindOptions(
         "A contradiction or a repeat?",
         "alike",
         "both are true",
@@ -60,25 +60,25 @@ KINDS: dict[Kind, Question] = {
         size=2,
         choices=_ANY,
     ),
-    "prunable": Question(
+    "prunable": KindOptions(
         "No longer of use?",
         "to prune",
         "keep",
         {"forget": "Forget {}", "keep": "Keep {}, as fresh as new"},
     ),
-    "new": Question("New", "new", "keep", {"keep": "Mark {} as seen"}),
+    "new": KindOptions("New", "new", "keep", {"keep": "Mark {} as seen"}),
 }
 
 
 def numbered(verb: str, kind: Kind, first: bool) -> str:
-    """Add the number of the first or the last memory to a verb, if the finding has several."""
+    """Add a memory's number to a verb, as in "pin 2", if the finding has several memories."""
     if KINDS[kind].size == 1:
         return verb
     return f"{verb} {1 if first else KINDS[kind].size}"
 
 
 def label(kind: Kind, choice: Choice, first: bool) -> str:
-    """Return the label of a choice about a finding's last memory, or with `first` its first."""
+    """Return a choice's label. It acts on the finding's last memory, unless `first` is true."""
     if choice == "keep":
         return KINDS[kind].keep_label
     if choice == "supersede":
@@ -87,7 +87,7 @@ def label(kind: Kind, choice: Choice, first: bool) -> str:
 
 
 def bulk_label(kind: Kind, choice: Choice, count: int | None) -> str:
-    """Return the label of a choice for `count` findings, or for all if it is None."""
+    """Return a label such as "Keep both in 3 pairs". A `count` of None reads as "all"."""
     one, many = ("pair", "pairs") if KINDS[kind].size == 2 else ("memory", "memories")
     number = "all" if count is None else f"{count:,}"
     return KINDS[kind].bulk_labels[choice].format(f"{number} {one if count == 1 else many}")

@@ -28,6 +28,7 @@ class Decided:
 
 def are_open(connection: apsw.Connection, findings: Sequence[Finding], now: float) -> list[bool]:
     """Tell for each finding whether it still needs a decision."""
+    # The query takes each finding as its kind, followed by its ids from the last to the first.
     asked = [[f["kind"], *(memory["id"] for memory in f["memories"][::-1])] for f in findings]
     rows = connection.execute(sql("review.open"), {"findings": records.to_json(asked)})
     places = {place for (place,) in rows}
@@ -47,7 +48,7 @@ def memories_of(connection: apsw.Connection, finding: Finding) -> list[Memory]:
 def decide(
     access: Access, findings: Sequence[Finding], choice: Choice, first: bool, now: float
 ) -> Decided:
-    """Apply a choice to the findings that are still open, in batches that let others write."""
+    """Apply a choice to the open findings, in batches so that others can write in between."""
     for kind in {finding["kind"] for finding in findings}:
         if choice not in KINDS[kind].choices:
             raise InvalidInputError(f"choice must be one of {', '.join(KINDS[kind].choices)}.")

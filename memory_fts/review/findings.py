@@ -20,7 +20,7 @@ from . import pruning
 from .choices import KINDS
 from .choices import Kind as Kind
 
-# For the kinds `stale` and `prunable`, these are the ids of the only memories to check.
+# Checking every memory for `stale` or `prunable` is slow, so a caller may name the ids to check.
 Suspects = Mapping[Kind, Sequence[str]]
 
 _SUSPECTS_AT_ONCE = 250
@@ -36,7 +36,7 @@ _PRUNABLE = {
 }
 
 
-class Shown(Similar):
+class MemorySummary(Similar):
     """A memory as a finding shows it, with only the beginning of its text."""
 
     project: NotRequired[str]
@@ -55,7 +55,7 @@ class Finding(TypedDict):
 
     kind: Kind
     why: str
-    memories: list[Shown]
+    memories: list[MemorySummary]
     stale: NotRequired[list[str]]  # for the kind "stale": the files and names that are missing
     losses: NotRequired[list[str]]  # what would be lost if one of a pair superseded the other
 
@@ -91,7 +91,7 @@ class Review:
     def findings(
         self, kinds: Sequence[Kind] | None, limit: int | None, progress: Progress
     ) -> list[Finding]:
-        """List findings, the most urgent first. A limit keeps the latest of the new memories."""
+        """List findings, the most urgent first. If `limit` cuts the new ones, the latest stay."""
         progress("Checking sources and files", 0, 0)
         by_kind = self._by_kind(kinds, {})
         new = by_kind.pop("new", ())
@@ -114,14 +114,14 @@ class Review:
         return Concerns(listed, unchecked, unlinked)
 
     def described(self, concerns: Iterable[Concern]) -> Iterator[Finding]:
-        """Yield each concern's finding, unless a memory of it is erased or out of reach."""
+        """Expand concerns into findings. Skip any with an erased or inaccessible memory."""
         connection, now = self._connection, times.to_text(self._now)
         for kind, ids, why in concerns:
             found = (lookup.find(connection, memory_id, self._within) for memory_id in ids)
             memories = [lookup.screened(connection, m, self._within, now) for m in found if m]
             if len(memories) < len(ids):
                 continue
-            finding = Finding(kind=kind, why=why, memories=list(map(_shown, memories)))
+            finding = Finding(kind=kind, why=why, memories=list(map(_summary, memories)))
             if kind == "stale":
                 finding["stale"] = self._missing(memories[0])
             if lost := losses(kind, memories):
@@ -148,12 +148,14 @@ class Review:
         return {kind: found[kind] for kind in KINDS if kinds is None or kind in kinds}
 
     def _erasures(self) -> Iterator[Concern]:
+        """Yield the hidden memories that a colleague asked to erase."""
         for memory_id, author in self._rows("erasure_requests", no_turns=False):
             who = records.one_line(author or "Someone else")
             why = f"{who} erased it. It is hidden until you keep it or erase it too."
             yield Concern("erasure", (memory_id,), why)
 
     def _learned(self) -> Iterator[Concern]:
+        """Yield the memories that `learn` added or proposed, and the owner has not yet decided."""
         for memory_id, target, quote, sessions in self._rows("learned"):
             why = f"From {records.counted(sessions, 'session')}: “{records.one_line(quote or '')}”"
             if target:
@@ -162,6 +164,7 @@ class Review:
                 yield Concern("learned", (memory_id,), why)
 
     def _corrected_sources(self) -> Iterator[Concern]:
+        """Yield the memories that were derived from a memory which has since been corrected."""
         connection, within = self._connection, self._within
         for memory_id, source_id in self._rows("on_corrected_sources"):
             memory = lookup.find(connection, memory_id)
@@ -206,23 +209,23 @@ class Review:
 
 
 def _batches(ids: Sequence[str] | None) -> Iterable[list[str] | None]:
-    """Split ids into batches. None stands for all memories, which are one batch."""
+    """Split ids into batches. None means all memories, and gives the single batch None."""
     if ids is None:
         return [None]
     return (list(ids[n : n + _SUSPECTS_AT_ONCE]) for n in range(0, len(ids), _SUSPECTS_AT_ONCE))
 
 
-def _shown(memory: Memory) -> Shown:
-    shown: Shown = {
+def _summary(memory: Memory) -> MemorySummary:
+    summary: MemorySummary = {
         "id": memory.id,
         "date": records.date_of(memory.created_at),
         "content": records.opening(memory.content, SHOWN_LENGTH),
     }
     if memory.project:
-        shown["project"] = memory.project
+        summary["project"] = memory.project
     if memory.author:
-        shown["author"] = memory.author
-    return shown
+        summary["author"] = memory.author
+    return summary
 
 
 def lost_by(winner: Memory, loser: Memory) -> list[str]:

@@ -25,7 +25,7 @@ class Prunable(TypedDict):
 def find(
     connection: apsw.Connection, project: str | None, now: float, among: list[str] | None = None
 ) -> list[Prunable]:
-    """List the expired, useless and faded memories of a project, or those `among` some ids."""
+    """List a project's expired, useless and faded memories. `among` limits it to those ids."""
     parameters = {
         "ids": None if among is None else records.to_json(among),
         "project": project,
@@ -45,7 +45,7 @@ def find(
 
 
 def hide(database: Database, found: list[Prunable], now: str) -> None:
-    """Hide what `find` listed, in batches that let others write."""
+    """Hide the prunable memories, in batches so that other programs can write in between."""
     for start in range(0, len(found), _BATCH):
         batch = [{**row, "now": now} for row in found[start : start + _BATCH]]
         with database.write() as connection:

@@ -29,10 +29,41 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_ROUTES: list[tuple[str, str, site.Handler]] = [
+    ("GET", "/", memories.show_list),
+    ("POST", "/", memories.change),
+    ("GET", "/hidden", memories.show_hidden),
+    ("GET", "/memory", memories.show),
+    ("GET", "/erase", memories.confirm_erasure),
+    ("POST", "/erase", memories.erase),
+    ("GET", "/edit", editing.show),
+    ("POST", "/edit", editing.save),
+    ("POST", "/undo", site.undo),
+    ("GET", "/activity", history.show_activity),
+    ("POST", "/activity/vote", history.vote),
+    ("GET", "/sessions", history.show_sessions),
+    ("GET", "/session", history.show_session),
+    ("GET", "/review", review.show),
+    ("POST", "/review/decide", review.decide),
+    ("POST", "/review/skip", review.skip),
+    ("POST", "/review/unskip", review.unskip),
+    ("POST", "/review/erase", review.erase),
+    ("POST", "/review/keep", review.keep_all),
+    ("GET", "/review/hide", review.confirm_hiding),
+    ("POST", "/review/hide", review.hide),
+    ("GET", "/learned", learned.show),
+    ("POST", "/learned/undo", learned.undo),
+    ("GET", "/learned/plan", learned.show_plan),
+    ("POST", "/learned/plan", learned.plan),
+    ("POST", "/learned/start", learned.start),
+    ("GET", "/overview", overview.show),
+    ("POST", "/overview/check", overview.check_again),
+    ("GET", "/start", overview.show_start),
+]
 
 
 class Keys:
-    """The secret key that begins every path, and a one-time ticket that redirects to it.
+    """The secret key that begins every URL path, and a one-time ticket that leads to the key.
 
     The key is not a cookie, since the browser would send that to every other program on loopback.
     """
@@ -45,7 +76,7 @@ class Keys:
     def is_key(self, given: str) -> bool:
         return secrets.compare_digest(given.encode(), self.key.encode())
 
-    def redeems(self, given: str) -> bool:
+    def redeem(self, given: str) -> bool:
         """Tell whether `given` is the key or the ticket. A ticket is used up by this call."""
         if self.ticket and secrets.compare_digest(given.encode(), self.ticket.encode()):
             self.ticket = None
@@ -54,7 +85,7 @@ class Keys:
 
 
 class Guard:
-    """Middleware that checks each request, and adds security headers to each response."""
+    """Middleware that refuses foreign requests, and adds security headers to each response."""
 
     def __init__(self, app: ASGIApp, keys: Keys, read_only: bool) -> None:
         self._app = app
@@ -79,7 +110,7 @@ class Guard:
         origin, reads = request.headers.get("origin"), request.method in ("GET", "HEAD")
         if origin != f"http://{host}" and (origin or not reads):
             return PlainTextResponse("Only the page itself may ask for this.", 403)
-        if reads and path == "/" and self._keys.redeems(request.query_params.get("key", "")):
+        if reads and path == "/" and self._keys.redeem(request.query_params.get("key", "")):
             return RedirectResponse(f"/{self._keys.key}/", 303)
         if not self._keys.is_key(path[1:].partition("/")[0]):
             return PlainTextResponse("Open the address that `memory-fts browse` printed.", 403)
@@ -93,40 +124,8 @@ class Guard:
         return None
 
 
-_ROUTES: list[tuple[str, str, site.Handler]] = [
-    ("GET", "/", memories.show_list),
-    ("POST", "/", memories.change),
-    ("GET", "/hidden", memories.show_hidden),
-    ("GET", "/memory", memories.show),
-    ("GET", "/erase", memories.confirm_erasure),
-    ("POST", "/erase", memories.erase),
-    ("GET", "/edit", editing.show),
-    ("POST", "/edit", editing.save),
-    ("POST", "/undo", site.undo),
-    ("GET", "/activity", history.show_activity),
-    ("POST", "/activity/vote", history.vote),
-    ("GET", "/sessions", history.show_sessions),
-    ("GET", "/session", history.show_session),
-    ("GET", "/review", review.show),
-    ("POST", "/review/decide", review.decide),
-    ("POST", "/review/skip", review.skip),
-    ("POST", "/review/unskip", review.unskip),
-    ("POST", "/review/erase", review.erase),
-    ("POST", "/review/keep", review.keep_all),
-    ("GET", "/review/hide", review.show_hiding),
-    ("POST", "/review/hide", review.hide),
-    ("GET", "/learned", learned.show),
-    ("POST", "/learned/undo", learned.undo),
-    ("GET", "/learned/plan", learned.show_plan),
-    ("POST", "/learned/plan", learned.plan),
-    ("POST", "/learned/start", learned.start),
-    ("GET", "/overview", overview.show),
-    ("POST", "/overview/check", overview.check_again),
-    ("GET", "/start", overview.show_start),
-]
-
-
 def create(store: MemoryStore, keys: Keys, *, read_only: bool = False) -> ASGIApp:
+    """Build the application that serves the page for a store, under the path of the secret key."""
     state = site.Site(store, f"/{keys.key}", read_only)
     routes = [
         Route(state.url(path), partial(site.answer, state, handler), methods=[method])

@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 
 from ..core import fields, records, times
 from ..core.errors import MemoryFtsError, NotFoundError
-from .site import LABELS, Done, Shown, Visit, address, labelled, quoted
+from .site import LABELS, Done, View, Visit, address, error_text, quoted
 
 # The form remembers these fields as it showed them, to notice a change by someone else.
 _WATCHED = (*LABELS, "author", "source_type", "extraction_method", "derived_from")
@@ -18,7 +18,7 @@ _GONE = "This memory {}. Saving now adds your text as a new one."
 Form = dict[str, str]
 
 
-def show(visit: Visit) -> Shown:
+def show(visit: Visit) -> View:
     if visit.text("id"):
         memory = visit.latest_version(visit.text("id"))
         return _form(visit, memory["id"], _as_form(memory), {})
@@ -28,13 +28,13 @@ def show(visit: Visit) -> Shown:
     return _form(visit, "", _as_form({**fields.DEFAULTS, "project": asked.get("project")}), {})
 
 
-def save(visit: Visit) -> Shown | Done:
+def save(visit: Visit) -> View | Done:
     seen = {name: visit.text(f"seen_{name}") for name in _WATCHED}
     typed = {name: visit.text(name) for name in LABELS if visit.text(name) != seen[name]}
     try:
         return _update(visit, seen, typed) if visit.text("id") else _add(visit, seen | typed)
     except MemoryFtsError as error:
-        return _form(visit, visit.text("id"), seen, typed, f"Not saved: {labelled(error)}", 400)
+        return _form(visit, visit.text("id"), seen, typed, f"Not saved: {error_text(error)}", 400)
 
 
 def _add(visit: Visit, form: Form) -> Done:
@@ -45,8 +45,8 @@ def _add(visit: Visit, form: Form) -> Done:
     return _saved(visit, verb, stored, "/")
 
 
-def _update(visit: Visit, seen: Form, typed: Form) -> Shown | Done:
-    """Save the `typed` fields, unless the memory no longer is as the owner has `seen` it."""
+def _update(visit: Visit, seen: Form, typed: Form) -> View | Done:
+    """Save the fields that the owner changed, unless the memory has changed since it was shown."""
     try:
         memory = visit.latest_version(visit.text("id"))
     except NotFoundError:
@@ -70,6 +70,7 @@ def _update(visit: Visit, seen: Form, typed: Form) -> Shown | Done:
 
 
 def _saved(visit: Visit, verb: str, stored: records.Stored, undone_to: str) -> Done:
+    """Return the notice that confirms a save."""
     message = f"{verb} {quoted(stored.content)}"
     if stored.private_removed:
         message += " Its <private> text was left out."
@@ -109,13 +110,17 @@ def _form(
     problem: str = "",
     status: int = 200,
     meanwhile: Form | None = None,
-) -> Shown:
+) -> View:
+    """Show the form with the stored values (`seen`), overlaid by the owner's changes (`typed`).
+
+    `meanwhile` holds the fields that someone else changed while the form was open.
+    """
     projects, cue_counts = [], []
     # The form must show the typed text even if the store cannot be read.
     with suppress(MemoryFtsError):
         projects = visit.project_names()
         cue_counts = visit.store.get(memory_id)["cue_counts"] if memory_id else []
-    return Shown(
+    return View(
         "edit.html",
         status,
         id=memory_id,

@@ -9,7 +9,7 @@ from ..core.records import Memory
 from ..learning.answer import as_compared
 from ..memories.activity import DAYS
 from . import marking
-from .site import Done, Shown, Visit, address
+from .site import Done, View, Visit, address
 
 _ACTIVE_SESSIONS = 10  # per page of /activity
 _NOTES_IN_LIST = 8  # for each session on that page
@@ -19,7 +19,7 @@ _IMPORTED_SESSIONS = 25  # per page of /sessions
 _TURNS = 100  # per page of /session
 
 
-def show_activity(visit: Visit) -> Shown:
+def show_activity(visit: Visit) -> View:
     name, before = visit.text("session"), visit.page - 1
     if name:
         found = visit.store.activity_sessions(session=name)
@@ -30,7 +30,7 @@ def show_activity(visit: Visit) -> Shown:
         found = visit.store.activity_sessions(limit=_ACTIVE_SESSIONS + 1, offset=offset)
         shown = [_notes_of(one, 0, _NOTES_IN_LIST) for one in found[:_ACTIVE_SESSIONS]]
         has_next = len(found) > _ACTIVE_SESSIONS
-    return Shown(
+    return View(
         "activity.html",
         sessions=shown,
         name=name,
@@ -41,7 +41,7 @@ def show_activity(visit: Visit) -> Shown:
 
 
 def _notes_of(session: Session, start: int, count: int) -> dict[str, Any]:
-    """Group `count` of a session's notes by event, and list the lines of its start apart."""
+    """Prepare a session for /activity: one page of its notes by event, and its start's lines."""
     notes = [note for note in session.notes if not note.is_brief]
     # The start is repeated after a compaction and for each subagent, but each line is shown once.
     lines: dict[str, Note] = {}
@@ -69,7 +69,7 @@ def vote(visit: Visit) -> Done:
     return Done(f"Voted {choice.replace('_', ' ')}.", f"{back}#{choice}-{note}")
 
 
-def show_sessions(visit: Visit) -> Shown:
+def show_sessions(visit: Visit) -> View:
     asked = {name: visit.text(name).strip() for name in ("project", "file")}
     found = visit.store.sessions(
         project=asked["project"] or "*",
@@ -78,7 +78,7 @@ def show_sessions(visit: Visit) -> Shown:
         offset=(visit.page - 1) * _IMPORTED_SESSIONS,
     )
     shown, has_next = found[:_IMPORTED_SESSIONS], len(found) > _IMPORTED_SESSIONS
-    return Shown(
+    return View(
         "sessions.html",
         asked=asked,
         projects=visit.project_names(),
@@ -87,8 +87,8 @@ def show_sessions(visit: Visit) -> Shown:
     )
 
 
-def show_session(visit: Visit) -> Shown:
-    """Show an imported session. If a memory is named, open it at the turn that it quotes."""
+def show_session(visit: Visit) -> View:
+    """Show an imported session. With a learned memory's id, go to the turn that it quotes."""
     name, page = visit.text("id"), visit.page
     memory = visit.store.get(visit.text("memory")) if visit.text("memory") else None
     # A digest shortens text with ellipses, so only the longest part of a quote is looked for.
@@ -98,7 +98,7 @@ def show_session(visit: Visit) -> Shown:
         page = place // _TURNS + 1
     start = (page - 1) * _TURNS
     turns = visit.store.session_turns(name, limit=_TURNS + 1, offset=start)
-    return Shown(
+    return View(
         "session.html",
         name=name,
         memory=memory,

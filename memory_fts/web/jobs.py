@@ -22,12 +22,13 @@ from ..storage import files
 from ..store import MemoryStore
 
 _QUICK_SECONDS = 0.05  # A job on a small store ends within this time, and needs no progress bar.
-# This is about 5,000 memories. A smaller store is checked about as fast as a process starts.
+# A store of this size holds about 5,000 memories. A smaller one is checked as fast as a process
+# starts, so it gets no process.
 LARGE_BYTES = 4_000_000
 
 
 class Job:
-    """Work in a thread. It has `progress` while it runs, and afterwards a `result` or an `error`.
+    """A task that runs in a thread, with `progress` meanwhile and then a `result` or an `error`.
 
     When it is started again, the last outcome stays until there is a new one.
     """
@@ -37,7 +38,7 @@ class Job:
         self.progress: tuple[str, int, int] | None = None
         self.result: Any = None
         self.error: str | None = None
-        self.ended = 0.0
+        self.ended = 0.0  # when it last ended, or 0 if it never has
         self._starting = threading.Lock()
 
     def start(self, work: Callable[[Progress], object]) -> None:
@@ -87,6 +88,7 @@ def check(name: str, store: MemoryStore, progress: Progress) -> Any:
 
 
 def _check_here(name: str, store: MemoryStore, progress: Progress) -> object:
+    """Run a check in this process."""
     if name == "doctor":
         return store.doctor(progress=progress)
     progress("Looking for stale and faded memories", 0, 0)
@@ -100,6 +102,7 @@ def _send(kind: str, value: object) -> None:
 
 
 def _main(name: str, path: str) -> None:
+    """Run a check as the child process, and send its progress and its outcome to the parent."""
     if os.name == "posix":
         os.nice(10)
     try:

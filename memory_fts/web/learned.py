@@ -9,14 +9,14 @@ from ..learning.learner import LearningPlan
 from ..learning.runs import LearnedChange, LearningRun
 from .jobs import Job
 from .review import name_of
-from .site import Done, Shown, Visit
+from .site import Done, View, Visit
 
 _RUNS = 5  # shown at first, and added by each click on "Older runs"
 _PAGE = 20
 _NEW = ("added", "proposed")
 
 
-def show(visit: Visit) -> Shown:
+def show(visit: Visit) -> View:
     most, end = max(visit.number("runs"), _RUNS), visit.page * _PAGE
     runs = visit.store.learning_runs(most + 1)
     wanted = visit.number("run", runs[0]["id"] if runs else 0)
@@ -30,7 +30,7 @@ def show(visit: Visit) -> Shown:
     for change in new[end - _PAGE : end]:
         with suppress(NotFoundError):  # The memory may have been erased meanwhile.
             cards.append(_card(visit, change, proposals))
-    return Shown(
+    return View(
         "learned.html",
         runs=runs[:most],
         most=most,
@@ -46,7 +46,7 @@ def show(visit: Visit) -> Shown:
 
 
 def _card(visit: Visit, change: LearnedChange, proposals: set[tuple[str, ...]]) -> dict[str, Any]:
-    """Describe a learned memory as it is now, which after an edit is its latest version."""
+    """Return the values that show a learned memory, in its latest version, and its buttons."""
     learned, memory = visit.store.get(change["id"]), visit.latest_version(change["id"])
     target, finding = None, None
     if change["kind"] == "proposed" and (other := change["other_id"]):
@@ -63,6 +63,7 @@ def _last_undoable(runs: list[LearningRun]) -> int | None:
 
 
 def undo(visit: Visit) -> Done:
+    """Take back the last run of `learn`, if it is still the one that the owner was shown."""
     runs = visit.store.learning_runs(max(visit.number("runs"), _RUNS) + 1)
     if _last_undoable(runs) != visit.number("run"):
         raise InvalidInputError("That is no longer the last run, so nothing was taken back.")
@@ -80,8 +81,8 @@ def plan(visit: Visit) -> Done:
     return Done("Nothing is sent until you agree below.", "/learned/plan")
 
 
-def show_plan(visit: Visit) -> Shown:
-    return Shown("learned_plan.html", job=visit.site.plan)
+def show_plan(visit: Visit) -> View:
+    return View("learned_plan.html", job=visit.site.plan)
 
 
 def start(visit: Visit) -> Done:

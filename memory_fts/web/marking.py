@@ -45,6 +45,7 @@ def phrase(wanted: str, content: str) -> Pieces:
 
 
 def _marked(text: str, spans: list[tuple[int, int]]) -> Pieces:
+    """Split a text into pieces, and tag as `mark` those within the spans, which may overlap."""
     pieces, done = [], 0
     for first, last in sorted(spans, key=lambda span: (span[0], -span[1])):
         if last > done:
@@ -91,7 +92,7 @@ def _shortened(pieces: Pieces, place: int) -> tuple[str, str]:
 
 
 def _side(pieces: Pieces, own: str) -> Pieces:
-    """Extract one text from a difference, and mark the pieces that have the tag `own`."""
+    """Rebuild one of two compared texts, marking the parts that only it has (tagged `own`)."""
     side: Pieces = []
     for tag, text in pieces:
         if sum(len(shown) for _, shown in side) > _SIDE:
@@ -105,12 +106,12 @@ def _side(pieces: Pieces, own: str) -> Pieces:
 
 
 def _compared(before: str, after: str, units: list[re.Pattern[str]]) -> Pieces:
-    """Diff two texts by the first of `units`, and each part that differs by the smaller units."""
+    """Compare two texts in large units (sentences), then what differs in smaller ones (words)."""
     if not units:
         return [("del", before), ("ins", after)]
     old, new = units[0].findall(before), units[0].findall(after)
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head = _common_prefix(old, new)
+    tail = _common_prefix(old[head:][::-1], new[head:][::-1])
     start, end = "".join(old[:head]), "".join(old[len(old) - tail :])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     pieces = [("", start)]
@@ -122,7 +123,7 @@ def _compared(before: str, after: str, units: list[re.Pattern[str]]) -> Pieces:
     return [*pieces, ("", end)]
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def _common_prefix(old: list[str], new: list[str]) -> int:
     """Return the length of the common prefix of two lists."""
     most = min(len(old), len(new))
     return next((place for place in range(most) if old[place] != new[place]), most)

@@ -12,11 +12,11 @@ from ..memories import lookup
 from ..memories.provenance import Trace
 from ..recall.listing import STATES
 from . import marking
-from .site import Done, Shown, Visit, address, quoted
+from .site import Done, View, Visit, address, quoted
 
 _PAGE = 25
 _MOST = 1_000  # The list counts at most this many matches, and as many can be selected at once.
-_FEW = 5  # Forgetting more memories than this asks for confirmation, and lists them afterwards.
+_MOST_UNCONFIRMED = 5  # Forgetting more than this asks first, and lists the memories afterwards.
 _FILTERS = ("q", "project", "category", "tag", "source", "author", "state")
 _DONE = {
     "forget": "Forgot",
@@ -35,7 +35,7 @@ _HALF_LIVES_AHEAD = 2
 _MOST_DAYS_AHEAD = 730
 
 
-def show_list(visit: Visit) -> Shown:
+def show_list(visit: Visit) -> View:
     asked = {name: visit.text(name) for name in _FILTERS}
     state, tag, is_all = asked["state"] or "current", asked["tag"].strip(), bool(visit.text("all"))
     page, size = (1, _MOST) if is_all else (visit.page, _PAGE)
@@ -53,7 +53,7 @@ def show_list(visit: Visit) -> Shown:
         author=asked["author"],
     )
     marked, now = "" if is_all else asked["q"], times.to_text(time.time())
-    return Shown(
+    return View(
         "memories.html",
         asked=asked,
         state=state,
@@ -75,15 +75,15 @@ def show_list(visit: Visit) -> Shown:
     )
 
 
-def change(visit: Visit) -> Shown | Done:
+def change(visit: Visit) -> View | Done:
     """Apply the pressed button's action to the selected memories."""
     ids, action, project = visit.given.getlist("id"), visit.text("action"), visit.text("to")
     if not ids:
         raise InvalidInputError("Select a memory first.")
     if action == "move" and not project.strip():
         raise InvalidInputError("Name the project to move them to, or * for all projects.")
-    if action == "forget" and len(ids) > _FEW and not visit.text("confirmed"):
-        return _hiding(visit, ids, is_asking=True)
+    if action == "forget" and len(ids) > _MOST_UNCONFIRMED and not visit.text("confirmed"):
+        return _forget_many(visit, ids, is_asking=True)
     changed = [one.after for one in visit.store.change_all(ids, action, project=project)]
     if not changed:
         return Done("Nothing needed to change.")
@@ -103,20 +103,21 @@ def path_to_hidden(visit: Visit, ids: list[str], back: str | None) -> str:
     return address("/hidden", list=name, back=back)
 
 
-def show_hidden(visit: Visit) -> Shown:
+def show_hidden(visit: Visit) -> View:
+    """List the memories that a bulk change has just hidden."""
     if not (ids := visit.site.hidden.get(visit.text("list"))):
         raise NotFoundError("That list is no longer kept. Choose a state in Memories instead.")
-    return _hiding(visit, ids, is_asking=False)
+    return _forget_many(visit, ids, is_asking=False)
 
 
-def _hiding(visit: Visit, ids: list[str], *, is_asking: bool) -> Shown:
+def _forget_many(visit: Visit, ids: list[str], *, is_asking: bool) -> View:
     """List memories before or after they are hidden, with the rules and the pinned ones first."""
     rows = sorted(visit.store.find_all(ids), key=lambda one: (not one.rule, not one.pinned))
-    return Shown("hiding.html", rows=rows, is_asking=is_asking)
+    return View("forget_many.html", rows=rows, is_asking=is_asking)
 
 
-def confirm_erasure(visit: Visit) -> Shown:
-    return Shown("erase.html", erased=visit.store.would_erase(visit.text("id")))
+def confirm_erasure(visit: Visit) -> View:
+    return View("erase.html", erased=visit.store.would_erase(visit.text("id")))
 
 
 def erase(visit: Visit) -> Done:
@@ -126,10 +127,10 @@ def erase(visit: Visit) -> Done:
         return Done("That memory is already erased.", "/")
 
 
-def show(visit: Visit) -> Shown:
+def show(visit: Visit) -> View:
     memory = visit.store.get(visit.text("id"))
     source = memory["source_id"] or ""
-    return Shown(
+    return View(
         "memory.html",
         memory=memory,
         origin=visit.store.origin(memory["id"]),
@@ -153,7 +154,7 @@ def _versions(visit: Visit, memory: Trace) -> list[tuple[Trace, list[marking.Pie
 
 
 def _weight_chart(memory: Trace, now: float) -> dict[str, Any]:
-    """Compute the lines of a memory's weight over time, in the chart's coordinates.
+    """Compute the points of the chart of a memory's past and future weight.
 
     The store keeps only the latest recall and today's settings, so the past is an estimate.
     """
@@ -173,7 +174,7 @@ def _weight_chart(memory: Trace, now: float) -> dict[str, Any]:
 
     def weight(moment: float) -> float:
         later = [useful for at, useful in votes if at > moment]
-        # Votes help to estimate past refreshes. After the last event, the stored dates are exact.
+        # Only the latest refresh is stored, so useful votes stand in for the earlier ones.
         renewed = [at for at, useful in votes if useful and moment < known]
         fresh = max([created, *(at for at in (refreshed, *renewed) if at <= moment)])
         used = max(fresh, recalled if recalled <= moment else 0)

@@ -13,13 +13,13 @@ from ..core.errors import MemoryFtsError
 from ..hooks import preview
 from ..memories.activity import DAYS
 from . import jobs
-from .site import Done, Shown, Visit
+from .site import Done, View, Visit
 
 _TOKENS = "MEMORY_BRIEF_TOKENS"
 
 
 class Trial:
-    """A simulated session of the client and project that were chosen in the form."""
+    """A simulated session that shows what hooks would give to the chosen client and project."""
 
     def __init__(self, visit: Visit) -> None:
         store = visit.store
@@ -42,7 +42,7 @@ class Trial:
 
 
 def _installed(client: str) -> Installation | None:
-    """Open the client's settings, if they hold our hooks."""
+    """Return a client's settings if they hold our hooks, or else None."""
     # The Health section of the Overview reports settings that cannot be read.
     with suppress(MemoryFtsError, OSError):
         present = Installation(CLIENTS[client])
@@ -51,12 +51,12 @@ def _installed(client: str) -> Installation | None:
 
 
 def _checkout(folders: list[Path]) -> Path | None:
-    """Choose one of the folders that exist, preferring one that contains the working folder."""
+    """Choose an existing folder of a project, preferring one that contains the working folder."""
     existing = [folder for folder in folders if folder.is_dir()]
     return next(filter(Path.cwd().is_relative_to, existing), next(iter(existing), None))
 
 
-def show(visit: Visit) -> Shown:
+def show(visit: Visit) -> View:
     trial, prompt, doctor = Trial(visit), visit.text("prompt"), visit.site.doctor
     if not doctor.ended:
         doctor.start(partial(jobs.check, "doctor", visit.store))
@@ -64,7 +64,7 @@ def show(visit: Visit) -> Shown:
     progress, file_report = doctor.progress, doctor.result
     # Building the start is the slowest part of this view, so it waits until the form is sent.
     is_asked = "project" in visit.given or prompt
-    return Shown(
+    return View(
         "overview.html",
         usage=visit.store.usage(),
         days=DAYS,
@@ -84,7 +84,7 @@ def check_again(visit: Visit) -> Done:
     return Done("A new check of the file was started.", "/overview#health")
 
 
-def show_start(visit: Visit) -> Shown:
+def show_start(visit: Visit) -> View:
     trial = Trial(visit)
     start = preview.of_start(trial.responder, trial.as_delivered)
-    return Shown("start.html", trial=trial, start=start)
+    return View("start.html", trial=trial, start=start)

@@ -16,11 +16,11 @@ from ..review.choices import KINDS, Choice, Kind
 from ..review.findings import Concern, Concerns, Finding, losses, lost_by
 from . import jobs, marking
 from .memories import path_to_hidden
-from .site import Done, Shown, Visit, quoted
+from .site import Done, View, Visit, quoted
 
 _PAGE = 10
-_COUNTED = 200  # At most this many findings of a kind are counted, since there may be thousands.
-_AT_ONCE = 200  # One button hides at most this many memories, and all of them are shown first.
+_MOST_COUNTED = 200  # findings of each kind, since counting thousands would slow the view
+_MOST_HIDDEN = 200  # memories for one press of a button; all of them are shown first
 _SEARCH_SECONDS = 60  # After this time, a visit starts a new search of a large store.
 _SETTLED = "That was settled meanwhile, so nothing was changed."
 
@@ -33,7 +33,7 @@ def name_of(kind: Kind, ids: Iterable[str]) -> str:
 
 
 def _concern(name: str) -> Concern:
-    """Decode a form value that `name_of` made."""
+    """Decode a finding's kind and ids from the value of a form field."""
     with suppress(ValueError, TypeError, KeyError):
         kind, *ids = json.loads(name)
         if len(ids) == KINDS[kind].size and all(isinstance(one, str) for one in ids):
@@ -42,12 +42,12 @@ def _concern(name: str) -> Concern:
 
 
 def _concerns(visit: Visit, kinds: list[Kind] | None, limit: int | None = None) -> Concerns:
-    """List the concerns as they are now.
+    """List the kind and the ids of each open finding.
 
     Finding the stale and the prunable ones reads every memory. In a large store a background search
-    does that, and only the memories that it suspects are checked again here.
+    does that, and only the memories that it found are checked again here.
     """
-    store, search = visit.store, visit.site.suspects
+    store, search = visit.store, visit.site.stale_search
     if not jobs.is_large(store):
         return store.concerns(kinds, limit=limit)
     # A tab that is left open keeps refreshing, which must not repeat the search for ever.
@@ -76,23 +76,24 @@ def _with_memories(visit: Visit, concerns: Iterable[Concern]) -> Iterator[_Loade
             yield concern, memories
 
 
-def show(visit: Visit) -> Shown:
-    kind, search = cast(Kind, visit.text("kind")), visit.site.suspects
+def show(visit: Visit) -> View:
+    kind, search = cast(Kind, visit.text("kind")), visit.site.stale_search
     if kind and kind not in KINDS:
         raise InvalidInputError(f"kind must be one of {', '.join(KINDS)}.")
-    # This is read first, so that the view is refreshed if the search ends while it is built.
-    was_searched = search.ended
+    # The search's end is read first. If it ends while this view is built, the view is refreshed.
+    searched_at = search.ended
     # Fetching one extra finding tells whether there are more.
-    limit = max(_COUNTED, visit.page * _PAGE) + len(visit.site.skipped) + 1
+    limit = max(_MOST_COUNTED, visit.page * _PAGE) + len(visit.site.skipped) + 1
     found = _concerns(visit, None, limit)
     waiting = {name: _not_skipped(visit, listed) for name, listed in found.by_kind.items()}
     wanted = [kind] if kind else list(KINDS)
     listed = [one for name in wanted for one in waiting[name]]
-    # The cards of the last page may all have been decided.
+    # The last page disappears when its findings are decided, and then the one before it is shown.
     page = min(visit.page, math.ceil(len(listed) / _PAGE) or 1)
     start = (page - 1) * _PAGE
 
     def count(kinds: Collection[Kind]) -> str:
+        """Format the number of findings of some kinds, with "+" if not all were counted."""
         cut = sum(len(found.by_kind[name]) == limit for name in kinds)
         total = sum(len(waiting[name]) for name in kinds) - cut
         return f"{total:,}+" if cut else f"{total:,}"
@@ -100,7 +101,7 @@ def show(visit: Visit) -> Shown:
     bulk_count = None
     if kind and len(found.by_kind[kind]) < limit:
         bulk_count = len(_bulk_targets(visit, kind, found.by_kind[kind]))
-    return Shown(
+    return View(
         "review.html",
         choices=choices,
         kind=kind,
@@ -114,9 +115,9 @@ def show(visit: Visit) -> Shown:
         start=start,
         page=page,
         has_next=start + _PAGE < len(listed),
-        is_searching=not was_searched and bool(search.progress or search.ended),
+        is_searching=not searched_at and bool(search.progress or search.ended),
         error=search.error,
-        searched_at=was_searched and times.to_text(was_searched),
+        searched_at=searched_at and times.to_text(searched_at),
     )
 
 
@@ -152,7 +153,7 @@ def decide(visit: Visit) -> Done:
     decided = visit.store.decide([finding], choice, first=first)
     if not decided.count:
         raise InvalidInputError(_SETTLED)
-    # The notice quotes the text that the choice was for.
+    # The notice quotes the memory that the owner chose, which is not always the last one.
     is_for_first = first or (kind, choice) in (("rivals", "supersede"), ("proposal", "keep"))
     text = finding["memories"][0 if is_for_first else -1]["content"]
     message = f"{choices.outcome(kind, choice, first)} {quoted(text)}"
@@ -173,6 +174,7 @@ def unskip(visit: Visit) -> Done:
 
 
 def erase(visit: Visit) -> Done:
+    """Erase a memory that a colleague asked to erase."""
     finding = _open_finding(visit)
     if finding["kind"] != "erasure":
         raise InvalidInputError("Erase this memory on its own page.")
@@ -204,6 +206,7 @@ def _decide_all(visit: Visit, kind: Kind, concerns: list[Concern], choice: Choic
 
 
 def keep_all(visit: Visit) -> Done:
+    """Choose "keep" for a whole kind, unless it has more findings than the button announced."""
     kind, _ = _bulk_choice(visit)
     waiting = _bulk_targets(visit, kind, _concerns(visit, [kind]).by_kind[kind])
     if len(waiting) > visit.number("counted", len(waiting)):
@@ -211,26 +214,26 @@ def keep_all(visit: Visit) -> Done:
     return _decide_all(visit, kind, waiting, "keep")
 
 
-def show_hiding(visit: Visit) -> Shown:
-    """Show what a choice for a whole kind would hide, and what it spares."""
-    (kind, choice), end = _bulk_choice(visit), visit.page * _AT_ONCE
+def confirm_hiding(visit: Visit) -> View:
+    """List the memories that a choice for a whole kind would hide, and those it would leave."""
+    (kind, choice), end = _bulk_choice(visit), visit.page * _MOST_HIDDEN
     found = _concerns(visit, [kind], end + 1).by_kind[kind]
     # A memory is listed once, with its likeliest pair, so that unticking it is enough to keep it.
     once: dict[str, Concern] = {}
-    for concern in found[end - _AT_ONCE : end]:
+    for concern in found[end - _MOST_HIDDEN : end]:
         once.setdefault(concern.ids[0], concern)
     rows = [
         (name_of(kind, concern.ids), memories, _why_spared(visit, *memories))
         for concern, memories in _with_memories(visit, once.values())
     ]
-    return Shown("review_hiding.html", kind=kind, choice=choice, rows=rows, more=found[end:])
+    return View("review_confirm.html", kind=kind, choice=choice, rows=rows, more=found[end:])
 
 
 def _why_spared(visit: Visit, memory: Memory, *later: Memory) -> str:
     """Return the reason why a bulk decision must not hide a memory, or "" if there is none."""
     if memory.rule or memory.pinned:
         return "It is a rule." if memory.rule else "It is pinned."
-    # The memory may be in several pairs, and skipping one of them spares it in all.
+    # A memory may be in several pairs, and skipping any of them protects it.
     if any(memory.id in ids for _, ids in visit.site.skipped.copy()):
         return "You skipped it."
     lost = lost_by(later[0], memory) if later else []
@@ -238,7 +241,7 @@ def _why_spared(visit: Visit, memory: Memory, *later: Memory) -> str:
 
 
 def hide(visit: Visit) -> Done:
-    """Decide the findings that `show_hiding` listed and that the owner left ticked."""
+    """Decide the findings that `confirm_hiding` listed and that the owner left ticked."""
     kind, choice = _bulk_choice(visit)
     concerns = [one for one in map(_concern, visit.given.getlist("finding")) if one.kind == kind]
     if not concerns:

@@ -1,6 +1,7 @@
 """Request handling that all views share: rendering, notices, repeated forms and undo.
 
-A handler takes a `Visit`. It returns `Shown` to render a template, or `Done` after a change.
+A handler takes a `Visit`. It returns a `View` to render a template, or `Done` after a change.
+Templates render outside the error handling, so a handler must compute all that can fail.
 """
 
 import hashlib
@@ -27,7 +28,7 @@ from ..store import MemoryStore
 from .jobs import Job
 
 _MOST_UNDOS = 100
-_MOST_ANSWERS = 1_000
+_MOST_OUTCOMES = 1_000
 # This finds the forms in a rendered view. Users' text is escaped, so it can never match.
 _POST_FORM = re.compile(r'<form\b[^>]*\bmethod="post".*?(?=</form>)', re.DOTALL)
 # These are the fields that the owner can edit, with their labels on the screen.
@@ -49,7 +50,7 @@ LABELS = {
 }
 
 
-class Shown:
+class View:
     """A template to render, with its values."""
 
     def __init__(self, template: str, status: int = 200, **values: Any) -> None:
@@ -66,34 +67,42 @@ class Done:
     undo: Callable[[], object] | None = None  # by default, the steps that the store recorded
     undone_to: str | None = None  # where the browser goes after the undo, if not back
     ids: set[str] = field(default_factory=set)  # of the memories that it changed
-    name: str = field(default_factory=partial(secrets.token_hex, 8))
+    name: str = field(default_factory=partial(secrets.token_hex, 8))  # for the Undo button
 
 
 class Site:
-    """The state of one run of `browse`."""
+    """What the page remembers between requests, for as long as `browse` runs."""
 
     def __init__(self, store: MemoryStore, root: str, read_only: bool) -> None:
         self.store, self.root, self.read_only = store, root, read_only
-        self.acting = threading.Lock()  # Forms are carried out one at a time.
-        self.notice: Done | None = None  # for the next view
-        self.answers: dict[bytes, Done] = {}  # by the digest of the sent form
+        self.form_lock = threading.Lock()  # Forms are carried out one at a time.
+        self.notice: Done | None = None  # the outcome that the next view shows
+        self.outcomes: dict[bytes, Done] = {}  # of the latest forms, by a hash of their values
         self.undos: dict[str, Done] = {}  # by name, oldest first
-        self.hidden: dict[str, list[str]] = {}  # the ids that each bulk change hid
+        self.hidden: dict[
+            str, list[str]
+        ] = {}  # the ids that each bulk change hid, by a random name
         # These are the kind and the ids of each finding that the owner skipped in Review.
         self.skipped: set[tuple[str, tuple[str, ...]]] = set()
-        self.suspects, self.doctor, self.plan, self.learning = Job(), Job(), Job(), Job()
+        self.stale_search = Job()  # finds the stale and the prunable memories of a large store
+        self.doctor = Job()
+        self.plan = Job()  # works out what `learn` would send
+        self.learning = Job()
 
     def url(self, path: str = "/", **query: object) -> str:
+        """Return the address of one of the page's paths, with the secret key and a query."""
         return self.root + address(path, **query)
 
     def erase(self, memory_id: str, to: str | None = None) -> Done:
-        """Erase a memory, and drop the undos and answers that hold its text."""
+        """Erase a memory, and drop the remembered undos and notices that hold its text."""
         ids = {memory.id for memory in self.store.would_erase(memory_id)}
         erased = self.store.forget(memory_id, erase=True)
         dropped = [self.undos.pop(name) for name, done in [*self.undos.items()] if done.ids & ids]
-        for key, done in self.answers.items():
+        for key, done in self.outcomes.items():
             if done.ids & ids:
-                self.answers[key] = Done("That was done before, and its memory is now erased.", "/")
+                self.outcomes[key] = Done(
+                    "That was done before, and its memory is now erased.", "/"
+                )
         others = erased.get("versions_erased", 1) - 1
         message = f"Erased, with {others} more of its versions and copies." if others else "Erased."
         if dropped:
@@ -129,6 +138,7 @@ class Visit(NamedTuple):
         return self.given.get(name, "").replace("\r\n", "\n")
 
     def number(self, name: str, default: int = 0) -> int:
+        """Return a field's value as a whole number, or raise if it is not one."""
         text = self.text(name) or str(default)
         if not (text.isdecimal() and len(text) < 16):
             raise InvalidInputError(f"{name} must be a whole number.")
@@ -147,7 +157,7 @@ class Visit(NamedTuple):
         return sorted((project["name"] for project in self.store.projects()), key=str.casefold)
 
 
-Handler = Callable[[Visit], Shown | Done]
+Handler = Callable[[Visit], View | Done]
 
 
 def address(path: str, /, **query: object) -> str:
@@ -157,11 +167,11 @@ def address(path: str, /, **query: object) -> str:
 
 
 def quoted(text: str) -> str:
-    """Quote the beginning of a memory's text in a notice."""
+    """Return the beginning of a memory's text in quotation marks, for a notice."""
     return f"“{records.one_line(records.opening(text, 80))}”"
 
 
-def labelled(error: MemoryFtsError) -> str:
+def error_text(error: MemoryFtsError) -> str:
     """Return an error's message, with field names replaced by their labels on the screen."""
     return re.sub(
         r"^\w+|(?<= )[a-z]+_[a-z]+\b", lambda name: LABELS.get(name[0], name[0]), str(error)
@@ -169,6 +179,7 @@ def labelled(error: MemoryFtsError) -> str:
 
 
 def undo(visit: Visit) -> Done:
+    """Take back the change that the pressed Undo button names."""
     done = visit.site.undos.get(visit.text("undo"))
     if not (done and done.undo):
         raise InvalidInputError("That was undone already, or can no longer be undone.")
@@ -195,8 +206,8 @@ async def answer(site: Site, handler: Handler, request: Request) -> Response:
     came_from = before.removeprefix(site.root) if before.startswith(site.url()) else ""
     path = request.url.path.removeprefix(site.root)
     visit = Visit(site, given, path, came_from, "x-refresh" in request.headers)
-    result = await run_in_threadpool(_act_once if is_form else _look, handler, visit)
-    if isinstance(result, Shown):
+    result = await run_in_threadpool(_run_form if is_form else _run_view, handler, visit)
+    if isinstance(result, View):
         return await run_in_threadpool(_render, result, visit)
     site.notice = result
     # A refused form returns to the view that sent it, so that the owner can try again.
@@ -204,30 +215,30 @@ async def answer(site: Site, handler: Handler, request: Request) -> Response:
     return RedirectResponse(site.url(result.to or back or "/"), 303)
 
 
-def _look(handler: Handler, visit: Visit) -> Shown | Done:
-    """Run a view's handler. If it fails, show the error instead."""
+def _run_view(handler: Handler, visit: Visit) -> View | Done:
+    """Run the handler of a GET request. If it fails, return a view of the error."""
     try:
         return handler(visit)
     except MemoryFtsError as error:
         status = 404 if isinstance(error, NotFoundError) else 400
         status = 503 if isinstance(error, StorageError) else status
-        return Shown("error.html", status, error=labelled(error))
+        return View("error.html", status, error=error_text(error))
 
 
-def _act_once(handler: Handler, visit: Visit) -> Shown | Done:
-    """Carry out a form, or give the first answer if the same form was sent with the same values."""
+def _run_form(handler: Handler, visit: Visit) -> View | Done:
+    """Run the handler of a POST request. A form that is sent again only repeats its notice."""
     site, key = visit.site, hashlib.sha256(f"{visit.path}?{visit.given}".encode()).digest()
-    with site.acting:
-        if "once" in visit.given and key in site.answers:
-            return site.answers[key]
+    with site.form_lock:
+        if "once" in visit.given and key in site.outcomes:
+            return site.outcomes[key]
         try:
             with site.store.recording() as steps:
                 done = handler(visit)
         except MemoryFtsError as error:
-            return Done(labelled(error), is_error=True)
+            return Done(error_text(error), is_error=True)
         if isinstance(done, Done):
             done.ids.update(*(step.ids for step in steps))
-            _remember(site.answers, key, done, _MOST_ANSWERS)
+            _remember(site.outcomes, key, done, _MOST_OUTCOMES)
             if steps and not done.undo:
                 done.undo = partial(site.store.undo, steps)
             if done.undo:
@@ -242,23 +253,25 @@ def _remember(kept: dict[Any, Done], key: object, done: Done, most: int) -> None
         del kept[next(iter(kept))]
 
 
-def _render(shown: Shown, visit: Visit) -> Response:
+def _render(view: View, visit: Visit) -> Response:
+    """Render a view as HTML, with the notice of the last form and the Undo button."""
     site, notice = visit.site, None
     # page.js shows only a part of a refreshed view, so the notice waits for a full one.
     if not visit.is_refresh:
         notice, site.notice = site.notice, None
-    text = _TEMPLATES.get_template(shown.template).render(
+    text = _TEMPLATES.get_template(view.template).render(
         url=site.url,
         visit=visit,
         can_change=not site.read_only,
         notice=notice,
         last_undo=next(reversed(site.undos.copy().values()), None),
-        **shown.values,
+        **view.values,
     )
-    # Each rendered form gets its own token, so `_act_once` can tell a repeat from a new request.
+    # The forms of one rendered view share a token, which is new each time. With it, `_run_form`
+    # can tell a form that was sent twice from the same form on a freshly loaded view.
     token = f'<input type="hidden" name="once" value="{secrets.token_hex(8)}">'
     text = _POST_FORM.sub(rf"\g<0>{token}", text)
-    return HTMLResponse(text.encode(errors="replace"), shown.status)
+    return HTMLResponse(text.encode(errors="replace"), view.status)
 
 
 def _local_time(text: str | None) -> str:

@@ -66,4 +66,4 @@ def test_read_only_shows_an_older_store_without_upgrading_it(path):
 def test_the_key_that_starts_the_browser_works_once():
     keys = Keys()
     ticket = keys.ticket
-    assert not keys.is_key(ticket) and keys.redeems(ticket) and not keys.redeems(ticket)
+    assert not keys.is_key(ticket) and keys.redeem(ticket) and not keys.redeem(ticket)

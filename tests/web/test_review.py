@@ -36,6 +36,7 @@ def test_pairs_are_decided_by_key_or_click_and_undone(store, page):
     pairs = listed(store, "similar")
     open_review(page)
     page.get_by_role("link", name="2 alike").click()
+    expect(page.locator(".keyed .side")).to_have_count(2)
     left, right = (side.bounding_box() for side in page.locator(".keyed .side").all())
     assert left["y"] == right["y"] and left["x"] < right["x"]
     expect(page.locator(".keyed mark")).to_have_text([re.compile(r"^8\d$")] * 2)

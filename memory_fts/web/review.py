@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, cast
 
 from ..core import times
-from ..core.errors import InvalidInputError
+from ..core.errors import InvalidInputError, NotFoundError
 from ..core.records import Memory
 from ..review import choices
 from ..review.choices import KINDS, Choice, Kind
@@ -71,9 +71,10 @@ def _bulk_targets(visit: Visit, kind: Kind, concerns: list[Concern]) -> list[Con
 def _with_memories(visit: Visit, concerns: Iterable[Concern]) -> Iterator[_Loaded]:
     """Yield each concern with its memories, unless one of them was erased meanwhile."""
     for concern in concerns:
-        memories = visit.store.find_all(concern.ids)
-        if len(memories) == len(concern.ids):
-            yield concern, memories
+        # `memories_of` reads only the ids. Unlike `find_all`, it takes any id that SQL can store.
+        finding = cast(Finding, {"memories": [{"id": one} for one in concern.ids]})
+        with suppress(NotFoundError):
+            yield concern, visit.store.memories_of(finding)
 
 
 def show(visit: Visit) -> View:

@@ -216,3 +216,10 @@ def test_a_skipped_new_memory_is_counted_among_those_marked_as_seen(store, tab):
     assert len(tab.find("article")) == 2
     assert tab.press("Mark 3 memories as seen").notice == "Mark 3 memories as seen: done."
     assert store.review() == []
+
+
+def test_a_memory_whose_id_only_plain_sql_would_accept_is_reviewed(store, tab):
+    insert = "INSERT INTO memories (id, content, category) VALUES (:id, 'Tea is at four.', 'fact')"
+    list(store.sql(insert, {"id": "x" * 300}, write=True))
+    assert "Tea is at four." in tab.open("review").text("article")
+    assert "Nothing needs your eye" in tab.press("Seen up to here").text()

@@ -44,10 +44,11 @@ class Event(NamedTuple):
     continued: bool  # A hook made the agent go on, or the user stopped it.
 
 
-def parse(client: str, event: object, *, is_local: bool = True) -> Event:
+def parse(client: str, event: object, *, is_local: bool = True, thread: str | None = None) -> Event:
     """Convert a client's event to an `Event`.
 
-    Unless `is_local` is true, its paths belong to another machine, so no transcript is read.
+    :param is_local: False means that its paths belong to another machine, so no transcript is read.
+    :param thread: The id of the session or subagent that sent it, if that came separately.
     """
     if client not in EVENTS:
         raise InvalidInputError(f"The client must be one of {', '.join(EVENTS)}.")
@@ -62,6 +63,9 @@ def parse(client: str, event: object, *, is_local: bool = True) -> Event:
     # Cursor also runs the hooks that were set up for Claude Code.
     sender = CLIENTS["cursor" if values.get("cursorversion") else client]
     moment = next((m for n, m in sender.events.items() if n.lower() == name.lower()), None)
+
+    session = text("conversationid", "sessionid") or None
+    subagent = text("agentid") or (thread if thread != session else None)
 
     said, step = "", Step()
     files: list[str] = []
@@ -81,14 +85,14 @@ def parse(client: str, event: object, *, is_local: bool = True) -> Event:
         set_up_for=client,
         name=name,
         moment=moment,
-        session=text("conversationid", "sessionid") or None,
-        subagent=text("agentid") or None,
+        session=session,
+        subagent=subagent,
         folder=text("cwd") or _workspace(values),
         text=said,
         step=step,
         files=files,
         request=text("prompt"),
-        transcript=text("agenttranscriptpath" if text("agentid") else "transcriptpath") or None,
+        transcript=text("agenttranscriptpath" if subagent else "transcriptpath") or None,
         source=text("source"),
         continued=is_continued or text("status") in ("aborted", "error"),
     )

@@ -70,10 +70,8 @@ class ServedSessions:
         is_off: bool,
     ) -> str:
         """Answer a call of the tool `hook` with what `memory-fts hook CLIENT` would print."""
-        client = str(given.get("client"))
-        event = events.parse(client, given.get("event"), is_local=not store.is_restricted)
-        if not event.subagent and (thread := _thread(meta)) != event.session:
-            event = event._replace(subagent=thread)
+        client, is_local = str(given.get("client")), not store.is_restricted
+        event = events.parse(client, given.get("event"), is_local=is_local, thread=_thread(meta))
         if self._project == AUTO and event.folder:
             name = event.subagent or event.session
             latest = _Session(name, hooks.session_folder(event), time.time())

@@ -5,12 +5,13 @@ import re
 import subprocess
 import threading
 import time
+from unittest import mock
 
 import anyio
 import pytest
 
 from memory_fts import MemoryStore, catalog
-from memory_fts.clients import config_entries
+from memory_fts.clients import config_entries, transcript_tail
 from memory_fts.clients.served_sessions import ServedSessions
 from memory_fts.server import app
 from memory_fts.storage import hook_log
@@ -87,6 +88,15 @@ async def test_codex_names_a_subagent_by_its_thread(store, clock):
         threads = ("s", "s", "child", "child")
         texts = [await reply(client, "hook", {"threadId": name}, **given) for name in threads]
     assert [NOTE in text for text in texts] == [True, False, True, False]
+
+
+@pytest.mark.parametrize(("thread", "read"), [("s", "parent.jsonl"), ("child", None)])
+def test_a_codex_subagent_does_not_read_its_parents_transcript(store, monkeypatch, thread, read):
+    spy = mock.Mock(wraps=transcript_tail.read)
+    monkeypatch.setattr(transcript_tail, "read", spy)
+    given = call("codex", "UserPromptSubmit", prompt=PROMPT, transcript_path="parent.jsonl")
+    ServedSessions().answer_hook(store, given["arguments"], {"threadId": thread}, False)
+    assert {made.args[0] for made in spy.call_args_list} == {read}
 
 
 @pytest.mark.parametrize("cause", ["not a JSON object", "KeyError at", "gave up"])

@@ -116,10 +116,8 @@ def _tool_event(
 ) -> tuple[Moment | None, Step, list[str]]:
     """Read the end of a tool call: its kind (FAILURE, FILE or None), its step, and its files."""
     values = values | _from_copilot(values.get("toolresult"))
-    tool, arguments = (
-        _text(values, "toolname"),
-        tool_calls.decoded(values.get("toolinput")) or values,
-    )
+    tool = _text(values, "toolname")
+    arguments = tool_calls.decoded(values.get("toolinput")) or values
     step = tool_calls.step(tool, arguments)._replace(failed=moment is Moment.FAILURE)
     files = [] if step.failed else tool_calls.files_of(tool, arguments)
     if folder := _text(values, "cwd"):
@@ -129,8 +127,8 @@ def _tool_event(
     if moment is not Moment.FILE or step.command:
         error = _error(client, moment, step.command, values)
         step = step._replace(failed=bool(error or step.failed), error=error)
-    if _is_set(values.get("isinterrupt")) or (step.error and _OWN_TOOL.search(tool)):
-        return None, step, files
+        if _is_set(values.get("isinterrupt")) or (error and _OWN_TOOL.search(tool)):
+            return None, step, files
     if step.error:
         return Moment.FAILURE, step, files
     return Moment.FILE if files or step.command or step.fetched else None, step, files

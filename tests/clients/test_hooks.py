@@ -493,3 +493,11 @@ def test_hooks_find_the_auto_project_outside_a_repository(store, tmp_path, monke
     assert brief(ours, "three") == ["main", "tabs", "kraken"]
     (ours / ".git").mkdir()
     assert brief(ours, "four") == ["main", "tabs", "kraken"]
+
+
+def test_a_file_that_was_opened_gets_its_note_despite_an_interrupt(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "deploy.py").touch()
+    store.store(LESSON, files=["deploy.py"])
+    opened = {"tool_name": "Read", "tool_input": {"file_path": "deploy.py"}, "cwd": str(tmp_path)}
+    assert LESSON in told(store, "PostToolUse", is_interrupt=True, **opened)

@@ -120,16 +120,14 @@ class App:
             message = f"Unknown tool {fields.echo(name)}; use {', '.join(TOOLS)}."
             raise MCPError(types.INVALID_PARAMS, message)
         started = time.perf_counter()
-        arguments, notes = TOOLS[name].sift(given)
         try:
-            texts = await self.calls.run(
-                lambda: self._answer(context, name, arguments, notes),
+            return await self.calls.run(
+                lambda: self._answer(context, name, given),
                 writes=not TOOLS[name].read_only,
                 name=_call_name(context, context.request_id),
             )
-        except MemoryFtsError as error:
-            log.info("Refused: %s", printable(str(error)))
-            return _result(str(error), *notes, failed=True)
+        except MemoryFtsError as error:  # The server is stopping.
+            return _result(str(error), failed=True)
         except Exception as error:
             log.exception("%s failed", name)
             cause = type(error).__name__
@@ -137,21 +135,24 @@ class App:
             return _result(text, failed=True)
         finally:
             log.debug("%s took %.1f ms", name, 1000 * (time.perf_counter() - started))
-        result = _result(*texts)
+
+    def _answer(self, context: Context, name: str, given: Values) -> types.CallToolResult:
+        """Run a tool. This belongs in a thread, since even checking its arguments can be slow."""
+        arguments, notes = TOOLS[name].sift(given)
+        try:
+            with self._caller(context) as (store, is_guess):
+                text = TOOLS[name].call(store, arguments, self._compact)
+        except MemoryFtsError as error:
+            log.info("Refused: %s", printable(str(error)))
+            return _result(str(error), *notes, failed=True)
+        if is_guess and name in _GUESSED and (arguments.get("project") or AUTO) == AUTO:
+            notes.append(_GUESSED[name].format(fields.echo(store.project)))
+        result = _result(text, *notes)
         client = catalog.greeting_as(_client_name(context) or self._greeted)
         if client and client.parses_replies:
             # This client parses the text as JSON unless the reply has structured content.
             result.structured_content = {}
         return result
-
-    def _answer(
-        self, context: Context, name: str, arguments: Values, notes: list[str]
-    ) -> list[str]:
-        with self._caller(context) as (store, is_guess):
-            texts = [TOOLS[name].call(store, arguments, self._compact), *notes]
-        if is_guess and name in _GUESSED and (arguments.get("project") or AUTO) == AUTO:
-            texts.append(_GUESSED[name].format(fields.echo(store.project)))
-        return texts
 
     async def _answer_hook(self, context: Context, given: Values) -> str:
         """Run a hook. A failure or a delay gives "" and is logged, so that no prompt is blocked."""

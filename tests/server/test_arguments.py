@@ -1,11 +1,12 @@
 """Calls as clients really send them."""
 
 import json
+import threading
 
 import pytest
 
 from memory_fts import InvalidInputError
-from memory_fts.server.tools import TOOLS
+from memory_fts.server.tools import TOOLS, Tool
 
 from ..helpers import fill, found
 from .local import client_of
@@ -101,3 +102,18 @@ def test_a_zero_among_real_values_is_kept(store):
 def test_the_notice_of_ignored_arguments_stays_short(store):
     _, notes = call(store, "stats", **{f"{n}{'x' * 30}": 1 for n in range(1_000)})
     assert len(notes) < 500 and "990 more" in notes
+
+
+@pytest.mark.anyio
+async def test_arguments_are_checked_off_the_event_loop_and_a_crash_is_reported(store, monkeypatch):
+    threads = []
+
+    def crash(*_):
+        threads.append(threading.current_thread())
+        raise KeyError
+
+    monkeypatch.setattr(Tool, "sift", crash)
+    async with client_of(store) as client:
+        result = await client.call_tool("memory_stats", {})
+    assert result.is_error and "internal KeyError" in result.content[0].text
+    assert threading.current_thread() not in threads

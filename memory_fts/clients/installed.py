@@ -118,7 +118,10 @@ class Installation:
         return store_of(self.variables())
 
     def captures(self) -> bool:
-        return any("--capture" in words for words in self.hooks)
+        """Tell whether any of our hooks has capture on, be it a command or a server's call."""
+        inputs = (hook.handler["input"] for hook in self.handlers if calls_server(hook.handler))
+        in_calls = any(given.get("capture") is True for given in inputs)
+        return in_calls or any("--capture" in words for words in self.hooks)
 
     def is_script_edited(self) -> bool:
         """Tell whether the script differs from what this version writes for the same command."""

@@ -130,3 +130,10 @@ def test_a_file_that_cannot_be_parsed_is_a_fault_once_the_client_is_set_up():
     write(paths("claude-code")[1], '{"hooks": {,')
     [fault] = check_clients().faults
     assert "not valid JSON" in fault
+
+
+def test_capture_through_a_remote_server_is_not_turned_off_unannounced():
+    install("claude-code", url="https://example.com/mcp", capture=True)
+    write(paths("claude-code")[0], "{}")
+    assert "--write --capture`" in check_clients().faults[0]
+    assert any("Capture goes off" in note for note in install("claude-code").notes)

@@ -89,8 +89,12 @@ def hooks_switched_off(found: Installation) -> list[str]:
     return []
 
 
-def overridden(found: Installation, name: str) -> list[str]:
-    """Return a warning if an entry for the working folder replaces the server that hooks call."""
+def overridden(found: Installation, name: str, store: Path | None) -> list[str]:
+    """Return a warning if an entry for the working folder replaces the server that hooks call.
+
+    :param name: The name by which the hooks call the server.
+    :param store: The store that they are meant to use, if it is on this machine.
+    """
     client, path = found.client, found.servers_file.path
     entry = as_table(_settings_here(found).get(client.servers_key)).get(name)
     if not entry and client.project_file and Path(client.project_file).resolve() != path.resolve():
@@ -103,9 +107,9 @@ def overridden(found: Installation, name: str) -> list[str]:
         return [f"{asking} another program, from {path}; rename that one."]
     if other.is_node:
         return [f"{asking} the Node server, from {path}; remove that entry."]
-    store, ours = store_of(other.variables), _stores(found)
-    if store and ours and not other.url and store.resolve() != ours[0]:
-        return [f"{asking} one with another store, {store}, from {path}; give both the same."]
+    theirs = store_of(other.variables)
+    if store and theirs and not other.url and theirs.resolve() != store.resolve():
+        return [f"{asking} one with another store, {theirs}, from {path}; give both the same."]
     return []
 
 
@@ -118,8 +122,8 @@ def _read_table(path: Path, *keys: str) -> dict[str, Any]:
 
 def _settings_here(found: Installation) -> dict[str, Any]:
     """Return the client's settings for the working folder, or else for its work tree."""
-    root = repositories.worktree(Path.cwd())
-    return as_table(found.folders.get(str(Path.cwd())) or found.folders.get(str(root)))
+    folders, root = found.folders(), repositories.worktree(Path.cwd())
+    return as_table(folders.get(str(Path.cwd())) or folders.get(str(root)))
 
 
 def _has_consent(client: Client, store: Path) -> bool:
@@ -170,7 +174,7 @@ def _faults(found: Installation) -> Iterator[str]:
         if all(other.name != name for other in found.servers):
             missing = f"the server {name}, which is not in {found.servers_file.path}"
             yield f"{title}'s hooks ask {missing}. {setup} mends it."
-        yield from overridden(found, name)
+        yield from overridden(found, name, stores[0] if stores else None)
 
 
 def _entry_faults(found: Installation, server: Server) -> Iterator[str]:

@@ -181,16 +181,23 @@ class Document(File):
 
         Adding our entries and removing them can change the spacing or drop an empty list.
         """
-        values, words = _without_empty(self.values), _without_layout(self._text)
+        reduced = _without_layout(self._text.encode())
         for backup in reversed(backups.of(self.path)):
-            with suppress(ValueError, TOMLKitError):
-                content = backup.read_bytes()
-                text = content.decode("utf-8-sig").strip()
-                if _without_empty(self._parse(text)) == values and _without_layout(text) == words:
-                    self.content = content
-                    return
-        if not words and not self.path.is_symlink():
+            content = backup.read_bytes()
+            if content == self.content:
+                return
+            # Parsing comes last, since it is slow for a large file.
+            if _without_layout(content) == reduced and self._has_same_values(content):
+                self.content = content
+                return
+        if not reduced and not self.path.is_symlink():
             self.content = None
+
+    def _has_same_values(self, content: bytes) -> bool:
+        with suppress(ValueError, TOMLKitError):
+            values = self._parse(content.decode("utf-8-sig").strip())
+            return bool(_without_empty(values) == _without_empty(self.values))
+        return False
 
 
 def _at(values: Any, path: Sequence[Key]) -> Any:
@@ -242,9 +249,10 @@ def _without_empty(values: Any) -> Any:
     return {key: value for key, value in inner.items() if value not in ({}, [])}
 
 
-def _without_layout(text: str) -> str:
-    """Reduce text for comparison: keep comments, but drop spacing and empty lists and objects."""
-    reduced, count = "".join(text.split()), 1
+def _without_layout(content: bytes) -> bytes:
+    """Drop a file's spacing, commas, and empty lists and objects. Its comments are kept."""
+    reduced = content.removeprefix(_BYTE_ORDER_MARK.encode()).translate(None, b" \t\r\n,")
+    count = 1
     while count:
-        reduced, count = re.subn(r'"[^"]*":(?:\{,*\}|\[,*\])', "", reduced)
-    return reduced.replace(",", "").removesuffix("{}")
+        reduced, count = re.subn(rb'"[^"]*":(?:\{\}|\[\])', b"", reduced)
+    return reduced.removesuffix(b"{}")

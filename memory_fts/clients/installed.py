@@ -75,11 +75,9 @@ class Installation:
         elif paths.hooks:
             self.hooks_file = Document(paths.hooks)
 
-        # These are the client's settings for single folders, by folder.
-        self.folders = as_table(self.servers_file.values.get(client.folders_key))
         # These tables list MCP servers. The one for all folders has the key "".
         self.tables = {"": self.servers_file.table(client.servers_key)}
-        for folder, values in self.folders.items():
+        for folder, values in self.folders().items():
             self.tables.setdefault(folder, as_table(as_table(values).get(client.servers_key)))
         self.servers = self.servers_in("")
         self.server = self.servers[0] if self.servers else None  # the one that `setup` manages
@@ -90,6 +88,10 @@ class Installation:
         if self.script and self.script.original is not None:
             self.hooks = [_script_words(self.script)]
         self.has_hooks = bool(self.handlers or self.hooks)
+
+    def folders(self) -> dict[str, Any]:
+        """Return the settings that the client keeps for single folders, keyed by folder."""
+        return as_table(self.servers_file.values.get(self.client.folders_key))
 
     def servers_in(self, folder: str) -> list[Server]:
         """List the memory servers in one of `tables`, with ours before the Node server."""

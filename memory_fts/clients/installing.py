@@ -106,7 +106,7 @@ def install(
         changes = _save(found, backups, permissions)
     if plan.hooks:
         notes += checking.hooks_switched_off(found)
-        notes += checking.overridden(Installation(record), plan.name)
+        notes += checking.overridden(found, plan.name, plan.store)
     trust = record.trust if plan.hooks else ""
     notes.append(f"Restart {record.title}{record.restart}. {trust}".strip())
     offer = known.find(client) if plan.store and import_known is None else None

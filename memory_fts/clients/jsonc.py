@@ -18,7 +18,8 @@ _NOT_STRICT = re.compile(
 )
 _COMMA = re.compile(f"{_GAP},", re.S)
 _NEXT = re.compile(r"[^\s,:]")
-_read_value = json.JSONDecoder().raw_decode
+# This finds where a value ends. It builds no objects, since a file may hold megabytes of them.
+_scan = json.JSONDecoder(object_pairs_hook=len).raw_decode
 
 
 class _Span(NamedTuple):
@@ -31,19 +32,24 @@ class _Span(NamedTuple):
 
 def loads(text: str) -> Any:
     """Parse JSON with comments and trailing commas. A ValueError gives the line and column."""
+    with suppress(ValueError):  # Most files are strict JSON, and `_strict` is slow on a large one.
+        return json.loads(text)
     return json.loads(_strict(text))
 
 
 def _strict(text: str) -> str:
     """Replace comments and trailing commas with spaces, so that all offsets stay the same."""
-    with suppress(ValueError):  # A client may keep megabytes of plain JSON in its file.
-        json.loads(text)
-        return text
     return _NOT_STRICT.sub(lambda found: found["kept"] or re.sub(r".", " ", found[0]), text)
 
 
-def _find(strict: str, path: Sequence[Key]) -> tuple[_Span, dict[Key, _Span]]:
-    """Locate the object or list at a path, and each of its members, in strict JSON."""
+def _find(text: str, path: Sequence[Key]) -> tuple[_Span, dict[Key, _Span]]:
+    """Locate the object or list at a path, and each of its members."""
+    with suppress(ValueError):
+        return _find_in_strict(text, path)
+    return _find_in_strict(_strict(text), path)
+
+
+def _find_in_strict(strict: str, path: Sequence[Key]) -> tuple[_Span, dict[Key, _Span]]:
     start = _skip(strict, 0)
     span = _Span(start, start, len(strict.rstrip()))
     for key in path:
@@ -57,9 +63,9 @@ def _members(strict: str, parent: _Span) -> dict[Key, _Span]:
     while (start := _skip(strict, end)) < parent.end - 1:
         key, value_start = len(members), start
         if strict[parent.value_start] == "{":
-            key, key_end = _read_value(strict, start)
+            key, key_end = _scan(strict, start)
             value_start = _skip(strict, key_end)
-        _, end = _read_value(strict, value_start)
+        _, end = _scan(strict, value_start)
         members[key] = _Span(start, value_start, end)
     return members
 
@@ -79,7 +85,7 @@ def put(text: str, path: Sequence[Key], value: object) -> str:
     """Set a member or an item. An index past the end appends, and missing parents are made."""
     *parents, key = path
     try:
-        parent, members = _find(_strict(text), parents)
+        parent, members = _find(text, parents)
     except KeyError:
         return put(text, parents, [value] if isinstance(key, int) else {key: value})
     newline = "\r\n" if "\r\n" in text else "\n"
@@ -109,15 +115,16 @@ def put(text: str, path: Sequence[Key], value: object) -> str:
 
 def delete(text: str, path: Sequence[Key]) -> str:
     """Remove a member or an item, and any list or object that then holds not even a comment."""
-    strict = _strict(text)
-    parent, members = _find(strict, path[:-1])
+    parent, members = _find(text, path[:-1])
     span = members[path[-1]]
+    gap = max((other.end for other in members.values() if other < span), default=parent.value_start)
     before = text[: span.start].rstrip()
     space, after = text[len(before) : span.start], text[span.end :]
     if comma := _COMMA.match(after):
         after = comma[0].removesuffix(",") + after[comma.end() :]
-    elif (at := strict.rfind(",", parent.value_start, span.start)) >= 0:
-        before = before[:at] + before[at + 1 :]
+    elif (at := _strict(before[gap:]).rfind(",")) >= 0:
+        # The last member has no comma after it, so the one before it goes.
+        before = before[: gap + at] + before[gap + at + 1 :]
     if "//" in before.rpartition("\n")[2] and not re.match(r"[ \t]*\r?\n", after):
         # Without the line break, the rest of the line would become part of the comment above.
         before += space

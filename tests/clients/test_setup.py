@@ -330,3 +330,20 @@ def test_codex_passes_on_the_size_of_the_start_and_memory_off(path, monkeypatch)
     assert "MEMORY_OFF" in entry["env_vars"] and values["mcp_optional_startup_grace_ms"]
     [start] = json.loads(files.hooks.read_text())["hooks"]["SessionStart"][0]["hooks"]
     assert "--brief-tokens" in start["command"] and start["additionalContextLimit"] == 0
+
+
+def test_removal_parses_a_file_once_for_each_edit_and_no_backup_that_differs(monkeypatch):
+    write(file := paths("claude-code")[0], text := json.dumps({"history": ["first"]}, indent=2))
+    for project in ("shop", "blog", "wiki"):
+        install("claude-code", project=project)
+    monkeypatch.setattr(json, "loads", loads := mock.Mock(wraps=json.loads))
+    installing.uninstall("claude-code")
+    assert sum("history" in made.args[0] for made in loads.call_args_list) == 2
+    assert file.read_text() == text
+
+
+def test_a_comment_inside_our_entry_survives_an_update():
+    entry = '{"command": "memory-fts", /* mine */ "timeout": 5}'
+    write(file := paths("gemini")[0], f'{{"mcpServers": {{"memory": {entry}}}}}')
+    install("gemini")
+    assert '/* mine */ "timeout": 5' in file.read_text() and server("gemini")["args"]

@@ -21,7 +21,7 @@ from ..projects import repositories
 from ..projects.projects import AUTO
 from ..storage import hook_log
 from ..store import MemoryStore, responder_for
-from . import events, known, transcript_tail
+from . import events, loaded_files, transcript_tail
 from .events import Event, Moment
 
 SECONDS = 8  # A hook gives up after this time, well before its client's timeout.
@@ -77,7 +77,7 @@ def _agent(event: Event, is_local: bool) -> Agent:
         subagent=event.subagent,
         folder=str(worktree) if worktree else event.folder,
         local_folder=worktree,
-        loaded=known.loaded_files(event.client, working),
+        loaded=loaded_files.patterns(event.client, working),
         is_scripted=is_local and transcript_tail.is_scripted(event.client.name, event.transcript),
         position=transcript_tail.size(event.transcript),
         most_characters=event.client.most_characters,

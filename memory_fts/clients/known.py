@@ -1,10 +1,9 @@
-"""Finds a client's notes files and transcripts: which to import, and which it loads itself."""
+"""Finds the notes files and transcripts that a client has written, and imports them."""
 
 import glob
 import os
-import re
 import shlex
-from contextlib import suppress
+import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +16,7 @@ from ..hooks.agent import Agent
 from ..memories.filters import ends_in
 from ..projects import repositories, worktrees
 from ..store import MemoryStore, responder_for
-from . import jsonc
-
-_MOST_BYTES = 100_000
-_MENTION = re.compile(r"(?<!\S)@((?:[\w.~-]*/)*[\w.-]+\.md)\b")
+from . import loaded_files
 
 
 class Known(NamedTuple):
@@ -46,7 +42,7 @@ def find(client: str) -> Known | None:
     folders = [record.history.home()] if record.history and notes else []
     folders += [record.history.folder()] if record.history and transcripts else []
     folders = list(dict.fromkeys(folders))
-    for folder, _ in _moved_notes(record, root):
+    for folder, _ in loaded_files.moved_notes(record, root):
         if moved := _notes_files([folder]):
             notes, folders = notes + moved, [*folders, folder]
     if root and (own := _in_repository(record, root)):
@@ -125,7 +121,7 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
 
     # These notes files are outside the client's folder, so they are imported but not followed.
     general: list[Path] = []
-    for moved, is_projects in _moved_notes(record, root):
+    for moved, is_projects in loaded_files.moved_notes(record, root):
         if _notes_files([moved]):
             (own if is_projects else general).append(moved)
     project = store.project_of(root) if root and own else None
@@ -177,69 +173,4 @@ def source_command(verb: str, sources: list[str], database: Path) -> str:
 
 def shell_line(words: list[str]) -> str:
     """Quote a command for this system's shell."""
-    import subprocess  # This module would slow the start of every hook.
-
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-
-def loaded_files(client: Client, folder: Path | None) -> tuple[str, ...]:
-    """List patterns for the instruction files that a client loads by itself in this folder.
-
-    A bare name such as CLAUDE.md matches in every folder, so it is kept only for a client that
-    loads nested files, or that runs on another machine, where `folder` is None.
-    """
-    if not folder:
-        return client.loads
-    root = repositories.worktree(folder) or folder
-    below = [] if client.loads_nested else [folder, *folder.parents]
-    folders = {root, *(inner for inner in below if inner.is_relative_to(root))}
-    files = [
-        file for inner in sorted(folders) for file in _loaded_from(client, inner, is_projects=True)
-    ]
-    files += (
-        _loaded_from(client, client.history.home(), is_projects=False) if client.history else []
-    )
-    if client.follows_mentions:
-        files += [mentioned for file in files for mentioned in _mentioned(file)]
-    files += [notes / "MEMORY.md" for notes, _ in _moved_notes(client, root)[-1:]]
-    # A CLAUDE.md is often only a link to AGENTS.md.
-    found = (name for f in filter(os.path.isfile, files) for name in (str(f), os.path.realpath(f)))
-    patterns = (pattern for pattern in client.loads if client.loads_nested or "/" in pattern)
-    return (*patterns, *map(glob.escape, dict.fromkeys(found)))
-
-
-def _loaded_from(client: Client, folder: Path, *, is_projects: bool) -> list[Path]:
-    """List the files that the client takes from one folder."""
-    files = list(filter(os.path.isfile, (folder / name for name in client.loads)))
-    if is_projects and client.loads_otherwise and folder / client.loads[0] not in files:
-        files.append(folder / client.loads_otherwise)
-    return files[:1] if client.loads_only_first else files
-
-
-def _mentioned(file: Path) -> list[Path]:
-    """List the files that this one names as @path."""
-    with suppress(OSError, RuntimeError), file.open("rb") as opened:
-        names = _MENTION.findall(opened.read(_MOST_BYTES).decode(errors="replace"))
-        return [file.parent / Path(name).expanduser() for name in names]
-    return []
-
-
-def _moved_notes(client: Client, root: Path | None) -> list[tuple[Path, bool]]:
-    """List the folders that the client's settings name for its notes files. The last one applies.
-
-    Each folder comes with a flag that tells whether the project's own settings name it.
-    """
-    if not (client.history and client.history.folder_key):
-        return []
-    home = client.history.folder()
-    # A checked-in file of settings is not read, since it could name any folder of the user's.
-    settings = [(home / "settings.json", False)]
-    settings += [(root / ".claude/settings.local.json", True)] if root else []
-    found = []
-    for file, is_projects in settings:
-        with suppress(OSError, ValueError, RuntimeError):
-            values = jsonc.loads(file.read_text("utf-8-sig"))
-            named = values.get(client.history.folder_key) if isinstance(values, dict) else None
-            if isinstance(named, str) and (notes := Path(named).expanduser()).is_absolute():
-                found.append((notes, is_projects))
-    return found

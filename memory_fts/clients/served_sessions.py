@@ -17,7 +17,7 @@ from ..projects import repositories, worktrees
 from ..projects.projects import AUTO
 from ..storage.sqlfiles import sql
 from ..store import MemoryStore
-from . import events, hooks, known
+from . import events, hooks, loaded_files
 
 _RECENT_SECONDS = 3_600  # A session that is this much older than the latest counts as over.
 _MOST_SESSIONS = 200
@@ -56,7 +56,7 @@ class ServedSessions:
         folder = None if self._is_remote else Path.cwd()
         return Agent(
             local_folder=folder,
-            loaded=known.loaded_files(client, folder) if client else (),
+            loaded=loaded_files.patterns(client, folder) if client else (),
             # The agent is not asked to cite notes, since there may be no hook to read its answer.
             is_scripted=True,
             most_characters=client.most_instructions if client else None,

@@ -13,8 +13,10 @@ from unittest import mock
 
 import apsw
 import pytest
+from click.testing import CliRunner
 
 from memory_fts import MemoryStore
+from memory_fts.cli import cli
 from memory_fts.core import times
 from memory_fts.links import linker
 from memory_fts.storage import files
@@ -126,6 +128,13 @@ def run(*arguments, status=0, env=None, **options):
     )
     assert "Traceback" not in done.stderr
     assert done.returncode == status, done.stderr
+    return done
+
+
+def call(*arguments, status=0, input=None):
+    """Run a command in this process, which is much quicker than `run`."""
+    done = CliRunner().invoke(cli, list(map(str, arguments)), input)
+    assert done.exit_code == status, done.exception
     return done
 
 

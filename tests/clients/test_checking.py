@@ -8,8 +8,7 @@ from memory_fts import catalog
 from memory_fts.clients import config_entries
 from memory_fts.clients.checking import check_clients
 
-from ..cli.test_cli import call
-from ..helpers import posix_only
+from ..helpers import call, posix_only
 from .test_setup import install, paths, read, write
 from .test_takeover import NODE, give
 

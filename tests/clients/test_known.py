@@ -13,8 +13,7 @@ from memory_fts.clients import hooks, installing, known
 from memory_fts.memories.filters import Filters
 from memory_fts.server.tools import TOOLS
 
-from ..cli.test_cli import call
-from ..helpers import COMMAND, found, holding, posix_only, run
+from ..helpers import COMMAND, call, found, holding, posix_only, run
 from .test_setup import install, paths, read, write
 
 VPN, DISK = "Deploys to staging hang unless the VPN is up.", "Builds fail when the disk is full."

@@ -15,8 +15,7 @@ from memory_fts.clients.checking import check_clients
 from memory_fts.clients.installed import Installation
 from memory_fts.clients.served_sessions import ServedSessions
 
-from ..cli.test_cli import call
-from ..helpers import posix_only
+from ..helpers import call, posix_only
 from .test_setup import install, paths, read, server, snapshot, write
 
 RULE = "Never push to the branch called trunk."

@@ -14,8 +14,7 @@ from memory_fts.clients import events, installing, jsonc
 from memory_fts.clients.installed import words_of
 from memory_fts.vectors.model_files import ModelError
 
-from ..cli.test_cli import call
-from ..helpers import open_store, posix_only, run
+from ..helpers import call, open_store, posix_only, run
 
 USERS_JSON = """{
 \t// Mine: "é", http://example.com

@@ -10,8 +10,7 @@ import tomlkit
 from memory_fts import InvalidInputError, catalog
 from memory_fts.clients import config_entries, installing
 
-from ..cli.test_cli import call
-from ..helpers import Server
+from ..helpers import Server, call
 from .test_setup import install, paths, read, server, write
 
 NODE = "@kiraautonoma/agent-memory-mcp"

@@ -7,8 +7,7 @@ import pytest
 from memory_fts.core.records import handle
 from memory_fts.server.tools import TOOLS
 
-from ..cli.test_cli import call
-from ..helpers import fill, run
+from ..helpers import call, fill, run
 
 
 def get(store, memory_id, compact=True, **more):

@@ -12,8 +12,7 @@ from memory_fts import InvalidInputError, MemoryFtsError, MemoryStore
 from memory_fts.core import limits
 from memory_fts.server.tools import TOOLS
 
-from ..cli.test_cli import call
-from ..helpers import exported, found, holding, posix_only, run, write_lines
+from ..helpers import call, exported, found, holding, posix_only, run, write_lines
 from .remote import HttpServer
 
 

@@ -6,8 +6,7 @@ import pytest
 
 from memory_fts import MemoryStore
 
-from ..cli.test_cli import call
-from ..helpers import Server, eventually, query
+from ..helpers import Server, call, eventually, query
 from .local import client_of, reply
 
 

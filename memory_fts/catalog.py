@@ -15,7 +15,7 @@ from .settings import OFF_HEADER, OFF_VARIABLE
 Entry = dict[str, object]
 
 TOKEN_VARIABLE = "MEMORY_TOKEN"
-# The value "hook" tells a remote server that a hook gives the session's start.
+# With the value "hook", this header tells a remote server to leave the session's start to a hook.
 START_HEADER = "Memory-Start"
 # A client calls this tool of the server for its hooks. It is not listed, so no agent sees it.
 HOOK_TOOL = "hook"
@@ -27,12 +27,12 @@ class Moment(Enum):
     START = auto()
     SUBAGENT = auto()  # a subagent starts, with a context of its own
     PROMPT = auto()
-    FAILURE = auto()
-    TOOL = auto()  # a tool has ended, and only its response tells a FAILURE from a FILE
+    FAILURE = auto()  # a tool has failed
+    TOOL = auto()  # a tool has ended, and its response shows if this is a FAILURE or a FILE
     FILE = auto()  # a tool has opened or edited a file
     COMPACTION = auto()  # the context is about to be compacted, and no START will follow
     MESSAGE = auto()  # the agent said something
-    STOP = auto()
+    STOP = auto()  # the agent has ended its turn
 
 
 class Files(NamedTuple):
@@ -45,10 +45,10 @@ class Files(NamedTuple):
 class Switch(NamedTuple):
     """A client's setting that turns all of its hooks off."""
 
-    keys: tuple[str, ...]
+    keys: tuple[str, ...]  # the path of keys that leads to the setting
     off: bool  # the value that switches the hooks off
     project_files: tuple[str, ...]  # These override the user's file, and the last one wins.
-    in_servers_file: bool = False  # Otherwise it is in the hooks' file.
+    in_servers_file: bool = False  # The user sets it beside the servers, and not the hooks.
 
 
 class History(NamedTuple):
@@ -59,10 +59,10 @@ class History(NamedTuple):
     transcripts: tuple[str, ...]
     is_followed: bool = False  # Its notes files are imported again when they change.
     folder_key: str = ""  # the setting by which the user moves its notes elsewhere
-    notes_folder: Callable[[], Path] | None = None  # if its notes are not with its transcripts
+    notes_folder: Callable[[], Path] | None = None  # set if the notes are not under `folder`
 
     def home(self) -> Path:
-        """Return the folder of the notes files that the user wrote for every project."""
+        """Return the folder that holds the user's global instruction files, such as AGENTS.md."""
         return (self.notes_folder or self.folder)()
 
 
@@ -74,7 +74,7 @@ class Client(NamedTuple):
     files: Callable[[], Files]  # finds the user's files, following the client's variables
     restart: str = ""  # text that `setup` appends to "Restart CLIENT"
     history: History | None = None
-    mcp_name: str = ""  # how its name begins in the MCP handshake, if that differs from `name`
+    handshake_name: str = ""  # the start of its name in the MCP handshake, if that is not `name`
     # This command sends its standard input to the client's model, with no tools, hooks or saved
     # session. `learn` runs it, filling in {provider} and {model} from the session.
     ask: tuple[str, ...] = ()
@@ -92,27 +92,25 @@ class Client(NamedTuple):
     headers_key: str = "headers"
     fatal_key: str | None = None  # the field that stops sessions from starting if the server fails
     lists_command: bool = False  # The program and its arguments are one list.
-    evaluates: str = ""  # matches variable values that the client would run or read as a file
-    passed_on: tuple[str, ...] = ()  # variables that a server gets only if they are listed
+    evaluates: str = ""  # a regex for variable values that the client would run, or read as a file
+    passed_on: tuple[str, ...] = ()  # the user's variables that the client must be told to pass on
     add_command: tuple[str, ...] = ()  # adds a server, if the file is not meant for editing by hand
     has_folder: bool = True  # The client has a working folder, in which `auto` can find a project.
-    starts_in_home: bool = (
-        False  # Servers start in the home folder, and must be told the project's.
-    )
+    starts_in_home: bool = False  # It starts servers in the home folder, and not the project's.
     permission_rule: str = ""  # the template of a rule, in the hooks' file, that allows one tool
     most_instructions: int | None = None  # The client cuts a server's instructions at this length.
     parses_replies: bool = False  # The client parses a reply as JSON, and fails on a list.
 
     # These fields describe our hooks' entries in the client's configuration.
     events: Mapping[str, Moment] = {}
-    matchers: Mapping[str, str] = {}  # for an event, the only tools or causes that matter
+    matchers: Mapping[str, str] = {}  # by event, the tools or triggers for which its hook runs
     script: str = ""  # a plugin in clients/scripts that sends events, in place of a hooks' file
     shares_hooks_with: str = ""  # another client that also runs this client's hooks
-    own_variable: str = ""  # an environment variable that only this one of those two sets
+    own_variable: str = ""  # a variable that this client sets and `shares_hooks_with` does not
     trust: str = ""  # what the user must do before the hooks run
     hooks_switch: Switch | None = None
     hooks_defaults: Mapping[str, object] = {}  # like `defaults`, for the hooks' file
-    handler: Mapping[str, object] = {"type": "command"}
+    handler: Mapping[str, object] = {"type": "command"}  # the fixed fields of a command hook
     start_handler: Mapping[str, object] = {}  # extra fields for the hooks that give the index
     groups_handlers: bool = True  # Each handler is wrapped in an object with the key `hooks`.
     takes_hook_args: bool = False  # A hook may list its arguments, and then needs no shell.
@@ -128,7 +126,7 @@ class Client(NamedTuple):
     # These fields describe the events that the client sends and the answers that it takes.
     most_characters: int | None = 10_000  # The client cuts one hook's context at this length.
     hides_exit_status: bool = False  # Events have a command's output but not its exit status.
-    announces_idle_compaction: bool = False  # It announces one at every turn, but seldom does it.
+    announces_idle_compaction: bool = False  # It sends COMPACTION even when it compacts nothing.
     flat_answers: bool = False  # Answers have no `hookSpecificOutput` around them.
     reads_top_level: bool = False  # `additionalContext` must be outside `hookSpecificOutput` too.
     shows_messages: bool = True  # The client shows an answer's `systemMessage` to the user.
@@ -141,11 +139,9 @@ class Client(NamedTuple):
     prompt_races_start: bool = False
 
     # These fields describe the instruction files, such as CLAUDE.md, that it loads by itself.
-    loads: tuple[str, ...] = ()  # their patterns
+    loads: tuple[str, ...] = ()  # their glob patterns
     loads_otherwise: str = ""  # the file that it loads instead if a project lacks `loads[0]`
-    loads_only_first: bool = (
-        False  # In each folder, it loads only the first of `loads` that exists.
-    )
+    loads_only_first: bool = False  # In each folder, only the first of `loads` that exists counts.
     loads_nested: bool = False  # It also loads those below its working folder, once it works there.
     follows_mentions: bool = False  # It also loads the files that they name as @path.
 
@@ -195,8 +191,8 @@ def _bearer(prefix: str = "", more: Mapping[str, str] = {}) -> Entry:
 
 _CLAUDE_OFF = {OFF_HEADER: f"${{{OFF_VARIABLE}:-0}}"}
 # These settings turn off Codex's tools and extras for `learn`. They are passed with `-c`, which
-# ignores an unknown feature where `--disable` would fail. `learning.codex_tools` removes the tools
-# that remain.
+# ignores an unknown feature where `--disable` would fail. `learning.model_command` removes the
+# tools that remain.
 _CODEX_BARE = (
     *(f"features.{name}=false" for name in ("hooks", "plugins", "apps", "memories", "goals")),
     *(f"features.{name}=false" for name in ("shell_tool", "view_image", "image_generation")),
@@ -239,6 +235,7 @@ _ALL = (
         ),
         folders_key="projects",
         project_file=".mcp.json",
+        # This puts the tools in the model's first request.
         loads_early={"alwaysLoad": True},
         permission_rule="mcp__{server}__{tool}",
         local={"type": "stdio"},
@@ -271,7 +268,8 @@ _ALL = (
             Moment.MESSAGE: "agent_transcript_path last_assistant_message",
             Moment.STOP: "last_assistant_message stop_hook_active",
         },
-        local_fields={Moment.FILE: "tool_response.stdout"},  # This shows an error behind a pipe.
+        # A pipe hides a command's exit status, so only its output shows that it failed.
+        local_fields={Moment.FILE: "tool_response.stdout"},
         takes_hook_args=True,
         blocks_to_continue=False,
         loads=(
@@ -327,7 +325,7 @@ _ALL = (
         groups_handlers=False,
         reads_top_level=True,
         loads=("AGENTS.md", ".github/copilot-instructions.md", ".github/instructions/*.md"),
-        mcp_name="Visual Studio Code",
+        handshake_name="Visual Studio Code",
     ),
     Client(
         "codex",
@@ -344,15 +342,18 @@ _ALL = (
         ),
         servers_key="mcp_servers",
         project_file=".codex/config.toml",
+        # This puts the tools in the model's first request, and not behind a search for tools.
         shows_tools={"omit_tools_from": ["deferred"]},
         remote=lambda url: {
             "url": url,
             "bearer_token_env_var": TOKEN_VARIABLE,
             "env_http_headers": {OFF_HEADER: OFF_VARIABLE},
         },
-        # Otherwise the first request lacks the tools of a server that takes a second to start.
+        # Codex then waits 5 seconds for a server's tools instead of one. The first request lacks
+        # the tools of a server that is late.
         defaults={"mcp_optional_startup_grace_ms": 5_000},
         headers_key="http_headers",
+        # Codex gives a server few variables, so `env_vars` must pass on MEMORY_OFF and CODEX_HOME.
         passed_on=(OFF_VARIABLE, "CODEX_HOME"),
         fatal_key="required",
         events={
@@ -375,8 +376,8 @@ _ALL = (
             Moment.TOOL: "tool_name tool_use_id tool_input tool_response",
         },
         thread_key="threadId",
-        # Without this setting Codex moves context beyond 10,000 bytes to a file.
-        # MEMORY_BRIEF_TOKENS already limits the start.
+        # This lets the whole index through, where Codex would move all beyond 10,000 bytes to a
+        # file. MEMORY_BRIEF_TOKENS already limits the start.
         start_handler={"additionalContextLimit": 0},
         most_characters=None,
         hides_exit_status=True,
@@ -473,6 +474,7 @@ _ALL = (
             *("pi", "-p", "--provider", "{provider}", "--model", "{model}", "--no-session"),
             *("--no-tools", "--no-extensions", "--no-mcp", "--no-skills", "--no-context-files"),
         ),
+        # This puts the tools in the model's first request.
         shows_tools={"exposure": "direct"},
         evaluates="^!",
         remote=lambda url: {"url": url, **_bearer()},
@@ -502,12 +504,16 @@ def home_of(folder: Path) -> Path | None:
     return next((home for home in homes() for s in spellings if s.is_relative_to(home)), None)
 
 
-def greeting_as(mcp_name: str) -> Client | None:
+def by_handshake_name(handshake_name: str) -> Client | None:
     """Find the client that introduces itself with this name in the MCP handshake."""
-    return next((c for c in _ALL if re.match(rf"{c.mcp_name or c.name}(?![a-z])", mcp_name)), None)
+    return next(
+        (c for c in _ALL if re.match(rf"{c.handshake_name or c.name}(?![a-z])", handshake_name)),
+        None,
+    )
 
 
 def named(name: str) -> Client:
+    """Return the client with this name, or raise an error that lists the known ones."""
     if name not in CLIENTS:
         raise InvalidInputError(f"The client must be one of {', '.join(CLIENTS)}.")
     return CLIENTS[name]

@@ -83,14 +83,14 @@ def setup(
     # These imports load tomlkit, which at the top of the file would slow the start of `brief`.
     from ..clients import installed, installing, known, setup_plan
 
-    record, database = catalog.named(client), chosen_database()
+    spec, database = catalog.named(client), chosen_database()
     if not (write or remove):
-        found = installed.Installation(record)
+        found = installed.Installation(spec)
         plan = setup_plan.Plan(found, database, project, capture, not no_hooks, url)
         for place, (advice, text) in enumerate(plan.printed()):
             output.say(advice, err=True)
             # Stdout holds the text of one file, so that it can be piped.
-            output.say(f"{text}\n", err=place > 0 and not record.add_command)
+            output.say(f"{text}\n", err=place > 0 and not spec.add_command)
         output.say(
             "\n".join([*plan.notes, "Nothing was changed; --write does all this."]), err=True
         )
@@ -126,14 +126,17 @@ def setup(
         output.say(f"Found {report.offer}.")
         flags = {"--capture": capture, "--no-hooks": no_hooks, "--no-embed": no_embed}
         _offer_import(client, report.store, asks, flags)
-    if is_terminal and report.store and learn is not False and record.ask:
+    if is_terminal and report.store and learn is not False and spec.ask:
         named = "*" if report.project in (None, "auto") else report.project
         with MemoryStore(report.store, project=named) as store:
             learning.offer(store, client)
 
 
 def _offer_import(client: str, path: Path | None, asks: bool, flags: dict[str, bool]) -> None:
-    """Ask whether to import the client's files, or else print the command that would."""
+    """Ask whether to import the client's files, or else print the command that would.
+
+    After asking, run the `embed` step that `setup` put off. `flags` are the options that it got.
+    """
     from ..clients import installing, known
 
     if asks and click.confirm("Import them?", default=True):

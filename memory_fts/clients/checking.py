@@ -23,7 +23,7 @@ from .installed import Installation, Server, as_table, hook_variables, store_of,
 def check_clients(database: StrPath | None = None) -> Findings:
     """Return `doctor`'s findings on the clients. This only reads files, and starts nothing.
 
-    :param database: The store. What is wrong with a client of another store is only a note.
+    :param database: The store. Faults of a client that uses another store are reported as notes.
     """
     store = settings.database_path(database).resolve()
     faults: list[str] = []
@@ -38,8 +38,8 @@ def check_clients(database: StrPath | None = None) -> Findings:
                 if (missing := cannot_learn(client)) and _has_consent(client, store):
                     faults += missing
         except (MemoryFtsError, OSError) as error:
-            said = faults if _was_set_up(client) else notes
-            said.append(f"{client.title} was not checked. {error}")
+            findings = faults if _was_set_up(client) else notes
+            findings.append(f"{client.title} was not checked. {error}")
     return Findings(faults, notes)
 
 
@@ -127,6 +127,7 @@ def _settings_here(found: Installation) -> dict[str, Any]:
 
 
 def _has_consent(client: Client, store: Path) -> bool:
+    """Tell whether the user has allowed background learning from the client's sessions."""
     with suppress(MemoryFtsError):  # `doctor` has its own checks for a store that does not open.
         if store.exists():
             with MemoryStore(store, project="*", read_only=True) as opened:
@@ -135,9 +136,10 @@ def _has_consent(client: Client, store: Path) -> bool:
 
 
 def _was_set_up(client: Client) -> bool:
-    """Tell whether a client's unparsable files hold a variable that `setup` always writes."""
+    """Tell whether `setup` has configured a client, without parsing files that may be broken."""
     with suppress(OSError):
         paths = (path for path in client.files() if path and path.exists())
+        # `setup` writes this variable into the entry of every local server.
         return any(b"MEMORY_REPLY" in path.read_bytes() for path in paths)
     return False
 
@@ -150,11 +152,13 @@ def _stores(found: Installation) -> list[Path]:
 
 
 def _remedy(found: Installation, more: str = "") -> str:
+    """Return the `setup` command that repairs a client, with capture kept on if it is on."""
     capture = " --capture" if found.captures() else ""
     return f"`memory-fts setup {found.client.name} --write{capture}{more}`"
 
 
 def _faults(found: Installation) -> Iterator[str]:
+    """Yield a message for each thing that keeps a client's server or hooks from working."""
     title, setup = found.client.title, _remedy(found)
     server = found.server if found.server and not found.server.is_node else None
     commands = [words_of(server.entry), *found.hooks] if server and not server.url else found.hooks
@@ -165,7 +169,8 @@ def _faults(found: Installation) -> Iterator[str]:
     if len(stores := _stores(found)) > 1:
         both = " and ".join(map(str, stores))
         yield (
-            f"{title}'s server and hooks use different stores: {both}. {setup} gives all the first."
+            f"{title}'s server and hooks use different stores: {both}. "
+            f"{setup} points them all at the first."
         )
     if found.has_hooks:
         yield from hooks_switched_off(found)
@@ -178,6 +183,7 @@ def _faults(found: Installation) -> Iterator[str]:
 
 
 def _entry_faults(found: Installation, server: Server) -> Iterator[str]:
+    """Yield a message for each setting that hides or disables the server, or blocks sessions."""
     client, entry, file = found.client, server.entry, found.servers_file.path
     for key, wanted in client.shows_tools.items():
         given = entry.get(key)
@@ -210,6 +216,7 @@ def _cannot_run(words: list[str]) -> str | None:
     # A script stays behind when its virtual environment is moved, or its Python is removed.
     if line and not any(map(os.path.exists, (line, line.split()[0]))):
         return f"{words[0]}: its interpreter {line} has moved or is gone"
+    # A source checkout is run as `python -E -P SCRIPT`.
     for script in map(Path, words[3:4]):
         if script.match("scripts/memory-fts") and not script.exists():
             return f"{script}: it has moved"
@@ -217,6 +224,7 @@ def _cannot_run(words: list[str]) -> str | None:
 
 
 def _notes(found: Installation, store: Path) -> Iterator[str]:
+    """Yield a message for each part of a client's setup that works, but may not be intended."""
     title, setup = found.client.title, _remedy(found)
     for server in found.servers:
         if server.is_node:

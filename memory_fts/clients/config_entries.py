@@ -32,10 +32,10 @@ _TOOL_SECONDS = 6  # The server gives up sooner, so this timeout is for one that
 
 
 def command() -> list[str]:
-    """Give the command that runs this copy of memory-fts, wherever a client starts it.
+    """Return the command that runs this copy of memory-fts, wherever a client starts it.
 
-    Clients lack the PATH of a shell. With -E and -P, no package in PYTHONPATH or in the working
-    folder can take the place of ours or of one that we need.
+    Its paths are absolute, since clients lack a shell's PATH. -E and -P keep packages in PYTHONPATH
+    or in the working folder from breaking the server, as they would by shadowing one that it needs.
     """
     sites = (*site.getsitepackages(), site.getusersitepackages())
     is_installed = any(SCRIPTS.is_relative_to(Path(folder).resolve()) for folder in sites)
@@ -44,7 +44,7 @@ def command() -> list[str]:
 
 
 def chosen_variables(database: str | None, project: str | None) -> dict[str, str]:
-    """Return the variables that the user has set, by an option or in the environment."""
+    """Return the store, project and start size that the user chose, as environment variables."""
     chosen = {}
     if database or os.environ.get(STORE, "").strip():
         chosen[STORE] = str(settings.database_path(database))
@@ -108,7 +108,7 @@ def hook_command(client: Client, variables: dict[str, str], capture: bool) -> li
 def hook_entries(
     client: Client, server: str, words: list[str] | None, capture: bool
 ) -> dict[str, Entry]:
-    """Return the hook entry for each event. `words` is the hook command, if there is one."""
+    """Return the hook entry for each event. `words` is the hook command, for a local store."""
     entries = {}
     for name, moment in client.events.items():
         # The start runs the command if it can, which gives the rules even if the server is down.

@@ -68,6 +68,7 @@ class File:
         return self.content != self.original
 
     def refusal(self, why: str) -> InvalidInputError:
+        """Return the error that says why this file cannot be edited."""
         return InvalidInputError(f"Cannot use {self.path}: {why}. No file was changed.")
 
     def save(self, backups: Backups | None) -> Path | None:
@@ -140,7 +141,7 @@ class Document(File):
         self._edit_toml(lambda: _toml_with(self._text, path, value), wanted)
 
     def delete(self, path: Sequence[Key]) -> None:
-        """Delete a value, and any JSON list or object around it that is left wholly empty."""
+        """Delete a value. In JSON, also delete any list or object that this leaves empty."""
         if not self._is_toml:
             return self._set_text(jsonc.delete(self._text, path))
         wanted = deepcopy(self.values)
@@ -169,7 +170,10 @@ class Document(File):
                 self.put([key], value)
 
     def remove_added(self, defaults: Mapping[str, object], backups: Backups) -> None:
-        """Remove each of these settings if nothing else is left, or the oldest backup lacks it."""
+        """Remove the top-level settings that `add_missing` added, unless the user changed them.
+
+        A setting counts as added if the oldest backup lacks it, or if the file holds nothing else.
+        """
         for key, value in defaults.items():
             written = (key if self._is_toml else f'"{key}"').encode()
             was_added = any(written not in old.read_bytes() for old in backups.of(self.path)[:1])
@@ -177,9 +181,10 @@ class Document(File):
                 self.delete([key])
 
     def restore_layout(self, backups: Backups) -> None:
-        """Return to a backup that differs only in layout, or drop the file if nothing is left.
+        """Give the file its earlier layout after our entries were removed, or delete it if empty.
 
-        Adding our entries and removing them can change the spacing or drop an empty list.
+        Adding and removing entries can change the spacing or drop an empty list. So the latest
+        backup that differs only in such ways takes the place of the edited text.
         """
         reduced = _without_layout(self._text.encode())
         for backup in reversed(backups.of(self.path)):

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
-from ..catalog import CLIENTS, Client
-from ..catalog import Moment as Moment
+from ..catalog import CLIENTS, Client, Moment
 from ..core import paths
 from ..core.errors import InvalidInputError
 from ..hooks import tool_calls
@@ -15,7 +14,7 @@ from ..hooks.usage_detection import Step
 from ..replies import frame
 from . import transcript_tail
 
-CAPTURING = (Moment.MESSAGE, Moment.STOP)
+CAPTURING = (Moment.MESSAGE, Moment.STOP)  # Capture needs a hook at one of these moments.
 EVENTS = {name: client.events for name, client in CLIENTS.items() if client.events}
 
 _OWN_TOOL = re.compile(r"memory_(?:store|recall|get|update|feedback|forget|stats)$")
@@ -29,7 +28,7 @@ class Event(NamedTuple):
     """A hook event in the form that is common to all clients."""
 
     client: Client  # the client that sent it
-    set_up_for: str  # the client whose file lists the hook
+    set_up_for: str  # the client named in the hook's command, which may not be the sender
     name: str
     moment: Moment | None  # None if the event needs no answer
     session: str | None
@@ -104,7 +103,7 @@ def _text(values: Mapping[str, object], *keys: str) -> str:
 
 
 def _workspace(values: Mapping[str, object]) -> str | None:
-    """Return the first of Cursor's workspace folders. It spells one on Windows as /c:/work."""
+    """Return Cursor's first workspace folder, without the slash of a Windows path like /c:/work."""
     roots = tool_calls.decoded(values.get("workspaceroots"))
     if isinstance(roots, list) and roots and isinstance(roots[0], str):
         return re.sub(r"^/(?=[A-Za-z]:)", "", roots[0]) or None
@@ -114,7 +113,7 @@ def _workspace(values: Mapping[str, object]) -> str | None:
 def _tool_event(
     client: Client, moment: Moment, values: dict[str, object]
 ) -> tuple[Moment | None, Step, list[str]]:
-    """Read the end of a tool call: its kind (FAILURE, FILE or None), its step, and its files."""
+    """Return a finished tool call's moment (FAILURE, FILE or None), its step, and its files."""
     values = values | _from_copilot(values.get("toolresult"))
     tool = _text(values, "toolname")
     arguments = tool_calls.decoded(values.get("toolinput")) or values
@@ -124,6 +123,7 @@ def _tool_event(
         files = [path if paths.is_absolute(path) else f"{folder}/{path}" for path in files]
     if step.edited:
         step = step._replace(edited=tuple(files))
+    # A command may have failed even though the client reports a success.
     if moment is not Moment.FILE or step.command:
         error = _error(client, moment, step.command, values)
         step = step._replace(failed=bool(error or step.failed), error=error)
@@ -172,6 +172,7 @@ def _from_copilot(result: object) -> dict[str, object]:
 
 
 def _is_set(flag: object) -> bool:
+    """Tell whether an event's flag is true. A call of the server may give it as text."""
     return bool(flag) and flag not in ("false", "0", "null")
 
 

@@ -1,4 +1,4 @@
-"""Answers a client's hook."""
+"""Answers a client's hook events with the memories that its agent should see."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import settings
-from ..catalog import CLIENTS, Client
+from ..catalog import CLIENTS, Client, Moment
 from ..core import fields, records
 from ..core.errors import InvalidInputError, MemoryFtsError, StorageError
 from ..hooks import query_extraction, store_suggestions
@@ -22,7 +22,7 @@ from ..projects.projects import AUTO
 from ..storage import hook_log
 from ..store import MemoryStore, responder_for
 from . import events, loaded_files, transcript_tail
-from .events import Event, Moment
+from .events import Event
 
 SECONDS = 8  # A hook gives up after this time, well before its client's timeout.
 _MOST_BYTES = 32_000_000
@@ -70,6 +70,7 @@ def session_folder(event: Event) -> Path:
 
 
 def _agent(event: Event, is_local: bool) -> Agent:
+    """Describe the agent that caused an event. Only a local agent's files are looked at."""
     working = session_folder(event) if event.folder and is_local else None
     worktree = working and (repositories.worktree(working) or working)
     agent = Agent(
@@ -101,7 +102,8 @@ def answer(
     """Answer a parsed event, as `hook` does.
 
     :param is_process: The hook runs as a command, and not in the client's server.
-    :param is_off: A remote client runs with MEMORY_OFF, so only the session's id is kept.
+    :param is_off: A remote client has set MEMORY_OFF. It gets no answer, and its session is marked
+        so that its transcript is never imported.
     """
     if not event.moment:
         return ""
@@ -109,29 +111,30 @@ def answer(
         responder_for(store, Agent(event.session), fields.NO_PROJECT).exclude_from_history()
         return ""
     is_local, client = not store.is_restricted, event.client
-    if is_auto := project == AUTO and is_local:
+    is_auto = project == AUTO and is_local
+    if is_auto:
         project = store.project_of(session_folder(event))
     agent, news = _agent(event, is_local), ""
     if event.moment is Moment.START and is_local:
         is_unattended = agent.is_scripted or agent.subagent
-        is_users = not (is_unattended or responder_for(store, agent, project).is_off)
+        is_interactive = not (is_unattended or responder_for(store, agent, project).is_off)
         try:
-            if is_users and client.shows_messages:
+            if is_interactive and client.shows_messages:
                 news = store.take_learning_news()
-            store.follow(learn=client.name if is_users else None)
+            store.follow(learn=client.name if is_interactive else None)
         except (StorageError, OSError) as error:
             # The start must be given even if the disk is full.
             hook_log.record(store.path, f"The followed notes could not be read in. {error}")
     responder = responder_for(store, agent, project)
     activity.expire(responder.access.database, responder.now)  # A server may run for months.
-    told = _respond(responder, event, capture)
+    notes = _respond(responder, event, capture)
     is_users_turn = not event.subagent and event.moment in (Moment.START, Moment.PROMPT)
     if is_process and is_auto and is_users_turn:
         # The client's server is another process, and learns the session's folder from the store.
         with responder.locked_state() as state:
             state.client = client.name
-    message = "\n".join(filter(None, [told.summary, news]))
-    return events.answer(event, told.text, "" if event.moment is Moment.SUBAGENT else message)
+    message = "\n".join(filter(None, [notes.summary, news]))
+    return events.answer(event, notes.text, "" if event.moment is Moment.SUBAGENT else message)
 
 
 def _respond(responder: Responder, event: Event, capture: bool) -> Notes:
@@ -143,24 +146,24 @@ def _respond(responder: Responder, event: Event, capture: bool) -> Notes:
         return NOTHING
     if event.moment in events.CAPTURING:
         return _replied(responder, event, capture)
-    # A successful command runs no hook in some clients, so the next event looks it up.
     is_prompt = event.moment is Moment.PROMPT
+    # Some clients run no hook after a command that succeeds, so the transcript must show that.
     steps = []
     if is_prompt or store_suggestions.awaits_success(responder):
         steps = transcript_tail.read(event.transcript, transcript_tail.LATEST_BYTES).steps
     responder.observe([*steps, event.step])
     store_suggestions.follow(responder, steps, event.step, capture=capture)
     if is_prompt:
-        if _runner(event.client).prompt_races_start or event.client.prompt_races_start:
+        if _running_client(event.client).prompt_races_start or event.client.prompt_races_start:
             responder.defer_start(again=False)
         if capture and not event.subagent:
             responder.note_request(users_words(event.text))
-        told = responder.notes_for(query_extraction.from_prompt(event.text))
+        notes = responder.notes_for(query_extraction.from_prompt(event.text))
     elif event.moment is Moment.FAILURE:
-        told = responder.notes_for(query_extraction.from_failure(event.step.command, event.text))
+        notes = responder.notes_for(query_extraction.from_failure(event.step.command, event.text))
     else:
-        told = responder.notes_on_files(event.files)
-    return joined(told, Notes(store_suggestions.suggestion(responder), []))
+        notes = responder.notes_on_files(event.files)
+    return joined(notes, Notes(store_suggestions.suggestion(responder), []))
 
 
 def _replied(responder: Responder, event: Event, capture: bool) -> Notes:
@@ -184,7 +187,9 @@ def _replied(responder: Responder, event: Event, capture: bool) -> Notes:
 
 
 def _start(responder: Responder, event: Event) -> Notes:
-    # One startup may reach two hooks. If the same hook sees a second, the session's id was reused.
+    """Return the rules and the index for a new context, or defer them to the first prompt."""
+    # A client that also runs another's hooks reports one startup twice, and gets one start. But if
+    # the same hook sees two startups, a new session has reused the id and needs its own.
     idempotency_key = f"startup for {event.set_up_for}" if event.source == "startup" else None
     again = event.source in ("clear", "compact") or responder.has_answered(idempotency_key)
     # A read-only store records no sessions, so a resumed one is assumed to have had its start.
@@ -222,7 +227,7 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
         timer.cancel()
 
 
-def _runner(client: Client) -> Client:
+def _running_client(client: Client) -> Client:
     """Return the client that is running this hook, where two clients read the same hooks."""
     if not (other := CLIENTS.get(client.shares_hooks_with)):
         return client
@@ -231,8 +236,8 @@ def _runner(client: Client) -> Client:
 
 
 def _is_answered_by_another(client: str) -> bool:
-    """Tell whether a client other than `client` ran this hook, and has its own hooks file."""
-    runner = _runner(CLIENTS[client])
+    """Tell whether another client ran this hook, and will get its answer from its own hooks."""
+    runner = _running_client(CLIENTS[client])
     return runner.name != client and bool((file := runner.files().hooks) and file.exists())
 
 

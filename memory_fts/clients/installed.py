@@ -18,7 +18,7 @@ from .jsonc import Key
 NAMES = ("memory", "memory-fts")  # The second name is used if another server has the first.
 TOKEN = re.compile(r"mfts_[\w-]+")
 
-# This path is fixed, because a client does not get the variables of the user's shell.
+# MEMORY_DB_PATH is not consulted here, because a client does not get the shell's variables.
 _DEFAULT_STORE = "~/.agent-memory/memory.db"
 _PROGRAM = re.compile(r"(?:^|[/\\])memory[-_]fts(?:\.exe|\[.*\])?(?:[@=]=?[\w.]+)?$")
 _NODE_PROGRAM = re.compile(
@@ -46,7 +46,7 @@ class Server(NamedTuple):
     name: str
     entry: dict[str, Any]
     variables: dict[str, str]  # the MEMORY_ variables, including a store given by --db
-    directory: str | None = None
+    directory: str | None = None  # the value of our option --directory
     url: str | None = None
     is_node: bool = False
 
@@ -117,6 +117,7 @@ class Installation:
         return {}
 
     def store(self) -> Path | None:
+        """Return the store that the client uses, or None if that depends on the folder."""
         return store_of(self.variables())
 
     def captures(self) -> bool:
@@ -203,6 +204,7 @@ def parse_server(client: Client, name: str, given: object) -> Server | None:
 
 
 def _our_hooks(file: Document) -> list[Hook]:
+    """List the hooks that run or call memory-fts, whether they stand alone or in a group."""
     found = []
     for event, items in file.table("hooks").items():
         for place, item in enumerate(_as_list(items)):
@@ -226,12 +228,13 @@ def _is_our_hook(handler: dict[str, Any]) -> bool:
     line = " ".join(words_of(handler))
     if "args" in handler:
         return bool(re.search(r"memory[-_]fts(?:\.exe)? (?:hook|brief)\b", line))
-    # Inside quotes, spaces and the shell's signs are only parts of a path.
+    # Inside quotes, spaces and shell operators are only parts of a path, so they are masked.
     unquoted = _QUOTED.sub(lambda found: re.sub(r"[\s;&|<>`]", "_", found[0][1:-1]), line)
     return bool(_HOOK.fullmatch(unquoted))
 
 
 def _hook_words(handler: dict[str, Any]) -> list[str]:
+    """Split a hook's command into words, as its shell would."""
     words = words_of(handler)
     if "args" in handler:
         return words
@@ -245,6 +248,7 @@ def _hook_words(handler: dict[str, Any]) -> list[str]:
 
 
 def _script_words(script: File) -> list[str]:
+    """Read the hook command from the plugin that `setup` wrote."""
     found = _SCRIPT_COMMAND.search(script.original or b"")
     try:
         return [str(word) for word in json.loads(found[1] if found else "")]

@@ -17,19 +17,25 @@ from .config_file import Backups, Document
 from .installed import NAMES, Installation
 from .setup_plan import Plan
 
-# These keys say how to reach the server. The user's other keys, such as a timeout, are kept.
+# These keys of an entry say how to reach the server, so `setup` removes those that no longer apply.
+# The user's other keys, such as a timeout, are kept.
 _CONNECTION = (
     *("type", "command", "args", "env", "environment", "url", "httpUrl", "headers"),
     *("bearer_token_env_var", "http_headers", "env_http_headers", "env_vars"),
 )
+_COMMAND_KEYS = ("command", "args")  # These lists are replaced, while others are extended.
 
 
 class Change(NamedTuple):
+    """A file that `setup` has created, changed or removed."""
+
     path: Path
     copy: Path | None  # the backup of the file before the change
 
 
 class SetupReport(NamedTuple):
+    """What `install` or `uninstall` has done."""
+
     changes: list[Change]
     notes: list[str]  # what the user should know, or has still to do
     store: Path | None = None  # None for a remote server, or if each folder has its own store
@@ -67,8 +73,8 @@ def install(
         withdraws that, and None leaves it as it is.
     :param progress: As in `MemoryStore.embed`.
     """
-    record = catalog.named(client)
-    found = Installation(record)
+    spec = catalog.named(client)
+    found = Installation(spec)
     plan = Plan(found, str(database) if database else None, project, capture, hooks, url)
     if import_known and not plan.store:
         raise InvalidInputError("Importing needs one store on this machine; name it with --db.")
@@ -82,7 +88,7 @@ def install(
 
     _put_server(found, plan)
     _put_hooks(found, plan.hooks, plan.command)
-    allowed, permissions = _allow(found, config_entries.permission_rules(record, plan.name))
+    allowed, permissions = _allow(found, config_entries.permission_rules(spec, plan.name))
     notes = plan.notes
     if allowed:
         tools = ", ".join(rule.rpartition("__")[2] for rule in allowed)
@@ -95,11 +101,11 @@ def install(
         # The store is opened first, so that a bad one stops the setup and not each later session.
         with MemoryStore(plan.store, project="*") as store:
             changes = _save(found, backups, permissions)
-            notes += _set_consent(store, record, learn, project)
+            notes += _set_consent(store, spec, learn, project)
             if import_known:
                 notes += known.bring_in(store, client, progress)
-            elif import_known is False and record.history:
-                store.unfollow(record.history.folder())
+            elif import_known is False and spec.history:
+                store.unfollow(spec.history.folder())
             if embed:  # This follows the import, since the memories' language decides the model.
                 notes.append(turn_on_meaning(store, progress))
     else:
@@ -107,8 +113,8 @@ def install(
     if plan.hooks:
         notes += checking.hooks_switched_off(found)
         notes += checking.overridden(found, plan.name, plan.store)
-    trust = record.trust if plan.hooks else ""
-    notes.append(f"Restart {record.title}{record.restart}. {trust}".strip())
+    trust = spec.trust if plan.hooks else ""
+    notes.append(f"Restart {spec.title}{spec.restart}. {trust}".strip())
     offer = known.find(client) if plan.store and import_known is None else None
     return SetupReport(changes, notes, plan.store, offer, project)
 
@@ -118,15 +124,15 @@ def uninstall(client: str) -> SetupReport:
 
     :param client: As in `install`.
     """
-    record = catalog.named(client)
-    found = Installation(record)
+    spec = catalog.named(client)
+    found = Installation(spec)
     backups = _backups(found, None)
     for server in found.servers:
         if not server.is_node and (server is found.server or server.name in NAMES):
-            found.servers_file.delete([record.servers_key, server.name])
+            found.servers_file.delete([spec.servers_key, server.name])
     _put_hooks(found, {}, [])
     _, permissions = _allow(found, [])
-    documents = {found.hooks_file: record.hooks_defaults, found.servers_file: record.defaults}
+    documents = {found.hooks_file: spec.hooks_defaults, found.servers_file: spec.defaults}
     for file, defaults in documents.items():
         if file and file.changed:
             file.remove_added(defaults, backups)
@@ -135,16 +141,16 @@ def uninstall(client: str) -> SetupReport:
 
     notes = []
     store = None if any(server.url for server in found.servers) else found.store()
-    if store and store.exists() and record.history:
+    if store and store.exists() and spec.history:
         try:
             with MemoryStore(store, project="*") as opened:
-                notes += _set_consent(opened, record, False, None)
-                opened.unfollow(record.history.folder())
+                notes += _set_consent(opened, spec, False, None)
+                opened.unfollow(spec.history.folder())
         except MemoryFtsError as error:  # A damaged store must not prevent the uninstall.
-            notes.append(f"The store may go on following {record.title}'s files: {error}")
+            notes.append(f"The store may go on following {spec.title}'s files: {error}")
     if changes:
         where = f" in {store}" if store else ""
-        notes.append(f"Restart {record.title}. The memories are kept{where}.")
+        notes.append(f"Restart {spec.title}. The memories are kept{where}.")
     return SetupReport(changes, notes)
 
 
@@ -153,14 +159,13 @@ def _put_server(found: Installation, plan: Plan) -> None:
     client, file = found.client, found.servers_file
     path = [client.servers_key, plan.name]
     if old := file.table(*path):
+        # Each value is put separately, so that comments inside the entry survive.
         for key, value in plan.entry.items():
             had = old.get(key)
             if isinstance(value, dict) and isinstance(had, dict):
                 for name, inner in value.items():
                     file.put([*path, key, name], inner)
-            elif (
-                isinstance(value, list) and isinstance(had, list) and key not in ("command", "args")
-            ):
+            elif isinstance(value, list) and isinstance(had, list) and key not in _COMMAND_KEYS:
                 file.put([*path, key], [*had, *(item for item in value if item not in had)])
             else:
                 file.put([*path, key], value)
@@ -196,16 +201,16 @@ def _put_hooks(found: Installation, entries: dict[str, Entry], command: list[str
 def _allow(found: Installation, rules: list[str]) -> tuple[list[str], Document | None]:
     """Replace our permission rules with these, except any that the user set to "deny" or "ask".
 
-    Ours look like the user's own, so a separate file lists the ones that were added. Return the
-    rules that are now allowed, and that file, not yet saved.
+    Our rules look like the user's own, so a separate file lists the ones that `setup` added. Return
+    the rules that are now allowed, and that file, not yet saved.
     """
     if not (found.client.permission_rule and (file := found.hooks_file)):
         return [], None
-    record = Document(file.path.with_name("memory-fts-allowed.json"))
+    added_file = Document(file.path.with_name("memory-fts-allowed.json"))
     refused = file.items("permissions", "deny") + file.items("permissions", "ask")
     rules = [r for r in rules if r not in refused and r.rpartition("__")[0] not in refused]
     added = []
-    for rule in record.values.get("added", []):
+    for rule in added_file.values.get("added", []):
         if rule in rules:
             added.append(rule)
         elif rule in (allowed := file.items("permissions", "allow")):
@@ -215,8 +220,8 @@ def _allow(found: Installation, rules: list[str]) -> tuple[list[str], Document |
             file.put(["permissions", "allow", len(allowed)], rule)
             added.append(rule)
     text = json.dumps({"added": list(dict.fromkeys(added))}, indent=2) + "\n"
-    record.content = text.encode() if added else None
-    return rules, record
+    added_file.content = text.encode() if added else None
+    return rules, added_file
 
 
 def _backups(found: Installation, store: Path | None) -> Backups:
@@ -224,6 +229,7 @@ def _backups(found: Installation, store: Path | None) -> Backups:
 
 
 def _save(found: Installation, backups: Backups, permissions: Document | None) -> list[Change]:
+    """Write the files that were edited, each after a backup, and list them."""
     changes = []
     for file in dict.fromkeys([found.servers_file, found.hooks_file, found.script]):
         if file and file.changed:
@@ -240,7 +246,7 @@ def _save(found: Installation, backups: Backups, permissions: Document | None) -
 def _set_consent(
     store: MemoryStore, client: Client, learn: bool | None, project: str | None
 ) -> list[str]:
-    """Give, renew or withdraw the consent to learn in the background, and say what now holds."""
+    """Give, renew or withdraw consent to background learning, and return notes for the user."""
     had_consent = client.name in store.learning_clients()
     if learn or (had_consent and learn is None):
         store.allow_learning(client.name, project=project)

@@ -114,7 +114,7 @@ def put(text: str, path: Sequence[Key], value: object) -> str:
 
 
 def delete(text: str, path: Sequence[Key]) -> str:
-    """Remove a member or an item, and any list or object that then holds not even a comment."""
+    """Remove a member or an item, and any parent that is left with no value and no comment."""
     parent, members = _find(text, path[:-1])
     span = members[path[-1]]
     gap = max((other.end for other in members.values() if other < span), default=parent.value_start)

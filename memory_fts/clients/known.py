@@ -37,15 +37,15 @@ def find(client: str) -> Known | None:
 
     :param client: As in `installing.install`.
     """
-    record, root = catalog.named(client), _current_worktree()
-    notes, transcripts = _in_client_folder(record)
-    folders = [record.history.home()] if record.history and notes else []
-    folders += [record.history.folder()] if record.history and transcripts else []
+    spec, root = catalog.named(client), _current_worktree()
+    notes, transcripts = _in_client_folder(spec)
+    folders = [spec.history.home()] if spec.history and notes else []
+    folders += [spec.history.folder()] if spec.history and transcripts else []
     folders = list(dict.fromkeys(folders))
-    for folder, _ in loaded_files.moved_notes(record, root):
+    for folder, _ in loaded_files.moved_notes(spec, root):
         if moved := _notes_files([folder]):
             notes, folders = notes + moved, [*folders, folder]
-    if root and (own := _in_repository(record, root)):
+    if root and (own := _in_repository(spec, root)):
         notes, folders = notes + own, [*folders, root]
     return Known(folders, list(dict.fromkeys(notes)), transcripts) if folders else None
 
@@ -72,7 +72,7 @@ def _in_client_folder(client: Client) -> tuple[list[Path], list[Path]]:
 
 
 def _in_repository(client: Client, root: Path) -> list[Path]:
-    """List the client's instruction files at any depth. A link that leads out is not followed."""
+    """List the client's instruction files in a work tree, except links that lead outside it."""
     patterns = tuple(filter(None, (*client.loads, client.loads_otherwise)))
     # Git does not list the files that it ignores, such as CLAUDE.local.md.
     files = [file for pattern in patterns for file in sorted(root.glob(pattern))]
@@ -90,64 +90,67 @@ def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) 
     :param client: As in `installing.install`.
     :param progress: As in `MemoryStore.import_file`.
     """
-    record, root = catalog.named(client), _current_worktree()
-    history = record.history
-    own = _in_repository(record, root) if root else []  # These belong to the current project.
+    spec, root = catalog.named(client), _current_worktree()
+    history = spec.history
+    own = _in_repository(spec, root) if root else []  # These belong to the current project.
     if not (history or own):
-        return [f"{record.title} keeps no notes or transcripts that can be imported."]
-    reports, said, sources = [], [], []
+        return [f"{spec.title} keeps no notes or transcripts that can be imported."]
+    reports, messages, sources = [], [], []
 
-    def take(path: Path, **choices: Any) -> None:
+    def import_from(path: Path, **choices: Any) -> None:
         try:
             reports.append(store.import_file(path, skip_invalid=True, progress=progress, **choices))
         except (InvalidInputError, OSError) as error:
-            said.append(f"Skipped: {error}")
+            messages.append(f"Skipped: {error}")
 
     if history:
-        folder, (notes, transcripts) = history.folder(), _in_client_folder(record)
+        folder, (notes, transcripts) = history.folder(), _in_client_folder(spec)
         sources = [f"{place}{os.sep}" for place in dict.fromkeys([folder, history.home()])]
         sources.append(f"{client}:")
         if history.is_followed:
             try:
                 reports += store.follow([f"{glob.escape(str(folder))}/{p}" for p in history.notes])
             except (InvalidInputError, OSError) as error:
-                said.append(f"Skipped: {error}")
+                messages.append(f"Skipped: {error}")
         else:
             for note in notes:
-                take(note)
+                import_from(note)
         for top in sorted({file.relative_to(folder).parts[0] for file in transcripts}):
-            take(folder / top, format=client)
+            import_from(folder / top, format=client)
         reports += store.follow_transcripts(folder)
 
     # These notes files are outside the client's folder, so they are imported but not followed.
     general: list[Path] = []
-    for moved, is_projects in loaded_files.moved_notes(record, root):
+    for moved, is_for_project in loaded_files.moved_notes(spec, root):
         if _notes_files([moved]):
-            (own if is_projects else general).append(moved)
+            (own if is_for_project else general).append(moved)
     project = store.project_of(root) if root and own else None
     if project and responder_for(store, Agent(local_folder=root), project).is_off:
         own = []
-        said.append(f"The notes of {project} were left out, since the project is off.")
+        messages.append(f"The notes of {project} were left out, since the project is off.")
     for path in (*own, *general):
-        take(path, format="markdown", project=project if path in own else None)
+        import_from(path, format="markdown", project=project if path in own else None)
         sources.append(str(path))
-    said += _import_summary(reports, sources, store)
+    messages += _import_summary(reports, sources, store)
     if history and history.is_followed:
-        said.append(
-            f"{record.title}'s notes are read again whenever a session of any client starts; "
+        messages.append(
+            f"{spec.title}'s notes are read again whenever a session of any client starts; "
             "--no-import stops that."
         )
     if own or general:
-        said.append("Notes outside the client's folder were read once; --import reads them again.")
+        messages.append(
+            "Notes outside the client's folder were read once; --import reads them again."
+        )
     if history:
-        said.append("New transcripts are imported in the background; --no-import stops that.")
-    return said
+        messages.append("New transcripts are imported in the background; --no-import stops that.")
+    return messages
 
 
 def _import_summary(
     reports: list[ImportReport], sources: list[str], store: MemoryStore
 ) -> list[str]:
-    said = [f"Skipped {problem}" for report in reports for problem in report["problems"]]
+    """Return messages that say what was imported and skipped, and how to undo the import."""
+    messages = [f"Skipped {problem}" for report in reports for problem in report["problems"]]
     imported = sum(report["imported"] for report in reports)
     counts = {
         "already stored": sum(report["duplicates"] for report in reports),
@@ -157,12 +160,12 @@ def _import_summary(
     for kind in (PRIVATE_TEXT, PROJECT_IS_OFF):
         counts[f"left out {kind}"] = sum(report["skipped_kinds"].get(kind, 0) for report in reports)
     more = "".join(f"; {name}: {count:,}" for name, count in counts.items() if count)
-    said.append(f"Imported {imported:,}{more}.")
+    messages.append(f"Imported {imported:,}{more}.")
     if ignored := sorted({name for report in reports for name in report["ignored_fields"]}):
-        said.append(f"Ignored: {', '.join(ignored)}.")
+        messages.append(f"Ignored: {', '.join(ignored)}.")
     if imported:
-        said.append(f"To undo it: {source_command('forget', sources, store.path)}")
-    return said
+        messages.append(f"To undo it: {source_command('forget', sources, store.path)}")
+    return messages
 
 
 def source_command(verb: str, sources: list[str], database: Path) -> str:

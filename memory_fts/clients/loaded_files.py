@@ -70,10 +70,10 @@ def moved_notes(client: Client, root: Path | None) -> list[tuple[Path, bool]]:
     settings = [(home / "settings.json", False)]
     settings += [(root / ".claude/settings.local.json", True)] if root else []
     found = []
-    for file, is_projects in settings:
+    for file, is_for_project in settings:
         with suppress(OSError, ValueError, RuntimeError):
             values = jsonc.loads(file.read_text("utf-8-sig"))
             named = values.get(client.history.folder_key) if isinstance(values, dict) else None
             if isinstance(named, str) and (notes := Path(named).expanduser()).is_absolute():
-                found.append((notes, is_projects))
+                found.append((notes, is_for_project))
     return found

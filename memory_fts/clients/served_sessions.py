@@ -1,4 +1,8 @@
-"""Tells a running server about its clients' sessions: their starts, hooks and projects."""
+"""Answers hooks inside a running server, and finds the project from which each call comes.
+
+One server may serve sessions in several folders, and a tool call does not name its folder. So the
+server goes by the folders that the sessions' hooks have reported.
+"""
 
 import copy
 import threading
@@ -24,7 +28,7 @@ _MOST_SESSIONS = 200
 
 
 class _Session(NamedTuple):
-    name: str | None
+    name: str | None  # the id of the session or subagent
     folder: Path
     seen_at: float
 
@@ -32,7 +36,8 @@ class _Session(NamedTuple):
 class ServedSessions:
     """The sessions that use one server.
 
-    :param project: The project of the server's hooks. With `auto`, tools follow the sessions too.
+    :param project: The project for hooks. With `auto`, each hook and tool call gets the project of
+        its session's folder.
     :param is_remote: The clients connect over HTTP, so their files are not on this machine.
     """
 
@@ -44,8 +49,11 @@ class ServedSessions:
         self._is_in_repository = project == AUTO and bool(repositories.holding(Path.cwd()))
 
     def agent(self, store: MemoryStore, name: str, headers: Mapping[str, str]) -> Agent | None:
-        """Describe the agent whose start the server must give, or None if a hook gives it."""
-        client = catalog.greeting_as(name)
+        """Describe the agent of a connecting client, whose start goes in the server's instructions.
+
+        Return None if a hook gives the start. `name` is the client's name in the handshake.
+        """
+        client = catalog.by_handshake_name(name)
         if headers.get(catalog.START_HEADER) == "hook":
             return None
         if client and not self._is_remote:
@@ -86,13 +94,13 @@ class ServedSessions:
         self, store: MemoryStore, name: str, meta: Mapping[str, object]
     ) -> Iterator[tuple[MemoryStore, bool]]:
         """Yield the store with the caller's project as its default, and whether that is a guess."""
-        sessions, is_ours = self._possible_callers(store, name, _thread(meta))
+        sessions, is_served = self._possible_callers(store, name, _thread(meta))
         if not sessions:
             yield store, False
             return
         projects = {f: store.project_of(f) for f in dict.fromkeys(s.folder for s in sessions)}
         folder = sessions[0].folder
-        if not is_ours:
+        if not is_served:
             # A session in the server's own project is the likeliest to have started it.
             folder = next((f for f in projects if projects[f] == store.project), folder)
         view = copy.copy(store)
@@ -100,14 +108,18 @@ class ServedSessions:
         view._scope = replace(store._scope, default_project=view.project)
         if view.project != store.project:
             view.project_warning = None  # The warning is about the server's own folder.
-        is_guess = len(set(projects.values())) > 1 or not (is_ours or view.project == store.project)
+        is_plausible = is_served or view.project == store.project
+        is_guess = len(set(projects.values())) > 1 or not is_plausible
         with worktrees.working_in(folder):
             yield view, is_guess
 
     def _possible_callers(
         self, store: MemoryStore, name: str, thread: str | None
     ) -> tuple[list[_Session], bool]:
-        """List who may have made a call, latest first, and tell if they surely use this server."""
+        """List the sessions that may have made a call, the latest first.
+
+        Also return whether they are known to use this server, and not another on the same store.
+        """
         if self._project != AUTO:
             return [], False
         if thread:
@@ -116,13 +128,15 @@ class ServedSessions:
             if named:
                 return named, True
         # A client that starts a server in a repository starts another for each other repository.
-        is_ours = bool(self._served or self._is_in_repository)
-        sessions = self._served if is_ours else self._reported(store, name, thread)
-        return [s for s in sessions if s.seen_at >= sessions[0].seen_at - _RECENT_SECONDS], is_ours
+        is_served = bool(self._served or self._is_in_repository)
+        sessions = self._served if is_served else self._reported(store, name, thread)
+        return [
+            s for s in sessions if s.seen_at >= sessions[0].seen_at - _RECENT_SECONDS
+        ], is_served
 
     def _reported(self, store: MemoryStore, name: str, thread: str | None) -> list[_Session]:
         """List the client's sessions whose hooks ran as processes. They may use another server."""
-        client = catalog.greeting_as(name)
+        client = catalog.by_handshake_name(name)
         with store._database.read() as connection:
             values = {"since": self._since, "session": thread}
             rows = list(connection.execute(sql("sessions.reported"), values))

@@ -1,4 +1,4 @@
-"""Decides what a client is to be given. `setup` prints this plan, or writes it."""
+"""Decides which entries a client's configuration needs. `setup` prints them, or writes them."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,10 @@ from .installed import NAMES, TOKEN, Installation, as_table, expanded, store_of
 
 
 class Plan:
-    """The entries that a client should have. What is not given keeps the value that it has."""
+    """The server and hook entries that a client should have.
+
+    The store, the project and the URL stay as the client has them, unless a new one is given.
+    """
 
     def __init__(
         self,
@@ -30,7 +33,7 @@ class Plan:
         self.notes: list[str] = []  # what the user should know, or has still to do
         self.store: Path | None = None  # None for a remote server, or a store for each folder
         self.command: list[str] = []  # what the hooks run, if they run a command
-        self.obsolete: list[list[str]] = []  # the keys of the Node server's entries for that store
+        self.obsolete: list[list[str]] = []  # the paths of Node server entries that are to go
         self.name = found.server.name if found.server else self._free_name()
         if found.captures() and not capture:
             self.notes.append("Capture goes off; --capture keeps it on.")
@@ -80,6 +83,7 @@ class Plan:
         return second
 
     def _remote(self, url: str | None, hooks: bool) -> Entry:
+        """Return the entry for a server at `url`, or else for the client's present remote one."""
         client, old = self._client, self._found.server
         self.notes.append(f"Set {TOKEN_VARIABLE} to your token where the client starts.")
         if old and old.url and not url:
@@ -87,7 +91,7 @@ class Plan:
                 f"It goes on using the server at {old.url}; --db PATH uses a file here."
             )
             entry = {key: value for key, value in old.entry.items() if key != client.fatal_key}
-            # The entry gains what is new, such as a header, and keeps the values that it has.
+            # Headers that are missing are added, and those that the user has set stay.
             for key, value in (client.remote(old.url) if client.remote else {}).items():
                 if isinstance(value, dict) and isinstance(entry.get(key, {}), dict):
                     entry[key] = value | entry.get(key, {})
@@ -103,6 +107,7 @@ class Plan:
         return entry
 
     def _local(self, variables: dict[str, str]) -> Entry:
+        """Return the entry for a local server, and decide what becomes of other memory servers."""
         client, old, say = self._client, self._found.server, self.notes.append
         self.store = store_of(variables)
         say(f"The store is {_shown(variables)}.")

@@ -16,7 +16,7 @@ from ..hooks.usage_detection import Step
 Record = dict[str, object]
 
 _MOST_BYTES = 8_000_000
-LATEST_BYTES = 500_000
+LATEST_BYTES = 500_000  # This much of a transcript is enough to see the agent's latest steps.
 _CALLS = ("tool_use", "function_call", "custom_tool_call", "local_shell_call")
 
 
@@ -37,8 +37,8 @@ def read(transcript: str | None, most: int = _MOST_BYTES, *, of_subagent: bool =
     said: list[Step] = []
     request = ""
     for position, record in _records(transcript, most):
-        is_others = record.get("isSidechain") and not of_subagent
-        if is_others or record.get("isMeta") or record.get("isCompactSummary"):
+        is_another_agents = record.get("isSidechain") and not of_subagent
+        if is_another_agents or record.get("isMeta") or record.get("isCompactSummary"):
             continue
         message = next(iter(_objects([record.get("message"), record.get("payload")])), record)
         content = message.get("content")

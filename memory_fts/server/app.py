@@ -32,8 +32,9 @@ Values = Mapping[str, object]
 Caller = AbstractContextManager[tuple[MemoryStore, bool]]
 
 _HOOK_SECONDS = 5  # The first prompt may have to wait for the model to load.
-_START_SECONDS = 1.0  # the longest that a greeting waits for the rules and the index
-_GREETINGS = ("initialize", "server/discover")  # The replies to these hold the instructions.
+_START_SECONDS = 1.0  # the longest that a handshake waits for the rules and the index
+_HANDSHAKES = ("initialize", "server/discover")  # The replies to these hold the instructions.
+# A tool's reply gains one of these when the server had to guess the caller's project.
 _GUESSED = {
     "memory_store": "Stored in the project {}. If you work in another, move it with memory_update.",
     "memory_recall": "Searched the project {}. If you work in another, name it in `project`.",
@@ -68,7 +69,7 @@ class App:
             log.warning("%s", store.project_warning)
         self.store, self.calls = store, Calls(store)
         self._sessions, self._compact = sessions, compact
-        self._greeted = ""  # the client's name in the latest greeting; stdio has only one client
+        self._handshake_name = ""  # from the latest handshake; stdio has only one client
         templates = types.ListResourceTemplatesResult(resource_templates=[])
         self.server = Server(
             "memory-fts",
@@ -96,8 +97,8 @@ class App:
     async def _add_start(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """Put the rules and the index in the instructions, unless a hook gives them."""
         result = await call_next(ctx)
-        if ctx.method in _GREETINGS and isinstance(result, dict):
-            self._greeted = name = _client_name(ctx)
+        if ctx.method in _HANDSHAKES and isinstance(result, dict):
+            self._handshake_name = name = _client_name(ctx)
             if settings.is_off(_headers(ctx)):
                 return result | {"instructions": guidance.WHEN_OFF}
 
@@ -148,7 +149,7 @@ class App:
         if is_guess and name in _GUESSED and (arguments.get("project") or AUTO) == AUTO:
             notes.append(_GUESSED[name].format(fields.echo(store.project)))
         result = _result(text, *notes)
-        client = catalog.greeting_as(_client_name(context) or self._greeted)
+        client = catalog.by_handshake_name(_client_name(context) or self._handshake_name)
         if client and client.parses_replies:
             # This client parses the text as JSON unless the reply has structured content.
             result.structured_content = {}
@@ -173,7 +174,8 @@ class App:
         self.calls.cancel(_call_name(context, notice.request_id))
 
     def _caller(self, context: Context) -> Caller:
-        name = _client_name(context) or self._greeted
+        """Give the store in the caller's project, and whether that project is a guess."""
+        name = _client_name(context) or self._handshake_name
         return self._sessions.calling(self.view(context), name, _meta(context))
 
     async def _read_resource(
@@ -263,6 +265,7 @@ def _always(result: object) -> Any:
 
 
 def _describe(name: str) -> types.Tool:
+    """Return a tool's entry in the list that clients ask for."""
     tool = TOOLS[name]
     annotations = types.ToolAnnotations(
         read_only_hint=tool.read_only,

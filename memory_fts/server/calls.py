@@ -1,4 +1,7 @@
-"""Runs the store's methods in threads, so that they can be cancelled and the server can stop."""
+"""Runs the store's methods in threads, so that they can be cancelled and the server can stop.
+
+One read and one write run at a time. Another is started beside a call that has taken 50 ms.
+"""
 
 import asyncio
 import os
@@ -28,8 +31,8 @@ _EXIT_SECONDS = 1.75
 class _Queue:
     """Runs calls one after another, but starts the next beside one that is slow.
 
-    Threads that run at once hand Python's global lock back and forth at every row that SQLite
-    returns, so that together they do less than one would.
+    Running all at once would be slower, because threads contend for the GIL at every row that
+    SQLite returns.
     """
 
     def __init__(self) -> None:

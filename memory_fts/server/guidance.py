@@ -1,4 +1,4 @@
-"""What an agent is told about using its memory: at the start, and when asked to tidy it."""
+"""What an agent is told about using its memory: the server's instructions and the `tidy` prompt."""
 
 from ..core.records import handle, one_line
 from ..hooks.agent import Agent

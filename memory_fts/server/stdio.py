@@ -24,8 +24,8 @@ _ID = rb'"id"\s*:\s*(0|-?[1-9]\d{0,17}|"[\w .:-]{1,200}")'
 # Some clients write a request's id before its parameters, and some after them.
 _ID_AT_START = re.compile(rb"\s*\{[^{\[]*?" + _ID + rb"\s*,")
 _ID_AT_END = re.compile(_ID + rb"\s*(?:,[^}\]]*)?\}\s*$")
-_EDGE_BYTES = 500
-_MOST_OPEN = 64
+_EDGE_BYTES = 500  # how much of each end of an overlong line is searched for the id
+_MOST_OPEN = 64  # Reading pauses while this many requests are unanswered.
 _STALLED_SECONDS = 0.25
 
 
@@ -51,10 +51,10 @@ def serve_without_store(cause: str) -> None:
 
 
 class _Session:
-    """Stands between the SDK's transport and its server.
+    """Relays messages between the SDK's transport and its server, and counts the open requests.
 
-    At the end of input the SDK drops the open requests, even those that were carried out. So this
-    class passes the end on only once they are all answered.
+    When stdin closes, the SDK drops the open requests, even those that were carried out. So this
+    class tells the server of the closing only once they are all answered.
     """
 
     def __init__(self, calls: Calls) -> None:
@@ -86,6 +86,7 @@ class _Session:
                     await self._answered.wait()
 
     async def _lines(self) -> AsyncIterator[str]:
+        """Yield the lines of stdin until it closes or a signal comes. Refuse overlong ones."""
         while not self._ended:
             line: bytes | SessionMessage = b""
             with anyio.CancelScope() as self._reading:
@@ -108,6 +109,7 @@ class _Session:
                 await self._answered.wait()
 
     def _end(self) -> None:
+        """Stop reading stdin, and begin the shutdown."""
         if not self._ended:
             self._ended = True
             if self._reading:
@@ -133,6 +135,7 @@ class _Session:
                 await self._settle()
 
     async def _settle(self) -> None:
+        """Count one request as answered or cancelled, and wake those who wait for that."""
         self._unanswered -= 1
         self._last_answer = anyio.current_time()
         self._answered.set()

@@ -18,7 +18,7 @@ _ADDED_BY_CLIENTS = {
     *("wait_for_previous", "toolCallId", "sessionId", "chatInput", "action", "tool"),
     *("random_string", "task_progress", "_meta"),
 }
-_EMPTY: tuple[object, ...] = (None, "", 0, [], {})  # 0 stands for false too.
+_EMPTY: tuple[object, ...] = (None, "", 0, [], {})  # False equals 0, so it is empty too.
 _NEAR = 0.75  # the difflib similarity at which a name counts as a misspelling
 _MOST_NAMED = 10
 _DESCRIPTIONS = {
@@ -47,7 +47,7 @@ def _field(argument: str) -> str:
 
 
 def _is_near(name: str, known: tuple[str, ...]) -> bool:
-    """Tell whether a name is a real one, or misspells or shortens one as `tag` and `q` do."""
+    """Tell whether a name is one of `known`, or a typo or short form of one, like `q` or `tag`."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name[:40]).lower()
     shortened = any(real.startswith(name) or real.endswith(f"_{name}") for real in known)
     return shortened or bool(get_close_matches(name, known, 1, _NEAR))
@@ -82,6 +82,7 @@ class Tool(NamedTuple):
     notes: Mapping[str, str] = {}  # the descriptions of arguments
 
     def schema(self) -> dict[str, object]:
+        """Return the JSON Schema of the tool's arguments."""
         properties = {
             name: fields.FIELDS[_field(name)].schema
             | ({"description": self.notes[name]} if name in self.notes else {})
@@ -118,11 +119,12 @@ class Tool(NamedTuple):
         """Tell whether an argument is unknown and harmless. `call` refuses other unknown ones."""
         if name in _ADDED_BY_CLIENTS:
             return True
-        # Ignoring `dry_run: true` would do just what the caller wanted to avoid.
+        # A destructive tool that ignored `dry_run: true` would do what the caller meant to avoid.
         is_harmless = value in _EMPTY or not self.destructive
         return is_harmless and not _is_near(name, self.required + self.optional)
 
     def call(self, store: MemoryStore, given: Mapping[str, object], compact: bool = False) -> str:
+        """Run the tool and return its reply. An unknown or missing argument raises an error."""
         fields.refuse_unknown(given, dict.fromkeys(self.required + self.optional))
         arguments = {name: value for name, value in given.items() if value is not None}
         for name in self.required:

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from memory_fts import InvalidInputError, MemoryStore
-from memory_fts.catalog import CLIENTS, greeting_as
+from memory_fts.catalog import CLIENTS, by_handshake_name
 from memory_fts.clients import config_entries, hooks, installing
 from memory_fts.clients.checking import check_clients
 from memory_fts.clients.installed import Installation
@@ -115,7 +115,7 @@ def test_the_server_gives_the_start_only_where_no_script_does(store, path):
     assert ServedSessions().agent(store, "pi", {}) is None
     install("pi", database=path, hooks=False)
     assert ServedSessions().agent(store, "pi", {}) and not paths("pi")[1].exists()
-    assert greeting_as("pieces") is None
+    assert by_handshake_name("pieces") is None
 
 
 def test_printing_shows_the_script_and_leaves_stdout_to_the_servers_file():

@@ -17,6 +17,10 @@ from typing import IO, Any
 from . import model_loader
 from .model_files import Embedding, ModelError, ModelFiles
 
+# A child that takes longer than this to answer has hung, and is killed.
+_LOAD_TIMEOUT_SECONDS = 120.0
+_REQUEST_TIMEOUT_SECONDS = 10.0
+
 
 class ModelProcess:
     """An encoder whose work is done by a child process, until `close`. It is thread-safe."""
@@ -40,7 +44,7 @@ class ModelProcess:
         except OSError as error:
             raise ModelError(f"The model's process could not start ({error}).") from error
         try:
-            self._ask(files)
+            self._ask(files, _LOAD_TIMEOUT_SECONDS)
         except ModelError:
             self.close()
             raise
@@ -62,19 +66,25 @@ class ModelProcess:
         with self._pipe_lock, suppress(OSError), self._child:
             pass  # Leaving the block closes the pipes and waits for the child.
 
-    def _ask(self, request: object) -> Any:
+    def _ask(self, request: object, timeout: float | None = None) -> Any:
+        """Send a request and return the answer. Raise `ModelError` if the child dies or hangs."""
+        watchdog = threading.Timer(timeout or _REQUEST_TIMEOUT_SECONDS, self._child.kill)
+        watchdog.daemon = True
         assert self._child.stdin and self._child.stdout
         # Locks are not fair. Without `_queue_lock`, the backlog's thread could take `_pipe_lock`
         # again and again while a query waits.
         with self._queue_lock:
             self._pipe_lock.acquire()
         try:
+            watchdog.start()  # This can raise RuntimeError while Python exits.
             _send(request, self._child.stdin)
             answer = pickle.load(self._child.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+        except (OSError, EOFError, ValueError, RuntimeError, pickle.UnpicklingError) as error:
             self._child.kill()
+            self._child.wait()
             raise ModelError("The model's process has ended.") from error
         finally:
+            watchdog.cancel()
             self._pipe_lock.release()
         if isinstance(answer, ModelError):
             raise answer

@@ -34,7 +34,7 @@ _IDLE_SECONDS = 300.0  # a server that has not needed the model for this long un
 # What has failed is tried again after this long, since `embed` or the user may have mended it.
 _RETRY_SECONDS = 5.0
 _SAVE_WAIT_SECONDS = 1.0  # for the write lock; without it, the memory stays in the backlog
-_CLOSING_WAIT_SECONDS = 10.0  # for the background thread to give up its lease
+_CLOSING_WAIT_SECONDS = 10.0  # for both threads to end, so that the lease is given up
 # This many bytes take half a second to embed. A server leaves longer texts to its thread.
 _LONGEST_AT_ONCE = 8_000
 
@@ -58,7 +58,8 @@ class SemanticSearch:
         self._background: threading.Thread | None = None
         self._loader: threading.Thread | None = None  # starts the child process
         self._failed: StoredModel | None = None  # the model that last failed to load
-        self._needed_at = self._wait_until = self._retry_at = 0.0
+        self._wait_until: float | None = None  # set by the first call that waits for the loader
+        self._needed_at = self._retry_at = 0.0
 
     def embed_query(self, connection: apsw.Connection, text: str) -> EmbeddedQuery | None:
         """Embed a query. Return None if the store has no usable model, or it is still loading."""
@@ -111,8 +112,9 @@ class SemanticSearch:
         with self._lock:
             self._closed.set()
         atexit.unregister(self.close)
+        deadline = time.monotonic() + _CLOSING_WAIT_SECONDS
         for thread in filter(None, (self._background, self._loader)):
-            thread.join(_CLOSING_WAIT_SECONDS)
+            thread.join(deadline - time.monotonic())
         self._unload()
 
     def _encoder_for(self, model: StoredModel) -> Embedder | None:
@@ -121,18 +123,23 @@ class SemanticSearch:
             if not self._loaded(model) and self._may_load(model):
                 self._load(model)
             return self._loaded(model)
+        if loader := self._start_loader(model):
+            # All calls share one deadline, so that a slow load delays only the first of them.
+            self._wait_until = deadline = self._wait_until or time.monotonic() + _LOAD_WAIT_SECONDS
+            loader.join(deadline - time.monotonic())
+        return self._loaded(model)
+
+    def _start_loader(self, model: StoredModel) -> threading.Thread | None:
+        """Start to load the model in a child process if need be. Return the thread that does so."""
         with self._lock:
             self._needed_at = time.monotonic()
             is_loading = self._loader and self._loader.is_alive()
             if not (is_loading or self._loaded(model)) and self._may_load(model):
                 self._unload()
-                self._wait_until = self._needed_at + _LOAD_WAIT_SECONDS
+                self._wait_until = None
                 self._loader = threading.Thread(target=self._load, args=[model], daemon=True)
                 self._loader.start()
-            loader = self._loader
-        if loader:
-            loader.join(max(self._wait_until - time.monotonic(), 0))
-        return self._loaded(model)
+            return self._loader
 
     def _loaded(self, model: StoredModel) -> Embedder | None:
         process = self._process
@@ -149,6 +156,8 @@ class SemanticSearch:
                 from .model_process import ModelProcess
 
                 self._process = ModelProcess(model.find())
+                if self._closed.is_set():  # `close` may have stopped waiting for this thread.
+                    self._unload()
             else:
                 self._encoder = model_loader.load(model.find())
         except ModelError as error:
@@ -187,7 +196,9 @@ class SemanticSearch:
             return False
         # The lease is taken first, so that only one of many servers loads its model for this.
         batch = worker.claim(model.fingerprint)
-        if not (batch and (encoder := self._encoder_for(model))):
+        if batch and (loader := self._start_loader(model)):
+            loader.join(_POLL_SECONDS)
+        if not (batch and (encoder := self._loaded(model))):
             return False
         worker.embed(encoder, batch)
         return True

@@ -1,17 +1,20 @@
 """Vectors follow their memories, whoever writes."""
 
 import shutil
+import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from memory_fts import MemoryStore
 from memory_fts.storage.database import Database
 from memory_fts.vectors import backlog as vectors_backlog
-from memory_fts.vectors import model_files, model_loader, model_process
+from memory_fts.vectors import model_files, model_loader, model_process, semantic_search
 
 from ..helpers import Server, assert_sound, eventually, fill, found, holding, query
 from .helpers import ASKED, CAR, backlog, by_first_token, stored_vectors
@@ -190,42 +193,103 @@ def test_a_running_server_follows_embed_and_embeds_what_others_write(path, model
         assert server.process.wait(30) == 0
 
 
-def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, monkeypatch):
-    monkeypatch.setattr("memory_fts.vectors.semantic_search._LOAD_WAIT_SECONDS", 0.1)
+@pytest.fixture
+def children(monkeypatch):
+    """The model's processes in `started`. Each load sets `is_loading` and waits for `may_load`."""
+    seen = SimpleNamespace(started=[], is_loading=threading.Event(), may_load=threading.Event())
+    load = model_process.ModelProcess
+
+    def watched(files):
+        seen.is_loading.set()
+        seen.may_load.wait(30)
+        seen.started.append(load(files))
+        return seen.started[-1]
+
+    monkeypatch.setattr(model_process, "ModelProcess", watched)
+    monkeypatch.setattr(semantic_search, "_LOAD_WAIT_SECONDS", 60)
+    return seen
+
+
+@pytest.fixture
+def skipped(monkeypatch):
+    """A list of seconds, by whose sum the clock of semantic_search is ahead."""
+    seconds = []
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + sum(seconds))
+    monkeypatch.setattr(semantic_search, "time", clock)
+    return seconds
+
+
+def test_calls_go_by_words_while_a_model_is_slow_to_load(store, path, children, monkeypatch):
+    monkeypatch.setattr(semantic_search, "_LOAD_WAIT_SECONDS", 0.1)
     store.store(CAR)
-    loaded, load = threading.Event(), model_process.ModelProcess
-    monkeypatch.setattr(
-        model_process, "ModelProcess", lambda model: loaded.wait(30) and load(model)
-    )
     with MemoryStore(path) as server:
         server.work_in_background()
         server.store(BREAD)
         assert (found(server, "battery"), found(server, ASKED)) == ([CAR], [])
         assert backlog(path) == [BREAD]
-        loaded.set()
+        children.may_load.set()
         eventually(lambda: not backlog(path))
         assert found(server, ASKED) == [CAR]
 
 
-def test_a_server_has_the_model_only_while_it_needs_it(store, path, monkeypatch):
+def test_a_recall_waits_for_a_load_that_the_backlog_began_long_ago(store, path, children, skipped):
     store.store(CAR)
-    started, load = [], model_process.ModelProcess
-
-    def watched(files):
-        started.append(load(files))
-        return started[-1]
-
-    monkeypatch.setattr(model_process, "ModelProcess", watched)
-    monkeypatch.setattr("memory_fts.vectors.semantic_search._LOAD_WAIT_SECONDS", 60)
+    fill(store, [BREAD])
     with MemoryStore(path) as server:
         server.work_in_background()
-        assert server.recall() and not started
+        assert children.is_loading.wait(30)
+        skipped.append(61)
+        children.may_load.set()
+        assert found(server, ASKED) == [CAR]
+
+
+def test_closing_gives_all_threads_one_deadline(database, skipped):
+    semantic = semantic_search.SemanticSearch(database)
+    semantic._background = semantic._loader = SimpleNamespace(join=skipped.append)  # never ends
+    semantic.close()
+    assert sum(skipped) <= semantic_search._CLOSING_WAIT_SECONDS
+
+
+def test_a_model_that_loads_after_closing_is_unloaded(store, path, children, monkeypatch):
+    monkeypatch.setattr(semantic_search, "_CLOSING_WAIT_SECONDS", 0)
+    store.store(CAR)
+    monkeypatch.setattr(semantic_search, "_LOAD_WAIT_SECONDS", 0)
+    with MemoryStore(path) as server:
+        server.work_in_background()
+        assert found(server, ASKED) == []
+    children.may_load.set()
+    eventually(lambda: children.started and not children.started[0].is_running)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no SIGSTOP")
+def test_a_hung_model_is_replaced_and_recall_goes_by_words_meanwhile(
+    store, path, children, monkeypatch
+):
+    store.store(CAR)
+    children.may_load.set()
+    with MemoryStore(path) as server:
+        server.work_in_background()
+        assert found(server, ASKED) == [CAR]
+        children.started[0]._child.send_signal(signal.SIGSTOP)
+        with monkeypatch.context() as patch:
+            patch.setattr(model_process, "_REQUEST_TIMEOUT_SECONDS", 0.1)
+            assert [hit.similarity for hit in server.recall("battery")] == [None]
+        assert found(server, ASKED) == [CAR]
+        assert [process.is_running for process in children.started] == [False, True]
+
+
+def test_a_server_has_the_model_only_while_it_needs_it(store, path, children, monkeypatch):
+    store.store(CAR)
+    children.may_load.set()
+    with MemoryStore(path) as server:
+        server.work_in_background()
+        assert server.recall() and not children.started
         assert found(server, ASKED) == [CAR]
         with monkeypatch.context() as patch:
-            patch.setattr("memory_fts.vectors.semantic_search._IDLE_SECONDS", 0)
-            eventually(lambda: not started[0].is_running)
+            patch.setattr(semantic_search, "_IDLE_SECONDS", 0)
+            eventually(lambda: not children.started[0].is_running)
         assert found(server, ASKED) == [CAR]
-    assert [process.is_running for process in started] == [False, False]
+    assert [process.is_running for process in children.started] == [False, False]
 
 
 def test_a_program_may_end_while_it_embeds(store, path):

@@ -1,5 +1,6 @@
 """The store's rows and posting lists in memory, kept current from `memory_changes`."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import apsw
@@ -40,6 +41,7 @@ class Mirror:
         self._buffer = rows.empty(connection.execute(sql("rows.saved_size")).get * 9 // 8)
         self.rows: Rows = rows.part(self._buffer, 0, 0)
         self.cache = PostingCache()
+        self.totals: Counter[str] = Counter()  # `_totals` of all rows, adjusted at each change
         self._visible: tuple[object, Mask] | None = None  # the latest mask, with its cache key
         first = _FIRST_SEQ
         for start, end, version, token, size, data in connection.execute(sql("rows.snapshot")):
@@ -53,7 +55,7 @@ class Mirror:
         if self._seen != latest and not self.update(connection):  # The snapshot is of no use.
             self.rows, self._seen = rows.part(self._buffer, 0, 0), latest
             self._read_range(connection, _FIRST_SEQ, _LAST_SEQ)
-        self._summarise()
+        self.totals = _totals(self.rows)
 
     def _read_range(self, connection: apsw.Connection, first: int, last: int) -> None:
         if first <= last:
@@ -69,13 +71,6 @@ class Mirror:
             rows.write(self._buffer, slice(size), self.rows)
         rows.write(self._buffer, slice(size, end), more)
         self.rows = rows.part(self._buffer, 0, end)
-
-    def _summarise(self) -> None:
-        # Hidden rows count towards the average length, as they do in FTS5's bm25().
-        existing = int(np.count_nonzero(self.rows.static_weight >= 0))
-        self.average_length = max(int(self.rows.length.sum()), 1) / max(existing, 1)
-        self.has_conversations = bool(self.rows.speaker.any())
-        self.has_learned_words = bool(self.rows.has_learned_words.any())
 
     @property
     def version(self) -> int:
@@ -102,7 +97,6 @@ class Mirror:
             for batch in rows.read(connection, "changed", version=self._seen.version):
                 if not self._overwrite(batch):
                     return False
-            self._summarise()
             if not self.cache.update(connection, self.rows, old_size, self.version, latest.version):
                 self.cache = PostingCache()
         self._unsaved += latest.version - self._seen.version
@@ -115,6 +109,8 @@ class Mirror:
         known = int(np.count_nonzero(positions < len(self.rows.seq)))
         if (self.rows.seq[positions[:known]] != changed.seq[:known]).any():
             return False
+        self.totals.subtract(_totals(Rows._make(column[positions[:known]] for column in self.rows)))
+        self.totals.update(_totals(changed))
         rows.write(self.rows, positions[:known], rows.part(changed, 0, known))
         self._append(rows.part(changed, known, len(changed.seq)))
         return True
@@ -137,6 +133,16 @@ class Mirror:
             self._unsaved = 0
 
 
+def _totals(some: Rows) -> Counter[str]:
+    """Count the rows that are not deleted, their words, and two kinds that affect the ranking."""
+    return Counter(
+        existing=int(np.count_nonzero(some.static_weight >= 0)),
+        words=int(some.length.sum()),
+        in_conversation=int(np.count_nonzero(some.speaker)),
+        with_learned_words=int(np.count_nonzero(some.has_learned_words)),
+    )
+
+
 def _latest(connection: apsw.Connection) -> Change:
     return Change(*connection.execute(sql("rows.latest_change")).get or (0, None))
 
@@ -153,9 +159,10 @@ class View:
         self.rows = mirror.rows
         self.visible = mirror.visible(connection, filters, now)
         self.size = int(np.count_nonzero(self.visible))
-        self.average_length = mirror.average_length
-        self.has_conversations = mirror.has_conversations
-        self.has_learned_words = mirror.has_learned_words
+        # Hidden rows count towards the average length, as they do in FTS5's bm25().
+        self.average_length = max(mirror.totals["words"], 1) / max(mirror.totals["existing"], 1)
+        self.has_conversations = mirror.totals["in_conversation"] > 0
+        self.has_learned_words = mirror.totals["with_learned_words"] > 0
         self.cache = mirror.cache
         self.version = mirror.version
         self._postings: dict[tuple[str, ...], Postings] = {}

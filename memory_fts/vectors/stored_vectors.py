@@ -71,14 +71,17 @@ def _read(
 
 def _unit(vectors: Vector) -> Vector:
     """Scale a vector, or each row of a matrix, to the length 1."""
-    squares = np.einsum("...i,...i", vectors, vectors)
-    scaled: Vector = vectors / np.sqrt(np.maximum(squares, 1e-12))[..., None]
-    return scaled
+    return vectors / _lengths(vectors)[..., None]
+
+
+def _lengths(vectors: Vector) -> Vector:
+    lengths: Vector = np.sqrt(np.maximum(np.einsum("...i,...i", vectors, vectors), 1e-12))
+    return lengths
 
 
 def _best_cosines(keys: list[int], chunks: Vector, vector: Vector) -> dict[int, float]:
     # With `@` in place of einsum, BLAS would wake its threads even for a product this small.
-    found = np.einsum("ij,j->i", _unit(chunks), vector).clip(-1, 1)
+    found = (np.einsum("ij,j->i", chunks, vector) / _lengths(chunks)).clip(-1, 1)
     # In ascending order a key's best cosine comes last, so the dict keeps that one.
     order = found.argsort().tolist()
     return dict(zip(map(keys.__getitem__, order), found[order].tolist(), strict=True))

@@ -136,6 +136,30 @@ def test_of_the_lists_that_were_read_ahead_the_commonest_stays_longest(store, mo
     assert read == ["common", "rare", "other", "rare"]
 
 
+def test_the_running_totals_are_those_of_a_fresh_mirror(store):
+    turn = {
+        "content": "red squid",
+        "source_type": "conversation",
+        "source_id": "c",
+        "author": "user",
+    }
+    fill(store, ["kraken one", "kraken two"])
+    edits = [
+        lambda: fill(store, [turn]),
+        lambda: query(store.path, "UPDATE memories SET learned_words = 'sea beast' WHERE seq = 1"),
+        lambda: query(store.path, "DELETE FROM memories WHERE seq <> 2"),
+    ]
+    with closing(Database(store.path)) as database:
+        with database.read() as connection:
+            mirror = Mirror(connection)
+        for edit in edits:
+            before = mirror.totals.copy()
+            edit()
+            with database.read() as connection:
+                assert mirror.update(connection)
+                assert before != mirror.totals == Mirror(connection).totals
+
+
 @settings(max_examples=4)
 @given(st.lists(st.tuples(st.integers(1, 6), st.none() | TEXTS, st.booleans()), max_size=12))
 def test_updated_posting_lists_rank_like_freshly_read_ones(tmp_path_factory, edits):

@@ -99,10 +99,8 @@ def _words(text: str) -> list[str]:
     """Split a text into lower-case words, as the full-text index spells them."""
     if text.isascii():
         return text.encode().translate(_ASCII_WORDS).decode().split()
-    found: list[str] = []
-    for run, is_unspaced in spelling.runs(spelling.fold(text).lower()):
-        found += spelling.pairs(run) if is_unspaced else spelling.words(run)
-    return found
+    folded = spelling.fold(text).lower()
+    return spelling.split(folded, spaced=spelling.words, unspaced=spelling.pairs)
 
 
 def score(earlier: Profile, later: Profile, cosine: float | None, tag_count: TagCount) -> float:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import apsw
 
@@ -25,8 +25,12 @@ from ..recall.search import Search
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
 from ..text import spelling
+from ..vectors import state
 from . import link_score
 from .link_score import Profile
+
+if TYPE_CHECKING:
+    from ..vectors.stored_vectors import Vector
 
 _MOST_CANDIDATES = 20  # from each source of candidates
 
@@ -136,19 +140,19 @@ class Linker:
         now = self._clock()
         with self._engine.search(Filters(no_turns=True), now, use_index=False) as search:
             rows = _profile_rows(search, [seq])
-            has_vector = search.vector_of(seq) is not None
+            has_vector = _vector_of(search, seq) is not None
         if not rows:  # The memory is hidden, has expired or is a turn.
             return []
         own, text = link_score.profile(rows[0]), records.decode(rows[0][2])
         filters = Filters(no_turns=True, project=own.project)
         with self._engine.search(filters, now, use_index=has_vector) as search:
             sources = [*_candidates_by_words(search, text), _candidates_by_tags(search, own.tags)]
-            vector = search.vector_of(seq) if has_vector else None
+            vector = _vector_of(search, seq) if has_vector else None
             if vector is not None:
-                sources.append(self._engine.nearest(search, vector, _NEAREST))
+                sources.append(self._candidates_by_meaning(search, vector))
             others = {row[0]: row for seqs in sources for row in _profile_rows(search, seqs)}
             others.pop(seq, None)
-            cosines = {} if vector is None else search.cosines(vector, others)
+            cosines = {} if vector is None else _cosines(search, vector, list(others))
 
             @cache
             def tag_count(tag: str) -> int:
@@ -161,6 +165,29 @@ class Linker:
                 if score or link_score.are_near_copies(own, other):
                     compared.append(_Compared(score, other, other is later))
         return sorted(compared, reverse=True)
+
+    def _candidates_by_meaning(self, search: Search, vector: "Vector") -> list[int]:
+        """Find the seqs of the memories whose vectors are nearest to this one, nearest first."""
+        if search.index and (model := state.stored_model(search.connection)):
+            index, allowed = self._engine.semantic.index(), search.index.is_visible
+            return index.nearest(search.connection, model, vector, _NEAREST, allowed)
+        cosines = _cosines(search, vector, search.seqs("words.recallable"))
+        return sorted(cosines, key=cosines.__getitem__, reverse=True)[:_NEAREST]
+
+
+def _vector_of(search: Search, seq: int) -> "Vector | None":
+    """Return a memory's stored vector, unless it has none or the model cannot read its text."""
+    if not (model := state.stored_model(search.connection)):
+        return None
+    from ..vectors import stored_vectors  # A store without a model need not load numpy.
+
+    return stored_vectors.of_memory(search.connection, seq, model.dimensions)
+
+
+def _cosines(search: Search, vector: "Vector", seqs: list[int]) -> dict[int, float]:
+    from ..vectors import stored_vectors
+
+    return stored_vectors.cosines(search.connection, vector, seqs)
 
 
 def _candidates_by_words(search: Search, text: str) -> list[list[int]]:

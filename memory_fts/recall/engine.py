@@ -12,7 +12,6 @@ from ..memories.filters import Filters
 from ..storage.connections import half_life_days, saved_half_life
 from ..storage.database import Database
 from ..storage.sqlfiles import sql
-from ..vectors import state
 from ..vectors.semantic_search import SemanticSearch
 from . import turns
 from .ranking import Ranking
@@ -20,7 +19,6 @@ from .search import SPARE, WIDENING, Search
 
 if TYPE_CHECKING:
     from ..index.accelerator import Accelerator
-    from ..vectors.stored_vectors import Vector
 
 _MOST_COUNTED = 2_000  # The search for the most selective filter stops counting at this many rows.
 
@@ -74,14 +72,6 @@ class Engine:
                 if len(hits) == limit or len(seqs) < count:
                     return hits
                 count *= WIDENING
-
-    def nearest(self, search: Search, vector: "Vector", count: int) -> list[int]:
-        """Return the seqs of the memories that are nearest in meaning to a vector."""
-        if search.index and (model := state.stored_model(search.connection)):
-            allowed = search.index.is_visible
-            return self.semantic.index().nearest(search.connection, model, vector, count, allowed)
-        cosines = search.cosines(vector, search.seqs("words.recallable"))
-        return sorted(cosines, key=cosines.__getitem__, reverse=True)[:count]
 
     @contextmanager
     def search(self, filters: Filters, now: float, *, use_index: bool = True) -> Iterator[Search]:

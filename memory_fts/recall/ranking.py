@@ -157,9 +157,9 @@ class Ranking:
 
 def _cosines(search: Search, query: EmbeddedQuery, seqs: list[int]) -> str:
     """Build `:cosines` for recall.sql."""
-    from ..vectors.stored_vectors import centred_cosines
+    from ..vectors import stored_vectors
 
-    cosines = search.cosines(query.vector, seqs)
+    cosines = stored_vectors.cosines(search.connection, query.vector, seqs)
     # Turns resemble one another in names and tone, and so do the memories of one project, so each
     # kind is centred on its own mean.
     turns = set(search.seqs("words.turns", seqs=to_json(seqs)))
@@ -167,7 +167,7 @@ def _cosines(search: Search, query: EmbeddedQuery, seqs: list[int]) -> str:
     for statement, kind in (("some_turns", turns), ("some_others", cosines.keys() - turns)):
         if kind:
             sample = search.seqs(f"words.{statement}", sample=_SAMPLE, read=8 * _SAMPLE)
-            centred |= centred_cosines(search.connection, query.vector, kind, sample)
+            centred |= stored_vectors.centred_cosines(search.connection, query.vector, kind, sample)
     return to_json([{"seq": s, "cosine": cosines[s], "centred": centred.get(s)} for s in cosines])
 
 

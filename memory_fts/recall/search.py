@@ -1,7 +1,6 @@
 """The store as one recall sees it: one transaction, one moment, one set of filters."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,11 +10,9 @@ import apsw
 from ..memories.filters import Filters
 from ..storage.sqlfiles import sql
 from ..text.spelling import any_of
-from ..vectors import state
 
 if TYPE_CHECKING:
     from ..index.mirror import View
-    from ..vectors.stored_vectors import Vector
 
 SPARE = 5  # extra candidates from the index, since some score less than their upper bound
 # The candidates grow by this factor when a row that was left out could still be a hit.
@@ -57,17 +54,3 @@ class Search:
     def count(self, match: str, most: int) -> int:
         """Count the rows that match an FTS5 expression, up to `most`, ignoring the filters."""
         return int(self.connection.execute(sql("words.count"), (match, most)).get)
-
-    def vector_of(self, seq: int) -> "Vector | None":
-        """Return a memory's stored vector, unless it has none or the model cannot read its text."""
-        if not (model := state.stored_model(self.connection)):
-            return None
-        from ..vectors import stored_vectors
-
-        return stored_vectors.of_memory(self.connection, seq, model.dimensions)
-
-    def cosines(self, vector: "Vector", seqs: Iterable[int]) -> dict[int, float]:
-        """Return the cosine to `vector` of each of these memories that has a usable vector."""
-        from ..vectors import stored_vectors
-
-        return stored_vectors.cosines(self.connection, vector, seqs)

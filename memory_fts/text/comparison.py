@@ -64,12 +64,11 @@ def _stemmed_phrases(phrases: str) -> list[tuple[list[str], bool]]:
 @lru_cache(maxsize=1_024)
 def _stem_counts(text: bytes | None) -> Counter[str]:
     """Count the stems that the full-text index makes of a text."""
-    folded, pieces = spelling.fold((records.decode(text) or "")[:_READ_LENGTH]), []
-    for run, is_unspaced in spelling.runs(folded):
-        if is_unspaced:
-            pieces += [*spelling.pairs(run), run[-1]]
-        else:
-            pieces += [run, *spelling.camel_parts(run)]
+    pieces = spelling.split(
+        spelling.fold((records.decode(text) or "")[:_READ_LENGTH]),
+        spaced=lambda run: [run, *spelling.camel_parts(run)],
+        unspaced=lambda run: [*spelling.pairs(run), run[-1]],
+    )
     return Counter(spelling.stems(" ".join(pieces)))
 
 
@@ -153,6 +152,5 @@ def appears(cue: str, text: str) -> bool:
 @lru_cache(maxsize=128)
 def _stemmed(text: str) -> str:
     """Join the stems with spaces. In a script without spaces, each letter counts as a word."""
-    runs = spelling.runs(spelling.fold(text))
-    spaced = " ".join(" ".join(run) if is_unspaced else run for run, is_unspaced in runs)
-    return f" {' '.join(spelling.stems(spaced))} "
+    words = " ".join(spelling.split(spelling.fold(text), spaced=str.split, unspaced=list))
+    return f" {' '.join(spelling.stems(words))} "

@@ -3,7 +3,7 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import apsw
@@ -62,6 +62,16 @@ def runs(folded: str) -> list[tuple[str, bool]]:
     # Compiling these ranges takes milliseconds, which a command-line recall would feel.
     pieces = [folded] if folded.isascii() else re.split(f"([{UNSPACED}]+)", folded)
     return [(piece, place % 2 == 1) for place, piece in enumerate(pieces)]
+
+
+def split(
+    folded: str, *, spaced: Callable[[str], list[str]], unspaced: Callable[[str], list[str]]
+) -> list[str]:
+    """Split a text with one function for scripts that have spaces, and another for the rest."""
+    found = []
+    for run, is_unspaced in runs(folded):
+        found += unspaced(run) if is_unspaced else spaced(run)
+    return found
 
 
 def pairs(run: str) -> list[str]:

@@ -4,8 +4,6 @@ import os
 import platform
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -16,7 +14,6 @@ if TYPE_CHECKING:
     from .encoder import Encoder
 
 _lock = threading.Lock()
-failures: dict[ModelFiles, str] = {}  # why this process last failed to load each model
 
 
 def require_extra() -> None:
@@ -47,19 +44,9 @@ def not_installed(cause: object) -> ModelError:
 
 
 def load(files: ModelFiles) -> "Encoder":
-    with _lock, recording_failure(files):
+    """Load a model into this process, or raise `ModelError`. The latest one stays cached."""
+    with _lock:
         return _load(files)
-
-
-@contextmanager
-def recording_failure(files: ModelFiles) -> Iterator[None]:
-    """Keep the error of a load in `failures`, so that `stats` can report it without loading."""
-    try:
-        yield
-    except ModelError as error:
-        failures[files] = str(error)
-        raise
-    failures.pop(files, None)
 
 
 @lru_cache(maxsize=1)

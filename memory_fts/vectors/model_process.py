@@ -28,10 +28,6 @@ class ModelProcess:
     def __init__(self, files: ModelFiles) -> None:
         self.fingerprint = files.fingerprint
         self._queue_lock, self._pipe_lock = threading.Lock(), threading.Lock()
-        with model_loader.recording_failure(files):
-            self._start(files)
-
-    def _start(self, files: ModelFiles) -> None:
         try:
             self._child = subprocess.Popen(
                 # -P keeps the working folder, which may be anyone's repository, off the path.

@@ -62,6 +62,7 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     else:
         scale = calibration.measure(encoder)
     chosen = StoredModel(name, str(files.folder), files.fingerprint, encoder.dimensions, *scale)
+    state.load_failures.pop(chosen, None)
     with database.write() as connection:
         connection.execute(sql("vectors.save_model"), chosen._asdict())
     added = _embed_backlog(database, encoder, progress)

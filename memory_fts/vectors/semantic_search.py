@@ -57,7 +57,6 @@ class SemanticSearch:
         self._process: ModelProcess | None = None  # the model in a child process
         self._background: threading.Thread | None = None
         self._loader: threading.Thread | None = None  # starts the child process
-        self._failed: StoredModel | None = None  # the model that last failed to load
         self._wait_until: float | None = None  # set by the first call that waits for the loader
         self._needed_at = self._retry_at = 0.0
 
@@ -147,23 +146,28 @@ class SemanticSearch:
         return encoder if encoder and encoder.fingerprint == model.fingerprint else None
 
     def _may_load(self, model: StoredModel) -> bool:
-        has_just_failed = model == self._failed and time.monotonic() < self._retry_at
+        has_just_failed = model in state.load_failures and time.monotonic() < self._retry_at
         return not (has_just_failed or self._closed.is_set())
 
     def _load(self, model: StoredModel) -> None:
+        """Load the model here, or in a child process for a server. Record and log a failure."""
+        files = None
         try:
+            files = model.find()
             if self._background:
                 from .model_process import ModelProcess
 
-                self._process = ModelProcess(model.find())
+                self._process = ModelProcess(files)
                 if self._closed.is_set():  # `close` may have stopped waiting for this thread.
                     self._unload()
             else:
-                self._encoder = model_loader.load(model.find())
+                self._encoder = model_loader.load(files)
+            state.load_failures.pop(model, None)
         except ModelError as error:
-            if model != self._failed:
+            if model not in state.load_failures:
                 _log().warning("Recall goes by words alone. %s", error)
-            self._failed, self._retry_at = model, time.monotonic() + _RETRY_SECONDS
+            state.load_failures[model] = str(error) if files else None
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
 
     def _unload(self) -> None:
         process = self._process

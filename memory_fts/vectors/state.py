@@ -37,6 +37,11 @@ class Status(NamedTuple):
     problem: str | None  # a sentence on why recall goes by words alone
 
 
+# The models that failed to load at this process's last attempt, each with the error's message.
+# That is None if the files were missing, since `status` checks those afresh.
+load_failures: dict[StoredModel, str | None] = {}
+
+
 def stored_model(connection: apsw.Connection) -> StoredModel | None:
     row = connection.execute(sql("vectors.model")).get
     return StoredModel(*row) if row else None
@@ -52,7 +57,7 @@ def status(connection: apsw.Connection, *, load: bool = False) -> Status:
         found = model.find()
         if load:
             model_loader.load(found)
-        problem = model_loader.failures.get(found)
+        problem = None if load else load_failures.get(model)
     except ModelError as error:
         problem = str(error)
     return Status(model.name, embedded, active - embedded, problem)

@@ -13,7 +13,7 @@ class Tuning(NamedTuple):
     word_forms: bool = True  # irregular English forms, and stems of other languages
     typos: bool = True
     quoted_phrases: bool = True  # words in quotes must appear as a phrase
-    everyday: float = 0.5  # the boost of a word such as "good" or "way"
+    everyday: float = 0.5  # the factor for a word that suits any topic, such as "good" or "way"
     # Added to each term's idf, so that covering more of the query counts.
     coverage: float = 0.5
     # What one occurrence counts for in BM25. Above 1, repeats and length matter less.
@@ -48,14 +48,14 @@ class Tuning(NamedTuple):
     low_trust_below: float = 0.2
     # The share of the score that a not-useful vote removes when the same query comes again.
     rejection: float = 0.7
-    # What a memory earns when the query is one that it was voted useful for, as a multiple of the
-    # score for all the words. That falls to 0 as their likeness falls to `min_precedent`.
+    # The bonus for a memory that was voted useful for the same query, as a multiple of the score
+    # for all the words. It falls to 0 as the two queries' similarity falls to `min_precedent`.
     precedent: float = 6.0
     min_precedent: float = 0.5
-    # A word that only a vote taught earns this share of what it would in the memory's own text.
+    # A word learned from a vote earns this share of what it would in the memory's own text.
     lone_learned_word: float = 0.1
-    use_worth: float = 0.5  # what a used note counts for as a precedent, where a vote counts 1
-    cue_patience: float = 8.0  # a cue that has fired so often without a use is worth half
+    use_worth: float = 0.5  # the share of that bonus that a used note earns without a vote
+    cue_patience: float = 8.0  # A cue that fired this often unused counts half.
 
     # With a model: what a unit of mean-centred cosine earns, as a multiple of the score for all
     # the words.

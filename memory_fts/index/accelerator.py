@@ -24,12 +24,17 @@ _RECALLS_BEFORE_WARMING = 3
 _IDLE_SECONDS = 0.05
 _SAMPLED_TEXTS = 10_000
 _WARMED_WORDS = 25_000
-# Warming reads this much in one transaction, and then looks again whether a recall has come.
+# Warming reads this much in one transaction, and then gives way to any recall that has come.
 _TEXTS_AT_ONCE = 50
 _WORDS_AT_ONCE = 10
 
 
 class Accelerator:
+    """Owns a large store's in-memory index, which spares a recall from reading every match.
+
+    To warm the index is to read the posting lists of common words before a query needs them.
+    """
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lock = threading.Lock()  # held while the mirror changes
@@ -56,6 +61,7 @@ class Accelerator:
             self._start_worker()
 
     def prepare(self, *, in_background: bool) -> None:
+        """Load the index before the first recall. In the background, also warm it."""
         if in_background:
             self._recalls = _RECALLS_BEFORE_WARMING
             self._start_worker()
@@ -68,6 +74,7 @@ class Accelerator:
             self._worker.join()
 
     def _current(self, connection: apsw.Connection) -> Mirror:
+        """Update the mirror or load a new one, and return it. The caller holds the lock."""
         # The mirror is unset meanwhile, so that an update that fails halfway is never used.
         mirror, self._mirror = self._mirror, None
         if not mirror or not mirror.update(connection):

@@ -26,7 +26,7 @@ _FEW_ROWS = 1_500  # for so few rows, working out every value is quicker than sa
 
 
 class Candidates:
-    """The rows that match a query's terms. The other arguments decide each row's boosts."""
+    """The rows that match a query's terms, each with an upper bound of its score."""
 
     def __init__(
         self,

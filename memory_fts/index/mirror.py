@@ -26,7 +26,7 @@ class Change(NamedTuple):
     """An entry of `memory_changes`."""
 
     version: int
-    token: int | None  # random, so that the same version of another file is told apart
+    token: int | None  # a random number, which tells this version from the same in another file
 
 
 class Mirror:
@@ -104,7 +104,7 @@ class Mirror:
         return True
 
     def _overwrite(self, changed: Rows) -> bool:
-        """Write changed rows and append new ones. Return False if one belongs between others."""
+        """Write changed rows and append new ones. Return False if a new seq is out of order."""
         positions = self.rows.positions(changed.seq)
         known = int(np.count_nonzero(positions < len(self.rows.seq)))
         if (self.rows.seq[positions[:known]] != changed.seq[:known]).any():
@@ -185,6 +185,7 @@ class View:
         return self._postings[phrases]
 
     def newest(self, phrases: tuple[str, ...], most: int) -> list[int]:
+        """Return the seqs of up to `most` visible rows that match any phrase, newest first."""
         positions = postings.positions(self.postings_of(phrases)[-most:])
         seqs: list[int] = self.rows.seq[positions[::-1]].tolist()
         return seqs

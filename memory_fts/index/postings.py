@@ -26,7 +26,7 @@ ROW, TERM = 32, 16  # the lowest bit of each field; the count is below them
 MOST_COUNTED = 2**TERM - 1
 
 _MOST_CACHED = 10_000_000  # postings, of eight bytes each
-_LIST_OVERHEAD = 40  # what an empty list costs, in postings
+_LIST_OVERHEAD = 40  # the memory that an empty list takes, counted in postings
 # The cache is discarded after this many changed rows, or this many words in them.
 _MOST_EDITS = 2_000
 _MOST_EDITED_WORDS = 50_000
@@ -101,11 +101,11 @@ class _Edit(NamedTuple):
 
 
 class PostingCache:
-    """An LRU cache of posting lists, which follow the edits of memories. It is thread-safe."""
+    """A thread-safe LRU cache of posting lists, which it updates as memories are edited."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._lists: OrderedDict[str, tuple[int, Postings]] = OrderedDict()  # with their version
+        self._lists: OrderedDict[str, tuple[int, Postings]] = OrderedDict()  # (version, postings)
         self._size = 0
         self._edits: list[_Edit] = []
         self._edits_with: dict[str, list[_Edit]] = {}  # by token

@@ -1,4 +1,4 @@
-"""A few numbers about every memory, as numpy columns, to filter and bound all matches at once.
+"""Numpy columns that describe every memory, to filter all matches and estimate their scores.
 
 A memory's *position* is its place in the columns. Names are kept as checksums and numbers are
 rounded, so a filter here may let a row through that the ranking query then refuses, but never
@@ -60,7 +60,7 @@ class Rows(NamedTuple):
         return self.seq.searchsorted(seqs)
 
     def find(self, seqs: NDArray[np.int64]) -> tuple[Positions, Mask]:
-        """Return each seq's position and whether it exists, as a damaged FTS5 may name any row."""
+        """Return each seq's position, and a mask of the seqs that exist."""
         if not len(self.seq):
             return np.zeros(len(seqs), np.intp), np.zeros(len(seqs), bool)
         first, last = self.seq.item(0), self.seq.item(-1)
@@ -84,6 +84,7 @@ def checksum(name: str | None) -> int:
 
 
 def short_checksum(name: str | None) -> int:
+    """Return a 16-bit checksum that ignores case, or 0 if there is no name."""
     return checksum(name and name.casefold()) & 0xFFFF
 
 
@@ -140,6 +141,7 @@ def _word_count(sizes: bytes | None) -> int:
 
 
 def _of_text(convert: Callable[[Any], int]) -> Callable[[Any], int]:
+    """Wrap a function of text so that it takes the bytes that SQL gives, and caches results."""
     return lru_cache(_CACHED_NAMES)(lambda raw: convert(records.decode(raw)))
 
 

@@ -27,7 +27,7 @@ _ONE_LESSON_PENALTY = -0.2  # A lesson about a thing seldom replaces a fact abou
 _PARALLEL_PENALTY = -0.5  # for the same kind of fact about two different subjects
 _NEAR_COPY = 0.5  # words in both, as a share of the words in either
 _SUBJECT_WORDS = 4  # A memory's subject is looked for among this many of its first words.
-_FRAME_WORDS = 3  # Two facts of one kind share this many words after their subjects.
+_FRAME_WORDS = 3  # Parallel facts share this many words after their different subjects.
 
 _COMPARED_LENGTH = 1_000
 # Cutting words to this length is cruder than the full-text index's stemmer, but it is quick and
@@ -104,7 +104,7 @@ def _words(text: str) -> list[str]:
 
 
 def score(earlier: Profile, later: Profile, cosine: float | None, tag_count: TagCount) -> float:
-    """Score a pair, or return 0 if it is below the threshold.
+    """Score how likely two memories are on the same matter, or return 0 if too low for a link.
 
     Without a `cosine` from the embedding model, similarity is estimated from shared words.
     """

@@ -36,7 +36,7 @@ _MOST_CANDIDATES = 20  # from each source of candidates
 
 _LOOKED_UP = 16  # At most this many words of a memory are looked up, and as many tags.
 _COMMON_WORD = 100  # the document frequency from which a word counts as common
-_RAREST_WORDS = 5  # the rarest words of a text, of which a near copy must hold most
+_RAREST_WORDS = 5  # A near copy must hold most of a text's rarest words, of which this many count.
 # This many matches are scanned for near copies, since most may be in other projects.
 _SCANNED = 2_000
 
@@ -44,7 +44,7 @@ SHOWN_LENGTH = 300  # characters of each text, for whoever judges a pair
 SMALL_BACKLOG = 1_000  # memories, which take about a second to link
 
 _MOST_LINKS = 3  # Several links are saved, so that one is left when another has been settled.
-_NEAREST = 10
+_NEAREST = 10  # candidates that are found by meaning
 _BATCH = 200
 _BACKGROUND_BATCH = 20
 _IDLE_SECONDS = 0.2  # Background linking waits this long after a recall, so as not to slow recalls.
@@ -52,12 +52,16 @@ _POLL_SECONDS = 1.0
 
 
 class _Compared(NamedTuple):
-    score: float  # 0 for a near copy that is not likely enough for a link
+    """Another memory that resembles the one being linked."""
+
+    score: float  # 0 for a near copy that scores below the threshold for a link
     other: Profile
     is_later: bool  # whether the other memory has the later date
 
 
 class Linker:
+    """Finds and saves a store's links, at once or in a background thread."""
+
     def __init__(self, database: Database, engine: Engine, clock: Callable[[], float]) -> None:
         self._database = database
         self._engine = engine

@@ -114,7 +114,7 @@ class Engine:
 
 
 def _has_stored_order(search: Search) -> bool:
-    """Tell whether the sort keys in `memory_facets` are current and can serve these filters."""
+    """Tell whether the order by weight that the file stores is current and suits the filters."""
     wanted, connection = search.filters, search.connection
     if tuning.current().accelerated_from is None:  # Tests turn every shortcut off in this way.
         return False
@@ -146,7 +146,7 @@ def _facets(search: Search) -> list[str]:
 
 
 def _heaviest(search: Search, limit: int, facets: list[str], seqs: list[int]) -> list[Hit]:
-    """Weigh the first memories of these facets and the memories `seqs`, and return the best."""
+    """Return the memories with the highest weight among these facets and these seqs."""
     rows = search.rows(
         "top.heaviest", facets=to_json(facets), candidates=to_json(seqs), limit=limit
     )

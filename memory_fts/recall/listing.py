@@ -1,4 +1,4 @@
-"""Pages of memories for their owner, in any state, with or without a search."""
+"""Lists memories page by page for their owner, including those that recall leaves out."""
 
 import re
 from itertools import islice
@@ -57,7 +57,7 @@ def _longer_words(connection: apsw.Connection, word: str) -> list[str]:
 
 
 def _named(connection: apsw.Connection, query: str, filters: Filters, now: float) -> list[Memory]:
-    """Look up the memories whose ids or handles stand in the query."""
+    """Look up the memories whose ids or handles appear in the query."""
     if not (words := list(dict.fromkeys(_ID.findall(query)))[:_MOST_IDS]):
         return []
     values = filters.bindings(connection, now) | {"words": records.to_json(words)}

@@ -41,7 +41,7 @@ _LISTENING = re.compile(
     r"\bI (?:\w+ ){1,3}you(?= (?:about|to|not)\b|\W*\Z)|\b(?:did|have|had) I (?:\w+ ){1,3}you\b",
     re.IGNORECASE,
 )
-# The verb of "I told you about" is one of speech, so it is no part of the topic.
+# In "I told you about tabs", the verb is not part of the topic, so it is not searched for.
 _TELLING = re.compile(r"\bI \w+ you(?= about \w)", re.IGNORECASE)
 
 
@@ -55,6 +55,7 @@ class Plan(NamedTuple):
 
 
 def plan(search: Search, text: str, tuning: Tuning) -> Plan:
+    """Work out which terms, speakers and period a query asks for."""
     topic = text if '"' in text else _TELLING.sub(" ", text)
     query, period = terms.parse(topic, tuning), dates.find(text, search.now)
     is_pasted = len(query.terms) > _MOST_TERMS
@@ -88,7 +89,7 @@ def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[
     return [
         (number, other)
         for number, count in scarce.items()
-        if count < _COMMON or not seqs_with[number]  # a common word's longer forms are slow to read
+        if count < _COMMON or not seqs_with[number]  # A common word is too slow as a prefix.
         for other in _respellings(
             search, typed[number], seqs_with[number], tuning, guess=number in guessed
         )
@@ -145,7 +146,7 @@ def _can_be_prefix(word: str) -> bool:
 
 
 def _confirmed(search: Search, words: list[str], fits: Callable[[str, str], bool]) -> list[str]:
-    """Keep the guessed words that `fits` accepts for the text of a visible memory.
+    """Keep the guessed spellings that a visible memory confirms, as `fits(word, text)` judges.
 
     FTS5 has only stems: for "recipe" it would accept the guess "recape", as a form of "recap".
     """

@@ -12,7 +12,11 @@ from ..vectors.semantic_search import EmbeddedQuery, SemanticSearch
 from . import query_plan
 from .search import SPARE, WIDENING, Search
 
-# The coefficients of the features of `match`, as `python -m benchmarks.match` prints them.
+if TYPE_CHECKING:
+    from ..index.candidates import Candidates
+
+# A hit's `match` is a logistic regression with these coefficients, which are fitted by
+# `python -m benchmarks.match`.
 BY_WORDS = {"base": -5.09, "words": 4.18, "tags": 1.69, "lead": 1.52, "cue": 2.3, "has_cues": -0.51}
 WITH_MODEL = {
     "base": -5.69,
@@ -23,21 +27,10 @@ WITH_MODEL = {
     "cue": 2.29,
     "has_cues": -0.5,
 }
-# The labelled events have no votes, so this weight is set by hand. It is high because a memory that
-# was voted useful for a query is sure to bear on that query.
+# This coefficient is set by hand, since the data for the fit has no votes. It is high because a
+# memory that was voted useful for a query is sure to bear on that query.
 _PRECEDENT = {"precedent": 6.0}
 
-
-def blended(language_coverage: float) -> dict[str, float]:
-    """Interpolate from `BY_WORDS` to `WITH_MODEL` by the query's language coverage, from 0 to 1."""
-    return _PRECEDENT | {
-        name: language_coverage * weight + (1 - language_coverage) * BY_WORDS.get(name, 0.0)
-        for name, weight in WITH_MODEL.items()
-    }
-
-
-if TYPE_CHECKING:
-    from ..index.candidates import Candidates
 
 _ROUNDING = 0.999  # allows for the rounding of upper bounds, which are 32-bit floats
 # At least this many candidates are taken by words, and as many by meaning, since the memory with
@@ -68,7 +61,7 @@ class Ranking:
         self._embedded = embedded if embedded and embedded.coverage else None
 
     def best(self, limit: int, min_match: float) -> list[Hit]:
-        """Return the hits, best first. `min_match` filters the best 50 and searches no further."""
+        """Return up to `limit` hits, best first. `min_match` filters only the best 50."""
         search, plan = self._search, self._plan
         pool = max(limit, limits.RECALL_RESULTS) if min_match else limit
         asked = self._bindings() | {"pool": pool, "limit": limit, "min_match": min_match}
@@ -85,7 +78,7 @@ class Ranking:
         return [_hit(row) for row in rows if row[0] is not None]
 
     def _rank_candidates(self, candidates: "Candidates", asked: dict[str, Any]) -> list[Any]:
-        """Rank more and more candidates, until no row that is left out could be among the best."""
+        """Rank ever more of the index's candidates, until no other row could be a hit."""
         search, view = self._search, candidates.view
         count = max(asked["pool"], self._tuning.source_turns if view.has_conversations else 0)
         count, nearest = count + SPARE, []
@@ -104,14 +97,19 @@ class Ranking:
             threshold = rows[0][-1]
             if threshold >= upper_bound * _ROUNDING:
                 return rows
-            # Proposing costs far less than ranking, so it goes on until one more run should do.
+            # Proposing costs far less than ranking, so candidates are added until one more run
+            # of the query should be enough.
             most = count * WIDENING
             while count < most and threshold < upper_bound * _ROUNDING:
                 count *= 2
                 by_words, upper_bound = candidates.propose(count)
 
     def _run(self, asked: dict[str, Any], seqs: list[int], counted: set[int]) -> list[Any]:
-        """Run recall.sql with cosines for `seqs`. FTS5 matches the terms that are not `counted`."""
+        """Run recall.sql and return its rows.
+
+        :param seqs: The memories whose vectors are compared with the query's.
+        :param counted: The terms that the in-memory index has counted, which FTS5 can skip.
+        """
         phrases = [
             {"term": number, "match": phrase}
             for number, term in enumerate(self._plan.terms)
@@ -132,8 +130,8 @@ class Ranking:
             "context_shares": to_json(dict(enumerate(tuned.context_shares, start=-2))),
             "meaning": tuned.meaning * self._model_share(),
             "language_coverage": coverage,
-            "by_words": to_json(blended(0.0)),
-            "with_model": to_json(blended(coverage)),
+            "by_words": to_json(_match_coefficients(0.0)),
+            "with_model": to_json(_match_coefficients(coverage)),
             "terms": to_json(list(map(_describe, plan.terms, plan.typed_as))),
             "query": self._text.encode(errors="replace"),
             "event": self._event and self._event.encode(errors="replace"),
@@ -146,17 +144,25 @@ class Ranking:
         }
 
     def _model_share(self) -> float:
-        """Return how much this model's cosines count for this text, where the default's count 1."""
-        # Language coverage already discounts the default model, and the guess below would take
-        # some English, such as "example.com os error", for foreign.
+        """Return the factor, from 0 to 1, for the cosines of a model that needs calibration."""
+        # The default model needs no guess at the language, since its language coverage already
+        # lowers its cosines. The guess would also mistake "example.com os error" for foreign.
         if not (self._embedded and self._embedded.model.calibration):
             return 1.0
         is_english = languages.guess(spelling.words(self._text)) == languages.ENGLISH
         return self._embedded.model.reliability * (1 if is_english else self._tuning.other_language)
 
 
+def _match_coefficients(language_coverage: float) -> dict[str, float]:
+    """Interpolate from `BY_WORDS` to `WITH_MODEL` by the query's language coverage, from 0 to 1."""
+    return _PRECEDENT | {
+        name: language_coverage * weight + (1 - language_coverage) * BY_WORDS.get(name, 0.0)
+        for name, weight in WITH_MODEL.items()
+    }
+
+
 def _cosines(search: Search, query: EmbeddedQuery, seqs: list[int]) -> str:
-    """Build `:cosines` for recall.sql."""
+    """Return as JSON each memory's cosine to the query, both plain and mean-centred."""
     from ..vectors import stored_vectors
 
     cosines = stored_vectors.cosines(search.connection, query.vector, seqs)
@@ -187,7 +193,7 @@ def _hit(row: Any) -> Hit:
 
 
 def _describe(term: Term, typed_as: int) -> dict[str, Any]:
-    """Describe a term for `:terms` in recall.sql."""
+    """Build a term's entry in the parameter `:terms` of recall.sql."""
     return {
         "word": typed_as,  # the term's own number, or that of the typed term which it respells
         "boost": term.boost,

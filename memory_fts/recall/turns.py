@@ -28,7 +28,7 @@ _RECAP_WORDS = re.compile(
     r"\b(?:what|where|summar\w+|recap|stand-?up|remind|catch|report|overview|list)\b"
     r"|什么|总结|回顾|哪"
 )
-# These words speak of work in general. Any other word names a topic, which needs a search.
+# These words refer to work in general. Any other word names a topic, which needs a search.
 _WORK_WORDS = re.compile(
     r"\b(?:work|do|done|did|happen|accomplish|achiev|finish|complet|ship|chang|progress|decid"
     r"|decision|learn|learnt|discuss|talk|leave|left|off|up|stop|stopp|get|got|go|went|session|note"

@@ -1,4 +1,4 @@
-"""Compares texts for recall.sql and for hooks: cues, precedents, accents and near copies.
+"""The functions with which recall.sql counts a text's words, and finds cues and near copies.
 
 SQL passes each text as bytes, in case it is not valid UTF-8.
 """
@@ -16,14 +16,14 @@ from ..core import records
 from . import languages, spelling
 
 _READ_LENGTH = 5_000
-_MIN_JACCARD = 0.8  # the least share of two texts' distinct words that both hold, in near copies
+_MIN_JACCARD = 0.8  # Near copies have at least this share of their distinct words in common.
 _NEGATION = re.compile(r"\b(?:not?|never|dont?|t|cannot|avoid|stop|nicht|kein)\b|[不没沒别勿]")
 
 _registered: "WeakSet[apsw.Connection]" = WeakSet()
 
 
 def register(connection: apsw.Connection) -> None:
-    """Give a connection these functions, only once, since that makes SQLite recompile its SQL."""
+    """Add the SQL functions to a connection once, as adding them makes SQLite recompile."""
     if connection not in _registered:
         _registered.add(connection)
         functions: list[Any] = [term_count, word_count, cue_appears]
@@ -50,10 +50,6 @@ def word_count(text: Any) -> int:
     return len(_stem_counts(text).keys() - _stop_stems())
 
 
-def cue_appears(cue: Any, text: Any) -> bool:
-    return appears(records.decode(cue) or "", records.decode(text) or "")
-
-
 @lru_cache(maxsize=256)
 def _stemmed_phrases(phrases: str) -> list[tuple[list[str], bool]]:
     """Return the stems of each phrase, and whether its last word is a prefix."""
@@ -75,6 +71,27 @@ def _stem_counts(text: bytes | None) -> Counter[str]:
 @cache
 def _stop_stems() -> frozenset[str]:
     return frozenset(spelling.stems(" ".join(languages.stop_words(languages.ENGLISH))))
+
+
+def cue_appears(cue: Any, text: Any) -> bool:
+    """Do what `appears` does, for the bytes that SQL passes."""
+    return appears(records.decode(cue) or "", records.decode(text) or "")
+
+
+def appears(cue: str, text: str) -> bool:
+    """Tell whether the text has the cue's words in a row, in any of their English forms."""
+    # A slash command is not the ordinary word that it is spelled with.
+    if cue.startswith("/") and not re.search(rf"{re.escape(cue.split()[0])}\b", text, re.I):
+        return False
+    phrase = _stemmed(cue)
+    return bool(phrase.strip()) and phrase in _stemmed(text)
+
+
+@lru_cache(maxsize=128)
+def _stemmed(text: str) -> str:
+    """Return a text's stems with spaces around each. A letter of an unspaced script is a stem."""
+    words = " ".join(spelling.split(spelling.fold(text), spaced=str.split, unspaced=list))
+    return f" {' '.join(spelling.stems(words))} "
 
 
 class _IsCopy:
@@ -121,6 +138,7 @@ def _distinct_words(text: bytes | None) -> dict[str, None]:
 
 
 def _are_alike(first: dict[str, None], second: dict[str, None]) -> bool:
+    """Tell whether two texts, given as their distinct words in order, are near copies."""
     if min(len(first), len(second)) < _MIN_JACCARD * max(len(first), len(second)):
         return False
     shared = first.keys() & second.keys()
@@ -137,20 +155,5 @@ def _are_alike(first: dict[str, None], second: dict[str, None]) -> bool:
 
 
 def _has_any(words: set[str], stems: str) -> bool:
+    """Tell whether any of the words has one of the stems, which come as JSON."""
     return not set(json.loads(stems)).isdisjoint(spelling.stems(" ".join(words)))
-
-
-def appears(cue: str, text: str) -> bool:
-    """Tell whether the text has the cue's words in a row, in any of their English forms."""
-    # A slash command is not the ordinary word that it is spelled with.
-    if cue.startswith("/") and not re.search(rf"{re.escape(cue.split()[0])}\b", text, re.I):
-        return False
-    phrase = _stemmed(cue)
-    return bool(phrase.strip()) and phrase in _stemmed(text)
-
-
-@lru_cache(maxsize=128)
-def _stemmed(text: str) -> str:
-    """Join the stems with spaces. In a script without spaces, each letter counts as a word."""
-    words = " ".join(spelling.split(spelling.fold(text), spaced=str.split, unspaced=list))
-    return f" {' '.join(spelling.stems(words))} "

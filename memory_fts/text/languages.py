@@ -4,7 +4,13 @@ import re
 
 ENGLISH = "en"
 
-STOP_WORDS = {
+# These lengths are in letters.
+_SHORTEST_BASE = 3  # of an Arabic or Hebrew word without its prefix
+_SHORTEST_STEM = 4
+_USUAL_STEM = 5
+_LONG_STEM = 7
+
+_STOP_WORD_TEXTS = {
     ENGLISH: """a about after again all also am an and any anything are as at be because been before
         being between both but by can could did do does doing done during each ever for from had
         happen happened has have having he her here hers herself him himself his how i if in into is
@@ -48,22 +54,25 @@ STOP_WORDS = {
         द्वारा नहीं ने पर प्रकार भी में मैं यह या रहा रही रहे रूप लिए वह वे सकता सकती सकते सा सी से
         हम हुआ हुई हुए है हैं हो होता होती होते""",
 }
+_STOP_WORDS = {code: frozenset(text.split()) for code, text in _STOP_WORD_TEXTS.items()}
 
 # These English words suit any topic. In a small store they can be rare by chance, so idf would
 # overrate them.
-EVERYDAY = """able actually ahead almost already always another anyone around away back bad best
-    better big bit cannot come comes different doesn easy else enough even every everything far few
-    fine first get gets getting give go goes going gone good got great hello help hey hi however
-    instead keep know last later least leave less like little long look looking looks lot make
-    makes making maybe mean meant mind need needs never new next nice nothing now off often oh ok
-    okay old one ones out over own perfect put quite rather really right say second see seem seems
-    since small someone sometimes soon sorry sounds still sure take takes tell thank thanks thing
-    things think though three try trying two under up use used using usual usually wait want wants
-    way ways well whatever whether without wrong yeah yes yet"""
+_EVERYDAY = frozenset(
+    """able actually ahead almost already always another anyone around away back bad best better big
+    bit cannot come comes different doesn easy else enough even every everything far few fine first
+    get gets getting give go goes going gone good got great hello help hey hi however instead keep
+    know last later least leave less like little long look looking looks lot make makes making maybe
+    mean meant mind need needs never new next nice nothing now off often oh ok okay old one ones out
+    over own perfect put quite rather really right say second see seem seems since small someone
+    sometimes soon sorry sounds still sure take takes tell thank thanks thing things think though
+    three try trying two under up use used using usual usually wait want wants way ways well
+    whatever whether without wrong yeah yes yet""".split()  # noqa: SIM905
+)
 
 # The Porter stemmer handles regular forms. Irregular forms that are also other words (left, saw)
 # are left out.
-IRREGULAR = """become became|begin began begun|break broke broken|bring brought|build built|
+_IRREGULAR = """become became|begin began begun|break broke broken|bring brought|build built|
     buy bought|catch caught|child children|choose chose chosen|come came|deal dealt|die died dying|
     draw drew drawn|drink drank drunk|drive drove driven|eat ate eaten|fall fell fallen|feed fed|
     feel felt|fight fought|find found|fly flew flown flies|foot feet|forget forgot forgotten|
@@ -76,29 +85,30 @@ IRREGULAR = """become became|begin began begun|break broke broken|bring brought|
     swim swam swum|take took taken|teach taught|tell told|think thought|throw threw thrown|
     tooth teeth|understand understood|wake woke woken|wear wore worn|wife wives|win won|woman women|
     write wrote written|analysis analyses|criterion criteria|matrix matrices"""
+_FORMS = {form: group.split() for group in _IRREGULAR.split("|") for form in group.split()}
 
 # Function words of Chinese and Thai, and the particles and endings of Japanese and Korean.
-CHINESE_AND_THAI = (
+_CHINESE_AND_THAI = (
     "为什么|為什麼|什么时候|什么|什麼|怎么样|怎么|怎麼|如何|哪里|哪裡|哪个|哪些|哪一|多少|是否|我们|"
     "请问|[的了吗嗎呢是谁誰哪]|อะไร|อย่างไร|เท่าไร|เท่าไหร่|เท่าใด|เมื่อไร|เมื่อใด|ที่ไหน|ทำไม|ใคร|ไหม|คือ"
 )
-CHINESE_EDGE = "^[我你他她它在有和与把被从对]|[在有和与]$"
-JAPANESE_EDGE = (
+_CHINESE_EDGE = "^[我你他她它在有和与把被从对]|[在有和与]$"
+_JAPANESE_EDGE = (
     "^(?:から|まで|[のはをがにでともへ])|"
     "(?:ですか|ますか|でした|ました|です|ます|し?てください|ください|どこ|いつ|だれ|なぜ|どう"
     "|[のはをがにでともへか])+$"
 )
-KOREAN_PARTICLE = "(?<=.)(?:에서|에게|으로|부터|까지|입니까|인가요|[은는이가을를의에와과도로])$"
-KOREAN_QUESTION = "무엇|어디|언제|누구|어떻게|왜|뭐"
-TURKISH_ENDING = (
+_KOREAN_PARTICLE = "(?<=.)(?:에서|에게|으로|부터|까지|입니까|인가요|[은는이가을를의에와과도로])$"
+_KOREAN_QUESTION = "무엇|어디|언제|누구|어떻게|왜|뭐"
+_TURKISH_ENDING = (
     "(?:l[ae]r)?(?:[iu]?m[iu]z|[iu]?[mn]|s?[iu])?(?:n?[dt][ae]n?|n?[iu]n|y?l[ae]|[ny]?[aeiu])?"
 )
-UMLAUTS = {"ae": "ä", "oe": "ö", "ue": "ü"}
-SPELLED_UMLAUTS = {ord(letter): spelled for spelled, letter in UMLAUTS.items()}
-# Each script maps to the prefixes that a word may take, and to those that are safe to remove.
+_UMLAUTS = {"ae": "ä", "oe": "ö", "ue": "ü"}
+_SPELLED_UMLAUTS = {ord(letter): spelled for spelled, letter in _UMLAUTS.items()}
 _HEBREW_PREFIXES = "ה ו ב ל מ ש כ וה וב ול שה שב מה"
 _ARABIC_ARTICLES = "ال وال بال فال كال لل"
-JOINED_PREFIXES = {
+# Each script maps to the prefixes that a word may take, and to those that are safe to remove.
+_JOINED_PREFIXES = {
     "[\u05d0-\u05ea]": (_HEBREW_PREFIXES, _HEBREW_PREFIXES),
     "[\u0621-\u064a]": (f"و ب ل {_ARABIC_ARTICLES}", _ARABIC_ARTICLES),
 }
@@ -113,22 +123,13 @@ _GO_AHEAD = re.compile(
 )
 
 
-def without_go_ahead(text: str) -> str:
-    return _GO_AHEAD.sub(" ", text)
-
-
-_SHORTEST_BASE = 3
-_SHORTEST_STEM = 4
-_USUAL_STEM = 5
-_LONG_STEM = 7
-
-_STOP_WORDS = {code: frozenset(words.split()) for code, words in STOP_WORDS.items()}
-_EVERYDAY = frozenset(EVERYDAY.split())
-_FORMS = {form: group.split() for group in IRREGULAR.split("|") for form in group.split()}
-
-
 def stop_words(language: str) -> frozenset[str]:
     return _STOP_WORDS[language]
+
+
+def without_go_ahead(text: str) -> str:
+    """Remove greetings and words such as "yes" and "continue", which name no topic."""
+    return _GO_AHEAD.sub(" ", text)
 
 
 def is_everyday(word: str) -> bool:
@@ -178,22 +179,23 @@ def turkish_roots(word: str) -> list[str]:
     """List the word without each possible Turkish ending, for when its language is unknown."""
     word = word.lower()
     cuts = range(len(word) - 2, _SHORTEST_STEM - 1, -1)
-    return [word[:cut] for cut in cuts if re.fullmatch(TURKISH_ENDING, word[cut:])]
+    return [word[:cut] for cut in cuts if re.fullmatch(_TURKISH_ENDING, word[cut:])]
 
 
 def with_umlauts(word: str) -> str:
     """Restore the umlauts of a German word that was typed with ae, oe or ue."""
-    return re.sub("[aou]e", lambda pair: UMLAUTS[pair[0]], word)
+    return re.sub("[aou]e", lambda pair: _UMLAUTS[pair[0]], word)
 
 
 def without_umlauts(word: str) -> list[str]:
-    plain = word.lower().translate(SPELLED_UMLAUTS)
+    """Return the word with ae, oe and ue for its umlauts in a list, or [] if it has none."""
+    plain = word.lower().translate(_SPELLED_UMLAUTS)
     return [] if plain == word.lower() else [plain]
 
 
 def with_prefixes(word: str) -> list[str]:
     """List an Arabic or Hebrew word with and without its attached articles and prepositions."""
-    for letters, (prefixes, removable) in JOINED_PREFIXES.items():
+    for letters, (prefixes, removable) in _JOINED_PREFIXES.items():
         if re.match(letters, word):
             bare = [word.removeprefix(prefix) for prefix in removable.split()]
             bases = dict.fromkeys([word, *(base for base in bare if len(base) >= _SHORTEST_BASE)])
@@ -202,26 +204,26 @@ def with_prefixes(word: str) -> list[str]:
 
 
 def segments(run: str) -> list[str]:
-    """Split a run of an unspaced script into single-script parts, without its function words."""
+    """Split Chinese, Japanese, Korean or Thai text into parts, and drop its function words."""
     found = []
     for part in re.findall("[ぁ-ゟ]+|[ァ-ヿ]+|[가-힣]+|[^ぁ-ヿ가-힣]+", run):
         if "ぁ" <= part[0] <= "ゟ":
-            core = re.sub(JAPANESE_EDGE, "", part[:100])
+            core = re.sub(_JAPANESE_EDGE, "", part[:100])
             # A few hiragana after another script are a grammatical ending, and are dropped.
             if len(core) > (1 if run.startswith(part) else 2):
                 found.append(core)
             elif part == run:
                 found.append(part)
         elif "가" <= part[0] <= "힣":
-            if not re.match(KOREAN_QUESTION, part):
-                found.append(re.sub(KOREAN_PARTICLE, "", part))
+            if not re.match(_KOREAN_QUESTION, part):
+                found.append(re.sub(_KOREAN_PARTICLE, "", part))
         elif len(part) <= 2 and part == run:
             found.append(part)
         else:
-            for piece in re.split(CHINESE_AND_THAI, part):
+            for piece in re.split(_CHINESE_AND_THAI, part):
                 # A function word at the edge may be half of a longer word, so the whole piece is
                 # kept too.
-                core = re.sub(CHINESE_EDGE, "", piece)
+                core = re.sub(_CHINESE_EDGE, "", piece)
                 if len(piece) > 1:
                     found.append(piece)
                 if len(core) == 1 and core != "何":

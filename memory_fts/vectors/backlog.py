@@ -38,6 +38,7 @@ class Waiting(NamedTuple):
 
 
 def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
+    """Return the memory with this seq if it is in the backlog, and otherwise None."""
     row = connection.execute(sql("vectors.waiting"), {"seq": seq}).get
     return Waiting(*row) if row else None
 
@@ -45,7 +46,7 @@ def waiting(connection: apsw.Connection, seq: int) -> Waiting | None:
 def save(
     connection: apsw.Connection, fingerprint: str, embedded: dict[Waiting, list[Embedding]]
 ) -> int:
-    """Save the vectors that the model with this fingerprint made, and return for how many memories.
+    """Save the vectors of the model with this fingerprint, and return the number of memories saved.
 
     A memory that was edited, deleted or embedded meanwhile is skipped, and so are all of them if
     the store has changed its model.

@@ -15,8 +15,9 @@ from .stored_vectors import Vector
 
 _UNRELATED = 0.035  # the default model's mean cosine of a query and a memory that is not its answer
 _TOLERANCE = 0.03  # a model this close to that needs no calibration
-_SEPARATION = 59.0  # what `_separation` gives for the default model
-_MOST_DIRECTIONS = 1 / 16  # of the dimensions, so that a very small model keeps its meaning
+_SEPARATION = 59.0  # the result of `_separation` for the default model
+# At most this share of the dimensions is removed, so that a very small model stays useful.
+_MOST_DIRECTIONS = 1 / 16
 _STORED = np.dtype("<f4")
 
 

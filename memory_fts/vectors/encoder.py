@@ -21,7 +21,7 @@ Vector = NDArray[np.float32]
 
 _LONGEST_WINDOW = 256  # in tokens; a longer chunk is slow, and its vector says little of each part
 _OVERLAP = 1 / 8  # of a window, so that a phrase at the edge of a chunk is whole in the next
-_LETTERS_PER_TOKEN = 8  # more than prose has
+_LETTERS_PER_TOKEN = 8  # an overestimate, so that cutting a long query never leaves too few tokens
 _POOLED_OUTPUT = "sentence_embedding"
 _POOLINGS = {
     "mean": lambda tokens: tokens.mean(axis=0),
@@ -32,7 +32,7 @@ _POOLINGS = {
 _LATIN = "LATIN"
 _HAN = "CJK"
 _LATIN_LANGUAGES = (languages.ENGLISH, "de", "es", "fr", "pt", "tr")
-_MOST_LETTERS = 2_000  # of a long text, as samples from all over it
+_MOST_LETTERS = 2_000  # A longer text's language is judged by samples from all over it.
 _SAMPLES = 10
 _SAMPLED_TOKENS = 4_000
 
@@ -175,7 +175,7 @@ class LanguageCoverage:
     """Judges by a model's vocabulary how well the model can read a text.
 
     A model gives a vector for any text, but the vectors of a language that it never learned
-    resemble each other whatever they say. `memory_chunks` has the coverage as `legibility`.
+    resemble each other whatever they say. The result is stored in `memory_chunks.legibility`.
     """
 
     def __init__(self, tokenizer: CompiledTokenizer) -> None:

@@ -22,10 +22,11 @@ from . import backlog, model_files, model_loader, state
 from .model_files import Embedder, ModelError, ModelFiles
 from .state import StoredModel
 
-_FOREIGN_SHARE = 0.1  # of memories not in English, from which the multilingual model is chosen
+_FOREIGN_SHARE = 0.1  # With this share of memories not in English, the multilingual model wins.
 _READ_LENGTH = 300  # characters of a memory, to guess its language from
 # macOS has a locale that is named for its encoding alone, and its terminals often set that one.
 _ENGLISH_OR_NO_LANGUAGE = re.compile(r"en|(c|posix|utf-8)\b", re.IGNORECASE)
+_HUB_TIMEOUT_SECONDS = 20
 
 
 class EmbedReport(TypedDict):
@@ -36,6 +37,7 @@ class EmbedReport(TypedDict):
 
 
 def turn_off(database: Database) -> EmbedReport:
+    """Remove the record of the model from the store, and all vectors with it."""
     with database.write() as connection:
         connection.execute(sql("vectors.forget_model"))
     return {"model": None, "added": 0, "embedded": 0}
@@ -75,18 +77,6 @@ def turn_on(database: Database, model: StrPath | None, progress: Progress | None
     return report
 
 
-def _prefer_multilingual(reason: str, progress: Progress) -> tuple[str, ModelFiles, list[str]]:
-    """Get the multilingual model, or else the default one. Also return what to tell the user."""
-    subject = f"The multilingual model ({model_files.MULTILINGUAL_DOWNLOAD})"
-    try:
-        name, files = obtain(model_files.MULTILINGUAL_MODEL, progress)
-        return name, files, [f"{subject} was chosen, since {reason}."]
-    except ModelError as error:
-        problem = f"{subject} would suit, since {reason}. {error}"
-    name, files = obtain(model_files.DEFAULT_MODEL, progress)
-    return name, files, [f"{problem} `memory-fts embed --multilingual` tries again."]
-
-
 def _embed_backlog(database: Database, encoder: Embedder, progress: Progress) -> int:
     """Repair any damage to the vectors, embed each memory that lacks one, and return how many."""
     with database.long_read() as connection:
@@ -103,6 +93,36 @@ def _embed_backlog(database: Database, encoder: Embedder, progress: Progress) ->
     finally:
         worker.release()
     return added
+
+
+def reason_for_multilingual(connection: apsw.Connection) -> str | None:
+    """Return why the store needs the multilingual model, as a clause, or None if it does not."""
+    asked = {"seqs": state.sample(connection), "length": _READ_LENGTH}
+    rows = connection.execute(sql("vectors.openings"), asked)
+    guesses = [languages.guess(spelling.words(records.decode(text))) for (text,) in rows]
+    share = sum(guess != languages.ENGLISH for guess in guesses) / max(len(guesses), 1)
+    if share >= _FOREIGN_SHARE:
+        return f"about {share:.0%} of the memories are not in English"
+    name = _locale()
+    return None if _ENGLISH_OR_NO_LANGUAGE.match(name) else f"the locale is {name}"
+
+
+def _locale() -> str:
+    """Return the locale that the environment names, installed or not, or else the current one."""
+    named = filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG")))
+    return next(named, None) or locale.setlocale(locale.LC_CTYPE)
+
+
+def _prefer_multilingual(reason: str, progress: Progress) -> tuple[str, ModelFiles, list[str]]:
+    """Get the multilingual model, or else the default one. Also return what to tell the user."""
+    subject = f"The multilingual model ({model_files.MULTILINGUAL_DOWNLOAD})"
+    try:
+        name, files = obtain(model_files.MULTILINGUAL_MODEL, progress)
+        return name, files, [f"{subject} was chosen, since {reason}."]
+    except ModelError as error:
+        problem = f"{subject} would suit, since {reason}. {error}"
+    name, files = obtain(model_files.DEFAULT_MODEL, progress)
+    return name, files, [f"{problem} `memory-fts embed --multilingual` tries again."]
 
 
 def _choose(
@@ -123,32 +143,12 @@ def _choose(
     return obtain(current.name, progress, current.fingerprint)
 
 
-def reason_for_multilingual(connection: apsw.Connection) -> str | None:
-    """Say why the store needs the multilingual model, in words to follow "since", or None."""
-    asked = {"seqs": state.sample(connection), "length": _READ_LENGTH}
-    rows = connection.execute(sql("vectors.openings"), asked)
-    guesses = [languages.guess(spelling.words(records.decode(text))) for (text,) in rows]
-    share = sum(guess != languages.ENGLISH for guess in guesses) / max(len(guesses), 1)
-    if share >= _FOREIGN_SHARE:
-        return f"about {share:.0%} of the memories are not in English"
-    name = _locale()
-    return None if _ENGLISH_OR_NO_LANGUAGE.match(name) else f"the locale is {name}"
-
-
-def _locale() -> str:
-    """Return the locale's name. Variables come first, as they may name an uninstalled one."""
-    named = filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG")))
-    return next(named, None) or locale.setlocale(locale.LC_CTYPE)
-
-
-_ANSWER_SECONDS = 20
-
-
 def obtain(name: str, progress: Progress, fingerprint: str | None = None) -> tuple[str, ModelFiles]:
     """Find or download a model. Return the name to record, and files that are known to load.
 
     :param name: A folder, or a name on the Hugging Face Hub.
-    :param fingerprint: That of the store's vectors. A cached copy that differs is fetched anew.
+    :param fingerprint: The one that the files should have. A cached copy with another is fetched
+        again.
     """
     model_loader.require_extra()
     if os.path.isdir(folder := os.path.expanduser(name)):  # noqa: PTH111, PTH112 (these never raise)
@@ -214,7 +214,7 @@ def _download(name: str, progress: Progress, *, again: bool) -> Path:
     from huggingface_hub import model_info, snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    model = model_info(name, timeout=_ANSWER_SECONDS, files_metadata=True)
+    model = model_info(name, timeout=_HUB_TIMEOUT_SECONDS, files_metadata=True)
     offered = {file.rfilename: file.lfs for file in model.siblings or ()}
     graph = model_files.choose_graph(offered)
     if not graph or model_files.TOKENIZER not in offered:
@@ -240,6 +240,7 @@ def _download(name: str, progress: Progress, *, again: bool) -> Path:
 
 
 def _cause(error: Exception) -> str:
+    """Explain a failed download to the user, in a clause."""
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404):
         return f"it is no folder, and the hub has no such model or refuses access (HTTP {status})"

@@ -1,9 +1,9 @@
 """Finds the memories whose vectors are nearest to a given one, without reading every vector.
 
-Only the sign of each component is kept in memory. Each dimension votes for the chunks that have the
-same sign there as the query, and the chunks with the most votes get exact cosines from the file.
-A dimension in which the query is far from zero has more votes, which is both faster and more
-accurate than the Hamming distance, where all count alike.
+Only the sign of each component is kept in memory. A chunk scores points for each dimension in which
+it has the same sign as the query, and the best chunks get exact cosines from the file. A dimension
+in which the query is far from zero gives more points, which is both faster and more accurate than
+the Hamming distance, where all count alike.
 """
 
 import threading
@@ -25,9 +25,9 @@ Bits = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 Allowed = Callable[[Integers], NDArray[np.bool_]]
 
-# A dimension has 1, 2 or 4 votes once the query's component passes the first, second or third of
-# these magnitudes, which are in units of the components' root mean square.
-_VOTE_STEPS = (0.4, 0.85, 1.7)
+# A dimension gives 1, 2 or 4 points once the query's component passes the first, second or third
+# of these magnitudes, which are in units of the components' root mean square.
+_POINT_STEPS = (0.4, 0.85, 1.7)
 _SHORTLIST_SCALE = 10  # times the cube root of the number of chunks: 1,000 in a million
 _SHORTEST_SHORTLIST = 200
 _SHORTLIST_PER_RESULT = 4
@@ -74,9 +74,9 @@ class Index:
             return []
         by_size = int(_SHORTLIST_SCALE * signs.size ** (1 / 3))
         wanted = max(_SHORTEST_SHORTLIST, by_size, count * _SHORTLIST_PER_RESULT)
-        votes = Votes(signs.planes, signs.size, vector)
+        scores = SignScores(signs.planes, signs.size, vector)
         while True:
-            shortlist = _shortlist(votes, wanted, signs.seqs, allowed)
+            shortlist = _shortlist(scores, wanted, signs.seqs, allowed)
             ids = signs.ids[shortlist].tolist()
             cosines = stored_vectors.chunk_cosines(connection, vector, ids)
             self._misses += len(ids) - len(cosines)
@@ -134,15 +134,18 @@ def _extended(signs: _Signs, ids: Integers, seqs: Integers, bits: bytes) -> _Sig
     return signs._replace(size=end)
 
 
-class Votes:
-    """Each chunk's votes, kept as one plane of bits for each binary digit (a bit-sliced index)."""
+class SignScores:
+    """Each chunk's score for the signs that it shares with a query, which estimates their cosine.
+
+    The scores are kept as one plane of bits for each binary digit (a bit-sliced index).
+    """
 
     def __init__(self, planes: Bits, size: int, vector: Vector) -> None:
-        """Count the votes of the first `size` chunks, which estimate their nearness to `vector`."""
+        """Score the first `size` chunks against the query's `vector`."""
         self.size = size
-        powers = np.searchsorted(_VOTE_STEPS, np.abs(vector) * len(vector) ** 0.5) - 1
-        voters = {dimension: int(power) for dimension, power in enumerate(powers) if power >= 0}
-        most = sum(2**power for power in voters.values())
+        powers = np.searchsorted(_POINT_STEPS, np.abs(vector) * len(vector) ** 0.5) - 1
+        counted = {dimension: int(power) for dimension, power in enumerate(powers) if power >= 0}
+        most = sum(2**power for power in counted.values())
         # The lowest digit comes first, and each is padded to a whole number of 64-bit words.
         self._digits = np.zeros((most.bit_length(), (size + 63) // 64 * 8), np.uint8)
         width = (size + 7) // 8
@@ -151,7 +154,7 @@ class Votes:
         unpaired: dict[int, Bits] = {}
 
         def add(plane: Bits, power: int) -> None:
-            """Add 2 ** power where the plane has a 1. This carry-save adder takes two at a time."""
+            """Add 2 ** power to each score whose bit in `plane` is 1, by carry-save addition."""
             while power < len(digits) and power in unpaired:
                 other = unpaired.pop(power)
                 carry = plane & other
@@ -161,15 +164,15 @@ class Votes:
                 plane, power = carry, power + 1
             unpaired[power] = plane
 
-        for dimension, power in voters.items():
+        for dimension, power in counted.items():
             plane = planes[dimension, :width]
             add(plane if vector[dimension] > 0 else ~plane, power)
         for power in range(len(digits)):
             if power in unpaired:
                 add(np.zeros(width, np.uint8), power)
 
-    def leaders(self, count: int) -> Integers:
-        """Return the positions of the `count` chunks with the most votes, in ascending order.
+    def highest(self, count: int) -> Integers:
+        """Return the positions of the `count` chunks with the best scores, in ascending order.
 
         Chunks that tie with the last of them are included, so there may be more than `count`.
         """
@@ -186,20 +189,20 @@ class Votes:
         return np.unpackbits((ahead | tied).view(np.uint8), count=self.size).view(bool).nonzero()[0]
 
     def of(self, positions: Integers) -> Integers:
-        """Return the number of votes of the chunks at these positions."""
+        """Return the scores of the chunks at these positions."""
         bits = self._digits.take(positions >> 3, axis=1) >> (7 - positions % 8).astype(np.uint8) & 1
-        votes: Integers = (1 << np.arange(len(bits))) @ bits
-        return votes
+        scores: Integers = (1 << np.arange(len(bits))) @ bits
+        return scores
 
 
-def _shortlist(votes: Votes, wanted: int, seqs: Integers, allowed: Allowed) -> Integers:
-    """Choose the `wanted` allowed chunks with the most votes, and return their positions."""
+def _shortlist(scores: SignScores, wanted: int, seqs: Integers, allowed: Allowed) -> Integers:
+    """Choose the `wanted` allowed chunks with the best scores, and return their positions."""
     asked = wanted + wanted // 4
     while True:
-        positions = votes.leaders(asked)
-        is_all = len(positions) == votes.size
+        positions = scores.highest(asked)
+        is_all = len(positions) == scores.size
         positions = positions[allowed(seqs[positions])]
         if is_all or len(positions) >= wanted:
-            # Among chunks with equal votes, the later ones are kept.
-            return positions[np.argsort(votes.of(positions), kind="stable")[-wanted:]]
+            # Among chunks with equal scores, the later ones are kept.
+            return positions[np.argsort(scores.of(positions), kind="stable")[-wanted:]]
         asked *= 2 * wanted // max(len(positions), 1)

@@ -31,11 +31,11 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.5
 _LOAD_WAIT_SECONDS = 4.0  # the longest that a server's recalls wait for the model to load
 _IDLE_SECONDS = 300.0  # a server that has not needed the model for this long unloads it
-# What has failed is tried again after this long, since `embed` or the user may have mended it.
+# A failed load or batch is tried again after this long, as the user may have mended the cause.
 _RETRY_SECONDS = 5.0
 _SAVE_WAIT_SECONDS = 1.0  # for the write lock; without it, the memory stays in the backlog
 _CLOSING_WAIT_SECONDS = 10.0  # for both threads to end, so that the lease is given up
-# This many bytes take half a second to embed. A server leaves longer texts to its thread.
+# This many bytes take half a second to embed. A server embeds longer texts in the background.
 _LONGEST_AT_ONCE = 8_000
 
 
@@ -141,6 +141,7 @@ class SemanticSearch:
             return self._loader
 
     def _loaded(self, model: StoredModel) -> Embedder | None:
+        """Return the encoder for this model if it is ready for use, and otherwise None."""
         process = self._process
         encoder = process if process and process.is_running else self._encoder
         return encoder if encoder and encoder.fingerprint == model.fingerprint else None

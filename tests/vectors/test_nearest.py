@@ -125,8 +125,8 @@ def test_threads_search_while_vectors_are_added(space):
 
 
 @pytest.mark.parametrize("dimensions", [DIMENSIONS, 1_024])
-def test_votes_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
-    monkeypatch.setattr(nearest, "_VOTE_STEPS", (0.5, 1, 1.5))
+def test_scores_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
+    monkeypatch.setattr(nearest, "_POINT_STEPS", (0.5, 1, 1.5))
     random = np.random.default_rng(1)
     signs = random.random((dimensions, SIZE)) < 0.5
     vector = (random.normal(size=dimensions) / dimensions**0.5).astype(np.float32)
@@ -134,9 +134,9 @@ def test_votes_are_the_weights_of_the_agreeing_signs(dimensions, monkeypatch):
     weights = np.select([strengths > 1.5, strengths > 1, strengths > 0.5], [4, 2, 1])
     expected = weights @ (signs == (vector > 0)[:, None])
 
-    votes = nearest.Votes(np.packbits(signs, axis=1), SIZE, vector)
+    scores = nearest.SignScores(np.packbits(signs, axis=1), SIZE, vector)
 
-    assert votes.of(np.arange(SIZE)).tolist() == expected.tolist()
-    leaders = np.flatnonzero(expected >= np.sort(expected)[-200])
-    assert votes.leaders(200).tolist() == leaders.tolist()
-    assert len(votes.leaders(2 * SIZE)) == SIZE
+    assert scores.of(np.arange(SIZE)).tolist() == expected.tolist()
+    highest = np.flatnonzero(expected >= np.sort(expected)[-200])
+    assert scores.highest(200).tolist() == highest.tolist()
+    assert len(scores.highest(2 * SIZE)) == SIZE

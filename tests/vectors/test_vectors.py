@@ -303,3 +303,18 @@ def test_a_program_may_end_while_it_embeds(store, path):
     done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, timeout=100)
     assert (done.returncode, done.stderr) == (0, b"")
     assert query(path, "SELECT worker FROM memory_model") == [(None,)]
+
+
+def test_stats_tells_of_a_failed_load_until_the_model_loads(store, path, skipped, monkeypatch):
+    def refuse(_):
+        raise model_files.ModelError("There is too little memory.")
+
+    store.store(CAR)
+    with MemoryStore(path) as other:
+        with monkeypatch.context() as patch:
+            patch.setattr(model_loader, "load", refuse)
+            assert found(other, ASKED) == []
+        assert "too little memory" in str(other.stats())
+        skipped.append(60)
+        assert found(other, ASKED) == [CAR]
+        assert "too little memory" not in str(other.stats())

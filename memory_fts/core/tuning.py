@@ -15,7 +15,7 @@ class Tuning(NamedTuple):
     quoted_phrases: bool = True  # words in quotes must appear as a phrase
     everyday: float = 0.5  # the factor for a word that suits any topic, such as "good" or "way"
     # Added to each term's idf, so that covering more of the query counts.
-    coverage: float = 0.5
+    idf_bonus: float = 0.5
     # What one occurrence counts for in BM25. Above 1, repeats and length matter less.
     tf: float = 2.0
     # The share that a term loses in a memory that has it only with different accents.
@@ -55,7 +55,7 @@ class Tuning(NamedTuple):
     # A word learned from a vote earns this share of what it would in the memory's own text.
     lone_learned_word: float = 0.1
     use_worth: float = 0.5  # the share of that bonus that a used note earns without a vote
-    cue_patience: float = 8.0  # A cue that fired this often unused counts half.
+    cue_fires_to_halve: float = 8.0  # After this many firings without a use, a cue counts half.
 
     # With a model: what a unit of mean-centred cosine earns, as a multiple of the score for all
     # the words.

@@ -208,7 +208,7 @@ class Session:
         }
         for hit in hits:
             fired = records.to_json(
-                [cue for cue in hit.cues if comparison.appears(cue, cause.whole)]
+                [cue for cue in hit.cues if comparison.contains_cue(cue, cause.whole)]
             )
             match = hit.match and records.rounded(hit.match)
             state.new_log_rows.append(common | {"id": hit.id, "match": match, "cues": fired})

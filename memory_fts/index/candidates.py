@@ -78,7 +78,7 @@ class Candidates:
         and the others get 0.
         """
         view, tuning, positions = self.view, self._tuning, self._positions
-        asked = {"size": view.size, "df": to_json(self._df), "coverage": tuning.coverage}
+        asked = {"size": view.size, "df": to_json(self._df), "idf_bonus": tuning.idf_bonus}
         idfs = np.array(json.loads(view.connection.execute(sql("words.idfs"), asked).get))
         idfs *= [term.boost for term in terms]
         numbers, counts = postings.terms(self._entries), postings.counts(self._entries)

@@ -113,7 +113,7 @@ class Rules:
                 if name in ("project", "author"):
                     values[name] = None
             elif name in _TIMES:
-                values[name] = spreadsheet.read(name, value, self.date_order)
+                values[name] = spreadsheet.parse_time(name, value, self.date_order)
             elif name in _DISTINCT:
                 values[name] = self._checked(name, value, exported)
             else:  # cached, since most records repeat a category, tags and source
@@ -170,7 +170,9 @@ class Rules:
                     raise fields.refusal("context", text, f"feedback's {name}")
             texts = texts if exported else credentials.public_fields(texts)
             self._refuse_credentials(texts, exported)
-            when = spreadsheet.read("created_at", entry.get("created_at") or "", self.date_order)
+            when = spreadsheet.parse_time(
+                "created_at", entry.get("created_at") or "", self.date_order
+            )
             useful = fields.parse("useful", entry.get("useful"), "feedback's useful")
             votes.append(Vote(useful, texts["context"], texts["query"], when or self.now))
         return votes

@@ -74,11 +74,11 @@ def _stop_stems() -> frozenset[str]:
 
 
 def cue_appears(cue: Any, text: Any) -> bool:
-    """Do what `appears` does, for the bytes that SQL passes."""
-    return appears(records.decode(cue) or "", records.decode(text) or "")
+    """Do what `contains_cue` does, for the bytes that SQL passes."""
+    return contains_cue(records.decode(cue) or "", records.decode(text) or "")
 
 
-def appears(cue: str, text: str) -> bool:
+def contains_cue(cue: str, text: str) -> bool:
     """Tell whether the text has the cue's words in a row, in any of their English forms."""
     # A slash command is not the ordinary word that it is spelled with.
     if cue.startswith("/") and not re.search(rf"{re.escape(cue.split()[0])}\b", text, re.I):

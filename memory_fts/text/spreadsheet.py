@@ -29,7 +29,7 @@ class _AmbiguousError(ValueError):
     """A date can be read with the day first or with the month first."""
 
 
-def read(name: str, value: object, date_order: str | None) -> str | None:
+def parse_time(name: str, value: object, date_order: str | None) -> str | None:
     """Parse a time as people and spreadsheets write it.
 
     The order of day and month is never guessed: 01/02/2026 needs a `date_order` of `dmy` or `mdy`.
@@ -37,7 +37,7 @@ def read(name: str, value: object, date_order: str | None) -> str | None:
     with suppress(ValueError, TypeError, OverflowError):
         return fields.FIELDS[name].convert(value)  # type: ignore[no-any-return]
     try:
-        return _parse_time(str(value).strip().lower(), date_order)
+        return _parse_informal(str(value).strip().lower(), date_order)
     except _AmbiguousError:
         raise InvalidInputError(
             f"{name} {fields.echo(value)} could be day/month or month/day; write it as "
@@ -47,7 +47,7 @@ def read(name: str, value: object, date_order: str | None) -> str | None:
         raise fields.refusal(name, value) from None
 
 
-def _parse_time(text: str, date_order: str | None) -> str:
+def _parse_informal(text: str, date_order: str | None) -> str:
     if len(text) > _LONGEST_TIME:
         raise ValueError
     if re.fullmatch(r"\d+(\.\d+)?", text):

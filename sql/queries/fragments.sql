@@ -101,8 +101,8 @@ iif({in_conversation}, lower(iif(m.author <> '',
         substr(m.content, 1, min(instr(m.content, ':'), instr(m.content || ' ', ' ')) - 1), '?'))), NULL)
 
 -- name: idf
--- The idf of a term that `df` of `size` memories hold. :coverage rewards holding more of the query.
-(ln(1 + (max(size - max(df, 1), 0) + 0.5) / (max(df, 1) + 0.5)) + :coverage)
+-- The idf of a term that `df` of `size` memories hold. :idf_bonus rewards holding more of the query.
+(ln(1 + (max(size - max(df, 1), 0) + 0.5) / (max(df, 1) + 0.5)) + :idf_bonus)
 
 -- name: in_period
 (:period_start NOTNULL AND julianday(m.created_at) BETWEEN :period_start AND :period_end)

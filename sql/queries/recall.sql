@@ -206,7 +206,7 @@ judged AS MATERIALIZED (
         -- a use.
         -- It counts twice if it is the whole event, as a bare slash command is, which has few words to score.
         'cue', (
-            SELECT ifnull(max(ifnull(min(:cue_patience * (1 + used) / (:cue_patience + fired), 1), 1)
+            SELECT ifnull(max(ifnull(min(:cue_fires_to_halve * (1 + used) / (:cue_fires_to_halve + fired), 1), 1)
                 * iif(CAST(value AS BLOB) = :event, 2, 1)), 0)
             FROM json_each(iif(json_valid(m.cues), m.cues, '[]'))
             LEFT JOIN memory_cue_counts ON memory_id = m.id AND cue = value

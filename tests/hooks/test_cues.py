@@ -29,7 +29,7 @@ def others(store):
     ],
 )
 def test_a_cue_is_a_stemmed_phrase(cue, text, appears):
-    assert comparison.appears(cue, text) == appears
+    assert comparison.contains_cue(cue, text) == appears
 
 
 def test_a_cue_is_found_in_the_part_of_an_event_that_is_not_searched_for(store):

@@ -107,7 +107,7 @@ class Properties:
 
     def _time(self, text: str) -> str | None:
         try:
-            return spreadsheet.read("created_at", text, self.date_order)
+            return spreadsheet.parse_time("created_at", text, self.date_order)
         except InvalidInputError:
             return None  # the caller keeps the text among the other properties
 
@@ -127,7 +127,9 @@ def day_in(text: str) -> str | None:
     """Find the date in a file's name or a heading, as in `2026-03-04 Standup`."""
     found = _DAY.search(text)
     try:
-        return spreadsheet.read("created_at", "-".join(found.groups()), None) if found else None
+        return (
+            spreadsheet.parse_time("created_at", "-".join(found.groups()), None) if found else None
+        )
     except InvalidInputError:
         return None
 

@@ -11,6 +11,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TextIO, Unpack, overload
@@ -1360,6 +1361,16 @@ def responder_for(store: MemoryStore, agent: Agent, project: str | None) -> Resp
         read_only=scope.read_only,
         start_tokens=settings.start_tokens(),
     )
+
+
+def with_default_project(store: MemoryStore, project: str | None) -> MemoryStore:
+    """Return a view of the store with another default project, for one call to a server."""
+    view = copy.copy(store)
+    view._scope = replace(store._scope, default_project=project)
+    view.project = project
+    if project != store.project:
+        view.project_warning = None  # The warning is about the server's own folder.
+    return view
 
 
 def recover(backup: StrPath, path: StrPath | None = None) -> Recovered:

@@ -148,7 +148,7 @@ def _offer_import(client: str, path: Path | None, asks: bool, flags: dict[str, b
         output.say(f"To import them: memory-fts setup {client} --write --import{given}")
     if asks and not flags["--no-embed"]:
         with MemoryStore(path, project="*") as store, output.progress_bar() as progress:
-            note = installing.turn_on_meaning(store, progress)
+            note = installing.enable_embeddings(store, progress)
         output.say(note)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..clients.known import source_command
+from ..clients.known import forget_command
 from ..core.results import DATE_ORDERS, FORMATS, ImportReport
 from ..storage import files
 from ..storage.connections import writing_to
@@ -87,7 +87,7 @@ def _undo_advice(store: MemoryStore, report: ImportReport) -> str:
         advice += f", and hide {others:,} more of the same source"
     if report["unsourced"]:
         advice += f", except {report['unsourced']:,} with a source of their own"
-    return f"{advice}: {source_command('forget', report['sources'], store.path)}"
+    return f"{advice}: {forget_command(report['sources'], store.path)}"
 
 
 def _summary(report: ImportReport) -> str:

@@ -56,9 +56,9 @@ def has_start_hook(client: Client, store: Path) -> bool:
     # If we cannot read the configuration, the client cannot take a hook from it either.
     with suppress(MemoryFtsError, OSError):
         found = Installation(client)
-        moments = [client.events.get(hook.event) for hook in found.handlers]
+        moments = [client.events.get(hook.event) for hook in found.hooks]
         if found.script or Moment.START in moments:
-            stores = filter(None, (store_of(hook_variables(words)) for words in found.hooks))
+            stores = filter(None, map(store_of, map(hook_variables, found.hook_commands)))
             return store.resolve() in map(Path.resolve, stores) and not hooks_switched_off(found)
     return False
 
@@ -147,7 +147,7 @@ def _was_set_up(client: Client) -> bool:
 def _stores(found: Installation) -> list[Path]:
     """Return the distinct stores that the client's server and hooks use, the server's first."""
     servers = [found.server.variables] if found.server and not found.server.url else []
-    stores = map(store_of, [*servers, *map(hook_variables, found.hooks)])
+    stores = map(store_of, [*servers, *map(hook_variables, found.hook_commands)])
     return list(dict.fromkeys(store.resolve() for store in stores if store))
 
 
@@ -161,7 +161,9 @@ def _faults(found: Installation) -> Iterator[str]:
     """Yield a message for each thing that keeps a client's server or hooks from working."""
     title, setup = found.client.title, _remedy(found)
     server = found.server if found.server and not found.server.is_node else None
-    commands = [words_of(server.entry), *found.hooks] if server and not server.url else found.hooks
+    commands = found.hook_commands
+    if server and not server.url:
+        commands = [words_of(server.entry), *commands]
     for cause in dict.fromkeys(filter(None, map(_cannot_run, commands))):
         yield f"{title} cannot run {cause}. {setup} mends it."
     if server:
@@ -174,7 +176,7 @@ def _faults(found: Installation) -> Iterator[str]:
         )
     if found.has_hooks:
         yield from hooks_switched_off(found)
-    calls = (hook.handler for hook in found.handlers if installed.calls_server(hook.handler))
+    calls = (hook.handler for hook in found.hooks if installed.calls_server(hook.handler))
     for name in sorted({str(handler.get("server")) for handler in calls}):
         if all(other.name != name for other in found.servers):
             missing = f"the server {name}, which is not in {found.servers_file.path}"

@@ -82,12 +82,13 @@ class Installation:
         self.servers = self.servers_in("")
         self.server = self.servers[0] if self.servers else None  # the one that `setup` manages
 
-        self.handlers = _our_hooks(self.hooks_file) if self.hooks_file else []
+        self.hooks = _our_hooks(self.hooks_file) if self.hooks_file else []
         # These are the commands that our hooks run, each as a list of words.
-        self.hooks = [_hook_words(h.handler) for h in self.handlers if not calls_server(h.handler)]
+        handlers = (hook.handler for hook in self.hooks)
+        self.hook_commands = [_hook_words(h) for h in handlers if not calls_server(h)]
         if self.script and self.script.original is not None:
-            self.hooks = [_script_words(self.script)]
-        self.has_hooks = bool(self.handlers or self.hooks)
+            self.hook_commands = [_script_words(self.script)]
+        self.has_hooks = bool(self.hooks or self.hook_commands)
 
     def folders(self) -> dict[str, Any]:
         """Return the settings that the client keeps for single folders, keyed by folder."""
@@ -106,8 +107,8 @@ class Installation:
         """
         if self.server:
             return self.server.variables
-        if self.hooks:
-            return hook_variables(self.hooks[0])
+        if self.hook_commands:
+            return hook_variables(self.hook_commands[0])
         local = [
             s.variables for folder in self.tables for s in self.servers_in(folder) if not s.url
         ]
@@ -122,15 +123,15 @@ class Installation:
 
     def captures(self) -> bool:
         """Tell whether any of our hooks has capture on, be it a command or a server's call."""
-        inputs = (hook.handler["input"] for hook in self.handlers if calls_server(hook.handler))
+        inputs = (hook.handler["input"] for hook in self.hooks if calls_server(hook.handler))
         in_calls = any(given.get("capture") is True for given in inputs)
-        return in_calls or any("--capture" in words for words in self.hooks)
+        return in_calls or any("--capture" in words for words in self.hook_commands)
 
     def is_script_edited(self) -> bool:
         """Tell whether the script differs from what this version writes for the same command."""
-        if not (self.script and self.hooks):
+        if not (self.script and self.hook_commands):
             return False
-        return self.script.original != config_entries.script(self.client, self.hooks[0])
+        return self.script.original != config_entries.script(self.client, self.hook_commands[0])
 
 
 def as_table(value: object) -> dict[str, Any]:

@@ -107,7 +107,7 @@ def install(
             elif import_known is False and spec.history:
                 store.unfollow(spec.history.folder())
             if embed:  # This follows the import, since the memories' language decides the model.
-                notes.append(turn_on_meaning(store, progress))
+                notes.append(enable_embeddings(store, progress))
     else:
         changes = _save(found, backups, permissions)
     if plan.hooks:
@@ -185,7 +185,7 @@ def _put_hooks(found: Installation, entries: dict[str, Entry], command: list[str
         found.script.content = config_entries.script(found.client, command) if command else None
     if not (file := found.hooks_file):
         return
-    outdated = dict.fromkeys(hook.path for hook in found.handlers)
+    outdated = dict.fromkeys(hook.path for hook in found.hooks)
     for event, entry in entries.items():
         # The new entry takes the place of our first one, or else goes to the end.
         places = [("hooks", event, place) for place in range(len(file.items("hooks", event)) + 1)]
@@ -261,7 +261,7 @@ def _set_consent(
     return []
 
 
-def turn_on_meaning(store: MemoryStore, progress: Progress | None) -> str:
+def enable_embeddings(store: MemoryStore, progress: Progress | None) -> str:
     """Turn on recall by meaning, and return a message that says it is on or why it is not."""
     try:
         model_loader.require_extra()

@@ -2,8 +2,6 @@
 
 import glob
 import os
-import shlex
-import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +12,7 @@ from ..core.records import counted
 from ..core.results import PRIVATE_TEXT, PROJECT_IS_OFF, ImportReport, Progress
 from ..hooks.agent import Agent
 from ..memories.filters import ends_in
-from ..projects import repositories, worktrees
+from ..projects import programs, repositories, worktrees
 from ..store import MemoryStore, responder_for
 from . import loaded_files
 
@@ -164,16 +162,11 @@ def _import_summary(
     if ignored := sorted({name for report in reports for name in report["ignored_fields"]}):
         messages.append(f"Ignored: {', '.join(ignored)}.")
     if imported:
-        messages.append(f"To undo it: {source_command('forget', sources, store.path)}")
+        messages.append(f"To undo it: {forget_command(sources, store.path)}")
     return messages
 
 
-def source_command(verb: str, sources: list[str], database: Path) -> str:
-    """Return the command line that forgets or restores these sources."""
-    words = ["memory-fts", verb, *(word for s in sources for word in ("--source", s))]
-    return shell_line([*words, "--db", str(database)])
-
-
-def shell_line(words: list[str]) -> str:
-    """Quote a command for this system's shell."""
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+def forget_command(sources: list[str], database: Path) -> str:
+    """Return the command line that undoes an import by forgetting its sources."""
+    options = (word for source in sources for word in ("--source", source))
+    return programs.shell_line(["memory-fts", "forget", *options, "--db", str(database)])

@@ -4,23 +4,21 @@ One server may serve sessions in several folders, and a tool call does not name 
 server goes by the folders that the sessions' hooks have reported.
 """
 
-import copy
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import catalog
-from ..core import times
+from ..core import fields, times
 from ..hooks.agent import Agent
 from ..projects import repositories, worktrees
 from ..projects.projects import AUTO
 from ..storage.sqlfiles import sql
-from ..store import MemoryStore
+from ..store import MemoryStore, responder_for, with_default_project
 from . import events, hooks, loaded_files
 
 _RECENT_SECONDS = 3_600  # A session that is this much older than the latest counts as over.
@@ -103,11 +101,7 @@ class ServedSessions:
         if not is_served:
             # A session in the server's own project is the likeliest to have started it.
             folder = next((f for f in projects if projects[f] == store.project), folder)
-        view = copy.copy(store)
-        view.project = projects[folder]
-        view._scope = replace(store._scope, default_project=view.project)
-        if view.project != store.project:
-            view.project_warning = None  # The warning is about the server's own folder.
+        view = with_default_project(store, projects[folder])
         is_plausible = is_served or view.project == store.project
         is_guess = len(set(projects.values())) > 1 or not is_plausible
         with worktrees.working_in(folder):
@@ -137,7 +131,8 @@ class ServedSessions:
     def _reported(self, store: MemoryStore, name: str, thread: str | None) -> list[_Session]:
         """List the client's sessions whose hooks ran as processes. They may use another server."""
         client = catalog.by_handshake_name(name)
-        with store._database.read() as connection:
+        database = responder_for(store, Agent(), fields.NO_PROJECT).access.database
+        with database.read() as connection:
             values = {"since": self._since, "session": thread}
             rows = list(connection.execute(sql("sessions.reported"), values))
         return [

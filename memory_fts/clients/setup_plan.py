@@ -7,8 +7,9 @@ import tomlkit
 
 from ..catalog import START_HEADER, TOKEN_VARIABLE, Entry, Moment
 from ..core.errors import InvalidInputError
+from ..projects import programs
 from ..projects.projects import AUTO
-from . import config_entries, events, known
+from . import config_entries, events
 from .config_entries import PROJECT, STORE
 from .installed import NAMES, TOKEN, Installation, as_table, expanded, store_of
 
@@ -145,7 +146,7 @@ class Plan:
             servers, hooks = servers | hooks, {}
         if client.add_command:
             entry = json.dumps(self.entry, ensure_ascii=False)
-            line = known.shell_line([*client.add_command, self.name, entry])
+            line = programs.shell_line([*client.add_command, self.name, entry])
             parts = [(f"Run this, which adds the server to {paths.servers}:", line)]
         else:
             parts = [_merge_into(paths.servers, servers)]

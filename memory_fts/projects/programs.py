@@ -1,6 +1,7 @@
-"""Finds a program on the PATH, but never one that a repository brought along."""
+"""Finds programs on the PATH, but never one that a repository brought, and quotes commands."""
 
 import os
+import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -25,3 +26,10 @@ def find(name: str, folder: Path = Path(), *, scripts: bool = False) -> str | No
                 if is_program and not any(files.is_same(entry, here) for here in (folder, Path())):
                     return str(program)
     return None
+
+
+def shell_line(words: list[str]) -> str:
+    """Quote a command for this system's shell."""
+    import subprocess  # This module would slow the start of every hook.
+
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

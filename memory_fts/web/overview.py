@@ -36,7 +36,8 @@ class Trial:
         self.warnings = [f"{CLIENTS[client].title} has no hooks yet; `{command}` adds them."]
         if present := _installed(client):
             self.warnings = checking.hooks_switched_off(present)
-            variables = hook_variables(present.hooks[0]) if present.hooks else present.variables()
+            commands = present.hook_commands
+            variables = hook_variables(commands[0]) if commands else present.variables()
             if tokens := variables.get(_TOKENS):
                 self.responder.start_tokens = fields.parse("start_tokens", tokens, _TOKENS)
 

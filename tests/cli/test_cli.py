@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from memory_fts import MemoryFtsError, __version__
 from memory_fts.cli import cli
 
-from ..helpers import COMMAND, fill, posix_only, python, run
+from ..helpers import COMMAND, call, fill, posix_only, python, run
 
 COMMANDS = cli.list_commands(None)
 
@@ -20,13 +20,6 @@ COMMANDS = cli.list_commands(None)
 @pytest.fixture(autouse=True)
 def default_store(home, path, monkeypatch):
     monkeypatch.setenv("MEMORY_DB_PATH", str(path))
-
-
-def call(*arguments, status=0, input=None):
-    """Run a command in this process, which is much quicker than `run`."""
-    done = CliRunner().invoke(cli, list(map(str, arguments)), input)
-    assert done.exit_code == status, done.exception
-    return done
 
 
 def as_json(*arguments):

@@ -9,7 +9,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from memory_fts import MemoryFtsError
-from memory_fts.clients.installing import turn_on_meaning
+from memory_fts.clients.installing import enable_embeddings
 from memory_fts.vectors import model_loader, model_setup
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))[
@@ -86,4 +86,4 @@ def test_without_variables_the_systems_locale_decides(store, monkeypatch, name, 
 
 def test_setup_says_why_recall_goes_by_words(store, without_runtime):
     without_runtime("linux", "x86_64", 15)
-    assert turn_on_meaning(store, None) == f"Recall goes by words. {refusal(store)}"
+    assert enable_embeddings(store, None) == f"Recall goes by words. {refusal(store)}"

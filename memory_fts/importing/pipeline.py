@@ -61,7 +61,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         if given.is_dir() or (choices.is_followed and not given.exists()):
             folder = Path(os.path.realpath(given))
     with plain_errors(path), closing(_Checker(database, rules, options, folder)) as checker:
-        report, changes = checker.report, checker.changes
+        report, changes, notes = checker.report, checker.changes, checker.notes
         for number, entry in enumerate(readers.read(given, choices), 1):
             checker.take(entry)
             if number % _BATCH_ROWS == 0:
@@ -77,8 +77,9 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
             _count_merged(report, merger.merge(database, batches, rules, options.dry_run))
         merged = report["imported"]
         if folder and choices.format in (None, "markdown"):
-            checker.notes.hide_deleted_files(folder, choices.is_followed)
-        report["duplicates"] += checker.notes.not_added - len(changes.new_fields)
+            notes.hide_deleted_files(folder, choices.is_followed)
+        report["erased"] += notes.erased
+        report["duplicates"] += notes.not_added - notes.erased - len(changes.new_fields)
         sources = Sources(source, bool(folder))
         rest = others.batches(lambda done: progress("Storing", exported.count + done, total))
         machine = checker.locations.machine

@@ -268,8 +268,19 @@ def test_a_rule_that_returns_from_a_collapsed_section_is_a_rule_again(store):
 def test_an_erased_paragraph_stays_out_when_code_is_put_under_it(store):
     bring_in(store, "a.md", "The safe opens with 1234.\n")
     store.forget(only(store, "safe")["id"], erase=True)
-    bring_in(store, "a.md", "The safe opens with 1234.\n\n```\nopen-safe\n```\n")
-    assert current(store) == []
+    report = bring_in(store, "a.md", "The safe opens with 1234.\n\n```\nopen-safe\n```\n")
+    assert current(store) == [] and (report["erased"], report["duplicates"]) == (1, 0)
+
+
+def test_erasing_another_files_copy_of_a_paragraph_does_not_block_an_edit(store):
+    rule = "Never deploy by hand."
+    bring_in(store, "AGENTS.md", rule)
+    copy = only(store, "deploy")["id"]
+    bring_in(store, "CLAUDE.md", f"{rule}\n\n```\nmake deploy\n```")
+    store.forget(copy, erase=True)
+    edited = f"{rule}\n\n```\nmake deploy ENV=prod\n```"
+    assert bring_in(store, "CLAUDE.md", edited)["superseded"] == 1
+    assert current(store) == [edited]
 
 
 def test_a_decision_on_a_rule_passes_to_its_next_version(store):

@@ -7,7 +7,7 @@ deleted one is hidden. What someone forgot, corrected or erased in the store sta
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +33,8 @@ class Reimport:
     """Compares the notes files of one import with the store, and records what must change."""
 
     def __init__(self, database: Database, stored: StoredPassages, changes: Changes) -> None:
-        self.not_added = 0  # the number of passages that are stored already, or must stay out
+        self.not_added = 0  # how many passages are stored already, or must stay out
+        self.erased = 0  # how many of those must stay out because of an erasure
         self.unread_projects: set[str | None] = set()  # their notes files were left out
         self._database = database
         self._stored = stored
@@ -67,14 +68,14 @@ class Reimport:
                 kept.add(same.id)
                 self._keep(same, passage.row)
         old = [m for m in stored if m.id not in kept and not m.hidden_by_import]
-        if new and self._erased.hashes:
-            sections = _sections(file, stored, self._orphans(project).all, passages)
-        else:
-            sections = set()
-        new, old = _without_removed(new, old, sections, self._erased)
+        allowed = _without_forgotten(self._without_erased(new, passages, stored, file), old)
+        # An earlier release may have stored the paragraphs of a dropped passage apart. They stay.
+        allowed_texts = {passage.text for passage in allowed}
+        staying = {text for p in new if p.text not in allowed_texts for text in p.paragraphs()}
+        old = [m for m in old if m.section is not None or m.content not in staying]
         old = [memory for memory in old if not memory.may_be_foreign]
         pending = []
-        for passage, earlier in self._paired(new, old, project):
+        for passage, earlier in self._paired(allowed, old, project):
             returned = by_text.get(passage.text)  # the text was deleted from the file, and is back
             if returned and not returned.superseded_by:
                 earlier.append(returned)
@@ -105,6 +106,44 @@ class Reimport:
         fields = versions.new_fields(memory, row, is_moved=is_gone or memory.id in self._adopted)
         if fields and memory.active:
             self._changes.new_fields.append(fields)
+
+    def _without_erased(
+        self,
+        new: list[FilePassage],
+        passages: list[FilePassage],
+        stored: list[StoredPassage],
+        file: Path,
+    ) -> list[FilePassage]:
+        """Drop and count the new passages that would bring back text erased in another form.
+
+        There are three such forms: the passage under another heading, one of its paragraphs, and
+        all the file's entries as one text, which is how earlier releases stored a file with § lines.
+        `Duplicates` finds the passages that were erased in their present form.
+        """
+        if not (new and self._erased_texts.hashes):
+            return new
+        project = new[0].row.project
+        is_erased = partial(self._erased_texts.includes, project=project)
+        if len(new) > 1 and is_erased(new[0].section + " § ".join(p.body for p in new)):
+            self.erased += len(new)
+            return []
+        sections = _earlier_sections(file, stored, self._orphans(project).all, passages)
+        current = [f" {memory.content} " for memory in stored if memory.active]
+        allowed = []
+        for passage in new:
+            other_sections = sections - {passage.section.strip()}
+            was_moved = any(is_erased(f"{section} {passage.body}") for section in other_sections)
+            erased_parts = [
+                f" {text.removeprefix(passage.section)} "
+                for text in passage.paragraphs()
+                if is_erased(text)
+            ]
+            # A paragraph that a current passage of this file contains was erased from another file.
+            if was_moved or not all(any(part in text for text in current) for part in erased_parts):
+                self.erased += 1
+            else:
+                allowed.append(passage)
+        return allowed
 
     def _paired(
         self, new: list[FilePassage], old: list[StoredPassage], project: str | None
@@ -158,7 +197,7 @@ class Reimport:
         return _Orphans(every, by_text, ByBody(in_folder))
 
     @cached_property
-    def _erased(self) -> ErasedTexts:
+    def _erased_texts(self) -> ErasedTexts:
         with self._database.read() as connection:
             return ErasedTexts(connection)
 
@@ -168,7 +207,7 @@ def _preference(memory: StoredPassage) -> tuple[bool, bool]:
     return memory.active, not memory.hidden_by_import
 
 
-def _sections(
+def _earlier_sections(
     file: Path,
     stored: list[StoredPassage],
     orphans: list[StoredPassage],
@@ -180,38 +219,21 @@ def _sections(
     found |= {m.content.removesuffix(p.body) for p in passages for m in others.find(p.body)}
     if all(memory.section is None for memory in stored):
         found.add(f"{file.stem}:")  # the file's name was the title if none was read
-    return found
+    return set(map(squeeze, found))
 
 
-def _without_removed(
-    new: list[FilePassage], old: list[StoredPassage], sections: set[str], erased: ErasedTexts
-) -> tuple[list[FilePassage], list[StoredPassage]]:
-    """Drop the new passages that would bring back text that was removed in another form.
+def _without_forgotten(new: list[FilePassage], old: list[StoredPassage]) -> list[FilePassage]:
+    """Drop the new passages that would bring back text that was forgotten in an older form.
 
-    It may have been erased under one of the other `sections`. And earlier releases cut files
-    differently: they stored a passage's paragraphs apart, and entries between lines of § together.
-    The stored paragraphs of a dropped passage must stay as they are, so they are taken from `old`.
+    Earlier releases stored a passage's paragraphs apart, and the entries between § lines together.
     """
     forgotten = {memory.content for memory in old if memory.section is None and not memory.active}
-    forgotten_entries = [text for text in forgotten if " § " in text]
-    if len(new) > 1:
-        entries = new[0].section + " § ".join(passage.body for passage in new)
-        if erased.includes(entries, new[0].row.project):
-            return [], old
-    allowed = []
-    staying: set[str] = set()
-    for passage in new:
-        row = passage.row
-        parts = row.content.removeprefix(row.source_section).split("\n\n")
-        paragraphs = {squeeze(f"{passage.section} {part}") for part in parts} - {passage.text}
-        # A passage that was erased with its present text is left for `Duplicates` to count.
-        moved = {squeeze(f"{section} {passage.body}") for section in sections} - {passage.text}
-        if (
-            paragraphs & forgotten
-            or any(passage.body in text for text in forgotten_entries)
-            or any(erased.includes(text, row.project) for text in paragraphs | moved)
-        ):
-            staying |= paragraphs
-        else:
-            allowed.append(passage)
-    return allowed, [m for m in old if m.section is not None or m.content not in staying]
+    if not forgotten:
+        return new
+    joined_entries = [text for text in forgotten if " § " in text]
+    return [
+        passage
+        for passage in new
+        if forgotten.isdisjoint(passage.paragraphs())
+        and not any(passage.body in text for text in joined_entries)
+    ]

@@ -34,6 +34,11 @@ class FilePassage(NamedTuple):
     def section(self) -> str:
         return self.text.removesuffix(self.body)
 
+    def paragraphs(self) -> set[str]:
+        """Return the text that each paragraph would have as a passage, if there are several."""
+        parts = self.row.content.removeprefix(self.row.source_section).split("\n\n")
+        return {records.squeeze(f"{self.section} {part}") for part in parts} - {self.text}
+
 
 def successors(
     old: Sequence[StoredPassage], new: Sequence[FilePassage], taken: set[int]

@@ -288,3 +288,15 @@ def test_a_decision_on_a_rule_passes_to_its_next_version(store):
     store.update(only(store, "npm")["id"], rule=False)
     bring_in(store, "a.md", "- Never install with pnpm\n")
     assert only(store, "pnpm")["rule"] is False
+
+
+@pytest.mark.parametrize("at_first", ["{folded}{rule}", "{rule}{folded}", "{rule}", "{folded}"])
+def test_a_line_inside_and_outside_a_collapsed_section_has_two_memories(store, at_first):
+    rule = "- Never deploy by hand\n\n"
+    folded = f"<details>\n\n{rule}</details>\n\n"
+    bring_in(store, "CLAUDE.md", at_first.format(rule=rule, folded=folded))
+    report = bring_in(store, "CLAUDE.md", folded + rule)
+    assert (report["updated"], report["hidden"]) == (0, 0)
+    assert sorted(memory["rule"] for memory in held(store) if memory["active"]) == [False, True]
+    assert bring_in(store, "CLAUDE.md", rule)["hidden"] == 1
+    assert only(store, "deploy")["rule"] is True

@@ -56,12 +56,23 @@ class Reimport:
         stored = self._stored.of_file(project, file)
         for memory in stored:
             self._give_project(memory, project)
-        by_text = {memory.content: memory for memory in sorted(stored, key=_preference)}
+        by_text = defaultdict(list)
+        for memory in reversed(stored):
+            by_text[memory.content].append(memory)
+        in_file = {(passage.text, passage.may_be_rule) for passage in passages}
         new, kept = [], set()
         for passage in passages:
-            same = by_text.get(passage.text)
+            # A line can be in a file twice, as a rule and in a collapsed section. It then has two
+            # memories, and neither copy may take the other's. If one was forgotten, it covers both.
+            copies = [
+                memory
+                for memory in by_text.get(passage.text, ())
+                if memory.may_be_rule == passage.may_be_rule
+                or not (memory.active and (memory.content, memory.may_be_rule) in in_file)
+            ]
+            same = _best_match(passage, copies)
             if not same or same.hidden_by_import:
-                same = self._adopt(self._orphans(project).by_text.get(passage.text, []), project)
+                same = self._adopt(passage, self._orphans(project).by_text.get(passage.text, []))
             if not same:
                 new.append(passage)
             elif same.id not in kept:
@@ -76,7 +87,9 @@ class Reimport:
         old = [memory for memory in old if not memory.may_be_foreign]
         pending = []
         for passage, earlier in self._paired(allowed, old, project):
-            returned = by_text.get(passage.text)  # the text was deleted from the file, and is back
+            # The passage may have been deleted from the file before, and now be back.
+            hidden = [memory for memory in by_text.get(passage.text, ()) if memory.hidden_by_import]
+            returned = _best_match(passage, hidden)
             if returned and not returned.superseded_by:
                 earlier.append(returned)
             replaces = tuple(memory.id for memory in earlier)
@@ -153,8 +166,9 @@ class Reimport:
         earlier: defaultdict[int, list[StoredPassage]] = defaultdict(list)
         used: set[str] = set()
         for index, passage in enumerate(new):  # only its title, heading or lead-in may be new
-            same = next((m for m in by_body.find(passage.body) if m.id not in used), None)
-            same = same or self._adopt(self._orphans(project).by_body.find(passage.body), project)
+            free = [memory for memory in by_body.find(passage.body) if memory.id not in used]
+            same = max(free, key=lambda m: m.may_be_rule == passage.may_be_rule, default=None)
+            same = same or self._adopt(passage, self._orphans(project).by_body.find(passage.body))
             if same:
                 earlier[index].append(same)
                 used.add(same.id)
@@ -176,12 +190,12 @@ class Reimport:
             move = {"seqs": f"[{memory.seq}]", "source": None, "target": project}
             self._changes.new_projects[memory.id] = move
 
-    def _adopt(self, orphans: list[StoredPassage], project: str | None) -> StoredPassage | None:
-        """Give one of the orphans to the present file and return it, or None if none is free."""
+    def _adopt(self, passage: FilePassage, orphans: list[StoredPassage]) -> StoredPassage | None:
+        """Give one of the orphans to a passage and return it, or None if none is free."""
         free = [memory for memory in orphans if memory.id not in self._adopted]
-        if memory := max(free, key=_preference, default=None):
+        if memory := _best_match(passage, free):
             self._adopted.add(memory.id)
-            self._give_project(memory, project)
+            self._give_project(memory, passage.row.project)
         return memory
 
     def _find_orphans(self, project: str | None) -> _Orphans:
@@ -202,9 +216,13 @@ class Reimport:
             return ErasedTexts(connection)
 
 
-def _preference(memory: StoredPassage) -> tuple[bool, bool]:
-    """Rank memories with the same text: current, then forgotten, then hidden by an import."""
-    return memory.active, not memory.hidden_by_import
+def _best_match(passage: FilePassage, memories: list[StoredPassage]) -> StoredPassage | None:
+    """Choose among the memories that have a passage's text. Of equals, the first is chosen."""
+
+    def rank(memory: StoredPassage) -> tuple[bool, ...]:
+        return not memory.hidden_by_import, memory.may_be_rule == passage.may_be_rule, memory.active
+
+    return max(memories, key=rank, default=None)
 
 
 def _earlier_sections(

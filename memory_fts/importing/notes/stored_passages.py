@@ -10,7 +10,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ...core import paths, records, times
+from ...core import paths, records, scopes, times
 from ...projects import projects, repositories
 from ...storage.database import Database
 from ...storage.sqlfiles import sql
@@ -42,6 +42,10 @@ class StoredPassage(NamedTuple):
     path: str | None
     section: str | None  # its title, headings and lead-in; None if imported before format 4
     may_be_foreign: bool  # it is current and has no location, so it may be another machine's
+
+    @property
+    def may_be_rule(self) -> bool:
+        return scopes.NOT_STANDING not in records.read_list(self.tags)
 
 
 class _ImportedFile(NamedTuple):

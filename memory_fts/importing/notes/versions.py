@@ -34,6 +34,10 @@ class FilePassage(NamedTuple):
     def section(self) -> str:
         return self.text.removesuffix(self.body)
 
+    @property
+    def may_be_rule(self) -> bool:
+        return NOT_STANDING not in read_list(self.row.tags)
+
     def paragraphs(self) -> set[str]:
         """Return the text that each paragraph would have as a passage, if there are several."""
         parts = self.row.content.removeprefix(self.row.source_section).split("\n\n")

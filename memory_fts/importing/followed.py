@@ -17,6 +17,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import apsw
+
 from .. import catalog
 from ..core.errors import BusyError, InvalidInputError, MemoryFtsError
 from ..core.results import PROJECT_IS_OFF, ImportReport
@@ -53,9 +55,13 @@ def _saved(database: Database, kind: str) -> dict[str, str | None]:
 
 
 def _save(database: Database, kind: str, stamps: Mapping[Any, str | None]) -> None:
-    rows = [(kind, storable(str(path)), stamp) for path, stamp in stamps.items()]
     with database.write() as connection:
-        connection.executemany(sql("sources.follow"), rows)
+        _write(connection, kind, stamps)
+
+
+def _write(connection: apsw.Connection, kind: str, stamps: Mapping[Any, str | None]) -> None:
+    rows = [(kind, storable(str(path)), stamp) for path, stamp in stamps.items()]
+    connection.executemany(sql("sources.follow"), rows)
 
 
 def _import(
@@ -80,7 +86,7 @@ def follow_notes(database: Database, patterns: list[str], rules: Rules) -> list[
         if not patterns:
             connection.execute(sql("sources.unfollow"))
         connection.execute(sql("sources.take_in"), {"source": ""})
-    _save(database, "pattern", dict.fromkeys(patterns))
+        _write(connection, "pattern", dict.fromkeys(patterns))
     changed = _changed_notes(database)
     return [_import_notes(database, path, stats, rules) for path, stats in changed.items()]
 
@@ -231,9 +237,9 @@ def following(database: Database, folders: dict[Path, str], project: str | None)
     stamps = {file: _transcript_stamp(file) for folder in folders for file in candidates(folder)}
     yield
     if folders:
-        _save(database, "transcript", stamps)
-        _save(database, "transcript_folder", dict.fromkeys(folders, project))
         with database.write() as connection:
+            _write(connection, "transcript", stamps)
+            _write(connection, "transcript_folder", dict.fromkeys(folders, project))
             clients = [{"source": f"{client}:"} for client in folders.values()]
             connection.executemany(sql("sources.take_in_client"), clients)
 

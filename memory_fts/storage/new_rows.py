@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 import apsw
 
 from ..core import records
-from .connections import text_hash, transaction
+from .connections import transaction
 from .sqlfiles import sql
 
 _BATCH = 2_000
@@ -24,25 +24,27 @@ def classify_all(connection: apsw.Connection) -> None:
 
 
 def classify_batch(connection: apsw.Connection) -> None:
+    """Classify the oldest of the memories that are waiting for it."""
     from ..core import classification  # Most processes only read, and need no word lists.
 
+    connection.execute(sql("memories.hash_foreign_rows"))
     for row in connection.execute(sql("classifying.waiting"), {"most": _BATCH}).fetchall():
         values = map(records.decode, row)
         seq, content, category, tags, expires, author, *fields, decided, is_derived = values
-        source_type, source_id, method, marked = fields
+        source_type, source_id, method, earlier_origin = fields
         tags = records.read_list(tags)
-        source = classification.Source(source_type, source_id, method, tags, marked)
+        source = classification.Source(source_type, source_id, method, tags, earlier_origin)
         inherits = is_derived and connection.execute(sql("classifying.from_outside"), (seq,)).get
-        origin = classification.origin_type(source, inherits)
+        origin = classification.origin_type(source, rests_on_outside=inherits)
         certainty, is_personal = 0.0, False
         if origin != records.TURN:
-            certainty = classification.rule_certainty(content, category, source, expires)
-            is_personal = classification.is_personal(content, category, tags, author)
+            text = classification.parse(content, tags)
+            certainty = classification.rule_certainty(text, category, source_type, expires)
+            is_personal = classification.is_personal(text, category, author)
         is_rule = certainty > 0 and origin != records.OUTSIDE
         if decided is not None:
             is_rule, certainty = decided, records.DECIDED
-        saved = (is_rule, certainty, origin, is_personal, text_hash(content), seq)
-        connection.execute(sql("classifying.save"), saved)
+        connection.execute(sql("classifying.save"), (is_rule, certainty, origin, is_personal, seq))
 
 
 @contextmanager

@@ -20,4 +20,4 @@ SELECT EXISTS (
     WHERE m.seq = ? AND ifnull(source.origin_type, m.origin_type) = 'outside');
 
 -- name: save
-UPDATE memories SET rule = ?, rule_certainty = ?, origin_type = ?, personal = ?, text_hash = ? WHERE seq = ?;
+UPDATE memories SET rule = ?, rule_certainty = ?, origin_type = ?, personal = ? WHERE seq = ?;

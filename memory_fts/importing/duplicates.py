@@ -17,7 +17,12 @@ from ..sync.exchange import UNIQUE_ID_LENGTH
 
 # A text that more memories than this have is read from the store once, and not for each batch.
 _FREQUENT = 8
-_BEFORE_ALL = -(2**63)
+_BEFORE_ALL = -(2**63)  # lower than any seq
+_MOST_IN_MEMORY = 20_000  # identities; more than this are moved to the temporary database
+
+# What makes two memories the same: a hash of their text and scope, and their category, project,
+# source and creation time. None matches any value.
+_Identity = tuple[bytes, str | None, str | None, str | None, str | None]
 
 
 class Pending(NamedTuple):
@@ -46,14 +51,16 @@ class ErasedTexts:
     def includes(self, text: str, project: str | None) -> bool:
         if not self.hashes:
             return False
-        return not self.hashes.isdisjoint([(digest(text), ""), (digest(text), project)])
+        text_hash = digest(text)
+        return (text_hash, "") in self.hashes or (text_hash, project) in self.hashes
 
 
 class Duplicates:
     """Looks up the rows of one import: by id if they have one, and otherwise by text.
 
-    A lookup by text goes through a temporary database, which keeps memory use bounded. In a dry
-    run, that database also stands in for the rows that earlier batches would have stored.
+    For a lookup by text, it remembers the identities of the memories with that text. These overflow
+    into a temporary database, which keeps memory use bounded. In a dry run, they also stand in for
+    the rows that earlier batches would have stored.
     """
 
     def __init__(self, dry_run: bool, outgoing: set[str], machine: str) -> None:
@@ -63,6 +70,7 @@ class Duplicates:
         self._machine = machine
         self._scratch = connect("", create=True)
         self._scratch.execute(sql("transfer.create_scratch")).fetchall()
+        self._identities: dict[_Identity, str] = {}  # a memory's id; the older ones are in scratch
         self._read_up_to: dict[int, int] = {}  # the last seq read, by a frequent text's hash
         self._must_read_unhashed = dry_run  # a real import gives every stored row its hash
 
@@ -117,7 +125,7 @@ class Duplicates:
                     simulated = (own_id, row.text_hash, bool(row.superseded_by))
                     self._scratch.execute(sql("transfer.remember_simulated"), simulated)
             if self._dry_run or counts[row.text_hash] > 1 or row.text_hash in self._read_up_to:
-                text = _scoped_text(row.content, row.files, row.file_marks, row.tags)
+                text = _text_key(row.content, row.files, row.file_marks, row.tags)
                 if not own_id and (duplicate_id := self._find(text, row, key is not None)):
                     yield Verdict("duplicate", duplicate_id)
                     continue
@@ -133,7 +141,9 @@ class Duplicates:
             for stored in connection.execute(sql("transfer.without_hash")):
                 self._remember_stored(*stored)
         if not (self._dry_run or self._read_up_to):
-            self._scratch.execute(sql("transfer.clear_identities"))  # all are read again
+            # The next lines read all that this batch needs, so the earlier identities can go.
+            self._identities.clear()
+            self._scratch.execute(sql("transfer.clear_identities"))
         after = {text_hash: self._read_up_to.get(text_hash, _BEFORE_ALL) for text_hash in hashes}
         wanted = {"hashes": records.to_json(after), "machine": self._machine}
         counts: Counter[int] = Counter()
@@ -147,30 +157,40 @@ class Duplicates:
     def _remember_stored(self, memory_id: str, *columns: Any) -> None:
         if memory_id not in self._outgoing:
             content, category, project, source, time, *scope = map(records.decode, columns)
-            text = _scoped_text(content, *scope)
+            text = _text_key(content, *scope)
             self._remember(memory_id, text, category, project, source, records.read_time(time))
 
     def _remember(
-        self, memory_id: str, text: str, category: Any, project: Any, source: Any, time: Any
+        self, memory_id: str, text: bytes, category: Any, project: Any, source: Any, time: Any
     ) -> None:
         """Save a memory's id under each identity that `_find` may ask for. None means "any"."""
-        identities = {(category, project, s, t) for s in (None, source) for t in (None, time)}
-        if source and "#" in source and not source.endswith("#"):  # TOOL:FILE#RECORD
-            identities |= {(None, None, source, None), (None, project, source, None)}
-        rows = [(_packed(text, *identity), memory_id) for identity in identities]
-        self._scratch.executemany(sql("transfer.remember_identity"), rows)
+        identities = self._identities
+        for its_source in (None, source):
+            identities[text, category, project, its_source, None] = memory_id
+            identities[text, category, project, its_source, time] = memory_id
+        if source and "#" in source and not source.endswith("#"):  # another tool's TOOL:FILE#RECORD
+            identities[text, None, None, source, None] = memory_id
+            identities[text, None, project, source, None] = memory_id
+        if len(identities) > _MOST_IN_MEMORY:
+            rows = sorted((_packed(identity), its_id) for identity, its_id in identities.items())
+            self._scratch.executemany(sql("transfer.remember_identity"), rows)
+            identities.clear()
 
-    def _find(self, text: str, row: Row, is_foreign: bool) -> str | None:
+    def _find(self, text: bytes, row: Row, is_foreign: bool) -> str | None:
         """Return the id of a memory that the row repeats.
 
         The same words in another conversation, or with another stated time, are another memory.
         """
         conversation = row.source_id if row.source_type == "conversation" else None
-        identities = [(row.category, row.project, conversation, row.created_at)]
+        identities: list[_Identity] = [
+            (text, row.category, row.project, conversation, row.created_at)
+        ]
         if is_foreign:  # the same record of another tool's file, even if its category has changed
-            identities.append((None, row.project, row.source_id, None))
+            identities.append((text, None, row.project, row.source_id, None))
         for identity in identities:
-            lookup = self._scratch.execute(sql("transfer.identity"), (_packed(text, *identity),))
+            if identity in self._identities:
+                return self._identities[identity]
+            lookup = self._scratch.execute(sql("transfer.identity"), (_packed(identity),))
             if memory_id := lookup.get:
                 return str(memory_id)
         return None
@@ -204,16 +224,18 @@ def _by_id(
     return None
 
 
-def _scoped_text(content: str, files: str, marks: str | None, tags: str | None) -> str:
-    """Normalise a text, and append its scope, so that equal texts of different scopes stay apart.
+def _text_key(content: str, files: str, marks: str | None, tags: str | None) -> bytes:
+    """Hash a normalised text with its scope, so that equal texts of different scopes stay apart.
 
     The same words may be written for two folders, or both as a rule and as a step of a skill.
     """
     text = records.comparable(content)
     if f'"{scopes.DECLARED}"' in (marks or ""):
         text += f"\0{files}"
-    return f"{text}\0" if f'"{scopes.NOT_STANDING}"' in (tags or "") else text
+    if f'"{scopes.NOT_STANDING}"' in (tags or ""):
+        text += "\0"
+    return _packed(text)
 
 
-def _packed(*identity: str | None) -> bytes:
-    return hashlib.blake2b(ascii(identity).encode(), digest_size=16).digest()
+def _packed(value: _Identity | str) -> bytes:
+    return hashlib.blake2b(ascii(value).encode(), digest_size=16).digest()

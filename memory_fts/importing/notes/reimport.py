@@ -54,6 +54,8 @@ class Reimport:
             return [Pending(passage.row) for passage in passages]
         self._projects.add(project)
         stored = self._stored.of_file(project, file)
+        if not (stored or self._orphans(project).all or self._erased_texts.hashes):
+            return [Pending(passage.row) for passage in passages]  # nothing to compare them with
         for memory in stored:
             self._give_project(memory, project)
         by_text = defaultdict(list)
@@ -115,8 +117,10 @@ class Reimport:
         if not (is_located or memory.received):
             location = {"place": place, "path": path, "section": section, "title": row.title}
             self._changes.new_locations.append(location | {"id": memory.id})
-        is_gone = not (memory.received or os.path.exists(memory.source_id or ""))  # noqa: PTH110 (never raises)
-        fields = versions.new_fields(memory, row, is_moved=is_gone or memory.id in self._adopted)
+        is_moved = memory.id in self._adopted
+        if memory.source_id != row.source_id and not memory.received:
+            is_moved |= not os.path.exists(memory.source_id or "")  # noqa: PTH110 (never raises)
+        fields = versions.new_fields(memory, row, is_moved)
         if fields and memory.active:
             self._changes.new_fields.append(fields)
 
@@ -130,7 +134,7 @@ class Reimport:
         """Drop and count the new passages that would bring back text erased in another form.
 
         There are three such forms: the passage under another heading, one of its paragraphs, and
-        all the file's entries as one text, which is how earlier releases stored a file with § lines.
+        all the file's entries as one text, as earlier releases stored a file with § lines.
         `Duplicates` finds the passages that were erased in their present form.
         """
         if not (new and self._erased_texts.hashes):

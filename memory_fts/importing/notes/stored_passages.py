@@ -6,7 +6,7 @@ A notes file belongs to its machine or repository, and only an import there can 
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -135,6 +135,8 @@ class StoredPassages:
 
     def _read(self, project: str | None, location: Location, path: Path) -> list[StoredPassage]:
         found = []
+        # With this cache the passages share their equal strings, such as the path of their file.
+        decode = lru_cache(maxsize=100, typed=True)(records.decode)
         is_unsure = self.old_may_be_foreign and location.place == self._locations.machine
         for file in self._files_of(project).get(location, ()):
             # A checkout that is behind a colleague's must not undo what they imported.
@@ -145,7 +147,7 @@ class StoredPassages:
             asked = {"seqs": file.seqs, "may_be_foreign": may_be_foreign}
             with self._database.read() as connection:
                 for row in connection.execute(sql("transfer.from_note"), asked):
-                    memory = StoredPassage._make(map(records.decode, row))
+                    memory = StoredPassage._make(map(decode, row))
                     found.append(memory._replace(content=records.squeeze(memory.content)))
         return found
 

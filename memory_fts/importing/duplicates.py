@@ -49,6 +49,7 @@ class ErasedTexts:
         self.hashes = set(connection.execute(sql("transfer.erased_texts")))
 
     def includes(self, text: str, project: str | None) -> bool:
+        """Tell whether this text was erased from the project, or from no project in particular."""
         if not self.hashes:
             return False
         text_hash = digest(text)
@@ -63,14 +64,14 @@ class Duplicates:
     the rows that earlier batches would have stored.
     """
 
-    def __init__(self, dry_run: bool, outgoing: set[str], machine: str) -> None:
-        """Prepare the lookups. `outgoing` has the ids of the memories that the import will hide."""
+    def __init__(self, dry_run: bool, ids_being_hidden: set[str], machine: str) -> None:
+        """Prepare the lookups. A memory that this import is about to hide is no row's duplicate."""
         self._dry_run = dry_run
-        self._outgoing = outgoing
+        self._ids_being_hidden = ids_being_hidden
         self._machine = machine
         self._scratch = connect("", create=True)
         self._scratch.execute(sql("transfer.create_scratch")).fetchall()
-        self._identities: dict[_Identity, str] = {}  # a memory's id; the older ones are in scratch
+        self._identities: dict[_Identity, str] = {}  # the memory's id for each recent identity
         self._read_up_to: dict[int, int] = {}  # the last seq read, by a frequent text's hash
         self._must_read_unhashed = dry_run  # a real import gives every stored row its hash
 
@@ -80,7 +81,11 @@ class Duplicates:
     def judge(
         self, connection: apsw.Connection, batch: list[Pending], earlier_ids: Mapping[str, set[str]]
     ) -> list[Verdict]:
-        """Return a verdict for each row. `earlier_ids` has the ids of each turn's other forms."""
+        """Return a verdict for each row.
+
+        `earlier_ids` gives, for a turn's id, the ids of its drafts, its copies and its prompt. If
+        someone removed one of those, the turn is not added.
+        """
         ids = {"ids": records.to_json([pending.row.id for pending in batch if pending.row.id])}
         found = list(connection.execute(sql("transfer.by_id"), ids))
         found += self._scratch.execute(sql("transfer.simulated_by_id"), ids)
@@ -155,7 +160,7 @@ class Duplicates:
         return counts
 
     def _remember_stored(self, memory_id: str, *columns: Any) -> None:
-        if memory_id not in self._outgoing:
+        if memory_id not in self._ids_being_hidden:
             content, category, project, source, time, *scope = map(records.decode, columns)
             text = _text_key(content, *scope)
             self._remember(memory_id, text, category, project, source, records.read_time(time))
@@ -163,7 +168,7 @@ class Duplicates:
     def _remember(
         self, memory_id: str, text: bytes, category: Any, project: Any, source: Any, time: Any
     ) -> None:
-        """Save a memory's id under each identity that `_find` may ask for. None means "any"."""
+        """Save a memory's id under each identity that `_find` may ask for."""
         identities = self._identities
         for its_source in (None, source):
             identities[text, category, project, its_source, None] = memory_id

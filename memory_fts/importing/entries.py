@@ -13,7 +13,7 @@ from ..memories.validation import Record as Record
 NOTE_ENDINGS = (".md", ".markdown", ".mdc")
 TURN_PREFIX = "mem_turn_"  # how the id of a transcript's turn begins
 STATUS_TAG = "status:"  # how the tag for a notes file's status begins
-# Each tool has an open set of types. One that is not here is a fact; the type stays as a tag.
+# Other tools' types of record, by our category. Any type that is not listed becomes a fact.
 _TYPES = {
     "lesson": "lesson learning insight gotcha error bug bugfix discovery feedback mistake failure "
     "exception timeout anti_pattern code_smell recurring_issue",
@@ -59,7 +59,15 @@ class Turn(NamedTuple):
     redacted: bool
     replaces: tuple[str, ...]  # the ids of its drafts and copies, which an import may have stored
     remote: str | None = None  # the URL of the folder's repository, for when the folder is gone
-    needs: tuple[str, ...] = ()  # if the owner removed one of these turns, this one is not added
+    # For a list of edited files: the ids of its prompt. If that was removed, this is not added.
+    prompt_ids: tuple[str, ...] = ()
+
+
+class NoteScope(NamedTuple):
+    """What a notes file says about where one of its passages applies."""
+
+    globs: tuple[str, ...] = ()  # of the files that it is about
+    folders: tuple[str, ...] = ()  # the working folders of the projects that it is for
 
 
 class Passage(NamedTuple):
@@ -68,9 +76,12 @@ class Passage(NamedTuple):
     where: str
     record: Record
     body: str  # its content without the title, headings and lead-in that were put before it
+    scope: NoteScope
 
 
 class Invalid(NamedTuple):
+    """A record that cannot be read."""
+
     where: str
     cause: str
 
@@ -103,6 +114,7 @@ Entry = Found | Foreign | Link | Turn | Note | Invalid | Skipped | Opened
 
 
 def origin(source_id: str) -> Record:
+    """Return the source fields for a record that was read from a file."""
     return {"source_type": "document", "source_id": source_id}
 
 

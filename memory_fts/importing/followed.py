@@ -49,7 +49,10 @@ def unfollow(database: Database, folder: Path) -> None:
 
 
 def _saved(database: Database, kind: str) -> dict[str, str | None]:
-    """Read the saved paths of one kind with their stamps, the longest path first."""
+    """Read the saved paths or patterns of one kind, the longest first.
+
+    The value for a file is its stamp, and the value for a folder of transcripts is its project.
+    """
     with database.read() as connection:
         return dict(connection.execute(sql("sources.followed"), {"kind": kind}))
 
@@ -67,11 +70,15 @@ def _write(connection: apsw.Connection, kind: str, stamps: Mapping[Any, str | No
 def _import(
     database: Database, path: Path, rules: Rules, project: str | None, **choices: Any
 ) -> ImportReport:
-    """Import a followed path, skipping its invalid records. `project` is as in `following`."""
+    """Import a followed path, skipping its invalid records.
+
+    `project` is the project that its memories go into, or "" for none. If it is None, each file's
+    location or each conversation's folder decides.
+    """
     from . import pipeline, project_for_path, readers  # slow to load, and seldom needed
 
     default = project_for_path.Default(project or None, is_named=project is not None)
-    rules.project, rules.with_private_text = default.project, 0  # the last import changed both
+    rules.project, rules.with_private_text = default.project, 0  # reset after the last import
     followed = readers.Choices(is_followed=True, **choices)
     options = pipeline.Options(followed, default=default, skip_invalid=True)
     return pipeline.run(database, path, rules, options)
@@ -129,6 +136,7 @@ def import_changed_notes(database: Database, rules: Rules) -> list[ImportReport]
 
 @contextmanager
 def _time_limit() -> Iterator[None]:
+    """Cancel the database's work in the block once a session's start has waited long enough."""
     is_late = threading.Event()
     timer = threading.Timer(_SECONDS, is_late.set)
     timer.daemon = True
@@ -166,7 +174,7 @@ def _stats(path: Path) -> Iterator[tuple[str, int, int]]:
 
 
 def _notes_stamp(database: Database, path: Path, stats: _Stats) -> str:
-    """Make a stamp of the files and of their passages, which a sync may hide by itself."""
+    """Make a stamp that changes with the files, and also when a sync hides their passages."""
     machine, name = machine_name(database.path, create=False), storable(str(path))
     span = {"path": name, "inside": name + os.sep, "beyond": name + chr(ord(os.sep) + 1)}
     with database.read() as connection:
@@ -232,7 +240,8 @@ def follow_transcripts(database: Database, folder: Path) -> None:
 def following(database: Database, folders: dict[Path, str], project: str | None) -> Iterator[None]:
     """Wrap an import, and if it succeeds, follow these transcript folders from then on.
 
-    `project` is the one that the import named, "" for all projects, or None if it named none.
+    `project` is the project that their turns go into, or "" for none. If it is None, each
+    conversation's folder decides.
     """
     stamps = {file: _transcript_stamp(file) for folder in folders for file in candidates(folder)}
     yield

@@ -42,7 +42,7 @@ class Locations:
         self._checkout_of = cache(self._find_checkout)
 
     def of(self, file: Path | None) -> Location:
-        """Give the location to store with a memory from this file, or from a pipe."""
+        """Return the location to store with a memory from this file, or from a pipe."""
         return self.all_of(file)[0] if file else Location(self.machine, None)
 
     def all_of(self, file: Path) -> list[Location]:

@@ -63,7 +63,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
     with plain_errors(path), closing(_Checker(database, rules, options, folder)) as checker:
         report, changes, notes = checker.report, checker.changes, checker.notes
         for number, entry in enumerate(readers.read(given, choices), 1):
-            checker.take(entry)
+            checker.check(entry)
             if number % _BATCH_ROWS == 0:
                 progress("Checking", report["records"], 0)
         progress("Checking", report["records"], 0)
@@ -83,7 +83,7 @@ def run(database: Database, given: Path | BinaryIO, rules: Rules, options: Optio
         sources = Sources(source, bool(folder))
         rest = others.batches(lambda done: progress("Storing", exported.count + done, total))
         machine = checker.locations.machine
-        with closing(Duplicates(options.dry_run, changes.outgoing, machine)) as duplicates:
+        with closing(Duplicates(options.dry_run, changes.ids_being_hidden, machine)) as duplicates:
             RowWriter(database, rules.now, report, changes, duplicates, sources).write(rest)
     report["sources"], report["unsourced"] = sources.prefixes(), merged + sources.uncovered
     report["warnings"] += checker.warnings()
@@ -140,7 +140,7 @@ class _Checker:
         self._file = Opened("", False, None, None)
         self._projects_by_location: set[str | None] = set()
         self._off_conversations: set[str | None] = set()
-        # These are asked for each record.
+        # These answers are cached because every record needs them.
         self._project_of = lru_cache(maxsize=1)(self._choose_project)
         self._location_of = lru_cache(maxsize=1)(self.locations.of)
         self._ran_without_memory = lru_cache(maxsize=1)(partial(_ran_without_memory, database))
@@ -152,14 +152,15 @@ class _Checker:
         self.exported.file.close()
         self.others.file.close()
 
-    def take(self, entry: Entry) -> None:
+    def check(self, entry: Entry) -> None:
+        """Count an entry in the report, and keep what the second pass must write for it."""
         if isinstance(entry, Opened):
             self._file, self._rules.project = entry, self._default.project
             assumed = self.report["assumed_encodings"]
             if entry.assumed_encoding and len(assumed) < MOST_NAMED:
                 assumed[entry.name] = entry.assumed_encoding
         elif isinstance(entry, Note):
-            self._take_note(entry)
+            self._check_note(entry)
         elif isinstance(entry, Link):
             self.report["records"] += entry.is_record
             self.changes.links.append(entry)
@@ -173,7 +174,7 @@ class _Checker:
         else:
             self.report["records"] += 1
             try:
-                self._take_record(entry)
+                self._check_record(entry)
             except InvalidInputError as error:
                 self._refuse(entry.where, str(error))
 
@@ -193,9 +194,9 @@ class _Checker:
             place = ", ".join(filter(None, (file, where)))
             self.report["problems"].append(f"{place}: {cause}")
 
-    def _take_record(self, entry: Found | Foreign | Turn) -> None:
+    def _check_record(self, entry: Found | Foreign | Turn) -> None:
         if isinstance(entry, Turn):
-            self._take_turn(entry)
+            self._check_turn(entry)
         elif isinstance(entry, Foreign):
             self.others.add(Pending(self._row(entry), key=entry.key))
             for name in entry.ignored:
@@ -205,7 +206,7 @@ class _Checker:
         else:
             self.others.add(Pending(self._row(entry)))
 
-    def _take_turn(self, turn: Turn) -> None:
+    def _check_turn(self, turn: Turn) -> None:
         row = self._rules.row(turn.record)
         if self._ran_without_memory(row.source_id):
             return count_skipped(self.report, "turns of sessions that ran with MEMORY_OFF")
@@ -221,8 +222,8 @@ class _Checker:
                 self._off_conversations.add(row.source_id)
         if row.source_id in self._off_conversations:
             return count_skipped(self.report, PROJECT_IS_OFF)
-        if turn.replaces or turn.needs:
-            self.changes.earlier_ids[row.id].update(turn.replaces, turn.needs)
+        if turn.replaces or turn.prompt_ids:
+            self.changes.earlier_ids[row.id].update(turn.replaces, turn.prompt_ids)
         self.report["redacted"] += turn.redacted
         self.others.add(Pending(row, replaces=turn.replaces))
 
@@ -273,24 +274,26 @@ class _Checker:
         return row._replace(**{name: records.to_json(value) for name, value in found.items()})
 
     def _checkout_serves(self, project: str | None) -> bool:
+        """Tell whether the project's memories are about the checkout that the import runs in."""
         with self._database.read() as connection:
             return bool(self._tree and self._tree.serves(connection, project))
 
-    def _take_note(self, note: Note) -> None:
+    def _check_note(self, note: Note) -> None:
+        """Validate a notes file's passages, and compare them with the store project by project."""
         file = self._file.path
         own_project = self._rules.project = self._project_of(file)
         if self._is_note_off():
             self.notes.unread_projects.add(own_project)
-            return self.take(Skipped(PROJECT_IS_OFF))
+            return self.check(Skipped(PROJECT_IS_OFF))
         self.report["redacted"] += note.redacted
         invalid_before = self.report["invalid"]
         folder = note_scope.folder_of(file, self._folder)
         passages: dict[str | None, list[FilePassage]] = {own_project: []}
         for entry in note.entries:
             if isinstance(entry, Skipped):
-                self.take(entry)
+                self.check(entry)
                 continue
-            scope = entry.record.pop(note_scope.KEY)
+            scope = entry.scope
             its_projects = {own_project: None}
             if scope.folders and not self._default.is_named:
                 its_projects = dict.fromkeys(map(self._chooser.of_working_folder, scope.folders))
@@ -301,7 +304,7 @@ class _Checker:
             globs = note_scope.scope(folder, scope.globs)
             for project in its_projects:
                 if project != own_project and self._is_off(project, None):
-                    self.take(Skipped(PROJECT_IS_OFF))
+                    self.check(Skipped(PROJECT_IS_OFF))
                 elif passage := self._passage(entry, project, globs):
                     passages.setdefault(project, []).append(passage)
         for name in note.ignored:
@@ -336,8 +339,13 @@ class _Checker:
             source_path=path,
             source_section=row.content.removesuffix(entry.body),
         )
-        text, body = records.squeeze(row.content), records.squeeze(entry.body)
-        return FilePassage(self._with_files(row), text, body)
+        return FilePassage(self._with_files(row), _squeezed(row.content), _squeezed(entry.body))
+
+
+def _squeezed(text: str) -> str:
+    """Squeeze a text's spaces. If that changes nothing, return the same object to save memory."""
+    squeezed = records.squeeze(text)
+    return text if squeezed == text else squeezed
 
 
 def _ran_without_memory(database: Database, source_id: str | None) -> bool:

@@ -1,4 +1,4 @@
-"""Chooses the project of each imported file and conversation, by where it lies or was held."""
+"""Chooses the project of each imported file and conversation, from its folder."""
 
 import os
 import re
@@ -58,7 +58,7 @@ class ProjectChooser:
         return self._conversations[source]
 
     def _of_client_folder(self, folder: Path) -> str | None:
-        """Find the project for which a client keeps its files in this folder."""
+        """Return the project that a client's folder of notes or transcripts belongs to."""
         directory = _working_directory(Path(os.path.abspath(folder)))  # noqa: PTH100 (links stay)
         return self.of_working_folder(directory) if directory else None
 
@@ -71,7 +71,7 @@ class ProjectChooser:
 
 
 def _working_directory(folder: Path) -> str | None:
-    """Find the working directory of the project for which a client keeps this folder."""
+    """Find the working directory that a folder such as `~/.claude/projects/X` belongs to."""
     for inner in (folder, *folder.parents):
         parent = inner.parent
         if inner.name == "memory" and (found := _of_transcripts(parent)):

@@ -31,7 +31,7 @@ MOST_NAMED = 20  # in each list of the report
 _TRANSACTION_SECONDS = 0.7  # longer transactions are faster, but keep other writers waiting
 _LEAST_SHARE = 0.1  # of all rows; a smaller import is not worth rewriting the index
 _PAGES_AT_ONCE = 1_000
-_STAGED = len(records.COLUMNS) + 1  # the columns and the hash
+_STAGED = len(records.COLUMNS) + 1  # how many of a row's fields are stored: columns and hash
 _UNLINKED = "relations between records that the file does not hold"
 
 
@@ -41,7 +41,7 @@ class Changes:
 
     moves_turns: bool  # stored turns move to the project that the caller has named
     links: list[Link] = field(default_factory=list)
-    retracted_turns: set[str] = field(default_factory=set)  # taken back, or said by nobody
+    retracted_turns: set[str] = field(default_factory=set)  # the ids of stored turns to hide
     # For each turn's id, the ids under which an earlier import may have stored that turn.
     earlier_ids: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # The remaining fields are about stored passages.
@@ -49,7 +49,7 @@ class Changes:
     new_fields: list[Bindings] = field(default_factory=list)
     new_locations: list[Bindings] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)  # the ids of those that have left their file
-    outgoing: set[str] = field(default_factory=set)  # deleted, or about to be superseded
+    ids_being_hidden: set[str] = field(default_factory=set)  # deleted, or about to be superseded
 
 
 @dataclass
@@ -111,6 +111,7 @@ class RowWriter:
         return connection.changes() > 0
 
     def _add(self, connection: apsw.Connection, batch: list[Pending]) -> None:
+        """Store the rows of a batch that are new, and count the others."""
         self._change("memories.hash_foreign_rows", connection, {})
         self.changes.retracted_turns.difference_update(pending.row.id for pending in batch)
         verdicts = self.duplicates.judge(connection, batch, self.changes.earlier_ids)
@@ -168,6 +169,7 @@ class RowWriter:
             self._change("transfer.locate_record", connection, location | {"id": memory_id})
 
     def _link(self, connection: apsw.Connection, link: Link) -> None:
+        """Supersede one imported record by another, as their tool's file says."""
         old_id, new_id = self._linked_ids[link.old], self._linked_ids[link.new]
         if not old_id or not new_id:
             if link.is_record:

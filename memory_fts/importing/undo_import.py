@@ -81,6 +81,7 @@ def set_followed(database: Database, sources: list[str], followed: bool) -> None
 
 
 def _names_sessions(source: str) -> bool:
+    """Tell whether a source prefix may match a client's sessions, as `codex:` does."""
     return any(f"{client}:".startswith(source.partition(":")[0]) for client in TRANSCRIPTS)
 
 

@@ -15,13 +15,13 @@ from ..text import spreadsheet
 
 Record = dict[str, Any]  # fields as the input has them, not yet checked
 
-_UNSET = object()
+_UNSET = object()  # the record lacks the field, which differs from giving it as None
 _DEFAULTS: dict[str, Any] = dict.fromkeys(records.COLUMNS) | fields.DEFAULTS
 _DEFAULTS |= {name: 0 for name, kind in records.TYPES.items() if kind is int}
 _DEFAULTS |= dict.fromkeys(records.LIST_COLUMNS, "[]")
 _DEFAULTS |= {"extraction_method": "structured_import", "active": _UNSET, "received": False}
 _TIMES = frozenset(records.TIME_COLUMNS)
-_DISTINCT = frozenset(("content", "id"))
+_DISTINCT = frozenset(("content", "id"))  # these differ in every record, so they are not cached
 _TEXTS = frozenset(
     ("content", "intent", "source_id", "source_section", "learned_words", "rejected_words")
 )
@@ -93,7 +93,7 @@ class Rules:
             self.ignored_fields.add(fields.echo(name).strip("'"))
 
     def row(self, record: Record) -> Row:
-        """Check one record. Raises InvalidInputError with the cause."""
+        """Check a record and convert it to a row. Raise InvalidInputError if it is invalid."""
         # What a store has exported is kept as it is, even where the Node server allowed more.
         exported = is_exported(record)
         if not exported and (public := credentials.public_fields(record)) != record:
@@ -179,6 +179,7 @@ class Rules:
 
 
 def _is_storable(name: str, value: object) -> bool:
+    """Tell whether an exported text or list can be stored as it is, whatever its length."""
     if name in records.LIST_COLUMNS:
         return isinstance(value, list) and all(_is_storable("content", item) for item in value)
     if name in _TEXTS and isinstance(value, str):

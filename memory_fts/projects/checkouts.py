@@ -96,7 +96,7 @@ class Known:
         return same | {other for other in suffixed if folded(CHECKSUM.sub("", other)) == name}
 
     def of_same_repository(self, others: list[Checkout], preferred: str) -> str | None:
-        """Return the project of a recorded checkout of the same repository as `others`."""
+        """Return the project already recorded for the repository that `others` are checkouts of."""
         marks = [mark for other in others for mark in other.marks()]
         same = {c.project for c in self.checkouts if _same_repository(c.marks(), marks)}
         return preferred if preferred in same else min(same, default=None)
@@ -131,7 +131,7 @@ def folded(name: str) -> str:
 
 
 def same_project(ours: list[str], theirs: list[str]) -> bool:
-    """Compare two results of `marks`: by repository if both know theirs, otherwise by name."""
+    """Tell whether two lists of marks mean one project, by repository or else by name."""
     if any(_values(ours, kind) and _values(theirs, kind) for kind in ("commit", "remote")):
         return _same_repository(ours, theirs)
     return bool(_values(ours, "name") & _values(theirs, "name"))
@@ -160,7 +160,7 @@ def is_local(mark: str) -> bool:
 
 
 def of_folder(known: Known, folder: Path, url: str | None) -> Checkout | str:
-    """Return a folder's project, or a checkout with its project if that must first be recorded.
+    """Return a folder's project, or a `Checkout` with the project if the store must record it.
 
     `url` is the remote that a transcript gives for the folder's repository.
     """
@@ -234,7 +234,7 @@ def _relatives(known: Known, found: Checkout, lineage: list[Repository]) -> list
 
 
 def _is_same(recorded: Checkout, found: Checkout) -> bool:
-    """Tell whether a new checkout is a clone, a fork or the moved self of a recorded one."""
+    """Tell whether a new checkout is a recorded one that has moved, or a clone or fork of it."""
     if not recorded.folder:
         return _same_repository(recorded.marks(), found.marks())
     if recorded.marks() and set(recorded.marks()).isdisjoint(found.marks()):
@@ -272,7 +272,7 @@ def _inherited(
 
 
 def _by_name(known: Known, found: Checkout, inherited: str | None) -> str:
-    """Choose a project by the repository's names, where no other repository has them."""
+    """Name a repository's project after it. If another has that name, add a checksum."""
     taken = {c.project for c in known.checkouts} - {inherited}
     names = [name for name in found.names() if name.strip() not in RESERVED]
     free = [name for name in names if known.namesakes(name) <= {inherited}]

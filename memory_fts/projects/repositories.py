@@ -83,7 +83,7 @@ def holding(folder: Path) -> Repository | None:
 
 
 def lineage(repository: Repository) -> list[Repository]:
-    """List the repository, its remote if that is on this machine, the remote of that, etc."""
+    """List a repository and the chain of local repositories that it was cloned from."""
     found = [repository]
     while (remote := found[-1].remote) and Path(remote).is_absolute():
         places = (Path(remote, ".git"), Path(f"{remote}.git"), Path(remote))
@@ -100,7 +100,7 @@ def storable(text: str) -> str:
 
 
 def path_name(git: Path) -> str:
-    """Return what `auto` meant in format 1: the folder's name and a checksum of its path."""
+    """Return the project name that `auto` gave in store format 1: folder name and path checksum."""
     return f"{_name(git)}-{zlib.crc32(os.fsencode(os.path.normcase(git))):08x}"
 
 
@@ -213,7 +213,7 @@ def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
 
 
 def places(*marks: str | None) -> list[str]:
-    """Return a hashed `source_place` for each given mark: first commit, remote or checkout."""
+    """Hash a repository's first commit, remote or checkout id into values for `source_place`."""
     import hashlib  # imported here, because it would slow the start of every command
 
     return [REPOSITORY + hashlib.sha256(mark.encode()).hexdigest()[:16] for mark in marks if mark]

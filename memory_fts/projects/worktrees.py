@@ -59,7 +59,7 @@ class WorkTree:
             self._read_budget = _MOST_READ
 
     def located(self, given: object) -> list[str]:
-        """Make a caller's `files` relative to the root. A file need not exist yet."""
+        """Make the paths given as `files` relative to the root. A file need not exist yet."""
         return list(map(self._located, fields.parse("paths", given, "files")))
 
     def _located(self, given: str) -> str:
@@ -86,7 +86,7 @@ class WorkTree:
 
     @cached_property
     def identities(self) -> list[str]:
-        """List the marks that identify this repository, the most reliable first."""
+        """List the strings that identify this repository: its first commit, then its name."""
         if not self._repository:
             return []
         names = ((repositories.first_commit(self._repository) or "")[:12], self._repository.name)
@@ -110,6 +110,7 @@ class WorkTree:
         return found
 
     def _ending_in(self, end: str) -> str | None:
+        """Find the file whose path ends in `end`. None unless there is exactly one."""
         if not paths.is_inside(end):
             return None
         listed = [end] if self._by_name is None else self._by_name.get(posixpath.basename(end), [])

@@ -67,7 +67,7 @@ class ClaudeCode(Transcript):
         is_setting = "sessionId" in first and not first.keys() & {"content", "memory"}
         return "type" in first and (bool(first.keys() & marks) or is_setting)
 
-    def take(self, line: Record) -> Skipped | None:
+    def read_line(self, line: Record) -> Skipped | None:
         self.is_subagent = bool(line.get("isSidechain", self.is_subagent))
         if line.get("isSidechain"):
             return turns.SUBAGENTS
@@ -82,13 +82,13 @@ class ClaudeCode(Transcript):
             return turns.NOT_SAID
         self.has_header |= kind == turns.ASSISTANT
         self.add_provider(_provider(body))
-        self._take_calls(body)
+        self._read_calls(body)
         conversation = self.conversation._replace(folder=line.get("cwd"))
         message = Message(conversation, self.where, line.get("uuid"), self.time, turns.USER, "")
         if kind == "queue-operation":
-            is_said = self._take_queue_operation(line, message)
+            is_said = self._read_queue_operation(line, message)
         elif turns.part(line, "attachment").get("type") == "queued_command":
-            is_said = self._take_attachment(line["attachment"], message)
+            is_said = self._read_attachment(line["attachment"], message)
         elif any(map(line.get, _CLIENT_FLAGS)):
             is_said = False
         elif kind == turns.ASSISTANT:
@@ -97,7 +97,7 @@ class ClaudeCode(Transcript):
                 return Skipped("further lines of a reply, which were joined to it")
             is_said = bool(message.text)
         else:
-            is_said = kind == turns.USER and self._take_input(line, message)
+            is_said = kind == turns.USER and self._read_input(line, message)
         if not is_said:
             return turns.NOT_SAID
         self.messages.append(message)
@@ -109,7 +109,7 @@ class ClaudeCode(Transcript):
             folder = message.conversation.folder or self.conversation.folder
             message.conversation = message.conversation._replace(folder=folder)
 
-    def _take_calls(self, body: Record) -> None:
+    def _read_calls(self, body: Record) -> None:
         for block in turns.objects(body.get("content")):
             if block.get("type") == "tool_use" and isinstance(block.get("input"), dict):
                 self.begin_call(block.get("id"), block.get("name"), block["input"])
@@ -129,7 +129,7 @@ class ClaudeCode(Transcript):
 
     # Each of the next three methods fills in `message`, and tells whether the user said it.
 
-    def _take_input(self, line: Record, message: Message) -> bool:
+    def _read_input(self, line: Record, message: Message) -> bool:
         """Read a prompt, a slash command, the answer to a question or the reason for a refusal."""
         content = turns.part(line, "message").get("content")
         texts = turns.texts(content, "text")
@@ -149,7 +149,7 @@ class ClaudeCode(Transcript):
         message.typed = typed or None
         return bool(message.text)
 
-    def _take_queue_operation(self, line: Record, message: Message) -> bool:
+    def _read_queue_operation(self, line: Record, message: Message) -> bool:
         operation, text = line.get("operation"), turns.text_of(line.get("content"), "text")
         if operation == "enqueue":
             message.id, message.text = "queued", text
@@ -165,7 +165,7 @@ class ClaudeCode(Transcript):
                 other.dropped = turns.DISCARDED
         return False
 
-    def _take_attachment(self, attachment: Record, message: Message) -> bool:
+    def _read_attachment(self, attachment: Record, message: Message) -> bool:
         message.text = turns.text_of(attachment.get("prompt"), "text")
         message.time = message.time or attachment.get("timestamp")
         _absorb_queued(self._dequeued, message)

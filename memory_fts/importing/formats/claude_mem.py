@@ -92,7 +92,7 @@ def _entries(
     }
     if "source_type" not in own:
         record |= {"source_type": "conversation", "author": turns.ASSISTANT}
-    ignored = ("files outside the project's folder, or past the limit",) * (kept != files)
+    ignored = () if kept == files else ("files outside the project's folder, or past the limit",)
     yield Foreign(where, record | own, ignored=ignored)
 
 
@@ -102,7 +102,7 @@ def _listed(column: object) -> list[str]:
 
 
 def _from_root(path: str, folder: str) -> str:
-    """Make a path relative by cutting it at the project folder's name, which is all we have."""
+    """Make a path relative by cutting it after `folder`, as claude-mem records no full root."""
     path = paths.tidy(path)
     return (path.partition(f"/{folder}/")[2] or path) if paths.is_absolute(path) else path
 

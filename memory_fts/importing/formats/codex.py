@@ -53,10 +53,10 @@ class Codex(Transcript):
         kinds = ("session_meta", "response_item", "event_msg", "turn_context")
         return first.get("type") in kinds and "payload" in first
 
-    def take(self, line: Record) -> Skipped | None:
+    def read_line(self, line: Record) -> Skipped | None:
         kind, payload = line.get("type"), turns.part(line, "payload")
         if kind == "session_meta" and not self.has_header:  # A fork repeats its parent's too.
-            self._take_meta(payload)
+            self._read_meta(payload)
         self.has_header = True
         if kind in ("session_meta", "turn_context") and payload.get("cwd"):
             self.conversation = self.conversation._replace(folder=payload["cwd"])
@@ -66,18 +66,18 @@ class Codex(Transcript):
             return turns.SUBAGENTS
         # Codex repeats each message as an `event_msg` and after a compaction. Those are skipped.
         if kind == "response_item" and payload.get("role") in (turns.USER, turns.ASSISTANT):
-            message, ordinal = self._take_message(payload), line.get("ordinal")
+            message, ordinal = self._read_message(payload), line.get("ordinal")
             self._ordinals.append(ordinal if isinstance(ordinal, int) else message.line - 1)
             return None
         if payload.get("type") == "thread_rolled_back":
             self._roll_back(payload.get("num_turns"))
         elif payload.get("type") == "item_completed":
-            self._take_call(turns.part(payload, "item"))
+            self._read_call(turns.part(payload, "item"))
         else:
-            self._take_call(payload)
+            self._read_call(payload)
         return turns.NOT_SAID
 
-    def _take_meta(self, meta: Record) -> None:
+    def _read_meta(self, meta: Record) -> None:
         self._meta = meta
         name = meta.get("id") or self.conversation.id
         remote = turns.part(meta, "git").get("repository_url")
@@ -90,7 +90,7 @@ class Codex(Transcript):
             or meta.get("thread_source") == "automation"
         )
 
-    def _take_message(self, payload: Record) -> Message:
+    def _read_message(self, payload: Record) -> Message:
         texts = turns.texts(payload.get("content"), "input_text", "output_text")
         if payload["role"] == turns.ASSISTANT:
             return self.add_message(None, turns.ASSISTANT, "\n\n".join(texts))
@@ -112,8 +112,8 @@ class Codex(Transcript):
             for message in self.messages[undone[0] :]:
                 message.dropped = turns.DISCARDED
 
-    def _take_call(self, item: Record) -> None:
-        """Read a completed item, or a call and its output as older versions wrote them."""
+    def _read_call(self, item: Record) -> None:
+        """Record a command or an edit. Older versions of Codex write call and output apart."""
         kind, name = item.get("type"), item.get("call_id") or item.get("id")
         if self.has_ended(name):
             return
@@ -221,7 +221,7 @@ def _transcripts_near(folder: Path, root: Path) -> list[Path]:
 
 
 def _thread_id(path: Path, session: str) -> str:
-    """Return ID of `rollout-TIME-SESSION_ID.jsonl`, or the session's id for its first file."""
+    """Return THREAD from `rollout-TIME-SESSION_THREAD.jsonl`, or else the session's id."""
     return path.name.partition(f"{session}_")[2].partition(".")[0] or session
 
 

@@ -24,7 +24,7 @@ class Copilot(Transcript):
     def recognises(first: Record) -> bool:
         return first.get("type") == "session.start" and "sessionId" in turns.part(first, "data")
 
-    def take(self, line: Record) -> Skipped | None:
+    def read_line(self, line: Record) -> Skipped | None:
         kind, data = str(line.get("type")), turns.part(line, "data")
         text = tool_calls.words(data.get("content"))
         if usage := turns.part(data, "usage"):
@@ -33,7 +33,7 @@ class Copilot(Transcript):
         if line.get("agentId") or data.get("parentToolCallId"):
             return turns.SUBAGENTS
         if kind == "session.start":
-            self._take_start(data)
+            self._read_start(data)
         elif kind == "system.message":
             self.is_scripted |= _SCRIPTED in text.partition("\n")[0]
         elif kind == "assistant.message":
@@ -42,7 +42,7 @@ class Copilot(Transcript):
             tool = "write" if data.get("toolName") == "create" else data.get("toolName")
             self.begin_call(data.get("toolCallId"), tool, data.get("arguments"))
         elif kind == "tool.execution_complete" and data.get("success"):
-            self._take_result(data)
+            self._read_result(data)
         # Skills, other agents and the autopilot also write messages in the user's name.
         is_added = data.get("source") not in (None, "user") or data.get("isAutopilotContinuation")
         if kind not in _AUTHORS or is_added:
@@ -50,7 +50,7 @@ class Copilot(Transcript):
         self.add_message(line.get("id"), _AUTHORS[kind], text)
         return None
 
-    def _take_start(self, data: Record) -> None:
+    def _read_start(self, data: Record) -> None:
         context, remote = turns.part(data, "context"), None
         if context.get("hostType") == "github" and context.get("repository"):
             host = context.get("repositoryHost") or "github.com"
@@ -58,7 +58,7 @@ class Copilot(Transcript):
         name = data.get("sessionId") or self.conversation.id
         self.conversation = turns.Conversation(self.client, name, None, context.get("cwd"), remote)
 
-    def _take_result(self, data: Record) -> None:
+    def _read_result(self, data: Record) -> None:
         """Record a tool's result. Copilot calls it a success even if its command failed."""
         output = tool_calls.words(turns.part(data, "result").get("content"))
         if ended := _EXIT_CODE.search(output):

@@ -54,7 +54,7 @@ class Gemini(Transcript):
                 for message in listed if isinstance(listed, list) else ():
                     yield _listed_message(entry.where, message)
 
-    def take(self, line: Record) -> Skipped | None:
+    def read_line(self, line: Record) -> Skipped | None:
         self.has_header = True
         if "sessionId" in line and "type" not in line:
             self.conversation = self.conversation._replace(id=line["sessionId"])
@@ -65,13 +65,13 @@ class Gemini(Transcript):
                 self._by_id.pop(str(message.id), None)  # The client may use the id again.
         if self.is_subagent or "type" not in line:
             return turns.SUBAGENTS if self.is_subagent else turns.NOT_SAID
-        skipped = self._take_message(line)
+        skipped = self._read_message(line)
         for place, call in enumerate(turns.objects(line.get("toolCalls"))):
             self.time = call.get("timestamp") or line.get("timestamp")
-            self._take_call(str(call.get("id") or f"{line.get('id')}.{place}"), call)
+            self._read_call(str(call.get("id") or f"{line.get('id')}.{place}"), call)
         return skipped
 
-    def _take_message(self, line: Record) -> Skipped | None:
+    def _read_message(self, line: Record) -> Skipped | None:
         name, author = line.get("id"), _AUTHORS.get(str(line["type"]), "")
         text = turns.text_of(line.get("content"), None, "text") if author else ""
         text = text.partition(_FILES_START)[0] if author == turns.USER else text
@@ -82,7 +82,7 @@ class Gemini(Transcript):
         self._by_id[str(name)] = self.add_message(name, author, text)
         return None
 
-    def _take_call(self, name: str, call: Record) -> None:
+    def _read_call(self, name: str, call: Record) -> None:
         if call.get("status") not in ("success", "error") or self.has_ended(name):
             return
         results = turns.objects(call.get("result"))

@@ -184,6 +184,7 @@ class _Fields:
         return labels
 
     def tags(self, *names: object) -> list[str]:
+        """Convert values to tags. Those past the limits are reported as ignored."""
         texts = [str(name) for name in names if isinstance(name, str | int | float)]
         kept = [text for text in texts if len(text) <= limits.NAME][: limits.LIST]
         if len(kept) < len(texts):
@@ -231,6 +232,7 @@ def _mem0_relation(given: _Fields) -> Iterator[Entry]:
 
 
 def _statement(given: _Fields, tool: str, subject: str, verb: str, target: str) -> Foreign:
+    """Write a relation of a knowledge graph as a sentence."""
     tags = given.tags(subject, target, "relation")
     return given.entry(tool, subject, {"content": f"{subject} {verb} {target}", "tags": tags})
 

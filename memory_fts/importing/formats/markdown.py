@@ -9,7 +9,17 @@ from ...core.errors import InvalidInputError
 from ...core.records import opening
 from ...core.results import PRIVATE_TEXT
 from .. import text_files
-from ..entries import STATUS_TAG, Entry, Note, Passage, Record, Skipped, category_of, origin
+from ..entries import (
+    STATUS_TAG,
+    Entry,
+    Note,
+    NoteScope,
+    Passage,
+    Record,
+    Skipped,
+    category_of,
+    origin,
+)
 from ..notes import front_matter, note_scope, passages
 from ..notes.front_matter import Properties
 from ..notes.passages import Block, Piece, Section
@@ -62,6 +72,8 @@ def read(source: Source) -> Iterator[Entry]:
 
 
 class _NotesFile:
+    """A notes file, parsed into its properties and sections."""
+
     def __init__(self, source: Source, whole: str) -> None:
         front, text = front_matter.split_front_matter(whole)
         if not front:
@@ -78,7 +90,7 @@ class _NotesFile:
         if not source.is_pipe and note_scope.is_on_demand(source.path.absolute()):
             self._is_on_demand = True
         globs = () if properties.always_applies else tuple(properties.globs)
-        self._scope = note_scope.NoteScope(globs)
+        self._scope = NoteScope(globs)
 
         first_line = 1 + whole.count("\n") - text.count("\n")
         markdown = "" if self._has_separators else text
@@ -95,7 +107,9 @@ class _NotesFile:
         else:
             # A decision record has one passage for each of its main sections.
             level = min((block.level for block in headings), default=1)
-            self._sections = passages.cut(found, properties, level if self._is_decision else None)
+            self._sections = passages.into_sections(
+                found, properties, level if self._is_decision else None
+            )
 
     def entries(self) -> Iterator[Passage | Skipped]:
         has_content = False
@@ -122,9 +136,9 @@ class _NotesFile:
         # Claude Code keeps one fact in each notes file, and gives the file a type.
         is_one_fact = self._has_reasons and self.properties.kind
         if self._is_decision or self._has_separators or is_one_fact:
-            pieces = passages.whole(kept)
+            pieces = passages.join_blocks(kept)
         else:
-            pieces = passages.one_by_one(kept, bool(section.headings), self._has_reasons)
+            pieces = passages.split_blocks(kept, bool(section.headings), self._has_reasons)
         yield from self._passages(section.headings, pieces, section.is_collapsed)
         if section.is_empty and section.headings != [self._top_heading]:
             *above, own = section.headings
@@ -136,7 +150,7 @@ class _NotesFile:
                 )
 
     def _of_properties(self, has_content: bool) -> Iterator[Passage | Skipped]:
-        """Yield the file's properties as a passage, so that even an empty file is found by name."""
+        """Yield a passage for the remaining properties, or for the title of an empty file."""
         properties = self.properties
         lines = [f"{key}: {', '.join(values)}" for key, values in properties.others.items()]
         if not has_content and properties.description:
@@ -172,7 +186,6 @@ class _NotesFile:
             "category": category_of(properties.kind or kind),
             "tags": self._tags(),
             "created_at": date or _first_day(self._stem, self._top_heading),
-            note_scope.KEY: self._scope,
         }
         if passages.is_outdated(properties.status):
             record["confidence"] = _OUTDATED_CONFIDENCE
@@ -180,7 +193,7 @@ class _NotesFile:
             own_fields: Record = {"content": _joined(context, piece)}
             if self._is_on_demand or is_collapsed or _is_withdrawn(own_fields["content"], headings):
                 own_fields |= {"rule": False, "tags": [scopes.NOT_STANDING, *record["tags"]]}
-            yield Passage(f"line {piece.line}", record | own_fields, piece.text)
+            yield Passage(f"line {piece.line}", record | own_fields, piece.text, self._scope)
 
     def _tags(self) -> list[str]:
         properties = self.properties
@@ -191,6 +204,7 @@ class _NotesFile:
 
 
 def _between_separators(text: str, line: int) -> Iterator[Section]:
+    """Make a section of each entry between lines of §."""
     for entry in _SEPARATOR.split(text):
         yield Section([], line, list(passages.blocks(entry, line)), is_empty=False)
         line += entry.count("\n")

@@ -39,7 +39,7 @@ class OpenCode(Transcript):
         with other_databases.opened(self.source.path) as connection:
             if not (session := next(rows(connection, "opencode_session", name), None)):
                 raise InvalidInputError("OpenCode's database has no such session.")
-            self._take_session(session)
+            self._read_session(session)
             reverted_from, is_reverted = _decoded(session, "revert").get("messageID"), False
             for row in rows(connection, "opencode_parts", name):
                 is_reverted |= row["message_id"] == reverted_from
@@ -51,7 +51,7 @@ class OpenCode(Transcript):
             asked = (self.source.path.name, first, last)
             return int(connection.execute(sql("other_tools.opencode_size"), asked).get)
 
-    def _take_session(self, session: Record) -> None:
+    def _read_session(self, session: Record) -> None:
         title, folder = session.get("title"), session.get("directory")
         self.conversation = turns.Conversation(self.client, session["id"], title, folder)
         self.is_subagent, self.has_header = bool(session.get("parent_id")), True
@@ -59,7 +59,7 @@ class OpenCode(Transcript):
         for rule in turns.objects(tool_calls.decoded(session.get("permission"))):
             self.is_scripted |= (rule.get("permission"), rule.get("action")) == ("question", "deny")
 
-    def take(self, line: Record) -> Skipped | Invalid | None:
+    def read_line(self, line: Record) -> Skipped | Invalid | None:
         if self.is_subagent:
             return turns.SUBAGENTS
         message, part = _decoded(line, "message"), _decoded(line, "data")
@@ -73,7 +73,7 @@ class OpenCode(Transcript):
         # A fork holds copies of its parent's messages, with their old times and new ids.
         is_inherited = began < line["session_created"]
         if part.get("type") == "tool" and not (is_inherited or line["is_reverted"]):
-            self._take_call(part)
+            self._read_call(part)
         if not (text := self._text(message, part)):
             return turns.NOT_SAID
         added = self.add_message(began, message["role"], text)
@@ -92,7 +92,7 @@ class OpenCode(Transcript):
             return quoted[1].replace('\\"', '"')
         return text
 
-    def _take_call(self, part: Record) -> None:
+    def _read_call(self, part: Record) -> None:
         state, name = turns.part(part, "state"), part.get("callID")
         if state.get("status") == "completed":  # A command that exits with an error is completed.
             arguments = turns.part(state, "input")

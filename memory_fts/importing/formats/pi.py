@@ -28,7 +28,7 @@ class Pi(Transcript):
     def recognises(first: Record) -> bool:
         return first.get("type") == "session" and {"id", "cwd"} <= first.keys()
 
-    def take(self, line: Record) -> Skipped | None:
+    def read_line(self, line: Record) -> Skipped | None:
         if not self._ids and self.recognises(line):
             name = line["id"] or self.conversation.id
             self.conversation = self.conversation._replace(id=name, folder=line["cwd"])
@@ -44,7 +44,7 @@ class Pi(Transcript):
         # A fork begins with copies of its parent's lines, which keep their ids and times.
         is_inherited = str(self.time) < self._forked_at
         if not is_inherited:
-            self._take_calls(message)
+            self._read_calls(message)
         if not text or role not in (turns.USER, turns.ASSISTANT):
             return turns.NOT_SAID
         self.add_message(line.get("id"), role, text).is_inherited = is_inherited
@@ -57,7 +57,7 @@ class Pi(Transcript):
         self._last_id = self._ids[self.where] = str(line.get("id") or self.where)
         self._parents[self._last_id] = str(parent)
 
-    def _take_calls(self, message: Record) -> None:
+    def _read_calls(self, message: Record) -> None:
         for block in turns.objects(message.get("content")):
             if block.get("type") == "toolCall":
                 self.begin_call(block.get("id"), block.get("name"), block.get("arguments"))
@@ -68,7 +68,7 @@ class Pi(Transcript):
 
     def finish(self) -> None:
         current = self._last_id
-        while current in self._parents:  # The lines that this leaves are on abandoned branches.
+        while current in self._parents:  # Remove the current branch. The rest was abandoned.
             current = self._parents.pop(current)
         abandoned = {where for where, name in self._ids.items() if name in self._parents}
         self.actions = [action for action in self.actions if action.where not in abandoned]

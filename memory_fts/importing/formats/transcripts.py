@@ -51,7 +51,7 @@ class Transcript:
         self.is_subagent = False
         self.providers: list[str] = []  # who ran the model, in the client's words and in order
         self.model = ""
-        self.has_header = False  # `take` sets this once the attributes above are known
+        self.has_header = False  # `read_line` sets this once the attributes above are known
         self.messages: list[Message] = []
         self.actions: list[Command | Edit] = []
         self.where = ""  # the place of the current line
@@ -64,7 +64,7 @@ class Transcript:
         """Tell whether a JSON Lines file that begins with this record is this client's."""
         return False
 
-    def take(self, line: Record) -> Skipped | Invalid | None:
+    def read_line(self, line: Record) -> Skipped | Invalid | None:
         """Add a line's message or tool calls. If it adds no message, return the reason why not."""
         raise NotImplementedError
 
@@ -83,13 +83,14 @@ class Transcript:
 
     def peek(self) -> Self:
         """Read only as far as is needed to know whose session it is."""
-        for _ in islice(self._take_lines(), HEADER_LINES):
+        for _ in islice(self._read_lines(), HEADER_LINES):
             if self.has_header:
                 break
         return self
 
     def read(self) -> Self:
-        for _ in self._take_lines():
+        """Read the whole transcript into `messages` and `actions`."""
+        for _ in self._read_lines():
             pass
         self.finish()
         return self
@@ -99,8 +100,8 @@ class Transcript:
         return sorted(self.messages + self.actions, key=lambda event: event.line)
 
     def entries(self) -> Iterator[Entry]:
-        """Read the transcript for import, which also stores the files edited after each prompt."""
-        yield from filter(None, self._take_lines())
+        """Yield the entries to import: each message, and the files edited after each prompt."""
+        yield from filter(None, self._read_lines())
         self.finish()
         for message in self.messages:
             yield from message.entries()
@@ -114,11 +115,11 @@ class Transcript:
                 edits, prompt = {}, event if event.words else prompt
         yield from _edit_turns(edits, prompt)
 
-    def _take_lines(self) -> Iterator[Skipped | Invalid | None]:
+    def _read_lines(self) -> Iterator[Skipped | Invalid | None]:
         for entry in self.lines():
             if isinstance(entry, Found):
                 self.where, self.time = entry.where, entry.record.get("timestamp")
-                yield self.take(entry.record)
+                yield self.read_line(entry.record)
             else:
                 yield entry
 
@@ -185,5 +186,7 @@ def _edit_turns(edits: dict[str, Edit], prompt: Message | None) -> Iterator[Turn
         for entry in message.entries():
             if isinstance(entry, Turn):
                 record = entry.record | {"tags": [paths.TAG]}
-                entry = entry._replace(record=record, needs=tuple(prompt.ids() if prompt else ()))
+                entry = entry._replace(
+                    record=record, prompt_ids=tuple(prompt.ids() if prompt else ())
+                )
             yield entry

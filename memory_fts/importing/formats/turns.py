@@ -129,7 +129,7 @@ class Message(Event):
         return [turn_id for text in dict.fromkeys(forms) for turn_id in self._pieces(text)]
 
     def _pieces(self, text: str) -> dict[str, str]:
-        """Cut a text into turns, by ids that are the same in every import and resumed session."""
+        """Cut a text into turns, and key each by an id that every import derives alike."""
         pieces = {}
         for start in range(0, len(text), limits.CONTENT):
             key = (self.id or self.conversation.id, self.time, self.author, start, text)
@@ -176,12 +176,12 @@ def texts(content: object, *kinds: str | None) -> list[str]:
 
 
 def text_of(content: object, *kinds: str | None) -> str:
-    """Join the `texts` of a message's content into paragraphs."""
+    """Join the texts in a message's content, with a blank line between them."""
     return "\n\n".join(texts(content, *kinds))
 
 
 def part(record: object, *keys: str) -> dict[str, Any]:
-    """Return the object under a path of keys, or an empty one, as formats change unannounced."""
+    """Return the JSON object under these nested keys, or an empty one if there is none."""
     for key in keys:
         record = record.get(key) if isinstance(record, dict) else None
     return record if isinstance(record, dict) else {}

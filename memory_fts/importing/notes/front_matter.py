@@ -59,7 +59,7 @@ class Properties:
     ignored: list[str] = field(default_factory=list)
 
     def add(self, key: str, values: list[str]) -> None:
-        """Take in one property, as the field that its key names or else as one of `others`."""
+        """Set the field that a property's key names, or else add the property to `others`."""
         name = field_name(key)
         values = [text for value in values if (text := _WIKILINK.sub(r"\1", value).strip())]
         text = ", ".join(values)
@@ -89,8 +89,8 @@ class Properties:
         else:
             self.others.setdefault(key, []).extend(values)
 
-    def take_lines(self, text: str) -> bool:
-        """If the block holds only properties, add them and return True."""
+    def add_lines(self, text: str) -> bool:
+        """If a text has only lines such as `Date: …`, add them as properties and return True."""
         found = [_LINE.fullmatch(line.strip()) for line in text.split("\n")]
         if not all(found):
             return False
@@ -98,8 +98,8 @@ class Properties:
             self.add(line[1], [line[2]])
         return True
 
-    def take_hashtags(self, text: str) -> bool:
-        """If the block holds only hashtags, add them and return True."""
+    def add_hashtags(self, text: str) -> bool:
+        """If a text has only hashtags, add them as tags and return True."""
         if not text.startswith("#") or not all(map(_HASHTAG.fullmatch, text.split())):
             return False
         self.tags += _HASHTAG.findall(text)
@@ -177,7 +177,7 @@ def _flattened(loaded: dict[str, object]) -> Values | None:
 
 
 def _texts(item: object) -> list[str]:
-    """Write out a value, or the values directly in a list or a mapping."""
+    """Convert a value, or the items of a list or mapping, to texts. Deeper levels are dropped."""
     if isinstance(item, dict):
         return [f"{key} {v}" for key, v in item.items() if not isinstance(v, list | dict)]
     items = item if isinstance(item, list) else [item]

@@ -6,13 +6,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from ... import catalog
 from ...core import limits, paths
 from ...projects import repositories
-
-KEY = "reach"  # A passage's record carries its `NoteScope` to the pipeline under this key.
 
 # Agents apply a file of this name to the folder that it lies in.
 _INSTRUCTIONS = re.compile(r"(?:CLAUDE|AGENTS|GEMINI)(?:\.local|\.override)?\.md|\.cursorrules")
@@ -21,13 +18,6 @@ _ON_DEMAND_FOLDERS = ("skills", "commands", "prompts", "agents", "workflows")
 _EVERYTHING = ("*", "**", "**/*", ".")
 _BRACES = re.compile(r"\{([^{}]*)\}")
 _PATTERN = re.compile(r"(?:\{[^{}]*\}|[^,])+")
-
-
-class NoteScope(NamedTuple):
-    """What a notes file says about where one of its passages applies."""
-
-    globs: tuple[str, ...] = ()  # as `globs_in` gives them
-    folders: tuple[str, ...] = ()  # the working folders of the projects that it is for
 
 
 def is_on_demand(note: Path) -> bool:
@@ -43,9 +33,9 @@ def is_on_demand(note: Path) -> bool:
 
 
 def globs_in(values: list[str]) -> list[str] | None:
-    """Read patterns as rule files write them. None if `files` cannot express them."""
+    """Convert a rule file's patterns to globs for a memory's `files`. None if they do not fit."""
     # `files` has no exceptions. Without them the rule applies to a few more files, not to fewer.
-    wanted = (part for part in _written(values) if part and not part.startswith("!"))
+    wanted = (part for part in _split(values) if part and not part.startswith("!"))
     found = list(islice((glob for part in wanted for glob in _expanded(part)), limits.LIST + 1))
     found = [paths.tidy(glob.lstrip("/")) for glob in found]
     if any(glob in _EVERYTHING for glob in found):
@@ -56,14 +46,16 @@ def globs_in(values: list[str]) -> list[str] | None:
 
 def has_exceptions(values: list[str]) -> bool:
     """Tell whether the patterns include one such as `!*.d.ts`, which `globs_in` leaves out."""
-    return any(part.startswith("!") for part in _written(values))
+    return any(part.startswith("!") for part in _split(values))
 
 
-def _written(values: list[str]) -> Iterator[str]:
+def _split(values: list[str]) -> Iterator[str]:
+    """Split values into patterns at the commas that are outside braces."""
     return (part.strip(" \t\"'") for value in values for part in _PATTERN.findall(value))
 
 
 def _expanded(glob: str) -> Iterator[str]:
+    """Yield a glob for each choice in braces, such as `*.js` and `*.ts` for `*.{js,ts}`."""
     waiting = [glob]
     while waiting:
         glob = waiting.pop()

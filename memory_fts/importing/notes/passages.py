@@ -1,7 +1,8 @@
 """Cuts a notes file into passages that can be understood alone.
 
 markdown-it finds the top-level blocks. These are grouped into sections by their headings, and each
-section's blocks into passages.
+section's blocks into passages. A lead-in is the text that introduces a list or another block, such
+as "Never do these:". It is repeated before each item, which would otherwise lose its meaning.
 """
 
 import re
@@ -22,6 +23,13 @@ from .front_matter import Properties
 # A "fold" begins a `<details>` element, and an "unfold" ends it.
 Kind = Literal["heading", "paragraph", "item", "code", "table", "other", "fold", "unfold"]
 
+_LONGEST_HEADING = 200  # a longer "heading" is really a paragraph with a line under it
+_LONGEST_PASSAGE = 2_000  # the most characters that are kept together as one passage
+_LONGEST_STEPS = 1_000  # the same limit for a numbered list
+_LONGEST_LEAD_IN = 200
+_LONGEST_FRAGMENT = 24  # characters; an item this short, of up to two words, cannot stand alone
+_MOST_CODE = 20_000  # the limit for a passage with its code blocks
+
 _KINDS: dict[str, Kind] = {
     "heading_open": "heading",
     "paragraph_open": "paragraph",
@@ -39,10 +47,35 @@ _DETAILS = re.compile(
     r"<details\b([^<>]*)>(?:\s*<summary\b[^<>]*>(.{0,400}?)</summary>)?|</details>",
     re.IGNORECASE | re.DOTALL,
 )
-_LONGEST_HEADING = 200  # a longer "heading" is really a paragraph with a line under it
+
+
+# These patterns recognise an architecture decision record and its status.
+_DECISION = re.compile(r"(?:\d+\.? )?decision(?: outcome)?", re.IGNORECASE)
+_REASONS = re.compile(r"(?:\d+\.? )?(?:context|consequences|status)\b.*", re.IGNORECASE)
+_ENDED = "deprecated|super[sc]e+ded|rejected|obsolete|withdrawn|replaced"
+_OUTDATED = re.compile(rf"(?:^|; )\W*(?:{_ENDED})\b", re.IGNORECASE)
+_VERDICT = re.compile(rf"\W*(?:accepted|proposed|{_ENDED})\b", re.IGNORECASE)
+
+# These patterns match filler, which is not worth a memory.
+_STRUCK = re.compile(r"~~(?!~)(?:[^~]|~(?!~))+~~|<(s|del|strike)>[^<]*</\1>")
+_INCLUDE = re.compile(r"@(?:[\w~./\\-]*[./]\w+|[A-Z]+)")
+_PICTURE = re.compile(r"!\[\[[^\[\]]*\]\]|\[?!\[[^\[\]]*\]\([^()]*\)(?:\]\([^()]*\))?")
+_LAYOUT_TAG = re.compile(r"</?(?:p|div|br|hr|img|a|center|details|picture|source)\b[^<>]*>")
+_CONTENTS_LINE = re.compile(r"(?:[-*+] |\d+\. )?(?:\[[^\[\]]*\]\(#[^()]*\)|\[\[#[^\[\]]*\]\])")
+_DEFINITION = re.compile(r"\[[^\[\]^]+\]: +\S+(?: +[\"'(].*)?")
+_PLACEHOLDER = re.compile(r"(?:\[[ x]\] ?)?(?:tb[acd]|todo|n/a|\{\{[^{}]*\}\}|\[toc\]|[\W_]*)\.?")
+_COMMENT = Skipped("comments")
+
+# These patterns find lead-ins, and the paragraphs that explain the one before them.
+REASON = re.compile(r"^[*_]{0,2}(?:Why|How\sto\sapply)[*_]{0,2}[:：]", re.IGNORECASE | re.MULTILINE)
+_EMPHASIS = "*_ "
+_SENTENCE_END = re.compile(r"[.!?。！？][*_\"')]*\s+|\n\n")
+_POINTS_AHEAD = re.compile(r"\b(?:following|these|below|never|avoid|do not|don't)\b", re.IGNORECASE)
 
 
 class Block(NamedTuple):
+    """A top-level part of a Markdown file, such as a paragraph or one item of a list."""
+
     kind: Kind
     line: int
     text: str  # for a list item, without its marker
@@ -51,8 +84,51 @@ class Block(NamedTuple):
     is_attached: bool = False  # no blank line stands before it
 
 
+@dataclass
+class Section:
+    """The blocks from one heading to the next."""
+
+    headings: list[str]  # from the outermost to its own, with any lead-in that they stand under
+    line: int
+    blocks: list[Block] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    is_empty: bool = True  # nothing stands under it: no block of any kind, and no heading
+    is_collapsed: bool = False  # it is inside a `<details>` that is not open
+
+    def add(self, block: Block) -> None:
+        """Add a block, or record why it is skipped."""
+        kept = _without_filler(block)
+        if not isinstance(kept, Skipped):
+            self.blocks.append(kept)
+        elif kept is not _COMMENT and self.ends_in_lead_in:
+            # The lead-in introduces the skipped block, such as a picture, and must not pass to
+            # whatever comes next.
+            lead_in = self.blocks.pop()
+            self.blocks.append(lead_in._replace(kind="other", text=f"{lead_in.text}\n{block.text}"))
+        else:
+            self.skipped.append(kept)
+
+    @property
+    def ends_in_lead_in(self) -> bool:
+        return any(
+            last.kind == "paragraph" and not last.level and _ends_in_colon(last.text)
+            for last in self.blocks[-1:]
+        )
+
+
+class Piece(NamedTuple):
+    """A passage before its title and headings are put in front of it."""
+
+    line: int
+    lead_in: str  # the words that introduce it, such as "Never do these:"
+    text: str
+
+
+# From text to blocks
+
+
 class _TopLevel(list[Token]):
-    """Keeps only the tokens that start a top-level block, which are a tenth of them."""
+    """A list for markdown-it's tokens that saves memory by keeping only top-level blocks."""
 
     def append(self, token: Token) -> None:
         top_level = 1 if token.type == "list_item_open" else 0  # an item is inside its list
@@ -67,6 +143,7 @@ def _parser() -> MarkdownIt:
 
 
 def blocks(text: str, first_line: int) -> Iterator[Block]:
+    """Parse Markdown into blocks. `first_line` is the number of its first line in the file."""
     text = _ODD_SPACE.sub(r"\1 ", text)
     tokens = _TopLevel()
     _parser().block.parse(text, _parser(), {}, tokens)
@@ -105,6 +182,7 @@ def with_folds(found: Iterable[Block]) -> Iterator[Block]:
 
 
 def _with_text(block: Block, token: Token, lines: list[str]) -> Block:
+    """Fill in a block's text from its lines, and a heading's level."""
     if block.kind == "heading":
         is_underlined = not token.markup.startswith("#")
         text = " ".join(lines[:-1]) if is_underlined else lines[0].strip().lstrip("#")
@@ -117,42 +195,38 @@ def _with_text(block: Block, token: Token, lines: list[str]) -> Block:
     return block._replace(text=(textwrap.dedent(text) if block.kind == "code" else text).strip())
 
 
-_DECISION = re.compile(r"(?:\d+\.? )?decision(?: outcome)?", re.IGNORECASE)
-_REASONS = re.compile(r"(?:\d+\.? )?(?:context|consequences|status)\b.*", re.IGNORECASE)
-_ENDED = "deprecated|super[sc]e+ded|rejected|obsolete|withdrawn|replaced"
-_OUTDATED = re.compile(rf"(?:^|; )\W*(?:{_ENDED})\b", re.IGNORECASE)
-_VERDICT = re.compile(rf"\W*(?:accepted|proposed|{_ENDED})\b", re.IGNORECASE)
+def _without_filler(block: Block) -> Block | Skipped:
+    """Return the block without comments and other filler, or the reason why nothing is left."""
+    is_prose = block.text[:1].isalpha() and len(block.text) > len("todo.") and "@" not in block.text
+    if is_prose or block.kind in ("code", "heading"):
+        return block
+    if _STRUCK.search(block.text) and _PLACEHOLDER.fullmatch(unstruck(block.text).strip()):
+        return Skipped("text that is struck out")
+    lines = [line.strip() for line in block.text.split("\n")]
+    if block.kind == "paragraph" or block.text.endswith(".md"):
+        kept: list[str] = []
+        for line in block.text.split("\n"):
+            if not _INCLUDE.fullmatch(line.strip()) or (kept and _ends_in_colon(kept[-1])):
+                kept.append(line)
+        if not kept:
+            return Skipped("`@file` lines, whose files can be imported themselves")
+        block = block._replace(text="\n".join(kept))
+    if block.text.startswith("<!--") and block.text.find("-->") == len(block.text) - len("-->"):
+        return _COMMENT
+    if all(_CONTENTS_LINE.fullmatch(line) or _DEFINITION.fullmatch(line) for line in lines):
+        return Skipped("tables of contents and link definitions")
+    words = _LAYOUT_TAG.sub("", _PICTURE.sub("", block.text)).strip()
+    if _PLACEHOLDER.fullmatch(words.lower()) and words.isascii():
+        return Skipped("pictures, embeds and placeholders")
+    return block
 
 
-@dataclass
-class Section:
-    """The blocks from one heading to the next."""
+def unstruck(text: str) -> str:
+    """Remove the parts of a text that are struck out."""
+    return _STRUCK.sub("", text)
 
-    headings: list[str]  # from the outermost to its own, with any lead-in that they stand under
-    line: int
-    blocks: list[Block] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-    is_empty: bool = True  # nothing stands under it: no block of any kind, and no heading
-    is_collapsed: bool = False  # it is inside a `<details>` that is not open
 
-    def add(self, block: Block) -> None:
-        kept = without_filler(block)
-        if not isinstance(kept, Skipped):
-            self.blocks.append(kept)
-        elif kept is not COMMENT and self.ends_in_lead_in:
-            # The lead-in introduces the skipped block, such as a picture, and must not pass to
-            # whatever comes next.
-            lead_in = self.blocks.pop()
-            self.blocks.append(lead_in._replace(kind="other", text=f"{lead_in.text}\n{block.text}"))
-        else:
-            self.skipped.append(kept)
-
-    @property
-    def ends_in_lead_in(self) -> bool:
-        return any(
-            last.kind == "paragraph" and not last.level and ends_in_colon(last.text)
-            for last in self.blocks[-1:]
-        )
+# From blocks to sections
 
 
 def is_decision(blocks: list[Block], status: str) -> bool:
@@ -168,13 +242,19 @@ def is_decision(blocks: list[Block], status: str) -> bool:
 
 
 def is_outdated(status: str) -> bool:
+    """Tell whether a status, such as "Superseded by 7", says that the file no longer holds."""
     return bool(_OUTDATED.search(status))
 
 
-def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> list[Section]:
-    """Group blocks into sections. Headings deeper than `whole_from` stay inside their section."""
+def into_sections(
+    blocks: list[Block], properties: Properties, deepest_level: int | None
+) -> list[Section]:
+    """Group blocks into sections, and move lines such as `Date:` into `properties`.
+
+    `deepest_level` is given for a decision record, whose deeper headings begin no section.
+    """
     sections = [Section([], 1, is_empty=False)]
-    above: dict[int, list[str]] = {}  # by level
+    above: dict[int, list[str]] = {}  # the headings that the next block stands under, by level
     is_at_top = True  # at the top, `Date:` and `Status:` describe the whole file
     folds: list[tuple[Block, dict[int, list[str]]]] = []  # each with the headings outside it
 
@@ -194,7 +274,7 @@ def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> 
                 above = folds.pop()[1]
             begin(block.line, is_empty=False)
             continue
-        if whole_from and block.level > whole_from:
+        if deepest_level and block.level > deepest_level:
             block = block._replace(kind="paragraph", text=block.text.rstrip(":") + ":")
         if block.kind == "heading":
             level = max(above, default=0)
@@ -209,23 +289,22 @@ def cut(blocks: list[Block], properties: Properties, whole_from: int | None) -> 
             continue
         section.is_empty = False
         if block.kind in ("paragraph", "item") and (
-            (is_at_top and properties.take_lines(block.text))
-            or properties.take_hashtags(block.text)
+            (is_at_top and properties.add_lines(block.text)) or properties.add_hashtags(block.text)
         ):
             continue
-        is_at_top &= bool(whole_from)
+        is_at_top &= bool(deepest_level)
         section.add(block)
-    if whole_from:
-        _take_status(sections, properties)
+    if deepest_level:
+        _move_status(sections, properties)
     return sections
 
 
 def _introduces_subsections(section: Section) -> bool:
     """Tell whether the section ends in a short lead-in, which then introduces its subsections."""
-    return section.ends_in_lead_in and len(section.blocks[-1].text) <= LONGEST_LEAD_IN
+    return section.ends_in_lead_in and len(section.blocks[-1].text) <= _LONGEST_LEAD_IN
 
 
-def _take_status(sections: list[Section], properties: Properties) -> None:
+def _move_status(sections: list[Section], properties: Properties) -> None:
     """Move a decision's Status section into the properties, so that each passage shows it."""
     for section in sections:
         if not properties.status and [text.lower() for text in section.headings[-1:]] == ["status"]:
@@ -239,73 +318,16 @@ def _take_status(sections: list[Section], properties: Properties) -> None:
             properties.status = status
 
 
-COMMENT = Skipped("comments")
-_LONGEST_PASSAGE = 2_000  # the most characters that are kept together as one passage
-_LONGEST_STEPS = 1_000  # the same limit for a numbered list
-LONGEST_LEAD_IN = 200
-_LONGEST_FRAGMENT = 24  # characters; an item this short, of up to two words, cannot stand alone
-_MOST_CODE = 20_000
-
-REASON = re.compile(r"^[*_]{0,2}(?:Why|How\sto\sapply)[*_]{0,2}[:：]", re.IGNORECASE | re.MULTILINE)
-
-_STRUCK = re.compile(r"~~(?!~)(?:[^~]|~(?!~))+~~|<(s|del|strike)>[^<]*</\1>")
-_EMPHASIS = "*_ "
-_SENTENCE_END = re.compile(r"[.!?。！？][*_\"')]*\s+|\n\n")
-_POINTS_AHEAD = re.compile(r"\b(?:following|these|below|never|avoid|do not|don't)\b", re.IGNORECASE)
-_INCLUDE = re.compile(r"@(?:[\w~./\\-]*[./]\w+|[A-Z]+)")
-_PICTURE = re.compile(r"!\[\[[^\[\]]*\]\]|\[?!\[[^\[\]]*\]\([^()]*\)(?:\]\([^()]*\))?")
-_LAYOUT_TAG = re.compile(r"</?(?:p|div|br|hr|img|a|center|details|picture|source)\b[^<>]*>")
-_CONTENTS_LINE = re.compile(r"(?:[-*+] |\d+\. )?(?:\[[^\[\]]*\]\(#[^()]*\)|\[\[#[^\[\]]*\]\])")
-_DEFINITION = re.compile(r"\[[^\[\]^]+\]: +\S+(?: +[\"'(].*)?")
-_PLACEHOLDER = re.compile(r"(?:\[[ x]\] ?)?(?:tb[acd]|todo|n/a|\{\{[^{}]*\}\}|\[toc\]|[\W_]*)\.?")
+# From a section's blocks to passages
 
 
-class Piece(NamedTuple):
-    """A passage before its title and headings are put in front of it."""
-
-    line: int
-    lead_in: str  # the words that introduce it, such as "Never do these:"
-    text: str
-
-
-def without_filler(block: Block) -> Block | Skipped:
-    """Return the block without comments and other filler, or the reason why nothing is left."""
-    is_prose = block.text[:1].isalpha() and len(block.text) > len("todo.") and "@" not in block.text
-    if is_prose or block.kind in ("code", "heading"):
-        return block
-    if _STRUCK.search(block.text) and _PLACEHOLDER.fullmatch(unstruck(block.text).strip()):
-        return Skipped("text that is struck out")
-    lines = [line.strip() for line in block.text.split("\n")]
-    if block.kind == "paragraph" or block.text.endswith(".md"):
-        kept: list[str] = []
-        for line in block.text.split("\n"):
-            if not _INCLUDE.fullmatch(line.strip()) or (kept and ends_in_colon(kept[-1])):
-                kept.append(line)
-        if not kept:
-            return Skipped("`@file` lines, whose files can be imported themselves")
-        block = block._replace(text="\n".join(kept))
-    if block.text.startswith("<!--") and block.text.find("-->") == len(block.text) - len("-->"):
-        return COMMENT
-    if all(_CONTENTS_LINE.fullmatch(line) or _DEFINITION.fullmatch(line) for line in lines):
-        return Skipped("tables of contents and link definitions")
-    words = _LAYOUT_TAG.sub("", _PICTURE.sub("", block.text)).strip()
-    if _PLACEHOLDER.fullmatch(words.lower()) and words.isascii():
-        return Skipped("pictures, embeds and placeholders")
-    return block
-
-
-def unstruck(text: str) -> str:
-    """Remove the parts of a text that are struck out."""
-    return _STRUCK.sub("", text)
-
-
-def whole(blocks: list[Block]) -> Iterator[Piece]:
+def join_blocks(blocks: list[Block]) -> Iterator[Piece]:
     """Join the blocks into one passage, or into a few if one would be too long."""
     parts: list[str] = []
     line = size = 0
     lead_in = pending = subheading = ""
     for place, block in enumerate(blocks):
-        follows_on = place and (block.kind == "code" or ends_in_colon(blocks[place - 1].text))
+        follows_on = place and (block.kind == "code" or _ends_in_colon(blocks[place - 1].text))
         if parts and size + len(block.text) > (_MOST_CODE if follows_on else _LONGEST_PASSAGE):
             yield Piece(line, lead_in, "".join(parts).strip())
             parts, size = [], 0
@@ -323,8 +345,11 @@ def whole(blocks: list[Block]) -> Iterator[Piece]:
         yield Piece(line, lead_in, "".join(parts).strip())
 
 
-def one_by_one(blocks: list[Block], has_heading: bool, joins_reasons: bool) -> Iterator[Piece]:
-    """Make each paragraph and bullet a passage, with its lead-in and any code or reason."""
+def split_blocks(blocks: list[Block], has_heading: bool, joins_reasons: bool) -> Iterator[Piece]:
+    """Make each paragraph and bullet a passage, with its lead-in and the code under it.
+
+    With `joins_reasons`, a "Why:" or "How to apply:" paragraph also stays with the text above it.
+    """
     runs = [list(run) for _, run in groupby(blocks, lambda b: b.kind == "item" or b)]
     lead_in = ""
     last: Piece | None = None
@@ -332,7 +357,7 @@ def one_by_one(blocks: list[Block], has_heading: bool, joins_reasons: bool) -> I
         first = run[0]
         pieces = []
         is_reason = joins_reasons and first.kind == "paragraph" and REASON.match(first.text)
-        follows_on = first.kind == "code" or (is_reason and not ends_in_colon(first.text))
+        follows_on = first.kind == "code" or (is_reason and not _ends_in_colon(first.text))
         if follows_on and last and len(last.text) + len(first.text) <= _MOST_CODE:
             last = last._replace(text=f"{last.text}\n\n{first.text}")
             continue
@@ -346,7 +371,7 @@ def one_by_one(blocks: list[Block], has_heading: bool, joins_reasons: bool) -> I
             if first.kind == "paragraph":
                 lead_in = _lead_in(first, runs[place + 1][:1] if place + 1 < len(runs) else [])
                 if lead_in == first.text:  # a pure lead-in is no passage of its own
-                    lead_in, pieces = f"{inherited[-LONGEST_LEAD_IN:]} {lead_in}".strip(), []
+                    lead_in, pieces = f"{inherited[-_LONGEST_LEAD_IN:]} {lead_in}".strip(), []
         if last:
             yield last
         yield from pieces[:-1]
@@ -355,7 +380,7 @@ def one_by_one(blocks: list[Block], has_heading: bool, joins_reasons: bool) -> I
         yield last
 
 
-def ends_in_colon(text: str) -> bool:
+def _ends_in_colon(text: str) -> bool:
     return text.rstrip(_EMPHASIS).endswith((":", "："))
 
 
@@ -367,8 +392,8 @@ def _lead_in(paragraph: Block, following: list[Block]) -> str:
     sentence = _SENTENCE_END.split(text)[-1]
     is_open = not text.rstrip(_EMPHASIS).endswith(tuple(".!?。！？"))
     is_label = is_open and text.startswith("**") and text.endswith("**") and text.count("**") == 2
-    is_short = len(text) <= LONGEST_LEAD_IN
-    if ends_in_colon(text) or (is_label and is_short):
+    is_short = len(text) <= _LONGEST_LEAD_IN
+    if _ends_in_colon(text) or (is_label and is_short):
         return text if is_short else _tail(sentence)
     if following[0].kind == "paragraph":
         return ""
@@ -378,10 +403,12 @@ def _lead_in(paragraph: Block, following: list[Block]) -> str:
 
 
 def _tail(sentence: str) -> str:
-    return sentence if len(sentence) <= LONGEST_LEAD_IN else "…" + sentence[-LONGEST_LEAD_IN:]
+    """Shorten a sentence to the length of a lead-in, keeping its end."""
+    return sentence if len(sentence) <= _LONGEST_LEAD_IN else "…" + sentence[-_LONGEST_LEAD_IN:]
 
 
 def _with_marker(block: Block) -> str:
+    """Return a block's text, with its bullet or number if it is an item of a list."""
     if block.kind != "item":
         return block.text
     return f"{block.marker} " + block.text.replace("\n", "\n" + " " * (len(block.marker) + 1))
@@ -405,7 +432,7 @@ def _nested(item: Block, lead_in: str) -> Iterator[Piece]:
     """Keep a bullet with its sub-bullets. If that is too long, make it the lead-in of each."""
     if len(item.text) > _LONGEST_PASSAGE and "```" not in item.text:
         head, *children = re.split(r"\n[-*+] +", item.text)
-        if children and len(head) <= LONGEST_LEAD_IN:
+        if children and len(head) <= _LONGEST_LEAD_IN:
             yield from (Piece(item.line, f"{lead_in} {head}", child.strip()) for child in children)
             return
     yield Piece(item.line, lead_in, item.text)

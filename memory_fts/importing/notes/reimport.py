@@ -35,7 +35,7 @@ class Reimport:
     def __init__(self, database: Database, stored: StoredPassages, changes: Changes) -> None:
         self.not_added = 0  # how many passages are stored already, or must stay out
         self.erased = 0  # how many of those must stay out because of an erasure
-        self.unread_projects: set[str | None] = set()  # their notes files were left out
+        self.unread_projects: set[str | None] = set()  # those whose notes files were skipped
         self._database = database
         self._stored = stored
         self._changes = changes
@@ -95,7 +95,7 @@ class Reimport:
             if returned and not returned.superseded_by:
                 earlier.append(returned)
             replaces = tuple(memory.id for memory in earlier)
-            self._changes.outgoing.update(replaces)
+            self._changes.ids_being_hidden.update(replaces)
             pending.append(Pending(versions.next_version(passage, earlier), replaces=replaces))
         if is_whole:
             self._hide(old)
@@ -165,11 +165,15 @@ class Reimport:
     def _paired(
         self, new: list[FilePassage], old: list[StoredPassage], project: str | None
     ) -> Iterator[tuple[FilePassage, list[StoredPassage]]]:
-        """Yield each new passage with the memories that it replaces, unless one was forgotten."""
+        """Yield each new passage with the memories that it replaces.
+
+        A passage is left out if someone forgot or corrected one of those memories.
+        """
         by_body = ByBody(old)
         earlier: defaultdict[int, list[StoredPassage]] = defaultdict(list)
         used: set[str] = set()
-        for index, passage in enumerate(new):  # only its title, heading or lead-in may be new
+        # First pair the passages that differ only in their title, headings or lead-in.
+        for index, passage in enumerate(new):
             free = [memory for memory in by_body.find(passage.body) if memory.id not in used]
             same = max(free, key=lambda m: m.may_be_rule == passage.may_be_rule, default=None)
             same = same or self._adopt(passage, self._orphans(project).by_body.find(passage.body))
@@ -184,9 +188,9 @@ class Reimport:
                 yield passage, earlier[index]
 
     def _hide(self, memories: Iterable[StoredPassage]) -> None:
-        ids = [m.id for m in memories if m.active and m.id not in self._changes.outgoing]
+        ids = [m.id for m in memories if m.active and m.id not in self._changes.ids_being_hidden]
         self._changes.deleted += ids
-        self._changes.outgoing.update(ids)
+        self._changes.ids_being_hidden.update(ids)
 
     def _give_project(self, memory: StoredPassage, project: str | None) -> None:
         """Move a passage that was imported with no project into its file's project."""

@@ -22,6 +22,8 @@ _SECTION_ENDS = ":：.!?。*_"
 
 
 class StoredPassage(NamedTuple):
+    """A memory that an earlier import made from a notes file."""
+
     seq: int
     id: str
     content: str  # with its spaces squeezed
@@ -49,6 +51,8 @@ class StoredPassage(NamedTuple):
 
 
 class _ImportedFile(NamedTuple):
+    """A notes file that the store has passages of."""
+
     location: Location | None  # None if it was imported before format 4
     path: Path | None  # its `source_id`, if that names a file of this machine
     seqs: str  # of its passages, as JSON
@@ -134,6 +138,7 @@ class StoredPassages:
         return {name for name, files in self._imported.items() if path in (f.path for f in files)}
 
     def _read(self, project: str | None, location: Location, path: Path) -> list[StoredPassage]:
+        """Read the passages that were stored from one location, whose file is now at `path`."""
         found = []
         # With this cache the passages share their equal strings, such as the path of their file.
         decode = lru_cache(maxsize=100, typed=True)(records.decode)
@@ -158,13 +163,15 @@ class StoredPassages:
         two copies the one that has the project is kept.
         """
         without_project = self._imported.get(None, []) if project else []
-        files = [f for f in without_project if f.path and self._home_of(f.path.parent) == project]
+        files = [
+            f for f in without_project if f.path and self._project_of(f.path.parent) == project
+        ]
         found = defaultdict(list)
         for file in files + self._imported.get(project, []):
             found[file.location or self._locations.of(file.path)].append(file)
         return found
 
-    def _home_of(self, folder: Path) -> str | None:
+    def _project_of(self, folder: Path) -> str | None:
         return self._chooser.of_client_folder(folder) or self._chooser.of_repository(folder)
 
     @cached_property
@@ -190,4 +197,5 @@ class StoredPassages:
 
 
 def _is_from(memory: StoredPassage, path: Path) -> bool:
+    """Tell whether a passage was read from this very file, and not from another checkout's."""
     return not memory.received and Path(os.path.realpath(memory.source_id or "")) == path

@@ -16,9 +16,9 @@ from ...memories.validation import Row
 from ..entries import STATUS_TAG
 from .stored_passages import StoredPassage
 
-_COMPARED = 400  # characters
+_COMPARED = 400  # how many characters of two passages are compared
 _MIN_SIMILARITY = 0.5
-_SHORTEST_PART = 8
+_SHORTEST_PART = 8  # a shorter text that turns up inside a new passage is a coincidence
 _MOST_PAIRS = 100_000  # beyond this, a passage is compared only with those near it
 _FEWEST_NEIGHBOURS = 5
 
@@ -100,7 +100,7 @@ def next_version(passage: FilePassage, earlier: list[StoredPassage]) -> Row:
 
 
 def new_fields(memory: StoredPassage, row: Row, is_moved: bool) -> dict[str, Any] | None:
-    """Return the fields for a passage whose text is unchanged, or None if they are unchanged too.
+    """Return the new fields of a passage whose text is unchanged, or None if it needs no update.
 
     Its tags and intent are extended and not replaced, since someone may have added to them.
     """
@@ -119,17 +119,17 @@ def new_fields(memory: StoredPassage, row: Row, is_moved: bool) -> dict[str, Any
         new = new._replace(intent=" > ".join(dict.fromkeys(old_headings + headings))[: limits.NOTE])
     if DECLARED in read_list(memory.file_marks) + read_list(row.file_marks):
         new = new._replace(files=row.files, file_marks=row.file_marks)
-    could_be_rule, may_be_rule = NOT_STANDING not in old_tags, NOT_STANDING not in file_tags
-    if new == memory and could_be_rule == may_be_rule:
+    may_be_rule = NOT_STANDING not in file_tags
+    if new == memory and memory.may_be_rule == may_be_rule:
         return None
     return new._asdict() | {
         "title": None if new.intent == memory.intent else row.title,
-        "may_be_rule": None if could_be_rule == may_be_rule else may_be_rule,
+        "may_be_rule": None if memory.may_be_rule == may_be_rule else may_be_rule,
     }
 
 
 def _lasting_tags(memory: StoredPassage) -> list[str]:
-    """Return a passage's tags, less "clipped" and "not a rule", which its file sets anew."""
+    """Return a passage's tags without `clipped:` and `not-standing`, which its file sets anew."""
     tags = read_list(memory.tags)
     return [tag for tag in tags if not tag.startswith(CLIPPED_TAG) and tag != NOT_STANDING]
 

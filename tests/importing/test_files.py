@@ -195,8 +195,9 @@ def test_the_default_author_is_for_what_has_none(path):
 def test_one_text_at_many_times_is_read_from_the_store_once(store, monkeypatch):
     texts_read = []
     monkeypatch.setattr(pipeline, "_BATCH_ROWS", 20)
-    real = duplicates._scoped_text
-    monkeypatch.setattr(duplicates, "_scoped_text", lambda *a: texts_read.append(1) or real(*a))
+    monkeypatch.setattr(duplicates, "_MOST_IN_MEMORY", 50)
+    real = duplicates._text_key
+    monkeypatch.setattr(duplicates, "_text_key", lambda *a: texts_read.append(1) or real(*a))
     records = [{"content": "ok", "created_at": 1_700_000_000 + n % 270} for n in range(300)]
     assert fill(store, records)["imported"] == 270
     assert len(texts_read) < 3 * len(records)

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from memory_fts import MemoryStore
+from memory_fts import MemoryStore, StorageError
 from memory_fts.clients import hooks
+from memory_fts.importing import followed
 
-from ..helpers import eventually, exported, run
+from ..helpers import eventually, exported, query, run
 from ..learning.test_digest import line, tool, write
 
 
@@ -76,3 +77,17 @@ def test_following_respects_the_owners_choices(store, transcript, monkeypatch, t
     write(transcript, line("user", "Now log it."))
     store.follow_transcripts()
     assert "Now log it." not in contents(store)
+
+
+def test_a_folder_is_not_half_followed_after_a_failed_write(store, transcript, monkeypatch):
+    real = followed.sql
+
+    def failing(name):
+        if name == "sources.take_in_client":
+            raise StorageError("The disk is full.")
+        return real(name)
+
+    monkeypatch.setattr(followed, "sql", failing)
+    with pytest.raises(StorageError):
+        store.import_file(transcript.parent)
+    assert query(store.path, "SELECT * FROM memory_followed") == []

@@ -283,6 +283,28 @@ def test_erasing_another_files_copy_of_a_paragraph_does_not_block_an_edit(store)
     assert current(store) == [edited]
 
 
+def test_erasing_another_files_copy_does_not_block_an_edit_in_a_renamed_file(store):
+    rule = "Never deploy by hand."
+    bring_in(store, "AGENTS.md", rule)
+    copy = only(store, "deploy")["id"]
+    bring_in(store, "a.md", f"{rule}\n\n```\nmake deploy\n```")
+    store.forget(copy, erase=True)
+    next(store.path.parent.rglob("a.md")).unlink()
+    bring_in(store, "b.md", edited := f"{rule}\n\n```\nmake deploy ENV=prod\n```")
+    assert edited in current(store)
+
+
+def test_of_a_line_under_two_headings_the_copy_that_was_not_erased_follows_its_heading(store):
+    notes = "# {}\n- Use port 8080\n- Restart daily\n# {}\n- Use port 8080\n"
+    bring_in(store, "a.md", notes.format("Staging", "Tests"))
+    [copy] = [memory for memory in store.newest() if memory.content == "Staging: Use port 8080"]
+    store.forget(copy.id, erase=True)
+    bring_in(store, "a.md", notes.format("Staging", "Testing"))
+    assert sorted(current(store)) == ["Staging: Restart daily", "Testing: Use port 8080"]
+    bring_in(store, "a.md", notes.format("Stage", "Testing"))
+    assert sorted(current(store)) == ["Stage: Restart daily", "Testing: Use port 8080"]
+
+
 def test_a_decision_on_a_rule_passes_to_its_next_version(store):
     bring_in(store, "a.md", "- Never install with npm\n")
     store.update(only(store, "npm")["id"], rule=False)

@@ -81,7 +81,7 @@ class Reimport:
                 kept.add(same.id)
                 self._keep(same, passage.row)
         old = [m for m in stored if m.id not in kept and not m.hidden_by_import]
-        allowed = _without_forgotten(self._without_erased(new, passages, stored, file), old)
+        allowed = _without_forgotten(self._without_erased(new, passages, stored, old, file), old)
         # An earlier release may have stored the paragraphs of a dropped passage apart. They stay.
         allowed_texts = {passage.text for passage in allowed}
         staying = {text for p in new if p.text not in allowed_texts for text in p.paragraphs()}
@@ -129,13 +129,15 @@ class Reimport:
         new: list[FilePassage],
         passages: list[FilePassage],
         stored: list[StoredPassage],
+        old: list[StoredPassage],
         file: Path,
     ) -> list[FilePassage]:
         """Drop and count the new passages that would bring back text erased in another form.
 
         There are three such forms: the passage under another heading, one of its paragraphs, and
         all the file's entries as one text, as earlier releases stored a file with § lines.
-        `Duplicates` finds the passages that were erased in their present form.
+        `Duplicates` finds the passages that were erased in their present form. `old` holds those
+        of the `stored` passages whose text has left the file.
         """
         if not (new and self._erased_texts.hashes):
             return new
@@ -144,12 +146,17 @@ class Reimport:
         if len(new) > 1 and is_erased(new[0].section + " § ".join(p.body for p in new)):
             self.erased += len(new)
             return []
-        sections = _earlier_sections(file, stored, self._orphans(project).all, passages)
-        current = [f" {memory.content} " for memory in stored if memory.active]
+        orphans = self._orphans(project).all
+        sections = _earlier_sections(file, stored, orphans, passages)
+        current = [f" {memory.content} " for memory in stored + orphans if memory.active]
+        leaving = ByBody(memory for memory in old + orphans if memory.active)
         allowed = []
         for passage in new:
             other_sections = sections - {passage.section.strip()}
-            was_moved = any(is_erased(f"{section} {passage.body}") for section in other_sections)
+            # A line may stand under two headings. The copy that was not erased may still be moved.
+            was_moved = not leaving.find(passage.body) and any(
+                is_erased(f"{section} {passage.body}") for section in other_sections
+            )
             erased_parts = [
                 f" {text.removeprefix(passage.section)} "
                 for text in passage.paragraphs()

@@ -63,7 +63,7 @@ def _not_skipped(visit: Visit, concerns: list[Concern]) -> list[Concern]:
 
 
 def _bulk_targets(visit: Visit, kind: Kind, concerns: list[Concern]) -> list[Concern]:
-    """Return the concerns that a decision on their whole kind applies to."""
+    """Return the findings that a button such as "Keep all" acts on: all but the skipped ones."""
     # Marking a new memory as seen also marks the earlier ones, so skipping cannot spare one.
     return concerns if kind == "new" else _not_skipped(visit, concerns)
 

@@ -177,7 +177,7 @@ def _first_existing(*places: Path) -> Path:
 
 
 def _claude_desktop() -> Files:
-    """Find Claude Desktop's file. On Windows, an MSIX package's own copy takes precedence."""
+    """Find Claude Desktop's configuration file, preferring a Windows MSIX package's own copy."""
     name = "Claude/claude_desktop_config.json"
     packages = _folder("LOCALAPPDATA", "~/AppData/Local").glob("Packages/Claude_*")
     copies = [package / "LocalCache/Roaming" / name for package in sorted(packages)]

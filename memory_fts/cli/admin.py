@@ -93,7 +93,7 @@ def doctor(fix: bool, as_json: bool) -> None:
 @click.option("--write", is_flag=True, help="Allow changes.")
 @record_options
 def run_sql(query: str, pairs: tuple[str, ...], write: bool, as_json: bool) -> None:
-    """Run SQL, or a recipe by its name, with our functions registered."""
+    """Run SQL, or a built-in query (a recipe) by name, with memory-fts's SQL functions."""
     if not all("=" in pair for pair in pairs):
         raise click.UsageError("--param takes NAME=VALUE.")
     parameters = dict(pair.split("=", 1) for pair in pairs)

@@ -40,7 +40,10 @@ class _Field(click.ParamType):  # type: ignore[type-arg]
 
 
 def option(name: str, *flags: str, help: str, **more: Any) -> Callable[[Command], Command]:
-    """Build an option that is validated like the store's field `name`, or the one in `field=`."""
+    """Build the click option `--name`, validated like the store's field of the same name.
+
+    Pass `field=` to validate it like a different field.
+    """
     schema = fields.FIELDS[more.get("field", name)].schema
     kind: Any = _Field(more.pop("field", name), schema["type"].replace("string", "text"))
     if "enum" in schema:

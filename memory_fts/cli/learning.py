@@ -100,7 +100,7 @@ def run(
     asks: bool = True,
     question: str = "Send them?",
 ) -> "Learned":
-    """Say what would be sent, get the user's consent, and learn."""
+    """Say which sessions would go to the model, get the user's consent, and learn from them."""
 
     def agrees(plan: "LearningPlan") -> bool:
         output.say(plan.sentence(command), err=True)

@@ -248,13 +248,16 @@ def _show(store: MemoryStore, trace: dict[str, Any]) -> None:
 
 
 def _cue_text(cue: dict[str, Any]) -> str:
-    """Quote a cue, since it may hold a comma, and add how often it fired and was used."""
+    """Format a cue (a trigger phrase), with how often it brought its memory up and was used.
+
+    The cue is quoted, since it may hold a comma.
+    """
     counts = f" (fired {cue['fired']}, used {cue['used']})" if cue["fired"] else ""
     return f'"{cue["cue"]}"{counts}'
 
 
 def _entry_parts(entry: dict[str, Any]) -> list[str]:
-    """Format a version, a source or a vote as the parts of one line."""
+    """Return the cells of one line of `show`: a memory's version, source or vote."""
     if "useful" not in entry:
         about = entry.get("status") or entry.get("author")
         return [output.cell(part) for part in (entry["id"], about, entry.get("content"))]

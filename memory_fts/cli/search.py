@@ -87,7 +87,11 @@ def _reason_cells(reasons: dict[str, float | None]) -> list[str]:
 
 
 def _content_cell(hit: Hit, query: str) -> str:
-    """Return a hit's text for the table. Only a terminal gets its speaker and warnings too."""
+    """Return a hit's text for the table of search results.
+
+    On a terminal, add who said it and the answer (for a conversation's turn), and any warning that
+    it is out of date. A pipe gets the bare text.
+    """
     if not sys.stdout.isatty():
         return hit.content
     hit = budget.with_excerpts(hit, query)

@@ -133,9 +133,11 @@ def setup(
 
 
 def _offer_import(client: str, path: Path | None, asks: bool, flags: dict[str, bool]) -> None:
-    """Ask whether to import the client's files, or else print the command that would.
+    """Offer to import the client's notes and transcripts, or print the command that does it.
 
-    After asking, run the `embed` step that `setup` put off. `flags` are the options that it got.
+    If `asks`, the user is asked, and the memories are then embedded, which `setup` has put off
+    until after the import. `flags` tells which options `setup` was given, so that the printed
+    command repeats them.
     """
     from ..clients import installing, known
 

@@ -78,7 +78,9 @@ def import_memories(file: Path, project: str | None, as_json: bool, **choices: A
 def _undo_advice(store: MemoryStore, report: ImportReport) -> str:
     """Return a line with the `forget` command that undoes an import.
 
-    The line also counts the other memories that it would hide, and the imported ones it would miss.
+    That command hides memories by their source. So the line also counts the other memories of the
+    same source, which it would hide too, and the imported ones that name another source, which it
+    would miss.
     """
     covered = report["imported"] - report["unsourced"]
     others = store.forget_source(report["sources"], dry_run=True) - covered
@@ -117,9 +119,9 @@ def _summary(report: ImportReport) -> str:
 @click.option("--learn", metavar="CLIENT", help="First learn, if `setup --learn` allows a run now.")
 @database_option
 def follow(stop: Path | None, learn: str | None) -> None:
-    """Import the followed transcripts that are new or have grown.
+    """Import new and grown transcripts from the folders that memory-fts keeps following.
 
-    A session's start does this in the background.
+    This also runs in the background when a session starts.
     """
     store = open_store()
     if learn:

@@ -52,7 +52,7 @@ def doctor_report(of_store: DoctorReport | None, database: StrPath | None) -> Do
 
 
 def has_start_hook(client: Client, store: Path) -> bool:
-    """Tell whether a hook will give the client's sessions their start from this store."""
+    """Tell whether a hook gives the client this store's rules and titles when a session starts."""
     # If we cannot read the configuration, the client cannot take a hook from it either.
     with suppress(MemoryFtsError, OSError):
         found = Installation(client)
@@ -90,7 +90,7 @@ def hooks_switched_off(found: Installation) -> list[str]:
 
 
 def overridden(found: Installation, name: str, store: Path | None) -> list[str]:
-    """Return a warning if an entry for the working folder replaces the server that hooks call.
+    """Return a warning if this folder's own settings send our hooks to a different MCP server.
 
     :param name: The name by which the hooks call the server.
     :param store: The store that they are meant to use, if it is on this machine.
@@ -121,7 +121,7 @@ def _read_table(path: Path, *keys: str) -> dict[str, Any]:
 
 
 def _settings_here(found: Installation) -> dict[str, Any]:
-    """Return the client's settings for the working folder, or else for its work tree."""
+    """Return the client's per-folder settings for the working folder, or else its git root."""
     folders, root = found.folders(), repositories.worktree(Path.cwd())
     return as_table(folders.get(str(Path.cwd())) or folders.get(str(root)))
 
@@ -152,7 +152,7 @@ def _stores(found: Installation) -> list[Path]:
 
 
 def _remedy(found: Installation, more: str = "") -> str:
-    """Return the `setup` command that repairs a client, with capture kept on if it is on."""
+    """Return the `setup` command that repairs a client, with --capture if its hooks have that."""
     capture = " --capture" if found.captures() else ""
     return f"`memory-fts setup {found.client.name} --write{capture}{more}`"
 

@@ -44,7 +44,10 @@ def command() -> list[str]:
 
 
 def chosen_variables(database: str | None, project: str | None) -> dict[str, str]:
-    """Return the store, project and start size that the user chose, as environment variables."""
+    """Return the user's settings as environment variables for the client's configuration.
+
+    They are the store, the project and the token budget at a session's start, each only if chosen.
+    """
     chosen = {}
     if database or os.environ.get(STORE, "").strip():
         chosen[STORE] = str(settings.database_path(database))
@@ -108,7 +111,10 @@ def hook_command(client: Client, variables: dict[str, str], capture: bool) -> li
 def hook_entries(
     client: Client, server: str, words: list[str] | None, capture: bool
 ) -> dict[str, Entry]:
-    """Return the hook entry for each event. `words` is the hook command, for a local store."""
+    """Return the hooks to put in a client's configuration, keyed by the client's event names.
+
+    `words` is the hook's command line, or None if the store is on a remote server.
+    """
     entries = {}
     for name, moment in client.events.items():
         # The start runs the command if it can, which gives the rules even if the server is down.
@@ -139,7 +145,10 @@ def _command_handler(client: Client, words: list[str]) -> Entry:
 def _tool_handler(
     client: Client, moment: Moment, server: str, capture: bool, *, is_local: bool
 ) -> Entry:
-    """Return a hook that calls the server's tool `hook`, with a `${field}` for each field sent."""
+    """Return the configuration of a hook that calls our MCP tool `hook` instead of a command.
+
+    Its arguments hold placeholders such as `${cwd}`, which the client fills in from the event.
+    """
     local = client.local_fields.get(moment, "") if is_local else ""
     fields = f"{client.common_fields} {client.sent_fields[moment]} {local}".split()
     event: dict[str, Any] = {}

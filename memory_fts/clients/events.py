@@ -113,7 +113,11 @@ def _workspace(values: Mapping[str, object]) -> str | None:
 def _tool_event(
     client: Client, moment: Moment, values: dict[str, object]
 ) -> tuple[Moment | None, Step, list[str]]:
-    """Return a finished tool call's moment (FAILURE, FILE or None), its step, and its files."""
+    """Parse the event of a finished tool call into its kind, a `Step`, and the files it touched.
+
+    The kind is FAILURE if the call failed with an error, FILE if it touched files, ran a command or
+    fetched something, and None if the hook should ignore it.
+    """
     values = values | _from_copilot(values.get("toolresult"))
     tool = _text(values, "toolname")
     arguments = tool_calls.decoded(values.get("toolinput")) or values
@@ -163,7 +167,10 @@ def _error(client: Client, moment: Moment, command: str, values: dict[str, objec
 
 
 def _from_copilot(result: object) -> dict[str, object]:
-    """Convert Copilot's tool result, which shows a failure only by the exit code at its end."""
+    """Convert Copilot's tool result to the `error` or `toolresponse` field of other clients.
+
+    Copilot shows a failure only by the exit code at the end of the result's text.
+    """
     text = result.get("text_result_for_llm") if isinstance(result, dict) else None
     if not isinstance(text, str) or not (status := _COPILOT_STATUS.search(text)):
         return {}
@@ -172,7 +179,7 @@ def _from_copilot(result: object) -> dict[str, object]:
 
 
 def _is_set(flag: object) -> bool:
-    """Tell whether an event's flag is true. A call of the server may give it as text."""
+    """Tell whether an event's flag is true. Through the MCP tool it may be a string: "false"."""
     return bool(flag) and flag not in ("false", "0", "null")
 
 

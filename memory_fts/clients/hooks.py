@@ -53,7 +53,7 @@ def hook(
 def trial_responder(
     store: MemoryStore, client: str, project: str, folder: Path | None
 ) -> Responder:
-    """Return the responder that a client's hook would use for a new session in this folder."""
+    """Return the `Responder` for a simulated new session, to preview what hooks would say."""
     event = events.parse(client, {"hook_event_name": "trial", "cwd": folder and str(folder)})
     return responder_for(store, _agent(event, is_local=True), project)
 
@@ -70,7 +70,10 @@ def session_folder(event: Event) -> Path:
 
 
 def _agent(event: Event, is_local: bool) -> Agent:
-    """Describe the agent that caused an event. Only a local agent's files are looked at."""
+    """Describe the agent that caused an event: its session, its folder and its client's limits.
+
+    Files are read only if `is_local`, which means that the agent runs on this machine.
+    """
     working = session_folder(event) if event.folder and is_local else None
     worktree = working and (repositories.worktree(working) or working)
     agent = Agent(
@@ -167,7 +170,11 @@ def _respond(responder: Responder, event: Event, capture: bool) -> Notes:
 
 
 def _replied(responder: Responder, event: Event, capture: bool) -> Notes:
-    """Handle the end of a reply: count the notes used, and with `capture` save the handoff."""
+    """Handle the end of the agent's reply: record which of the given memories it used.
+
+    With `capture`, also save a handoff (a summary for the next session), and perhaps return a
+    reminder to store what was learned.
+    """
     done = transcript_tail.read(event.transcript, of_subagent=bool(event.subagent))
     responder.observe([*done.steps, event.step])
     store_suggestions.follow(responder, done.steps, event.step, capture=capture)
@@ -187,7 +194,11 @@ def _replied(responder: Responder, event: Event, capture: bool) -> Notes:
 
 
 def _start(responder: Responder, event: Event) -> Notes:
-    """Return the rules and the index for a new context, or defer them to the first prompt."""
+    """Return the rules and memory titles with which an agent begins, or begins anew.
+
+    For a client that gets them with the first prompt instead, note that they are due and return
+    nothing.
+    """
     # A client that also runs another's hooks reports one startup twice, and gets one start. But if
     # the same hook sees two startups, a new session has reused the id and needs its own.
     idempotency_key = f"startup for {event.set_up_for}" if event.source == "startup" else None
@@ -228,7 +239,10 @@ def run(client: str, database: str | None, project: str | None, capture: bool) -
 
 
 def _running_client(client: Client) -> Client:
-    """Return the client that is running this hook, where two clients read the same hooks."""
+    """Work out from the environment which client is really running this hook.
+
+    That may not be `client`, since some clients also run the hooks that were set up for another.
+    """
     if not (other := CLIENTS.get(client.shares_hooks_with)):
         return client
     marked, unmarked = (client, other) if client.own_variable else (other, client)
@@ -236,7 +250,10 @@ def _running_client(client: Client) -> Client:
 
 
 def _is_answered_by_another(client: str) -> bool:
-    """Tell whether another client ran this hook, and will get its answer from its own hooks."""
+    """Tell whether to stay silent because this hook was run by a client with hooks of its own.
+
+    Some clients also run the hooks that were set up for another, and would get each answer twice.
+    """
     runner = _running_client(CLIENTS[client])
     return runner.name != client and bool((file := runner.files().hooks) and file.exists())
 

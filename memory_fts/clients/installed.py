@@ -41,7 +41,10 @@ _SCRIPT_COMMAND = re.compile(rb'^const COMMAND = (\[".*"\]);\r?$', re.M)
 
 
 class Server(NamedTuple):
-    """An entry that runs memory-fts or the Node server, or that connects to a remote one."""
+    """A memory server's entry in a client's configuration.
+
+    It runs memory-fts or the Node.js server agent-memory-mcp, or connects to a remote memory-fts.
+    """
 
     name: str
     entry: dict[str, Any]
@@ -52,7 +55,7 @@ class Server(NamedTuple):
 
 
 class Hook(NamedTuple):
-    """One of our hooks in the hooks' file."""
+    """A memory-fts hook that was found in a client's configuration."""
 
     event: str
     path: tuple[Key, ...]  # the keys of the handler, or of its group if that holds only ours
@@ -95,7 +98,10 @@ class Installation:
         return as_table(self.servers_file.values.get(self.client.folders_key))
 
     def servers_in(self, folder: str) -> list[Server]:
-        """List the memory servers in one of `tables`, with ours before the Node server."""
+        """List the memory servers that are configured for one folder, or for all folders if "".
+
+        Entries for memory-fts come before those for the Node.js server agent-memory-mcp.
+        """
         found = (parse_server(self.client, *item) for item in self.tables[folder].items())
         return sorted(filter(None, found), key=lambda s: (s.is_node, s.name not in NAMES))
 
@@ -118,17 +124,20 @@ class Installation:
         return {}
 
     def store(self) -> Path | None:
-        """Return the store that the client uses, or None if that depends on the folder."""
+        """Return the path of the client's store, or None if it varies with the working folder."""
         return store_of(self.variables())
 
     def captures(self) -> bool:
-        """Tell whether any of our hooks has capture on, be it a command or a server's call."""
+        """Tell whether any of our hooks was set up with --capture, to save handoffs after replies.
+
+        A hook that is a command has the flag itself, and one that calls the server has an argument.
+        """
         inputs = (hook.handler["input"] for hook in self.hooks if calls_server(hook.handler))
         in_calls = any(given.get("capture") is True for given in inputs)
         return in_calls or any("--capture" in words for words in self.hook_commands)
 
     def is_script_edited(self) -> bool:
-        """Tell whether the script differs from what this version writes for the same command."""
+        """Tell whether the installed hook plugin differs from the one that `setup` would write."""
         if not (self.script and self.hook_commands):
             return False
         return self.script.original != config_entries.script(self.client, self.hook_commands[0])
@@ -169,12 +178,15 @@ def _option(words: list[str], flag: str) -> str | None:
 
 
 def hook_variables(words: list[str]) -> dict[str, str]:
-    """Return the variables that the options of a hook command stand for."""
+    """Convert a hook command's options to environment variables, as --db to MEMORY_DB_PATH."""
     return {name: value for name, flag in FLAGS.items() if (value := _option(words, flag))}
 
 
 def parse_server(client: Client, name: str, given: object) -> Server | None:
-    """Parse an entry if it runs memory-fts or the Node server, or else return None."""
+    """Parse a client's MCP server entry, or return None if it is not for a memory server.
+
+    Those are memory-fts, local or remote, and the Node.js server agent-memory-mcp.
+    """
     entry = as_table(given)
     if (url := entry.get("url") or entry.get("httpUrl")) and name in NAMES:
         token = str([entry.get("headers"), entry.get("bearer_token_env_var")])
@@ -205,7 +217,7 @@ def parse_server(client: Client, name: str, given: object) -> Server | None:
 
 
 def _our_hooks(file: Document) -> list[Hook]:
-    """List the hooks that run or call memory-fts, whether they stand alone or in a group."""
+    """List the memory-fts hooks in a configuration file, including those nested in a group."""
     found = []
     for event, items in file.table("hooks").items():
         for place, item in enumerate(_as_list(items)):

@@ -180,7 +180,7 @@ def _put_server(found: Installation, plan: Plan) -> None:
 
 
 def _put_hooks(found: Installation, entries: dict[str, Entry], command: list[str]) -> None:
-    """Replace our hooks with these, and leave the user's own."""
+    """Replace the memory-fts hooks in a client's configuration, and leave the user's own."""
     if found.script:
         found.script.content = config_entries.script(found.client, command) if command else None
     if not (file := found.hooks_file):

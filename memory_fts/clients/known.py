@@ -49,7 +49,10 @@ def find(client: str) -> Known | None:
 
 
 def _current_worktree() -> Path | None:
-    """Find the work tree that the command runs in, unless it is a home folder of dotfiles."""
+    """Return the root of the current git work tree, or None if there is none.
+
+    The home folder does not count, since some people keep their dotfiles in a repository there.
+    """
     root = repositories.worktree(worktrees.working_folder())
     return None if root == Path.home().resolve() else root
 
@@ -82,9 +85,11 @@ def _in_repository(client: Client, root: Path) -> list[Path]:
 
 
 def bring_in(store: MemoryStore, client: str, progress: Progress | None = None) -> list[str]:
-    """Import what `find` lists, follow it where possible, and return messages for the user.
+    """Import a client's notes files and transcripts, and return messages for the user.
 
-    :param store: Opened with the project `*`, so that the client's general notes get none.
+    Where possible they are also followed, which means that later changes are imported too.
+
+    :param store: Opened with the project `*`, so that general notes belong to no project.
     :param client: As in `installing.install`.
     :param progress: As in `MemoryStore.import_file`.
     """

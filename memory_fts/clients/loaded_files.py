@@ -59,9 +59,10 @@ def _mentioned(file: Path) -> list[Path]:
 
 
 def moved_notes(client: Client, root: Path | None) -> list[tuple[Path, bool]]:
-    """List the folders that the client's settings name for its notes files. The last one applies.
+    """List the custom folders in which the user has told the client to keep its notes files.
 
-    Each folder comes with a flag that tells whether the project's own settings name it.
+    The last one overrides the others. Each comes with a flag that is true if the project's settings
+    name it, and false if the user's global settings do.
     """
     if not (client.history and client.history.folder_key):
         return []

@@ -47,9 +47,10 @@ class ServedSessions:
         self._is_in_repository = project == AUTO and bool(repositories.holding(Path.cwd()))
 
     def agent(self, store: MemoryStore, name: str, headers: Mapping[str, str]) -> Agent | None:
-        """Describe the agent of a connecting client, whose start goes in the server's instructions.
+        """Describe a connecting client's agent, so that the handshake can give it rules and titles.
 
-        Return None if a hook gives the start. `name` is the client's name in the handshake.
+        Return None if a hook gives those when the session starts. `name` is the client's name in
+        the handshake.
         """
         client = catalog.by_handshake_name(name)
         if headers.get(catalog.START_HEADER) == "hook":
@@ -129,7 +130,11 @@ class ServedSessions:
         ], is_served
 
     def _reported(self, store: MemoryStore, name: str, thread: str | None) -> list[_Session]:
-        """List the client's sessions whose hooks ran as processes. They may use another server."""
+        """List the client's sessions that its hook commands have recorded in the database.
+
+        Those hooks ran in their own processes, so a session may belong to another server on this
+        store.
+        """
         client = catalog.by_handshake_name(name)
         database = responder_for(store, Agent(), fields.NO_PROJECT).access.database
         with database.read() as connection:

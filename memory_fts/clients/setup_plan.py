@@ -71,7 +71,7 @@ class Plan:
             )
 
     def _free_name(self) -> str:
-        """Choose a name that no unrelated server has, in any folder."""
+        """Choose a name for our server that no other program has in the client's configuration."""
         taken: set[str] = set()
         for folder, table in self._found.tables.items():
             taken |= table.keys() - {server.name for server in self._found.servers_in(folder)}
@@ -84,7 +84,10 @@ class Plan:
         return second
 
     def _remote(self, url: str | None, hooks: bool) -> Entry:
-        """Return the entry for a server at `url`, or else for the client's present remote one."""
+        """Return the configuration entry for a remote server.
+
+        Without `url`, the client keeps the remote server that it has now.
+        """
         client, old = self._client, self._found.server
         self.notes.append(f"Set {TOKEN_VARIABLE} to your token where the client starts.")
         if old and old.url and not url:
@@ -159,7 +162,7 @@ class Plan:
 
 
 def _shown(variables: dict[str, str]) -> str:
-    """Return the store's path for a message, as it was written if it depends on the folder."""
+    """Return the store's path for a message: resolved if possible, or else as configured."""
     return str(store_of(variables) or variables[STORE])
 
 

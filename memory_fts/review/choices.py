@@ -71,14 +71,20 @@ KINDS: dict[Kind, KindOptions] = {
 
 
 def numbered(verb: str, kind: Kind, first: bool) -> str:
-    """Add a memory's number to a verb, as in "pin 2", if the finding has several memories."""
+    """Add to a verb the number of the memory that it acts on, as in "pin 2".
+
+    If the finding has only one memory, the verb stands alone.
+    """
     if KINDS[kind].size == 1:
         return verb
     return f"{verb} {1 if first else KINDS[kind].size}"
 
 
 def label(kind: Kind, choice: Choice, first: bool) -> str:
-    """Return a choice's label. It acts on the finding's last memory, unless `first` is true."""
+    """Return the label of a button or key that decides a finding, such as "forget 2".
+
+    The choice acts on the finding's last memory, or on its first if `first` is true.
+    """
     if choice == "keep":
         return KINDS[kind].keep_label
     if choice == "supersede":

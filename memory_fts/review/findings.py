@@ -47,7 +47,7 @@ class Finding(TypedDict):
     """Something for the owner to decide. The last of `memories` is the one in question.
 
     The memories before it depend on the kind:
-    - rivals: the correction that a merge hid
+    - rivals: a competing correction, which was hidden when two stores were merged
     - similar: the earlier memory
     - source: the source as it was, and as it is now
     - proposal: the memory that it would replace
@@ -69,7 +69,7 @@ class Concern(NamedTuple):
 
 
 class Concerns(NamedTuple):
-    """The concerns of each kind, the most urgent first, and what could not be checked."""
+    """The findings by kind, with only their memories' ids, and what could not be checked."""
 
     by_kind: dict[Kind, list[Concern]]
     unchecked: list[str]  # the projects whose files cannot be seen from here; "" is no project
@@ -91,7 +91,10 @@ class Review:
     def findings(
         self, kinds: Sequence[Kind] | None, limit: int | None, progress: Progress
     ) -> list[Finding]:
-        """List findings, the most urgent first. If `limit` cuts the new ones, the latest stay."""
+        """List up to `limit` findings for the owner to decide, the most urgent first.
+
+        Findings of the kind "new" come last. If not all of those fit, the latest are listed.
+        """
         progress("Checking sources and files", 0, 0)
         by_kind = self._by_kind(kinds, {})
         new = by_kind.pop("new", ())
@@ -102,7 +105,7 @@ class Review:
     def concerns(
         self, kinds: Sequence[Kind] | None, limit: int | None, suspects: Suspects
     ) -> Concerns:
-        """List up to `limit` concerns of each kind."""
+        """List up to `limit` findings of each kind, with ids in place of their memories."""
         by_kind = self._by_kind(kinds, suspects)
         unchecked = [
             project
@@ -114,7 +117,10 @@ class Review:
         return Concerns(listed, unchecked, unlinked)
 
     def described(self, concerns: Iterable[Concern]) -> Iterator[Finding]:
-        """Expand concerns into findings. Skip any with an erased or inaccessible memory."""
+        """Load the memories of findings that hold only ids, and yield the complete findings.
+
+        A finding is skipped if one of its memories is erased or inaccessible.
+        """
         connection, now = self._connection, times.to_text(self._now)
         for kind, ids, why in concerns:
             found = (lookup.find(connection, memory_id, self._within) for memory_id in ids)
@@ -131,7 +137,7 @@ class Review:
     def _by_kind(
         self, kinds: Sequence[Kind] | None, suspects: Suspects
     ) -> dict[Kind, Iterator[Concern]]:
-        """Return a generator for each wanted kind. No query runs until its generator is read."""
+        """Return a lazy generator of findings for each of these kinds, or for all if None."""
         if not set(kinds or ()) <= set(KINDS):
             raise InvalidInputError(f"kind must be one of {', '.join(KINDS)}.")
         found: dict[Kind, Iterator[Concern]] = {
@@ -155,7 +161,7 @@ class Review:
             yield Concern("erasure", (memory_id,), why)
 
     def _learned(self) -> Iterator[Concern]:
-        """Yield the memories that `learn` added or proposed, and the owner has not yet decided."""
+        """Yield the memories that `learn` added or proposed and that await the owner's decision."""
         for memory_id, target, quote, sessions in self._rows("learned"):
             why = f"From {records.counted(sessions, 'session')}: “{records.one_line(quote or '')}”"
             if target:
@@ -209,7 +215,7 @@ class Review:
 
 
 def _batches(ids: Sequence[str] | None) -> Iterable[list[str] | None]:
-    """Split ids into batches. None means all memories, and gives the single batch None."""
+    """Split ids into batches for a query. None, which means all memories, gives `[None]`."""
     if ids is None:
         return [None]
     return (list(ids[n : n + _SUSPECTS_AT_ONCE]) for n in range(0, len(ids), _SUSPECTS_AT_ONCE))
@@ -244,7 +250,10 @@ def lost_by(winner: Memory, loser: Memory) -> list[str]:
 
 
 def losses(kind: Kind, memories: Sequence[Memory]) -> list[str]:
-    """Return a warning for each way of superseding within a finding that would lose something."""
+    """Warn of what would be lost if one memory of a finding's pair replaced the other.
+
+    For example, the replacement may expire sooner, or not be a rule.
+    """
     if kind not in ("similar", "proposal"):
         return []
     first, second = memories

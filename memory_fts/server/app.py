@@ -61,7 +61,10 @@ class Sessions(Protocol):
 
 
 class App:
-    """Answers MCP requests from a store. A transport runs `server`, and stops `calls`."""
+    """Answers MCP requests from a store.
+
+    A transport (stdio or HTTP) runs `self.server`, and stops `self.calls` when it shuts down.
+    """
 
     def __init__(self, store: MemoryStore, sessions: Sessions, compact: bool) -> None:
         log.info("Serving %s (project: %s)", store.path, store.project or "none")
@@ -95,7 +98,10 @@ class App:
         return self.store
 
     async def _add_start(self, ctx: Context, call_next: CallNext) -> HandlerResult:
-        """Put the rules and the index in the instructions, unless a hook gives them."""
+        """Add the user's rules and the memory titles to the instructions in the MCP handshake.
+
+        This is middleware. It adds nothing for a client that gets them from a hook.
+        """
         result = await call_next(ctx)
         if ctx.method in _HANDSHAKES and isinstance(result, dict):
             self._handshake_name = name = _client_name(ctx)
@@ -174,7 +180,10 @@ class App:
         self.calls.cancel(_call_name(context, notice.request_id))
 
     def _caller(self, context: Context) -> Caller:
-        """Give the store in the caller's project, and whether that project is a guess."""
+        """Return a context manager that yields the store, set to the calling session's project.
+
+        It also yields whether that project is a guess, since a request does not name its folder.
+        """
         name = _client_name(context) or self._handshake_name
         return self._sessions.calling(self.view(context), name, _meta(context))
 
@@ -197,7 +206,10 @@ class App:
         return types.GetPromptResult(description=_TIDY.description, messages=[message])
 
     async def _compose(self, context: Context, compose: Callable[[MemoryStore], str]) -> str:
-        """Compose a text for the caller's project, and name that project if it is a guess."""
+        """Run `compose` in a thread on the store, set to the caller's project, and return its text.
+
+        If the project had to be guessed, add a sentence that says which one was used.
+        """
 
         def work() -> str:
             with self._caller(context) as (store, is_guess):
@@ -251,7 +263,10 @@ def _headers(context: Context) -> Mapping[str, str]:
 
 
 def _call_name(context: Context, request_id: types.RequestId | None) -> tuple[str | None, str]:
-    """Return a call's key. It includes the token's name, so that nobody cancels another's call."""
+    """Return the key by which a running call can be cancelled.
+
+    It includes the name of the caller's token, so that nobody can cancel another's call.
+    """
     return context.request and context.request.user.username, str(request_id)
 
 

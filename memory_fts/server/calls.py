@@ -29,7 +29,7 @@ _EXIT_SECONDS = 1.75
 
 
 class _Queue:
-    """Runs calls one after another, but starts the next beside one that is slow.
+    """Runs calls in threads, one at a time, but stops waiting for a call that is slow.
 
     Running all at once would be slower, because threads contend for the GIL at every row that
     SQLite returns.
@@ -90,7 +90,10 @@ class Calls:
             del self._open[cancelled]
 
     def cancel(self, name: Hashable) -> None:
-        """Cancel the open calls with this name. A write that has the lock still completes."""
+        """Cancel the running or waiting calls that were started under this name.
+
+        A call that already holds the database's write lock still completes.
+        """
         for cancelled, other in self._open.items():
             if other == name:
                 cancelled.set()

@@ -51,7 +51,7 @@ def run(command: list[str], say: Say) -> None:
 
 
 def _learn_lesson(path: Path, say: Say) -> str:
-    """Write an earlier session as Claude Code would, learn from it, and return the memory's id."""
+    """Run `learn` on a made-up Claude Code transcript, and return the new memory's id."""
     say(f"1. {_DAYS} days ago, the user corrected the agent. Nobody stored it.")
     then, transcript = time.time() - _DAYS * times.DAY, path.with_name("first.jsonl")
     with transcript.open("w", encoding="utf-8") as file:

@@ -40,7 +40,10 @@ changed."""
 
 
 def instructions(store: MemoryStore, agent: Agent | None = _ANY_AGENT) -> str:
-    """Return the server's instructions, followed by the session's start if `agent` is given."""
+    """Return the server's instructions, followed by the rules and memory titles for `agent`.
+
+    If `agent` is None, return the instructions alone.
+    """
     if not agent:
         return INSTRUCTIONS
     opening = f"{INSTRUCTIONS}\n\n"

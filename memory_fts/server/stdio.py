@@ -143,7 +143,10 @@ class _Session:
 
 
 def _read_line() -> bytes | SessionMessage:
-    """Read a line, or b"" at the end. Discard a line past the limit, and return its refusal."""
+    """Read one line of stdin, or b"" at the end of input.
+
+    A line that is too long is discarded, and the JSON-RPC error that answers it is returned.
+    """
     line = sys.stdin.buffer.readline(limits.MESSAGE_BYTES + 1)
     if len(line) <= limits.MESSAGE_BYTES or line.endswith(b"\n"):
         return line

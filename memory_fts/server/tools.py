@@ -42,7 +42,10 @@ _DESCRIPTIONS = {
 
 
 def _field(argument: str) -> str:
-    """Return the name of the field whose definition gives a tool argument's allowed values."""
+    """Return the key in `fields.FIELDS` of the definition that validates a tool's argument.
+
+    `full` has no definition of its own, so it borrows that of `brief`, another boolean.
+    """
     return "brief" if argument == "full" else argument
 
 
@@ -116,7 +119,11 @@ class Tool(NamedTuple):
         return {name: value for name, value in given.items() if name not in dropped}, notes
 
     def _ignores(self, name: str, value: object) -> bool:
-        """Tell whether an argument is unknown and harmless. `call` refuses other unknown ones."""
+        """Tell whether an argument is one that the tool does not know and can safely drop.
+
+        It is not safe if it looks like a typo of a real one, or if it has a value and the tool is
+        destructive.
+        """
         if name in _ADDED_BY_CLIENTS:
             return True
         # A destructive tool that ignored `dry_run: true` would do what the caller meant to avoid.
@@ -146,7 +153,10 @@ def _recall(store: MemoryStore, compact: bool, brief: object = False, **given: A
 def _brief(
     store: MemoryStore, project: Any = None, max_tokens: Any = limits.BRIEF_TOKENS, **rest: object
 ) -> str:
-    """Answer `memory_recall` with `brief`, and name the arguments that had no effect."""
+    """Answer `memory_recall(brief=true)` with the rules and the top memories.
+
+    The reply also names any other arguments that were given and had no effect.
+    """
     if query := fields.parse("query", rest.get("query", "")).strip("* "):
         raise InvalidInputError(f"brief takes no query; recall {fields.echo(query)} without it.")
     text = store.brief(project=project, max_tokens=max_tokens, handles=True) or "No memories yet."

@@ -77,7 +77,7 @@ class Keys:
         return secrets.compare_digest(given.encode(), self.key.encode())
 
     def redeem(self, given: str) -> bool:
-        """Tell whether `given` is the key or the ticket. A ticket is used up by this call."""
+        """Tell whether `given` is the secret key or the one-time ticket, which this uses up."""
         if self.ticket and secrets.compare_digest(given.encode(), self.ticket.encode()):
             self.ticket = None
             return True
@@ -101,7 +101,11 @@ class Guard:
         await (self._early_response(Request(scope)) or self._app)(scope, receive, send_guarded)
 
     def _early_response(self, request: Request) -> Response | None:
-        """Return a refusal or the redirect to the key's path, or None to let the request in."""
+        """Return the response to a request that must not reach the views, or else None.
+
+        That is a refusal or, for the link that opens the page, a redirect to the path that begins
+        with the secret key.
+        """
         host, path = request.headers.get("host", ""), request.scope["path"]
         # Any port is allowed, so that an SSH tunnel works. Other host names are refused, to prevent
         # DNS rebinding.

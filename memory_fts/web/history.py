@@ -41,7 +41,11 @@ def show_activity(visit: Visit) -> View:
 
 
 def _notes_of(session: Session, start: int, count: int) -> dict[str, Any]:
-    """Prepare a session for /activity: one page of its notes by event, and its start's lines."""
+    """Return the template values for /activity that show what hooks gave to one session.
+
+    They hold `count` notes from the offset `start`, grouped by the event that caused them, and
+    separately the rules and titles that the session was given when it began.
+    """
     notes = [note for note in session.notes if not note.is_brief]
     # The start is repeated after a compaction and for each subagent, but each line is shown once.
     lines: dict[str, Note] = {}
@@ -61,7 +65,10 @@ def _notes_of(session: Session, start: int, count: int) -> dict[str, Any]:
 
 
 def vote(visit: Visit) -> Done:
-    """Vote on a note. The pressed button's name is the vote, and its value is the note's id."""
+    """Record whether a memory that a hook gave to the agent was useful.
+
+    The pressed button's name is the vote, and its value is the note's id in the activity log.
+    """
     choice = "useful" if "useful" in visit.given else "not_useful"
     note = visit.number(choice)
     visit.store.activity_feedback(note, choice == "useful")
@@ -115,7 +122,10 @@ def show_session(visit: Visit) -> View:
 
 
 def _turn_with_quote(turns: list[Memory], quote: str) -> int | None:
-    """Return the position of the turn with the quote, preferring the user's, as `learn` does."""
+    """Find the position of the message that contains a learned memory's supporting quote.
+
+    If several do, the user's messages come first, as they do when `learn` checks the quote.
+    """
     if not (wanted := as_compared(quote)):
         return None
     places = sorted(range(len(turns)), key=lambda place: turns[place].author != "user")

@@ -46,7 +46,10 @@ def show(visit: Visit) -> View:
 
 
 def _card(visit: Visit, change: LearnedChange, proposals: set[tuple[str, ...]]) -> dict[str, Any]:
-    """Return the values that show a learned memory, in its latest version, and its buttons."""
+    """Return the template values for one learned memory, as it was learned and as it is now.
+
+    If the owner can still decide on it, `finding` names it for the buttons.
+    """
     learned, memory = visit.store.get(change["id"]), visit.latest_version(change["id"])
     target, finding = None, None
     if change["kind"] == "proposed" and (other := change["other_id"]):
@@ -74,7 +77,10 @@ def undo(visit: Visit) -> Done:
 
 
 def plan(visit: Visit) -> Done:
-    """Start to work out what a run would send. The job's result is the project and the plan."""
+    """Start a background job that works out what `learn` would send to the model.
+
+    Nothing is sent yet. The job's result is a pair of the project and the plan.
+    """
     project = "*" if visit.text("all") else None
     visit.site.plan = Job()
     visit.site.plan.start(lambda _: (project, visit.store.learning_plan(project=project)))

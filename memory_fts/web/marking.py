@@ -1,4 +1,7 @@
-"""Splits a text into pieces to highlight: what a search matched, or what differs from another."""
+"""Prepares text for highlighting: the words that a search matched, or where two texts differ.
+
+The result is `Pieces`: a list of pairs of an HTML tag ("" for plain text) and a run of text.
+"""
 
 import re
 from difflib import SequenceMatcher
@@ -11,9 +14,9 @@ from ..text import excerpts, spelling
 Pieces = list[tuple[str, str]]  # an HTML tag or "", and the text in it
 
 _EXCERPT = 400  # characters of each text in the list
-_LEAD = 80  # characters that are kept beside a mark
+_LEAD = 80  # characters that are kept beside a highlight
 _SIDE = 1_200  # characters of each text on a card
-_LEAST_SHARED = 0.4  # Two texts get marks only if they share this much of the shorter one.
+_LEAST_SHARED = 0.4  # Differences are highlighted only if this much of the shorter text is shared.
 _MOST_COMPARED = 1_000  # words or sentences, since comparing takes quadratic time
 # A word includes the space before it. In a script without spaces, each character is a word.
 _WORD = re.compile(rf"\s*(?:[^\W{spelling.UNSPACED}]+|\S)|\s+")
@@ -21,7 +24,7 @@ _SENTENCE = re.compile(r"[^.\n。]*[.\n。]|[^.\n。]+")
 
 
 def excerpt(query: str, content: str) -> Pieces:
-    """Mark the query's words in a text. A long text is cut to the part around a match."""
+    """Highlight the query's words in a text. A long text is cut to the part around a match."""
     text = records.one_line(content)
     start = 0
     if len(text) > _EXCERPT:
@@ -38,14 +41,14 @@ def excerpt(query: str, content: str) -> Pieces:
 
 
 def phrase(wanted: str, content: str) -> Pieces:
-    """Mark the first place where a text has a phrase, whatever its case and spacing."""
+    """Highlight the first occurrence of a phrase in a text, whatever its case and spacing."""
     text = records.printable(content)
     found = re.search(r"\s+".join(map(re.escape, wanted.split())), text, re.IGNORECASE)
     return _marked(text, [found.span()] if found else [])
 
 
 def _marked(text: str, spans: list[tuple[int, int]]) -> Pieces:
-    """Split a text into pieces, and tag as `mark` those within the spans, which may overlap."""
+    """Split a text into (tag, text) pairs that highlight the spans, which may overlap."""
     pieces, done = [], 0
     for first, last in sorted(spans, key=lambda span: (span[0], -span[1])):
         if last > done:
@@ -62,9 +65,9 @@ def difference(before: str, after: str) -> Pieces:
 
 
 def side_by_side(first: str, second: str) -> tuple[Pieces, Pieces]:
-    """Mark where two texts differ. Long passages are shortened, to keep the marks in view.
+    """Highlight where two texts differ, shortening long passages to keep differences in view.
 
-    Texts with little in common get no marks, since nearly every word would have one.
+    Texts with little in common get no highlights, since nearly every word would have one.
     """
     pieces = difference(first, second)
     shared = sum(len(text) for tag, text in pieces if not tag)
@@ -76,12 +79,16 @@ def side_by_side(first: str, second: str) -> tuple[Pieces, Pieces]:
 
 
 def opening(text: str) -> Pieces:
-    """Return the beginning of a text, without marks."""
+    """Return the beginning of a text as (tag, text) pairs, with nothing highlighted."""
     return [("", records.opening(records.printable(text), _SIDE))]
 
 
 def _shortened(pieces: Pieces, place: int) -> tuple[str, str]:
-    """Cut the middle out of a long piece, keeping the ends that are in or next to a mark."""
+    """Shorten one long run of text in a diff, putting "…" in place of what is cut.
+
+    A changed run keeps both of its ends. An unchanged run keeps the ends that touch a change, as
+    context.
+    """
     tag, text = pieces[place]
     if len(text) <= 3 * _LEAD:
         return tag, text
@@ -92,7 +99,10 @@ def _shortened(pieces: Pieces, place: int) -> tuple[str, str]:
 
 
 def _side(pieces: Pieces, own: str) -> Pieces:
-    """Rebuild one of two compared texts, marking the parts that only it has (tagged `own`)."""
+    """Rebuild one of the two texts from their diff, and highlight what only that text has.
+
+    `own` is "del" for the first text and "ins" for the second. A long text is cut short.
+    """
     side: Pieces = []
     for tag, text in pieces:
         if sum(len(shown) for _, shown in side) > _SIDE:

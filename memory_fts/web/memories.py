@@ -97,7 +97,7 @@ def change(visit: Visit) -> View | Done:
 
 
 def path_to_hidden(visit: Visit, ids: list[str], back: str | None) -> str:
-    """Remember the memories that a bulk change hid, and return the path of their list."""
+    """Remember which memories a bulk change hid, and return the URL path that lists them."""
     name = secrets.token_hex(8)
     visit.site.hidden[name] = ids
     return address("/hidden", list=name, back=back)
@@ -111,7 +111,10 @@ def show_hidden(visit: Visit) -> View:
 
 
 def _forget_many(visit: Visit, ids: list[str], *, is_asking: bool) -> View:
-    """List memories before or after they are hidden, with the rules and the pinned ones first."""
+    """Show the memories of a bulk "forget": to confirm it if `is_asking`, else as its result.
+
+    Rules and pinned memories are listed first.
+    """
     rows = sorted(visit.store.find_all(ids), key=lambda one: (not one.rule, not one.pinned))
     return View("forget_many.html", rows=rows, is_asking=is_asking)
 

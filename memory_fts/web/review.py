@@ -42,7 +42,7 @@ def _concern(name: str) -> Concern:
 
 
 def _concerns(visit: Visit, kinds: list[Kind] | None, limit: int | None = None) -> Concerns:
-    """List the kind and the ids of each open finding.
+    """List the open findings by kind, with ids in place of their memories.
 
     Finding the stale and the prunable ones reads every memory. In a large store a background search
     does that, and only the memories that it found are checked again here.
@@ -69,7 +69,7 @@ def _bulk_targets(visit: Visit, kind: Kind, concerns: list[Concern]) -> list[Con
 
 
 def _with_memories(visit: Visit, concerns: Iterable[Concern]) -> Iterator[_Loaded]:
-    """Yield each concern with its memories, unless one of them was erased meanwhile."""
+    """Load the memories of each finding, and skip a finding if one has since been erased."""
     for concern in concerns:
         # `memories_of` reads only the ids. Unlike `find_all`, it takes any id that SQL can store.
         finding = cast(Finding, {"memories": [{"id": one} for one in concern.ids]})
@@ -186,7 +186,10 @@ def erase(visit: Visit) -> Done:
 
 
 def _bulk_choice(visit: Visit) -> tuple[Kind, Choice]:
-    """Return the requested kind and choice, or raise if that cannot be chosen in bulk."""
+    """Read from the request which kind of finding to decide in bulk, and with what choice.
+
+    Raise if that kind does not offer the choice in bulk.
+    """
     kind, choice = cast(Kind, visit.text("kind")), cast(Choice, visit.text("choice"))
     if kind not in KINDS or choice not in KINDS[kind].bulk_labels:
         raise InvalidInputError("That cannot be chosen for a whole kind.")
@@ -207,7 +210,10 @@ def _decide_all(visit: Visit, kind: Kind, concerns: list[Concern], choice: Choic
 
 
 def keep_all(visit: Visit) -> Done:
-    """Choose "keep" for a whole kind, unless it has more findings than the button announced."""
+    """Answer "keep" to all findings of one kind, except those that the owner skipped.
+
+    Refuse if there are now more of them than the count on the button that was pressed.
+    """
     kind, _ = _bulk_choice(visit)
     waiting = _bulk_targets(visit, kind, _concerns(visit, [kind]).by_kind[kind])
     if len(waiting) > visit.number("counted", len(waiting)):
@@ -216,7 +222,10 @@ def keep_all(visit: Visit) -> Done:
 
 
 def confirm_hiding(visit: Visit) -> View:
-    """List the memories that a choice for a whole kind would hide, and those it would leave."""
+    """Ask the owner to confirm a bulk decision that would hide memories, such as "Forget all".
+
+    The view lists the memories that would be hidden, and gives a reason for each that is exempt.
+    """
     (kind, choice), end = _bulk_choice(visit), visit.page * _MOST_HIDDEN
     found = _concerns(visit, [kind], end + 1).by_kind[kind]
     # A memory is listed once, with its likeliest pair, so that unticking it is enough to keep it.
@@ -242,7 +251,7 @@ def _why_spared(visit: Visit, memory: Memory, *later: Memory) -> str:
 
 
 def hide(visit: Visit) -> Done:
-    """Decide the findings that `confirm_hiding` listed and that the owner left ticked."""
+    """Carry out a confirmed bulk decision: hide the memories that the owner left ticked."""
     kind, choice = _bulk_choice(visit)
     concerns = [one for one in map(_concern, visit.given.getlist("finding")) if one.kind == kind]
     if not concerns:

@@ -226,7 +226,11 @@ def _run_view(handler: Handler, visit: Visit) -> View | Done:
 
 
 def _run_form(handler: Handler, visit: Visit) -> View | Done:
-    """Run the handler of a POST request. A form that is sent again only repeats its notice."""
+    """Run the handler of a POST request, and remember its outcome and how to undo it.
+
+    If the same form is submitted twice, as by a double click, the first outcome is returned and
+    nothing is changed again.
+    """
     site, key = visit.site, hashlib.sha256(f"{visit.path}?{visit.given}".encode()).digest()
     with site.form_lock:
         if "once" in visit.given and key in site.outcomes:
@@ -247,7 +251,7 @@ def _run_form(handler: Handler, visit: Visit) -> View | Done:
 
 
 def _remember(kept: dict[Any, Done], key: object, done: Done, most: int) -> None:
-    """Add an entry, and drop the oldest if there are now more than `most`."""
+    """Put a form's outcome in `kept`, and drop the oldest if there are more than `most`."""
     kept[key] = done
     if len(kept) > most:
         del kept[next(iter(kept))]

@@ -1,1 +1,1 @@
-"""What an agent is told without asking: the brief, and the notes of hooks."""
+"""The memories that an agent gets without asking, as its session starts and while it works."""

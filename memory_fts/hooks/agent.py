@@ -34,9 +34,10 @@ class Agent(NamedTuple):
     working_folder: str | None = None  # the agent's current folder inside the work tree
 
     def places(self) -> list[str]:
-        """Return the working folder, relative to the repository's root, as a list of one.
+        """Return the folder that the agent works in, to decide which path-limited memories apply.
 
-        The list is empty if that folder is not known.
+        The result is a list of one path relative to the repository's root, or empty if it is not
+        known.
         """
         local = self.local_folder
         root = str(repositories.worktree(local) or local) if local else self.folder
@@ -92,7 +93,7 @@ class LoadedFiles:
         return not (is_cut or self._is_other_clients(file))
 
     def _is_other_clients(self, file: Path) -> bool:
-        """Tell whether the file is another client's global one, which only shares the name.
+        """Tell whether this is another client's global instruction file, which the agent lacks.
 
         For example, Cursor loads files named AGENTS.md, but not the one in Codex's own folder.
         """
@@ -122,7 +123,7 @@ def _plain_lines(text: str) -> frozenset[str]:
 
 
 def _contains_passage(lines: frozenset[str], memory: Memory) -> bool:
-    """Tell whether the lines contain a passage together with its heading or lead-in.
+    """Tell whether a file's lines contain an imported memory's text, and also its heading.
 
     The heading matters because it can reverse the meaning, as "Never do this:" does.
     """

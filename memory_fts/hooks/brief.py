@@ -1,4 +1,4 @@
-"""The brief: a line for each of the memories that a session should start with."""
+"""Builds the brief: a list of the rules and the most important memories, one line for each."""
 
 import re
 
@@ -21,7 +21,7 @@ _COMPARED_LENGTH = 5_000
 
 
 def label(name: str) -> str:
-    """Make an id or a name safe to show, so that it cannot close its brackets or end its line."""
+    """Sanitise an id or a name for display as `[name]`: no `]`, `<` or line break remains."""
     return re.sub("[]<]", "\ufffd", defused(one_line(name)))
 
 
@@ -40,7 +40,7 @@ def origin(hit: Hit) -> str:
 
 
 def staleness(hit: Hit) -> str:
-    """Return a remark on the files or names that a memory cites and the checkout has lost."""
+    """Return a warning that files or code names in a memory are gone from the checkout, or ""."""
     gone = ", ".join(label(opening(name, _LONGEST_NAME)) for name in hit.stale[:_MOST_STALE])
     return f", stale (the checkout no longer has {gone})" if gone else ""
 
@@ -54,7 +54,7 @@ def scope_of(hit: Hit) -> str:
 
 
 def only_for(hit: Hit) -> str:
-    """Return the remark ", only for FILES" if the memory has a scope."""
+    """Return a remark such as ", only for src/*.py" if the memory is limited to certain files."""
     return f", only for {scope}" if (scope := scope_of(hit)) else ""
 
 
@@ -72,7 +72,7 @@ def distinct(hits: list[Hit]) -> list[Hit]:
 
 
 def linked_rules(hits: list[Hit]) -> set[str]:
-    """Return the ids of rules that are linked to each other, and so may disagree.
+    """Return the ids of rules that are on the same matter as another rule, and so may disagree.
 
     These are shown with their dates, so that the agent can tell which is later.
     """
@@ -91,9 +91,9 @@ def line_start(hit: Hit, *, handles: bool, dated: bool) -> str:
 def select(
     access: Access, filters: Filters, max_tokens: int, now: float, *, rules_only: bool, agent: Agent
 ) -> list[Hit]:
-    """Select a brief's memories: pins and rules, then others by weight.
+    """Select the memories to list in a brief: pinned ones and rules, then the most important.
 
-    Being selected does not count as a recall.
+    Being selected does not add to a memory's count of recalls.
     """
     most, loaded = max_tokens // SHORTEST_LINE_TOKENS, LoadedFiles(agent)
     with access.database.read() as connection:

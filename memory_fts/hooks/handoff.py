@@ -1,4 +1,7 @@
-"""The handoff: the request, unfinished work, files and git branch that a session leaves."""
+"""Writes the handoff, a summary that a session leaves for the next one.
+
+It holds the user's request, the unfinished work, the edited files and the git branch.
+"""
 
 import os
 import re
@@ -50,7 +53,7 @@ _REFTABLE = ".invalid"
 
 
 def request(prompt: str) -> str:
-    """Return the start of a prompt, redacted and short enough for a handoff."""
+    """Return the beginning of a prompt, redacted, to tell the next session what was asked."""
     return _excerpt(_safe(prompt), _REQUEST_TOKENS)
 
 
@@ -94,7 +97,7 @@ def line_for_start(session: Session) -> str:
 
 
 def in_period(session: Session, since: str, until: str) -> list[Handoff]:
-    """Return the project's latest handoffs in a period, from any session and work tree."""
+    """Return the latest summaries left by the project's sessions in a period, in any folder."""
     period = {"since": max(since, session.days_ago(HANDOFF_DAYS)), "until": until}
     rows = session.select(
         "sessions.handoffs", key=None, folder=None, most=_MOST_IN_PERIOD, **period
@@ -103,7 +106,7 @@ def in_period(session: Session, since: str, until: str) -> list[Handoff]:
 
 
 def _open_parts(reply: str) -> list[str]:
-    """Return the sentences about unfinished work, and the list items under such a heading."""
+    """Extract a reply's sentences about unfinished work, and the items under "To do" or such."""
     found, is_under_heading = [], False
     for line in filter(str.strip, _CODE.sub("", reply).splitlines()):
         item = _ITEM.match(line)

@@ -1,6 +1,6 @@
-"""Finds the memories to give as notes for a prompt, a failure, an opened file or a period.
+"""Finds the memories that a hook shows for a prompt, a failure, an opened file or a period.
 
-None of this counts as a recall.
+These searches do not add to a memory's count of recalls.
 """
 
 from dataclasses import replace
@@ -37,7 +37,7 @@ _RECAP_CANDIDATES, _MOST_RECAPPED = 30, 8
 
 
 class Threshold(NamedTuple):
-    """The match that a memory needs to become a note, with the use counts that set it."""
+    """The match score that a memory needs to be shown, and the usage counts that set it."""
 
     match: float
     ignored: int  # how many times in a row the memory was given and not used
@@ -48,7 +48,10 @@ class Threshold(NamedTuple):
 
 
 def with_thresholds(session: Session, event_query: EventQuery) -> list[tuple[Hit, Threshold]]:
-    """Search for an event's candidates. Return each with its threshold, the best match first."""
+    """Search for memories that bear on a prompt or an error, and list the best match first.
+
+    Each is paired with the match score that it must reach to be shown to the agent.
+    """
     if len(text := event_query.query) > 2 * _QUERY_END:
         text = f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
     query, loaded = fields.parse("query", text), LoadedFiles(session.agent)
@@ -76,14 +79,17 @@ def _threshold(connection: apsw.Connection, hit: Hit, is_first: bool) -> Thresho
 
 
 def above_threshold(candidates: list[tuple[Hit, Threshold]]) -> list[Hit]:
-    """Keep the hits that reach their threshold, and the later memories linked to them."""
+    """Keep the hits that score high enough to be shown, and any newer hit on the same matter."""
     passed = [hit for hit, threshold in candidates if threshold.admits(hit)]
     later = {hit.newer for hit in passed}
     return passed + [hit for hit, _ in candidates if hit.id in later and hit not in passed]
 
 
 def choose(hits: list[Hit], given: set[str]) -> list[Hit]:
-    """Choose the first few hits whose ids are not in `given`, with their linked later memories."""
+    """Choose the first few hits to show, skipping the `given` ids that the agent has seen.
+
+    If a newer hit is on the same matter as a chosen one, it is chosen too, since it may correct it.
+    """
     waiting = {hit.id: hit for hit in hits if hit.id not in given}
     chosen: dict[str, Hit] = {}
     for hit in waiting.values():
@@ -120,7 +126,7 @@ def _belongs_to(tree: WorkTree, connection: apsw.Connection, hit: Hit) -> bool:
 
 
 def in_period(session: Session, since: str, until: str) -> list[Hit]:
-    """Return a period's memories and the first turns of its imported sessions, latest first."""
+    """List a period's memories and the opening message of each imported session, latest first."""
     filters = trusted(session.filters)._replace(since=since, until=until)
     with session.access.database.read() as connection:
         hits = turns.stored(connection, filters, session.now, _RECAP_CANDIDATES)
@@ -140,7 +146,10 @@ def trusted(filters: Filters) -> Filters:
 
 
 def fit_to_give(session: Session, hits: list[Hit]) -> list[Hit]:
-    """Drop low-trust memories and colleagues' personal ones, and label the rest by origin."""
+    """Keep the hits that a hook may show unasked, and label each with its author and source.
+
+    Memories of low trust are dropped, and so are those about a colleague's own person or habits.
+    """
     with session.access.database.read() as connection:
         owner = session.access.owner(connection)
     hits = [hit for hit in hits if not origins.is_anothers_personal(hit, owner)]

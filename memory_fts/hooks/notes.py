@@ -38,13 +38,16 @@ def joined(first: Notes, second: Notes) -> Notes:
 
 
 def relevant(hits: list[Hit], given: set[str], *, asks_to_cite: bool, file: str = "") -> Notes:
-    """Format hits as notes. A note may refer to the `given` ids, which the agent already has."""
+    """Format search results as the text that a hook shows the agent, a dated line for each.
+
+    `given` has the ids of the memories that the agent has already seen, to which a line may refer.
+    """
     heading = _RELEVANT.format(brief.label(opening(file)) if file else "this")
     return _dated(heading + CITE if asks_to_cite else heading, hits, given, _NOTES_TOKENS)
 
 
 def recap(hits: list[Hit], handoffs: list[Handoff]) -> Notes:
-    """Format the answer to a question about a period: its memories, and then its handoffs."""
+    """Format a period's memories and session summaries, for "What did we do yesterday?"."""
     told = _dated(_RECAP, hits, set(), _RECAP_TOKENS)
     sessions = framed("\n".join(f"A session on {h.left_at[:10]} {h.text}" for h in handoffs))
     counts = {"note": len(told.hits), "handoff": len(handoffs)}
@@ -69,9 +72,10 @@ def _dated(heading: str, hits: list[Hit], given: set[str], tokens: int) -> Notes
 
 
 def _line_start(hit: Hit, known: set[str]) -> str:
-    """Return the beginning of a note's line, before the memory's text.
+    """Return what precedes a memory's text on its line: its short id, its date and any remarks.
 
-    It points to a linked memory only if the agent has that memory, whose id is then in `known`.
+    A remark points to a later memory on the same matter only if that memory's id is in `known`, the
+    ids that the agent has seen or is about to see.
     """
     link = ""
     if hit.newer and hit.newer in known:

@@ -58,7 +58,7 @@ class StartPreview(NamedTuple):
 
 
 def of(responder: Responder, prompt: str) -> Preview:
-    """Preview a new session's start, and the notes that this prompt would add."""
+    """Preview the text that a new session would open with, and what this prompt would add to it."""
     if responder.is_off:
         return Preview("", "", "", "off", [])
     start, asked = responder.compose_start(), query_extraction.from_prompt(prompt)
@@ -94,7 +94,10 @@ def _shared_words(request: str, hit: Hit) -> list[str]:
 
 
 def of_start(responder: Responder, as_delivered: Callable[[str], str]) -> StartPreview | None:
-    """Split a session's start into its parts. Return None if the project is off."""
+    """Preview a new session's opening text by section, with token counts and what did not fit.
+
+    Return None if hooks are turned off for the project.
+    """
     if responder.is_off:
         return None
     start = responder.compose_start()

@@ -66,9 +66,10 @@ class EventQuery(NamedTuple):
 
 
 def from_prompt(prompt: str) -> EventQuery:
-    """Build the query for a prompt.
+    """Build the query that finds memories about a user's prompt.
 
-    A prompt that is only a slash command finds a memory only if one of its cues is that command.
+    A prompt that is only a slash command, such as `/deploy`, finds only the memories that have that
+    command as a cue (a trigger phrase).
     """
     whole = _ends(credentials.public(frame.stripped(prompt))).strip()
     if request := of_prompt(prompt):
@@ -80,9 +81,10 @@ def from_prompt(prompt: str) -> EventQuery:
 
 
 def from_failure(command: str, output: str) -> EventQuery:
-    """Build the query for a failed command.
+    """Build the query that finds memories about a failed command.
 
-    The search uses the error lines, but cues are looked for in the whole command and output.
+    The search uses only the error lines. A memory's cues, the phrases that trigger it, are looked
+    for in the whole command and output.
     """
     parts = (_ends(credentials.public(part)) for part in (command, _COLOUR.sub("", output)))
     return EventQuery("failure", of_failure(command, output), frame.stripped("\n".join(parts)))

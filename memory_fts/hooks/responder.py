@@ -24,24 +24,24 @@ _SUBSTANTIAL_REQUESTS = 5
 
 
 class Responder(Session):
-    """A session with a method for each kind of event. Each event gets a new object."""
+    """Answers one hook call in an agent's session, with a method for each kind of event."""
 
     def has_answered(self, idempotency_key: str | None) -> bool:
-        """Tell whether this session has already been sent the answer that this key stands for."""
+        """Tell whether the session has already answered a hook call with this idempotency key."""
         return idempotency_key in self.state().answered
 
     def compose_start(self) -> Start:
-        """Choose what a new session gets. Nothing is logged."""
+        """Choose the opening text for a new session, without recording it as sent."""
         return start.compose(self)
 
     def start(
         self, *, again: bool, inherited: bool = False, idempotency_key: str | None = None
     ) -> Notes:
-        """Return the session's start: the rules, the index and the last handoff.
+        """Return the session's opening text: rules, memory titles and the last session's summary.
 
-        A subagent gets no handoff. A session that has had its start gets only the rules added
-        since, unless `again` is true. `inherited` is for a forked session, which has its parent's
-        start: the start is then recorded as given, and nothing is returned.
+        A subagent gets no summary. A session that has had its opening text gets only the rules
+        added since, unless `again` is true. `inherited` is for a forked session, which already has
+        its parent's text: the memories are then recorded as shown, and nothing is returned.
         """
         if self.is_off:
             return NOTHING
@@ -65,7 +65,10 @@ class Responder(Session):
         return NOTHING if inherited else told
 
     def defer_start(self, *, again: bool) -> bool:
-        """Arrange for the start to come with the next prompt. Tell whether that was saved."""
+        """Postpone the session's opening text until the next prompt, and tell whether that worked.
+
+        With `again`, the text is sent even if the session has had it before.
+        """
         with self.locked_state() as state:
             if again:
                 state.clear_given()
@@ -74,7 +77,7 @@ class Responder(Session):
         return state.is_saved
 
     def note_request(self, request: str) -> None:
-        """Save the beginning of the user's request for the handoff.
+        """Save the beginning of the user's request, to tell the next session what was asked.
 
         A short prompt such as "go on" does not replace the saved request.
         """
@@ -86,7 +89,10 @@ class Responder(Session):
                     state.request = handoff.request(request)
 
     def notes_for(self, asked: EventQuery | str) -> Notes:
-        """Give the notes for an event or a text, preceded by the start if that was deferred."""
+        """Return the memories to show the agent for a prompt or an error.
+
+        If the session's opening text was postponed, it comes first.
+        """
         if self.is_off:
             return NOTHING
         if isinstance(asked, str):
@@ -106,15 +112,15 @@ class Responder(Session):
         return notes.joined(first, told)
 
     def new_notes(self, hits: list[Hit], given: set[str], file: str = "") -> Notes:
-        """Format as notes the first few hits that are not among the `given` ids."""
+        """Format the first few hits for the agent, skipping the `given` ids that it has seen."""
         chosen = injection.choose(hits, given)
         return notes.relevant(chosen, given, asks_to_cite=not self.agent.is_scripted, file=file)
 
     def notes_on_files(self, opened: list[str]) -> Notes:
-        """Give the notes for files that the agent has opened.
+        """Return the memories to show the agent about the files that it has opened.
 
-        Memories whose scope includes one of the files are all given. Memories that merely mention a
-        file are given for one file only: the first that has any.
+        Memories that are declared to apply to one of the files are all shown. Memories that merely
+        mention a file are shown for one file only: the first that has any.
         """
         state, is_local = self.state(), bool(self.agent.local_folder)
         root = state.folder if state.folder and not is_local else self.agent.folder
@@ -144,9 +150,10 @@ class Responder(Session):
         cause: EventQuery,
         idempotency_key: str | None = None,
     ) -> Notes:
-        """Call `choose` with the ids that the session has had, and record its notes as given.
+        """Return the memories that `choose` picks, and record them so that none is shown twice.
 
-        If the idempotency key has been used before, nothing is given.
+        `choose` gets the ids that the agent has already seen. If the idempotency key has been used
+        before, nothing is returned.
         """
         state = self.state()
         if idempotency_key in state.answered or not choose(state.given).text:
@@ -159,7 +166,7 @@ class Responder(Session):
         return told
 
     def observe(self, steps: Sequence[Step]) -> None:
-        """Mark as used the session's notes that the agent cited or opened in these steps."""
+        """Count a memory that a hook showed as used, if the agent cited or opened it in `steps`."""
         with self.access.database.read() as connection:
             used = usage_detection.used(activity.unanswered(connection, self.bindings), steps)
         if used:
@@ -175,7 +182,11 @@ class Responder(Session):
         *,
         may_ask: bool,
     ) -> str:
-        """Save the next session's handoff. Return the reminder to store lessons, if it is due."""
+        """Handle the end of an agent's reply: save a summary of the work for the next session.
+
+        Return a reminder to store what was learned, or "". It is given at most once, in a session
+        that has done substantial work and stored nothing.
+        """
         earlier = self.state()
         task = earlier.request or handoff.request(users_words(request))
         edited = store_suggestions.with_edits(earlier.work.edited, self, steps)

@@ -92,7 +92,7 @@ class State:
 
 @dataclass
 class Session:
-    """One agent's session, as seen while one event is answered. Its state is in the store."""
+    """An agent's session, with access to what the store remembers of it between hook calls."""
 
     access: Access
     engine: Engine
@@ -109,7 +109,7 @@ class Session:
 
     @cached_property
     def bindings(self) -> dict[str, Any]:
-        """Return the SQL parameters that say whose session this is, and where and when it runs."""
+        """Return the SQL parameters for this session's identity, project, folder and time."""
         holder, session = self.access.holder, _storable(self.agent.session)
         subagent, key = _storable(self.agent.subagent), session
         if session and (holder or subagent):  # Each token and each subagent has its own row.
@@ -128,7 +128,7 @@ class Session:
         return times.to_text(self.now - days * times.DAY)
 
     def select(self, statement: str, **values: object) -> list[Any]:
-        """Return the rows of a named SQL query, which gets `bindings` and the given values."""
+        """Return the rows of a named SQL query, run with the session's parameters and `values`."""
         with self.access.database.read() as connection:
             return connection.execute(sql(statement), self.bindings | values).fetchall()
 
@@ -196,7 +196,10 @@ class Session:
                     activity.use(connection, note.id, self.now)
 
     def give(self, state: State, hits: list[Hit], cause: EventQuery) -> None:
-        """Record in the state that the hits were given, with a row of the activity log for each."""
+        """Record that the agent was shown these memories, so that they are not shown again.
+
+        Each also gets a row in the activity log, which says what `cause` brought it up.
+        """
         # The query of a prompt has lost its folders and hosts, so the log keeps what was typed.
         typed = as_typed(cause.whole) if cause.event in ("prompt", "recap") else ""
         common = self.bindings | {

@@ -64,7 +64,10 @@ class Budget(NamedTuple):
         return min(self.after(*lines)) >= 0
 
     def fitting(self, lines: Iterable[tuple[str, str]], *, stop: bool = False) -> dict[str, str]:
-        """Keep the (key, line) pairs that fit. With `stop`, end at the first that does not."""
+        """Return the lines that fit in this budget, by key, skipping any that is too long.
+
+        With `stop`, the first line that is too long ends the selection.
+        """
         kept, left = {}, self
         for key, line in lines:
             if left.holds(line):
@@ -76,7 +79,10 @@ class Budget(NamedTuple):
 
 @dataclass
 class Start:
-    """A session's start. Each of the three dicts maps a memory's id to its line."""
+    """The text that a new session opens with, held as its sections.
+
+    `rules`, `whole` and `listed` each map a memory's id to its line of the text.
+    """
 
     considered: list[Hit]  # the memories that it is chosen from, in the order of a brief
     rules_left_out: int = 0
@@ -91,7 +97,7 @@ class Start:
 
     @property
     def given(self) -> list[Hit]:
-        """List the memories whose whole text is in the start, and not just their title."""
+        """List the memories that the opening text shows in full, and not just by title."""
         return [hit for hit in self.considered if hit.id in self.rules or hit.id in self.whole]
 
     @property
@@ -127,7 +133,10 @@ class Start:
 
 
 def compose(session: Session) -> Start:
-    """Choose a session's start from the trusted memories that its client has not loaded."""
+    """Build a session's opening text from the trusted memories, within its token budget.
+
+    Memories that the agent already has from a file such as CLAUDE.md are left out.
+    """
     access, agent, now = session.access, session.agent, session.now
     loaded, most = LoadedFiles(agent), session.start_tokens // brief.SHORTEST_LINE_TOKENS
     with access.database.read() as connection:
@@ -152,9 +161,11 @@ def compose(session: Session) -> Start:
 
 
 def _fill(start: Start, elsewhere: list[Hit], last_handoff: str, budget: Budget) -> None:
-    """Fit the rules, the memories for other folders, the handoff and the rest into the budget.
+    """Fill the sections of a session's opening text, in order of priority, within the budget.
 
-    Whatever does not fit is added to the start's counts of what was left out.
+    The rules come first, then the ids of the memories that apply only to other folders
+    (`elsewhere`), the last session's summary, and the remaining memories. `start` also counts the
+    memories that did not fit.
     """
     rules = [hit for hit in start.considered if brief_order.is_pin_or_rule(hit)]
     others = [hit for hit in start.considered if not brief_order.is_pin_or_rule(hit)]
@@ -192,9 +203,10 @@ def _fill(start: Start, elsewhere: list[Hit], last_handoff: str, budget: Budget)
 def _fit_rules(
     rules: list[Hit], more: int, budget: Budget, most_named: int
 ) -> tuple[dict[str, str], str]:
-    """Return the lines of the rules that fit, and a notice that names those that do not.
+    """Return the lines of the rules that fit the budget, and a notice about the other rules.
 
-    `more` is the number of further rules that the store has.
+    `more` counts the stored rules that are not even in `rules`. The notice includes them in its
+    total, and gives at most `most_named` ids.
     """
     dated = brief.linked_rules(rules)
     lines = budget.fitting((hit.id, _full_line(hit, dated=hit.id in dated)) for hit in rules)
@@ -215,7 +227,10 @@ def _notice(named: list[str], count: int) -> str:
 
 
 def for_files(hits: list[Hit], given: set[str], budget: Budget) -> Notes:
-    """Give in full the memories scoped to the files just opened, except the `given` ids."""
+    """Format in full the memories that apply to the files that the agent has just opened.
+
+    The `given` ids are skipped, because the agent has already seen them.
+    """
     if not (hits := brief.distinct([hit for hit in hits if hit.id not in given])):
         return NOTHING
     lines, notice = _fit_rules(hits, 0, budget.after(framed(_FOR_FILES)), limits.LIST)

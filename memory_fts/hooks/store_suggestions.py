@@ -24,14 +24,15 @@ _SOLVED = (
 
 
 def awaits_success(session: Session) -> bool:
-    """Tell whether a command has failed often enough that its success would be a lesson."""
+    """Tell whether a command has failed so often that its fix would be worth storing."""
     return any(one["count"] >= _LEAST_FAILURES for one in session.state().work.failing.values())
 
 
 def follow(session: Session, earlier: Sequence[Step], step: Step, *, capture: bool) -> None:
-    """Record an event's tool call in the session's failing commands and edited files.
+    """Update the session's record of failing commands and edited files with the tool call `step`.
 
-    `earlier` holds the calls found in the transcript. They show successes for which no hook ran.
+    `earlier` holds the calls found in the transcript, which reveal successes for which no hook ran.
+    The session's list of edited files grows only if `capture` is true.
     """
 
     def advanced(before: Work) -> Work:
@@ -54,7 +55,11 @@ def follow(session: Session, earlier: Sequence[Step], step: Step, *, capture: bo
 
 
 def suggestion(session: Session) -> str:
-    """Return the suggestion to store a lesson, if one is due and the session's limit allows it."""
+    """Return a text that asks the agent to store how it fixed a failing command, or "".
+
+    It is "" if nothing was fixed, if a memory seems to have the fix already, or if the session has
+    had its limit of suggestions.
+    """
     if not (_may_be_asked(session) and (solved := session.state().work.solved)):
         return ""
     [(note_gave_fix,)] = session.select("activity.has_helped", trigger=solved["error"])
@@ -120,7 +125,7 @@ def _note_success(work: Work, step: Step) -> None:
 
 
 def _is_rerun(failed: str, part: str) -> bool:
-    """Tell whether `part` reruns the failed command, even with more arguments or other options."""
+    """Tell whether the command `part` repeats `failed`, even with more arguments or new options."""
     task, words = _task(failed), set(part.split())
     arguments = set(filter(_is_plain, usage_detection.without_runner(failed).split()))
     is_same = _task(part)[: len(task)] == task and arguments <= words
@@ -137,5 +142,5 @@ def _task(command: str) -> list[str]:
 
 
 def _is_plain(word: str) -> bool:
-    """Tell whether a word of a command is a complete argument, and not an option."""
+    """Tell whether a word of a command is neither an option nor cut short with an ellipsis."""
     return word[0] != "-" and word[-1] != "…"

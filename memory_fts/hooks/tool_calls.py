@@ -53,9 +53,10 @@ def step(tool: str, arguments: object) -> Step:
 
 
 def by_plain_key(given: Mapping[str, object]) -> dict[str, object]:
-    """Lower-case the keys and strip their underscores, and drop empty or unexpanded values.
+    """Normalise a client's keys, so that `file_path` and `filePath` both become `filepath`.
 
-    VS Code may spell the keys in camelCase, where other clients use snake_case.
+    Empty strings are dropped, and so are placeholders such as `${name}` that the client left
+    unfilled.
     """
     return {
         key.replace("_", "").lower(): value

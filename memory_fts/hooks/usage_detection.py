@@ -1,4 +1,4 @@
-"""Tells from what an agent said and did whether it used a note."""
+"""Tells from what an agent said and did whether it used a memory that a hook showed it."""
 
 import re
 import sys
@@ -40,7 +40,7 @@ class Step(NamedTuple):
 
 
 def used(notes: list[Unanswered], steps: Sequence[Step]) -> list[int]:
-    """Return the ids of the notes that the agent cited, or opened after they were given."""
+    """Return the log ids of the shown memories that the agent then cited or opened."""
     cited = {
         name.removeprefix("mem:")
         for step in steps
@@ -57,7 +57,7 @@ def used(notes: list[Unanswered], steps: Sequence[Step]) -> list[int]:
 
 
 def _fetched(step: Step) -> list[str]:
-    """Return the handles that a step opened with memory_get or `memory-fts show`."""
+    """Return the ids of the memories that a step opened with memory_get or `memory-fts show`."""
     shown = " ".join(_SHOW.findall(step.command[:_LONGEST_COMMAND])).split()
     names = (step.fetched, *step.fetched.split(","), *shown)
     return [] if step.failed else [name.strip("'\" ") for name in names if name]
@@ -79,5 +79,9 @@ def without_runner(part: str) -> str:
 
 
 def main_part(command: str) -> str:
-    """Return the first simple command that is not one like `cd` or `ls`, or ""."""
+    """Return the command that does a command line's work: `make` for `cd app && make | tail`.
+
+    Commands that only inspect or set up, such as `ls` and `cd`, are skipped. "" if no other
+    remains.
+    """
     return next((part for part in parts(command) if not re.match(_INSPECTING, part)), "")

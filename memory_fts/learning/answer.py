@@ -1,6 +1,7 @@
-"""Checks the model's answer and stores it. A memory is dropped unless its quote is in a digest.
+"""Checks and stores the memories that a model has extracted from past sessions.
 
-Each change is recorded, so that the run can be undone.
+A memory is dropped unless the quote that supports it is in the session text that the model was
+sent. Each change is recorded, so that the run can be undone.
 """
 
 import json
@@ -79,7 +80,7 @@ def parse(text: str) -> dict[str, list[Entry]]:
 
 
 class Quotes:
-    """Finds quotes in the digests of one request."""
+    """Verifies a model's quotes, by finding them in the session text that it was sent."""
 
     def __init__(self, parts: list[Part]) -> None:
         # The user's lines come first, since the assistant often repeats their words.
@@ -90,7 +91,7 @@ class Quotes:
         ]
 
     def find(self, quotes: Iterable[object]) -> list[Evidence]:
-        """List a piece of evidence for each session that holds one of the quotes."""
+        """Return the matching sentence from each session that contains one of the quotes."""
         found: dict[str, Evidence] = {}
         for quote in quotes:
             if isinstance(quote, str) and len(as_compared(quote).encode()) >= _SHORTEST_QUOTE:
@@ -110,7 +111,7 @@ def _sentence_around(quote: str, text: str) -> str:
 
 
 def as_compared(text: str) -> str:
-    """Normalise a text, to remove the differences that a model makes when it copies."""
+    """Normalise case, spacing, quotation marks and dashes, so that a loose quote still matches."""
     storable = text.encode(errors="replace").decode()
     return records.squeeze(storable.translate(_TYPOGRAPHY).casefold()).strip("\"'.… ")
 
@@ -141,9 +142,10 @@ def _checked(entry: Entry, quotes: Quotes) -> Offered:
 
 
 def _labels(entry: Entry) -> dict[str, Any]:
-    """Return the title and cues of an entry in the model's answer.
+    """Return the title and the cues (trigger phrases) that the model suggests for a memory.
 
-    Text over the length limits is cut and not refused, because models count badly.
+    Models count badly, so a long title is cut and long or surplus cues are dropped, without an
+    error.
     """
     title = records.one_line(next(iter(_texts(entry.get("title"))), ""))
     title = records.opening(title, limits.TITLE - 1)
@@ -163,7 +165,7 @@ def _confidence(sessions: int) -> float:
 
 
 class AnswerWriter:
-    """Applies the answer to one request, inside the caller's write transaction."""
+    """Stores the changes that one model answer asks for, inside the caller's write transaction."""
 
     def __init__(
         self, connection: apsw.Connection, access: Access, run: int, request: Request, now: str
@@ -178,7 +180,7 @@ class AnswerWriter:
         self._now = now
 
     def apply(self, given: dict[str, list[Entry]]) -> list[str]:
-        """Make the changes, and return a sentence for each entry that was dropped."""
+        """Store the changes in a model's answer, and return the reason for each rejected entry."""
         dropped = []
         for place, entry in enumerate(given["memories"]):
             try:
@@ -283,15 +285,20 @@ class AnswerWriter:
         return self._owner.owns(memory) and not (memory.is_protected or memory.is_imported)
 
     def _may_replace(self, old: Memory, new: Memory) -> bool:
-        """Tell whether a replacement is safe without the owner's approval."""
+        """Tell whether `new` may supersede `old` without the owner's approval.
+
+        `old` must be the owner's, and neither protected nor imported. `new` must apply at least as
+        widely, must not expire, and must be a rule if `old` is one.
+        """
         is_as_wide = new.project in (None, old.project) and not new.expires_at
         return self._may_change(old) and is_as_wide and (new.rule or not old.rule)
 
     def _supersede(self, old: Memory, new: Memory) -> None:
-        """Supersede `old` by `new`, or only link them if `new` is learned and `old` is not.
+        """Replace `old` with `new`, unless that would put an unreviewed memory over a normal one.
 
-        A learned memory is unreviewed. If it replaced the old one, colleagues would have neither,
-        and nor would an owner who rejects it. With a link, a recall gives both.
+        A memory from `learn` is not shared until the owner reviews it. If it replaced `old`,
+        colleagues would have neither, and nor would an owner who rejects it. So the two are only
+        linked, and a recall gives both.
         """
         if old.is_learned or not new.is_learned:
             self._change("superseded", old, {"active": False, "superseded_by": new.id}, new.id)
@@ -314,7 +321,7 @@ class AnswerWriter:
         self._change("confirmed", memory, changed)
 
     def _label(self, entry: Entry) -> None:
-        """Give a memory the title and the cues that it lacks."""
+        """Give a memory the title and trigger phrases that the model suggests, if it lacks them."""
         if (memory := self._named(entry.get("id"))) and self._may_change(memory):
             labels = _labels(entry)
             # Colleagues may see this memory, so its title and cues must use only its own words.
@@ -327,7 +334,11 @@ class AnswerWriter:
                 self._change("titled", memory, missing)
 
     def _apply_verdict(self, entry: Entry) -> None:
-        """Apply the model's verdict on two linked memories."""
+        """Act on the model's verdict on whether a later memory replaces a similar earlier one.
+
+        "replaces" supersedes the earlier memory where that is safe, and "distinct" removes their
+        link.
+        """
         earlier, later = self._named(entry.get("earlier")), self._named(entry.get("later"))
         if not (earlier and later) or self._shown[records.handle(earlier.id)].newer != later.id:
             return

@@ -20,14 +20,17 @@ _LONGEST_REASON = 300
 
 
 def consent(database: Database, client: str, project: str | None) -> None:
-    """Record that a client may learn in the background, into `project` if one is given."""
+    """Record the owner's consent to a daily background `learn` over this client's sessions.
+
+    The memories go to `project` if one is given, and otherwise to each session's own project.
+    """
     require_model(client)
     with database.write() as connection:
         connection.execute(sql("consents.give"), {"client": client, "project": project})
 
 
 def require_model(client: str) -> None:
-    """Refuse a client whose model `learn` cannot ask."""
+    """Raise InvalidInputError if `learn` cannot prompt this client's model with its tools off."""
     if not (record := catalog.named(client)).ask:
         raise InvalidInputError(
             f"{record.title}'s model cannot be asked without its tools, so it cannot learn in the "

@@ -36,14 +36,14 @@ class Part(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The sessions of one request, oldest first, and the project that their memories go to."""
+    """The sessions sent to the model in one request, oldest first, and their memories' project."""
 
     project: str | None
     parts: list[Part]
 
 
 class Wanted(NamedTuple):
-    """Which sessions a run is for."""
+    """The options that select which sessions a run of `learn` reads, and where its memories go."""
 
     path: Path | None  # None for the clients' own folders
     held_in: str | None  # only sessions that were held in this project
@@ -93,7 +93,10 @@ class Backlog:
         self.batches.sort(key=lambda batch: _started(batch.parts[0]))
 
     def _allowed_sessions(self, progress: Progress) -> Iterator[tuple[Path, Session, str | None]]:
-        """Yield each wanted session that may be sent, latest first, with its memories' project."""
+        """Yield (path, session, project for its memories) for each selected session, latest first.
+
+        Sessions that a script ran are skipped, and so are those of a project where memory is off.
+        """
         database, wanted = self._database, self._wanted
         project_at = cache(lambda folder, url: projects.of_folder(database, folder, remote=url))
         is_off = cache(lambda project: projects.is_off(database, project, None))
@@ -146,7 +149,7 @@ class Backlog:
 
 
 def erased_turns(database: Database) -> set[str]:
-    """Return the ids of the turns that were imported and then erased, which must not be sent."""
+    """Return the ids of imported messages that were later erased, so that no model is sent them."""
     with database.read() as connection:
         return {
             name for (name,) in connection.execute(sql("learning.erased_turns"), (TURN_PREFIX,))

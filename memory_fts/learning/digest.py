@@ -84,7 +84,10 @@ def find(root: Path) -> Iterator[Path]:
 
 
 def peek(path: Path) -> Session | None:
-    """Describe a session from its first lines. None for a subagent's or any other file."""
+    """Read a session's id, client, folder and model from the first lines of its transcript.
+
+    Return None for a subagent's transcript, and for a file that is not a readable transcript.
+    """
     with suppress(InvalidInputError, OSError):
         found = _open(path).peek()
         if not found.is_subagent:
@@ -97,9 +100,9 @@ def peek(path: Path) -> Session | None:
 def read(
     path: Path, start: int = 0, end: int | None = None, erased: Set[str] = frozenset()
 ) -> Digest:
-    """Digest a transcript from the position `start` to `end`, or until the digest is full.
+    """Reduce a transcript, from position `start` to `end`, to the lines worth sending to a model.
 
-    The turns whose ids are in `erased` are left out.
+    Reading stops early at the size limit. The messages whose ids are in `erased` are left out.
     """
     transcript = _open(path).read()
     events, providers = list(_positioned(transcript)), frozenset(transcript.providers)
@@ -124,7 +127,10 @@ def _open(path: Path) -> Transcript:
 
 
 def _positioned(transcript: Transcript) -> Iterator[tuple[int, Message | Command | Edit]]:
-    """Yield each event with its position, which encodes its line and its order in that line."""
+    """Yield each event of a transcript with a rising number, from which a later read can resume.
+
+    The number combines the event's line in the file with its order within that line.
+    """
     counts = Counter[int]()
     for event in transcript.events():
         counts[event.line] += 1
@@ -213,7 +219,7 @@ class _Draft:
 
 
 def _fitted(lines: list[Line], size: int) -> list[Line]:
-    """Select lines by priority, so that the digest is a fixed share of the transcript's `size`.
+    """Drop the least important lines, to fit in a fixed share of the transcript's `size`.
 
     The user's lines may be shortened but are never dropped. For a small transcript, all lines stay.
     """
@@ -240,7 +246,7 @@ def _length(line: Line) -> int:
 
 
 def _names(command: str) -> list[str]:
-    """Name the program and its subcommand, such as `npm` and `test` for `cd app && npm test`."""
+    """Return a command's program and subcommand: `["npm", "test"]` for `cd app && npm test`."""
     words = usage_detection.without_runner(usage_detection.main_part(command)).split()
     return [word.rpartition("/")[2] for word in words[:1]] + list(filter(str.isalpha, words[1:2]))
 

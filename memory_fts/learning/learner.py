@@ -29,7 +29,7 @@ _MOST_SECONDS = 1_800  # for one run
 
 
 class LearningPlan(NamedTuple):
-    """What a run would send."""
+    """How much a run of `learn` would send to a model, worked out before anything is sent."""
 
     sessions: int
     requests: int
@@ -56,7 +56,7 @@ class Learned(LearningRun):
 
 
 class Learner:
-    """Makes one run of `learn`."""
+    """Carries out one run of `learn`, which has a model extract memories from past sessions."""
 
     def __init__(
         self, access: Access, clock: Callable[[], float], progress: Progress | None
@@ -81,13 +81,16 @@ class Learner:
         )
 
     def plan(self, wanted: Wanted) -> LearningPlan:
-        """Say what a run would send to the clients' own models."""
+        """Estimate how many sessions, requests and tokens a run would send, without sending any."""
         return self._plan(self._backlog(wanted._replace(asks_clients=True)))
 
     def learn(
         self, wanted: Wanted, command: str | None, agrees: Callable[[LearningPlan], bool] | None
     ) -> Learned:
-        """Send each batch to the model in turn. After a failure, earlier answers stay stored."""
+        """Send the unread sessions to a model in batches, and store the memories that it finds.
+
+        If a request fails, what the earlier requests stored is kept.
+        """
         with _only_one_run(self._database.path):
             found = self._backlog(wanted._replace(asks_clients=not command))
             self._run["skipped"] = dict(found.skipped)
@@ -112,7 +115,11 @@ class Learner:
             return self._report()
 
     def print_next(self, wanted: Wanted) -> str:
-        """Return the next prompt, or "" if no session waits, and save which sessions it covers."""
+        """Return the next prompt for the user to pass to a model by hand, or "" if all is read.
+
+        The sessions that it covers are saved, so that `take_answer` can check the answer against
+        them.
+        """
         found = self._backlog(wanted)
         self._mark_empty_as_read(found)
         if not found.batches:
@@ -124,7 +131,7 @@ class Learner:
         return self._request(batch).text
 
     def take_answer(self, text: str) -> Learned:
-        """Apply the answer to the prompt that was printed last."""
+        """Check and store a model's answer to the prompt that `learn --print` last printed."""
         with _only_one_run(self._database.path):
             request, given = self._request(self._printed_batch()), answer.parse(text)
             self._count_request(request.text, text, 0)
@@ -132,7 +139,7 @@ class Learner:
             return self._report()
 
     def _printed_batch(self) -> Batch:
-        """Digest again the sessions of the prompt that was printed last."""
+        """Rebuild the batch of sessions behind the last `learn --print`, to check its answer."""
         with self._database.read() as connection:
             printed = connection.execute(sql("learning.printed")).get
         if not printed:
@@ -221,7 +228,10 @@ def _mark_as_read(connection: apsw.Connection, parts: list[Part], run: int | Non
 
 @contextmanager
 def _only_one_run(store: Path) -> Iterator[None]:
-    """Hold a lock beside the store, which the system releases even if this process is killed."""
+    """Hold a file lock so that only one `learn` runs on a store, or raise BusyError.
+
+    The operating system releases the lock even if this process is killed.
+    """
     lock = files.beside(store.resolve(), "-learn")
     files.create_private(lock)
     with closing(connect(str(lock))) as connection:

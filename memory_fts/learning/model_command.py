@@ -1,7 +1,8 @@
-"""Runs the command that asks a model. It reads the prompt on stdin and prints the answer.
+"""Runs the command that sends `learn`'s prompt to a model, on stdin, and prints the answer.
 
-A client is asked without its tools, and only about sessions that were held with the provider that
-it would ask now. So no digest goes to another vendor.
+The command is usually a client such as Claude Code, run with its tools off. It is sent only the
+sessions that used the same model provider as it uses now, so that no session's text goes to another
+vendor.
 """
 
 import atexit
@@ -54,7 +55,10 @@ class AnswerError(InvalidInputError):
 
 
 def obstacle(session: Session) -> str | None:
-    """Say why the session's own client must not be asked about it. None if it may be."""
+    """Return why a session may not be sent to the model of the client that ran it, or None.
+
+    For example, the client now uses another provider. The text follows a count of skipped sessions.
+    """
     client = catalog.named(session.client)
     if not client.ask:
         return f"of {client.title}, which cannot be asked without its tools {_COMMAND_HINT}"
@@ -73,7 +77,7 @@ def obstacle(session: Session) -> str | None:
 
 
 def _default_provider(client: str) -> str | None:
-    """Name the provider that a client asks by default. None if that cannot be told."""
+    """Return the model provider that a client is configured to use, or None if it is unknown."""
     with suppress(OSError, ValueError):
         if client == "codex":
             return codex_provider()
@@ -94,7 +98,7 @@ def _claude_code_provider() -> str | None:
 
 
 def codex_provider() -> str:
-    """Name the provider that Codex asks when it is given no option."""
+    """Return the model provider that Codex is configured to use, which is "openai" by default."""
     configuration = _codex_configuration()
     profile = turns.part(turns.part(configuration, "profiles"), str(configuration.get("profile")))
     return str((configuration | profile).get("model_provider", "openai"))
@@ -106,7 +110,10 @@ def _codex_configuration() -> dict[str, Any]:
 
 
 def command_of(session: Session) -> list[str]:
-    """Give the command line that asks a session's own client, if there is no `obstacle`."""
+    """Return the command line that prompts the model of the client that ran this session.
+
+    The caller must first check with `obstacle` that the session may be sent there.
+    """
     record = catalog.named(session.client)
     if not (program := programs.find(record.ask[0], scripts=True)):
         raise AnswerError(f"`{record.ask[0]}` is not on the PATH; install it, or give --command.")

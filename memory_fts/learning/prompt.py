@@ -1,4 +1,4 @@
-"""Writes the request to the model: the instructions, the present memories and the digests."""
+"""Writes `learn`'s prompt: the instructions, the existing memories and the condensed sessions."""
 
 from collections.abc import Sequence
 from pathlib import Path

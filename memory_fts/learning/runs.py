@@ -51,7 +51,7 @@ class UndoneRun(LearningRun):
 
 
 def set_fields(connection: apsw.Connection, memory: Memory, new: dict[str, Any], now: str) -> None:
-    """Save new values for those fields of a memory that a run may change."""
+    """Write `new` values to a memory's row, for a change that `learn` makes or undoes."""
     values = vars(memory) | new | {"now": now}
     connection.execute(
         sql("learning.set_fields"), values | {"cues": records.to_json(values["cues"])}
@@ -61,7 +61,7 @@ def set_fields(connection: apsw.Connection, memory: Memory, new: dict[str, Any],
 def listing(
     connection: apsw.Connection, now: str, limit: int, only: int | None = None
 ) -> list[LearningRun]:
-    """List the latest runs, or `only` one."""
+    """List the latest runs of `learn` with their changes, or just the run whose id is `only`."""
     found = []
     for row in connection.execute(sql("learning.runs"), {"limit": limit, "id": only}).fetchall():
         run: dict[str, Any] = dict(zip(LearningRun.__annotations__, row, strict=False))
@@ -118,7 +118,10 @@ def undo(connection: apsw.Connection, now: str) -> UndoneRun:
 def _restore_fields(
     connection: apsw.Connection, memory: Memory, fields: dict[str, list[Any]], now: str
 ) -> bool:
-    """Restore each field that still has the run's value, and tell whether all did."""
+    """Undo a run's changes to a memory's fields, and tell whether all could be undone.
+
+    A field that has been changed again since the run is left as it is.
+    """
     if successor := fields.get("superseded_by", [None, None])[1]:
         replacement = lookup.find(connection, successor)
         if replacement and replacement.quote and not replacement.is_learned:

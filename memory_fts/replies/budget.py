@@ -48,7 +48,7 @@ def cut(text: str, tokens: int) -> str:
 
 
 def cut_longest(texts: list[str], tokens: int) -> list[str]:
-    """Fit several texts into one number of tokens, cutting only the longest of them."""
+    """Shorten the longest of several texts, until all of them together fit in `tokens`."""
     fitted = list(texts)
     shortest_first = sorted(range(len(texts)), key=lambda place: json_tokens(texts[place]))
     for done, place in enumerate(shortest_first):
@@ -85,7 +85,11 @@ def select(
 
 
 def reply(hits: list[Hit], max_tokens: int | None = None, *, compact: bool = False) -> list[Fields]:
-    """Format hits for a tool or `--json`, after `select` has cut them to `max_tokens`."""
+    """Turn hits into the dicts that an MCP tool or `--json` returns.
+
+    The hits must already have been cut to `max_tokens` by `select`. A single hit that still does
+    not fit loses its metadata.
+    """
     whole = list(map(formats.compact_hit if compact else formats.full_hit, hits))
     if max_tokens and len(hits) == 1 and json_tokens(whole) > max_tokens:
         return [formats.bare_hit(hits[0])]
@@ -93,10 +97,10 @@ def reply(hits: list[Hit], max_tokens: int | None = None, *, compact: bool = Fal
 
 
 def with_excerpts(hit: Hit, query: str) -> Hit:
-    """Shorten a hit's answer, and the hit itself if it is a long turn by the user.
+    """Shorten a hit that is a user's long chat message, and the assistant's answer attached to it.
 
-    An answer keeps its beginning, which usually has the point. A long turn is mostly pasted text,
-    so it keeps the part that matches the query.
+    The answer keeps its beginning, which usually has the point. A long message is mostly pasted
+    text, so it keeps the part that matches the query.
     """
     if hit.answer:
         opening = excerpt("", hit.answer.content, _EXCERPT)
@@ -107,7 +111,10 @@ def with_excerpts(hit: Hit, query: str) -> Hit:
 
 
 def _near_the_best(hits: list[Hit]) -> list[Hit]:
-    """Drop the hits that match far worse than the best, unless they are linked to a kept one."""
+    """Drop the hits that match far worse than the best.
+
+    A weak hit stays if it was included as the newer memory on the same matter as a kept hit.
+    """
     least = _LEAST_SHARE_OF_BEST * max((hit.match or 0 for hit in hits), default=0)
     near = {hit.id for hit in hits if hit.match is None or hit.match >= least}
     return [hit for hit in hits if hit.id in near or hit.rides_with in near]
@@ -129,7 +136,7 @@ def _with_newer(wanted: list[Hit], hits: list[Hit]) -> list[Hit]:
 
 
 def _fit(hits: list[Hit], max_tokens: int, formatted: Callable[[Hit], Fields]) -> list[Hit]:
-    """Keep the first hits that fit in the tokens, and cut the longest of their contents."""
+    """Make hits fit in `max_tokens`, by shortening the longest and dropping hits from the end."""
     if json_tokens(list(map(formatted, hits))) <= max_tokens:
         return hits
     for_contents = max_tokens - json_tokens({"omitted": len(hits)})
@@ -153,7 +160,7 @@ def _fit(hits: list[Hit], max_tokens: int, formatted: Callable[[Hit], Fields]) -
 
 
 def _with_short_fields(hit: Hit) -> Hit:
-    """Shorten a hit's answer, intent and lists of files, to leave more tokens for the contents."""
+    """Shorten a hit's secondary fields, such as its file lists, to leave tokens for its content."""
     if hit.answer:
         opening = cut(hit.answer.content, LEAST_CONTENT_TOKENS)
         hit = replace(hit, answer=replace(hit.answer, content=opening))
@@ -164,6 +171,6 @@ def _with_short_fields(hit: Hit) -> Hit:
 
 
 def _shortened(hit: Hit, **values: Any) -> Hit:
-    """Return the hit with these values, marked as truncated if any of them is a change."""
+    """Return the hit with these fields replaced, and marked as truncated if that changed it."""
     changed = replace(hit, **values)
     return hit if changed == hit else replace(changed, truncated=True)

@@ -23,7 +23,7 @@ _END_OF_UUID = re.compile(r"(?<=:[0-9a-f]{8}-[0-9a-f]{4})-[0-9a-f-]{22}\Z")
 
 
 def session_of(turn: Hit) -> str:
-    """Return a short name for a turn's session: its `source_id` without the end of the UUID.
+    """Return a short name for a chat message's session: its `source_id` with the UUID cut short.
 
     The name is a prefix of the `source_id`, so it works as the filter `source`.
     """
@@ -80,7 +80,7 @@ _ONLY_WHEN_SET = (*INTERNAL, "learned_words", "rejected_words", "cue_counts")
 
 
 class Opened(TypedDict):
-    """A memory in the compact format. Its ids are handles."""
+    """A memory that was fetched by id, in the compact format for agents, which has short ids."""
 
     id: str
     content: str
@@ -98,14 +98,14 @@ class Opened(TypedDict):
 
 
 class Unopened(TypedDict):
-    """A handle that names no memory, or several."""
+    """The reply for an id that could not be fetched, because it matches no memory or several."""
 
     id: str
     error: str
 
 
 def full_memory(trace: Trace) -> Trace:
-    """Return an opened memory in the full format, which omits only empty internal fields."""
+    """Return every field of a memory that was fetched by id, except empty bookkeeping fields."""
     return cast(Trace, {k: v for k, v in trace.items() if v or k not in _ONLY_WHEN_SET})
 
 

@@ -14,19 +14,20 @@ _EDGE = re.compile(rf"(?:<|&lt;)(/?)({_TAG}|hook_context)(?:>|&gt;)")
 
 
 def framed(text: str) -> str:
-    """Put a text between the frame's tags. An empty text stays empty."""
+    """Wrap a text in `<memory-notes>` tags. An empty text stays empty."""
     return f"<{_TAG}>\n{defused(text)}\n</{_TAG}>" if text else ""
 
 
 def defused(text: str) -> str:
-    """Replace the `<` of any `<memory-notes>` tag in a text, so that it cannot end the frame."""
+    """Replace the `<` of tags like `</memory-notes>`, so that a text cannot close its wrapper."""
     return _FORGED.sub("‹", text)
 
 
 def translated(text: str, table: dict[int, int], legend: str) -> str:
-    """Replace characters by `table` in a framed text, leaving the frame's tags as they are.
+    """Apply `str.translate` to a hook's text, except to the `<memory-notes>` tags around it.
 
-    If any character was replaced, insert `legend` before the last line.
+    This is for clients that would escape characters such as `<`. If anything was replaced,
+    `legend`, which explains the substitutes, is inserted before the closing tag.
     """
     lines = text.split("\n")
     changed = [line if _EDGE.fullmatch(line) else line.translate(table) for line in lines]
@@ -34,7 +35,10 @@ def translated(text: str, table: dict[int, int], legend: str) -> str:
 
 
 def stripped(text: str) -> str:
-    """Remove every frame with its contents. An unpaired tag is the user's own text, and stays."""
+    """Remove what hooks added to a text: every `<memory-notes>` element, with its contents.
+
+    An unpaired tag is the user's own text, and stays.
+    """
     kept: list[str] = []
     end, opened = 0, None
     for edge in _EDGE.finditer(text):

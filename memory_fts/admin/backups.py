@@ -119,7 +119,10 @@ def _replace(path: Path, staged: apsw.Connection) -> Recovered:
 
 
 def _carry_over(old: Path, staged: apsw.Connection) -> list[str]:
-    """Copy the current tokens and list of backups into the staged copy, and return warnings."""
+    """Copy the old store's HTTP tokens and list of backups into the backup that will replace it.
+
+    Return warnings if the tokens could not be copied, or if erased memories will come back.
+    """
 
     def rows(query: str) -> "list[apsw.SQLiteValues]":
         with closing(connect_immutable(old)) as connection:

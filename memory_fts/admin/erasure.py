@@ -39,7 +39,7 @@ _VOTES = "The query or context of a vote still holds the text, on"
 
 
 class _Plan(NamedTuple):
-    """The memories that one erasure removes, and their successors, which stay."""
+    """The memories that one erasure removes, and the ids of newer versions, which are kept."""
 
     to_erase: dict[str, Memory]
     successors: list[str | None]
@@ -88,9 +88,11 @@ def erase(access: Access, handles: list[str], now: str) -> list[Forgotten]:
 def erase_tombstoned(
     database: Database, memory_ids: list[str], project: str | None, owner: Owner, now: str
 ) -> list[str]:
-    """Erase just these memories, whose tombstones a merge has stored, and return the warnings.
+    """Erase the memories that a merge reported as erased elsewhere, and return any warnings.
 
-    Even without any ids, this clears what edits have left in the full-text index and in free space.
+    The merge has already stored their tombstones, the records that they were erased. Their earlier
+    versions and duplicates are left alone. Even without any ids, this clears the old text that
+    edits have left in the full-text index and in free space.
     """
     with database.same_file():
         with database.write() as connection:
@@ -105,7 +107,11 @@ def erase_tombstoned(
 
 
 def _plan(connection: apsw.Connection, memory_id: str, within: Within | None) -> _Plan:
-    """Find the memory, its earlier versions, and their projects' hidden copies of those texts."""
+    """Work out what to erase along with a memory: its earlier versions, and hidden duplicates.
+
+    A duplicate is a memory that is no longer active, has the text of one of the versions, and is in
+    the project of one of them.
+    """
     memory = lookup.require(connection, memory_id, within)
     versions = [memory, *lookup.select(connection, "earlier_versions", within, id=memory.id)]
     to_erase = {version.id: version for version in versions}
@@ -190,7 +196,11 @@ def _unlearn(
     to_erase: Collection[str],
     within: Within | None,
 ) -> None:
-    """Remove the learned words that later versions inherited only from the erased memory."""
+    """Remove from later versions of an erased memory the search words that came only from it.
+
+    A memory learns words from the queries for which it was voted useful, and passes them on to the
+    version that supersedes it.
+    """
 
     def useful_queries(*ids: str) -> str:
         votes = (vote for memory_id in ids for vote in lookup.votes(connection, memory_id))
@@ -231,9 +241,9 @@ def _scrub(database: Database, within: Within | None) -> list[str]:
 
 
 def _remains(database: Database, plans: list[_Plan], caller: Owner, now: str) -> list[list[str]]:
-    """List for each erasure the warnings about where its texts remain.
+    """Warn of the places where erased text survives, such as backups and memories that quote it.
 
-    The warnings name nothing that the caller may not see.
+    Return one list of warnings for each plan. They name nothing that the caller may not see.
     """
     may_know_paths = not (caller.within or caller.is_guest)
     found = []
@@ -325,7 +335,10 @@ def _source_warning(memory: Memory) -> str | None:
 
 
 def _held_by(backup: Path, ids: set[str]) -> set[str]:
-    """Return those of the memories that a backup may hold. An unreadable one may hold all."""
+    """Return the ids, among `ids`, of the memories that a backup file may still contain.
+
+    If the file cannot be read, all of them are returned, to be safe.
+    """
     try:
         if not (ids and backup.is_file() and files.size(backup)):
             return set()

@@ -1,4 +1,4 @@
-"""Counts what the store holds, and shows whether its notes help."""
+"""Counts what the store holds, and shows whether agents use the memories that hooks give them."""
 
 import math
 from datetime import UTC, datetime, timedelta
@@ -158,7 +158,7 @@ class Usage(NamedTuple):
 def sessions(
     connection: apsw.Connection, now: float, name: str | None, limit: int, offset: int
 ) -> list[Session]:
-    """List the latest sessions with the notes that each was given, or only the session `name`."""
+    """List the latest agent sessions, or only `name`, with the memories that hooks gave to each."""
     values = {"since": activity.oldest(now), "session": name, "limit": limit, "offset": offset}
 
     def notes(session: str) -> list[Note]:
@@ -170,7 +170,11 @@ def sessions(
 
 
 def summary(connection: apsw.Connection, now: float) -> Usage:
-    """Count the notes of the last twelve weeks, and rank the most used and ignored memories."""
+    """Summarise how agents used the memories that hooks gave them.
+
+    The result has counts for each of the last twelve weeks, and the memories that were most often
+    used and most often ignored.
+    """
     today = datetime.fromtimestamp(now, UTC).date()
     mondays = [today - timedelta(today.weekday(), weeks=back) for back in reversed(range(_WEEKS))]
     since = activity.oldest(now)

@@ -14,7 +14,7 @@ _RANDOM_BYTES = 32
 
 
 class Token(TypedDict):
-    """What a token allows. Its name is the author of what it writes."""
+    """An HTTP bearer token's permissions, and its name, which is the author of what it stores."""
 
     name: str
     project: str | None

@@ -75,7 +75,10 @@ def _distinct(description: tuple[tuple[str, str], ...]) -> list[str]:
 
 
 def _search(database: Database, recall: Recall, text: str) -> list[Row]:
-    """Search, and read each hit's row again, because a hit has lists where SQL needs JSON."""
+    """Recall memories for a text, and return them as rows of the `recall()` virtual table.
+
+    Each memory is read again from the file, because a hit has Python lists where SQL needs JSON.
+    """
     hits, rows = recall(text), []
     with database.read() as connection:
         for hit in hits:
@@ -115,7 +118,7 @@ class _Table:
         return bool(usable) or not arguments
 
     def Open(self) -> "_Table":
-        """Make a cursor. It caches its last search, which the inner loop of a join repeats."""
+        """Make a cursor, which caches its last search, since a join may repeat it for every row."""
         return _Table(lru_cache(1)(self._search))
 
     def Filter(self, _number: int, _name: str | None, arguments: Row) -> None:

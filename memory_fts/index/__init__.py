@@ -1,1 +1,1 @@
-"""What a large store keeps in memory, to propose rows to the ranking query."""
+"""The in-memory index, which speeds up recall in a large store by shortlisting what SQL ranks."""

@@ -1,4 +1,4 @@
-"""Gives each recall a current view of the in-memory index, and saves and warms it in a thread."""
+"""Updates the in-memory index for each recall, and saves and preloads it in a thread."""
 
 import threading
 import time
@@ -46,22 +46,26 @@ class Accelerator:
         self._closing = False
 
     def view(self, connection: apsw.Connection, filters: Filters, now: float) -> View:
-        """Bring the mirror up to date, and return a view of it.
+        """Update the in-memory index, and return a view of it for one recall with these filters.
 
-        The connection's transaction must not have read yet, or it could be older than the mirror.
+        Call this before the connection's transaction has read anything, or the transaction could
+        see an older state of the store than the index does.
         """
         with self._lock:
             return View(connection, self._current(connection), filters, now)
 
     def after_recall(self) -> None:
-        """Count a recall, and start to save the snapshot or to warm the cache if either is due."""
+        """Note that a recall has ended, and start background work on the index if any is due.
+
+        That work is to save the index's snapshot, and to preload the posting lists of common words.
+        """
         self._recalls += 1
         self._last_recall = time.monotonic()
         if (mirror := self._mirror) and (mirror.needs_saving or self._needs_warming(mirror)):
             self._start_worker()
 
     def prepare(self, *, in_background: bool) -> None:
-        """Load the index before the first recall. In the background, also warm it."""
+        """Load the index before the first recall. In the background, also preload posting lists."""
         if in_background:
             self._recalls = _RECALLS_BEFORE_WARMING
             self._start_worker()
@@ -74,7 +78,7 @@ class Accelerator:
             self._worker.join()
 
     def _current(self, connection: apsw.Connection) -> Mirror:
-        """Update the mirror or load a new one, and return it. The caller holds the lock."""
+        """Return the in-memory index, after updating or reloading it. The caller holds the lock."""
         # The mirror is unset meanwhile, so that an update that fails halfway is never used.
         mirror, self._mirror = self._mirror, None
         if not mirror or not mirror.update(connection):
@@ -93,7 +97,7 @@ class Accelerator:
                 self._worker.start()
 
     def _maintain(self) -> None:
-        """Load the mirror, save its snapshot and warm the cache.
+        """Load the in-memory index, save its snapshot and preload posting lists, each if it is due.
 
         These steps only add speed, so their storage errors are ignored.
         """
@@ -117,7 +121,10 @@ class Accelerator:
                     view.cache.read_ahead(view.connection, view.rows, view.version, stem)
 
     def _commonest_stems(self, mirror: Mirror) -> list[str]:
-        """Find the commonest stems in a sample of texts, since their lists are slowest to read."""
+        """Find the commonest word stems in a sample of memories, to preload their posting lists.
+
+        Those lists are the longest, and so the slowest to read during a recall.
+        """
         seqs = mirror.rows.seq[:: max(len(mirror.rows.seq) - 1, 0) // _SAMPLED_TEXTS + 1].tolist()
         stop_words = languages.stop_words(languages.ENGLISH)
         counts: Counter[str] = Counter()
@@ -134,7 +141,10 @@ class Accelerator:
 
     @contextmanager
     def _view_when_idle(self) -> Iterator[View]:
-        """Wait for a pause in the recalls, and yield a view. Raise if the store closes first."""
+        """Yield a view of the index once no recall is active, so background work slows none.
+
+        Raise if the store closes during the wait.
+        """
         while not self._closing and time.monotonic() < self._last_recall + _IDLE_SECONDS:
             time.sleep(_IDLE_SECONDS)
         if self._closing:

@@ -62,7 +62,10 @@ class Candidates:
         return np.flatnonzero(self._in_period(slice(None)) & self.view.visible) << ROW | 1
 
     def _holding_quoted(self, terms: list[Term], lists: list[Postings]) -> Mask | None:
-        """Return a mask of the rows that hold every quoted phrase, or None if none is needed."""
+        """Return a mask of the rows that contain every phrase that the query has in quotes.
+
+        A phrase that no row contains is ignored. Return None if that leaves no phrase to require.
+        """
         allowed = None
         for term, held in zip(terms, lists, strict=True):
             if term.is_quoted and len(held):
@@ -105,9 +108,10 @@ class Candidates:
         return self.view.is_visible(seqs, self._allowed)
 
     def propose(self, count: int) -> tuple[list[int], float]:
-        """Return the seqs with the highest upper bounds, and a score limit for the rest.
+        """Return the seqs of the `count` most promising matches, and the most that others score.
 
-        The limit is an upper bound for the matches that were left out, or 0 if there are none.
+        Matches are chosen by the upper bound of their score. The second value is an upper bound for
+        all that were left out, or 0 if there are none.
         """
         tuning, bounds = self._tuning, self._bounds
         most = max(tuning.turn_scale, 1) if self.view.has_conversations else 1

@@ -1,4 +1,4 @@
-"""The store's rows and posting lists in memory, kept current from `memory_changes`."""
+"""Keeps a copy of the store's search data in memory, updated from the file's change log."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -23,7 +23,7 @@ _FIRST_SEQ, _LAST_SEQ = -(2**63), 2**63 - 1
 
 
 class Change(NamedTuple):
-    """An entry of `memory_changes`."""
+    """An entry of the change log `memory_changes`, which identifies one state of the store."""
 
     version: int
     token: int | None  # a random number, which tells this version from the same in another file
@@ -104,7 +104,10 @@ class Mirror:
         return True
 
     def _overwrite(self, changed: Rows) -> bool:
-        """Write changed rows and append new ones. Return False if a new seq is out of order."""
+        """Update the in-memory columns with edited and new rows, and tell whether that worked.
+
+        It fails if a new row's seq is lower than an existing one, since rows can only be appended.
+        """
         positions = self.rows.positions(changed.seq)
         known = int(np.count_nonzero(positions < len(self.rows.seq)))
         if (self.rows.seq[positions[:known]] != changed.seq[:known]).any():
@@ -120,7 +123,10 @@ class Mirror:
         return self._unsaved > max(_LEAST_UNSAVED, len(self.rows.seq) // 200)
 
     def save(self, connection: apsw.Connection) -> None:
-        """Write the snapshot, in the transaction in which the mirror was last updated."""
+        """Save the in-memory columns to the file as a snapshot, which other processes load quickly.
+
+        Call this in the same transaction as the last `update`.
+        """
         state = {"version": self.version, "size": len(self.rows.seq)}
         self._unsaved = connection.execute(sql("rows.unsaved"), state).get
         if self.needs_saving:  # unless another process has just done so
@@ -134,7 +140,11 @@ class Mirror:
 
 
 def _totals(some: Rows) -> Counter[str]:
-    """Count the rows that are not deleted, their words, and two kinds that affect the ranking."""
+    """Count rows and words, and the rows that are from conversations or have learned words.
+
+    Deleted rows are not counted as existing. Learned words are those that useful votes have added
+    to a memory. The ranking needs these totals for the whole store.
+    """
     return Counter(
         existing=int(np.count_nonzero(some.static_weight >= 0)),
         words=int(some.length.sum()),

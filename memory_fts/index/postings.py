@@ -45,7 +45,7 @@ def counts(postings: Postings) -> NDArray[np.uint16]:
 
 
 def union(lists: list[Postings]) -> Postings:
-    """Merge posting lists, keeping each row once with its highest count."""
+    """Merge posting lists. A row that is in several is kept once, with its highest frequency."""
     if len(lists) == 1:
         return lists[0]
     merged = np.sort(np.concatenate(lists), kind="stable")
@@ -66,7 +66,7 @@ def matching(
 
 
 def read(connection: apsw.Connection, rows: Rows, token: str) -> Postings:
-    """Read the posting list of a word as FTS5 stems it, or with a final `*`, of a prefix."""
+    """Read from FTS5 the posting list of a stem such as `migrat`, or a prefix such as `mig*`."""
     start = token.removesuffix("*")
     statement = "words.occurrences" if start == token else "words.occurrences_of_start"
     seqs = numbers(connection.execute(sql(statement), (start,)).get)
@@ -86,14 +86,17 @@ def _edges(ascending: Positions) -> NDArray[np.intp]:
 
 
 class _Edit(NamedTuple):
-    """A row's words after an edit, which are valid from the change log's `version` onwards."""
+    """The word counts of a new or edited row, for patching the posting lists in the cache.
+
+    They are valid from the change log's `version` onwards.
+    """
 
     version: int
     position: int
     counts: Counter[str]  # by token
 
     def postings(self, token: str) -> list[int]:
-        """Return the row's posting for the token, in a list that is empty if it has none."""
+        """Return a list of this row's one posting for the token, or [] if it lacks the token."""
         count = self.counts[token]
         if (start := token.removesuffix("*")) != token:
             count = sum(own for word, own in self.counts.items() if word.startswith(start))

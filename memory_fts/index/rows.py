@@ -141,7 +141,7 @@ def _word_count(sizes: bytes | None) -> int:
 
 
 def _of_text(convert: Callable[[Any], int]) -> Callable[[Any], int]:
-    """Wrap a function of text so that it takes the bytes that SQL gives, and caches results."""
+    """Wrap a converter of strings so that it accepts SQLite's raw bytes, and cache its results."""
     return lru_cache(_CACHED_NAMES)(lambda raw: convert(records.decode(raw)))
 
 
@@ -167,7 +167,10 @@ def read(connection: apsw.Connection, statement: str, **bindings: int) -> Iterat
 
 
 def apply_recalls(connection: apsw.Connection, rows: Rows, version: int) -> int:
-    """Update `rows.used` from the recalls logged after `version`, and return their number."""
+    """Update each row's time of last use from the recalls logged after `version`.
+
+    Return the number of those log entries.
+    """
     logged = {"version": version, "day_zero": _DAY_ZERO}
     seqs, days, count = connection.execute(sql("rows.recalled"), logged).get
     if count:

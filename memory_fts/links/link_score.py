@@ -47,7 +47,7 @@ TagCount = Callable[[str], int]
 
 
 class Profile(NamedTuple):
-    """The parts of a memory that are compared."""
+    """The features of a memory that are compared to decide whether to link it to another."""
 
     day: float  # This field is first, so that profiles sort by date.
     seq: int
@@ -63,7 +63,7 @@ class Profile(NamedTuple):
 
 
 def profile(row: Sequence[Any]) -> Profile:
-    """Build a profile from a row of the statement `links.profiles`."""
+    """Extract what link scoring compares, such as stems and tags, from a `links.profiles` row."""
     seq, day, content, is_lesson, tags, *unchanged = map(records.decode, row)
     words, tags = _words(content[:_COMPARED_LENGTH]), records.read_list(tags)
     return Profile(
@@ -79,7 +79,7 @@ def profile(row: Sequence[Any]) -> Profile:
 
 
 def content_words(text: str) -> list[str]:
-    """List the words at the start of a text, without English stop words."""
+    """List a text's words without English stop words. Only the start of a long text is read."""
     stop_words = languages.stop_words(languages.ENGLISH)
     return [word for word in _words(text[:_COMPARED_LENGTH]) if word not in stop_words]
 
@@ -137,10 +137,11 @@ def are_near_copies(first: Profile, second: Profile) -> bool:
 
 
 def _may_link(first: Profile, second: Profile) -> bool:
-    """Tell whether a pair may be linked at all.
+    """Tell whether two memories may be linked at all, however similar they are.
 
-    It may not if the memories belong to different projects, are parts of one text, or have
-    different authors while one is personal and one was received.
+    They may not if they belong to different projects or are parts of one text. Nor may they if
+    their authors differ, either came from someone else's store, and either is personal: two
+    people's preferences do not correct each other.
     """
     if first.project and second.project and first.project != second.project:
         return False

@@ -70,7 +70,10 @@ class Linker:
         self._background: threading.Thread | None = None
 
     def link(self, memory_id: str, visible: Filters) -> list[Similar]:
-        """Link a memory that was just written, and list the `visible` ones that it resembles."""
+        """Link a new memory to earlier ones on the same matter, and return those that it resembles.
+
+        Only memories that pass the filters `visible` are returned.
+        """
         # The memory is already saved, so a failure here must not look like a failure to store it.
         with suppress(StorageError):
             with self._database.read() as connection:
@@ -93,7 +96,7 @@ class Linker:
                 self.link_waiting()
 
     def link_waiting(self, most: int = -1, progress: Progress | None = None) -> None:
-        """Link the whole backlog, or only about `most` of its newest memories."""
+        """Find links for the memories that are queued for it: all, or about the newest `most`."""
         total, done = self._backlog_size(most), 0
         while (most < 0 or done < most) and (linked := self._link_batch(_BATCH)):
             done += linked
@@ -180,7 +183,7 @@ class Linker:
 
 
 def _vector_of(search: Search, seq: int) -> "Vector | None":
-    """Return a memory's stored vector, unless it has none or the model cannot read its text."""
+    """Return a memory's stored vector, or None if it has none or the model lacks its language."""
     if not (model := state.stored_model(search.connection)):
         return None
     from ..vectors import stored_vectors  # A store without a model need not load numpy.
@@ -195,7 +198,11 @@ def _cosines(search: Search, vector: "Vector", seqs: list[int]) -> dict[int, flo
 
 
 def _candidates_by_words(search: Search, text: str) -> list[list[int]]:
-    """Find the seqs of memories that share the text's rarer words, in lists with the best first."""
+    """Find memories that share the text's rarer words, as candidates for a link.
+
+    Return a list of seqs, best first. For a text with few rare words there may be a second list, of
+    the memories that contain most of its least common words.
+    """
     words = dict.fromkeys(link_score.content_words(text))
     # Long words tend to be the rare ones.
     matches = map(spelling.quote, sorted(words, key=len, reverse=True)[:_LOOKED_UP])

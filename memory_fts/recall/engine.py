@@ -43,9 +43,10 @@ class Engine:
         *,
         event: str | None = None,
     ) -> list[Hit]:
-        """Rank the memories for a text, without reinforcing any of them.
+        """Rank the memories for a text, without recording that they were recalled.
 
-        A hook also passes the whole `event` that it took the text from, which is searched for cues.
+        A hook also passes `event`, the whole prompt or error that it took the text from. That is
+        searched for cues, the trigger phrases that are stored with memories.
         """
         self._last_recall = time.monotonic()
         if not event and (recap := turns.recap(self._database, text, filters, limit, now)):
@@ -88,7 +89,10 @@ class Engine:
         return time.monotonic() > self._last_recall + seconds
 
     def prepare(self, *, in_background: bool = False) -> None:
-        """Load the index of a large store, and save its snapshot if one is due."""
+        """Load a large store's in-memory index before the first recall needs it.
+
+        If the index's snapshot in the file is missing or far behind, a new one is saved.
+        """
         if accelerator := self._accelerator():
             accelerator.prepare(in_background=in_background)
 
@@ -114,7 +118,11 @@ class Engine:
 
 
 def _has_stored_order(search: Search) -> bool:
-    """Tell whether the order by weight that the file stores is current and suits the filters."""
+    """Tell whether an empty query can be answered from the file's presorted lists of memories.
+
+    They are sorted by weight. They cannot be used if they were sorted for another half-life, or
+    with a filter by date, confidence, trust or author.
+    """
     wanted, connection = search.filters, search.connection
     if tuning.current().accelerated_from is None:  # Tests turn every shortcut off in this way.
         return False
@@ -125,9 +133,10 @@ def _has_stored_order(search: Search) -> bool:
 
 
 def _facets(search: Search) -> list[str]:
-    """Choose the facets to read: those of the most selective filter, or else every category.
+    """Choose which of the file's presorted lists of memories to read for an empty query.
 
-    A facet is a list of the memories with one tag, category or project, sorted by weight.
+    The file keeps such a list, called a facet, for each tag, category and project, sorted by
+    weight. The facets of the most selective filter are chosen, or else those of every category.
     """
     filters, choices = search.filters, []
     if filters.tags:
@@ -146,7 +155,10 @@ def _facets(search: Search) -> list[str]:
 
 
 def _heaviest(search: Search, limit: int, facets: list[str], seqs: list[int]) -> list[Hit]:
-    """Return the memories with the highest weight among these facets and these seqs."""
+    """Return the `limit` memories with the highest weight, out of `facets` and `seqs`.
+
+    A facet is the stored list of the memories with one tag, category or project.
+    """
     rows = search.rows(
         "top.heaviest", facets=to_json(facets), candidates=to_json(seqs), limit=limit
     )

@@ -75,7 +75,7 @@ def page(
     places: range,
     now: float,
 ) -> list[Memory]:
-    """Return the page of a listing that covers the positions in `places`.
+    """Return one page of a listing: the memories whose zero-based positions are in `places`.
 
     Memories whose ids or handles are in the query come first, then recall's `hits`, then other
     memories that contain a word of the query. An empty query lists the newest memories.

@@ -97,7 +97,10 @@ def _other_spellings(search: Search, typed: list[Term], tuning: Tuning) -> list[
 
 
 def _rarest(search: Search, typed: list[Term]) -> list[Term]:
-    """Reduce a long query's terms to the quoted and the rarest ones, of those that have matches."""
+    """Shorten a long query, such as pasted text, to its rarest terms and its quoted phrases.
+
+    Terms that no memory contains are dropped.
+    """
     # A stack trace has its message at one end or the other, so both ends are kept.
     if len(typed) > _MOST_COUNTED:
         typed = typed[: _MOST_COUNTED // 2] + typed[-_MOST_COUNTED // 2 :]
@@ -141,14 +144,18 @@ def _respellings(
 
 
 def _can_be_prefix(word: str) -> bool:
-    """Tell whether the word works as a prefix query, which FTS5's stemming can cut too short."""
+    """Tell whether enough of the word survives stemming for it to be searched as a prefix.
+
+    FTS5 stems a prefix too, so "running*" would match every word that begins with "run".
+    """
     return len("".join(spelling.stems(word))) >= max(len(word) - 1, _SHORTEST_PREFIX)
 
 
 def _confirmed(search: Search, words: list[str], fits: Callable[[str, str], bool]) -> list[str]:
-    """Keep the guessed spellings that a visible memory confirms, as `fits(word, text)` judges.
+    """Keep the guessed spellings for which a memory is found that passes `fits(word, text)`.
 
-    FTS5 has only stems: for "recipe" it would accept the guess "recape", as a form of "recap".
+    A match in FTS5 is not proof enough, because it has only stems: for "recipe" it would accept the
+    guess "recape", as a form of "recap". Only memories that pass the filters are tried.
     """
     confirmed = []
     indexed = search.connection.execute(sql("words.indexed"), (json.dumps(words),)) if words else ()

@@ -61,7 +61,11 @@ class Ranking:
         self._embedded = embedded if embedded and embedded.coverage else None
 
     def best(self, limit: int, min_match: float) -> list[Hit]:
-        """Return up to `limit` hits, best first. `min_match` filters only the best 50."""
+        """Return up to `limit` hits, best first.
+
+        With `min_match`, only the top 50 (or `limit`, if more) are considered, and those whose
+        `match`, the estimate that they bear on the query, is lower are left out.
+        """
         search, plan = self._search, self._plan
         pool = max(limit, limits.RECALL_RESULTS) if min_match else limit
         asked = self._bindings() | {"pool": pool, "limit": limit, "min_match": min_match}
@@ -78,7 +82,11 @@ class Ranking:
         return [_hit(row) for row in rows if row[0] is not None]
 
     def _rank_candidates(self, candidates: "Candidates", asked: dict[str, Any]) -> list[Any]:
-        """Rank ever more of the index's candidates, until no other row could be a hit."""
+        """Rank the candidates that the in-memory index proposes, and return the best rows.
+
+        The ranking is repeated with more candidates until no memory left out could score high
+        enough to be a hit.
+        """
         search, view = self._search, candidates.view
         count = max(asked["pool"], self._tuning.source_turns if view.has_conversations else 0)
         count, nearest = count + SPARE, []
@@ -144,7 +152,11 @@ class Ranking:
         }
 
     def _model_share(self) -> float:
-        """Return the factor, from 0 to 1, for the cosines of a model that needs calibration."""
+        """Return how far to trust the embedding model's cosines for this query, from 0 to 1.
+
+        Only a model that needed calibration gets less than 1: its measured reliability, which is
+        lowered further if the query is not in English.
+        """
         # The default model needs no guess at the language, since its language coverage already
         # lowers its cosines. The guess would also mistake "example.com os error" for foreign.
         if not (self._embedded and self._embedded.model.calibration):
@@ -154,7 +166,11 @@ class Ranking:
 
 
 def _match_coefficients(language_coverage: float) -> dict[str, float]:
-    """Interpolate from `BY_WORDS` to `WITH_MODEL` by the query's language coverage, from 0 to 1."""
+    """Return the regression coefficients for a hit's `match`, the estimate that it is relevant.
+
+    `language_coverage` says how well the embedding model knows the query's language. At 0 the
+    result is `BY_WORDS`, at 1 it is `WITH_MODEL`, and in between it is a blend of the two.
+    """
     return _PRECEDENT | {
         name: language_coverage * weight + (1 - language_coverage) * BY_WORDS.get(name, 0.0)
         for name, weight in WITH_MODEL.items()
@@ -193,7 +209,7 @@ def _hit(row: Any) -> Hit:
 
 
 def _describe(term: Term, typed_as: int) -> dict[str, Any]:
-    """Build a term's entry in the parameter `:terms` of recall.sql."""
+    """Describe one search term for the ranking query, which takes a list of them as `:terms`."""
     return {
         "word": typed_as,  # the term's own number, or that of the typed term which it respells
         "boost": term.boost,
@@ -205,9 +221,10 @@ def _describe(term: Term, typed_as: int) -> dict[str, Any]:
 
 
 def _as_tag(term: Term) -> str:
-    """Return the prefix by which a tag matches this word in any of its forms.
+    """Return the string to look for in a memory's tags, to find a tag that matches the term.
 
-    A short word must match whole, so its prefix ends with the tag's closing quote.
+    It is the start of the word that stemming leaves unchanged, so that "testing" finds the tag
+    "tests". A short word must match a whole tag, so it is followed by the tag's closing JSON quote.
     """
     word = term.word.lower()
     start = next(iter(spelling.stems(word)), word)
@@ -217,9 +234,10 @@ def _as_tag(term: Term) -> str:
 
 
 def _accented(term: Term) -> list[str] | None:
-    """Return the word as typed, case-folded, and its decomposed form. None if it has no accents.
+    """Return the composed and decomposed spellings of an accented word, or None for any other.
 
-    FTS5 ignores accents, so SQL looks for these two strings in a memory's text.
+    FTS5 takes "café" and "cafe" for one word, so to tell them apart the ranking query looks for
+    these two case-folded strings in a memory's text.
     """
     if not (term.is_word and spelling.has_accents(word := term.word.casefold())):
         return None

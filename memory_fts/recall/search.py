@@ -29,7 +29,7 @@ class Search:
 
     @cached_property
     def bindings(self) -> dict[str, Any]:
-        """The parameters of the SQL fragments `recallable` and `weight`."""
+        """The SQL parameters for filtering memories and computing their current weight."""
         return self.filters.bindings(self.connection, self.now) | {"half_life": self.half_life}
 
     def rows(self, statement: str, **parameters: object) -> list[Any]:

@@ -71,7 +71,10 @@ def recap(database: Database, text: str, filters: Filters, limit: int, now: floa
 
 
 def asked_about(text: str, now: float) -> tuple[str, str] | None:
-    """Return the start and end of the time that the text asks about, if it names no topic."""
+    """Return the start and end of the period in a question such as "what did we do yesterday?".
+
+    Return None for any other text, including one that also names a topic to search for.
+    """
 
     def as_days_ago(named: re.Match[str]) -> str:
         back = date.fromtimestamp(now).weekday() - _WEEKDAYS.index(named[0].casefold())
@@ -95,12 +98,15 @@ def sessions(connection: apsw.Connection, filters: Filters, now: float, most: in
 
 
 def stored(connection: apsw.Connection, filters: Filters, now: float, most: int) -> list[Hit]:
-    """Return the memories stored on purpose between `since` and `until`, latest first."""
+    """Return the memories stored in the filters' period, except imported ones, latest first."""
     return _hits(connection, "sessions.stored_between", filters, now, most)
 
 
 def merged(openings: list[Hit], memories: list[Hit], most: int) -> list[Hit]:
-    """Take up to `most` hits from the two lists alternately, and return them latest first."""
+    """Mix the first requests of conversations with other memories, for a recap of a period.
+
+    The two take turns until there are `most` hits, which are returned latest first.
+    """
     taken = list(filter(None, chain.from_iterable(zip_longest(openings, memories))))[:most]
     return sorted(taken, key=lambda hit: hit.created_at, reverse=True)
 

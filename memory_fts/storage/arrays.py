@@ -5,5 +5,8 @@ from numpy.typing import NDArray
 
 
 def numbers(text: str | None) -> NDArray[np.int64]:
-    """Parse the result of group_concat(), which is many times faster than fetching rows."""
+    """Parse the comma-separated integers of a group_concat() into an array.
+
+    Reading numbers in this way is many times faster than fetching a row for each.
+    """
     return np.fromstring(text or "", np.int64, sep=",")

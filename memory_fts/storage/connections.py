@@ -22,7 +22,10 @@ _cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
 
 @contextmanager
 def cancellable(cancel: threading.Event) -> Iterator[None]:
-    """Once `cancel` is set, a write in this block that has not begun raises BusyError instead."""
+    """Let another thread cancel the block's writes by setting `cancel`.
+
+    A write that has not begun by then raises BusyError. One that has begun is not interrupted.
+    """
     token = _cancel.set(cancel)
     try:
         yield
@@ -146,12 +149,12 @@ class Connection(apsw.Connection):
 
 
 def half_life_days(connection: apsw.Connection) -> float:
-    """Return the half-life by which this process ranks: its own, or else the file's."""
+    """Return the half-life of memories' decay: the one set for this process, or else the file's."""
     return getattr(connection, "half_life", None) or saved_half_life(connection)
 
 
 def saved_half_life(connection: apsw.Connection) -> float:
-    """Return the half-life that the file records, which its views and sort keys use."""
+    """Return the half-life of memories' decay that the file records for its views and sort keys."""
     days: float | None = connection.execute(sql("format.half_life")).get
     return days or weights.DEFAULT_HALF_LIFE_DAYS
 
@@ -190,7 +193,10 @@ def connect_immutable(path: PurePath) -> Connection:
 
 
 def connect_on_full_disk(path: Path) -> Connection:
-    """Read a file and its WAL under the usual locks, but keep the WAL's index in memory."""
+    """Open a store for reading when the disk is too full for SQLite to write its `-shm` file.
+
+    The WAL is still read and the usual locks are taken, but the WAL's index is kept in memory.
+    """
     files.create_private(files.beside(path, "-shm"))  # SQLite needs it, if only as an empty file.
     return _connect_by_uri(path, "readonly_shm=1")
 

@@ -48,7 +48,10 @@ def write(source: apsw.Connection, empty_file: Path) -> None:
 
 
 def keep(path: Path, suffix: str) -> Path:
-    """Copy the store to PATH+SUFFIX-N. The caller holds the write lock."""
+    """Copy the store to a new numbered file beside it, PATH+SUFFIX-N, and return that path.
+
+    If an identical copy exists, that one is returned instead. The caller holds the write lock.
+    """
     kept = files.next_numbered(path, suffix)  # never overwrite an earlier copy
     with closing(connect(str(path))) as reader, files.written_whole(kept) as partial:
         write(reader, partial)

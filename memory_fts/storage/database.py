@@ -156,7 +156,7 @@ class Database:
 
     @contextmanager
     def long_read(self, *, snapshot: bool = True) -> Iterator[apsw.Connection]:
-        """Yield a new connection for a long scan, so that the scan leaves recall's cache alone."""
+        """Yield a new connection for a long scan, so that recall's cached pages are not evicted."""
         with self._current_pool() as pool:
             connection = pool.connect()
             try:
@@ -234,7 +234,7 @@ class Database:
         time.sleep(_PAUSE_SECONDS)
 
     def reinforce(self, ids: Iterable[str], now: str) -> None:
-        """Count a recall of each memory: at once if the file is free, otherwise soon."""
+        """Record that these memories were recalled: now, or later if the file is locked."""
         if self.read_only:
             return
         with self._recalls_lock:
@@ -254,7 +254,7 @@ class Database:
                 self._unsaved_recalls.clear()
 
     def _write_deferred(self, seconds: float = 0.0) -> None:
-        """Save the recall counts and sort keys that could not be written earlier."""
+        """Do the postponed writes: recall counts, and the keys that sort memories by weight."""
         with suppress(StorageError), self._reader() as connection:
             self._save_recalls(connection, seconds)
             deadline = time.monotonic() + _UPKEEP_SECONDS
@@ -325,7 +325,10 @@ def _upkeep_loop(reference: "weakref.ref[Database]", closing: threading.Event) -
 
 
 def _classify_if_free(connection: apsw.Connection) -> None:
-    """Classify the rows that plain SQL has written, unless the file is locked or cannot grow."""
+    """Fill in the derived fields, such as the origin, of memories written with plain SQL.
+
+    This is skipped if the file is locked or the disk is full.
+    """
     with suppress(apsw.Error), waiting(connection, _BRIEF_WAIT_SECONDS):
         new_rows.classify_all(connection)
 

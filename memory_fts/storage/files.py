@@ -74,7 +74,10 @@ def refuse_store_itself(path: Path, store: Path) -> None:
 
 @contextmanager
 def written_whole(path: Path, place: Callable[[Path, Path], object] = os.replace) -> Iterator[Path]:
-    """Yield an empty private file to fill, which `place` moves to `path` once it is complete."""
+    """Write a file atomically: yield a temporary path to fill, and then move it to `path`.
+
+    Only its owner can read the file. `place` is the function that moves it.
+    """
     partial = beside(path, PARTIAL)
     for leftover in (partial, beside(partial, "-journal"), beside(partial, "-wal")):
         leftover.unlink(missing_ok=True)

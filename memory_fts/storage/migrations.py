@@ -50,7 +50,11 @@ class Definition(NamedTuple):
 
 
 def identify(connection: apsw.Connection, path: Path) -> int:
-    """Return the file's format number, EMPTY or NODE, without writing. Raise for any other file."""
+    """Return the store's format number, without writing to the file.
+
+    An empty database gives EMPTY, and a file of the earlier Node.js server gives NODE. Raise for a
+    newer format, or for a file that is not a store.
+    """
     user_version = connection.pragma("user_version")
     application_id = connection.pragma("application_id")
     if "format" in _columns(connection, "memory_settings"):
@@ -154,13 +158,13 @@ def _convert_node_file(connection: apsw.Connection) -> None:
 
 
 def definitions(connection: apsw.Connection) -> dict[str, Definition]:
-    """Read the definitions that the file has, by name."""
+    """Read the file's tables, indexes, views and triggers, keyed by name."""
     found = (Definition(*map(str, row)) for row in connection.execute(sql("format.schema")))
     return {definition.name: definition for definition in found}
 
 
 def expected_definitions(version: int = FORMAT) -> list[Definition]:
-    """List the definitions that a new file of this format has."""
+    """List the tables, indexes, views and triggers that a new store of this format has."""
     with closing(connect(":memory:", create=True)) as fresh:
         _run_scripts(fresh, after=0, until=version)
         return list(definitions(fresh).values())

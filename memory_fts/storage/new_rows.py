@@ -24,7 +24,7 @@ def classify_all(connection: apsw.Connection) -> None:
 
 
 def classify_batch(connection: apsw.Connection) -> None:
-    """Classify the oldest of the memories that are waiting for it."""
+    """Classify one batch of new or edited memories: their origin, and whether rule or personal."""
     from ..core import classification  # Most processes only read, and need no word lists.
 
     connection.execute(sql("memories.hash_foreign_rows"))

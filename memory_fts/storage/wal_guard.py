@@ -74,7 +74,10 @@ def uses_rollback_journal(path: Path) -> bool:
 
 
 def set_aside_foreign_wal(path: Path) -> None:
-    """Move aside a WAL that belongs to another file, and delete outdated markers."""
+    """Move aside a WAL left by an earlier file at this path, so that SQLite does not apply it.
+
+    Marker files beside the store record which file a WAL belongs to. Outdated ones are deleted.
+    """
     if not os.access(path.parent, os.R_OK | os.W_OK):
         return
     with folder_locked(path):

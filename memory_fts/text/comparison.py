@@ -33,9 +33,10 @@ def register(connection: apsw.Connection) -> None:
 
 
 def term_count(phrases: Any, text: Any) -> int:
-    """Count how often a text holds the most frequent of a term's phrases, which come as JSON.
+    """Count a search term's occurrences in a text, as those of its most frequent spelling.
 
-    A phrase's words may occur anywhere and in any order.
+    `phrases` is a JSON list of the spellings, as FTS5 phrases. One of several words counts as often
+    as its rarest word, wherever and in whatever order the words occur.
     """
     counts, most = _stem_counts(text), 0
     for (*whole, last), is_prefix in _stemmed_phrases(phrases):
@@ -74,12 +75,15 @@ def _stop_stems() -> frozenset[str]:
 
 
 def cue_appears(cue: Any, text: Any) -> bool:
-    """Do what `contains_cue` does, for the bytes that SQL passes."""
+    """Tell whether a text contains a memory's trigger phrase. SQL passes both as bytes."""
     return contains_cue(records.decode(cue) or "", records.decode(text) or "")
 
 
 def contains_cue(cue: str, text: str) -> bool:
-    """Tell whether the text has the cue's words in a row, in any of their English forms."""
+    """Tell whether the text contains a cue, a phrase that is stored to bring a memory back.
+
+    The cue's words must be consecutive, but may be inflected: "run test" is in "running tests".
+    """
     # A slash command is not the ordinary word that it is spelled with.
     if cue.startswith("/") and not re.search(rf"{re.escape(cue.split()[0])}\b", text, re.I):
         return False
@@ -89,7 +93,10 @@ def contains_cue(cue: str, text: str) -> bool:
 
 @lru_cache(maxsize=128)
 def _stemmed(text: str) -> str:
-    """Return a text's stems with spaces around each. A letter of an unspaced script is a stem."""
+    """Return a text's stems as one string with spaces around each, for finding a phrase in it.
+
+    In a script without spaces, such as Chinese, each character counts as a stem.
+    """
     words = " ".join(spelling.split(spelling.fold(text), spaced=str.split, unspaced=list))
     return f" {' '.join(spelling.stems(words))} "
 
@@ -127,7 +134,10 @@ class _IsCopy:
 
 @lru_cache(maxsize=256)
 def _distinct_words(text: bytes | None) -> dict[str, None]:
-    """Return a text's distinct words as an ordered set. Those of unspaced scripts come last."""
+    """Return a text's distinct words in order, as the keys of a dict.
+
+    Scripts without spaces, such as Chinese, give pairs of characters instead, which come last.
+    """
     words, pairs = [], []
     for run, is_unspaced in spelling.runs((records.decode(text) or "").casefold()):
         if is_unspaced:

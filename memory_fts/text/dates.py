@@ -85,7 +85,10 @@ def _month_number(name: str) -> int:
 
 
 def _calendar_days(named: dict[str, str | None], today: date) -> tuple[date, date]:
-    """Return the bounds of a named day, month or year. Without a year, it is the latest one."""
+    """Return the first day of a named day, month or year, and the first day after it.
+
+    A date without a year, such as "8 May", means its most recent occurrence.
+    """
     year, month, day = named.get("year"), named.get("month"), named.get("day")
     first = date(int(year or today.year), _month_number(month or "1"), int(day or 1))
     if not year and first > today:
@@ -95,9 +98,9 @@ def _calendar_days(named: dict[str, str | None], today: date) -> tuple[date, dat
 
 
 def _days_back(unit: str, back: int, today: date) -> tuple[date, date]:
-    """Return the bounds of the day, week, month or year that is `back` before today's.
+    """Return the bounds of the calendar day, week, month or year that was `back` such units ago.
 
-    The second bound is the first day after that period.
+    For example, "week" and 1 give last week's Monday and this week's: the end is exclusive.
     """
     if unit in ("day", "week"):
         length = timedelta(7 if unit == "week" else 1)

@@ -188,7 +188,7 @@ def with_umlauts(word: str) -> str:
 
 
 def without_umlauts(word: str) -> list[str]:
-    """Return the word with ae, oe and ue for its umlauts in a list, or [] if it has none."""
+    """Spell a word's umlauts as ae, oe and ue: "Müller" gives ["mueller"], and "Meier" gives []."""
     plain = word.lower().translate(_SPELLED_UMLAUTS)
     return [] if plain == word.lower() else [plain]
 

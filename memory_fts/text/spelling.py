@@ -83,7 +83,10 @@ def pairs(run: str) -> list[str]:
 
 
 def other_encodings(word: str) -> list[str]:
-    """List the forms of a word that are indexed differently: decomposed, and half-width kana."""
+    """List other Unicode encodings of a word, which a search must try as they are indexed apart.
+
+    These are its decomposed form (NFD) and, for Japanese, its form in half-width kana.
+    """
     # The tokenizer itself takes the accents off Latin letters.
     if word.isascii() or max(word) < "\u0370":
         return []

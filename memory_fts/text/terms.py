@@ -75,7 +75,10 @@ class _Parser:
         self.query = Query(list(self._by_stem.values()), self._words)
 
     def _add(self, term: Term) -> Term:
-        """Add a term and return it, unless one with the same stems counts for at least as much."""
+        """Add a term to the query, and return the term that is kept for its stems.
+
+        Of two terms with the same stems, a quoted one wins, then the higher boost, then the first.
+        """
         key = " ".join(spelling.stems(term.match)) + "*" * term.match.count("*")
         known = self._by_stem.get(key)
         if not known or (known.is_quoted, known.boost) < (term.is_quoted, term.boost):

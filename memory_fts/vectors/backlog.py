@@ -80,9 +80,10 @@ class Worker:
         self._has_lease = False
 
     def claim(self, fingerprint: str) -> list[Waiting]:
-        """Take the lease and return the newest memories that wait for a vector from this model.
+        """Take the lease on embedding, and return the next memories to embed, newest first.
 
-        Return nothing, and give up the lease, if none waits or another worker has the lease.
+        The lease keeps other processes from doing the same work. Return nothing, and give up the
+        lease, if no memory needs a vector from this model or another worker has the lease.
         """
         asked = {"fingerprint": fingerprint, "count": _BATCH}
         with self._database.read() as connection:

@@ -106,7 +106,7 @@ class Scale(NamedTuple):
 
 @lru_cache(maxsize=1)
 def measure(encoder: Embedder) -> Scale:
-    """Work out a model's calibration and reliability from the built-in texts."""
+    """Test a model on built-in texts, to learn how to correct its vectors and weigh its cosines."""
     memories = _vectors(encoder, [memory for memory, _ in _PAIRS])
     queries = np.array([encoder.query(query).vector for _, query in _PAIRS])
     if abs(_unrelated(queries @ memories.T).mean() - _UNRELATED) <= _TOLERANCE:
@@ -134,10 +134,11 @@ def apply(calibration: bytes | None, vector: Vector) -> Vector:
 
 
 def _separation(cosines: Vector) -> float:
-    """Measure how clearly the right answers, on the diagonal, stand out from unrelated texts.
+    """Measure how well a model tells the right memory for a query from unrelated ones.
 
-    It is their lead over the others' mean, divided by the others' variance, which is the weight
-    that a linear discriminant would give to the cosine.
+    `cosines` has a row for each query and a column for each memory, with the right pairs on the
+    diagonal. The result is their lead over the others' mean, divided by the others' variance, which
+    is the weight that a linear discriminant would give to the cosine.
     """
     unrelated = _unrelated(cosines)
     return float((cosines.diagonal().mean() - unrelated.mean()) / max(unrelated.var(), 1e-9))

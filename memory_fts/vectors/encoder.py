@@ -101,7 +101,10 @@ class Encoder:
         return (Embedding(self.vector(chunk), coverage) for chunk in chunks)
 
     def split(self, text: str) -> tuple[list[list[int]], float]:
-        """Return the tokens of each chunk of a text, and the text's language coverage."""
+        """Tokenize a text and cut it into overlapping chunks that fit the model's input length.
+
+        Also return how well the model knows the text's language, from 0 to 1.
+        """
         tokens = self._tokens(text)
         overlap = int(self._max_tokens * _OVERLAP)
         count = max(math.ceil((len(tokens) - overlap) / (self._max_tokens - overlap)), 1)
@@ -110,7 +113,10 @@ class Encoder:
         return [self._passage_prefix + chunk for chunk in chunks], self._coverage.of(text)
 
     def check_limits(self) -> None:
-        """Raise `ModelError` if the model cannot take a full window of its highest token id."""
+        """Raise `ModelError` if the model fails on the longest input with the highest token id.
+
+        This reveals a tokenizer or a length setting that does not fit the model.
+        """
         last_token = self._tokenizer.get_vocab_size(with_added_tokens=False) - 1
         self.vector(self._passage_prefix + [last_token] * self._max_tokens)
 
@@ -182,7 +188,7 @@ class LanguageCoverage:
         self._tokenizer = tokenizer
 
     def of(self, text: str) -> float:
-        """Return the text's coverage, from 0 to 1. A text without letters gets 0."""
+        """Estimate from 0 to 1 how well the model knows the text's language. No letters gives 0."""
         text = unicodedata.normalize("NFKC", _sample(text))
         letters = Counter(map(_script, filter(str.isalpha, text)))
         # A Han character says as much as three letters.
@@ -210,10 +216,10 @@ class LanguageCoverage:
         return found
 
     def _of_latin(self, text: str) -> float:
-        """Return the coverage of a text's Latin-script words, from 0 to 1.
+        """Estimate from 0 to 1 how well the model knows the language of the Latin-script words.
 
-        It falls with evidence of a language that the model has not learned: that language's stop
-        words, accents, and words that split into several tokens.
+        The result falls with evidence of a language that the model has not learned: that language's
+        stop words, accents, and words that split into several tokens.
         """
         known, unknown = self._stop_words
         words = [word for word in _PLAIN_WORD.findall(text) if _script(word[0]) == _LATIN]

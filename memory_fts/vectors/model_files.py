@@ -96,13 +96,16 @@ def in_folder(folder: Path) -> ModelFiles:
 
 
 def holds_weights(name: str, graph: str) -> bool:
-    """Tell whether the file holds the weights that a large model keeps beside its graph."""
+    """Tell whether `name` is the separate file of weights that belongs to the ONNX file `graph`."""
     return name in (f"{graph}_data", f"{graph}.data")
 
 
 @lru_cache(maxsize=16)
 def _fingerprint(stamps: tuple[tuple[Path, int, int], ...]) -> str:
-    """Checksum the files. A CRC is quick for each new process, and enough against accidents."""
+    """Return a checksum of a model's files, which identifies the model.
+
+    A CRC is fast enough for each new process to compute, and only accidental changes matter.
+    """
     checksum = 0
     for path, _, _ in stamps:
         with path.open("rb") as file:

@@ -196,10 +196,10 @@ def _cached(name: str) -> list[Path]:
 
 
 def _is_intact(found: ModelFiles) -> bool:
-    """Tell whether the cached graph passes its checksum, since damaged weights may still load.
+    """Tell whether a downloaded ONNX file passes its checksum, since a damaged one may still load.
 
-    The cache links to a large file under its SHA-256. Only the first link is followed: for a file
-    stored with Xet, a second one leads to another kind of hash.
+    In the Hugging Face cache the file is a symlink whose target is named after its SHA-256. Only
+    the first link is followed: with the Hub's Xet storage, a second leads to another kind of hash.
     """
     target = found.graph.readlink().name if found.graph.is_symlink() else ""
     return not re.fullmatch("[0-9a-f]{64}", target) or target == _sha256(found.graph)

@@ -44,9 +44,10 @@ class _Signs(NamedTuple):
 
 
 class Index:
-    """The in-memory index of sign bits, for finding the chunks nearest to a vector.
+    """An in-memory index for nearest-neighbour search, with the sign bits of each stored vector.
 
-    Deleted chunks stay in it, and drop out of a result when their vectors are looked up.
+    There is a vector for each chunk of a memory's text. Deleted chunks stay in the index, and drop
+    out of a result when their vectors are looked up.
     """
 
     def __init__(self) -> None:
@@ -64,10 +65,12 @@ class Index:
         count: int,
         allowed: Allowed,
     ) -> list[int]:
-        """Return the seqs of the `count` nearest memories that the model can read, nearest first.
+        """Return the seqs of the `count` memories nearest to the vector, nearest first.
 
-        :param allowed: Says which of some seqs may be returned. It may be called several times,
-            and be asked about hidden memories, deleted ones, and one seq twice.
+        Memories in a language that the model does not know are left out.
+
+        :param allowed: Takes an array of seqs, and returns a mask of those that may be in the
+            result. It may be called several times, and be given hidden, deleted or repeated seqs.
         """
         signs = self.refresh(connection, model)
         if not signs.size:

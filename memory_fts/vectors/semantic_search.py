@@ -188,7 +188,10 @@ class SemanticSearch:
         worker.release()
 
     def _step(self, worker: backlog.Worker) -> bool:
-        """Unload an idle model, and embed one batch of the backlog. Tell whether there was one."""
+        """Do one round of background work, and tell whether it embedded a batch of memories.
+
+        It also unloads the model if that has been idle, and refreshes the index of vectors.
+        """
         with self._database.read() as connection:
             model = state.stored_model(connection)
             if model and (index := self._index):

@@ -69,13 +69,13 @@ def sample(connection: apsw.Connection) -> str:
 
 
 def unreadable(connection: apsw.Connection) -> float:
-    """Estimate from a sample the share of embedded memories that the model cannot read."""
+    """Estimate the share of embedded memories that are in a language the model does not know."""
     asked = {"seqs": sample(connection), "min_coverage": MIN_COVERAGE}
     return round(float(connection.execute(sql("vectors.unreadable"), asked).get), 3)
 
 
 def advice(model: str | None, share: float) -> list[str]:
-    """Return what to tell the user if the model cannot read this share of the memories."""
+    """Return a warning if a notable `share` of memories is in languages that the model lacks."""
     if share < _MIN_REPORTED_SHARE:
         return []
     said = f"The model cannot read {share:.0%} of the memories, which are found by words alone"
@@ -88,7 +88,11 @@ def advice(model: str | None, share: float) -> list[str]:
 
 
 def are_sound(connection: apsw.Connection) -> bool:
-    """Tell whether each memory has whole vectors or waits for them, and no vector is orphaned."""
+    """Tell whether the stored vectors are consistent with the memories.
+
+    Each memory must have undamaged vectors or be queued for embedding, and no vector may be left
+    over from a memory that is gone.
+    """
     return not connection.execute(sql("vectors.unsound")).get
 
 

@@ -41,14 +41,21 @@ def chunk_cosines(connection: apsw.Connection, vector: Vector, ids: list[int]) -
 
 
 def cosines(connection: apsw.Connection, vector: Vector, seqs: Iterable[int]) -> dict[int, float]:
-    """Return the cosine of the best chunk of each memory that the model can read, keyed by seq."""
+    """Return each memory's cosine to the vector, keyed by seq: that of its most similar chunk.
+
+    Memories in a language that the model does not know are left out.
+    """
     return _best_cosines(*_read(connection, "of_memories", seqs, len(vector)), vector)
 
 
 def centred_cosines(
     connection: apsw.Connection, vector: Vector, seqs: Iterable[int], sample: list[int]
 ) -> dict[int, float]:
-    """Return each memory's best cosine after the mean of the `sample` is taken off both sides."""
+    """Return each memory's cosine to `vector`, discounting what memories have in common.
+
+    The mean vector of the memories in `sample` is first subtracted from `vector` and from each
+    chunk's vector. A memory gets the cosine of its best chunk.
+    """
     _, sampled = _read(connection, "of_memories", sample, len(vector))
     mean = _unit(sampled).sum(axis=0) / np.float32(len(sampled) + _SHRINKAGE)
     found, chunks = _read(connection, "of_memories", seqs, len(vector))
@@ -58,7 +65,10 @@ def centred_cosines(
 def _read(
     connection: apsw.Connection, statement: str, keys: Iterable[int], dimensions: int
 ) -> tuple[list[int], Vector]:
-    """Read the chunks of these seqs or chunk ids, and return each one's key and its vector."""
+    """Read stored vectors by `keys`, which are memories' seqs or chunk ids as `statement` needs.
+
+    Return the key of each vector found, and a matrix with those vectors as its rows.
+    """
     values = {
         "keys": to_json(sorted(set(keys))),
         "dimensions": dimensions,

@@ -34,7 +34,7 @@ class Pending(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """What the store already knows of a row."""
+    """The result of a row's duplicate check: whether it is new, already stored or was removed."""
 
     # "superseded" means that the row is stored, but the file says that it has been replaced since.
     # "dismissed" means that someone forgot, corrected or erased an earlier version of the row.
@@ -49,7 +49,7 @@ class ErasedTexts:
         self.hashes = set(connection.execute(sql("transfer.erased_texts")))
 
     def includes(self, text: str, project: str | None) -> bool:
-        """Tell whether this text was erased from the project, or from no project in particular."""
+        """Tell whether a memory with this text was erased, either in `project` or without one."""
         if not self.hashes:
             return False
         text_hash = digest(text)
@@ -57,11 +57,11 @@ class ErasedTexts:
 
 
 class Duplicates:
-    """Looks up the rows of one import: by id if they have one, and otherwise by text.
+    """Finds the rows of an import that are already stored: by id, or else by text.
 
-    For a lookup by text, it remembers the identities of the memories with that text. These overflow
-    into a temporary database, which keeps memory use bounded. In a dry run, they also stand in for
-    the rows that earlier batches would have stored.
+    For the lookup by text, it caches memories' ids by identity: text, category, project, source and
+    creation time. The cache overflows into a temporary database, which bounds memory use. In a dry
+    run, it also stands in for the rows that earlier batches would have stored.
     """
 
     def __init__(self, dry_run: bool, ids_being_hidden: set[str], machine: str) -> None:
@@ -81,10 +81,10 @@ class Duplicates:
     def judge(
         self, connection: apsw.Connection, batch: list[Pending], earlier_ids: Mapping[str, set[str]]
     ) -> list[Verdict]:
-        """Return a verdict for each row.
+        """Decide for each row whether it is new, already stored, or was removed from the store.
 
-        `earlier_ids` gives, for a turn's id, the ids of its drafts, its copies and its prompt. If
-        someone removed one of those, the turn is not added.
+        `earlier_ids` maps a conversation turn's id to the ids of its drafts, its copies and the
+        prompt that led to it. If someone removed one of those, the turn is not added.
         """
         ids = {"ids": records.to_json([pending.row.id for pending in batch if pending.row.id])}
         found = list(connection.execute(sql("transfer.by_id"), ids))
@@ -114,7 +114,10 @@ class Duplicates:
     def _by_text(
         self, connection: apsw.Connection, batch: list[Pending], taken: dict[str, int | None]
     ) -> Iterator[Verdict]:
-        """Judge the rows that no stored id matches. `taken` has the text hash of each id in use."""
+        """Check for duplicates by text, for the rows that were not found by their id.
+
+        `taken` maps each id in use to the hash of its text.
+        """
         counts = Counter(pending.row.text_hash for pending in batch)
         counts += self._read_same_texts(connection, counts)
         for row, key, _ in batch:
@@ -140,7 +143,7 @@ class Duplicates:
             yield Verdict("new", memory_id)
 
     def _read_same_texts(self, connection: apsw.Connection, hashes: Iterable[int]) -> Counter[int]:
-        """Remember the stored memories that have one of these text hashes, and count them."""
+        """Cache the stored memories that have these text hashes, and count them by hash."""
         if self._must_read_unhashed:
             self._must_read_unhashed = False
             for stored in connection.execute(sql("transfer.without_hash")):
@@ -168,7 +171,7 @@ class Duplicates:
     def _remember(
         self, memory_id: str, text: bytes, category: Any, project: Any, source: Any, time: Any
     ) -> None:
-        """Save a memory's id under each identity that `_find` may ask for."""
+        """Cache a memory's id under each key by which `_find` may look for a duplicate of it."""
         identities = self._identities
         for its_source in (None, source):
             identities[text, category, project, its_source, None] = memory_id

@@ -49,9 +49,10 @@ def unfollow(database: Database, folder: Path) -> None:
 
 
 def _saved(database: Database, kind: str) -> dict[str, str | None]:
-    """Read the saved paths or patterns of one kind, the longest first.
+    """Read the rows of one `kind` from the list of followed paths, the longest path first.
 
-    The value for a file is its stamp, and the value for a folder of transcripts is its project.
+    A file maps to the value by which its changes are detected, and a folder of transcripts maps to
+    its project.
     """
     with database.read() as connection:
         return dict(connection.execute(sql("sources.followed"), {"kind": kind}))
@@ -136,7 +137,7 @@ def import_changed_notes(database: Database, rules: Rules) -> list[ImportReport]
 
 @contextmanager
 def _time_limit() -> Iterator[None]:
-    """Cancel the database's work in the block once a session's start has waited long enough."""
+    """Cancel the block's database work after `_SECONDS`, so a session's start is not held up."""
     is_late = threading.Event()
     timer = threading.Timer(_SECONDS, is_late.set)
     timer.daemon = True
@@ -174,7 +175,10 @@ def _stats(path: Path) -> Iterator[tuple[str, int, int]]:
 
 
 def _notes_stamp(database: Database, path: Path, stats: _Stats) -> str:
-    """Make a stamp that changes with the files, and also when a sync hides their passages."""
+    """Return a fingerprint of a followed path, which differs when it needs importing again.
+
+    That is when its notes files change, or when a sync hides memories imported from them.
+    """
     machine, name = machine_name(database.path, create=False), storable(str(path))
     span = {"path": name, "inside": name + os.sep, "beyond": name + chr(ord(os.sep) + 1)}
     with database.read() as connection:
@@ -211,7 +215,7 @@ def candidates(folder: Path) -> Iterator[Path]:
 
 
 def folders_in(given: object, format: str | None = None) -> dict[Path, str]:
-    """Find the clients' transcript folders that contain `given` or lie in it, by client."""
+    """Find the transcript folders that an import of `given` covers, each with its client's name."""
     if not isinstance(given, Path) or (
         given.exists() and not given.is_dir() and not given.match(other_databases.OPENCODE_NAME)
     ):
@@ -230,7 +234,7 @@ def folders_in(given: object, format: str | None = None) -> dict[Path, str]:
 
 
 def follow_transcripts(database: Database, folder: Path) -> None:
-    """Follow a client's folder without reading it now."""
+    """Register a client's transcript folder for automatic import, without importing it now."""
     if not (folders := folders_in(folder)):
         raise InvalidInputError(f"{folder} is not where a client keeps its transcripts.")
     _save(database, "transcript_folder", dict.fromkeys(folders))
@@ -299,7 +303,7 @@ def import_changed_transcripts(database: Database, rules: Rules) -> list[ImportR
 
 
 def _transcripts(database: Database) -> Iterator[tuple[Path, str | None, str | None]]:
-    """Yield each followed transcript, its folder's project, and its stamp if that is new."""
+    """Yield each followed transcript's path, project and fingerprint (None if it is unchanged)."""
     for folder, project in _saved(database, "transcript_folder").items():
         for file in candidates(Path(folder)):
             with database.read() as connection:

@@ -42,7 +42,10 @@ class Stream:
         return self._event == "start_array"
 
     def items(self) -> Iterator[int]:
-        """Move to each item of the array, or each document of a new stream. Yield its number."""
+        """Move the cursor to each item of the current array, and yield its number, from 1.
+
+        On a stream that has not been read yet, the items are the top-level JSON documents.
+        """
         for number, (event, scalar) in enumerate(self._events, 1):
             self._event, self._scalar, self._held = event, scalar, 0
             if event in ("end_array", "end_map"):

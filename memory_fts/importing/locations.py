@@ -16,7 +16,7 @@ _MACHINE = "machine:"
 
 
 class Location(NamedTuple):
-    """A memory's `source_place` and `source_path`."""
+    """Where an imported file is: its repository or machine (`place`), and its path there."""
 
     place: str
     path: str | None  # None for a pipe
@@ -46,7 +46,11 @@ class Locations:
         return self.all_of(file)[0] if file else Location(self.machine, None)
 
     def all_of(self, file: Path) -> list[Location]:
-        """List the locations that the file's memories may have, beginning with the present one."""
+        """List the locations under which imports may have recorded this file, the present first.
+
+        A file in a checkout is recorded under its repository, or under this machine if it is
+        private, as when git ignores it. That can change between imports.
+        """
         real = Path(os.path.realpath(file))
         on_machine = Location(self.machine, repositories.storable(str(real)))
         checkout = self._checkout_of(real.parent)
@@ -62,7 +66,11 @@ class Locations:
             self._roots |= dict.fromkeys(checkout.places, checkout.root)
 
     def file_at(self, location: Location) -> Path | None:
-        """Find a location's file. None for another machine, or a repository not yet entered."""
+        """Return the local path of the file at a stored location, or None if it is not known.
+
+        It is not known for another machine's file, or for a repository whose checkout `enter` has
+        not seen.
+        """
         if location.path and location.place == self.machine:
             return Path(location.path)
         root = self._roots.get(location.place)
@@ -105,9 +113,10 @@ def has_synced(store: Path) -> bool:
 
 
 def recheck_places(database: Database, project: str) -> None:
-    """Check again which of a project's imported files are public, before colleagues get them.
+    """Update which of a project's imported files may be shared, before colleagues get memories.
 
-    A file that git now ignores becomes private, and imports from before format 4 get a location.
+    A file that git now ignores becomes private. Memories that older releases imported without a
+    location get one.
     """
     with database.long_read() as connection:
         rows = connection.execute(

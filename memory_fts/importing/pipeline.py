@@ -262,7 +262,10 @@ class _Checker:
         return row._replace(project=self._default.project)
 
     def _with_files(self, row: Row) -> Row:
-        """Fill in the files of the checkout that a row is about, and their present state."""
+        """Record which files of the git checkout a row is about, and their present state.
+
+        That state later shows whether the memory has gone stale.
+        """
         if not self._tree or row.source_type == "conversation" or row.file_marks != "[]":
             return row
         if not self._is_about_checkout(row.project):
@@ -316,7 +319,10 @@ class _Checker:
                     self.others.add(pending)
 
     def _is_note_off(self) -> bool:
-        """Tell whether the notes file is in a project that is off, and the user did not name it."""
+        """Tell whether to skip the notes file because memory is turned off for its project.
+
+        A single file that the user names is imported anyway.
+        """
         if self._choices.is_followed:
             return self._is_off(self._rules.project, None)
         if self._folder and self._file.path:
@@ -343,7 +349,7 @@ class _Checker:
 
 
 def _squeezed(text: str) -> str:
-    """Squeeze a text's spaces. If that changes nothing, return the same object to save memory."""
+    """Collapse runs of whitespace. An unchanged text is returned itself, to save memory."""
     squeezed = records.squeeze(text)
     return text if squeezed == text else squeezed
 

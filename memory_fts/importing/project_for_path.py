@@ -34,7 +34,7 @@ class ProjectChooser:
         self.of_repository = cache(self._of_repository)
 
     def of_file(self, file: Path | None) -> str | None:
-        """Return the project for those records of a file or a pipe that name none."""
+        """Return the project for a file's records that name none. `file` is None for a pipe."""
         if self._default.is_named or not file:
             return self._default.project
         project = self.of_client_folder(file.parent)
@@ -85,7 +85,10 @@ def _working_directory(folder: Path) -> str | None:
 
 
 def _of_transcripts(folder: Path) -> str | None:
-    """Find where a folder's sessions began. If they differ, prefer the path that fits its name."""
+    """Find the working directory in which the Claude Code sessions in `folder` began.
+
+    If they began in several, prefer the one that `folder` is named after.
+    """
     first = None
     for transcript in sorted(folder.glob("*.jsonl")):
         started_in = claude_code.started_in(transcript)
@@ -101,7 +104,10 @@ def _dashed(path: str) -> str:
 
 
 def _folder_named(name: str) -> str | None:
-    """Find the directory that Claude Code would give this name. None unless exactly one fits."""
+    """Find the working directory behind a Claude Code folder name such as `-home-me-app`.
+
+    The name is ambiguous, so the disk is searched. Return None unless exactly one directory fits.
+    """
     found, open_folders = [], [Path("/" if name[0] == "-" else f"{name[0]}:/")]
     while open_folders:
         folder = open_folders.pop()

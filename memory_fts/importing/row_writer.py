@@ -132,7 +132,10 @@ class RowWriter:
             self._apply(connection, pending, verdict)
 
     def _apply(self, connection: apsw.Connection, pending: Pending, verdict: Verdict) -> None:
-        """Count a row that was not added, and supersede the earlier versions of a stored one."""
+        """Act on a row's duplicate check: count the outcome, and supersede its older versions.
+
+        New rows are inserted and counted elsewhere.
+        """
         if verdict.kind == "erased":
             self.report["erased"] += 1
             self.changes.retracted_turns.update(pending.replaces)
@@ -157,7 +160,11 @@ class RowWriter:
                 self._change("transfer.inherit", connection, pair)
 
     def _update_duplicate(self, connection: apsw.Connection, memory_id: str, row: Row) -> None:
-        """Give a stored turn the project that was named, and a stored record its location."""
+        """Update the stored memory that an imported row turned out to duplicate.
+
+        A conversation turn moves to the project that the user named for this import. A record from
+        a file gets that file's location.
+        """
         if self.changes.moves_turns and memory_id.startswith(TURN_PREFIX):
             asked = {"id": memory_id, "project": row.project}
             if turn := connection.execute(sql("turns.to_move"), asked).get:
@@ -169,7 +176,7 @@ class RowWriter:
             self._change("transfer.locate_record", connection, location | {"id": memory_id})
 
     def _link(self, connection: apsw.Connection, link: Link) -> None:
-        """Supersede one imported record by another, as their tool's file says."""
+        """Mark one imported memory as superseded by another, as the other tool's export states."""
         old_id, new_id = self._linked_ids[link.old], self._linked_ids[link.new]
         if not old_id or not new_id:
             if link.is_record:

@@ -86,7 +86,7 @@ def check_name(encoding: str) -> None:
 
 
 def encoding_of(path: Path) -> str:
-    """Name the encoding of a file's first lines that are not plain ASCII."""
+    """Detect a file's encoding, judging by its first lines that are not plain ASCII."""
     with _bytes(path) as file:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         # UTF-16 has zero bytes even where it has no accent.

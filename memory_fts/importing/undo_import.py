@@ -18,7 +18,7 @@ _MOST_CONVERSATIONS = 5  # beyond this, one prefix covers all of the tool's conv
 
 
 class Sources:
-    """Collects the prefixes of `source_id` that cover what one import adds."""
+    """Collects the `source_id` prefixes by which the memories of one import can be undone."""
 
     def __init__(self, name: str, is_folder: bool) -> None:
         self._name = os.path.join(name, "") if is_folder else name  # noqa: PTH118 (keeps the slash)

@@ -68,7 +68,7 @@ def combine(ours: Copy, theirs: Copy) -> Copy:
 
 
 def _was_used_elsewhere(pruned: Copy, both: Sequence[Copy]) -> bool:
-    """Tell whether `pruned` is hidden while an active copy was last used on a later day."""
+    """Tell whether a memory that one store pruned as unused was used later in the other store."""
 
     def day(copy: Copy) -> str:
         return max(copy.row.last_accessed or "", copy.row.refreshed_at or "")[:10]
@@ -136,10 +136,10 @@ def _additive_count(history: History, useful: bool) -> int:
 
 
 def _rivals(both: Sequence[Copy], successor: str | None) -> dict[str, str | None]:
-    """List the corrections of a memory that lost to `successor`, a correction from another store.
+    """Collect the losing corrections of a memory that stores corrected in different ways.
 
-    Each loser maps to the id of the version that was hidden for it, or to None until
-    `settle_rivals` has hidden one.
+    `successor` is the id of the correction that won. Each loser's id maps to None until
+    `settle_rivals` has hidden the loser's latest version, and then to that version's id.
     """
     settled = sorted(
         pair for copy in both for pair in copy.history.rivals.items() if pair[1] is not None

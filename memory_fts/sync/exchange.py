@@ -50,7 +50,10 @@ class Vote(NamedTuple):
 
 
 class History(NamedTuple):
-    """What a merge needs to know beside a memory's row. The migrations explain its tables."""
+    """A memory's votes, edit times and other data that a merge needs besides its row.
+
+    The migrations explain the tables that hold them.
+    """
 
     votes: Sequence[Vote] = ()
     edited: Mapping[str, int] = {}  # by field, and BASE: milliseconds since 1970
@@ -100,7 +103,7 @@ class Tombstone(NamedTuple):
 
 
 class Item(NamedTuple):
-    """A validated line of an export or a sync file. Any of its parts may be absent."""
+    """A validated line of an export or a sync file: a memory, records of erasures, or both."""
 
     row: Row | None
     history: History | None
@@ -116,12 +119,15 @@ def milliseconds(time: str | None) -> int:
 
 
 def is_same_memory(memory_id: str, created_at: object, other_created_at: str | None) -> bool:
-    """Tell whether two records with this id are the same memory."""
+    """Tell whether two records with this id are one memory, and do not just share the id.
+
+    A long id is unique. For a short one, such as "1", the creation times must be equal too.
+    """
     return len(memory_id) >= UNIQUE_ID_LENGTH or created_at == other_created_at
 
 
 def informative_times(edited: Mapping[str, int], updated_at: str | None) -> Mapping[str, int]:
-    """Return the edit times, or an empty mapping if they only repeat `updated_at`."""
+    """Return a memory's edit times to store, or none if they only repeat its `updated_at`."""
     return {} if edited == {BASE: milliseconds(updated_at)} else edited
 
 
@@ -138,7 +144,7 @@ def as_copy(record: Record) -> Copy:
 
 
 def check(record: Record, rules: Rules) -> Item | None:
-    """Validate a line that a store wrote. Return None for any other kind of record."""
+    """Validate a line of an export or a sync file. Return None for a record in another format."""
     if "content" not in record and (SYNC_HEADER in record or record.keys() == {"erased"}):
         return Item(None, None, _tombstones(record.get("erased", [])))
     if "feedback" not in record or not is_exported(record) or record.get("lossy"):
@@ -217,7 +223,7 @@ def _are_integers(values: Iterable[object], bound: int) -> bool:
 def select_records(
     connection: apsw.Connection, condition: str, bindings: Mapping[str, Any]
 ) -> Iterator[Record]:
-    """Yield the memories that a `where_` statement of merging.sql selects, as exported."""
+    """Yield memories as export records, chosen by `where_CONDITION` in merging.sql."""
     query = f"{sql('merging.select')} {sql(f'merging.where_{condition}')}"
     for row in connection.execute(query, bindings):
         record = records.from_row(row)

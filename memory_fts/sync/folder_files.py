@@ -39,7 +39,7 @@ class Header(NamedTuple):
 
     @property
     def is_unfiltered(self) -> bool:
-        """Tell whether the file is from format 2, which also gave a team its private memories."""
+        """Tell whether the file has the old format that gave a team even private memories."""
         return self.version == 1
 
 
@@ -197,9 +197,11 @@ def claim(folder: Path, store: str, *, for_team: bool, allow_git: bool) -> None:
 
 
 def refuse_other_project(database: Database, folder: Path, project: str) -> None:
-    """Refuse a team's folder whose files name another project, or that lies in another's checkout.
+    """Raise if a team's sync folder belongs to a project other than `project`.
 
-    The name is in each store's own files and not in the marker, so it causes no git conflict.
+    It does if its files name only other projects, or if it lies in another project's checkout. The
+    project is named in each store's own files, since in the folder's shared marker file the name
+    would cause git conflicts.
     """
     headers = team_headers(folder) if folder.is_dir() else []
     marks = projects.marks(database, project)

@@ -83,7 +83,11 @@ class FolderReader:
         return merger.merged
 
     def warnings(self) -> list[str]:
-        """Name corrections that outlive an erasure, and colleagues' edits that were declined."""
+        """List warnings about colleagues' changes: declined edits, and kept corrections.
+
+        A colleague's correction is reported if it stays although the memory that it corrects was
+        erased.
+        """
         kept = [
             f"A colleague's correction of an erased memory was kept: {memory_id}."
             for memory_id in sorted(self._kept_corrections)
@@ -197,10 +201,11 @@ class FolderReader:
         return bool(self._project) and not file.startswith(self._context.store)
 
     def _check(self, line: _Line, ours: Record | None, has_votes: bool) -> Item | None:
-        """Validate a line of a sync file, or report it and return None.
+        """Validate a line of a sync file and prepare it for merging, or report it and return None.
 
-        A colleague's line is marked as received. Our own votes and our name for the project are
-        kept.
+        A colleague's line is marked as `received`. A memory that we already have stays in its
+        project if the other store only names that project differently, and keeps its votes if the
+        file carries none.
         """
         try:
             if not (item := exchange.check(line.record, self._context.rules)):
@@ -224,10 +229,10 @@ class FolderReader:
         return Item(row, history, erased)
 
     def _attribute_edits(self, item: Item, ours: Copy, editor: str | None) -> Item:
-        """Keep a colleague's edits of the owner's memory from passing for the owner's own.
+        """Adjust an incoming memory so that a colleague's edits do not look like the owner's.
 
-        A changed text gets its editor as the author. If the text is unchanged, edits to the fields
-        that only the owner may change are declined.
+        If the colleague changed the text, they become its author. Otherwise their edits to the
+        fields that only the owner may change are discarded.
         """
         row, history, erased = item
         if not row or not history:
@@ -259,7 +264,7 @@ class FolderReader:
         return Item(row, history._replace(edited=times), erased)
 
     def _editor(self, edit: _Edit) -> str | None:
-        """Return the person who made an edit, or None if the edit is in several people's files."""
+        """Return who made an edit, or None if that is unclear as several people's files have it."""
         editors = self._editors[edit]
         return next(iter(editors)) if len(editors) == 1 else None
 
@@ -315,7 +320,7 @@ def _storable(text: str | None) -> str:
 
 
 def _ids(lines: Iterable[_Line]) -> str:
-    """List the lines' ids as JSON. They are not validated yet, so they may be anything."""
+    """Return the memory ids in these unvalidated lines as a JSON array, skipping non-strings."""
     return json.dumps([record["id"] for *_, record in lines if isinstance(record.get("id"), str)])
 
 
@@ -335,7 +340,10 @@ def _rename_projects(record: Record, names: dict[str, str]) -> Record:
 def _successor(
     connection: apsw.Connection, ours: Record, theirs: Record, successors: dict[str, object]
 ) -> object:
-    """Return the id that superseded the memory, skipping versions that never arrived here."""
+    """Return the id of the version that replaced a memory which a colleague's file hides.
+
+    Versions that this store never received are skipped, by following the chain in `successors`.
+    """
     later, passed = theirs.get("superseded_by"), set()
     while isinstance(later, str) and later not in passed and not lookup.find(connection, later):
         passed.add(later)

@@ -55,7 +55,7 @@ def merge(database: Database, batches: Iterator[list[Item]], rules: Rules, dry_r
 
 
 class Merger:
-    """Merges batches of lines, each in memory with the store's rows of the same ids.
+    """Merges the lines of an export or of sync files into the store, a batch at a time.
 
     With `project`, nothing outside that project comes in or is changed. `is_export` is false for
     the lines of a sync folder.
@@ -127,9 +127,10 @@ class Merger:
             exchange.insert(connection, new, self._now)
 
     def _finish(self, connection: apsw.Connection) -> list[str]:
-        """Settle rival corrections and others' erasures, once all the batches are merged.
+        """Do the steps that must wait for the last batch, and return the ids of memories to erase.
 
-        Return the ids of the memories that must now be erased.
+        Where two stores corrected a memory differently, the losing correction is hidden. So are the
+        memories that someone other than their owner erased.
         """
         self.merged.rivals += conflicts.settle_rivals(connection, self._project)
         if asked := sum(self._hide(connection, tombstone) for tombstone in self._refused):
@@ -144,7 +145,7 @@ class Merger:
         return ids
 
     def _load(self, incoming: Iterable[Row | Tombstone]) -> None:
-        """Read this store's memories and tombstones under every id that the incoming may have."""
+        """Load the stored memories and tombstones that may match the incoming ones by id."""
         ids = [name for one in incoming for name in _possible_ids(one.id, one.created_at)]
         self._stored |= exchange.select_copies(self._connection, ids)
         query, bindings = "merging.tombstones_by_ids", {"ids": to_json(ids)}
@@ -275,7 +276,10 @@ class Merger:
         return outcome
 
     def _as_separate_memory(self, copy: Copy, **values: object) -> Copy:
-        """Turn a copy into a new memory without votes. Every store derives the same id for it."""
+        """Turn the copy that lost a conflict into a memory of its own, so its text is not lost.
+
+        It has no votes, and every store derives the same new id for it.
+        """
         row = copy.row._replace(
             id=f"{copy.id[:180]}+{_checksum(copy.row.content)}",
             text_hash=text_hash(copy.row.content),
@@ -308,7 +312,10 @@ def _learned_words(copy: Copy) -> set[str]:
 
 
 def _is_same(ours: Copy, other: Copy) -> bool:
-    """Tell whether two copies are equal, apart from the values that each store keeps itself."""
+    """Tell whether two copies of a memory are equal, ignoring values that are never synced.
+
+    The recall count is one such value.
+    """
     local = {name: getattr(ours.row, name) for name in ("access_count", "text_hash", "personal")}
     return ours.row == other.row._replace(**local) and all(
         mine == theirs or not (mine or theirs)

@@ -38,7 +38,10 @@ class KnownFile(NamedTuple):
 
 
 class FolderWriter:
-    """Writes the pages of one sync, and notes what was written and what was held back."""
+    """Writes this store's files in a sync folder, and collects what the sync reports of them.
+
+    That is the files' sizes, and the memories that were withheld because they hold credentials.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -106,7 +109,7 @@ class FolderWriter:
         return [{"erased": [tombstone.record()]} for tombstone in tombstones]
 
     def line(self, record: Record) -> Record | None:
-        """Return the memory as the folder may hold it, or None if it must stay in the store."""
+        """Return a memory as it is written to the sync folder, or None if it must not be shared."""
         line = self._for_team(record, self._team) if self._team else _for_owner(record)
         if line and _has_credential(record):
             self.held_back.add(record["id"])
@@ -114,7 +117,7 @@ class FolderWriter:
         return line
 
     def _for_team(self, record: Record, team: sharing.Team) -> Record | None:
-        """Select what colleagues get, which is the part of one project that sharing.py allows."""
+        """Return the fields of a memory that colleagues may see, or None if it is not shared."""
         if record["project"] != self._context.project or not sharing.is_shared(record, team.places):
             return None
         is_expired = record["expires_at"] and record["expires_at"] <= self._context.rules.now

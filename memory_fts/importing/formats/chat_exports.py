@@ -86,7 +86,7 @@ def _zip_errors() -> Iterator[None]:
 
 
 def _conversation(stream: Stream) -> Iterator[Entry]:
-    """Read a conversation as a tree, whose other branches are retries and edits."""
+    """Yield the messages of one conversation, skipping those that a retry or an edit replaced."""
     where, service = stream.where, None
     about: Record = {}
     nodes: dict[str, _Node] = {}  # Each is reduced as it is read, since attachments are large.

@@ -104,7 +104,7 @@ class ClaudeCode(Transcript):
         return None
 
     def finish(self) -> None:
-        """Give the session's folder to messages that name none, as those of the queue do."""
+        """Give the session's working directory to messages without one, such as queued prompts."""
         for message in self.messages:
             folder = message.conversation.folder or self.conversation.folder
             message.conversation = message.conversation._replace(folder=folder)
@@ -191,7 +191,7 @@ def started_in(transcript: Path) -> str | None:
 
 
 def _provider(reply: Record) -> str:
-    """Tell the provider by a reply's id and model, since the transcript does not name it."""
+    """Infer who served a reply (Anthropic, Bedrock, Vertex or another) from its id and model."""
     model, reply_id = reply.get("model"), str(reply.get("id", "msg_"))
     if model is None:
         return ""
@@ -202,7 +202,11 @@ def _provider(reply: Record) -> str:
 
 
 def _absorb_queued(queue: deque[Message], message: Message) -> None:
-    """Take the messages that `message` repeats out of the queue. It may join several of them."""
+    """Remove the queued prompts that `message` repeats, so that they are not imported twice.
+
+    Claude Code queues what the user types during a reply, and may later send several such prompts
+    as one message.
+    """
     rest = f"\n{message.words}\n"
     for queued in list(queue):
         if (text := f"\n{queued.words}\n") in rest:

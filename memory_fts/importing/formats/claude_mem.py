@@ -102,7 +102,10 @@ def _listed(column: object) -> list[str]:
 
 
 def _from_root(path: str, folder: str) -> str:
-    """Make a path relative by cutting it after `folder`, as claude-mem records no full root."""
+    """Make an absolute path relative to the project, whose folder is known only by its name.
+
+    For the folder `app`, `/home/me/app/src/a.py` becomes `src/a.py`.
+    """
     path = paths.tidy(path)
     return (path.partition(f"/{folder}/")[2] or path) if paths.is_absolute(path) else path
 

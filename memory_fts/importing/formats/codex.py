@@ -144,7 +144,11 @@ class Codex(Transcript):
             self._inherit(str(self._meta["forked_from_id"]))
 
     def _reverted_from(self) -> int | None:
-        """Find the ordinal of the first line that a later file of this session reverted."""
+        """Find the `ordinal` of this file's first line that the user undid, if there is one.
+
+        After a revert, Codex continues the session in a new file, which says how much of the old
+        file is still valid.
+        """
         session = str(self._meta.get("id"))
         files = self._files_of(session).items()
         bases = {
@@ -162,7 +166,10 @@ class Codex(Transcript):
         return 0 if base is not None and turns.part(self._meta, "history_base") else None
 
     def _inherit(self, parent_id: str) -> None:
-        """Replace a fork's copies of its parent's messages, which have new times, by originals."""
+        """Replace the messages that a forked session copied from its parent by the originals.
+
+        Codex gives the copies new timestamps, so they would otherwise be imported a second time.
+        """
         if parent_id in self._visited or len(self._visited) > _MOST_ANCESTORS:
             return
         originals: list[Message] = []
@@ -209,7 +216,11 @@ class Codex(Transcript):
 
 
 def _transcripts_near(folder: Path, root: Path) -> list[Path]:
-    """List all of Codex's transcripts if `root` is its own folder, or else those near `folder`."""
+    """List the transcripts among which to look for a session's other files, oldest first.
+
+    If `root` is Codex's `sessions` or `archived_sessions` folder, these are all the files in both.
+    Otherwise they are those in `folder` and in the YEAR/MONTH/DAY folders of `root`.
+    """
     if root.name in _SESSION_FOLDERS:
         paths = {
             path for name in _SESSION_FOLDERS for path in (root.parent / name).rglob("*.jsonl*")

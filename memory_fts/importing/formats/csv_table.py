@@ -32,12 +32,12 @@ class Header(NamedTuple):
 
     @property
     def is_certain(self) -> bool:
-        """Tell whether the line names at least two of our fields, as a row of data rarely does."""
+        """Tell whether this line is surely a header, as it names two or more memory fields."""
         return len(set(self.names) & set(records.COLUMNS)) > 1
 
     @property
     def is_unlike_prose(self) -> bool:
-        """Tell a table's header from a line of a notes file, which may just say "Memory"."""
+        """Tell whether this line is really a CSV header, and not prose such as "Memory"."""
         if len(self.names) == 1:
             return self.line == 1 and self.cells[0].lower() == "content"
         rows = csv.reader(self.lines_below, delimiter=self.delimiter, skipinitialspace=True)

@@ -92,7 +92,10 @@ class Gemini(Transcript):
         self.end_call(name, output, call["status"] == "error" or bool(tool_calls.failure(output)))
 
     def finish(self) -> None:
-        """Drop the copies of the last messages that follow each summary of the history."""
+        """Drop the duplicate messages that Gemini CLI writes when it compresses its history.
+
+        After the summary, it repeats the most recent messages.
+        """
         history: list[Message] = []
         for run in self._split_at_summaries():
             before, after = ([(m.author, m.words) for m in part] for part in (history, run))
@@ -106,7 +109,10 @@ class Gemini(Transcript):
             history = [message for message in history + run if not message.dropped]
 
     def _split_at_summaries(self) -> list[list[Message]]:
-        """Drop each summary and the client's thanks for it, and group the messages between them."""
+        """Split the messages into groups at each summary that Gemini CLI wrote of its history.
+
+        The summaries, and the client's canned reply to each, are marked as dropped.
+        """
         runs: list[list[Message]] = [[]]
         for message, following in zip_longest(self.messages, self.messages[1:]):
             text = message.words

@@ -56,7 +56,7 @@ def _array(stream: Stream, source: Source, key: str = "") -> Iterator[Entry]:
 
 
 def _object(stream: Stream, source: Source, *, is_inner: bool = False) -> Iterator[Entry]:
-    """Read the records that an object lists, or else the object itself as one record."""
+    """Read the records in a wrapper such as `{"memories": [...]}`, or the object as one record."""
     where = stream.where
     rest: Record = {}
     lists_records = False
@@ -173,7 +173,7 @@ class _Fields:
         return {name: value for name, value in given.items() if value}
 
     def labels(self, metadata: object) -> list[str]:
-        """Turn short metadata values into tags such as `team:web`, as we have no such field."""
+        """Turn short metadata values into tags such as `team:web`, as memories have no metadata."""
         labels = []
         for key, value in metadata.items() if isinstance(metadata, dict) else ():
             is_short = isinstance(value, str | int | float) and len(f"{key}:{value}") <= limits.NAME
@@ -184,7 +184,7 @@ class _Fields:
         return labels
 
     def tags(self, *names: object) -> list[str]:
-        """Convert values to tags. Those past the limits are reported as ignored."""
+        """Convert values to tags, and report as ignored any that are too long or too many."""
         texts = [str(name) for name in names if isinstance(name, str | int | float)]
         kept = [text for text in texts if len(text) <= limits.NAME][: limits.LIST]
         if len(kept) < len(texts):

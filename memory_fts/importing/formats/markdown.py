@@ -150,7 +150,10 @@ class _NotesFile:
                 )
 
     def _of_properties(self, has_content: bool) -> Iterator[Passage | Skipped]:
-        """Yield a passage for the remaining properties, or for the title of an empty file."""
+        """Yield a passage for the front matter that has no field of its own, as `key: value` lines.
+
+        For a file without a body, the passage also keeps its title, description and tags.
+        """
         properties = self.properties
         lines = [f"{key}: {', '.join(values)}" for key, values in properties.others.items()]
         if not has_content and properties.description:
@@ -204,7 +207,7 @@ class _NotesFile:
 
 
 def _between_separators(text: str, line: int) -> Iterator[Section]:
-    """Make a section of each entry between lines of §."""
+    """Split a text into sections at lines that hold only `§`, the separator that Hermes writes."""
     for entry in _SEPARATOR.split(text):
         yield Section([], line, list(passages.blocks(entry, line)), is_empty=False)
         line += entry.count("\n")
@@ -219,9 +222,10 @@ def _first_day(*texts: str) -> str | None:
 
 
 def _is_withdrawn(content: str, headings: list[str]) -> bool:
-    """Tell whether strikethrough cancels a passage as a rule.
+    """Tell whether the author struck out a rule, so that its passage must not count as one.
 
-    It does if it covers a whole heading above the passage, or words that made the passage a rule.
+    That is so if a whole heading above the passage is struck out, or the words that made the
+    passage read as a rule.
     """
     if (rest := passages.unstruck(content)) == content:
         return False

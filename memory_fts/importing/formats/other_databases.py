@@ -30,7 +30,10 @@ _TABLES: dict[Format, set[str]] = {
 
 
 def read_store(path: Path) -> Iterator[Found]:
-    """Read a store of memory-fts or of the Node server, through a copy that can be migrated."""
+    """Read the memories in another database of memory-fts, or of its Node.js predecessor.
+
+    A temporary copy is migrated to the present schema, so the file itself is not changed.
+    """
     from ...sync import export  # slow to load, and a session's start imports this module
 
     with plain_errors(path), closing(connect("", create=True)) as copy:
@@ -86,7 +89,7 @@ def file_of(path: Path) -> Path:
 
 
 def sessions_in(file: Path) -> list[Path]:
-    """Return the path of each session in OpenCode's database. Any other file stands for itself."""
+    """List a path for each session in an OpenCode database, or just `file` for any other file."""
     with suppress(InvalidInputError, OSError):
         if file.is_file() and format_of(file) == "opencode":
             with opened(file) as connection:

@@ -82,7 +82,7 @@ class Transcript:
             return sum(len(line) if line else limits.IMPORT_RECORD for line in lines)
 
     def peek(self) -> Self:
-        """Read only as far as is needed to know whose session it is."""
+        """Read only the first lines, for the session's details such as its id, folder and model."""
         for _ in islice(self._read_lines(), HEADER_LINES):
             if self.has_header:
                 break

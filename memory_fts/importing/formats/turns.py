@@ -35,7 +35,7 @@ class Conversation(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The `source_id` of its turns."""
+        """The conversation's name, `TOOL:ID`, which its turns get as their `source_id`."""
         return f"{self.tool}:{self.id}"
 
     @property
@@ -81,7 +81,7 @@ class Message(Event):
         return (self.author, self.words) == (other.author, other.words)
 
     def absorb(self, copy: "Message") -> None:
-        """Take the place of a duplicate of this message, which is left without text."""
+        """Merge a duplicate into this message: keep its ids, and empty it so it is skipped."""
         self.copies += copy.ids()
         copy.text, copy.drafts = "", []
 
@@ -129,7 +129,7 @@ class Message(Event):
         return [turn_id for text in dict.fromkeys(forms) for turn_id in self._pieces(text)]
 
     def _pieces(self, text: str) -> dict[str, str]:
-        """Cut a text into turns, and key each by an id that every import derives alike."""
+        """Cut a text into parts that fit in a memory, keyed by ids that are deterministic."""
         pieces = {}
         for start in range(0, len(text), limits.CONTENT):
             key = (self.id or self.conversation.id, self.time, self.author, start, text)

@@ -59,7 +59,7 @@ class Properties:
     ignored: list[str] = field(default_factory=list)
 
     def add(self, key: str, values: list[str]) -> None:
-        """Set the field that a property's key names, or else add the property to `others`."""
+        """Record a front matter property: in its attribute if the key is known, or in `others`."""
         name = field_name(key)
         values = [text for value in values if (text := _WIKILINK.sub(r"\1", value).strip())]
         text = ", ".join(values)
@@ -161,7 +161,10 @@ def split_toml(text: str) -> tuple[Values, str]:
 
 
 def _flattened(loaded: dict[str, object]) -> Values | None:
-    """List the texts under each key and subkey. Return None if they are too long for a memory."""
+    """Flatten parsed front matter into a list of strings for each key, nested keys included.
+
+    Return None if the values are together too long for a memory.
+    """
     values: Values = {}
     room = limits.CONTENT  # YAML's aliases can repeat one value without end
     for key, value in loaded.items():

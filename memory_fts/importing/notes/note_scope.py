@@ -69,9 +69,10 @@ def _expanded(glob: str) -> Iterator[str]:
 
 
 def folder_of(note: Path | None, imported: Path | None) -> str:
-    """Find the folder that a notes file applies to, relative to the root. "" for no limit.
+    """Find the folder that a notes file's instructions apply to, as `web` for `web/CLAUDE.md`.
 
-    The root is the repository's, or else the `imported` folder.
+    It is relative to the repository's root, or outside a repository to the `imported` folder.
+    Return "" if the file is not limited to a folder.
     """
     if not note:
         return ""

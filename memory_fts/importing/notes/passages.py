@@ -163,7 +163,11 @@ def blocks(text: str, first_line: int) -> Iterator[Block]:
 
 
 def with_folds(found: Iterable[Block]) -> Iterator[Block]:
-    """Turn the tags of each `<details>` into blocks. A `fold` has the summary as its text."""
+    """Yield the blocks, with HTML `<details>` elements split into their tags and their content.
+
+    The opening tag becomes a block of kind `fold`, whose text is the `<summary>`. The closing tag
+    becomes one of kind `unfold`.
+    """
     for block in found:
         is_html = block.kind == "other" and block.text.startswith("<")
         tags = list(_DETAILS.finditer(block.text)) if is_html else []
@@ -300,12 +304,12 @@ def into_sections(
 
 
 def _introduces_subsections(section: Section) -> bool:
-    """Tell whether the section ends in a short lead-in, which then introduces its subsections."""
+    """Tell whether the section ends in a short line like "Never do these:" for its subsections."""
     return section.ends_in_lead_in and len(section.blocks[-1].text) <= _LONGEST_LEAD_IN
 
 
 def _move_status(sections: list[Section], properties: Properties) -> None:
-    """Move a decision's Status section into the properties, so that each passage shows it."""
+    """Move a decision record's Status section into `properties`, for every passage to show."""
     for section in sections:
         if not properties.status and [text.lower() for text in section.headings[-1:]] == ["status"]:
             texts = [block.text for block in section.blocks]
@@ -385,7 +389,10 @@ def _ends_in_colon(text: str) -> bool:
 
 
 def _lead_in(paragraph: Block, following: list[Block]) -> str:
-    """Return the part of a paragraph that introduces what follows: all, its last sentence or ""."""
+    """Return the words of a paragraph that introduce the next block, like "Never do these:".
+
+    They are the whole paragraph or its last sentence. Return "" if it introduces nothing.
+    """
     if not following or following[0].kind == "code":
         return ""
     text = paragraph.text
@@ -403,7 +410,7 @@ def _lead_in(paragraph: Block, following: list[Block]) -> str:
 
 
 def _tail(sentence: str) -> str:
-    """Shorten a sentence to the length of a lead-in, keeping its end."""
+    """Keep only the end of a long sentence, to repeat it before the items it introduces."""
     return sentence if len(sentence) <= _LONGEST_LEAD_IN else "…" + sentence[-_LONGEST_LEAD_IN:]
 
 
@@ -429,7 +436,10 @@ def _list(items: list[Block], lead_in: str, has_heading: bool) -> Iterator[Piece
 
 
 def _nested(item: Block, lead_in: str) -> Iterator[Piece]:
-    """Keep a bullet with its sub-bullets. If that is too long, make it the lead-in of each."""
+    """Yield a bullet and its sub-bullets as one passage, or split them if that is too long.
+
+    Each sub-bullet is then a passage, with the parent bullet's text in front of it as context.
+    """
     if len(item.text) > _LONGEST_PASSAGE and "```" not in item.text:
         head, *children = re.split(r"\n[-*+] +", item.text)
         if children and len(head) <= _LONGEST_LEAD_IN:

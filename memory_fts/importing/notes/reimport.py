@@ -132,12 +132,13 @@ class Reimport:
         old: list[StoredPassage],
         file: Path,
     ) -> list[FilePassage]:
-        """Drop and count the new passages that would bring back text erased in another form.
+        """Drop and count the new passages that would bring erased text back into the store.
 
-        There are three such forms: the passage under another heading, one of its paragraphs, and
-        all the file's entries as one text, as earlier releases stored a file with § lines.
-        `Duplicates` finds the passages that were erased in their present form. `old` holds those
-        of the `stored` passages whose text has left the file.
+        `Duplicates` catches exact matches. This catches a passage that was erased under another
+        heading, a passage of which one paragraph was erased, and a file that was erased as a single
+        memory (earlier releases did not split files at their `§` separator lines).
+
+        `old` holds the `stored` passages whose text is no longer in the file.
         """
         if not (new and self._erased_texts.hashes):
             return new
@@ -206,7 +207,11 @@ class Reimport:
             self._changes.new_projects[memory.id] = move
 
     def _adopt(self, passage: FilePassage, orphans: list[StoredPassage]) -> StoredPassage | None:
-        """Give one of the orphans to a passage and return it, or None if none is free."""
+        """Reuse a memory whose file is gone for a matching passage, as after a file's rename.
+
+        `orphans` are the candidates. Return the chosen one, or None if other passages have taken
+        them all.
+        """
         free = [memory for memory in orphans if memory.id not in self._adopted]
         if memory := _best_match(passage, free):
             self._adopted.add(memory.id)
@@ -232,7 +237,7 @@ class Reimport:
 
 
 def _best_match(passage: FilePassage, memories: list[StoredPassage]) -> StoredPassage | None:
-    """Choose among the memories that have a passage's text. Of equals, the first is chosen."""
+    """Choose which of several stored memories with a passage's text stands for that passage."""
 
     def rank(memory: StoredPassage) -> tuple[bool, ...]:
         return not memory.hidden_by_import, memory.may_be_rule == passage.may_be_rule, memory.active
@@ -246,7 +251,10 @@ def _earlier_sections(
     orphans: list[StoredPassage],
     passages: list[FilePassage],
 ) -> set[str]:
-    """Collect the titles, headings and lead-ins under which a file's passages may have been."""
+    """Collect the prefixes, like `Title > Heading:`, that earlier imports gave a file's passages.
+
+    They are needed to recognise an erased passage that now stands under another heading.
+    """
     found = {memory.section for memory in stored + orphans if memory.section is not None}
     others = ByBody(memory for memory in stored + orphans if memory.section is None)
     found |= {m.content.removesuffix(p.body) for p in passages for m in others.find(p.body)}
@@ -256,9 +264,10 @@ def _earlier_sections(
 
 
 def _without_forgotten(new: list[FilePassage], old: list[StoredPassage]) -> list[FilePassage]:
-    """Drop the new passages that would bring back text that was forgotten in an older form.
+    """Drop the new passages whose text was forgotten when an earlier release split it otherwise.
 
-    Earlier releases stored a passage's paragraphs apart, and the entries between § lines together.
+    Those releases stored each paragraph of a passage as its own memory, and did not split a file at
+    its `§` separator lines.
     """
     forgotten = {memory.content for memory in old if memory.section is None and not memory.active}
     if not forgotten:

@@ -157,10 +157,11 @@ class StoredPassages:
         return found
 
     def _files_by_location(self, project: str | None) -> dict[Location, list[_ImportedFile]]:
-        """Group the project's imported files, with those that lie in it but have no project.
+        """Group the notes files that were imported into a project by their location.
 
-        The latter would otherwise keep applying to every project. They are listed first, so that of
-        two copies the one that has the project is kept.
+        Files in the project's folders that were imported without a project are included, or their
+        memories would keep applying everywhere. They come first in each group, so that of two
+        copies of a passage the one with the project is kept.
         """
         without_project = self._imported.get(None, []) if project else []
         files = [

@@ -39,7 +39,10 @@ class FilePassage(NamedTuple):
         return NOT_STANDING not in read_list(self.row.tags)
 
     def paragraphs(self) -> set[str]:
-        """Return the text that each paragraph would have as a passage, if there are several."""
+        """Return each paragraph of this passage with the passage's title and headings in front.
+
+        Earlier releases stored paragraphs in that form. The set is empty if there is only one.
+        """
         parts = self.row.content.removeprefix(self.row.source_section).split("\n\n")
         return {records.squeeze(f"{self.section} {part}") for part in parts} - {self.text}
 
@@ -47,9 +50,10 @@ class FilePassage(NamedTuple):
 def successors(
     old: Sequence[StoredPassage], new: Sequence[FilePassage], taken: set[int]
 ) -> Iterator[tuple[StoredPassage, int]]:
-    """Yield each old passage that was reworded or joined, with its successor's index in `new`.
+    """Match old passages to the new ones that reword or contain them, for superseding.
 
-    A reworded passage has only one predecessor, so the indexes in `taken` cannot be rewordings.
+    Yield each matched old passage with an index into `new`. The indexes in `taken` already have an
+    old version, so they can match only by containing the old text.
     """
     window = max(_MOST_PAIRS // max(len(old), 1), _FEWEST_NEIGHBOURS)
     trigrams = lru_cache(maxsize=1_000)(_trigrams)
@@ -129,7 +133,11 @@ def new_fields(memory: StoredPassage, row: Row, is_moved: bool) -> dict[str, Any
 
 
 def _lasting_tags(memory: StoredPassage) -> list[str]:
-    """Return a passage's tags without `clipped:` and `not-standing`, which its file sets anew."""
+    """Return the tags that a stored passage keeps when its file is imported again.
+
+    `clipped:HOST` (saved from the web) and `not-standing` (not a rule) are left out, since each
+    import derives them from the file.
+    """
     tags = read_list(memory.tags)
     return [tag for tag in tags if not tag.startswith(CLIPPED_TAG) and tag != NOT_STANDING]
 

@@ -23,7 +23,7 @@ from .storage.database import Database
 
 @dataclass(frozen=True)
 class Scope:
-    """One caller's defaults and permissions, through which `MemoryStore` reaches the file."""
+    """One caller's defaults and permissions. `MemoryStore` gets the database through it."""
 
     _database: Database
     default_project: str | None
@@ -61,13 +61,13 @@ class Scope:
         )
 
     def whole_store(self) -> Database:
-        """Return the file without limits, or raise if this is a restricted view."""
+        """Return the whole database, unfiltered. Raise if the caller's access is restricted."""
         if self.is_restricted:
             raise InvalidInputError("That works on the whole store, which only its owner may do.")
         return self._database
 
     def reading(self) -> Access:
-        """Return the file together with this caller's limits."""
+        """Return the database for reading, bundled with who the caller is and what they may see."""
         holder = None
         if self.is_restricted:
             holder = to_json([self.author, self.within and self.within.project])

@@ -39,7 +39,7 @@ def reply(given: str | None = None) -> str:
 
 
 def start_tokens() -> int:
-    """Return the most tokens that a session's start may take."""
+    """Return the token budget for the rules and memory titles given when a session starts."""
     value = _variable("MEMORY_BRIEF_TOKENS") or limits.START_TOKENS
     return int(fields.parse("start_tokens", value, "MEMORY_BRIEF_TOKENS"))
 

@@ -140,7 +140,7 @@ class MemoryStore:
 
         The methods that work on the whole file, such as `export` and `sql`, refuse.
 
-        :param project: Limit the view to this project, and there to what a team's folder would get.
+        :param project: Limit the view to the memories of this project that colleagues may see.
         :param author: The author of all that it stores, whatever the caller says.
         :param read_only: Allow no changes, not even to the counts of recalls.
         :param own: The caller is the owner on another machine, and also sees what is private.
@@ -302,9 +302,9 @@ class MemoryStore:
         self.undo([change.step for change in changes])
 
     def recording(self) -> AbstractContextManager[list[Undoable]]:
-        """Collect, for `undo`, the steps that this thread takes inside a `with` block.
+        """Collect the changes that this thread makes inside a `with` block, for `undo`.
 
-        `store`, `update`, `change_all`, `decide` and `activity_feedback` take steps.
+        It records the changes of `store`, `update`, `change_all`, `decide` and `activity_feedback`.
         """
         self._scope.whole_store()
         return undo.recording()
@@ -347,7 +347,10 @@ class MemoryStore:
         return len(ids)
 
     def erase_source(self, source: str | Several) -> list[Forgotten]:
-        """Erase all that `forget_source` would hide or has hidden. Warn where copies remain."""
+        """Permanently delete the memories imported from a source, including hidden ones.
+
+        `source` is as in `forget_source`. The results carry warnings about copies that remain.
+        """
         from .importing import undo_import
 
         sources = undo_import.parsed(source)
@@ -572,7 +575,9 @@ class MemoryStore:
     def session_start(
         self, session: str | None = None, *, project: str | None = None, resumed: bool = False
     ) -> str:
-        """Return a new or compacted session's start: the rules, an index and the handoff.
+        """Return the text to give an agent when its session starts or has been compacted.
+
+        It holds the rules, a list of other memories' titles, and where the last session left off.
 
         :param session: With None, nothing about the session is recorded.
         :param resumed: The agent still has what it was given, so only new rules are added.
@@ -582,7 +587,9 @@ class MemoryStore:
     def session_notes(
         self, session: str | None, text: str, *, project: str | None = None, capture: bool = False
     ) -> str:
-        """Return up to two notes that bear on a prompt or an error, or "" if no memory does.
+        """Return up to two memories relevant to a prompt or an error, as text for the agent.
+
+        The result is "" if no memory is relevant.
 
         :param session: No memory is given to the same session twice.
         :param text: The prompt or the error, of any length.
@@ -595,7 +602,10 @@ class MemoryStore:
         return conversation.notes_for(text).text
 
     def session_compacted(self, session: str) -> None:
-        """Record that the agent lost its context, so the next `session_notes` repeats the start."""
+        """Record that the agent's context was compacted, so it needs the rules again.
+
+        The next `session_notes` then repeats the text of `session_start`.
+        """
         self._conversation(session, fields.NO_PROJECT).defer_start(again=True)
 
     def session_reply(
@@ -608,9 +618,10 @@ class MemoryStore:
         tool_calls: int = 0,
         may_ask: bool = True,
     ) -> str:
-        """Save the handoff for the next session. Return a reminder to store lessons, or "".
+        """Save the request and its outcome as a "handoff", which the next session is shown.
 
-        It asks once a session, after substantial work during which nothing was stored.
+        Return a reminder for the agent to store what it learned, or "". The reminder comes once a
+        session, after substantial work during which nothing was stored.
 
         :param outcome: The agent's last message.
         :param request: What the agent was asked, in case `session_notes` did not capture that.
@@ -632,7 +643,9 @@ class MemoryStore:
         memory_id: str | None = None,
         limit: int | None = None,
     ) -> list[Activity]:
-        """List the notes that hooks gave in the last 30 days, latest first. A view sees its own.
+        """List each time that a hook gave a memory to an agent in the last 30 days, latest first.
+
+        A restricted view sees only its own entries.
 
         :param session: Only in this session.
         :param project: Only in this project's sessions; `*` for all.
@@ -650,7 +663,10 @@ class MemoryStore:
         )
 
     def activity_feedback(self, note: int, useful: bool) -> None:
-        """Vote on a note, and so on its memory. The event's text is learned by this store only.
+        """Vote on whether a memory that a hook gave to an agent was useful on that occasion.
+
+        Recall learns from the prompt or error that triggered the hook, but in this store only: that
+        text is not exported with the vote.
 
         :param note: An `id` from `activity`.
         :param useful: Whether it helped. It takes the place of an earlier vote on this note.
@@ -662,7 +678,7 @@ class MemoryStore:
     def activity_sessions(
         self, *, session: str | None = None, limit: int = 10, offset: int = 0
     ) -> list[Session]:
-        """List the sessions of `activity`, latest first, each with its notes and their texts.
+        """List recent sessions, latest first, each with the memories that hooks gave in it.
 
         :param session: Only this session.
         """
@@ -674,7 +690,10 @@ class MemoryStore:
             return stats.sessions(connection, self._clock(), name, *paging)
 
     def usage(self) -> Usage:
-        """Report growth and the use of notes by week, and the most helpful and ignored memories."""
+        """Report by week how the store grew, and how often agents used what hooks gave them.
+
+        The report also lists the most helpful memories and the most ignored ones.
+        """
         from .admin import stats
 
         with self._database.long_read() as connection:
@@ -694,7 +713,7 @@ class MemoryStore:
     # Projects
 
     def projects(self) -> list[Project]:
-        """List the projects that have memories or are off, with their counts, largest first."""
+        """List the projects that have memories or have hooks off, with counts, largest first."""
         with self._database.read() as connection:
             return projects.listing(connection)
 
@@ -768,7 +787,10 @@ class MemoryStore:
             return review.concerns(kinds, limit, suspects or {})
 
     def findings_of(self, concerns: Sequence[Concern]) -> list[Finding]:
-        """Expand what `concerns` listed into the findings of `review`. Skip erased memories."""
+        """Turn the id-only results of `concerns` into full findings, as `review` returns them.
+
+        Erased memories are skipped.
+        """
         self._scope.whole_store()
         with self._reviewing("*") as review:
             return list(review.described(concerns))
@@ -782,10 +804,11 @@ class MemoryStore:
             yield Review(connection, access, filters, self._clock())
 
     def keep(self, finding: Finding) -> None:
-        """Answer a finding with "all is in order", so that it is not raised again.
+        """Dismiss a finding of `review` as needing no change, so that it is not raised again.
 
-        :param finding: From `review`. A prunable memory is made fresh and loses a past expiry. A
-            new one counts as seen, and so do those of its project that came before it.
+        :param finding: From `review`. If it is `prunable`, the memory's decay is reset and a past
+            expiry is removed. If it is `new`, the memory counts as seen, and so do the earlier
+            memories of its project.
         """
         from .review import findings
 
@@ -793,7 +816,9 @@ class MemoryStore:
             findings.keep(connection, finding, self._now())
 
     def decide(self, findings: list[Finding], choice: Choice, *, first: bool = False) -> Decided:
-        """Answer findings in a way that `undecide` can take back. Settled findings are skipped.
+        """Apply one choice to several findings of `review`. `undecide` can take it back.
+
+        Findings that no longer need a decision are skipped.
 
         :param findings: From `review`, in its order.
         :param choice: `keep`, `supersede`, `pin` or `forget`, for the last memory of each.
@@ -819,7 +844,7 @@ class MemoryStore:
             return deciding.are_open(connection, findings, self._clock())
 
     def memories_of(self, finding: Finding) -> list[Memory]:
-        """Return the memories of a finding, in full and as they are now."""
+        """Return the memories that a finding of `review` is about, in full and as they are now."""
         from .review import deciding
 
         with self._database.read() as connection:
@@ -1309,7 +1334,7 @@ class MemoryStore:
 
     @property
     def _database(self) -> Database:
-        """The whole file. Reading this property raises in a restricted view."""
+        """The whole database, unfiltered. Raises if the caller's access is restricted."""
         return self._scope.whole_store()
 
     def _import_rules(self, project: str | None = None, date_order: str | None = None) -> Rules:

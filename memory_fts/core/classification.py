@@ -146,9 +146,12 @@ class Text(NamedTuple):
 
 
 def origin_type(source: Source, rests_on_outside: bool = False) -> str:
-    """Tell where a memory's words come from: a turn, `learn`, outside, an import or a caller.
+    """Classify where a memory's text comes from, and return the value for its `origin_type`.
 
-    `rests_on_outside` says that it is derived from a memory whose words came from outside.
+    The text is a message of an imported conversation (TURN), a result of `learn` (LEARNED),
+    third-party content such as a web page (OUTSIDE), another import (IMPORTED), or what a caller
+    stored directly (STORED). `rests_on_outside` says that the memory is derived from an OUTSIDE
+    one.
     """
     is_structured = source.extraction_method == "structured_import"
     if is_structured and source.source_type == "conversation" and source.source_id is not None:
@@ -217,7 +220,10 @@ def is_personal(text: Text, category: str, author: str | None) -> bool:
 
 
 def _wording(sentences: dict[str, str]) -> Wording:
-    """Find the strongest wording among a text's sentences, each given with its `_words`."""
+    """Rate how strongly a text is worded as a rule, by its most commanding sentence.
+
+    `sentences` maps each sentence to its form without punctuation, from `_words`.
+    """
     found = Wording.PLAIN
     for place, (sentence, words) in enumerate(sentences.items()):
         words = words.replace(" must have ", " ")

@@ -140,7 +140,10 @@ def _names(value: Any) -> list[str]:
 
 
 def _cues(value: Any) -> list[str]:
-    """Parse a list of cues. A cue may contain commas, so plain text is split only into lines."""
+    """Parse a memory's cues: the phrases that bring it up when a prompt or an error has them.
+
+    A cue may contain commas, so plain text is split only into lines.
+    """
     if isinstance(value, str):
         is_list = value.lstrip().startswith(('["', "[]"))
         value = json.loads(value) if is_list else value.splitlines()

@@ -122,13 +122,17 @@ def held(path: str, name: str) -> str:
 
 
 def names_held(marks: list[str], path: str) -> list[str]:
-    """List the identifiers that a file contained, according to these marks."""
+    """List the identifiers that a memory's `file_marks` record as found in the file `path`."""
     parts = (mark.rpartition(":") for mark in marks)
     return [name for start, _, name in parts if start == _HELD + path]
 
 
 def of_file(marks: list[str], path: str, names: list[str]) -> list[str]:
-    """Select one file's marks: those for these identifiers, and its `absent` mark."""
+    """Select the entries of a memory's `file_marks` that are about the file `path`.
+
+    They record that the file contained one of the identifiers in `names`, or that it may be
+    missing.
+    """
     found = [held(path, name) for name in names_held(marks, path) if name in names]
     return [*found, absent(path)] if absent(path) in marks else found
 
@@ -138,15 +142,16 @@ def of_repository(marks: list[str]) -> list[str]:
 
 
 def to_text(files: Iterable[str]) -> str:
-    """Write the turn that lists edited files, such as `Edited: relay.go, docs/api.md`.
+    """Format the files that an agent edited as a message: `Edited: relay.go, docs/api.md`.
 
-    A name with a comma or a quotation mark is quoted as in JSON.
+    An imported conversation stores it as one of its turns. A name with a comma or a quotation mark
+    is quoted as in JSON.
     """
     names = (json.dumps(n, ensure_ascii=False) if {*n} & {*',"'} else n for n in files)
     return _EDITED_PREFIX + ", ".join(names)
 
 
 def from_text(text: str) -> list[str]:
-    """Read the file names from a text that `to_text` wrote."""
+    """Parse the file names out of a message such as `Edited: relay.go, docs/api.md`."""
     names = _EDITED_NAME.findall(text.removeprefix(_EDITED_PREFIX))
     return [plain or re.sub(r"\\(.)", r"\1", quoted) for quoted, plain in names]

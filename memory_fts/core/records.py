@@ -144,7 +144,10 @@ class Answer:
 
 @dataclass
 class Hit(Memory):
-    """A recalled memory. Its counts are those from before the recall."""
+    """A memory that a search found, with its scores.
+
+    Its `access_count` does not yet include this search.
+    """
 
     relevance_score: float = 0.0
     text_score: float | None = None
@@ -179,7 +182,10 @@ def decode(value: Any) -> Any:
 
 
 def from_row(row: Sequence[Any]) -> dict[str, Any]:
-    """Read the fields of a row that starts with the SQL fragment `columns`, even bad values."""
+    """Convert a database row to the fields of a `Memory`, tolerating malformed values.
+
+    The row must start with the columns that the SQL fragment `columns` selects.
+    """
     # `decode` is inlined here, because calling it for each column would double the time.
     decoded = [v.decode("utf-8", "replace") if type(v) is bytes else v for v in row]
     values = dict(zip(COLUMNS, decoded, strict=False))

@@ -62,7 +62,7 @@ class Vote(TypedDict):
 
 
 class Similar(TypedDict):
-    """A memory that another may replace or repeat."""
+    """An existing memory so like a new one that the new one may correct or duplicate it."""
 
     id: str
     date: str  # the day on which it was stored

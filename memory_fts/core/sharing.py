@@ -37,7 +37,7 @@ _ABSOLUTE = re.compile(r"(?:^|:)(?:/(?!/)|[A-Za-z]:[/\\]|\\\\|~[/\\])|^file:")
 
 
 def owners_fields(is_rule_or_pinned: bool) -> tuple[str, ...]:
-    """List the fields of someone's memory that a colleague cannot change."""
+    """List the fields that a colleague may not change in a memory that someone else wrote."""
     how_it_applies = (
         *("author", "category", "tags", "files", "expires_at", "confidence", "source_trust"),
         *("source_type", "source_id", "extraction_method", "derived_from", "origin_type"),
@@ -48,7 +48,8 @@ def owners_fields(is_rule_or_pinned: bool) -> tuple[str, ...]:
 def is_shared(memory: Record, places: Collection[str]) -> bool:
     """Tell whether colleagues may see one of their project's memories.
 
-    :param places: The values of `source_place` that stand for the project's own repository.
+    :param places: The hashes that identify the project's own repository. An imported memory's
+        `source_place` is one of them if it was read from there.
     """
     is_from_a_session = memory["origin_type"] in (records.TURN, records.LEARNED)
     if memory["category"] == "identity" or is_from_a_session or not memory["origin_type"]:
@@ -73,11 +74,15 @@ class Team:
         self._checkouts = checkouts
 
     def key(self, colleague: str | None) -> str:
-        """Build the SQL parameter `:colleague`: JSON of the colleague's name and `self.places`."""
+        """Encode what SQL needs to decide which memories this colleague may see, as JSON.
+
+        It holds their name and the hashes that identify the project's repositories. Queries pass it
+        to `colleague_may_see` as the parameter `:colleague`.
+        """
         return records.to_json([colleague, self.places])
 
     def abridged(self, memory: Record, is_current: bool) -> dict[str, Any]:
-        """Keep the fields of a shared memory that colleagues get, without this machine's paths."""
+        """Return the copy of a memory for colleagues, without private fields or local paths."""
         keys = _CURRENT_FIELDS if is_current else _HIDDEN_FIELDS
         kept = {key: memory[key] for key in keys if key in memory}
         if is_current:
@@ -116,7 +121,11 @@ def _folders(folders: Sequence[Path], *patterns: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=4_096)  # one recall asks about the same row several times
 def colleague_may_see(*row: object) -> bool:
-    """Apply `is_shared` as a SQL function. A token's holder also sees what they stored."""
+    """Tell whether a colleague may see a row of `memories`. Queries call this as a SQL function.
+
+    They may see what they stored themselves, and what `is_shared` allows unless it contains a
+    credential.
+    """
     key, author, text, *deciding = map(records.decode, row)
     name, places = json.loads(key)
     memory = dict(zip(_POLICY_FIELDS, deciding, strict=True))

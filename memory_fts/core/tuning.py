@@ -77,7 +77,7 @@ class Tuning(NamedTuple):
 
     @property
     def usual_tf(self) -> float:
-        """BM25's tf part for one occurrence in a memory of average length."""
+        """BM25's term-frequency factor for a word found once in a memory of average length."""
         return self.tf / (self.tf + K1)
 
 

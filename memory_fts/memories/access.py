@@ -1,4 +1,4 @@
-"""Bundles the database with the caller's identity and limits, as a `Scope` passes them down."""
+"""Bundles the database with who the caller is and which memories they may see."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -38,7 +38,10 @@ class Access(NamedTuple):
             ownership.add_name(connection, self.author)
 
     def filters_for(self, memory: Memory) -> Filters:
-        """Return filters for the memory's project (any, if it has none), in the caller's view."""
+        """Build the filters for a search in this memory's project, within what the caller may see.
+
+        If the memory has no project, the filters accept every project.
+        """
         return self.narrowed(Filters(project=memory.project or None))
 
     def narrowed(self, filters: Filters) -> Filters:
@@ -56,7 +59,7 @@ class Access(NamedTuple):
             return [lookup.screened(connection, memory, self.within, now) for memory in memories]
 
     def mark_stale(self, hits: list[Hit]) -> None:
-        """Set `stale` on the hits whose files, or names in them, have left the checkout."""
+        """Set each hit's `stale` to its files and identifiers that the checkout no longer has."""
         if any(hit.files for hit in hits) and (tree := self.work_tree()):
             with self.database.read() as connection:
                 for hit in hits:

@@ -1,4 +1,7 @@
-"""Logs the notes that hooks gave, and what came of each. The log never leaves this machine."""
+"""Logs each memory that a hook gave to an agent (a "note"), and whether it was used or voted on.
+
+The log never leaves this machine.
+"""
 
 from contextlib import suppress
 from typing import Literal, NamedTuple, TypedDict, cast
@@ -25,7 +28,7 @@ _VOTE_SECONDS = times.DAY
 
 
 class Activity(TypedDict):
-    """One memory that a hook gave, or that an agent opened without a note."""
+    """A log entry: a hook gave a memory to an agent, or the agent opened the memory unprompted."""
 
     id: int  # for `activity_feedback`
     time: str
@@ -39,7 +42,7 @@ class Activity(TypedDict):
 
 
 class Unanswered(NamedTuple):
-    """A note that has been neither used nor voted on."""
+    """A memory that a hook gave to an agent, and that has not been used or voted on since."""
 
     id: int
     memory_id: str
@@ -74,7 +77,10 @@ def unanswered(connection: apsw.Connection, who: dict[str, str | None]) -> list[
 
 
 def use(connection: apsw.Connection, note: int, now: float) -> None:
-    """Mark a note as used, and undo some of its memory's decay, though less than a vote does."""
+    """Record that the agent used a memory that a hook gave it. `note` is the log entry's id.
+
+    This undoes some of the memory's decay, though less than a vote does.
+    """
     memory_id, _ = connection.execute(sql("activity.note"), {"note": note, "holder": None}).get
     feedback.set_outcome(connection, note, "used")
     values = {"id": memory_id, "now": times.to_text(now)}
@@ -85,8 +91,8 @@ def use(connection: apsw.Connection, note: int, now: float) -> None:
 def fetched(access: Access, memory_id: str, now: float) -> None:
     """Count an agent's opening of a memory as a use, at most once in half an hour.
 
-    The use is credited to the note that has just given the memory. If there is no such note, the
-    opening gets its own row in the log.
+    If a hook has just given the memory to the agent, that log entry is marked as used. Otherwise
+    the opening gets an entry of its own.
     """
     since = now - _FETCH_SECONDS
     with access.database.read() as connection:
@@ -101,7 +107,7 @@ def fetched(access: Access, memory_id: str, now: float) -> None:
 
 
 def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str | None:
-    """Vote on a memory, and on the note that recently gave it if there is one.
+    """Vote on a memory. If a hook recently gave it to an agent, mark that log entry too.
 
     Return the id of the memory's latest version if it was superseded, or else None.
     """
@@ -115,10 +121,10 @@ def vote_on_memory(access: Access, handle: str, vote: Vote, now: float) -> str |
 
 
 def vote_on_note(access: Access, note: int, vote: Vote) -> None:
-    """Cast the owner's vote on a note.
+    """Record the owner's vote on whether a memory that a hook gave was useful on that occasion.
 
-    The event's text is not stored as the vote's query, because votes are exported and that text
-    must stay on this machine.
+    `note` is the log entry's id. The prompt or error that triggered the hook is not stored as the
+    vote's query, because votes are exported and that text must stay on this machine.
     """
     with access.database.write() as connection:
         row = connection.execute(sql("activity.note"), {"note": note, "holder": access.holder}).get

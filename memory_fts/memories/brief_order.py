@@ -50,7 +50,10 @@ def select(
     *,
     rules_only: bool = False,
 ) -> list[Hit]:
-    """List the pins, the user's rules, other rules, and the rest. The list may exceed `most`."""
+    """List the candidates for a brief in order: pinned memories and rules, then the others.
+
+    The user's rules come before those of colleagues. The list may be longer than `most`.
+    """
     project = filters["project"]
     facets = ["p", f"p{project}"] if project else [f"c{name}" for name in fields.CATEGORIES]
     bindings = {
@@ -78,7 +81,10 @@ def select(
 
 
 def _could_pass_for_a_rule(hit: Hit) -> bool:
-    """Tell whether an agent could mistake outside text or a skill's step for a rule to follow."""
+    """Tell whether a memory reads like a rule but is not the user's, so a brief must omit it.
+
+    Examples are an instruction on a web page, and a step imported from an agent's skill file.
+    """
     if scopes.NOT_STANDING in hit.tags:
         return True
     is_said_to_be_none = not hit.rule and hit.rule_certainty == records.DECIDED
@@ -100,10 +106,10 @@ def count_beyond(
 
 
 def _ordered_rules(rules: list[Hit], owner: Owner, new_since: str) -> list[Hit]:
-    """Order the rules for a brief, the most authoritative group first.
+    """Order the rules for a brief by authority: the user's before colleagues', pinned ones first.
 
-    Within a group, the projects take turns with a fixed number of rules each. Otherwise the many
-    rules that have no project would push out a project's own few.
+    Among rules of equal authority, the projects take turns with a fixed number of rules each.
+    Otherwise the many rules that have no project would push out a project's own few.
     """
     counted: Counter[object] = Counter()
     places = {}
@@ -144,6 +150,9 @@ def _order_in_a_round(hit: Hit, new_since: str) -> tuple[object, ...]:
 
 
 def _order_of_the_rest(hit: Hit) -> float:
-    """Sort by weight, discounting imported memories, outside text and memories that expire."""
+    """Return the sort key of a memory that is neither pinned nor a rule: highest weight first.
+
+    The weight is discounted for imported or third-party text, and for a memory that expires.
+    """
     is_second_hand = hit.is_imported or hit.is_outside
     return -hit.weight * _DISCOUNT ** (is_second_hand + bool(hit.expires_at))

@@ -124,7 +124,10 @@ def _refuse_owners_fields(memory: Memory, given: dict[str, Any]) -> None:
 
 
 def _prepared_work_tree(access: Access, given: dict[str, Any]) -> WorkTree | None:
-    """Return the caller's checkout, having asked git now so that it is not asked under the lock."""
+    """Return the caller's checkout, with its repository's identity cached if that is needed.
+
+    Finding the identity runs git, which is too slow to do while holding the write lock.
+    """
     tree = access.work_tree()
     if tree and given.get("files", tree.named(given.get("content", ""))):
         _ = tree.identities
@@ -175,7 +178,10 @@ class Change(_Versions):
 def change_all(
     access: Access, handles: list[str], action: str, project: str | None, now: str
 ) -> list[Change]:
-    """Make the change, and leave out the memories that are already as wanted."""
+    """Forget, restore, pin, unpin or move several memories in one transaction.
+
+    Return a `Change` for each memory that was not already in that state.
+    """
     if action not in ACTIONS:
         raise InvalidInputError(f"action must be one of {', '.join(ACTIONS)}.")
     given: dict[str, Any] = (

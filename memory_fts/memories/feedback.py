@@ -1,6 +1,7 @@
-"""Records votes on memories and on notes, and the words that a vote teaches its memory.
+"""Records votes on whether a memory was useful, and learns search words from their queries.
 
-A note has at most one vote. A later vote replaces it, and an undo takes it back.
+A vote may be about a note: one occasion on which a hook gave the memory to an agent. A note has at
+most one vote. A later vote replaces it, and an undo takes it back.
 """
 
 import json
@@ -34,9 +35,10 @@ def add_vote(connection: apsw.Connection, memory: Memory, cast: Vote) -> None:
 def taught(
     learned: str | None, rejected: str | None, query: str, useful: bool
 ) -> tuple[str | None, str | None]:
-    """Return a memory's learned and rejected words after a vote with this query.
+    """Return a memory's `learned_words` and `rejected_words`, updated with a vote's query.
 
-    Learned words are indexed as typed. Rejected words are stems, which the ranking compares.
+    A useful vote adds the query's words to the first, as typed, so that they find the memory. A
+    not-useful vote adds their stems to the second, so that they rank it lower.
     """
     words = terms.parse(query[:_READ_LENGTH], Tuning()).words
     words = [word for word in words if len(word) <= _LONGEST_WORD][: limits.TAUGHT_WORDS]
@@ -54,7 +56,10 @@ def taught(
 
 
 def join(*texts: str | None) -> str | None:
-    """Join the distinct words of the texts, keeping the last ones that fit in a memory."""
+    """Merge lists of space-separated words, dropping repeats and the oldest beyond the limit.
+
+    The lists are a memory's `learned_words` or `rejected_words`.
+    """
     words = dict.fromkeys(word for text in texts for word in (text or "").split())
     return " ".join(list(words)[-limits.TAUGHT_WORDS :]) or None
 
@@ -84,7 +89,11 @@ class _Step(NamedTuple):
 def cast_on_note(
     connection: apsw.Connection, note: int, memory: Memory, vote: Vote, *, by_owner: bool
 ) -> None:
-    """Vote on a note's memory. An agent's vote counts beside the owner's, and never replaces it."""
+    """Vote on a memory that a hook gave to an agent, and attach the vote to the log entry `note`.
+
+    If the owner has already voted on that entry, an agent's vote is counted too but does not
+    replace the owner's.
+    """
     before = _current(connection, note)
     if before and before.by_owner and not by_owner:
         add_vote(connection, memory, vote)

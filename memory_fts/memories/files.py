@@ -1,4 +1,7 @@
-"""Ties memories to files: chooses a memory's files, finds it by them, and notices their loss."""
+"""Tracks the files that a memory is about.
+
+It chooses them when the memory is stored, finds memories by file, and detects deleted files.
+"""
 
 import posixpath
 from collections.abc import Mapping, Sequence
@@ -32,10 +35,12 @@ def chosen(content: str, replaced: Sequence[Memory], checkout: WorkTree | None) 
 def marked(
     files: list[str], content: str, earlier: Sequence[Memory], checkout: WorkTree | None
 ) -> dict[str, Any]:
-    """Return a memory's `files`, and the `file_marks` that record their state in the checkout.
+    """Return a memory's `files` and `file_marks`, from which `stale` later detects changes.
 
-    `earlier` holds the memory as it was, or the memories that it replaces. Marks that were recorded
-    on another branch stay, unless the text is new and the file exists in this checkout.
+    The marks record the repository, which files are already missing, and which of the identifiers
+    in the text each file contains. `earlier` holds the memory as it was, or the memories that it
+    replaces. Marks that were recorded on another branch stay, unless the text is new and the file
+    exists in this checkout.
     """
     if not files:
         return {"files": [], "file_marks": []}
@@ -94,7 +99,10 @@ def about(connection: apsw.Connection, bindings: Mapping[str, Any], path: str) -
 
 
 def stale(connection: apsw.Connection, memory: Memory, tree: WorkTree) -> list[str]:
-    """List the memory's files that the work tree lacks, and the quoted names gone from them."""
+    """List the memory's files that no longer exist, and the identifiers that they have lost.
+
+    An identifier counts if the memory mentions it and the file contained it when it was stored.
+    """
     gone, lost = [], []
     for path in memory.files[: limits.LIST]:
         if tree.has(_fixed_part(path)) is False:

@@ -34,7 +34,7 @@ class Filters(NamedTuple):
     not_from: tuple[str, ...] = ()  # leave out what was imported from these files
 
     def bindings(self, connection: apsw.Connection, now: float) -> dict[str, Any]:
-        """Return the parameters of the SQL fragments `wanted` and `recallable`."""
+        """Convert the filters to parameters for the SQL conditions `wanted` and `recallable`."""
         tags = self.stored_tags(connection)
         return self._asdict() | {
             "tags": json.dumps(tags) if tags else None,

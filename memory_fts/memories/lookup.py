@@ -27,7 +27,7 @@ _BLANK: dict[str, Any] = {
 
 
 class Within(NamedTuple):
-    """The limits of a view that is held to one project."""
+    """What a caller who is restricted to one project may see."""
 
     project: str
     team: Team | None = None  # set for a colleague, who sees only what a team's folder would get
@@ -42,7 +42,7 @@ class Within(NamedTuple):
 
 
 def bindings(within: Within | None) -> dict[str, str | None]:
-    """Give the parameters of the SQL fragment `within`."""
+    """Return the parameters for the SQL condition `within`: which memories a caller may see."""
     return {"within": within and within.project, "colleague": within and within.colleague}
 
 

@@ -57,7 +57,10 @@ def describe(memory: Memory, owner: Owner) -> str:
 
 
 def attributed(hits: list[Hit], owner: Owner) -> list[Hit]:
-    """Return the hits, with an origin added to those that need one."""
+    """Label each hit that a colleague wrote or that came from a document or the web.
+
+    Such a hit gets an `origin`, for example "by Ana". The others are returned unchanged.
+    """
     return [
         Attributed(**vars(hit), origin=origin) if (origin := describe(hit, owner)) else hit
         for hit in hits
@@ -69,7 +72,11 @@ def of(hit: Hit) -> str:
 
 
 def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
-    """Return the source fields that a correction inherits, so it cannot pass for the user's."""
+    """Return the source fields that a new version inherits from the memories that it replaces.
+
+    They keep third-party text or a colleague's rule from looking like the user's own words once it
+    has been edited.
+    """
     for memory in replaced:
         if memory.is_outside:
             names = ("source_type", "source_id", "extraction_method", "derived_from")
@@ -82,9 +89,10 @@ def kept_by_correction(replaced: list[Memory], owner: Owner) -> dict[str, Any]:
 
 
 def is_adopted(memory: Memory, edited: Memory, owner: Owner) -> bool:
-    """Tell whether an edit vouches for outside text that someone else stored.
+    """Tell whether an edit vouches for third-party text that someone else stored.
 
-    An edit does so if it makes the text a rule, or makes it no longer count as outside text.
+    An edit does so if it makes the text a rule, or makes it no longer count as third-party text,
+    such as a web page.
     """
     if not memory.is_outside or _is_written_by(memory, owner):
         return False
@@ -92,7 +100,7 @@ def is_adopted(memory: Memory, edited: Memory, owner: Owner) -> bool:
 
 
 def will_be_outside(values: Mapping[str, Any], rests_on_outside: bool = False) -> bool:
-    """Tell whether a memory with these fields will be outside text."""
+    """Tell whether a memory with these fields will count as third-party text, like a web page."""
     from ..core import classification
 
     source = classification.Source._make(values[name] for name in classification.Source._fields)
@@ -116,9 +124,10 @@ def _is_written_by(memory: Memory, owner: Owner) -> bool:
 
 
 def _may_be_anothers(memory: Memory, owner: Owner) -> bool:
-    """Tell whether the memory's author is a name that the owner is not known by.
+    """Tell whether the memory's author is a name that the store's owner is not known by.
 
-    An owner without a name owns every local memory, but is still told whose name it bears.
+    An owner who has set no name owns every local memory. Such a memory is still shown with its
+    author's name.
     """
     return not (owner.is_named(memory.author) or (memory.author or "").casefold() in _NOBODY)
 
@@ -148,9 +157,10 @@ def _source(memory: Memory) -> str:
 
 
 def _safe_label(name: str) -> str:
-    """Remove the characters of a name that could end a label, a line or a frame.
+    """Sanitise an author's or source's name, so that it cannot forge the text shown around it.
 
-    A long name keeps its end, which is the part of a host that says who runs it.
+    Line breaks, brackets and most other punctuation become spaces. A long name keeps its end, which
+    is the part of a host that says who runs it.
     """
     kept = (
         sign if sign in ".-_@'" or unicodedata.category(sign)[0] in "LMN" else " "

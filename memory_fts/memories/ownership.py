@@ -37,7 +37,7 @@ class Owner(NamedTuple):
         )
 
     def bindings(self) -> dict[str, object]:
-        """Give the parameters of the SQL fragment `is_own`."""
+        """Return the parameters for the SQL condition `is_own`: which memories this person owns."""
         names = [name for name in (self.author, *self.other_names) if name]
         return {"owner": self.author, "own_names": records.to_json(names), "guest": self.is_guest}
 

@@ -32,7 +32,7 @@ class Version(TypedDict):
 
 
 class Source(TypedDict):
-    """A memory that another is derived from. A `missing` one has only the first three fields."""
+    """A memory that another is derived from. If `missing`, it has only id, status and depth."""
 
     id: str
     status: str
@@ -63,7 +63,7 @@ class CueCount(TypedDict):
 
 
 class Trace(_Weight):
-    """The fields of a `Memory`, and what else the store knows of it."""
+    """All that the store knows of one memory: its fields, weight, versions, sources and votes."""
 
     id: str
     content: str

@@ -37,7 +37,7 @@ _recorded: ContextVar[list[Undoable] | None] = ContextVar("recorded", default=No
 
 @contextmanager
 def recording() -> Iterator[list[Undoable]]:
-    """Collect the steps that this thread takes inside the block."""
+    """Collect the changes that this thread makes inside the block, so they can be undone."""
     steps: list[Undoable] = []
     token = _recorded.set(steps)
     try:
@@ -99,7 +99,10 @@ class Step:
         return True
 
     def _undone(self, connection: apsw.Connection, name: str) -> dict[str, Any]:
-        """Return a memory's state without this change, or {} if a later change is in the way."""
+        """Compute a memory's column values with this step reverted.
+
+        Return {} if the memory is erased, or if reverting would overwrite a later change.
+        """
         changed, memory = self._changed[name], lookup.find(connection, name)
         if not memory:
             return {}
@@ -117,7 +120,10 @@ class Step:
         return state | {"id": memory.id}
 
     def _return_notes(self, connection: apsw.Connection, name: str, successor: str) -> None:
-        """Move the log and counts of a memory's notes back from its successor."""
+        """Give a memory back the usage history that passed to `successor` when it was superseded.
+
+        That is the log and the counts of the times when hooks gave it to an agent.
+        """
         ignored = self._notes.get(successor, {}).get("ignored", 0)
         values = {"id": name, "successor": successor, "successor_ignored": ignored}
         connection.execute(sql("undo.return_notes"), self._notes[name] | values)

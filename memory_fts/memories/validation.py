@@ -1,4 +1,4 @@
-"""Turns a record that a reader found into a row that is ready to insert."""
+"""Validates a record parsed from an imported file, and converts it to a row ready to insert."""
 
 import re
 from collections import namedtuple
@@ -88,7 +88,7 @@ class Rules:
             raise InvalidInputError("date_order must be dmy or mdy.")
 
     def ignore(self, name: str) -> None:
-        """Note a field that has no place in a memory, for the report."""
+        """Remember an unknown field's name, so that the import's report lists it as ignored."""
         if len(self.ignored_fields) < _MOST_IGNORED:
             self.ignored_fields.add(fields.echo(name).strip("'"))
 
@@ -179,7 +179,10 @@ class Rules:
 
 
 def _is_storable(name: str, value: object) -> bool:
-    """Tell whether an exported text or list can be stored as it is, whatever its length."""
+    """Tell whether an exported value is valid Unicode text, or a list of it, as its field needs.
+
+    Such a value is imported unchanged, even if it exceeds the usual length limits.
+    """
     if name in records.LIST_COLUMNS:
         return isinstance(value, list) and all(_is_storable("content", item) for item in value)
     if name in _TEXTS and isinstance(value, str):

@@ -121,9 +121,10 @@ def store(
 
 
 def _weakening_fields(memory: Memory, changes: dict[str, Any]) -> set[str]:
-    """Name the changed fields that could cost a memory its place among the rules.
+    """Name the changed fields that could stop a rule or a pinned memory from being given as one.
 
-    Even a tag, a source or a file can do that, by making it outside text or narrowing its reach.
+    Even a tag, a source or a file can do that, by marking the memory as third-party text or by
+    limiting it to certain files.
     """
     harmless = {"intent": changes["intent"], "pinned": True, "source_type": "explicit"}
     if changes.get("rule"):
@@ -148,7 +149,7 @@ def _is_outside(connection: apsw.Connection, values: dict[str, Any]) -> bool:
 
 
 def _as_stated(given: dict[str, Any]) -> dict[str, Any]:
-    """Return the fields, with `rule_certainty` set to DECIDED if the caller gave `rule`.
+    """If the caller set `rule` explicitly, add `rule_certainty=DECIDED` to the fields.
 
     This keeps a later edit of the text from changing `rule` automatically.
     """

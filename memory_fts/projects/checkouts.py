@@ -31,7 +31,7 @@ _PLAIN = "folder:"  # begins `checkout` for a folder that is in no repository
 
 
 class Checkout(NamedTuple):
-    """A repository or folder that the store has seen, and its project."""
+    """A git clone or plain folder that the store has seen, with the project that it belongs to."""
 
     checkout: str  # its id
     folder: str  # empty if the repository is only known from another machine
@@ -49,13 +49,16 @@ class Checkout(NamedTuple):
         return [f"{kind}:{value}" for kind, value in found.items() if value]
 
     def suffixed(self, name: str) -> str:
-        """Add a checksum of the remote, first commit or checkout to a name that is taken."""
+        """Make a project name unique by appending a checksum that identifies this repository."""
         mark = next(reversed(self.marks()), self.checkout)
         return f"{name.strip()[: repositories.LONGEST_NAME]}-{zlib.crc32(mark.encode()):08x}"
 
 
 def from_marks(name: str, marks: list[str]) -> list[Checkout]:
-    """Return the checkouts that another store's marks describe, ignoring malformed marks."""
+    """Build `Checkout` records for a repository that is known only from another machine.
+
+    `marks` identify it, as in `commit:HASH` or `remote:HOST/PATH`. Malformed ones are ignored.
+    """
     texts = [m for m in marks[:_MOST_MARKS] if isinstance(m, str) and m.isprintable()]
     commits = sorted({found[1] for found in map(_COMMIT_MARK.fullmatch, texts) if found})
     hosted = (mark for mark in texts if not is_local(mark))
@@ -131,14 +134,22 @@ def folded(name: str) -> str:
 
 
 def same_project(ours: list[str], theirs: list[str]) -> bool:
-    """Tell whether two lists of marks mean one project, by repository or else by name."""
+    """Tell whether two stores mean the same project, given the identifiers that each has for it.
+
+    The identifiers are `commit:HASH`, `remote:HOST/PATH` and `name:NAME`. Names are compared only
+    if commits and remotes cannot be.
+    """
     if any(_values(ours, kind) and _values(theirs, kind) for kind in ("commit", "remote")):
         return _same_repository(ours, theirs)
     return bool(_values(ours, "name") & _values(theirs, "name"))
 
 
 def _same_repository(ours: list[str], theirs: list[str]) -> bool:
-    """Tell whether two lists of marks share a remote, or a first commit as forks do."""
+    """Tell whether two lists of `remote:` and `commit:` identifiers describe one repository.
+
+    They do if they share a remote, or share a first commit as forks do. A shared commit does not
+    count if their remotes have different repository names.
+    """
     if _values(ours, "remote") & _values(theirs, "remote"):
         return True
     # A fork keeps the name. Two products that began as clones of one template do not.
@@ -155,14 +166,16 @@ def _values(marks: list[str], kind: str) -> set[str]:
 
 
 def is_local(mark: str) -> bool:
-    """Tell whether a mark names a remote that is a path on this machine."""
+    """Tell whether a repository identifier is `remote:` followed by a path on this machine."""
     return mark.startswith("remote:") and Path(mark.removeprefix("remote:")).is_absolute()
 
 
 def of_folder(known: Known, folder: Path, url: str | None) -> Checkout | str:
-    """Return a folder's project, or a `Checkout` with the project if the store must record it.
+    """Decide which project a folder belongs to.
 
-    `url` is the remote that a transcript gives for the folder's repository.
+    Return the project's name if there is nothing new to record, or else a `Checkout` that holds the
+    name and that the caller should save. `url` is the remote that a transcript gives for the
+    folder's repository.
     """
     nearest, gone = folder, []
     while not (nearest.is_absolute() and os.path.exists(nearest)) and nearest != nearest.parent:  # noqa: PTH110 (never raises)
@@ -182,7 +195,10 @@ def of_folder(known: Known, folder: Path, url: str | None) -> Checkout | str:
 
 
 def _of_gone_folder(known: Known, gone: list[Path], remote: str | None) -> Checkout | str | None:
-    """Find the project that a folder had. `gone` is the folder and its parents that are gone."""
+    """Find the project of a folder that no longer exists, such as one in an old transcript.
+
+    `gone` lists the folder and those of its parents that are missing too.
+    """
     # The path may have held another repository at the time of the transcript.
     by_folder = {
         c.folder: c.project
@@ -217,7 +233,10 @@ def _of_repository(known: Known, repository: Repository) -> Checkout | str:
 
 
 def _described(repository: Repository, recorded: Checkout | None) -> Checkout:
-    """Describe a repository as it is now. Git is not asked for a first commit that is recorded."""
+    """Build a `Checkout` from a repository's current state, with its project still blank.
+
+    The first commit is taken from `recorded` if possible, to avoid running git.
+    """
     commit = recorded.first_commit if recorded else None
     if commit is None:
         commit = repositories.first_commit(repository)
@@ -258,9 +277,11 @@ def _is_same(recorded: Checkout, found: Checkout) -> bool:
 def _inherited(
     known: Known, found: Checkout, related: list[str], lineage: list[Repository]
 ) -> str | None:
-    """Return the project of this checkout, of another clone, or of its folder before `git init`.
+    """Find an existing project that a checkout should keep using, or return None.
 
-    Format 1 named each clone by its path. A clone that has memories under that name keeps it.
+    It may be the project of this checkout, of another clone, or of the folder before `git init`.
+    Stores of format 1 named each clone's project after its path, and a clone that has memories
+    under such a name keeps it.
     """
     own, *of_origins = (known.spelled(repositories.path_name(member.git)) for member in lineage)
     if own and not CHECKSUM.search(own) and related:
@@ -272,7 +293,7 @@ def _inherited(
 
 
 def _by_name(known: Known, found: Checkout, inherited: str | None) -> str:
-    """Name a repository's project after it. If another has that name, add a checksum."""
+    """Choose a project name from the repository's name, adding a checksum if it is taken."""
     taken = {c.project for c in known.checkouts} - {inherited}
     names = [name for name in found.names() if name.strip() not in RESERVED]
     free = [name for name in names if known.namesakes(name) <= {inherited}]

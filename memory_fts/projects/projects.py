@@ -56,7 +56,10 @@ def is_auto_outside(name: str | None) -> bool:
 
 
 def auto_warning(name: str | None) -> str | None:
-    """Warn of `auto` outside a repository, as some clients start servers in `/` or at home."""
+    """Return a warning if the project is `auto` but the working folder is in no repository.
+
+    This happens because some clients start servers in `/` or in the home folder.
+    """
     if not is_auto_outside(name):
         return None
     return (
@@ -98,7 +101,10 @@ def _known(database: Database) -> Known:
 
 
 def marks(database: Database, project: str) -> list[str]:
-    """Return the marks that identify the project to another store, where its name may differ."""
+    """List the identifiers by which another store can recognise this project under any name.
+
+    They have the forms `commit:HASH`, `remote:HOST/PATH` and `name:NAME`.
+    """
     recorded = _known(database).checkouts_of(project)
     # A local remote is a path of this machine, which is nobody else's business.
     public = {mark for checkout in recorded for mark in checkout.marks() if not is_local(mark)}
@@ -113,7 +119,10 @@ def folders(database: Database, project: str) -> list[Path]:
 
 
 def team(database: Database, project: str) -> Team:
-    """Return the project's `Team`: the hashed names of its repositories, and its local folders."""
+    """Build the `Team` that decides what colleagues may see of this project's memories.
+
+    It gets hashes that identify the project's repositories, and the local folders to hide in paths.
+    """
     recorded = _known(database).checkouts_of(project)
     found = (repositories.places(c.first_commit, c.remote, c.checkout) for c in recorded)
     return Team(sorted(set().union(*found)), folders(database, project))
@@ -160,9 +169,10 @@ def listing(connection: apsw.Connection) -> list[Project]:
 
 
 def _off(connection: apsw.Connection) -> dict[str, str]:
-    """Return the projects that are turned off, by folded name.
+    """Map the normalised name of each project whose hooks are off to its name as stored.
 
-    Names are folded because a project can be turned off before `auto` has settled its spelling.
+    Case and separators are normalised because a project can be turned off before its first memory
+    fixes how its name is spelled.
     """
     return {folded(name): name for (name,) in connection.execute(sql("projects.off"))}
 

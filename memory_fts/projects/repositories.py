@@ -100,7 +100,7 @@ def storable(text: str) -> str:
 
 
 def path_name(git: Path) -> str:
-    """Return the project name that `auto` gave in store format 1: folder name and path checksum."""
+    """Return the project name that stores of format 1 gave a repository: `NAME-PATHCHECKSUM`."""
     return f"{_name(git)}-{zlib.crc32(os.fsencode(os.path.normcase(git))):08x}"
 
 
@@ -213,7 +213,10 @@ def _ask_git(folder: Path, ceiling: Path, *arguments: str) -> str | None:
 
 
 def places(*marks: str | None) -> list[str]:
-    """Hash a repository's first commit, remote or checkout id into values for `source_place`."""
+    """Hash each identifier of a repository: its first commit, remote or checkout id.
+
+    An imported memory keeps such a hash in `source_place`, to say which repository it came from.
+    """
     import hashlib  # imported here, because it would slow the start of every command
 
     return [REPOSITORY + hashlib.sha256(mark.encode()).hexdigest()[:16] for mark in marks if mark]

@@ -53,13 +53,19 @@ class WorkTree:
         return self._texts[path]
 
     def renew_budget(self) -> None:
-        """Drop the cache and allow more reading, during a long run over many memories."""
+        """Reset the limit on how much file text may be read, once half of it is used up.
+
+        This also drops the cached texts. Call it regularly when checking many memories.
+        """
         if self._read_budget < _MOST_READ / 2:
             self._texts.clear()
             self._read_budget = _MOST_READ
 
     def located(self, given: object) -> list[str]:
-        """Make the paths given as `files` relative to the root. A file need not exist yet."""
+        """Convert a caller's `files` argument to paths relative to the work tree's root.
+
+        A file need not exist yet.
+        """
         return list(map(self._located, fields.parse("paths", given, "files")))
 
     def _located(self, given: str) -> str:

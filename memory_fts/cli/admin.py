@@ -164,7 +164,7 @@ def embed(model: str | None, multilingual: bool, off: bool, as_json: bool) -> No
     """Turn on recall by meaning: fetch a model and embed the memories.
 
     Needs the `semantic` extra. Servers may keep running, and a run that was interrupted goes on
-    where it stopped. No other command uses the network.
+    where it stopped. Only the model's download uses the network.
     """
     if off + multilingual + (model is not None) > 1:
         raise click.UsageError("Give only one of --model, --multilingual and --off.")

@@ -16,7 +16,7 @@ from pathlib import Path
 import apsw
 
 from ..core import limits, records
-from ..core.errors import BusyError, StorageError
+from ..core.errors import BusyError, ReplacedError, StorageError
 from . import files, new_rows
 from .connection_pool import LARGE_WAL_BYTES, ConnectionPool, replaced
 from .connections import (
@@ -59,7 +59,12 @@ class Database:
         self._pool: ConnectionPool | None = None
         self._disk_error: Exception | None = None  # why the file is open only for reading
         with plain_errors(path):
-            self._open_pool()
+            try:
+                self._open_pool()
+            except ReplacedError:
+                if not files.size(path):  # An empty store would hide that the file is gone.
+                    raise
+                self._open_pool()  # A server that failed here would run without memory.
         arguments = (weakref.ref(self), self._closing)
         threading.Thread(target=_upkeep_loop, args=arguments, daemon=True).start()
         if half_life:

@@ -12,6 +12,7 @@ import pytest
 
 from memory_fts import MemoryStore, StorageError
 from memory_fts.admin import erasure
+from memory_fts.storage import migrations
 from memory_fts.storage.connections import epoch
 from memory_fts.storage.database import Database
 
@@ -92,6 +93,20 @@ def test_a_process_that_opens_the_new_file_first_ignores_the_old_wal(store, othe
     store.close()
     assert contents(store.path) == {"other kraken", "second", "first"}
     assert contents(old) == {"old"}
+
+
+def test_a_swap_while_a_store_is_being_opened_gives_the_new_file(path, other, monkeypatch):
+    open_store(path).close()
+    identify = migrations.identify
+
+    def swap_then_identify(*arguments):
+        if other.exists():
+            other.replace(path)
+        return identify(*arguments)
+
+    monkeypatch.setattr(migrations, "identify", swap_then_identify)
+    with MemoryStore(path) as store:
+        assert found(store) == ["other kraken"]
 
 
 def test_closing_after_a_swap_leaves_each_file_its_own_rows(store, other, tmp_path):

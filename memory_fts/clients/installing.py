@@ -93,7 +93,7 @@ def install(
     if allowed:
         tools = ", ".join(rule.rpartition("__")[2] for rule in allowed)
         notes.append(
-            f"The tools are there from the first turn. Allowed, as they destroy nothing: {tools}."
+            f"The agent may use these tools without asking you, since they delete nothing: {tools}."
         )
 
     backups = _backups(found, plan.store)

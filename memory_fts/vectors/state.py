@@ -51,7 +51,8 @@ def status(connection: apsw.Connection, *, load: bool = False) -> Status:
     """Report on the model and check its files. With `load`, also load it, which takes a moment."""
     model = stored_model(connection)
     if not model:
-        return Status(None, 0, 0, "Recall by meaning is off; `memory-fts embed` turns it on.")
+        advice = "with the `semantic` extra installed, `memory-fts embed` turns it on"
+        return Status(None, 0, 0, f"Recall by meaning is off; {advice}.")
     active, embedded = connection.execute(sql("vectors.counts")).get
     try:
         found = model.find()

@@ -79,6 +79,8 @@ def filled(task: Task, setting: Setting) -> Iterator[MemoryStore]:
         if setting.others:
             shutil.copy(setting.others, path)
         with MemoryStore(path, project="*", half_life_days=30) as store:
+            # Behind the other memories' backlog, the task's own would never be linked.
+            list(store.sql("DELETE FROM memory_unlinked", write=True))
             store.import_file(source)
             if setting.model or setting.others:
                 store.embed(setting.model, off=not setting.model)

@@ -54,6 +54,20 @@ def test_chance_resemblance_to_an_unknown_topic_is_no_hit_in_a_larger_store(embe
     assert found(embedded, "where is the car?")[0] == NOTES[1]
 
 
+def test_the_newest_memories_topic_is_not_taken_for_what_all_memories_share(embedded, monkeypatch):
+    monkeypatch.setattr("memory_fts.recall.ranking._SAMPLE", 16)
+
+    def meaning():
+        embedded.embed()
+        return embedded.recall("sailing boat on lake 3", reinforce=False)[0].evidence["meaning"]
+
+    fill(embedded, [f"Build {n} is green" for n in range(60)])
+    fill(embedded, [f"A sailing boat crosses lake {n}" for n in range(16)])
+    while_newest = meaning()
+    fill(embedded, [f"Build {n} is red" for n in range(16)])
+    assert while_newest == pytest.approx(meaning(), abs=0.05)
+
+
 def test_filters_apply_before_the_nearest_memories_are_chosen(embedded):
     fill(embedded, [{"content": f"The car is in lot {n}", "project": "other"} for n in range(80)])
     embedded.embed()

@@ -60,8 +60,6 @@ class Tuning(NamedTuple):
     # With a model: what a unit of mean-centred cosine earns, as a multiple of the score for all
     # the words.
     meaning: float = 0.8
-    # Under a calibrated model, a query that is not in English keeps this share of `meaning`.
-    other_language: float = 0.33
     # The similarity that is assumed for a memory that holds all the words but has no vector.
     assumed_similarity: float = 0.4
     # A memory that shares no word with the query needs this similarity to be a hit.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import limits, records, times, tuning
 from ..core.records import Hit, to_json
-from ..text import comparison, languages, spelling
+from ..text import comparison, spelling
 from ..text.terms import Term
 from ..vectors.semantic_search import EmbeddedQuery, SemanticSearch
 from . import query_plan
@@ -130,13 +130,14 @@ class Ranking:
     def _bindings(self) -> dict[str, Any]:
         plan, period, tuned = self._plan, self._plan.period, self._tuning
         coverage = self._embedded.coverage if self._embedded else 0.0
+        reliability = self._embedded.model.reliability if self._embedded else 1.0
         speakers = " ".join(plan.speakers)
         return tuned._asdict() | {
             "k1": tuning.K1,
             "b": tuning.B,
             "usual_tf": tuned.usual_tf,
             "context_shares": to_json(dict(enumerate(tuned.context_shares, start=-2))),
-            "meaning": tuned.meaning * self._model_share(),
+            "meaning": tuned.meaning * reliability,
             "language_coverage": coverage,
             "by_words": to_json(_match_coefficients(0.0)),
             "with_model": to_json(_match_coefficients(coverage)),
@@ -150,19 +151,6 @@ class Ranking:
             "stems": to_json(spelling.stems(" ".join(plan.words)) or [""]),
             "speakers": f" {speakers} {speakers.title()} ",
         }
-
-    def _model_share(self) -> float:
-        """Return how far to trust the embedding model's cosines for this query, from 0 to 1.
-
-        Only a model that needed calibration gets less than 1: its measured reliability, which is
-        lowered further if the query is not in English.
-        """
-        # The default model needs no guess at the language, since its language coverage already
-        # lowers its cosines. The guess would also mistake "example.com os error" for foreign.
-        if not (self._embedded and self._embedded.model.calibration):
-            return 1.0
-        is_english = languages.guess(spelling.words(self._text)) == languages.ENGLISH
-        return self._embedded.model.reliability * (1 if is_english else self._tuning.other_language)
 
 
 def _match_coefficients(language_coverage: float) -> dict[str, float]:

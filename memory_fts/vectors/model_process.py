@@ -78,7 +78,7 @@ class ModelProcess:
         except (OSError, EOFError, ValueError, RuntimeError, pickle.UnpicklingError) as error:
             self._child.kill()
             self._child.wait()
-            raise ModelError("The model's process has ended.") from error
+            raise ModelError("The model's process has ended, or did not answer in time.") from error
         finally:
             watchdog.cancel()
             self._pipe_lock.release()

@@ -66,9 +66,11 @@ class SemanticSearch:
         if model and (encoder := self._encoder_for(model)):
             from . import calibration
 
-            with suppress(ModelError):
+            try:
                 vector, coverage = encoder.query(text)
                 return EmbeddedQuery(calibration.apply(model.calibration, vector), coverage, model)
+            except ModelError as error:
+                _log().warning("This recall goes by words alone. %s", error)
         return None
 
     def embed_now(self, memory_id: str) -> None:

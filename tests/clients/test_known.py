@@ -144,7 +144,7 @@ def test_a_server_elsewhere_gets_no_import(notes):
 def test_harmless_tools_are_allowed_and_only_our_rules_are_taken_back():
     own = {"allow": ["Bash(ls:*)", "mcp__memory__memory_get"], "ask": ["mcp__memory__memory_stats"]}
     write(settings := paths("claude-code")[1], json.dumps({"permissions": own}))
-    assert "destroy nothing: memory_store" in " ".join(install("claude-code").notes)
+    assert "delete nothing: memory_store" in " ".join(install("claude-code").notes)
     install("claude-code")
     harmless = {f"mcp__memory__{name}" for name, tool in TOOLS.items() if not tool.destructive}
     values = read(settings)

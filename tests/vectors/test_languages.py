@@ -1,7 +1,6 @@
 """Any model on one scale, and the choice of the multilingual one."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -150,14 +149,13 @@ def test_what_setup_imports_counts_for_the_first_model(path, offered, tmp_path, 
 
 
 @pytest.mark.parametrize("asked", ["flat car battery café", "car battery example.com os error"])
-def test_a_wrong_guess_at_the_language_costs_the_default_model_nothing(
-    store, model_folder, monkeypatch, asked
+def test_a_calibrated_model_counts_in_full_for_a_query_that_seems_not_to_be_english(
+    store, model_folder, shifted, asked
 ):
     assert languages.guess(spelling.words(asked)) != languages.ENGLISH
     fill(store, [CAR, *OTHERS])
-    store.embed(model_folder)
-    guessed = store.recall(asked, reinforce=False)[0]
-    english = SimpleNamespace(ENGLISH="en", guess=lambda words: "en")
-    monkeypatch.setattr("memory_fts.recall.ranking.languages", english)
-    told = store.recall(asked, reinforce=False)[0]
-    assert guessed.relevance_score == pytest.approx(told.relevance_score, rel=0.01)
+    scores = []
+    for model in (model_folder, shifted):
+        store.embed(model)
+        scores.append(store.recall(asked, reinforce=False)[0].relevance_score)
+    assert scores[1] == pytest.approx(scores[0], rel=0.12)

@@ -39,7 +39,7 @@ def not_installed(cause: object) -> ModelError:
                 "the extra."
             )
     return ModelError(
-        f"Recall by meaning needs the `semantic` extra ({cause}); install memory-fts with it."
+        f"Recall by meaning needs the `semantic` extra ({cause}); reinstall with that extra."
     )
 
 

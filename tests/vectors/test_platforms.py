@@ -60,9 +60,7 @@ def test_embed_advises_the_extra_only_where_it_brings_the_runtime(
         assert is_installed == (minor <= newest)
         without_runtime(system, machine, minor)
         said = refusal(store)
-        assert (
-            "install memory-fts with it" if is_installed else f"up to Python 3.{newest}"
-        ) in said
+        assert ("reinstall with that extra" if is_installed else f"up to Python 3.{newest}") in said
 
 
 def test_embed_advises_no_install_on_musl(store, without_runtime):

@@ -69,8 +69,8 @@ async def test_the_tool_list_is_flat_and_short(store):
             assert all(isinstance(option, str) for option in schema.get("enum", ()))
 
 
-@pytest.mark.parametrize("locale", [{"LC_ALL": "C"}, {"PYTHONIOENCODING": "cp1252"}])
-def test_stdout_is_protocol_in_any_locale_and_closing_stdin_ends_the_server(path, locale):
+def test_stdout_is_protocol_in_any_locale_and_closing_stdin_ends_the_server(path):
+    locale = {"LC_ALL": "C", "PYTHONIOENCODING": "cp1252"}
     legacy = {"PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     with Server(path, MEMORY_DEBUG="verbose", **locale, **legacy) as server:
         server.write(

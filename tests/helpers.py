@@ -114,7 +114,7 @@ def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
+        time.sleep(0.03)  # Most conditions open the store, which takes the CPU from other tests.
 
 
 def run(*arguments, status=0, env=None, **options):

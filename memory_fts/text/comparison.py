@@ -63,7 +63,7 @@ def _stem_counts(text: bytes | None) -> Counter[str]:
     """Count the stems that the full-text index makes of a text."""
     pieces = spelling.split(
         spelling.fold((records.decode(text) or "")[:_READ_LENGTH]),
-        spaced=lambda run: [run, *spelling.camel_parts(run)],
+        spaced=spelling.with_camel_parts,
         unspaced=lambda run: [*spelling.pairs(run), run[-1]],
     )
     return Counter(spelling.stems(" ".join(pieces)))

@@ -54,6 +54,12 @@ def camel_parts(word: str) -> list[str]:
     return _CAMEL_JOINT.split(word)
 
 
+def with_camel_parts(folded: str) -> list[str]:
+    """Return a text followed by the parts of its camelCase names, since the index holds both."""
+    names = filter(_CAMEL_JOINT.search, words(folded))
+    return [folded, *(part for name in names for part in camel_parts(name))]
+
+
 def runs(folded: str) -> list[tuple[str, bool]]:
     """Split a text where a script without spaces, such as Chinese, begins or ends.
 

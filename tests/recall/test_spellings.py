@@ -1,8 +1,11 @@
 """Words as people type them."""
 
+import json
+
 import pytest
 
 from memory_fts.core.tuning import Tuning, using
+from memory_fts.text import comparison, spelling
 
 from ..helpers import fill, found
 
@@ -121,3 +124,9 @@ def test_a_pasted_text_is_not_cut_to_words_that_only_another_project_holds(store
     store.store(trace, project="other")
     store.store("A deadlock means that two workers ran", project="mine")
     assert found(store, trace, project="mine") == ["A deadlock means that two workers ran"]
+
+
+@pytest.mark.parametrize(("word", "count"), [("deploy", 1), ("user", 2), ("getUserName", 1)])
+def test_a_term_is_counted_once_for_each_word_or_part_of_a_name(word, count):
+    text = b"Deploy getUserName for each user"
+    assert comparison.term_count(json.dumps([spelling.quote(word)]), text) == count

@@ -843,8 +843,8 @@ class MemoryStore:
         with self._database.read() as connection:
             return deciding.are_open(connection, findings, self._clock())
 
-    def memories_of(self, finding: Finding) -> list[Memory]:
-        """Return the memories that a finding of `review` is about, in full and as they are now."""
+    def memories_of(self, finding: Finding | Concern) -> list[Memory]:
+        """Return the memories that a finding or a concern is about, in full and as they are now."""
         from .review import deciding
 
         with self._database.read() as connection:

@@ -14,7 +14,7 @@ from ..memories.access import Access
 from ..storage.sqlfiles import sql
 from . import pruning
 from .choices import KINDS, Choice
-from .findings import Finding, keep
+from .findings import Concern, Finding, keep
 
 
 @dataclass
@@ -41,8 +41,9 @@ def are_open(connection: apsw.Connection, findings: Sequence[Finding], now: floa
     ]
 
 
-def memories_of(connection: apsw.Connection, finding: Finding) -> list[Memory]:
-    return [lookup.require(connection, memory["id"]) for memory in finding["memories"]]
+def memories_of(connection: apsw.Connection, finding: Finding | Concern) -> list[Memory]:
+    ids = finding.ids if isinstance(finding, Concern) else [m["id"] for m in finding["memories"]]
+    return [lookup.require(connection, memory_id) for memory_id in ids]
 
 
 def decide(

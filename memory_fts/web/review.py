@@ -71,10 +71,8 @@ def _bulk_targets(visit: Visit, kind: Kind, concerns: list[Concern]) -> list[Con
 def _with_memories(visit: Visit, concerns: Iterable[Concern]) -> Iterator[_Loaded]:
     """Load the memories of each finding, and skip a finding if one has since been erased."""
     for concern in concerns:
-        # `memories_of` reads only the ids. Unlike `find_all`, it takes any id that SQL can store.
-        finding = cast(Finding, {"memories": [{"id": one} for one in concern.ids]})
         with suppress(NotFoundError):
-            yield concern, visit.store.memories_of(finding)
+            yield concern, visit.store.memories_of(concern)
 
 
 def show(visit: Visit) -> View:

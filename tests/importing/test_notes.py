@@ -305,6 +305,24 @@ def test_of_a_line_under_two_headings_the_copy_that_was_not_erased_follows_its_h
     assert sorted(current(store)) == ["Stage: Restart daily", "Testing: Use port 8080"]
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [("Live", "Testing"), ("Live", "QA > Tests"), ("Prod", "Testing")]
+)
+def test_an_erased_line_stays_out_and_its_other_copy_keeps_its_pin_when_headings_change(
+    store, first, second
+):
+    notes = "# {}\n- Use port 8080\n- Restart daily\n# {}\n- Use port 8080\n"
+    bring_in(store, "a.md", notes.format("Prod", "Tests"))
+    ids = {memory.content: memory.id for memory in store.newest()}
+    store.update(ids["Tests: Use port 8080"], pinned=True)
+    store.forget(ids["Prod: Use port 8080"], erase=True)
+    assert bring_in(store, "a.md", notes.format(first, second))["erased"] == 1
+    assert {memory.content: memory.pinned for memory in store.newest()} == {
+        f"{first}: Restart daily": False,
+        f"{second}: Use port 8080": True,
+    }
+
+
 def test_a_decision_on_a_rule_passes_to_its_next_version(store):
     bring_in(store, "a.md", "- Never install with npm\n")
     store.update(only(store, "npm")["id"], rule=False)

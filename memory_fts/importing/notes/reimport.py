@@ -7,6 +7,7 @@ deleted one is hidden. What someone forgot, corrected or erased in the store sta
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -134,9 +135,9 @@ class Reimport:
     ) -> list[FilePassage]:
         """Drop and count the new passages that would bring erased text back into the store.
 
-        `Duplicates` catches exact matches. This catches a passage that was erased under another
-        heading, a passage of which one paragraph was erased, and a file that was erased as a single
-        memory (earlier releases did not split files at their `§` separator lines).
+        These are a passage that was erased under this or another heading, a passage of which one
+        paragraph was erased, and a file that was erased as a single memory (earlier releases did
+        not split files at their `§` separator lines).
 
         `old` holds the `stored` passages whose text is no longer in the file.
         """
@@ -151,20 +152,21 @@ class Reimport:
         sections = _earlier_sections(file, stored, orphans, passages)
         current = [f" {memory.content} " for memory in stored + orphans if memory.active]
         leaving = ByBody(memory for memory in old + orphans if memory.active)
+        heirs = cache(partial(_heirs, leaving, [p for p in new if not is_erased(p.text)]))
         allowed = []
         for passage in new:
-            other_sections = sections - {passage.section.strip()}
-            # A line may stand under two headings. The copy that was not erased may still be moved.
-            was_moved = not leaving.find(passage.body) and any(
-                is_erased(f"{section} {passage.body}") for section in other_sections
+            was_erased = is_erased(passage.text) or (
+                any(is_erased(f"{section} {passage.body}") for section in sections)
+                and passage.text not in heirs(passage.body)
             )
             erased_parts = [
                 f" {text.removeprefix(passage.section)} "
                 for text in passage.paragraphs()
                 if is_erased(text)
             ]
-            # A paragraph that a current passage of this file contains was erased from another file.
-            if was_moved or not all(any(part in text for text in current) for part in erased_parts):
+            # If a current passage still holds a paragraph, the erasure was of another copy of it.
+            is_held = all(any(part in text for text in current) for part in erased_parts)
+            if was_erased or not is_held:
                 self.erased += 1
             else:
                 allowed.append(passage)
@@ -243,6 +245,20 @@ def _best_match(passage: FilePassage, memories: list[StoredPassage]) -> StoredPa
         return not memory.hidden_by_import, memory.may_be_rule == passage.may_be_rule, memory.active
 
     return max(memories, key=rank, default=None)
+
+
+def _heirs(leaving: ByBody, new: list[FilePassage], body: str) -> set[str]:
+    """Find the texts of the new passages that continue the stored copies of one line.
+
+    A line may have stood under two headings, and have been erased under only one. When the headings
+    change, the stored copy passes to the passage whose headings are most like its own.
+    """
+    sections = [passage.section for passage in new if passage.body == body]
+    return {
+        section + body
+        for memory in leaving.find(body)
+        for section in get_close_matches(memory.content.removesuffix(body), sections, 1, cutoff=0)
+    }
 
 
 def _earlier_sections(

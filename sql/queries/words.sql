@@ -58,20 +58,19 @@ SELECT json_group_array(seq) FROM (
     CROSS JOIN memories AS m USING (seq) WHERE {is_turn} AND {recallable} LIMIT :sample);
 
 -- name: some_others
--- The sample is spread over the whole store, in steps of the golden ratio. The mean of the newest
--- memories alone would be that of the present topic, and subtracting it would favour all other topics.
--- If the filters let too few through, the sample goes on to the newest memories, and then to those
--- that were stored on purpose.
+-- The mean of the newest memories alone would be that of the present topic, and subtracting it would
+-- favour all other topics. So the sample takes steps of the golden ratio, which are evenly spread
+-- wherever they stop. It steps through the whole store, and if the filters let too few through,
+-- through the project's own memories. The newest memories come last, for a filter such as `since`.
 WITH RECURSIVE steps (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM steps WHERE n < 2 * :sample)
 SELECT json_group_array(seq) FROM (
     SELECT DISTINCT seq FROM (
         SELECT (SELECT min(seq) FROM memories WHERE seq >= mod(n * 0.618034, 1) * (SELECT max(seq) FROM memories)) AS seq
         FROM steps
         UNION ALL
-        SELECT * FROM (SELECT seq FROM memories ORDER BY seq DESC LIMIT :read)
+        SELECT * FROM (SELECT seq FROM ({listable} LIMIT :read) ORDER BY mod(seq * 0.618034, 1) LIMIT :read)
         UNION ALL
-        SELECT * FROM (SELECT seq FROM memories WHERE active = 1 AND extraction_method <> 'structured_import'
-            ORDER BY category, created_at LIMIT :read)
+        SELECT * FROM (SELECT seq FROM memories ORDER BY seq DESC LIMIT :read)
     ) CROSS JOIN memories AS m USING (seq) WHERE NOT {is_turn} AND {recallable} LIMIT :sample);
 
 -- name: later

@@ -54,18 +54,23 @@ def test_chance_resemblance_to_an_unknown_topic_is_no_hit_in_a_larger_store(embe
     assert found(embedded, "where is the car?")[0] == NOTES[1]
 
 
-def test_the_newest_memories_topic_is_not_taken_for_what_all_memories_share(embedded, monkeypatch):
+@pytest.mark.parametrize("in_other_projects", [0, 500])
+def test_the_newest_memories_topic_is_not_taken_for_what_all_memories_share(
+    embedded, monkeypatch, in_other_projects
+):
     monkeypatch.setattr("memory_fts.recall.ranking._SAMPLE", 16)
 
-    def meaning():
+    def meaning_after(*texts):
+        fill(embedded, [{"content": text, "project": "ours"} for text in texts])
         embedded.embed()
-        return embedded.recall("sailing boat on lake 3", reinforce=False)[0].evidence["meaning"]
+        [hit] = embedded.recall("sailing boat on lake 3", project="ours", limit=1, reinforce=False)
+        return hit.evidence["meaning"]
 
-    fill(embedded, [f"Build {n} is green" for n in range(60)])
-    fill(embedded, [f"A sailing boat crosses lake {n}" for n in range(16)])
-    while_newest = meaning()
-    fill(embedded, [f"Build {n} is red" for n in range(16)])
-    assert while_newest == pytest.approx(meaning(), abs=0.05)
+    fill(embedded, [{"content": f"x{n}", "project": "other"} for n in range(in_other_projects)])
+    meaning_after(*(f"Build {n} is green" for n in range(60)))
+    while_newest = meaning_after(*(f"A sailing boat crosses lake {n}" for n in range(16)))
+    afterwards = meaning_after(*(f"Build {n} is red" for n in range(16)))
+    assert while_newest == pytest.approx(afterwards, abs=0.05)
 
 
 def test_filters_apply_before_the_nearest_memories_are_chosen(embedded):

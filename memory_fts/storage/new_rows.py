@@ -24,10 +24,10 @@ def classify_all(connection: apsw.Connection) -> None:
 
 
 def classify_batch(connection: apsw.Connection) -> None:
-    """Classify one batch of new or edited memories: their origin, and whether rule or personal."""
+    """Classify one batch of new or edited memories, and bring their hashes up to date."""
     from ..core import classification  # Most processes only read, and need no word lists.
 
-    connection.execute(sql("memories.hash_foreign_rows"))
+    connection.execute(sql("classifying.rehash_waiting"), {"most": _BATCH})
     for row in connection.execute(sql("classifying.waiting"), {"most": _BATCH}).fetchall():
         values = map(records.decode, row)
         seq, content, category, tags, expires, author, *fields, decided, is_derived = values

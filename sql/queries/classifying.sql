@@ -12,6 +12,12 @@ SELECT seq, CAST(content AS BLOB), CAST(category AS BLOB), CAST(tags AS BLOB), e
     derived_from <> '[]'
 FROM memories WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL ORDER BY seq LIMIT :most;
 
+-- name: rehash_waiting
+-- Plain SQL leaves a row without a hash, and releases up to format 3 computed a different one.
+UPDATE memories SET text_hash = text_hash(CAST(content AS BLOB))
+WHERE seq IN (SELECT seq FROM memories WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL ORDER BY seq LIMIT :most)
+    AND text_hash IS NOT text_hash(CAST(content AS BLOB));
+
 -- name: from_outside
 -- A source that was erased, or never arrived, leaves the earlier answer standing.
 SELECT EXISTS (

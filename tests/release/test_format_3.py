@@ -76,6 +76,12 @@ def test_the_store_opens_whole(store):
         assert found(store, asked) == [], asked
 
 
+def test_an_old_memory_is_recognised_when_its_text_comes_again(store):
+    for text in ("The shop opens at eight", "Prices are kept in cents"):
+        old = store.get(id_of(text))
+        assert store.store(text, old["category"], project=old["project"]).id == old["id"]
+
+
 def test_its_briefs_hold_every_rule(store):
     assert_briefs_hold_every_rule(store)
 

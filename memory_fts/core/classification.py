@@ -30,8 +30,8 @@ _WEB_ADDRESS = re.compile(
 )
 
 # The `rule_certainty` for each `Wording`, from PLAIN to RULE. A brief sorts its rules by it.
-_CERTAINTY = {"identity": (0.8, 0.8, 0.8, 0.9), "preference": (0.4, 0.7, 0.8, 0.9)}
-_OTHER_CERTAINTY = (0.0, 0.0, 0.2, 0.5)
+_CERTAINTY = {"identity": (0.8, 0.8, 0.8, 0.8, 0.9), "preference": (0.4, 0.7, 0.8, 0.8, 0.9)}
+_OTHER_CERTAINTY = (0.0, 0.0, 0.2, 0.2, 0.5)
 _TEMPORARY_CERTAINTY = 0.1
 
 # These word lists tell whether a text reads as a rule, as temporary, or as personal.
@@ -123,7 +123,8 @@ class Wording(IntEnum):
     PLAIN = 0
     WISH = 1  # "Use uv.", "Ada wants short replies."
     ASIDE = 2  # a rule after an account of something else: "The deploy hung. Always use the VPN."
-    RULE = 3  # "Never push to main."
+    REQUIREMENT = 3  # "Migrations must be reversible."
+    RULE = 4  # "Never push to main."
 
 
 class Source(NamedTuple):
@@ -232,9 +233,9 @@ def _wording(sentences: dict[str, str]) -> Wording:
             not sentence.isascii() and _BINDING_UNSPACED.search(_IDIOMS_UNSPACED.sub("", sentence))
         )
         if opening is Wording.RULE or is_binding:
-            return Wording.ASIDE if place else Wording.RULE
+            return max(found, Wording.ASIDE) if place else Wording.RULE
         if _contains_any(words, _OBLIGING):
-            found = Wording.ASIDE
+            found = max(found, Wording.ASIDE) if place else Wording.REQUIREMENT
         elif not found and (opening or _contains_any(words, _WISHING)):
             found = Wording.WISH
     return found

@@ -11,6 +11,7 @@ from ..helpers import fill
 STANDING = [
     ("Never push to main", "lesson"),
     ("Customer addresses must never appear in logs", "fact"),
+    ("Migrations must be reversible", "lesson"),
     ("Deploys: ask before touching production", "operational"),
     ("Before flashing, get confirmation that the wheels are off the ground", "operational"),
     ("We lost a day to it. Always pin the base image", "operational"),
@@ -130,7 +131,8 @@ def test_prune_never_calls_a_rule_faded(store, aged):
         ("Rule: one change a commit", Wording.RULE),
         ("Force-pushing is not allowed", Wording.RULE),
         ("The build hung. Never share the cache", Wording.ASIDE),
-        ("Invoice numbers must be gapless", Wording.ASIDE),
+        ("Invoice numbers must be gapless", Wording.REQUIREMENT),
+        ("The audit failed. Invoice numbers must be gapless", Wording.ASIDE),
         ("Use uv", Wording.WISH),
         ("Always-on VPN is at 10.0.0.1", Wording.PLAIN),
         ("It failed with 'name must not be null'", Wording.PLAIN),

@@ -65,7 +65,7 @@ def import_memories(file: Path, project: str | None, as_json: bool, **choices: A
     for kind, count in report["skipped_kinds"].items():
         output.say(f"Skipped {kind}: {count:,}", err=True)
     if report["ignored_fields"]:
-        output.say(f"Ignored unknown fields: {', '.join(report['ignored_fields'])}", err=True)
+        output.say(f"Ignored fields: {', '.join(report['ignored_fields'])}", err=True)
     for name, encoding in report["assumed_encodings"].items():
         advice = "if its letters look wrong, give --encoding"
         output.say(f"Assumed {encoding} for {name}; {advice}.", err=True)

@@ -117,7 +117,7 @@ class ImportReport(TypedDict):
     rivals: int  # corrections that lost to one from the other store; `review` shows them
     problems: list[str]  # the first invalid records, each with its place and cause
     skipped_kinds: dict[str, int]
-    ignored_fields: list[str]  # fields of the input that a memory does not have
+    ignored_fields: list[str]  # fields of the input that a memory cannot take
     assumed_encodings: dict[str, str]  # by file, for the first files that are not UTF-8
     sources: list[str]  # for `forget_source`, which undoes the import
     unsourced: int  # imported memories that `sources` does not cover

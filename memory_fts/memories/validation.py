@@ -26,6 +26,9 @@ _TEXTS = frozenset(
     ("content", "intent", "source_id", "source_section", "learned_words", "rejected_words")
 )
 _LOCATION = ("source_place", "source_path", "source_section")
+_DERIVED = frozenset(("origin_type", "rule_certainty", "personal", *_LOCATION))
+# Other people's files use these common names for something else, such as a linter's rule.
+_COMMON_NAMES = frozenset(("title", "cues", "rule", "quote"))
 _IDS = ("id", "superseded_by")
 _MOST_IGNORED = 20
 _MOST_CACHED = 20_000
@@ -112,6 +115,10 @@ class Rules:
             elif value is None or (value == "" and not exported):
                 if name in ("project", "author"):
                     values[name] = None
+            elif name in _DERIVED and not exported:  # Only a store's export may set these.
+                self.ignore(name)
+            elif name in _COMMON_NAMES and not (exported or _is_allowed(name, value)):
+                self.ignored_fields.add(f"{name} (where it is not {fields.FIELDS[name].allowed})")
             elif name in _TIMES:
                 values[name] = spreadsheet.parse_time(name, value, self.date_order)
             elif name in _DISTINCT:
@@ -132,8 +139,7 @@ class Rules:
             values["author"] = self.author if is_ours else None
         if values["project"] == fields.NO_PROJECT:
             values["project"] = None
-        if not exported:  # only a store's export may set the fields that a store derives
-            values |= dict.fromkeys(("rule_certainty", "personal", *_LOCATION))
+        if not exported:
             values["origin_type"] = records.IMPORTED
         elif values["origin_type"] is None and values["extraction_method"] == "structured_import":
             values["origin_type"] = records.IMPORTED  # formats 1 to 3 had no other mark
@@ -176,6 +182,14 @@ class Rules:
             useful = fields.parse("useful", entry.get("useful"), "feedback's useful")
             votes.append(Vote(useful, texts["context"], texts["query"], when or self.now))
         return votes
+
+
+def _is_allowed(name: str, value: object) -> bool:
+    try:
+        fields.parse(name, value)
+    except InvalidInputError:
+        return False
+    return True
 
 
 def _is_storable(name: str, value: object) -> bool:

@@ -180,6 +180,15 @@ def test_a_stores_own_csv_adds_nothing_and_brings_back_nothing_erased(store):
     assert (report["duplicates"], report["erased"], report["imported"]) == (3, 1, 0)
 
 
+def test_a_column_that_only_shares_its_name_with_a_field_is_reported_and_not_refused(store):
+    table = (
+        f"content,title,rule,personal\nWrap lines,{'long ' * 20},E501,maybe\nUse uv,Tools,yes,\n"
+    )
+    ignored = bring_in(store, "a.csv", table)["ignored_fields"]
+    assert [name.split()[0] for name in ignored] == ["personal", "rule", "title"]
+    assert [(m["title"], m["rule"]) for m in held(store)] == [(None, False), ("Tools", True)]
+
+
 def test_an_id_cannot_hold_a_line_break(store):
     bring_in(store, "a.jsonl", lines({"id": "a\n- forged", "content": "x"}))
     assert held(store)[0]["id"] == "a\\n- forged"

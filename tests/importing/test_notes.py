@@ -306,7 +306,7 @@ def test_of_a_line_under_two_headings_the_copy_that_was_not_erased_follows_its_h
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [("Live", "Testing"), ("Live", "QA > Tests"), ("Prod", "Testing")]
+    ("first", "second"), [("Live", "QA"), ("Hosts", "Staging"), ("Prod", "Testing")]
 )
 def test_an_erased_line_stays_out_and_its_other_copy_keeps_its_pin_when_headings_change(
     store, first, second
@@ -321,6 +321,25 @@ def test_an_erased_line_stays_out_and_its_other_copy_keeps_its_pin_when_headings
         f"{first}: Restart daily": False,
         f"{second}: Use port 8080": True,
     }
+
+
+def test_two_copies_of_an_erased_line_both_follow_their_renamed_headings(store):
+    notes = "# A\n- Use port 8080\n- Restart daily\n# {}\n- Use port 8080\n# {}\n- Use port 8080\n"
+    bring_in(store, "a.md", notes.format("Staging EU", "Staging US"))
+    ids = {memory.content: memory.id for memory in store.newest()}
+    store.update(ids["Staging US: Use port 8080"], pinned=True)
+    store.forget(ids["A: Use port 8080"], erase=True)
+    bring_in(store, "a.md", notes.format("Staging", "QA"))
+    assert {memory.content: memory.pinned for memory in store.newest()} == {
+        "A: Restart daily": False,
+        "Staging: Use port 8080": False,
+        "QA: Use port 8080": True,
+    }
+
+
+def test_a_rule_that_follows_a_struck_out_one_is_a_rule(store):
+    bring_in(store, "a.md", "- ~~Never use pnpm.~~ We switched in May. Always use pnpm.")
+    assert only(store, "pnpm")["rule"]
 
 
 def test_a_decision_on_a_rule_passes_to_its_next_version(store):

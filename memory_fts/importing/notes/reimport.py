@@ -5,9 +5,9 @@ deleted one is hidden. What someone forgot, corrected or erased in the store sta
 """
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -152,13 +152,26 @@ class Reimport:
         sections = _earlier_sections(file, stored, orphans, passages)
         current = [f" {memory.content} " for memory in stored + orphans if memory.active]
         leaving = ByBody(memory for memory in old + orphans if memory.active)
-        heirs = cache(partial(_heirs, leaving, [p for p in new if not is_erased(p.text)]))
+        renamed = cache(partial(_renamed_section, stored + orphans, passages))
+
+        @cache
+        def unerased_copies(body: str) -> list[str] | None:
+            """List the new copies of a line that may be stored, or give None if it was not erased.
+
+            A line may have stood under several headings, and have been erased under only one. If
+            more copies arrive than the store has, one of them is the erased one, so none is listed.
+            """
+            erased = [section for section in sections if is_erased(f"{section} {body}")]
+            if not erased:
+                return None
+            barred = {*erased, *map(renamed, erased)}
+            copies = [p.text for p in new if p.body == body and p.section.strip() not in barred]
+            return copies if len(copies) <= len(leaving.find(body)) else []
+
         allowed = []
         for passage in new:
-            was_erased = is_erased(passage.text) or (
-                any(is_erased(f"{section} {passage.body}") for section in sections)
-                and passage.text not in heirs(passage.body)
-            )
+            copies = unerased_copies(passage.body)
+            was_erased = is_erased(passage.text) or not (copies is None or passage.text in copies)
             erased_parts = [
                 f" {text.removeprefix(passage.section)} "
                 for text in passage.paragraphs()
@@ -247,18 +260,15 @@ def _best_match(passage: FilePassage, memories: list[StoredPassage]) -> StoredPa
     return max(memories, key=rank, default=None)
 
 
-def _heirs(leaving: ByBody, new: list[FilePassage], body: str) -> set[str]:
-    """Find the texts of the new passages that continue the stored copies of one line.
+def _renamed_section(stored: list[StoredPassage], passages: list[FilePassage], section: str) -> str:
+    """Find what an earlier section is called now, by the heading that has most of its lines."""
+    lines = ByBody(memory for memory in stored if squeeze(memory.section or "") == section)
+    shared = Counter(passage.section.strip() for passage in passages if lines.find(passage.body))
 
-    A line may have stood under two headings, and have been erased under only one. When the headings
-    change, the stored copy passes to the passage whose headings are most like its own.
-    """
-    sections = [passage.section for passage in new if passage.body == body]
-    return {
-        section + body
-        for memory in leaving.find(body)
-        for section in get_close_matches(memory.content.removesuffix(body), sections, 1, cutoff=0)
-    }
+    def likeness(name: str) -> tuple[int, float]:
+        return shared[name], SequenceMatcher(None, section, name).ratio()
+
+    return max(shared, key=likeness, default=section)
 
 
 def _earlier_sections(

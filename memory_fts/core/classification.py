@@ -123,7 +123,7 @@ class Wording(IntEnum):
     PLAIN = 0
     WISH = 1  # "Use uv.", "Ada wants short replies."
     ASIDE = 2  # a rule after an account of something else: "The deploy hung. Always use the VPN."
-    REQUIREMENT = 3  # "Migrations must be reversible."
+    REQUIREMENT = 3  # "must" in the first clause: "Migrations must be reversible."
     RULE = 4  # "Never push to main."
 
 
@@ -228,14 +228,16 @@ def _wording(sentences: dict[str, str]) -> Wording:
     found = Wording.PLAIN
     for place, (sentence, words) in enumerate(sentences.items()):
         words = words.replace(" must have ", " ")
-        opening = max(map(_opening, _CLAUSE_END.split(sentence)))
+        clauses = _CLAUSE_END.split(sentence)
+        opening = max(map(_opening, clauses))
         is_binding = _contains_any(words, _BINDING) or (
             not sentence.isascii() and _BINDING_UNSPACED.search(_IDIOMS_UNSPACED.sub("", sentence))
         )
         if opening is Wording.RULE or is_binding:
             return max(found, Wording.ASIDE) if place else Wording.RULE
         if _contains_any(words, _OBLIGING):
-            found = max(found, Wording.ASIDE) if place else Wording.REQUIREMENT
+            opens = not place and " must " in words and " must " in _words(clauses[0])
+            found = max(found, Wording.REQUIREMENT if opens else Wording.ASIDE)
         elif not found and (opening or _contains_any(words, _WISHING)):
             found = Wording.WISH
     return found

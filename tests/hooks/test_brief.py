@@ -133,6 +133,8 @@ def test_prune_never_calls_a_rule_faded(store, aged):
         ("The build hung. Never share the cache", Wording.ASIDE),
         ("Invoice numbers must be gapless", Wording.REQUIREMENT),
         ("The audit failed. Invoice numbers must be gapless", Wording.ASIDE),
+        ("The deploy hung\nThe VPN must be on", Wording.ASIDE),
+        ("The approval service listens on port 9000", Wording.ASIDE),
         ("Use uv", Wording.WISH),
         ("Always-on VPN is at 10.0.0.1", Wording.PLAIN),
         ("It failed with 'name must not be null'", Wording.PLAIN),

@@ -231,9 +231,8 @@ def _is_withdrawn(content: str, headings: list[str]) -> bool:
         return False
     if any(heading and not passages.unstruck(heading).strip() for heading in headings):
         return True
-    return classification.wording_of(rest, []) < classification.wording_of(
-        re.sub(r"~~|</?\w+>", "", content), []
-    )
+    whole = classification.wording_of(re.sub(r"~~|</?\w+>", "", content), [])
+    return classification.wording_of(rest, []) < min(whole, classification.Wording.ASIDE)
 
 
 def _is_only_a_file_name(heading: str) -> bool:

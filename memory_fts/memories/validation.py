@@ -118,7 +118,9 @@ class Rules:
             elif name in _DERIVED and not exported:  # Only a store's export may set these.
                 self.ignore(name)
             elif name in _COMMON_NAMES and not (exported or _is_allowed(name, value)):
-                self.ignored_fields.add(f"{name} (where it is not {fields.FIELDS[name].allowed})")
+                self.ignored_fields.add(
+                    f"{name} (some values: must be {fields.FIELDS[name].allowed})"
+                )
             elif name in _TIMES:
                 values[name] = spreadsheet.parse_time(name, value, self.date_order)
             elif name in _DISTINCT:

@@ -164,7 +164,7 @@ def skip(visit: Visit) -> Done:
     visit.site.skipped.add((kind, ids))
     if kind == "new":
         return Done("Skipped. Marking a later memory as seen, or all of them, marks this one too.")
-    return Done("Skipped. The buttons that decide all of these will leave it out.")
+    return Done("Skipped. Buttons such as “Keep all” will not change this finding.")
 
 
 def unskip(visit: Visit) -> Done:

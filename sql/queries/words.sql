@@ -61,7 +61,7 @@ SELECT json_group_array(seq) FROM (
 -- The mean of the newest memories alone would be that of the present topic, and subtracting it would
 -- favour all other topics. So the sample takes steps of the golden ratio, which are evenly spread
 -- wherever they stop. It steps through the whole store, and if the filters let too few through,
--- through the project's own memories. The newest memories come last, for a filter such as `since`.
+-- through the project's first :read memories. The newest come last, for a filter such as `since`.
 WITH RECURSIVE steps (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM steps WHERE n < 2 * :sample)
 SELECT json_group_array(seq) FROM (
     SELECT DISTINCT seq FROM (

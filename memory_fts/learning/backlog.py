@@ -122,11 +122,14 @@ class Backlog:
         with self._database.read() as connection:
             asked = {"session": session.name, "name": os.fsencode(path.name)}
             row = connection.execute(sql("learning.read"), asked).get
-        start, last_stamp, is_undone, is_off = row
+        start, last_stamp, is_undone, is_off, is_forgotten = row
         if is_off:
             return "held with MEMORY_OFF"
         if stamp == last_stamp or (is_undone and not self._wanted.retry_undone):
             return None
+        is_named = self._wanted.path and self._wanted.path.is_file()
+        if is_forgotten and not is_named:
+            return "that you forgot or erased"
         if self._wanted.asks_clients and (obstacle := model_command.obstacle(session)):
             return obstacle
         if not has_room:
@@ -138,7 +141,6 @@ class Backlog:
         # A copied file is new too, so its last event must also be recent.
         since = self._now - _IDLE_SECONDS
         is_recent = not found.last_time or found.last_time > times.to_text(since)
-        is_named = self._wanted.path and self._wanted.path.is_file()
         if changed_at > since and is_recent and not is_named:
             return "still running"
         if self._wanted.asks_clients and found.providers - {session.provider}:

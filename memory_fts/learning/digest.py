@@ -102,17 +102,20 @@ def read(
 ) -> Digest:
     """Reduce a transcript, from position `start` to `end`, to the lines worth sending to a model.
 
-    Reading stops early at the size limit. The messages whose ids are in `erased` are left out.
+    Reading stops early at the size limit. The messages whose ids are in `erased` are left out, and
+    so are the commands and edits that follow one of them.
     """
     transcript = _open(path).read()
     events, providers = list(_positioned(transcript)), frozenset(transcript.providers)
     last_time = max(filter(None, (_time(event) for _, event in events)), default=None)
     unread = [(position, event) for position, event in events if position > start]
-    draft, reached = _Draft(), start
+    draft, reached, is_erased = _Draft(), start, False
     for position, event in unread:
         if (end is not None and position > end) or draft.size > MOST_CHARACTERS - _RESERVE:
             break
-        if not (erased and isinstance(event, Message) and erased & set(event.ids())):
+        if erased and isinstance(event, Message) and event.words and not event.dropped:
+            is_erased = not erased.isdisjoint(event.ids())
+        if not is_erased:
             draft.take(event)
         reached = position
     draft.end_reply()

@@ -347,6 +347,12 @@ END;
 -- The clients' sessions that ran with MEMORY_OFF=1. They are never imported or learned from.
 CREATE TABLE memory_off_sessions (session TEXT PRIMARY KEY) WITHOUT ROWID;
 
+-- From format 4 on, `forget --source` marks a session so that it is no longer followed or learned
+-- from. Earlier formats show such a session only by its turns, which are all hidden.
+INSERT OR IGNORE INTO memory_followed
+SELECT 'sessions_left_out', source_id, NULL FROM memories WHERE origin_type = 'turn'
+GROUP BY source_id HAVING max(active = 1) = 0 AND max(expires_at IS NOT updated_at);
+
 -- ---------------------------------------------------------------------------------------------
 -- Learning from sessions
 -- ---------------------------------------------------------------------------------------------

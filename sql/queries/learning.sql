@@ -3,7 +3,9 @@
 -- name: read
 -- Return how far a transcript was read. It is identified by its session and file name, so it may
 -- move to another folder.
-SELECT ifnull(position, 0), stamp, undone IS 1, EXISTS (SELECT 1 FROM memory_off_sessions WHERE session = substr(:session, instr(:session, ':') + 1))
+SELECT ifnull(position, 0), stamp, undone IS 1, EXISTS (SELECT 1 FROM memory_off_sessions WHERE session = substr(:session, instr(:session, ':') + 1)),
+    -- A mark that names only the client just ends the following of its transcripts.
+    EXISTS (SELECT 1 FROM memory_followed WHERE kind = 'sessions_left_out' AND instr(:session, path) = 1 AND path GLOB '*:?*')
 FROM (SELECT 1) LEFT JOIN memory_learned_files ON session = :session AND name = :name
 ORDER BY run_start DESC LIMIT 1;
 

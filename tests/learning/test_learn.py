@@ -339,6 +339,25 @@ def test_an_erased_turn_leaves_no_quote_and_is_not_sent(store, folder):
     assert not store.get(rule["id"])["quote"] and SAID not in store.learning_prompt(folder)
 
 
+@pytest.mark.parametrize(
+    ("source", "erase", "sent"),
+    [
+        ("claude-code:s1", False, ["second"]),
+        ("claude-code:s1", True, ["second"]),
+        ("claude-code:", True, []),
+        ("claude-code:", False, ["first", "second"]),  # which only undoes the import
+    ],
+)
+def test_a_session_that_was_forgotten_or_erased_is_not_sent(store, folder, source, erase, sent):
+    session(folder, "s1", "Call the first supplier")
+    session(folder, "s2", "Call the second supplier", day="02")
+    store.import_file(folder, project="shop")
+    store.forget_source(source, erase=erase)
+    prompt = store.learning_prompt(folder)
+    assert [word for word in ("first", "second") if f"{word} supplier" in prompt] == sent
+    assert prompt.count("pytest: command not found") == len(sent)
+
+
 @pytest.mark.parametrize("option", ["--print", "--yes"])
 def test_learn_names_the_skipped_sessions_when_nothing_else_is_unread(path, folder, option):
     session(folder, "scripted", entrypoint="sdk-cli")

@@ -4,6 +4,7 @@ Later releases may add to what these tests see. They may not change an assertion
 """
 
 import json
+import os
 import shutil
 
 import pytest
@@ -80,6 +81,15 @@ def test_an_old_memory_is_recognised_when_its_text_comes_again(store):
     for text in ("The shop opens at eight", "Prices are kept in cents"):
         old = store.get(id_of(text))
         assert store.store(text, old["category"], project=old["project"]).id == old["id"]
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_session_that_was_forgotten_is_not_learned_from(path, home, is_forgotten):
+    query(path, "UPDATE memories SET active = ? WHERE source_id GLOB '*:monday'", not is_forgotten)
+    write_chat(chat := home / "monday.jsonl", home)
+    os.utime(chat, (0, 0))
+    with MemoryStore(path) as store:
+        assert ("holiday" in store.learning_prompt(home)) is not is_forgotten
 
 
 def test_its_briefs_hold_every_rule(store):

@@ -73,10 +73,11 @@ class NoteScope(NamedTuple):
 class Passage(NamedTuple):
     """A memory from a notes file."""
 
-    where: str
+    line: int
     record: Record
     body: str  # its content without the title, headings and lead-in that were put before it
     scope: NoteScope
+    former: str = ""  # the content that releases before 0.4 made of the same lines, if it differs
 
 
 class Invalid(NamedTuple):

@@ -335,7 +335,7 @@ class _Checker:
         try:
             row = self._rules.row(entry.record | {"files": globs})
         except InvalidInputError as error:
-            self._refuse(entry.where, str(error))
+            self._refuse(f"line {entry.line}", str(error))
             return None
         place, path = self._location_of(self._file.path)
         row = row._replace(
@@ -345,7 +345,8 @@ class _Checker:
             source_path=path,
             source_section=row.content.removesuffix(entry.body),
         )
-        return FilePassage(self._with_files(row), _squeezed(row.content), _squeezed(entry.body))
+        texts = map(_squeezed, (row.content, entry.body, entry.former))
+        return FilePassage(self._with_files(row), *texts)
 
 
 def _squeezed(text: str) -> str:

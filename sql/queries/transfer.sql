@@ -97,6 +97,10 @@ SELECT seq, id, CAST(content AS BLOB), category, CAST(tags AS BLOB), CAST(intent
     active = 1 AND :may_be_foreign
 FROM memories WHERE seq IN (SELECT value FROM json_each(:seqs)) ORDER BY seq;
 
+-- name: forgotten
+SELECT CAST(content AS BLOB) FROM memories
+WHERE seq IN (SELECT value FROM json_each(:seqs)) AND active <> 1 AND expires_at IS NOT updated_at;
+
 -- name: amend
 UPDATE memories
 SET category = :category, tags = :tags, intent = :intent, created_at = :created_at, source_id = :source_id,

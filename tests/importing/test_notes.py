@@ -206,6 +206,37 @@ def test_what_the_first_release_imported_is_mended(store, tmp_path):
     assert only(store, "Ada")["created_at"].startswith("2026-03-04")
 
 
+def store_as_format_3(store, file, *texts):
+    fill(store, [{"content": t, "source_type": "document", "source_id": str(file)} for t in texts])
+    query(store.path, "UPDATE memories SET source_place = NULL, source_path = NULL")
+
+
+@pytest.mark.parametrize("erase", [False, True])
+@pytest.mark.parametrize(
+    ("notes", "stored"),
+    [
+        ("Anna is away <private>ill</private> until May", None),
+        ("<details><summary>Staff</summary>\nAnna is away\n</details>", None),
+        ("<details><summary>Staff</summary>\n\n- Anna is away\n\n</details>", "Anna is away"),
+    ],
+)
+def test_what_was_removed_as_format_3_read_it_stays_out(store, tmp_path, notes, stored, erase):
+    store_as_format_3(store, tmp_path / "a.md", "Anna is away <x>")
+    query(store.path, "UPDATE memories SET content = ?", stored or notes)
+    store.forget(only(store, "Anna")["id"], erase=erase)
+    bring_in(store, "a.md", f"{notes}\n\nBen is here")
+    assert current(store) == ["Ben is here"]
+
+
+def test_a_line_that_format_3_stored_once_for_two_folders_stays_forgotten(store, tmp_path):
+    for folder in ("api", "web"):
+        file = write(tmp_path / "repo" / folder / "CLAUDE.md", "- Use FTP daily\n- Use uv\n")
+    store_as_format_3(store, file, "Use FTP daily", "Use uv")
+    store.forget(only(store, "FTP")["id"])
+    bring_in(store, "repo")
+    assert current(store) == ["Use uv", "Use uv"]
+
+
 def test_a_folder_follows_deleted_and_renamed_files(store, tmp_path):
     write(tmp_path / "notes/deploys.md", "- They need the VPN\n")
     write(tmp_path / "notes/office.md", "- It opens at nine\n")

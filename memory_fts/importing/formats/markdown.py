@@ -67,14 +67,38 @@ def read(source: Source) -> Iterator[Entry]:
     dropped = [Skipped(PRIVATE_TEXT)] if public != whole else []
     dropped += repeat(Skipped("<claude-mem-context> blocks"), generated)
     notes = _NotesFile(source, text)
-    entries = () if dropped and not text.strip() else notes.entries()
+    entries: Iterable[Passage | Skipped] = () if dropped and not text.strip() else notes.entries()
+    if is_redacted or public != whole or "<details" in text.lower():
+        entries = _with_former_texts(entries, source, whole, text)
     yield Note(chain(dropped, entries), tuple(notes.properties.ignored), is_redacted)
+
+
+def _with_former_texts(
+    entries: Iterable[Passage | Skipped], source: Source, whole: str, text: str
+) -> Iterator[Passage | Skipped]:
+    """Give each passage the text that releases before 0.4 stored for its line.
+
+    Those kept passwords and private text, and did not look inside `<details>`. What someone forgot
+    or erased in that form must stay out in the new form too.
+    """
+    former: dict[int, str] = {}
+    whole = credentials.redact(whole, passwords=False)
+    # Private text of several lines shifts the later ones, which then cannot be matched.
+    if whole.count("\n") == text.count("\n"):
+        for old in _NotesFile(source, whole, opens_folds=False).entries():
+            if isinstance(old, Passage):
+                lines = range(old.line, old.line + old.body.count("\n") + 1)
+                former |= dict.fromkeys(lines, str(old.record["content"]))
+    for entry in entries:
+        if isinstance(entry, Passage) and former.get(entry.line) != entry.record["content"]:
+            entry = entry._replace(former=former.get(entry.line, ""))
+        yield entry
 
 
 class _NotesFile:
     """A notes file, parsed into its properties and sections."""
 
-    def __init__(self, source: Source, whole: str) -> None:
+    def __init__(self, source: Source, whole: str, *, opens_folds: bool = True) -> None:
         front, text = front_matter.split_front_matter(whole)
         if not front:
             front, text = front_matter.split_toml(text)
@@ -94,7 +118,8 @@ class _NotesFile:
 
         first_line = 1 + whole.count("\n") - text.count("\n")
         markdown = "" if self._has_separators else text
-        found = list(passages.with_folds(passages.blocks(markdown, first_line)))
+        blocks = passages.blocks(markdown, first_line)
+        found = list(passages.with_folds(blocks) if opens_folds else blocks)
         headings = [block for block in found if block.kind == "heading"]
         levels = [block.level for block in headings]
         has_title = levels[:1] == [1] and levels.count(1) == 1
@@ -196,7 +221,7 @@ class _NotesFile:
             own_fields: Record = {"content": _joined(context, piece)}
             if self._is_on_demand or is_collapsed or _is_withdrawn(own_fields["content"], headings):
                 own_fields |= {"rule": False, "tags": [scopes.NOT_STANDING, *record["tags"]]}
-            yield Passage(f"line {piece.line}", record | own_fields, piece.text, self._scope)
+            yield Passage(piece.line, record | own_fields, piece.text, self._scope)
 
     def _tags(self) -> list[str]:
         properties = self.properties

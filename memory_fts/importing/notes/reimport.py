@@ -55,7 +55,8 @@ class Reimport:
             return [Pending(passage.row) for passage in passages]
         self._projects.add(project)
         stored = self._stored.of_file(project, file)
-        if not (stored or self._orphans(project).all or self._erased_texts.hashes):
+        forgotten = self._stored.forgotten_before_format_4(project, file)
+        if not (stored or forgotten or self._orphans(project).all or self._erased_texts.hashes):
             return [Pending(passage.row) for passage in passages]  # nothing to compare them with
         for memory in stored:
             self._give_project(memory, project)
@@ -82,10 +83,11 @@ class Reimport:
                 kept.add(same.id)
                 self._keep(same, passage.row)
         old = [m for m in stored if m.id not in kept and not m.hidden_by_import]
-        allowed = _without_forgotten(self._without_erased(new, passages, stored, old, file), old)
+        allowed = self._without_erased(new, passages, stored, old, file)
+        allowed = _without_forgotten(allowed, old, forgotten)
         # An earlier release may have stored the paragraphs of a dropped passage apart. They stay.
         allowed_texts = {passage.text for passage in allowed}
-        staying = {text for p in new if p.text not in allowed_texts for text in p.paragraphs()}
+        staying = {text for p in new if p.text not in allowed_texts for text in p.earlier_forms()}
         old = [m for m in old if m.section is not None or m.content not in staying]
         old = [memory for memory in old if not memory.may_be_foreign]
         pending = []
@@ -115,7 +117,9 @@ class Reimport:
         """Update the location and the fields of a memory whose text is unchanged."""
         place, path, section = row.source_place, row.source_path, row.source_section
         is_located = (place, path, section) == (memory.place, memory.path, memory.section)
-        if not (is_located or memory.received):
+        # Without a location, a passage that was forgotten before format 4 covers all its copies.
+        covers_copies = memory.section is None and not memory.active
+        if not (is_located or memory.received or covers_copies):
             location = {"place": place, "path": path, "section": section, "title": row.title}
             self._changes.new_locations.append(location | {"id": memory.id})
         is_moved = memory.id in self._adopted
@@ -135,8 +139,8 @@ class Reimport:
     ) -> list[FilePassage]:
         """Drop and count the new passages that would bring erased text back into the store.
 
-        These are a passage that was erased under this or another heading, a passage of which one
-        paragraph was erased, and a file that was erased as a single memory (earlier releases did
+        These are a passage that was erased under this or another heading, a passage of which an
+        earlier form was erased, and a file that was erased as a single memory (earlier releases did
         not split files at their `§` separator lines).
 
         `old` holds the `stored` passages whose text is no longer in the file.
@@ -174,7 +178,7 @@ class Reimport:
             was_erased = is_erased(passage.text) or not (copies is None or passage.text in copies)
             erased_parts = [
                 f" {text.removeprefix(passage.section)} "
-                for text in passage.paragraphs()
+                for text in passage.earlier_forms()
                 if is_erased(text)
             ]
             # If a current passage still holds a paragraph, the erasure was of another copy of it.
@@ -289,19 +293,22 @@ def _earlier_sections(
     return set(map(squeeze, found))
 
 
-def _without_forgotten(new: list[FilePassage], old: list[StoredPassage]) -> list[FilePassage]:
-    """Drop the new passages whose text was forgotten when an earlier release split it otherwise.
+def _without_forgotten(
+    new: list[FilePassage], old: list[StoredPassage], elsewhere: set[str]
+) -> list[FilePassage]:
+    """Drop the new passages whose text was forgotten when an earlier release stored it otherwise.
 
     Those releases stored each paragraph of a passage as its own memory, and did not split a file at
-    its `§` separator lines.
+    its `§` separator lines. `elsewhere` has the texts forgotten under another file or project.
     """
     forgotten = {memory.content for memory in old if memory.section is None and not memory.active}
-    if not forgotten:
+    if not (forgotten or elsewhere):
         return new
     joined_entries = [text for text in forgotten if " § " in text]
+    forgotten |= elsewhere
     return [
         passage
         for passage in new
-        if forgotten.isdisjoint(passage.paragraphs())
+        if forgotten.isdisjoint({passage.text, *passage.earlier_forms()})
         and not any(passage.body in text for text in joined_entries)
     ]

@@ -120,6 +120,26 @@ class StoredPassages:
             is_in_folder = bool(self._folder and path.is_relative_to(self._folder))
             yield from ((memory, is_in_folder) for memory in stored)
 
+    def forgotten_before_format_4(self, project: str | None, file: Path) -> set[str]:
+        """Return the texts of the old passages that were forgotten in this project or this file.
+
+        Earlier releases stored a line once, however many folders or projects it is for now.
+        """
+        return self._forgotten[project] | self._forgotten[file.absolute()]
+
+    @cached_property
+    def _forgotten(self) -> defaultdict[Path | str | None, set[str]]:
+        """The texts of the forgotten passages without a location, by project and by file."""
+        found: defaultdict[Path | str | None, set[str]] = defaultdict(set)
+        with self._database.read() as connection:
+            for project, files in self._imported.items():
+                for file in (file for file in files if file.path and not file.location):
+                    rows = connection.execute(sql("transfer.forgotten"), {"seqs": file.seqs})
+                    texts = {records.squeeze(records.decode(text)) for (text,) in rows}
+                    found[project] |= texts
+                    found[file.path] |= texts
+        return found
+
     def projects_in(self, folder: Path) -> set[str | None]:
         """Find the projects of the files that were imported from a folder before."""
         self._locations.enter(folder)

@@ -29,6 +29,7 @@ class FilePassage(NamedTuple):
     row: Row
     text: str  # its content, with the spaces squeezed
     body: str  # the same without the title, headings and lead-in
+    former: str  # as in `Passage`, with the spaces squeezed
 
     @property
     def section(self) -> str:
@@ -38,13 +39,14 @@ class FilePassage(NamedTuple):
     def may_be_rule(self) -> bool:
         return NOT_STANDING not in read_list(self.row.tags)
 
-    def paragraphs(self) -> set[str]:
-        """Return each paragraph of this passage with the passage's title and headings in front.
+    def earlier_forms(self) -> set[str]:
+        """Return the other texts under which earlier releases may have stored this passage.
 
-        Earlier releases stored paragraphs in that form. The set is empty if there is only one.
+        These are its `former` text, and each of its paragraphs with the headings in front.
         """
         parts = self.row.content.removeprefix(self.row.source_section).split("\n\n")
-        return {records.squeeze(f"{self.section} {part}") for part in parts} - {self.text}
+        paragraphs = (records.squeeze(f"{self.section} {part}") for part in parts)
+        return {self.former, *paragraphs} - {self.text, ""}
 
 
 def successors(

@@ -113,6 +113,8 @@ def migrate(connection: apsw.Connection, path: Path, *, back_up: bool = True) ->
         connection.pragma("application_id", _APPLICATION_ID)
         connection.pragma("user_version", FORMAT)
         new_rows.classify_batch(connection)  # A small store is then whole, even if the disk fills.
+    # Each batch would mend its own hashes, but rewrite most of their index to do so.
+    connection.execute(sql("classifying.rehash_waiting"), {"most": -1})
     new_rows.classify_all(connection)
 
 

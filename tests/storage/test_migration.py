@@ -110,9 +110,15 @@ def test_a_read_only_file_of_format_1_answers_recalls(public_folder, path, folde
     old = shutil.copy(FORMAT_1, public_folder / "memory.db")
     query(old, "INSERT INTO memories (content, category) VALUES ('narwhal', 'fact')")
     before = old.read_bytes()
+    # The process gives up its rights, and may then be unable to read the checkout. So it gets a
+    # copy of the migrations, and loads the upgrade's code beforehand by upgrading a scratch file.
+    shutil.copytree(ROOT / "sql/migrations", public_folder / "migrations")
+    scratch = shutil.copy(FORMAT_1, path)
     old.chmod(0o444)
     public_folder.chmod(folder_mode)
-    code = WITHOUT_RIGHTS.replace("import os, sys", "import os, sys, tempfile")
-    code = code.replace("kraken", "narwhal")  # a vote has taught the file's memories "kraken"
-    recalled, refusal = python(code, old, path).communicate()[0].splitlines()
+    code = (
+        "import pathlib, sys, tempfile, memory_fts.storage.migrations as migrations\n"
+        "migrations.SQL_FOLDER = pathlib.Path(sys.argv[1]).parent"
+    ) + WITHOUT_RIGHTS.replace("kraken", "narwhal")  # a vote has taught the file "kraken"
+    recalled, refusal = python(code, old, scratch).communicate()[0].splitlines()
     assert recalled == "narwhal" and "read-only" in refusal and old.read_bytes() == before

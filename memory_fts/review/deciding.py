@@ -11,6 +11,7 @@ from ..core.errors import InvalidInputError, StorageError
 from ..core.records import Memory
 from ..memories import lookup, undo, writes
 from ..memories.access import Access
+from ..projects.worktrees import WorkTree
 from ..storage.sqlfiles import sql
 from . import pruning
 from .choices import KINDS, Choice
@@ -55,7 +56,7 @@ def decide(
             raise InvalidInputError(f"choice must be one of {', '.join(KINDS[kind].choices)}.")
         if first and kind != "similar":
             raise InvalidInputError("Only in a similar pair can the first memory be chosen.")
-    decided = Decided()
+    decided, tree = Decided(), access.work_tree()
     with access.database.read() as connection:
         waiting = list(compress(findings, are_open(connection, findings, now)))
     if choice == "keep" and all(finding["kind"] == "new" for finding in waiting):
@@ -66,7 +67,7 @@ def decide(
         try:
             with access.database.write() as connection:
                 steps = [
-                    _carry_out(connection, access, finding, choice, first, times.to_text(now))
+                    _carry_out(connection, access, tree, finding, choice, first, times.to_text(now))
                     for finding in waiting[start : start + undo.BATCH]
                     # The previous decision in this batch may have settled this finding.
                     if are_open(connection, [finding], now)[0]
@@ -86,6 +87,7 @@ def decide(
 def _carry_out(
     connection: apsw.Connection,
     access: Access,
+    tree: WorkTree | None,
     finding: Finding,
     choice: Choice,
     first: bool,
@@ -100,9 +102,7 @@ def _carry_out(
     def update(given: dict[str, object], replaced: list[Memory]) -> records.Stored:
         memory = lookup.require(connection, chosen.id)
         author, owner = access.authorship(), access.owner(connection)
-        return writes.update(
-            connection, memory, given, replaced, author, now, owner, access.work_tree()
-        )
+        return writes.update(connection, memory, given, replaced, author, now, owner, tree)
 
     if choice == "keep" or (choice == "pin" and kind in ("prunable", "learned")):
         keep(connection, finding, now)

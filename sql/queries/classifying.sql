@@ -1,7 +1,7 @@
 -- Filling in `rule`, `origin_type` and `personal` for the rows that lack them.
 
 -- name: is_due
-SELECT EXISTS (SELECT 1 FROM memories WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL);
+SELECT EXISTS (SELECT 1 FROM memories WHERE {unclassified});
 
 -- name: waiting
 -- The oldest come first, since a memory inherits the origin of the earlier ones that it is derived from.
@@ -10,12 +10,12 @@ SELECT seq, CAST(content AS BLOB), CAST(category AS BLOB), CAST(tags AS BLOB), e
     CAST(iif(origin_type = 'outside' AND source_path NOTNULL, 'imported', origin_type) AS BLOB),
     iif(ifnull(rule_certainty, 1) = 1, rule = 1, NULL),
     derived_from <> '[]'
-FROM memories WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL ORDER BY seq LIMIT :most;
+FROM memories WHERE {unclassified} ORDER BY seq LIMIT :most;
 
 -- name: rehash_waiting
 -- Plain SQL leaves a row without a hash, and releases up to format 3 computed a different one.
 UPDATE memories SET text_hash = text_hash(CAST(content AS BLOB))
-WHERE seq IN (SELECT seq FROM memories WHERE personal ISNULL OR rule ISNULL OR origin_type ISNULL ORDER BY seq LIMIT :most)
+WHERE seq IN (SELECT seq FROM memories WHERE {unclassified} ORDER BY seq LIMIT :most)
     AND text_hash IS NOT text_hash(CAST(content AS BLOB));
 
 -- name: from_outside

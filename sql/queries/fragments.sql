@@ -100,6 +100,10 @@ iif({in_conversation}, lower(iif(m.author <> '',
     iif(instr(substr(m.content, 1, 40), ':') > 1,
         substr(m.content, 1, min(instr(m.content, ':'), instr(m.content || ' ', ' ')) - 1), '?'))), NULL)
 
+-- name: unclassified
+-- A partial index in migration 4 has this same condition, so that these rows are found without a scan.
+(personal ISNULL OR rule ISNULL OR origin_type ISNULL)
+
 -- name: idf
 -- The idf of a term that `df` of `size` memories hold. :idf_bonus rewards holding more of the query.
 (ln(1 + (max(size - max(df, 1), 0) + 0.5) / (max(df, 1) + 0.5)) + :idf_bonus)

@@ -303,23 +303,25 @@ def test_an_erased_paragraph_stays_out_when_code_is_put_under_it(store):
     assert current(store) == [] and (report["erased"], report["duplicates"]) == (1, 0)
 
 
-def test_erasing_another_files_copy_of_a_paragraph_does_not_block_an_edit(store):
+def rule_with_an_erased_copy(store, name):
+    """Import a rule with code under it as `name`, and erase the copy from another file."""
     rule = "Never deploy by hand."
     bring_in(store, "AGENTS.md", rule)
     copy = only(store, "deploy")["id"]
-    bring_in(store, "CLAUDE.md", f"{rule}\n\n```\nmake deploy\n```")
+    bring_in(store, name, f"{rule}\n\n```\nmake deploy\n```")
     store.forget(copy, erase=True)
+    return rule
+
+
+def test_erasing_another_files_copy_of_a_paragraph_does_not_block_an_edit(store):
+    rule = rule_with_an_erased_copy(store, "CLAUDE.md")
     edited = f"{rule}\n\n```\nmake deploy ENV=prod\n```"
     assert bring_in(store, "CLAUDE.md", edited)["superseded"] == 1
     assert current(store) == [edited]
 
 
 def test_erasing_another_files_copy_does_not_block_an_edit_in_a_renamed_file(store):
-    rule = "Never deploy by hand."
-    bring_in(store, "AGENTS.md", rule)
-    copy = only(store, "deploy")["id"]
-    bring_in(store, "a.md", f"{rule}\n\n```\nmake deploy\n```")
-    store.forget(copy, erase=True)
+    rule = rule_with_an_erased_copy(store, "a.md")
     next(store.path.parent.rglob("a.md")).unlink()
     bring_in(store, "b.md", edited := f"{rule}\n\n```\nmake deploy ENV=prod\n```")
     assert edited in current(store)
